@@ -1,0 +1,153 @@
+//! Dates and times as counts since 1970, and as text.
+
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+
+use super::{Type, Zone};
+use crate::error::{Result, SqlError, SqlState};
+
+pub(super) const SECOND: i64 = 1_000_000;
+pub(super) const MINUTE: i64 = 60 * SECOND;
+pub(super) const HOUR: i64 = 60 * MINUTE;
+pub(super) const DAY: i64 = 24 * HOUR;
+
+/// Postgres's calendar starts on 24 November 4714 BC.
+const FIRST_DAY: i32 = -2_440_588;
+
+pub(super) fn date_from_days(days: i32) -> Result<NaiveDate> {
+    NaiveDate::from_epoch_days(days).filter(|_| days >= FIRST_DAY).ok_or_else(date_out_of_range)
+}
+
+pub(super) fn days_of(date: NaiveDate) -> Result<i32> {
+    Some(date.to_epoch_days()).filter(|days| *days >= FIRST_DAY).ok_or_else(date_out_of_range)
+}
+
+pub(super) fn timestamp_from_micros(micros: i64) -> Result<NaiveDateTime> {
+    DateTime::from_timestamp_micros(micros)
+        .filter(|_| micros >= i64::from(FIRST_DAY) * DAY)
+        .map(|time| time.naive_utc())
+        .ok_or_else(timestamp_out_of_range)
+}
+
+pub(super) fn micros_of(time: NaiveDateTime) -> Result<i64> {
+    Some(time.and_utc().timestamp_micros())
+        .filter(|micros| *micros >= i64::from(FIRST_DAY) * DAY)
+        .ok_or_else(timestamp_out_of_range)
+}
+
+pub(super) fn time_from_micros(micros: i64) -> Result<NaiveTime> {
+    if micros == DAY {
+        return Err(SqlError::unsupported("the time 24:00:00"));
+    }
+    let seconds = u32::try_from(micros.div_euclid(SECOND)).ok();
+    let nanos = micros.rem_euclid(SECOND) as u32 * 1000;
+    seconds
+        .and_then(|seconds| NaiveTime::from_num_seconds_from_midnight_opt(seconds, nanos))
+        .ok_or_else(|| SqlError::new(SqlState::DATETIME_OVERFLOW, "time out of range"))
+}
+
+pub(super) fn micros_of_day(time: NaiveTime) -> i64 {
+    i64::from(time.num_seconds_from_midnight()) * SECOND + i64::from(time.nanosecond() / 1000)
+}
+
+pub(super) fn date_out_of_range() -> SqlError {
+    SqlError::new(SqlState::DATETIME_OVERFLOW, "date out of range")
+}
+
+pub(super) fn timestamp_out_of_range() -> SqlError {
+    SqlError::new(SqlState::DATETIME_OVERFLOW, "timestamp out of range")
+}
+
+pub(super) fn infinite() -> SqlError {
+    SqlError::unsupported("an infinite date or timestamp")
+}
+
+/// JSON has a `T` before the time, and always the minutes of an offset.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    Sql,
+    Json,
+}
+
+pub(super) fn date_text(date: NaiveDate) -> String {
+    let mut out = String::with_capacity(16);
+    push_day(date, &mut out);
+    out.push_str(era(date));
+    out
+}
+
+pub(super) fn time_text(time: NaiveTime) -> String {
+    let mut out = String::with_capacity(16);
+    push_clock(micros_of_day(time).unsigned_abs(), &mut out);
+    out
+}
+
+pub(super) fn timestamp_text(time: NaiveDateTime, ty: &Type, zone: Zone, style: Style) -> String {
+    // On the last day that chrono holds there may be no local time; UTC names the same instant.
+    let (local, offset) = match ty {
+        Type::TimestampTz => match zone.to_local(time) {
+            Ok(local) => (local, Some(zone.offset_seconds(time))),
+            Err(_) => (time, Some(0)),
+        },
+        _ => (time, None),
+    };
+    let mut out = String::with_capacity(32);
+    push_day(local.date(), &mut out);
+    out.push(if style == Style::Json { 'T' } else { ' ' });
+    push_clock(micros_of_day(local.time()).unsigned_abs(), &mut out);
+    if let Some(offset) = offset {
+        out.push_str(&offset_text(offset, style == Style::Json));
+    }
+    out.push_str(era(local.date()));
+    out
+}
+
+pub(super) fn offset_text(seconds: i32, always_minutes: bool) -> String {
+    let size = u64::from(seconds.unsigned_abs());
+    let (minutes, odd_seconds) = (size / 60 % 60, size % 60);
+    let mut out = String::from(if seconds < 0 { "-" } else { "+" });
+    push_padded(size / 3600, 2, &mut out);
+    if always_minutes || minutes > 0 || odd_seconds > 0 {
+        out.push(':');
+        push_padded(minutes, 2, &mut out);
+    }
+    if odd_seconds > 0 {
+        out.push(':');
+        push_padded(odd_seconds, 2, &mut out);
+    }
+    out
+}
+
+/// `hh:mm:ss`, and the fraction without its trailing zeros.
+pub(super) fn push_clock(micros: u64, out: &mut String) {
+    let (seconds, fraction) = (micros / 1_000_000, micros % 1_000_000);
+    push_padded(seconds / 3600, 2, out);
+    for part in [seconds / 60 % 60, seconds % 60] {
+        out.push(':');
+        push_padded(part, 2, out);
+    }
+    if fraction > 0 {
+        out.push('.');
+        push_padded(fraction, 6, out);
+        let end = out.trim_end_matches('0').len();
+        out.truncate(end);
+    }
+}
+
+fn push_day(date: NaiveDate, out: &mut String) {
+    push_padded(date.year_ce().1.into(), 4, out);
+    for part in [date.month(), date.day()] {
+        out.push('-');
+        push_padded(part.into(), 2, out);
+    }
+}
+
+fn era(date: NaiveDate) -> &'static str {
+    if date.year() > 0 { "" } else { " BC" }
+}
+
+fn push_padded(number: u64, width: u32, out: &mut String) {
+    if number >= 10 || width > 1 {
+        push_padded(number / 10, width.saturating_sub(1), out);
+    }
+    out.push(char::from(b'0' + (number % 10) as u8));
+}

@@ -1,0 +1,164 @@
+//! The text form of values: each type's input and output function.
+
+use std::num::IntErrorKind;
+
+use super::{
+    Type, Value, Zone, array_literal, datetime, datetime_input, fit_integer, float, interval_input,
+    json, numeric,
+};
+use crate::error::{Result, SqlError, SqlState};
+
+impl Value {
+    /// The type's input function. `zone` is that of a `timestamptz` that names none.
+    pub fn parse(text: &str, ty: &Type, zone: Zone) -> Result<Value> {
+        Ok(match ty {
+            Type::Bool => Self::Bool(parse_bool(text).ok_or_else(|| invalid(text, ty))?),
+            Type::Int2 | Type::Int4 | Type::Int8 => parse_integer(text, ty)?,
+            Type::Float4 | Type::Float8 => Self::Float(float::parse(text, ty)?),
+            Type::Numeric(digits) => Self::Numeric(numeric::fit(numeric::parse(text)?, *digits)?),
+            Type::Text | Type::Other(_) => Self::Text(text.to_owned()),
+            Type::Bytea => Self::Bytes(parse_bytea(text)?),
+            Type::Date => Self::Date(datetime_input::date(text)?),
+            Type::Time => Self::Time(datetime_input::time(text)?),
+            Type::Timestamp => Self::Timestamp(datetime_input::timestamp(text, None)?),
+            Type::TimestampTz => Self::Timestamp(datetime_input::timestamp(text, Some(zone))?),
+            Type::Interval => Self::Interval(interval_input::parse(text)?),
+            Type::Uuid => Self::Text(uuid_text(parse_uuid(text).ok_or_else(|| invalid(text, ty))?)),
+            Type::Json => {
+                json::validate(text)?;
+                Self::Text(text.to_owned())
+            }
+            Type::Jsonb => Self::Text(json::canonical_jsonb(text)?),
+            Type::Array(element) => Self::Array(array_literal::parse(text, element, zone)?),
+        })
+    }
+
+    /// The type's output function under Postgres's default settings. NULL gives nothing.
+    pub fn to_text(&self, ty: &Type, zone: Zone) -> String {
+        match self {
+            Self::Null => String::new(),
+            Self::Bool(value) => String::from(if *value { "t" } else { "f" }),
+            Self::Int(value) => value.to_string(),
+            Self::Float(value) => float::text(*value, ty),
+            Self::Numeric(value) => numeric::text(value),
+            Self::Text(text) => text.clone(),
+            Self::Bytes(bytes) => format!("\\x{}", hex::encode(bytes)),
+            Self::Date(date) => datetime::date_text(*date),
+            Self::Time(time) => datetime::time_text(*time),
+            Self::Timestamp(time) => {
+                datetime::timestamp_text(*time, ty, zone, datetime::Style::Sql)
+            }
+            Self::Interval(interval) => interval.to_string(),
+            Self::Array(items) => array_literal::text(items, ty.element().unwrap_or(ty), zone),
+        }
+    }
+}
+
+pub(super) fn invalid(text: &str, ty: &Type) -> SqlError {
+    let message = format!("invalid input syntax for type {ty}: \"{text}\"");
+    SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, message)
+}
+
+/// C's `isspace`, which unlike Rust's has the vertical tab and nothing outside ASCII.
+pub(super) fn is_space(c: char) -> bool {
+    matches!(c, ' ' | '\t'..='\r')
+}
+
+/// Whether the text is one digit or more, and nothing else.
+pub(super) fn is_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// Splits off the longest start whose characters all pass a test.
+pub(super) fn split_while(text: &str, test: impl Fn(char) -> bool) -> (&str, &str) {
+    text.find(|c: char| !test(c)).and_then(|end| text.split_at_checked(end)).unwrap_or((text, ""))
+}
+
+fn parse_bool(text: &str) -> Option<bool> {
+    match text.trim_matches(is_space).to_ascii_lowercase().as_str() {
+        "t" | "tr" | "tru" | "true" | "y" | "ye" | "yes" | "on" | "1" => Some(true),
+        "f" | "fa" | "fal" | "fals" | "false" | "n" | "no" | "of" | "off" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+fn parse_integer(text: &str, ty: &Type) -> Result<Value> {
+    let out_of_range = || {
+        let message = format!("value \"{text}\" is out of range for type {ty}");
+        SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, message)
+    };
+    match text.trim_matches(is_space).parse::<i64>() {
+        Ok(value) => fit_integer(value.into(), ty).map_err(|_| out_of_range()),
+        Err(error) => Err(match error.kind() {
+            IntErrorKind::PosOverflow | IntErrorKind::NegOverflow => out_of_range(),
+            _ => invalid(text, ty),
+        }),
+    }
+}
+
+/// Eight groups of four digits, with or without hyphens between them and braces around them.
+pub(super) fn parse_uuid(text: &str) -> Option<u128> {
+    let mut rest = match text.strip_prefix('{') {
+        Some(inner) => inner.strip_suffix('}')?,
+        None => text,
+    };
+    let mut uuid = 0_u128;
+    for group in 0..8 {
+        if group > 0 {
+            rest = rest.strip_prefix('-').unwrap_or(rest);
+        }
+        let (digits, tail) = rest.split_at_checked(4)?;
+        for digit in digits.chars() {
+            uuid = (uuid << 4) | u128::from(digit.to_digit(16)?);
+        }
+        rest = tail;
+    }
+    rest.is_empty().then_some(uuid)
+}
+
+pub(super) fn uuid_text(uuid: u128) -> String {
+    let mut text = format!("{uuid:032x}");
+    for position in [20, 16, 12, 8] {
+        text.insert(position, '-');
+    }
+    text
+}
+
+fn parse_bytea(text: &str) -> Result<Vec<u8>> {
+    if let Some(digits) = text.strip_prefix("\\x") {
+        return parse_hex(digits);
+    }
+    let mut bytes = Vec::with_capacity(text.len());
+    let mut rest = text.as_bytes();
+    loop {
+        let (byte, tail) = match rest {
+            [] => return Ok(bytes),
+            [b'\\', b'\\', tail @ ..] => (b'\\', tail),
+            [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', tail @ ..] => {
+                ((*a - b'0') * 64 + (*b - b'0') * 8 + (*c - b'0'), tail)
+            }
+            [b'\\', ..] => {
+                let message = "invalid input syntax for type bytea";
+                return Err(SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, message));
+            }
+            [byte, tail @ ..] => (*byte, tail),
+        };
+        bytes.push(byte);
+        rest = tail;
+    }
+}
+
+fn parse_hex(digits: &str) -> Result<Vec<u8>> {
+    let error = |what: String| {
+        SqlError::new(SqlState::INVALID_PARAMETER_VALUE, format!("invalid hexadecimal {what}"))
+    };
+    let nibble = |c: char| c.to_digit(16).ok_or_else(|| error(format!("digit: \"{c}\"")));
+    let mut bytes = Vec::with_capacity(digits.len() / 2);
+    let mut chars = digits.chars();
+    while let Some(first) = chars.find(|c| !matches!(*c, ' ' | '\t' | '\n' | '\r')) {
+        let high = nibble(first)?;
+        let second = chars.next().ok_or_else(|| error("data: odd number of digits".to_owned()))?;
+        bytes.push((high * 16 + nibble(second)?) as u8);
+    }
+    Ok(bytes)
+}
