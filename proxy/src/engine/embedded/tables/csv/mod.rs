@@ -1,0 +1,54 @@
+//! CSV files, as people save them.
+//!
+//! Bytes become `text`, then `records`. The `header` is the record that holds the wanted names,
+//! and the `rows` below it give `evidence` of how numbers and dates are spelled. The result is a
+//! `layout`, which each `scan` uses until the file changes.
+
+mod evidence;
+mod header;
+mod layout;
+mod records;
+mod rows;
+mod scan;
+#[cfg(test)]
+mod tests;
+mod text;
+
+use std::sync::Arc;
+
+use self::layout::Layout;
+use self::scan::CsvTable;
+use self::text::Source;
+use super::locate::Found;
+use super::{Table, TableError, Wanted};
+use crate::config::{CsvOptions, DateOrder};
+
+/// What the configuration settles. The file decides the rest.
+#[derive(Debug)]
+pub(super) struct Options {
+    day_first: Option<bool>,
+    decimal_comma: Option<bool>,
+    delimiter: Option<char>,
+    encoding: Option<String>,
+}
+
+impl From<&CsvOptions> for Options {
+    fn from(options: &CsvOptions) -> Self {
+        Self {
+            day_first: options.date_order.as_ref().map(|order| matches!(order, DateOrder::Dmy)),
+            decimal_comma: options.decimal.map(|mark| mark == ','),
+            delimiter: options.delimiter.map(char::from),
+            encoding: options.encoding.clone(),
+        }
+    }
+}
+
+/// Reads the whole file, so it blocks.
+pub(super) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<Table, TableError> {
+    let layout = Layout::detect(&Source::open(&found.path, &|| false)?, wanted, &options)?;
+    let columns =
+        layout.columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
+    let is_checked = layout.columns.len() == wanted.len();
+    let provider = Arc::new(CsvTable::new(found.path, options, layout, is_checked));
+    Ok(Table { name: found.name, columns, provider })
+}

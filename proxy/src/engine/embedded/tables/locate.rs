@@ -1,0 +1,62 @@
+//! Finds the file or folder that holds a table.
+//!
+//! The name is only ever compared with the folder's entries, so it cannot act as a path or a glob.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::TableError;
+
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Csv,
+    /// One file, or a folder of them.
+    Parquet,
+}
+
+pub(super) struct Found {
+    pub name: String,
+    pub path: PathBuf,
+    pub format: Format,
+}
+
+pub(super) fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {
+    let folded = name.to_lowercase();
+    let (mut exact, mut loose) = (Vec::new(), Vec::new());
+    for path in entries(folder)? {
+        let Some(entry) = path.file_name().and_then(|entry| entry.to_str()) else { continue };
+        let (stem, extension, format) = match entry.rsplit_once('.') {
+            // Spark gives this extension to folders too.
+            Some((stem, end)) if end.eq_ignore_ascii_case("parquet") => {
+                (stem, end, Format::Parquet)
+            }
+            _ if path.is_dir() => (entry, "", Format::Parquet),
+            Some((stem, end)) if end.eq_ignore_ascii_case("csv") => (stem, end, Format::Csv),
+            _ => continue,
+        };
+        if stem.to_lowercase() == folded {
+            let is_exact = stem == name && matches!(extension, "" | "csv" | "parquet");
+            let list = if is_exact { &mut exact } else { &mut loose };
+            list.push(Found { name: stem.to_owned(), path: path.clone(), format });
+        }
+    }
+    let mut candidates = if exact.is_empty() { loose } else { exact }.into_iter();
+    match (candidates.next(), candidates.next()) {
+        (Some(first), Some(second)) => Err(TableError::Ambiguous {
+            name: name.to_owned(),
+            first: first.path,
+            second: second.path,
+        }),
+        (only, _) => Ok(only),
+    }
+}
+
+/// What a folder holds, in order of name.
+pub(super) fn entries(folder: &Path) -> Result<Vec<PathBuf>, TableError> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).map_err(TableError::io(folder))? {
+        paths.push(entry.map_err(TableError::io(folder))?.path());
+    }
+    paths.sort();
+    Ok(paths)
+}
