@@ -1,0 +1,150 @@
+//! An object's properties, with the labels that selectors match.
+
+use std::collections::HashSet;
+
+use super::keys::{Reader, Section};
+use super::model::Property;
+use super::read::is_deprecated;
+use super::types;
+use crate::document::{Entry, Node};
+
+const KEYS: [&str; 21] = [
+    "name",
+    "physicalName",
+    "description",
+    "deprecated",
+    "logicalType",
+    "physicalType",
+    "primaryKey",
+    "primaryKeyPosition",
+    "semanticType",
+    "transformLogic",
+    "classification",
+    "tags",
+    "customProperties",
+    "properties",
+    "fields",
+    "items",
+    "map",
+    "key",
+    "value",
+    "keys",
+    "values",
+];
+/// Keys that hold nested fields. Some are not ODCS's, but a label under them is still meant.
+const NESTING: [&str; 8] =
+    ["properties", "fields", "items", "map", "key", "value", "keys", "values"];
+
+#[derive(Default)]
+struct Labels {
+    classifications: Vec<String>,
+    tags: Vec<String>,
+}
+
+impl Reader {
+    pub fn properties(&mut self, object: &Section<'_>) -> Vec<Property> {
+        let mut seen = HashSet::new();
+        let mut properties = Vec::new();
+        for node in self.list(object, "properties") {
+            let Some(property) = self.property(node) else { continue };
+            if seen.insert(property.name.value.clone()) {
+                properties.push(property);
+            } else {
+                let message = format!("a second property named `{}`", property.name.value);
+                self.slip(property.name.span, message, "only the first is read: merge the two");
+            }
+        }
+        let mut key: Vec<&mut u32> =
+            properties.iter_mut().filter_map(|p| p.key_position.as_mut()).collect();
+        key.sort();
+        for (position, place) in key.into_iter().zip(1..) {
+            *position = place;
+        }
+        properties
+    }
+
+    fn property(&mut self, node: &Node) -> Option<Property> {
+        let section = self.section(node, &KEYS);
+        let mut labels = Labels::default();
+        self.gather(&section, &mut labels);
+        let physical_name = self.physical_name(&section);
+        let name = self.name(&section, node.span, "a property")?;
+        if let Some(kind) = computed(&section) {
+            let message = format!("the {kind} `{}` is not served by this version", name.value);
+            self.found.warning(name.span, message, "write its `transformLogic` in the query");
+            return None;
+        }
+        // Key columns without a position follow those with one, in file order.
+        let position = section.text("primaryKeyPosition").and_then(|text| text.parse().ok());
+        let of_items = |key: &str| section.node("items")?.get(key)?.text();
+        let element = types::declared(of_items("physicalType"), of_items("logicalType"), None);
+        let (physical, logical) = (section.text("physicalType"), section.text("logicalType"));
+        Some(Property {
+            name,
+            physical_name,
+            description: section.string("description"),
+            deprecated: is_deprecated(&section),
+            declared_type: types::declared(physical, logical, element),
+            classifications: labels.classifications,
+            tags: labels.tags,
+            key_position: section.is_true("primaryKey").then_some(position.unwrap_or(u32::MAX)),
+        })
+    }
+
+    /// Adds the labels of a field and of every field inside it.
+    fn gather(&mut self, section: &Section<'_>, labels: &mut Labels) {
+        for entry in section.all("classification") {
+            self.labels(entry, &mut labels.classifications);
+        }
+        for entry in section.all("tags") {
+            self.labels(entry, &mut labels.tags);
+        }
+        for key in NESTING {
+            let Some(node) = section.node(key) else { continue };
+            // JSON Schema's habit: a mapping from each field's name to the field.
+            let by_name = matches!(key, "properties" | "fields")
+                && node.entries().iter().all(|entry| entry.value.text().is_none());
+            let fields: Vec<&Node> = if by_name {
+                node.children().collect()
+            } else {
+                node.one_or_many().iter().collect()
+            };
+            for field in fields {
+                let nested = self.section(field, &KEYS);
+                self.gather(&nested, labels);
+            }
+        }
+    }
+
+    fn labels(&mut self, entry: &Entry, labels: &mut Vec<String>) {
+        let key = &entry.key;
+        let hint = format!("write `{key}: label`, or `{key}: [one, another]`");
+        if let Some(text) = entry.value.text().filter(|text| text.contains(',') && self.governed) {
+            let message = format!("`{text}` would be read as one label");
+            self.found.error(entry.value.span, message, &hint);
+        }
+        for node in entry.value.one_or_many() {
+            if node.is_blank() {
+                if self.governed && node.tag.is_none() {
+                    self.found.warning(node.span, format!("`{key}` has no value"), &hint);
+                }
+            } else if let Some(text) = node.text() {
+                let label = text.trim().to_lowercase();
+                if !labels.contains(&label) {
+                    labels.push(label);
+                }
+            } else {
+                let span = if entry.value.is_list() { node.span } else { entry.span };
+                let message = format!("`{key}` has {} where a label belongs", node.shape());
+                self.slip(span, message, &hint);
+            }
+        }
+    }
+}
+
+/// `measure` or `dimension`, for a property that is computed rather than stored.
+fn computed(section: &Section<'_>) -> Option<&'static str> {
+    section.text("transformLogic")?;
+    let kind = section.text("semanticType")?.trim();
+    ["measure", "dimension"].into_iter().find(|known| known.eq_ignore_ascii_case(kind))
+}

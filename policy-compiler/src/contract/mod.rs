@@ -1,0 +1,72 @@
+//! Reads ODCS files: leniently where they describe data, strictly where they govern it.
+//!
+//! `read` and `columns` take from the ODCS structure what enforcement needs, with `keys` to match
+//! its keys. `placement` finds the `pactgate` blocks, and `block` reads each. What needs SQL or
+//! types is left to the compiler.
+
+mod block;
+mod columns;
+mod keys;
+mod model;
+mod placement;
+mod read;
+#[cfg(test)]
+mod tests;
+mod types;
+
+pub use model::Contract;
+#[allow(unused_imports, reason = "some parts of the model are reached only through fields")]
+pub(crate) use model::{Block, Mask, MaskChoice, Object, Pin, Property, Rule, Selector, Server};
+
+use crate::document::{Diagnostic, decode, parse};
+
+impl Contract {
+    /// Reads a YAML or JSON file, and reports every mistake in it under `name`.
+    ///
+    /// Any file that is a mapping gives a contract, less its broken parts, so that compiling can
+    /// report further mistakes. It must not be served if any diagnostic is an error.
+    pub fn read(name: &str, bytes: &[u8]) -> (Option<Contract>, Vec<Diagnostic>) {
+        decode(name, bytes)
+            .and_then(|source| Ok(read::contract(&source, &parse(&source)?)))
+            .unwrap_or_else(|error| (None, vec![error]))
+    }
+
+    /// The `id`, as written.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The `version`, as written: `1.10` stays `1.10`.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
+    /// The `status`, as written.
+    pub fn status(&self) -> Option<&str> {
+        self.status.as_ref().map(|status| status.value.as_str())
+    }
+
+    /// The name that the file was read under.
+    pub fn file(&self) -> &str {
+        self.source.name()
+    }
+
+    /// Whether the status is `active` or `deprecated`, in any letter case.
+    pub fn is_served(&self) -> bool {
+        self.has_status("active") || self.is_deprecated()
+    }
+
+    /// Whether the status is `deprecated`, in any letter case.
+    pub fn is_deprecated(&self) -> bool {
+        self.has_status("deprecated")
+    }
+
+    /// The name of each object under `schema`, in file order.
+    pub fn dataset_names(&self) -> impl Iterator<Item = &str> {
+        self.objects.iter().map(|object| object.name.value.as_str())
+    }
+
+    fn has_status(&self, wanted: &str) -> bool {
+        self.status().is_some_and(|status| status.trim().eq_ignore_ascii_case(wanted))
+    }
+}

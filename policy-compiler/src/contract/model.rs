@@ -1,0 +1,156 @@
+//! What a contract says, as far as enforcement needs it.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use crate::document::{Located, Source, Span};
+use crate::value::Type;
+
+/// One ODCS file.
+#[derive(Clone, Debug)]
+pub struct Contract {
+    pub(crate) source: Arc<Source>,
+    pub(crate) id: Option<String>,
+    pub(crate) version: Option<String>,
+    /// As written, or `None` where the file has no status.
+    pub(crate) status: Option<Located<String>>,
+    pub(crate) servers: Vec<Server>,
+    pub(crate) objects: Vec<Object>,
+    /// The root's block: its rules follow every object's own.
+    pub(crate) policy: Block,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Server {
+    pub name: String,
+    pub schema: Option<String>,
+}
+
+/// An entry under `schema`: one dataset.
+#[derive(Clone, Debug)]
+pub(crate) struct Object {
+    pub name: Located<String>,
+    pub physical_name: Option<Located<String>>,
+    pub description: Option<String>,
+    pub deprecated: bool,
+    pub properties: Vec<Property>,
+    pub policy: Block,
+}
+
+/// A column.
+#[derive(Clone, Debug)]
+pub(crate) struct Property {
+    pub name: Located<String>,
+    pub physical_name: Option<Located<String>>,
+    pub description: Option<String>,
+    pub deprecated: bool,
+    /// From `physicalType`, else `logicalType`. Only an offline check goes by it.
+    pub declared_type: Option<Type>,
+    /// In lower case, with those of every nested field.
+    pub classifications: Vec<String>,
+    /// In lower case, with those of every nested field.
+    pub tags: Vec<String>,
+    /// Where the column is part of the primary key, its place in it.
+    pub key_position: Option<u32>,
+}
+
+/// The value of a `pactgate` custom property.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Block {
+    pub grants: Vec<Rule>,
+    pub restrictions: Vec<Rule>,
+    pub pin: Option<Located<Pin>>,
+}
+
+/// A grant or a restriction.
+#[derive(Clone, Debug)]
+pub(crate) struct Rule {
+    /// As written, or `grant 2` and the like for a rule without a name.
+    pub name: String,
+    pub span: Span,
+    /// Empty only in a restriction on everyone.
+    pub roles: Vec<Located<String>>,
+    pub except_roles: Vec<Located<String>>,
+    pub when: Option<Located<String>>,
+    pub rows: Option<Located<String>>,
+    pub masks: Vec<(Located<Selector>, Located<MaskChoice>)>,
+    pub hide: Vec<Located<Selector>>,
+    pub columns: Option<Vec<Located<Selector>>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Selector {
+    Column(String),
+    /// In lower case.
+    Classification(String),
+    /// In lower case.
+    Tag(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum MaskChoice {
+    Named(Mask),
+    Sql(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mask {
+    ReplaceWithNull,
+    FixedValue,
+    Alphanum,
+    ShowFirst4,
+    ShowLast4,
+    TruncateToYear,
+    TruncateToMonth,
+    Sha256Global,
+    Sha256QueryLocal,
+    HmacSha256,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Pin {
+    Snapshot(i64),
+    Timestamp(DateTime<Utc>),
+    Tag(String),
+}
+
+impl Mask {
+    pub const ALL: [Self; 10] = [
+        Self::ReplaceWithNull,
+        Self::FixedValue,
+        Self::Alphanum,
+        Self::ShowFirst4,
+        Self::ShowLast4,
+        Self::TruncateToYear,
+        Self::TruncateToMonth,
+        Self::Sha256Global,
+        Self::Sha256QueryLocal,
+        Self::HmacSha256,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReplaceWithNull => "replace-with-null",
+            Self::FixedValue => "mask-to-fixed-value",
+            Self::Alphanum => "mask-alphanum",
+            Self::ShowFirst4 => "show-first-4",
+            Self::ShowLast4 => "show-last-4",
+            Self::TruncateToYear => "truncate-to-year",
+            Self::TruncateToMonth => "truncate-to-month",
+            Self::Sha256Global => "sha-256-global",
+            Self::Sha256QueryLocal => "sha-256-query-local",
+            Self::HmacSha256 => "hmac-sha-256",
+        }
+    }
+}
+
+impl std::fmt::Display for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Column(name) => f.write_str(name),
+            Self::Classification(label) => write!(f, "classification:{label}"),
+            Self::Tag(label) => write!(f, "tag:{label}"),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! The root of a contract, its servers and its objects.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use super::block::{Level, check_names};
+use super::keys::{Reader, Section};
+use super::model::{Contract, Object, Server};
+use super::placement::has_block;
+use crate::document::{Diagnostic, Findings, Located, Node, Source, Span};
+
+const ROOT_KEYS: [&str; 8] =
+    ["apiVersion", "id", "version", "status", "servers", "schema", "tags", "customProperties"];
+const OBJECT_KEYS: [&str; 8] = [
+    "name",
+    "physicalName",
+    "description",
+    "deprecated",
+    "properties",
+    "classification",
+    "tags",
+    "customProperties",
+];
+
+pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, Vec<Diagnostic>) {
+    let mut found = Findings::new(source);
+    if !root.is_map() {
+        let message = format!("the file holds {}, not a contract", root.shape());
+        found.error(root.span, message, "a contract is a mapping with `status` and `schema`");
+        return (None, found.finish());
+    }
+    let mut reader = Reader { found, governed: has_block(root), placed: HashSet::new() };
+    let section = reader.section(root, &ROOT_KEYS);
+    let contract = Contract {
+        source: Arc::clone(source),
+        id: section.string("id"),
+        version: section.string("version"),
+        status: section.located("status"),
+        servers: reader.servers(&section),
+        objects: reader.objects(&section),
+        policy: reader.policy(&section, Level::Root),
+    };
+    check_names(&[&contract.policy], &mut reader.found);
+    for object in &contract.objects {
+        check_names(&[&object.policy, &contract.policy], &mut reader.found);
+    }
+    check_status(&contract, root.span, &mut reader.found);
+    check_api_version(section.located("apiVersion"), root.span, &mut reader.found);
+    reader.sweep(root);
+    (Some(contract), reader.found.finish())
+}
+
+impl Reader {
+    /// The items under `key`, which ODCS has as a list.
+    pub fn list<'a>(&mut self, section: &Section<'a>, key: &str) -> &'a [Node] {
+        let Some(entry) = section.entry(key) else { return &[] };
+        if !entry.value.is_list() && !entry.value.is_blank() {
+            let message = format!("`{}` is {}, so it is not read", entry.key, entry.value.shape());
+            self.slip(entry.span, message, "make it a list, with `- ` before each item");
+        }
+        entry.value.items()
+    }
+
+    /// The `name` of an object or a property, which cannot be served without one.
+    pub fn name(&mut self, section: &Section<'_>, at: Span, noun: &str) -> Option<Located<String>> {
+        let name = section.located("name");
+        if name.is_none() {
+            let span = section.entry("name").map_or(at, |entry| entry.span);
+            let hint = "give it a `name`, or remove the `-` that parts it from the one before";
+            self.slip(span, format!("{noun} without a `name` is left out"), hint);
+        }
+        name
+    }
+
+    pub fn physical_name(&mut self, section: &Section<'_>) -> Option<Located<String>> {
+        let entry = section.entry("physicalName")?;
+        if entry.value.is_list() || entry.value.is_map() {
+            let message = format!("`{}` is {}, not a name", entry.key, entry.value.shape());
+            self.slip(entry.span, message, "write one name, in quotes if it has brackets");
+        }
+        section.located("physicalName")
+    }
+
+    fn servers(&mut self, root: &Section<'_>) -> Vec<Server> {
+        let mut servers = Vec::new();
+        for node in self.list(root, "servers") {
+            let section = self.section(node, &["server", "schema"]);
+            if let Some(name) = section.string("server") {
+                servers.push(Server { name, schema: section.string("schema") });
+            }
+        }
+        servers
+    }
+
+    fn objects(&mut self, root: &Section<'_>) -> Vec<Object> {
+        let nodes = self.list(root, "schema");
+        let objects: Vec<Object> = nodes.iter().filter_map(|node| self.object(node)).collect();
+        let mut seen = HashSet::new();
+        for Object { name, .. } in &objects {
+            if !seen.insert(name.value.as_str()) {
+                let message = format!("a second object named `{}`", name.value);
+                self.slip(name.span, message, "rename one; `physicalName` can name its table");
+            }
+        }
+        objects
+    }
+
+    fn object(&mut self, node: &Node) -> Option<Object> {
+        let section = self.section(node, &OBJECT_KEYS);
+        if let Some(entry) = section.entry("classification").filter(|_| self.governed) {
+            let message = "the `classification` of an object does not reach its columns";
+            self.found.warning(entry.span, message, "put it on each property that it covers");
+        }
+        let physical_name = self.physical_name(&section);
+        let properties = self.properties(&section);
+        let policy = self.policy(&section, Level::Object);
+        Some(Object {
+            name: self.name(&section, node.span, "an object")?,
+            physical_name,
+            description: section.string("description"),
+            deprecated: is_deprecated(&section),
+            properties,
+            policy,
+        })
+    }
+}
+
+/// Before ODCS had `deprecated`, tools said so in a `lifecycleStatus` custom property.
+pub(super) fn is_deprecated(section: &Section<'_>) -> bool {
+    let says = |item: &Node, key: &str, word: &str| {
+        item.get(key).and_then(Node::text).is_some_and(|text| text.eq_ignore_ascii_case(word))
+    };
+    let custom = section.node("customProperties").map(Node::items).unwrap_or_default();
+    section.is_true("deprecated")
+        || custom
+            .iter()
+            .any(|c| says(c, "property", "lifecycleStatus") && says(c, "value", "deprecated"))
+}
+
+fn check_status(contract: &Contract, root: Span, found: &mut Findings) {
+    let hint = "only `active` and `deprecated` contracts are served";
+    match &contract.status {
+        Some(_) if contract.is_served() => {}
+        Some(Located { value, span }) => {
+            found.warning(
+                *span,
+                format!("the contract is not served: its status is `{value}`"),
+                hint,
+            );
+        }
+        None => found.warning(root, "the contract is not served: it has no `status`", hint),
+    }
+}
+
+fn check_api_version(version: Option<Located<String>>, root: Span, found: &mut Findings) {
+    let hint = "the file is read as ODCS v3.0 to v3.2";
+    let Some(Located { value, span }) = version else {
+        found.warning(root, "the contract has no `apiVersion`", hint);
+        return;
+    };
+    let mut parts = value.trim().trim_start_matches(['v', 'V']).split('.');
+    if !matches!((parts.next(), parts.next()), (Some("3"), Some("0" | "1" | "2"))) {
+        found.warning(span, format!("unknown `apiVersion` `{value}`"), hint);
+    }
+}

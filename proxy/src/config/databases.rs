@@ -1,0 +1,157 @@
+//! The entries under `databases`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use policy_compiler::document::{Field, Fields, Findings, suggest};
+
+use super::read::{names, path, secret, unsupported};
+use super::{CsvOptions, Database, DateOrder, EngineConfig};
+
+const COMMON_KEYS: [&str; 6] =
+    ["engine", "schema", "server", "contracts", "allow_functions", "pin"];
+const POSTGRES_KEYS: &[&str] = &["url", "pool_size"];
+const EMBEDDED_KEYS: &[&str] = &["path", "memory_limit", "csv"];
+const DEFAULT_POOL_SIZE: usize = 20;
+const MAX_POOL_SIZE: usize = 10_000;
+const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;
+/// Anything less is a number whose unit was forgotten.
+const MIN_MEMORY_LIMIT: f64 = 1e6;
+
+pub(super) fn read(
+    all: Field<'_>,
+    folder: &Path,
+    found: &mut Findings,
+) -> BTreeMap<String, Database> {
+    let entries = all.filled(found).entries(found).into_iter();
+    entries.filter_map(|e| Some((e.key.to_owned(), database(e, folder, found)?))).collect()
+}
+
+fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Database> {
+    // The engine decides which other keys there are.
+    let engine = field.node.get("engine");
+    let written = engine.and_then(|node| node.text()).unwrap_or_default().trim();
+    let kind = written.to_ascii_lowercase();
+    let own_keys = match kind.as_str() {
+        "postgres" => POSTGRES_KEYS.to_vec(),
+        "embedded" => EMBEDDED_KEYS.to_vec(),
+        "trino" | "spark" => {
+            let message = format!("the engine `{written}` is not supported by this version");
+            found.error(engine?.span, message, "use `postgres` or `embedded`");
+            return None;
+        }
+        _ => [POSTGRES_KEYS, EMBEDDED_KEYS].concat(),
+    };
+    let keys = [COMMON_KEYS.as_slice(), own_keys.as_slice()].concat();
+    let fields = field.fields_in_any_case(&keys, found)?;
+    unsupported(&fields, &["pin"], found);
+
+    let mut text_or = |key: &str, default: &str| {
+        let text = fields.get(key).and_then(|field| field.text(found));
+        text.map_or_else(|| default.to_owned(), |text| text.value)
+    };
+    let (schema, server) = (text_or("schema", "public"), text_or("server", field.key));
+    let contracts = fields.require("contracts", "contracts", found);
+    let contracts = contracts.map(|list| list.filled(found).items(found)).unwrap_or_default();
+    let contracts = contracts.into_iter().filter_map(|item| path(item, folder, found)).collect();
+    let allow_functions =
+        fields.get("allow_functions").map(|f| names(f, found)).unwrap_or_default();
+
+    let name = fields.require("engine", "postgres", found)?.text(found)?;
+    let engine = match kind.as_str() {
+        "postgres" => postgres(&fields, found)?,
+        "embedded" => embedded(&fields, folder, found)?,
+        _ => {
+            let hint = suggest(written, ["postgres", "embedded"]);
+            found.error(name.span, format!("unknown engine `{written}`"), hint);
+            return None;
+        }
+    };
+    Some(Database { engine, schema, server, contracts, allow_functions })
+}
+
+fn postgres(fields: &Fields<'_>, found: &mut Findings) -> Option<EngineConfig> {
+    let pool_size = fields.get("pool_size").and_then(|field| {
+        let hint = format!("give a number of connections, from 1 to {MAX_POOL_SIZE}");
+        field.parsed(found, &hint, |text| {
+            text.parse::<usize>().ok().filter(|size| (1..=MAX_POOL_SIZE).contains(size))
+        })
+    });
+    let example = "postgres://reader@127.0.0.1:5432/shop";
+    let field = fields.require("url", example, found)?;
+    let url = secret(field, found)?;
+    if !matches!(url.expose().split_once("://"), Some(("postgres" | "postgresql", _))) {
+        let message = "`url` does not start with `postgres://` or `postgresql://`";
+        found.error(field.node.span, message, format!("write it as `{example}`"));
+    }
+    Some(EngineConfig::Postgres { url, pool_size: pool_size.unwrap_or(DEFAULT_POOL_SIZE) })
+}
+
+fn embedded(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<EngineConfig> {
+    let hint = "give a size of 1MB or more with its unit, as in `512MB` or `2GiB`";
+    let memory_limit = fields.get("memory_limit").and_then(|field| field.parsed(found, hint, size));
+    let csv = fields.get("csv").and_then(|field| csv_options(field, found));
+    Some(EngineConfig::Embedded {
+        path: path(fields.require("path", "data", found)?, folder, found)?,
+        memory_limit: memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
+        csv: csv.unwrap_or_default(),
+    })
+}
+
+/// `MB` is a million bytes, and `MiB` is 2^20.
+fn size(text: &str) -> Option<usize> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = text.strip_prefix(number)?.to_ascii_lowercase();
+    let unit: u64 = match unit.strip_suffix('b').unwrap_or(&unit) {
+        "" => 1,
+        "k" => 1_000,
+        "m" => 1_000_000,
+        "g" => 1_000_000_000,
+        "t" => 1_000_000_000_000,
+        "ki" => 1 << 10,
+        "mi" => 1 << 20,
+        "gi" => 1 << 30,
+        "ti" => 1 << 40,
+        _ => return None,
+    };
+    let bytes = number.trim().parse::<f64>().ok()? * unit as f64;
+    (MIN_MEMORY_LIMIT..usize::MAX as f64).contains(&bytes).then_some(bytes as usize)
+}
+
+fn csv_options(field: Field<'_>, found: &mut Findings) -> Option<CsvOptions> {
+    let keys = ["date_order", "decimal", "delimiter", "encoding"];
+    let fields = field.fields_in_any_case(&keys, found)?;
+    let date_order = fields.get("date_order").and_then(|field| {
+        field.parsed(found, "write `dmy` or `mdy`", |text| match text.to_lowercase().as_str() {
+            "dmy" => Some(DateOrder::Dmy),
+            "mdy" => Some(DateOrder::Mdy),
+            _ => None,
+        })
+    });
+    let decimal = fields.get("decimal").and_then(|field| {
+        field.parsed(found, "write \".\" or \",\"", |text| {
+            text.parse::<char>().ok().filter(|mark| matches!(mark, '.' | ','))
+        })
+    });
+    let encoding = fields.get("encoding").and_then(|field| {
+        field.parsed(found, "name one such as `utf-8`, `windows-1252` or `shift_jis`", |text| {
+            encoding_rs::Encoding::for_label_no_replacement(text.as_bytes())
+                .map(|_| text.to_owned())
+        })
+    });
+    let delimiter = fields.get("delimiter").and_then(|field| delimiter(field, found));
+    Some(CsvOptions { date_order, decimal, delimiter, encoding })
+}
+
+fn delimiter(field: Field<'_>, found: &mut Findings) -> Option<u8> {
+    // White space counts as no value everywhere else.
+    if let Some(blank @ ("\t" | " ")) = field.node.text() {
+        return blank.bytes().next();
+    }
+    let hint = "write one character in quotes, such as \";\" or \"|\", or `tab`";
+    field.parsed(found, hint, |text| match text.to_ascii_lowercase().as_bytes() {
+        b"tab" | b"\\t" => Some(b'\t'),
+        [byte] if *byte != b'"' && !byte.is_ascii_alphanumeric() => Some(*byte),
+        _ => None,
+    })
+}

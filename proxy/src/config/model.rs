@@ -1,0 +1,133 @@
+//! What a configuration says. Every path in it is already joined to the file's folder.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+use policy_compiler::document::Diagnostic;
+use policy_compiler::value::{Type, Value};
+
+/// A checked `pactgate.yaml`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// The file that this was read from.
+    pub path: PathBuf,
+    /// Where Postgres clients connect.
+    pub listen: SocketAddr,
+    /// The certificate that clients are shown.
+    pub tls: Option<TlsFiles>,
+    /// The folder of the audit log.
+    pub state: PathBuf,
+    /// The key of the `hmac-sha-256` mask.
+    pub mask_key: Option<Secret>,
+    /// By the name that clients connect to.
+    pub databases: BTreeMap<String, Database>,
+    /// If given, the only roles that users and contracts may name.
+    pub roles: Option<Vec<String>>,
+    /// What policies may ask of a principal.
+    pub attributes: BTreeMap<String, Type>,
+    /// By login name.
+    pub users: BTreeMap<String, User>,
+    /// Doubts that do not stop the file from being used.
+    pub warnings: Vec<Diagnostic>,
+}
+
+/// A server's identity, in PEM files.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TlsFiles {
+    /// The certificate chain.
+    pub cert: PathBuf,
+    /// The private key.
+    pub key: PathBuf,
+}
+
+/// An engine, and the contracts that govern it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Database {
+    /// Where the data is.
+    pub engine: EngineConfig,
+    /// The schema of contracts that name none.
+    pub schema: String,
+    /// The entry of a contract's `servers` that describes this database.
+    pub server: String,
+    /// Contract files, and folders of them.
+    pub contracts: Vec<PathBuf>,
+    /// Functions that clients may call, beyond the built-in list.
+    pub allow_functions: Vec<String>,
+}
+
+/// What runs a database's queries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum EngineConfig {
+    /// A PostgreSQL server.
+    Postgres {
+        /// Its `postgres://` URL, which may hold a password.
+        url: Secret,
+        /// The most connections to keep open.
+        pool_size: usize,
+    },
+    /// Files, queried in this process.
+    Embedded {
+        /// The folder of tables.
+        path: PathBuf,
+        /// The most bytes that queries may hold.
+        memory_limit: usize,
+        /// How to read CSV files.
+        csv: CsvOptions,
+    },
+}
+
+/// Settles what a CSV file leaves ambiguous.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CsvOptions {
+    /// How to read `01/02/2024`.
+    pub date_order: Option<DateOrder>,
+    /// The decimal separator: `.` or `,`.
+    pub decimal: Option<char>,
+    /// The field separator.
+    pub delimiter: Option<u8>,
+    /// A WHATWG encoding label, such as `windows-1252`.
+    pub encoding: Option<String>,
+}
+
+/// The order of the parts of a date that ends in its year.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DateOrder {
+    /// The day comes first.
+    Dmy,
+    /// The month comes first.
+    Mdy,
+}
+
+/// Someone whom policies can be asked about.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct User {
+    /// A password or a SCRAM verifier. Without one, the user cannot log in.
+    pub password: Option<Secret>,
+    /// The roles held.
+    pub roles: Vec<String>,
+    /// Each of the type that [`Config::attributes`] declares.
+    pub attributes: BTreeMap<String, Value>,
+}
+
+/// Text that must stay out of logs and messages.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Secret(String);
+
+impl Secret {
+    /// Wraps `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    /// The text itself.
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl std::fmt::Debug for Secret {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Secret(***)")
+    }
+}
