@@ -1,0 +1,202 @@
+//! The one kind of function node in a plan: a Postgres function, operator, cast or mask with its
+//! types settled. Dialects print it by its notation, and the embedded engine runs its kernel.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use datafusion_common::ScalarValue;
+use datafusion_common::arrow::array::ArrayRef;
+use datafusion_common::arrow::datatypes::DataType;
+use datafusion_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+
+use crate::contract::Mask;
+use crate::error::{Result, SqlError};
+use crate::value::{Type, Value, Zone, to_array};
+
+/// How Postgres writes a call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Notation {
+    /// `pg_catalog.name(arguments)`
+    Function(&'static str),
+    /// `NAME(arguments)`, where the name is a keyword: `greatest`, `least`.
+    Keyword(&'static str),
+    /// `left symbol right`, or `symbol right`.
+    Operator(&'static str),
+    /// `left symbol ANY (array)`, or `ALL`.
+    Quantified {
+        symbol: &'static str,
+        all: bool,
+    },
+    /// `ARRAY[arguments]`
+    Array,
+    /// The only argument as the result's type.
+    Cast,
+    Mask(Mask),
+    /// A function that only the engine has, allowed by the configuration.
+    Engine {
+        schema: String,
+        name: String,
+    },
+    /// A step of the embedded engine's that Postgres has no spelling for.
+    Internal(&'static str),
+}
+
+/// Computes one row. Unless the call `takes_nulls`, no argument is NULL.
+pub(crate) type RowKernel = fn(&[Value], &Call) -> Result<Value>;
+
+/// Computes a batch of the given length, or declines with `None` and leaves it to the row kernel.
+pub(crate) type BatchKernel = fn(&[ColumnarValue], usize, &Call) -> Result<Option<ArrayRef>>;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Call {
+    pub notation: Notation,
+    pub arguments: Vec<Type>,
+    pub returns: Type,
+    /// The zone in which a `timestamptz` has a calendar date.
+    pub zone: Zone,
+    /// Whether some arguments make it raise an error, on any engine.
+    pub can_fail: bool,
+    pub takes_nulls: bool,
+    pub volatile: bool,
+    pub row: RowKernel,
+    pub batch: Option<BatchKernel>,
+}
+
+impl Call {
+    /// A strict, repeatable call that may fail: change the fields that differ.
+    pub fn new(notation: Notation, arguments: Vec<Type>, returns: Type, row: RowKernel) -> Self {
+        Self {
+            notation,
+            arguments,
+            returns,
+            zone: Zone::UTC,
+            can_fail: true,
+            takes_nulls: false,
+            volatile: false,
+            row,
+            batch: None,
+        }
+    }
+
+    /// The plan's node. Each argument already has the type that the call lists for it.
+    pub fn apply(self, arguments: Vec<Expr>) -> Expr {
+        let volatility = if self.volatile { Volatility::Volatile } else { Volatility::Immutable };
+        let signature = match arguments.len() {
+            0 => Signature::nullary(volatility),
+            count => Signature::any(count, volatility),
+        };
+        ScalarUDF::new_from_impl(Node { name: self.label(), signature, call: self }).call(arguments)
+    }
+
+    /// The call that `expr` is, with its arguments.
+    pub fn of(expr: &Expr) -> Option<(&Self, &[Expr])> {
+        let Expr::ScalarFunction(function) = expr else { return None };
+        let node = function.func.inner().downcast_ref::<Node>()?;
+        Some((&node.call, &function.args))
+    }
+
+    fn label(&self) -> String {
+        match &self.notation {
+            Notation::Function(name)
+            | Notation::Keyword(name)
+            | Notation::Operator(name)
+            | Notation::Internal(name) => (*name).to_owned(),
+            Notation::Quantified { symbol, all: true } => format!("{symbol}all"),
+            Notation::Quantified { symbol, all: false } => format!("{symbol}any"),
+            Notation::Array => "array".to_owned(),
+            Notation::Cast => match self.returns {
+                Type::Numeric(Some(digits)) => {
+                    format!("as_numeric_{}_{}", digits.precision, digits.scale)
+                }
+                _ => format!("as_{}", self.returns.catalog_name()),
+            },
+            Notation::Mask(mask) => mask.name().to_owned(),
+            Notation::Engine { name, .. } => name.clone(),
+        }
+    }
+
+    fn identity(&self) -> (&Notation, &[Type], &Type, Zone) {
+        (&self.notation, &self.arguments, &self.returns, self.zone)
+    }
+
+    fn run(&self, inputs: &[ColumnarValue], rows: usize) -> Result<ArrayRef> {
+        if let Some(batch) = self.batch
+            && let Some(result) = batch(inputs, rows, self)?
+        {
+            return Ok(result);
+        }
+        let mut values = Vec::with_capacity(inputs.len());
+        for (input, ty) in inputs.iter().zip(&self.arguments) {
+            values.push(match input {
+                ColumnarValue::Scalar(scalar) => Value::from_array(&scalar.to_array()?, 0, ty)?,
+                ColumnarValue::Array(_) => Value::Null,
+            });
+        }
+        let mut results = Vec::with_capacity(rows);
+        for row in 0..rows {
+            for ((value, input), ty) in values.iter_mut().zip(inputs).zip(&self.arguments) {
+                if let ColumnarValue::Array(array) = input {
+                    *value = Value::from_array(array, row, ty)?;
+                }
+            }
+            let skipped = !self.takes_nulls && values.iter().any(Value::is_null);
+            results.push(if skipped { Value::Null } else { (self.row)(&values, self)? });
+        }
+        to_array(results, &self.returns)
+    }
+}
+
+/// What a kernel answers to arguments that its signature rules out.
+pub(crate) fn mistyped(call: &Call) -> SqlError {
+    SqlError::unsupported(format_args!("{} of these arguments on this engine", call.label()))
+}
+
+#[derive(Debug)]
+struct Node {
+    name: String,
+    signature: Signature,
+    call: Call,
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.call.identity() == other.call.identity()
+    }
+}
+
+impl Eq for Node {}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.call.identity().hash(state);
+    }
+}
+
+impl ScalarUDFImpl for Node {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> datafusion_common::Result<DataType> {
+        Ok(self.call.returns.arrow())
+    }
+
+    fn invoke_with_args(
+        &self,
+        call: ScalarFunctionArgs,
+    ) -> datafusion_common::Result<ColumnarValue> {
+        let constant = !self.call.volatile
+            && call.args.iter().all(|input| matches!(input, ColumnarValue::Scalar(_)));
+        if constant && call.number_rows > 0 {
+            let result = self.call.run(&call.args, 1)?;
+            return Ok(ColumnarValue::Scalar(ScalarValue::try_from_array(&result, 0)?));
+        }
+        Ok(ColumnarValue::Array(Arc::clone(&self.call.run(&call.args, call.number_rows)?)))
+    }
+}

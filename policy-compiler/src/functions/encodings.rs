@@ -1,0 +1,127 @@
+//! Digests, and conversions between bytes and text.
+
+use md5::Md5;
+use sha2::{Digest, Sha256};
+
+use super::arguments::{Arguments, check_size, invalid_parameter};
+use super::call::Call;
+use super::table::Kind::{Bytea, Each, Int4, Int8, Text};
+use super::table::{Overload, fallible, safe};
+use crate::error::{Result, SqlError, SqlState};
+use crate::value::{Type, Value};
+
+const BASE64: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+/// The bytes that fill a line of 76 characters.
+const BASE64_LINE: usize = 57;
+const BLANKS: [char; 4] = [' ', '\t', '\n', '\r'];
+
+pub(super) const OVERLOADS: &[Overload] = &[
+    safe("md5", &[Each], Text, md5_hex).each(&[Text, Bytea]),
+    safe("sha256", &[Bytea], Bytea, |args, _| {
+        Ok(Value::Bytes(Sha256::digest(args.bytes(0)?).to_vec()))
+    }),
+    fallible("encode", &[Bytea, Text], Text, encode),
+    fallible("decode", &[Text, Text], Bytea, decode),
+    fallible("convert_to", &[Text, Text], Bytea, convert_to),
+    safe("to_hex", &[Int4], Text, |args, _| Ok(Value::Text(format!("{:x}", args.int(0)? as i32)))),
+    safe("to_hex", &[Int8], Text, |args, _| Ok(Value::Text(format!("{:x}", args.int(0)?)))),
+];
+
+fn md5_hex(args: &[Value], _: &Call) -> Result<Value> {
+    Ok(Value::Text(hex::encode(Md5::digest(args.bytes(0)?))))
+}
+
+fn convert_to(args: &[Value], _: &Call) -> Result<Value> {
+    match args.text(1)?.to_ascii_lowercase().as_str() {
+        "utf8" | "utf-8" | "unicode" => Ok(Value::Bytes(args.bytes(0)?.to_vec())),
+        _ => Err(SqlError::unsupported("convert_to an encoding other than UTF8")),
+    }
+}
+
+fn unknown_encoding(name: &str) -> SqlError {
+    invalid_parameter(format!("unrecognized encoding: \"{name}\""))
+}
+
+fn encode(args: &[Value], _: &Call) -> Result<Value> {
+    let (bytes, name) = (args.bytes(0)?, args.text(1)?);
+    check_size(bytes.len())?;
+    Ok(Value::Text(match name.to_ascii_lowercase().as_str() {
+        "hex" => hex::encode(bytes),
+        "base64" => to_base64(bytes),
+        "escape" => to_escapes(bytes),
+        _ => return Err(unknown_encoding(name)),
+    }))
+}
+
+fn decode(args: &[Value], call: &Call) -> Result<Value> {
+    let (text, name) = (args.text(0)?, args.text(1)?);
+    match name.to_ascii_lowercase().as_str() {
+        "hex" => from_hex(text).map(Value::Bytes),
+        "base64" => from_base64(text).map(Value::Bytes),
+        "escape" if text.starts_with(r"\x") => Err(SqlError::new(
+            SqlState::INVALID_TEXT_REPRESENTATION,
+            "invalid input syntax for type bytea",
+        )),
+        "escape" => Value::parse(text, &Type::Bytea, call.zone),
+        _ => Err(unknown_encoding(name)),
+    }
+}
+
+fn to_escapes(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for &byte in bytes {
+        match byte {
+            0 | 128.. => text.push_str(&format!("\\{byte:03o}")),
+            b'\\' => text.push_str(r"\\"),
+            _ => text.push(char::from(byte)),
+        }
+    }
+    text
+}
+
+fn from_hex(text: &str) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    for run in text.split(BLANKS) {
+        bytes.extend(hex::decode(run).map_err(|_| invalid_parameter("invalid hexadecimal data"))?);
+    }
+    Ok(bytes)
+}
+
+fn to_base64(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for line in bytes.chunks(BASE64_LINE) {
+        for group in line.chunks(3) {
+            let bits = group.iter().fold(0_usize, |bits, &byte| (bits << 8) | usize::from(byte))
+                << (8 * (3 - group.len()));
+            for index in 0..4 {
+                let symbol =
+                    BASE64.get((bits >> (18 - 6 * index)) & 63).filter(|_| index <= group.len());
+                text.push(symbol.copied().map_or('=', char::from));
+            }
+        }
+        if line.len() == BASE64_LINE {
+            text.push('\n');
+        }
+    }
+    text
+}
+
+fn from_base64(text: &str) -> Result<Vec<u8>> {
+    let invalid = || invalid_parameter("invalid base64 sequence");
+    let symbols = text.replace(BLANKS, "");
+    let data = symbols.trim_end_matches('=');
+    if !symbols.len().is_multiple_of(4) || symbols.len() - data.len() > 2 {
+        return Err(invalid());
+    }
+    let mut bytes = Vec::new();
+    for group in data.as_bytes().chunks(4) {
+        let mut bits = 0_u32;
+        for symbol in group {
+            bits = (bits << 6)
+                | BASE64.iter().position(|known| known == symbol).ok_or_else(invalid)? as u32;
+        }
+        let [_, decoded @ ..] = (bits << (6 * (4 - group.len()))).to_be_bytes();
+        bytes.extend(decoded.into_iter().take(group.len() - 1));
+    }
+    Ok(bytes)
+}

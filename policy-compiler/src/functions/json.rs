@@ -1,0 +1,251 @@
+//! Functions on `json` and `jsonb`. Both are held as text and taken apart one level at a time,
+//! so that a part keeps its spelling, and a number its digits.
+
+use std::collections::BTreeMap;
+
+use bigdecimal::BigDecimal;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::arguments::{Arguments, argument_type, counted, invalid_parameter};
+use super::call::Call;
+use super::table::Kind::{Any, Bool, Each, Int4, Json, Jsonb, Text, TextArray};
+use super::table::{Overload, fallible, safe, without_kernel};
+use crate::error::{Result, SqlError, SqlState};
+use crate::value::{Type, Value, canonical_jsonb, json_of};
+
+const MAX_DEPTH: usize = 200;
+
+// `json` is parsed anew at each use, which fails on escapes that its input let through.
+pub(super) const OVERLOADS: &[Overload] = &[
+    fallible("->", &[Json, Each], Json, child).each(&[Text, Int4]),
+    fallible("->>", &[Json, Each], Text, child).each(&[Text, Int4]),
+    safe("->", &[Jsonb, Each], Jsonb, child).each(&[Text, Int4]),
+    safe("->>", &[Jsonb, Each], Text, child).each(&[Text, Int4]),
+    fallible("#>", &[Each, TextArray], Each, descendant).each(&[Json, Jsonb]),
+    fallible("#>>", &[Each, TextArray], Text, descendant).each(&[Json, Jsonb]),
+    fallible("json_extract_path", &[Json, Text], Json, descendant).variadic(),
+    fallible("jsonb_extract_path", &[Jsonb, Text], Jsonb, descendant).variadic(),
+    fallible("json_extract_path_text", &[Json, Text], Text, descendant).variadic(),
+    fallible("jsonb_extract_path_text", &[Jsonb, Text], Text, descendant).variadic(),
+    safe("?", &[Jsonb, Text], Bool, has_key),
+    without_kernel("?| ?&", &[Jsonb, TextArray], Bool),
+    fallible("@>", &[Jsonb, Jsonb], Bool, |args, _| includes(args.text(0)?, args.text(1)?)),
+    fallible("<@", &[Jsonb, Jsonb], Bool, |args, _| includes(args.text(1)?, args.text(0)?)),
+    fallible("||", &[Jsonb, Jsonb], Jsonb, concatenate),
+    without_kernel("-", &[Jsonb, Each], Jsonb).each(&[Text, Int4, TextArray]),
+    fallible("to_json", &[Any], Json, convert),
+    fallible("to_jsonb", &[Any], Jsonb, convert),
+    fallible("json_build_object", &[Any], Json, object).optional(1).variadic().takes_nulls(),
+    fallible("jsonb_build_object", &[Any], Jsonb, object).optional(1).variadic().takes_nulls(),
+    fallible("json_typeof", &[Json], Text, type_of),
+    safe("jsonb_typeof", &[Jsonb], Text, type_of),
+    fallible("json_array_length", &[Json], Int4, array_length),
+    fallible("jsonb_array_length", &[Jsonb], Int4, array_length),
+];
+
+/// The outermost level of a document.
+enum Level<'a> {
+    /// Of keys that repeat, the last counts.
+    Object(BTreeMap<String, &'a RawValue>),
+    Array(Vec<&'a RawValue>),
+    Scalar,
+}
+
+fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+    serde_json::from_str(json).map_err(|_| {
+        SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for type json")
+    })
+}
+
+fn level(json: &str) -> Result<Level<'_>> {
+    Ok(match json.trim_start().chars().next() {
+        Some('{') => Level::Object(read(json)?),
+        Some('[') => Level::Array(read(json)?),
+        _ => Level::Scalar,
+    })
+}
+
+fn is_scalar(json: &str) -> bool {
+    !json.starts_with(['{', '['])
+}
+
+/// A negative index counts from the end.
+fn item<'a>(items: &[&'a RawValue], index: i64) -> Option<&'a str> {
+    let index = if index < 0 { index + items.len() as i64 } else { index };
+    items.get(usize::try_from(index).ok()?).copied().map(RawValue::get)
+}
+
+/// A part as the call returns it: as it stands, or as text.
+fn extracted(part: Option<&str>, call: &Call) -> Result<Value> {
+    let as_text = call.returns == Type::Text;
+    Ok(match part {
+        None => Value::Null,
+        Some("null") if as_text => Value::Null,
+        Some(string) if as_text && string.starts_with('"') => {
+            let text: String = read(string)?;
+            if text.contains('\0') {
+                return Err(SqlError::unsupported(r"\u0000 as text"));
+            }
+            Value::Text(text)
+        }
+        Some(json) => Value::Text(json.to_owned()),
+    })
+}
+
+fn child(args: &[Value], call: &Call) -> Result<Value> {
+    let json = args.text(0)?;
+    let part = match (level(json)?, args.value(1)?) {
+        (Level::Object(members), Value::Text(key)) => members.get(key).copied().map(RawValue::get),
+        (Level::Array(items), &Value::Int(index)) => item(&items, index),
+        // Postgres stores a lone `jsonb` scalar as an array of one, and here it shows.
+        (Level::Scalar, &Value::Int(0 | -1)) if *argument_type(call, 0)? == Type::Jsonb => {
+            Some(json)
+        }
+        _ => None,
+    };
+    extracted(part, call)
+}
+
+fn descendant(args: &[Value], call: &Call) -> Result<Value> {
+    let path = match args {
+        [_, Value::Array(path)] => path.as_slice(),
+        _ => args.get(1..).unwrap_or_default(),
+    };
+    let mut json = args.text(0)?.trim();
+    for step in path {
+        let Value::Text(step) = step else { return Ok(Value::Null) };
+        let part = match level(json)? {
+            Level::Object(members) => members.get(step).copied().map(RawValue::get),
+            Level::Array(items) => step
+                .trim_ascii_start()
+                .parse::<i32>()
+                .ok()
+                .and_then(|index| item(&items, i64::from(index))),
+            Level::Scalar => None,
+        };
+        let Some(part) = part else { return Ok(Value::Null) };
+        json = part;
+    }
+    extracted(Some(json), call)
+}
+
+fn has_key(args: &[Value], _: &Call) -> Result<Value> {
+    let (json, key) = (args.text(0)?, args.text(1)?);
+    let is_key = |json: &str| read::<String>(json).is_ok_and(|string| string == key);
+    Ok(Value::Bool(match level(json)? {
+        Level::Object(members) => members.contains_key(key),
+        Level::Array(items) => items.iter().any(|item| is_key(item.get())),
+        Level::Scalar => is_key(json),
+    }))
+}
+
+/// At the top, and only there, an array also contains a bare scalar.
+fn includes(whole: &str, part: &str) -> Result<Value> {
+    if whole.starts_with('[') && is_scalar(part) {
+        return contains(whole, &format!("[{part}]"), 0).map(Value::Bool);
+    }
+    contains(whole, part, 0).map(Value::Bool)
+}
+
+fn contains(whole: &str, part: &str, depth: usize) -> Result<bool> {
+    if depth > MAX_DEPTH {
+        return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "stack depth limit exceeded"));
+    }
+    match (level(whole)?, level(part)?) {
+        (Level::Object(members), Level::Object(wanted)) => {
+            for (key, value) in wanted {
+                if !any_contains(members.get(&key).copied().as_slice(), value, depth)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        (Level::Array(items), Level::Array(wanted)) => {
+            for value in wanted {
+                if !any_contains(&items, value, depth)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        }
+        (Level::Scalar, Level::Scalar) => {
+            Ok(match (whole.parse::<BigDecimal>(), part.parse::<BigDecimal>()) {
+                (Ok(left), Ok(right)) => left == right,
+                _ => whole == part,
+            })
+        }
+        _ => Ok(false),
+    }
+}
+
+fn any_contains(wholes: &[&RawValue], part: &RawValue, depth: usize) -> Result<bool> {
+    for whole in wholes {
+        if contains(whole.get(), part.get(), depth + 1)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Two objects merge. Anything else is joined as arrays, with what is not one as its only item.
+fn concatenate(args: &[Value], _: &Call) -> Result<Value> {
+    let sides = [args.text(0)?, args.text(1)?];
+    let merges = sides.iter().all(|side| side.starts_with('{'));
+    let (open, close) = if merges { ('{', '}') } else { ('[', ']') };
+    let insides: Vec<&str> = sides
+        .into_iter()
+        .map(|side| {
+            side.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)).unwrap_or(side)
+        })
+        .filter(|inside| !inside.is_empty())
+        .collect();
+    canonical_jsonb(&format!("{open}{}{close}", insides.join(", "))).map(Value::Text)
+}
+
+fn built(json: String, call: &Call) -> Result<Value> {
+    Ok(Value::Text(if call.returns == Type::Jsonb { canonical_jsonb(&json)? } else { json }))
+}
+
+fn convert(args: &[Value], call: &Call) -> Result<Value> {
+    built(json_of(args.value(0)?, argument_type(call, 0)?, call.zone), call)
+}
+
+fn object(args: &[Value], call: &Call) -> Result<Value> {
+    let mut members = Vec::new();
+    let mut typed = args.iter().zip(&call.arguments);
+    while let Some((key, key_type)) = typed.next() {
+        let (value, ty) = typed
+            .next()
+            .ok_or_else(|| invalid_parameter("argument list must have even number of elements"))?;
+        if key.is_null() || matches!(key_type, Type::Array(_) | Type::Json | Type::Jsonb) {
+            return Err(invalid_parameter(
+                "key value must be scalar, not null, array, composite, or json",
+            ));
+        }
+        let key = json_of(key, key_type, call.zone);
+        let quote = if key.starts_with('"') { "" } else { "\"" };
+        members.push(format!("{quote}{key}{quote} : {}", json_of(value, ty, call.zone)));
+    }
+    built(format!("{{{}}}", members.join(", ")), call)
+}
+
+fn type_of(args: &[Value], _: &Call) -> Result<Value> {
+    let name = match args.text(0)?.trim_start().chars().next() {
+        Some('{') => "object",
+        Some('[') => "array",
+        Some('"') => "string",
+        Some('t' | 'f') => "boolean",
+        Some('n') => "null",
+        _ => "number",
+    };
+    Ok(Value::Text(name.to_owned()))
+}
+
+fn array_length(args: &[Value], _: &Call) -> Result<Value> {
+    match level(args.text(0)?)? {
+        Level::Array(items) => Ok(counted(items.len())),
+        Level::Object(_) => Err(invalid_parameter("cannot get array length of a non-array")),
+        Level::Scalar => Err(invalid_parameter("cannot get array length of a scalar")),
+    }
+}

@@ -1,0 +1,37 @@
+//! Postgres's functions, operators and casts, and the named masks, each as a [`Call`].
+//!
+//! Each family keeps a table of its overloads beside their kernels, and `overloads` picks from
+//! the tables as Postgres picks from its catalog. What a kernel cannot compute as Postgres would,
+//! it refuses.
+
+mod arguments;
+mod arithmetic;
+mod arrays;
+mod call;
+mod casts;
+mod date_fields;
+mod date_formats;
+mod dates;
+mod decimal;
+mod encodings;
+mod intervals;
+mod json;
+mod like;
+mod masks;
+mod math;
+mod number_formats;
+mod overloads;
+mod quantifiers;
+mod regexp;
+mod steps;
+mod table;
+mod text;
+mod variadic;
+
+pub(crate) use arrays::array;
+pub(crate) use call::{Call, Notation, mistyped};
+pub(crate) use casts::cast;
+pub(crate) use masks::mask;
+pub(crate) use overloads::{function, function_names, has_function, operator};
+pub(crate) use quantifiers::quantified;
+pub(crate) use steps::{Step, internal};
