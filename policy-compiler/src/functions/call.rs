@@ -34,11 +34,8 @@ pub(crate) enum Notation {
     /// The only argument as the result's type.
     Cast,
     Mask(Mask),
-    /// A function that only the engine has, allowed by the configuration.
-    Engine {
-        schema: String,
-        name: String,
-    },
+    /// `array[index]`
+    Element,
     /// A step of the embedded engine's that Postgres has no spelling for.
     Internal(&'static str),
 }
@@ -97,6 +94,19 @@ impl Call {
         Some((&node.call, &function.args))
     }
 
+    /// Whether Postgres's answer depends on the session's time zone.
+    pub fn uses_zone(&self) -> bool {
+        let instants =
+            self.arguments.iter().chain([&self.returns]).any(|ty| *ty == Type::TimestampTz);
+        match (&self.notation, self.arguments.len()) {
+            (Notation::Function("timezone"), _)
+            | (Notation::Function("to_timestamp"), 1)
+            | (Notation::Function("date_trunc"), 3) => false,
+            (Notation::Function(_) | Notation::Operator(_) | Notation::Cast, _) => instants,
+            _ => false,
+        }
+    }
+
     fn label(&self) -> String {
         match &self.notation {
             Notation::Function(name)
@@ -113,7 +123,7 @@ impl Call {
                 _ => format!("as_{}", self.returns.catalog_name()),
             },
             Notation::Mask(mask) => mask.name().to_owned(),
-            Notation::Engine { name, .. } => name.clone(),
+            Notation::Element => "element".to_owned(),
         }
     }
 

@@ -29,7 +29,7 @@ mod text;
 mod variadic;
 
 pub(crate) use arrays::array;
-pub(crate) use call::{Call, Notation, mistyped};
+pub(crate) use call::{Call, Notation};
 pub(crate) use casts::cast;
 pub(crate) use masks::mask;
 pub(crate) use overloads::{function, function_names, has_function, operator};

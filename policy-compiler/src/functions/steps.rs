@@ -17,7 +17,7 @@ pub(crate) enum Step {
     SortKey,
     /// The one element of an array that holds a scalar subquery's rows.
     Only,
-    /// `string_agg` of an array of values and an array of their separators.
+    /// `string_agg` of an array of values and a separator.
     StringAgg,
     /// `percentile_cont` of a sorted array and a fraction.
     PercentileCont,
@@ -82,13 +82,13 @@ fn only(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn string_agg(args: &[Value], _: &Call) -> Result<Value> {
-    let separators = args.items(1)?;
+    let separator = args.text(1)?;
     let mut joined: Option<String> = None;
-    for (index, value) in args.items(0)?.iter().enumerate() {
+    for value in args.items(0)? {
         let Value::Text(text) = value else { continue };
-        let separator = separators.optional_text(index).filter(|_| joined.is_some());
+        let separator = if joined.is_some() { separator } else { "" };
         let so_far = joined.get_or_insert_default();
-        so_far.push_str(separator.unwrap_or(""));
+        so_far.push_str(separator);
         so_far.push_str(text);
         check_size(so_far.len())?;
     }

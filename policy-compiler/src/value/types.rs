@@ -263,3 +263,48 @@ impl fmt::Display for Type {
         write!(f, "{}{brackets}", self.entry().spelling)
     }
 }
+
+impl Type {
+    /// Stands in for the type of a column whose contract gives none, where there is no engine to ask.
+    pub(crate) fn undeclared() -> Self {
+        Self::Other(Arc::new(EngineType {
+            schema: String::new(),
+            name: "undeclared".to_owned(),
+            textual: false,
+        }))
+    }
+
+    pub(crate) fn is_undeclared(&self) -> bool {
+        matches!(self, Self::Other(other) if other.schema.is_empty())
+    }
+
+    /// The plainest type that Arrow holds in this way.
+    pub(crate) fn from_arrow(arrow: &DataType) -> Option<Self> {
+        use Type::*;
+        match arrow {
+            DataType::Decimal128(precision, scale) => Some(Numeric(Some(Digits {
+                precision: *precision,
+                scale: u8::try_from(*scale).ok()?,
+            }))),
+            DataType::List(element) => Self::from_arrow(element.data_type()).map(Self::array_of),
+            _ => [
+                Bool,
+                Int2,
+                Int4,
+                Int8,
+                Float4,
+                Float8,
+                Numeric(None),
+                Text,
+                Bytea,
+                Date,
+                Time,
+                Timestamp,
+                TimestampTz,
+                Interval,
+            ]
+            .into_iter()
+            .find(|ty| ty.arrow() == *arrow),
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Ties each object of a contract to its table.
+
+use std::sync::Arc;
+
+use super::engine::pick;
+use super::rule::{self, Rule};
+use super::{Settings, Table, TableColumn, TableRequest};
+use crate::contract::{Contract, Object, Property};
+use crate::document::{Diagnostic, Findings, Located};
+use crate::error::{SqlError, SqlState};
+use crate::sql::{PRIVATE_PREFIX, truncate_name};
+use crate::value::Type;
+
+#[derive(Debug)]
+pub(crate) struct Dataset {
+    pub contract: Arc<Contract>,
+    pub object: Object,
+    pub schema: String,
+    pub name: String,
+    /// The engine's table, or one made up from the contract where there is none.
+    pub table: Arc<Table>,
+    pub columns: Vec<DatasetColumn>,
+    pub grants: Vec<Rule>,
+    pub restrictions: Vec<Rule>,
+    pub missing: Option<Missing>,
+}
+
+#[derive(Debug)]
+pub(crate) struct DatasetColumn {
+    pub name: String,
+    pub physical: TableColumn,
+}
+
+/// What the engine lacks.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Missing {
+    Table,
+    Column(usize),
+}
+
+impl Dataset {
+    /// The error for a principal with a grant. It names a column only if they may see that column.
+    pub fn refusal(&self, is_visible: impl Fn(usize) -> bool) -> Option<SqlError> {
+        let reason = match self.missing? {
+            Missing::Column(index) if is_visible(index) => {
+                format!("the engine cannot supply its column \"{}\"", self.columns.get(index)?.name)
+            }
+            Missing::Column(_) => "its table does not match its contract".to_owned(),
+            Missing::Table => "its table is missing from the engine, or cannot be read".to_owned(),
+        };
+        Some(unavailable(&self.name, &reason))
+    }
+}
+
+pub(super) fn unavailable(dataset: &str, reason: &str) -> SqlError {
+    SqlError::new(
+        SqlState::NOT_IN_PREREQUISITE_STATE,
+        format!("dataset \"{dataset}\" is unavailable: {reason}"),
+    )
+    .with_hint("An operator can see the details with `pactgate check`.")
+}
+
+fn physical<'a>(
+    name: &'a Located<String>,
+    physical: &'a Option<Located<String>>,
+) -> &'a Located<String> {
+    physical.as_ref().unwrap_or(name)
+}
+
+pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings) -> TableRequest {
+    let server = contract.servers.iter().find(|server| server.name == settings.server);
+    let column =
+        |p: &Property| (physical(&p.name, &p.physical_name).value.clone(), p.declared_type.clone());
+    TableRequest {
+        schema: server
+            .and_then(|server| server.schema.clone())
+            .unwrap_or_else(|| settings.schema.clone()),
+        name: physical(&object.name, &object.physical_name).value.clone(),
+        columns: object.properties.iter().map(column).collect(),
+    }
+}
+
+pub(super) fn of(
+    contract: &Arc<Contract>,
+    settings: &Settings,
+    table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
+    findings: &mut Findings,
+    unavailable: &mut Vec<Diagnostic>,
+) -> Vec<Arc<Dataset>> {
+    rule::check_selectors(&contract.policy, &contract.objects, findings);
+    let mut lacks = Findings::new(&contract.source);
+    let mut datasets = Vec::new();
+    for object in &contract.objects {
+        rule::check_selectors(&object.policy, std::slice::from_ref(object), findings);
+        let request = request(contract, object, settings);
+        let live = settings.dialect.is_some() && contract.is_served();
+        let found =
+            if live { matched(object, table(&request), &mut lacks).map(Some) } else { Ok(None) };
+        let missing = found.as_ref().err().copied();
+        let (table, physical) =
+            found.ok().flatten().unwrap_or_else(|| made_up(&request, missing.is_none()));
+        let names = client_names(object, findings);
+        let columns = names
+            .into_iter()
+            .zip(physical)
+            .map(|(name, physical)| DatasetColumn { name, physical });
+        let mut rules = |own: &[_], shared: &[_]| {
+            own.iter().chain(shared).map(|written| Rule::of(written, object, findings)).collect()
+        };
+        datasets.push(Arc::new(Dataset {
+            contract: Arc::clone(contract),
+            object: object.clone(),
+            schema: request.schema,
+            name: truncate_name(&object.name.value).to_owned(),
+            table,
+            columns: columns.collect(),
+            grants: rules(&object.policy.grants, &contract.policy.grants),
+            restrictions: rules(&object.policy.restrictions, &contract.policy.restrictions),
+            missing,
+        }));
+    }
+    unavailable.extend(lacks.finish());
+    datasets
+}
+
+type Columns = (Arc<Table>, Vec<TableColumn>);
+
+fn matched(
+    object: &Object,
+    table: Result<Arc<Table>, String>,
+    lacks: &mut Findings,
+) -> Result<Columns, Missing> {
+    const HINT: &str =
+        "the dataset is refused until the contract and the engine agree; see `physicalName`";
+    let dataset = &object.name.value;
+    let table = table.map_err(|reason| {
+        let span = physical(&object.name, &object.physical_name).span;
+        lacks.error(span, format!("dataset `{dataset}` is unavailable: {reason}"), HINT);
+        Missing::Table
+    })?;
+    let (mut columns, mut missing) = (Vec::new(), None);
+    for (index, property) in object.properties.iter().enumerate() {
+        let wanted = physical(&property.name, &property.physical_name);
+        let found = pick(&wanted.value, &table.columns, |column| &column.name).and_then(|column| {
+            if crate::rewrite::names_objects(&column.ty) {
+                return Err("has a type whose values name objects of the database; cast it to text in a view");
+            }
+            Ok(column)
+        });
+        match found {
+            Ok(column) => columns.push(column.clone()),
+            Err(problem) => {
+                let message = format!(
+                    "dataset `{dataset}` is unavailable: column `{}` {problem}",
+                    wanted.value
+                );
+                lacks.error(wanted.span, message, HINT);
+                missing.get_or_insert(Missing::Column(index));
+            }
+        }
+    }
+    missing.map_or(Ok((table, columns)), Err)
+}
+
+/// Declared types are rough, so they are not held against a contract whose table has gone missing.
+fn made_up(request: &TableRequest, trust_types: bool) -> Columns {
+    let column = |(name, ty): &(String, Option<Type>)| {
+        TableColumn::new(name, ty.clone().filter(|_| trust_types).unwrap_or_else(Type::undeclared))
+    };
+    let columns: Vec<TableColumn> = request.columns.iter().map(column).collect();
+    let mut distinct = columns.clone();
+    distinct.sort_by(|a, b| a.name.cmp(&b.name));
+    distinct.dedup_by(|a, b| a.name == b.name);
+    let first =
+        |column: &TableColumn| distinct.iter().find(|kept| kept.name == column.name).cloned();
+    let columns = columns.iter().filter_map(first).collect();
+    (Arc::new(Table::new(&request.schema, &request.name, distinct)), columns)
+}
+
+fn client_names(object: &Object, findings: &mut Findings) -> Vec<String> {
+    let mut names: Vec<String> = Vec::new();
+    for Property { name, .. } in &object.properties {
+        let cut = truncate_name(&name.value).to_owned();
+        if names.contains(&cut) {
+            let message =
+                format!("column `{}` repeats the first 63 bytes of another's name", name.value);
+            findings.error(
+                name.span,
+                message,
+                "Postgres cuts names there; shorten `name` and set `physicalName`",
+            );
+        }
+        names.push(cut);
+    }
+    for name in object.properties.iter().map(|property| &property.name).chain([&object.name]) {
+        if name.value.starts_with(PRIVATE_PREFIX) || name.value.contains('\0') {
+            let message = format!("the name `{}` is reserved", name.value.escape_debug());
+            findings.error(name.span, message, "choose another `name` and set `physicalName`");
+        }
+    }
+    names
+}

@@ -1,0 +1,228 @@
+//! Compiles a rule's `when`, `rows` and masks for one principal.
+
+use std::cell::Cell;
+use std::sync::Arc;
+
+use datafusion_expr::Expr;
+
+use super::dataset::unavailable;
+use super::{Dataset, Policy, Principal};
+use crate::contract::{Mask, MaskChoice};
+use crate::document::suggest;
+use crate::error::{Result, SqlError, SqlState};
+use crate::functions;
+use crate::plan::leaf::{Late, Leaf};
+use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
+use crate::sql::scope::{Column, Range};
+use crate::sql::{Reading, Script, parse_expression};
+use crate::value::{Type, Value, Zone};
+
+pub(super) struct Expressions<'a> {
+    pub policy: &'a Policy,
+    pub dataset: &'a Dataset,
+    /// Datasets of a contract that is not served, which may read each other while they are checked.
+    pub drafts: &'a [Arc<Dataset>],
+    /// `None` while only types are checked.
+    pub principal: Option<&'a Principal>,
+    pub names: Names,
+    pub read_name: Cell<bool>,
+}
+
+/// Every column of a dataset as it is stored, under its name in the contract.
+pub(super) fn raw(dataset: &Dataset, names: &Names) -> Result<Relation> {
+    let fields = dataset.table.columns.iter().map(|column| (column.name.as_str(), &column.ty));
+    let wanted =
+        dataset.columns.iter().map(|c| (c.physical.name.as_str(), c.name.as_str(), &c.physical.ty));
+    Leaf::Table(Arc::clone(&dataset.table)).scan(&dataset.table.name, fields, wanted, names)
+}
+
+fn not_allowed<T>(message: &str, hint: &str) -> Result<T> {
+    Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_hint(hint))
+}
+
+impl<'a> Expressions<'a> {
+    pub fn new(policy: &'a Policy, dataset: &'a Dataset, principal: Option<&'a Principal>) -> Self {
+        Self {
+            policy,
+            dataset,
+            drafts: &[],
+            principal,
+            names: Names::default(),
+            read_name: Cell::new(false),
+        }
+    }
+
+    fn bind<T>(
+        &self,
+        text: &str,
+        row: &[Column<Typed>],
+        finish: impl FnOnce(&mut Binder<'_>, Typed) -> Result<T>,
+    ) -> Result<T> {
+        let script = Script::new(text)?;
+        let reading = Reading::new(script.whole());
+        let expr = parse_expression(&reading)?;
+        let row = Range::new(Some(self.dataset.name.clone()), row.to_vec(), ());
+        // In UTC, so that no client can move a filter by changing its own time zone.
+        let mut binder = Binder::new(&reading, self, &self.names, Zone::UTC).over(row);
+        let typed = binder.expr(&expr)?;
+        if build::any_node(&typed.expr, &Expr::is_volatile_node) {
+            return not_allowed(
+                "a policy cannot call random()",
+                "a rule must decide the same way each time",
+            );
+        }
+        finish(&mut binder, typed)
+    }
+
+    pub fn when(&self, text: &str) -> Result<Expr> {
+        const HINT: &str = "`when` reads only the principal; a condition on data belongs in `rows`";
+        let condition = self.bind(text, &[], |binder, typed| binder.boolean(typed, "`when`"));
+        let condition = condition.map_err(|error| match error.state {
+            SqlState::UNDEFINED_COLUMN if error.hint.is_none() => error.with_hint(HINT),
+            _ => error,
+        })?;
+        if build::has_subquery(&condition)
+            || build::any_node(&condition, &|node| Late::of(node).is_some())
+        {
+            return not_allowed("`when` cannot read a dataset or the clock", HINT);
+        }
+        Ok(condition)
+    }
+
+    pub fn rows(&self, text: &str, row: &[Column<Typed>]) -> Result<Expr> {
+        self.bind(text, row, |binder, typed| binder.boolean(typed, "`rows`"))
+    }
+
+    pub fn masked(
+        &self,
+        choice: &MaskChoice,
+        column: &Column<Typed>,
+        row: &[Column<Typed>],
+    ) -> Result<Expr> {
+        let ty = column.value.ty();
+        let text = match choice {
+            MaskChoice::Named(mask) => return self.named(*mask, column),
+            MaskChoice::Sql(text) => text,
+        };
+        let masked = self.bind(text, row, |binder, typed| match ty.is_undeclared() {
+            true => Ok(typed.expr),
+            false => Ok(binder.cast(typed, ty)?.expr),
+        })?;
+        if build::has_subquery(&masked) {
+            return not_allowed(
+                "a mask cannot have a subquery",
+                "only `rows` may read other datasets",
+            );
+        }
+        Ok(build::case(vec![(column.value.expr.clone().is_not_null(), masked)], None))
+    }
+
+    fn named(&self, mask: Mask, Column { name, value }: &Column<Typed>) -> Result<Expr> {
+        let ty = value.ty();
+        if mask == Mask::ReplaceWithNull || ty.is_undeclared() {
+            return Ok(Typed::constant(&Value::Null, ty)?.expr);
+        }
+        if matches!(ty, Type::Other(other) if other.textual) {
+            let text = Typed::call(functions::cast(ty, &Type::Text), vec![value.expr.clone()]);
+            let masked = self.named(mask, &Column { name: name.clone(), value: text })?;
+            return Ok(functions::Call { can_fail: false, ..functions::cast(&Type::Text, ty) }
+                .apply(vec![masked]));
+        }
+        let Some(call) = functions::mask(mask, ty) else {
+            let suited = Mask::ALL.into_iter().filter(|mask| functions::mask(*mask, ty).is_some());
+            let suited: Vec<&str> = suited.map(Mask::name).collect();
+            let message =
+                format!("mask `{}` does not suit column `{name}` of type {ty}", mask.name());
+            let hint = format!("use {}, or `{{sql: ...}}`", suited.join(", "));
+            return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).with_hint(hint));
+        };
+        let settings = &self.policy.settings;
+        let extra = match mask {
+            Mask::HmacSha256 if settings.mask_key.is_none() && settings.dialect.is_some() => {
+                return not_allowed(
+                    "mask `hmac-sha-256` needs a key",
+                    "set `mask_key` in the configuration",
+                );
+            }
+            Mask::HmacSha256 => Some(Late::MaskKey),
+            Mask::Sha256QueryLocal => Some(Late::Salt),
+            _ => None,
+        };
+        Ok(call.apply(
+            std::iter::once(value.expr.clone())
+                .chain(extra.map(|late| late.typed().expr))
+                .collect(),
+        ))
+    }
+}
+
+impl Environment for Expressions<'_> {
+    fn database(&self) -> &str {
+        &self.policy.settings.database
+    }
+
+    fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
+        let schema = schema.unwrap_or(&self.dataset.schema);
+        let draft =
+            || self.drafts.iter().find(|draft| draft.schema == schema && draft.name == name);
+        let Some(dataset) = self.policy.dataset(schema, name).or_else(draft) else {
+            let known = self
+                .policy
+                .datasets()
+                .chain(self.drafts)
+                .filter(|dataset| dataset.schema == schema);
+            let message = format!("dataset `{name}` has no served contract");
+            let hint = suggest(name, known.map(|dataset| dataset.name.as_str()));
+            return Err(SqlError::new(SqlState::UNDEFINED_TABLE, message).with_hint(hint));
+        };
+        if dataset.missing.is_some() {
+            return Err(unavailable(
+                &self.dataset.name,
+                &format!("its policy reads `{name}`, which is unavailable"),
+            ));
+        }
+        Ok((schema.to_owned(), raw(dataset, names)?))
+    }
+
+    fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>> {
+        let text = |text: &String| Value::Text(text.clone());
+        let (value, ty) = match (qualifier, name, &self.policy.settings.attributes) {
+            ("session", ..) => return not_allowed("`session.*` is reserved", "use `principal.*`"),
+            ("principal", "name", _) => {
+                self.read_name.set(true);
+                (self.principal.map(|principal| text(&principal.name)), Type::Text)
+            }
+            ("principal", "roles", _) => {
+                let roles =
+                    self.principal.map(|p| Value::Array(p.roles.iter().map(text).collect()));
+                (roles, Type::array_of(Type::Text))
+            }
+            ("principal", _, None) => return Ok(Some(Typed::untyped(None))),
+            ("principal", _, Some(declared)) => {
+                let by_case = || declared.iter().find(|(known, _)| known.to_lowercase() == name);
+                let Some((name, ty)) = declared.get_key_value(name).or_else(by_case) else {
+                    let hint =
+                        suggest(name, declared.keys().map(String::as_str).chain(["name", "roles"]));
+                    let message = format!("attribute `{name}` is not declared under `attributes`");
+                    return Err(SqlError::new(SqlState::UNDEFINED_COLUMN, message).with_hint(hint));
+                };
+                (
+                    self.principal.and_then(|principal| principal.attributes.get(name).cloned()),
+                    ty.clone(),
+                )
+            }
+            _ => return Ok(None),
+        };
+        Typed::constant(&value.unwrap_or(Value::Null), &ty).map(Some)
+    }
+
+    fn context(&self, name: &str) -> Result<Typed> {
+        match name {
+            "now" => Ok(Late::Now.typed()),
+            _ => not_allowed(
+                &format!("a policy cannot use {name}"),
+                "the user's name is `principal.name`",
+            ),
+        }
+    }
+}

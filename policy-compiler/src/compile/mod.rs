@@ -1,0 +1,145 @@
+//! Contracts and an engine's tables become a [`Policy`]; a policy and a principal become views.
+
+mod access;
+mod check;
+mod dataset;
+mod engine;
+mod expression;
+mod rule;
+mod view;
+mod warnings;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use crate::contract::Contract;
+use crate::document::{Diagnostic, Findings};
+use crate::value::Type;
+
+pub use access::{Access, Principal};
+pub(crate) use dataset::Dataset;
+pub use engine::{Dialect, Table, TableColumn, TableRequest, Vocabulary};
+pub(crate) use view::{View, ViewColumn};
+
+/// What compiling needs to know besides the contracts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The name that clients connect to.
+    pub database: String,
+    /// The schema of a contract that has no matching entry under `servers`.
+    pub schema: String,
+    /// The name that picks an entry under a contract's `servers`.
+    pub server: String,
+    /// The engine that runs the queries. With `None` the contracts are checked by their own types.
+    pub dialect: Option<Dialect>,
+    /// What `version()` answers.
+    pub version: String,
+    /// What a policy may ask of a principal. With `None`, attributes go unchecked.
+    pub attributes: Option<BTreeMap<String, Type>>,
+    /// With `Some`, any other role in a contract is an error.
+    pub roles: Option<BTreeSet<String>>,
+    /// With `Some`, any other role in a contract gets a warning.
+    pub held_roles: Option<BTreeSet<String>>,
+    /// The key of `hmac-sha-256`.
+    pub mask_key: Option<Vec<u8>>,
+}
+
+impl Settings {
+    /// Settings for checking contracts with no engine, in the schema `public`.
+    pub fn new(database: &str) -> Self {
+        Self {
+            database: database.to_owned(),
+            schema: "public".to_owned(),
+            server: database.to_owned(),
+            dialect: None,
+            version: "PostgreSQL".to_owned(),
+            attributes: None,
+            roles: None,
+            held_roles: None,
+            mask_key: None,
+        }
+    }
+}
+
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Settings").field("database", &self.database).finish_non_exhaustive()
+    }
+}
+
+/// The compiled contracts of one database.
+#[derive(Debug)]
+pub struct Policy {
+    pub(crate) settings: Settings,
+    /// The served datasets, by schema and name.
+    datasets: BTreeMap<(String, String), Arc<Dataset>>,
+    reads_name: bool,
+}
+
+/// A policy, and what was found on the way to it.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Compiled {
+    /// It leaves out every contract that has an error.
+    pub policy: Arc<Policy>,
+    /// Mistakes in the contracts, and warnings.
+    pub diagnostics: Vec<Diagnostic>,
+    /// Why some datasets are refused though their contracts are sound: the engine lacks something.
+    pub unavailable: Vec<Diagnostic>,
+}
+
+impl Policy {
+    /// The tables that [`Policy::compile`] will ask for, so that they can be looked up first.
+    pub fn requests(contracts: &[Arc<Contract>], settings: &Settings) -> Vec<TableRequest> {
+        let served = contracts.iter().filter(|contract| contract.is_served());
+        served
+            .flat_map(|c| c.objects.iter().map(|object| dataset::request(c, object, settings)))
+            .collect()
+    }
+
+    /// Compiles contracts against an engine's tables. `table` gives one, or says why it cannot.
+    pub fn compile(
+        contracts: &[Arc<Contract>],
+        settings: Settings,
+        table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
+    ) -> Compiled {
+        let mut findings: Vec<Findings> =
+            contracts.iter().map(|c| Findings::new(&c.source)).collect();
+        let mut unavailable = Vec::new();
+        let datasets: Vec<Vec<Arc<Dataset>>> = contracts
+            .iter()
+            .zip(&mut findings)
+            .map(|(contract, findings)| {
+                dataset::of(contract, &settings, table, findings, &mut unavailable)
+            })
+            .collect();
+        let served = check::served(&datasets, &mut findings);
+        let mut policy = Self { settings, datasets: served, reads_name: false };
+        let mut reads_name = false;
+        for ((contract, datasets), findings) in contracts.iter().zip(&datasets).zip(&mut findings) {
+            warnings::roles(contract, &policy.settings, findings);
+            for dataset in datasets {
+                reads_name |=
+                    check::dataset(&policy, dataset, datasets, findings, &mut unavailable);
+            }
+        }
+        policy.reads_name = reads_name;
+        for (datasets, _) in datasets.iter().zip(&findings).filter(|(_, found)| found.has_errors())
+        {
+            policy
+                .datasets
+                .retain(|_, served| !datasets.iter().any(|broken| Arc::ptr_eq(broken, served)));
+        }
+        let diagnostics = findings.into_iter().flat_map(Findings::finish).collect();
+        Compiled { policy: Arc::new(policy), diagnostics, unavailable }
+    }
+
+    pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {
+        self.datasets.get(&(schema.to_owned(), name.to_owned()))
+    }
+
+    pub(crate) fn datasets(&self) -> impl Iterator<Item = &Arc<Dataset>> {
+        self.datasets.values()
+    }
+}

@@ -1,0 +1,228 @@
+//! The governed view of one dataset for one principal: scan, filter, then a projection with masks.
+//! This plan is the only statement of the policy; every engine is given it in its own form.
+
+use std::sync::{Arc, OnceLock};
+
+use datafusion_common::ScalarValue;
+use datafusion_expr::{Expr, LogicalPlan};
+
+use super::dataset::unavailable;
+use super::expression::{Expressions, raw};
+use super::rule::{Rule, Treatment};
+use super::{Dataset, Policy, Principal, TableColumn};
+use crate::dialect::postgres::ViewSql;
+use crate::error::Result;
+use crate::plan::{Relation, Typed, build};
+use crate::sql::scope::Column;
+use crate::value::Value;
+
+#[derive(Debug)]
+pub(crate) struct View {
+    pub dataset: Arc<Dataset>,
+    pub plan: LogicalPlan,
+    pub columns: Vec<ViewColumn>,
+    pub grants: Vec<String>,
+    pub restrictions: Vec<String>,
+    /// Whether it may hide rows.
+    pub filtered: bool,
+    /// Whether an author's expression in it could raise an error, whose text would show raw values.
+    pub can_fail: bool,
+    pub sql: OnceLock<Result<Arc<ViewSql>>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct ViewColumn {
+    pub name: String,
+    pub physical: TableColumn,
+    /// Whether every cell is the stored value.
+    pub clear: bool,
+    pub deprecated: bool,
+}
+
+/// A grant that applies, with its condition on rows if it has one.
+type Grant<'a> = (&'a Rule, Option<Expr>);
+
+impl View {
+    /// `None` where the principal has no grant.
+    pub fn compile(
+        policy: &Policy,
+        dataset: &Arc<Dataset>,
+        principal: &Principal,
+    ) -> Result<Option<Self>> {
+        // The reason would quote the policy, so it is left to `check`.
+        let failed = |_| unavailable(&dataset.name, "its policy cannot be applied");
+        let expressions = Expressions::new(policy, dataset, Some(principal));
+        // A `when` that fails decides nothing, like one that is NULL.
+        let when = |rule: &Rule| match &rule.written.when {
+            None => Some(true),
+            Some(text) => {
+                match expressions.when(&text.value).and_then(|when| build::evaluate(&when)) {
+                    Ok(ScalarValue::Boolean(truth)) => truth,
+                    _ => None,
+                }
+            }
+        };
+        let addressed = |rule: &&Rule| rule.addresses(&principal.roles);
+        let granted = |rule: &&Rule| !rule.written.roles.is_empty() && when(rule) == Some(true);
+        let grants: Vec<&Rule> = dataset.grants.iter().filter(addressed).filter(granted).collect();
+        if grants.is_empty() {
+            return Ok(None);
+        }
+        let restrictions: Vec<&Rule> = dataset
+            .restrictions
+            .iter()
+            .filter(addressed)
+            .filter(|rule| when(rule) != Some(false))
+            .collect();
+        let present = |column: usize| {
+            let shows = |rule: &&Rule| *rule.treatment(column) != Treatment::Hidden;
+            grants.iter().any(shows) && restrictions.iter().all(shows)
+        };
+        if let Some(refusal) = dataset.refusal(present) {
+            return Err(refusal);
+        }
+        let plan = Planner { expressions: &expressions, present: &present }
+            .plan(&grants, &restrictions)
+            .map_err(failed)?;
+        let listed = dataset.columns.iter().zip(&dataset.object.properties).enumerate();
+        let columns =
+            listed.filter(|(index, _)| present(*index)).map(|(index, (column, property))| {
+                ViewColumn {
+                    name: column.name.clone(),
+                    physical: column.physical.clone(),
+                    clear: is_clear(&grants, index)
+                        && restrictions
+                            .iter()
+                            .all(|rule| *rule.treatment(index) == Treatment::Clear),
+                    deprecated: property.deprecated,
+                }
+            });
+        let has_rows = |rule: &&Rule| rule.written.rows.is_some();
+        let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();
+        let filtered = grants.iter().all(has_rows) || restrictions.iter().any(has_rows);
+        Ok(Some(Self {
+            dataset: Arc::clone(dataset),
+            columns: columns.collect(),
+            grants: names(&grants),
+            restrictions: names(&restrictions),
+            filtered,
+            can_fail: dataset.table.is_view || build::any_expr(&plan, &build::can_fail),
+            plan,
+            sql: OnceLock::new(),
+        }))
+    }
+
+    pub fn is_deprecated(&self) -> bool {
+        self.dataset.contract.is_deprecated() || self.dataset.object.deprecated
+    }
+}
+
+/// Whether the grants leave a column clear on every row that they admit.
+fn is_clear(grants: &[&Rule], column: usize) -> bool {
+    let clear = |grant: &&Rule| *grant.treatment(column) == Treatment::Clear;
+    grants.iter().all(clear)
+        || grants.iter().any(|grant| clear(grant) && grant.written.rows.is_none())
+}
+
+struct Planner<'a> {
+    expressions: &'a Expressions<'a>,
+    present: &'a dyn Fn(usize) -> bool,
+}
+
+impl Planner<'_> {
+    fn plan(&self, rules: &[&Rule], restrictions: &[&Rule]) -> Result<LogicalPlan> {
+        let Relation { plan, columns: raw } =
+            raw(self.expressions.dataset, &self.expressions.names)?;
+        let rows = |rule: &Rule| {
+            rule.written.rows.as_ref().map(|text| self.expressions.rows(&text.value, &raw))
+        };
+        let grants: Vec<Grant<'_>> =
+            rules.iter().map(|rule| Ok((*rule, rows(rule).transpose()?))).collect::<Result<_>>()?;
+        let admitted: Option<Vec<Expr>> = grants.iter().map(|(_, rows)| rows.clone()).collect();
+        let conditions = admitted
+            .map(|any| Ok(build::any_of(any)))
+            .into_iter()
+            .chain(restrictions.iter().filter_map(|rule| rows(rule)));
+        let mut plan = build::filter(plan, safest_first(conditions.collect::<Result<_>>()?))?;
+
+        let mut row = self.each_column(&raw, |index, column| match is_clear(rules, index) {
+            true => Ok(column.value.expr.clone()),
+            false => self.cell(&grants, index, column, &raw),
+        })?;
+        for rule in restrictions.iter().filter(|rule| !rule.written.masks.is_empty()) {
+            let mut exprs = Vec::new();
+            for Column { name, value } in &mut row {
+                let fresh = self.expressions.names.fresh(name);
+                exprs.push(std::mem::replace(&mut value.expr, build::column(&fresh)).alias(fresh));
+            }
+            plan = build::project(plan, exprs)?;
+            row = self.each_column(&row, |index, column| match rule.treatment(index) {
+                Treatment::Masked(mask) => self.expressions.masked(&mask.value, column, &row),
+                Treatment::Clear | Treatment::Hidden => Ok(column.value.expr.clone()),
+            })?;
+        }
+        let outputs = row.into_iter().enumerate().filter(|(index, _)| (self.present)(*index));
+        build::project(
+            plan,
+            outputs.map(|(_, column)| column.value.expr.alias(column.name)).collect(),
+        )
+    }
+
+    /// A new value for each column. An absent one is NULL, so that no later mask can read it.
+    fn each_column(
+        &self,
+        row: &[Column<Typed>],
+        value: impl Fn(usize, &Column<Typed>) -> Result<Expr>,
+    ) -> Result<Vec<Column<Typed>>> {
+        let column = |(index, column): (usize, &Column<Typed>)| {
+            let ty = column.value.ty();
+            let expr = if (self.present)(index) {
+                value(index, column)?
+            } else {
+                Typed::constant(&Value::Null, ty)?.expr
+            };
+            Ok(Column { name: column.name.clone(), value: Typed::new(expr, ty.clone()) })
+        };
+        row.iter().enumerate().map(column).collect()
+    }
+
+    /// Clear if a grant that admits the row leaves it clear; else the first such grant's mask; else NULL.
+    fn cell(
+        &self,
+        grants: &[Grant<'_>],
+        index: usize,
+        column: &Column<Typed>,
+        raw: &[Column<Typed>],
+    ) -> Result<Expr> {
+        let clear = grants.iter().filter(|(rule, _)| *rule.treatment(index) == Treatment::Clear);
+        let clear: Vec<Expr> = clear.filter_map(|(_, rows)| rows.clone()).collect();
+        let mut arms = Vec::new();
+        if !clear.is_empty() {
+            arms.push((build::any_of(clear), column.value.expr.clone()));
+        }
+        for (rule, rows) in grants {
+            let treatment @ Treatment::Masked(mask) = rule.treatment(index) else { continue };
+            let masked = self.expressions.masked(&mask.value, column, raw)?;
+            let unanimous = grants.iter().all(|(other, _)| other.treatment(index) == treatment);
+            match rows {
+                Some(rows) if !unanimous => arms.push((rows.clone(), masked)),
+                _ if arms.is_empty() => return Ok(masked),
+                _ => return Ok(build::case(arms, Some(masked))),
+            }
+        }
+        Ok(build::case(arms, None))
+    }
+}
+
+/// A condition that can fail is tried only on the rows that the others admit.
+fn safest_first(conditions: Vec<Expr>) -> Vec<Expr> {
+    let conjuncts =
+        conditions.into_iter().flat_map(datafusion_expr::utils::split_conjunction_owned);
+    let (risky, mut safe): (Vec<Expr>, Vec<Expr>) = conjuncts.partition(build::can_fail);
+    if safe.is_empty() || risky.is_empty() {
+        safe.extend(risky);
+    } else {
+        safe.push(build::case(vec![(build::all_of(safe.clone()), build::all_of(risky))], None));
+    }
+    safe
+}

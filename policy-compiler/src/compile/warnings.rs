@@ -1,0 +1,91 @@
+//! Policies that compile, and probably do not do what their author wants.
+
+use super::rule::{PUBLIC, Rule, Treatment};
+use super::{Dataset, Settings};
+use crate::contract::{Contract, Mask, MaskChoice, Property};
+use crate::document::{Findings, Located, suggest};
+
+/// Words in a column's name or labels that suggest few enough values to try them all.
+const GUESSABLE: [&str; 14] = [
+    "birth", "card", "dob", "email", "gender", "ip", "mobile", "name", "passport", "phone", "pii",
+    "postcode", "ssn", "zip",
+];
+
+pub(super) fn roles(contract: &Contract, settings: &Settings, findings: &mut Findings) {
+    let blocks = contract.objects.iter().map(|object| &object.policy).chain([&contract.policy]);
+    let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
+    for Located { value: role, span } in
+        rules.flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
+    {
+        let lacking =
+            |known: &&std::collections::BTreeSet<String>| role != PUBLIC && !known.contains(role);
+        if let Some(listed) = settings.roles.as_ref().filter(lacking) {
+            let message = format!("role `{role}` is not listed under `roles` in the configuration");
+            findings.error(*span, message, suggest(role, listed.iter().map(String::as_str)));
+        } else if let Some(held) = settings.held_roles.as_ref().filter(lacking) {
+            findings.warning(
+                *span,
+                format!("nobody holds role `{role}`"),
+                suggest(role, held.iter().map(String::as_str)),
+            );
+        }
+    }
+}
+
+pub(super) fn dataset(dataset: &Dataset, findings: &mut Findings) {
+    for (index, (property, column)) in
+        dataset.object.properties.iter().zip(&dataset.columns).enumerate()
+    {
+        let name = &column.name;
+        if let Some(twin) =
+            dataset.columns.iter().take(index).find(|c| c.physical.name == column.physical.name)
+        {
+            let message =
+                format!("columns `{}` and `{name}` are the same column of the table", twin.name);
+            findings.warning(property.name.span, message, "a mask on one does not cover the other");
+        }
+        for rule in dataset.grants.iter().chain(&dataset.restrictions) {
+            if let Treatment::Masked(Located { value: MaskChoice::Named(Mask::Sha256Global), span }) =
+                rule.treatment(index)
+                && (column.physical.ty.is_integer() || is_guessable(property))
+            {
+                let message =
+                    format!("`sha-256-global` on `{name}` can be undone by hashing likely values");
+                findings.warning(*span, message, "use `hmac-sha-256`, or `sha-256-query-local`");
+            }
+        }
+        let masking = dataset
+            .grants
+            .iter()
+            .filter(|grant| matches!(grant.treatment(index), Treatment::Masked(_)));
+        for masks in masking {
+            for shows in
+                dataset.grants.iter().filter(|grant| *grant.treatment(index) == Treatment::Clear)
+            {
+                if let Some(role) = shared_role(masks, shows) {
+                    let (shower, masker) = (&shows.written.name, &masks.written.name);
+                    let message = format!(
+                        "grant `{shower}` leaves `{name}` clear for role `{role}`, for which `{masker}` masks it"
+                    );
+                    findings.warning(
+                        shows.written.span,
+                        message,
+                        "on rows that both admit, the clear value wins",
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn is_guessable(property: &Property) -> bool {
+    let labels =
+        property.classifications.iter().chain(&property.tags).chain([&property.name.value]);
+    let mut words = labels.flat_map(|label| label.split(|c: char| !c.is_alphabetic()));
+    words.any(|word| GUESSABLE.contains(&word.to_lowercase().as_str()))
+}
+
+fn shared_role<'a>(masks: &'a Rule, shows: &Rule) -> Option<&'a String> {
+    let mut roles = masks.written.roles.iter().map(|role| &role.value);
+    roles.find(|role| shows.addresses(std::slice::from_ref(role)))
+}

@@ -1,0 +1,7 @@
+//! Gives a plan to an engine in the form that the engine takes.
+
+mod decorrelate;
+mod domain;
+pub(crate) mod embedded;
+mod masks;
+pub(crate) mod postgres;

@@ -1,0 +1,91 @@
+//! An operator's account of how a query is governed. It shows policies, and never the mask key.
+
+use std::sync::Arc;
+
+use chrono::DateTime;
+
+use super::{Context, Execution, Form};
+use crate::compile::{Access, View};
+use crate::error::Result;
+use crate::sql::Statement;
+
+/// How one query is governed.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// One entry for each dataset that the query reads.
+    pub datasets: Vec<AppliedRules>,
+    /// The SQL that the engine would get, where it takes SQL.
+    pub sql: Option<String>,
+    /// The query's plan over the governed views, where the engine takes a plan.
+    pub plan: Option<String>,
+}
+
+/// What a contract makes of one dataset for one principal.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct AppliedRules {
+    /// The dataset's schema.
+    pub schema: String,
+    /// The dataset's name.
+    pub name: String,
+    /// The contract's file.
+    pub file: String,
+    /// The names of the grants that apply.
+    pub grants: Vec<String>,
+    /// The names of the restrictions that apply.
+    pub restrictions: Vec<String>,
+    /// The columns that are masked in some or all rows.
+    pub masked: Vec<String>,
+    /// The columns that are absent.
+    pub hidden: Vec<String>,
+    /// The logical plan of the governed view.
+    pub plan: String,
+}
+
+impl Access {
+    /// Explains what [`Access::rewrite`] does with a query when `user` runs it.
+    pub fn explain(
+        self: &Arc<Self>,
+        statement: Statement<'_>,
+        context: Context<'_>,
+        user: &str,
+    ) -> Result<Explanation> {
+        let rewrite = self.rewrite_with_key(statement, context, None)?;
+        let (sql, plan) = match &rewrite.form {
+            Form::Sql(template) => (template.fill(statement, user), None),
+            Form::Plan(planned) => {
+                let (plan, _) =
+                    planned.bound(&Execution::new(user, DateTime::UNIX_EPOCH, [0; 16]))?;
+                (None, Some(plan.display_indent().to_string()))
+            }
+        };
+        Ok(Explanation {
+            datasets: rewrite.views.iter().map(|view| applied(view)).collect(),
+            sql,
+            plan,
+        })
+    }
+}
+
+fn applied(view: &View) -> AppliedRules {
+    let listed = view.dataset.columns.iter().map(|column| &column.name);
+    AppliedRules {
+        schema: view.dataset.schema.clone(),
+        name: view.dataset.name.clone(),
+        file: view.dataset.contract.file().to_owned(),
+        grants: view.grants.clone(),
+        restrictions: view.restrictions.clone(),
+        masked: view
+            .columns
+            .iter()
+            .filter(|column| !column.clear)
+            .map(|column| column.name.clone())
+            .collect(),
+        hidden: listed
+            .filter(|name| !view.columns.iter().any(|shown| shown.name == **name))
+            .cloned()
+            .collect(),
+        plan: view.plan.display_indent().to_string(),
+    }
+}

@@ -1,0 +1,328 @@
+//! Writes an expression, in parentheses wherever precedence could matter, and classifies it.
+
+use super::safety::{Class, Family};
+use super::{Hole, Piece, Writer, identifiers};
+use crate::error::Result;
+use crate::rewrite::planned::UNKNOWN_OID;
+use crate::sql::ast::{Expr, ExprKind, Query, SubqueryKind, Subscript, Test, TypeName};
+use crate::sql::{Kind, quote_literal};
+use crate::value::Type;
+
+fn is_comparison(operator: &str) -> bool {
+    matches!(operator, "=" | "<>" | "<" | "<=" | ">" | ">=")
+}
+
+fn test_if(safe: bool) -> Class {
+    if safe { Class::Test } else { Class::Other(Some(Family::Bool)) }
+}
+
+fn not(negated: bool) -> &'static str {
+    if negated { " NOT" } else { "" }
+}
+
+impl Writer<'_> {
+    pub(super) fn expr(&mut self, expr: &Expr) -> Result<Class> {
+        self.out.push(Piece::Mark(expr.at));
+        self.node(expr).map_err(|error| self.with.reading.locate(error, expr.at))
+    }
+
+    pub(super) fn exprs<'e>(
+        &mut self,
+        exprs: impl IntoIterator<Item = &'e Expr>,
+    ) -> Result<Vec<Class>> {
+        self.list(exprs, Self::expr)
+    }
+
+    fn node(&mut self, expr: &Expr) -> Result<Class> {
+        let mut atom = |text: String, class| {
+            self.put(text);
+            Ok(class)
+        };
+        match &expr.kind {
+            ExprKind::Text(text) => atom(quote_literal(text), Class::Untyped),
+            ExprKind::Null => atom("NULL".to_owned(), Class::Untyped),
+            ExprKind::Bool(truth) => atom(truth.to_string(), Class::constant(Family::Bool, false)),
+            ExprKind::Literal(kind) => {
+                self.out.push(Piece::Hole(Hole::Literal(expr.at)));
+                Ok(match kind {
+                    Kind::Number => Class::Number,
+                    Kind::String => Class::Untyped,
+                    _ => Class::UNKNOWN,
+                })
+            }
+            ExprKind::Parameter(number) => Ok(self.parameter(*number)),
+            ExprKind::Name(parts) => self.name(parts).map(|(class, _)| class),
+            ExprKind::Star(qualifiers) => self.whole_row(qualifiers),
+            ExprKind::Field(value, field) => self.field(value, field.as_deref()),
+            ExprKind::Subscript(value, subscripts) => self.subscripted(value, subscripts),
+            ExprKind::Cast(value, ty) => self.cast(value, ty),
+            ExprKind::Subquery(kind, query) => self.subquery(*kind, query),
+            ExprKind::Array(elements) => self.array(elements),
+            ExprKind::Row { fields, explicit } => {
+                self.put(if *explicit { "ROW(" } else { "(" });
+                self.exprs(fields)?;
+                self.put(")");
+                Ok(Class::UNKNOWN)
+            }
+            ExprKind::Case { operand, arms, otherwise } => {
+                self.case(operand.as_deref(), arms, otherwise.as_deref())
+            }
+            ExprKind::Call(call) => self.call(call),
+            ExprKind::Special(special, arguments) => {
+                self.put(format!("{}(", special.name()));
+                self.exprs(arguments)?;
+                self.put(")");
+                Ok(Class::UNKNOWN)
+            }
+            ExprKind::Context(name, precision) => Ok(self.context(name, *precision)),
+            ExprKind::Collate(..)
+            | ExprKind::Prefix(..)
+            | ExprKind::Infix(..)
+            | ExprKind::And(_)
+            | ExprKind::Or(_)
+            | ExprKind::Not(_)
+            | ExprKind::Is { .. }
+            | ExprKind::Distinct { .. }
+            | ExprKind::Between { .. }
+            | ExprKind::In { .. }
+            | ExprKind::AnyElement { .. }
+            | ExprKind::AnyRow { .. } => {
+                self.put("(");
+                let class = self.operation(expr)?;
+                self.put(")");
+                Ok(class)
+            }
+        }
+    }
+
+    fn operation(&mut self, expr: &Expr) -> Result<Class> {
+        match &expr.kind {
+            ExprKind::Collate(value, collation) => {
+                self.expr(value)?;
+                self.put(format!(" COLLATE {}", identifiers(collation, ".")));
+                Ok(Class::UNKNOWN)
+            }
+            ExprKind::Prefix(operator, operand) => {
+                self.operator(operator)?;
+                let signed =
+                    self.expr(operand)? == Class::Number && matches!(operator.as_str(), "+" | "-");
+                Ok(if signed { Class::Number } else { Class::UNKNOWN })
+            }
+            ExprKind::Infix(left, operator, right) => {
+                let side = if is_comparison(operator) { Self::operand } else { Self::expr };
+                let left = side(self, left)?;
+                self.out.push(Piece::Mark(expr.at));
+                self.operator(operator)?;
+                let right = side(self, right)?;
+                Ok(match is_comparison(operator) {
+                    true => test_if(self.compared(&left, &right)),
+                    false => Class::arithmetic(&left, operator, &right),
+                })
+            }
+            ExprKind::And(operands) => self.connective(operands, " AND "),
+            ExprKind::Or(operands) => self.connective(operands, " OR "),
+            ExprKind::Not(operand) => {
+                self.put("NOT ");
+                Ok(test_if(self.operand(operand)?.is_safe_test()))
+            }
+            ExprKind::Is { value, test, negated } => {
+                let class = self.operand(value)?;
+                let (word, safe) = match test {
+                    Test::Null => (
+                        "NULL",
+                        class.is_constant() || matches!(class, Class::Column(_) | Class::Test),
+                    ),
+                    Test::True => ("TRUE", class.is_safe_test()),
+                    Test::False => ("FALSE", class.is_safe_test()),
+                    Test::Unknown => ("UNKNOWN", class.is_safe_test()),
+                };
+                self.put(format!(" IS{} {word}", not(*negated)));
+                Ok(test_if(safe))
+            }
+            ExprKind::Distinct { left, right, negated } => {
+                let left = self.operand(left)?;
+                self.put(format!(" IS{} DISTINCT FROM ", not(*negated)));
+                let right = self.operand(right)?;
+                Ok(test_if(self.compared(&left, &right)))
+            }
+            ExprKind::Between { value, low, high, symmetric, negated } => {
+                let value = self.operand(value)?;
+                self.put(format!(
+                    "{} BETWEEN {}",
+                    not(*negated),
+                    if *symmetric { "SYMMETRIC " } else { "" }
+                ));
+                let low = self.operand(low)?;
+                self.put(" AND ");
+                let high = self.operand(high)?;
+                Ok(test_if(self.compared(&value, &low) & self.compared(&value, &high)))
+            }
+            ExprKind::In { value, list, negated } => {
+                let value = self.operand(value)?;
+                self.put(format!("{} IN (", not(*negated)));
+                let items = self.list(list, Self::operand)?;
+                self.put(")");
+                // Postgres casts the items to one type, and that cast is not among the gates.
+                let mut families =
+                    items.iter().filter(|item| item.is_constant()).filter_map(Class::family);
+                let alike =
+                    families.next().is_none_or(|first| families.all(|other| other == first));
+                Ok(test_if(
+                    items.iter().fold(alike, |safe, item| self.compared(&value, item) & safe),
+                ))
+            }
+            ExprKind::AnyElement { value, operator, all, array } => {
+                let value = self.quantifier(value, operator, *all)?;
+                let element = match self.operand(array)? {
+                    Class::Array(element) => *element,
+                    open @ (Class::Untyped | Class::Open(_)) if !value.is_constant() => open,
+                    _ => Class::UNKNOWN,
+                };
+                self.put(")");
+                Ok(test_if(is_comparison(operator) && self.compared(&value, &element)))
+            }
+            ExprKind::AnyRow { value, operator, all, query } => {
+                let value = self.quantifier(value, operator, *all)?;
+                let hazards = self.tally.hazards;
+                let column = Class::Column(self.query(query)?.only_family());
+                self.put(")");
+                let plain = hazards == self.tally.hazards && !matches!(value, Class::Open(_));
+                Ok(test_if(plain && is_comparison(operator) && value.compares_with(&column)))
+            }
+            _ => self.node(expr),
+        }
+    }
+
+    fn quantifier(&mut self, value: &Expr, operator: &str, all: bool) -> Result<Class> {
+        let value = self.operand(value)?;
+        self.operator(operator)?;
+        self.put(if all { "ALL (" } else { "ANY (" });
+        Ok(value)
+    }
+
+    fn connective(&mut self, operands: &[Expr], word: &'static str) -> Result<Class> {
+        let mut safe = true;
+        for (index, operand) in operands.iter().enumerate() {
+            self.put(if index > 0 { word } else { "" });
+            safe &= self.operand(operand)?.is_safe_test();
+        }
+        Ok(test_if(safe))
+    }
+
+    fn parameter(&mut self, number: usize) -> Class {
+        self.put(format!("${number}"));
+        let constant = |ty: &Type| {
+            Family::of_type(ty).map_or(Class::UNKNOWN, |family| Class::constant(family, false))
+        };
+        match self.with.context.parameter_types.get(number - 1) {
+            _ if self.doubted.contains(&number) => Class::UNKNOWN,
+            None | Some(&(0 | UNKNOWN_OID)) => {
+                self.parameters.entry(number).or_default().0 += 1;
+                Class::Open(number)
+            }
+            Some(oid) => match Type::from_oid(*oid) {
+                Some(Type::Array(element)) if constant(&element).is_constant() => {
+                    Class::Array(Box::new(constant(&element)))
+                }
+                ty => ty.as_ref().map_or(Class::UNKNOWN, constant),
+            },
+        }
+    }
+
+    fn subscripted(&mut self, value: &Expr, subscripts: &[Subscript]) -> Result<Class> {
+        self.put("(");
+        self.expr(value)?;
+        self.put(")");
+        for subscript in subscripts {
+            self.put("[");
+            match subscript {
+                Subscript::Index(index) => drop(self.expr(index)?),
+                Subscript::Slice(low, high) => {
+                    self.exprs(low)?;
+                    self.put(" : ");
+                    self.exprs(high)?;
+                }
+            }
+            self.put("]");
+        }
+        Ok(Class::UNKNOWN)
+    }
+
+    fn cast(&mut self, value: &Expr, ty: &TypeName) -> Result<Class> {
+        self.put("CAST(");
+        let inner = self.expr(value)?;
+        self.put(" AS ");
+        let family = self.type_name(ty)?;
+        self.put(")");
+        // A string becomes a value of a built-in type when the statement is parsed.
+        let late = inner != Class::Untyped || matches!(family, Some(Family::Named(_)));
+        Ok(match family {
+            Some(family) if inner.is_constant() && ty.array => {
+                Class::Array(Box::new(Class::constant(family, late)))
+            }
+            Some(family) if inner.is_constant() => Class::constant(family, late),
+            // A cast keeps its argument's collation, which is not known here.
+            Some(Family::Text(_) | Family::Named(_)) => Class::UNKNOWN,
+            family => Class::Other(family.filter(|_| !ty.array)),
+        })
+    }
+
+    fn array(&mut self, elements: &[Expr]) -> Result<Class> {
+        self.put("ARRAY[");
+        let classes = self.exprs(elements)?;
+        self.put("]");
+        Ok(match classes.first() {
+            Some(first) if classes.iter().any(|other| other != first) => Class::UNKNOWN,
+            Some(Class::Untyped) => {
+                Class::Array(Box::new(Class::constant(Family::Text(None), false)))
+            }
+            Some(same @ (Class::Number | Class::Constant { .. })) => {
+                Class::Array(Box::new(same.clone()))
+            }
+            _ => Class::UNKNOWN,
+        })
+    }
+
+    fn case(
+        &mut self,
+        operand: Option<&Expr>,
+        arms: &[(Expr, Expr)],
+        otherwise: Option<&Expr>,
+    ) -> Result<Class> {
+        self.put("CASE ");
+        self.exprs(operand)?;
+        for (when, then) in arms {
+            self.put(" WHEN ");
+            self.expr(when)?;
+            self.put(" THEN ");
+            self.expr(then)?;
+        }
+        self.put(if otherwise.is_some() { " ELSE " } else { "" });
+        self.exprs(otherwise)?;
+        self.put(" END");
+        Ok(Class::UNKNOWN)
+    }
+
+    fn subquery(&mut self, kind: SubqueryKind, query: &Query) -> Result<Class> {
+        let (before, first_use, first_source) = (self.tally, self.uses.len(), self.sources.len());
+        self.put(match kind {
+            SubqueryKind::Scalar => "(",
+            SubqueryKind::Exists => "EXISTS (",
+            SubqueryKind::Array => "ARRAY(",
+        });
+        let family = self.query(query)?.only_family();
+        self.put(")");
+        // A gate runs the subquery a second time, so gates must not nest and the two runs must agree.
+        let constant = !self.reads_outside(first_use, first_source)
+            && (before.gates, before.volatile_calls)
+                == (self.tally.gates, self.tally.volatile_calls);
+        Ok(match (kind, family) {
+            (SubqueryKind::Exists, _) => test_if(before.hazards == self.tally.hazards),
+            (SubqueryKind::Scalar, Some(family)) if constant => Class::constant(family, true),
+            (SubqueryKind::Array, Some(family)) if constant => {
+                Class::Array(Box::new(Class::constant(family, true)))
+            }
+            _ => Class::UNKNOWN,
+        })
+    }
+}

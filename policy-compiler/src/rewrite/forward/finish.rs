@@ -1,0 +1,172 @@
+//! Settles how each source keeps its hidden rows to itself, and turns the pieces into a template.
+
+use std::sync::Arc;
+
+use super::{Piece, Source, SourceId, SourceKind, Writer};
+use crate::compile::View;
+use crate::dialect::postgres::{self, SALT, SALT_QUERY, ViewSql};
+use crate::error::Result;
+use crate::rewrite::Reads;
+use crate::rewrite::template::Template;
+use crate::sql::{PRIVATE_PREFIX, quote_identifier};
+
+/// True, in a way that Postgres cannot see when it plans.
+const OPAQUE_TRUTH: &str = "pg_catalog.now() IS NOT NULL";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Protection {
+    None,
+    /// It has a visibility column for guards to read.
+    Column,
+    Fence,
+}
+
+fn visibility(source: SourceId) -> String {
+    format!("\"{PRIVATE_PREFIX}visible.{source}\"")
+}
+
+/// A row that an outer join made up has NULL there, and is not hidden.
+fn all_visible(sources: &[SourceId], protections: &[Protection]) -> Vec<String> {
+    let with_column =
+        sources.iter().filter(|id| protections.get(**id) == Some(&Protection::Column));
+    with_column.map(|id| format!("{} IS NOT FALSE", visibility(*id))).collect()
+}
+
+impl Writer<'_> {
+    pub(super) fn finish(mut self) -> Result<(Template, Reads)> {
+        let protections = self.protections();
+        let has = |id: &SourceId, protection| protections.get(*id) == Some(&protection);
+        let others_at_risk = self.tally.filtered > 0 && self.sources.len() > 1;
+        let conditions = |guard: &super::barrier::Guard| {
+            let mut conditions = all_visible(&guard.sources, &protections);
+            conditions.extend((guard.opaque && others_at_risk).then(|| OPAQUE_TRUTH.to_owned()));
+            conditions.join(" AND ")
+        };
+        let guards: Vec<String> = self.guards.iter().map(conditions).collect();
+        let guard = |index: &usize| guards.get(*index).filter(|condition| !condition.is_empty());
+        let mut salted = false;
+        for view in &self.reads.views {
+            salted |= self.view_sql(view)?.salted;
+        }
+        let mut template = Template::default();
+        for piece in &self.out {
+            match piece {
+                Piece::Text(text) => template.text(text),
+                Piece::Hole(hole) => template.hole(*hole),
+                Piece::Mark(token) => template.mark(*token),
+                Piece::Salt { has_with } if salted => {
+                    let [before, after] = if *has_with { ["", ", "] } else { ["WITH ", " "] };
+                    template
+                        .policy(&format!("{before}{SALT} AS MATERIALIZED ({SALT_QUERY}){after}"));
+                }
+                Piece::View(id) => template.policy(&self.view(*id, protections.get(*id).copied())?),
+                Piece::FenceStart(id) if has(id, Protection::Fence) => {
+                    template.text("(SELECT * FROM ")
+                }
+                Piece::FenceEnd(id) if has(id, Protection::Fence) => {
+                    template.text(&format!(" AS \"{PRIVATE_PREFIX}fenced\" OFFSET 0)"));
+                }
+                Piece::Visibility { source, first } if has(source, Protection::Column) => {
+                    let mut conditions = all_visible(self.inner_sources(*source), &protections);
+                    conditions.push("true".to_owned());
+                    let separator = if *first { "" } else { ", " };
+                    template.text(&format!(
+                        "{separator}{} AS {}",
+                        conditions.join(" AND "),
+                        visibility(*source)
+                    ));
+                }
+                Piece::Star { sources, plain, expanded } => {
+                    template.text(if sources.iter().any(|id| has(id, Protection::Column)) {
+                        expanded
+                    } else {
+                        plain
+                    });
+                }
+                Piece::GuardStart(index) => {
+                    guard(index)
+                        .into_iter()
+                        .for_each(|when| template.text(&format!("CASE WHEN {when} THEN ")));
+                }
+                Piece::GuardEnd(index) => template.text(guard(index).map_or("", |_| " END")),
+                Piece::Salt { .. }
+                | Piece::FenceStart(_)
+                | Piece::FenceEnd(_)
+                | Piece::Visibility { .. } => {}
+            }
+        }
+        Ok((template, self.reads))
+    }
+
+    fn inner_sources(&self, id: SourceId) -> &[SourceId] {
+        match self.sources.get(id).map(|source| &source.kind) {
+            Some(SourceKind::Query { inner: Some(inner), .. }) => inner,
+            _ => &[],
+        }
+    }
+
+    /// A subquery comes before its own sources, so one pass hands its risk down to them.
+    fn protections(&mut self) -> Vec<Protection> {
+        let mut protections = Vec::new();
+        for id in 0..self.sources.len() {
+            let protection = self
+                .sources
+                .get(id)
+                .filter(|_| self.tally.filtered > 0)
+                .map_or(Protection::None, protection);
+            if protection == Protection::Column {
+                let inner = self.inner_sources(id).to_vec();
+                self.each_source(&inner, |source| source.at_risk = true);
+            }
+            protections.push(protection);
+        }
+        protections
+    }
+
+    fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
+        let print = || postgres::view(view, self.with.key);
+        let real_key = self.with.key == self.with.access.policy.settings.mask_key.as_deref();
+        if real_key { view.sql.get_or_init(print).clone() } else { print() }
+    }
+
+    fn view(&self, id: SourceId, protection: Option<Protection>) -> Result<String> {
+        let Some(SourceKind::View { view, only, names, used }) =
+            self.sources.get(id).map(|source| &source.kind)
+        else {
+            return Ok(String::new());
+        };
+        let sql = self.view_sql(view)?;
+        let named =
+            used.iter().filter_map(|index| Some((sql.columns.get(*index)?, names.get(*index)?)));
+        let mut columns: Vec<String> =
+            named.map(|(value, name)| format!("{value} AS {}", quote_identifier(name))).collect();
+        if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
+            columns.push(format!("({filter}) IS TRUE AS {}", visibility(id)));
+        }
+        Ok(format!(
+            "(SELECT {} FROM {}{}{}{})",
+            columns.join(", "),
+            if *only { "ONLY " } else { "" },
+            sql.from,
+            sql.filter.as_ref().map(|filter| format!(" WHERE {filter}")).unwrap_or_default(),
+            if protection == Some(Protection::Fence) { " OFFSET 0" } else { "" },
+        ))
+    }
+}
+
+fn protection(source: &Source) -> Protection {
+    let (exposed, can_have_column) = match &source.kind {
+        SourceKind::Materialized => return Protection::None,
+        SourceKind::View { view, .. } => (view.filtered, true),
+        SourceKind::Query { exposed, inner } => (*exposed, inner.is_some()),
+    };
+    if source.fenced {
+        Protection::Fence
+    } else if !(exposed && source.at_risk) {
+        Protection::None
+    } else if can_have_column && !source.exact_columns {
+        Protection::Column
+    } else {
+        Protection::Fence
+    }
+}

@@ -1,0 +1,235 @@
+//! One `SELECT`.
+
+use super::query::{Output, Outputs};
+use super::safety::Class;
+use super::{Field, Piece, SourceId, SourceKind, Writer};
+use crate::error::Result;
+use crate::sql::ast::{Expr, ExprKind, Grouping, Item, Query, Select};
+use crate::sql::naming::column_name;
+use crate::sql::scope::{Column, check_width};
+use crate::sql::{Kind, quote_identifier};
+
+/// The state of the `SELECT` that is being written.
+#[derive(Default)]
+pub(super) struct Block {
+    /// Inside a conjunct of `WHERE` or `ON`: the late constants that need a gate.
+    pub gates: Option<Vec<Vec<Piece>>>,
+    pub aggregated: bool,
+    pub inside_aggregates: usize,
+}
+
+/// The outputs of a select list, each with the column that it is, if it is just one.
+#[derive(Default)]
+struct Listed {
+    outputs: Outputs,
+    fields: Vec<Option<Field>>,
+}
+
+impl Writer<'_> {
+    pub(super) fn select(
+        &mut self,
+        select: &Select,
+        query: &Query,
+        source: Option<SourceId>,
+    ) -> Result<Outputs> {
+        let (from, ranges) = self.aside(|writer| writer.sources(&select.from))?;
+        let in_sight: Vec<SourceId> = ranges
+            .iter()
+            .filter(|r| r.offers_columns)
+            .flat_map(|r| r.about.sources.clone())
+            .collect();
+        self.scope.levels.push(ranges);
+        let (filter, ()) = self.aside(|writer| {
+            writer.put(if select.filter.is_some() { " WHERE " } else { "" });
+            select.filter.iter().try_for_each(|filter| writer.condition(filter, &in_sight))
+        })?;
+        let first_use = self.uses.len();
+        let (items, listed) = self.aside(|writer| writer.items(&select.items))?;
+        let (closing, ()) =
+            self.aside(|writer| writer.closing_clauses(select, query, &listed.outputs))?;
+
+        self.put("SELECT ");
+        if let Some(keys) = &select.distinct {
+            self.put(if keys.is_empty() { "DISTINCT " } else { "DISTINCT ON (" });
+            self.list(keys, |writer, key| writer.output_or_input(key, &listed.outputs))?;
+            self.put(if keys.is_empty() { "" } else { ") " });
+        }
+        self.out.extend(items);
+        self.out.extend(
+            source.map(|source| Piece::Visibility { source, first: select.items.is_empty() }),
+        );
+        self.put(if select.from.is_empty() { "" } else { " FROM " });
+        self.out.extend(from.into_iter().chain(filter));
+        self.group_by(select, &listed, first_use)?;
+        self.out.extend(closing);
+        self.scope.levels.pop();
+
+        let grouped =
+            self.block.aggregated || !select.group_by.is_empty() || select.having.is_some();
+        // An aggregate inside a subquery can belong to this query, and so can one that the configuration allows.
+        let plain = !grouped
+            && select.distinct.is_none()
+            && !self.block_may_aggregate(first_use, &in_sight);
+        self.tally.hazards +=
+            usize::from(!plain || !select.windows.is_empty() || !query.order_by.is_empty());
+        Ok(Outputs { inner: plain.then_some(in_sight), ..listed.outputs })
+    }
+
+    fn block_may_aggregate(&self, first_use: usize, in_sight: &[SourceId]) -> bool {
+        let nested = |used: &super::Use| !in_sight.contains(&used.source);
+        !self.with.vocabulary.allowed_functions.is_empty()
+            || self.uses.iter().skip(first_use).any(nested)
+    }
+
+    fn items(&mut self, items: &[Item]) -> Result<Listed> {
+        let mut listed = Listed::default();
+        self.list(items, |writer, item| {
+            writer
+                .item(item, &mut listed)
+                .map_err(|error| writer.with.reading.locate(error, item.expr.at))?;
+            check_width(listed.fields.len())
+        })?;
+        Ok(listed)
+    }
+
+    fn item(&mut self, Item { expr, alias }: &Item, listed: &mut Listed) -> Result<()> {
+        if let ExprKind::Star(qualifiers) = &expr.kind {
+            let (columns, open) = self.star(qualifiers)?;
+            listed.outputs.open |= open;
+            for Column { name, value } in columns {
+                self.tally.hazards += usize::from(value.computed);
+                let output = Output { family: value.family.clone(), computed: value.computed };
+                listed.outputs.columns.push(Column { name, value: output });
+                listed.fields.push(Some(value));
+            }
+            return Ok(());
+        }
+        let (class, field) = self.key(expr)?;
+        self.tally.hazards +=
+            usize::from(!matches!(class, Class::Column(_) | Class::Number | Class::Untyped));
+        let name = alias
+            .as_deref()
+            .or_else(|| column_name(expr))
+            .filter(|_| !matches!(expr.kind, ExprKind::Field(_, None)));
+        let Some(name) = name else {
+            listed.outputs.open = true;
+            return Ok(());
+        };
+        if alias.is_some() || !matches!(expr.kind, ExprKind::Name(_)) {
+            self.put(format!(" AS {}", quote_identifier(name)));
+        }
+        listed.outputs.columns.push(Column { name: name.to_owned(), value: Output::of(&class) });
+        listed.fields.push(field);
+        Ok(())
+    }
+
+    /// Writes an expression, and gives the column that it is, if it is just one.
+    fn key(&mut self, expr: &Expr) -> Result<(Class, Option<Field>)> {
+        let ExprKind::Name(parts) = &expr.kind else { return Ok((self.expr(expr)?, None)) };
+        self.out.push(Piece::Mark(expr.at));
+        self.name(parts).map_err(|error| self.with.reading.locate(error, expr.at))
+    }
+
+    fn closing_clauses(&mut self, select: &Select, query: &Query, outputs: &Outputs) -> Result<()> {
+        select.having.iter().try_for_each(|having| self.having(having))?;
+        self.put(if select.windows.is_empty() { "" } else { " WINDOW " });
+        self.list(&select.windows, |writer, (name, window)| {
+            writer.put(format!("{} AS ", quote_identifier(name)));
+            writer.window(window)
+        })?;
+        self.order_by(&query.order_by, |writer, key| writer.output_or_input(&key.expr, outputs))?;
+        self.limits(query)
+    }
+
+    fn group_by(&mut self, select: &Select, listed: &Listed, first_use: usize) -> Result<()> {
+        if select.group_by.is_empty() {
+            return Ok(());
+        }
+        let needed: Vec<Field> =
+            self.uses.iter().skip(first_use).filter_map(|used| used.ungrouped.clone()).collect();
+        self.put(if select.group_distinct { " GROUP BY DISTINCT " } else { " GROUP BY " });
+        let keys =
+            self.list(&select.group_by, |writer, item| writer.grouping(item, listed))?.concat();
+        // Postgres lets a table's primary key stand for all of its columns, but not a subquery's.
+        let mut added: Vec<String> = Vec::new();
+        for field in needed {
+            let determined =
+                field.slots.first().is_some_and(|(source, _)| self.is_keyed(*source, &keys));
+            if let Some(spelling) =
+                field.spelling.filter(|spelling| determined && !added.contains(spelling))
+            {
+                self.put(format!(", {spelling}"));
+                added.push(spelling);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the keys hold a view's whole primary key, unmasked.
+    fn is_keyed(&self, source: SourceId, keys: &[(SourceId, usize)]) -> bool {
+        let Some(SourceKind::View { view, .. }) =
+            self.sources.get(source).map(|source| &source.kind)
+        else {
+            return false;
+        };
+        let grouped = |name: &String| {
+            let mut columns = view.columns.iter().enumerate();
+            columns.any(|(index, column)| {
+                column.clear && column.physical.name == *name && keys.contains(&(source, index))
+            })
+        };
+        let primary_key = &view.dataset.table.primary_key;
+        !primary_key.is_empty() && primary_key.iter().all(grouped)
+    }
+
+    /// Gives the plain columns that are in every grouping set.
+    fn grouping(&mut self, item: &Grouping, listed: &Listed) -> Result<Vec<(SourceId, usize)>> {
+        match item {
+            Grouping::Expr(expr) => return self.group_key(expr, listed),
+            Grouping::Rollup(exprs) | Grouping::Cube(exprs) => {
+                self.put(if matches!(item, Grouping::Rollup(_)) { "ROLLUP (" } else { "CUBE (" });
+                self.list(exprs, |writer, expr| writer.group_key(expr, listed))?;
+            }
+            Grouping::Sets(items) => {
+                self.put("GROUPING SETS (");
+                self.list(items, |writer, item| writer.grouping(item, listed))?;
+            }
+        }
+        self.put(")");
+        Ok(Vec::new())
+    }
+
+    fn group_key(&mut self, expr: &Expr, listed: &Listed) -> Result<Vec<(SourceId, usize)>> {
+        let outputs = &listed.outputs;
+        let output = |index: Option<usize>| {
+            index.and_then(|index| listed.fields.get(index)?.clone()).filter(|_| !outputs.open)
+        };
+        let field = match &expr.kind {
+            ExprKind::Row { fields, explicit: false } => {
+                self.put("(");
+                let keys = self.list(fields, |writer, field| writer.group_key(field, listed))?;
+                self.put(")");
+                return Ok(keys.concat());
+            }
+            ExprKind::Literal(Kind::Number) => {
+                self.expr(expr)?;
+                output(
+                    self.with
+                        .reading
+                        .literal(expr.at)
+                        .parse::<usize>()
+                        .ok()
+                        .and_then(|n| n.checked_sub(1)),
+                )
+            }
+            // Unlike in ORDER BY, a column of the input wins over an output of the same name.
+            ExprKind::Name(parts) if matches!(parts.as_slice(), [name] if !matches!(self.scope.column(name), Ok(Some((0, _))))) =>
+            {
+                self.output_or_input(expr, outputs)?;
+                output(outputs.columns.iter().position(|output| parts.contains(&output.name)))
+            }
+            _ => self.key(expr)?.1,
+        };
+        Ok(field.and_then(|field| field.slots.first().copied()).into_iter().collect())
+    }
+}

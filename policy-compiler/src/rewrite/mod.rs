@@ -1,0 +1,223 @@
+//! The one door between a client's query and an engine.
+//!
+//! [`Access::rewrite`] admits a query, resolves its names and puts a governed view in the place of
+//! every table. The [`Rewrite`] stands for all queries of that shape, and [`Rewrite::apply`] turns it
+//! into a [`Governed`] query, which nothing else can make and which is all that an engine accepts.
+
+mod allowed;
+mod explain;
+mod forward;
+mod planned;
+mod template;
+
+use std::sync::Arc;
+
+use crate::compile::{Access, Dialect, View};
+use crate::error::{Result, SqlError, SqlState};
+use crate::sql::{Parsed, Reading, Statement, parse_statement};
+
+pub(crate) use allowed::{is_built_in_function, is_built_in_type, names_objects};
+pub use explain::{AppliedRules, Explanation};
+pub use planned::{Execution, Planned};
+pub use template::Origin;
+use template::Template;
+
+/// What a rewrite depends on besides the query and the policy.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Context<'a> {
+    /// The schemas in which a table's name is looked up.
+    pub search_path: &'a [String],
+    /// The OIDs that the client declared for `$1` and so on, with 0 for one left open.
+    pub parameter_types: &'a [u32],
+}
+
+impl<'a> Context<'a> {
+    /// The context of a query.
+    pub fn new(search_path: &'a [String], parameter_types: &'a [u32]) -> Self {
+        Self { search_path, parameter_types }
+    }
+}
+
+/// A governed query whose literals are still open.
+#[derive(Debug)]
+pub struct Rewrite {
+    form: Form,
+    /// The literals that a decision rested on, by token, with their values.
+    settled: Vec<(usize, String)>,
+    views: Vec<Arc<View>>,
+    notices: Vec<String>,
+}
+
+#[derive(Debug)]
+enum Form {
+    Sql(Template),
+    Plan(Planned),
+}
+
+/// A query that an engine may run.
+#[derive(Debug)]
+pub struct Governed {
+    rewrite: Arc<Rewrite>,
+    sql: String,
+}
+
+/// What reading a query found: the views in it, and the deprecated things that it reads.
+#[derive(Debug, Default)]
+struct Reads {
+    views: Vec<Arc<View>>,
+    notices: Vec<String>,
+}
+
+impl Reads {
+    fn view(&mut self, view: &Arc<View>) {
+        if !self.views.iter().any(|known| Arc::ptr_eq(known, view)) {
+            self.views.push(Arc::clone(view));
+        }
+        if view.is_deprecated() {
+            self.notice(format!("dataset \"{}\" is deprecated", view.dataset.name));
+        }
+    }
+
+    fn column(&mut self, view: &View, index: usize) {
+        if let Some(column) = view.columns.get(index).filter(|column| column.deprecated) {
+            self.notice(format!(
+                "column \"{}\" of dataset \"{}\" is deprecated",
+                column.name, view.dataset.name
+            ));
+        }
+    }
+
+    fn notice(&mut self, notice: String) {
+        if !self.notices.contains(&notice) {
+            self.notices.push(notice);
+        }
+    }
+}
+
+impl Access {
+    /// Governs a query, or says why it is refused.
+    ///
+    /// This recurses as deep as the query is nested, which is up to 500 levels: give the thread
+    /// 8 MiB of stack in an optimised build, and 64 MiB otherwise.
+    pub fn rewrite(
+        self: &Arc<Self>,
+        statement: Statement<'_>,
+        context: Context<'_>,
+    ) -> Result<Arc<Rewrite>> {
+        self.rewrite_with_key(statement, context, self.policy.settings.mask_key.as_deref())
+    }
+
+    fn rewrite_with_key(
+        self: &Arc<Self>,
+        statement: Statement<'_>,
+        context: Context<'_>,
+        key: Option<&[u8]>,
+    ) -> Result<Arc<Rewrite>> {
+        let reading = Reading::new(statement);
+        let Parsed::Query(query) = parse_statement(&reading)? else {
+            return Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                "the statement is not a query",
+            ));
+        };
+        let (form, Reads { views, notices }) = match &self.policy.settings.dialect {
+            Some(Dialect::Postgres(vocabulary)) => {
+                let surroundings = forward::Surroundings {
+                    access: self,
+                    vocabulary,
+                    reading: &reading,
+                    context,
+                    key,
+                };
+                let (template, reads) = forward::rewrite(surroundings, &query)?;
+                (Form::Sql(template), reads)
+            }
+            Some(Dialect::Embedded) | None => {
+                let (planned, reads) = Planned::new(self, &reading, &query, context)?;
+                (Form::Plan(planned), reads)
+            }
+        };
+        let settled =
+            reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
+        Ok(Arc::new(Rewrite { form, settled: settled.collect(), views, notices }))
+    }
+}
+
+impl Rewrite {
+    /// The query that `statement` becomes when `user` runs it. The statement must have the
+    /// [shape](Statement::write_shape) of the one that was rewritten. Gives `None` if it differs in
+    /// a literal that the rewrite rested on.
+    pub fn apply(self: &Arc<Self>, statement: Statement<'_>, user: &str) -> Option<Governed> {
+        let agrees = |(at, value): &(usize, String)| {
+            statement.tokens.get(*at).is_some_and(|t| t.text == *value)
+        };
+        if !self.settled.iter().all(agrees) {
+            return None;
+        }
+        let sql = match &self.form {
+            Form::Sql(template) => template.fill(statement, user)?,
+            Form::Plan(_) => String::new(),
+        };
+        Some(Governed { rewrite: Arc::clone(self), sql })
+    }
+
+    /// Appends the values that `statement` has for the literals that this rewrite rested on.
+    pub fn write_settled(&self, statement: Statement<'_>, key: &mut Vec<u8>) {
+        for token in self.settled.iter().filter_map(|(at, _)| statement.tokens.get(*at)) {
+            key.push(0);
+            key.extend_from_slice(token.text.as_bytes());
+        }
+    }
+
+    /// About how many bytes it holds.
+    pub fn weight(&self) -> usize {
+        let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
+        settled
+            + match &self.form {
+                Form::Sql(template) => template.weight(),
+                Form::Plan(planned) => planned.weight(),
+            }
+    }
+}
+
+impl Governed {
+    /// The SQL for PostgreSQL. It may hold key material, so it is for the engine alone.
+    pub fn sql(&self) -> Option<&str> {
+        matches!(self.rewrite.form, Form::Sql(_)).then_some(&self.sql)
+    }
+
+    /// The query for an engine built on DataFusion.
+    pub fn planned(&self) -> Option<&Planned> {
+        match &self.rewrite.form {
+            Form::Plan(planned) => Some(planned),
+            Form::Sql(_) => None,
+        }
+    }
+
+    /// What the client should be told before the rows: that something it reads is deprecated.
+    pub fn notices(&self) -> &[String] {
+        &self.rewrite.notices
+    }
+
+    /// Whether an error while it runs could come from a policy, and so quote a raw value.
+    pub fn policy_can_fail(&self) -> bool {
+        self.rewrite.views.iter().any(|view| view.can_fail)
+    }
+
+    /// Where a character of [`Governed::sql`], counted from 1, came from.
+    pub fn origin(&self, statement: Statement<'_>, user: &str, position: usize) -> Origin {
+        match (&self.rewrite.form, self.sql.char_indices().nth(position.wrapping_sub(1))) {
+            (Form::Sql(template), Some((byte, _))) => template.origin(statement, user, byte),
+            _ => Origin::Policy,
+        }
+    }
+
+    /// Whether it shows exactly what `other` shows, though the policy may have been reloaded.
+    pub fn is_governed_like(&self, other: &Self) -> bool {
+        let plans = |query: &Self| -> Vec<String> {
+            query.rewrite.views.iter().map(|view| view.plan.display_indent().to_string()).collect()
+        };
+        self.sql == other.sql && plans(self) == plans(other)
+    }
+}

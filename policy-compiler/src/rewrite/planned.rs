@@ -1,0 +1,225 @@
+//! A query for an engine built on DataFusion. It is planned anew for each execution, with the
+//! values of that execution's parameters as constants.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use datafusion_expr::LogicalPlan;
+
+use super::{Context, Reads};
+use crate::compile::{Access, View};
+use crate::dialect::embedded::{self, LateValues, Sources};
+use crate::error::{Result, SqlError, SqlState};
+use crate::plan::leaf::Leaf;
+use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
+use crate::sql::ast::Query;
+use crate::sql::{Parsed, Reading, Script, parse_statement};
+use crate::value::{Type, Value, Zone};
+
+/// A governed query for DataFusion.
+#[derive(Debug)]
+pub struct Planned {
+    access: Arc<Access>,
+    sql: String,
+    search_path: Vec<String>,
+    parameters: Vec<Type>,
+    columns: Vec<(String, Type)>,
+}
+
+/// What differs from one execution of a query to the next.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Execution<'a> {
+    /// What `current_user` answers.
+    pub user: &'a str,
+    /// What `now()` answers.
+    pub now: DateTime<Utc>,
+    /// The session's time zone.
+    pub zone: Zone,
+    /// The salt of `sha-256-query-local`, which must be random and new.
+    pub salt: [u8; 16],
+    /// One value for each of [`Planned::parameters`].
+    pub parameters: &'a [Value],
+}
+
+impl<'a> Execution<'a> {
+    /// An execution in UTC with no parameters.
+    pub fn new(user: &'a str, now: DateTime<Utc>, salt: [u8; 16]) -> Self {
+        Self { user, now, zone: Zone::UTC, salt, parameters: &[] }
+    }
+}
+
+struct Client<'a> {
+    access: &'a Access,
+    search_path: &'a [String],
+    execution: &'a Execution<'a>,
+    /// Each view that was read, with the names that its columns have in the plan.
+    scans: RefCell<Vec<(Arc<View>, Vec<Typed>)>>,
+}
+
+impl Planned {
+    pub(super) fn new(
+        access: &Arc<Access>,
+        reading: &Reading<'_>,
+        query: &Query,
+        context: Context<'_>,
+    ) -> Result<(Self, Reads)> {
+        let declared = |oid: &u32| match (*oid, Type::from_oid(*oid)) {
+            (0 | UNKNOWN_OID, _) => Ok(None),
+            (_, None) => Err(SqlError::unsupported(format_args!(
+                "a parameter of the type with OID {oid} on this engine"
+            ))),
+            (_, ty) => Ok(ty),
+        };
+        let execution = Execution::new("", DateTime::UNIX_EPOCH, [0; 16]);
+        let client = Client {
+            access,
+            search_path: context.search_path,
+            execution: &execution,
+            scans: RefCell::default(),
+        };
+        let names = Names::default();
+        let mut binder = Binder::new(reading, &client, &names, Zone::UTC);
+        binder.parameter_types =
+            context.parameter_types.iter().map(declared).collect::<Result<_>>()?;
+        let Relation { plan, columns } = binder.query(query)?;
+        embedded::check(plan, &Names::apart())?;
+        let typed = |(number, ty): (usize, &Option<Type>)| {
+            let message = || format!("could not determine data type of parameter ${number}");
+            ty.clone().ok_or_else(|| SqlError::new(SqlState::INDETERMINATE_DATATYPE, message()))
+        };
+        let mut reads = Reads::default();
+        for (view, columns) in client.scans.borrow().iter() {
+            reads.view(view);
+            let read = |(_, column): &(usize, &Typed)| {
+                column.expr.try_as_col().is_some_and(|c| binder.has_read(&c.name))
+            };
+            columns
+                .iter()
+                .enumerate()
+                .filter(read)
+                .for_each(|(index, _)| reads.column(view, index));
+        }
+        let planned = Self {
+            access: Arc::clone(access),
+            sql: reading.statement.text().to_owned(),
+            search_path: context.search_path.to_vec(),
+            parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
+            columns: columns
+                .into_iter()
+                .map(|column| (column.name, column.value.ty().clone()))
+                .collect(),
+        };
+        reading.read_every_literal();
+        Ok((planned, reads))
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        self.sql.len() + size_of_val(self.columns.as_slice())
+    }
+
+    /// The types of `$1` and so on.
+    pub fn parameters(&self) -> &[Type] {
+        &self.parameters
+    }
+
+    /// The names and types of the result's columns.
+    pub fn columns(&self) -> &[(String, Type)] {
+        &self.columns
+    }
+
+    /// The plan to run, with the types of its columns, whose digits can depend on the parameters.
+    pub fn plan(
+        &self,
+        execution: &Execution<'_>,
+        sources: &dyn Sources,
+    ) -> Result<(LogicalPlan, Vec<Type>)> {
+        let (plan, types) = self.bound(execution)?;
+        let late = LateValues {
+            now: Value::Timestamp(execution.now.naive_utc()).to_scalar(&Type::TimestampTz)?,
+            salt: &execution.salt,
+            mask_key: self.access.policy.settings.mask_key.as_deref(),
+        };
+        Ok((embedded::runnable(plan, sources, &late)?, types))
+    }
+
+    /// The client's query over views that are still closed.
+    pub(super) fn bound(&self, execution: &Execution<'_>) -> Result<(LogicalPlan, Vec<Type>)> {
+        let script = Script::new(&self.sql)?;
+        let reading = Reading::new(script.whole());
+        let Parsed::Query(query) = parse_statement(&reading)? else {
+            return Err(SqlError::new(
+                SqlState::INTERNAL_ERROR,
+                "a planned statement is not a query",
+            ));
+        };
+        let client = Client {
+            access: &self.access,
+            search_path: &self.search_path,
+            execution,
+            scans: RefCell::default(),
+        };
+        let names = Names::default();
+        let mut binder = Binder::new(&reading, &client, &names, execution.zone);
+        binder.parameter_types = self.parameters.iter().cloned().map(Some).collect();
+        binder.parameter_values = execution.parameters;
+        // The text was cut from a longer one, so positions in it would mislead.
+        let Relation { plan, columns } =
+            binder.query(&query).map_err(|error| SqlError { offset: None, ..error })?;
+        let plan =
+            build::project(plan, columns.iter().map(|column| column.value.expr.clone()).collect())?;
+        Ok((plan, columns.iter().map(|column| column.value.ty().clone()).collect()))
+    }
+}
+
+/// Postgres's `unknown`, which some drivers declare for a parameter that they leave open.
+pub(super) const UNKNOWN_OID: u32 = 705;
+
+impl Environment for Client<'_> {
+    fn database(&self) -> &str {
+        &self.access.policy.settings.database
+    }
+
+    fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
+        let view = self.access.view(schema, name, self.search_path)?;
+        let fields =
+            || view.columns.iter().map(|column| (column.name.as_str(), &column.physical.ty));
+        let wanted = fields().map(|(name, ty)| (name, name, ty));
+        let relation = Leaf::View(Arc::clone(&view)).scan(name, fields(), wanted, names)?;
+        let schema = view.dataset.schema.clone();
+        self.scans
+            .borrow_mut()
+            .push((view, relation.columns.iter().map(|c| c.value.clone()).collect()));
+        Ok((schema, relation))
+    }
+
+    fn attribute(&self, _: &str, _: &str) -> Result<Option<Typed>> {
+        Ok(None)
+    }
+
+    fn context(&self, name: &str) -> Result<Typed> {
+        let text = match name {
+            "now" => {
+                return Typed::constant(
+                    &Value::Timestamp(self.execution.now.naive_utc()),
+                    &Type::TimestampTz,
+                );
+            }
+            "current_user" => Some(self.execution.user),
+            _ => self.access.fact(name, self.search_path),
+        };
+        Typed::constant(&text.map_or(Value::Null, |text| Value::Text(text.to_owned())), &Type::Text)
+    }
+}
+
+impl Access {
+    /// What `current_database()`, `current_schema()` or `version()` answers.
+    pub(super) fn fact<'a>(&'a self, name: &str, search_path: &'a [String]) -> Option<&'a str> {
+        match name {
+            "current_schema" => search_path.first().map(String::as_str),
+            "version" => Some(&self.policy.settings.version),
+            _ => Some(&self.policy.settings.database),
+        }
+    }
+}

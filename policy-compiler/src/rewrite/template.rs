@@ -1,0 +1,117 @@
+//! Rewritten SQL with holes where the client's literals go, so that reusing it needs no parsing.
+
+use crate::sql::{Kind, Statement, write_literal};
+
+#[derive(Debug, Default)]
+pub(super) struct Template {
+    text: String,
+    /// Each with the byte of `text` at which it is filled in.
+    holes: Vec<(usize, Hole)>,
+    /// From each byte of `text` on, the client's token that it came from, or `None` in a view.
+    marks: Vec<(usize, Option<usize>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Hole {
+    /// The literal with this token number.
+    Literal(usize),
+    User,
+}
+
+/// Where a part of the rewritten SQL came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// From the client's text, at or shortly after this byte.
+    Client(usize),
+    /// From a governed view, of which the client must learn nothing.
+    Policy,
+}
+
+impl Hole {
+    fn fill(self, statement: Statement<'_>, user: &str, sql: &mut String) -> Option<()> {
+        let Self::Literal(at) = self else {
+            write_literal(sql, user);
+            return Some(());
+        };
+        let token = statement.tokens.get(at)?;
+        match token.kind {
+            Kind::Number => sql.push_str(&token.text),
+            Kind::String => write_literal(sql, &token.text),
+            Kind::Bits | Kind::Hex => {
+                // These forms have no escapes; Postgres rejects the `?` as it would what it replaces.
+                sql.push_str(if token.kind == Kind::Bits { "B'" } else { "X'" });
+                sql.extend(
+                    token
+                        .text
+                        .chars()
+                        .map(|c| if c.is_alphanumeric() || c == ' ' { c } else { '?' }),
+                );
+                sql.push('\'');
+            }
+            Kind::Word
+            | Kind::QuotedName
+            | Kind::Parameter
+            | Kind::Operator
+            | Kind::Punctuation => return None,
+        }
+        Some(())
+    }
+}
+
+impl Template {
+    pub fn text(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    pub fn hole(&mut self, hole: Hole) {
+        self.holes.push((self.text.len(), hole));
+    }
+
+    pub fn mark(&mut self, token: usize) {
+        self.marks.push((self.text.len(), Some(token)));
+    }
+
+    /// Text that the client must learn nothing of.
+    pub fn policy(&mut self, text: &str) {
+        let resumed = self.marks.last().and_then(|(_, token)| *token).unwrap_or(0);
+        self.marks.push((self.text.len(), None));
+        self.text(text);
+        self.mark(resumed);
+    }
+
+    pub fn weight(&self) -> usize {
+        self.text.len() + size_of_val(self.holes.as_slice()) + size_of_val(self.marks.as_slice())
+    }
+
+    pub fn fill(&self, statement: Statement<'_>, user: &str) -> Option<String> {
+        let mut sql = String::with_capacity(self.text.len() + 16 * self.holes.len());
+        let mut copied = 0;
+        for (at, hole) in &self.holes {
+            sql.push_str(self.text.get(copied..*at)?);
+            hole.fill(statement, user, &mut sql)?;
+            copied = *at;
+        }
+        sql.push_str(self.text.get(copied..)?);
+        Some(sql)
+    }
+
+    pub fn origin(&self, statement: Statement<'_>, user: &str, filled_byte: usize) -> Origin {
+        let mut added = String::new();
+        for (at, hole) in &self.holes {
+            if at + added.len() > filled_byte {
+                break;
+            }
+            hole.fill(statement, user, &mut added);
+            if let (Hole::Literal(token), true) = (hole, at + added.len() > filled_byte) {
+                return Origin::Client(statement.offset(*token));
+            }
+        }
+        let byte = filled_byte.saturating_sub(added.len());
+        match self.marks.iter().rev().find(|(at, _)| *at <= byte) {
+            Some((_, None)) => Origin::Policy,
+            mark => {
+                Origin::Client(statement.offset(mark.and_then(|(_, token)| *token).unwrap_or(0)))
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! Postgres's query language: text to tokens to a small tree.
+//!
+//! The parser follows Postgres's own grammar and precedence, and knows only statements that read.
+//! The tree holds no literal's value, only the number of its token, so a tree stands for every
+//! statement of the same shape.
+
+pub(crate) mod ast;
+mod command;
+mod escapes;
+mod keywords;
+mod lexer;
+pub(crate) mod naming;
+mod parser;
+mod quote;
+pub(crate) mod scope;
+mod tokens;
+
+pub use command::{Command, Isolation, TransactionMode};
+pub(crate) use lexer::Kind;
+pub(crate) use parser::{Parsed, parse_expression, parse_statement};
+pub(crate) use quote::write_literal;
+pub use quote::{quote_identifier, quote_literal};
+pub(crate) use tokens::Reading;
+pub use tokens::{Script, Statement};
+
+/// Postgres cuts every name to this many bytes.
+const MAX_NAME_BYTES: usize = 63;
+
+/// The start of every name that a rewrite adds. Clients cannot write such a name.
+pub(crate) const PRIVATE_PREFIX: &str = "pactgate.";
+
+/// The name as Postgres stores it.
+pub fn truncate_name(name: &str) -> &str {
+    name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or(name)
+}

@@ -1,0 +1,130 @@
+//! A client's text as statements, and the record of which literals a decision rested on.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::lexer::{Kind, Token, tokenize};
+use super::{Command, Parsed, parse_statement};
+use crate::error::{Result, SqlError};
+
+/// The statements in one piece of SQL text.
+#[derive(Debug)]
+pub struct Script<'a> {
+    sql: &'a str,
+    tokens: Vec<Token<'a>>,
+}
+
+/// One statement of a [`Script`], not yet parsed.
+#[derive(Clone, Copy, Debug)]
+pub struct Statement<'a> {
+    sql: &'a str,
+    pub(crate) tokens: &'a [Token<'a>],
+}
+
+impl<'a> Script<'a> {
+    /// Splits `sql` into tokens.
+    pub fn new(sql: &'a str) -> Result<Self> {
+        if sql.contains('\0') {
+            return Err(SqlError::not_utf8());
+        }
+        Ok(Self { sql, tokens: tokenize(sql)? })
+    }
+
+    /// Its statements, without the empty ones.
+    pub fn statements(&self) -> impl Iterator<Item = Statement<'_>> {
+        self.tokens
+            .split(|token| token.kind == Kind::Punctuation && token.text == ";")
+            .filter(|tokens| !tokens.is_empty())
+            .map(|tokens| Statement { sql: self.sql, tokens })
+    }
+
+    pub(crate) fn whole(&self) -> Statement<'_> {
+        Statement { sql: self.sql, tokens: &self.tokens }
+    }
+}
+
+impl<'a> Statement<'a> {
+    /// Whether it starts as a query does. Anything else is a [`Command`] or is refused.
+    pub fn is_query(&self) -> bool {
+        self.tokens.first().is_some_and(|first| match first.kind {
+            Kind::Word => ["select", "with", "values", "table"]
+                .iter()
+                .any(|w| first.text.eq_ignore_ascii_case(w)),
+            kind => kind == Kind::Punctuation && first.text == "(",
+        })
+    }
+
+    /// Parses it: the command that it is, or `None` for a query.
+    pub fn command(&self) -> Result<Option<Command>> {
+        Ok(match parse_statement(&Reading::new(*self))? {
+            Parsed::Query(_) => None,
+            Parsed::Command(command) => Some(command),
+        })
+    }
+
+    /// Appends its tokens, less the values of its literals. Statements of one shape parse alike.
+    pub fn write_shape(&self, key: &mut Vec<u8>) {
+        for token in self.tokens {
+            key.push(token.kind as u8);
+            if !token.kind.is_literal() {
+                key.extend_from_slice(token.text.as_bytes());
+                key.push(0);
+            }
+        }
+    }
+
+    /// Its text, from its first token to its last.
+    pub fn text(&self) -> &'a str {
+        self.sql.get(self.offset(0)..self.offset(self.tokens.len())).unwrap_or_default()
+    }
+
+    /// The highest `$n` in it.
+    pub fn parameter_count(&self) -> usize {
+        let parameters = self.tokens.iter().filter(|token| token.kind == Kind::Parameter);
+        parameters.filter_map(|token| token.text.parse::<u16>().ok()).max().map_or(0, usize::from)
+    }
+
+    /// The byte at which a token starts; past the last token, the byte after it.
+    pub(crate) fn offset(&self, token: usize) -> usize {
+        let end = || self.tokens.last().map_or(0, |last| last.end);
+        self.tokens.get(token).map_or_else(end, |token| token.start)
+    }
+
+    pub(crate) fn as_typed(&self, token: &Token<'_>) -> &'a str {
+        self.sql.get(token.start..token.end).unwrap_or_default()
+    }
+}
+
+/// A statement being parsed and rewritten. Literals are read only through it, so the rewrite can be
+/// reused for any statement of the same shape that agrees on the literals that were read.
+#[derive(Debug)]
+pub(crate) struct Reading<'a> {
+    pub statement: Statement<'a>,
+    read: RefCell<BTreeSet<usize>>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(statement: Statement<'a>) -> Self {
+        Self { statement, read: RefCell::default() }
+    }
+
+    pub fn literal(&self, token: usize) -> &'a str {
+        self.read.borrow_mut().insert(token);
+        self.statement.tokens.get(token).map_or("", |token| &token.text)
+    }
+
+    pub fn read_every_literal(&self) {
+        let tokens = self.statement.tokens.iter().enumerate();
+        self.read
+            .borrow_mut()
+            .extend(tokens.filter(|(_, token)| token.kind.is_literal()).map(|(at, _)| at));
+    }
+
+    pub fn literals_read(&self) -> Vec<usize> {
+        self.read.borrow().iter().copied().collect()
+    }
+
+    pub fn locate(&self, error: SqlError, token: usize) -> SqlError {
+        error.at(self.statement.offset(token))
+    }
+}
