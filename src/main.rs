@@ -1,1 +1,87 @@
-fn main() {}
+//! The `pactgate` command. Each subcommand has a file, which only parses and prints.
+
+mod check;
+mod demo;
+mod explain;
+mod hash_password;
+mod outcome;
+mod serve;
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::EnvFilter;
+
+use outcome::{Outcome, Stop};
+
+/// A read-path SQL proxy that enforces data contracts.
+///
+/// Clients speak the Postgres protocol. Each query sees only the rows, columns and values that the
+/// contracts allow its user.
+#[derive(Parser)]
+#[command(
+    name = "pactgate",
+    version,
+    after_help = "Exit status: 0 for success, 1 when something is wrong, 2 when the command could not run."
+)]
+struct Cli {
+    /// The configuration file
+    #[arg(long, global = true, value_name = "FILE", default_value = "pactgate.yaml")]
+    config: PathBuf,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Demo),
+    Serve(serve::Serve),
+    Check(check::Check),
+    Explain(explain::Explain),
+    HashPassword(hash_password::HashPassword),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    start_logging(if matches!(cli.command, Command::Serve(_)) { "info" } else { "warn" });
+    let outcome =
+        pactgate_proxy::runtime("pactgate").map_err(Stop::cannot_run).and_then(|runtime| {
+            // On a worker, whose stack is large enough for any query.
+            let outcome = runtime.block_on(runtime.spawn(run(cli)));
+            runtime.shutdown_background();
+            outcome.map_err(Stop::cannot_run)?
+        });
+    outcome::exit_code(outcome)
+}
+
+async fn run(Cli { config, command }: Cli) -> Outcome {
+    match command {
+        Command::Demo(demo) => demo.run().await,
+        Command::Serve(serve) => serve.run(&config).await,
+        Command::Check(check) => check.run(&config).await,
+        Command::Explain(explain) => explain.run(&config).await,
+        Command::HashPassword(hash) => hash.run(),
+    }
+}
+
+/// Only Pactgate's own events are logged: those of its libraries print plans and values.
+fn start_logging(default: &str) {
+    let level =
+        std::env::var("PACTGATE_LOG").ok().filter(|level| level.parse::<tracing::Level>().is_ok());
+    let level = level.as_deref().unwrap_or(default);
+    tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new(format!("off,pactgate={level},pactgate_proxy={level}")))
+        .with_writer(std::io::stderr)
+        .with_ansi(std::io::stderr().is_terminal())
+        .with_target(false)
+        .init();
+    // A library's panic message can quote the value that it was working on.
+    std::panic::set_hook(Box::new(|panic| {
+        tracing::error!(
+            location = panic.location().map(ToString::to_string),
+            "internal error: a task panicked"
+        );
+    }));
+}

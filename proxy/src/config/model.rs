@@ -16,6 +16,8 @@ pub struct Config {
     pub listen: SocketAddr,
     /// The certificate that clients are shown.
     pub tls: Option<TlsFiles>,
+    /// Whether clients beyond loopback may connect without TLS.
+    pub allow_plaintext: bool,
     /// The folder of the audit log.
     pub state: PathBuf,
     /// The key of the `hmac-sha-256` mask.

@@ -57,9 +57,13 @@ pub(super) fn config(
     }
     let databases = fields.require("databases", "{shop: {engine: postgres, ...}}", found);
     let state = fields.get("state").and_then(|state| path(state, folder, found));
+    let allow_plaintext =
+        fields.get("allow_plaintext").and_then(|field| field.flag(found)) == Some(true);
     Some(Config {
+        allow_plaintext,
         path: file.to_owned(),
-        listen: listen(&fields, found).unwrap_or(SocketAddr::new(LOOPBACK, DEFAULT_PORT)),
+        listen: listen(&fields, allow_plaintext, found)
+            .unwrap_or(SocketAddr::new(LOOPBACK, DEFAULT_PORT)),
         tls: fields.get("tls").and_then(|field| tls(field, folder, found)),
         state: state.unwrap_or_else(|| folder.join("state")),
         mask_key: fields.get("mask_key").and_then(|key| secret(key, found)),
@@ -113,8 +117,7 @@ fn check_review(fields: &Fields<'_>, found: &mut Findings) {
     }
 }
 
-fn listen(fields: &Fields<'_>, found: &mut Findings) -> Option<SocketAddr> {
-    let plaintext = fields.get("allow_plaintext").and_then(|field| field.flag(found));
+fn listen(fields: &Fields<'_>, allow_plaintext: bool, found: &mut Findings) -> Option<SocketAddr> {
     let field = fields.get("listen")?;
     let hint = "write an IP address and a port, as in `127.0.0.1:6543` or `\"[::1]:6543\"`";
     let address = field.parsed(found, hint, |text| match text.split_once(':') {
@@ -124,7 +127,7 @@ fn listen(fields: &Fields<'_>, found: &mut Findings) -> Option<SocketAddr> {
         _ => text.parse::<SocketAddr>().ok(),
     })?;
     let is_local = address.ip().to_canonical().is_loopback();
-    if !is_local && fields.get("tls").is_none() && plaintext != Some(true) {
+    if !is_local && fields.get("tls").is_none() && !allow_plaintext {
         let message = format!("listening on `{address}` without `tls` sends data in the clear");
         let hint = "add `tls: {cert: ..., key: ...}`, or accept that with `allow_plaintext: true`";
         found.error(field.node.span, message, hint);

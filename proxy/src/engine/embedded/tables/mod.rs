@@ -16,7 +16,6 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use datafusion::execution::SessionState;
 use policy_compiler::value::Type;
 
 pub(super) use self::error::TableError;
@@ -47,7 +46,6 @@ pub(super) async fn open(
     name: &str,
     wanted: &[Wanted],
     options: &CsvOptions,
-    _state: &SessionState,
 ) -> Result<Option<Table>, TableError> {
     let (folder, name, wanted) = (folder.to_owned(), name.to_owned(), distinct(wanted));
     let options = self::csv::Options::from(options);

@@ -24,7 +24,7 @@ pub(super) async fn try_open(
         .iter()
         .map(|(name, ty)| Wanted { name: (*name).to_owned(), declared: Some(ty.clone()) })
         .collect();
-    open(folder, name, &wanted, options, &SessionContext::new().state()).await
+    open(folder, name, &wanted, options).await
 }
 
 /// The rows in sorted order, as `a|b / c|d`.

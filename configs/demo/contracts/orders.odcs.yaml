@@ -1,0 +1,29 @@
+apiVersion: v3.1.0
+kind: DataContract
+id: shop-orders
+version: 1.0.0
+status: active
+schema:
+  - name: orders
+    description: One row for each order placed.
+    properties:
+      - {name: id, logicalType: integer, physicalType: bigint, primaryKey: true}
+      - {name: customer_id, logicalType: integer, physicalType: bigint}
+      - {name: placed, logicalType: date}
+      - {name: total, logicalType: number, physicalType: "numeric(10,2)"}
+      - {name: region, logicalType: string}
+    customProperties:
+      - property: pactgate
+        value:
+          grants:
+            - name: analysts-at-home
+              roles: [analyst]
+              rows: region = principal.region
+            - name: partners
+              roles: [partner]
+              rows: region IN (SELECT region FROM partner_regions WHERE partner = principal.name)
+              masks:
+                total: {sql: "round(total, -1)"}
+            - name: cleared-auditors
+              roles: [auditor]
+              when: principal.clearance >= 3

@@ -1,0 +1,25 @@
+# The demo's contracts in front of PostgreSQL. From this folder:
+#
+#   createdb shop && psql shop -v password="$READER_PASSWORD" -f shop.sql
+#   pactgate serve
+#
+# with READER_PASSWORD, PACTGATE_MASK_KEY and ANA_PASSWORD in the environment.
+listen: 127.0.0.1:${PACTGATE_PORT:-6543}
+mask_key: ${PACTGATE_MASK_KEY}
+
+databases:
+  shop:
+    engine: postgres
+    url: postgres://shop_reader:${READER_PASSWORD}@127.0.0.1:${PGPORT:-5432}/shop
+    contracts: ../demo/contracts
+
+roles: [analyst, partner, auditor, legal]
+attributes:
+  region: text
+  clearance: integer
+
+users:
+  ana:
+    password: ${ANA_PASSWORD}
+    roles: [analyst]
+    attributes: {region: EU}

@@ -1,0 +1,162 @@
+//! Runs one client's queries. Each is a task that hands over encoded rows no faster than they are taken.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::physical_plan::execute_stream;
+use futures::TryStreamExt;
+use policy_compiler::value::Zone;
+use policy_compiler::{Execution, Planned, SqlError, SqlState, Type};
+use tokio::sync::mpsc;
+
+use super::Embedded;
+use super::encode::{self, Rows};
+use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
+
+pub(super) struct EmbeddedLink {
+    engine: Arc<Embedded>,
+    suspended: HashMap<u64, Running>,
+}
+
+struct Running {
+    /// `Ok(None)` ends the rows. A task that stops without saying so has failed.
+    batches: mpsc::Receiver<Result<Option<Rows>, SqlError>>,
+    batch: Rows,
+    sent: usize,
+    /// Stops the query when it is dropped.
+    _task: SpawnedTask<()>,
+}
+
+fn planned<'a>(query: Query<'a>) -> Result<&'a Planned, SqlError> {
+    query.governed.planned().ok_or_else(|| {
+        SqlError::new(SqlState::INTERNAL_ERROR, "the query was governed for another engine")
+    })
+}
+
+impl EmbeddedLink {
+    pub fn new(engine: Arc<Embedded>) -> Self {
+        Self { engine, suspended: HashMap::new() }
+    }
+
+    fn start(&self, query: Query<'_>, arguments: &Arguments) -> Result<Running, SqlError> {
+        let zone = Zone::parse_setting(query.time_zone)?;
+        let parameters = encode::parameters(planned(query)?, arguments, zone)?;
+        let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
+        (execution.zone, execution.parameters) = (zone, &parameters);
+        let (plan, types) = planned(query)?.plan(&execution, self.engine.as_ref())?;
+        let (state, formats) = (self.engine.state.clone(), arguments.result_formats.clone());
+        let (sender, batches) = mpsc::channel(1);
+        let _workers = self.engine.workers.enter();
+        let task = SpawnedTask::spawn(async move {
+            let produce = async {
+                let mut stream =
+                    execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())?;
+                while let Some(batch) = stream.try_next().await? {
+                    let _ =
+                        sender.send(Ok(Some(encode::rows(&batch, &types, &formats, zone)?))).await;
+                }
+                Ok(None)
+            };
+            let _ = sender.send(produce.await).await;
+        });
+        Ok(Running { batches, batch: Rows::default(), sent: 0, _task: task })
+    }
+
+    async fn send(
+        &mut self,
+        mut running: Running,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure> {
+        let mut wanted = if cursor.limit == 0 {
+            usize::MAX
+        } else {
+            usize::try_from(cursor.limit).unwrap_or(usize::MAX)
+        };
+        while wanted > 0 {
+            let Running { batch, sent, .. } = &mut running;
+            let count = wanted.min(batch.ends.len() - *sent);
+            if count == 0 {
+                let next = out.wait(running.batches.recv()).await?;
+                let Some(batch) = next
+                    .ok_or_else(|| SqlError::unsupported("this form of query on this engine"))??
+                else {
+                    return Ok(Progress::Finished);
+                };
+                (running.batch, running.sent) = (batch, 0);
+                continue;
+            }
+            let end_of = |rows: usize| {
+                rows.checked_sub(1).and_then(|last| batch.ends.get(last)).copied().unwrap_or(0)
+            };
+            out.data(
+                batch.bytes.get(end_of(*sent)..end_of(*sent + count)).unwrap_or_default(),
+                count as u64,
+            );
+            (*sent, wanted) = (*sent + count, wanted - count);
+        }
+        self.suspended.insert(cursor.id, running);
+        Ok(Progress::Suspended)
+    }
+}
+
+#[async_trait]
+impl Link for EmbeddedLink {
+    async fn describe(
+        &mut self,
+        query: Query<'_>,
+        _: &mut Output<'_>,
+    ) -> Result<Description, Failure> {
+        let planned = planned(query)?;
+        // A driver expects to be told the very types that it declared.
+        let oid = |(ty, declared): (&Type, &u32)| {
+            if Type::from_oid(*declared).is_some() { *declared } else { ty.oid() }
+        };
+        let parameters = planned.parameters().iter().zip(query.parameter_types).map(oid).collect();
+        Ok(Description { parameters, columns: encode::columns(planned, &[])? })
+    }
+
+    async fn open(
+        &mut self,
+        query: Query<'_>,
+        arguments: &Arguments,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure> {
+        let columns = encode::columns(planned(query)?, &arguments.result_formats)?;
+        let running = self.start(query, arguments)?;
+        out.columns(columns);
+        self.send(running, cursor, out).await
+    }
+
+    async fn resume(
+        &mut self,
+        _: Query<'_>,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure> {
+        let running = self.suspended.remove(&cursor.id);
+        self.send(
+            running.ok_or_else(|| {
+                SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "the cursor has failed")
+            })?,
+            cursor,
+            out,
+        )
+        .await
+    }
+
+    fn close(&mut self, cursor: u64) {
+        self.suspended.remove(&cursor);
+    }
+
+    async fn unwind(&mut self, _savepoints: usize, _undo: bool) -> Result<(), SqlError> {
+        Ok(())
+    }
+
+    async fn end(&mut self) {
+        self.suspended.clear();
+    }
+}

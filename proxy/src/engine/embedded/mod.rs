@@ -1,0 +1,153 @@
+//! DataFusion in this process, over the Parquet and CSV files of one folder.
+
+mod barrier;
+mod encode;
+mod link;
+mod tables;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock};
+
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::catalog::TableProvider;
+use datafusion::datasource::cte_worktable::CteWorkTable;
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{LogicalPlan, TableSource};
+use datafusion::prelude::SessionConfig;
+use policy_compiler::{Dialect, Sources, SqlError, SqlState, Table, TableColumn, TableRequest};
+use tokio::runtime::Runtime;
+
+use super::{Engine, Link, Survey};
+use crate::config::CsvOptions;
+
+/// The version of Postgres whose meanings this engine follows.
+const SERVER_VERSION: &str = "15.0";
+
+/// Queries compute on threads of their own, so that a heavy one cannot stall the sockets.
+static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("embedded"));
+
+type Providers = HashMap<String, Vec<(Arc<Table>, Arc<dyn TableProvider>)>>;
+
+pub(super) struct Embedded {
+    folder: PathBuf,
+    csv: CsvOptions,
+    state: SessionState,
+    workers: &'static Runtime,
+    providers: ArcSwap<Providers>,
+}
+
+impl Embedded {
+    pub fn new(folder: &Path, memory_limit: usize, csv: &CsvOptions) -> Result<Self, String> {
+        // Spilling would leave raw rows in temporary files.
+        let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
+        let environment = RuntimeEnvBuilder::new()
+            .with_memory_limit(memory_limit, 1.0)
+            .with_disk_manager_builder(no_disk);
+        let mut config = SessionConfig::new();
+        let options = config.options_mut();
+        // Memory set aside for merging spills would only be wasted.
+        options.execution.sort_spill_reservation_bytes = 0;
+        options.execution.skip_physical_aggregate_schema_check = true;
+        let state = SessionStateBuilder::new()
+            .with_config(config)
+            .with_runtime_env(environment.build_arc().map_err(|error| error.to_string())?)
+            .with_default_features()
+            .build();
+        let workers = WORKERS
+            .as_ref()
+            .map_err(|error| format!("cannot start the embedded engine: {error}"))?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            csv: csv.clone(),
+            state,
+            workers,
+            providers: ArcSwap::default(),
+        })
+    }
+
+    async fn open(
+        &self,
+        request: &TableRequest,
+    ) -> Result<(Arc<Table>, Arc<dyn TableProvider>), String> {
+        let wanted = |(name, declared): &(String, Option<_>)| tables::Wanted {
+            name: name.clone(),
+            declared: declared.clone(),
+        };
+        let wanted: Vec<_> = request.columns.iter().map(wanted).collect();
+        let opened = tables::open(&self.folder, &request.name, &wanted, &self.csv)
+            .await
+            .map_err(|error| error.to_string())?;
+        let (name, folder) = (&request.name, self.folder.display());
+        let opened = opened
+            .ok_or_else(|| format!("{folder} has no {name}.parquet, {name}.csv or {name}/"))?;
+        let columns =
+            opened.columns.into_iter().map(|(name, ty)| TableColumn::new(&name, ty)).collect();
+        Ok((Arc::new(Table::new(&request.schema, &opened.name, columns)), opened.provider))
+    }
+}
+
+#[async_trait]
+impl Engine for Embedded {
+    async fn survey(
+        &self,
+        requests: &[TableRequest],
+        allow_functions: &[String],
+    ) -> Result<Survey, String> {
+        if !allow_functions.is_empty() {
+            return Err(
+                "the embedded engine has no functions for allow_functions to add".to_owned()
+            );
+        }
+        if !self.folder.is_dir() {
+            return Err(format!("`path` {} is not a folder", self.folder.display()));
+        }
+        // Queries that were governed before this survey may still need the tables as they were.
+        let mut providers = Providers::clone(&self.providers.load());
+        let mut tables = HashMap::new();
+        for request in requests {
+            let opened = self.open(request).await;
+            if let Ok(opened @ (table, _)) = &opened {
+                let versions = providers.entry(table.name.clone()).or_default();
+                versions.retain(|(known, _)| known != table);
+                versions.push(opened.clone());
+            }
+            tables.insert(request.clone(), opened.map(|(table, _)| table));
+        }
+        self.providers.store(Arc::new(providers));
+        Ok(Survey {
+            dialect: Dialect::Embedded,
+            server_version: SERVER_VERSION.to_owned(),
+            time_zone: "UTC".to_owned(),
+            tables,
+        })
+    }
+
+    fn link(self: Arc<Self>) -> Box<dyn Link> {
+        Box::new(link::EmbeddedLink::new(self))
+    }
+}
+
+impl Sources for Embedded {
+    fn table(&self, table: &Table) -> Result<Arc<dyn TableSource>, SqlError> {
+        let providers = self.providers.load();
+        let found =
+            providers.get(&table.name).into_iter().flatten().find(|(known, _)| **known == *table);
+        let gone =
+            || SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "a dataset is unavailable");
+        Ok(provider_as_source(Arc::clone(&found.ok_or_else(gone)?.1)))
+    }
+
+    fn view(&self, view: LogicalPlan) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(barrier::GovernedTable::new(view)))
+    }
+
+    fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(CteWorkTable::new(name, schema)))
+    }
+}

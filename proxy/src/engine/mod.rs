@@ -1,0 +1,165 @@
+//! The one interface behind which every engine runs governed queries.
+
+mod embedded;
+mod output;
+mod postgres;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use policy_compiler::sql::Isolation;
+use policy_compiler::{Dialect, Governed, SqlError, Table, TableRequest};
+
+use crate::config::EngineConfig;
+use crate::wire::Column;
+pub(crate) use output::{Interrupt, Output, write_row};
+
+#[async_trait]
+pub(crate) trait Engine: Send + Sync {
+    /// Looks up tables, and whatever else compiling needs to know. The error is for an operator.
+    async fn survey(
+        &self,
+        tables: &[TableRequest],
+        allow_functions: &[String],
+    ) -> Result<Survey, String>;
+
+    /// The engine as one client uses it. An idle link holds nothing.
+    fn link(self: Arc<Self>) -> Box<dyn Link>;
+}
+
+/// One client's use of an engine. Dropping it stops whatever it is running.
+#[async_trait]
+pub(crate) trait Link: Send + Sync {
+    async fn describe(
+        &mut self,
+        query: Query<'_>,
+        out: &mut Output<'_>,
+    ) -> Result<Description, Failure>;
+
+    /// Starts a query, and sends its rows up to the cursor's limit.
+    async fn open(
+        &mut self,
+        query: Query<'_>,
+        arguments: &Arguments,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure>;
+
+    /// Sends more rows of a query that stopped at a limit.
+    async fn resume(
+        &mut self,
+        query: Query<'_>,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure>;
+
+    fn close(&mut self, cursor: u64);
+
+    /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of those.
+    async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError>;
+
+    /// Ends the transaction, with all of its cursors.
+    async fn end(&mut self);
+}
+
+pub(crate) fn connect(config: &EngineConfig) -> Result<Arc<dyn Engine>, String> {
+    Ok(match config {
+        EngineConfig::Postgres { url, pool_size } => {
+            Arc::new(postgres::Postgres::new(url, *pool_size)?)
+        }
+        EngineConfig::Embedded { path, memory_limit, csv } => {
+            Arc::new(embedded::Embedded::new(path, *memory_limit, csv)?)
+        }
+    })
+}
+
+#[derive(Clone)]
+pub(crate) struct Survey {
+    pub dialect: Dialect,
+    /// The version of Postgres that clients are told of.
+    pub server_version: String,
+    pub time_zone: String,
+    /// Each table, or why it cannot be read.
+    pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+}
+
+/// A governed query, and the session that runs it.
+#[derive(Clone, Copy)]
+pub(crate) struct Query<'a> {
+    pub governed: &'a Governed,
+    /// The client's text, and which of its statements this is: only to place errors.
+    pub source: (&'a str, usize),
+    pub parameter_types: &'a [u32],
+    /// Whether the client has prepared it under a name, and will probably run it again.
+    pub reused: bool,
+    pub user: &'a str,
+    pub time_zone: &'a str,
+    pub transaction: Transaction,
+}
+
+/// The client's transaction. An engine catches up with it only when it has a query to run.
+#[derive(Clone, Copy)]
+pub(crate) struct Transaction {
+    /// Whether it outlasts this query: it is explicit, or has a cursor.
+    pub lasting: bool,
+    pub isolation: Isolation,
+    pub savepoints: usize,
+    pub started: DateTime<Utc>,
+}
+
+/// What `Bind` supplies, with formats as the protocol lists them: none, one for all, or one each.
+#[derive(Debug, Default)]
+pub(crate) struct Arguments {
+    pub values: Vec<Option<Bytes>>,
+    pub value_formats: Vec<i16>,
+    pub result_formats: Vec<i16>,
+}
+
+pub(crate) fn format_of(formats: &[i16], index: usize) -> i16 {
+    formats.get(if formats.len() == 1 { 0 } else { index }).copied().unwrap_or(0)
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Cursor {
+    /// 0 for a query that will be read to its end at once.
+    pub id: u64,
+    /// The most rows to send now, or 0 for all.
+    pub limit: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Finished,
+    Suspended,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Description {
+    pub parameters: Vec<u32>,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Failure {
+    /// The statement failed, and the client may go on.
+    Statement(SqlError),
+    /// The session must end, with this as its last message.
+    Session(SqlError),
+    /// The client has gone.
+    Client,
+}
+
+impl From<SqlError> for Failure {
+    fn from(error: SqlError) -> Self {
+        Self::Statement(error)
+    }
+}
+
+/// What a client is told in the place of an error that may have come from a policy.
+fn withheld(state: policy_compiler::SqlState) -> SqlError {
+    SqlError::new(state, "the query failed on the engine")
+        .with_hint("The engine's message is withheld, because it could quote a value that a policy was reading.")
+}

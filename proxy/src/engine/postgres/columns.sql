@@ -1,0 +1,33 @@
+-- Each readable column of some tables, with the type that lies beneath its domains and its array.
+WITH RECURSIVE wanted AS (
+  SELECT * FROM pg_attribute
+  WHERE attrelid = ANY ({tables}::oid[]) AND attnum > 0 AND NOT attisdropped
+    AND has_column_privilege(attrelid, attnum, 'SELECT')
+), beneath (root, given, type, modifier, is_array, depth) AS (
+  SELECT DISTINCT atttypid, atttypmod, atttypid, atttypmod, false, 0 FROM wanted
+  UNION ALL
+  SELECT root, given, CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END,
+    CASE typtype WHEN 'd' THEN typtypmod ELSE modifier END, is_array OR typtype <> 'd', depth + 1
+  FROM beneath JOIN pg_type t ON t.oid = type
+  WHERE typtype = 'd' OR NOT is_array AND EXISTS (SELECT FROM pg_type e WHERE e.oid = t.typelem AND e.typarray = t.oid)
+), base AS (
+  SELECT DISTINCT ON (root, given) root, given, type, modifier, is_array,
+    json_agg(json_build_array(nspname, typname)) FILTER (WHERE t.oid >= 16384 AND coalesce(relkind, 'c') = 'c')
+      OVER (PARTITION BY root, given) AS user_types
+  FROM beneath JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace
+    LEFT JOIN pg_class c ON c.oid = typrelid
+  ORDER BY root, given, depth DESC
+)
+SELECT attrelid, attname,
+  EXISTS (
+    SELECT FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+    WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey) AND NOT condeferrable
+      AND (relkind = 'p' OR NOT relhassubclass)
+      AND NOT EXISTS (SELECT FROM unnest(conkey) part WHERE NOT has_column_privilege(conrelid, part, 'SELECT'))
+  ),
+  n.nspname, t.typname, modifier, is_array, t.typtype = 'e', t.typcategory = 'S', cn.nspname, collname, user_types
+FROM wanted JOIN base ON (root, given) = (atttypid, atttypmod)
+  JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
+  LEFT JOIN pg_collation c ON c.oid = attcollation AND collname <> 'default'
+  LEFT JOIN pg_namespace cn ON cn.oid = collnamespace
+ORDER BY attrelid, attnum

@@ -1,0 +1,59 @@
+//! PostgreSQL as an engine. Rows pass through as the bytes that it sent.
+
+mod address;
+mod connection;
+mod errors;
+mod link;
+mod login;
+mod pool;
+mod statements;
+mod survey;
+mod tls;
+
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use policy_compiler::TableRequest;
+
+use super::{Engine, Link, Survey};
+use crate::config::Secret;
+use address::Address;
+use connection::Connection;
+use pool::Pool;
+
+pub(super) struct Postgres {
+    pool: Arc<Pool>,
+    /// `pg_catalog`, and the schemas in which extensions have their operators.
+    search_path: ArcSwap<String>,
+}
+
+impl Postgres {
+    pub fn new(url: &Secret, pool_size: usize) -> Result<Self, String> {
+        let pool = Arc::new(Pool::new(Address::parse(url.expose())?, pool_size));
+        Ok(Self { pool, search_path: ArcSwap::from_pointee("pg_catalog".to_owned()) })
+    }
+}
+
+#[async_trait]
+impl Engine for Postgres {
+    async fn survey(
+        &self,
+        tables: &[TableRequest],
+        allow_functions: &[String],
+    ) -> Result<Survey, String> {
+        // On a connection of its own, so that a busy pool cannot hold up a change of policy.
+        let mut connection = Connection::open(&self.pool.address).await?;
+        let (survey, search_path) =
+            survey::survey(&mut connection, tables, allow_functions).await?;
+        connection.close().await;
+        if **self.search_path.load() != search_path {
+            self.search_path.store(Arc::new(search_path));
+        }
+        Ok(survey)
+    }
+
+    fn link(self: Arc<Self>) -> Box<dyn Link> {
+        Box::new(link::PostgresLink::new(self))
+    }
+}

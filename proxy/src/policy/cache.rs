@@ -1,0 +1,61 @@
+//! Rewrites by statement shape. A hit parses nothing: it copies the literals into a template.
+
+use std::sync::Arc;
+
+use moka::sync::Cache;
+use policy_compiler::{Access, Context, Governed, Rewrite, SqlError, SqlState, Statement};
+
+const MAX_BYTES: u64 = 32 << 20;
+
+/// What an entry costs besides its key and its text.
+const ENTRY_BYTES: usize = 512;
+
+/// The rewrites of one database in one generation.
+pub struct RewriteCache(Cache<Vec<u8>, Arc<Rewrite>>);
+
+impl Default for RewriteCache {
+    fn default() -> Self {
+        let weight = |key: &Vec<u8>, rewrite: &Arc<Rewrite>| {
+            u32::try_from(ENTRY_BYTES + key.len() + rewrite.weight()).unwrap_or(u32::MAX)
+        };
+        Self(Cache::builder().max_capacity(MAX_BYTES).weigher(weight).build())
+    }
+}
+
+impl RewriteCache {
+    /// `entitlement` must stand for `access` and for no other.
+    pub fn govern(
+        &self,
+        access: &Arc<Access>,
+        entitlement: usize,
+        statement: Statement<'_>,
+        context: Context<'_>,
+        user: &str,
+    ) -> Result<Governed, SqlError> {
+        let mut key = Vec::with_capacity(256);
+        for number in [entitlement, context.parameter_types.len(), context.search_path.len()] {
+            key.extend(number.to_le_bytes());
+        }
+        key.extend(context.parameter_types.iter().flat_map(|oid| oid.to_le_bytes()));
+        key.extend(context.search_path.iter().flat_map(|schema| schema.bytes().chain([0])));
+        statement.write_shape(&mut key);
+        if let Some(first) = self.0.get(&key) {
+            if let Some(governed) = first.apply(statement, user) {
+                return Ok(governed);
+            }
+            // It rested on a literal that differs here, so this one is kept under its own literals too.
+            first.write_settled(statement, &mut key);
+            if let Some(governed) =
+                self.0.get(&key).and_then(|rewrite| rewrite.apply(statement, user))
+            {
+                return Ok(governed);
+            }
+        }
+        let rewrite = access.rewrite(statement, context)?;
+        let governed = rewrite.apply(statement, user);
+        self.0.insert(key, rewrite);
+        governed.ok_or_else(|| {
+            SqlError::new(SqlState::INTERNAL_ERROR, "a rewrite does not fit its own statement")
+        })
+    }
+}

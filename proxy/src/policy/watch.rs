@@ -1,0 +1,53 @@
+//! Reloads when files have changed and settled, or on SIGHUP.
+//!
+//! It polls rather than subscribes: that also works on network mounts, and across the swaps of
+//! symbolic links by which Kubernetes updates a volume.
+
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use super::{Generation, Loader, Report};
+
+/// Files must stay as they are for this long before they are read.
+const SETTLING: Duration = Duration::from_millis(400);
+
+/// How soon to try again after something could not be reached.
+const RETRY: Duration = Duration::from_secs(10);
+
+pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn(Generation)) {
+    let (mut last_seen, mut retry_at) = (loader.stamps.clone(), None);
+    loop {
+        let signalled = tokio::time::timeout(SETTLING, hang_up.notified()).await.is_ok();
+        let seen = tokio::task::block_in_place(|| loader.look());
+        let settled = seen != loader.stamps && seen == last_seen;
+        last_seen = seen;
+        if signalled || settled || retry_at.is_some_and(|at| at <= Instant::now()) {
+            let (generation, report) = loader.reload().await;
+            let number = generation.number;
+            publish(generation);
+            report.log();
+            tracing::info!(generation = number, "policy reloaded");
+            retry_at = (!report.problems.is_empty()).then(|| Instant::now() + RETRY);
+        }
+    }
+}
+
+impl Report {
+    /// One line for each finding. A name from a file cannot start a line of its own.
+    pub fn log(&self) {
+        let line = |text: &dyn std::fmt::Display| text.to_string().replace(char::is_control, " ");
+        for diagnostic in &self.diagnostics {
+            match diagnostic.is_error() {
+                true => tracing::error!(
+                    "{}; the file's last good version, if any, stays in force",
+                    line(diagnostic)
+                ),
+                false => tracing::warn!("{}", line(diagnostic)),
+            }
+        }
+        self.unavailable.iter().for_each(|diagnostic| tracing::error!("{}", line(diagnostic)));
+        self.problems.iter().for_each(|problem| tracing::error!("{}", line(problem)));
+    }
+}

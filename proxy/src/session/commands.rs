@@ -1,0 +1,117 @@
+//! The statements that the proxy answers itself.
+
+use policy_compiler::sql::{Command, Isolation};
+use policy_compiler::{SqlError, SqlState};
+
+use super::Session;
+use super::settings::list_item;
+use crate::engine::write_row;
+use crate::wire::{Column, Severity, text_column};
+
+/// Whether it may run in a transaction that has failed.
+pub(super) fn ends_failure(command: &Command) -> bool {
+    matches!(command, Command::Commit | Command::Rollback | Command::RollbackTo(_))
+}
+
+impl Session {
+    /// `None` for a command that gives no rows.
+    pub(super) fn command_columns(
+        &self,
+        command: &Command,
+    ) -> Result<Option<Vec<Column>>, SqlError> {
+        Ok(match command {
+            Command::Show(Some(name)) => {
+                Some(vec![text_column(self.settings.current().get(name)?.0)])
+            }
+            Command::Show(None) => Some(["name", "setting", "description"].map(text_column).into()),
+            _ => None,
+        })
+    }
+
+    /// Writes its rows, if it has any, and its tag.
+    pub(super) async fn command(&mut self, command: &Command) -> Result<(), SqlError> {
+        if !ends_failure(command) {
+            self.check_not_aborted()?;
+        }
+        let tag = match command {
+            Command::Begin { mode, start } => self
+                .begin(mode.isolation)
+                .map(|()| if *start { "START TRANSACTION" } else { "BEGIN" }),
+            Command::Commit => Ok(self.finish(true).await),
+            Command::Rollback => Ok(self.finish(false).await),
+            Command::Savepoint(name) => self.savepoint(name).map(|()| "SAVEPOINT"),
+            Command::Release(name) => self.unwind(name, false).await.map(|()| "RELEASE"),
+            Command::RollbackTo(name) => self.unwind(name, true).await.map(|()| "ROLLBACK"),
+            Command::SetTransaction(mode) => self.set_isolation(mode.isolation).map(|()| "SET"),
+            Command::Set { name, value, local } => {
+                let item = |item: &String| {
+                    if name == "search_path" { list_item(item) } else { item.clone() }
+                };
+                let value = value
+                    .as_ref()
+                    .map(|items| items.iter().map(item).collect::<Vec<_>>().join(", "));
+                self.set(name, value.as_deref(), *local).map(|()| "SET")
+            }
+            Command::Reset(Some(name)) => self.set(name, None, false).map(|()| "RESET"),
+            Command::Reset(None) => {
+                self.settings.reset_all();
+                Ok("RESET")
+            }
+            Command::Show(name) => self.show(name.as_deref()).map(|()| "SHOW"),
+            Command::DiscardAll => self.discard_all().map(|()| "DISCARD ALL"),
+            Command::Deallocate(Some(name)) => {
+                self.prepared(name).map(|_| self.statements.remove(name)).map(|_| "DEALLOCATE")
+            }
+            Command::Deallocate(None) => {
+                self.statements.retain(|name, _| name.is_empty());
+                Ok("DEALLOCATE ALL")
+            }
+            _ => Err(SqlError::unsupported("this statement")),
+        }?;
+        self.wire.complete(tag);
+        Ok(())
+    }
+
+    fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
+        match value.and_then(Isolation::named) {
+            level @ Some(_) if name == "transaction_isolation" => self.set_isolation(level),
+            _ => self.settings.set(name, value, local),
+        }
+    }
+
+    fn show(&mut self, name: Option<&str>) -> Result<(), SqlError> {
+        let isolation = self.current_transaction().engine.isolation.name();
+        let values = self.settings.current();
+        let shown: Vec<_> = match name {
+            Some(name) => vec![values.get(name)?],
+            None => values.all().collect(),
+        };
+        for (setting, value) in shown {
+            let value = if setting == "transaction_isolation" { isolation } else { value };
+            let cells = if name.is_some() { vec![value] } else { vec![setting, value, ""] };
+            write_row(&mut self.wire.output, cells.into_iter().map(|cell| Some(cell.as_bytes())));
+        }
+        Ok(())
+    }
+
+    fn discard_all(&mut self) -> Result<(), SqlError> {
+        if self.current_transaction().explicit {
+            return Err(SqlError::new(
+                SqlState::ACTIVE_TRANSACTION,
+                "DISCARD ALL cannot run inside a transaction block",
+            ));
+        }
+        self.settings.reset_all();
+        self.statements.retain(|name, _| name.is_empty());
+        self.close_portals(|_, _| true);
+        Ok(())
+    }
+
+    pub(super) fn notify(&mut self, severity: Severity, state: SqlState, message: &str) {
+        let least =
+            self.settings.current().get("client_min_messages").map_or("", |(_, level)| level);
+        if least != "error" && (least != "warning" || severity == Severity::Warning) {
+            self.wire.report(severity, &SqlError::new(state, message), "");
+        }
+    }
+}

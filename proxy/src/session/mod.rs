@@ -1,0 +1,204 @@
+//! One client's connection, from its login to its last message.
+
+mod commands;
+mod extended;
+mod portal;
+mod settings;
+mod simple;
+mod startup;
+mod transaction;
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use pgwire::messages::response::ReadyForQuery;
+use pgwire::messages::startup::ParameterStatus;
+use policy_compiler::{SqlError, SqlState};
+use tokio::net::TcpStream;
+
+use crate::engine::{Failure, Link};
+use crate::policy::Gate;
+use crate::server::{Registration, Shared};
+use crate::wire::{Frame, Severity, Wire, violation};
+use portal::{Portal, Prepared};
+use settings::{Settings, Values};
+use transaction::Transaction;
+
+/// The longest statement, or set of parameters.
+const MAX_MESSAGE: usize = 16 << 20;
+
+/// Replies to a pipeline are sent once this many bytes have gathered, even before its `Sync`.
+const MAX_HELD_OUTPUT: usize = 64 << 10;
+
+pub(crate) const REMOVED: &str = "its user or database was removed from the configuration";
+
+struct Session {
+    shared: Arc<Shared>,
+    registration: Arc<Registration>,
+    wire: Wire,
+    generation: u64,
+    gate: Gate,
+    link: Box<dyn Link>,
+    /// Goes up whenever a query could come to be governed differently.
+    epoch: u64,
+    /// The schemas of `search_path`, as of this epoch.
+    search_path: Arc<[String]>,
+    settings: Settings,
+    /// The settings as the client was last told of them.
+    reported: Option<Arc<Values>>,
+    transaction: Option<Transaction>,
+    statements: HashMap<String, Arc<Prepared>>,
+    portals: HashMap<String, Portal>,
+    portals_made: u64,
+    /// Set after an error in the extended protocol, until the next `Sync`.
+    skipping: bool,
+}
+
+pub(crate) async fn serve(shared: Arc<Shared>, socket: TcpStream, peer: SocketAddr) {
+    let Some(mut session) = startup::start(shared, socket, peer).await else { return };
+    if let Failure::Session(error) | Failure::Statement(error) = session.converse().await {
+        session.wire.report(Severity::Fatal, &error, "");
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(1), session.wire.flush()).await;
+    }
+    session.link.end().await;
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.shared.unregister(self.registration.process);
+    }
+}
+
+impl Session {
+    /// Answers messages, and gives the reason that it stopped.
+    async fn converse(&mut self) -> Failure {
+        loop {
+            if let Err(failure) = self.next_message().await {
+                return failure;
+            }
+        }
+    }
+
+    async fn next_message(&mut self) -> Result<(), Failure> {
+        let frame = loop {
+            let invalid = |_| Failure::Session(violation("invalid message length"));
+            if let Some((tag, length)) = self
+                .wire
+                .next_header()
+                .map_err(invalid)?
+                .filter(|(_, length)| *length > MAX_MESSAGE)
+            {
+                return self.refuse_oversized(tag, length).await;
+            }
+            if let Some(frame) = self.wire.take().map_err(invalid)? {
+                break frame;
+            }
+            let interrupt = &self.registration.interrupt;
+            tokio::select! {
+                biased;
+                filled = self.wire.fill() => filled.map_err(|_| Failure::Client)?,
+                reason = interrupt.ended() => return Err(Failure::Session(reason)),
+            }
+            interrupt.forget_cancel();
+        };
+        self.dispatch(frame).await?;
+        if self.wire.output.len() > MAX_HELD_OUTPUT { self.flush().await } else { Ok(()) }
+    }
+
+    async fn dispatch(&mut self, frame: Frame) -> Result<(), Failure> {
+        match frame.tag {
+            b'X' => Err(Failure::Client),
+            b'S' => self.sync().await,
+            b'H' => self.flush().await,
+            // The rest of a COPY that was refused.
+            b'd' | b'c' | b'f' => Ok(()),
+            b'Q' | b'F' | b'P' | b'B' | b'D' | b'E' | b'C' if self.skipping => Ok(()),
+            b'Q' => self.simple_query(frame).await,
+            b'F' => {
+                self.fail(SqlError::unsupported("a fast-path function call").into(), "")?;
+                self.sync().await
+            }
+            b'P' | b'B' | b'D' | b'E' | b'C' => self.extended(frame).await,
+            tag => Err(Failure::Session(violation(format!("invalid frontend message type {tag}")))),
+        }
+    }
+
+    async fn refuse_oversized(&mut self, tag: u8, length: usize) -> Result<(), Failure> {
+        let error = SqlError::new(
+            SqlState::PROGRAM_LIMIT_EXCEEDED,
+            format!("the message is longer than {} MiB", MAX_MESSAGE >> 20),
+        );
+        if !matches!(tag, b'Q' | b'P' | b'B') {
+            return Err(Failure::Session(error));
+        }
+        self.wire.discard(length).await.map_err(|_| Failure::Client)?;
+        if self.skipping {
+            return Ok(());
+        }
+        self.fail(error.into(), "")?;
+        self.skipping = true;
+        if tag == b'Q' { self.sync().await } else { self.flush().await }
+    }
+
+    /// Reports a statement's failure, and passes on any other. `sql` is what its offset counts in.
+    fn fail(&mut self, failure: Failure, sql: &str) -> Result<(), Failure> {
+        let Failure::Statement(error) = failure else { return Err(failure) };
+        tracing::debug!(user = ?self.registration.user, sqlstate = error.state.as_str(), "statement failed");
+        self.wire.report(Severity::Error, &error, sql);
+        self.current_transaction().failed = true;
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<(), Failure> {
+        tokio::select! {
+            biased;
+            flushed = self.wire.flush() => flushed.map_err(|_| Failure::Client),
+            reason = self.registration.interrupt.ended() => Err(Failure::Session(reason)),
+        }
+    }
+
+    /// Ends a batch: one `Query`, or all up to one `Sync`.
+    async fn sync(&mut self) -> Result<(), Failure> {
+        self.skipping = false;
+        let status = self.end_batch().await;
+        let current = self.settings.current();
+        if !self.reported.as_ref().is_some_and(|reported| Arc::ptr_eq(reported, current)) {
+            for (name, value) in current.changes_since(self.reported.as_deref()) {
+                self.wire.send(&ParameterStatus::new(name.to_owned(), value.to_owned()));
+            }
+            self.reported = Some(Arc::clone(current));
+        }
+        self.wire.send(&ReadyForQuery::new(status));
+        self.flush().await?;
+        self.wire.shrink();
+        Ok(())
+    }
+
+    /// Catches up with the policy and the search path. Called before anything is governed or read.
+    fn refresh(&mut self) -> Result<(), Failure> {
+        let generation = self.shared.generation.load();
+        if generation.number != self.generation {
+            let ended = |reason| {
+                Failure::Session(SqlError::new(
+                    SqlState::ADMIN_SHUTDOWN,
+                    format!("terminating connection because {reason}"),
+                ))
+            };
+            let gate = generation
+                .gate(&self.registration.user, &self.registration.database)
+                .ok_or_else(|| ended(REMOVED))?;
+            if !Arc::ptr_eq(&gate.database.engine, &self.gate.database.engine) {
+                return Err(ended("its database has been given another engine"));
+            }
+            (self.generation, self.gate) = (generation.number, gate);
+            self.epoch += 1;
+        }
+        let search_path = &self.settings.current().search_path;
+        if !Arc::ptr_eq(search_path, &self.search_path) {
+            self.search_path = Arc::clone(search_path);
+            self.epoch += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,272 @@
+//! Prepared statements and portals, which follow the policy as it changes, and running a query.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use policy_compiler::sql::Command;
+use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
+use tokio::time::Instant;
+
+use super::Session;
+use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query};
+use crate::wire::Severity;
+
+pub(super) struct Prepared {
+    pub sql: String,
+    /// One for each parameter, with 0 where the client left its type open.
+    pub parameter_types: Vec<u32>,
+    pub named: bool,
+    pub body: Body,
+}
+
+pub(super) enum Body {
+    Empty,
+    Command(Command),
+    Query(Mutex<Governance>),
+}
+
+#[derive(Default)]
+pub(super) struct Governance {
+    /// With the epoch in which it was governed.
+    current: Option<(u64, Arc<Governed>)>,
+    /// What the client has been told, and will go on decoding by.
+    promised: Option<Shape>,
+}
+
+/// The types of parameters, and the names and types of columns.
+type Shape = (Vec<u32>, Vec<(String, u32)>);
+
+pub(super) struct Portal {
+    pub number: u64,
+    pub prepared: Arc<Prepared>,
+    pub arguments: Arguments,
+    pub state: State,
+}
+
+pub(super) enum State {
+    Ready,
+    /// With the query that is running, and the last epoch in which it was still allowed to.
+    Suspended(Arc<Governed>, u64),
+    Finished,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub governed: &'a Governed,
+    pub source: (&'a str, usize),
+    pub parameter_types: &'a [u32],
+    pub reused: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Step<'a> {
+    Open(&'a Arguments),
+    Resume,
+}
+
+impl Prepared {
+    pub fn new(
+        sql: String,
+        mut parameter_types: Vec<u32>,
+        named: bool,
+    ) -> Result<Self, (SqlError, String)> {
+        let body = Script::new(&sql).and_then(|script| {
+            let mut statements = script.statements();
+            let Some(statement) = statements.next() else { return Ok(Body::Empty) };
+            if statements.next().is_some() {
+                return Err(SqlError::new(
+                    SqlState::SYNTAX_ERROR,
+                    "cannot insert multiple commands into a prepared statement",
+                ));
+            }
+            parameter_types.resize(parameter_types.len().max(statement.parameter_count()), 0);
+            let command = if statement.is_query() { None } else { statement.command()? };
+            Ok(command.map_or_else(|| Body::Query(Mutex::default()), Body::Command))
+        });
+        match body {
+            Ok(body) => Ok(Self { sql, parameter_types, named, body }),
+            Err(error) => Err((error, sql)),
+        }
+    }
+
+    pub fn job<'a>(&'a self, governed: &'a Governed) -> Job<'a> {
+        Job {
+            governed,
+            source: (&self.sql, 0),
+            parameter_types: &self.parameter_types,
+            reused: self.named,
+        }
+    }
+
+    fn governance(&self) -> Result<MutexGuard<'_, Governance>, SqlError> {
+        match &self.body {
+            Body::Query(governance) => {
+                Ok(governance.lock().unwrap_or_else(PoisonError::into_inner))
+            }
+            _ => Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, "the statement is not a query")),
+        }
+    }
+}
+
+fn shape(description: &Description) -> Shape {
+    (
+        description.parameters.clone(),
+        description.columns.iter().map(|column| (column.name.clone(), column.type_id)).collect(),
+    )
+}
+
+impl Session {
+    pub(super) fn prepared(&self, name: &str) -> Result<Arc<Prepared>, SqlError> {
+        let missing = || {
+            SqlError::new(
+                SqlState::INVALID_STATEMENT_NAME,
+                format!("prepared statement \"{name}\" does not exist"),
+            )
+        };
+        self.statements.get(name).cloned().ok_or_else(missing)
+    }
+
+    pub(super) fn take_portal(&mut self, name: &str) -> Result<(String, Portal), SqlError> {
+        let missing = || {
+            SqlError::new(
+                SqlState::INVALID_CURSOR_NAME,
+                format!("portal \"{name}\" does not exist"),
+            )
+        };
+        self.portals.remove_entry(name).ok_or_else(missing)
+    }
+
+    pub(super) fn close_portals(&mut self, wanted: impl Fn(&str, &Portal) -> bool) {
+        for (_, portal) in self.portals.extract_if(|name, portal| wanted(name, portal)) {
+            if matches!(portal.state, State::Suspended(..)) {
+                self.link.close(portal.number);
+            }
+        }
+    }
+
+    /// The statement under the policy as it is now.
+    pub(super) async fn governed(&mut self, prepared: &Prepared) -> Result<Arc<Governed>, Failure> {
+        let promised = match &*prepared.governance()? {
+            Governance { current: Some((epoch, governed)), .. } if *epoch == self.epoch => {
+                return Ok(Arc::clone(governed));
+            }
+            Governance { promised, .. } => promised.clone(),
+        };
+        let script = Script::new(&prepared.sql)?;
+        let statement = script
+            .statements()
+            .next()
+            .ok_or_else(|| SqlError::new(SqlState::SYNTAX_ERROR, "the statement is empty"))?;
+        let context = Context::new(&self.search_path, &prepared.parameter_types);
+        let governed = Arc::new(self.gate.govern(statement, context, &self.registration.user)?);
+        if let Some(promised) = promised
+            && promised != shape(&self.describe(prepared.job(&governed)).await?)
+        {
+            // In Postgres's own words, which drivers know to answer by preparing again.
+            return Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                "cached plan must not change result type",
+            )
+            .into());
+        }
+        prepared.governance()?.current = Some((self.epoch, Arc::clone(&governed)));
+        Ok(governed)
+    }
+
+    /// Describes a statement to a client that will rely on the description.
+    pub(super) async fn promise(&mut self, prepared: &Prepared) -> Result<Description, Failure> {
+        let governed = self.governed(prepared).await?;
+        let description = self.describe(prepared.job(&governed)).await?;
+        prepared.governance()?.promised = Some(shape(&description));
+        Ok(description)
+    }
+
+    async fn describe(&mut self, job: Job<'_>) -> Result<Description, Failure> {
+        let (link, query, mut out) = self.engine(job, false);
+        link.describe(query, &mut out).await
+    }
+
+    /// Sends a query's rows, up to the cursor's limit, and counts them.
+    pub(super) async fn run(
+        &mut self,
+        job: Job<'_>,
+        step: Step<'_>,
+        cursor: Cursor,
+        describing: bool,
+    ) -> Result<(Progress, u64), Failure> {
+        if matches!(step, Step::Open(_)) {
+            job.governed.notices().iter().for_each(|notice| {
+                self.notify(Severity::Notice, SqlState::DEPRECATED_FEATURE, notice)
+            });
+        }
+        self.current_transaction().engine.lasting |= cursor.id != 0;
+        let (link, query, mut out) = self.engine(job, describing);
+        let progress = match step {
+            Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await?,
+            Step::Resume => link.resume(query, cursor, &mut out).await?,
+        };
+        Ok((progress, out.rows))
+    }
+
+    fn engine<'a>(
+        &'a mut self,
+        job: Job<'a>,
+        describing: bool,
+    ) -> (&'a mut dyn crate::engine::Link, Query<'a>, Output<'a>) {
+        let transaction = self.current_transaction();
+        transaction.used = true;
+        let transaction = transaction.engine;
+        let (settings, Job { governed, source, parameter_types, reused }) =
+            (self.settings.current(), job);
+        let deadline = settings.statement_timeout.map(|timeout| Instant::now() + timeout);
+        let (user, time_zone) = (self.registration.user.as_str(), settings.time_zone.as_str());
+        let query =
+            Query { governed, source, parameter_types, reused, user, time_zone, transaction };
+        (
+            self.link.as_mut(),
+            query,
+            Output::new(&mut self.wire, &self.registration.interrupt, deadline, describing),
+        )
+    }
+
+    /// Sends a portal's next rows. Gives their number, unless the limit stopped it.
+    pub(super) async fn advance(
+        &mut self,
+        portal: &mut Portal,
+        limit: u32,
+        describing: bool,
+    ) -> Result<Option<u64>, Failure> {
+        let prepared = Arc::clone(&portal.prepared);
+        let (governed, step, id) = match std::mem::replace(&mut portal.state, State::Finished) {
+            State::Finished => return Ok(Some(0)),
+            State::Ready => {
+                let id = if limit == 0 { 0 } else { portal.number };
+                (self.governed(&prepared).await?, Step::Open(&portal.arguments), id)
+            }
+            State::Suspended(running, epoch) => {
+                if epoch != self.epoch
+                    && !self.governed(&prepared).await?.is_governed_like(&running)
+                {
+                    return Err(SqlError::new(
+                        SqlState::NOT_IN_PREREQUISITE_STATE,
+                        "the policy has changed since this cursor was opened",
+                    )
+                    .with_hint("Run the query again.")
+                    .into());
+                }
+                (running, Step::Resume, portal.number)
+            }
+        };
+        match self.run(prepared.job(&governed), step, Cursor { id, limit }, describing).await? {
+            (Progress::Suspended, _) => {
+                portal.state = State::Suspended(governed, self.epoch);
+                Ok(None)
+            }
+            (Progress::Finished, rows) => {
+                if id != 0 {
+                    self.link.close(id);
+                }
+                Ok(Some(rows))
+            }
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! The simple protocol: one `Query` message, with any number of statements.
+
+use pgwire::messages::response::EmptyQueryResponse;
+use policy_compiler::{Context, Script, SqlError, Statement};
+
+use super::Session;
+use super::portal::{Job, Step};
+use crate::engine::{Arguments, Cursor, Failure};
+use crate::wire::{Frame, violation};
+
+impl Session {
+    pub(super) async fn simple_query(&mut self, frame: Frame) -> Result<(), Failure> {
+        let text =
+            frame.body.strip_suffix(&[0]).ok_or_else(|| violation("invalid string in message"));
+        let sql = text.and_then(|text| std::str::from_utf8(text).map_err(|_| SqlError::not_utf8()));
+        let outcome = match &sql {
+            Ok(sql) => self.script(sql).await,
+            Err(error) => Err(error.clone().into()),
+        };
+        if let Err(failure) = outcome {
+            self.fail(failure, sql.unwrap_or_default())?;
+        }
+        self.sync().await
+    }
+
+    async fn script(&mut self, sql: &str) -> Result<(), Failure> {
+        let script = Script::new(sql)?;
+        match script.statements().take(2).count() {
+            0 => self.wire.send(&EmptyQueryResponse::new()),
+            1 => {}
+            // As in Postgres, a mistake of syntax anywhere means that nothing runs.
+            _ => script.statements().try_for_each(|statement| statement.command().map(drop))?,
+        }
+        for (index, statement) in script.statements().enumerate() {
+            self.statement(statement, (sql, index)).await?;
+        }
+        Ok(())
+    }
+
+    async fn statement(
+        &mut self,
+        statement: Statement<'_>,
+        source: (&str, usize),
+    ) -> Result<(), Failure> {
+        self.refresh()?;
+        if !statement.is_query()
+            && let Some(command) = statement.command()?
+        {
+            if let Some(columns) =
+                self.command_columns(&command)?.filter(|_| !self.current_transaction().failed)
+            {
+                self.wire.describe(Some(columns));
+            }
+            return Ok(self.command(&command).await?);
+        }
+        self.check_not_aborted()?;
+        let governed = self.gate.govern(
+            statement,
+            Context::new(&self.search_path, &[]),
+            &self.registration.user,
+        )?;
+        let job = Job { governed: &governed, source, parameter_types: &[], reused: false };
+        let (_, rows) =
+            self.run(job, Step::Open(&Arguments::default()), Cursor::default(), true).await?;
+        self.wire.complete(format!("SELECT {rows}"));
+        Ok(())
+    }
+}

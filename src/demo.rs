@@ -1,0 +1,138 @@
+//! `pactgate demo`
+
+use std::net::SocketAddr;
+use std::path::Path;
+
+use pactgate_proxy::config::Config;
+use pactgate_proxy::policy::{LoadError, Loader};
+use pactgate_proxy::server::Server;
+use tokio_postgres::{NoTls, SimpleQueryMessage};
+
+use crate::outcome::{self, Outcome, Stop};
+use crate::serve::Signals;
+
+macro_rules! files {
+    ($($path:literal),*) => { [$(($path, include_str!(concat!("../configs/demo/", $path)))),*] };
+}
+
+const FILES: [(&str, &str); 7] = files!(
+    "pactgate.yaml",
+    "contracts/customers.odcs.yaml",
+    "contracts/orders.odcs.yaml",
+    "contracts/partner_regions.odcs.yaml",
+    "data/customers.csv",
+    "data/orders.csv",
+    "data/partner_regions.csv"
+);
+const QUERY: &str = "SELECT * FROM customers ORDER BY id";
+const PASSWORD: &str = "demo";
+const USERS: [(&str, &str); 3] = [
+    ("ana", "an analyst for the EU"),
+    ("ben", "a partner, whose regions come from a mapping table"),
+    ("cleo", "an auditor from the legal team"),
+];
+
+/// Serve a sample shop, and show one query as three users
+///
+/// It needs no configuration and no database: the shop is a few CSV files on the embedded engine.
+#[derive(clap::Args)]
+pub struct Demo {
+    /// Exit after showing the results
+    #[arg(long)]
+    once: bool,
+}
+
+impl Demo {
+    pub async fn run(self) -> Outcome {
+        let folder = unpack().map_err(|error| {
+            Stop::cannot_run(format_args!("cannot write the sample files: {error}"))
+        })?;
+        let signals = Signals::listen().map_err(Stop::cannot_run)?;
+        let server = bind(&folder.path().join("pactgate.yaml")).await?;
+        let address = server.address().map_err(Stop::cannot_run)?;
+        let serving = tokio::spawn(signals.serve(server));
+        let mut text = format!("One query, three users:\n\n    {QUERY}\n");
+        for (user, role) in USERS {
+            text += &format!(
+                "\n{user} is {role}:\n\n{}",
+                table(&ask(address, user).await.map_err(Stop::cannot_run)?)
+            );
+        }
+        let connect = format!("psql postgres://ana:{PASSWORD}@{address}/shop");
+        if self.once {
+            return outcome::print(&format!(
+                "{text}\nWithout --once it keeps serving, and you can connect:\n\n    {connect}\n"
+            ));
+        }
+        let contracts = folder.path().join("contracts");
+        outcome::print(&format!(
+            "{text}\nConnect as any of them:\n\n    {connect}\n\nEdit a contract in {} and ask again. Ctrl-C stops.\n",
+            contracts.display()
+        ))?;
+        serving.await.map_err(Stop::cannot_run)?
+    }
+}
+
+fn unpack() -> std::io::Result<tempfile::TempDir> {
+    let folder = tempfile::Builder::new().prefix("pactgate-demo-").tempdir()?;
+    for (name, text) in FILES {
+        let path = folder.path().join(name);
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::write(path, text)?;
+    }
+    Ok(folder)
+}
+
+/// On the usual port, or on any if that is taken.
+async fn bind(path: &Path) -> Result<Server, Stop> {
+    let mut config = Config::load(path).map_err(LoadError::from)?;
+    if std::net::TcpListener::bind(config.listen).is_err() {
+        config.listen.set_port(0);
+    }
+    let (loader, generation, _) = Loader::start(config).await?;
+    Server::bind(loader, generation).await.map_err(Stop::CannotRun)
+}
+
+/// The header and the rows, as an ordinary client gets them.
+async fn ask(address: SocketAddr, user: &str) -> Result<Vec<Vec<String>>, tokio_postgres::Error> {
+    let mut config = tokio_postgres::Config::new();
+    config.hostaddr(address.ip()).port(address.port()).user(user).password(PASSWORD).dbname("shop");
+    let (client, connection) = config.connect(NoTls).await?;
+    tokio::spawn(connection);
+    let line = |message| match message {
+        SimpleQueryMessage::RowDescription(columns) => {
+            Some(columns.iter().map(|column| column.name().to_owned()).collect())
+        }
+        SimpleQueryMessage::Row(row) => {
+            Some((0..row.len()).map(|index| row.get(index).unwrap_or("NULL").to_owned()).collect())
+        }
+        _ => None,
+    };
+    Ok(client.simple_query(QUERY).await?.into_iter().filter_map(line).collect())
+}
+
+fn table(lines: &[Vec<String>]) -> String {
+    const WIDEST: usize = 22;
+    let width = |column: usize| {
+        lines
+            .iter()
+            .filter_map(|line| line.get(column))
+            .map(|cell| cell.chars().count().min(WIDEST))
+            .max()
+    };
+    let cell = |(column, cell): (usize, &String)| {
+        let shown = if cell.chars().count() > WIDEST {
+            cell.chars().take(WIDEST - 1).chain(['…']).collect()
+        } else {
+            cell.clone()
+        };
+        format!("{shown:0$}", width(column).unwrap_or(0))
+    };
+    let line = |line: &Vec<String>| {
+        format!(
+            "    {}\n",
+            line.iter().enumerate().map(cell).collect::<Vec<_>>().join("  ").trim_end()
+        )
+    };
+    lines.iter().map(line).collect()
+}
