@@ -22,8 +22,9 @@ pub struct Vocabulary {
     pub allowed_functions: BTreeSet<(String, String)>,
     /// Functions that only trusted extensions add or overload, such as citext's `max`.
     pub extension_functions: BTreeSet<String>,
-    /// The types of extensions, each with its schema.
-    pub extension_types: BTreeMap<String, String>,
+    /// Types that anyone may name, each with its schema: those of extensions, and the ranges and
+    /// records of built-in types that no table uses.
+    pub open_types: BTreeMap<String, String>,
     /// Operators that somebody has defined in a schema on the engine's search path. The value says
     /// whether an extension defines the same one, so that neither can be told apart from the other.
     pub untrusted_operators: BTreeMap<String, bool>,

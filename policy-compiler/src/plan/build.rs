@@ -230,6 +230,11 @@ fn balanced(mut operands: Vec<Expr>, combine: fn(Expr, Expr) -> Expr) -> Option<
     Some(combine(balanced(operands, combine)?, balanced(right, combine)?))
 }
 
+/// DataFusion's own `!` folds itself into a flag of some nodes, which no other code here expects.
+pub(crate) fn not(operand: Expr) -> Expr {
+    Expr::Not(Box::new(operand))
+}
+
 pub(crate) fn all_of(operands: Vec<Expr>) -> Expr {
     balanced(operands, Expr::and).unwrap_or(lit(true))
 }

@@ -49,6 +49,7 @@ impl Binder<'_> {
             ExprKind::Star(_) | ExprKind::Field(..) | ExprKind::Row { .. } => {
                 unsupported("a row value")
             }
+            ExprKind::Xml(..) => unsupported("XML"),
             ExprKind::Collate(..) => unsupported("COLLATE"),
             ExprKind::Subscript(array, subscripts) => self.element(array, subscripts),
             ExprKind::Cast(value, ty) => self.named_cast(value, ty),
@@ -61,16 +62,18 @@ impl Binder<'_> {
             ExprKind::Infix(left, symbol, right) => self.infix(left, symbol, right),
             ExprKind::And(operands) => self.connective(operands, "AND", build::all_of),
             ExprKind::Or(operands) => self.connective(operands, "OR", build::any_of),
-            ExprKind::Not(operand) => Ok(Typed::boolean(!self.condition(operand, "NOT")?)),
+            ExprKind::Not(operand) => {
+                Ok(Typed::boolean(build::not(self.condition(operand, "NOT")?)))
+            }
             ExprKind::Is { value, test, negated } => self.test(value, *test, *negated),
             ExprKind::Distinct { left, right, negated } => self.is_distinct(left, right, *negated),
             ExprKind::Between { value, low, high, symmetric, negated } => {
                 let within = self.between(value, [low, high], *symmetric)?;
-                Ok(Typed::boolean(if *negated { !within } else { within }))
+                Ok(Typed::boolean(if *negated { build::not(within) } else { within }))
             }
             ExprKind::In { value, list, negated } => {
                 let within = self.in_list(value, list)?;
-                Ok(Typed::boolean(if *negated { !within } else { within }))
+                Ok(Typed::boolean(if *negated { build::not(within) } else { within }))
             }
             ExprKind::AnyElement { value, operator, all, array } => {
                 self.any_element(value, operator, *all, array)
@@ -162,6 +165,7 @@ impl Binder<'_> {
             (Test::True, false) => value.is_true(),
             (Test::True, true) => value.is_not_true(),
             (Test::False, false) => value.is_false(),
+            (Test::Document, _) => return unsupported("XML"),
             (Test::False, true) => value.is_not_false(),
         }))
     }

@@ -215,6 +215,8 @@ pub(crate) enum ExprKind {
     },
     Call(Box<Call>),
     Special(Special, Vec<Expr>),
+    /// `xmlelement(...)` and its kin.
+    Xml(&'static str, Vec<XmlPart>),
     /// `current_date`, `current_user` and their kin, with a precision.
     Context(&'static str, Option<i32>),
 }
@@ -225,6 +227,15 @@ pub(crate) enum Test {
     True,
     False,
     Unknown,
+    Document,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum XmlPart {
+    Words(&'static str),
+    Name(String),
+    Value(Expr),
+    Type(TypeName),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The built-in functions and types that a query may name.
 //!
 //! `immutable.txt` has Postgres's immutable functions, less those that implement operators, indexes
-//! or input and output. The other lists are of functions that read no table, file, catalog or
+//! or text input and output. The other lists are of functions that read no table, file, catalog or
 //! setting of consequence. Types that look names up, `regclass` and its kin, are left out.
 
 use std::collections::HashSet;

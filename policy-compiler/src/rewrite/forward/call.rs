@@ -241,14 +241,14 @@ impl Writer<'_> {
         Ok(Family::of_name(&schema, ty))
     }
 
-    /// A type exists if it is built in, comes from an extension, or is used by a visible column.
+    /// A type exists if it is built in, open to all, or used by a visible column.
     fn schema_of(&self, ty: &TypeName) -> Option<String> {
         if ty.is_built_in() && allowed::is_built_in_type(&ty.name) {
             return Some(PG_CATALOG.to_owned());
         }
-        let extension = self.with.vocabulary.extension_types.get(&ty.name);
+        let open = self.with.vocabulary.open_types.get(&ty.name);
         if let Some(schema) =
-            extension.filter(|schema| ty.schema.as_ref().is_none_or(|given| given == *schema))
+            open.filter(|schema| ty.schema.as_ref().is_none_or(|given| given == *schema))
         {
             return Some(schema.clone());
         }

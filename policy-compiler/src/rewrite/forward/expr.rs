@@ -4,7 +4,7 @@ use super::safety::{Class, Family};
 use super::{Hole, Piece, Writer, identifiers};
 use crate::error::Result;
 use crate::rewrite::planned::UNKNOWN_OID;
-use crate::sql::ast::{Expr, ExprKind, Query, SubqueryKind, Subscript, Test, TypeName};
+use crate::sql::ast::{Expr, ExprKind, Query, SubqueryKind, Subscript, Test, TypeName, XmlPart};
 use crate::sql::{Kind, quote_literal};
 use crate::value::Type;
 
@@ -74,6 +74,7 @@ impl Writer<'_> {
                 self.put(")");
                 Ok(Class::UNKNOWN)
             }
+            ExprKind::Xml(form, parts) => self.xml(form, parts),
             ExprKind::Context(name, precision) => Ok(self.context(name, *precision)),
             ExprKind::Collate(..)
             | ExprKind::Prefix(..)
@@ -134,6 +135,7 @@ impl Writer<'_> {
                     ),
                     Test::True => ("TRUE", class.is_safe_test()),
                     Test::False => ("FALSE", class.is_safe_test()),
+                    Test::Document => ("DOCUMENT", false),
                     Test::Unknown => ("UNKNOWN", class.is_safe_test()),
                 };
                 self.put(format!(" IS{} {word}", not(*negated)));
@@ -227,6 +229,21 @@ impl Writer<'_> {
                 ty => ty.as_ref().map_or(Class::UNKNOWN, constant),
             },
         }
+    }
+
+    fn xml(&mut self, form: &str, parts: &[XmlPart]) -> Result<Class> {
+        self.put(format!("{form}("));
+        for part in parts {
+            match part {
+                XmlPart::Words(words) => self.put(*words),
+                XmlPart::Name(name) => self.identifier(name),
+                XmlPart::Value(value) => drop(self.expr(value)?),
+                XmlPart::Type(ty) => drop(self.type_name(ty)?),
+            }
+            self.put(" ");
+        }
+        self.put(")");
+        Ok(Class::UNKNOWN)
     }
 
     fn subscripted(&mut self, value: &Expr, subscripts: &[Subscript]) -> Result<Class> {

@@ -46,7 +46,7 @@ impl Writer<'_> {
         if found.is_none()
             && let Ok((out, range)) = self.range(std::slice::from_ref(name))
         {
-            self.use_row(&range, out);
+            self.use_row(&range, out)?;
             doubts.extend(range.about.sources);
         }
         Ok((found, doubts))
@@ -60,7 +60,7 @@ impl Writer<'_> {
         }
         // It may still be a harmless function of the whole row.
         let range = range.clone();
-        self.use_row(&range, out);
+        self.use_row(&range, out)?;
         Ok((None, range.about.sources))
     }
 
@@ -111,9 +111,20 @@ impl Writer<'_> {
         );
     }
 
-    fn use_row(&mut self, range: &Range<Field, Extent>, out: usize) {
+    fn use_row(&mut self, range: &Range<Field, Extent>, out: usize) -> Result<()> {
+        // Postgres would name the row's fields as the table does, which a subquery cannot imitate.
+        let renamed = |id: &SourceId| {
+            matches!(self.sources.get(*id).map(|source| &source.kind), Some(SourceKind::View { view, names, .. })
+                if view.columns.iter().map(|column| &column.name).ne(names))
+        };
+        if matches!(range.about.sources.as_slice(), [only] if renamed(only)) {
+            return Err(SqlError::unsupported(
+                "the whole row of a table whose columns have aliases",
+            ));
+        }
         self.use_columns(range, out);
         self.each_source(&range.about.sources, |source| source.exact_columns = true);
+        Ok(())
     }
 
     /// Whether anything since `first_use` has read a source older than `first_source`.
@@ -124,7 +135,7 @@ impl Writer<'_> {
     /// `t.*` as a value.
     pub(super) fn whole_row(&mut self, qualifiers: &[String]) -> Result<Class> {
         let (out, range) = self.range(qualifiers)?;
-        self.use_row(&range, out);
+        self.use_row(&range, out)?;
         self.put(format!("{}.*", identifiers(qualifiers.last(), "")));
         Ok(Class::UNKNOWN)
     }

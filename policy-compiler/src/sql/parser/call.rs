@@ -7,15 +7,7 @@ use crate::error::{Result, SqlError};
 use crate::sql::Kind;
 use crate::sql::ast::{Argument, Bound, Call, Expr, ExprKind, Frame, PG_CATALOG, Special, Window};
 
-const UNSUPPORTED: [&str; 19] = [
-    "xmlconcat",
-    "xmlelement",
-    "xmlexists",
-    "xmlforest",
-    "xmlparse",
-    "xmlpi",
-    "xmlroot",
-    "xmlserialize",
+const UNSUPPORTED: [&str; 11] = [
     "xmltable",
     "treat",
     "json_array",
@@ -122,7 +114,12 @@ impl Parser<'_> {
             let arguments = self.parenthesized(Self::exprs)?;
             return Ok(Some(ExprKind::Special(special, arguments)));
         }
+        if let Some(form) = super::xml::FORMS.into_iter().find(|form| *form == word) {
+            self.at += 1;
+            return self.parenthesized(|parser| parser.xml(form)).map(Some);
+        }
         let inside = match word.as_str() {
+            "xmlexists" => Self::xml_exists,
             "cast" => Self::cast,
             "extract" => Self::extract,
             "position" => Self::position,

@@ -262,8 +262,10 @@ impl Parser<'_> {
         } else if self.eat("distinct from") {
             let right = Box::new(self.expr_above(Level::Is)?);
             return Ok(ExprKind::Distinct { left: value, right, negated });
-        } else if self.is_any(&["document", "json"]) {
-            return Err(SqlError::unsupported("IS DOCUMENT or IS JSON"));
+        } else if self.eat("document") {
+            Test::Document
+        } else if self.is("json") {
+            return Err(SqlError::unsupported("IS JSON"));
         } else {
             let arguments = std::iter::once(*value).chain(self.normal_form()).collect();
             self.expect("normalized")?;

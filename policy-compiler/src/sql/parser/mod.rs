@@ -7,6 +7,7 @@ mod from;
 mod primary;
 mod query;
 mod types;
+mod xml;
 
 use super::ast::{Expr, Query};
 use super::lexer::{Kind, Token};

@@ -37,7 +37,11 @@ pub(super) async fn survey(
     if number < OLDEST_VERSION {
         return Err("PostgreSQL 14 or later is needed".to_owned());
     }
-    let (vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
+    let (mut vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
+    let schemas: BTreeSet<&String> = requests.iter().map(|request| &request.schema).collect();
+    let unused =
+        catalog.rows(&format!(include_str!("unused_types.sql"), schemas = list(schemas))).await?;
+    vocabulary.open_types.extend(unused.into_iter().map(|[name, schema]| (name, schema)));
     let tables = catalog.tables(requests).await?;
     let server_version = format!("{}.{}", number / 10_000, number % 10_000);
     Ok((
@@ -134,7 +138,7 @@ impl Catalog<'_> {
             ))
             .await?;
         let from_extensions = types.iter().filter(|[.., extension]| extension == "t");
-        vocabulary.extension_types =
+        vocabulary.open_types =
             from_extensions.map(|[schema, name, _]| (name.clone(), schema.clone())).collect();
         vocabulary.callable =
             Some(on_path().chain(&types).map(|[_, name, _]| name.clone()).collect());
