@@ -1,0 +1,41 @@
+-- Each of these fails if a condition is tried on a hidden row, and on no visible one.
+select id from items where code::int > 50
+select * from items where 10 / size > 4
+select id from items where id = 3 and coalesce(code, 'x')::int > 0
+select id from items where not (code::int <> 4) or 1 / size = 7
+select n from (select code::int as n from items) t where n > 50
+select n from (select * from (select code::int as n, id from items) a where id > 9) b where n < 20
+select * from (select distinct code from items) t where code::int > 50
+select * from (select code from items union all select '1') t where code::int < 3
+select * from (select code, count(*) from items group by code) t where code::int > 50
+select code from items group by code having code::int > 50
+with parsed as (select code::int as n from items) select n from parsed where n > 50
+select t.id from tags t join items i on i.code::int = t.id
+select t.id, i.id from tags t left join items i on i.id = t.id and 5 / i.size > 1
+select t.id, i.id from items i right join tags t on i.id = t.id where coalesce(i.code, '0')::int < 2
+select t.id, i.id from tags t full join items i on i.code::int = t.id
+select * from items join tags using (id) where code::int > 2
+select * from (select code::int as id from items) i join tags using (id)
+select a.id from items a join items b on a.code::int = b.code::int + 1
+select id from tags where id in (select code::int from items)
+select id from items where code::int in (select id from tags)
+select id from tags t where exists (select from items i where i.code::int = t.id)
+select id from items i where exists (select from tags t where t.id = i.code::int)
+select id from items i where id = 3 and exists (select from tags t where t.id = i.id and 1 / (t.id - i.id) = 1)
+select id from items i where (select 1 / i.size) = 1
+select l.n from items i, lateral (select i.code::int as n) l where l.n > 50
+select i.id from items i, generate_series(1, 4 / i.size) g where g = 4
+with recursive up(n) as (select 59 union select parent from items, up where code::int = n) select * from up
+
+-- Only in front of PostgreSQL
+select id from items where big = 7::oid
+select id from items where huge * 1e290 = 1::float8
+select id from items where id = 3 and 1 / (random() * 0)::int = 1
+select i::text from items i where code::int = 5
+select count(i.*) from items i where code::int > 5
+select * from items a(x, y, z) where z::int = 5
+select * from (items join tags using (id)) j where code::int > 5
+select * from items natural join (select 5::oid as big) o
+select * from items, unnest(array['a']) with ordinality where code::int = 5
+select x.n from items i, lateral (values (i.code::int)) x(n) where x.n = 5
+select id from items where (id, code::int) = (5, 5)

@@ -1,0 +1,141 @@
+//! Every mask gives the same bytes on every engine, and they are the bytes that the reference says.
+
+use hmac::{KeyInit, Mac};
+use sha2::{Digest, Sha256};
+
+use crate::rig::{BOTH, Database, KEY, Setup, ask};
+
+const TEXT: &str = "Zoë (12), a@b.c-🙂\n٣";
+
+fn little_endian_digest<const N: usize>(bytes: [u8; N]) -> [u8; N] {
+    Sha256::digest(bytes)[..N].try_into().unwrap()
+}
+
+#[tokio::test]
+async fn each_mask_on_each_type() {
+    let keyed =
+        hmac::Hmac::<Sha256>::new_from_slice(KEY.as_bytes()).unwrap().chain_update(TEXT).finalize();
+    let cases: Vec<(&str, &str, &str, String)> = vec![
+        ("text", TEXT, "replace-with-null", "NULL".into()),
+        ("int[]", "{1}", "replace-with-null", "NULL".into()),
+        ("varchar(30)", TEXT, "mask-alphanum", "xxxx(nn),xx@x.x-xxx".into()),
+        ("text", TEXT, "show-first-4", "Zoë (nn),xx@x.x-xxx".into()),
+        ("text", TEXT, "show-last-4", "xxxx(nn),xx@x.x-🙂\n٣".into()),
+        ("text", "ab", "show-last-4", "ab".into()),
+        ("text", "", "show-first-4", "".into()),
+        ("varchar(2)", "ab", "mask-to-fixed-value", "XXXXXXXX".into()),
+        ("smallint", "7", "mask-to-fixed-value", "0".into()),
+        ("numeric(6,2)", "7.5", "mask-to-fixed-value", "0.00".into()),
+        ("float8", "7.5", "mask-to-fixed-value", "0".into()),
+        ("boolean", "t", "mask-to-fixed-value", "f".into()),
+        ("date", "2026-05-06", "mask-to-fixed-value", "1970-01-01".into()),
+        ("time", "01:02", "mask-to-fixed-value", "00:00:00".into()),
+        (
+            "timestamptz",
+            "2026-05-06 01:02Z",
+            "mask-to-fixed-value",
+            "1970-01-01 09:00:00+09".into(),
+        ),
+        ("bytea", "ab", "mask-to-fixed-value", "\\x".into()),
+        ("date", "2024-12-31", "truncate-to-year", "2024-01-01".into()),
+        ("date", "1969-02-28", "truncate-to-month", "1969-02-01".into()),
+        ("timestamp", "2026-05-06 01:02", "truncate-to-month", "2026-05-01 00:00:00".into()),
+        ("timestamptz", "2025-12-31 23:00Z", "truncate-to-year", "2025-01-01 09:00:00+09".into()),
+        ("text", TEXT, "sha-256-global", hex::encode(Sha256::digest(TEXT))),
+        (
+            "int",
+            "-5",
+            "sha-256-global",
+            i32::from_le_bytes(little_endian_digest((-5_i32).to_le_bytes())).to_string(),
+        ),
+        (
+            "bigint",
+            "77",
+            "sha-256-global",
+            i64::from_le_bytes(little_endian_digest(77_i64.to_le_bytes())).to_string(),
+        ),
+        ("bytea", "ab", "sha-256-global", format!("\\x{}", hex::encode(Sha256::digest("ab")))),
+        ("text", TEXT, "hmac-sha-256", hex::encode(keyed.into_bytes())),
+        ("numeric(9,2)", "12567.89", "{sql: 'round(c25, -3)'}", "13000.00".into()),
+        ("int", "7", "{sql: 'coalesce(c26, 1) / 2'}", "3".into()),
+    ];
+    let listed = |item: &dyn Fn(usize) -> String, separator| {
+        (0..cases.len()).map(item).collect::<Vec<_>>().join(separator)
+    };
+    let database = Database::with(&format!(
+        "create table t (id int, {}); insert into t values (1, {}); insert into t values (2)",
+        listed(&|n| format!("c{n} {}", cases[n].0), ", "),
+        listed(&|n| format!("'{}'", cases[n].1), ", "),
+    ))
+    .await;
+    let block = format!(
+        "grants: [{{roles: [staff], masks: {{{}}}}}]",
+        listed(&|n| format!("c{n}: {}", cases[n].2), ", ")
+    );
+    let columns = format!("id; {}", listed(&|n| format!("c{n}"), "; "));
+    let proxy = Setup::on_both(&database).await.contract("t", &columns, &block).start().await;
+    for engine in BOTH {
+        let ana = proxy.client("ana", engine).await;
+        ask(&ana, "set time zone 'Asia/Tokyo'").await.rows();
+        for (n, case) in cases.iter().enumerate() {
+            assert_eq!(
+                ask(&ana, &format!("select c{n} from t order by id")).await.rows(),
+                [&case.3, "NULL"],
+                "{engine}: {case:?}"
+            );
+        }
+    }
+    let types = async |client: &tokio_postgres::Client| {
+        client
+            .prepare("table t")
+            .await
+            .unwrap()
+            .columns()
+            .iter()
+            .map(|column| column.type_().clone())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(types(&proxy.client("ana", "postgres").await).await, types(&database.client).await);
+}
+
+#[tokio::test]
+async fn a_query_local_hash_joins_within_one_execution_and_not_across_two() {
+    let database = Database::with(
+        "create table t (a text, b text); insert into t values ('x', 'x'), ('y', 'z')",
+    )
+    .await;
+    let block =
+        "grants: [{roles: [staff], masks: {a: sha-256-query-local, b: sha-256-query-local}}]";
+    let proxy = Setup::on_both(&database).await.contract("t", "a; b", block).start().await;
+    for engine in BOTH {
+        let ana = proxy.client("ana", engine).await;
+        let join =
+            ana.prepare("with u as (table t) select t.a from t join u on t.a = u.b").await.unwrap();
+        let run = async || ana.query_one(&join, &[]).await.unwrap().get::<_, String>(0);
+        let (first, second) = (run().await, run().await);
+        assert!(first != second && first.len() == 64, "{first} {second}");
+        assert_eq!(ask(&ana, "select count(*) from t where a = b").await.rows(), ["1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_failing_policy_does_not_quote_the_value() {
+    let database = Database::with("create table t (id int, note text); insert into t values (1, 'HIDDEN'); create table u as table t").await;
+    let proxy = Setup::on_both(&database)
+        .await
+        .contract(
+            "t",
+            "id; note",
+            "grants: [{roles: [staff], masks: {id: {sql: 'note::int'}}, hide: [note]}]",
+        )
+        .contract("u", "id; note", "grants: [{roles: [staff], rows: 'note::int > 0'}]")
+        .start()
+        .await;
+    for (engine, sql) in
+        BOTH.into_iter().flat_map(|engine| [(engine, "table t"), (engine, "table u")])
+    {
+        let (state, text) = ask(&proxy.client("ana", engine).await, sql).await.error();
+        assert!(state == "22P02" && !text.contains("HIDDEN"), "{text}");
+    }
+    assert!(!proxy.log().contains("HIDDEN"));
+}
