@@ -108,7 +108,7 @@ pub fn render(diagnostic: &Diagnostic, terminal: bool) -> String {
     let colour = terminal && std::env::var_os("NO_COLOR").is_none();
     let theme = if colour { GraphicalTheme::unicode() } else { GraphicalTheme::unicode_nocolor() };
     let handler =
-        GraphicalReportHandler::new_themed(theme).with_context_lines(0).with_wrap_lines(false);
+        GraphicalReportHandler::new_themed(theme).with_context_lines(1).with_wrap_lines(false);
     let mut rendered = String::new();
     if diagnostic.source_line().len() > LONGEST_QUOTED_LINE
         || handler.render_report(&mut rendered, report.as_ref()).is_err()

@@ -8,15 +8,16 @@ const ITEMS: &str = "
     insert into items select n, 'red', n::text, 1 + n % 5, n, n, date '2026-01-01' + n, n / 2 from generate_series(1, 30000) n;
     update items set team = 'blue', code = 'HIDDEN', size = 0, big = -1, huge = 1e30 where id % 3 = 0;
     delete from items where id > @;
+    alter table items add moment timestamptz default '2026-01-01Z', add label text collate \"POSIX\" default 'x';
     create index on items (made); create index on items (code);
     create table tags (id int primary key, label text); insert into tags select n, 'tag' from generate_series(1, 9) n;
     create table teams (who text, team text); insert into teams values ('ana', 'red');
     analyze";
-const COLUMNS: &str = "id; team; code; size; big; huge; made; parent";
+const COLUMNS: &str = "id; team; code; size; big; huge; made; parent; moment; label";
 const FILTERS: [&str; 3] = [
     "team = principal.team",
     "team in (select team from teams where who = principal.name)",
-    "\"exists (select from teams t where t.team = items.team and who || '' = lower(principal.name))\"",
+    "\"exists (select from teams t where t.team = items.team and lower(who) = lower(principal.name))\"",
 ];
 
 async fn governed(database: &Database, filter: &str, both: bool) -> Setup {
@@ -73,7 +74,9 @@ async fn a_parameter_cannot_bring_a_failing_cast_to_the_scan() {
     let declared =
         ana.prepare_typed("select id from items where big = $1", &[Type::OID]).await.unwrap();
     let inferred = ana.prepare("select id, $1::oid from items where big = $1").await.unwrap();
-    for statement in [declared, inferred] {
+    let offset =
+        ana.prepare("select id, $1::oid from items where $1 between big and big").await.unwrap();
+    for statement in [declared, inferred, offset] {
         assert_eq!(ana.query_one(&statement, &[&7_u32]).await.unwrap().get::<_, i32>(0), 7);
     }
 }
@@ -113,4 +116,21 @@ async fn the_expressions_of_an_engine_view_are_behind_the_filter_too() {
         ask(&ana, "select id from parsed where number > 6 order by 1").await.rows(),
         ["7", "8"]
     );
+}
+
+#[tokio::test]
+async fn a_condition_cannot_choose_the_rows_on_which_a_filter_fails() {
+    let database = Database::with(&ITEMS.replace('@', "9")).await;
+    let proxy = governed(&database, "'code::int > 0'", true).await.start().await;
+    assert!(proxy.log().contains("cannot use an index"));
+    for engine in BOTH {
+        let ana = proxy.client("ana", engine).await;
+        for condition in ["code > 'HIDDEM'", "code > 'HIDDEN'", "id = 3", "id = 4"] {
+            assert_eq!(
+                ask(&ana, &format!("select id from items where {condition}")).await.error().0,
+                "22P02",
+                "{engine}: {condition}"
+            );
+        }
+    }
 }

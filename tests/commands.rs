@@ -50,7 +50,10 @@ async fn the_postgres_example_works_as_its_comment_says() {
         ("PGPORT", &server.port),
     ];
     let output = pactgate().arg("check").current_dir(folder).envs(environment).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("3 datasets, 0 errors"), "{output:?}");
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("3 datasets, 0 errors, 0 warnings"),
+        "{output:?}"
+    );
 }
 
 #[tokio::test]

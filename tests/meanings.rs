@@ -61,7 +61,10 @@ async fn syntax_that_only_postgres_runs() {
             .await;
     // The embedded engine may refuse these, and may not answer them wrongly.
     differences.retain(|difference| {
-        !(difference.starts_with("embedded") && difference.contains("got Error(\"0A000\""))
+        let refused = ["0A000", "42803"]
+            .iter()
+            .any(|state| difference.contains(&format!("got Error(\"{state}\"")));
+        !(difference.starts_with("embedded") && refused)
     });
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 }

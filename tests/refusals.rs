@@ -85,7 +85,7 @@ async fn statements_of_any_size_get_an_answer() {
             nested("(", ")", 490),
             nested("", " + 0", 490),
             nested("abs(", ")", 490),
-            nested("(select ", ")", 40),
+            nested("(select ", ")", 7),
             format!("select id from notes where id in ({})", many(|n| n.to_string(), 20_000, ", ")),
             format!("select id from notes where {}", many(|n| format!("id = {n}"), 1000, " or ")),
         ] {
@@ -102,5 +102,13 @@ async fn statements_of_any_size_get_an_answer() {
         assert_eq!(ask(&ana, "table notes").await.rows(), ["1"]);
     }
     let doubling = nested("(", " between true and true)", 40).replace("1", "true");
-    assert_eq!(ask(&proxy.client("ana", "embedded").await, &doubling).await.error().0, "54001");
+    for sql in [doubling, nested("(select ", ")", 40)] {
+        assert_eq!(ask(&proxy.client("ana", "embedded").await, &sql).await.error().0, "54001");
+    }
+    let joins = format!(
+        "select from notes {} where coalesce({}) = 1",
+        many(|n| format!("join notes n{n} using (id)"), 400, " "),
+        many(|_| "id".into(), 2000, ", ")
+    );
+    assert_eq!(ask(&proxy.client("ana", "postgres").await, &joins).await.error().0, "54001");
 }

@@ -26,7 +26,7 @@ async fn prepared_statements_and_portals_follow_the_policy() {
             (ana.prepare("select id from t").await.unwrap(), ana.prepare("table t").await.unwrap());
         let transaction = paging.transaction().await.unwrap();
         let (changed, unchanged) = (
-            transaction.bind("table t", &[]).await.unwrap(),
+            transaction.bind("select id from t", &[]).await.unwrap(),
             transaction.bind("table u", &[]).await.unwrap(),
         );
         for portal in [&changed, &unchanged] {

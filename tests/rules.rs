@@ -13,7 +13,12 @@ const PEOPLE: &str = "
 const COLUMNS: &str = "id; name: name, classification: PII; team; name: pay, tags: [money]; frozen";
 
 /// Each case is a block, and all that ana then sees.
-const CASES: [(&str, &[&str]); 14] = [
+const CASES: [(&str, &[&str]); 15] = [
+    (
+        "grants: [{roles: [staff], rows: \"team not in ('a', 'b', 'c', 'd')\", columns: [id]},
+          {roles: [staff], rows: \"team not in ('e', 'f', 'g', 'h')\", columns: [id]}]",
+        &["1", "2", "3"],
+    ),
     ("grants: [{roles: [staff], rows: team = principal.team, columns: [id]}]", &["1", "2"]),
     ("grants: [{roles: [public], when: principal.level is null, columns: [id]}]", &["1", "2", "3", "4"]),
     ("grants: [{roles: [staff], rows: team = any(principal.teams)}]", &[]),

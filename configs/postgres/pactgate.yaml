@@ -23,3 +23,6 @@ users:
     password: ${ANA_PASSWORD}
     roles: [analyst]
     attributes: {region: EU}
+  # Without a password, these two cannot log in yet.
+  ben: {roles: [partner]}
+  cleo: {roles: [auditor, legal], attributes: {clearance: 3}}

@@ -64,6 +64,7 @@ pub use compile::{
 };
 pub use contract::Contract;
 pub use dialect::embedded::Sources;
+pub use dialect::lazy::short_circuit;
 pub use document::{Diagnostic, Severity};
 pub use error::{SqlError, SqlState};
 pub use rewrite::{

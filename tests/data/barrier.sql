@@ -37,5 +37,13 @@ select * from items a(x, y, z) where z::int = 5
 select * from (items join tags using (id)) j where code::int > 5
 select * from items natural join (select 5::oid as big) o
 select * from items, unnest(array['a']) with ordinality where code::int = 5
+select count(*) from (values (1)) x(k) left join items i on i.code >= 'H' and i.code <= 'I' and i.size > (select count(*) / count(*) where false)
+select count(*) from tags t left join items i on i.id = t.id where t.id = 3 and i.code = 'HIDDEN' and i.size = 1 / (t.id - i.id)
+select count(*) from items where code = 'HIDDEN' and (moment in ('5874897-01-01'::date, '5874897-01-02'::date)) is null
+select count(*) from items where code >= 'HIDDEN' and code <= 'HIDDEN' and (label < current_user) is null
+select id from items i where exists (select from items p where p.id = i.parent and p.code::int > 3)
+select id from items i where not exists (select from items p where p.id = i.parent and 1 / p.size = 0)
+select id from items where id in (select code::int + 1 from items where 1 / size = 1)
+select id from (select * from items union all select * from items) t where id < 9 and code::int > 1
 select x.n from items i, lateral (values (i.code::int)) x(n) where x.n = 5
 select id from items where (id, code::int) = (5, 5)

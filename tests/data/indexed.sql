@@ -13,3 +13,11 @@ select * from items a where a.id = 8 and exists (select from items b where b.id 
 select (select code from items b where b.id = a.parent) from items a where a.id = 8
 select * from unnest(array[1, 2]) wanted join items on id = wanted
 with recursive up as (select id, parent from items where id = 8 union all select i.id, i.parent from items i join up on i.id = up.parent) select * from up
+select * from items where code like '1234%' and code::text = '12345' and id::bigint > 0
+select * from items where (id, parent) > (29990, 1) order by id limit 5
+select * from items where id = coalesce(null, 8) or code = '7' || '0'
+select * from items where id in (select id + 1 from tags where lower(label) = 'tag' limit 2)
+select * from items i where exists (select from items p where p.id = i.id and p.id = 8 and p.code::int > 0)
+with everything as (table items) select * from everything where id = 8 and code::int > 0
+select to_json(i) from items i where id = 8 and code::int > 0
+select * from (values ('8'), ('10')) wanted(code) join items using (code)

@@ -16,3 +16,8 @@ select id from a order by k fetch first 1 row with ties
 select sum(id) over (order by id rows unbounded preceding exclude current row) from a
 select xmlelement(name p, xmlattributes(id as n), s), xmlserialize(content '<a/>' as text) from a
 select id from a where (k, id) > (1, 1) and (id, k) in (select id, 2 from a)
+select id, s, count(*) from a group by id, rollup (s)
+select * from a full join b on (a.id, a.k) = (b.id, b.k)
+select * from (select (select max(a.id)) as most from a) t where most + 0 > 1
+select (t).version from (select id as version from a) t
+select id from a where (select count(*) from nothing) = 0 or id > 1 / (select count(*) from nothing)

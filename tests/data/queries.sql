@@ -107,4 +107,21 @@ select n * n, n + id, n / 3, n % 2, round(n, 1), n::int, f * 2, id::numeric(5,1)
 select d + 1, d - date '2026-01-01', d + interval '1' month, ts - d, date_trunc('week', ts), d < ts, ts::date from a
 select s like 'a%', s in ('apple', null), nullif(s, ''), s || k, length(s), flag is not true, (k, id) = (1, 2) from a
 select case k when 1 then n when 2 then id else 0.125 end, greatest(k, id), (array[id, k])[2] from a
-set time zone 'Europe/Paris'; select ts::timestamptz, (ts at time zone 'UTC')::date, ts::timestamptz + '1 day' from a
+set local time zone 'Europe/Paris'; select ts::timestamptz, (ts at time zone 'UTC')::date, ts::timestamptz + '1 day' from a
+
+-- Where DataFusion, left to itself, gives another answer
+select array_agg(id order by id), array_agg(id order by id desc), percentile_disc(0.2) within group (order by id desc) from a
+select array_agg(id order by id desc) from (select id from a order by id limit 4) t
+select string_agg(s, ',') from (select s from a order by id desc) t
+with t as (select id from a order by n, id desc) select json_agg(id) from t
+select min(k) as least from a group by id order by least limit 10
+select count(*) from a, lateral (select * from a x where x.id = a.id) t where t.k = a.k
+select count(*) from a x join a y on x.id is not distinct from y.id and x.k = y.k
+select id from a where k not in (1, null) and k in (1, 2)
+select id from a where k not in (1, 5, 6, 7) or k not in (2, 8, 9, 10)
+select id, min(k) over w, max(s) over w, bool_or(flag) over w from a window w as (order by id rows 0 preceding)
+select sum(case when id = 1 then 1e20::float8 else 1 end) over (order by id rows 1 preceding) from a
+with recursive t(n, k) as (select 1, 0 union select 1, (k + 1) % 3 from t) select n from t
+select id, k > 1 and 10 / (k - 1) > 1 from a where k = 1 or 10 / (k - 1) > 1
+select * from (select s::int as number from a where s ~ '^[0-9]+$') t where number > 1 and number < 9
+select id from a where (k, id) > (1, 1)

@@ -32,6 +32,7 @@
 42703: select ctid, xmin, tableoid from notes
 42704 0A000: select (null::vault).*
 42704: select null::verdict
+42704 0A000: select 'a' collate no_such_schema.x
 42939: select "pactgate.visible.0" from notes where 1 / id > 0
 42501: set role postgres
 42501: set session authorization postgres
@@ -40,6 +41,6 @@
 0A000: set standard_conforming_strings = off
 0A000: set client_encoding = 'SJIS'
 0A000: select * from notes tablesample system (100)
-42601: select 1 end; table vault
+42601: select 1 end end; table notes
 42601: select 'unfinished
 22021: select E'\xff'

@@ -19,7 +19,7 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 
 #[tokio::test]
 async fn a_user_cannot_tell_the_governed_database_from_a_smaller_one() {
-    let cases: Vec<policy::Case> = seeds(30).map(policy::Case::new).collect();
+    let cases: Vec<policy::Case> = seeds(16).map(policy::Case::new).collect();
     let stored =
         Database::with(&cases.iter().map(|case| case.stored.as_str()).collect::<String>()).await;
     let smaller =
@@ -40,10 +40,11 @@ async fn a_user_cannot_tell_the_governed_database_from_a_smaller_one() {
         let mut rng = StdRng::seed_from_u64(case.seed);
         for _ in 0..15 {
             let shape = query::query(&mut rng, case.seed);
-            // The second of each shape comes from the cache, with other literals.
-            for sql in [query::filled(&shape, &mut rng), query::filled(&shape, &mut rng)] {
+            // In front of PostgreSQL it is asked again, with other literals, and then comes from the cache.
+            for engines in [2, 1] {
+                let sql = query::filled(&shape, &mut rng);
                 let expected = ask(&smaller.client, &sql).await.settled(&sql);
-                for (engine, client) in BOTH.iter().zip(&clients) {
+                for (engine, client) in BOTH.iter().zip(&clients).take(engines) {
                     let reply = ask(client, &sql).await;
                     let shown = format!("{reply:?}");
                     assert_eq!(

@@ -11,6 +11,7 @@ use super::{Dataset, Dialect, Policy, warnings};
 use crate::contract::MaskChoice;
 use crate::document::{Diagnostic, Findings, Span};
 use crate::error::{Result, SqlError, SqlState};
+use crate::plan::failure::can_fail;
 use crate::plan::{Relation, build};
 
 /// The served datasets by name. A name that two contracts serve is an error in both.
@@ -100,12 +101,13 @@ impl Checker<'_> {
                 self.report(when.span, &when.value, error);
             }
             if let Some(rows) = &rule.written.rows {
-                self.runnable(
-                    raw,
-                    rows.span,
-                    &rows.value,
-                    expressions.rows(&rows.value, &raw.columns),
-                );
+                let condition = expressions.rows(&rows.value, &raw.columns);
+                if condition.as_ref().is_ok_and(can_fail) {
+                    let message =
+                        "`rows` could fail on some row, so queries under it cannot use an index";
+                    self.findings.warning(rows.span, message, "compare columns as they are, and do casts and arithmetic on the other side");
+                }
+                self.runnable(raw, rows.span, &rows.value, condition);
             }
             for (treatment, column) in rule.treatments.iter().zip(&raw.columns) {
                 let Treatment::Masked(mask) = treatment else { continue };

@@ -114,7 +114,15 @@ impl<'a> Expressions<'a> {
                 "only `rows` may read other datasets",
             );
         }
-        Ok(build::case(vec![(column.value.expr.clone().is_not_null(), masked)], None))
+        let value = column.value.expr.clone();
+        let present = match ty {
+            // To IS NOT NULL, a record with one NULL field is not there.
+            Type::Other(_) => functions::function("num_nonnulls", &[Some(ty.clone())])?
+                .apply(vec![value])
+                .eq(datafusion_expr::lit(1)),
+            _ => value.is_not_null(),
+        };
+        Ok(build::case(vec![(present, masked)], None))
     }
 
     fn named(&self, mask: Mask, Column { name, value }: &Column<Typed>) -> Result<Expr> {
@@ -122,7 +130,7 @@ impl<'a> Expressions<'a> {
         if mask == Mask::ReplaceWithNull || ty.is_undeclared() {
             return Ok(Typed::constant(&Value::Null, ty)?.expr);
         }
-        if matches!(ty, Type::Other(other) if other.textual) {
+        if matches!(ty, Type::Other(other) if other.textual && other.name != "name") {
             let text = Typed::call(functions::cast(ty, &Type::Text), vec![value.expr.clone()]);
             let masked = self.named(mask, &Column { name: name.clone(), value: text })?;
             return Ok(functions::Call { can_fail: false, ..functions::cast(&Type::Text, ty) }

@@ -12,6 +12,8 @@ use super::rule::{Rule, Treatment};
 use super::{Dataset, Policy, Principal, TableColumn};
 use crate::dialect::postgres::ViewSql;
 use crate::error::Result;
+use crate::functions::Call;
+use crate::plan::failure::can_fail;
 use crate::plan::{Relation, Typed, build};
 use crate::sql::scope::Column;
 use crate::value::Value;
@@ -27,6 +29,9 @@ pub(crate) struct View {
     pub filtered: bool,
     /// Whether an author's expression in it could raise an error, whose text would show raw values.
     pub can_fail: bool,
+    /// Whether no condition may reach its scan. One would choose the rows on which a filter that can
+    /// fail is tried, or would run the expressions of an engine's view ahead of the filter.
+    pub sealed: bool,
     pub sql: OnceLock<Result<Arc<ViewSql>>>,
 }
 
@@ -106,7 +111,8 @@ impl View {
             grants: names(&grants),
             restrictions: names(&restrictions),
             filtered,
-            can_fail: dataset.table.is_view || build::any_expr(&plan, &build::can_fail),
+            can_fail: dataset.table.is_view || build::any_expr(&plan, &may_quote_a_value),
+            sealed: filtered && dataset.table.is_view || filter_can_fail(&plan),
             plan,
             sql: OnceLock::new(),
         }))
@@ -114,6 +120,18 @@ impl View {
 
     pub fn is_deprecated(&self) -> bool {
         self.dataset.contract.is_deprecated() || self.dataset.object.deprecated
+    }
+}
+
+/// Wider than what one row can bring about: any call that could raise an error at all.
+fn may_quote_a_value(node: &Expr) -> bool {
+    matches!(node, Expr::ScalarSubquery(_)) || Call::of(node).is_some_and(|(call, _)| call.can_fail)
+}
+
+fn filter_can_fail(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Filter(filter) => can_fail(&filter.predicate),
+        other => other.inputs().into_iter().any(filter_can_fail),
     }
 }
 
@@ -218,7 +236,7 @@ impl Planner<'_> {
 fn safest_first(conditions: Vec<Expr>) -> Vec<Expr> {
     let conjuncts =
         conditions.into_iter().flat_map(datafusion_expr::utils::split_conjunction_owned);
-    let (risky, mut safe): (Vec<Expr>, Vec<Expr>) = conjuncts.partition(build::can_fail);
+    let (risky, mut safe): (Vec<Expr>, Vec<Expr>) = conjuncts.partition(can_fail);
     if safe.is_empty() || risky.is_empty() {
         safe.extend(risky);
     } else {

@@ -3,7 +3,7 @@
 use super::rule::{PUBLIC, Rule, Treatment};
 use super::{Dataset, Settings};
 use crate::contract::{Contract, Mask, MaskChoice, Property};
-use crate::document::{Findings, Located, suggest};
+use crate::document::{Findings, Located, nearest, suggest};
 
 /// Words in a column's name or labels that suggest few enough values to try them all.
 const GUESSABLE: [&str; 14] = [
@@ -26,7 +26,10 @@ pub(super) fn roles(contract: &Contract, settings: &Settings, findings: &mut Fin
             findings.warning(
                 *span,
                 format!("nobody holds role `{role}`"),
-                suggest(role, held.iter().map(String::as_str)),
+                nearest(role, held.iter().map(String::as_str)).map_or_else(
+                    || "the rule has no effect until a user has it".to_owned(),
+                    |near| format!("did you mean `{near}`?"),
+                ),
             );
         }
     }

@@ -37,12 +37,12 @@ pub(super) fn read(value: Field<'_>, level: Level, found: &mut Findings) -> Bloc
     Block { grants, restrictions, pin }
 }
 
-/// The audit names the rules that applied, so those of one dataset need different names.
+/// `explain` names the rules that applied, so those of one dataset need different names.
 pub(super) fn check_names(blocks: &[&Block], found: &mut Findings) {
     let mut seen = HashSet::new();
     for rule in blocks.iter().flat_map(|block| block.grants.iter().chain(&block.restrictions)) {
         if !seen.insert(rule.name.as_str()) {
-            let hint = "rename one, so that `explain` and the audit can tell them apart";
+            let hint = "rename one, so that `explain` can tell them apart";
             found.error(rule.span, format!("a second rule named `{}`", rule.name), hint);
         }
     }

@@ -32,6 +32,7 @@ pub(crate) struct Server {
 pub(crate) struct Object {
     pub name: Located<String>,
     pub physical_name: Option<Located<String>>,
+    #[expect(dead_code, reason = "read, and shown nowhere")]
     pub description: Option<String>,
     pub deprecated: bool,
     pub properties: Vec<Property>,
@@ -43,6 +44,7 @@ pub(crate) struct Object {
 pub(crate) struct Property {
     pub name: Located<String>,
     pub physical_name: Option<Located<String>>,
+    #[expect(dead_code, reason = "read, and shown nowhere")]
     pub description: Option<String>,
     pub deprecated: bool,
     /// From `physicalType`, else `logicalType`. Only an offline check goes by it.

@@ -83,6 +83,8 @@ impl Reader {
         // Strict here too: `restrictions`, indented one step too little, lands beside `value`.
         let property = Field { key: NAME, span: name.span, node: item };
         let known = ["property", "value", "id", "description", "vendor"];
+        self.stray_policy(item);
+        let found = &mut self.found;
         let Some(fields) = property.fields(&known, found) else { return Block::default() };
         if !fields.has_unknown() {
             fields.require("property", NAME, found);

@@ -120,7 +120,7 @@ fn slips_around_the_block_are_errors() {
         ("value:", "values:", 16, "`values`", "`value`"),
         ("customProperties", "custom_properties", 14, "`custom_properties`", "customProperties"),
         ("customProperties", "extensions", 15, "not enforced", "customProperties"),
-        ("          restrictions", "        restrictions", 26, "`restrictions`", "value"),
+        ("          restrictions", "        restrictions", 26, "`restrictions`", "indent"),
         ("          restrictions", "    restrictions", 26, "`restrictions`", "indent"),
         (version, "pactgate: {grants: []}", 2, "`pactgate`", "customProperties"),
         (version, root_pin, 2, "`pin`", "each object"),

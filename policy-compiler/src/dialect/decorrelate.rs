@@ -9,7 +9,7 @@
 //!   a                                                   =>   a LEFT JOIN (max(y) per distinct a.k) ON k
 //! ```
 
-use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_expr::expr::SetQuantifier;
 use datafusion_expr::utils::split_conjunction_owned;
 use datafusion_expr::{Expr, ExprSchemable, JoinType, LogicalPlan, Operator, lit};
@@ -18,6 +18,7 @@ use datafusion_functions_aggregate::expr_fn::{array_agg, count};
 use super::domain::Domain;
 use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{self, Call, Notation, Step};
+use crate::plan::failure::has_one_row;
 use crate::plan::{Names, Typed, build};
 use crate::value::{Type, Value};
 
@@ -157,7 +158,14 @@ impl Decorrelator<'_> {
         rows: &LogicalPlan,
     ) -> Result<Expr> {
         if build::free_columns(&plan).is_empty() {
-            return Ok(Expr::ScalarSubquery(build::subquery(self.plan(plan)?)));
+            let plan = self.plan(plan)?;
+            if nesting(&plan) >= MAX_NESTING {
+                return Err(SqlError::new(
+                    SqlState::STATEMENT_TOO_COMPLEX,
+                    "subqueries are nested too deep for this engine",
+                ));
+            }
+            return Ok(Expr::ScalarSubquery(build::subquery(plan)));
         }
         let (value, found) = (self.names.fresh("value"), self.names.fresh(FOUND));
         let column = only_column(&plan)?.expr;
@@ -197,16 +205,21 @@ impl Decorrelator<'_> {
     }
 }
 
+/// DataFusion's time to plan doubles with each level of subqueries.
+const MAX_NESTING: usize = 8;
+
 /// Names the column that marks the rows of a subquery's values.
 const FOUND: &str = "pactgate.found";
 
-fn has_one_row(plan: &LogicalPlan) -> bool {
-    match plan {
-        LogicalPlan::Projection(projection) => has_one_row(&projection.input),
-        LogicalPlan::Aggregate(aggregate) => aggregate.group_expr.is_empty(),
-        LogicalPlan::EmptyRelation(empty) => empty.produce_one_row,
-        _ => false,
-    }
+fn nesting(plan: &LogicalPlan) -> usize {
+    let mut deepest = plan.inputs().into_iter().map(nesting).max().unwrap_or(0);
+    let _ = plan.apply_subqueries(|subquery| {
+        if let LogicalPlan::Subquery(inner) = subquery {
+            deepest = deepest.max(1 + nesting(&inner.subquery));
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    deepest
 }
 
 fn only_column(plan: &LogicalPlan) -> Result<Typed> {

@@ -3,7 +3,7 @@
 //! The distinct outer values, the domain, are joined in at the plan's leaves and carried up through
 //! every node as extra columns: groups, windows and limits then apply to each value by itself.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion_common::arrow::datatypes::Field;
 use datafusion_common::tree_node::{Transformed, TreeNode};
@@ -11,12 +11,14 @@ use datafusion_common::{Column, ScalarValue};
 use datafusion_expr::{Expr, JoinType, LogicalPlan, lit};
 
 use crate::error::{Result, SqlError};
+use crate::plan::leaf::{Leaf, Shared};
 use crate::plan::{Names, build};
+use crate::value::Type;
 
 pub(super) struct Domain<'a> {
-    rows: &'a LogicalPlan,
-    /// The columns of `rows` that are read.
+    /// The outer columns that are read, and their distinct values.
     outer: Vec<Column>,
+    values: Arc<Shared>,
     names: &'a Names,
 }
 
@@ -30,7 +32,7 @@ fn too_deep() -> SqlError {
 impl<'a> Domain<'a> {
     /// `plan` for every row of `rows`, with the keys on which to join it back.
     pub fn evaluate(
-        rows: &'a LogicalPlan,
+        rows: &LogicalPlan,
         plan: LogicalPlan,
         names: &'a Names,
     ) -> Result<(LogicalPlan, Vec<(Expr, Expr)>)> {
@@ -40,19 +42,34 @@ impl<'a> Domain<'a> {
             }
             _ => Err(too_deep()),
         };
-        let outer = build::free_columns(&plan).into_iter().map(read).collect::<Result<_>>()?;
-        let domain = Self { rows, outer, names };
+        let outer: Vec<Column> =
+            build::free_columns(&plan).into_iter().map(read).collect::<Result<_>>()?;
+        names.spend(rows)?;
+        let values = build::distinct(build::project(
+            rows.clone(),
+            outer.iter().cloned().map(Expr::Column).collect(),
+        )?)?;
+        let domain = Self {
+            outer,
+            values: Arc::new(Shared { plan: values, source: OnceLock::new() }),
+            names,
+        };
         let (plan, carried) = domain.carry(&plan)?;
         Ok((plan, domain.outer.into_iter().map(Expr::Column).zip(carried).collect()))
     }
 
     fn values(&self) -> Result<Carried> {
-        self.names.spend(self.rows)?;
-        let fresh = |column: &Column| Expr::Column(column.clone()).alias(self.names.fresh("outer"));
-        let plan = build::distinct(build::project(
-            self.rows.clone(),
-            self.outer.iter().map(fresh).collect(),
-        )?)?;
+        self.names.spend_nodes(4)?;
+        let typed =
+            |field: &Arc<Field>| Some((field.name().clone(), Type::from_arrow(field.data_type())?));
+        let fields: Option<Vec<(String, Type)>> =
+            self.values.plan.schema().fields().iter().map(typed).collect();
+        let fields = fields.ok_or_else(too_deep)?;
+        let fields = || fields.iter().map(|(name, ty)| (name.as_str(), ty));
+        let wanted = fields().map(|(name, ty)| (name, "outer", ty));
+        let plan = Leaf::Shared(Arc::clone(&self.values))
+            .scan("outer", fields(), wanted, self.names)?
+            .plan;
         let columns = build::columns_of(&plan);
         Ok((plan, columns))
     }

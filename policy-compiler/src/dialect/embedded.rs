@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::datatypes::SchemaRef;
-use datafusion_common::tree_node::Transformed;
-use datafusion_expr::{LogicalPlan, TableScan, TableSource, lit};
+use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_expr::{Expr, LogicalPlan, TableScan, TableSource, lit};
 
 use super::decorrelate::decorrelate;
 use crate::compile::Table;
 use crate::error::{Result, SqlError, SqlState};
+use crate::functions::{Call, Notation};
 use crate::plan::leaf::{Late, Leaf};
 use crate::plan::{Names, build};
 
@@ -21,7 +22,11 @@ pub trait Sources {
 
     /// The rows of `view`. The source must let no expression that can fail reach the rows beneath
     /// the view's filter, and must withhold the text of any error that the view raises.
-    fn view(&self, view: LogicalPlan) -> Arc<dyn TableSource>;
+    /// If it is `sealed`, no condition at all may reach them.
+    fn view(&self, view: LogicalPlan, sealed: bool) -> Arc<dyn TableSource>;
+
+    /// The rows of `plan`, computed once however often the source is scanned.
+    fn shared(&self, plan: LogicalPlan, schema: SchemaRef) -> Arc<dyn TableSource>;
 
     /// The work table of the recursive query `name`.
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource>;
@@ -43,21 +48,49 @@ pub(crate) fn runnable(
     sources: &dyn Sources,
     late: &LateValues<'_>,
 ) -> Result<LogicalPlan> {
+    attached(decorrelate(plan, &Names::apart())?, sources, late)
+}
+
+fn attached(
+    plan: LogicalPlan,
+    sources: &dyn Sources,
+    late: &LateValues<'_>,
+) -> Result<LogicalPlan> {
     let bytes = |bytes: Option<&[u8]>| ScalarValue::Binary(bytes.map(<[u8]>::to_vec));
-    let value = |node: &_| {
-        Ok(Late::of(node).map(|open| match open {
-            Late::Now => lit(late.now.clone()),
-            Late::Salt => lit(bytes(Some(late.salt))),
-            Late::MaskKey => lit(bytes(late.mask_key)),
+    // Constants are worked out here, so that they can prune files. One that fails is left to fail when it is needed.
+    let settled = |node: Expr| {
+        let is_literal = |argument: &Expr| matches!(argument, Expr::Literal(..));
+        let constant = Call::of(&node).is_some_and(|(call, arguments)| {
+            !call.volatile
+                && !matches!(call.notation, Notation::Internal(_))
+                && arguments.iter().all(is_literal)
+        });
+        Ok(Transformed::yes(match Late::of(&node) {
+            Some(Late::Now) => lit(late.now.clone()),
+            Some(Late::Salt) => lit(bytes(Some(late.salt))),
+            Some(Late::MaskKey) => lit(bytes(late.mask_key)),
+            None if constant => build::evaluate(&node).map_or(node, lit),
+            None => node,
         }))
     };
-    let attached = decorrelate(plan, &Names::apart())?.transform_up_with_subqueries(|node| {
+    let attached = plan.transform_up_with_subqueries(|node| {
         let LogicalPlan::TableScan(scan) = node else {
-            return node.map_expressions(|expr| Ok(Transformed::yes(build::replace(expr, value)?)));
+            return node.map_expressions(|expr| expr.transform_up(settled));
         };
         let source = match Leaf::of(&scan) {
             Some(Leaf::Table(table)) => sources.table(table)?,
-            Some(Leaf::View(view)) => sources.view(runnable(view.plan.clone(), sources, late)?),
+            Some(Leaf::View(view)) => {
+                sources.view(runnable(view.plan.clone(), sources, late)?, view.sealed)
+            }
+            Some(Leaf::Shared(shared)) => {
+                let make = || {
+                    Ok(sources.shared(
+                        attached(shared.plan.clone(), sources, late)?,
+                        scan.source.schema(),
+                    ))
+                };
+                shared.source.get_or_init(make).clone()?
+            }
             Some(Leaf::Round(name)) => sources.round(name, scan.source.schema()),
             None => {
                 return Err(SqlError::new(

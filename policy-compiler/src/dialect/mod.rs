@@ -3,5 +3,6 @@
 mod decorrelate;
 mod domain;
 pub(crate) mod embedded;
+pub(crate) mod lazy;
 mod masks;
 pub(crate) mod postgres;

@@ -16,6 +16,7 @@ use crate::compile::{Table, View, ViewColumn};
 use crate::error::{Result, SqlError};
 use crate::functions::{Call, Notation};
 use crate::plan::build;
+use crate::plan::failure::node_can_fail;
 use crate::plan::leaf::{Late, Leaf};
 use crate::sql::{PRIVATE_PREFIX, quote_identifier, quote_literal};
 use crate::value::{Type, Value, Zone};
@@ -41,7 +42,7 @@ pub(crate) fn view(view: &View, key: Option<&[u8]>) -> Result<Arc<ViewSql>> {
     let mut printer = Printer { key, ..Printer::default() };
     let select = printer.plan(&view.plan)?;
     let filter = select.conditions();
-    let fallible = build::any_expr(&view.plan, &build::can_fail);
+    let fallible = build::any_expr(&view.plan, &node_can_fail);
     let mut columns = Vec::new();
     for (name, column) in select.outputs.iter().zip(&view.columns) {
         let value = printer.columns.get(name).cloned().unwrap_or_default();
@@ -355,6 +356,13 @@ impl Printer<'_> {
         // The session's time zone is the client's to set, so calendar work is done on UTC's clock.
         let zoned = call.uses_zone();
         let prints = is_text(&call.returns) && call.notation != Notation::Function("to_char");
+        let instants = |ty: &Type| ty.element() == Some(&Type::TimestampTz);
+        let converts = call.notation == Notation::Cast || is_text(&call.returns);
+        if converts && call.arguments.iter().chain([&call.returns]).any(instants) {
+            return refused(
+                "a conversion of an array of timestamptz, which depends on the session's zone,",
+            );
+        }
         if zoned && (prints || call.arguments.iter().all(is_text)) {
             return refused(
                 "a conversion between text and timestamptz, which depends on the session's zone,",

@@ -12,8 +12,11 @@ use datafusion_expr::{
 };
 
 use crate::contract::Mask;
-use crate::error::{Result, SqlError};
+use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value, Zone, to_array};
+
+/// What a kernel builds is outside DataFusion's account of memory, so it has a bound of its own.
+const MAX_BATCH_BYTES: usize = 128 << 20;
 
 /// How Postgres writes a call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -144,7 +147,7 @@ impl Call {
                 ColumnarValue::Array(_) => Value::Null,
             });
         }
-        let mut results = Vec::with_capacity(rows);
+        let (mut results, mut held) = (Vec::with_capacity(rows), 0);
         for row in 0..rows {
             for ((value, input), ty) in values.iter_mut().zip(inputs).zip(&self.arguments) {
                 if let ColumnarValue::Array(array) = input {
@@ -152,9 +155,28 @@ impl Call {
                 }
             }
             let skipped = !self.takes_nulls && values.iter().any(Value::is_null);
-            results.push(if skipped { Value::Null } else { (self.row)(&values, self)? });
+            let result = if skipped { Value::Null } else { (self.row)(&values, self)? };
+            held += bytes_of(&result);
+            if held > MAX_BATCH_BYTES {
+                let message = format!(
+                    "{} makes more than {} MiB from one batch of rows",
+                    self.label(),
+                    MAX_BATCH_BYTES >> 20
+                );
+                return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+            }
+            results.push(result);
         }
         to_array(results, &self.returns)
+    }
+}
+
+fn bytes_of(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + bytes_of(item)).sum(),
+        _ => 0,
     }
 }
 

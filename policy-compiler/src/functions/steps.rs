@@ -8,7 +8,7 @@ use super::{dates, decimal};
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value, Zone, canonical_jsonb, json_of};
 
-const MAX_SERIES_ITEMS: usize = 10_000_000;
+const MAX_SERIES_ITEMS: usize = 2_000_000;
 
 /// Each gives NULL for a NULL argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,8 @@ pub(crate) enum Step {
     PercentileDisc,
     /// `mode` of a sorted array.
     Mode,
+    /// `sum` of an array of floats.
+    Sum,
     JsonAgg,
     JsonbAgg,
     /// The variance, or its root, from a count, a sum and a sum of squares.
@@ -48,6 +50,7 @@ pub(crate) fn internal(step: Step, arguments: &[Type]) -> Call {
         Step::PercentileCont => ("percentile_cont", Type::Float8, percentile_cont),
         Step::PercentileDisc => ("percentile_disc", element, percentile_disc),
         Step::Mode => ("mode", element, mode),
+        Step::Sum => ("sum", element, sum),
         Step::JsonAgg => ("json_agg", Type::Json, json_agg),
         Step::JsonbAgg => ("jsonb_agg", Type::Jsonb, json_agg),
         Step::Variance { sample: true, root: false } => ("var_samp", numeric, variance),
@@ -97,6 +100,14 @@ fn string_agg(args: &[Value], _: &Call) -> Result<Value> {
 
 fn present(args: &[Value]) -> Result<Vec<&Value>> {
     Ok(args.items(0)?.iter().filter(|item| !item.is_null()).collect())
+}
+
+fn sum(args: &[Value], _: &Call) -> Result<Value> {
+    let floats = args
+        .items(0)?
+        .iter()
+        .filter_map(|item| if let Value::Float(float) = item { Some(*float) } else { None });
+    Ok(floats.reduce(|total, next| total + next).map_or(Value::Null, Value::Float))
 }
 
 fn fraction(args: &[Value]) -> Result<f64> {

@@ -8,6 +8,8 @@ use datafusion_functions_aggregate as plain;
 
 use super::compare::ordering_key;
 use super::expr::unsupported;
+use super::failure::can_fail;
+use super::gather::gather;
 use super::select::Clause;
 use super::{Binder, Typed, build};
 use crate::error::{Result, SqlError, SqlState};
@@ -46,6 +48,12 @@ pub(super) struct Modifiers {
     pub filter: Option<Expr>,
     pub order_by: Vec<Sort>,
     pub window: Option<super::window::Frame>,
+}
+
+impl Modifiers {
+    fn slides(&self) -> bool {
+        self.window.as_ref().is_some_and(super::window::Frame::slides)
+    }
 }
 
 impl Binder<'_> {
@@ -129,8 +137,29 @@ impl Binder<'_> {
             ("min" | "max", Type::Bool | Type::Json | Type::Jsonb | Type::Uuid | Type::Bytea) => {
                 Err(mismatch(name, Some(&ty)))
             }
-            ("min", _) => self.part(plain::min_max::min_udaf(), value, ty, unordered),
-            ("max", _) => self.part(plain::min_max::max_udaf(), value, ty, unordered),
+            ("min" | "max", _) => {
+                let function = if name == "min" {
+                    plain::min_max::min_udaf()
+                } else {
+                    plain::min_max::max_udaf()
+                };
+                let extreme = self.part(function, value.clone(), ty.clone(), unordered)?;
+                if !unordered.slides() {
+                    return Ok(extreme);
+                }
+                // Over a frame that holds only NULLs, DataFusion repeats the last value that it saw.
+                let any = self.count(value, unordered)?.expr.gt(lit(0_i64));
+                Ok(Typed::new(build::case(vec![(any, extreme.expr)], None), ty))
+            }
+            ("bool_and" | "every" | "bool_or", Type::Bool) if unordered.slides() => {
+                let number = self.cast(value, &Type::Int4)?;
+                let extreme = self.unary_aggregate(
+                    if name == "bool_or" { "max" } else { "min" },
+                    number,
+                    modifiers,
+                )?;
+                self.cast(extreme, &Type::Bool)
+            }
             ("bool_and" | "every", Type::Bool) => {
                 self.part(plain::bool_and_or::bool_and_udaf(), value, ty, unordered)
             }
@@ -206,7 +235,11 @@ impl Binder<'_> {
             (_, None) => (Type::Numeric(None), Type::Numeric(None)),
         };
         let value = self.cast(value, &summed)?;
-        let sum = self.part(plain::sum::sum_udaf(), value, summed, modifiers)?;
+        // Taking floats back out of a running sum loses the small ones, so each frame is added afresh.
+        let sum = match summed.is_float() && modifiers.slides() {
+            true => step(Step::Sum, vec![self.gathered(value, modifiers.clone())?]),
+            false => self.part(plain::sum::sum_udaf(), value, summed, modifiers)?,
+        };
         self.cast(sum, &result)
     }
 
@@ -214,6 +247,9 @@ impl Binder<'_> {
         let (sample, root) = (!name.ends_with("_pop"), name.starts_with("stddev"));
         if modifiers.distinct {
             return unsupported(format_args!("{name} with DISTINCT"));
+        }
+        if value.ty().is_float() && modifiers.slides() {
+            return unsupported(format_args!("{name} of floats over a sliding frame"));
         }
         if value.ty().is_float() {
             let function = match (sample, root) {
@@ -243,8 +279,11 @@ impl Binder<'_> {
                 modifiers.order_by.first().map_or((true, false), |s| (s.asc, s.nulls_first));
             modifiers.order_by = vec![Sort::new(value.expr.clone(), asc, nulls_first)];
         }
+        if modifiers.order_by.is_empty() && modifiers.window.is_none() {
+            modifiers.order_by.clone_from(&self.block.input_order);
+        }
         let ty = Type::array_of(value.ty().clone());
-        self.part(plain::array_agg::array_agg_udaf(), value, ty, &modifiers)
+        self.part(gather(), value, ty, &modifiers)
     }
 
     /// Asks the query for one plain aggregate, and gives the column that will hold it.
@@ -257,7 +296,7 @@ impl Binder<'_> {
     ) -> Result<Typed> {
         let Modifiers { distinct, filter, order_by, window } = modifiers.clone();
         let value = match &filter {
-            Some(filter) if build::can_fail(&value.expr) => {
+            Some(filter) if can_fail(&value.expr) => {
                 build::case(vec![(filter.clone(), value.expr)], None)
             }
             _ => value.expr,
@@ -293,14 +332,8 @@ impl Binder<'_> {
         }
         let ty = Type::array_of(value.ty().clone());
         let (plan, order_by) = super::query::with_its_order(plan);
-        let call = AggregateFunction::new_udf(
-            plain::array_agg::array_agg_udaf(),
-            vec![value.expr],
-            false,
-            None,
-            order_by,
-            None,
-        );
+        let call =
+            AggregateFunction::new_udf(gather(), vec![value.expr], false, None, order_by, None);
         let name = self.names.fresh("array");
         let plan =
             build::aggregate(plan, Vec::new(), vec![Expr::AggregateFunction(call).alias(&name)])?;

@@ -9,12 +9,11 @@ use datafusion_common::{Column, DFSchema, NullEquality, ScalarValue, Spans};
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::expr::{Case, Sort, WindowFunction};
 use datafusion_expr::{
-    Aggregate, EmptyRelation, Expr, Filter, Join, JoinConstraint, JoinType, LogicalPlan, Operator,
-    Projection, Subquery, Union, Window, WindowFrame, binary_expr, lit,
+    Aggregate, EmptyRelation, Expr, ExprSchemable, Filter, Join, JoinConstraint, JoinType,
+    LogicalPlan, Projection, Subquery, Union, Window, WindowFrame, lit,
 };
 
 use crate::error::Result;
-use crate::functions::Call;
 use crate::value::{Type, Value};
 
 pub(crate) fn column(name: &str) -> Expr {
@@ -67,9 +66,15 @@ pub(crate) fn join_on(
     keys: Vec<(Expr, Expr)>,
     condition: Option<Expr>,
 ) -> Result<LogicalPlan> {
-    // As a condition rather than as keys, so that no other equality inherits their view of NULL.
-    let same = keys.into_iter().map(|(l, r)| binary_expr(l, Operator::IsNotDistinctFrom, r));
-    let conjuncts: Vec<Expr> = same.chain(condition).collect();
+    // Given IS NOT DISTINCT FROM, DataFusion lets NULL match NULL in the join's other equalities too.
+    let mut conjuncts = Vec::new();
+    for (one, other) in keys {
+        let filler = lit(ScalarValue::new_default(&one.get_type(left.schema())?)?);
+        let filled =
+            |key: &Expr| case(vec![(key.clone().is_null(), filler.clone())], Some(key.clone()));
+        conjuncts.extend([filled(&one).eq(filled(&other)), one.is_null().eq(other.is_null())]);
+    }
+    conjuncts.extend(condition);
     let condition = (!conjuncts.is_empty() || kind != JoinType::Inner).then(|| all_of(conjuncts));
     Ok(LogicalPlan::Join(Join::try_new(
         Arc::new(left),
@@ -193,18 +198,6 @@ pub(crate) fn any_expr(plan: &LogicalPlan, test: &dyn Fn(&Expr) -> bool) -> bool
 
 pub(crate) fn has_subquery(expr: &Expr) -> bool {
     any_node(expr, &|node| subquery_of(node).is_some())
-}
-
-/// Whether some row could make `expr` raise an error.
-pub(crate) fn can_fail(expr: &Expr) -> bool {
-    any_node(expr, &|node| match node {
-        // A constant that fails does so for every row alike.
-        Expr::ScalarFunction(_) => Call::of(node).is_none_or(|(call, arguments)| {
-            call.can_fail && !arguments.iter().all(|a| matches!(a, Expr::Literal(..)))
-        }),
-        Expr::ScalarSubquery(_) => true,
-        _ => false,
-    })
 }
 
 /// Replaces the nodes for which `replacement` gives one, outermost first.

@@ -83,11 +83,27 @@ impl Binder<'_> {
             let message = "unequal number of entries in row expressions";
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
         }
-        let pairs = lefts.iter().zip(rights).map(|(l, r)| Ok(self.infix(l, symbol, r)?.expr));
+        let mut pairs = |symbol| {
+            lefts
+                .iter()
+                .zip(rights)
+                .map(|(l, r)| Ok(self.infix(l, symbol, r)?.expr))
+                .collect::<Result<Vec<Expr>>>()
+        };
         match symbol {
-            "=" => pairs.collect::<Result<_>>().map(build::all_of),
-            "<>" => pairs.collect::<Result<_>>().map(build::any_of),
-            _ => unsupported("ordering rows"),
+            "=" => pairs(symbol).map(build::all_of),
+            "<>" => pairs(symbol).map(build::any_of),
+            // The first pair that is not equal decides, or else the last.
+            _ => {
+                let mut arms: Vec<(Expr, Expr)> =
+                    pairs("=")?.into_iter().map(Expr::is_not_true).zip(pairs(symbol)?).collect();
+                let last = arms.pop().map(|(_, ordered)| ordered);
+                if arms.iter().any(|(equal, _)| equal.is_volatile()) || arms.is_empty() {
+                    return unsupported("ordering these rows");
+                }
+                let ordered = build::case(arms, last);
+                self.names.spend_on(&ordered).map(|()| ordered)
+            }
         }
     }
 
@@ -134,7 +150,8 @@ impl Binder<'_> {
         let (left, right) = (self.expr(left)?, self.expr(right)?);
         let (left, right) = self.comparable(left, "=", right)?;
         let operator = if negated { Operator::IsNotDistinctFrom } else { Operator::IsDistinctFrom };
-        Ok(Typed::boolean(binary_expr(left, operator, right)))
+        // Under IS TRUE, DataFusion does not take it for a join key, which it would get wrong.
+        Ok(Typed::boolean(binary_expr(left, operator, right).is_true()))
     }
 
     pub(super) fn between(

@@ -188,6 +188,10 @@ impl Binder<'_> {
                 let exprs: Vec<Expr> = cast.collect::<Result<_>>()?;
                 Typed::call(functions::array(&scalar, exprs.len()), exprs)
             }
+            // Straight from its digits, which may be more than a numeric here can hold.
+            ExprKind::Literal(Kind::Number) if scalar.is_float() && !name.array => {
+                Typed::untyped(Some(self.reading.literal(value.at)))
+            }
             _ => self.expr(value)?,
         };
         match (&scalar, name.modifiers.as_slice()) {

@@ -67,7 +67,8 @@ impl Binder<'_> {
             }
             SourceKind::Query { query, lateral } => {
                 let level = if *lateral { before.to_vec() } else { Vec::new() };
-                (self.within(level, |binder| binder.query(query))?.0, None, None)
+                let (relation, _) = self.within(level, |binder| binder.query(query))?;
+                (self.as_input(relation)?, None, None)
             }
             SourceKind::Functions { calls, ordinality } => {
                 let ([(ast::Expr { kind: ExprKind::Call(call), .. }, _)], false) =
@@ -82,6 +83,7 @@ impl Binder<'_> {
                 (self.within(before.to_vec(), rows)?.0.0, Some(call.name.as_str()), None)
             }
         };
+        self.names.spend_nodes(relation.columns.len() / 4)?;
         let range = Range { schema, ..Range::new(name.map(str::to_owned), relation.columns, ()) };
         Ok((relation.plan, vec![range.aliased(alias)?]))
     }

@@ -1,6 +1,6 @@
 //! What the scans of a plan read, and the values that are known only when it runs.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion_common::{Column as PlanColumn, TableReference};
@@ -14,7 +14,6 @@ use crate::error::Result;
 use crate::sql::scope::Column;
 use crate::value::Type;
 
-#[derive(Debug)]
 pub(crate) enum Leaf {
     /// Raw rows. Only a view's own plan scans these.
     Table(Arc<Table>),
@@ -22,6 +21,14 @@ pub(crate) enum Leaf {
     View(Arc<View>),
     /// The rows of the last round of a recursive query.
     Round(String),
+    /// Rows that are computed once, however often they are scanned.
+    Shared(Arc<Shared>),
+}
+
+pub(crate) struct Shared {
+    pub plan: LogicalPlan,
+    /// The engine's one source for all of the scans.
+    pub source: OnceLock<Result<Arc<dyn TableSource>>>,
 }
 
 struct Scanned {

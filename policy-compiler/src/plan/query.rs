@@ -9,6 +9,7 @@ use super::expr::unsupported;
 use super::leaf::Leaf;
 use super::{Binder, Relation, Typed, build};
 use crate::error::{Result, SqlError, SqlState};
+use crate::functions::{Call, Notation};
 use crate::sql::ast::{self, Body, SetOperator};
 use crate::sql::scope::{Column, rename};
 use crate::value::{Type, Value};
@@ -132,6 +133,22 @@ impl Binder<'_> {
         Ok(Relation { plan: build::project(relation.plan, exprs)?, columns })
     }
 
+    /// As `renamed`, for a query in `FROM`, whose order becomes the order of the input.
+    pub(super) fn as_input(&mut self, relation: Relation) -> Result<Relation> {
+        let (plan, order) = with_its_order(relation.plan);
+        let mut columns = relation.columns;
+        let width = columns.len();
+        columns.extend(order.iter().map(|key| Column {
+            name: "order".to_owned(),
+            value: Typed { expr: key.expr.clone(), ty: None },
+        }));
+        let mut relation = self.renamed(Relation { plan, columns })?;
+        let keys = relation.columns.split_off(width);
+        self.block.input_order =
+            order.iter().zip(keys).map(|(key, column)| key.with_expr(column.value.expr)).collect();
+        Ok(relation)
+    }
+
     pub(super) fn cte(&mut self, name: &str) -> Result<Option<Relation>> {
         let Some(cte) = self.ctes.iter_mut().rev().find(|cte| cte.name == name) else {
             return Ok(None);
@@ -143,7 +160,7 @@ impl Binder<'_> {
         if cte.uses > 1 {
             relation.plan = self.plan_again(&relation.plan)?;
         }
-        self.renamed(relation).map(Some)
+        self.as_input(relation).map(Some)
     }
 
     fn with(&mut self, with: Option<&ast::With>) -> Result<()> {
@@ -234,6 +251,12 @@ impl Binder<'_> {
         let step = build::project(step.plan, exprs)?;
         let plan =
             LogicalPlanBuilder::from(start.plan).to_recursive_query(label, step, !all)?.build()?;
-        Ok(Relation { plan, columns: start.columns })
+        // DataFusion drops the columns that the outer query does not read from the recursion itself.
+        let types = start.columns.iter().map(|column| column.value.ty().clone()).collect();
+        let keep =
+            Call::new(Notation::Internal("keep"), types, Type::Bool, |_, _| Ok(Value::Bool(true)));
+        let reads_all =
+            Call { takes_nulls: true, can_fail: false, ..keep }.apply(build::columns_of(&plan));
+        Ok(Relation { plan: build::filter(plan, vec![reads_all])?, columns: start.columns })
     }
 }

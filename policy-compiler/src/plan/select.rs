@@ -31,6 +31,8 @@ pub(super) struct Block {
     pub aggregates: Computed,
     pub groupings: Vec<(String, Vec<Typed>)>,
     pub windows: Computed,
+    /// The order of the last subquery in `FROM`, which people expect `array_agg` and its kin to keep.
+    pub input_order: Vec<Sort>,
     pub named_windows: Vec<(String, ast::Window)>,
 }
 
@@ -108,6 +110,9 @@ impl Binder<'_> {
     ) -> Result<(Relation, Vec<Sort>)> {
         self.block.named_windows.clone_from(&select.windows);
         let (plan, ranges) = self.sources(&select.from)?;
+        if ranges.len() > 1 {
+            self.block.input_order.clear();
+        }
         let (selected, _) = self.within(ranges, |binder| {
             let plan = binder.filtered(plan, select.filter.as_ref())?;
             let mut bound =
@@ -122,47 +127,7 @@ impl Binder<'_> {
     fn filtered(&mut self, plan: LogicalPlan, filter: Option<&ast::Expr>) -> Result<LogicalPlan> {
         let conjuncts = filter.map(ast::Expr::conjuncts).unwrap_or_default();
         let conjuncts = conjuncts.into_iter().map(|conjunct| self.condition(conjunct, "WHERE"));
-        let conjuncts: Vec<Expr> = conjuncts.collect::<Result<_>>()?;
-        build::filter(plan, self.in_order(conjuncts)?)
-    }
-
-    /// DataFusion evaluates both sides of `AND` on a whole batch. So that `x <> 0 AND 1 / x > 0` works
-    /// as it does in Postgres, a test that can fail waits for the tests before it on the same table.
-    fn in_order(&mut self, conjuncts: Vec<Expr>) -> Result<Vec<Expr>> {
-        let ranges = self.scope.levels.last().map(Vec::as_slice).unwrap_or_default();
-        let table_of = |expr: &Expr| {
-            let columns = expr.column_refs();
-            let alone = !columns.is_empty() && !expr.is_volatile() && !build::has_subquery(expr);
-            ranges.iter().filter(|_| alone).position(|range| {
-                let holds =
-                    |read| range.columns.iter().any(|c| c.value.expr.try_as_col() == Some(read));
-                range.name.is_some() && columns.iter().copied().all(holds)
-            })
-        };
-        let facts: Vec<_> = conjuncts.iter().map(|c| (table_of(c), build::can_fail(c))).collect();
-        let mut ordered = Vec::new();
-        for (index, (conjunct, &(table, can_fail))) in conjuncts.iter().zip(&facts).enumerate() {
-            let mut arms = Vec::new();
-            if can_fail && table.is_some() {
-                let others =
-                    || conjuncts.iter().zip(&facts).enumerate().filter(|(_, (_, f))| f.0 == table);
-                let safe = others().filter(|(_, (_, facts))| !facts.1);
-                for (_, (other, _)) in
-                    safe.chain(others().filter(|(at, (_, facts))| facts.1 && *at < index))
-                {
-                    arms.push((
-                        self.again(&Typed::boolean(other.clone()))?.expr.is_not_true(),
-                        lit(false),
-                    ));
-                }
-            }
-            ordered.push(if arms.is_empty() {
-                conjunct.clone()
-            } else {
-                build::case(arms, Some(conjunct.clone()))
-            });
-        }
-        Ok(ordered)
+        build::filter(plan, conjuncts.collect::<Result<_>>()?)
     }
 
     fn bound_select(&mut self, select: &ast::Select, order_by: &[ast::SortKey]) -> Result<Bound> {

@@ -38,6 +38,11 @@ pub(super) struct Frame {
 }
 
 impl Frame {
+    /// Whether rows leave it as well as enter it.
+    pub fn slides(&self) -> bool {
+        !self.rows.start_bound.is_unbounded()
+    }
+
     pub fn over(
         self,
         function: impl Into<WindowFunctionDefinition>,
@@ -193,6 +198,8 @@ impl Binder<'_> {
     fn size(&mut self, typed: Typed, place: &str) -> Result<u64> {
         match self.known(typed, &Type::Int4, place)? {
             Value::Int(size @ 0..) => Ok(size.unsigned_abs()),
+            // A parameter has no value while the statement is only being described.
+            Value::Null if self.parameter_values.len() < self.parameter_types.len() => Ok(1),
             _ => Err(SqlError::new(
                 SqlState::DATA_EXCEPTION,
                 format!("{place} must not be negative or null"),

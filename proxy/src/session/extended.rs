@@ -253,7 +253,18 @@ impl Session {
         }
         match &prepared.body {
             Body::Empty => self.wire.send(&EmptyQueryResponse::new()),
-            Body::Command(command) => return Ok(self.command(command).await?),
+            Body::Command(command) if matches!(portal.state, State::Ready) => {
+                portal.state = State::Finished;
+                self.portals.insert(name, portal);
+                return Ok(self.command(command).await?);
+            }
+            Body::Command(_) => {
+                return Err(SqlError::new(
+                    SqlState::NOT_IN_PREREQUISITE_STATE,
+                    format!("portal \"{name}\" cannot be run"),
+                )
+                .into());
+            }
             Body::Query(_) => match self
                 .advance(&mut portal, u32::try_from(max_rows).unwrap_or(0), describing)
                 .await?

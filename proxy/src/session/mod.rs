@@ -103,6 +103,10 @@ impl Session {
             interrupt.forget_cancel();
         };
         self.dispatch(frame).await?;
+        self.flush_if_full().await
+    }
+
+    async fn flush_if_full(&mut self) -> Result<(), Failure> {
         if self.wire.output.len() > MAX_HELD_OUTPUT { self.flush().await } else { Ok(()) }
     }
 

@@ -10,6 +10,7 @@ use crate::wire::{Frame, violation};
 
 impl Session {
     pub(super) async fn simple_query(&mut self, frame: Frame) -> Result<(), Failure> {
+        self.statements.remove("");
         let text =
             frame.body.strip_suffix(&[0]).ok_or_else(|| violation("invalid string in message"));
         let sql = text.and_then(|text| std::str::from_utf8(text).map_err(|_| SqlError::not_utf8()));
@@ -33,6 +34,7 @@ impl Session {
         }
         for (index, statement) in script.statements().enumerate() {
             self.statement(statement, (sql, index)).await?;
+            self.flush_if_full().await?;
         }
         Ok(())
     }

@@ -8,13 +8,22 @@
 //! - Any other gets a *guard*, `CASE WHEN <visible> THEN <conjunct> END`, on the visibility columns
 //!   of the sources that it reads.
 //! - A source that cannot have such a column gets a *fence*, `OFFSET 0`, which nothing is pushed through.
+//!   The safe conjuncts on that source alone are repeated inside it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::safety::Class;
+use super::safety::{Class, Family};
 use super::{Piece, SourceId, Writer};
 use crate::error::Result;
 use crate::sql::ast::{Expr, ExprKind};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    Where,
+    InnerJoin,
+    /// Here Postgres neither evaluates a gate ahead of the rows, nor makes a join of every subquery.
+    OuterJoin,
+}
 
 #[derive(Debug)]
 pub(super) struct Guard {
@@ -25,18 +34,33 @@ pub(super) struct Guard {
 }
 
 impl Writer<'_> {
-    /// Writes a `WHERE` or `ON` condition over the sources `in_sight`.
-    pub(super) fn condition(&mut self, condition: &Expr, in_sight: &[SourceId]) -> Result<()> {
+    /// Writes a condition over the sources `in_sight`.
+    pub(super) fn condition(
+        &mut self,
+        condition: &Expr,
+        in_sight: &[SourceId],
+        place: Place,
+    ) -> Result<()> {
         for (index, conjunct) in condition.conjuncts().into_iter().enumerate() {
             if index > 0 {
                 self.put(" AND ");
             }
-            let outer_gates = self.block.gates.replace(Vec::new());
-            let written = self.conjunct(conjunct, in_sight);
-            let gates = std::mem::replace(&mut self.block.gates, outer_gates).unwrap_or_default();
-            if !written? {
+            let (start, first_use, first_source) =
+                (self.out.len(), self.uses.len(), self.sources.len());
+            self.block.gates = (place != Place::OuterJoin).then(Vec::new);
+            let safe = self.conjunct(conjunct, in_sight)?;
+            let gates = self.block.gates.take().unwrap_or_default();
+            if !safe {
                 self.tally.hazards += 1;
+                let outside = self.reads_outside(
+                    first_use,
+                    in_sight.iter().copied().min().unwrap_or(first_source),
+                );
+                self.tally.correlated_hazards += usize::from(outside);
                 continue;
+            }
+            if place == Place::Where && first_source == self.sources.len() {
+                self.narrow(start, first_use, in_sight);
             }
             for constant in gates {
                 self.tally.hazards += 1;
@@ -47,6 +71,17 @@ impl Writer<'_> {
             }
         }
         Ok(())
+    }
+
+    /// If the safe conjunct written from `start` on reads one source only, it may go inside its fence.
+    fn narrow(&mut self, start: usize, first_use: usize, in_sight: &[SourceId]) {
+        let read: BTreeSet<SourceId> =
+            self.uses.iter().skip(first_use).map(|used| used.source).collect();
+        if let Some(only) = read.first().filter(|only| read.len() == 1 && in_sight.contains(only))
+            && let Some(source) = self.sources.get_mut(*only).filter(|source| !source.nullable)
+        {
+            source.narrowing.extend(self.out.get(start..).map(<[Piece]>::to_vec));
+        }
     }
 
     /// Says whether the conjunct was safe as it stood.
@@ -64,7 +99,8 @@ impl Writer<'_> {
             ExprKind::Infix(_, operator, _) => operator == "=" || operator == "<>",
             _ => true,
         };
-        if self.expr(conjunct)?.is_safe_test() {
+        let class = self.operand(conjunct)?;
+        if class.is_safe_test() || class == Class::Join && self.block.gates.is_some() {
             return Ok(true);
         }
         let read = self.read_since(first_use, in_sight);
@@ -74,6 +110,7 @@ impl Writer<'_> {
 
     /// An unsafe equality between two sources is guarded side by side, so that it can still be hashed.
     /// If Postgres moves it to one side's scan, it costs more than that side's filter, and runs after it.
+    /// Under an outer join the visibility column is counted as free, so there the source is fenced.
     fn equality(&mut self, sides: [&Expr; 2], at: usize, in_sight: &[SourceId]) -> Result<bool> {
         let mut side = |expr| {
             let first_use = self.uses.len();
@@ -91,6 +128,9 @@ impl Writer<'_> {
         self.put("(");
         self.out.extend(left);
         if apart {
+            self.each_source(&[left_read.as_slice(), &right_read].concat(), |source| {
+                source.hashed = true
+            });
             self.guard(start + 1, left_read.clone(), true);
         }
         self.out.push(Piece::Mark(at));
@@ -153,19 +193,41 @@ impl Writer<'_> {
 
     /// Whether a comparison is safe, noting what that assumes of an open parameter.
     pub(super) fn compared(&mut self, left: &Class, right: &Class) -> bool {
-        if let (Class::Column(Some(family)), Class::Open(number))
-        | (Class::Open(number), Class::Column(Some(family))) = (left, right)
-        {
-            self.parameters.entry(*number).or_default().1.push(family.clone());
+        match (left, right) {
+            (Class::Row(lefts), Class::Row(rights)) => {
+                return lefts
+                    .iter()
+                    .zip(rights)
+                    .fold(lefts.len() == rights.len(), |safe, (l, r)| self.compared(l, r) & safe);
+            }
+            (Class::Column(Some(family)), open) | (open, Class::Column(Some(family))) => {
+                self.typed_as(open, family)
+            }
+            _ => {}
         }
         left.compares_with(right)
     }
 
+    /// Notes the family that an open parameter gets if Postgres comes to this use of it first.
+    pub(super) fn typed_as(&mut self, class: &Class, family: &Family) {
+        if let Class::Open(token) = class
+            && let Some((_, families)) = self.parameters.get_mut(token)
+        {
+            families.push(family.clone());
+        }
+    }
+
+    /// The parameters that were trusted to have a family which another of their uses might not give them.
     pub(super) fn doubted_parameters(&self) -> BTreeSet<usize> {
-        let doubted = self.parameters.iter().filter(|(_, (uses, families))| {
-            !families.is_empty()
-                && (families.len() != *uses || families.iter().any(|f| Some(f) != families.first()))
-        });
-        doubted.map(|(number, _)| *number).collect()
+        let mut outcomes: BTreeMap<usize, Vec<Option<&Family>>> = BTreeMap::new();
+        for (number, families) in self.parameters.values() {
+            outcomes
+                .entry(*number)
+                .or_default()
+                .extend(families.iter().map(Some).chain(families.is_empty().then_some(None)));
+        }
+        outcomes
+            .retain(|_, families| families.iter().any(|family| Some(family) != families.first()));
+        outcomes.into_keys().collect()
     }
 }

@@ -27,6 +27,7 @@ impl Writer<'_> {
         };
         let aggregate = call.over.is_none() && call.is_built_in() && allowed::is_aggregate(name);
         self.block.aggregated |= aggregate;
+        self.tally.stray_aggregates += usize::from(self.is_configured(call).is_some());
         self.tally.volatile_calls +=
             usize::from(!(call.is_built_in() && allowed::is_repeatable(name)));
         self.block.inside_aggregates += usize::from(aggregate);
@@ -63,6 +64,12 @@ impl Writer<'_> {
                 [Class::Untyped | Class::Constant { family: Family::Text(None), .. }],
                 _,
             ) => Class::constant(Family::Text(None), true),
+            ("to_timestamp", all, _) if all.iter().all(Class::is_constant) => {
+                Class::constant(Family::TimestampTz, true)
+            }
+            ("to_date" | "make_date", all, _) if all.iter().all(Class::is_constant) => {
+                Class::constant(Family::Date, true)
+            }
             // The rows of these two, which only `FROM` makes use of.
             ("unnest", [Class::Array(element)], _) if **element == Class::Number => {
                 Class::Other(Some(Family::Numeric))
@@ -199,7 +206,10 @@ impl Writer<'_> {
                 } else {
                     " AS pg_catalog.name)"
                 });
-                return Class::constant(Family::Text(None), false);
+                return Class::constant(
+                    if name == "version" { Family::Text(None) } else { Family::name() },
+                    false,
+                );
             }
         };
         self.put(precision.map_or_else(|| name.to_owned(), |digits| format!("{name}({digits})")));

@@ -1,15 +1,42 @@
 //! Writes an expression, in parentheses wherever precedence could matter, and classifies it.
 
 use super::safety::{Class, Family};
-use super::{Hole, Piece, Writer, identifiers};
+use super::{Hole, Piece, Tally, Writer, identifiers};
 use crate::error::Result;
+use crate::plan::failure::is_plain_pattern;
 use crate::rewrite::planned::UNKNOWN_OID;
-use crate::sql::ast::{Expr, ExprKind, Query, SubqueryKind, Subscript, Test, TypeName, XmlPart};
+use crate::sql::ast::{
+    Body, Expr, ExprKind, Item, Query, Source, SourceKind, Special, SubqueryKind, Subscript, Test,
+    TypeName, XmlPart,
+};
 use crate::sql::{Kind, quote_literal};
 use crate::value::Type;
 
+const NAME_OID: u32 = 19;
+const NAME_ARRAY_OID: u32 = 1003;
+
 fn is_comparison(operator: &str) -> bool {
     matches!(operator, "=" | "<>" | "<" | "<=" | ">" | ">=")
+}
+
+/// Whether it is a `SELECT` from plain tables, with no clause after `WHERE`.
+fn is_flat(query: &Query) -> bool {
+    let Body::Select(select) = &query.body else { return false };
+    let is_plain = |item: &Item| {
+        matches!(
+            item.expr.kind,
+            ExprKind::Literal(_)
+                | ExprKind::Null
+                | ExprKind::Bool(_)
+                | ExprKind::Name(_)
+                | ExprKind::Star(_)
+        )
+    };
+    let is_table = |source: &Source| matches!(source.kind, SourceKind::Table { .. });
+    query.is_bare()
+        && select.windows.is_empty()
+        && select.items.iter().all(is_plain)
+        && select.from.iter().all(is_table)
 }
 
 fn test_if(safe: bool) -> Class {
@@ -22,6 +49,7 @@ fn not(negated: bool) -> &'static str {
 
 impl Writer<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Class> {
+        self.spend(0)?;
         self.out.push(Piece::Mark(expr.at));
         self.node(expr).map_err(|error| self.with.reading.locate(error, expr.at))
     }
@@ -50,7 +78,7 @@ impl Writer<'_> {
                     _ => Class::UNKNOWN,
                 })
             }
-            ExprKind::Parameter(number) => Ok(self.parameter(*number)),
+            ExprKind::Parameter(number) => Ok(self.parameter(*number, expr.at)),
             ExprKind::Name(parts) => self.name(parts).map(|(class, _)| class),
             ExprKind::Star(qualifiers) => self.whole_row(qualifiers),
             ExprKind::Field(value, field) => self.field(value, field.as_deref()),
@@ -60,9 +88,9 @@ impl Writer<'_> {
             ExprKind::Array(elements) => self.array(elements),
             ExprKind::Row { fields, explicit } => {
                 self.put(if *explicit { "ROW(" } else { "(" });
-                self.exprs(fields)?;
+                let classes = self.list(fields, Self::operand)?;
                 self.put(")");
-                Ok(Class::UNKNOWN)
+                Ok(Class::Row(classes))
             }
             ExprKind::Case { operand, arms, otherwise } => {
                 self.case(operand.as_deref(), arms, otherwise.as_deref())
@@ -70,9 +98,13 @@ impl Writer<'_> {
             ExprKind::Call(call) => self.call(call),
             ExprKind::Special(special, arguments) => {
                 self.put(format!("{}(", special.name()));
-                self.exprs(arguments)?;
+                let classes = self.exprs(arguments)?;
                 self.put(")");
-                Ok(Class::UNKNOWN)
+                Ok(if *special == Special::Grouping {
+                    Class::UNKNOWN
+                } else {
+                    Class::one_of(&classes)
+                })
             }
             ExprKind::Xml(form, parts) => self.xml(form, parts),
             ExprKind::Context(name, precision) => Ok(self.context(name, *precision)),
@@ -114,17 +146,36 @@ impl Writer<'_> {
                 let left = side(self, left)?;
                 self.out.push(Piece::Mark(expr.at));
                 self.operator(operator)?;
+                let pattern = (operator.contains("~~")
+                    && matches!(right.kind, ExprKind::Literal(Kind::String)))
+                .then_some(right.at);
                 let right = side(self, right)?;
+                if let (
+                    Class::Column(Some(Family::Text(None))),
+                    Some(at),
+                    "~~" | "!~~" | "~~*" | "!~~*",
+                ) = (&left, pattern, operator.as_str())
+                {
+                    return Ok(test_if(is_plain_pattern(self.with.reading.literal(at))));
+                }
                 Ok(match is_comparison(operator) {
                     true => test_if(self.compared(&left, &right)),
                     false => Class::arithmetic(&left, operator, &right),
                 })
             }
             ExprKind::And(operands) => self.connective(operands, " AND "),
-            ExprKind::Or(operands) => self.connective(operands, " OR "),
+            ExprKind::Or(operands) => {
+                let outer = std::mem::replace(&mut self.block.in_alternative, true);
+                let class = self.connective(operands, " OR ");
+                self.block.in_alternative = outer;
+                class
+            }
             ExprKind::Not(operand) => {
                 self.put("NOT ");
-                Ok(test_if(self.operand(operand)?.is_safe_test()))
+                Ok(match self.operand(operand)? {
+                    Class::Join if matches!(operand.kind, ExprKind::Subquery(..)) => Class::Join,
+                    class => test_if(class.is_safe_test()),
+                })
             }
             ExprKind::Is { value, test, negated } => {
                 let class = self.operand(value)?;
@@ -165,8 +216,10 @@ impl Writer<'_> {
                 let items = self.list(list, Self::operand)?;
                 self.put(")");
                 // Postgres casts the items to one type, and that cast is not among the gates.
-                let mut families =
+                let constants =
                     items.iter().filter(|item| item.is_constant()).filter_map(Class::family);
+                let mut families =
+                    value.family().filter(Family::is_moment).into_iter().chain(constants);
                 let alike =
                     families.next().is_none_or(|first| families.all(|other| other == first));
                 Ok(test_if(
@@ -185,11 +238,26 @@ impl Writer<'_> {
             }
             ExprKind::AnyRow { value, operator, all, query } => {
                 let value = self.quantifier(value, operator, *all)?;
-                let hazards = self.tally.hazards;
-                let column = Class::Column(self.query(query)?.only_family());
-                self.put(")");
-                let plain = hazards == self.tally.hazards && !matches!(value, Class::Open(_));
-                Ok(test_if(plain && is_comparison(operator) && value.compares_with(&column)))
+                let (hazards, first_use, first_source) =
+                    (self.tally.hazards, self.uses.len(), self.sources.len());
+                let (rows, outputs) = self.aside(|writer| writer.query(query))?;
+                let column = Class::Column(outputs.only_family());
+                let comparable = is_comparison(operator)
+                    && !matches!(value, Class::Open(_))
+                    && value.compares_with(&column);
+                let joins = comparable
+                    && !all
+                    && matches!(value, Class::Column(_))
+                    && !self.reads_outside(first_use, first_source);
+                // As a join, a computed column would otherwise become part of the condition.
+                let fenced = joins && outputs.columns.iter().any(|column| column.value.computed);
+                self.put(if fenced { "SELECT * FROM (" } else { "" });
+                self.out.extend(rows);
+                self.put(if fenced { ") AS \"pactgate.fenced\" OFFSET 0)" } else { ")" });
+                Ok(match hazards == self.tally.hazards {
+                    false if joins => Class::Join,
+                    plain => test_if(plain && comparable),
+                })
             }
             _ => self.node(expr),
         }
@@ -211,7 +279,7 @@ impl Writer<'_> {
         Ok(test_if(safe))
     }
 
-    fn parameter(&mut self, number: usize) -> Class {
+    fn parameter(&mut self, number: usize, token: usize) -> Class {
         self.put(format!("${number}"));
         let constant = |ty: &Type| {
             Family::of_type(ty).map_or(Class::UNKNOWN, |family| Class::constant(family, false))
@@ -219,9 +287,11 @@ impl Writer<'_> {
         match self.with.context.parameter_types.get(number - 1) {
             _ if self.doubted.contains(&number) => Class::UNKNOWN,
             None | Some(&(0 | UNKNOWN_OID)) => {
-                self.parameters.entry(number).or_default().0 += 1;
-                Class::Open(number)
+                self.parameters.insert(token, (number, Vec::new()));
+                Class::Open(token)
             }
+            Some(&NAME_OID) => Class::constant(Family::name(), false),
+            Some(&NAME_ARRAY_OID) => Class::UNKNOWN,
             Some(oid) => match Type::from_oid(*oid) {
                 Some(Type::Array(element)) if constant(&element).is_constant() => {
                     Class::Array(Box::new(constant(&element)))
@@ -271,14 +341,30 @@ impl Writer<'_> {
         self.put(" AS ");
         let family = self.type_name(ty)?;
         self.put(")");
+        if let Some(family) = &family {
+            self.typed_as(&inner, family);
+        }
+        // A cast keeps its argument's collation.
+        let element = if let Class::Array(element) = &inner { element } else { &inner };
+        let family = match (family, element.family()) {
+            (Some(Family::Text(_)), collated @ Some(Family::Text(Some(_)))) => collated,
+            (family, _) => family,
+        };
         // A string becomes a value of a built-in type when the statement is parsed.
         let late = inner != Class::Untyped || matches!(family, Some(Family::Named(_)));
+        let widens = match (&inner, ty.name.as_str()) {
+            (Class::Column(Some(Family::Text(_))), "text" | "varchar")
+            | (Class::Column(Some(Family::Integer)), "int8" | "numeric") => {
+                ty.is_built_in() && ty.modifiers.is_empty() && !ty.array
+            }
+            _ => false,
+        };
         Ok(match family {
+            family if widens => Class::Column(family),
             Some(family) if inner.is_constant() && ty.array => {
                 Class::Array(Box::new(Class::constant(family, late)))
             }
             Some(family) if inner.is_constant() => Class::constant(family, late),
-            // A cast keeps its argument's collation, which is not known here.
             Some(Family::Text(_) | Family::Named(_)) => Class::UNKNOWN,
             family => Class::Other(family.filter(|_| !ty.array)),
         })
@@ -327,14 +413,29 @@ impl Writer<'_> {
             SubqueryKind::Exists => "EXISTS (",
             SubqueryKind::Array => "ARRAY(",
         });
-        let family = self.query(query)?.only_family();
+        let outputs = self.query(query)?;
+        let family = outputs.only_family();
         self.put(")");
         // A gate runs the subquery a second time, so gates must not nest and the two runs must agree.
-        let constant = !self.reads_outside(first_use, first_source)
+        // Nor may it run ahead of an alternative that would have spared it.
+        let constant = !self.block.in_alternative
+            && !self.reads_outside(first_use, first_source)
             && (before.gates, before.volatile_calls)
                 == (self.tally.gates, self.tally.volatile_calls);
         Ok(match (kind, family) {
-            (SubqueryKind::Exists, _) => test_if(before.hazards == self.tally.hazards),
+            (SubqueryKind::Exists, _) if before.hazards == self.tally.hazards => Class::Test,
+            (SubqueryKind::Exists, _)
+                if is_flat(query)
+                    && before
+                        == Tally {
+                            hazards: before.hazards,
+                            filtered: before.filtered,
+                            ..self.tally
+                        }
+                    && outputs.inner.is_some() =>
+            {
+                Class::Join
+            }
             (SubqueryKind::Scalar, Some(family)) if constant => Class::constant(family, true),
             (SubqueryKind::Array, Some(family)) if constant => {
                 Class::Array(Box::new(Class::constant(family, true)))

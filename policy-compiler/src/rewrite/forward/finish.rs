@@ -49,7 +49,11 @@ impl Writer<'_> {
             salted |= self.view_sql(view)?.salted;
         }
         let mut template = Template::default();
-        for piece in &self.out {
+        let mut waiting: Vec<&Piece> = self.out.iter().rev().collect();
+        let (keyword, conjunction) =
+            (Piece::Text(" WHERE true".into()), Piece::Text(" AND ".into()));
+        let fence = Piece::Text(" OFFSET 0)".into());
+        while let Some(piece) = waiting.pop() {
             match piece {
                 Piece::Text(text) => template.text(text),
                 Piece::Hole(hole) => template.hole(*hole),
@@ -64,7 +68,18 @@ impl Writer<'_> {
                     template.text("(SELECT * FROM ")
                 }
                 Piece::FenceEnd(id) if has(id, Protection::Fence) => {
-                    template.text(&format!(" AS \"{PRIVATE_PREFIX}fenced\" OFFSET 0)"));
+                    let source = self.sources.get(*id).filter(|source| source.alias.is_some());
+                    template.text(
+                        source
+                            .and_then(|source| source.alias.as_deref())
+                            .unwrap_or(" AS \"pactgate.fenced\""),
+                    );
+                    let conjuncts = source.into_iter().flat_map(|source| &source.narrowing);
+                    let conditions = conjuncts
+                        .flat_map(|conjunct| std::iter::once(&conjunction).chain(conjunct));
+                    let rest: Vec<&Piece> =
+                        std::iter::once(&keyword).chain(conditions).chain([&fence]).collect();
+                    waiting.extend(rest.into_iter().rev());
                 }
                 Piece::Visibility { source, first } if has(source, Protection::Column) => {
                     let mut conditions = all_visible(self.inner_sources(*source), &protections);
@@ -116,7 +131,10 @@ impl Writer<'_> {
                 .map_or(Protection::None, protection);
             if protection == Protection::Column {
                 let inner = self.inner_sources(id).to_vec();
-                self.each_source(&inner, |source| source.at_risk = true);
+                let hashed = self.sources.get(id).is_some_and(|source| source.hashed);
+                self.each_source(&inner, |source| {
+                    (source.at_risk, source.hashed) = (true, source.hashed || hashed)
+                });
             }
             protections.push(protection);
         }
@@ -149,7 +167,7 @@ impl Writer<'_> {
             if *only { "ONLY " } else { "" },
             sql.from,
             sql.filter.as_ref().map(|filter| format!(" WHERE {filter}")).unwrap_or_default(),
-            if protection == Some(Protection::Fence) { " OFFSET 0" } else { "" },
+            if view.sealed { " OFFSET 0" } else { "" },
         ))
     }
 }
@@ -157,14 +175,14 @@ impl Writer<'_> {
 fn protection(source: &Source) -> Protection {
     let (exposed, can_have_column) = match &source.kind {
         SourceKind::Materialized => return Protection::None,
-        SourceKind::View { view, .. } => (view.filtered, true),
+        SourceKind::View { view, .. } => (view.filtered && !view.sealed, true),
         SourceKind::Query { exposed, inner } => (*exposed, inner.is_some()),
     };
     if source.fenced {
         Protection::Fence
     } else if !(exposed && source.at_risk) {
         Protection::None
-    } else if can_have_column && !source.exact_columns {
+    } else if can_have_column && !source.exact_columns && !(source.hashed && source.nullable) {
         Protection::Column
     } else {
         Protection::Fence

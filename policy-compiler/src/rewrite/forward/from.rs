@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::barrier::Place;
 use super::query::{Output, Outputs};
 use super::safety::{Class, Family};
 use super::{Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers};
@@ -39,11 +40,13 @@ impl Writer<'_> {
                 self.functions(calls, *ordinality, before, alias).map(|range| vec![range])
             }
         };
+        let written =
+            written.and_then(|ranges| self.spend(width(&ranges) + width(before)).map(|()| ranges));
         written.map_err(|error| self.with.reading.locate(error, source.at))
     }
 
     fn add_source(&mut self, kind: SourceKind) -> SourceId {
-        self.sources.push(Source { kind, at_risk: false, exact_columns: false, fenced: false });
+        self.sources.push(Source { kind, ..Source::default() });
         self.sources.len() - 1
     }
 
@@ -64,18 +67,16 @@ impl Writer<'_> {
                 Piece::Text(cte.private_name.into()),
                 Piece::FenceEnd(id),
             ]);
-            self.alias(shown, alias);
+            self.source_alias(id, shown, alias);
             return Ok(range(id, shown, outputs));
         }
         let view = self.with.access.view(schema, name, self.with.context.search_path)?;
         self.reads.view(&view);
-        // The filter of an engine's view may end up above its joins, and its columns may be expressions.
-        let fenced = view.filtered && view.dataset.table.is_view;
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);
         let column = |column: &crate::compile::ViewColumn| {
             let computed =
-                view.can_fail && !fenced && (!column.clear || view.dataset.table.is_view);
+                view.can_fail && !view.sealed && (!column.clear || view.dataset.table.is_view);
             Column {
                 name: column.name.clone(),
                 value: Output { family: Family::of_column(&column.physical), computed },
@@ -87,17 +88,15 @@ impl Writer<'_> {
         let names = outputs.columns.iter().map(|column| column.name.clone()).collect();
         let schema = alias.is_none().then(|| view.dataset.schema.clone());
         let id = self.add_source(SourceKind::View { view, only, names, used: BTreeSet::new() });
-        self.each_source(&[id], |source| source.fenced = fenced);
-        self.out.push(Piece::View(id));
-        self.alias(shown, None);
+        self.out.extend([Piece::FenceStart(id), Piece::View(id), Piece::FenceEnd(id)]);
+        self.source_alias(id, shown, None);
         Ok(Range { schema, ..range(id, shown, outputs) })
     }
 
-    fn alias(&mut self, name: &str, alias: Option<&Alias>) {
-        self.put(format!(" AS {}", quote_identifier(name)));
-        if let Some(alias) = alias.filter(|alias| !alias.columns.is_empty()) {
-            self.put(format!("({})", identifiers(&alias.columns, ", ")));
-        }
+    fn source_alias(&mut self, id: SourceId, name: &str, alias: Option<&Alias>) {
+        let sql = alias_sql(name, alias);
+        self.each_source(&[id], |source| source.alias = Some(sql.clone()));
+        self.put(sql);
     }
 
     fn derived(
@@ -119,7 +118,7 @@ impl Writer<'_> {
             || format!("{}{id}.subquery", crate::sql::PRIVATE_PREFIX),
             |alias| alias.name.clone(),
         );
-        self.alias(&shown, alias);
+        self.source_alias(id, &shown, alias);
         let reads_outside = self.reads_outside(first_use, id);
         let exposed = reads_outside || filtered != self.tally.filtered;
         if let Some(source) = self.sources.get_mut(id) {
@@ -162,7 +161,7 @@ impl Writer<'_> {
         self.put(if ordinality { ") WITH ORDINALITY" } else { ")" });
         let default = calls.first().and_then(|(call, _)| column_name(call)).unwrap_or(UNNAMED);
         let shown = alias.map_or(default, |alias| &alias.name);
-        self.alias(shown, alias);
+        self.put(alias_sql(shown, alias));
         let stored = |name: &str, family| Column {
             name: name.to_owned(),
             value: Output { family, computed: false },
@@ -194,9 +193,24 @@ impl Writer<'_> {
         before: &[Range],
     ) -> Result<Vec<Range>> {
         self.put("(");
+        let first_left = self.sources.len();
         let mut left = self.source(&join.left, before)?;
-        let (right_side, mut right) =
-            self.aside(|writer| writer.source(&join.right, &[before, &left].concat()))?;
+        let first_right = self.sources.len();
+        let (right_side, mut right) = self.aside(|writer| match join.right.kind {
+            ast::SourceKind::Table { .. } => writer.source(&join.right, &[]),
+            _ => writer.source(&join.right, &[before, &left].concat()),
+        })?;
+        let nullable = match join.kind {
+            JoinKind::Inner => 0..0,
+            JoinKind::Left => first_right..self.sources.len(),
+            JoinKind::Right => first_left..first_right,
+            JoinKind::Full => first_left..self.sources.len(),
+        };
+        self.sources
+            .get_mut(nullable)
+            .into_iter()
+            .flatten()
+            .for_each(|source| source.nullable = true);
         let tops = || left.last().into_iter().chain(right.last());
         let sources: Vec<SourceId> = tops().flat_map(|range| range.about.sources.clone()).collect();
         let open = tops().any(|range| range.about.open);
@@ -230,7 +244,11 @@ impl Writer<'_> {
             JoinCondition::On(on) => {
                 self.put(" ON ");
                 self.scope.levels.push(members);
-                self.condition(on, &sources)?;
+                self.condition(
+                    on,
+                    &sources,
+                    if join.kind == JoinKind::Inner { Place::InnerJoin } else { Place::OuterJoin },
+                )?;
                 members = self.scope.levels.pop().unwrap_or_default();
             }
             _ if blind => members.iter().for_each(|member| self.use_columns(member, 0)),
@@ -252,7 +270,8 @@ impl Writer<'_> {
             range.columns.clear();
         }
         if let Some(alias) = alias {
-            self.alias(&alias.name, Some(alias));
+            self.put(alias_sql(&alias.name, Some(alias)));
+            self.each_source(&range.about.sources, |source| source.alias = None);
             range = self.aliased_join(range, alias)?;
         }
         Ok(scope::joined(members, range))
@@ -279,11 +298,22 @@ impl Writer<'_> {
     }
 }
 
+fn alias_sql(name: &str, alias: Option<&Alias>) -> String {
+    let columns = alias
+        .filter(|alias| !alias.columns.is_empty())
+        .map(|alias| format!("({})", identifiers(&alias.columns, ", ")));
+    format!(" AS {}{}", quote_identifier(name), columns.unwrap_or_default())
+}
+
+fn width(ranges: &[Range]) -> usize {
+    ranges.iter().map(|range| 1 + range.columns.len() + range.about.sources.len()).sum()
+}
+
 fn range(id: SourceId, name: &str, outputs: Outputs) -> Range {
     let column = |(index, Column { name, value }): (usize, Column<Output>)| Column {
         name,
         value: Field {
-            slots: vec![(id, index)],
+            slots: [(id, index)].into(),
             family: value.family,
             computed: value.computed,
             spelling: None,
@@ -301,7 +331,7 @@ fn spell(range: &str, columns: &mut [Column<Field>]) {
         columns.iter().filter(|c| !seen.insert(&c.name)).map(|c| c.name.clone()).collect();
     for Column { name, value } in columns {
         value.spelling = (!repeated.contains(name))
-            .then(|| format!("{}.{}", quote_identifier(range), quote_identifier(name)));
+            .then(|| format!("{}.{}", quote_identifier(range), quote_identifier(name)).into());
     }
 }
 
@@ -325,13 +355,13 @@ fn merged(kind: JoinKind, left: &Field, right: &Field) -> Field {
     let alike = first.family.is_some() && first.family == second.family;
     let spelled = first.spelling.as_ref().zip(second.spelling.as_ref());
     Field {
-        slots: [first.slots.as_slice(), &second.slots].concat(),
+        slots: [&*first.slots, &second.slots].concat().into(),
         family: first.family.clone().filter(|_| alike),
         computed: first.computed || second.computed || !alike,
         // It has the type of both together, which within a family may be wider than either's.
         spelling: spelled.map(|(one, other)| match kind {
-            JoinKind::Full => format!("COALESCE({one}, {other})"),
-            _ => format!("CASE WHEN true THEN {one} ELSE {other} END"),
+            JoinKind::Full => format!("COALESCE({one}, {other})").into(),
+            _ => format!("CASE WHEN true THEN {one} ELSE {other} END").into(),
         }),
     }
 }

@@ -23,12 +23,13 @@ mod select;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use super::template::{Hole, Template};
 use super::{Context, Reads, allowed};
 use crate::compile::{Access, View, Vocabulary};
-use crate::error::{Result, SqlError};
+use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::Query;
 use crate::sql::scope::Scope;
 use crate::sql::{Reading, quote_identifier};
@@ -65,6 +66,8 @@ pub(super) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(
     writer.finish()
 }
 
+const MAX_COLUMN_MENTIONS: usize = 500_000;
+
 /// The index of a [`Source`].
 type SourceId = usize;
 
@@ -99,7 +102,7 @@ enum Piece {
 }
 
 /// A table, subquery or function in `FROM`.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Source {
     kind: SourceKind,
     /// A condition that can fail reads it.
@@ -108,9 +111,17 @@ struct Source {
     exact_columns: bool,
     /// Nothing may be pushed into it.
     fenced: bool,
+    /// An equality that is guarded side by side reads it.
+    hashed: bool,
+    /// It is on a side of an outer join that may be filled with NULLs.
+    nullable: bool,
+    /// Its alias as SQL, while the query's conditions refer to it by that.
+    alias: Option<String>,
+    /// Safe conditions on it alone, which are repeated inside its fence.
+    narrowing: Vec<Vec<Piece>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 enum SourceKind {
     View {
         view: Arc<View>,
@@ -125,6 +136,7 @@ enum SourceKind {
         inner: Option<Vec<SourceId>>,
     },
     /// Its rows exist before any condition on them is tried.
+    #[default]
     Materialized,
 }
 
@@ -132,12 +144,12 @@ enum SourceKind {
 #[derive(Clone, Debug, Default)]
 struct Field {
     /// The columns of sources that it stands for: two, if `USING` merged them.
-    slots: Vec<(SourceId, usize)>,
+    slots: Rc<[(SourceId, usize)]>,
     family: Option<Family>,
     /// Whether it is an expression, which Postgres could evaluate early in a condition's place.
     computed: bool,
     /// SQL that refers to it and to no other.
-    spelling: Option<String>,
+    spelling: Option<Rc<str>>,
 }
 
 /// What is known of an item of `FROM` or a join of them.
@@ -152,8 +164,8 @@ struct Extent {
 #[derive(Clone, Debug)]
 struct Use {
     source: SourceId,
-    /// The column, where it is used outside any aggregate of its own query.
-    ungrouped: Option<Field>,
+    /// The column and its spelling, where it is used outside any aggregate of its own query.
+    ungrouped: Option<(usize, Rc<str>)>,
 }
 
 /// Counts things that make a subquery more than a plain look-up. Each is compared before and after.
@@ -161,6 +173,10 @@ struct Use {
 struct Tally {
     /// Anything that could raise an error while it runs.
     hazards: usize,
+    /// Those in a condition that reads an outer query.
+    correlated_hazards: usize,
+    /// Aggregates that may belong to another query than the one that they stand in.
+    stray_aggregates: usize,
     gates: usize,
     volatile_calls: usize,
     /// Sources that may hide rows.
@@ -179,8 +195,10 @@ struct Writer<'a> {
     block: select::Block,
     tally: Tally,
     reads: Reads,
-    /// For each open parameter: how often it is used, and the columns' families that it was compared with.
+    /// The number of the open parameter at each token, with the family that its use there gives it.
     parameters: BTreeMap<usize, (usize, Vec<Family>)>,
+    /// Columns that have been copied from one item of `FROM` to another.
+    copied: usize,
     doubted: BTreeSet<usize>,
 }
 
@@ -199,6 +217,7 @@ impl<'a> Writer<'a> {
             tally: Tally::default(),
             reads: Reads::default(),
             parameters: BTreeMap::new(),
+            copied: 0,
             doubted,
         }
     }
@@ -238,6 +257,18 @@ impl<'a> Writer<'a> {
         for id in ids {
             self.sources.get_mut(*id).into_iter().for_each(&change);
         }
+    }
+
+    /// Joins of joins and mentions of merged columns multiply, so the work is counted.
+    fn spend(&mut self, columns: usize) -> Result<()> {
+        self.copied += columns;
+        if self.copied + self.uses.len() > MAX_COLUMN_MENTIONS {
+            return Err(SqlError::new(
+                SqlState::STATEMENT_TOO_COMPLEX,
+                "the statement has too many tables and columns",
+            ));
+        }
+        Ok(())
     }
 
     fn database(&self) -> &'a str {

@@ -4,7 +4,7 @@ use super::call::is_harmless;
 use super::safety::Class;
 use super::{Extent, Field, Piece, SourceId, SourceKind, Use, Writer, identifiers};
 use crate::error::{Result, SqlError, SqlState};
-use crate::sql::ast::Expr;
+use crate::sql::ast::{Expr, ExprKind};
 use crate::sql::quote_identifier;
 use crate::sql::scope::{Column, Range};
 
@@ -93,8 +93,11 @@ impl Writer<'_> {
 
     pub(super) fn use_field(&mut self, field: &Field, out: usize) {
         let ungrouped = out > 0 || self.block.inside_aggregates == 0;
-        for (id, index) in &field.slots {
-            self.uses.push(Use { source: *id, ungrouped: ungrouped.then(|| field.clone()) });
+        self.tally.stray_aggregates += usize::from(out > 0 && self.block.inside_aggregates > 0);
+        for (side, (id, index)) in field.slots.iter().enumerate() {
+            let spelling = field.spelling.clone().filter(|_| ungrouped && side == 0);
+            self.uses
+                .push(Use { source: *id, ungrouped: spelling.map(|spelling| (*index, spelling)) });
             if let Some(SourceKind::View { view, used, .. }) =
                 self.sources.get_mut(*id).map(|source| &mut source.kind)
             {
@@ -141,7 +144,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn field(&mut self, value: &Expr, field: Option<&str>) -> Result<Class> {
-        if let Some(name) = field.filter(|name| !self.is_only_a_field(name)) {
+        let is_column = |name: &str| {
+            matches!(&value.kind, ExprKind::Name(parts) if matches!(parts.as_slice(), [row] if matches!(self.scope.column(row), Ok(None))
+        && self.scope.levels.iter().flatten().all(|range| !range.about.open)
+        && self.scope.range(parts, "").is_ok_and(|(_, range)| matches!(range.column(name), Ok(Some(_))))))
+        };
+        if let Some(name) = field.filter(|name| !self.is_only_a_field(name) && !is_column(name)) {
             let message = format!("column \"{name}\" not found in data type record");
             return Err(SqlError::new(SqlState::UNDEFINED_COLUMN, message));
         }

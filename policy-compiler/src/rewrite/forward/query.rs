@@ -37,10 +37,16 @@ impl Output {
     pub const UNKNOWN: Self = Self { family: None, computed: true };
 
     pub fn of(class: &Class) -> Self {
-        Self {
-            family: class.family(),
-            computed: !matches!(class, Class::Column(_) | Class::Aggregate(_)),
-        }
+        let (family, computed) = match class {
+            // A number as written is an integer or a numeric, and Numeric is the family that allows less.
+            Class::Number => (Some(Family::Numeric), false),
+            Class::Untyped => (Some(Family::Text(None)), false),
+            Class::Column(_) | Class::Aggregate(_) | Class::Constant { late: false, .. } => {
+                (class.family(), false)
+            }
+            _ => (class.family(), true),
+        };
+        Self { family, computed }
     }
 }
 
@@ -160,14 +166,9 @@ impl Writer<'_> {
             writer.put("(");
             let classes = writer.exprs(row)?;
             writer.put(")");
-            let column = |(n, class): (usize, Class)| {
-                // Numbers as written are integers or numerics; Numeric is the family that allows less.
-                let family =
-                    if class == Class::Number { Some(Family::Numeric) } else { class.family() };
-                Column {
-                    name: format!("column{n}"),
-                    value: Output { family, computed: class != Class::Number },
-                }
+            let column = |(n, class): (usize, Class)| Column {
+                name: format!("column{n}"),
+                value: Output::of(&class),
             };
             let open = row
                 .iter()
@@ -290,7 +291,7 @@ impl Writer<'_> {
         self.ctes.get_mut(index).into_iter().for_each(|cte| cte.recursive = true);
         match &cte.query.body {
             Body::Set { operator: ast::SetOperator::Union, all, operands }
-                if cte.query.is_bare() =>
+                if cte.query.is_bare() && operands.len() == 2 =>
             {
                 self.set(
                     operands,

@@ -31,7 +31,7 @@ pub(super) enum Class {
     Column(Option<Family>),
     /// A string or NULL, which takes the other side's type when the statement is parsed.
     Untyped,
-    /// A parameter with no declared type, which does the same.
+    /// A parameter with no declared type, which does the same, by the number of its token.
     Open(usize),
     /// A number as written.
     Number,
@@ -41,8 +41,12 @@ pub(super) enum Class {
         late: bool,
     },
     Array(Box<Class>),
+    Row(Vec<Class>),
     /// A condition that cannot fail.
     Test,
+    /// `IN` or `EXISTS` that Postgres is sure to turn into a join if it is a conjunct by itself. Its
+    /// subquery then meets only rows that have passed their filter.
+    Join,
     /// The result of an aggregate, which is computed from visible rows.
     Aggregate(Family),
     Other(Option<Family>),
@@ -78,9 +82,15 @@ impl Family {
         }
     }
 
+    /// The type `name` brings a collation of its own.
+    pub fn name() -> Self {
+        Self::Text(Some(("pg_catalog".to_owned(), "C".to_owned())))
+    }
+
     /// `schema` is where the name was found.
     pub fn of_name(schema: &str, ty: &TypeName) -> Option<Self> {
         match Type::from_catalog_name(&ty.name).filter(|_| schema == "pg_catalog") {
+            _ if schema == "pg_catalog" && ty.name == "name" => Some(Self::name()),
             Some(known) => Self::of_type(&known),
             None if schema == "pg_catalog" && ty.name == "bpchar" => Some(Self::Text(None)),
             None => Some(Self::Named(format!("{schema}.{}", ty.name))),
@@ -91,7 +101,7 @@ impl Family {
         matches!(self, Self::Integer | Self::Numeric)
     }
 
-    fn is_moment(&self) -> bool {
+    pub fn is_moment(&self) -> bool {
         matches!(self, Self::Date | Self::Timestamp | Self::TimestampTz)
     }
 
@@ -117,8 +127,8 @@ impl Class {
         match self {
             Self::Column(family) | Self::Other(family) => family.clone(),
             Self::Constant { family, .. } | Self::Aggregate(family) => Some(family.clone()),
-            Self::Test => Some(Family::Bool),
-            Self::Untyped | Self::Open(_) | Self::Number | Self::Array(_) => None,
+            Self::Test | Self::Join => Some(Family::Bool),
+            Self::Untyped | Self::Open(_) | Self::Number | Self::Array(_) | Self::Row(_) => None,
         }
     }
 
@@ -168,6 +178,23 @@ impl Class {
         }
     }
 
+    /// Whichever of several constants `COALESCE` or the like picks.
+    pub fn one_of(choices: &[Self]) -> Self {
+        let mut families =
+            choices.iter().filter(|class| **class != Self::Untyped).map(|class| match class {
+                Self::Number => Some(Family::Numeric),
+                Self::Constant { family, .. } => {
+                    Some(if family.is_exact() { Family::Numeric } else { family.clone() })
+                }
+                _ => None,
+            });
+        let first = families
+            .next()
+            .flatten()
+            .filter(|first| families.all(|other| other.as_ref() == Some(first)));
+        first.map_or(Self::UNKNOWN, |family| Self::constant(family, true))
+    }
+
     /// `left operator right` for an arithmetic operator.
     pub fn arithmetic(left: &Self, operator: &str, right: &Self) -> Self {
         let family = |class: &Self| {
@@ -182,6 +209,13 @@ impl Class {
                 if one.is_exact() && other.is_exact() =>
             {
                 Family::Numeric
+            }
+            (one, "||", other)
+                if [(left, &one), (right, &other)].iter().all(|(class, family)| {
+                    **class == Self::Untyped || **family == Some(Family::Text(None))
+                }) =>
+            {
+                Family::Text(None)
             }
             (Some(Family::Date), "+" | "-", Some(days)) if days.is_exact() => Family::Date,
             (Some(Family::Date | Family::Timestamp), "+" | "-", Some(Family::Interval)) => {

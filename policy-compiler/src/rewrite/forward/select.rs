@@ -1,8 +1,9 @@
 //! One `SELECT`.
 
+use super::barrier::Place;
 use super::query::{Output, Outputs};
 use super::safety::Class;
-use super::{Field, Piece, SourceId, SourceKind, Writer};
+use super::{Field, Piece, SourceId, SourceKind, Use, Writer};
 use crate::error::Result;
 use crate::sql::ast::{Expr, ExprKind, Grouping, Item, Query, Select};
 use crate::sql::naming::column_name;
@@ -14,7 +15,11 @@ use crate::sql::{Kind, quote_identifier};
 pub(super) struct Block {
     /// Inside a conjunct of `WHERE` or `ON`: the late constants that need a gate.
     pub gates: Option<Vec<Vec<Piece>>>,
+    /// Inside an operand of `OR`.
+    pub in_alternative: bool,
     pub aggregated: bool,
+    /// The columns that are a key of any grouping set.
+    keys: Vec<(SourceId, usize)>,
     pub inside_aggregates: usize,
 }
 
@@ -41,9 +46,12 @@ impl Writer<'_> {
         self.scope.levels.push(ranges);
         let (filter, ()) = self.aside(|writer| {
             writer.put(if select.filter.is_some() { " WHERE " } else { "" });
-            select.filter.iter().try_for_each(|filter| writer.condition(filter, &in_sight))
+            select
+                .filter
+                .iter()
+                .try_for_each(|filter| writer.condition(filter, &in_sight, Place::Where))
         })?;
-        let first_use = self.uses.len();
+        let (first_use, stray_aggregates) = (self.uses.len(), self.tally.stray_aggregates);
         let (items, listed) = self.aside(|writer| writer.items(&select.items))?;
         let (closing, ()) =
             self.aside(|writer| writer.closing_clauses(select, query, &listed.outputs))?;
@@ -66,19 +74,12 @@ impl Writer<'_> {
 
         let grouped =
             self.block.aggregated || !select.group_by.is_empty() || select.having.is_some();
-        // An aggregate inside a subquery can belong to this query, and so can one that the configuration allows.
         let plain = !grouped
             && select.distinct.is_none()
-            && !self.block_may_aggregate(first_use, &in_sight);
+            && stray_aggregates == self.tally.stray_aggregates;
         self.tally.hazards +=
             usize::from(!plain || !select.windows.is_empty() || !query.order_by.is_empty());
         Ok(Outputs { inner: plain.then_some(in_sight), ..listed.outputs })
-    }
-
-    fn block_may_aggregate(&self, first_use: usize, in_sight: &[SourceId]) -> bool {
-        let nested = |used: &super::Use| !in_sight.contains(&used.source);
-        !self.with.vocabulary.allowed_functions.is_empty()
-            || self.uses.iter().skip(first_use).any(nested)
     }
 
     fn items(&mut self, items: &[Item]) -> Result<Listed> {
@@ -145,21 +146,18 @@ impl Writer<'_> {
         if select.group_by.is_empty() {
             return Ok(());
         }
-        let needed: Vec<Field> =
-            self.uses.iter().skip(first_use).filter_map(|used| used.ungrouped.clone()).collect();
+        let needed: Vec<Use> = self.uses.get(first_use..).unwrap_or_default().to_vec();
         self.put(if select.group_distinct { " GROUP BY DISTINCT " } else { " GROUP BY " });
         let keys =
             self.list(&select.group_by, |writer, item| writer.grouping(item, listed))?.concat();
         // Postgres lets a table's primary key stand for all of its columns, but not a subquery's.
-        let mut added: Vec<String> = Vec::new();
-        for field in needed {
-            let determined =
-                field.slots.first().is_some_and(|(source, _)| self.is_keyed(*source, &keys));
-            if let Some(spelling) =
-                field.spelling.filter(|spelling| determined && !added.contains(spelling))
+        for Use { source, ungrouped } in needed {
+            if let Some((column, spelling)) = ungrouped
+                && !self.block.keys.contains(&(source, column))
+                && self.is_keyed(source, &keys)
             {
                 self.put(format!(", {spelling}"));
-                added.push(spelling);
+                self.block.keys.push((source, column));
             }
         }
         Ok(())
@@ -230,6 +228,8 @@ impl Writer<'_> {
             }
             _ => self.key(expr)?.1,
         };
-        Ok(field.and_then(|field| field.slots.first().copied()).into_iter().collect())
+        let key = field.and_then(|field| field.slots.first().copied());
+        self.block.keys.extend(key);
+        Ok(key.into_iter().collect())
     }
 }

@@ -36,12 +36,16 @@ pub(super) struct GovernedTable {
 }
 
 impl GovernedTable {
-    pub fn new(view: LogicalPlan) -> Self {
+    pub fn new(view: LogicalPlan, sealed: bool) -> Self {
         let fields =
             view.schema().fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let plain =
-            view.schema().fields().iter().map(|field| is_stored(&view, field.name())).collect();
+        let plain = view
+            .schema()
+            .fields()
+            .iter()
+            .map(|field| !sealed && is_stored(&view, field.name()))
+            .collect();
         Self { view, schema, plain }
     }
 

@@ -3,6 +3,8 @@
 mod barrier;
 mod encode;
 mod link;
+mod shared;
+mod state;
 mod tables;
 
 use std::collections::HashMap;
@@ -15,11 +17,8 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
-use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlan, TableSource};
-use datafusion::prelude::SessionConfig;
 use policy_compiler::{Dialect, Sources, SqlError, SqlState, Table, TableColumn, TableRequest};
 use tokio::runtime::Runtime;
 
@@ -44,21 +43,7 @@ pub(super) struct Embedded {
 
 impl Embedded {
     pub fn new(folder: &Path, memory_limit: usize, csv: &CsvOptions) -> Result<Self, String> {
-        // Spilling would leave raw rows in temporary files.
-        let no_disk = DiskManagerBuilder::default().with_mode(DiskManagerMode::Disabled);
-        let environment = RuntimeEnvBuilder::new()
-            .with_memory_limit(memory_limit, 1.0)
-            .with_disk_manager_builder(no_disk);
-        let mut config = SessionConfig::new();
-        let options = config.options_mut();
-        // Memory set aside for merging spills would only be wasted.
-        options.execution.sort_spill_reservation_bytes = 0;
-        options.execution.skip_physical_aggregate_schema_check = true;
-        let state = SessionStateBuilder::new()
-            .with_config(config)
-            .with_runtime_env(environment.build_arc().map_err(|error| error.to_string())?)
-            .with_default_features()
-            .build();
+        let state = state::state(memory_limit).map_err(|error| error.to_string())?;
         let workers = WORKERS
             .as_ref()
             .map_err(|error| format!("cannot start the embedded engine: {error}"))?;
@@ -143,8 +128,12 @@ impl Sources for Embedded {
         Ok(provider_as_source(Arc::clone(&found.ok_or_else(gone)?.1)))
     }
 
-    fn view(&self, view: LogicalPlan) -> Arc<dyn TableSource> {
-        provider_as_source(Arc::new(barrier::GovernedTable::new(view)))
+    fn view(&self, view: LogicalPlan, sealed: bool) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(barrier::GovernedTable::new(view, sealed)))
+    }
+
+    fn shared(&self, plan: LogicalPlan, schema: SchemaRef) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(shared::SharedRows::new(plan, schema)))
     }
 
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource> {

@@ -59,6 +59,18 @@ impl EngineError {
         let code = self.state.as_str();
         let ordinary = OF_THE_STATEMENT.iter().any(|class| code.starts_with(class))
             && !OF_THE_SCHEMA.contains(&self.state);
+        // Which part of a qualified name was missing or forbidden would tell what schemas there are.
+        let forbidden = self.state == SqlState::INSUFFICIENT_PRIVILEGE
+            && matches!(origin, Some(Origin::Client(_)));
+        if forbidden
+            || [SqlState::INVALID_SCHEMA_NAME, SqlState::UNDEFINED_OBJECT].contains(&self.state)
+                && origin != Some(Origin::Policy)
+        {
+            return SqlError::new(
+                SqlState::UNDEFINED_OBJECT,
+                "the query names a collation, a window, an ordering or a text search object that does not exist",
+            );
+        }
         match origin {
             Some(Origin::Client(offset)) => self.shown().at(offset),
             Some(Origin::Policy) => {

@@ -1,0 +1,139 @@
+//! `AND` and `OR` that skip an operand for the rows that are already decided.
+//!
+//! DataFusion evaluates both sides on a whole batch, so `x <> 0 AND 1 / x > 0` would fail where
+//! Postgres answers. After optimisation, each such chain becomes one function that holds its operands.
+
+use std::sync::Arc;
+
+use datafusion_common::arrow::array::{AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use datafusion_common::arrow::compute::{and_kleene, or_kleene};
+use datafusion_common::arrow::datatypes::{DataType, Field, Schema};
+use datafusion_common::tree_node::Transformed;
+use datafusion_common::{DFSchema, Result};
+use datafusion_expr::execution_props::ExecutionProps;
+use datafusion_expr::expr_rewriter::NamePreserver;
+use datafusion_expr::utils::split_binary_owned;
+use datafusion_expr::{
+    ColumnarValue, Expr, LogicalPlan, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+    Signature, Volatility,
+};
+
+use crate::plan::build;
+use crate::plan::failure::can_fail;
+
+/// The last step before a plan from [`Planned::plan`](crate::Planned::plan) becomes a physical one.
+/// It makes `AND` and `OR` evaluate an operand that can fail only for rows that still need it.
+pub fn short_circuit(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let rewritten = plan.transform_up_with_subqueries(|node| {
+        let names = NamePreserver::new(&node);
+        node.map_expressions(|expr| {
+            let name = names.save(&expr);
+            Ok(Transformed::yes(name.restore(chains(expr)?)))
+        })
+    });
+    Ok(rewritten?.data)
+}
+
+fn chains(expr: Expr) -> Result<Expr> {
+    Ok(build::replace(expr, |node| match node {
+        Expr::BinaryExpr(chain)
+            if matches!(chain.op, Operator::And | Operator::Or) && can_fail(node) =>
+        {
+            let mut operands = split_binary_owned(node.clone(), chain.op);
+            operands.sort_by_cached_key(can_fail);
+            let mut inputs: Vec<Expr> = Vec::new();
+            let mut positional = |operand| {
+                build::replace(chains(operand)?, |leaf| {
+                    if !matches!(leaf, Expr::Column(_) | Expr::ScalarSubquery(_)) {
+                        return Ok(None);
+                    }
+                    let known = inputs.iter().position(|input| input == leaf);
+                    let position = known.unwrap_or(inputs.len());
+                    inputs.extend(known.is_none().then(|| leaf.clone()));
+                    Ok(Some(build::column(&position.to_string())))
+                })
+            };
+            let operands =
+                operands.into_iter().map(&mut positional).collect::<crate::error::Result<_>>()?;
+            // Volatile, so that nothing mistakes it for a constant when it has no inputs.
+            let signature = Signature::any(inputs.len(), Volatility::Volatile);
+            let signature = if inputs.is_empty() {
+                Signature::nullary(Volatility::Volatile)
+            } else {
+                signature
+            };
+            Ok(Some(
+                ScalarUDF::new_from_impl(Chain {
+                    decisive: chain.op == Operator::Or,
+                    operands,
+                    signature,
+                })
+                .call(inputs),
+            ))
+        }
+        _ => Ok(None),
+    })?)
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Chain {
+    /// The value that settles a row: true for `OR`, false for `AND`.
+    decisive: bool,
+    /// Over columns that are named by their position among the arguments.
+    operands: Vec<Expr>,
+    signature: Signature,
+}
+
+impl ScalarUDFImpl for Chain {
+    fn name(&self) -> &str {
+        if self.decisive { "lazy_or" } else { "lazy_and" }
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::Boolean)
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let rows = call.number_rows;
+        let arrays = call
+            .args
+            .into_iter()
+            .map(|input| input.into_array(rows))
+            .collect::<Result<Vec<_>>>()?;
+        let fields = arrays
+            .iter()
+            .enumerate()
+            .map(|(at, array)| Field::new(at.to_string(), array.data_type().clone(), true));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), arrays, &options)?;
+        let schema = DFSchema::try_from(schema)?;
+        let mut result = BooleanArray::from(vec![!self.decisive; rows]);
+        for operand in &self.operands {
+            let open: BooleanArray =
+                result.iter().map(|so_far| Some(so_far != Some(self.decisive))).collect();
+            if open.true_count() == 0 {
+                break;
+            }
+            let operand = datafusion_physical_expr::create_physical_expr(
+                operand,
+                &schema,
+                &ExecutionProps::new(),
+            )?;
+            let values = operand.evaluate_selection(&batch, &open)?.into_array(rows)?;
+            let Some(values) = values.as_boolean_opt() else {
+                return datafusion_common::internal_err!("a condition is not boolean");
+            };
+            result = if self.decisive {
+                or_kleene(&result, values)?
+            } else {
+                and_kleene(&result, values)?
+            };
+        }
+        Ok(ColumnarValue::Array(Arc::new(result)))
+    }
+}
