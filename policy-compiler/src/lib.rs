@@ -59,8 +59,8 @@ pub mod sql;
 pub mod value;
 
 pub use compile::{
-    Access, Compiled, Dialect, Policy, Principal, Settings, Table, TableColumn, TableRequest,
-    Vocabulary,
+    Access, Compiled, Dialect, ForeignKey, Policy, Principal, Settings, Table, TableColumn,
+    TableRequest, UserType, Vocabulary,
 };
 pub use contract::Contract;
 pub use dialect::embedded::Sources;

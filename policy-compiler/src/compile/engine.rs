@@ -31,6 +31,34 @@ pub struct Vocabulary {
     /// Every function and type on the engine's search path: `(x).name` could call any of them.
     /// With `None`, any name is taken to be one.
     pub callable: Option<BTreeSet<String>>,
+    /// The types in `open_types` or in some column's `user_types`, less the arrays.
+    pub types: Vec<UserType>,
+}
+
+/// A type of the database's own, as `pg_type` has it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UserType {
+    /// Its OID.
+    pub oid: u32,
+    /// The OID of an array of it, or 0.
+    pub array_oid: u32,
+    /// Its schema.
+    pub schema: String,
+    /// Its exact name.
+    pub name: String,
+    /// Its `typtype`: `e` for an enum, `d` for a domain.
+    pub kind: char,
+    /// Its `typcategory`.
+    pub category: char,
+    /// Its `typlen`: a size in bytes, or negative if that varies.
+    pub length: i16,
+    /// An enum's labels, in order.
+    pub labels: Vec<String>,
+    /// The OID of a domain's base type or a range's subtype, or else 0.
+    pub base: u32,
+    /// The name of its `typreceive` function, or `-` if it has none.
+    pub receive: String,
 }
 
 /// A table that a contract names.
@@ -59,6 +87,22 @@ pub struct Table {
     pub primary_key: Vec<String>,
     /// Whether reading it runs a query, whose own expressions could fail on a hidden row.
     pub is_view: bool,
+    /// The foreign keys that the engine has on it.
+    pub foreign_keys: Vec<ForeignKey>,
+}
+
+/// A foreign key, by the engine's names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ForeignKey {
+    /// The columns that refer.
+    pub columns: Vec<String>,
+    /// The schema of the table that they refer to.
+    pub schema: String,
+    /// That table's exact name.
+    pub table: String,
+    /// Its columns, in the order of `columns`.
+    pub referenced: Vec<String>,
 }
 
 /// A column as the engine has it.
@@ -77,6 +121,12 @@ pub struct TableColumn {
     pub compares_safely: bool,
     /// The types of the database's own that it is made of, as (schema, name).
     pub user_types: Vec<(String, String)>,
+    /// The OID that RowDescription reports: for a domain, that of its base type.
+    pub type_oid: u32,
+    /// That type's modifier, encoded as in `pg_attribute`, or -1.
+    pub type_modifier: i32,
+    /// Whether the engine has it as `NOT NULL`.
+    pub not_null: bool,
 }
 
 impl Table {
@@ -88,6 +138,7 @@ impl Table {
             columns,
             primary_key: Vec::new(),
             is_view: false,
+            foreign_keys: Vec::new(),
         }
     }
 }
@@ -95,6 +146,17 @@ impl Table {
 impl TableColumn {
     /// A column of a built-in type.
     pub fn new(name: &str, ty: Type) -> Self {
+        let type_oid = ty.oid();
+        let scalar: &Type = match &ty {
+            Type::Array(element) => element,
+            other => other,
+        };
+        let type_modifier = match scalar {
+            Type::Numeric(Some(digits)) => {
+                ((i32::from(digits.precision) << 16) | i32::from(digits.scale)) + 4
+            }
+            _ => -1,
+        };
         Self {
             name: name.to_owned(),
             ty,
@@ -102,6 +164,9 @@ impl TableColumn {
             collation: None,
             compares_safely: false,
             user_types: Vec::new(),
+            type_oid,
+            type_modifier,
+            not_null: false,
         }
     }
 }

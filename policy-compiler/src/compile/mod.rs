@@ -18,7 +18,7 @@ use crate::value::Type;
 
 pub use access::{Access, Principal};
 pub(crate) use dataset::Dataset;
-pub use engine::{Dialect, Table, TableColumn, TableRequest, Vocabulary};
+pub use engine::{Dialect, ForeignKey, Table, TableColumn, TableRequest, UserType, Vocabulary};
 pub(crate) use view::{View, ViewColumn};
 
 /// What compiling needs to know besides the contracts.

@@ -84,6 +84,7 @@ impl Reader {
             physical_name,
             description: section.string("description"),
             deprecated: is_deprecated(&section),
+            required: node.get("required").and_then(Node::flag) == Some(true),
             declared_type: types::declared(physical, logical, element),
             classifications: labels.classifications,
             tags: labels.tags,

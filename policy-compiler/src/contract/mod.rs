@@ -2,7 +2,7 @@
 //!
 //! `read` and `columns` take from the ODCS structure what enforcement needs, with `keys` to match
 //! its keys. `placement` finds the `pactgate` blocks, and `block` reads each. What needs SQL or
-//! types is left to the compiler.
+//! types is left to the compiler. `relationships` reads foreign keys.
 
 mod block;
 mod columns;
@@ -10,13 +10,16 @@ mod keys;
 mod model;
 mod placement;
 mod read;
+mod relationships;
 #[cfg(test)]
 mod tests;
 mod types;
 
 pub use model::Contract;
 #[allow(unused_imports, reason = "some parts of the model are reached only through fields")]
-pub(crate) use model::{Block, Mask, MaskChoice, Object, Pin, Property, Rule, Selector, Server};
+pub(crate) use model::{
+    Block, Mask, MaskChoice, Object, Pin, Property, Relationship, Rule, Selector, Server,
+};
 
 use crate::document::{Diagnostic, decode, parse};
 

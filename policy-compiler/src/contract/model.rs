@@ -32,11 +32,20 @@ pub(crate) struct Server {
 pub(crate) struct Object {
     pub name: Located<String>,
     pub physical_name: Option<Located<String>>,
-    #[expect(dead_code, reason = "read, and shown nowhere")]
     pub description: Option<String>,
     pub deprecated: bool,
     pub properties: Vec<Property>,
+    pub relationships: Vec<Relationship>,
     pub policy: Block,
+}
+
+/// A foreign key, by the names that the contract writes. Nothing has checked that they exist.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Relationship {
+    pub from: Vec<String>,
+    pub dataset: String,
+    /// As many as `from`, and at least one.
+    pub to: Vec<String>,
 }
 
 /// A column.
@@ -44,9 +53,9 @@ pub(crate) struct Object {
 pub(crate) struct Property {
     pub name: Located<String>,
     pub physical_name: Option<Located<String>>,
-    #[expect(dead_code, reason = "read, and shown nowhere")]
     pub description: Option<String>,
     pub deprecated: bool,
+    pub required: bool,
     /// From `physicalType`, else `logicalType`. Only an offline check goes by it.
     pub declared_type: Option<Type>,
     /// In lower case, with those of every nested field.

@@ -7,6 +7,7 @@ use super::block::{Level, check_names};
 use super::keys::{Reader, Section};
 use super::model::{Contract, Object, Server};
 use super::placement::has_block;
+use super::relationships;
 use crate::document::{Diagnostic, Findings, Located, Node, Source, Span};
 
 const ROOT_KEYS: [&str; 8] =
@@ -94,7 +95,8 @@ impl Reader {
 
     fn objects(&mut self, root: &Section<'_>) -> Vec<Object> {
         let nodes = self.list(root, "schema");
-        let objects: Vec<Object> = nodes.iter().filter_map(|node| self.object(node)).collect();
+        let objects: Vec<Object> =
+            nodes.iter().filter_map(|node| self.object(node, nodes)).collect();
         let mut seen = HashSet::new();
         for Object { name, .. } in &objects {
             if !seen.insert(name.value.as_str()) {
@@ -105,7 +107,7 @@ impl Reader {
         objects
     }
 
-    fn object(&mut self, node: &Node) -> Option<Object> {
+    fn object(&mut self, node: &Node, schema: &[Node]) -> Option<Object> {
         let section = self.section(node, &OBJECT_KEYS);
         if let Some(entry) = section.entry("classification").filter(|_| self.governed) {
             let message = "the `classification` of an object does not reach its columns";
@@ -120,6 +122,7 @@ impl Reader {
             description: section.string("description"),
             deprecated: is_deprecated(&section),
             properties,
+            relationships: relationships::read(node, schema),
             policy,
         })
     }

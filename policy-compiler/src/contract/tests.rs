@@ -175,3 +175,50 @@ fn only_a_mapping_is_a_contract() {
         assert!(contract.is_none() && found[0].is_error(), "{text}");
     }
 }
+
+#[test]
+fn foreign_keys_are_read_in_every_notation_and_the_rest_is_skipped() {
+    let (contract, found) = read(
+        "\
+apiVersion: v3.1.0
+status: active
+schema:
+  - name: loans
+    properties:
+      - name: book
+        required: true
+        relationships:
+          - to: books.isbn
+          - to: schema/b/properties/i
+          - to: 'shop.yaml#/schema/stock/properties/code'
+          - {to: books.isbn, type: lineage}
+          - to: books.cover.colour
+          - to: isbn
+          - nonsense
+      - name: copy
+    relationships:
+      - {type: foreignKey, from: [loans.book, copy], to: [copies.book, copies.number]}
+      - {from: [book, copy], to: [copies.book, books.isbn]}
+      - {from: [book, copy], to: copies.book}
+      - {from: books.isbn, to: copies.book}
+  - {id: b, name: books, properties: [{id: i, name: isbn}]}
+",
+    );
+    assert!(found.is_empty(), "{found:?}");
+    let loans = &contract.objects[0];
+    assert!(loans.properties[0].required && !loans.properties[1].required);
+    let keys: Vec<String> = loans
+        .relationships
+        .iter()
+        .map(|key| format!("{} {}({})", key.from.join(","), key.dataset, key.to.join(",")))
+        .collect();
+    assert_eq!(
+        keys,
+        [
+            "book books(isbn)",
+            "book books(isbn)",
+            "book stock(code)",
+            "book,copy copies(book,number)"
+        ]
+    );
+}

@@ -13,9 +13,12 @@ WITH RECURSIVE wanted AS (
 ), base AS (
   SELECT DISTINCT ON (root, given) root, given, type, modifier, is_array,
     json_agg(json_build_array(nspname, typname)) FILTER (WHERE t.oid >= 16384 AND coalesce(relkind, 'c') = 'c')
-      OVER (PARTITION BY root, given) AS user_types
+      OVER (PARTITION BY root, given) AS user_types,
+    first_value(type) OVER reported AS reported_type, first_value(modifier) OVER reported AS reported_modifier
   FROM beneath JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = typnamespace
     LEFT JOIN pg_class c ON c.oid = typrelid
+  -- RowDescription looks through domains, but not into an array.
+  WINDOW reported AS (PARTITION BY root, given ORDER BY is_array, depth DESC)
   ORDER BY root, given, depth DESC
 )
 SELECT attrelid, attname,
@@ -25,7 +28,8 @@ SELECT attrelid, attname,
       AND (relkind = 'p' OR NOT relhassubclass)
       AND NOT EXISTS (SELECT FROM unnest(conkey) part WHERE NOT has_column_privilege(conrelid, part, 'SELECT'))
   ),
-  n.nspname, t.typname, modifier, is_array, t.typtype = 'e', t.typcategory = 'S', cn.nspname, collname, user_types
+  n.nspname, t.typname, modifier, is_array, t.typtype = 'e', t.typcategory = 'S', cn.nspname, collname, user_types,
+  reported_type, reported_modifier, attnotnull
 FROM wanted JOIN base ON (root, given) = (atttypid, atttypmod)
   JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
   LEFT JOIN pg_collation c ON c.oid = attcollation AND collname <> 'default'

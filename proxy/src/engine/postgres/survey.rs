@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use policy_compiler::sql::{quote_identifier, quote_literal, truncate_name};
 use policy_compiler::value::{Digits, EngineType};
-use policy_compiler::{Dialect, Table, TableColumn, TableRequest, Type, Vocabulary};
+use policy_compiler::{
+    Dialect, ForeignKey, Table, TableColumn, TableRequest, Type, UserType, Vocabulary,
+};
 
 use super::Connection;
 use crate::engine::Survey;
@@ -43,6 +45,12 @@ pub(super) async fn survey(
         catalog.rows(&format!(include_str!("unused_types.sql"), schemas = list(schemas))).await?;
     vocabulary.open_types.extend(unused.into_iter().map(|[name, schema]| (name, schema)));
     let tables = catalog.tables(requests).await?;
+    let mut wanted: BTreeSet<(String, String)> =
+        vocabulary.open_types.iter().map(|(name, schema)| (schema.clone(), name.clone())).collect();
+    for table in tables.values().flatten() {
+        wanted.extend(table.columns.iter().flat_map(|column| &column.user_types).cloned());
+    }
+    vocabulary.types = catalog.user_types(&wanted).await?;
     let server_version = format!("{}.{}", number / 10_000, number % 10_000);
     Ok((
         Survey { dialect: Dialect::Postgres(vocabulary), server_version, time_zone, tables },
@@ -129,10 +137,12 @@ impl Catalog<'_> {
             on_path().filter(|[_, name, facts]| facts == "truetrue" && !doubtful.contains(name));
         vocabulary.extension_functions = trusted.map(|[_, name, _]| name.clone()).collect();
 
+        // Where two types share a name, the one that the search path finds comes last and wins.
         let types = self
             .rows::<3>(&format!(
-                "SELECT nspname, typname, typrelid = 0 AND {}
-                 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE nspname = ANY ({})",
+                "SELECT nspname, typname, typrelid = 0 AND {0}
+                 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE nspname = ANY ({1}) OR {0}
+                 ORDER BY array_position({1}, nspname::text) DESC NULLS FIRST, 1",
                 from_extension("pg_type", "t.oid"),
                 list(&path)
             ))
@@ -140,8 +150,9 @@ impl Catalog<'_> {
         let from_extensions = types.iter().filter(|[.., extension]| extension == "t");
         vocabulary.open_types =
             from_extensions.map(|[schema, name, _]| (name.clone(), schema.clone())).collect();
+        let types_on_path = types.iter().filter(|[schema, ..]| path.contains(schema));
         vocabulary.callable =
-            Some(on_path().chain(&types).map(|[_, name, _]| name.clone()).collect());
+            Some(on_path().chain(types_on_path).map(|[_, name, _]| name.clone()).collect());
 
         let reachable = || operators.iter().filter(|[schema, ..]| path.contains(schema));
         for [schema, symbol, _, immutable, function] in
@@ -168,6 +179,17 @@ impl Catalog<'_> {
             vocabulary,
             path.iter().map(|schema| quote_identifier(schema)).collect::<Vec<_>>().join(", "),
         ))
+    }
+
+    /// Describes the types with these schemas and names.
+    async fn user_types(
+        &mut self,
+        wanted: &BTreeSet<(String, String)>,
+    ) -> Result<Vec<UserType>, String> {
+        let schemas = list(wanted.iter().map(|(schema, _)| schema));
+        let names = list(wanted.iter().map(|(_, name)| name));
+        let sql = format!(include_str!("user_types.sql"), schemas = schemas, names = names);
+        Ok(self.rows(&sql).await?.into_iter().map(user_type).collect())
     }
 
     async fn tables(
@@ -197,8 +219,14 @@ impl Catalog<'_> {
         };
         let oids: BTreeSet<&String> =
             requests.iter().filter_map(|request| pick(request).ok()).map(|[oid, ..]| oid).collect();
+        let oids = list(oids);
+        let mut foreign_keys: HashMap<String, Vec<ForeignKey>> = HashMap::new();
+        for row in self.rows(&format!(include_str!("foreign_keys.sql"), tables = oids)).await? {
+            let (table, key) = foreign_key(row);
+            foreign_keys.entry(table).or_default().push(key);
+        }
         let mut columns: HashMap<String, Vec<(TableColumn, bool)>> = HashMap::new();
-        for row in self.rows(&format!(include_str!("columns.sql"), tables = list(oids))).await? {
+        for row in self.rows(&format!(include_str!("columns.sql"), tables = oids)).await? {
             let (table, column, in_key) = column(row);
             columns.entry(table).or_default().push((column, in_key));
         }
@@ -219,14 +247,43 @@ impl Catalog<'_> {
                 .map(|(column, _)| column.name.clone())
                 .collect();
             table.is_view = is_view == "t";
+            table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
             Ok(Arc::new(table))
         };
         Ok(requests.iter().map(|request| (request.clone(), table(request))).collect())
     }
 }
 
+/// A row of `user_types.sql`.
+fn user_type(row: [String; 10]) -> UserType {
+    let [oid, array_oid, schema, name, kind, category, length, labels, base, receive] = row;
+    let mut ty = UserType::default();
+    ty.oid = oid.parse().unwrap_or(0);
+    ty.array_oid = array_oid.parse().unwrap_or(0);
+    ty.schema = schema;
+    ty.name = name;
+    ty.kind = kind.parse().unwrap_or('b');
+    ty.category = category.parse().unwrap_or('U');
+    ty.length = length.parse().unwrap_or(-1);
+    ty.labels = serde_json::from_str(&labels).unwrap_or_default();
+    ty.base = base.parse().unwrap_or(0);
+    ty.receive = receive;
+    ty
+}
+
+/// A row of `foreign_keys.sql`: the table's OID, and the key.
+fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
+    let [oid, columns, schema, table, referenced] = row;
+    let mut key = ForeignKey::default();
+    key.columns = serde_json::from_str(&columns).unwrap_or_default();
+    key.schema = schema;
+    key.table = table;
+    key.referenced = serde_json::from_str(&referenced).unwrap_or_default();
+    (oid, key)
+}
+
 /// A row of `columns.sql`: the table's OID, the column, and whether it is in the primary key.
-fn column(row: [String; 12]) -> (String, TableColumn, bool) {
+fn column(row: [String; 15]) -> (String, TableColumn, bool) {
     let [
         table,
         name,
@@ -240,6 +297,9 @@ fn column(row: [String; 12]) -> (String, TableColumn, bool) {
         collation_schema,
         collation,
         user_types,
+        type_oid,
+        type_modifier,
+        not_null,
     ] = row;
     let spelled = EngineType { schema, name: type_name, textual: textual == "t" };
     let known = Type::from_catalog_name(&spelled.name)
@@ -261,6 +321,9 @@ fn column(row: [String; 12]) -> (String, TableColumn, bool) {
     column.compares_safely = is_enum == "t" || COMPARE_SAFELY.contains(&spelled.name.as_str());
     column.collation = (!collation.is_empty()).then_some((collation_schema, collation));
     column.user_types = serde_json::from_str(&user_types).unwrap_or_default();
+    column.type_oid = type_oid.parse().unwrap_or(column.type_oid);
+    column.type_modifier = type_modifier.parse().unwrap_or(-1);
+    column.not_null = not_null == "t";
     if spelled.name == "varchar" {
         column.spelling = Some(EngineType {
             name: if is_array { "_varchar" } else { "varchar" }.to_owned(),
