@@ -87,6 +87,10 @@ states! {
 }
 
 impl SqlState {
+    pub(crate) const CATALOG_NEEDED: Self = Self::known("0A0PG");
+}
+
+impl SqlState {
     const fn known(code: &str) -> Self {
         match Self::from_bytes(code.as_bytes()) {
             Some(state) => state,

@@ -44,6 +44,7 @@
 //!
 //! Modules that are hidden from these pages are shared with the proxy, and may change in any release.
 
+mod catalog;
 mod compile;
 mod contract;
 mod dialect;
@@ -58,6 +59,7 @@ pub mod sql;
 #[doc(hidden)]
 pub mod value;
 
+pub use catalog::Host;
 pub use compile::{
     Access, Compiled, Dialect, ForeignKey, Policy, Principal, Settings, Table, TableColumn,
     TableRequest, UserType, Vocabulary,

@@ -66,6 +66,16 @@ impl Shared {
         self.sessions().remove(&process);
     }
 
+    /// The connections of the same user to the same database, `session` among them.
+    pub fn siblings(&self, session: &Registration) -> Vec<Arc<Registration>> {
+        let sessions = self.sessions();
+        sessions
+            .values()
+            .filter(|other| other.user == session.user && other.database == session.database)
+            .cloned()
+            .collect()
+    }
+
     pub fn cancel(&self, process: i32, secret: i32) {
         if let Some(session) =
             self.sessions().get(&process).filter(|session| session.secret.ct_eq(&secret).into())

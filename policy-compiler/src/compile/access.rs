@@ -1,9 +1,10 @@
 //! What one principal may see of a database.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use super::{Dataset, Policy, View};
+use crate::catalog::Model;
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::Value;
 
@@ -35,12 +36,18 @@ pub struct Access {
     pub(crate) policy: Arc<Policy>,
     principal: Principal,
     views: Mutex<Views>,
+    model: OnceLock<Arc<Model>>,
 }
 
 impl Policy {
     /// The policy as it applies to `principal`.
     pub fn access(self: &Arc<Self>, principal: Principal) -> Arc<Access> {
-        Arc::new(Access { policy: Arc::clone(self), principal, views: Mutex::default() })
+        Arc::new(Access {
+            policy: Arc::clone(self),
+            principal,
+            views: Mutex::default(),
+            model: OnceLock::new(),
+        })
     }
 
     /// All that the policy can tell about a principal. Those with equal keys can share an [`Access`].
@@ -51,6 +58,10 @@ impl Policy {
 }
 
 impl Access {
+    pub(crate) fn model(&self) -> &Arc<Model> {
+        self.model.get_or_init(|| Arc::new(Model::of(self)))
+    }
+
     fn view_of(&self, dataset: &Arc<Dataset>) -> Result<Option<Arc<View>>> {
         let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
         let compile = || Ok(View::compile(&self.policy, dataset, &self.principal)?.map(Arc::new));

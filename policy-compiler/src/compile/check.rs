@@ -155,6 +155,11 @@ impl Checker<'_> {
             .hint
             .unwrap_or_else(|| "write one SQL expression, in Postgres's syntax".to_owned());
         match error.state {
+            SqlState::CATALOG_NEEDED => self.findings.error(
+                span,
+                "a policy cannot use the catalog or the session's settings",
+                "use `principal.*` and the datasets",
+            ),
             SqlState::NOT_IN_PREREQUISITE_STATE => {
                 self.lacks.error(span, error.message, "mend that dataset first")
             }

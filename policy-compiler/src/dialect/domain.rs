@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use datafusion_common::arrow::datatypes::Field;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{Column, ScalarValue};
-use datafusion_expr::{Expr, JoinType, LogicalPlan, lit};
+use datafusion_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, lit};
 
 use crate::error::{Result, SqlError};
 use crate::plan::leaf::{Leaf, Shared};
@@ -20,10 +20,18 @@ pub(super) struct Domain<'a> {
     outer: Vec<Column>,
     values: Arc<Shared>,
     names: &'a Names,
+    /// Inside a recursive query that carries the domain: its name, and the columns of its rounds.
+    round: Option<(String, Vec<(String, Type)>)>,
 }
 
 /// A plan that carries the domain, with the columns that hold it.
 type Carried = (LogicalPlan, Vec<Expr>);
+
+fn fields(plan: &LogicalPlan) -> Result<Vec<(String, Type)>> {
+    let typed =
+        |field: &Arc<Field>| Some((field.name().clone(), Type::from_arrow(field.data_type())?));
+    plan.schema().fields().iter().map(typed).collect::<Option<_>>().ok_or_else(too_deep)
+}
 
 fn too_deep() -> SqlError {
     SqlError::unsupported("a correlated subquery in this position on this engine")
@@ -53,6 +61,7 @@ impl<'a> Domain<'a> {
             outer,
             values: Arc::new(Shared { plan: values, source: OnceLock::new() }),
             names,
+            round: None,
         };
         let (plan, carried) = domain.carry(&plan)?;
         Ok((plan, domain.outer.into_iter().map(Expr::Column).zip(carried).collect()))
@@ -60,23 +69,76 @@ impl<'a> Domain<'a> {
 
     fn values(&self) -> Result<Carried> {
         self.names.spend_nodes(4)?;
-        let typed =
-            |field: &Arc<Field>| Some((field.name().clone(), Type::from_arrow(field.data_type())?));
-        let fields: Option<Vec<(String, Type)>> =
-            self.values.plan.schema().fields().iter().map(typed).collect();
-        let fields = fields.ok_or_else(too_deep)?;
-        let fields = || fields.iter().map(|(name, ty)| (name.as_str(), ty));
-        let wanted = fields().map(|(name, ty)| (name, "outer", ty));
-        let plan = Leaf::Shared(Arc::clone(&self.values))
-            .scan("outer", fields(), wanted, self.names)?
-            .plan;
+        let plan =
+            self.scan(Leaf::Shared(Arc::clone(&self.values)), &fields(&self.values.plan)?)?;
         let columns = build::columns_of(&plan);
         Ok((plan, columns))
     }
 
+    /// Every field, under a fresh name.
+    fn scan(&self, leaf: Leaf, fields: &[(String, Type)]) -> Result<LogicalPlan> {
+        let fields = || fields.iter().map(|(name, ty)| (name.as_str(), ty));
+        Ok(leaf
+            .scan("outer", fields(), fields().map(|(name, ty)| (name, "outer", ty)), self.names)?
+            .plan)
+    }
+
+    /// `plan` as `like`'s columns followed by the carried ones, which are named as `names` end.
+    fn aligned(plan: LogicalPlan, like: &LogicalPlan, names: &[(String, Type)]) -> Result<Carried> {
+        let own = like.schema().iter().map(|(table, field)| (table.cloned(), field.name().clone()));
+        let named = own.chain(
+            names.iter().skip(like.schema().fields().len()).map(|(name, _)| (None, name.clone())),
+        );
+        let exprs = build::columns_of(&plan)
+            .into_iter()
+            .zip(named)
+            .map(|(column, (table, name))| column.alias_qualified(table, name));
+        let plan = build::project(plan, exprs.collect())?;
+        let carried = build::columns_of(&plan).split_off(like.schema().fields().len());
+        Ok((plan, carried))
+    }
+
+    /// The domain enters in the first term, and goes round with the rows. The outcome is computed by itself,
+    /// because DataFusion cannot run one recursion inside another.
+    fn recursion(
+        &self,
+        plan: &LogicalPlan,
+        query: &datafusion_expr::RecursiveQuery,
+    ) -> Result<Carried> {
+        let term = |domain: &Self, term: &LogicalPlan| {
+            let (plan, carried) = domain.carry(term)?;
+            build::project(plan, [build::columns_of(term), carried].concat())
+        };
+        let first = term(self, &query.static_term)?;
+        let columns = fields(&first)?;
+        let round = Some((query.name.clone(), columns.clone()));
+        let inside = Self {
+            outer: self.outer.clone(),
+            values: Arc::clone(&self.values),
+            names: self.names,
+            round,
+        };
+        let (step, _) = Self::aligned(term(&inside, &query.recursive_term)?, &first, &[])?;
+        let whole = LogicalPlanBuilder::from(first)
+            .to_recursive_query(query.name.clone(), step, query.is_distinct)?
+            .build()?;
+        let whole = super::decorrelate::decorrelate(whole, self.names)?;
+        let shared = self.scan(
+            Leaf::Shared(Arc::new(Shared { plan: whole, source: OnceLock::new() })),
+            &columns,
+        )?;
+        Self::aligned(shared, plan, &columns)
+    }
+
     fn is_read_by(&self, plan: &LogicalPlan) -> bool {
         let ours = |read: &Expr| matches!(read, Expr::OuterReferenceColumn(_, c) if self.outer.contains(c));
+        let is_round = |node: &LogicalPlan| {
+            Ok(
+                matches!((node, &self.round), (LogicalPlan::TableScan(scan), Some((ours, _))) if matches!(Leaf::of(scan), Some(Leaf::Round(name)) if name == ours)),
+            )
+        };
         build::free_columns(plan).iter().any(ours)
+            || self.round.is_some() && plan.exists(is_round).unwrap_or(true)
     }
 
     fn carry(&self, plan: &LogicalPlan) -> Result<Carried> {
@@ -121,6 +183,11 @@ impl<'a> Domain<'a> {
                 Ok((plan, carried))
             }
             LogicalPlan::Sort(sort) => self.carry(&sort.input),
+            LogicalPlan::RecursiveQuery(query) => self.recursion(plan, query),
+            LogicalPlan::TableScan(_) => {
+                let (name, columns) = self.round.as_ref().ok_or_else(too_deep)?;
+                Self::aligned(self.scan(Leaf::Round(name.clone()), columns)?, plan, columns)
+            }
             LogicalPlan::Limit(limit) => self.limit(limit),
             LogicalPlan::Join(join) => self.join(join),
             LogicalPlan::Union(union) => {

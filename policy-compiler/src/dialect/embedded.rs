@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use datafusion_common::ScalarValue;
+use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::SchemaRef;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::{Expr, LogicalPlan, TableScan, TableSource, lit};
@@ -27,6 +28,9 @@ pub trait Sources {
 
     /// The rows of `plan`, computed once however often the source is scanned.
     fn shared(&self, plan: LogicalPlan, schema: SchemaRef) -> Arc<dyn TableSource>;
+
+    /// These very rows.
+    fn rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>>;
 
     /// The work table of the recursive query `name`.
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource>;
@@ -91,6 +95,7 @@ fn attached(
                 };
                 shared.source.get_or_init(make).clone()?
             }
+            Some(Leaf::Rows(rows)) => sources.rows(rows.as_ref().clone())?,
             Some(Leaf::Round(name)) => sources.round(name, scan.source.schema()),
             None => {
                 return Err(SqlError::new(

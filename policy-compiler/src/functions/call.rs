@@ -62,6 +62,8 @@ pub(crate) struct Call {
     pub volatile: bool,
     pub row: RowKernel,
     pub batch: Option<BatchKernel>,
+    /// What a function of the catalog looks things up in.
+    pub catalog: Option<Arc<crate::catalog::Catalog>>,
 }
 
 impl Call {
@@ -77,6 +79,7 @@ impl Call {
             volatile: false,
             row,
             batch: None,
+            catalog: None,
         }
     }
 

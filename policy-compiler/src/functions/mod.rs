@@ -14,6 +14,7 @@ mod date_formats;
 mod dates;
 mod decimal;
 mod encodings;
+mod format;
 mod intervals;
 mod json;
 mod like;

@@ -8,8 +8,8 @@ use super::arguments::is_opaque;
 use super::call::{Call, Notation};
 use super::table::{Kind, Overload};
 use super::{
-    arithmetic, arrays, date_fields, date_formats, dates, encodings, intervals, json, like, math,
-    number_formats, regexp, text, variadic,
+    arithmetic, arrays, date_fields, date_formats, dates, encodings, format, intervals, json, like,
+    math, number_formats, regexp, text, variadic,
 };
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::Type;
@@ -29,6 +29,7 @@ const FAMILIES: &[&[Overload]] = &[
     regexp::OVERLOADS,
     text::OVERLOADS,
     variadic::OVERLOADS,
+    format::OVERLOADS,
 ];
 
 static CATALOG: LazyLock<BTreeMap<&'static str, Vec<Overload>>> = LazyLock::new(|| {
@@ -135,7 +136,7 @@ fn keep_text_variants(name: &str, given: &[Option<Type>], call: &mut Call) -> Re
     for (position, (given, taken)) in given.iter().zip(&mut call.arguments).enumerate() {
         let Some(ty @ Type::Other(engine)) = given else { continue };
         if engine.name != "bpchar" {
-            if matches_pattern || searches {
+            if engine.name != "char" && (matches_pattern || searches) {
                 return Err(Failure::EngineType);
             }
         } else if position == 0 && (matches_pattern || name == "octet_length") {

@@ -1,7 +1,7 @@
 //! Calls of functions and operators.
 
 use super::expr::unsupported;
-use super::{Binder, Typed, aggregate, window};
+use super::{Binder, Typed, aggregate, rows, window};
 use crate::document::nearest;
 use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{self, Call};
@@ -13,6 +13,9 @@ type Resolver = fn(&str, &[Option<Type>]) -> Result<Call>;
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &ast::Call) -> Result<Typed> {
         let name = call.name.as_str();
+        if rows::returns_rows(call) {
+            return self.listed_rows(call);
+        }
         if !call.is_built_in() {
             return Err(undefined(name));
         }
@@ -41,6 +44,9 @@ impl Binder<'_> {
             {
                 self.context(name)
             }
+            _ if crate::catalog::is_function(name) && call.is_plain() => {
+                self.catalog_call(name, arguments)
+            }
             _ if !functions::has_function(name) => Err(undefined(name)),
             _ if call.is_plain() => self.function(name, arguments),
             _ => {
@@ -67,6 +73,24 @@ impl Binder<'_> {
     }
 
     pub(super) fn function(&mut self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
+        if let (
+            "array_upper" | "array_lower" | "array_length" | "array_to_string" | "array_position"
+            | "cardinality",
+            Some(first),
+        ) = (name, arguments.first())
+            && super::catalog::is_vector(first.ty())
+        {
+            let (ty, array) = (first.ty().clone(), self.as_array(first.clone())?);
+            let result = self.function(
+                name,
+                std::iter::once(array).chain(arguments.into_iter().skip(1)).collect(),
+            )?;
+            return if matches!(name, "array_upper" | "array_lower" | "array_position") {
+                self.shifted(result, &ty, "-")
+            } else {
+                Ok(result)
+            };
+        }
         let places = arguments.get(1).and_then(Typed::value);
         let digits = arguments.first().and_then(|first| first.ty.as_ref()?.digits());
         let result = self.resolved(functions::function, name, arguments)?;

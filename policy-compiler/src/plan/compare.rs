@@ -117,6 +117,8 @@ impl Binder<'_> {
     fn comparable(&mut self, left: Typed, symbol: &str, right: Typed) -> Result<(Expr, Expr)> {
         let left = self.settle(left, right.ty())?;
         let right = self.settle(right, left.ty())?;
+        let (right, left) =
+            (self.beside(right.clone(), left.ty())?, self.beside(left, right.ty())?);
         let right = self.fitted(right, left.ty());
         let left = self.fitted(left, right.ty());
         let ty = compared_as(left.ty(), symbol, right.ty())?;
@@ -186,6 +188,7 @@ impl Binder<'_> {
         let mut items = Vec::new();
         for item in list {
             let item = self.settle(item, value.ty())?;
+            let item = self.beside(item, value.ty())?;
             let item = self.fitted(item, value.ty());
             // Postgres brings a list to one type first, so `real IN (0.1, 0.2)` compares reals.
             let common = ty.common(item.ty()).filter(|_| suggested != Type::Json);
@@ -207,13 +210,21 @@ impl Binder<'_> {
         array: &ast::Expr,
     ) -> Result<Typed> {
         let (value, array) = (self.expr(value)?, self.expr(array)?);
-        let array = self.settle(array, &Type::array_of(value.ty().clone()))?;
+        let array = self
+            .settle(array, &Type::array_of(value.ty().clone()))
+            .and_then(|array| self.as_array(array))?;
         let Some(element) = array.ty().element().cloned() else {
             let message = "op ANY/ALL (array) requires array on right side";
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         };
-        let value = self.settle(value, &element)?;
+        let value = self.settle(value, &element).and_then(|value| self.beside(value, &element))?;
         let ty = compared_as(value.ty(), symbol, &element)?;
+        // The catalog's "char" compares as the text that it is held as.
+        let ty = if self.environment.catalog().is_some() && ty.coerces_to(&Type::Text) {
+            Type::Text
+        } else {
+            ty
+        };
         let operands =
             vec![self.cast(value, &ty)?.expr, self.cast(array, &Type::array_of(ty.clone()))?.expr];
         Ok(Typed::call(functions::quantified(symbol, all, &ty)?, operands))

@@ -7,6 +7,7 @@ use datafusion_expr::expr::Exists;
 use datafusion_expr::{Expr, lit};
 
 use super::{Binder, Relation, Typed, build};
+use crate::catalog;
 use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{self, Call, Notation};
 use crate::sql::Kind;
@@ -46,10 +47,13 @@ impl Binder<'_> {
             ExprKind::Bool(truth) => Ok(Typed::boolean(lit(*truth))),
             ExprKind::Parameter(number) => self.parameter(*number),
             ExprKind::Name(parts) => self.name(parts),
+            ExprKind::Field(row, Some(name)) => self.field(row, name),
             ExprKind::Star(_) | ExprKind::Field(..) | ExprKind::Row { .. } => {
                 unsupported("a row value")
             }
             ExprKind::Xml(..) => unsupported("XML"),
+            // The catalog's names are in the order of their bytes under any of its collations.
+            ExprKind::Collate(value, _) if self.environment.catalog().is_some() => self.expr(value),
             ExprKind::Collate(..) => unsupported("COLLATE"),
             ExprKind::Subscript(array, subscripts) => self.element(array, subscripts),
             ExprKind::Cast(value, ty) => self.named_cast(value, ty),
@@ -171,7 +175,15 @@ impl Binder<'_> {
     }
 
     fn named_cast(&mut self, value: &ast::Expr, name: &TypeName) -> Result<Typed> {
-        let Some(mut scalar) = Type::from_catalog_name(&name.name).filter(|_| name.is_built_in())
+        let of_the_catalog = match self.environment.catalog() {
+            None if catalog::is_type(name.schema.as_deref(), &name.name) => {
+                return Err(catalog::needed());
+            }
+            None => None,
+            Some(_) => catalog::type_named(&name.name),
+        };
+        let Some(mut scalar) = of_the_catalog
+            .or_else(|| Type::from_catalog_name(&name.name).filter(|_| name.is_built_in()))
         else {
             if crate::rewrite::is_built_in_type(&name.name) {
                 return unsupported(format_args!("the type {}", name.name));
@@ -196,7 +208,9 @@ impl Binder<'_> {
         };
         match (&scalar, name.modifiers.as_slice()) {
             (_, []) | (Type::Time | Type::Timestamp | Type::TimestampTz, [6]) => {}
-            (Type::Text, [most @ (1..)]) if name.name == "varchar" && !name.array => {
+            (Type::Text, [most @ (1..)])
+                if matches!(name.name.as_str(), "varchar" | "bpchar") && !name.array =>
+            {
                 length = Some(*most)
             }
             (Type::Numeric(_), [precision, scale @ ..]) => {
@@ -238,11 +252,13 @@ impl Binder<'_> {
     }
 
     fn element(&mut self, array: &ast::Expr, subscripts: &[Subscript]) -> Result<Typed> {
-        let array = self.expr(array)?;
+        let given = self.expr(array)?;
+        let array = self.as_array(given.clone())?;
         let (Some(element), [Subscript::Index(index)]) = (array.ty().element(), subscripts) else {
             return unsupported("this subscript");
         };
         let index = self.expr(index).and_then(|index| self.cast(index, &Type::Int4))?;
+        let index = self.shifted(index, given.ty(), "+")?;
         let pick = |values: &[Value], _: &Call| {
             let [Value::Array(items), Value::Int(index)] = values else { return Ok(Value::Null) };
             let item = usize::try_from(index - 1).ok().and_then(|index| items.get(index));
@@ -257,7 +273,7 @@ impl Binder<'_> {
         Ok(Typed::call(Call { can_fail: false, ..call }, vec![array.expr, index.expr]))
     }
 
-    fn array(&mut self, elements: Vec<Typed>) -> Result<Typed> {
+    pub(super) fn array(&mut self, elements: Vec<Typed>) -> Result<Typed> {
         if elements.is_empty() {
             let message = "cannot determine type of empty array";
             return Err(SqlError::new(SqlState::INDETERMINATE_DATATYPE, message));

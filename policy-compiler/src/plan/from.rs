@@ -1,15 +1,14 @@
 //! The items of `FROM`.
 
-use datafusion_common::UnnestOptions;
-use datafusion_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, lit};
+use datafusion_expr::{Expr, JoinType, LogicalPlan};
 
 use super::expr::unsupported;
-use super::{Binder, Relation, Typed, aggregate, build};
+use super::select::Clause;
+use super::{Binder, Typed, build};
 use crate::error::Result;
-use crate::functions::{self, Step};
-use crate::sql::ast::{self, ExprKind, JoinCondition, JoinKind, SourceKind};
-use crate::sql::scope::{self, Column, Range, split_table_name};
-use crate::value::Type;
+use crate::sql::ast::{self, JoinCondition, JoinKind, SourceKind};
+use crate::sql::naming::column_name;
+use crate::sql::scope::{self, Range, split_table_name};
 
 type Sources = (LogicalPlan, Vec<Range<Typed>>);
 
@@ -71,83 +70,28 @@ impl Binder<'_> {
                 (self.as_input(relation)?, None, None)
             }
             SourceKind::Functions { calls, ordinality } => {
-                let ([(ast::Expr { kind: ExprKind::Call(call), .. }, _)], false) =
-                    (calls.as_slice(), ordinality)
-                else {
-                    return unsupported("this use of a function in FROM");
-                };
-                let column = alias.map_or(&call.name, |alias| &alias.name);
+                if calls.iter().any(|(_, definitions)| !definitions.is_empty()) {
+                    return unsupported("a list of column definitions");
+                }
+                let (exprs, label) =
+                    (calls.iter().map(|(call, _)| call), alias.map(|alias| alias.name.as_str()));
                 let rows = |binder: &mut Self| {
-                    binder.within(Vec::new(), |binder| binder.rows_of(call, column))
+                    binder.within(Vec::new(), |binder| {
+                        binder.in_clause(Clause::Row, |binder| {
+                            binder.rows_of(exprs, label, *ordinality)
+                        })
+                    })
                 };
-                (self.within(before.to_vec(), rows)?.0.0, Some(call.name.as_str()), None)
+                (
+                    self.within(before.to_vec(), rows)?.0.0,
+                    calls.first().and_then(|(call, _)| column_name(call)),
+                    None,
+                )
             }
         };
         self.names.spend_nodes(relation.columns.len() / 4)?;
         let range = Range { schema, ..Range::new(name.map(str::to_owned), relation.columns, ()) };
         Ok((relation.plan, vec![range.aliased(alias)?]))
-    }
-
-    fn rows_of(&mut self, call: &ast::Call, column: &str) -> Result<Relation> {
-        let plain = call.is_built_in() && call.is_plain();
-        if !plain || !matches!(call.name.as_str(), "generate_series" | "unnest") {
-            let columns = vec![Column { name: column.to_owned(), value: self.call(call)? }];
-            return self.renamed(Relation { plan: build::one_row(), columns });
-        }
-        let arguments = self.exprs(call.arguments.iter().map(|argument| &argument.value))?;
-        let array = match (call.name.as_str(), arguments.as_slice()) {
-            ("unnest", [array]) => array.clone(),
-            ("generate_series", [start, stop, step @ ..]) if step.len() <= 1 => {
-                self.series([start, stop], step.first())?
-            }
-            _ => return Err(aggregate::mismatch(&call.name, arguments.first().map(Typed::ty))),
-        };
-        let Some(element) = array.ty().element().cloned() else {
-            return Err(aggregate::mismatch(&call.name, Some(array.ty())));
-        };
-        let name = self.names.fresh(column);
-        let plan = LogicalPlanBuilder::from(build::project(
-            build::one_row(),
-            vec![array.expr.alias(&name)],
-        )?)
-        .unnest_column_with_options(
-            datafusion_common::Column::new_unqualified(&name),
-            UnnestOptions::new().with_preserve_nulls(false),
-        )?
-        .build()?;
-        let value = Typed::new(build::column(&name), element);
-        Ok(Relation { plan, columns: vec![Column { name: column.to_owned(), value }] })
-    }
-
-    fn series(&mut self, ends: [&Typed; 2], step: Option<&Typed>) -> Result<Typed> {
-        let integers =
-            ends.into_iter().chain(step).filter_map(|end| end.ty.as_ref()).all(Type::is_integer);
-        let (ty, step_ty) = match ends.map(|end| end.ty.as_ref()) {
-            _ if integers && ends.into_iter().chain(step).any(|end| end.ty() == &Type::Int8) => {
-                (Type::Int8, Type::Int8)
-            }
-            _ if integers => (Type::Int4, Type::Int4),
-            [Some(ty), _] | [_, Some(ty)] if ty.is_number() || step.is_none() => {
-                return unsupported(format_args!("generate_series of {ty}"));
-            }
-            types
-                if types.contains(&Some(&Type::Timestamp))
-                    && !types.contains(&Some(&Type::TimestampTz)) =>
-            {
-                (Type::Timestamp, Type::Interval)
-            }
-            _ => (Type::TimestampTz, Type::Interval),
-        };
-        let [start, stop] = ends.map(Typed::clone);
-        let step = step.cloned().unwrap_or(Typed::new(lit(1), Type::Int4));
-        let exprs = vec![
-            self.cast(start, &ty)?.expr,
-            self.cast(stop, &ty)?.expr,
-            self.cast(step, &step_ty)?.expr,
-        ];
-        let mut call = functions::internal(Step::Series, &[ty.clone(), ty, step_ty]);
-        call.zone = self.zone;
-        Ok(Typed::call(call, exprs))
     }
 
     fn join(

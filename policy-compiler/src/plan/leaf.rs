@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion_common::{Column as PlanColumn, TableReference};
 use datafusion_expr::expr::Placeholder;
@@ -23,6 +24,8 @@ pub(crate) enum Leaf {
     Round(String),
     /// Rows that are computed once, however often they are scanned.
     Shared(Arc<Shared>),
+    /// A relation of the catalog.
+    Rows(Arc<RecordBatch>),
 }
 
 pub(crate) struct Shared {

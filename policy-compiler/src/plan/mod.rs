@@ -6,6 +6,7 @@
 mod aggregate;
 pub(crate) mod build;
 mod call;
+mod catalog;
 mod compare;
 mod expr;
 pub(crate) mod failure;
@@ -15,6 +16,7 @@ mod group;
 pub(crate) mod leaf;
 mod names;
 mod query;
+pub(crate) mod rows;
 mod select;
 mod set;
 mod typed;
@@ -45,6 +47,11 @@ pub(crate) trait Environment {
 
     /// `now`, `current_user`, `current_database`, `current_schema` or `version`.
     fn context(&self, name: &str) -> Result<Typed>;
+
+    /// Set in a catalog query.
+    fn catalog(&self) -> Option<std::sync::Arc<crate::catalog::Catalog>> {
+        None
+    }
 }
 
 /// A plan with the names and types that SQL sees in it.

@@ -31,6 +31,8 @@ pub(super) struct Block {
     pub aggregates: Computed,
     pub groupings: Vec<(String, Vec<Typed>)>,
     pub windows: Computed,
+    /// The arrays of the select list's set-returning functions.
+    pub sets: Computed,
     /// The order of the last subquery in `FROM`, which people expect `array_agg` and its kin to keep.
     pub input_order: Vec<Sort>,
     pub named_windows: Vec<(String, ast::Window)>,
@@ -38,7 +40,12 @@ pub(super) struct Block {
 
 impl Block {
     pub fn computes(&self, column: &str) -> bool {
-        self.aggregates.0.iter().chain(&self.windows.0).any(|(name, _)| name == column)
+        self.aggregates
+            .0
+            .iter()
+            .chain(&self.windows.0)
+            .chain(&self.sets.0)
+            .any(|(name, _)| name == column)
     }
 }
 
@@ -119,6 +126,8 @@ impl Binder<'_> {
                 binder.in_clause(Clause::Output, |binder| binder.bound_select(select, order_by))?;
             let plan = binder.aggregated(plan, select, &mut bound)?;
             let plan = binder.windowed(plan)?;
+            let plan =
+                super::rows::unnested(plan, std::mem::take(&mut binder.block.sets).into_exprs())?;
             binder.projected(plan, bound, select.distinct.is_some())
         })?;
         Ok(selected)
@@ -244,7 +253,8 @@ impl Binder<'_> {
         let order =
             bound.order.iter_mut().flat_map(|(typed, sort)| [&mut typed.expr, &mut sort.expr]);
         let distinct_on = bound.distinct_on.iter_mut().map(|key| &mut key.expr);
-        let windows = self.block.windows.0.iter_mut().map(|(_, call)| call);
+        let windows =
+            self.block.windows.0.iter_mut().chain(&mut self.block.sets.0).map(|(_, call)| call);
         for expr in outputs.chain(&mut bound.having).chain(order).chain(distinct_on).chain(windows)
         {
             *expr = groups.applied(std::mem::take(expr), &plan)?;

@@ -94,6 +94,10 @@ impl Binder<'_> {
             }
             other => other.clone(),
         };
+        if crate::catalog::is_reference(&ty) {
+            let text = self.settle(typed, &Type::Text)?;
+            return self.cast(text, &ty);
+        }
         match &typed.expr {
             Expr::Literal(ScalarValue::Utf8(Some(text)), _) => {
                 Typed::constant(&Value::parse(text, &ty, self.zone)?, &ty)
@@ -129,6 +133,9 @@ impl Binder<'_> {
         let from = typed.ty();
         if from == to {
             return Ok(typed);
+        }
+        if let Some(converted) = self.catalog_cast(&typed, to) {
+            return Ok(converted);
         }
         if !from.casts_to(to) {
             let message = format!("cannot cast type {from} to {to}");
@@ -167,6 +174,15 @@ impl Binder<'_> {
                 })
             })
         };
+        let number = branches
+            .iter()
+            .filter_map(|branch| branch.ty.clone())
+            .find(Type::is_integer)
+            .unwrap_or(Type::Text);
+        let branches: Vec<Typed> = branches
+            .into_iter()
+            .map(|branch| self.beside(branch, &number))
+            .collect::<Result<_>>()?;
         let suggested = common(&branches)?;
         let settled: Vec<Typed> = branches
             .into_iter()

@@ -121,7 +121,11 @@ impl Access {
                 "the statement is not a query",
             ));
         };
-        let (form, Reads { views, notices }) = match &self.policy.settings.dialect {
+        let planned = |of_catalog| {
+            Planned::new(self, &reading, &query, context, of_catalog)
+                .map(|(planned, reads)| (Form::Plan(planned), reads))
+        };
+        let for_engine = match &self.policy.settings.dialect {
             Some(Dialect::Postgres(vocabulary)) => {
                 let surroundings = forward::Surroundings {
                     access: self,
@@ -130,13 +134,14 @@ impl Access {
                     context,
                     key,
                 };
-                let (template, reads) = forward::rewrite(surroundings, &query)?;
-                (Form::Sql(template), reads)
+                forward::rewrite(surroundings, &query)
+                    .map(|(template, reads)| (Form::Sql(template), reads))
             }
-            Some(Dialect::Embedded) | None => {
-                let (planned, reads) = Planned::new(self, &reading, &query, context)?;
-                (Form::Plan(planned), reads)
-            }
+            Some(Dialect::Embedded) | None => planned(false),
+        };
+        let (form, Reads { views, notices }) = match for_engine {
+            Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true)?,
+            other => other?,
         };
         let settled =
             reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
@@ -193,6 +198,11 @@ impl Governed {
             Form::Plan(planned) => Some(planned),
             Form::Sql(_) => None,
         }
+    }
+
+    /// Whether it reads the catalog, and no dataset. It is then a plan that needs no engine's tables.
+    pub fn reads_catalog(&self) -> bool {
+        self.planned().is_some_and(|planned| planned.of_catalog)
     }
 
     /// What the client should be told before the rows: that something it reads is deprecated.

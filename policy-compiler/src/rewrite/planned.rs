@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 use datafusion_expr::LogicalPlan;
 
 use super::{Context, Reads};
+use crate::catalog::{self, Catalog, Host};
 use crate::compile::{Access, View};
 use crate::dialect::embedded::{self, LateValues, Sources};
 use crate::error::{Result, SqlError, SqlState};
@@ -23,6 +24,7 @@ pub struct Planned {
     access: Arc<Access>,
     sql: String,
     search_path: Vec<String>,
+    pub(super) of_catalog: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
 }
@@ -41,12 +43,14 @@ pub struct Execution<'a> {
     pub salt: [u8; 16],
     /// One value for each of [`Planned::parameters`].
     pub parameters: &'a [Value],
+    /// The session, for a query that [reads the catalog](super::Governed::reads_catalog).
+    pub host: Option<Arc<dyn Host>>,
 }
 
 impl<'a> Execution<'a> {
     /// An execution in UTC with no parameters.
     pub fn new(user: &'a str, now: DateTime<Utc>, salt: [u8; 16]) -> Self {
-        Self { user, now, zone: Zone::UTC, salt, parameters: &[] }
+        Self { user, now, zone: Zone::UTC, salt, parameters: &[], host: None }
     }
 }
 
@@ -54,6 +58,7 @@ struct Client<'a> {
     access: &'a Access,
     search_path: &'a [String],
     execution: &'a Execution<'a>,
+    catalog: Option<Arc<Catalog>>,
     /// Each view that was read, with the names that its columns have in the plan.
     scans: RefCell<Vec<(Arc<View>, Vec<Typed>)>>,
 }
@@ -64,21 +69,18 @@ impl Planned {
         reading: &Reading<'_>,
         query: &Query,
         context: Context<'_>,
+        of_catalog: bool,
     ) -> Result<(Self, Reads)> {
         let declared = |oid: &u32| match (*oid, Type::from_oid(*oid)) {
             (0 | UNKNOWN_OID, _) => Ok(None),
+            (OID_OID, _) => Ok(Some(Type::Int8)),
             (_, None) => Err(SqlError::unsupported(format_args!(
                 "a parameter of the type with OID {oid} on this engine"
             ))),
             (_, ty) => Ok(ty),
         };
         let execution = Execution::new("", DateTime::UNIX_EPOCH, [0; 16]);
-        let client = Client {
-            access,
-            search_path: context.search_path,
-            execution: &execution,
-            scans: RefCell::default(),
-        };
+        let client = Client::new(access, context.search_path, &execution, of_catalog);
         let names = Names::default();
         let mut binder = Binder::new(reading, &client, &names, Zone::UTC);
         binder.parameter_types =
@@ -105,6 +107,7 @@ impl Planned {
             access: Arc::clone(access),
             sql: reading.statement.text().to_owned(),
             search_path: context.search_path.to_vec(),
+            of_catalog,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
             columns: columns
                 .into_iter()
@@ -154,12 +157,7 @@ impl Planned {
                 "a planned statement is not a query",
             ));
         };
-        let client = Client {
-            access: &self.access,
-            search_path: &self.search_path,
-            execution,
-            scans: RefCell::default(),
-        };
+        let client = Client::new(&self.access, &self.search_path, execution, self.of_catalog);
         let names = Names::default();
         let mut binder = Binder::new(&reading, &client, &names, execution.zone);
         binder.parameter_types = self.parameters.iter().cloned().map(Some).collect();
@@ -173,16 +171,64 @@ impl Planned {
     }
 }
 
+/// The type `oid`, which is held as a `bigint`.
+const OID_OID: u32 = 26;
+
 /// Postgres's `unknown`, which some drivers declare for a parameter that they leave open.
 pub(super) const UNKNOWN_OID: u32 = 705;
 
+impl<'a> Client<'a> {
+    fn new(
+        access: &'a Access,
+        search_path: &'a [String],
+        execution: &'a Execution<'a>,
+        of_catalog: bool,
+    ) -> Self {
+        let catalog = of_catalog.then(|| Catalog {
+            model: Arc::clone(access.model()),
+            database: access.policy.settings.database.clone(),
+            search_path: search_path.to_vec(),
+            user: execution.user.to_owned(),
+            host: execution.host.clone(),
+        });
+        Self {
+            access,
+            search_path,
+            execution,
+            catalog: catalog.map(Arc::new),
+            scans: RefCell::default(),
+        }
+    }
+}
+
 impl Environment for Client<'_> {
+    fn catalog(&self) -> Option<Arc<Catalog>> {
+        self.catalog.clone()
+    }
+
     fn database(&self) -> &str {
         &self.access.policy.settings.database
     }
 
     fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
+        if let Some(relation) = catalog::relation(schema, name, self.search_path) {
+            let rows = self.catalog.as_ref().ok_or_else(catalog::needed)?.batch(relation)?;
+            let fields = || relation.columns.iter().map(|(name, ty, _)| (*name, ty));
+            let scanned = Leaf::Rows(rows).scan(
+                name,
+                fields(),
+                fields().map(|(name, ty)| (name, name, ty)),
+                names,
+            )?;
+            return Ok((relation.schema.to_owned(), scanned));
+        }
         let view = self.access.view(schema, name, self.search_path)?;
+        if self.catalog.is_some() {
+            return Err(SqlError::unsupported(
+                "reading a dataset and the catalog or the settings in one query",
+            )
+            .with_hint("Ask in two queries."));
+        }
         let fields =
             || view.columns.iter().map(|column| (column.name.as_str(), &column.physical.ty));
         let wanted = fields().map(|(name, ty)| (name, name, ty));

@@ -16,10 +16,11 @@ pub(crate) mod scope;
 mod tokens;
 
 pub use command::{Command, Isolation, TransactionMode};
+pub(crate) use keywords::reserved_words;
 pub(crate) use lexer::Kind;
 pub(crate) use parser::{Parsed, parse_expression, parse_statement};
 pub(crate) use quote::write_literal;
-pub use quote::{quote_identifier, quote_literal};
+pub use quote::{quote_identifier, quote_if_needed, quote_literal};
 pub(crate) use tokens::Reading;
 pub use tokens::{Script, Statement};
 

@@ -14,6 +14,16 @@ pub fn quote_identifier(name: &str) -> String {
     out
 }
 
+/// `name` as `quote_ident` prints it: bare where that reads back the same.
+pub fn quote_if_needed(name: &str) -> String {
+    let plain = name.starts_with(|c: char| c.is_ascii_lowercase() || c == '_')
+        && name
+            .bytes()
+            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
+    let keyword = super::keywords::is_reserved(name) || super::keywords::is_function_only(name);
+    if plain && !keyword { name.to_owned() } else { quote_identifier(name) }
+}
+
 pub(crate) fn write_literal(out: &mut String, text: &str) {
     // In `E'...'` a backslash means the same whether or not strings conform to the standard.
     if text.contains('\\') {

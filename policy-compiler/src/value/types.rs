@@ -157,6 +157,7 @@ impl Type {
     /// Its oid in Postgres. A type that only the engine understands has that of `text`.
     pub fn oid(&self) -> u32 {
         match self {
+            Self::Other(other) if other.schema == "pg_catalog" && other.name == "char" => 18,
             Self::Array(_) => self.entry().array_oid,
             _ => self.entry().oid,
         }

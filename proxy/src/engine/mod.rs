@@ -3,6 +3,7 @@
 mod embedded;
 mod output;
 mod postgres;
+mod router;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -11,11 +12,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use policy_compiler::sql::Isolation;
-use policy_compiler::{Dialect, Governed, SqlError, Table, TableRequest};
+use policy_compiler::{Dialect, Governed, Host, SqlError, Table, TableRequest};
 
 use crate::config::EngineConfig;
 use crate::wire::Column;
 pub(crate) use output::{Interrupt, Output, write_row};
+pub(crate) use router::Router;
 
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {
@@ -97,6 +99,8 @@ pub(crate) struct Query<'a> {
     pub reused: bool,
     pub user: &'a str,
     pub time_zone: &'a str,
+    /// Set for a catalog query.
+    pub host: Option<&'a Arc<dyn Host>>,
     pub transaction: Transaction,
 }
 

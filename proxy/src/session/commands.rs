@@ -1,10 +1,9 @@
 //! The statements that the proxy answers itself.
 
-use policy_compiler::sql::{Command, Isolation};
+use policy_compiler::sql::{Command, Isolation, quote_if_needed};
 use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
-use super::settings::list_item;
 use crate::engine::write_row;
 use crate::wire::{Column, Severity, text_column};
 
@@ -45,7 +44,7 @@ impl Session {
             Command::SetTransaction(mode) => self.set_isolation(mode.isolation).map(|()| "SET"),
             Command::Set { name, value, local } => {
                 let item = |item: &String| {
-                    if name == "search_path" { list_item(item) } else { item.clone() }
+                    if name == "search_path" { quote_if_needed(item) } else { item.clone() }
                 };
                 let value = value
                     .as_ref()

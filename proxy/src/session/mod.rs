@@ -2,6 +2,7 @@
 
 mod commands;
 mod extended;
+mod host;
 mod portal;
 mod settings;
 mod simple;
@@ -14,10 +15,10 @@ use std::sync::Arc;
 
 use pgwire::messages::response::ReadyForQuery;
 use pgwire::messages::startup::ParameterStatus;
-use policy_compiler::{SqlError, SqlState};
+use policy_compiler::{Host, SqlError, SqlState};
 use tokio::net::TcpStream;
 
-use crate::engine::{Failure, Link};
+use crate::engine::{Failure, Link, Router};
 use crate::policy::Gate;
 use crate::server::{Registration, Shared};
 use crate::wire::{Frame, Severity, Wire, violation};
@@ -39,7 +40,9 @@ struct Session {
     wire: Wire,
     generation: u64,
     gate: Gate,
-    link: Box<dyn Link>,
+    link: Router,
+    /// What the catalog query that is running sees of this session, as itself and as the engine takes it.
+    host: Option<(Arc<host::SessionHost>, Arc<dyn Host>)>,
     /// Goes up whenever a query could come to be governed differently.
     epoch: u64,
     /// The schemas of `search_path`, as of this epoch.

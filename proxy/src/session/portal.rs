@@ -7,7 +7,7 @@ use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
 use tokio::time::Instant;
 
 use super::Session;
-use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query};
+use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
 use crate::wire::Severity;
 
 pub(super) struct Prepared {
@@ -204,14 +204,20 @@ impl Session {
             Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await?,
             Step::Resume => link.resume(query, cursor, &mut out).await?,
         };
-        Ok((progress, out.rows))
+        let rows = out.rows;
+        self.adopt_settings()?;
+        Ok((progress, rows))
     }
 
     fn engine<'a>(
         &'a mut self,
         job: Job<'a>,
         describing: bool,
-    ) -> (&'a mut dyn crate::engine::Link, Query<'a>, Output<'a>) {
+    ) -> (&'a mut dyn Link, Query<'a>, Output<'a>) {
+        self.host = None;
+        if job.governed.reads_catalog() {
+            self.offer_host();
+        }
         let transaction = self.current_transaction();
         transaction.used = true;
         let transaction = transaction.engine;
@@ -219,10 +225,18 @@ impl Session {
             (self.settings.current(), job);
         let deadline = settings.statement_timeout.map(|timeout| Instant::now() + timeout);
         let (user, time_zone) = (self.registration.user.as_str(), settings.time_zone.as_str());
-        let query =
-            Query { governed, source, parameter_types, reused, user, time_zone, transaction };
+        let query = Query {
+            governed,
+            source,
+            parameter_types,
+            reused,
+            user,
+            time_zone,
+            host: self.host.as_ref().map(|(_, host)| host),
+            transaction,
+        };
         (
-            self.link.as_mut(),
+            &mut self.link,
             query,
             Output::new(&mut self.wire, &self.registration.interrupt, deadline, describing),
         )

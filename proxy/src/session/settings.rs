@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use policy_compiler::sql::{Isolation, quote_identifier, truncate_name};
+use policy_compiler::sql::{Isolation, quote_if_needed, truncate_name};
 use policy_compiler::value::Zone;
 use policy_compiler::{SqlError, SqlState};
 
@@ -146,15 +146,6 @@ fn schemas(list: &str) -> Arc<[String]> {
         .collect()
 }
 
-/// An item of a list, quoted if it would not read back as it is.
-pub(super) fn list_item(name: &str) -> String {
-    let plain = !name.is_empty()
-        && name
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
-    if plain { name.to_owned() } else { quote_identifier(name) }
-}
-
 fn find(name: &str) -> Result<(usize, &'static Definition), SqlError> {
     DEFINITIONS
         .iter()
@@ -242,7 +233,7 @@ impl Settings {
             ..Values::default()
         };
         let (major, minor) = survey.server_version.split_once('.').unwrap_or_default();
-        values.put("search_path", list_item(gate.schema()));
+        values.put("search_path", quote_if_needed(gate.schema()));
         values.put("server_version", survey.server_version.clone());
         values.put("server_version_num", format!("{major}{minor:0>4}"));
         values.put("session_authorization", user.to_owned());

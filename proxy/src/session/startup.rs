@@ -15,6 +15,7 @@ use tokio::net::TcpStream;
 use super::Session;
 use super::settings::Settings;
 use crate::auth;
+use crate::engine::Router;
 use crate::policy::Gate;
 use crate::server::Shared;
 use crate::wire::{Severity, Wire, violation};
@@ -71,7 +72,8 @@ pub(super) async fn start(
         registration,
         wire,
         generation,
-        link: Arc::clone(&gate.database.engine).link(),
+        link: Router::new(Arc::clone(&gate.database.engine)),
+        host: None,
         gate,
         epoch: 0,
         search_path: Arc::default(),

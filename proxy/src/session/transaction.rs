@@ -8,7 +8,7 @@ use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
 use super::settings::Settings;
-use crate::engine;
+use crate::engine::{self, Link};
 use crate::wire::Severity;
 
 const MAX_SAVEPOINTS: usize = 10_000;

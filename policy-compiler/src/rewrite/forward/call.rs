@@ -11,6 +11,12 @@ use crate::sql::{quote_identifier, quote_literal};
 impl Writer<'_> {
     pub(super) fn call(&mut self, call: &Call) -> Result<Class> {
         let name = call.name.as_str();
+        if call.is_built_in() && crate::catalog::is_function(name)
+            || name == crate::plan::rows::EXPAND
+            || name == "pg_get_keywords"
+        {
+            return Err(crate::catalog::needed());
+        }
         let bare = call.is_built_in() && call.is_plain();
         if bare
             && call.arguments.is_empty()
@@ -233,6 +239,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn type_name(&mut self, ty: &TypeName) -> Result<Option<Family>> {
+        if crate::catalog::is_type(ty.schema.as_deref(), &ty.name) {
+            return Err(crate::catalog::needed());
+        }
         let Some(schema) = self.schema_of(ty) else {
             let error = SqlError::new(
                 SqlState::UNDEFINED_OBJECT,

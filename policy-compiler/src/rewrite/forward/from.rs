@@ -70,6 +70,9 @@ impl Writer<'_> {
             self.source_alias(id, shown, alias);
             return Ok(range(id, shown, outputs));
         }
+        if crate::catalog::relation(schema, name, self.with.context.search_path).is_some() {
+            return Err(crate::catalog::needed());
+        }
         let view = self.with.access.view(schema, name, self.with.context.search_path)?;
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);

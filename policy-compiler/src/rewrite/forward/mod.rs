@@ -46,9 +46,9 @@ pub(super) struct Surroundings<'a> {
 }
 
 pub(super) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(Template, Reads)> {
-    if let Some(oid) =
-        surroundings.context.parameter_types.iter().find(|oid| !allowed::is_parameter_type(**oid))
-    {
+    if let Some(oid) = surroundings.context.parameter_types.iter().find(|oid| {
+        !allowed::is_parameter_type(**oid) && !surroundings.access.model().has_user_type(**oid)
+    }) {
         return Err(SqlError::unsupported(format_args!(
             "a parameter declared with the type of OID {oid}"
         ))

@@ -8,6 +8,9 @@ use policy_compiler::{Planned, SqlError, Type, Value};
 use crate::engine::{Arguments, format_of, write_row};
 use crate::wire::{Column, violation};
 
+/// The type `oid`.
+pub(super) const OID: u32 = 26;
+
 /// `DataRow` messages, with where each ends.
 #[derive(Default)]
 pub(super) struct Rows {
@@ -36,11 +39,21 @@ pub(super) fn columns(planned: &Planned, formats: &[i16]) -> Result<Vec<Column>,
 
 pub(super) fn parameters(
     planned: &Planned,
+    declared: &[u32],
     arguments: &Arguments,
     zone: Zone,
 ) -> Result<Vec<Value>, SqlError> {
     let value = |(index, (bytes, ty)): (usize, (&Option<bytes::Bytes>, &Type))| match bytes {
         None => Ok(Value::Null),
+        // An `oid` is held as a `bigint`, and sent in half the bytes.
+        Some(bytes)
+            if ty == &Type::Int8
+                && format_of(&arguments.value_formats, index) == 1
+                && bytes.len() == 4
+                && declared.get(index) == Some(&OID) =>
+        {
+            Value::from_binary(&[&[0; 4], bytes.as_ref()].concat(), ty)
+        }
         Some(bytes) if format_of(&arguments.value_formats, index) == 1 => {
             Value::from_binary(bytes, ty)
         }

@@ -42,9 +42,11 @@ impl EmbeddedLink {
 
     fn start(&self, query: Query<'_>, arguments: &Arguments) -> Result<Running, SqlError> {
         let zone = Zone::parse_setting(query.time_zone)?;
-        let parameters = encode::parameters(planned(query)?, arguments, zone)?;
+        let parameters =
+            encode::parameters(planned(query)?, query.parameter_types, arguments, zone)?;
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
-        (execution.zone, execution.parameters) = (zone, &parameters);
+        (execution.zone, execution.parameters, execution.host) =
+            (zone, &parameters, query.host.cloned());
         let (plan, types) = planned(query)?.plan(&execution, self.engine.as_ref())?;
         let (state, formats) = (self.engine.state.clone(), arguments.result_formats.clone());
         let (sender, batches) = mpsc::channel(1);
@@ -112,7 +114,11 @@ impl Link for EmbeddedLink {
         let planned = planned(query)?;
         // A driver expects to be told the very types that it declared.
         let oid = |(ty, declared): (&Type, &u32)| {
-            if Type::from_oid(*declared).is_some() { *declared } else { ty.oid() }
+            if Type::from_oid(*declared).is_some() || *declared == encode::OID {
+                *declared
+            } else {
+                ty.oid()
+            }
         };
         let parameters = planned.parameters().iter().zip(query.parameter_types).map(oid).collect();
         Ok(Description { parameters, columns: encode::columns(planned, &[])? })

@@ -13,8 +13,10 @@ use std::sync::{Arc, LazyLock};
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
+use datafusion::datasource::MemTable;
 use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
@@ -134,6 +136,10 @@ impl Sources for Embedded {
 
     fn shared(&self, plan: LogicalPlan, schema: SchemaRef) -> Arc<dyn TableSource> {
         provider_as_source(Arc::new(shared::SharedRows::new(plan, schema)))
+    }
+
+    fn rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>, SqlError> {
+        Ok(provider_as_source(Arc::new(MemTable::try_new(rows.schema(), vec![vec![rows]])?)))
     }
 
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource> {

@@ -1,0 +1,106 @@
+//! The session as a catalog query sees it: its settings, and its user's other connections.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use policy_compiler::{Host, SqlError};
+
+use super::Session;
+use super::settings::Settings;
+use crate::server::{Registration, Shared};
+
+/// A name, its new value, and whether that lasts only until the transaction ends.
+type Change = (String, Option<String>, bool);
+
+/// The query runs on other threads, so it works on a copy of the settings and lists what it changed.
+pub(super) struct SessionHost {
+    shared: Arc<Shared>,
+    registration: Arc<Registration>,
+    isolation: &'static str,
+    settings: Mutex<(Settings, Vec<Change>)>,
+}
+
+impl SessionHost {
+    fn locked(&self) -> MutexGuard<'_, (Settings, Vec<Change>)> {
+        self.settings.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl std::fmt::Debug for SessionHost {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("SessionHost").finish_non_exhaustive()
+    }
+}
+
+impl Host for SessionHost {
+    fn settings(&self) -> Vec<(String, String)> {
+        let shown = |(name, value): (&str, &str)| {
+            (
+                name.to_owned(),
+                if name == "transaction_isolation" { self.isolation } else { value }.to_owned(),
+            )
+        };
+        self.locked().0.current().all().map(shown).collect()
+    }
+
+    fn set(&self, name: &str, value: Option<&str>, local: bool) -> Result<String, SqlError> {
+        if name.eq_ignore_ascii_case("transaction_isolation") {
+            return Err(SqlError::unsupported("changing the isolation level from inside a query"));
+        }
+        let (settings, changes) = &mut *self.locked();
+        settings.set(name, value, local)?;
+        changes.retain(|(earlier, _, was_local)| {
+            !earlier.eq_ignore_ascii_case(name) || local && !was_local
+        });
+        changes.push((name.to_owned(), value.map(str::to_owned), local));
+        Ok(settings.current().get(name)?.1.to_owned())
+    }
+
+    fn process(&self) -> i32 {
+        self.registration.process
+    }
+
+    fn processes(&self) -> Vec<i32> {
+        self.shared.siblings(&self.registration).iter().map(|session| session.process).collect()
+    }
+
+    fn signal(&self, process: i32, terminate: bool) -> bool {
+        let found = self
+            .shared
+            .siblings(&self.registration)
+            .into_iter()
+            .find(|session| session.process == process);
+        match &found {
+            Some(session) if terminate => session.interrupt.end("its user asked for that"),
+            Some(session) => session.interrupt.cancel(),
+            None => {}
+        }
+        found.is_some()
+    }
+}
+
+impl Session {
+    /// Makes the session available to the catalog query that is about to run.
+    pub(super) fn offer_host(&mut self) {
+        let isolation = self.current_transaction().engine.isolation.name();
+        let (shared, registration) = (Arc::clone(&self.shared), Arc::clone(&self.registration));
+        let host = Arc::new(SessionHost {
+            shared,
+            registration,
+            isolation,
+            settings: Mutex::new((self.settings.clone(), Vec::new())),
+        });
+        self.host = Some((Arc::clone(&host), host));
+    }
+
+    /// Takes over what `set_config` did in the query that has just run.
+    pub(super) fn adopt_settings(&mut self) -> Result<(), SqlError> {
+        let changes = self
+            .host
+            .take()
+            .map(|(host, _)| std::mem::take(&mut host.locked().1))
+            .unwrap_or_default();
+        changes
+            .iter()
+            .try_for_each(|(name, value, local)| self.settings.set(name, value.as_deref(), *local))
+    }
+}
