@@ -17,5 +17,6 @@ mod refusals;
 mod reloading;
 mod rig;
 mod rules;
+mod statements;
 mod streaming;
 mod tls;

@@ -1,5 +1,7 @@
 //! Statements that the proxy answers itself.
 
+use super::Utility;
+
 /// A statement that is not a query.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -40,6 +42,8 @@ pub enum Command {
     DiscardAll,
     /// `DEALLOCATE name`, or `DEALLOCATE ALL` for `None`.
     Deallocate(Option<String>),
+    /// A statement that wraps a query, or works on one.
+    Utility(Box<Utility>),
 }
 
 /// What a client asks of a transaction. Every transaction is read-only.

@@ -14,6 +14,7 @@ mod parser;
 mod quote;
 pub(crate) mod scope;
 mod tokens;
+mod utility;
 
 pub use command::{Command, Isolation, TransactionMode};
 pub(crate) use lexer::Kind;
@@ -22,6 +23,7 @@ pub(crate) use quote::write_literal;
 pub use quote::{quote_identifier, quote_literal};
 pub(crate) use tokens::Reading;
 pub use tokens::{Script, Statement};
+pub use utility::{Constant, CopyFormat, CopyOptions, InnerQuery, Movement, Utility};
 
 /// Postgres cuts every name to this many bytes.
 const MAX_NAME_BYTES: usize = 63;

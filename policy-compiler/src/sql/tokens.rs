@@ -78,6 +78,11 @@ impl<'a> Statement<'a> {
         self.sql.get(self.offset(0)..self.offset(self.tokens.len())).unwrap_or_default()
     }
 
+    /// The text of some of its tokens.
+    pub(crate) fn text_of(&self, tokens: std::ops::Range<usize>) -> &'a str {
+        Self { sql: self.sql, tokens: self.tokens.get(tokens).unwrap_or_default() }.text()
+    }
+
     /// The highest `$n` in it.
     pub fn parameter_count(&self) -> usize {
         let parameters = self.tokens.iter().filter(|token| token.kind == Kind::Parameter);

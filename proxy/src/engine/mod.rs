@@ -1,5 +1,6 @@
 //! The one interface behind which every engine runs governed queries.
 
+mod copy;
 mod embedded;
 mod output;
 mod postgres;
@@ -15,7 +16,8 @@ use policy_compiler::{Dialect, Governed, SqlError, Table, TableRequest};
 
 use crate::config::EngineConfig;
 use crate::wire::Column;
-pub(crate) use output::{Interrupt, Output, write_row};
+pub(crate) use copy::Copier;
+pub(crate) use output::{Delivery, Interrupt, Output, write_row};
 
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {
@@ -111,7 +113,7 @@ pub(crate) struct Transaction {
 }
 
 /// What `Bind` supplies, with formats as the protocol lists them: none, one for all, or one each.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Arguments {
     pub values: Vec<Option<Bytes>>,
     pub value_formats: Vec<i16>,

@@ -7,7 +7,7 @@ use policy_compiler::{SqlError, SqlState};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
-use super::Failure;
+use super::{Copier, Failure};
 use crate::wire::{Column, Wire};
 
 /// Rows wait until this many bytes have gathered, so that a small result leaves in one write.
@@ -79,12 +79,24 @@ fn canceled(cause: &str) -> Failure {
     SqlError::new(SqlState::QUERY_CANCELED, format!("canceling statement due to {cause}")).into()
 }
 
+/// What becomes of a query's rows.
+#[derive(Clone, Copy)]
+pub(crate) enum Delivery<'a> {
+    Rows,
+    /// Sent after a `RowDescription`.
+    Described,
+    /// Only counted.
+    Discarded,
+    Copied(&'a Copier<'a>),
+}
+
 pub(crate) struct Output<'a> {
     wire: &'a mut Wire,
     interrupt: &'a Interrupt,
     deadline: Option<Instant>,
     /// Whether the client expects a `RowDescription` before the rows.
     pub describing: bool,
+    pub delivery: Delivery<'a>,
     pub rows: u64,
 }
 
@@ -95,7 +107,7 @@ impl<'a> Output<'a> {
         deadline: Option<Instant>,
         describing: bool,
     ) -> Self {
-        Self { wire, interrupt, deadline, describing, rows: 0 }
+        Self { wire, interrupt, deadline, describing, delivery: Delivery::Rows, rows: 0 }
     }
 
     pub fn columns(&mut self, columns: Vec<Column>) {
@@ -106,7 +118,11 @@ impl<'a> Output<'a> {
 
     /// Takes whole `DataRow` messages.
     pub fn data(&mut self, rows: &[u8], count: u64) {
-        self.wire.output.extend_from_slice(rows);
+        match self.delivery {
+            Delivery::Rows | Delivery::Described => self.wire.output.extend_from_slice(rows),
+            Delivery::Discarded => {}
+            Delivery::Copied(copier) => copier.rows(&mut self.wire.output, rows, self.rows == 0),
+        }
         self.rows += count;
     }
 

@@ -11,12 +11,14 @@ use pgwire::messages::extendedquery::{
     PortalSuspended,
 };
 use pgwire::messages::response::EmptyQueryResponse;
+use policy_compiler::sql::Command;
 use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
 use super::commands::ends_failure;
 use super::portal::{Body, Portal, Prepared, State};
-use crate::engine::{Arguments, Failure, format_of};
+use super::utility::Binding;
+use crate::engine::{Arguments, Delivery, Failure, format_of};
 use crate::wire::{Column, Frame, violation};
 
 /// For each client.
@@ -79,6 +81,20 @@ impl Session {
         }
     }
 
+    /// Whether a new statement may have this name.
+    pub(super) fn check_statement_name(&self, name: &str) -> Result<(), SqlError> {
+        if self.statements.contains_key(name) {
+            return Err(SqlError::new(
+                SqlState::DUPLICATE_STATEMENT,
+                format!("prepared statement \"{name}\" already exists"),
+            ));
+        }
+        if self.statements.len() >= MAX_STATEMENTS {
+            return Err(too_many("prepared statements", MAX_STATEMENTS));
+        }
+        Ok(())
+    }
+
     async fn parse(
         &mut self,
         Parse { name, query, type_oids, .. }: Parse,
@@ -87,14 +103,8 @@ impl Session {
         let name = name.unwrap_or_default();
         if name.is_empty() {
             self.statements.remove("");
-        } else if self.statements.contains_key(&name) {
-            return Err(SqlError::new(
-                SqlState::DUPLICATE_STATEMENT,
-                format!("prepared statement \"{name}\" already exists"),
-            )
-            .into());
-        } else if self.statements.len() >= MAX_STATEMENTS {
-            return Err(too_many("prepared statements", MAX_STATEMENTS).into());
+        } else {
+            self.check_statement_name(&name)?;
         }
         let prepared =
             Prepared::new(query, type_oids, !name.is_empty()).map_err(|(error, sql)| {
@@ -157,13 +167,15 @@ impl Session {
             prepared,
             arguments: Arguments { values, value_formats, result_formats },
             state: State::Ready,
+            position: 0,
+            declared_format: None,
         };
         self.add_portal(name, portal)?;
         self.wire.send(&BindComplete::new());
         Ok(())
     }
 
-    fn add_portal(&mut self, name: String, portal: Portal) -> Result<(), SqlError> {
+    pub(super) fn add_portal(&mut self, name: String, portal: Portal) -> Result<(), SqlError> {
         if self.portals.contains_key(&name) {
             return Err(SqlError::new(
                 SqlState::DUPLICATE_CURSOR,
@@ -198,6 +210,9 @@ impl Session {
         self.check_may_run(prepared)?;
         Ok(match &prepared.body {
             Body::Empty => (prepared.parameter_types.clone(), None),
+            Body::Command(Command::Utility(utility)) => {
+                self.describe_utility(utility, &prepared.parameter_types).await?
+            }
             Body::Command(command) => {
                 (prepared.parameter_types.clone(), self.command_columns(command)?)
             }
@@ -251,8 +266,20 @@ impl Session {
             self.portals.insert(name, portal);
             return Err(error.into());
         }
+        self.resolve_execute(&mut portal).await?;
+        let prepared = Arc::clone(&portal.prepared);
+        let limit = u32::try_from(max_rows).unwrap_or(0);
+        let delivery = if describing { Delivery::Described } else { Delivery::Rows };
         match &prepared.body {
             Body::Empty => self.wire.send(&EmptyQueryResponse::new()),
+            Body::Command(Command::Utility(utility)) if matches!(portal.state, State::Ready) => {
+                let arguments = portal.arguments.clone();
+                portal.state = State::Finished;
+                self.portals.insert(name, portal);
+                let binding =
+                    Binding { types: &prepared.parameter_types, arguments: &arguments, limit };
+                return self.utility(utility, Some(binding)).await;
+            }
             Body::Command(command) if matches!(portal.state, State::Ready) => {
                 portal.state = State::Finished;
                 self.portals.insert(name, portal);
@@ -265,10 +292,7 @@ impl Session {
                 )
                 .into());
             }
-            Body::Query(_) => match self
-                .advance(&mut portal, u32::try_from(max_rows).unwrap_or(0), describing)
-                .await?
-            {
+            Body::Query(_) => match self.advance(&mut portal, limit, delivery).await? {
                 Some(rows) => self.wire.complete(format!("SELECT {rows}")),
                 None => self.wire.send(&PortalSuspended::new()),
             },

@@ -1,12 +1,17 @@
 //! One client's connection, from its login to its last message.
 
 mod commands;
+mod copy;
+mod cursors;
+mod explain;
 mod extended;
 mod portal;
+mod prepare;
 mod settings;
 mod simple;
 mod startup;
 mod transaction;
+mod utility;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;

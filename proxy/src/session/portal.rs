@@ -2,12 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use policy_compiler::sql::Command;
+use policy_compiler::sql::{Command, Utility};
 use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
 use tokio::time::Instant;
 
 use super::Session;
-use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query};
+use crate::engine::{Arguments, Cursor, Delivery, Description, Failure, Output, Progress, Query};
 use crate::wire::Severity;
 
 pub(super) struct Prepared {
@@ -40,6 +40,10 @@ pub(super) struct Portal {
     pub prepared: Arc<Prepared>,
     pub arguments: Arguments,
     pub state: State,
+    /// How many rows it has given.
+    pub position: u64,
+    /// For a cursor made by `DECLARE`, the format of its rows in the simple protocol.
+    pub declared_format: Option<i16>,
 }
 
 pub(super) enum State {
@@ -78,8 +82,11 @@ impl Prepared {
                     "cannot insert multiple commands into a prepared statement",
                 ));
             }
-            parameter_types.resize(parameter_types.len().max(statement.parameter_count()), 0);
             let command = if statement.is_query() { None } else { statement.command()? };
+            // The parameters in a PREPARE belong to the statement that it makes.
+            if !matches!(&command, Some(Command::Utility(it)) if matches!(**it, Utility::Prepare { .. })) {
+                parameter_types.resize(parameter_types.len().max(statement.parameter_count()), 0);
+            }
             Ok(command.map_or_else(|| Body::Query(Mutex::default()), Body::Command))
         });
         match body {
@@ -191,7 +198,7 @@ impl Session {
         job: Job<'_>,
         step: Step<'_>,
         cursor: Cursor,
-        describing: bool,
+        delivery: Delivery<'_>,
     ) -> Result<(Progress, u64), Failure> {
         if matches!(step, Step::Open(_)) {
             job.governed.notices().iter().for_each(|notice| {
@@ -199,7 +206,8 @@ impl Session {
             });
         }
         self.current_transaction().engine.lasting |= cursor.id != 0;
-        let (link, query, mut out) = self.engine(job, describing);
+        let (link, query, mut out) = self.engine(job, matches!(delivery, Delivery::Described));
+        out.delivery = delivery;
         let progress = match step {
             Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await?,
             Step::Resume => link.resume(query, cursor, &mut out).await?,
@@ -233,7 +241,7 @@ impl Session {
         &mut self,
         portal: &mut Portal,
         limit: u32,
-        describing: bool,
+        delivery: Delivery<'_>,
     ) -> Result<Option<u64>, Failure> {
         let prepared = Arc::clone(&portal.prepared);
         let (governed, step, id) = match std::mem::replace(&mut portal.state, State::Finished) {
@@ -256,12 +264,15 @@ impl Session {
                 (running, Step::Resume, portal.number)
             }
         };
-        match self.run(prepared.job(&governed), step, Cursor { id, limit }, describing).await? {
-            (Progress::Suspended, _) => {
+        let (progress, rows) =
+            self.run(prepared.job(&governed), step, Cursor { id, limit }, delivery).await?;
+        portal.position += rows;
+        match progress {
+            Progress::Suspended => {
                 portal.state = State::Suspended(governed, self.epoch);
                 Ok(None)
             }
-            (Progress::Finished, rows) => {
+            Progress::Finished => {
                 if id != 0 {
                     self.link.close(id);
                 }

@@ -37,14 +37,19 @@ const fn reported(name: &'static str, default: &'static str, accepts: Accepts) -
 }
 
 const TRUE: &[&str] = &["on", "true", "yes", "1"];
-const NO_TIMEOUT: Accepts = Accepts::Only(&["0", "0s", "0ms"]);
+const BOOLEAN: Accepts = Accepts::OneOf(&["on", "off", "true", "false", "yes", "no", "1", "0"]);
+/// Accepted because tools set it on connecting, and not enforced. It cannot change a result.
+const UNENFORCED_TIMEOUT: Accepts = Accepts::Checked(|text| {
+    milliseconds(text).map(|_| text.trim().to_owned()).map_err(|_| invalid("timeout", text))
+});
 const LEVELS: &[&str] = &[
     "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning",
     "error",
 ];
 
-static DEFINITIONS: [Definition; 27] = [
+static DEFINITIONS: [Definition; 34] = [
     reported("application_name", "", Accepts::Checked(printable)),
+    setting("block_size", "8192", Accepts::Nothing),
     setting("bytea_output", "hex", Accepts::Only(&[])),
     reported("client_encoding", "UTF8", Accepts::Checked(encoding)),
     setting("client_min_messages", "notice", Accepts::OneOf(LEVELS)),
@@ -57,15 +62,20 @@ static DEFINITIONS: [Definition; 27] = [
     reported("default_transaction_read_only", "on", Accepts::Only(TRUE)),
     // Each of these prints the shortest text that reads back exactly.
     setting("extra_float_digits", "1", Accepts::OneOf(&["1", "2", "3"])),
-    setting("idle_in_transaction_session_timeout", "0", NO_TIMEOUT),
+    setting("idle_in_transaction_session_timeout", "0", UNENFORCED_TIMEOUT),
     reported("in_hot_standby", "off", Accepts::Nothing),
     reported("integer_datetimes", "on", Accepts::Nothing),
     reported("IntervalStyle", "postgres", Accepts::Only(&[])),
     reported("is_superuser", "off", Accepts::Nothing),
-    setting("jit", "off", Accepts::Only(&["false", "no", "0"])),
-    setting("lock_timeout", "0", NO_TIMEOUT),
+    setting("jit", "off", BOOLEAN),
+    setting("lc_collate", "C", Accepts::Nothing),
+    setting("lc_ctype", "C", Accepts::Nothing),
+    setting("lock_timeout", "0", UNENFORCED_TIMEOUT),
+    setting("max_function_args", "100", Accepts::Nothing),
     setting("max_identifier_length", "63", Accepts::Nothing),
+    setting("max_index_keys", "32", Accepts::Nothing),
     setting("role", "none", Accepts::Only(&[])),
+    setting("row_security", "on", Accepts::Only(TRUE)),
     setting("search_path", "", Accepts::Checked(|list| Ok(list.to_owned()))),
     reported("server_encoding", "UTF8", Accepts::Nothing),
     reported("server_version", "", Accepts::Nothing),
@@ -77,6 +87,7 @@ static DEFINITIONS: [Definition; 27] = [
         "0",
         Accepts::Checked(|text| milliseconds(text).map(|_| text.trim().to_owned())),
     ),
+    setting("synchronize_seqscans", "on", BOOLEAN),
     reported("TimeZone", "", Accepts::Checked(|name| Ok(Zone::parse_setting(name)?.name()))),
     setting("transaction_isolation", "read committed", Accepts::Checked(isolation)),
     setting("transaction_read_only", "on", Accepts::Only(TRUE)),

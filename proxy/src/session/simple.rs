@@ -1,11 +1,12 @@
 //! The simple protocol: one `Query` message, with any number of statements.
 
 use pgwire::messages::response::EmptyQueryResponse;
+use policy_compiler::sql::Command;
 use policy_compiler::{Context, Script, SqlError, Statement};
 
 use super::Session;
 use super::portal::{Job, Step};
-use crate::engine::{Arguments, Cursor, Failure};
+use crate::engine::{Arguments, Cursor, Delivery, Failure};
 use crate::wire::{Frame, violation};
 
 impl Session {
@@ -48,6 +49,9 @@ impl Session {
         if !statement.is_query()
             && let Some(command) = statement.command()?
         {
+            if let Command::Utility(utility) = &command {
+                return self.utility(utility, None).await;
+            }
             if let Some(columns) =
                 self.command_columns(&command)?.filter(|_| !self.current_transaction().failed)
             {
@@ -62,8 +66,9 @@ impl Session {
             &self.registration.user,
         )?;
         let job = Job { governed: &governed, source, parameter_types: &[], reused: false };
-        let (_, rows) =
-            self.run(job, Step::Open(&Arguments::default()), Cursor::default(), true).await?;
+        let (_, rows) = self
+            .run(job, Step::Open(&Arguments::default()), Cursor::default(), Delivery::Described)
+            .await?;
         self.wire.complete(format!("SELECT {rows}"));
         Ok(())
     }

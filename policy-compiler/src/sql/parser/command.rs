@@ -37,13 +37,13 @@ impl Parser<'_> {
                 self.unless_all(Self::name).map(Command::Deallocate)
             }
             other => {
+                if let Some(utility) = self.utility(other)? {
+                    return Ok(Command::Utility(Box::new(utility)));
+                }
                 self.at -= 1;
                 Err(match other {
                     _ if keywords::starts_a_change(other) => read_only(other),
-                    "close" | "copy" | "declare" | "discard" | "execute" | "explain" | "fetch"
-                    | "listen" | "move" | "prepare" | "unlisten" => {
-                        SqlError::unsupported(other.to_uppercase())
-                    }
+                    "listen" => SqlError::unsupported("LISTEN"),
                     _ => self.unexpected(),
                 })
             }

@@ -2,11 +2,14 @@
 
 mod call;
 mod command;
+mod copy;
 mod expr;
 mod from;
+mod prepare;
 mod primary;
 mod query;
 mod types;
+mod utility;
 mod xml;
 
 use super::ast::{Expr, Query};

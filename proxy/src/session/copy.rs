@@ -1,0 +1,27 @@
+//! `COPY ... TO STDOUT`: a governed query whose rows leave in another form.
+
+use policy_compiler::sql::CopyOptions;
+
+use super::Session;
+use super::portal::{Prepared, Step};
+use crate::engine::{Arguments, Copier, Cursor, Delivery, Failure};
+
+impl Session {
+    pub(super) async fn copy_out(
+        &mut self,
+        prepared: &Prepared,
+        options: &CopyOptions,
+        mut arguments: Arguments,
+    ) -> Result<(), Failure> {
+        let columns = self.promise(prepared).await?.columns;
+        let copier = Copier::new(options, &columns)?;
+        let governed = self.governed(prepared).await?;
+        arguments.result_formats = vec![i16::from(copier.is_binary())];
+        copier.begin(&mut self.wire.output);
+        let (job, step) = (prepared.job(&governed), Step::Open(&arguments));
+        let (_, rows) = self.run(job, step, Cursor::default(), Delivery::Copied(&copier)).await?;
+        copier.end(&mut self.wire.output, rows);
+        self.wire.complete(format!("COPY {rows}"));
+        Ok(())
+    }
+}
