@@ -12,6 +12,12 @@ const BTREE: u32 = 403;
 pub(super) fn rows(catalog: &Catalog, relation: &str) -> Vec<Row> {
     let (model, user) = (catalog.model.as_ref(), &catalog.user);
     let host = catalog.host.iter();
+    let setting = |wanted: &str| {
+        host.clone()
+            .flat_map(|host| host.settings())
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value)
+    };
     match relation {
         "pg_namespace" => model
             .schemas
@@ -76,7 +82,7 @@ pub(super) fn rows(catalog: &Catalog, relation: &str) -> Vec<Row> {
         "pg_tablespace" => vec![row![oid: 1663, spcname: "pg_default", spcowner: OWNER.0]],
         "pg_database" => vec![
             row![oid: DATABASE_OID, datname: catalog.database, datdba: OWNER.0, encoding: 6, datlocprovider: "c",
-            datallowconn: true, datconnlimit: -1, dattablespace: 1663, datcollate: "C", datctype: "C"],
+            datallowconn: true, datconnlimit: -1, dattablespace: 1663, datcollate: setting("lc_collate"), datctype: setting("lc_ctype")],
         ],
         "pg_roles" => {
             let role = |(oid, name): (u32, &str)| {

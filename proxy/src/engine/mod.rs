@@ -1,5 +1,6 @@
 //! The one interface behind which every engine runs governed queries.
 
+mod copy;
 mod embedded;
 mod output;
 mod postgres;
@@ -16,7 +17,8 @@ use policy_compiler::{Dialect, Governed, Host, SqlError, Table, TableRequest};
 
 use crate::config::EngineConfig;
 use crate::wire::Column;
-pub(crate) use output::{Interrupt, Output, write_row};
+pub(crate) use copy::Copier;
+pub(crate) use output::{Delivery, Interrupt, Output, write_row};
 pub(crate) use router::Router;
 
 #[async_trait]
@@ -84,6 +86,8 @@ pub(crate) struct Survey {
     /// The version of Postgres that clients are told of.
     pub server_version: String,
     pub time_zone: String,
+    /// `lc_collate` and `lc_ctype`.
+    pub locale: [String; 2],
     /// Each table, or why it cannot be read.
     pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
 }
@@ -115,7 +119,7 @@ pub(crate) struct Transaction {
 }
 
 /// What `Bind` supplies, with formats as the protocol lists them: none, one for all, or one each.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Arguments {
     pub values: Vec<Option<Bytes>>,
     pub value_formats: Vec<i16>,

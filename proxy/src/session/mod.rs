@@ -1,13 +1,18 @@
 //! One client's connection, from its login to its last message.
 
 mod commands;
+mod copy;
+mod cursors;
+mod explain;
 mod extended;
 mod host;
 mod portal;
+mod prepare;
 mod settings;
 mod simple;
 mod startup;
 mod transaction;
+mod utility;
 
 use std::collections::HashMap;
 use std::net::SocketAddr;

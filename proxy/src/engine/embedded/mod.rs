@@ -111,6 +111,7 @@ impl Engine for Embedded {
             dialect: Dialect::Embedded,
             server_version: SERVER_VERSION.to_owned(),
             time_zone: "UTC".to_owned(),
+            locale: ["C", "C.UTF-8"].map(str::to_owned),
             tables,
         })
     }

@@ -32,9 +32,10 @@ pub(super) async fn survey(
 ) -> Result<(Survey, String), String> {
     let mut catalog = Catalog(connection);
     let facts = catalog
-        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone')")
+        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype
+ FROM pg_database WHERE datname = current_database()")
         .await?;
-    let [number, time_zone] = facts.into_iter().next().unwrap_or_default();
+    let [number, time_zone, collate, ctype] = facts.into_iter().next().unwrap_or_default();
     let number: u32 = number.parse().unwrap_or(0);
     if number < OLDEST_VERSION {
         return Err("PostgreSQL 14 or later is needed".to_owned());
@@ -53,7 +54,13 @@ pub(super) async fn survey(
     vocabulary.types = catalog.user_types(&wanted).await?;
     let server_version = format!("{}.{}", number / 10_000, number % 10_000);
     Ok((
-        Survey { dialect: Dialect::Postgres(vocabulary), server_version, time_zone, tables },
+        Survey {
+            dialect: Dialect::Postgres(vocabulary),
+            server_version,
+            time_zone,
+            locale: [collate, ctype],
+            tables,
+        },
         search_path,
     ))
 }
