@@ -8,6 +8,7 @@
 )]
 
 mod barrier;
+mod clients;
 mod commands;
 mod generated;
 mod masks;
