@@ -105,6 +105,11 @@ impl<'a> Binder<'a> {
         self
     }
 
+    /// Whether parameters stand as NULL, because the statement is only being described.
+    fn is_describing(&self) -> bool {
+        self.parameter_values.len() < self.parameter_types.len()
+    }
+
     pub fn has_read(&self, column: &str) -> bool {
         self.read.borrow().contains(column)
     }

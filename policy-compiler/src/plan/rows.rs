@@ -66,6 +66,7 @@ impl Binder<'_> {
     fn arrays(&mut self, call: &ast::Call) -> Result<Vec<(Option<&'static str>, Typed)>> {
         let arguments = self.exprs(call.arguments.iter().map(|argument| &argument.value))?;
         let mismatch = || aggregate::mismatch(&call.name, arguments.first().map(Typed::ty));
+        let describing = self.is_describing();
         let mut array = |typed: &Typed| {
             Some(self.as_array(typed.clone())?)
                 .filter(|array| array.ty().element().is_some())
@@ -81,7 +82,7 @@ impl Binder<'_> {
                 ]);
             }
             ("generate_subscripts", [given, dimension])
-                if dimension.value() == Some(Value::Int(1)) =>
+                if matches!(dimension.value(), Some(Value::Int(1))) || describing =>
             {
                 positions(
                     &array(given)?,

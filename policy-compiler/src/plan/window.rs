@@ -198,8 +198,7 @@ impl Binder<'_> {
     fn size(&mut self, typed: Typed, place: &str) -> Result<u64> {
         match self.known(typed, &Type::Int4, place)? {
             Value::Int(size @ 0..) => Ok(size.unsigned_abs()),
-            // A parameter has no value while the statement is only being described.
-            Value::Null if self.parameter_values.len() < self.parameter_types.len() => Ok(1),
+            Value::Null if self.is_describing() => Ok(1),
             _ => Err(SqlError::new(
                 SqlState::DATA_EXCEPTION,
                 format!("{place} must not be negative or null"),

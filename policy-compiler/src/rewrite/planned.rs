@@ -74,6 +74,7 @@ impl Planned {
         let declared = |oid: &u32| match (*oid, Type::from_oid(*oid)) {
             (0 | UNKNOWN_OID, _) => Ok(None),
             (OID_OID, _) => Ok(Some(Type::Int8)),
+            (OID_ARRAY_OID, _) => Ok(Some(Type::array_of(Type::Int8))),
             (_, None) => Err(SqlError::unsupported(format_args!(
                 "a parameter of the type with OID {oid} on this engine"
             ))),
@@ -173,6 +174,7 @@ impl Planned {
 
 /// The type `oid`, which is held as a `bigint`.
 const OID_OID: u32 = 26;
+const OID_ARRAY_OID: u32 = 1028;
 
 /// Postgres's `unknown`, which some drivers declare for a parameter that they leave open.
 pub(super) const UNKNOWN_OID: u32 = 705;

@@ -5,11 +5,9 @@ use datafusion::arrow::array::RecordBatch;
 use policy_compiler::value::Zone;
 use policy_compiler::{Planned, SqlError, Type, Value};
 
+use super::oids;
 use crate::engine::{Arguments, format_of, write_row};
 use crate::wire::{Column, violation};
-
-/// The type `oid`.
-pub(super) const OID: u32 = 26;
 
 /// `DataRow` messages, with where each ends.
 #[derive(Default)]
@@ -18,7 +16,11 @@ pub(super) struct Rows {
     pub ends: Vec<usize>,
 }
 
-pub(super) fn columns(planned: &Planned, formats: &[i16]) -> Result<Vec<Column>, SqlError> {
+pub(super) fn columns(
+    planned: &Planned,
+    of_catalog: bool,
+    formats: &[i16],
+) -> Result<Vec<Column>, SqlError> {
     let (given, count) = (formats.len(), planned.columns().len());
     if given > 1 && given != count {
         return Err(violation(format!(
@@ -32,30 +34,29 @@ pub(super) fn columns(planned: &Planned, formats: &[i16]) -> Result<Vec<Column>,
             }
             _ => -1,
         };
-        Column::new(name.clone(), 0, 0, ty.oid(), ty.size(), modifier, format_of(formats, index))
+        Column::new(
+            name.clone(),
+            0,
+            0,
+            oids::reported(ty, of_catalog),
+            ty.size(),
+            modifier,
+            format_of(formats, index),
+        )
     };
     Ok(planned.columns().iter().enumerate().map(column).collect())
 }
 
 pub(super) fn parameters(
     planned: &Planned,
-    declared: &[u32],
+    sent_as: &[u32],
     arguments: &Arguments,
     zone: Zone,
 ) -> Result<Vec<Value>, SqlError> {
     let value = |(index, (bytes, ty)): (usize, (&Option<bytes::Bytes>, &Type))| match bytes {
         None => Ok(Value::Null),
-        // An `oid` is held as a `bigint`, and sent in half the bytes.
-        Some(bytes)
-            if ty == &Type::Int8
-                && format_of(&arguments.value_formats, index) == 1
-                && bytes.len() == 4
-                && declared.get(index) == Some(&OID) =>
-        {
-            Value::from_binary(&[&[0; 4], bytes.as_ref()].concat(), ty)
-        }
         Some(bytes) if format_of(&arguments.value_formats, index) == 1 => {
-            Value::from_binary(bytes, ty)
+            oids::read(bytes, ty, sent_as.get(index).copied().unwrap_or(0))
         }
         Some(bytes) => {
             let text = std::str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
@@ -68,21 +69,17 @@ pub(super) fn parameters(
 pub(super) fn rows(
     batch: &RecordBatch,
     types: &[Type],
-    formats: &[i16],
+    columns: &[Column],
     zone: Zone,
 ) -> Result<Rows, SqlError> {
     let mut rows = Rows::default();
     let mut cells: Vec<Option<Vec<u8>>> = Vec::new();
     for row in 0..batch.num_rows() {
         cells.clear();
-        for (index, (array, ty)) in batch.columns().iter().zip(types).enumerate() {
+        for ((array, ty), column) in batch.columns().iter().zip(types).zip(columns) {
             cells.push(match Value::from_array(array, row, ty)? {
                 Value::Null => None,
-                value if format_of(formats, index) == 1 => {
-                    let mut bytes = Vec::new();
-                    value.write_binary(ty, &mut bytes)?;
-                    Some(bytes)
-                }
+                value if column.format_code == 1 => Some(oids::write(&value, ty, column.type_id)?),
                 value => Some(value.to_text(ty, zone).into_bytes()),
             });
         }

@@ -11,9 +11,10 @@ use policy_compiler::value::Zone;
 use policy_compiler::{Execution, Planned, SqlError, SqlState, Type};
 use tokio::sync::mpsc;
 
-use super::Embedded;
 use super::encode::{self, Rows};
+use super::{Embedded, oids};
 use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
+use crate::wire::Column;
 
 pub(super) struct EmbeddedLink {
     engine: Arc<Embedded>,
@@ -35,6 +36,21 @@ fn planned<'a>(query: Query<'a>) -> Result<&'a Planned, SqlError> {
     })
 }
 
+/// A driver expects to be told the very types that it declared.
+fn parameter_types(query: Query<'_>) -> Result<Vec<u32>, SqlError> {
+    let oid = |(ty, declared): (&Type, &u32)| match Type::from_oid(*declared) {
+        None if ![oids::OID, oids::OID_ARRAY].contains(declared) => {
+            oids::reported(ty, query.governed.reads_catalog())
+        }
+        _ => *declared,
+    };
+    Ok(planned(query)?.parameters().iter().zip(query.parameter_types).map(oid).collect())
+}
+
+fn columns(query: Query<'_>, formats: &[i16]) -> Result<Vec<Column>, SqlError> {
+    encode::columns(planned(query)?, query.governed.reads_catalog(), formats)
+}
+
 impl EmbeddedLink {
     pub fn new(engine: Arc<Embedded>) -> Self {
         Self { engine, suspended: HashMap::new() }
@@ -43,12 +59,13 @@ impl EmbeddedLink {
     fn start(&self, query: Query<'_>, arguments: &Arguments) -> Result<Running, SqlError> {
         let zone = Zone::parse_setting(query.time_zone)?;
         let parameters =
-            encode::parameters(planned(query)?, query.parameter_types, arguments, zone)?;
+            encode::parameters(planned(query)?, &parameter_types(query)?, arguments, zone)?;
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
         let (plan, types) = planned(query)?.plan(&execution, self.engine.as_ref())?;
-        let (state, formats) = (self.engine.state.clone(), arguments.result_formats.clone());
+        let (state, columns) =
+            (self.engine.state.clone(), columns(query, &arguments.result_formats)?);
         let (sender, batches) = mpsc::channel(1);
         let _workers = self.engine.workers.enter();
         let task = SpawnedTask::spawn(async move {
@@ -57,7 +74,7 @@ impl EmbeddedLink {
                     execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())?;
                 while let Some(batch) = stream.try_next().await? {
                     let _ =
-                        sender.send(Ok(Some(encode::rows(&batch, &types, &formats, zone)?))).await;
+                        sender.send(Ok(Some(encode::rows(&batch, &types, &columns, zone)?))).await;
                 }
                 Ok(None)
             };
@@ -111,17 +128,7 @@ impl Link for EmbeddedLink {
         query: Query<'_>,
         _: &mut Output<'_>,
     ) -> Result<Description, Failure> {
-        let planned = planned(query)?;
-        // A driver expects to be told the very types that it declared.
-        let oid = |(ty, declared): (&Type, &u32)| {
-            if Type::from_oid(*declared).is_some() || *declared == encode::OID {
-                *declared
-            } else {
-                ty.oid()
-            }
-        };
-        let parameters = planned.parameters().iter().zip(query.parameter_types).map(oid).collect();
-        Ok(Description { parameters, columns: encode::columns(planned, &[])? })
+        Ok(Description { parameters: parameter_types(query)?, columns: columns(query, &[])? })
     }
 
     async fn open(
@@ -131,9 +138,8 @@ impl Link for EmbeddedLink {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        let columns = encode::columns(planned(query)?, &arguments.result_formats)?;
         let running = self.start(query, arguments)?;
-        out.columns(columns);
+        out.columns(columns(query, &arguments.result_formats)?);
         self.send(running, cursor, out).await
     }
 

@@ -3,6 +3,7 @@
 mod barrier;
 mod encode;
 mod link;
+mod oids;
 mod shared;
 mod state;
 mod tables;
