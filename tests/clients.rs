@@ -185,7 +185,8 @@ async fn superset_charts_differ_by_user() {
     for engine in BOTH {
         let shop = shop(engine).await;
         let urls = ["ana", "olga"].map(|user| shop.proxy.url(user, engine));
-        let printed = transcript("superset", &[urls[0].as_str(), urls[1].as_str()]);
+        let own = Database::with("").await.url();
+        let printed = transcript("superset", &[own.as_str(), urls[0].as_str(), urls[1].as_str()]);
         let [ana, olga]: [Value; 2] = serde_json::from_str(&printed).unwrap();
 
         assert_eq!(ana["tables"], json!(["customers", "orders"]));
