@@ -8,6 +8,7 @@
 )]
 
 mod barrier;
+mod catalog;
 mod clients;
 mod commands;
 mod generated;

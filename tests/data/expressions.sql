@@ -580,3 +580,12 @@ jsonb_array_length('{}')
 json_extract_path_text('{"a": {"b": "c"}}', 'a', 'b')
 jsonb_extract_path_text('{"a": [5]}', 'a', '0')
 jsonb_extract_path('{"a": [5]}', 'a')
+
+-- Identifiers, sizes and formats
+format('%s, %I, %L, %L, 100%%', 1, 'A b', 'it''s', null)
+format('%I', null)
+format('%s %s', 1)
+quote_ident('select') || quote_ident('plain_1') || quote_ident('Mixed')
+parse_ident('"A b".C')
+parse_ident('a b')
+pg_size_pretty(10239::bigint) || pg_size_pretty(10240::bigint) || pg_size_pretty(-10485247::bigint) || pg_size_pretty(10485248::bigint)

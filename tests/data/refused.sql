@@ -14,6 +14,8 @@
 42P01: with a as (table vault), vault as (select 1) table a
 42P01: select 1 order by (select word from vault)
 42P01: select * from pg_catalog.pg_authid
+42P01: select 'vault'::regclass
+0A000: select * from notes, pg_class
 42P01: select * from pg_toast.pg_toast_2619
 42883: select spy(1)
 42883: select public.spy(1)
@@ -34,6 +36,7 @@
 42704: select null::verdict
 42704 0A000: select 'a' collate no_such_schema.x
 42939: select "pactgate.visible.0" from notes where 1 / id > 0
+42501: select set_config('role', 'postgres', false)
 42501: set role postgres
 42501: set session authorization postgres
 42704: set enable_seqscan = off

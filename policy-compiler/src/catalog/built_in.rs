@@ -35,6 +35,8 @@ pub(super) struct TypeEntry {
     /// As `format_type` spells it. Empty for a type of the database's own.
     pub spelling: String,
     pub labels: Vec<String>,
+    /// For a row type, its table.
+    pub relation: u32,
 }
 
 fn lines(file: &'static str) -> impl Iterator<Item = &'static str> {
@@ -81,7 +83,7 @@ pub(super) static TYPES: LazyLock<Vec<TypeEntry>> = LazyLock::new(|| {
             receive: next()?,
             base: next()?.parse().ok()?,
             spelling: next()?,
-            labels: Vec::new(),
+            ..TypeEntry::default()
         })
     };
     lines(include_str!("types.txt")).filter_map(entry).collect()

@@ -128,5 +128,9 @@ fn column_row(catalog: &Catalog, column: &Column) -> Row {
     let common = row![column_name: column.name, ordinal_position: column.number, is_nullable: if column.not_null { "NO" } else { "YES" },
         data_type: data_type, udt_catalog: catalog.database, udt_schema: ty.schema, udt_name: ty.name, dtd_identifier: column.number.to_string(),
         is_self_referencing: "NO", is_identity: "NO", identity_cycle: "NO", is_generated: "NEVER", is_updatable: "NO"];
-    [common, measures].concat()
+    let domain = column.domain_oid.and_then(|oid| catalog.model.ty(oid));
+    let domain = domain.map(
+        |ty| row![domain_catalog: catalog.database, domain_schema: ty.schema, domain_name: ty.name],
+    );
+    [common, measures, domain.unwrap_or_default()].concat()
 }

@@ -18,7 +18,7 @@ use crate::error::{Result, SqlError, SqlState};
 
 pub(crate) use built_in::relation;
 pub(crate) use functions::{function, is_function};
-pub(crate) use model::Model;
+pub(crate) use model::{ColumnId, Model, column_id};
 pub(crate) use names::{
     is_reference, is_type, reference_oid, reference_type, resolve_reference, type_named,
 };

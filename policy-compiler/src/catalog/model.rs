@@ -29,6 +29,8 @@ pub(super) struct Table {
     pub oid: u32,
     pub schema: String,
     pub name: String,
+    /// The OIDs of its row type, and of an array of that.
+    pub row_type: [u32; 2],
     pub description: Option<String>,
     pub columns: Vec<Column>,
     /// The primary key first, if there is one.
@@ -40,6 +42,7 @@ pub(super) struct Column {
     pub number: i32,
     pub name: String,
     pub type_oid: u32,
+    pub domain_oid: Option<u32>,
     pub modifier: i32,
     pub not_null: bool,
     pub description: Option<String>,
@@ -60,13 +63,24 @@ pub(super) struct Key {
 #[derive(Default)]
 struct Oids(BTreeSet<u32>);
 
+const FIRST_OID: u32 = 1 << 30;
+
+fn hashed(parts: &[&str]) -> u32 {
+    let digest = Sha256::digest(parts.join("\0"));
+    FIRST_OID + digest.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes)) % (FIRST_OID / 2)
+}
+
+/// The table's OID and the column's number, as `RowDescription` gives them. It spares compiling every
+/// view, and so overlooks the rare table whose OID was moved to avoid another's.
+pub(crate) fn column_id(view: &View, index: usize) -> ColumnId {
+    (hashed(&[&view.dataset.schema, &view.dataset.name]), i16::try_from(index + 1).unwrap_or(0))
+}
+
+pub(crate) type ColumnId = (u32, i16);
+
 impl Oids {
     fn of(&mut self, parts: &[&str]) -> u32 {
-        const FIRST: u32 = 1 << 30;
-        let digest = Sha256::digest(parts.join("\0"));
-        let start =
-            digest.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes)) % (FIRST / 2);
-        (FIRST + start..).find(|oid| self.0.insert(*oid)).unwrap_or(FIRST)
+        (hashed(parts)..).find(|oid| self.0.insert(*oid)).unwrap_or(FIRST_OID)
     }
 }
 
@@ -115,6 +129,7 @@ fn table(view: &View, oids: &mut Oids) -> Table {
             number,
             name: column.name.clone(),
             type_oid: column.physical.type_oid,
+            domain_oid: column.physical.domain_oid.filter(|_| column.clear),
             modifier: if keeps_modifier { column.physical.type_modifier } else { -1 },
             not_null: required && column.clear
                 || key.as_ref().is_some_and(|key| key.contains(&number)),
@@ -132,6 +147,7 @@ fn table(view: &View, oids: &mut Oids) -> Table {
     });
     Table {
         oid: oids.of(&[schema, name]),
+        row_type: ["row", "rows"].map(|part| oids.of(&[schema, name, part])),
         schema: schema.to_owned(),
         name: name.to_owned(),
         description: dataset.object.description.clone(),
@@ -229,6 +245,15 @@ impl Model {
         tables.iter_mut().zip(foreign).for_each(|(table, keys)| table.keys.extend(keys));
 
         let mut types = TYPES.clone();
+        for Table { schema, name, oid, row_type: [row, rows], .. } in &tables {
+            let mut ty = UserType::default();
+            (ty.oid, ty.array_oid, ty.schema, ty.name) =
+                (*row, *rows, schema.clone(), name.clone());
+            (ty.kind, ty.category, ty.length, ty.receive) =
+                ('c', 'C', -1, "record_recv".to_owned());
+            let [scalar, array] = entries(&ty);
+            types.extend([TypeEntry { relation: *oid, ..scalar }, array]);
+        }
         if let Some(Dialect::Postgres(vocabulary)) = &settings.dialect {
             let used: BTreeSet<_> = views
                 .iter()
@@ -275,6 +300,7 @@ impl Model {
     /// Whether a parameter may be declared with this type of the database's own.
     pub fn has_user_type(&self, oid: u32) -> bool {
         self.types.iter().any(|ty| ty.oid == oid && ty.spelling.is_empty())
+            && !self.tables.iter().any(|table| table.row_type.contains(&oid))
     }
 
     pub(super) fn table(&self, oid: u32) -> Option<&Table> {

@@ -11,7 +11,7 @@ use super::built_in::{RELATIONS, TypeEntry};
 use super::model::{Key, OWNER, Table, USER_OID};
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::ExprKind;
-use crate::sql::{Reading, Script, parse_expression, quote_if_needed};
+use crate::sql::{Reading, Script, name_parts, parse_expression, quote_if_needed};
 use crate::value::{EngineType, Type};
 
 const REFERENCES: [&str; 6] =
@@ -96,15 +96,14 @@ pub(crate) fn reference_oid(catalog: &Catalog, kind: &str, text: &str) -> Result
 
 /// The schema and name in a text, and whether it is an array type's.
 fn parsed(kind: &str, text: &str) -> Option<(Option<String>, String, bool)> {
-    // After a dot, a keyword is a name like any other.
-    let sql = if kind == "regtype" { format!("NULL::{text}") } else { format!("_.{text}") };
-    let script = Script::new(&sql).ok()?;
-    match parse_expression(&Reading::new(script.whole())).ok()?.kind {
-        ExprKind::Cast(_, ty) if kind == "regtype" => Some((ty.schema, ty.name, ty.array)),
-        ExprKind::Name(mut parts) => {
-            let name = parts.pop()?;
-            Some((parts.pop().filter(|_| !parts.is_empty()), name, false))
-        }
+    if kind != "regtype" {
+        let mut parts = name_parts(text)?;
+        let name = parts.pop()?;
+        return Some((parts.pop(), name, false));
+    }
+    let sql = format!("NULL::{text}");
+    match parse_expression(&Reading::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
+        ExprKind::Cast(_, ty) => Some((ty.schema, ty.name, ty.array)),
         _ => None,
     }
 }

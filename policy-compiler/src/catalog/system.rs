@@ -115,7 +115,7 @@ fn classes(model: &Model) -> Vec<Row> {
     let tables = model.tables.iter().map(|table| {
         // psql looks for foreign keys only where there are triggers, which is how Postgres enforces them.
         let referenced = model.keys().any(|(from, key)| key.references.as_ref().is_some_and(|(to, _)| table.oid == *to || table.oid == from.oid));
-        let own = row![oid: table.oid, relname: table.name, relkind: "r", relam: HEAP, relnatts: table.columns.len(),
+        let own = row![oid: table.oid, relname: table.name, reltype: table.row_type.first(), relkind: "r", relam: HEAP, relnatts: table.columns.len(),
             relhasindex: table.primary_key().is_some(), relhastriggers: referenced, relreplident: "d"];
         [class(table), own].concat()
     });
@@ -129,8 +129,8 @@ fn classes(model: &Model) -> Vec<Row> {
 fn attributes(model: &Model) -> Vec<Row> {
     let attribute = |relation: u32, number: i32, column: &Column| {
         let ty = model.ty(column.type_oid).cloned().unwrap_or_default();
-        row![attrelid: relation, attname: column.name, atttypid: column.type_oid, attstattarget: -1, attlen: ty.length, attnum: number,
-            attndims: i32::from(ty.category == "A"), attcacheoff: -1, atttypmod: column.modifier, attbyval: ty.by_value, attalign: "i",
+        row![attrelid: relation, attname: column.name, atttypid: column.domain_oid.unwrap_or(column.type_oid), attstattarget: -1, attlen: ty.length, attnum: number,
+            attndims: i32::from(ty.category == "A"), attcacheoff: -1, atttypmod: column.domain_oid.map_or(column.modifier, |_| -1), attbyval: ty.by_value, attalign: "i",
             attstorage: storage(&ty), attnotnull: column.not_null, attislocal: true, attcollation: ty.collation]
     };
     let indexed = model.indexes().flat_map(|(table, key)| {
@@ -154,7 +154,7 @@ fn storage(ty: &TypeEntry) -> &'static str {
 fn type_row(model: &Model, ty: &TypeEntry) -> Row {
     row![oid: ty.oid, typname: ty.name, typnamespace: model.schema(&ty.schema), typowner: OWNER.0, typlen: ty.length, typbyval: ty.by_value,
         typtype: ty.kind, typcategory: ty.category, typispreferred: ty.preferred, typisdefined: true,
-        typdelim: if ty.name.ends_with("box") { ";" } else { "," }, typelem: ty.element, typarray: ty.array, typinput: ty.input,
+        typdelim: if ty.name.ends_with("box") { ";" } else { "," }, typrelid: ty.relation, typelem: ty.element, typarray: ty.array, typinput: ty.input,
         typreceive: ty.receive, typoutput: paired(&ty.input, "in", "out"), typsend: paired(&ty.receive, "recv", "send"), typalign: "i",
         typstorage: storage(ty), typbasetype: if ty.kind == "d" { ty.base } else { 0 }, typtypmod: -1, typcollation: ty.collation]
 }

@@ -123,6 +123,8 @@ pub struct TableColumn {
     pub user_types: Vec<(String, String)>,
     /// The OID that RowDescription reports: for a domain, that of its base type.
     pub type_oid: u32,
+    /// The domain that it is declared as, if any.
+    pub domain_oid: Option<u32>,
     /// That type's modifier, encoded as in `pg_attribute`, or -1.
     pub type_modifier: i32,
     /// Whether the engine has it as `NOT NULL`.
@@ -162,6 +164,7 @@ impl TableColumn {
             ty,
             spelling: None,
             collation: None,
+            domain_oid: None,
             compares_safely: false,
             user_types: Vec::new(),
             type_oid,

@@ -1,18 +1,39 @@
-//! `format` and `quote_ident`.
+//! `format`, and the functions on identifiers and sizes that tools use with the catalog.
 
 use super::arguments::{Arguments, check_size, invalid_parameter};
 use super::call::Call;
-use super::table::Kind::{Any, Text};
+use super::table::Kind::{Any, Int8, Text, TextArray};
 use super::table::{Overload, fallible, safe};
 use crate::error::{Result, SqlError, SqlState};
-use crate::sql::{quote_if_needed, quote_literal};
+use crate::sql::{name_parts, quote_if_needed, quote_literal};
 use crate::value::Value;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     safe("quote_ident", &[Text], Text, |args, _| Ok(Value::Text(quote_if_needed(args.text(0)?)))),
+    fallible("parse_ident", &[Text], TextArray, parse_ident),
+    safe("pg_size_pretty", &[Int8], Text, size),
     fallible("format", &[Text], Text, format),
     fallible("format", &[Text, Any], Text, format).variadic().takes_nulls(),
 ];
+
+fn parse_ident(args: &[Value], _: &Call) -> Result<Value> {
+    let parts = name_parts(args.text(0)?)
+        .ok_or_else(|| invalid_parameter("string is not a valid identifier"))?;
+    Ok(Value::Array(parts.into_iter().map(Value::Text).collect()))
+}
+
+/// A unit gives way to the next at ten times that one's size, or just below where rounding would reach it.
+fn size(args: &[Value], _: &Call) -> Result<Value> {
+    let bytes = args.int(0)?;
+    let halves = |power: u32| bytes / (512 << (10 * power));
+    let unit = (0..)
+        .zip(["kB", "MB", "GB", "TB", "PB"])
+        .find(|(power, unit)| halves(*power).unsigned_abs() < 20_479 || *unit == "PB");
+    Ok(Value::Text(match unit.filter(|_| bytes.unsigned_abs() >= 10_240) {
+        Some((power, unit)) => format!("{} {unit}", (halves(power) + bytes.signum()) / 2),
+        None => format!("{bytes} bytes"),
+    }))
+}
 
 fn format(args: &[Value], call: &Call) -> Result<Value> {
     let Some(template) = args.optional_text(0) else { return Ok(Value::Null) };

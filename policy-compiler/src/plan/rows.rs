@@ -166,12 +166,21 @@ impl Binder<'_> {
         alias: Option<&str>,
         ordinality: bool,
     ) -> Result<Relation> {
-        let alias = alias.filter(|_| calls.len() == 1);
+        let alone = calls.len() == 1;
+        let alias = alias.filter(|_| alone);
         let mut arrays = Vec::new();
         for expr in calls {
             let label = alias.or_else(|| crate::sql::naming::column_name(expr)).unwrap_or_default();
             let made = match &expr.kind {
                 ExprKind::Call(call) if returns_rows(call) => self.arrays(call)?,
+                _ if alone && !ordinality => {
+                    let value =
+                        self.expr(expr).and_then(|value| self.settle(value, &Type::Text))?;
+                    return self.renamed(Relation {
+                        plan: build::one_row(),
+                        columns: vec![Column { name: label.to_owned(), value }],
+                    });
+                }
                 _ => vec![(None, self.expr(expr).and_then(|value| self.array(vec![value]))?)],
             };
             arrays.extend(

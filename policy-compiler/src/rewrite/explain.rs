@@ -61,7 +61,7 @@ impl Access {
             }
         };
         Ok(Explanation {
-            datasets: rewrite.views.iter().map(|view| applied(view)).collect(),
+            datasets: rewrite.reads.views.iter().map(|view| applied(view)).collect(),
             sql,
             plan,
         })

@@ -45,8 +45,7 @@ pub struct Rewrite {
     form: Form,
     /// The literals that a decision rested on, by token, with their values.
     settled: Vec<(usize, String)>,
-    views: Vec<Arc<View>>,
-    notices: Vec<String>,
+    reads: Reads,
 }
 
 #[derive(Debug)]
@@ -67,6 +66,8 @@ pub struct Governed {
 struct Reads {
     views: Vec<Arc<View>>,
     notices: Vec<String>,
+    /// For each column of the result, the dataset's column that it is. Empty if they are not all known.
+    column_ids: Vec<Option<crate::catalog::ColumnId>>,
 }
 
 impl Reads {
@@ -139,13 +140,13 @@ impl Access {
             }
             Some(Dialect::Embedded) | None => planned(false),
         };
-        let (form, Reads { views, notices }) = match for_engine {
+        let (form, reads) = match for_engine {
             Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true)?,
             other => other?,
         };
         let settled =
             reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
-        Ok(Arc::new(Rewrite { form, settled: settled.collect(), views, notices }))
+        Ok(Arc::new(Rewrite { form, settled: settled.collect(), reads }))
     }
 }
 
@@ -205,14 +206,19 @@ impl Governed {
         self.planned().is_some_and(|planned| planned.of_catalog)
     }
 
+    /// For a column of the result that is a dataset's, the table's OID and the column's number in the catalog.
+    pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
+        *self.rewrite.reads.column_ids.get(index)?
+    }
+
     /// What the client should be told before the rows: that something it reads is deprecated.
     pub fn notices(&self) -> &[String] {
-        &self.rewrite.notices
+        &self.rewrite.reads.notices
     }
 
     /// Whether an error while it runs could come from a policy, and so quote a raw value.
     pub fn policy_can_fail(&self) -> bool {
-        self.rewrite.views.iter().any(|view| view.can_fail)
+        self.rewrite.reads.views.iter().any(|view| view.can_fail)
     }
 
     /// Where a character of [`Governed::sql`], counted from 1, came from.
@@ -226,7 +232,13 @@ impl Governed {
     /// Whether it shows exactly what `other` shows, though the policy may have been reloaded.
     pub fn is_governed_like(&self, other: &Self) -> bool {
         let plans = |query: &Self| -> Vec<String> {
-            query.rewrite.views.iter().map(|view| view.plan.display_indent().to_string()).collect()
+            query
+                .rewrite
+                .reads
+                .views
+                .iter()
+                .map(|view| view.plan.display_indent().to_string())
+                .collect()
         };
         self.sql == other.sql && plans(self) == plans(other)
     }

@@ -5,7 +5,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
-use datafusion_expr::LogicalPlan;
+use datafusion_expr::{Expr, LogicalPlan};
 
 use super::{Context, Reads};
 use crate::catalog::{self, Catalog, Host};
@@ -87,12 +87,14 @@ impl Planned {
         binder.parameter_types =
             context.parameter_types.iter().map(declared).collect::<Result<_>>()?;
         let Relation { plan, columns } = binder.query(query)?;
+        let column_ids =
+            columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
         embedded::check(plan, &Names::apart())?;
         let typed = |(number, ty): (usize, &Option<Type>)| {
             let message = || format!("could not determine data type of parameter ${number}");
             ty.clone().ok_or_else(|| SqlError::new(SqlState::INDETERMINATE_DATATYPE, message()))
         };
-        let mut reads = Reads::default();
+        let mut reads = Reads { column_ids, ..Reads::default() };
         for (view, columns) in client.scans.borrow().iter() {
             reads.view(view);
             let read = |(_, column): &(usize, &Typed)| {
@@ -169,6 +171,23 @@ impl Planned {
         let plan =
             build::project(plan, columns.iter().map(|column| column.value.expr.clone()).collect())?;
         Ok((plan, columns.iter().map(|column| column.value.ty().clone()).collect()))
+    }
+}
+
+/// The dataset's column that a column of `plan` is, if it is passed up unchanged.
+fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<catalog::ColumnId> {
+    let column = expr.try_as_col()?;
+    let index = plan.schema().maybe_index_of_column(column)?;
+    match plan {
+        LogicalPlan::TableScan(scan) => match Leaf::of(scan)? {
+            Leaf::View(view) => Some(catalog::column_id(view, index)),
+            _ => None,
+        },
+        LogicalPlan::Projection(projection) => {
+            source_of(&projection.input, &projection.expr.get(index)?.clone().unalias())
+        }
+        LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) | LogicalPlan::Unnest(_) => None,
+        other => other.inputs().into_iter().find_map(|input| source_of(input, expr)),
     }
 }
 

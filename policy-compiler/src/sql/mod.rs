@@ -36,3 +36,13 @@ pub(crate) const PRIVATE_PREFIX: &str = "pactgate.";
 pub fn truncate_name(name: &str) -> &str {
     name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or(name)
 }
+
+/// The parts of a dotted name that is given as text.
+pub(crate) fn name_parts(text: &str) -> Option<Vec<String>> {
+    // After a dot, a keyword is a name like any other.
+    let sql = format!("_.{text}");
+    match parse_expression(&Reading::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
+        ast::ExprKind::Name(parts) => Some(parts.into_iter().skip(1).collect()),
+        _ => None,
+    }
+}

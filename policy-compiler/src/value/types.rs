@@ -157,7 +157,12 @@ impl Type {
     /// Its oid in Postgres. A type that only the engine understands has that of `text`.
     pub fn oid(&self) -> u32 {
         match self {
-            Self::Other(other) if other.schema == "pg_catalog" && other.name == "char" => 18,
+            Self::Other(other) if other.schema == "pg_catalog" => match other.name.as_str() {
+                "char" => 18,
+                "int2vector" => 22,
+                "oidvector" => 30,
+                _ => self.entry().oid,
+            },
             Self::Array(_) => self.entry().array_oid,
             _ => self.entry().oid,
         }

@@ -108,6 +108,17 @@ pub(crate) struct Query<'a> {
     pub transaction: Transaction,
 }
 
+impl Query<'_> {
+    /// Points columns at the client's catalog. The engine's own numbers would count hidden columns.
+    fn identified(self, mut columns: Vec<Column>) -> Vec<Column> {
+        for (index, column) in columns.iter_mut().enumerate() {
+            let (table, number) = self.governed.column_id(index).unwrap_or_default();
+            (column.table_id, column.column_id) = (table.cast_signed(), number);
+        }
+        columns
+    }
+}
+
 /// The client's transaction. An engine catches up with it only when it has a query to run.
 #[derive(Clone, Copy)]
 pub(crate) struct Transaction {

@@ -47,7 +47,7 @@ const LEVELS: &[&str] = &[
     "error",
 ];
 
-static DEFINITIONS: [Definition; 34] = [
+static DEFINITIONS: [Definition; 36] = [
     reported("application_name", "", Accepts::Checked(printable)),
     setting("block_size", "8192", Accepts::Nothing),
     setting("bytea_output", "hex", Accepts::Only(&[])),
@@ -58,6 +58,8 @@ static DEFINITIONS: [Definition; 34] = [
         "ISO, MDY",
         Accepts::Only(&["iso", "mdy", "iso,mdy", "iso, us", "iso,us"]),
     ),
+    setting("default_table_access_method", "heap", Accepts::Only(&[])),
+    setting("default_tablespace", "", Accepts::Only(&[])),
     setting("default_transaction_isolation", "read committed", Accepts::Checked(isolation)),
     reported("default_transaction_read_only", "on", Accepts::Only(TRUE)),
     // Each of these prints the shortest text that reads back exactly.

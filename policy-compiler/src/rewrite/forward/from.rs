@@ -77,17 +77,23 @@ impl Writer<'_> {
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);
-        let column = |column: &crate::compile::ViewColumn| {
+        let column = |(index, column): (usize, &crate::compile::ViewColumn)| {
             let computed =
                 view.can_fail && !view.sealed && (!column.clear || view.dataset.table.is_view);
             Column {
                 name: column.name.clone(),
-                value: Output { family: Family::of_column(&column.physical), computed },
+                value: Output {
+                    family: Family::of_column(&column.physical),
+                    computed,
+                    id: Some(crate::catalog::column_id(&view, index)),
+                },
             }
         };
-        let outputs =
-            Outputs { columns: view.columns.iter().map(column).collect(), ..Outputs::default() }
-                .renamed(alias)?;
+        let outputs = Outputs {
+            columns: view.columns.iter().enumerate().map(column).collect(),
+            ..Outputs::default()
+        }
+        .renamed(alias)?;
         let names = outputs.columns.iter().map(|column| column.name.clone()).collect();
         let schema = alias.is_none().then(|| view.dataset.schema.clone());
         let id = self.add_source(SourceKind::View { view, only, names, used: BTreeSet::new() });
@@ -167,7 +173,7 @@ impl Writer<'_> {
         self.put(alias_sql(shown, alias));
         let stored = |name: &str, family| Column {
             name: name.to_owned(),
-            value: Output { family, computed: false },
+            value: Output { family, computed: false, id: None },
         };
         let mut outputs = match classes.as_slice() {
             [Class::Other(family @ Some(_))] if matches!(default, "unnest" | "generate_series") => {
@@ -319,6 +325,7 @@ fn range(id: SourceId, name: &str, outputs: Outputs) -> Range {
             slots: [(id, index)].into(),
             family: value.family,
             computed: value.computed,
+            id: value.id,
             spelling: None,
         },
     };
@@ -361,6 +368,7 @@ fn merged(kind: JoinKind, left: &Field, right: &Field) -> Field {
         slots: [&*first.slots, &second.slots].concat().into(),
         family: first.family.clone().filter(|_| alike),
         computed: first.computed || second.computed || !alike,
+        id: first.id.filter(|_| alike && kind != JoinKind::Full),
         // It has the type of both together, which within a family may be wider than either's.
         spelling: spelled.map(|(one, other)| match kind {
             JoinKind::Full => format!("COALESCE({one}, {other})").into(),

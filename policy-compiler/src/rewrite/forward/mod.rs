@@ -148,6 +148,7 @@ struct Field {
     family: Option<Family>,
     /// Whether it is an expression, which Postgres could evaluate early in a condition's place.
     computed: bool,
+    id: Option<crate::catalog::ColumnId>,
     /// SQL that refers to it and to no other.
     spelling: Option<Rc<str>>,
 }

@@ -2,6 +2,7 @@
 
 use super::safety::{Class, Family};
 use super::{Piece, SourceId, Writer, identifiers};
+use crate::catalog::ColumnId;
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::{self, Body, ExprKind, Query};
 use crate::sql::scope::{self, Column};
@@ -21,6 +22,8 @@ pub(super) struct Outputs {
 pub(super) struct Output {
     pub family: Option<Family>,
     pub computed: bool,
+    /// The column of a dataset that it is, if it is just one.
+    pub id: Option<ColumnId>,
 }
 
 #[derive(Clone)]
@@ -34,7 +37,7 @@ pub(super) struct Cte {
 }
 
 impl Output {
-    pub const UNKNOWN: Self = Self { family: None, computed: true };
+    pub const UNKNOWN: Self = Self { family: None, computed: true, id: None };
 
     pub fn of(class: &Class) -> Self {
         let (family, computed) = match class {
@@ -46,7 +49,7 @@ impl Output {
             }
             _ => (class.family(), true),
         };
-        Self { family, computed }
+        Self { family, computed, id: None }
     }
 }
 
@@ -74,6 +77,7 @@ impl Outputs {
     fn merge(&mut self, other: &Self) {
         let aligned = !self.open && !other.open;
         for (index, Column { value, .. }) in self.columns.iter_mut().enumerate() {
+            value.id = None;
             match other
                 .columns
                 .get(index)
@@ -88,7 +92,11 @@ impl Outputs {
 
 impl Writer<'_> {
     pub(super) fn statement(&mut self, query: &Query) -> Result<()> {
-        self.query_for(query, None, true).map(drop)
+        let outputs = self.query_for(query, None, true)?;
+        if !outputs.open {
+            self.reads.column_ids = outputs.columns.iter().map(|column| column.value.id).collect();
+        }
+        Ok(())
     }
 
     pub(super) fn query(&mut self, query: &Query) -> Result<Outputs> {

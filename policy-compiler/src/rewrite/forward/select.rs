@@ -99,7 +99,8 @@ impl Writer<'_> {
             listed.outputs.open |= open;
             for Column { name, value } in columns {
                 self.tally.hazards += usize::from(value.computed);
-                let output = Output { family: value.family.clone(), computed: value.computed };
+                let output =
+                    Output { family: value.family.clone(), computed: value.computed, id: value.id };
                 listed.outputs.columns.push(Column { name, value: output });
                 listed.fields.push(Some(value));
             }
@@ -119,7 +120,10 @@ impl Writer<'_> {
         if alias.is_some() || !matches!(expr.kind, ExprKind::Name(_)) {
             self.put(format!(" AS {}", quote_identifier(name)));
         }
-        listed.outputs.columns.push(Column { name: name.to_owned(), value: Output::of(&class) });
+        listed.outputs.columns.push(Column {
+            name: name.to_owned(),
+            value: Output { id: field.as_ref().and_then(|field| field.id), ..Output::of(&class) },
+        });
         listed.fields.push(field);
         Ok(())
     }

@@ -49,6 +49,7 @@ fn parameter_types(query: Query<'_>) -> Result<Vec<u32>, SqlError> {
 
 fn columns(query: Query<'_>, formats: &[i16]) -> Result<Vec<Column>, SqlError> {
     encode::columns(planned(query)?, query.governed.reads_catalog(), formats)
+        .map(|columns| query.identified(columns))
 }
 
 impl EmbeddedLink {

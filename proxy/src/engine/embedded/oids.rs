@@ -9,6 +9,11 @@ pub(super) const OID_ARRAY: u32 = 1028;
 /// Where a binary array names the type of its elements.
 const ELEMENT_TYPE: std::ops::Range<usize> = 8..12;
 
+const LOWER_BOUND: std::ops::Range<usize> = 16..20;
+
+/// `int2vector` and `oidvector`, which are held as their text and sent as arrays that start at 0.
+const VECTORS: [(u32, Type); 2] = [(22, Type::Int2), (30, Type::Int4)];
+
 /// The type that the client is told of.
 pub(super) fn reported(ty: &Type, of_catalog: bool) -> u32 {
     if of_catalog && ty.element() == Some(&Type::Int8) { OID_ARRAY } else { ty.oid() }
@@ -30,7 +35,14 @@ pub(super) fn read(bytes: &[u8], ty: &Type, sent_as: u32) -> Result<Value, SqlEr
 /// Writes a value in binary as the type `sent_as`.
 pub(super) fn write(value: &Value, ty: &Type, sent_as: u32) -> Result<Vec<u8>, SqlError> {
     let mut bytes = Vec::new();
-    if sent_as == OID_ARRAY {
+    if let (Value::Text(text), Some((_, element))) =
+        (value, VECTORS.iter().find(|(vector, _)| *vector == sent_as))
+    {
+        let items = text.split_whitespace().filter_map(|item| item.parse().ok()).map(Value::Int);
+        Value::Array(items.collect()).write_binary(&Type::array_of(element.clone()), &mut bytes)?;
+        retype(&mut bytes, if *element == Type::Int4 { OID } else { element.oid() });
+        bytes.get_mut(LOWER_BOUND).into_iter().flatten().for_each(|byte| *byte = 0);
+    } else if sent_as == OID_ARRAY {
         value.write_binary(&Type::array_of(Type::Int4), &mut bytes)?;
         retype(&mut bytes, OID);
     } else {

@@ -29,7 +29,7 @@ SELECT attrelid, attname,
       AND NOT EXISTS (SELECT FROM unnest(conkey) part WHERE NOT has_column_privilege(conrelid, part, 'SELECT'))
   ),
   n.nspname, t.typname, modifier, is_array, t.typtype = 'e', t.typcategory = 'S', cn.nspname, collname, user_types,
-  reported_type, reported_modifier, attnotnull
+  reported_type, reported_modifier, attnotnull, atttypid
 FROM wanted JOIN base ON (root, given) = (atttypid, atttypmod)
   JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
   LEFT JOIN pg_collation c ON c.oid = attcollation AND collname <> 'default'

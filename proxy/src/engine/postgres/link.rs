@@ -75,7 +75,7 @@ impl PostgresLink {
         connection.busy = true;
         out.wait(connection.wire.flush()).await?.map_err(|_| connection_lost())?;
         let mut reply = Reply::default();
-        let relayed = relay(connection, &mut reply, out).await;
+        let relayed = relay(connection, query, &mut reply, out).await;
         if connection.busy
             && self.savepoints.is_some()
             && matches!(&relayed, Err(Failure::Statement(e)) if e.state == SqlState::QUERY_CANCELED)
@@ -221,6 +221,7 @@ fn write(
 /// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for hidden rows.
 async fn relay(
     connection: &mut Connection,
+    query: Query<'_>,
     reply: &mut Reply,
     out: &mut Output<'_>,
 ) -> Result<(), Failure> {
@@ -237,9 +238,7 @@ async fn relay(
                 reply.parameters_seen = true;
             }
             b'T' if out.describing || reply.parameters_seen => {
-                let mut columns = frame.decode::<RowDescription>()?.fields;
-                // The table and its numbering of columns are the engine's, hidden ones included.
-                columns.iter_mut().for_each(|column| (column.table_id, column.column_id) = (0, 0));
+                let columns = query.identified(frame.decode::<RowDescription>()?.fields);
                 reply.bound = true;
                 if reply.parameters_seen {
                     reply.description.columns = columns;

@@ -290,7 +290,7 @@ fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
 }
 
 /// A row of `columns.sql`: the table's OID, the column, and whether it is in the primary key.
-fn column(row: [String; 15]) -> (String, TableColumn, bool) {
+fn column(row: [String; 16]) -> (String, TableColumn, bool) {
     let [
         table,
         name,
@@ -307,6 +307,7 @@ fn column(row: [String; 15]) -> (String, TableColumn, bool) {
         type_oid,
         type_modifier,
         not_null,
+        declared_oid,
     ] = row;
     let spelled = EngineType { schema, name: type_name, textual: textual == "t" };
     let known = Type::from_catalog_name(&spelled.name)
@@ -330,6 +331,7 @@ fn column(row: [String; 15]) -> (String, TableColumn, bool) {
     column.user_types = serde_json::from_str(&user_types).unwrap_or_default();
     column.type_oid = type_oid.parse().unwrap_or(column.type_oid);
     column.type_modifier = type_modifier.parse().unwrap_or(-1);
+    column.domain_oid = declared_oid.parse().ok().filter(|oid| *oid != column.type_oid);
     column.not_null = not_null == "t";
     if spelled.name == "varchar" {
         column.spelling = Some(EngineType {
