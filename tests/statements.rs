@@ -35,7 +35,12 @@ async fn cursors_and_prepared_statements_answer_as_postgres_does() {
         prepare p(int) as select id from t where id < $1 order by id; prepare p as select 1;
         execute p(7); execute p(6.5); execute p('5'); execute p(-1); execute p(null);
         execute p('9'::bigint); execute p(true); execute p('x'); execute p; deallocate p;
-        execute p(1); unlisten *; discard plans; discard temp; explain table nowhere";
+        execute p(1); unlisten *; discard plans; discard temp; explain table nowhere;
+        declare h no scroll cursor with hold for select id from t order by id; fetch 2 h; begin;
+        savepoint s; fetch h; declare g cursor with hold for table t; rollback; fetch g; fetch 2 h;
+        begin; declare g cursor with hold for select id from t order by 1 desc; fetch g; commit;
+        select count(*) from t; fetch 2 g; fetch all h; close h; fetch h; discard all; fetch g;
+        set search_path = visible, public";
     let (database, proxy) = start().await;
     for engine in BOTH {
         let ana = proxy.client("ana", engine).await;
@@ -102,7 +107,6 @@ async fn explain_shows_no_policy_and_the_rest_is_refused() {
         for (sql, expected) in [
             ("explain analyze table t", "0A000"),
             ("declare c scroll cursor for table t", "0A000"),
-            ("declare c cursor with hold for table t", "0A000"),
             ("execute p(1 + 1)", "0A000"),
             ("listen a", "0A000"),
             ("copy t from stdin", "25006"),

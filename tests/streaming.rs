@@ -63,3 +63,27 @@ async fn the_embedded_engine_keeps_to_its_memory_limit() {
     );
     assert_eq!(ask(&ana, "select id from t order by id desc limit 1").await.rows(), ["3000"]);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_product_of_tables_streams_and_stops_when_it_is_cancelled() {
+    let database =
+        Database::with("create table t as select n as id from generate_series(1, 300) n").await;
+    let mut setup =
+        Setup::on_both(&database).await.contract("t", "id", "grants: [{roles: [staff]}]");
+    setup.config["databases"]["embedded"]["memory_limit"] = json!("8MB");
+    let proxy = setup.start().await;
+    let endless = "set statement_timeout = '2s';
+        select max(a.id + b.id + c.id + d.id + e.id + f.id) from t a, t b, t c, t d, t e, t f";
+    assert_eq!(ask(&proxy.client("ana", "embedded").await, endless).await.error().0, "57014");
+    let user_time = || {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", proxy.process.id())).unwrap();
+        stat.split(' ').nth(13).unwrap().to_owned()
+    };
+    crate::rig::eventually("the proxy rests", async || {
+        let before = user_time();
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        user_time() == before
+    })
+    .await;
+}

@@ -176,7 +176,7 @@ impl Binder<'_> {
 
     fn named_cast(&mut self, value: &ast::Expr, name: &TypeName) -> Result<Typed> {
         let of_the_catalog = match self.environment.catalog() {
-            None if catalog::is_type(name.schema.as_deref(), &name.name) => {
+            None if name.name == "oid" || catalog::is_type(name.schema.as_deref(), &name.name) => {
                 return Err(catalog::needed());
             }
             None => None,

@@ -12,7 +12,7 @@ use crate::sql::ast::{self, ExprKind};
 use crate::sql::scope::Column;
 use crate::value::{Type, Value};
 
-const NAMES: [&str; 7] = [
+const NAMES: [&str; 8] = [
     "unnest",
     "generate_series",
     "generate_subscripts",
@@ -20,6 +20,7 @@ const NAMES: [&str; 7] = [
     "string_to_table",
     EXPAND,
     "pg_get_keywords",
+    "pg_partition_ancestors",
 ];
 
 /// `information_schema._pg_expandarray`, whose rows are an element `x` and its position `n`.
@@ -103,6 +104,12 @@ impl Binder<'_> {
                     Some("word"),
                     Typed::constant(&Value::Array(words), &Type::array_of(Type::Text))?,
                 )]);
+            }
+            // No dataset is a partition, as far as clients can tell.
+            ("pg_partition_ancestors", [_]) => {
+                self.catalog()?;
+                let table = crate::catalog::type_named("regclass").unwrap_or(Type::Text);
+                Typed::constant(&Value::Array(Vec::new()), &Type::array_of(table))?
             }
             _ => return Err(mismatch()),
         };

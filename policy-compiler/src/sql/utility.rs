@@ -9,6 +9,8 @@ pub enum Utility {
         name: String,
         /// Whether its rows are binary in the simple protocol.
         binary: bool,
+        /// Whether it outlives its transaction.
+        hold: bool,
         /// What it reads.
         query: InnerQuery,
     },

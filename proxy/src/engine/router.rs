@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use policy_compiler::{SqlError, SqlState};
 
 use super::embedded::Embedded;
-use super::{Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query};
+use super::{
+    Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query, Transaction,
+};
 
 /// For all catalog queries together.
 const CATALOG_MEMORY: usize = 512 << 20;
@@ -16,13 +18,40 @@ static CATALOG: LazyLock<Result<Arc<Embedded>, String>> =
     LazyLock::new(|| Embedded::new("".as_ref(), CATALOG_MEMORY, &Default::default()).map(Arc::new));
 
 pub(crate) struct Router {
+    source: Arc<dyn Engine>,
+    current: Links,
+    /// Transactions that the client has ended, each with the cursors that are still reading in it.
+    held: Vec<(Vec<u64>, Links)>,
+}
+
+struct Links {
     engine: Box<dyn Link>,
     catalog: Option<Box<dyn Link>>,
 }
 
 impl Router {
-    pub fn new(engine: Arc<dyn Engine>) -> Self {
-        Self { engine: engine.link(), catalog: None }
+    pub fn new(source: Arc<dyn Engine>) -> Self {
+        Self { current: Links::new(&source), source, held: Vec::new() }
+    }
+
+    /// Lets these cursors outlive the transaction that is about to end.
+    pub fn hold(&mut self, cursors: impl Iterator<Item = u64>) {
+        let fresh: Vec<u64> =
+            cursors.filter(|id| !self.held.iter().any(|(ids, _)| ids.contains(id))).collect();
+        if !fresh.is_empty() {
+            self.held.push((fresh, std::mem::replace(&mut self.current, Links::new(&self.source))));
+        }
+    }
+}
+
+impl Links {
+    fn new(engine: &Arc<dyn Engine>) -> Self {
+        Self { engine: Arc::clone(engine).link(), catalog: None }
+    }
+
+    fn close(&mut self, cursor: u64) {
+        self.engine.close(cursor);
+        self.catalog.iter_mut().for_each(|catalog| catalog.close(cursor));
     }
 
     fn link_for(&mut self, query: Query<'_>) -> Result<&mut Box<dyn Link>, SqlError> {
@@ -42,7 +71,7 @@ impl Link for Router {
         query: Query<'_>,
         out: &mut Output<'_>,
     ) -> Result<Description, Failure> {
-        self.link_for(query)?.describe(query, out).await
+        self.current.link_for(query)?.describe(query, out).await
     }
 
     async fn open(
@@ -52,7 +81,7 @@ impl Link for Router {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        self.link_for(query)?.open(query, arguments, cursor, out).await
+        self.current.link_for(query)?.open(query, arguments, cursor, out).await
     }
 
     async fn resume(
@@ -61,20 +90,32 @@ impl Link for Router {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        self.link_for(query)?.resume(query, cursor, out).await
+        let Some((_, links)) = self.held.iter_mut().find(|(ids, _)| ids.contains(&cursor.id))
+        else {
+            return self.current.link_for(query)?.resume(query, cursor, out).await;
+        };
+        let query =
+            Query { transaction: Transaction { savepoints: 0, ..query.transaction }, ..query };
+        links.link_for(query)?.resume(query, cursor, out).await
     }
 
     fn close(&mut self, cursor: u64) {
-        self.engine.close(cursor);
-        self.catalog.iter_mut().for_each(|catalog| catalog.close(cursor));
+        let Some((ids, links)) = self.held.iter_mut().find(|(ids, _)| ids.contains(&cursor)) else {
+            return self.current.close(cursor);
+        };
+        links.close(cursor);
+        ids.retain(|id| *id != cursor);
+        for (_, mut links) in self.held.extract_if(.., |(ids, _)| ids.is_empty()) {
+            tokio::spawn(async move { links.engine.end().await });
+        }
     }
 
     async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {
-        self.engine.unwind(savepoints, undo).await
+        self.current.engine.unwind(savepoints, undo).await
     }
 
     async fn end(&mut self) {
-        self.catalog = None;
-        self.engine.end().await;
+        self.current.catalog = None;
+        self.current.engine.end().await;
     }
 }

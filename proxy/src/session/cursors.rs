@@ -6,9 +6,12 @@ use policy_compiler::sql::Movement;
 use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
-use super::portal::{Portal, Prepared, State};
+use super::portal::{Life, Portal, Prepared, State};
 use super::utility::Binding;
 use crate::engine::{Arguments, Delivery, Failure, Link, format_of};
+
+/// Each may keep an engine connection for as long as it is open.
+const MAX_HELD: usize = 8;
 
 fn missing(name: &str) -> SqlError {
     SqlError::new(SqlState::INVALID_CURSOR_NAME, format!("cursor \"{name}\" does not exist"))
@@ -68,11 +71,19 @@ impl Session {
         &mut self,
         name: &str,
         binary: bool,
+        life: Life,
         prepared: Prepared,
         mut arguments: Arguments,
     ) -> Result<(), Failure> {
         self.promise(&prepared).await?;
-        self.explicit_transaction("DECLARE CURSOR")?;
+        if life == Life::Transaction {
+            self.explicit_transaction("DECLARE CURSOR")?;
+        } else if self.portals.values().filter(|it| it.life != Life::Transaction).count()
+            >= MAX_HELD
+        {
+            let message = format!("a connection can have at most {MAX_HELD} cursors WITH HOLD");
+            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message).into());
+        }
         arguments.result_formats = vec![i16::from(binary)];
         let portal = Portal {
             number: 0,
@@ -81,6 +92,7 @@ impl Session {
             state: State::Ready,
             position: 0,
             declared_format: Some(i16::from(binary)),
+            life,
         };
         self.add_portal(name.to_owned(), portal)?;
         self.wire.complete("DECLARE CURSOR");

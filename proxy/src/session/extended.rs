@@ -16,7 +16,7 @@ use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
 use super::commands::ends_failure;
-use super::portal::{Body, Portal, Prepared, State};
+use super::portal::{Body, Life, Portal, Prepared, State};
 use super::utility::Binding;
 use crate::engine::{Arguments, Delivery, Failure, format_of};
 use crate::wire::{Column, Frame, violation};
@@ -169,6 +169,7 @@ impl Session {
             state: State::Ready,
             position: 0,
             declared_format: None,
+            life: Life::Transaction,
         };
         self.add_portal(name, portal)?;
         self.wire.send(&BindComplete::new());

@@ -46,6 +46,15 @@ pub(super) struct Portal {
     pub position: u64,
     /// For a cursor made by `DECLARE`, the format of its rows in the simple protocol.
     pub declared_format: Option<i16>,
+    pub life: Life,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Life {
+    Transaction,
+    /// `WITH HOLD`, in a transaction that may yet be rolled back.
+    PastCommit,
+    Session,
 }
 
 pub(super) enum State {

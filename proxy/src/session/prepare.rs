@@ -8,7 +8,7 @@ use policy_compiler::value::Zone;
 use policy_compiler::{SqlError, SqlState, Type, Value};
 
 use super::Session;
-use super::portal::{Portal, Prepared, State};
+use super::portal::{Life, Portal, Prepared, State};
 use crate::engine::{Arguments, Failure};
 
 /// `name` and `bpchar`, which cut or trim their text.
@@ -99,6 +99,7 @@ impl Session {
             state: State::Ready,
             position: 0,
             declared_format: None,
+            life: Life::Transaction,
         })
     }
 }

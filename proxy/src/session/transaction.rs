@@ -7,6 +7,7 @@ use policy_compiler::sql::Isolation;
 use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
+use super::portal::{Life, State};
 use super::settings::Settings;
 use crate::engine::{self, Link};
 use crate::wire::Severity;
@@ -75,8 +76,16 @@ impl Session {
         } else {
             self.settings = transaction.before;
         }
-        self.portals.clear();
+        self.close_portals(|_, portal| match portal.life {
+            Life::Transaction => true,
+            Life::PastCommit => !commit,
+            Life::Session => false,
+        });
+        self.portals.values_mut().for_each(|portal| portal.life = Life::Session);
         if transaction.engine.lasting {
+            let running =
+                self.portals.values().filter(|it| matches!(it.state, State::Suspended(..)));
+            self.link.hold(running.map(|portal| portal.number));
             self.link.end().await;
         }
     }

@@ -7,7 +7,7 @@ use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
 use super::explain::plan_column;
-use super::portal::{Body, Portal, Prepared};
+use super::portal::{Body, Life, Portal, Prepared};
 use crate::engine::{Arguments, Delivery, Failure};
 use crate::wire::Column;
 
@@ -125,9 +125,10 @@ impl Session {
         binding: Option<Binding<'_>>,
     ) -> Result<(), Failure> {
         match utility {
-            Utility::Declare { name, binary, query } => {
+            Utility::Declare { name, binary, hold, query } => {
+                let life = if *hold { Life::PastCommit } else { Life::Transaction };
                 let (prepared, arguments) = bound(query, binding)?;
-                self.declare(name, *binary, prepared, arguments).await
+                self.declare(name, *binary, life, prepared, arguments).await
             }
             Utility::Fetch { name, movement, silent } => {
                 self.fetch(name, *movement, *silent, binding).await

@@ -87,13 +87,9 @@ impl Parser<'_> {
             return Err(SqlError::unsupported("a SCROLL cursor"));
         }
         self.expect("cursor")?;
-        if self.is("with hold") {
-            return Err(SqlError::unsupported("a cursor WITH HOLD")
-                .with_hint("Declare the cursor without it, inside a transaction."));
-        }
-        self.eat("without hold");
+        let hold = self.eat_any(&["with hold", "without hold"]) == Some("with hold");
         self.expect("for")?;
-        Ok(Utility::Declare { name, binary, query: self.inner_query()? })
+        Ok(Utility::Declare { name, binary, hold, query: self.inner_query()? })
     }
 
     fn movement(&mut self) -> Result<Movement> {

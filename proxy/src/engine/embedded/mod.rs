@@ -2,6 +2,7 @@
 
 mod barrier;
 mod encode;
+mod joins;
 mod link;
 mod oids;
 mod shared;

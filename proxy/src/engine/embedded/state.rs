@@ -14,6 +14,8 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
+use super::joins;
+
 /// The first forgets NULL when it merges `IN` lists. Both move an expression that can fail out from
 /// under the `CASE` or `AND` that was guarding it.
 const UNSOUND_RULES: [&str; 2] = ["simplify_expressions", "common_sub_expression_eliminate"];
@@ -51,8 +53,9 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         state: &SessionState,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        DefaultPhysicalPlanner::default()
-            .create_physical_plan(&policy_compiler::short_circuit(plan.clone())?, state)
-            .await
+        let plan = joins::products_streamed(policy_compiler::short_circuit(plan.clone())?)?;
+        joins::interruptible(
+            DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?,
+        )
     }
 }
