@@ -40,7 +40,13 @@ async fn cursors_and_prepared_statements_answer_as_postgres_does() {
         savepoint s; fetch h; declare g cursor with hold for table t; rollback; fetch g; fetch 2 h;
         begin; declare g cursor with hold for select id from t order by 1 desc; fetch g; commit;
         select count(*) from t; fetch 2 g; fetch all h; close h; fetch h; discard all; fetch g;
-        set search_path = visible, public";
+        set search_path = visible, public;
+        declare h cursor with hold for select id from t order by id; begin; fetch 2 h;
+        select 1 / (id - 2) from t; rollback; fetch 2 h; begin; declare c cursor for select id,
+        extract(epoch from '2020-01-01'::timestamptz)::int from t order by id;
+        set timezone = 'Asia/Tokyo'; fetch c; set search_path = nowhere; fetch c;
+        select current_schema(); select has_type_privilege('nothing', 'usage'); rollback;
+        select has_column_privilege('t', 'nothing', 'select')";
     let (database, proxy) = start().await;
     for engine in BOTH {
         let ana = proxy.client("ana", engine).await;
@@ -118,4 +124,15 @@ async fn explain_shows_no_policy_and_the_rest_is_refused() {
             assert_eq!(ask(&ana, sql).await.error().0, expected, "{sql}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_cursor_over_the_catalog_does_not_outlive_a_grant() {
+    let (_database, proxy) = start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let sql = "declare c cursor with hold for select attname from pg_attribute
+        where attrelid = 't'::regclass and attnum > 0 order by attnum; fetch c";
+    assert_eq!(ask(&ana, sql).await.rows(), ["id"]);
+    proxy.reloaded(|setup| std::fs::remove_file(setup.path("contracts/t.yaml")).unwrap()).await;
+    assert_eq!(ask(&ana, "fetch c").await.error().0, "55000");
 }

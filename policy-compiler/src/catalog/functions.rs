@@ -208,7 +208,9 @@ fn evaluate(arguments: &[Value], call: &Call) -> Result<Value> {
 /// `None` for a number that is no object's. A name that is none is an error, as in Postgres.
 fn object(catalog: &Catalog, kind: &str, value: &Value) -> Result<Option<u32>> {
     let wanted = match value {
-        Value::Text(name) if kind == "regclass" => reference_oid(catalog, kind, name)?,
+        Value::Text(name) if matches!(kind, "regclass" | "regtype") => {
+            reference_oid(catalog, kind, name)?
+        }
         Value::Text(name) => reference_oid(catalog, kind, &quote_if_needed(name))?,
         Value::Int(number) => oid(*number),
         _ => return Ok(None),
@@ -243,6 +245,7 @@ fn privilege(
             "has_table_privilege" | "has_any_column_privilege" | "has_sequence_privilege",
             [.., table],
         ) => object(catalog, "regclass", table)?,
+        ("has_type_privilege", [.., ty]) => object(catalog, "regtype", ty)?,
         ("has_schema_privilege", [.., schema]) => object(catalog, "regnamespace", schema)?,
         ("pg_has_role", [.., role]) => {
             return Ok(object(catalog, "regrole", role)?
@@ -251,5 +254,11 @@ fn privilege(
         }
         _ => Some(0),
     };
+    if let (None, "has_column_privilege", [.., Value::Text(_), Value::Text(column)]) =
+        (found, function, subjects)
+    {
+        let message = format!("column \"{column}\" does not exist");
+        return Err(SqlError::new(SqlState::UNDEFINED_COLUMN, message));
+    }
     Ok(found.map(|_| reads).cell())
 }

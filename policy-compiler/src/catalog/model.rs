@@ -17,7 +17,7 @@ pub(super) const DATABASE_OID: u32 = 16_385;
 
 #[derive(Debug)]
 pub(crate) struct Model {
-    pub(super) schemas: BTreeMap<String, u32>,
+    pub schemas: BTreeMap<String, u32>,
     pub(super) tables: Vec<Table>,
     pub(super) types: Vec<TypeEntry>,
     /// The functions that `types` name. Each one's OID is its position, counted from 1.

@@ -240,6 +240,11 @@ impl Governed {
                 .map(|view| view.plan.display_indent().to_string())
                 .collect()
         };
+        if let (true, Some(one), Some(other)) =
+            (self.reads_catalog(), self.planned(), other.planned())
+        {
+            return Arc::ptr_eq(&one.access, &other.access);
+        }
         self.sql == other.sql && plans(self) == plans(other)
     }
 }

@@ -21,7 +21,7 @@ use crate::value::{Type, Value, Zone};
 /// A governed query for DataFusion.
 #[derive(Debug)]
 pub struct Planned {
-    access: Arc<Access>,
+    pub(super) access: Arc<Access>,
     sql: String,
     search_path: Vec<String>,
     pub(super) of_catalog: bool,
@@ -284,7 +284,10 @@ impl Access {
     /// What `current_database()`, `current_schema()` or `version()` answers.
     pub(super) fn fact<'a>(&'a self, name: &str, search_path: &'a [String]) -> Option<&'a str> {
         match name {
-            "current_schema" => search_path.first().map(String::as_str),
+            "current_schema" => search_path
+                .iter()
+                .map(String::as_str)
+                .find(|schema| self.model().schemas.contains_key(*schema)),
             "version" => Some(&self.policy.settings.version),
             _ => Some(&self.policy.settings.database),
         }

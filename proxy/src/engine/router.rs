@@ -6,9 +6,7 @@ use async_trait::async_trait;
 use policy_compiler::{SqlError, SqlState};
 
 use super::embedded::Embedded;
-use super::{
-    Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query, Transaction,
-};
+use super::{Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query};
 
 /// For all catalog queries together.
 const CATALOG_MEMORY: usize = 512 << 20;
@@ -20,7 +18,7 @@ static CATALOG: LazyLock<Result<Arc<Embedded>, String>> =
 pub(crate) struct Router {
     source: Arc<dyn Engine>,
     current: Links,
-    /// Transactions that the client has ended, each with the cursors that are still reading in it.
+    /// Transactions that last for as long as their cursors do.
     held: Vec<(Vec<u64>, Links)>,
 }
 
@@ -32,6 +30,34 @@ struct Links {
 impl Router {
     pub fn new(source: Arc<dyn Engine>) -> Self {
         Self { current: Links::new(&source), source, held: Vec::new() }
+    }
+
+    /// Gives a cursor that is about to start a transaction of its own.
+    pub fn set_apart(&mut self, cursor: u64) {
+        self.held.push((vec![cursor], Links::new(&self.source)));
+    }
+
+    fn route<'a>(
+        &mut self,
+        mut query: Query<'a>,
+        cursor: Cursor,
+    ) -> Result<(&mut Box<dyn Link>, Query<'a>), SqlError> {
+        let Some((_, links)) = self.held.iter_mut().find(|(ids, _)| ids.contains(&cursor.id))
+        else {
+            return Ok((self.current.link_for(query)?, query));
+        };
+        query.transaction.savepoints = 0;
+        Ok((links.link_for(query)?, query))
+    }
+
+    fn close_held(&mut self, cursor: u64) {
+        for (ids, links) in self.held.iter_mut().filter(|(ids, _)| ids.contains(&cursor)) {
+            links.close(cursor);
+            ids.retain(|id| *id != cursor);
+        }
+        for (_, mut links) in self.held.extract_if(.., |(ids, _)| ids.is_empty()) {
+            tokio::spawn(async move { links.engine.end().await });
+        }
     }
 
     /// Lets these cursors outlive the transaction that is about to end.
@@ -81,7 +107,8 @@ impl Link for Router {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        self.current.link_for(query)?.open(query, arguments, cursor, out).await
+        let (link, query) = self.route(query, cursor)?;
+        link.open(query, arguments, cursor, out).await.inspect_err(|_| self.close_held(cursor.id))
     }
 
     async fn resume(
@@ -90,24 +117,13 @@ impl Link for Router {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        let Some((_, links)) = self.held.iter_mut().find(|(ids, _)| ids.contains(&cursor.id))
-        else {
-            return self.current.link_for(query)?.resume(query, cursor, out).await;
-        };
-        let query =
-            Query { transaction: Transaction { savepoints: 0, ..query.transaction }, ..query };
-        links.link_for(query)?.resume(query, cursor, out).await
+        let (link, query) = self.route(query, cursor)?;
+        link.resume(query, cursor, out).await.inspect_err(|_| self.close_held(cursor.id))
     }
 
     fn close(&mut self, cursor: u64) {
-        let Some((ids, links)) = self.held.iter_mut().find(|(ids, _)| ids.contains(&cursor)) else {
-            return self.current.close(cursor);
-        };
-        links.close(cursor);
-        ids.retain(|id| *id != cursor);
-        for (_, mut links) in self.held.extract_if(.., |(ids, _)| ids.is_empty()) {
-            tokio::spawn(async move { links.engine.end().await });
-        }
+        self.current.close(cursor);
+        self.close_held(cursor);
     }
 
     async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {

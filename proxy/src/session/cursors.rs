@@ -72,9 +72,10 @@ impl Session {
         name: &str,
         binary: bool,
         life: Life,
-        prepared: Prepared,
+        mut prepared: Prepared,
         mut arguments: Arguments,
     ) -> Result<(), Failure> {
+        prepared.settings = Some(Arc::clone(self.settings.current()));
         self.promise(&prepared).await?;
         if life == Life::Transaction {
             self.explicit_transaction("DECLARE CURSOR")?;

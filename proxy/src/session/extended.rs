@@ -109,6 +109,7 @@ impl Session {
         let prepared =
             Prepared::new(query, type_oids, !name.is_empty()).map_err(|(error, sql)| {
                 *about = Some(Arc::new(Prepared {
+                    settings: None,
                     sql,
                     parameter_types: Vec::new(),
                     named: false,

@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use policy_compiler::sql::{Command, Utility};
+use policy_compiler::sql::{Command, Isolation, Utility};
 use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
 use tokio::time::Instant;
 
 use super::Session;
+use super::settings::Values;
 use crate::engine::{
     Arguments, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query,
 };
@@ -18,6 +19,8 @@ pub(super) struct Prepared {
     pub parameter_types: Vec<u32>,
     pub named: bool,
     pub body: Body,
+    /// For a cursor, the settings under which it was declared.
+    pub settings: Option<Arc<Values>>,
 }
 
 pub(super) enum Body {
@@ -70,6 +73,8 @@ pub(super) struct Job<'a> {
     pub source: (&'a str, usize),
     pub parameter_types: &'a [u32],
     pub reused: bool,
+    /// In the place of the session's.
+    pub time_zone: Option<&'a str>,
 }
 
 #[derive(Clone, Copy)]
@@ -101,7 +106,7 @@ impl Prepared {
             Ok(command.map_or_else(|| Body::Query(Mutex::default()), Body::Command))
         });
         match body {
-            Ok(body) => Ok(Self { sql, parameter_types, named, body }),
+            Ok(body) => Ok(Self { sql, parameter_types, named, body, settings: None }),
             Err(error) => Err((error, sql)),
         }
     }
@@ -112,6 +117,7 @@ impl Prepared {
             source: (&self.sql, 0),
             parameter_types: &self.parameter_types,
             reused: self.named,
+            time_zone: self.settings.as_ref().map(|then| then.time_zone.as_str()),
         }
     }
 
@@ -174,7 +180,9 @@ impl Session {
             .statements()
             .next()
             .ok_or_else(|| SqlError::new(SqlState::SYNTAX_ERROR, "the statement is empty"))?;
-        let context = Context::new(&self.search_path, &prepared.parameter_types);
+        let search_path =
+            prepared.settings.as_ref().map_or(&self.search_path, |then| &then.search_path);
+        let context = Context::new(search_path, &prepared.parameter_types);
         let governed = Arc::new(self.gate.govern(statement, context, &self.registration.user)?);
         if let Some(promised) = promised
             && promised != shape(&self.describe(prepared.job(&governed)).await?)
@@ -240,10 +248,11 @@ impl Session {
         let transaction = self.current_transaction();
         transaction.used = true;
         let transaction = transaction.engine;
-        let (settings, Job { governed, source, parameter_types, reused }) =
+        let (settings, Job { governed, source, parameter_types, reused, time_zone }) =
             (self.settings.current(), job);
         let deadline = settings.statement_timeout.map(|timeout| Instant::now() + timeout);
-        let (user, time_zone) = (self.registration.user.as_str(), settings.time_zone.as_str());
+        let (user, time_zone) =
+            (self.registration.user.as_str(), time_zone.unwrap_or(&settings.time_zone));
         let query = Query {
             governed,
             source,
@@ -273,7 +282,16 @@ impl Session {
             State::Finished => return Ok(Some(0)),
             State::Ready => {
                 let id = if limit == 0 { 0 } else { portal.number };
-                (self.governed(&prepared).await?, Step::Open(&portal.arguments), id)
+                let governed = self.governed(&prepared).await?;
+                // With no snapshot to share, nothing need tie it to the fate of this transaction.
+                let isolation = self.current_transaction().engine.isolation;
+                if id != 0
+                    && portal.life != Life::Transaction
+                    && isolation == Isolation::ReadCommitted
+                {
+                    self.link.set_apart(id);
+                }
+                (governed, Step::Open(&portal.arguments), id)
             }
             State::Suspended(running, epoch) => {
                 if epoch != self.epoch

@@ -65,7 +65,13 @@ impl Session {
             Context::new(&self.search_path, &[]),
             &self.registration.user,
         )?;
-        let job = Job { governed: &governed, source, parameter_types: &[], reused: false };
+        let job = Job {
+            governed: &governed,
+            source,
+            parameter_types: &[],
+            reused: false,
+            time_zone: None,
+        };
         let (_, rows) = self
             .run(job, Step::Open(&Arguments::default()), Cursor::default(), Delivery::Described)
             .await?;
