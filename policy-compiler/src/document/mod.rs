@@ -1,6 +1,6 @@
 //! YAML and JSON files as trees that remember where each value was written.
 //!
-//! [`decode`] turns bytes into a [`Source`], [`parse`] turns that into a [`Node`], and
+//! `decode` turns bytes into a [`Source`], `parse` turns that into a [`Node`], and
 //! [`Fields`] and [`Field`] read the parts of it in which a slip must be an error.
 
 mod decode;
