@@ -1,0 +1,59 @@
+//! A client of Spark's Thrift server, which speaks HiveServer2's protocol.
+
+mod address;
+mod catalog;
+mod fault;
+#[cfg(test)]
+mod mock;
+mod pool;
+mod rows;
+mod session;
+mod statement;
+#[cfg(test)]
+mod tests;
+mod thrift;
+mod transport;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::pool::Pool;
+use self::statement::Statement;
+use super::client::{Client, Fault, Listed, Name, Pages};
+use crate::config::LakeConfig;
+use crate::engine::history::History;
+
+pub(super) struct Spark {
+    pool: Arc<Pool>,
+}
+
+impl Spark {
+    /// Checks the configuration. The first statement connects.
+    pub fn new(config: &LakeConfig) -> Result<Self, String> {
+        Ok(Self { pool: Arc::new(Pool::new(config)?) })
+    }
+}
+
+#[async_trait]
+impl Client for Spark {
+    async fn start(&self, sql: &str) -> Result<Box<dyn Pages>, Fault> {
+        Ok(Box::new(Statement::start(Arc::clone(&self.pool), sql).await?))
+    }
+
+    async fn tables(&self, catalog: &str, schema: &str) -> Result<Vec<Listed>, Fault> {
+        catalog::tables(self, catalog, schema).await
+    }
+
+    async fn columns(
+        &self,
+        table: Name<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Vec<(String, String)>, Fault> {
+        catalog::columns(self, table, snapshot).await
+    }
+
+    async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault> {
+        catalog::history(self, table).await
+    }
+}
