@@ -12,19 +12,30 @@ use crate::outcome::{self, Outcome, Stop};
 use crate::serve::Signals;
 
 macro_rules! files {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("../configs/demo/", $path)))),*] };
+    ($($path:literal),*) => {
+        &[$(($path, include_bytes!(concat!("../configs/demo/", $path)).as_slice())),*]
+    };
 }
 
-const FILES: [(&str, &str); 7] = files!(
+const FILES: &[(&str, &[u8])] = files!(
     "pactgate.yaml",
+    "contracts/balances.odcs.yaml",
     "contracts/customers.odcs.yaml",
     "contracts/orders.odcs.yaml",
     "contracts/partner_regions.odcs.yaml",
+    "data/balances/data/00000-0-8f4f416a-928f-44b7-a0a2-78f6bd94000b.parquet",
+    "data/balances/data/00000-0-9d1519e2-406c-46d9-93d3-12708486930a.parquet",
+    "data/balances/metadata/8f4f416a-928f-44b7-a0a2-78f6bd94000b-m0.avro",
+    "data/balances/metadata/9d1519e2-406c-46d9-93d3-12708486930a-m0.avro",
+    "data/balances/metadata/snap-1103106640402412897-0-9d1519e2-406c-46d9-93d3-12708486930a.avro",
+    "data/balances/metadata/snap-4664274591495316849-0-8f4f416a-928f-44b7-a0a2-78f6bd94000b.avro",
+    "data/balances/metadata/v3.metadata.json",
     "data/customers.csv",
     "data/orders.csv",
     "data/partner_regions.csv"
 );
 const QUERY: &str = "SELECT * FROM customers ORDER BY id";
+const PINNED_QUERY: &str = "SELECT * FROM balances ORDER BY id";
 const PASSWORD: &str = "demo";
 const USERS: [(&str, &str); 3] = [
     ("ana", "an analyst for the EU"),
@@ -34,7 +45,7 @@ const USERS: [(&str, &str); 3] = [
 
 /// Serve a sample shop, and show one query as three users
 ///
-/// It needs no configuration and no database: the shop is a few CSV files on the embedded engine.
+/// It needs no configuration and no database: the shop is a few files on the embedded engine.
 #[derive(clap::Args)]
 pub struct Demo {
     /// Exit after showing the results
@@ -55,9 +66,15 @@ impl Demo {
         for (user, role) in USERS {
             text += &format!(
                 "\n{user} is {role}:\n\n{}",
-                table(&ask(address, user).await.map_err(Stop::cannot_run)?)
+                table(&ask(address, user, QUERY).await.map_err(Stop::cannot_run)?)
             );
         }
+        let pinned = ask(address, "ana", PINNED_QUERY).await.map_err(Stop::cannot_run)?;
+        text += &format!(
+            "\nA contract can also pin an Iceberg table. ana sees balances as of the tag q3, \
+             without the later commit:\n\n{}",
+            table(&pinned)
+        );
         let connect = format!("psql postgres://ana:{PASSWORD}@{address}/shop");
         if self.once {
             return outcome::print(&format!(
@@ -75,10 +92,10 @@ impl Demo {
 
 fn unpack() -> std::io::Result<tempfile::TempDir> {
     let folder = tempfile::Builder::new().prefix("pactgate-demo-").tempdir()?;
-    for (name, text) in FILES {
+    for (name, bytes) in FILES {
         let path = folder.path().join(name);
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-        std::fs::write(path, text)?;
+        std::fs::write(path, bytes)?;
     }
     Ok(folder)
 }
@@ -94,7 +111,11 @@ async fn bind(path: &Path) -> Result<Server, Stop> {
 }
 
 /// The header and the rows, as an ordinary client gets them.
-async fn ask(address: SocketAddr, user: &str) -> Result<Vec<Vec<String>>, tokio_postgres::Error> {
+async fn ask(
+    address: SocketAddr,
+    user: &str,
+    query: &str,
+) -> Result<Vec<Vec<String>>, tokio_postgres::Error> {
     let mut config = tokio_postgres::Config::new();
     config.hostaddr(address.ip()).port(address.port()).user(user).password(PASSWORD).dbname("shop");
     let (client, connection) = config.connect(NoTls).await?;
@@ -108,7 +129,7 @@ async fn ask(address: SocketAddr, user: &str) -> Result<Vec<Vec<String>>, tokio_
         }
         _ => None,
     };
-    Ok(client.simple_query(QUERY).await?.into_iter().filter_map(line).collect())
+    Ok(client.simple_query(query).await?.into_iter().filter_map(line).collect())
 }
 
 fn table(lines: &[Vec<String>]) -> String {

@@ -6,6 +6,7 @@ mod explain;
 mod hash_password;
 mod outcome;
 mod serve;
+mod snapshots;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -40,6 +41,7 @@ enum Command {
     Serve(serve::Serve),
     Check(check::Check),
     Explain(explain::Explain),
+    Snapshots(snapshots::Snapshots),
     HashPassword(hash_password::HashPassword),
 }
 
@@ -62,6 +64,7 @@ async fn run(Cli { config, command }: Cli) -> Outcome {
         Command::Serve(serve) => serve.run(&config).await,
         Command::Check(check) => check.run(&config).await,
         Command::Explain(explain) => explain.run(&config).await,
+        Command::Snapshots(snapshots) => snapshots.run(&config).await,
         Command::HashPassword(hash) => hash.run(),
     }
 }

@@ -9,6 +9,9 @@ use crate::rig::{BOTH, Database, KEY, Setup, ask, dataset, program};
 
 const TABLE: &str = "create table t (id int, name text, born date); insert into t values (1, 'Zoë; \"Z\"', '2026-01-31')";
 
+/// The commits of the demo's `balances`: rows 1 to 3, tagged `q3`, and then rows 4 and 5.
+const SNAPSHOTS: [i64; 2] = [4664274591495316849, 1103106640402412897];
+
 fn pactgate() -> Command {
     Command::new(env!("CARGO_BIN_EXE_pactgate"))
 }
@@ -30,6 +33,7 @@ fn the_demo_shows_three_answers_from_any_folder() {
     );
     assert!(answers[1].contains("nnnn-5150") && !answers[1].contains("Mart"));
     assert!(answers[2].contains("ilse@example.net"));
+    assert!(answers[2].contains("nnnn-3333") && !answers[2].contains("nnnn-4444"));
 }
 
 #[tokio::test]
@@ -209,4 +213,88 @@ async fn files_saved_by_a_spreadsheet_on_windows_give_the_same_rows() {
     proxy.setup.write("data/T.CSV", "id,name,born\n1,a,01/02/2026\n");
     let (status, report) = proxy.setup.report(&["check"]);
     assert!(status == 1 && report.to_string().contains("date_order"), "{report:#}");
+}
+
+/// The demo's tables, with `balances` served once for each (database, the contract's pin).
+fn balances(pins: &[(&str, &str)]) -> Setup {
+    let data = concat!(env!("CARGO_MANIFEST_DIR"), "/configs/demo/data");
+    let users = json!({"ana": {"password": "secret", "roles": ["staff"]}});
+    let config = json!({"listen": "127.0.0.1:0", "mask_key": KEY, "databases": {}, "users": users});
+    let mut setup = Setup { folder: tempfile::tempdir().unwrap(), config };
+    setup.write("orders.yaml", dataset("orders", "id", "grants: [{roles: [staff]}]"));
+    for (name, pin) in pins {
+        let pin = if pin.is_empty() { String::new() } else { format!(", pin: {{{pin}}}") };
+        let block = format!("grants: [{{roles: [staff], masks: {{card: show-last-4}}}}]{pin}");
+        let file = format!("{name}.yaml");
+        setup.write(&file, dataset("balances", "id; region; card", &block));
+        setup.config["databases"][*name] =
+            json!({"engine": "embedded", "path": data, "contracts": [file]});
+    }
+    setup
+}
+
+#[tokio::test]
+async fn a_pin_by_id_time_or_tag_hides_later_commits() {
+    let [first, second] = SNAPSHOTS.map(|id| format!("snapshot: {id}"));
+    let mut setup = balances(&[
+        ("by_id", first.as_str()),
+        ("by_time", "timestamp: '2025-10-01T00:00:00Z'"),
+        ("by_tag", "tag: q3"),
+        ("by_database", ""),
+        ("overridden", second.as_str()),
+        ("unpinned", ""),
+    ]);
+    for database in ["by_database", "overridden"] {
+        setup.config["databases"][database]["pin"] = json!({"tag": "q3"});
+    }
+    let proxy = setup.start().await;
+    let cards = ["nnnn-1111", "nnnn-3333", "nnnn-4444"];
+    for (databases, count, in_eu) in [
+        (&["by_id", "by_time", "by_tag", "by_database"][..], "3", &cards[..2]),
+        (&["overridden", "unpinned"][..], "5", &cards[..]),
+    ] {
+        for database in databases {
+            let ana = proxy.client("ana", database).await;
+            let all = ask(&ana, "select count(*) from balances").await;
+            assert_eq!(all.rows(), [count], "{database}");
+            let some = ask(&ana, "select card from balances where region = 'EU' order by id").await;
+            assert_eq!(some.rows(), in_eu, "{database}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_missing_snapshot_stops_only_its_dataset() {
+    let pins =
+        [("a", "snapshot: 7"), ("b", "tag: main"), ("c", "timestamp: '2020-01-01T00:00:00Z'")];
+    let mut setup = balances(&pins);
+    setup.config["databases"]["a"]["contracts"] = json!(["a.yaml", "orders.yaml"]);
+    let proxy = setup.start().await;
+    for (database, _) in pins {
+        let (state, text) =
+            ask(&proxy.client("ana", database).await, "table balances").await.error();
+        assert!(state == "55000" && text.contains("snapshot"), "{database}: {state} {text}");
+    }
+    assert!(!ask(&proxy.client("ana", "a").await, "table orders").await.rows().is_empty());
+}
+
+#[test]
+fn snapshots_marks_the_pinned_and_the_current_one() {
+    let setup = balances(&[("tagged", "tag: q3"), ("lost", "snapshot: 7")]);
+    for (database, pinned) in [("tagged", true), ("lost", false)] {
+        let (status, report) = setup.report(&["snapshots", "--database", database, "balances"]);
+        let expected = json!([
+            {"id": SNAPSHOTS[0], "committed": "2025-09-30T18:00:00.000Z", "operation": "append",
+             "tags": ["q3"], "pinned": pinned, "current": false},
+            {"id": SNAPSHOTS[1], "committed": "2025-10-15T09:00:00.000Z", "operation": "append",
+             "tags": [], "pinned": false, "current": true},
+        ]);
+        assert_eq!((status, &report["snapshots"]), (0, &expected));
+    }
+    let output = setup.run(&["snapshots", "--database", "tagged", "balances"]);
+    let text = String::from_utf8(output.stdout).unwrap();
+    let lines: Vec<&str> = text.lines().collect();
+    assert!(lines[1].contains("q3") && lines[1].ends_with("pinned"), "{text}");
+    assert!(lines[2].ends_with("current"), "{text}");
+    assert_eq!(setup.run(&["snapshots", "--database", "tagged", "nothing"]).status.code(), Some(2));
 }

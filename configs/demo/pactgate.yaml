@@ -1,4 +1,4 @@
-# The shop that `pactgate demo` serves: CSV files on the embedded engine.
+# The shop that `pactgate demo` serves: CSV files and an Iceberg table on the embedded engine.
 listen: 127.0.0.1:6543
 mask_key: only-for-the-demo-so-not-a-secret
 

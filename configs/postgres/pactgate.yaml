@@ -11,7 +11,11 @@ databases:
   shop:
     engine: postgres
     url: postgres://shop_reader:${READER_PASSWORD}@127.0.0.1:${PGPORT:-5432}/shop
-    contracts: ../demo/contracts
+    # Without the demo's `balances`, which is pinned: PostgreSQL keeps no snapshots.
+    contracts:
+      - ../demo/contracts/customers.odcs.yaml
+      - ../demo/contracts/orders.odcs.yaml
+      - ../demo/contracts/partner_regions.odcs.yaml
 
 roles: [analyst, partner, auditor, legal]
 attributes:

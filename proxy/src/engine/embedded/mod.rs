@@ -1,10 +1,10 @@
-//! DataFusion in this process, over the Parquet and CSV files of one folder.
+//! DataFusion in this process, over the Iceberg, Parquet and CSV tables of one folder.
 
 mod barrier;
-mod encode;
+pub(super) mod encode;
 mod joins;
-mod link;
-mod oids;
+pub(super) mod link;
+pub(super) mod oids;
 mod shared;
 mod state;
 mod tables;
@@ -26,6 +26,7 @@ use datafusion::logical_expr::{LogicalPlan, TableSource};
 use policy_compiler::{Dialect, Sources, SqlError, SqlState, Table, TableColumn, TableRequest};
 use tokio::runtime::Runtime;
 
+use super::history::History;
 use super::{Engine, Link, Survey};
 use crate::config::CsvOptions;
 
@@ -35,6 +36,7 @@ const SERVER_VERSION: &str = "15.0";
 /// Queries compute on threads of their own, so that a heavy one cannot stall the sockets.
 static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("embedded"));
 
+/// By name. Each snapshot of a table is a [`Table`] of its own, and so is the unpinned one.
 type Providers = HashMap<String, Vec<(Arc<Table>, Arc<dyn TableProvider>)>>;
 
 pub(super) struct Embedded {
@@ -69,15 +71,20 @@ impl Embedded {
             declared: declared.clone(),
         };
         let wanted: Vec<_> = request.columns.iter().map(wanted).collect();
-        let opened = tables::open(&self.folder, &request.name, &wanted, &self.csv)
+        let pin = request.pin.as_ref();
+        let opened = tables::open(&self.folder, &request.name, &wanted, pin, &self.csv)
             .await
             .map_err(|error| error.to_string())?;
-        let (name, folder) = (&request.name, self.folder.display());
-        let opened = opened
-            .ok_or_else(|| format!("{folder} has no {name}.parquet, {name}.csv or {name}/"))?;
+        let opened = opened.ok_or_else(|| self.lacks(&request.name))?;
         let columns =
             opened.columns.into_iter().map(|(name, ty)| TableColumn::new(&name, ty)).collect();
-        Ok((Arc::new(Table::new(&request.schema, &opened.name, columns)), opened.provider))
+        let mut table = Table::new(&request.schema, &opened.name, columns);
+        table.snapshot = opened.snapshot;
+        Ok((Arc::new(table), opened.provider))
+    }
+
+    fn lacks(&self, name: &str) -> String {
+        format!("{} has no {name}.parquet, {name}.csv or {name}/", self.folder.display())
     }
 }
 
@@ -116,6 +123,11 @@ impl Engine for Embedded {
             locale: ["C", "C.UTF-8"].map(str::to_owned),
             tables,
         })
+    }
+
+    async fn history(&self, table: &TableRequest) -> Result<History, String> {
+        let history = tables::history(&self.folder, &table.name).await;
+        history.map_err(|error| error.to_string())?.ok_or_else(|| self.lacks(&table.name))
     }
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {

@@ -29,6 +29,9 @@ pub(crate) enum TableError {
     Line { path: PathBuf, line: u64, problem: String },
     #[error("{}, line {line}, column \"{column}\": {problem}", .path.display())]
     Cell { path: PathBuf, line: u64, column: String, problem: String },
+    /// The pinned snapshot is missing.
+    #[error("{0}")]
+    Snapshot(String),
     #[error("the query that was reading the table has ended")]
     Abandoned,
     #[error("the table's reader stopped: {0}")]
@@ -66,6 +69,7 @@ impl From<TableError> for DataFusionError {
             TableError::Io { .. } | TableError::Abandoned | TableError::Task(_) => {
                 SqlState::IO_ERROR
             }
+            TableError::Snapshot(_) => SqlState::NOT_IN_PREREQUISITE_STATE,
             _ => SqlState::DATA_EXCEPTION,
         };
         SqlError::new(state, error.to_string()).into()

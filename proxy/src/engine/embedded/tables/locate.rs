@@ -12,6 +12,7 @@ pub(super) enum Format {
     Csv,
     /// One file, or a folder of them.
     Parquet,
+    Iceberg,
 }
 
 pub(super) struct Found {
@@ -35,6 +36,7 @@ pub(super) fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableErro
             _ => continue,
         };
         if stem.to_lowercase() == folded {
+            let format = if path.join("metadata").is_dir() { Format::Iceberg } else { format };
             let is_exact = stem == name && matches!(extension, "" | "csv" | "parquet");
             let list = if is_exact { &mut exact } else { &mut loose };
             list.push(Found { name: stem.to_owned(), path: path.clone(), format });

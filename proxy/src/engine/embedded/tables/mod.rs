@@ -7,6 +7,7 @@
 mod cell;
 mod csv;
 mod error;
+mod iceberg;
 mod locate;
 mod parquet;
 #[cfg(test)]
@@ -16,11 +17,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
+use policy_compiler::Pin;
 use policy_compiler::value::Type;
+use tokio::task::spawn_blocking;
 
 pub(super) use self::error::TableError;
-use self::locate::Format;
+use self::locate::{Format, Found};
 use crate::config::CsvOptions;
+use crate::engine::history::History;
 
 /// A physical column that a contract names.
 #[derive(Clone, Debug)]
@@ -35,6 +39,8 @@ pub(super) struct Table {
     /// As on disk, without the extension.
     pub name: String,
     pub columns: Vec<(String, Type)>,
+    /// What the pin means. A format without snapshots leaves it out, for the caller to report.
+    pub snapshot: Option<i64>,
     /// Its schema is `columns`, each nullable and of [`Type::arrow`].
     pub provider: Arc<dyn TableProvider>,
 }
@@ -45,19 +51,33 @@ pub(super) async fn open(
     folder: &Path,
     name: &str,
     wanted: &[Wanted],
+    pin: Option<&Pin>,
     options: &CsvOptions,
 ) -> Result<Option<Table>, TableError> {
-    let (folder, name, wanted) = (folder.to_owned(), name.to_owned(), distinct(wanted));
-    let options = self::csv::Options::from(options);
-    tokio::task::spawn_blocking(move || {
-        let Some(found) = locate::find(&folder, &name)? else { return Ok(None) };
-        let table = match found.format {
-            Format::Csv => self::csv::open(found, &wanted, options)?,
-            Format::Parquet => self::parquet::open(found, &wanted)?,
-        };
-        Ok(Some(table))
-    })
-    .await?
+    let Some(found) = find(folder, name).await? else { return Ok(None) };
+    let (wanted, options) = (distinct(wanted), self::csv::Options::from(options));
+    let table = match found.format {
+        Format::Csv => spawn_blocking(move || self::csv::open(found, &wanted, options)).await?,
+        Format::Parquet => spawn_blocking(move || self::parquet::open(found, &wanted)).await?,
+        Format::Iceberg => self::iceberg::open(found, &wanted, pin).await,
+    };
+    table.map(Some)
+}
+
+/// The snapshots of the table `name` in `folder`, if there is one.
+pub(super) async fn history(folder: &Path, name: &str) -> Result<Option<History>, TableError> {
+    let Some(Found { path, format, .. }) = find(folder, name).await? else { return Ok(None) };
+    match format {
+        Format::Iceberg => self::iceberg::history(&path).await.map(Some),
+        Format::Csv | Format::Parquet => {
+            Err(TableError::file(&path, "only an Iceberg table has snapshots, and this is not one"))
+        }
+    }
+}
+
+async fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {
+    let (folder, name) = (folder.to_owned(), name.to_owned());
+    spawn_blocking(move || locate::find(&folder, &name)).await?
 }
 
 /// Two properties of a contract may name one physical column.

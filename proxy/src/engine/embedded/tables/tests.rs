@@ -24,7 +24,7 @@ pub(super) async fn try_open(
         .iter()
         .map(|(name, ty)| Wanted { name: (*name).to_owned(), declared: Some(ty.clone()) })
         .collect();
-    open(folder, name, &wanted, options).await
+    open(folder, name, &wanted, None, options).await
 }
 
 /// The rows in sorted order, as `a|b / c|d`.
@@ -66,7 +66,7 @@ async fn a_name_matches_one_entry_and_is_never_a_path() {
         ("two/inner", "nothing"),
         ("..", "nothing"),
         ("two", "rename or remove one"),
-        ("ice", "Iceberg tables are not supported by this version"),
+        ("ice", "no Iceberg metadata file"),
         ("delta", "Delta Lake tables are not supported"),
         ("bare", "holds no Parquet files"),
     ] {

@@ -12,13 +12,13 @@ use super::files::{DataFile, Stored};
 use super::units::has_other_unit;
 
 #[derive(Debug)]
-pub(super) struct Column {
+pub(in super::super) struct Column {
     pub name: String,
     pub ty: Type,
     /// What the scan yields. It casts each file's own type to this.
     scanned: DataType,
     /// The step from there to `ty`, where a cast cannot take it.
-    pub conversion: Option<Conversion>,
+    pub(super) conversion: Option<Conversion>,
 }
 
 impl Column {
@@ -35,6 +35,16 @@ impl Column {
             }
         }
         widest
+    }
+
+    /// A column whose type is given by a table's metadata, if that type can be served.
+    pub(in super::super) fn of_type(
+        name: &str,
+        data_type: DataType,
+        is_uuid: bool,
+        declared: Option<&Type>,
+    ) -> Option<Self> {
+        Self::new(&Stored { name: name.to_owned(), data_type, is_uuid, is_enum: false }, declared)
     }
 
     fn new(stored: &Stored, declared: Option<&Type>) -> Option<Self> {
@@ -57,7 +67,7 @@ impl Column {
         Some(Self { name: stored.name.clone(), ty, scanned, conversion })
     }
 
-    pub(super) fn field(&self) -> Field {
+    pub(in super::super) fn field(&self) -> Field {
         Field::new(&self.name, self.scanned.clone(), true)
     }
 

@@ -19,7 +19,7 @@ use super::super::locate::entries;
 
 /// The folders that mark a table whose log says which of its files are current.
 const LOGS: [(&str, &str); 3] =
-    [("metadata", "Iceberg"), ("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
+    [("metadata", "nested Iceberg"), ("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
 
 /// Ends a loop of symbolic links.
 const MAX_DEPTH: usize = 32;

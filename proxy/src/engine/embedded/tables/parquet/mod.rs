@@ -19,7 +19,7 @@ use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident};
 use policy_compiler::value::Type;
 
-use self::columns::Column;
+pub(super) use self::columns::Column;
 use self::scan::ParquetTable;
 use super::locate::Found;
 use super::{Table, TableError, Wanted};
@@ -55,13 +55,25 @@ pub(super) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError>
     let typed = stored.iter().map(|column| (column.name.clone(), column.ty.clone()));
     let columns = typed.chain(keys.iter().cloned()).collect();
     let projection = projection(&stored, &keys);
-    let mut provider: Arc<dyn TableProvider> =
-        Arc::new(ParquetTable::new(found.path, stored, keys, files)?);
-    if let Some(projection) = projection {
-        let scan = LogicalPlanBuilder::scan("files", provider_as_source(provider), None)?;
-        provider = Arc::new(ViewTable::new(scan.project(projection)?.build()?, None));
-    }
-    Ok(Table { name: found.name, columns, provider })
+    let table = Arc::new(ParquetTable::new(found.path, stored, keys, files)?);
+    Ok(Table { name: found.name, columns, snapshot: None, provider: view(table, projection)? })
+}
+
+/// Another format's scan of `stored`, with the conversions that its columns need.
+pub(super) fn converted(
+    scan: Arc<dyn TableProvider>,
+    stored: &[Column],
+) -> Result<Arc<dyn TableProvider>, TableError> {
+    view(scan, projection(stored, &[]))
+}
+
+fn view(
+    scan: Arc<dyn TableProvider>,
+    projection: Option<Vec<Expr>>,
+) -> Result<Arc<dyn TableProvider>, TableError> {
+    let Some(projection) = projection else { return Ok(scan) };
+    let scan = LogicalPlanBuilder::scan("files", provider_as_source(scan), None)?;
+    Ok(Arc::new(ViewTable::new(scan.project(projection)?.build()?, None)))
 }
 
 fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
