@@ -12,6 +12,7 @@ mod catalog;
 mod clients;
 mod commands;
 mod generated;
+mod lake;
 mod masks;
 mod meanings;
 mod protocol;

@@ -1,14 +1,17 @@
 //! A database, a proxy in front of it, and one way to ask either a question.
 
 mod database;
+mod lake;
 mod proxy;
 mod raw;
+mod trino;
 
 use std::time::{Duration, Instant};
 
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 pub use database::{Database, certificate, program};
+pub use lake::{FOUR, LAKES, Lake, engine_setting};
 pub use proxy::{BOTH, KEY, Proxy, Setup, dataset};
 pub use raw::Raw;
 

@@ -1,0 +1,9 @@
+//! Tests that need Trino and Spark. `scripts/test --all` runs them, and `scripts/test-tpch` the long one.
+
+mod barrier;
+mod connections;
+mod masks;
+mod meanings;
+mod pins;
+mod readers;
+mod tpch;
