@@ -104,7 +104,9 @@ SETTINGS
 run_spark_over_https() {
   openssl pkcs12 -export -passout pass:keystore -out server.p12 \
     -inkey "$PACTGATE_TEST_CERTIFICATES/localhost.key" -in "$PACTGATE_TEST_CERTIFICATES/localhost.crt"
-  # This transport ignores the bind address and listens everywhere, so it needs a password.
+  # This transport ignores the bind address.
+  cc -shared -fPIC -o loopback.so "${root:?}/tests/rig/loopback.c"
+  export LD_PRELOAD=$PWD/loopback.so JAVA_TOOL_OPTIONS=-Djava.net.preferIPv4Stack=true
   run_spark 1g transport.mode=http "thrift.http.port=$1" thrift.http.path=cliservice \
     use.SSL=true "keystore.path=$PWD/server.p12" keystore.password=keystore \
     authentication=CUSTOM custom.authentication.class=OnePassword

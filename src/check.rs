@@ -72,9 +72,15 @@ fn as_text(report: &Report) -> String {
             dataset.database.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
         let status = dataset.status.as_deref().unwrap_or("no status");
         let served = if dataset.served { "" } else { ", not served" };
-        text += &format!("{database}{} ({status}{served}) in {}", dataset.name, dataset.file)
-            .replace(char::is_control, " ");
-        text += "\n";
+        let verdict = dataset.portability.map(|support| format!(": {support}")).unwrap_or_default();
+        let line =
+            format!("{database}{} ({status}{served}) in {}{verdict}", dataset.name, dataset.file);
+        for line in
+            [line].into_iter().chain(dataset.reasons.iter().map(|reason| format!("  - {reason}")))
+        {
+            text += &line.replace(char::is_control, " ");
+            text += "\n";
+        }
     }
     let errors = report.diagnostics.iter().filter(|found| found.is_error()).count();
     let counts = [

@@ -14,7 +14,7 @@ const ITEMS: &str = "
     create table teams (who text, team text); insert into teams values ('ana', 'red');
     analyze";
 const COLUMNS: &str = "id; team; code; size; big; huge; made; parent; moment; label";
-const FILTERS: [&str; 3] = [
+pub const FILTERS: [&str; 3] = [
     "team = principal.team",
     "team in (select team from teams where who = principal.name)",
     "\"exists (select from teams t where t.team = items.team and lower(who) = lower(principal.name))\"",

@@ -3,7 +3,7 @@
 use hmac::{KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
-use crate::rig::{BOTH, Database, KEY, Setup, ask};
+use crate::rig::{BOTH, Database, KEY, Proxy, Setup, ask};
 
 const TEXT: &str = "Zoë (12), a@b.c-🙂\n٣";
 
@@ -11,11 +11,13 @@ fn little_endian_digest<const N: usize>(bytes: [u8; N]) -> [u8; N] {
     Sha256::digest(bytes)[..N].try_into().unwrap()
 }
 
-#[tokio::test]
-async fn each_mask_on_each_type() {
+/// A type, a value, a mask, and what the mask gives in Tokyo.
+pub type Case = (&'static str, &'static str, &'static str, String);
+
+pub fn cases() -> Vec<Case> {
     let keyed =
         hmac::Hmac::<Sha256>::new_from_slice(KEY.as_bytes()).unwrap().chain_update(TEXT).finalize();
-    let cases: Vec<(&str, &str, &str, String)> = vec![
+    vec![
         ("text", TEXT, "replace-with-null", "NULL".into()),
         ("int[]", "{1}", "replace-with-null", "NULL".into()),
         ("varchar(30)", TEXT, "mask-alphanum", "xxxx(nn),xx@x.x-xxx".into()),
@@ -58,7 +60,11 @@ async fn each_mask_on_each_type() {
         ("text", TEXT, "hmac-sha-256", hex::encode(keyed.into_bytes())),
         ("numeric(9,2)", "12567.89", "{sql: 'round(c25, -3)'}", "13000.00".into()),
         ("int", "7", "{sql: 'coalesce(c26, 1) / 2'}", "3".into()),
-    ];
+    ]
+}
+
+/// A table `t` with a row of the values and a row of NULLs, and its contract's columns and block.
+pub async fn masked(cases: &[Case]) -> (Database, String, String) {
     let listed = |item: &dyn Fn(usize) -> String, separator| {
         (0..cases.len()).map(item).collect::<Vec<_>>().join(separator)
     };
@@ -73,17 +79,24 @@ async fn each_mask_on_each_type() {
         listed(&|n| format!("c{n}: {}", cases[n].2), ", ")
     );
     let columns = format!("id; {}", listed(&|n| format!("c{n}"), "; "));
+    (database, columns, block)
+}
+
+pub async fn assert_masks(proxy: &Proxy, engine: &str, cases: &[Case]) {
+    let ana = proxy.client("ana", engine).await;
+    ask(&ana, "set time zone 'Asia/Tokyo'").await.rows();
+    for (n, case) in cases.iter().enumerate() {
+        let rows = ask(&ana, &format!("select c{n} from t order by id")).await.rows();
+        assert_eq!(rows, [&case.3, "NULL"], "{engine}: {case:?}");
+    }
+}
+
+#[tokio::test]
+async fn each_mask_on_each_type() {
+    let (database, columns, block) = masked(&cases()).await;
     let proxy = Setup::on_both(&database).await.contract("t", &columns, &block).start().await;
     for engine in BOTH {
-        let ana = proxy.client("ana", engine).await;
-        ask(&ana, "set time zone 'Asia/Tokyo'").await.rows();
-        for (n, case) in cases.iter().enumerate() {
-            assert_eq!(
-                ask(&ana, &format!("select c{n} from t order by id")).await.rows(),
-                [&case.3, "NULL"],
-                "{engine}: {case:?}"
-            );
-        }
+        assert_masks(&proxy, engine, &cases()).await;
     }
     let types = async |client: &tokio_postgres::Client| {
         client

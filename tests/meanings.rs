@@ -2,7 +2,7 @@
 
 use crate::rig::{BOTH, Database, Reply, Setup, ask, statements};
 
-const TABLES: &str = "
+pub const TABLES: &str = "
     create table a (id int primary key, k int, s text, n numeric(8,2), f float8, d date, ts timestamp, flag boolean);
     insert into a values
       (1, 1, 'apple', 1.50, 0.5, '2026-01-31', '2026-01-31 10:00', true),

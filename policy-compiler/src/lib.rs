@@ -61,11 +61,12 @@ pub mod value;
 
 pub use catalog::Host;
 pub use compile::{
-    Access, Compiled, Dialect, ForeignKey, Policy, Principal, Settings, Table, TableColumn,
-    TableRequest, UserType, Vocabulary,
+    Access, Compiled, Dialect, ForeignKey, Policy, Portability, Principal, Settings, Support,
+    Table, TableColumn, TableRequest, UserType, Vocabulary,
 };
-pub use contract::Contract;
+pub use contract::{Contract, Pin};
 pub use dialect::embedded::Sources;
+pub use dialect::lake::Lake;
 pub use dialect::lazy::short_circuit;
 pub use document::{Diagnostic, Severity};
 pub use error::{SqlError, SqlState};

@@ -7,7 +7,7 @@ use datafusion_expr::Expr;
 
 use super::expression::{Expressions, raw};
 use super::rule::Treatment;
-use super::{Dataset, Dialect, Policy, warnings};
+use super::{Dataset, Dialect, Policy, Portability, Support, warnings};
 use crate::contract::MaskChoice;
 use crate::document::{Diagnostic, Findings, Span};
 use crate::error::{Result, SqlError, SqlState};
@@ -55,33 +55,68 @@ pub(super) fn served(
     served.into_iter().map(|(name, (_, dataset))| (name, Arc::clone(dataset))).collect()
 }
 
-/// Compiles every rule of a dataset for nobody in particular. Says whether any reads `principal.name`.
+pub(super) struct Checked {
+    /// Whether any rule reads `principal.name`.
+    pub reads_name: bool,
+    pub portability: Option<Portability>,
+}
+
+/// Compiles every rule of a dataset for nobody in particular.
 pub(super) fn dataset(
     policy: &Policy,
     dataset: &Dataset,
     siblings: &[Arc<Dataset>],
     findings: &mut Findings,
     unavailable: &mut Vec<Diagnostic>,
-) -> bool {
+) -> Checked {
     warnings::dataset(dataset, findings);
     let live = policy.settings.dialect.is_some() && dataset.contract.is_served();
-    if let Some(pin) = dataset.object.policy.pin.as_ref().filter(|_| live) {
-        let message = format!(
-            "dataset `{}` is UNSUPPORTED here: this engine cannot `pin` a snapshot",
-            dataset.name
-        );
-        findings.error(pin.span, message, "remove the pin to serve current rows");
-    }
     let drafts = if dataset.contract.is_served() { &[] } else { siblings };
     let expressions = Expressions { drafts, ..Expressions::new(policy, dataset, None) };
     let lacks = Findings::new(&dataset.contract.source);
-    let mut checker = Checker { expressions: &expressions, live, findings, lacks };
+    let portability = Portability::of(dataset, policy.settings.dialect.as_ref());
+    let mut checker = Checker { expressions: &expressions, live, findings, lacks, portability };
+    let own_pin = dataset.object.policy.pin.as_ref().map(|pin| pin.span);
+    let pin = own_pin.or(policy.settings.pin.as_ref().map(|_| dataset.object.name.span));
+    if let Some(span) =
+        pin.filter(|_| live && dataset.missing.is_none() && dataset.table.snapshot.is_none())
+    {
+        checker.unsupported(
+            span,
+            "this engine cannot `pin` a snapshot of its table",
+            "remove the pin to serve current rows",
+        );
+    }
     match raw(dataset, &expressions.names) {
         Ok(rows) => checker.rules(&rows),
         Err(error) => checker.report(dataset.object.name.span, "", error),
     }
-    unavailable.extend(checker.lacks.finish());
-    expressions.read_name.get()
+    let Checker { mut lacks, mut portability, .. } = checker;
+    let accepted = [dataset.name.clone(), format!("{}.{}", dataset.schema, dataset.name)]
+        .iter()
+        .any(|name| policy.settings.accept_review.contains(name));
+    let awaits_review = portability.support == Support::ReviewRequired && !accepted;
+    if awaits_review {
+        let message = format!(
+            "dataset `{}` is REVIEW_REQUIRED here: {}",
+            dataset.name,
+            portability.reasons.join("; ")
+        );
+        lacks.error(
+            dataset.object.name.span,
+            message,
+            "to serve it as it is, list it under the database's `accept_review`",
+        );
+    }
+    if awaits_review || portability.support == Support::Unsupported {
+        dataset.withheld.get_or_init(|| portability.support);
+    }
+    if dataset.missing.is_some() {
+        portability
+            .note(Support::Unsupported, "the engine lacks its table, its snapshot or a column");
+    }
+    unavailable.extend(lacks.finish());
+    Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
 }
 
 struct Checker<'a> {
@@ -89,6 +124,7 @@ struct Checker<'a> {
     live: bool,
     findings: &'a mut Findings,
     lacks: Findings,
+    portability: Portability,
 }
 
 impl Checker<'_> {
@@ -107,7 +143,7 @@ impl Checker<'_> {
                         "`rows` could fail on some row, so queries under it cannot use an index";
                     self.findings.warning(rows.span, message, "compare columns as they are, and do casts and arithmetic on the other side");
                 }
-                self.runnable(raw, rows.span, &rows.value, condition);
+                self.runnable(raw, rows.span, &rows.value, condition, true);
             }
             for (treatment, column) in rule.treatments.iter().zip(&raw.columns) {
                 let Treatment::Masked(mask) = treatment else { continue };
@@ -120,26 +156,46 @@ impl Checker<'_> {
                     mask.span,
                     text,
                     expressions.masked(&mask.value, column, &raw.columns),
+                    false,
                 );
             }
         }
     }
 
     /// Reports an expression that did not compile, or that the engine could not be given.
-    fn runnable(&mut self, raw: &Relation, span: Span, text: &str, compiled: Result<Expr>) {
-        let outcome = compiled.and_then(|expr| {
-            if !self.live || self.expressions.dataset.missing.is_some() {
-                return Ok(());
-            }
-            let plan = build::project(raw.plan.clone(), vec![expr.alias("checked")])?;
-            match &self.expressions.policy.settings.dialect {
-                Some(Dialect::Postgres(_)) => crate::dialect::postgres::check(&plan),
-                _ => crate::dialect::embedded::check(plan, &self.expressions.names),
-            }
-        });
+    fn runnable(
+        &mut self,
+        raw: &Relation,
+        span: Span,
+        text: &str,
+        compiled: Result<Expr>,
+        picks_rows: bool,
+    ) {
+        let expr = match compiled {
+            Err(error) => return self.report(span, text, error),
+            Ok(_) if !self.live || self.expressions.dataset.missing.is_some() => return,
+            Ok(expr) => expr,
+        };
+        let dialect = self.expressions.policy.settings.dialect.as_ref();
+        self.portability.judge(&expr, picks_rows, dialect);
+        let outcome =
+            build::project(raw.plan.clone(), vec![expr.alias("checked")]).and_then(|plan| {
+                match dialect {
+                    Some(Dialect::Postgres(_)) => crate::dialect::postgres::check(&plan),
+                    Some(Dialect::Lake(lake)) => lake.check(plan),
+                    _ => crate::dialect::embedded::check(plan, &self.expressions.names),
+                }
+            });
         if let Err(error) = outcome {
-            self.report(span, text, error);
+            self.unsupported(span, &error.message, "write the rule in another way for this engine");
         }
+    }
+
+    fn unsupported(&mut self, span: Span, reason: &str, hint: &str) {
+        let message =
+            format!("dataset `{}` is UNSUPPORTED here: {reason}", self.expressions.dataset.name);
+        self.lacks.error(span, message, hint);
+        self.portability.note(Support::Unsupported, reason);
     }
 
     fn report(&mut self, span: Span, text: &str, error: SqlError) {

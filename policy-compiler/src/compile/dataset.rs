@@ -1,10 +1,10 @@
 //! Ties each object of a contract to its table.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::engine::pick;
 use super::rule::{self, Rule};
-use super::{Settings, Table, TableColumn, TableRequest};
+use super::{Settings, Support, Table, TableColumn, TableRequest};
 use crate::contract::{Contract, Object, Property};
 use crate::document::{Diagnostic, Findings, Located};
 use crate::error::{SqlError, SqlState};
@@ -23,6 +23,10 @@ pub(crate) struct Dataset {
     pub grants: Vec<Rule>,
     pub restrictions: Vec<Rule>,
     pub missing: Option<Missing>,
+    /// For a pinned dataset, its table as it is now.
+    pub current: Option<Result<Columns, Missing>>,
+    /// Set once its rules are checked, if it is not to be served on this engine.
+    pub withheld: OnceLock<Support>,
 }
 
 #[derive(Debug)]
@@ -35,13 +39,21 @@ pub(crate) struct DatasetColumn {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Missing {
     Table,
+    /// The table at its pin.
+    Snapshot,
     Column(usize),
 }
 
 impl Dataset {
     /// The error for a principal with a grant. It names a column only if they may see that column.
     pub fn refusal(&self, is_visible: impl Fn(usize) -> bool) -> Option<SqlError> {
+        if let Some(support) = self.withheld.get() {
+            return Some(unavailable(&self.name, &format!("it is {support} on this engine")));
+        }
         let reason = match self.missing? {
+            Missing::Snapshot => {
+                "its pinned snapshot is missing from the engine, or cannot be read".to_owned()
+            }
             Missing::Column(index) if is_visible(index) => {
                 format!("the engine cannot supply its column \"{}\"", self.columns.get(index)?.name)
             }
@@ -72,6 +84,11 @@ pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings)
     let column =
         |p: &Property| (physical(&p.name, &p.physical_name).value.clone(), p.declared_type.clone());
     TableRequest {
+        catalog: settings
+            .catalog
+            .as_ref()
+            .map(|own| server.and_then(|it| it.catalog.as_ref()).unwrap_or(own).clone()),
+        pin: object.policy.pin.as_ref().map(|pin| &pin.value).or(settings.pin.as_ref()).cloned(),
         schema: server
             .and_then(|server| server.schema.clone())
             .unwrap_or_else(|| settings.schema.clone()),
@@ -96,7 +113,13 @@ pub(super) fn of(
         let live = settings.dialect.is_some() && contract.is_served();
         let found =
             if live { matched(object, table(&request), &mut lacks).map(Some) } else { Ok(None) };
-        let missing = found.as_ref().err().copied();
+        let missing = match found {
+            Err(Missing::Table) if request.pin.is_some() => Some(Missing::Snapshot),
+            _ => found.as_ref().err().copied(),
+        };
+        let now = request.unpinned().filter(|_| live);
+        let current =
+            now.map(|now| matched(object, table(&now), &mut Findings::new(&contract.source)));
         let (table, physical) =
             found.ok().flatten().unwrap_or_else(|| made_up(&request, missing.is_none()));
         let names = client_names(object, findings);
@@ -117,13 +140,15 @@ pub(super) fn of(
             grants: rules(&object.policy.grants, &contract.policy.grants),
             restrictions: rules(&object.policy.restrictions, &contract.policy.restrictions),
             missing,
+            current,
+            withheld: OnceLock::new(),
         }));
     }
     unavailable.extend(lacks.finish());
     datasets
 }
 
-type Columns = (Arc<Table>, Vec<TableColumn>);
+pub(crate) type Columns = (Arc<Table>, Vec<TableColumn>);
 
 fn matched(
     object: &Object,
@@ -144,6 +169,9 @@ fn matched(
         let found = pick(&wanted.value, &table.columns, |column| &column.name).and_then(|column| {
             if crate::rewrite::names_objects(&column.ty) {
                 return Err("has a type whose values name objects of the database; cast it to text in a view");
+            }
+            if column.stored_as.is_some() && matches!(column.ty, Type::Other(_)) {
+                return Err("has a type that cannot be translated; leave it out, or cast it in a view");
             }
             Ok(column)
         });

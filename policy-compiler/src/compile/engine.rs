@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::contract::Pin;
+use crate::dialect::lake::Lake;
 use crate::value::{EngineType, Type};
 
 /// The form in which an engine takes a governed query.
@@ -12,6 +14,8 @@ pub enum Dialect {
     Postgres(Vocabulary),
     /// A DataFusion plan.
     Embedded,
+    /// SQL for Trino or Spark, translated from such a plan.
+    Lake(Lake),
 }
 
 /// The names that one PostgreSQL database has beyond the built-in ones.
@@ -65,18 +69,26 @@ pub struct UserType {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct TableRequest {
+    /// Its catalog, on an engine that has several.
+    pub catalog: Option<String>,
     /// Its schema.
     pub schema: String,
     /// Its name, to be matched exactly or else by a unique match in any case.
     pub name: String,
     /// The columns that the contract lists, with the types that it declares.
     pub columns: Vec<(String, Option<Type>)>,
+    /// The version that is wanted, if not the current one.
+    pub pin: Option<Pin>,
 }
 
 /// A table as the engine has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Table {
+    /// Its catalog, on an engine that has several.
+    pub catalog: Option<String>,
+    /// The snapshot that the request's pin means. The columns are then that snapshot's.
+    pub snapshot: Option<i64>,
     /// Its schema.
     pub schema: String,
     /// Its exact name.
@@ -129,12 +141,16 @@ pub struct TableColumn {
     pub type_modifier: i32,
     /// Whether the engine has it as `NOT NULL`.
     pub not_null: bool,
+    /// On Trino or Spark, its type as the engine spells it.
+    pub stored_as: Option<String>,
 }
 
 impl Table {
     /// A stored table with no key.
     pub fn new(schema: &str, name: &str, columns: Vec<TableColumn>) -> Self {
         Self {
+            catalog: None,
+            snapshot: None,
             schema: schema.to_owned(),
             name: name.to_owned(),
             columns,
@@ -170,11 +186,17 @@ impl TableColumn {
             type_oid,
             type_modifier,
             not_null: false,
+            stored_as: None,
         }
     }
 }
 
 impl TableRequest {
+    /// The same without its pin, if it has one.
+    pub(super) fn unpinned(&self) -> Option<Self> {
+        self.pin.is_some().then(|| Self { pin: None, ..self.clone() })
+    }
+
     /// The candidate that it means.
     pub fn pick<'a, T>(
         &self,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion_expr::Expr;
 
 use super::dataset::unavailable;
-use super::{Dataset, Policy, Principal};
+use super::{Dataset, Policy, Principal, Table, TableColumn};
 use crate::contract::{Mask, MaskChoice};
 use crate::document::suggest;
 use crate::error::{Result, SqlError, SqlState};
@@ -30,10 +30,20 @@ pub(super) struct Expressions<'a> {
 
 /// Every column of a dataset as it is stored, under its name in the contract.
 pub(super) fn raw(dataset: &Dataset, names: &Names) -> Result<Relation> {
-    let fields = dataset.table.columns.iter().map(|column| (column.name.as_str(), &column.ty));
-    let wanted =
-        dataset.columns.iter().map(|c| (c.physical.name.as_str(), c.name.as_str(), &c.physical.ty));
-    Leaf::Table(Arc::clone(&dataset.table)).scan(&dataset.table.name, fields, wanted, names)
+    scan(dataset, &dataset.table, dataset.columns.iter().map(|column| &column.physical), names)
+}
+
+fn scan<'a>(
+    dataset: &'a Dataset,
+    table: &'a Arc<Table>,
+    physical: impl Iterator<Item = &'a TableColumn>,
+    names: &Names,
+) -> Result<Relation> {
+    let fields = table.columns.iter().map(|column| (column.name.as_str(), &column.ty));
+    let wanted = physical
+        .zip(&dataset.columns)
+        .map(|(stored, c)| (stored.name.as_str(), c.name.as_str(), &stored.ty));
+    Leaf::Table(Arc::clone(table)).scan(&table.name, fields, wanted, names)
 }
 
 fn not_allowed<T>(message: &str, hint: &str) -> Result<T> {
@@ -183,13 +193,17 @@ impl Environment for Expressions<'_> {
             let hint = suggest(name, known.map(|dataset| dataset.name.as_str()));
             return Err(SqlError::new(SqlState::UNDEFINED_TABLE, message).with_hint(hint));
         };
-        if dataset.missing.is_some() {
-            return Err(unavailable(
-                &self.dataset.name,
-                &format!("its policy reads `{name}`, which is unavailable"),
-            ));
-        }
-        Ok((schema.to_owned(), raw(dataset, names)?))
+        let rows = match (&dataset.current, dataset.missing) {
+            (Some(Ok((table, columns))), _) => scan(dataset, table, columns.iter(), names)?,
+            (None, None) => raw(dataset, names)?,
+            _ => {
+                return Err(unavailable(
+                    &self.dataset.name,
+                    &format!("its policy reads `{name}`, which is unavailable"),
+                ));
+            }
+        };
+        Ok((schema.to_owned(), rows))
     }
 
     fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>> {

@@ -5,6 +5,7 @@ mod check;
 mod dataset;
 mod engine;
 mod expression;
+mod portability;
 mod rule;
 mod view;
 mod warnings;
@@ -12,13 +13,14 @@ mod warnings;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::contract::Contract;
+use crate::contract::{Contract, Pin};
 use crate::document::{Diagnostic, Findings};
 use crate::value::Type;
 
 pub use access::{Access, Principal};
 pub(crate) use dataset::Dataset;
 pub use engine::{Dialect, ForeignKey, Table, TableColumn, TableRequest, UserType, Vocabulary};
+pub use portability::{Portability, Support};
 pub(crate) use view::{View, ViewColumn};
 
 /// What compiling needs to know besides the contracts.
@@ -29,6 +31,12 @@ pub struct Settings {
     pub database: String,
     /// The schema of a contract that has no matching entry under `servers`.
     pub schema: String,
+    /// The catalog of such a contract, on an engine that has several.
+    pub catalog: Option<String>,
+    /// The pin of every dataset that has none of its own.
+    pub pin: Option<Pin>,
+    /// The datasets that are served although they are [`Support::ReviewRequired`].
+    pub accept_review: BTreeSet<String>,
     /// The name that picks an entry under a contract's `servers`.
     pub server: String,
     /// The engine that runs the queries. With `None` the contracts are checked by their own types.
@@ -52,6 +60,9 @@ impl Settings {
             database: database.to_owned(),
             schema: "public".to_owned(),
             server: database.to_owned(),
+            catalog: None,
+            pin: None,
+            accept_review: BTreeSet::new(),
             dialect: None,
             version: "PostgreSQL".to_owned(),
             attributes: None,
@@ -87,6 +98,8 @@ pub struct Compiled {
     pub diagnostics: Vec<Diagnostic>,
     /// Why some datasets are refused though their contracts are sound: the engine lacks something.
     pub unavailable: Vec<Diagnostic>,
+    /// A verdict on each dataset of a served contract, unless there is no engine to judge by.
+    pub portability: Vec<Portability>,
 }
 
 impl Policy {
@@ -95,6 +108,8 @@ impl Policy {
         let served = contracts.iter().filter(|contract| contract.is_served());
         served
             .flat_map(|c| c.objects.iter().map(|object| dataset::request(c, object, settings)))
+            // Other datasets' policies read a table as it is now.
+            .flat_map(|request| request.unpinned().into_iter().chain([request]))
             .collect()
     }
 
@@ -116,12 +131,14 @@ impl Policy {
             .collect();
         let served = check::served(&datasets, &mut findings);
         let mut policy = Self { settings, datasets: served, reads_name: false };
-        let mut reads_name = false;
+        let (mut reads_name, mut portability) = (false, Vec::new());
         for ((contract, datasets), findings) in contracts.iter().zip(&datasets).zip(&mut findings) {
             warnings::roles(contract, &policy.settings, findings);
             for dataset in datasets {
-                reads_name |=
+                let checked =
                     check::dataset(&policy, dataset, datasets, findings, &mut unavailable);
+                reads_name |= checked.reads_name;
+                portability.extend(checked.portability);
             }
         }
         policy.reads_name = reads_name;
@@ -132,7 +149,17 @@ impl Policy {
                 .retain(|_, served| !datasets.iter().any(|broken| Arc::ptr_eq(broken, served)));
         }
         let diagnostics = findings.into_iter().flat_map(Findings::finish).collect();
-        Compiled { policy: Arc::new(policy), diagnostics, unavailable }
+        Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability }
+    }
+
+    /// The table that a served dataset asks for, by its name or as `schema.name`.
+    pub fn request(&self, name: &str) -> Option<TableRequest> {
+        let qualified =
+            || name.split_once('.').and_then(|(schema, name)| self.dataset(schema, name));
+        let anywhere = || self.datasets().find(|dataset| dataset.name == name);
+        let found =
+            self.dataset(&self.settings.schema, name).or_else(qualified).or_else(anywhere)?;
+        Some(dataset::request(&found.contract, &found.object, &self.settings))
     }
 
     pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use chrono::{DateTime, Utc};
-
-use super::model::{Block, Mask, MaskChoice, Pin, Rule, Selector};
+use super::Pin;
+use super::model::{Block, Mask, MaskChoice, Rule, Selector};
 use crate::document::{Field, Fields, Findings, Located, Span, suggest};
 
 const RULE_KEYS: [&str; 8] =
@@ -32,7 +31,7 @@ pub(super) fn read(value: Field<'_>, level: Level, found: &mut Findings) -> Bloc
             found.error(field.span, "a `pin` cannot be at the root of a contract", hint);
             None
         }
-        field => field.and_then(|field| pin(field, found)),
+        field => field.and_then(|field| Pin::read(field, found)),
     };
     Block { grants, restrictions, pin }
 }
@@ -173,34 +172,4 @@ fn mask(field: Field<'_>, found: &mut Findings) -> Option<Located<MaskChoice>> {
         return None;
     };
     Some(Located { value: MaskChoice::Named(mask), span: name.span })
-}
-
-fn pin(field: Field<'_>, found: &mut Findings) -> Option<Located<Pin>> {
-    let fields = field.filled(found).fields(&["snapshot", "timestamp", "tag"], found)?;
-    let (at, value) = match (fields.get("snapshot"), fields.get("timestamp"), fields.get("tag")) {
-        (None, None, None) => return None,
-        (Some(id), None, None) => {
-            let hint = "a snapshot id is a whole number of up to 19 digits";
-            (id, Pin::Snapshot(id.parsed(found, hint, |text| text.parse().ok())?))
-        }
-        (None, Some(time), None) => (time, Pin::Timestamp(instant(time, found)?)),
-        (None, None, Some(tag)) => (tag, Pin::Tag(tag.text(found)?.value)),
-        _ => {
-            let hint = "keep one of `snapshot`, `timestamp` and `tag`";
-            found.error(field.span, "`pin` names more than one version", hint);
-            return None;
-        }
-    };
-    Some(Located { value, span: at.node.span })
-}
-
-fn instant(field: Field<'_>, found: &mut Findings) -> Option<DateTime<Utc>> {
-    let hint = "give a date, a time and a zone, as in `2025-12-31T23:59:59Z`";
-    let time = field.parsed(found, hint, |text| DateTime::parse_from_rfc3339(text).ok())?.to_utc();
-    if time > Utc::now() {
-        let message = format!("`{}` is in the future", field.node.text().unwrap_or_default());
-        found.error(field.node.span, message, "pin an instant that has passed");
-        return None;
-    }
-    Some(time)
 }

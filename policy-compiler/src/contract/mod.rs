@@ -8,6 +8,7 @@ mod block;
 mod columns;
 mod keys;
 mod model;
+mod pin;
 mod placement;
 mod read;
 mod relationships;
@@ -16,10 +17,9 @@ mod tests;
 mod types;
 
 pub use model::Contract;
+pub(crate) use model::{Block, Mask, MaskChoice, Object, Property, Rule, Selector};
 #[allow(unused_imports, reason = "some parts of the model are reached only through fields")]
-pub(crate) use model::{
-    Block, Mask, MaskChoice, Object, Pin, Property, Relationship, Rule, Selector, Server,
-};
+pub use pin::Pin;
 
 use crate::document::{Diagnostic, decode, parse};
 

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use chrono::{DateTime, Utc};
-
+use super::Pin;
 use crate::document::{Located, Source, Span};
 use crate::value::Type;
 
@@ -24,6 +23,7 @@ pub struct Contract {
 #[derive(Clone, Debug)]
 pub(crate) struct Server {
     pub name: String,
+    pub catalog: Option<String>,
     pub schema: Option<String>,
 }
 
@@ -117,13 +117,6 @@ pub(crate) enum Mask {
     Sha256Global,
     Sha256QueryLocal,
     HmacSha256,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Pin {
-    Snapshot(i64),
-    Timestamp(DateTime<Utc>),
-    Tag(String),
 }
 
 impl Mask {

@@ -85,9 +85,13 @@ impl Reader {
     fn servers(&mut self, root: &Section<'_>) -> Vec<Server> {
         let mut servers = Vec::new();
         for node in self.list(root, "servers") {
-            let section = self.section(node, &["server", "schema"]);
+            let section = self.section(node, &["server", "catalog", "schema"]);
             if let Some(name) = section.string("server") {
-                servers.push(Server { name, schema: section.string("schema") });
+                servers.push(Server {
+                    name,
+                    catalog: section.string("catalog"),
+                    schema: section.string("schema"),
+                });
             }
         }
         servers

@@ -15,6 +15,7 @@ use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{Call, Notation};
 use crate::plan::leaf::{Late, Leaf};
 use crate::plan::{Names, build};
+use crate::value::{Type, Value};
 
 /// How an engine built on DataFusion reads what a plan scans.
 pub trait Sources {
@@ -42,6 +43,25 @@ pub(crate) struct LateValues<'a> {
     pub mask_key: Option<&'a [u8]>,
 }
 
+impl LateValues<'_> {
+    /// For a plan that is only checked or shown.
+    pub fn placeholders() -> Result<Self> {
+        let now =
+            Value::Timestamp(chrono::NaiveDateTime::default()).to_scalar(&Type::TimestampTz)?;
+        Ok(Self { now, salt: &[0; 16], mask_key: None })
+    }
+
+    /// The constant for a node that was left open.
+    pub fn value(&self, node: &Expr) -> Option<Expr> {
+        let bytes = |bytes: Option<&[u8]>| ScalarValue::Binary(bytes.map(<[u8]>::to_vec));
+        Some(lit(match Late::of(node)? {
+            Late::Now => self.now.clone(),
+            Late::Salt => bytes(Some(self.salt)),
+            Late::MaskKey => bytes(self.mask_key),
+        }))
+    }
+}
+
 /// Fails if the plan has something that DataFusion cannot be given.
 pub(crate) fn check(plan: LogicalPlan, names: &Names) -> Result<()> {
     decorrelate(plan, names).map(drop)
@@ -60,7 +80,6 @@ fn attached(
     sources: &dyn Sources,
     late: &LateValues<'_>,
 ) -> Result<LogicalPlan> {
-    let bytes = |bytes: Option<&[u8]>| ScalarValue::Binary(bytes.map(<[u8]>::to_vec));
     // Constants are worked out here, so that they can prune files. One that fails is left to fail when it is needed.
     let settled = |node: Expr| {
         let is_literal = |argument: &Expr| matches!(argument, Expr::Literal(..));
@@ -69,10 +88,8 @@ fn attached(
                 && !matches!(call.notation, Notation::Internal(_))
                 && arguments.iter().all(is_literal)
         });
-        Ok(Transformed::yes(match Late::of(&node) {
-            Some(Late::Now) => lit(late.now.clone()),
-            Some(Late::Salt) => lit(bytes(Some(late.salt))),
-            Some(Late::MaskKey) => lit(bytes(late.mask_key)),
+        Ok(Transformed::yes(match late.value(&node) {
+            Some(value) => value,
             None if constant => build::evaluate(&node).map_or(node, lit),
             None => node,
         }))

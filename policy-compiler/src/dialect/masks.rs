@@ -122,9 +122,13 @@ fn hashed(ty: &Type, value: &str, salt: &str) -> String {
 /// One of HMAC's two padded keys, so that the engine needs no extension.
 fn pad(key: Option<&[u8]>, filler: u8) -> String {
     let Some(key) = key else { return "<mask_key>".to_owned() };
+    format!("E'\\\\x{}'::pg_catalog.bytea", hex::encode(padded_key(key, filler)))
+}
+
+pub(super) fn padded_key(key: &[u8], filler: u8) -> Vec<u8> {
     let mut block =
         if key.len() > HMAC_BLOCK { Sha256::digest(key).to_vec() } else { key.to_vec() };
     block.resize(HMAC_BLOCK, 0);
     block.iter_mut().for_each(|byte| *byte ^= filler);
-    format!("E'\\\\x{}'::pg_catalog.bytea", hex::encode(block))
+    block
 }

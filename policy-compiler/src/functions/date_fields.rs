@@ -24,7 +24,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Unit {
+pub(crate) enum Unit {
     Microsecond,
     Millisecond,
     Second,
@@ -77,7 +77,7 @@ impl Unit {
 }
 
 /// The unit that the first argument names. Postgres reads only its first ten letters.
-fn unit(args: &[Value], call: &Call) -> Result<Unit> {
+pub(crate) fn unit(args: &[Value], call: &Call) -> Result<Unit> {
     let name = args.text(0)?.to_ascii_lowercase();
     let extracts = call.returns.is_number();
     Ok(match name.get(..10).unwrap_or(&name) {

@@ -31,7 +31,7 @@ const KEYWORDS: &[&str] = &[
 const NAMES: [&str; 4] = ["DAY", "DY", "MONTH", "MON"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Case {
+pub(crate) enum Case {
     Upper,
     Lower,
     Capitalised,
@@ -71,25 +71,25 @@ impl Case {
     }
 }
 
-enum Token {
+pub(crate) enum Token {
     Literal(char),
     Field(Field),
 }
 
-struct Field {
-    keyword: &'static str,
+pub(crate) struct Field {
+    pub keyword: &'static str,
     case: Case,
     /// `FM`: without padding.
-    compact: bool,
+    pub compact: bool,
     /// `TH`: with an ordinal's suffix.
-    ordinal: Option<Case>,
+    pub ordinal: Option<Case>,
 }
 
 fn unsupported(keyword: &str) -> SqlError {
     SqlError::unsupported(format_args!("{keyword} in this date format"))
 }
 
-fn tokens(mut format: &str) -> Result<Vec<Token>> {
+pub(crate) fn tokens(mut format: &str) -> Result<Vec<Token>> {
     let mut tokens = Vec::new();
     while !format.is_empty() {
         if Case::read("TM", format).is_some() {
@@ -205,7 +205,7 @@ fn number(field: &Field, local: NaiveDateTime) -> Option<String> {
     ))
 }
 
-fn word(field: &Field, local: NaiveDateTime) -> Option<String> {
+pub(crate) fn word(field: &Field, local: NaiveDateTime) -> Option<String> {
     let name = |specifier: &str| local.format(specifier).to_string();
     let long_name = |specifier: &str| {
         if field.compact { name(specifier) } else { format!("{:9}", name(specifier)) }

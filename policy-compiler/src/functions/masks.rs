@@ -42,7 +42,7 @@ fn null(_: &[Value], _: &Call) -> Result<Value> {
     Ok(Value::Null)
 }
 
-fn fixed_value(ty: &Type) -> Option<Value> {
+pub(crate) fn fixed_value(ty: &Type) -> Option<Value> {
     let epoch = DateTime::UNIX_EPOCH.naive_utc();
     Some(match ty {
         Type::Bool => Value::Bool(false),

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use chrono::DateTime;
+use chrono::Utc;
 
 use super::{Context, Execution, Form};
-use crate::compile::{Access, View};
+use crate::compile::{Access, Dialect, View};
+use crate::dialect::embedded::LateValues;
 use crate::error::Result;
 use crate::sql::Statement;
 
@@ -39,6 +40,8 @@ pub struct AppliedRules {
     pub masked: Vec<String>,
     /// The columns that are absent.
     pub hidden: Vec<String>,
+    /// The snapshot that is read, if the dataset is pinned.
+    pub snapshot: Option<i64>,
     /// The logical plan of the governed view.
     pub plan: String,
 }
@@ -55,9 +58,18 @@ impl Access {
         let (sql, plan) = match &rewrite.form {
             Form::Sql(template) => (template.fill(statement, user), None),
             Form::Plan(planned) => {
-                let (plan, _) =
-                    planned.bound(&Execution::new(user, DateTime::UNIX_EPOCH, [0; 16]))?;
-                (None, Some(plan.display_indent().to_string()))
+                let execution = Execution::new(user, Utc::now(), [0; 16]);
+                let (plan, types) = planned.bound(&execution)?;
+                let shown = plan.display_indent().to_string();
+                let sql = match self.policy.settings.dialect {
+                    Some(Dialect::Lake(lake)) if !planned.needs_no_engine => Some(lake.translate(
+                        plan,
+                        &types,
+                        &LateValues { mask_key: None, ..planned.late(&execution)? },
+                    )?),
+                    _ => None,
+                };
+                (sql, Some(shown))
             }
         };
         Ok(Explanation {
@@ -86,6 +98,7 @@ fn applied(view: &View) -> AppliedRules {
             .filter(|name| !view.columns.iter().any(|shown| shown.name == **name))
             .cloned()
             .collect(),
+        snapshot: view.dataset.table.snapshot,
         plan: view.plan.display_indent().to_string(),
     }
 }

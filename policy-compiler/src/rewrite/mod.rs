@@ -138,7 +138,7 @@ impl Access {
                 forward::rewrite(surroundings, &query)
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
-            Some(Dialect::Embedded) | None => planned(false),
+            Some(Dialect::Embedded | Dialect::Lake(_)) | None => planned(false),
         };
         let (form, reads) = match for_engine {
             Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true)?,
@@ -206,6 +206,11 @@ impl Governed {
         self.planned().is_some_and(|planned| planned.of_catalog)
     }
 
+    /// Whether it is a plan that reads none of the engine's tables, and is best run in this process.
+    pub fn needs_no_engine(&self) -> bool {
+        self.planned().is_some_and(|planned| planned.needs_no_engine)
+    }
+
     /// For a column of the result that is a dataset's, the table's OID and the column's number in the catalog.
     pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
         *self.rewrite.reads.column_ids.get(index)?
@@ -237,7 +242,9 @@ impl Governed {
                 .reads
                 .views
                 .iter()
-                .map(|view| view.plan.display_indent().to_string())
+                .map(|view| {
+                    format!("{} {:?}", view.plan.display_indent(), view.dataset.table.snapshot)
+                })
                 .collect()
         };
         if let (true, Some(one), Some(other)) =

@@ -9,8 +9,9 @@ use datafusion_expr::{Expr, LogicalPlan};
 
 use super::{Context, Reads};
 use crate::catalog::{self, Catalog, Host};
-use crate::compile::{Access, View};
+use crate::compile::{Access, Dialect, View};
 use crate::dialect::embedded::{self, LateValues, Sources};
+use crate::dialect::lake::Lake;
 use crate::error::{Result, SqlError, SqlState};
 use crate::plan::leaf::Leaf;
 use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
@@ -25,6 +26,7 @@ pub struct Planned {
     sql: String,
     search_path: Vec<String>,
     pub(super) of_catalog: bool,
+    pub(super) needs_no_engine: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
 }
@@ -89,7 +91,11 @@ impl Planned {
         let Relation { plan, columns } = binder.query(query)?;
         let column_ids =
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
-        embedded::check(plan, &Names::apart())?;
+        let is_lake = matches!(access.policy.settings.dialect, Some(Dialect::Lake(_)));
+        let needs_no_engine = of_catalog || is_lake && client.scans.borrow().is_empty();
+        if needs_no_engine || !is_lake {
+            embedded::check(plan, &Names::apart())?;
+        }
         let typed = |(number, ty): (usize, &Option<Type>)| {
             let message = || format!("could not determine data type of parameter ${number}");
             ty.clone().ok_or_else(|| SqlError::new(SqlState::INDETERMINATE_DATATYPE, message()))
@@ -111,6 +117,7 @@ impl Planned {
             sql: reading.statement.text().to_owned(),
             search_path: context.search_path.to_vec(),
             of_catalog,
+            needs_no_engine,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
             columns: columns
                 .into_iter()
@@ -142,12 +149,21 @@ impl Planned {
         sources: &dyn Sources,
     ) -> Result<(LogicalPlan, Vec<Type>)> {
         let (plan, types) = self.bound(execution)?;
-        let late = LateValues {
+        Ok((embedded::runnable(plan, sources, &self.late(execution)?)?, types))
+    }
+
+    /// As [`Planned::plan`], for Trino or Spark. The SQL may hold key material.
+    pub fn translated(&self, lake: Lake, execution: &Execution<'_>) -> Result<(String, Vec<Type>)> {
+        let (plan, types) = self.bound(execution)?;
+        Ok((lake.translate(plan, &types, &self.late(execution)?)?, types))
+    }
+
+    pub(super) fn late<'a>(&'a self, execution: &'a Execution<'_>) -> Result<LateValues<'a>> {
+        Ok(LateValues {
             now: Value::Timestamp(execution.now.naive_utc()).to_scalar(&Type::TimestampTz)?,
             salt: &execution.salt,
             mask_key: self.access.policy.settings.mask_key.as_deref(),
-        };
-        Ok((embedded::runnable(plan, sources, &late)?, types))
+        })
     }
 
     /// The client's query over views that are still closed.

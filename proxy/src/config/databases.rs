@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use policy_compiler::Pin;
 use policy_compiler::document::{Field, Fields, Findings, suggest};
 
-use super::read::{names, path, secret, unsupported};
-use super::{CsvOptions, Database, DateOrder, EngineConfig};
+use super::read::{names, path, secret};
+use super::{CsvOptions, Database, DateOrder, EngineConfig, LakeConfig};
 
-const COMMON_KEYS: [&str; 6] =
-    ["engine", "schema", "server", "contracts", "allow_functions", "pin"];
+const COMMON_KEYS: [&str; 7] =
+    ["engine", "schema", "server", "contracts", "allow_functions", "pin", "accept_review"];
+const LAKE_KEYS: &[&str] = &["url", "user", "password", "token", "ca", "catalog", "pool_size"];
 const POSTGRES_KEYS: &[&str] = &["url", "pool_size"];
 const EMBEDDED_KEYS: &[&str] = &["path", "memory_limit", "csv"];
 const DEFAULT_POOL_SIZE: usize = 20;
@@ -35,16 +37,20 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
     let own_keys = match kind.as_str() {
         "postgres" => POSTGRES_KEYS.to_vec(),
         "embedded" => EMBEDDED_KEYS.to_vec(),
-        "trino" | "spark" => {
-            let message = format!("the engine `{written}` is not supported by this version");
-            found.error(engine?.span, message, "use `postgres` or `embedded`");
-            return None;
-        }
-        _ => [POSTGRES_KEYS, EMBEDDED_KEYS].concat(),
+        "trino" | "spark" => LAKE_KEYS.to_vec(),
+        _ => [LAKE_KEYS, EMBEDDED_KEYS].concat(),
     };
     let keys = [COMMON_KEYS.as_slice(), own_keys.as_slice()].concat();
     let fields = field.fields_in_any_case(&keys, found)?;
-    unsupported(&fields, &["pin"], found);
+    let pin = fields.get("pin").and_then(|field| Some(Pin::read(field, found)?.value));
+    let accept_review = fields.get("accept_review").map(|f| names(f, found)).unwrap_or_default();
+    let catalog = match kind.as_str() {
+        "trino" | "spark" => fields
+            .require("catalog", "lake", found)
+            .and_then(|field| field.text(found))
+            .map(|it| it.value),
+        _ => None,
+    };
 
     let mut text_or = |key: &str, default: &str| {
         let text = fields.get(key).and_then(|field| field.text(found));
@@ -60,23 +66,58 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
     let name = fields.require("engine", "postgres", found)?.text(found)?;
     let engine = match kind.as_str() {
         "postgres" => postgres(&fields, found)?,
+        "trino" => EngineConfig::Trino(lake(&fields, "http://127.0.0.1:8080", folder, found)?),
+        "spark" => EngineConfig::Spark(lake(&fields, "hive2://127.0.0.1:10000", folder, found)?),
         "embedded" => embedded(&fields, folder, found)?,
         _ => {
-            let hint = suggest(written, ["postgres", "embedded"]);
+            let hint = suggest(written, ["postgres", "trino", "spark", "embedded"]);
             found.error(name.span, format!("unknown engine `{written}`"), hint);
             return None;
         }
     };
-    Some(Database { engine, schema, server, contracts, allow_functions })
+    Some(Database {
+        engine,
+        catalog,
+        pin,
+        accept_review,
+        schema,
+        server,
+        contracts,
+        allow_functions,
+    })
+}
+
+fn pool_size(fields: &Fields<'_>, found: &mut Findings) -> usize {
+    let hint = format!("give a number of connections, from 1 to {MAX_POOL_SIZE}");
+    let fits =
+        |text: &str| text.parse::<usize>().ok().filter(|size| (1..=MAX_POOL_SIZE).contains(size));
+    fields
+        .get("pool_size")
+        .and_then(|field| field.parsed(found, &hint, fits))
+        .unwrap_or(DEFAULT_POOL_SIZE)
+}
+
+fn lake(
+    fields: &Fields<'_>,
+    example: &str,
+    folder: &Path,
+    found: &mut Findings,
+) -> Option<LakeConfig> {
+    let pool_size = pool_size(fields, found);
+    let [password, token] = ["password", "token"].map(|key| secret(fields.get(key)?, found));
+    let ca = fields.get("ca").and_then(|field| path(field, folder, found));
+    let user = fields.require("user", "pactgate", found).and_then(|field| field.text(found));
+    let field = fields.require("url", example, found)?;
+    let url = secret(field, found)?.expose().to_owned();
+    if url.contains('@') || !url.get(..4).is_some_and(|scheme| example.starts_with(scheme)) {
+        let hint = format!("write it as `{example}`, with credentials under `user` and `password`");
+        found.error(field.node.span, "`url` is not an address of this engine", hint);
+    }
+    Some(LakeConfig { url, user: user?.value, password, token, ca, pool_size })
 }
 
 fn postgres(fields: &Fields<'_>, found: &mut Findings) -> Option<EngineConfig> {
-    let pool_size = fields.get("pool_size").and_then(|field| {
-        let hint = format!("give a number of connections, from 1 to {MAX_POOL_SIZE}");
-        field.parsed(found, &hint, |text| {
-            text.parse::<usize>().ok().filter(|size| (1..=MAX_POOL_SIZE).contains(size))
-        })
-    });
+    let pool_size = pool_size(fields, found);
     let example = "postgres://reader@127.0.0.1:5432/shop";
     let field = fields.require("url", example, found)?;
     let url = secret(field, found)?;
@@ -84,7 +125,7 @@ fn postgres(fields: &Fields<'_>, found: &mut Findings) -> Option<EngineConfig> {
         let message = "`url` does not start with `postgres://` or `postgresql://`";
         found.error(field.node.span, message, format!("write it as `{example}`"));
     }
-    Some(EngineConfig::Postgres { url, pool_size: pool_size.unwrap_or(DEFAULT_POOL_SIZE) })
+    Some(EngineConfig::Postgres { url, pool_size })
 }
 
 fn embedded(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<EngineConfig> {

@@ -19,7 +19,9 @@ use std::sync::Arc;
 
 use policy_compiler::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
 
-pub use model::{Config, CsvOptions, Database, DateOrder, EngineConfig, Secret, TlsFiles, User};
+pub use model::{
+    Config, CsvOptions, Database, DateOrder, EngineConfig, LakeConfig, Secret, TlsFiles, User,
+};
 
 /// Why there is no configuration.
 #[derive(Debug, thiserror::Error)]

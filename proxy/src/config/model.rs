@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use policy_compiler::Pin;
 use policy_compiler::document::Diagnostic;
 use policy_compiler::value::{Type, Value};
 
@@ -48,6 +49,12 @@ pub struct TlsFiles {
 pub struct Database {
     /// Where the data is.
     pub engine: EngineConfig,
+    /// The catalog of contracts that name none, on Trino and Spark.
+    pub catalog: Option<String>,
+    /// The version of every dataset that has no pin of its own.
+    pub pin: Option<Pin>,
+    /// The datasets that are served although they are REVIEW_REQUIRED.
+    pub accept_review: Vec<String>,
     /// The schema of contracts that name none.
     pub schema: String,
     /// The entry of a contract's `servers` that describes this database.
@@ -68,6 +75,10 @@ pub enum EngineConfig {
         /// The most connections to keep open.
         pool_size: usize,
     },
+    /// A Trino coordinator.
+    Trino(LakeConfig),
+    /// A Spark Thrift server.
+    Spark(LakeConfig),
     /// Files, queried in this process.
     Embedded {
         /// The folder of tables.
@@ -77,6 +88,23 @@ pub enum EngineConfig {
         /// How to read CSV files.
         csv: CsvOptions,
     },
+}
+
+/// How to reach Trino or Spark.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LakeConfig {
+    /// It holds no user and no password.
+    pub url: String,
+    /// Whom the engine runs queries as.
+    pub user: String,
+    /// That user's password.
+    pub password: Option<Secret>,
+    /// A JWT in the place of a password.
+    pub token: Option<Secret>,
+    /// The PEM file of the authorities that may vouch for the engine, in the place of the system's.
+    pub ca: Option<PathBuf>,
+    /// The most queries to run at once.
+    pub pool_size: usize,
 }
 
 /// Settles what a CSV file leaves ambiguous.

@@ -90,7 +90,6 @@ fn each_mistake_is_one_located_error() {
         ("localhost", "0.0.0.0", 2, "`tls`", "allow_plaintext"),
         ("7000", "${PORT}", 2, "`PORT`", "set it"),
         ("hush-key", "''", 3, "no value", "give"),
-        ("Postgres", "trino", 6, not_yet, "postgres"),
         ("Postgres", "postgresql", 6, "`postgresql`", "`postgres`"),
         ("1.5 GiB", "512", 12, "`512`", "unit"),
         ("path: data", "path: !env DATA", 11, "`!env`", "quotes"),

@@ -1,7 +1,10 @@
 //! The one interface behind which every engine runs governed queries.
 
+mod batches;
 mod copy;
 mod embedded;
+pub mod history;
+mod lake;
 mod output;
 mod postgres;
 mod router;
@@ -13,11 +16,12 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use policy_compiler::sql::Isolation;
-use policy_compiler::{Dialect, Governed, Host, SqlError, Table, TableRequest};
+use policy_compiler::{Dialect, Governed, Host, Lake, SqlError, Table, TableRequest};
 
 use crate::config::EngineConfig;
 use crate::wire::Column;
 pub(crate) use copy::Copier;
+use history::History;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
 pub(crate) use router::Router;
 
@@ -29,6 +33,11 @@ pub(crate) trait Engine: Send + Sync {
         tables: &[TableRequest],
         allow_functions: &[String],
     ) -> Result<Survey, String>;
+
+    /// A table's snapshots. The error is for an operator.
+    async fn history(&self, _table: &TableRequest) -> Result<History, String> {
+        Err("this engine keeps no snapshots".to_owned())
+    }
 
     /// The engine as one client uses it. An idle link holds nothing.
     fn link(self: Arc<Self>) -> Box<dyn Link>;
@@ -74,6 +83,8 @@ pub(crate) fn connect(config: &EngineConfig) -> Result<Arc<dyn Engine>, String> 
         EngineConfig::Postgres { url, pool_size } => {
             Arc::new(postgres::Postgres::new(url, *pool_size)?)
         }
+        EngineConfig::Trino(config) => Arc::new(lake::LakeEngine::new(Lake::Trino, config)?),
+        EngineConfig::Spark(config) => Arc::new(lake::LakeEngine::new(Lake::Spark, config)?),
         EngineConfig::Embedded { path, memory_limit, csv } => {
             Arc::new(embedded::Embedded::new(path, *memory_limit, csv)?)
         }
@@ -90,6 +101,23 @@ pub(crate) struct Survey {
     pub locale: [String; 2],
     /// Each table, or why it cannot be read.
     pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+}
+
+impl Survey {
+    /// Of an engine that is not PostgreSQL, and is made to answer as version 15 does.
+    fn following_postgres(
+        dialect: Dialect,
+        tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+    ) -> Self {
+        let locale = ["C", "C.UTF-8"].map(str::to_owned);
+        Self {
+            dialect,
+            server_version: "15.0".to_owned(),
+            time_zone: "UTC".to_owned(),
+            locale,
+            tables,
+        }
+    }
 }
 
 /// A governed query, and the session that runs it.

@@ -1,4 +1,5 @@
-//! Sends catalog queries to DataFusion in this process, and all others to the database's engine.
+//! Sends the queries that need no engine, such as the catalog's, to DataFusion in this process, and
+//! all others to the database's engine.
 
 use std::sync::{Arc, LazyLock};
 
@@ -81,7 +82,7 @@ impl Links {
     }
 
     fn link_for(&mut self, query: Query<'_>) -> Result<&mut Box<dyn Link>, SqlError> {
-        if !query.governed.reads_catalog() {
+        if !query.governed.needs_no_engine() {
             return Ok(&mut self.engine);
         }
         let engine =

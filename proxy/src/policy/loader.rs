@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use policy_compiler::{Compiled, Contract, Diagnostic, Policy, Settings, TableRequest};
+use policy_compiler::{
+    Compiled, Contract, Diagnostic, Policy, Portability, Settings, Support, TableRequest,
+};
 
 use super::files::{self, Stamp, contract_files};
 use super::{Database, Generation, RewriteCache};
@@ -37,6 +39,10 @@ pub struct Listed {
     pub status: Option<String>,
     /// Whether its status is one that is served.
     pub served: bool,
+    /// `None` without an engine to judge by.
+    pub portability: Option<Support>,
+    pub reasons: Vec<String>,
+    pub snapshot: Option<i64>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -95,6 +101,18 @@ impl Report {
         self
     }
 
+    fn judge(&mut self, database: &str, verdicts: Vec<Portability>) {
+        let mut verdicts: HashMap<_, _> =
+            verdicts.into_iter().map(|it| ((it.file.clone(), it.name.clone()), it)).collect();
+        for listed in self.datasets.iter_mut().filter(|it| it.database.as_deref() == Some(database))
+        {
+            if let Some(verdict) = verdicts.remove(&(listed.file.clone(), listed.name.clone())) {
+                (listed.portability, listed.reasons, listed.snapshot) =
+                    (Some(verdict.support), verdict.reasons, verdict.snapshot);
+            }
+        }
+    }
+
     fn list(&mut self, contract: &Contract, database: Option<&str>) {
         self.datasets.extend(contract.dataset_names().map(|name| Listed {
             name: name.to_owned(),
@@ -104,6 +122,9 @@ impl Report {
             version: contract.version().map(str::to_owned),
             status: contract.status().map(str::to_owned),
             served: contract.is_served(),
+            portability: None,
+            reasons: Vec::new(),
+            snapshot: None,
         }));
     }
 }
@@ -257,6 +278,7 @@ impl Loader {
             }
         };
         report.unavailable.extend(compiled.unavailable);
+        report.judge(name, compiled.portability);
         let (schema, policy) = (configured.schema.clone(), compiled.policy);
         Ok((
             Database {
@@ -310,6 +332,9 @@ impl Loader {
     fn settings(&self, name: &str, configured: &config::Database) -> Settings {
         let mut settings = Settings::new(name);
         settings.schema.clone_from(&configured.schema);
+        settings.catalog.clone_from(&configured.catalog);
+        settings.pin.clone_from(&configured.pin);
+        settings.accept_review = configured.accept_review.iter().cloned().collect();
         settings.server.clone_from(&configured.server);
         settings.attributes = Some(self.config.attributes.clone());
         settings.roles = self.config.roles.as_ref().map(|roles| roles.iter().cloned().collect());

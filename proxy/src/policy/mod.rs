@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use policy_compiler::{Access, Context, Governed, Policy, Principal, SqlError, Statement};
 
 use crate::config::Config;
+pub use crate::engine::history::{History, Snapshot};
 use crate::engine::{Engine, Survey};
 pub use cache::RewriteCache;
 pub use files::contract_files;
@@ -55,6 +56,25 @@ impl Generation {
             .or_insert_with(|| (next, database.policy.access(principal)))
             .clone();
         Some(Gate { database: Arc::clone(database), entitlement, access })
+    }
+
+    /// A dataset's snapshots, and the one that its pin means if that exists.
+    pub async fn snapshots(
+        &self,
+        database: &str,
+        dataset: &str,
+    ) -> Result<(History, Option<i64>), String> {
+        let served = self
+            .databases
+            .get(database)
+            .ok_or_else(|| format!("there is no database `{database}`"))?;
+        let request = served
+            .policy
+            .request(dataset)
+            .ok_or_else(|| format!("database `{database}` serves no dataset `{dataset}`"))?;
+        let history = served.engine.history(&request).await?;
+        let pinned = request.pin.and_then(|pin| history.resolve(&pin).ok());
+        Ok((history, pinned))
     }
 
     pub fn config(&self) -> &Config {

@@ -3,11 +3,13 @@
 
 mod longest;
 mod pattern;
+mod portable;
 mod syntax;
 
 use std::ops::Range;
 
 use self::pattern::{Pattern, Spans};
+pub(crate) use self::portable::{Portable, escaped, portable};
 use super::arguments::{Arguments, check_size, invalid_parameter};
 use super::call::{Call, Notation, mistyped};
 use super::table::Kind::{Bool, Int4, Text, TextArray};

@@ -28,16 +28,16 @@ pub(super) struct Spans {
 pub(super) struct Pattern {
     source: String,
     ignore_case: bool,
-    tree: Node,
-    regex: Regex,
-    extent: Extent,
+    pub tree: Node,
+    pub regex: Regex,
+    pub extent: Extent,
     has_word_edges: bool,
 }
 
 /// How the end of a match and its groups are found. Postgres takes the longest match, and the
 /// `regex` crate the first that it comes to.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Extent {
+pub(super) enum Extent {
     /// The first is also Postgres's: nothing is chosen but how often single characters repeat,
     /// and they are all greedy or all lazy.
     First,

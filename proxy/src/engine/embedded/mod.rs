@@ -1,17 +1,14 @@
 //! DataFusion in this process, over the Iceberg, Parquet and CSV tables of one folder.
 
 mod barrier;
-pub(super) mod encode;
 mod joins;
-pub(super) mod link;
-pub(super) mod oids;
 mod shared;
 mod state;
 mod tables;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
@@ -23,18 +20,16 @@ use datafusion::datasource::cte_worktable::CteWorkTable;
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlan, TableSource};
-use policy_compiler::{Dialect, Sources, SqlError, SqlState, Table, TableColumn, TableRequest};
-use tokio::runtime::Runtime;
+use datafusion::physical_plan::execute_stream;
+use futures::{StreamExt, TryStreamExt, stream};
+use policy_compiler::{
+    Dialect, Execution, Planned, Sources, SqlError, SqlState, Table, TableColumn, TableRequest,
+};
 
+use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::{Engine, Link, Survey};
 use crate::config::CsvOptions;
-
-/// The version of Postgres whose meanings this engine follows.
-const SERVER_VERSION: &str = "15.0";
-
-/// Queries compute on threads of their own, so that a heavy one cannot stall the sockets.
-static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("embedded"));
 
 /// By name. Each snapshot of a table is a [`Table`] of its own, and so is the unpinned one.
 type Providers = HashMap<String, Vec<(Arc<Table>, Arc<dyn TableProvider>)>>;
@@ -43,21 +38,16 @@ pub(super) struct Embedded {
     folder: PathBuf,
     csv: CsvOptions,
     state: SessionState,
-    workers: &'static Runtime,
     providers: ArcSwap<Providers>,
 }
 
 impl Embedded {
     pub fn new(folder: &Path, memory_limit: usize, csv: &CsvOptions) -> Result<Self, String> {
         let state = state::state(memory_limit).map_err(|error| error.to_string())?;
-        let workers = WORKERS
-            .as_ref()
-            .map_err(|error| format!("cannot start the embedded engine: {error}"))?;
         Ok(Self {
             folder: folder.to_owned(),
             csv: csv.clone(),
             state,
-            workers,
             providers: ArcSwap::default(),
         })
     }
@@ -116,13 +106,7 @@ impl Engine for Embedded {
             tables.insert(request.clone(), opened.map(|(table, _)| table));
         }
         self.providers.store(Arc::new(providers));
-        Ok(Survey {
-            dialect: Dialect::Embedded,
-            server_version: SERVER_VERSION.to_owned(),
-            time_zone: "UTC".to_owned(),
-            locale: ["C", "C.UTF-8"].map(str::to_owned),
-            tables,
-        })
+        Ok(Survey::following_postgres(Dialect::Embedded, tables))
     }
 
     async fn history(&self, table: &TableRequest) -> Result<History, String> {
@@ -131,7 +115,17 @@ impl Engine for Embedded {
     }
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {
-        Box::new(link::EmbeddedLink::new(self))
+        Box::new(BatchLink::new(self))
+    }
+}
+
+impl Runner for Embedded {
+    fn run(&self, planned: &Planned, execution: &Execution<'_>) -> Result<Batches, SqlError> {
+        let ((plan, types), state) = (planned.plan(execution, self)?, self.state.clone());
+        let started = async move {
+            execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())
+        };
+        Ok(Batches { types, stream: stream::once(started).try_flatten().err_into().boxed() })
     }
 }
 

@@ -1,23 +1,41 @@
-//! Runs one client's queries. Each is a task that hands over encoded rows no faster than they are taken.
+//! Runs one client's queries on an engine that gives Arrow batches. Each query is a task that hands
+//! over encoded rows no faster than they are taken.
+
+mod encode;
+mod oids;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
+use datafusion::arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
+use futures::stream::BoxStream;
 use policy_compiler::value::Zone;
 use policy_compiler::{Execution, Planned, SqlError, SqlState, Type};
+use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use super::encode::{self, Rows};
-use super::{Embedded, oids};
 use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
 use crate::wire::Column;
+use encode::Rows;
 
-pub(super) struct EmbeddedLink {
-    engine: Arc<Embedded>,
+/// Queries compute on threads of their own, so that a heavy one cannot stall the sockets.
+static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("query"));
+
+pub(super) trait Runner: Send + Sync {
+    fn run(&self, planned: &Planned, execution: &Execution<'_>) -> Result<Batches, SqlError>;
+}
+
+pub(super) struct Batches {
+    pub types: Vec<Type>,
+    /// The query starts when this is first polled, and stops when it is dropped.
+    pub stream: BoxStream<'static, Result<RecordBatch, SqlError>>,
+}
+
+pub(super) struct BatchLink {
+    engine: Arc<dyn Runner>,
     suspended: HashMap<u64, Running>,
 }
 
@@ -52,8 +70,8 @@ fn columns(query: Query<'_>, formats: &[i16]) -> Result<Vec<Column>, SqlError> {
         .map(|columns| query.identified(columns))
 }
 
-impl EmbeddedLink {
-    pub fn new(engine: Arc<Embedded>) -> Self {
+impl BatchLink {
+    pub fn new(engine: Arc<dyn Runner>) -> Self {
         Self { engine, suspended: HashMap::new() }
     }
 
@@ -64,15 +82,15 @@ impl EmbeddedLink {
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
-        let (plan, types) = planned(query)?.plan(&execution, self.engine.as_ref())?;
-        let (state, columns) =
-            (self.engine.state.clone(), columns(query, &arguments.result_formats)?);
+        let Batches { types, mut stream } = self.engine.run(planned(query)?, &execution)?;
+        let columns = columns(query, &arguments.result_formats)?;
         let (sender, batches) = mpsc::channel(1);
-        let _workers = self.engine.workers.enter();
+        let workers = WORKERS.as_ref().map_err(|error| {
+            SqlError::new(SqlState::IO_ERROR, format!("cannot start threads for queries: {error}"))
+        })?;
+        let _workers = workers.enter();
         let task = SpawnedTask::spawn(async move {
             let produce = async {
-                let mut stream =
-                    execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())?;
                 while let Some(batch) = stream.try_next().await? {
                     let _ =
                         sender.send(Ok(Some(encode::rows(&batch, &types, &columns, zone)?))).await;
@@ -123,7 +141,7 @@ impl EmbeddedLink {
 }
 
 #[async_trait]
-impl Link for EmbeddedLink {
+impl Link for BatchLink {
     async fn describe(
         &mut self,
         query: Query<'_>,

@@ -1,0 +1,84 @@
+//! Keeps a hidden row from making a query fail.
+//!
+//! Both engines move predicates towards their scans, ahead of a view's own filter. Neither moves
+//! anything that it takes to be random, so each barrier is built from a [`token`]: a condition that
+//! is always true, though the engine cannot know it. No barrier limits rows or gathers them on one
+//! node, and a query in which nothing can fail gets none.
+
+mod spark;
+mod trino;
+
+use datafusion_common::tree_node::TreeNodeRecursion;
+use datafusion_expr::{Expr, LogicalPlan};
+
+use super::Lake;
+use super::types::FREE;
+use crate::compile::View;
+use crate::error::Result;
+use crate::functions::{Call, Notation};
+use crate::plan::leaf::Leaf;
+use crate::plan::{build, failure};
+use crate::value::{Type, Value};
+
+pub(super) const TOKEN: &str = "token";
+
+fn token() -> Expr {
+    let call =
+        Call::new(Notation::Internal(TOKEN), Vec::new(), Type::Bool, |_, _| Ok(Value::Bool(true)));
+    Call { volatile: true, can_fail: false, ..call }.apply(Vec::new())
+}
+
+/// As in Postgres, but for a number too wide for the engine's quotients.
+fn node_can_fail(node: &Expr) -> bool {
+    let narrows = |call: &Call| {
+        let wide = |ty: &Type| {
+            ty.digits().is_some_and(|it| it.precision - it.scale > FREE.precision - FREE.scale)
+        };
+        call.returns == Type::Numeric(None) && call.arguments.iter().any(wide)
+    };
+    failure::node_can_fail(node) || Call::of(node).is_some_and(|(call, _)| narrows(call))
+}
+
+fn can_fail(expr: &Expr) -> bool {
+    build::any_node(expr, &node_can_fail)
+}
+
+/// Whether a client's condition could choose the rows on which a filter that can fail is tried.
+fn is_sealed(view: &View) -> bool {
+    fn filter_can_fail(plan: &LogicalPlan) -> bool {
+        matches!(plan, LogicalPlan::Filter(filter) if can_fail(&filter.predicate))
+            || plan.inputs().into_iter().any(filter_can_fail)
+    }
+    view.sealed || filter_can_fail(&view.plan)
+}
+
+fn view_of(plan: &LogicalPlan) -> Option<&View> {
+    let LogicalPlan::TableScan(scan) = plan else { return None };
+    match Leaf::of(scan)? {
+        Leaf::View(view) => Some(view),
+        _ => None,
+    }
+}
+
+/// Protects the views that a client's query reads.
+pub(super) fn around_views(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan> {
+    let (mut hides, mut fails) = (false, false);
+    plan.apply_with_subqueries(|node| {
+        fails |= node.expressions().iter().any(can_fail);
+        if let Some(view) = view_of(node).filter(|view| view.filtered) {
+            hides = true;
+            fails |= view.sealed || build::any_expr(&view.plan, &node_can_fail);
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    match lake {
+        _ if !(hides && fails) => Ok(plan),
+        Lake::Trino => trino::guarded(plan),
+        Lake::Spark => spark::fenced(plan, Vec::new()),
+    }
+}
+
+/// Protects a view from its own masks. On Spark, the fence around it does that.
+pub(super) fn within_view(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan> {
+    if lake == Lake::Trino { trino::guarded(plan) } else { Ok(plan) }
+}

@@ -1,0 +1,101 @@
+//! Arithmetic, and comparing floats.
+
+use super::super::Lake;
+use super::super::types::FREE;
+use super::super::writer::Writer;
+use super::Operand;
+use crate::error::{Result, SqlState};
+use crate::functions::Call;
+use crate::value::{Type, Value};
+
+pub(super) const NUMERIC: &Type = &Type::Numeric(None);
+
+/// A product with up to so many decimals still has room for 16 digits before the point.
+const PLAIN_PRODUCT_SCALE: u8 = 22;
+
+pub(super) fn call(
+    w: &Writer,
+    name: &str,
+    call: &Call,
+    operands: &[Operand<'_>],
+) -> Result<Option<String>> {
+    let ty = &call.returns;
+    if !ty.is_number() || !operands.iter().all(|operand| operand.ty.is_number()) {
+        return Ok(None);
+    }
+    let scale = |operand: &Operand<'_>| operand.ty.digits().unwrap_or(FREE).scale;
+    let sql = match (name, operands) {
+        ("+", [x]) => return Ok(Some(x.to_string())),
+        // Adding zero turns -0 into 0.
+        ("sort_key", [x]) => return Ok(Some(format!("({x} + {})", w.cast("0", ty)))),
+        ("-", [x]) => format!("-({x})"),
+        ("@" | "abs", [x]) => format!("abs({x})"),
+        ("~", [x]) => w.pick(format!("bitwise_not({x})"), format!("~({x})")),
+        ("&", [a, b]) => w.pick(format!("bitwise_and({a}, {b})"), format!("{a} & {b}")),
+        ("|", [a, b]) => w.pick(format!("bitwise_or({a}, {b})"), format!("{a} | {b}")),
+        ("#", [a, b]) => w.pick(format!("bitwise_xor({a}, {b})"), format!("{a} ^ {b}")),
+        ("/", [a, b]) if ty.is_integer() => w.quotient(a, b),
+        ("/", [a, b]) if ty.is_float() => match b.value {
+            Some(Value::Float(divisor)) if divisor != 0.0 => format!("{a} / {b}"),
+            _ => w.share_both(a, b, |a, b| {
+                w.unless(
+                    &format!("{b} = 0 AND {a} IS NOT NULL"),
+                    SqlState::DIVISION_BY_ZERO,
+                    &format!("{a} / {b}"),
+                )
+            }),
+        },
+        ("/" | "div" | "+" | "-" | "%" | "mod", [a, b]) if ty == NUMERIC => {
+            let (a, b) = (w.free(a, a.ty)?, w.free(b, b.ty)?);
+            match name {
+                "div" => w.share_both(&a, &b, |a, b| format!("({a} - {a} % {b}) / {b}")),
+                _ => format!("{a} {} {b}", name.replace("mod", "%")),
+            }
+        }
+        ("*", [a, b]) if ty == NUMERIC && scale(a) + scale(b) > PLAIN_PRODUCT_SCALE => {
+            w.product(&w.free(a, a.ty)?, &w.free(b, b.ty)?)
+        }
+        ("+" | "-" | "*" | "%" | "mod", [a, b]) => format!("{a} {} {b}", name.replace("mod", "%")),
+        _ => return Ok(None),
+    };
+    Ok(Some(w.cast(&sql, ty)))
+}
+
+impl Writer {
+    /// An integer or a decimal as a `numeric` without fixed digits.
+    pub(super) fn free(&self, value: &str, ty: &Type) -> Result<String> {
+        match ty.digits() {
+            None => Ok(value.to_owned()),
+            Some(digits) if digits.scale > FREE.scale => {
+                self.refuse(format_args!("this arithmetic on more than {} decimals", FREE.scale))
+            }
+            Some(_) => Ok(self.cast(value, NUMERIC)),
+        }
+    }
+
+    /// The engines' own product would have 36 decimals, and so two digits before the point.
+    pub(super) fn product(&self, a: &str, b: &str) -> String {
+        self.share_both(a, b, |a, b| {
+            let fraction = |x: &str| format!("CAST({x} % 1 AS DECIMAL(18, 18))");
+            let whole = |x: &str| format!("CAST({x} - {x} % 1 AS DECIMAL(20, 0))");
+            let small = self.cast(&format!("{} * {}", fraction(a), fraction(b)), NUMERIC);
+            format!("({} * {b} + {} * {} + {small})", whole(a), fraction(a), whole(b))
+        })
+    }
+
+    /// In Postgres and Spark NaN equals itself, and is above every number.
+    pub(in crate::dialect::lake) fn compare_floats(
+        &self,
+        a: &str,
+        symbol: &str,
+        b: &str,
+    ) -> String {
+        if self.lake == Lake::Spark {
+            return format!("({a} {symbol} {b})");
+        }
+        self.share_both(a, b, |a, b| {
+            let (x, y) = (self.is_nan(a), self.is_nan(b));
+            format!("CASE WHEN {x} OR {y} THEN {x} {symbol} {y} ELSE {a} {symbol} {b} END")
+        })
+    }
+}

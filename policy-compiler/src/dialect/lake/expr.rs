@@ -1,0 +1,182 @@
+//! Prints expressions.
+
+use datafusion_common::ScalarValue;
+use datafusion_common::arrow::datatypes::DataType;
+use datafusion_expr::expr::Sort;
+use datafusion_expr::{BinaryExpr, Expr};
+
+use super::Lake;
+use super::calls::Operand;
+use super::nodes::Printer;
+use crate::error::Result;
+use crate::functions::{Call, Notation};
+use crate::value::{Type, Value};
+
+/// A literal's value, if it is one.
+pub(super) fn constant(expr: &Expr, ty: &Type) -> Option<Value> {
+    Value::from_array(&expr.as_literal()?.to_array().ok()?, 0, ty).ok()
+}
+
+/// A float beneath the key that it is compared by. Such a comparison must mind NaN.
+pub(super) fn keyed_float(expr: &Expr) -> Option<&Expr> {
+    match Call::of(expr)? {
+        (Call { notation: Notation::Internal("sort_key"), returns, .. }, [value])
+            if returns.is_float() =>
+        {
+            Some(value)
+        }
+        _ => None,
+    }
+}
+
+impl Printer<'_> {
+    pub fn exprs(&mut self, exprs: &[Expr]) -> Result<Vec<String>> {
+        exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    pub fn expr(&mut self, expr: &Expr) -> Result<String> {
+        let mut around = |before: &str, operand: &Expr, after: &str| {
+            Ok(format!("({before}{}{after})", self.expr(operand)?))
+        };
+        match expr {
+            Expr::IsNull(operand) => around("", operand, " IS NULL"),
+            Expr::IsNotNull(operand) => around("", operand, " IS NOT NULL"),
+            Expr::IsTrue(operand) => around("coalesce(", operand, ", false)"),
+            Expr::IsNotTrue(operand) => around("NOT coalesce(", operand, ", false)"),
+            Expr::IsFalse(operand) => around("NOT coalesce(", operand, ", true)"),
+            Expr::IsNotFalse(operand) => around("coalesce(", operand, ", true)"),
+            Expr::Not(operand) => around("NOT ", operand, ""),
+            Expr::Alias(alias) => self.expr(&alias.expr),
+            Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => self
+                .columns
+                .get(&column.flat_name())
+                .cloned()
+                .map_or_else(|| self.w.refuse("this reference"), Ok),
+            Expr::Literal(ScalarValue::Null, _) => Ok("NULL".to_owned()),
+            Expr::Literal(ScalarValue::UInt64(Some(count)), _) => Ok(count.to_string()),
+            Expr::Literal(scalar, _) => {
+                let Some(ty) = Type::from_arrow(&scalar.data_type()) else {
+                    return self.w.refuse("a constant of this type");
+                };
+                self.w.literal(&Value::from_array(&scalar.to_array()?, 0, &ty)?, &ty)
+            }
+            Expr::Cast(cast) => {
+                let value = self.expr(&cast.expr)?;
+                Ok(self
+                    .w
+                    .cast(&value, &Type::from_arrow(cast.field.data_type()).unwrap_or(Type::Int8)))
+            }
+            Expr::BinaryExpr(binary) => self.binary(binary),
+            Expr::InList(within) if !within.negated => {
+                self.check_comparable(&within.expr)?;
+                if keyed_float(&within.expr).is_some() {
+                    let tests = within
+                        .list
+                        .iter()
+                        .map(|item| within.expr.as_ref().clone().eq(item.clone()));
+                    return self.expr(&crate::plan::build::any_of(tests.collect()));
+                }
+                within.list.iter().try_for_each(|item| self.check_comparable(item))?;
+                Ok(format!(
+                    "({} IN ({}))",
+                    self.expr(&within.expr)?,
+                    self.exprs(&within.list)?.join(", ")
+                ))
+            }
+            Expr::Case(case) if case.expr.is_none() => {
+                let mut sql = "CASE".to_owned();
+                for (when, then) in &case.when_then_expr {
+                    sql += &format!(" WHEN {} THEN {}", self.expr(when)?, self.expr(then)?);
+                }
+                if let Some(otherwise) = &case.else_expr {
+                    sql += &format!(" ELSE {}", self.expr(otherwise)?);
+                }
+                self.w.bounded(sql + " END")
+            }
+            _ => match Call::of(expr) {
+                Some((call, arguments)) => self.call(call, arguments),
+                None => self.subquery(expr),
+            },
+        }
+    }
+
+    fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<String> {
+        let mut operands = Vec::new();
+        for (argument, ty) in arguments.iter().zip(&call.arguments) {
+            operands.push(Operand { sql: self.expr(argument)?, ty, value: constant(argument, ty) });
+        }
+        self.w.bounded(self.w.call(call, &operands)?)
+    }
+
+    fn binary(&mut self, BinaryExpr { left, op, right }: &BinaryExpr) -> Result<String> {
+        self.check_comparable(left)?;
+        self.check_comparable(right)?;
+        let floats = [left, right].map(|side| keyed_float(side));
+        let is_number = |side: &Expr| {
+            matches!(side.as_literal(), Some(ScalarValue::Float32(Some(x))) if !x.is_nan())
+                || matches!(side.as_literal(), Some(ScalarValue::Float64(Some(x))) if !x.is_nan())
+        };
+        let [one, other] = floats;
+        let (one, other) = (self.expr(one.unwrap_or(left))?, self.expr(other.unwrap_or(right))?);
+        let symbol = op.to_string().replace("!=", "<>");
+        // NaN is above every number, and so neither below one nor equal to it.
+        let plain = is_number(right) && matches!(symbol.as_str(), "=" | "<>" | "<" | "<=");
+        Ok(match floats.iter().any(Option::is_some) && !plain {
+            true => self.w.compare_floats(&one, &symbol, &other),
+            false => format!("({one} {symbol} {other})"),
+        })
+    }
+
+    /// Each engine has its own view of NULL in an array, and its own spelling of JSON.
+    pub fn check_comparable(&self, expr: &Expr) -> Result<()> {
+        let (is_array, is_json) = match expr {
+            Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
+                (matches!(self.types.get(&column.flat_name()), Some(DataType::List(_))), false)
+            }
+            Expr::Literal(scalar, _) => (matches!(scalar, ScalarValue::List(_)), false),
+            Expr::Case(case) => {
+                return case
+                    .when_then_expr
+                    .iter()
+                    .try_for_each(|(_, then)| self.check_comparable(then));
+            }
+            _ => Call::of(expr).map_or((false, false), |(call, _)| {
+                (call.returns.element().is_some(), call.returns == Type::Jsonb)
+            }),
+        };
+        if is_array || is_json {
+            self.w.refuse("comparing or sorting arrays or jsonb")
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Trino sorts NaN next to NULL, which is not always above the numbers.
+    pub fn sort_keys(&mut self, keys: &[Sort]) -> Result<Vec<(String, String)>> {
+        let mut printed = Vec::new();
+        for key in keys {
+            let (sql, direction) = self.sort_key(key)?;
+            let ty = key.expr.try_as_col().and_then(|column| self.types.get(&column.flat_name()));
+            let is_float =
+                keyed_float(&key.expr).is_some() || ty.is_some_and(DataType::is_floating);
+            if is_float && self.w.lake == Lake::Trino && (key.nulls_first || !key.asc) {
+                printed.push((self.w.is_nan(&sql), direction.clone()));
+            }
+            printed.push((sql, direction));
+        }
+        Ok(printed)
+    }
+
+    pub fn sort_key(&mut self, key: &Sort) -> Result<(String, String)> {
+        self.check_comparable(&key.expr)?;
+        let (direction, nulls) =
+            (if key.asc { "ASC" } else { "DESC" }, if key.nulls_first { "FIRST" } else { "LAST" });
+        // A bare number would be taken for a position.
+        let sql = if key.expr.as_literal().is_some() {
+            "CAST(NULL AS INTEGER)".to_owned()
+        } else {
+            self.expr(&key.expr)?
+        };
+        Ok((sql, format!("{direction} NULLS {nulls}")))
+    }
+}

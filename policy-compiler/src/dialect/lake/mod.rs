@@ -1,0 +1,95 @@
+//! Translates a typed plan to SQL for Trino or Spark, with Postgres's meaning.
+//!
+//! 1. `constants` works out whatever reads no row, with the embedded engine's kernels.
+//! 2. `barrier` keeps expressions that can fail away from hidden rows.
+//! 3. `nodes` prints the plan, `expr` its expressions, and `calls` each function. A view is printed
+//!    by itself and set in whole, so that no mistake around it can move its filter.
+//!
+//! Whatever has no faithful translation is refused.
+
+mod aggregates;
+mod barrier;
+mod calls;
+mod constants;
+mod expr;
+mod nodes;
+mod subqueries;
+mod types;
+mod writer;
+
+use datafusion_expr::LogicalPlan;
+
+use super::embedded::LateValues;
+use crate::error::{Result, SqlError, SqlState};
+use crate::value::Type;
+use nodes::Printer;
+
+/// Comes before the SQLSTATE and the words of an error that the translation raises on the engine.
+const RAISED: &str = "pactgate raises ";
+
+/// An engine that takes translated SQL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lake {
+    /// Trino.
+    Trino,
+    /// Spark, with ANSI mode on, and with variable substitution and decimal precision loss off.
+    Spark,
+}
+
+impl Lake {
+    /// A name in the engine's quotes.
+    pub fn identifier(self, name: &str) -> String {
+        match self {
+            Self::Trino => format!("\"{}\"", name.replace('"', "\"\"")),
+            Self::Spark => format!("`{}`", name.replace('`', "``")),
+        }
+    }
+
+    /// A string literal.
+    pub fn string(self, text: &str) -> String {
+        let escaped = match self {
+            Self::Trino => text.replace('\'', "''"),
+            // Should substitution be on after all, it finds no `${` to act on.
+            Self::Spark => {
+                text.replace('\\', "\\\\").replace('\'', "\\'").replace("${", "$\\u007B")
+            }
+        };
+        format!("'{escaped}'")
+    }
+
+    /// The error that the translation itself raised, if the engine's `message` reports one. Its
+    /// words are the translation's, and never the message's.
+    pub fn raised(message: &str) -> Option<SqlError> {
+        // An engine also quotes the SQL, in which the marker follows a quote.
+        let mut marks = message.match_indices(RAISED).map(|(at, _)| message.split_at(at));
+        let (_, rest) = marks.find(|(before, _)| !before.ends_with('\''))?;
+        let state = SqlState::from_bytes(rest.as_bytes().get(RAISED.len()..RAISED.len() + 5)?)?;
+        let known = writer::FAILURES.iter().find(|(known, _)| *known == state)?;
+        Some(SqlError::new(state, known.1))
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Trino => "Trino",
+            Self::Spark => "Spark",
+        }
+    }
+
+    /// The whole statement. Each column of its result is in the form that [`Lake::read`] takes.
+    pub(crate) fn translate(
+        self,
+        plan: LogicalPlan,
+        types: &[Type],
+        late: &LateValues<'_>,
+    ) -> Result<String> {
+        let plan = barrier::around_views(constants::folded(plan, late)?, self)?;
+        Printer::new(self, late).statement(&plan, types)
+    }
+
+    /// Fails if a policy's plan has something that cannot be translated.
+    pub(crate) fn check(self, plan: LogicalPlan) -> Result<()> {
+        let late = LateValues::placeholders()?;
+        Printer::new(self, &late).statement(&constants::folded(plan, &late)?, &[]).map(drop)
+    }
+}

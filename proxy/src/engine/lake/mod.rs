@@ -1,0 +1,71 @@
+//! Trino and Spark Thrift. Each runs the whole of a query, translated to its own SQL.
+
+mod client;
+mod http;
+mod rows;
+mod spark;
+mod survey;
+mod trino;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use policy_compiler::{Execution, Lake, Planned, SqlError, TableRequest};
+use tokio::sync::Semaphore;
+
+use super::batches::{BatchLink, Batches, Runner};
+use super::history::History;
+use super::{Engine, Link, Survey};
+use crate::config::LakeConfig;
+use client::Client;
+
+pub(super) struct LakeEngine {
+    lake: Lake,
+    client: Arc<dyn Client>,
+    /// One for each query that may run.
+    turns: Arc<Semaphore>,
+}
+
+impl LakeEngine {
+    pub fn new(lake: Lake, config: &LakeConfig) -> Result<Self, String> {
+        let client: Arc<dyn Client> = match lake {
+            Lake::Spark => Arc::new(spark::Spark::new(config)?),
+            _ => Arc::new(trino::Trino::new(config)?),
+        };
+        Ok(Self { lake, client, turns: Arc::new(Semaphore::new(config.pool_size)) })
+    }
+}
+
+#[async_trait]
+impl Engine for LakeEngine {
+    async fn survey(
+        &self,
+        requests: &[TableRequest],
+        allow_functions: &[String],
+    ) -> Result<Survey, String> {
+        if !allow_functions.is_empty() {
+            return Err(
+                "allow_functions is for PostgreSQL: this engine's own functions cannot be called"
+                    .to_owned(),
+            );
+        }
+        survey::survey(self.lake, self.client.as_ref(), requests).await
+    }
+
+    async fn history(&self, request: &TableRequest) -> Result<History, String> {
+        survey::history(self.client.as_ref(), request).await
+    }
+
+    fn link(self: Arc<Self>) -> Box<dyn Link> {
+        Box::new(BatchLink::new(self))
+    }
+}
+
+impl Runner for LakeEngine {
+    fn run(&self, planned: &Planned, execution: &Execution<'_>) -> Result<Batches, SqlError> {
+        let (sql, types) = planned.translated(self.lake, execution)?;
+        let stream =
+            rows::batches(Arc::clone(&self.client), Arc::clone(&self.turns), sql, types.clone());
+        Ok(Batches { types, stream })
+    }
+}

@@ -1,0 +1,137 @@
+//! Trino and Spark answer as PostgreSQL does, or refuse.
+
+use crate::meanings::TABLES;
+use crate::rig::{Database, LAKES, Lake, Proxy, Reply, Setup, ask, statements};
+
+const VALUES: &str = r#"
+    create table v (id int, i int, b bigint, n numeric(8,2), w numeric(30,12), f float8, r real, s text,
+      digits text, bytes bytea, d date, ts timestamp, tz timestamptz, flag boolean, ints int[], words text[]);
+    insert into v values
+      (1, 7, 9000000000, 1.50, 0.000000000125, 2.5, 0.1, 'banana.a_b', ' 12 ', '\x00ff', '2026-01-31',
+        '2026-10-25 02:30:00.123456', '2026-10-25 00:30+00', true, '{1,7}', '{"a b",NULL,"c\"d"}'),
+      (2, -3, -15, -2.25, -1234.5, '-0', -3.5, 'Straße İ ΟΣ 😀é', '7', '', '2024-02-29',
+        '1969-12-31 23:59:59.5', '2026-10-25 01:30+00', false, '{}', '{""}'),
+      (3, null, null, null, null, null, null, null, null, null, null, null, null, null, null, null),
+      (4, 0, 0, 1234.55, 1, 'NaN', 0, '', '0', 'abc', '2021-01-03', '2026-03-29 02:30', '2026-03-28 01:30+00',
+        true, '{NULL,2}', '{}'),
+      (5, 2, 1, 0.05, 0.5, -3.5, 1e6, E'a\\b ''c'' ${d}', '003', 'a', '1999-12-31', '2000-01-01',
+        '1999-12-31 23:59:59.999+00', false, '{2}', '{x,y}'),
+      (6, 1, 2, 2.50, 3, 0.125, 2, E' a\nb line\n', '1', 'b', '2026-10-25', '2026-01-31 12:00', '2026-01-31 12:00+00',
+        true, '{7}', '{x}')"#;
+
+async fn start() -> (Database, Proxy) {
+    let database = Database::with(&format!("{TABLES}; {VALUES}")).await;
+    let lake = Lake::with(&database).await;
+    // A filter, so that every query gets the barrier.
+    let open = "grants: [{roles: [staff], rows: id > 0}]";
+    let setup = Setup::on_lake(&database, &lake)
+        .only(&LAKES)
+        .contract("a", "id; k; s; n; f; d; ts; flag", open)
+        .contract("b", "id; k; t", open)
+        .contract("nothing", "id", open)
+        .contract(
+            "v",
+            "id; i; b; n; w; f; r; s; digits; bytes; d; ts; tz; flag; ints; words",
+            open,
+        );
+    (database, setup.start().await)
+}
+
+/// Quotients and the functions of real numbers may differ in their last places.
+fn agree(got: &Reply, expected: &Reply) -> bool {
+    let close = |(one, other): (&str, &str)| match (one.parse::<f64>(), other.parse::<f64>()) {
+        (Ok(x), Ok(y)) if one != other && (one.contains('.') || other.contains('.')) => {
+            (x - y).abs() <= y.abs() * 1e-14 + 1e-17
+        }
+        _ => one == other,
+    };
+    match (got, expected) {
+        (Reply::Error(state, _), Reply::Error(other, _)) => state[..2] == other[..2],
+        (Reply::Rows(names, rows), Reply::Rows(their_names, their_rows)) => {
+            let (rows, their_rows) = (rows.join("|"), their_rows.join("|"));
+            names == their_names
+                && rows.split('|').count() == their_rows.split('|').count()
+                && rows.split('|').zip(their_rows.split('|')).all(close)
+        }
+        _ => false,
+    }
+}
+
+/// `may_refuse` is asked about an engine and a query.
+async fn compare(zone: &str, queries: Vec<String>, may_refuse: fn(&str, &str) -> bool) {
+    let (database, proxy) = start().await;
+    let set_zone = format!("set timezone = '{zone}'");
+    database.run(&set_zone).await;
+    let on = async |engine: &str| {
+        let (ana, mut differences) = (proxy.client("ana", engine).await, String::new());
+        ask(&ana, &set_zone).await.rows();
+        for sql in &queries {
+            let (got, expected) = (ask(&ana, sql).await, ask(&database.client, sql).await);
+            let refused = matches!(&got, Reply::Error(state, _) if state == "0A000");
+            let shown = format!("{engine}: {sql}\n  got {got:?}\n  not {expected:?}\n");
+            if !(refused && may_refuse(engine, sql)
+                || agree(&got.unpadded().settled(sql), &expected.unpadded().settled(sql)))
+            {
+                differences += &shown;
+            }
+        }
+        differences
+    };
+    let differences = futures::future::join_all(LAKES.map(on)).await.concat();
+    assert!(differences.is_empty(), "{differences}");
+}
+
+fn over_columns() -> impl Iterator<Item = String> {
+    statements(include_str!("../data/over_columns.sql"))
+        .map(|list| format!("select {list} from v order by id"))
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn expressions() {
+    compare("UTC", over_columns().collect(), |_, _| false).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn expressions_in_a_zone_with_summer_time() {
+    compare("Europe/Berlin", over_columns().filter(|sql| sql.contains("tz")).collect(), |_, _| {
+        false
+    })
+    .await;
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn queries() {
+    let refused = |engine: &str, sql: &str| {
+        statements(include_str!("../data/refused_on_lakes.txt"))
+            .filter_map(|line| line.split_once(": "))
+            .any(|(engines, part)| engines.contains(engine) && sql.contains(part))
+    };
+    let queries = statements(include_str!("../data/queries.sql"))
+        .chain(statements(include_str!("../data/analytics.sql")));
+    compare("UTC", queries.map(|sql| sql.replace("public.", "")).collect(), refused).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn what_cannot_be_translated_is_refused_by_name() {
+    let (_database, proxy) = start().await;
+    for engine in LAKES {
+        let ana = proxy.client("ana", engine).await;
+        for (expression, name) in [
+            ("age(ts, ts)", "age"),
+            ("f::text", "double precision"),
+            ("to_char(ts, 'J')", "J in to_char"),
+            ("regexp_replace(s, 'a|ab', '')", "alternatives"),
+            ("ints = ints", "arrays"),
+        ] {
+            let (state, text) = ask(&ana, &format!("select {expression} from v")).await.error();
+            assert!(state == "0A000" && text.contains(name), "{text}");
+        }
+        let sql = "select id from v where s = $1 and n > $2::float8 and i = any($3)";
+        let row = ana.query_one(sql, &[&"a\\b 'c' ${d}", &0.0, &vec![1, 2]]).await.unwrap();
+        assert_eq!(row.get::<_, i32>(0), 5);
+    }
+}
