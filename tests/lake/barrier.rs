@@ -51,15 +51,23 @@ async fn conditions_that_can_fail_never_meet_a_hidden_row() {
                 .chain(statements(INFERRED))
                 .filter(|sql| !sql.contains("recursive"))
             {
-                let (got, expected) =
-                    (ask(&ana, sql).await, ask(&smaller.client, sql).await.settled(sql));
-                assert!(matches!(expected, Reply::Rows(..)), "{sql}: {expected:?}");
+                let got = ask(&ana, sql).await;
+                // Some of those fail whatever is hidden, as they are planned or on the other table.
+                let expected = match sql.contains("HIDDEN") {
+                    true => ask(&ana, &sql.replace("HIDDEN", "ABSENT")).await.settled(sql),
+                    false => ask(&smaller.client, sql).await.settled(sql),
+                };
+                assert!(
+                    matches!(expected, Reply::Rows(..)) || sql.contains("HIDDEN"),
+                    "{engine}: {sql}: {expected:?}"
+                );
                 let shown = format!("{engine}, {filter}: {sql}\n  {got:?}\n");
                 differences.extend((got.settled(sql) != expected).then_some(shown));
             }
             differences
         };
-        assert_eq!(futures::future::join_all(LAKES.map(on)).await.concat(), "");
+        let differences = futures::future::join_all(LAKES.map(on)).await.concat();
+        assert!(differences.is_empty(), "{differences}");
     }
 }
 

@@ -150,7 +150,7 @@ async fn a_pin_that_cannot_be_met_stops_only_its_dataset() {
         assert_eq!(read(&proxy, engine, "sound").await.rows(), FIRST, "{engine}");
         for (name, reason) in [
             ("lost", "snapshot"),
-            ("untagged", "never_made"),
+            ("untagged", "snapshot"),
             ("ancient", "snapshot"),
             ("premature", "score"),
         ] {

@@ -20,6 +20,8 @@ pub(super) struct Printer<'a> {
     /// The SQL that stands for each column of the plan, where it is in sight.
     pub columns: HashMap<String, String>,
     pub types: HashMap<String, DataType>,
+    /// Whether a filter may yet give the joins that are being printed their conditions.
+    under_filter: bool,
 }
 
 /// `SELECT outputs FROM from WHERE filter ORDER BY order`, with nothing computed in `outputs`.
@@ -57,7 +59,13 @@ impl Select {
 
 impl<'a> Printer<'a> {
     pub fn new(lake: Lake, late: &'a LateValues<'a>) -> Self {
-        Self { w: Writer::new(lake), late, columns: HashMap::new(), types: HashMap::new() }
+        Self {
+            w: Writer::new(lake),
+            late,
+            columns: HashMap::new(),
+            types: HashMap::new(),
+            under_filter: false,
+        }
     }
 
     pub fn statement(&mut self, plan: &LogicalPlan, types: &[Type]) -> Result<String> {
@@ -71,7 +79,11 @@ impl<'a> Printer<'a> {
 
     /// Also puts the plan's columns in sight.
     pub fn plan(&mut self, plan: &LogicalPlan) -> Result<Select> {
+        let above = self.under_filter;
+        self.under_filter =
+            matches!(plan, LogicalPlan::Filter(_)) || above && matches!(plan, LogicalPlan::Join(_));
         let select = self.node(plan)?;
+        self.under_filter = above;
         let schema = plan.schema();
         for ((column, field), sql) in
             schema.columns().iter().zip(schema.fields()).zip(&select.outputs)
@@ -265,9 +277,18 @@ impl<'a> Printer<'a> {
     }
 
     fn join(&mut self, join: &Join) -> Result<Select> {
+        // Spark notices a cancel only as it reads a row, and never does within a product of products.
+        let is_product = |join: &Join| join.filter.is_none();
+        let nested = matches!(&*join.left, LogicalPlan::Join(left) if is_product(left));
+        let interrupts =
+            nested && is_product(join) && !self.under_filter && self.w.lake == Lake::Spark;
         let mut side = |plan: &LogicalPlan, is_right: bool| {
-            let select = self.plan(plan)?;
-            let is_chain = !is_right && select.filter.is_empty() && !select.from.is_empty();
+            let mut select = self.plan(plan)?;
+            if let Some(first) = select.outputs.first_mut().filter(|_| interrupts && !is_right) {
+                first.insert_str(0, "/*+ REPARTITION */ ");
+            }
+            let is_chain =
+                !is_right && !interrupts && select.filter.is_empty() && !select.from.is_empty();
             let select = if is_chain { select.unordered() } else { self.closed(select)? };
             self.columns.extend(
                 plan.schema().columns().iter().map(|it| it.flat_name()).zip(select.outputs.clone()),

@@ -123,8 +123,12 @@ fn filtered(mut input: LogicalPlan, predicate: Expr, names: &Names) -> Result<Lo
     if risky.is_empty() {
         return Ok(plan);
     }
-    let token = with_token(&mut plan, names)?;
-    build::filter(plan, vec![tied(token, build::all_of(risky))])
+    let mut tie = with_token(&mut plan, names)?;
+    // Otherwise an equality lets Trino restate it over the subquery's own rows, and try it on them all.
+    if risky.iter().any(Expr::contains_outer) {
+        tie = tie.and(token());
+    }
+    build::filter(plan, vec![tied(tie, build::all_of(risky))])
 }
 
 /// An outer join can become an inner one, and then be reordered, so both sides get a token.

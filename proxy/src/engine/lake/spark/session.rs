@@ -10,7 +10,7 @@ use crate::engine::lake::client::Fault;
 const PROTOCOL_V10: i32 = 9;
 const FETCH_NEXT: i32 = 0;
 
-const SETTINGS: [(&str, &str); 14] = [
+const SETTINGS: [(&str, &str); 15] = [
     ("spark.sql.session.timeZone", "UTC"),
     ("spark.sql.ansi.enabled", "true"),
     // Or `${...}` in a literal would read the server's environment.
@@ -23,6 +23,11 @@ const SETTINGS: [(&str, &str); 14] = [
     ("spark.sql.datetime.java8API.enabled", "true"),
     ("spark.sql.legacy.timeParserPolicy", "CORRECTED"),
     ("spark.sql.crossJoin.enabled", "true"),
+    // From `id = 3 AND 1 / (id - 3) > 0` it makes an error, whether or not there is such a row.
+    (
+        "spark.sql.optimizer.excludedRules",
+        "org.apache.spark.sql.catalyst.optimizer.ConstantPropagation",
+    ),
     // Or DESCRIBE cuts the type of a struct short after 25 fields.
     ("spark.sql.debug.maxToStringFields", "10000"),
     // It would run one partition at a time, inside a fetch, which blocks the connection.

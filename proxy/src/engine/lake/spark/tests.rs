@@ -204,5 +204,8 @@ async fn an_oversized_frame_is_refused() {
 #[tokio::test]
 async fn a_refused_login_says_so() {
     let (_mock, spark) = against(Script::RefuseLogin).await;
-    assert_eq!(all_rows(&spark, "q").await.unwrap_err().message, "Spark refused the login");
+    assert_eq!(
+        all_rows(&spark, "q").await.unwrap_err().message,
+        "Spark refused the login: check `user` and `password`"
+    );
 }

@@ -191,7 +191,7 @@ async fn read_frame(stream: &mut Box<dyn Stream>, limit: usize) -> Result<Vec<u8
 }
 
 fn refused() -> Fault {
-    Fault::unreachable("Spark refused the login")
+    Fault::unreachable("Spark refused the login: check `user` and `password`")
 }
 
 /// The innermost cause is the one that says what happened.
