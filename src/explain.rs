@@ -80,7 +80,9 @@ fn as_text(explanation: &Explanation) -> String {
     let mut text = String::new();
     for dataset in &explanation.datasets {
         text += &format!("Dataset {}.{} ({})\n", dataset.schema, dataset.name, dataset.file);
+        let snapshot: Vec<String> = dataset.snapshot.iter().map(i64::to_string).collect();
         let lists = [
+            ("snapshot", &snapshot),
             ("grants", &dataset.grants),
             ("restrictions", &dataset.restrictions),
             ("masked", &dataset.masked),

@@ -13,7 +13,8 @@ ask -c '\di' | cut -d '|' -f 1-3,5
 ask -c '\dn' | cut -d '|' -f 1
 ask -c '\l' -c '\du' -c '\dp' -c '\conninfo' >/dev/null
 
-ask <<'SCRIPT'
+# From version 18, PostgreSQL lists NOT NULL as constraints too.
+ask <<'SCRIPT' | grep -v -e '^Not-null constraints:' -e '_not_null" NOT NULL'
 \d customers
 \d orders
 \d+ customers

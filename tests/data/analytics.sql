@@ -18,3 +18,5 @@ select id, lag(s, 2, 'none') over w, lead(i) over w, first_value(s) over w, nth_
 select id, sum(n) over (order by d range between interval '1 year' preceding and current row), count(*) filter (where flag) over (), avg(i) over (order by i range 2 preceding), row_number() over () > 0 from v
 select a.id, v.id from a join v on v.digits::int = a.id + 1 left join b on b.id * 2 = a.id and 10 / a.id > b.k
 select a.id, v.id from a full join v on v.i - 1 = a.id
+select id, row_number() over (), sum(id) over (rows unbounded preceding), lag(id) over (), lag(id, -1) over (), rank() over (), sum(id) over () from (select id from v order by id desc) s
+select make_date(24, id, 1), 'rand()' || s = any (array['a', 'b']), lead(1) over () is not null or true from v

@@ -32,7 +32,7 @@ trim(s), ltrim(s), rtrim(s, ' e'), btrim(s, 'a😀'), trim(leading 'S' from s), 
 lpad(s, 8), lpad(s, 3, 'xy'), rpad(s, 12, '😀.'), lpad(i::text, 4, '0'), rpad(s, i), split_part(s, 'a', 2), split_part(s, '.', 1), split_part(s, ' ', -1)
 concat(s, null, i, flag, n, d), concat_ws('-', s, null, i), concat_ws(s, 'a', 'b'), concat(s), num_nulls(s, i), num_nonnulls(s, i)
 s < 'b', s = '', s between 'A' and 'Z', s in ('', 'a\b ''c'' ${d}', null), s = any(array['', 'x']), s <> all(array['', null])
-s like 'a%', s like '%\_%', s like '_a%', s like '%\\%', s like '\a%', s not like '%😀_', s ilike 'STRAßE%', s like s || '%', s like any(array['a%', 'S%'])
+s like 'a%', s like '%\_%', s like '_a%', s like '%\\%', s like '\a%', s not like '%Σ__é', s ilike 'STRAßE%', s like s || '%', s like any(array['a%', 'S%'])
 s ~ '^\w+$', s ~* 'STRA', s !~ '[[:digit:]]', s ~ 'a.b', s ~ 'e$', s ~ 'x|😀', regexp_like(s, '\s', 'i')
 regexp_replace(s, 'a', 'b'), regexp_replace(s, '[^a-z]', '$\&1', 'g'), regexp_replace(s, '(\w)(\w)', '\2\1', 'g'), regexp_replace(s, 'x*', '-', 'g'), regexp_replace(s, 'A', '\\', 'i')
 substring(s from '[a-z]+'), substring(s from 'a(.)'), string_to_array(s, 'a'), encode(sha256(convert_to(s, 'UTF8')), 'hex')

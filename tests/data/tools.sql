@@ -68,7 +68,7 @@ set client_min_messages to warning
 set client_encoding to 'UTF8'
 set datestyle = 'ISO'; set extra_float_digits = 2; show transaction_isolation
 set timezone to 'UTC'
-show "lc_collate"
+show "server_encoding"
 select oid, typbasetype from pg_type where typname = 'lo'
 select "n" from (select 1 as "n") as "inner query" group by 1 limit 1
 select cast("customers"."phone" as text) as "phone", sum("orders"."total") as "sum:total:ok", cast(trunc(extract(year from "orders"."due")) as integer) as "yr:due:ok" from "public"."orders" "orders" inner join "public"."customers" "customers" on ("orders"."customer_id" = "customers"."id") group by 1, 3 having (count(1) > 0)

@@ -20,7 +20,10 @@ select id from items where code = 'HIDDEN' and 1 / (random() * 0)::int = 1
 select id from items where code = 'HIDDEN' and 1 / (select count(*) - 9 from tags) = id
 select sum(10 / size), max(code::int) from items join tags using (id)
 select id from items i where not exists (select from items p where p.id = i.parent and 1 / p.size = 0)
-select id from items where parent = 4 order by code::int";
+select id from items where parent = 4 order by code::int
+select count(*) from items where extract(epoch from case when code like 'HID%' then interval '170000000 years' else interval '1 day' end) > 0
+select count(*) from items where initcap(case when code like 'HID%' then repeat('x', 10001) else 'a' end) = 'A'
+select count(*) from (select x || x || x || x as y from (select case when code like 'HID%' then repeat('x', 400000) else 'a' end as x from items) t) u where y = 'aaaa'";
 
 fn governed(database: &Database, lake: &Lake, rule: &str) -> Setup {
     Setup::on_lake(database, lake)
@@ -105,5 +108,22 @@ async fn safe_conditions_prune_partitions_and_nothing_is_gathered_or_cut() {
             "{plan}"
         );
         assert!(!plan.contains("Limit") && !plan.contains("SinglePartition"), "{plan}");
+    }
+}
+
+/// Java's matcher overflows its stack on a long text, so this is not tried on the engine.
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_regular_expression_waits_for_the_filter() {
+    let database = Database::with(ITEMS).await;
+    let setup = governed(&database, &Lake::with(&database).await, "rows: team = 'red'");
+    for (condition, fenced) in [("code ~ '^(a|b)*$'", true), ("code like 'a%' and id > 3", false)] {
+        let sql = format!("select id from items where {condition}");
+        let (_, explained) = setup.report(&["explain", "--as", "ana", "--database", "spark", &sql]);
+        assert_eq!(
+            explained["sql"].as_str().unwrap().contains("monotonically"),
+            fenced,
+            "{explained}"
+        );
     }
 }

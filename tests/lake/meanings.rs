@@ -130,6 +130,12 @@ async fn what_cannot_be_translated_is_refused_by_name() {
             let (state, text) = ask(&ana, &format!("select {expression} from v")).await.error();
             assert!(state == "0A000" && text.contains(name), "{text}");
         }
+        match ask(&ana, "select id from v where s like '%😀_'").await {
+            reply if engine == "trino" => assert_eq!(reply.error().0, "0A000"),
+            reply => assert_eq!(reply.rows(), ["2"]),
+        }
+        let huge = "select s || repeat('x', 100000) like any (string_to_array(repeat('a,', 50000), ',')) from v";
+        assert_eq!(ask(&ana, huge).await.error().0, "54001");
         let sql = "select id from v where s = $1 and n > $2::float8 and i = any($3)";
         let row = ana.query_one(sql, &[&"a\\b 'c' ${d}", &0.0, &vec![1, 2]]).await.unwrap();
         assert_eq!(row.get::<_, i32>(0), 5);

@@ -166,7 +166,7 @@ fn paired(function: &str, suffix: &str, other: &str) -> String {
 }
 
 fn constraint(model: &Model, table: &Table, key: &Key) -> Row {
-    let common = row![oid: key.oid, conname: key.name, connamespace: model.schema(&table.schema), convalidated: true, conrelid: table.oid,
+    let common = row![oid: key.oid, conname: key.name, connamespace: model.schema(&table.schema), convalidated: true, conenforced: true, conrelid: table.oid,
         conislocal: true, connoinherit: true, conkey: key.columns];
     let own = match &key.references {
         None => {

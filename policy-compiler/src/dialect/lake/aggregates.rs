@@ -111,11 +111,17 @@ impl Printer<'_> {
         Ok(format!("CASE WHEN count(*){filter}{over} > 0 THEN {values} END"))
     }
 
-    pub fn window(&mut self, call: &Expr, input: &LogicalPlan) -> Result<String> {
+    /// A window with no order of its own takes its rows as they come, which is `input_order`.
+    pub fn window(
+        &mut self,
+        call: &Expr,
+        input: &LogicalPlan,
+        input_order: &str,
+    ) -> Result<String> {
         let Expr::WindowFunction(call) = call.clone().unalias() else {
             return self.w.refuse("this window function");
         };
-        let (name, params) = (call.fun.name(), &call.params);
+        let (mut name, params) = (call.fun.name(), &call.params);
         let mut over = String::new();
         let keys: Vec<Expr> =
             params.partition_by.iter().filter(|key| key.as_literal().is_none()).cloned().collect();
@@ -123,8 +129,15 @@ impl Printer<'_> {
             over += &format!("PARTITION BY {}", self.exprs(&keys)?.join(", "));
         }
         over += &self.order_by(&params.order_by)?;
-        if params.order_by.is_empty() && self.w.lake == Lake::Spark {
-            over += " ORDER BY NULL";
+        if params.order_by.is_empty() {
+            let has_peers = name.contains("rank") || name == "cume_dist";
+            over += match input_order {
+                order if !order.is_empty() && !has_peers => order,
+                _ if self.w.lake == Lake::Spark || matches!(name, "lag" | "lead") => {
+                    " ORDER BY NULL"
+                }
+                _ => "",
+            };
         }
         if !RANKS.contains(&name) {
             over += &self.frame(&params.window_frame)?;
@@ -136,6 +149,9 @@ impl Printer<'_> {
             arguments.iter_mut().zip(&params.args).nth(usize::from(name != "ntile"))
         {
             *sql = count.as_literal().map(ToString::to_string).unwrap_or_default();
+            if let Some(distance) = sql.strip_prefix('-') {
+                (name, *sql) = (if name == "lag" { "lead" } else { "lag" }, distance.to_owned());
+            }
         }
         match params.args.as_slice() {
             [value] if !RANKS.contains(&name) && !name.ends_with("_value") => {

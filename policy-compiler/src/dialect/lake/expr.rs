@@ -58,7 +58,8 @@ impl Printer<'_> {
                 let Some(ty) = Type::from_arrow(&scalar.data_type()) else {
                     return self.w.refuse("a constant of this type");
                 };
-                self.w.literal(&Value::from_array(&scalar.to_array()?, 0, &ty)?, &ty)
+                self.w
+                    .bounded(self.w.literal(&Value::from_array(&scalar.to_array()?, 0, &ty)?, &ty)?)
             }
             Expr::Cast(cast) => {
                 let value = self.expr(&cast.expr)?;
@@ -70,6 +71,8 @@ impl Printer<'_> {
             Expr::InList(within) if !within.negated => {
                 self.check_comparable(&within.expr)?;
                 if keyed_float(&within.expr).is_some() {
+                    let value = self.expr(&within.expr)?;
+                    self.w.has_room(&value, within.list.len())?;
                     let tests = within
                         .list
                         .iter()

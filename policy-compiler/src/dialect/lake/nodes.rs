@@ -154,7 +154,7 @@ impl<'a> Printer<'a> {
                 let input = self.plan(&window.input)?;
                 let mut items = input.outputs.clone();
                 for call in &window.window_expr {
-                    items.push(self.window(call, &window.input)?);
+                    items.push(self.window(call, &window.input, &input.order_by())?);
                 }
                 self.derived(input, items, "")
             }
@@ -217,7 +217,10 @@ impl<'a> Printer<'a> {
         let parts = table.catalog.iter().chain([&table.schema, &table.name]);
         let mut name = parts.map(|part| lake.identifier(part)).collect::<Vec<_>>().join(".");
         if let Some(snapshot) = table.snapshot {
-            name += &format!(" FOR VERSION AS OF {snapshot}");
+            name += &self.w.pick(
+                format!(" FOR VERSION AS OF BIGINT '{snapshot}'"),
+                format!(" VERSION AS OF {snapshot}"),
+            );
         }
         let read = table.columns.iter().map(|column| {
             let stored_as = column.stored_as.as_deref().unwrap_or_default();

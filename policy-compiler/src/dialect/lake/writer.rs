@@ -10,6 +10,11 @@ use crate::value::Type;
 /// Trino's default limit on the length of a statement.
 const MAX_SQL: usize = 1_000_000;
 
+/// Bounds the memory of a translation, in which each text is counted again by all that is built on it.
+const MAX_WORK: usize = 64 * MAX_SQL;
+
+pub(super) const RANDOM: &str = "rand(/* volatile */)";
+
 /// An operand up to this long is repeated where it is needed twice, which engines optimise better.
 const WORTH_REPEATING: usize = 150;
 
@@ -28,18 +33,19 @@ pub(super) const FAILURES: [(SqlState, &str); 9] = [
     ),
     (
         SqlState::FEATURE_NOT_SUPPORTED,
-        "a fraction of months or days is not supported on this engine",
+        "a fraction of months or days, or this LIKE pattern, is not supported on this engine",
     ),
 ];
 
 pub(super) struct Writer {
     pub lake: Lake,
     names: Cell<usize>,
+    work: Cell<usize>,
 }
 
 impl Writer {
     pub fn new(lake: Lake) -> Self {
-        Self { lake, names: Cell::new(0) }
+        Self { lake, names: Cell::new(0), work: Cell::new(0) }
     }
 
     pub fn pick<T>(&self, trino: T, spark: T) -> T {
@@ -51,12 +57,19 @@ impl Writer {
     }
 
     pub fn bounded(&self, sql: String) -> Result<String> {
-        if sql.len() > MAX_SQL {
+        self.has_room(&sql, 1).map(|()| sql)
+    }
+
+    /// Must be asked before an operand is repeated as often as the query says.
+    pub fn has_room(&self, sql: &str, times: usize) -> Result<()> {
+        let size = sql.len().saturating_mul(times);
+        self.work.set(self.work.get().saturating_add(size));
+        if size > MAX_SQL || self.work.get() > MAX_WORK {
             let message =
                 format!("the statement is too long once translated for {}", self.lake.name());
             return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, message));
         }
-        Ok(sql)
+        Ok(())
     }
 
     /// A name that nothing else in the statement has.
@@ -75,7 +88,7 @@ impl Writer {
 
     /// `body` of an operand that it uses more than once, without doubling the text at each nesting.
     pub fn share(&self, value: &str, body: impl Fn(&str) -> String) -> String {
-        let volatile = value.contains("rand()");
+        let volatile = value.contains(RANDOM);
         if value.len() <= WORTH_REPEATING && !volatile {
             return body(value);
         }

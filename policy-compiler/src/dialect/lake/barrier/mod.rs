@@ -28,15 +28,34 @@ fn token() -> Expr {
     Call { volatile: true, can_fail: false, ..call }.apply(Vec::new())
 }
 
-/// As in Postgres, but for a number too wide for the engine's quotients.
+/// What runs is the translation, which can fail where Postgres cannot: an engine caps the length of
+/// a concatenation, say. So few calls are taken to be safe.
 fn node_can_fail(node: &Expr) -> bool {
-    let narrows = |call: &Call| {
-        let wide = |ty: &Type| {
-            ty.digits().is_some_and(|it| it.precision - it.scale > FREE.precision - FREE.scale)
-        };
-        call.returns == Type::Numeric(None) && call.arguments.iter().any(wide)
+    failure::node_can_fail(node)
+        || Call::of(node).is_some_and(|(call, arguments)| !is_harmless(call, arguments))
+}
+
+fn is_harmless(call: &Call, arguments: &[Expr]) -> bool {
+    let on_numbers = call.arguments.iter().chain([&call.returns]).all(Type::is_number);
+    match (&call.notation, arguments) {
+        (Notation::Mask(_) | Notation::Internal(TOKEN), _) => true,
+        (Notation::Function("lower" | "upper" | "length" | "starts_with"), _) => true,
+        (Notation::Operator("~~" | "!~~" | "~~*" | "!~~*"), _) => true,
+        (Notation::Quantified { symbol, .. }, [_, Expr::Literal(..)]) => !symbol.contains('~'),
+        (Notation::Cast, [Expr::Literal(..)]) => true,
+        (Notation::Cast | Notation::Operator(_) | Notation::Internal("sort_key"), _) => {
+            on_numbers && !narrows(call)
+        }
+        _ => false,
+    }
+}
+
+/// Whether it turns a wide number into a `numeric` without fixed digits, which holds less here.
+fn narrows(call: &Call) -> bool {
+    let wide = |ty: &Type| {
+        ty.digits().is_some_and(|it| it.precision - it.scale > FREE.precision - FREE.scale)
     };
-    failure::node_can_fail(node) || Call::of(node).is_some_and(|(call, _)| narrows(call))
+    call.returns == Type::Numeric(None) && call.arguments.iter().any(wide)
 }
 
 fn can_fail(expr: &Expr) -> bool {
@@ -45,8 +64,12 @@ fn can_fail(expr: &Expr) -> bool {
 
 /// Whether a client's condition could choose the rows on which a filter that can fail is tried.
 fn is_sealed(view: &View) -> bool {
+    // A policy is not written to provoke an engine, so Postgres's judgement will nearly do.
+    fn by_its_rows(node: &Expr) -> bool {
+        Call::of(node).is_some_and(|(call, _)| narrows(call))
+    }
     fn filter_can_fail(plan: &LogicalPlan) -> bool {
-        matches!(plan, LogicalPlan::Filter(filter) if can_fail(&filter.predicate))
+        matches!(plan, LogicalPlan::Filter(filter) if build::any_node(&filter.predicate, &by_its_rows))
             || plan.inputs().into_iter().any(filter_can_fail)
     }
     view.sealed || filter_can_fail(&view.plan)

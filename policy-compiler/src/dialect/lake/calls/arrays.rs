@@ -1,7 +1,7 @@
 //! Arrays, the aggregates that are finished from them, and calls of any number of arguments.
 
 use super::super::Lake;
-use super::super::writer::Writer;
+use super::super::writer::{RANDOM, Writer};
 use super::Operand;
 use crate::error::{Result, SqlState};
 use crate::functions::{Call, Notation};
@@ -95,7 +95,7 @@ fn quantified(
     array: &Operand<'_>,
 ) -> Result<Option<String>> {
     let ty = value.ty;
-    if matches!(ty, Type::Interval | Type::Jsonb) || value.contains("rand()") {
+    if matches!(ty, Type::Interval | Type::Jsonb) || value.contains(RANDOM) {
         return Ok(None);
     }
     let test = |item: &Operand<'_>| match symbol.contains('~') {
@@ -127,6 +127,7 @@ fn quantified(
             list.join(", ")
         )));
     }
+    w.has_room(value, items.len())?;
     let tests: Option<Vec<String>> = items.iter().map(test).collect::<Result<_>>()?;
     Ok(tests.map(|tests| format!("({})", tests.join(if all { " AND " } else { " OR " }))))
 }

@@ -76,6 +76,8 @@ pub(super) fn call(
         ("isfinite", _, [moment]) => unless_null(moment, "true".to_owned()),
         ("make_date", _, [year, month, day]) => {
             let [year, month, day] = [year, month, day].map(|part| w.cast(part, &Text));
+            let year =
+                w.share(&year, |year| format!("lpad({year}, greatest(length({year}), 4), '0')"));
             w.cast(&format!("{year} || '-' || {month} || '-' || {day}"), &Date)
         }
         ("to_timestamp", [Float8], [seconds]) => {

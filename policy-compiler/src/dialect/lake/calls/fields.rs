@@ -132,7 +132,7 @@ fn of_interval(w: &Writer, unit: Unit, [months, days, micros]: [&str; 3]) -> Opt
         Unit::Month => format!("{months} % 12"),
         Unit::Year => w.quotient(months, 12),
         Unit::Epoch => {
-            let years = w.quotient(months, 12);
+            let years = format!("CAST({} AS DECIMAL(12, 0))", w.quotient(months, 12));
             format!(
                 "{years} * {} + ({months} % 12 * 30 + {days}) * {DAY} + {micros}",
                 DAY * 1461 / 4
@@ -172,6 +172,7 @@ fn truncated(w: &Writer, unit: Unit, source: &Operand<'_>, zone: Zone) -> Option
 }
 
 fn formatted(w: &Writer, moment: &str, format: &str) -> Result<String> {
+    w.has_room(moment, format.len())?;
     let tokens = tokens(format)?;
     let pieces = |x: &str| {
         let piece = |token: &Token| match token {

@@ -1,7 +1,7 @@
 //! Rounding, and the functions of real numbers.
 
 use super::super::types::FREE;
-use super::super::writer::Writer;
+use super::super::writer::{RANDOM, Writer};
 use super::Operand;
 use super::numbers::NUMERIC;
 use crate::error::{Result, SqlState};
@@ -20,7 +20,7 @@ pub(super) fn call(
         return Ok(None);
     }
     let sql = match (name, operands) {
-        ("random", []) => "rand()".to_owned(),
+        ("random", []) => RANDOM.to_owned(),
         ("sign", [x]) => w.share(x, |x| format!("CASE WHEN {} THEN 0 WHEN {x} > 0 THEN 1 WHEN {x} < 0 THEN -1 WHEN {x} = 0 THEN 0 END", if call.returns.is_float() { w.is_nan(x) } else { "false".to_owned() })),
         ("round", [x]) if x.ty.is_float() => w.rint(x),
         // Spark's own give a bigint, which stops at its largest value.

@@ -1,8 +1,9 @@
 //! `LIKE` and regular expressions.
 
+use super::super::Lake;
 use super::super::writer::Writer;
 use super::Operand;
-use crate::error::Result;
+use crate::error::{Result, SqlState};
 use crate::functions::Call;
 use crate::functions::regexp::{Portable, portable};
 
@@ -92,12 +93,30 @@ impl Writer {
         let ignores_case = symbol.ends_with('*');
         let test = match (symbol.contains("~~"), pattern.text()) {
             _ if pattern.ty != &crate::value::Type::Text => return Ok(None),
+            // Trino's matcher misreads a character beyond U+FFFF in a pattern that has a `_`.
+            (true, Some(written))
+                if self.lake == Lake::Trino
+                    && written.contains('_')
+                    && written.contains(|c| c > '\u{ffff}') =>
+            {
+                return self.refuse("a LIKE pattern with both _ and a character beyond U+FFFF");
+            }
             (true, written) => {
                 let tidied_there = || {
-                    format!(
-                        "regexp_replace({pattern}, {}, '$1$2')",
-                        self.text(r"(?s)(\\[%_\\])|\\(.)")
-                    )
+                    self.share(pattern, |it| {
+                        let tidied = format!(
+                            "regexp_replace({it}, {}, '$1$2')",
+                            self.text(r"(?s)(\\[%_\\])|\\(.)")
+                        );
+                        let misread = format!(
+                            "strpos({it}, '_') > 0 AND {}",
+                            self.matches(it, "[\u{10000}-\u{10ffff}]")
+                        );
+                        self.pick(
+                            self.unless(&misread, SqlState::FEATURE_NOT_SUPPORTED, &tidied),
+                            tidied,
+                        )
+                    })
                 };
                 let mut sides = [
                     text.to_owned(),

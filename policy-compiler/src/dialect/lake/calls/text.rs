@@ -26,6 +26,10 @@ pub(super) fn call(
         ("length" | "char_length" | "character_length", [x]) => int(format!("length({x})")),
         ("octet_length", [x]) => int(format!("length({})", bytes(x))),
         ("lower" | "upper", [x]) => w.in_case(name, x),
+        ("initcap", [x]) if w.lake == Lake::Trino => {
+            let words = w.text("([\\p{L}\\p{Nd}])([\\p{L}\\p{Nd}]*)");
+            format!("regexp_replace({x}, {words}, _w -> upper(_w[1]) || lower(_w[2]))")
+        }
         ("initcap", [x]) => w.share(x, |x| {
             let before = w.matches(&format!("substr(' ' || {x}, _i, 1)"), "[\\p{L}\\p{Nd}]");
             let letter = format!("substr({x}, _i, 1)");
