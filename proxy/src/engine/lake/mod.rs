@@ -18,6 +18,7 @@ use super::history::History;
 use super::{Engine, Link, Survey};
 use crate::config::LakeConfig;
 use client::Client;
+pub(crate) use spark::rows_in_reply;
 
 pub(super) struct LakeEngine {
     lake: Lake,

@@ -57,3 +57,13 @@ impl Client for Spark {
         catalog::history(self, table).await
     }
 }
+
+/// For fuzzing: reads `bytes` as a session reads the reply to a fetch, and counts the rows.
+pub(crate) fn rows_in_reply(bytes: &[u8]) -> Option<usize> {
+    let mut message = thrift::Message::decode(bytes)?;
+    if message.kind != thrift::REPLY {
+        let _ = fault::from_engine("", &message.body.text(1));
+        return None;
+    }
+    rows::read(message.body.fields(0)?.fields(3)?).map(|rows| rows.len())
+}
