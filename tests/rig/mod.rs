@@ -2,8 +2,10 @@
 
 mod database;
 mod lake;
+mod operator;
 mod proxy;
 mod raw;
+mod relay;
 mod trino;
 
 use std::time::{Duration, Instant};
@@ -14,6 +16,7 @@ pub use database::{Database, certificate, program};
 pub use lake::{FOUR, LAKES, Lake, engine_setting};
 pub use proxy::{BOTH, KEY, Proxy, Setup, dataset};
 pub use raw::Raw;
+pub use relay::Relay;
 
 #[derive(Debug, PartialEq)]
 pub enum Reply {
