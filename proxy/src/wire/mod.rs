@@ -1,5 +1,6 @@
 //! The Postgres protocol as frames over a socket, towards clients and towards PostgreSQL alike.
 
+pub(crate) mod https;
 mod replies;
 pub(crate) mod tls;
 

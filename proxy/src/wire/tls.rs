@@ -1,11 +1,14 @@
 //! TLS towards clients.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use tokio_rustls::TlsAcceptor;
 
 use crate::config::TlsFiles;
@@ -20,12 +23,14 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
 
 pub(crate) struct ServerTls {
     pub acceptor: TlsAcceptor,
+    /// For the HTTP port, which asks for no client certificate.
+    pub http: TlsAcceptor,
     /// Binds a login to this certificate, where its signature algorithm allows that.
     pub scram: ScramServerAuth,
 }
 
 impl ServerTls {
-    pub fn load(TlsFiles { cert, key }: &TlsFiles) -> Result<Self, String> {
+    pub fn load(TlsFiles { cert, key, client_ca }: &TlsFiles) -> Result<Self, String> {
         let bad_cert = |error: &dyn std::fmt::Display| {
             format!("cannot read the certificate {}: {error}", cert.display())
         };
@@ -39,19 +44,59 @@ impl ServerTls {
             }
             _ => format!("{} holds no unencrypted private key in PEM form", key.display()),
         })?;
-        let mut config = rustls::ServerConfig::builder_with_provider(provider())
-            .with_safe_default_protocol_versions()
-            .and_then(|builder| builder.with_no_client_auth().with_single_cert(chain, private))
-            .map_err(|error| {
-                format!("cannot use {} with {}: {error}", cert.display(), key.display())
-            })?;
-        config.alpn_protocols = vec![b"postgresql".to_vec()];
+        let acceptor = |clients: Arc<dyn ClientCertVerifier>, protocol: &[u8]| {
+            let mut config = rustls::ServerConfig::builder_with_provider(provider())
+                .with_safe_default_protocol_versions()
+                .and_then(|builder| {
+                    builder
+                        .with_client_cert_verifier(clients)
+                        .with_single_cert(chain.clone(), private.clone_key())
+                })
+                .map_err(|error| {
+                    format!("cannot use {} with {}: {error}", cert.display(), key.display())
+                })?;
+            config.alpn_protocols = vec![protocol.to_vec()];
+            if client_ca.is_some() {
+                // A resumed session would vouch for a certificate that has expired since.
+                config.session_storage = Arc::new(NoServerSessionStorage {});
+                config.send_tls13_tickets = 0;
+            }
+            Ok::<_, String>(TlsAcceptor::from(Arc::new(config)))
+        };
+        let clients = match client_ca {
+            Some(file) => client_verifier(file)
+                .map_err(|error| format!("cannot use `client_ca` {}: {error}", file.display()))?,
+            None => WebPkiClientVerifier::no_client_auth(),
+        };
         let mut scram = ScramServerAuth::new();
         if scram.configure_certificate(&pem).is_err() {
             tracing::info!(
                 "the certificate's signature algorithm does not allow SCRAM channel binding"
             );
         }
-        Ok(Self { acceptor: TlsAcceptor::from(Arc::new(config)), scram })
+        Ok(Self {
+            acceptor: acceptor(clients, b"postgresql")?,
+            http: acceptor(WebPkiClientVerifier::no_client_auth(), b"http/1.1")?,
+            scram,
+        })
     }
+}
+
+/// A client may show no certificate, but one that it shows must come from these authorities.
+fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>, Box<dyn std::error::Error>> {
+    let mut roots = rustls::RootCertStore::empty();
+    for certificate in CertificateDer::pem_file_iter(file)? {
+        roots.add(certificate?)?;
+    }
+    let builder = WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider());
+    Ok(builder.allow_unauthenticated().build()?)
+}
+
+/// The common name of the client's verified certificate, if its subject has exactly one.
+pub(crate) fn certificate_name(connection: &rustls::ServerConnection) -> Option<String> {
+    let leaf = connection.peer_certificates()?.first()?;
+    let (_, certificate) = x509_parser::parse_x509_certificate(leaf).ok()?;
+    let mut names = certificate.subject().iter_common_name();
+    let name = names.next()?.as_str().ok()?.to_owned();
+    names.next().is_none().then_some(name)
 }

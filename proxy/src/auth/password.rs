@@ -1,4 +1,4 @@
-//! Logging in with SCRAM-SHA-256.
+//! Checking a configured password, by SCRAM-SHA-256 or as the client sent it.
 
 use std::io;
 use std::sync::LazyLock;
@@ -9,7 +9,8 @@ use pgwire::api::auth::sasl::scram::{
     SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password,
 };
 use pgwire::messages::startup::{Authentication, SASLInitialResponse};
-use ring::hmac;
+use ring::{digest, hmac};
+use subtle::ConstantTimeEq;
 
 use crate::config::Secret;
 use crate::wire::Wire;
@@ -50,13 +51,34 @@ fn secret(user: &str, password: Option<&Secret>) -> ScramSecret {
     })
 }
 
-/// Runs the exchange, and says whether the client proved that it knows the password.
-pub(crate) async fn login(
+/// Whether `given` is the password. Every user costs two derivations, known or not.
+pub(super) async fn matches(
+    user: &str,
+    given: &str,
+    password: Option<&Secret>,
+) -> io::Result<bool> {
+    let (user, given, password) = (user.to_owned(), given.to_owned(), password.cloned());
+    let compare = move || {
+        let ScramSecret::Verifier { salt, iterations, stored_key, .. } =
+            secret(&user, password.as_ref())
+        else {
+            return false;
+        };
+        let salted = gen_salted_password(&given, &salt, iterations);
+        let client_key = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &salted), b"Client Key");
+        let derived = digest::digest(&digest::SHA256, client_key.as_ref());
+        bool::from(derived.as_ref().ct_eq(stored_key.as_slice()))
+    };
+    Ok(tokio::task::spawn_blocking(compare).await?)
+}
+
+/// Runs the exchange. If the client knows the password, gives the server's last message, unsent.
+pub(super) async fn scram(
     wire: &mut Wire,
     scram: &ScramServerAuth,
     user: &str,
     password: Option<&Secret>,
-) -> io::Result<bool> {
+) -> io::Result<Option<Authentication>> {
     let bound = scram.supports_channel_binding().then_some("SCRAM-SHA-256-PLUS");
     let mechanisms: Vec<String> =
         bound.into_iter().chain(["SCRAM-SHA-256"]).map(str::to_owned).collect();
@@ -70,22 +92,17 @@ pub(crate) async fn login(
     let Some(first) =
         first.filter(|first| mechanisms.contains(&first.auth_method)).and_then(|first| first.data)
     else {
-        return Ok(false);
+        return Ok(None);
     };
     let (user, password) = (user.to_owned(), password.cloned());
     let secret = tokio::task::spawn_blocking(move || secret(&user, password.as_ref())).await?;
     let Ok((challenge, waiting)) = scram.on_client_first_message_with_secret(&first, secret) else {
-        return Ok(false);
+        return Ok(None);
     };
     wire.send(&Authentication::SASLContinue(challenge.into()));
     wire.flush().await?;
 
     let last = wire.frame(MAX_LOGIN_MESSAGE).await?;
-    let Some(proof) = waiting.on_client_final_message(&last.body).ok().filter(|_| last.tag == b'p')
-    else {
-        return Ok(false);
-    };
-    wire.send(&Authentication::SASLFinal(proof.into()));
-    wire.send(&Authentication::Ok);
-    Ok(true)
+    let proof = waiting.on_client_final_message(&last.body).ok().filter(|_| last.tag == b'p');
+    Ok(proof.map(|proof| Authentication::SASLFinal(proof.into())))
 }

@@ -1,0 +1,133 @@
+//! Keeping up with a provider's keys.
+
+use std::error::Error;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use arc_swap::ArcSwapOption;
+use tokio::io::AsyncReadExt;
+
+use super::key::Key;
+use crate::config::{Jwks, Oidc};
+use crate::wire::https;
+
+const MAX_SIZE: usize = 1 << 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(5);
+const FRESH_FOR: Duration = Duration::from_secs(5 * 60);
+/// How long keys outlive a source that fails.
+const USABLE_FOR: Duration = Duration::from_secs(60 * 60);
+/// How long a URL is left alone after a failure, or after an unknown `kid` had it fetched.
+const PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub(super) struct KeyCache {
+    held: ArcSwapOption<Held>,
+    /// Taken by the one login that reads the source.
+    reading: tokio::sync::Mutex<()>,
+}
+
+struct Held {
+    oidc: Oidc,
+    /// The last good keys, and when they were read.
+    good: Option<(Arc<[Key]>, Instant)>,
+    paused: Option<Instant>,
+}
+
+impl Held {
+    fn within(&self, age: Duration) -> Option<Arc<[Key]>> {
+        let good = self.good.as_ref().filter(|(_, read)| read.elapsed() < age);
+        good.map(|(keys, _)| Arc::clone(keys))
+    }
+}
+
+impl KeyCache {
+    /// The keys to try on a token with this `kid`. A file is read every time.
+    pub async fn keys(&self, oidc: &Oidc, id: Option<&str>) -> Option<Arc<[Key]>> {
+        let remote = matches!(oidc.jwks, Jwks::Url(_));
+        let held = || self.held.load_full().filter(|held| held.oidc == *oidc);
+        let cached = |age: Duration| {
+            held()?.within(age).filter(|keys| remote && keys.iter().any(|key| key.answers_to(id)))
+        };
+        if let Some(keys) = cached(FRESH_FOR) {
+            return Some(keys);
+        }
+        let _reading = match (self.reading.try_lock().ok(), cached(USABLE_FOR)) {
+            (Some(reading), _) => reading,
+            // A slow provider holds up only the login that asks it.
+            (None, Some(keys)) => return Some(keys),
+            (None, None) => self.reading.lock().await,
+        };
+        if let Some(keys) = cached(FRESH_FOR) {
+            return Some(keys);
+        }
+        let before = held();
+        if let Some(before) = &before
+            && remote
+            && before.paused.is_some_and(|since| since.elapsed() < PAUSE)
+        {
+            return before.within(USABLE_FOR);
+        }
+        let (good, pause) = match read(oidc).await {
+            Ok(keys) => {
+                let early = before.is_some_and(|before| before.within(FRESH_FOR).is_some());
+                (Some((Arc::from(keys), Instant::now())), early)
+            }
+            Err(error) => {
+                tracing::warn!(%error, "cannot read `oidc.jwks`");
+                (before.and_then(|before| before.good.clone()), true)
+            }
+        };
+        let after = Arc::new(Held { oidc: oidc.clone(), good, paused: pause.then(Instant::now) });
+        self.held.store(Some(Arc::clone(&after)));
+        after.within(USABLE_FOR)
+    }
+}
+
+async fn read(oidc: &Oidc) -> Result<Vec<Key>, String> {
+    let reading = async {
+        match &oidc.jwks {
+            Jwks::File(path) => {
+                read_file(path).await.map_err(|error| format!("{}: {error}", path.display()))
+            }
+            Jwks::Url(url) => fetch(url, oidc.ca.as_deref()).await,
+        }
+    };
+    let bytes = tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(|_| "it timed out")??;
+    if bytes.len() > MAX_SIZE {
+        return Err(format!("it is over {MAX_SIZE} bytes"));
+    }
+    Key::parse_set(&bytes)
+}
+
+async fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    tokio::fs::File::open(path).await?.take(MAX_SIZE as u64 + 1).read_to_end(&mut bytes).await?;
+    Ok(bytes)
+}
+
+async fn fetch(url: &str, ca: Option<&Path>) -> Result<Vec<u8>, String> {
+    let client = https::client(ca)?.build().map_err(describe)?;
+    let mut response = client.get(url).send().await.map_err(describe)?;
+    if !response.status().is_success() {
+        return Err(format!("the server answered {}", response.status()));
+    }
+    let mut bytes = Vec::new();
+    while bytes.len() <= MAX_SIZE
+        && let Some(chunk) = response.chunk().await.map_err(describe)?
+    {
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+/// With its causes, and without the URL, whose query may hold a credential.
+fn describe(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let (mut text, mut cause) = (error.to_string(), error.source());
+    while let Some(next) = cause {
+        text = format!("{text}: {next}");
+        cause = next.source();
+    }
+    text
+}
