@@ -21,7 +21,7 @@ pub(crate) use model::{Block, Mask, MaskChoice, Object, Property, Rule, Selector
 #[allow(unused_imports, reason = "some parts of the model are reached only through fields")]
 pub use pin::Pin;
 
-use crate::document::{Diagnostic, decode, parse};
+use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
 
 impl Contract {
     /// Reads a YAML or JSON file, and reports every mistake in it under `name`.
@@ -29,8 +29,18 @@ impl Contract {
     /// Any file that is a mapping gives a contract, less its broken parts, so that compiling can
     /// report further mistakes. It must not be served if any diagnostic is an error.
     pub fn read(name: &str, bytes: &[u8]) -> (Option<Contract>, Vec<Diagnostic>) {
-        decode(name, bytes)
-            .and_then(|source| Ok(read::contract(&source, &parse(&source)?)))
+        Self::read_within(name, bytes, DocumentLimits::default())
+    }
+
+    /// As [`Contract::read`], with other limits than the default ones.
+    #[doc(hidden)]
+    pub fn read_within(
+        name: &str,
+        bytes: &[u8],
+        limits: DocumentLimits,
+    ) -> (Option<Contract>, Vec<Diagnostic>) {
+        decode_within(name, bytes, limits.size)
+            .and_then(|source| Ok(read::contract(&source, &parse_within(&source, limits.aliases)?)))
             .unwrap_or_else(|error| (None, vec![error]))
     }
 
@@ -52,6 +62,12 @@ impl Contract {
     /// The name that the file was read under.
     pub fn file(&self) -> &str {
         self.source.name()
+    }
+
+    /// The text that it was read from, as UTF-8 with `\n` line ends.
+    #[doc(hidden)]
+    pub fn text(&self) -> &str {
+        self.source.text()
     }
 
     /// Whether the status is `active` or `deprecated`, in any letter case.

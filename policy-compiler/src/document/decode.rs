@@ -4,16 +4,30 @@ use std::sync::Arc;
 
 use super::{Diagnostic, Severity, Source, Span};
 
-/// The size of the largest file that is read.
+/// The size of the largest file that is read, unless a limit says otherwise.
 pub const MAX_FILE_BYTES: usize = 16 * 1024 * 1024;
 
 const SAVE_AS_UTF8: &str = "save the file as UTF-8";
 
 /// Reads UTF-8 or UTF-16, drops the byte-order mark, and ends every line with `\n`.
 pub fn decode(name: &str, bytes: &[u8]) -> Result<Arc<Source>, Diagnostic> {
-    if bytes.len() > MAX_FILE_BYTES {
+    decode_within(name, bytes, MAX_FILE_BYTES)
+}
+
+/// As [`decode`], for a file of at most `size` bytes.
+pub(crate) fn decode_within(
+    name: &str,
+    bytes: &[u8],
+    size: usize,
+) -> Result<Arc<Source>, Diagnostic> {
+    if bytes.len() > size {
+        let message = if size.is_multiple_of(1 << 20) {
+            format!("the file is larger than {} MiB", size >> 20)
+        } else {
+            format!("the file is larger than {size} bytes")
+        };
         let hint = "split it, or check that this is the file you meant";
-        return Err(refuse(name, "", 0, "the file is larger than 16 MB", hint));
+        return Err(refuse(name, "", 0, &message, hint));
     }
     let text = match bytes {
         [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
@@ -113,6 +127,6 @@ mod tests {
             assert_eq!(error.hint, SAVE_AS_UTF8);
         }
         let large = vec![b' '; MAX_FILE_BYTES + 1];
-        assert!(decode("f", &large).unwrap_err().message.contains("16 MB"));
+        assert!(decode("f", &large).unwrap_err().message.contains("16 MiB"));
     }
 }

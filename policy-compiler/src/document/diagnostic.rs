@@ -149,6 +149,16 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
         .map(|(_, candidate)| candidate)
 }
 
+/// Whether `word` is `known` mistyped. Stricter than [`nearest`], which takes `notes` for `roles`.
+pub fn is_slip(word: &str, known: &str) -> bool {
+    let reach = match known.chars().count() {
+        0..=3 => 0,
+        4..=7 => 1,
+        _ => 2,
+    };
+    strsim::osa_distance(word, known) <= reach
+}
+
 /// A hint for an unknown `word`: the nearest candidate, or else the first few of them.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 12;

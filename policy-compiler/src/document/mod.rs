@@ -5,13 +5,19 @@
 
 mod decode;
 mod diagnostic;
+mod limits;
 mod parse;
 mod strict;
 mod syntax;
 mod tree;
 
+pub(crate) use decode::decode_within;
 pub use decode::{MAX_FILE_BYTES, decode};
-pub use diagnostic::{Diagnostic, Findings, Located, Severity, Source, Span, nearest, suggest};
+pub use diagnostic::{
+    Diagnostic, Findings, Located, Severity, Source, Span, is_slip, nearest, suggest,
+};
+pub use limits::DocumentLimits;
 pub use parse::parse;
+pub(crate) use parse::parse_within;
 pub use strict::{Field, Fields};
 pub use tree::{Entry, Kind, Node};

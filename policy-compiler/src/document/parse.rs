@@ -15,8 +15,14 @@ const MAX_TREE_BYTES: usize = 192 * 1024 * 1024;
 
 /// Parses the one document of a file. An empty file gives a null.
 pub fn parse(source: &Arc<Source>) -> Result<Node, Diagnostic> {
+    parse_within(source, usize::MAX)
+}
+
+/// As [`parse`], for a file that uses aliases at most `most_aliases` times.
+pub(crate) fn parse_within(source: &Arc<Source>, most_aliases: usize) -> Result<Node, Diagnostic> {
     let events = Parser::new_from_str(source.text());
-    let mut builder = Builder { source, events, anchors: HashMap::new(), bytes: 0 };
+    let mut builder =
+        Builder { source, events, anchors: HashMap::new(), bytes: 0, aliases: 0, most_aliases };
     let mut root = Node { kind: Kind::Null, span: Span::default(), tag: None };
     loop {
         match builder.event()?.0 {
@@ -38,6 +44,8 @@ struct Builder<'a> {
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Node>,
     bytes: usize,
+    aliases: usize,
+    most_aliases: usize,
 }
 
 impl<'a> Builder<'a> {
@@ -132,6 +140,12 @@ impl<'a> Builder<'a> {
     }
 
     fn alias(&mut self, anchor: usize, depth: usize, span: Span) -> Result<Node, Diagnostic> {
+        self.aliases += 1;
+        if self.aliases > self.most_aliases {
+            let message = format!("the file uses more than {} aliases", self.most_aliases);
+            let hint = "write some of the values out, or raise `limits.yaml_aliases`";
+            return Err(failure(self.source, span, &message, hint));
+        }
         let Some(node) = self.anchors.get(&anchor).cloned() else {
             let message = "an alias inside the value that it names";
             return Err(failure(self.source, span, message, "write the value out"));

@@ -5,8 +5,6 @@ use std::borrow::Cow;
 use super::escapes::{decode_backslashes, decode_unicode};
 use crate::error::{Result, SqlError, SqlState};
 
-const MAX_TOKENS: usize = 1_000_000;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Kind {
@@ -41,15 +39,15 @@ impl Kind {
     }
 }
 
-pub(crate) fn tokenize(sql: &str) -> Result<Vec<Token<'_>>> {
+pub(crate) fn tokenize(sql: &str, most: usize) -> Result<Vec<Token<'_>>> {
     let mut lexer = Lexer { sql, at: 0 };
     let mut tokens = Vec::with_capacity((sql.len() / 4).min(256));
     loop {
         lexer.skip_blanks()?;
         let start = lexer.at;
         let Some(first) = lexer.peek(0) else { return Ok(tokens) };
-        if tokens.len() == MAX_TOKENS {
-            let message = format!("the statement has more than {MAX_TOKENS} tokens");
+        if tokens.len() == most {
+            let message = format!("the statement has more than {most} tokens");
             return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
         }
         let (kind, text) = lexer.token(first).map_err(|error| error.at(start))?;

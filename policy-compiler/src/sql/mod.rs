@@ -23,7 +23,7 @@ pub(crate) use parser::{Parsed, parse_expression, parse_statement};
 pub(crate) use quote::write_literal;
 pub use quote::{quote_identifier, quote_if_needed, quote_literal};
 pub(crate) use tokens::Reading;
-pub use tokens::{Script, Statement};
+pub use tokens::{Script, SqlLimits, Statement};
 pub use utility::{Constant, CopyFormat, CopyOptions, InnerQuery, Movement, Utility};
 
 /// Postgres cuts every name to this many bytes.

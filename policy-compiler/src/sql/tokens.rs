@@ -4,14 +4,35 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use super::lexer::{Kind, Token, tokenize};
-use super::{Command, Parsed, parse_statement};
+use super::{Command, Parsed, parse_statement, quote_identifier};
 use crate::error::{Result, SqlError};
+
+/// Bounds on one piece of SQL text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SqlLimits {
+    /// The most tokens, in all its statements together.
+    pub tokens: usize,
+    /// The height of the tallest tree.
+    pub nesting: usize,
+}
+
+impl SqlLimits {
+    /// The most that can be allowed. Every walk of a tree recurses, so `nesting` bounds the stack.
+    pub const WIDEST: Self = Self { tokens: 10_000_000, nesting: 500 };
+}
+
+impl Default for SqlLimits {
+    fn default() -> Self {
+        Self { tokens: 1_000_000, ..Self::WIDEST }
+    }
+}
 
 /// The statements in one piece of SQL text.
 #[derive(Debug)]
 pub struct Script<'a> {
     sql: &'a str,
     tokens: Vec<Token<'a>>,
+    nesting: usize,
 }
 
 /// One statement of a [`Script`], not yet parsed.
@@ -19,15 +40,22 @@ pub struct Script<'a> {
 pub struct Statement<'a> {
     sql: &'a str,
     pub(crate) tokens: &'a [Token<'a>],
+    pub(super) nesting: usize,
 }
 
 impl<'a> Script<'a> {
-    /// Splits `sql` into tokens.
+    /// Splits `sql` into tokens. It accepts whatever any limits would.
     pub fn new(sql: &'a str) -> Result<Self> {
+        Self::within(sql, SqlLimits::WIDEST)
+    }
+
+    /// Splits `sql` into tokens. Nesting is checked later, when a statement is parsed.
+    pub fn within(sql: &'a str, limits: SqlLimits) -> Result<Self> {
         if sql.contains('\0') {
             return Err(SqlError::not_utf8());
         }
-        Ok(Self { sql, tokens: tokenize(sql)? })
+        let tokens = tokenize(sql, limits.tokens.min(SqlLimits::WIDEST.tokens))?;
+        Ok(Self { sql, tokens, nesting: limits.nesting.min(SqlLimits::WIDEST.nesting) })
     }
 
     /// Its statements, without the empty ones.
@@ -35,11 +63,11 @@ impl<'a> Script<'a> {
         self.tokens
             .split(|token| token.kind == Kind::Punctuation && token.text == ";")
             .filter(|tokens| !tokens.is_empty())
-            .map(|tokens| Statement { sql: self.sql, tokens })
+            .map(|tokens| Statement { sql: self.sql, tokens, nesting: self.nesting })
     }
 
     pub(crate) fn whole(&self) -> Statement<'_> {
-        Statement { sql: self.sql, tokens: &self.tokens }
+        Statement { sql: self.sql, tokens: &self.tokens, nesting: self.nesting }
     }
 }
 
@@ -78,9 +106,28 @@ impl<'a> Statement<'a> {
         self.sql.get(self.offset(0)..self.offset(self.tokens.len())).unwrap_or_default()
     }
 
+    /// Its text with `?` for each literal, and one space for each run of blanks and comments.
+    pub fn redacted(&self) -> String {
+        let mut text = String::new();
+        let mut end = self.offset(0);
+        for token in self.tokens {
+            if token.start > end {
+                text.push(' ');
+            }
+            end = token.end;
+            match token.kind {
+                kind if kind.is_literal() => text.push('?'),
+                // As typed, `U&"a" UESCAPE '!'` may have a comment inside it.
+                Kind::QuotedName => text.push_str(&quote_identifier(&token.text)),
+                _ => text.push_str(self.as_typed(token)),
+            }
+        }
+        text
+    }
+
     /// The text of some of its tokens.
     pub(crate) fn text_of(&self, tokens: std::ops::Range<usize>) -> &'a str {
-        Self { sql: self.sql, tokens: self.tokens.get(tokens).unwrap_or_default() }.text()
+        Self { tokens: self.tokens.get(tokens).unwrap_or_default(), ..*self }.text()
     }
 
     /// The highest `$n` in it.
@@ -131,5 +178,21 @@ impl<'a> Reading<'a> {
 
     pub fn locate(&self, error: SqlError, token: usize) -> SqlError {
         error.at(self.statement.offset(token))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn redacted_text_has_no_literal_and_no_comment() {
+        for (sql, redacted) in [
+            ("/* a */ SELECT  a.b,-1.5e3 -- c\n\tfrom t;", "SELECT a.b,-? from t"),
+            ("select 'a'\n'b', E'c', $x$d$x$, x'1f', b'0', n'e'", "select ?, ?, ?, ?, ?, n?"),
+            ("select U&\"a\" /* b */ uescape '!' != $1", "select \"a\" != $1"),
+        ] {
+            assert_eq!(Script::new(sql).unwrap().statements().next().unwrap().redacted(), redacted);
+        }
     }
 }

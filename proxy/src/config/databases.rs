@@ -7,6 +7,7 @@ use policy_compiler::Pin;
 use policy_compiler::document::{Field, Fields, Findings, suggest};
 
 use super::read::{names, path, secret};
+use super::units::size;
 use super::{CsvOptions, Database, DateOrder, EngineConfig, LakeConfig};
 
 const COMMON_KEYS: [&str; 7] =
@@ -18,7 +19,7 @@ const DEFAULT_POOL_SIZE: usize = 20;
 const MAX_POOL_SIZE: usize = 10_000;
 const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;
 /// Anything less is a number whose unit was forgotten.
-const MIN_MEMORY_LIMIT: f64 = 1e6;
+const MIN_MEMORY_LIMIT: usize = 1_000_000;
 
 pub(super) fn read(
     all: Field<'_>,
@@ -130,33 +131,14 @@ fn postgres(fields: &Fields<'_>, found: &mut Findings) -> Option<EngineConfig> {
 
 fn embedded(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<EngineConfig> {
     let hint = "give a size of 1MB or more with its unit, as in `512MB` or `2GiB`";
-    let memory_limit = fields.get("memory_limit").and_then(|field| field.parsed(found, hint, size));
+    let fits = |text: &str| size(text).filter(|bytes| *bytes >= MIN_MEMORY_LIMIT);
+    let memory_limit = fields.get("memory_limit").and_then(|field| field.parsed(found, hint, fits));
     let csv = fields.get("csv").and_then(|field| csv_options(field, found));
     Some(EngineConfig::Embedded {
         path: path(fields.require("path", "data", found)?, folder, found)?,
         memory_limit: memory_limit.unwrap_or(DEFAULT_MEMORY_LIMIT),
         csv: csv.unwrap_or_default(),
     })
-}
-
-/// `MB` is a million bytes, and `MiB` is 2^20.
-fn size(text: &str) -> Option<usize> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = text.strip_prefix(number)?.to_ascii_lowercase();
-    let unit: u64 = match unit.strip_suffix('b').unwrap_or(&unit) {
-        "" => 1,
-        "k" => 1_000,
-        "m" => 1_000_000,
-        "g" => 1_000_000_000,
-        "t" => 1_000_000_000_000,
-        "ki" => 1 << 10,
-        "mi" => 1 << 20,
-        "gi" => 1 << 30,
-        "ti" => 1 << 40,
-        _ => return None,
-    };
-    let bytes = number.trim().parse::<f64>().ok()? * unit as f64;
-    (MIN_MEMORY_LIMIT..usize::MAX as f64).contains(&bytes).then_some(bytes as usize)
 }
 
 fn csv_options(field: Field<'_>, found: &mut Findings) -> Option<CsvOptions> {

@@ -1,15 +1,21 @@
 //! `pactgate.yaml`.
 //!
-//! The file is parsed, `environment` fills in `${NAME}`, and `read`, `databases` and `users` check
-//! every key. Whatever they report passes through `redact`, because diagnostics show the file.
+//! The file is parsed, `environment` fills in `${NAME}`, and `read` checks every key, with a
+//! module for each section. Whatever they report passes through `redact`, because diagnostics show
+//! the file. `directory` reads the file that `users_from` names.
 
+mod audit;
 mod databases;
+mod directory;
 mod environment;
+mod limits;
 mod model;
+mod oidc;
 mod read;
 mod redact;
 #[cfg(test)]
 mod tests;
+mod units;
 mod users;
 
 use std::fs::File;
@@ -20,7 +26,8 @@ use std::sync::Arc;
 use policy_compiler::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
 
 pub use model::{
-    Config, CsvOptions, Database, DateOrder, EngineConfig, LakeConfig, Secret, TlsFiles, User,
+    AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
+    Oidc, Secret, TlsFiles, User,
 };
 
 /// Why there is no configuration.
@@ -42,9 +49,7 @@ pub enum ConfigError {
 impl Config {
     /// Reads the file at `path`, with this process's environment.
     pub fn load(path: &Path) -> Result<Config, ConfigError> {
-        let mut bytes = Vec::new();
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+        let bytes = read_file(path)
             .map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })?;
         let source = decode(&path.display().to_string(), &bytes)
             .map_err(|error| ConfigError::Invalid(redact::conceal(vec![error], None)))?;
@@ -67,14 +72,17 @@ impl Config {
         let unfilled = unfilled.finish();
 
         let mut found = Findings::new(source);
-        let config = read::config(Path::new(source.name()), &root, folder, &mut found);
+        let mut elsewhere = Vec::new();
+        let file = Path::new(source.name());
+        let config = read::config(file, &root, folder, &mut found, &mut elsewhere);
         let mut found = found.finish();
         // A value that could not be filled in is wrong for that reason alone.
         found.retain(|later| unfilled.iter().all(|first| first.span != later.span));
         found.extend(unfilled);
         found.sort_by_key(|diagnostic| diagnostic.span);
 
-        let found = redact::conceal(found, Some(&root));
+        let mut found = redact::conceal(found, Some(&root));
+        found.extend(elsewhere);
         match config {
             Some(config) if !found.iter().any(Diagnostic::is_error) => {
                 Ok(Config { warnings: found, ..config })
@@ -82,6 +90,13 @@ impl Config {
             _ => Err(ConfigError::Invalid(found)),
         }
     }
+}
+
+/// Reads enough of a file to tell whether it is too large.
+fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 fn lines(diagnostics: &[Diagnostic]) -> String {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use policy_compiler::Pin;
 use policy_compiler::document::Diagnostic;
@@ -31,6 +32,16 @@ pub struct Config {
     pub attributes: BTreeMap<String, Type>,
     /// By login name.
     pub users: BTreeMap<String, User>,
+    /// The file that some of those users came from.
+    pub users_from: Option<PathBuf>,
+    /// Whose tokens stand in for passwords.
+    pub oidc: Option<Oidc>,
+    /// Where health checks and metrics are served.
+    pub http: Option<SocketAddr>,
+    /// How the audit log is kept.
+    pub audit: AuditConfig,
+    /// What one client may use.
+    pub limits: Limits,
     /// Doubts that do not stop the file from being used.
     pub warnings: Vec<Diagnostic>,
 }
@@ -42,6 +53,78 @@ pub struct TlsFiles {
     pub cert: PathBuf,
     /// The private key.
     pub key: PathBuf,
+    /// The authorities whose certificates log clients in.
+    pub client_ca: Option<PathBuf>,
+}
+
+/// An OpenID Connect provider.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Oidc {
+    /// What a token's `iss` must be.
+    pub issuer: String,
+    /// What its `aud` must hold.
+    pub audience: String,
+    /// Where the provider's keys are.
+    pub jwks: Jwks,
+    /// The PEM file of the authorities that may vouch for that URL, in the place of the system's.
+    pub ca: Option<PathBuf>,
+    /// The claim that is the principal's name.
+    pub name_claim: String,
+    /// The claim that lists its roles.
+    pub roles_claim: Option<String>,
+    /// For each declared attribute that tokens carry, its claim.
+    pub attribute_claims: BTreeMap<String, String>,
+}
+
+/// A JSON Web Key Set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Jwks {
+    /// In a file.
+    File(PathBuf),
+    /// At an `https` URL, or an `http` one on loopback.
+    Url(String),
+}
+
+/// The audit log of one replica.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AuditConfig {
+    /// Names its chain and its files. Letters, digits, `.`, `_` and `-`.
+    pub replica: String,
+    /// The PEM file of the Ed25519 key that signs checkpoints.
+    pub key: Option<PathBuf>,
+    /// A new file is begun once one has this many bytes.
+    pub rotate_size: usize,
+    /// How often a checkpoint is signed, if there are new records.
+    pub checkpoint_interval: Duration,
+}
+
+/// Bounds on what clients and files can ask for. A time-out of `None` never comes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The bytes of one protocol message.
+    pub message_size: usize,
+    /// The bytes of one string of SQL.
+    pub statement_size: usize,
+    /// Its tokens and nesting.
+    pub sql: policy_compiler::sql::SqlLimits,
+    /// Open client connections.
+    pub connections: usize,
+    /// For each connection.
+    pub prepared_statements: usize,
+    /// For each connection, cursors included.
+    pub portals: usize,
+    /// From connecting to being logged in.
+    pub login_timeout: Duration,
+    /// The longest that a statement may run. A client can only shorten it.
+    pub statement_timeout: Option<Duration>,
+    /// How long a client may keep an engine connection while it sends or reads nothing.
+    pub idle_transaction_timeout: Option<Duration>,
+    /// How long a query waits for one of a full pool's connections.
+    pub pool_timeout: Duration,
+    /// How long open transactions get to finish after SIGTERM.
+    pub drain_timeout: Duration,
+    /// A contract file's size, and its aliases.
+    pub contract: policy_compiler::document::DocumentLimits,
 }
 
 /// An engine, and the contracts that govern it.
@@ -138,6 +221,8 @@ pub struct User {
     pub roles: Vec<String>,
     /// Each of the type that [`Config::attributes`] declares.
     pub attributes: BTreeMap<String, Value>,
+    /// The users whom `SET ROLE` may name. `*` is any.
+    pub may_act_as: Vec<String>,
 }
 
 /// Text that must stay out of logs and messages.

@@ -3,11 +3,12 @@
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
-use policy_compiler::document::{Field, Fields, Findings, Node};
+use policy_compiler::document::{Diagnostic, Field, Fields, Findings, Node};
 
-use super::{Config, Secret, TlsFiles, databases, users};
+use super::users::{self, Roster};
+use super::{Config, Secret, TlsFiles, audit, databases, directory, limits, oidc};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 16] = [
     "version",
     "listen",
     "tls",
@@ -22,16 +23,21 @@ const KEYS: [&str; 14] = [
     "http",
     "users_from",
     "oidc",
+    "audit",
+    "limits",
 ];
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const DEFAULT_PORT: u16 = 6543;
+const MIN_MASK_KEY_BYTES: usize = 16;
 
-/// Reads the whole tree. The result is incomplete if `found` has gained an error.
+/// Reads the whole tree. The result is incomplete if `found` has gained an error, or `elsewhere`,
+/// which is for the findings about other files.
 pub(super) fn config(
     file: &Path,
     root: &Node,
     folder: &Path,
     found: &mut Findings,
+    elsewhere: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
     if !root.is_map() {
         let message = format!("the file holds {}, not a configuration", root.shape());
@@ -46,41 +52,57 @@ pub(super) fn config(
     let fields =
         Field { key: name, span: root.span, node: root }.fields_in_any_case(&KEYS, found)?;
     check_version(&fields, found)?;
-    unsupported(&fields, &["http", "users_from", "oidc"], found);
     check_review(&fields, found);
 
     let roles = fields.get("roles").map(|roles| names(roles, found));
     let declared = users::attributes(fields.get("attributes"), found);
-    let users = users::read(fields.get("users"), roles.as_deref(), &declared, found);
-    if fields.get("users").is_none() {
+    let mut roster = Roster::new(roles.as_deref(), &declared);
+    let inline = fields.get("users").map(|all| all.entries(found)).unwrap_or_default();
+    let acted_for = roster.add(inline, found);
+    let users_from = fields.get("users_from").and_then(|field| {
+        let file = path(field, folder, found)?;
+        elsewhere.extend(directory::read(&file, field.node.span, &mut roster, found)?);
+        Some(file)
+    });
+    // Whoever seems to be missing may be in a file that could not be read.
+    if users_from.is_some() == fields.get("users_from").is_some()
+        && !elsewhere.iter().any(Diagnostic::is_error)
+    {
+        roster.check_known(&acted_for, found);
+    }
+    let users = roster.users;
+    if ["users", "users_from", "oidc"].iter().all(|key| fields.get(key).is_none()) {
         found.warning(root.span, "there are no `users`", "add one, or nobody can log in");
     }
     let databases = fields.require("databases", "{shop: {engine: postgres, ...}}", found);
     let state = fields.get("state").and_then(|state| path(state, folder, found));
     let allow_plaintext =
         fields.get("allow_plaintext").and_then(|field| field.flag(found)) == Some(true);
+    let may_be_remote = allow_plaintext || fields.get("tls").is_some();
+    let [listen, http] =
+        ["listen", "http"].map(|key| address(fields.get(key)?, may_be_remote, found));
+    let listen = listen.unwrap_or(SocketAddr::new(LOOPBACK, DEFAULT_PORT));
+    if let Some(field) = fields.get("http").filter(|_| http == Some(listen) && listen.port() != 0) {
+        found.error(field.node.span, "`http` has the address of `listen`", "give it another port");
+    }
     Some(Config {
         allow_plaintext,
         path: file.to_owned(),
-        listen: listen(&fields, allow_plaintext, found)
-            .unwrap_or(SocketAddr::new(LOOPBACK, DEFAULT_PORT)),
+        listen,
+        http,
         tls: fields.get("tls").and_then(|field| tls(field, folder, found)),
         state: state.unwrap_or_else(|| folder.join("state")),
-        mask_key: fields.get("mask_key").and_then(|key| secret(key, found)),
+        mask_key: fields.get("mask_key").and_then(|key| mask_key(key, found)),
         databases: databases.map(|all| databases::read(all, folder, found)).unwrap_or_default(),
+        oidc: fields.get("oidc").and_then(|field| oidc::read(field, &declared, folder, found)),
+        audit: audit::read(fields.get("audit"), folder, found),
+        limits: limits::read(fields.get("limits"), found),
         roles,
         attributes: declared.into_iter().filter_map(|(name, ty)| Some((name, ty?))).collect(),
         users,
+        users_from,
         warnings: Vec::new(),
     })
-}
-
-/// Refuses keys that would promise a protection or a service that is not there.
-pub(super) fn unsupported(fields: &Fields<'_>, keys: &[&str], found: &mut Findings) {
-    for field in keys.iter().filter_map(|key| fields.get(key)) {
-        let message = format!("`{}` is not supported by this version", field.key);
-        found.error(field.span, message, "remove it");
-    }
 }
 
 pub(super) fn path(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<PathBuf> {
@@ -117,8 +139,17 @@ fn check_review(fields: &Fields<'_>, found: &mut Findings) {
     }
 }
 
-fn listen(fields: &Fields<'_>, allow_plaintext: bool, found: &mut Findings) -> Option<SocketAddr> {
-    let field = fields.get("listen")?;
+fn mask_key(field: Field<'_>, found: &mut Findings) -> Option<Secret> {
+    let key = secret(field, found)?;
+    if key.expose().len() < MIN_MASK_KEY_BYTES {
+        let message = format!("`mask_key` has fewer than {MIN_MASK_KEY_BYTES} bytes");
+        let hint = "a short key can be guessed; make one with `openssl rand -hex 32`";
+        found.warning(field.node.span, message, hint);
+    }
+    Some(key)
+}
+
+fn address(field: Field<'_>, may_be_remote: bool, found: &mut Findings) -> Option<SocketAddr> {
     let hint = "write an IP address and a port, as in `127.0.0.1:6543` or `\"[::1]:6543\"`";
     let address = field.parsed(found, hint, |text| match text.split_once(':') {
         Some((host, port)) if host.eq_ignore_ascii_case("localhost") => {
@@ -127,7 +158,7 @@ fn listen(fields: &Fields<'_>, allow_plaintext: bool, found: &mut Findings) -> O
         _ => text.parse::<SocketAddr>().ok(),
     })?;
     let is_local = address.ip().to_canonical().is_loopback();
-    if !is_local && fields.get("tls").is_none() && !allow_plaintext {
+    if !is_local && !may_be_remote {
         let message = format!("listening on `{address}` without `tls` sends data in the clear");
         let hint = "add `tls: {cert: ..., key: ...}`, or accept that with `allow_plaintext: true`";
         found.error(field.node.span, message, hint);
@@ -137,8 +168,8 @@ fn listen(fields: &Fields<'_>, allow_plaintext: bool, found: &mut Findings) -> O
 
 fn tls(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<TlsFiles> {
     let fields = field.fields_in_any_case(&["cert", "key", "client_ca"], found)?;
-    unsupported(&fields, &["client_ca"], found);
+    let client_ca = fields.get("client_ca").and_then(|f| path(f, folder, found));
     let cert = fields.require("cert", "tls.crt", found).and_then(|f| path(f, folder, found));
     let key = fields.require("key", "tls.key", found).and_then(|f| path(f, folder, found));
-    Some(TlsFiles { cert: cert?, key: key? })
+    Some(TlsFiles { cert: cert?, key: key?, client_ca })
 }

@@ -1,15 +1,16 @@
 //! One configuration, changed in one place at a time.
 
 use std::path::Path;
+use std::time::Duration;
 
 use policy_compiler::document::{Diagnostic, Source};
 use policy_compiler::value::Value;
 
-use super::{Config, ConfigError, CsvOptions, DateOrder, EngineConfig, Secret};
+use super::{Config, ConfigError, CsvOptions, DateOrder, EngineConfig, Jwks, Limits, Secret};
 
 const LIBRARY: &str = r#"version: 1
 listen: localhost:7000
-mask_key: hush-key
+mask_key: hush-key-of-20-bytes
 databases:
   desk:
     Engine: Postgres
@@ -70,6 +71,50 @@ fn a_sound_configuration_is_read_whole() {
 }
 
 #[test]
+fn what_is_left_out_has_its_default() {
+    let config = read(LIBRARY).unwrap();
+    assert_eq!(config.limits, Limits::default());
+    assert_eq!(config.audit.rotate_size, 256 << 20);
+    assert!(!config.audit.replica.is_empty() && config.http.is_none() && config.oidc.is_none());
+}
+
+#[test]
+fn the_optional_sections_are_read() {
+    let more = "    may_act_as: '*'
+http: 0.0.0.0:7001
+tls: {cert: a, key: b, client_ca: c}
+oidc: {issuer: i, audience: a, jwks: 'http://[::1]:1/k', attribute_claims: {floor: level}}
+audit: {replica: eu-1, key: k, rotate_size: 1kB, checkpoint_interval: 500ms}
+limits: {tokens: 2_000_000, statement_timeout: off, idle_transaction_timeout: 1.5 min}
+";
+    let config = read(&format!("{LIBRARY}{more}")).unwrap();
+    assert_eq!(config.users["kim"].may_act_as, ["*"]);
+    assert_eq!(config.http.unwrap().port(), 7001);
+    assert_eq!(config.tls.unwrap().client_ca.unwrap(), Path::new("home/c"));
+    let oidc = config.oidc.unwrap();
+    assert_eq!(oidc.jwks, Jwks::Url("http://[::1]:1/k".into()));
+    assert_eq!((&*oidc.name_claim, &*oidc.attribute_claims["floor"]), ("sub", "level"));
+    assert_eq!((&*config.audit.replica, config.audit.rotate_size), ("eu-1", 1000));
+    assert_eq!(config.audit.checkpoint_interval, Duration::from_millis(500));
+    assert_eq!((config.limits.sql.tokens, config.limits.statement_timeout), (2_000_000, None));
+    assert_eq!(config.limits.idle_transaction_timeout, Some(Duration::from_secs(90)));
+}
+
+#[test]
+fn a_short_mask_key_gets_a_warning() {
+    let warnings = read(&LIBRARY.replace("-of-20-bytes", "")).unwrap().warnings;
+    assert!(warnings.len() == 1 && warnings[0].message.contains("16 bytes"), "{warnings:?}");
+    assert!(!format!("{warnings:?}").contains("hush"));
+}
+
+#[test]
+fn tokens_can_stand_in_for_all_users() {
+    let (start, _) = LIBRARY.split_once("users:").unwrap();
+    let config = read(&format!("{start}oidc: {{issuer: i, audience: a, jwks: k}}")).unwrap();
+    assert!(config.warnings.is_empty());
+}
+
+#[test]
 fn plaintext_beyond_loopback_can_be_accepted() {
     read(&LIBRARY.replace("localhost:7000", "0.0.0.0:7000\nallow_plaintext: true")).unwrap();
 }
@@ -80,16 +125,28 @@ fn each_mistake_is_one_located_error() {
     #[rustfmt::skip]
     let cases = [
         (version, "version: 2", 1, "`2`", "version: 1"),
-        (version, "http: 127.0.0.1:7001", 1, not_yet, "remove"),
+        (version, "http: 0.0.0.0:7001", 1, "`tls`", "allow_plaintext"),
+        (version, "http: 127.0.0.1:7000", 1, "`listen`", "port"),
+        (version, "oidc: {issuer: i, jwks: k}", 1, "`audience`", "add"),
+        (version, "oidc: {issuer: i, audience: a, jwks: 'http://id.example/k'}", 1, "`jwks`", "https"),
+        (version, "oidc: {issuer: i, audience: a, jwks: k, attribute_claims: {flor: f}}", 1, "`flor`", "`floor`"),
+        (version, "audit: {replica: ../a}", 1, "`../a`", "letters"),
+        (version, "audit: {rotate_size: 999}", 1, "`999`", "1kB"),
+        (version, "limits: {nesting: 501}", 1, "`501`", "500"),
+        (version, "limits: {portal: 5}", 1, "`portal`", "`portals`"),
+        (version, "limits: {login_timeout: off}", 1, "`off`", "unit"),
+        (version, "limits: {statement_timeout: 30}", 1, "`30`", "`off`"),
+        (version, "limits: {message_size: 0}", 1, "`0`", "size"),
+        (version, "users_from: absent.csv", 1, "absent.csv", "relative"),
+        (version, "users_from: users.xlsx", 1, "format", "`.csv`"),
         (version, "review: {required: true}", 1, not_yet, "remove"),
-        (version, "tls: {cert: a, key: b, client_ca: c}", 1, not_yet, "remove"),
         (version, "tls: {cert: a}", 1, "`key`", "add"),
         (version, "tls: {cert: ${CERT}, key: b}", 1, "YAML", "needs quotes"),
         (version, "LISTEN: localhost:1", 2, "duplicate", "keep one"),
         ("listen", "lisen", 2, "`lisen`", "`listen`"),
         ("localhost", "0.0.0.0", 2, "`tls`", "allow_plaintext"),
         ("7000", "${PORT}", 2, "`PORT`", "set it"),
-        ("hush-key", "''", 3, "no value", "give"),
+        ("hush-key-of-20-bytes", "''", 3, "no value", "give"),
         ("Postgres", "postgresql", 6, "`postgresql`", "`postgres`"),
         ("1.5 GiB", "512", 12, "`512`", "unit"),
         ("path: data", "path: !env DATA", 11, "`!env`", "quotes"),
@@ -97,7 +154,7 @@ fn each_mistake_is_one_located_error() {
         ("text[]", "text[]\n  name: text", 19, "reserved", "rename"),
         ("hush-kim", "SCRAM-SHA-256$4096:aGk=", 21, "verifier", "hash-password"),
         ("roles: clerk", "roles: clerc", 22, "`clerc`", "`clerk`"),
-        ("roles: clerk", "may_act_as: '*'", 22, not_yet, "remove"),
+        ("roles: clerk", "may_act_as: kin", 22, "`kin`", "`kim`"),
         ("floor: 2", "flor: 2", 23, "`flor`", "`floor`"),
         ("floor: 2", "floor: two", 23, "`two`", "integer"),
     ];

@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_compiler::document::{Field, Findings, suggest};
+use policy_compiler::document::{Field, Findings, Located, suggest};
 use policy_compiler::value::{Type, Value, Zone};
 
-use super::read::{secret, unsupported};
+use super::read::secret;
 use super::{Secret, User};
 
 /// The declared attributes. One whose type is wrong has `None`, so that it is reported once.
-type Declared = BTreeMap<String, Option<Type>>;
+pub(super) type Declared = BTreeMap<String, Option<Type>>;
+
+/// The hint for each one compares its name with every user's.
+const MAX_UNKNOWN_USERS: usize = 20;
 
 const TYPES: [(&str, Type); 14] = [
     ("text", Type::Text),
@@ -43,28 +46,73 @@ pub(super) fn attributes(all: Option<Field<'_>>, found: &mut Findings) -> Declar
     declared
 }
 
-pub(super) fn read(
-    all: Option<Field<'_>>,
-    roles: Option<&[String]>,
-    declared: &Declared,
-    found: &mut Findings,
-) -> BTreeMap<String, User> {
-    let mut users = BTreeMap::new();
-    for field in entries(all, found) {
+/// The users so far, and what more of them are checked against.
+pub(super) struct Roster<'a> {
+    pub users: BTreeMap<String, User>,
+    pub declared: &'a Declared,
+    roles: Option<&'a [String]>,
+}
+
+impl<'a> Roster<'a> {
+    pub fn new(roles: Option<&'a [String]>, declared: &'a Declared) -> Self {
+        Self { users: BTreeMap::new(), declared, roles }
+    }
+
+    /// Adds users. Gives those whom they may act as, to be checked once everyone is in.
+    pub fn add(&mut self, all: Vec<Field<'_>>, found: &mut Findings) -> Vec<Located<String>> {
+        let mut acted_for = Vec::new();
+        for field in all {
+            let user = self.user(field, &mut acted_for, found).unwrap_or_default();
+            self.users.insert(field.key.to_owned(), user);
+        }
+        acted_for
+    }
+
+    pub fn check_known(&self, names: &[Located<String>], found: &mut Findings) {
+        let unknown = names.iter().filter(|n| n.value != "*" && !self.users.contains_key(&n.value));
+        for name in unknown.take(MAX_UNKNOWN_USERS) {
+            let message = format!("`may_act_as` names `{}`, who is not a user", name.value);
+            let hint = suggest(&name.value, self.users.keys().map(String::as_str));
+            found.error(name.span, message, hint);
+        }
+    }
+
+    fn user(
+        &self,
+        field: Field<'_>,
+        acted_for: &mut Vec<Located<String>>,
+        found: &mut Findings,
+    ) -> Option<User> {
         let keys = ["password", "roles", "attributes", "may_act_as"];
-        let Some(fields) = field.fields_in_any_case(&keys, found) else { continue };
-        unsupported(&fields, &["may_act_as"], found);
-        let user = User {
+        let fields = field.fields_in_any_case(&keys, found)?;
+        let others = fields.get("may_act_as").map(|f| f.names(found)).unwrap_or_default();
+        let may_act_as = others.iter().map(|name| name.value.clone()).collect();
+        acted_for.extend(others);
+        let roles = fields.get("roles").map(|f| held_roles(f, self.roles, found));
+        Some(User {
             password: fields.get("password").and_then(|f| password(f, found)),
-            roles: fields.get("roles").map(|f| held_roles(f, roles, found)).unwrap_or_default(),
+            roles: roles.unwrap_or_default(),
             attributes: entries(fields.get("attributes"), found)
                 .into_iter()
-                .filter_map(|f| Some((f.key.to_owned(), attribute(f, declared, found)?)))
+                .filter_map(|f| Some((f.key.to_owned(), attribute(f, self.declared, found)?)))
                 .collect(),
-        };
-        users.insert(field.key.to_owned(), user);
+            may_act_as,
+        })
     }
-    users
+}
+
+/// Whether the key of `field` is a declared attribute. It is an error if not.
+pub(super) fn is_declared(field: Field<'_>, declared: &Declared, found: &mut Findings) -> bool {
+    if declared.contains_key(field.key) {
+        return true;
+    }
+    let hint = if declared.is_empty() {
+        format!("declare it at the top level: `attributes: {{{}: text}}`", field.key)
+    } else {
+        suggest(field.key, declared.keys().map(String::as_str))
+    };
+    found.error(field.span, format!("the attribute `{}` is not declared", field.key), hint);
+    false
 }
 
 fn entries<'a>(mapping: Option<Field<'a>>, found: &mut Findings) -> Vec<Field<'a>> {
@@ -106,16 +154,10 @@ fn held_roles(field: Field<'_>, known: Option<&[String]>, found: &mut Findings) 
 }
 
 fn attribute(field: Field<'_>, declared: &Declared, found: &mut Findings) -> Option<Value> {
-    let Some(ty) = declared.get(field.key) else {
-        let hint = if declared.is_empty() {
-            format!("declare it at the top level: `attributes: {{{}: text}}`", field.key)
-        } else {
-            suggest(field.key, declared.keys().map(String::as_str))
-        };
-        found.error(field.span, format!("the attribute `{}` is not declared", field.key), hint);
+    if !is_declared(field, declared, found) {
         return None;
-    };
-    let ty = ty.as_ref()?;
+    }
+    let ty = declared.get(field.key)?.as_ref()?;
     let Some(element) = ty.element() else { return scalar(field, ty, found) };
     let items = field.items(found).into_iter();
     Some(Value::Array(items.filter_map(|item| scalar(item, element, found)).collect()))

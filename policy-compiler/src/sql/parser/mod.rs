@@ -17,9 +17,6 @@ use super::lexer::{Kind, Token};
 use super::{Command, PRIVATE_PREFIX, Reading, keywords, truncate_name};
 use crate::error::{Result, SqlError, SqlState};
 
-/// The height of the tallest tree. Everything that walks a tree recurses, so this bounds the stack.
-const MAX_DEPTH: usize = 500;
-
 pub(crate) enum Parsed {
     Query(Box<Query>),
     Command(Command),
@@ -70,8 +67,9 @@ impl<'a> Parser<'a> {
     /// Notes that the subtree parsed so far has become the child of a new node.
     fn grow(&mut self) -> Result<()> {
         self.deepest += 1;
-        if self.deepest > MAX_DEPTH {
-            let message = format!("the statement is nested more than {MAX_DEPTH} levels deep");
+        let most = self.reading.statement.nesting;
+        if self.deepest > most {
+            let message = format!("the statement is nested more than {most} levels deep");
             return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, message));
         }
         Ok(())

@@ -1,0 +1,141 @@
+//! What the columns of an export mean, and the user that a row of them makes.
+
+use std::collections::{BTreeMap, HashSet};
+
+use policy_compiler::document::{Entry, Findings, Kind, Node, Span, is_slip};
+
+use crate::config::users::Declared;
+
+/// The best first: beside a `username`, `name` is what the person is called.
+const NAMES: [&str; 3] = ["username", "user", "name"];
+const MAX_LISTED: usize = 12;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Column<'a> {
+    Name,
+    Password,
+    /// `roles` or `may_act_as`.
+    Names(&'static str),
+    Attribute(&'a str),
+    Other,
+}
+
+/// Reads the headings of one file.
+pub(super) struct Columns<'a> {
+    declared: &'a Declared,
+    /// Each column but the name, under its folded heading.
+    known: Vec<(String, &'a str, Column<'a>)>,
+    /// Where each unknown heading was first seen.
+    unknown: BTreeMap<String, Span>,
+}
+
+impl<'a> Columns<'a> {
+    pub fn new(declared: &'a Declared) -> Self {
+        let fixed = [
+            ("password", Column::Password),
+            ("roles", Column::Names("roles")),
+            ("may_act_as", Column::Names("may_act_as")),
+        ];
+        let attributes = declared.keys().map(|name| (name.as_str(), Column::Attribute(name)));
+        let known = fixed.into_iter().chain(attributes);
+        let known = known.map(|(name, column)| (fold(name), name, column)).collect();
+        Self { declared, known, unknown: BTreeMap::new() }
+    }
+
+    /// The meaning of each heading.
+    pub fn classify<'h>(&self, headings: impl Iterator<Item = &'h str>) -> Vec<Column<'a>> {
+        let classify = |heading: &str| {
+            let folded = fold(heading);
+            let alike = self.known.iter().filter(|(known, ..)| *known == folded);
+            let best = alike.min_by_key(|(_, name, _)| *name != heading.trim());
+            let column = best.map_or(Column::Other, |(.., column)| *column);
+            (column, NAMES.iter().position(|name| *name == folded && column == Column::Other))
+        };
+        let ranked: Vec<_> = headings.map(classify).collect();
+        let best = ranked.iter().filter_map(|(_, rank)| *rank).min();
+        let settle =
+            |(column, rank)| if best.is_some() && rank == best { Column::Name } else { column };
+        ranked.into_iter().map(settle).collect()
+    }
+
+    /// Reports a column that comes twice, and notes those that are unknown.
+    pub fn check<'h>(
+        &mut self,
+        headings: impl Iterator<Item = (Column<'a>, &'h str, Span)>,
+        found: &mut Findings,
+    ) {
+        let mut seen = HashSet::new();
+        for (column, heading, span) in headings {
+            if column == Column::Other {
+                self.unknown.entry(heading.to_owned()).or_insert(span);
+            } else if !seen.insert(column) {
+                found.error(span, format!("a second `{heading}`"), "keep one of the two");
+            }
+        }
+    }
+
+    /// An entry as `users` has them, from the cells that are not empty.
+    pub fn user(&self, name: &str, span: Span, cells: Vec<(Column<'a>, Node)>) -> Entry {
+        let entry = |key: &str, value: Node| Entry { key: key.to_owned(), span: value.span, value };
+        let mapping = |entries| Node { kind: Kind::Map(entries), span, tag: None };
+        let (mut keys, mut attributes) = (Vec::new(), Vec::new());
+        for (column, cell) in cells {
+            match column {
+                _ if cell.is_blank() && cell.tag.is_none() => {}
+                Column::Name | Column::Other => {}
+                Column::Password => keys.push(entry("password", cell)),
+                Column::Names(key) => keys.push(entry(key, split(cell))),
+                Column::Attribute(key) => {
+                    let ty = self.declared.get(key).and_then(Option::as_ref);
+                    let is_list = ty.is_some_and(|ty| ty.element().is_some());
+                    attributes.push(entry(key, if is_list { split(cell) } else { cell }));
+                }
+            }
+        }
+        keys.push(entry("attributes", mapping(attributes)));
+        Entry { key: name.trim().to_owned(), span, value: mapping(keys) }
+    }
+
+    /// Reports the unknown headings. A near miss is an error: a lost role can lift a restriction.
+    pub fn finish(self, found: &mut Findings) {
+        let mut ignored = Vec::new();
+        for (heading, span) in self.unknown.iter().filter(|(heading, _)| !heading.is_empty()) {
+            let folded = fold(heading);
+            let known = self.known.iter().map(|(known, name, _)| (known.as_str(), *name));
+            let mut known = known.chain([("attributes", "attributes")]);
+            match known.find(|(known, _)| folded != *known && is_slip(&folded, known)) {
+                Some((_, name)) => {
+                    let hint = format!("did you mean `{name}`? If not, rename or remove it");
+                    found.error(*span, format!("unknown column `{heading}`"), hint);
+                }
+                None => ignored.push((*span, format!("`{heading}`"))),
+            }
+        }
+        ignored.sort();
+        let Some((span, _)) = ignored.first() else { return };
+        let listed: Vec<&str> =
+            ignored.iter().take(MAX_LISTED).map(|(_, it)| it.as_str()).collect();
+        let more = if ignored.len() > MAX_LISTED { " and others" } else { "" };
+        let message = format!("these columns are ignored: {}{more}", listed.join(", "));
+        found.warning(*span, message, "to use one in policies, declare it under `attributes`");
+    }
+}
+
+/// `May act as` and `mayActAs` are both `may_act_as`.
+fn fold(heading: &str) -> String {
+    let is_filler = |c: &char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{FEFF}');
+    heading.chars().filter(|c| !is_filler(c)).flat_map(char::to_lowercase).collect()
+}
+
+/// The list that one cell holds.
+fn split(cell: Node) -> Node {
+    let Some(text) = cell.text() else { return cell };
+    let item = |text: &str| scalar(text, cell.span);
+    let items = text.split([';', ',', '|']).map(str::trim).filter(|item| !item.is_empty());
+    let kind = Kind::List(items.map(item).collect());
+    Node { kind, ..cell }
+}
+
+pub(super) fn scalar(text: &str, span: Span) -> Node {
+    Node { kind: Kind::Scalar { text: text.to_owned(), plain: false }, span, tag: None }
+}

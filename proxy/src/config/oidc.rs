@@ -1,0 +1,72 @@
+//! The keys under `oidc`.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use policy_compiler::document::{Field, Findings};
+use url::{Host, Url};
+
+use super::read::path;
+use super::users::{Declared, is_declared};
+use super::{Jwks, Oidc};
+
+const KEYS: [&str; 7] =
+    ["issuer", "audience", "jwks", "ca", "name_claim", "roles_claim", "attribute_claims"];
+
+pub(super) fn read(
+    all: Field<'_>,
+    declared: &Declared,
+    folder: &Path,
+    found: &mut Findings,
+) -> Option<Oidc> {
+    let fields = all.fields_in_any_case(&KEYS, found)?;
+    let [issuer, audience] = [("issuer", "https://id.example.com"), ("audience", "pactgate")]
+        .map(|(key, example)| text(fields.require(key, example, found)?, found));
+    let [name_claim, roles_claim] =
+        ["name_claim", "roles_claim"].map(|key| text(fields.get(key)?, found));
+    let jwks = fields.require("jwks", "keys.json", found).and_then(|f| jwks(f, folder, found));
+    let ca = fields.get("ca").and_then(|field| path(field, folder, found));
+    let mut attribute_claims = BTreeMap::new();
+    for field in fields.get("attribute_claims").map(|f| f.entries(found)).unwrap_or_default() {
+        if is_declared(field, declared, found) {
+            attribute_claims.extend(text(field, found).map(|claim| (field.key.to_owned(), claim)));
+        }
+    }
+    Some(Oidc {
+        issuer: issuer?,
+        audience: audience?,
+        jwks: jwks?,
+        ca,
+        name_claim: name_claim.unwrap_or_else(|| "sub".to_owned()),
+        roles_claim,
+        attribute_claims,
+    })
+}
+
+fn text(field: Field<'_>, found: &mut Findings) -> Option<String> {
+    field.text(found).map(|text| text.value.trim().to_owned())
+}
+
+fn jwks(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Jwks> {
+    let written = text(field, found)?;
+    if !written.contains("://") {
+        return Some(Jwks::File(folder.join(written)));
+    }
+    // Whoever can change the keys on their way here can log in as anyone.
+    let url = Url::parse(&written)
+        .ok()
+        .filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url)));
+    if url.is_none() {
+        let hint = "give an `https` URL or a file; `http` is only for loopback";
+        found.error(field.node.span, "`jwks` is not a URL that keys can be trusted from", hint);
+    }
+    url.map(|url| Jwks::Url(url.into()))
+}
+
+fn is_loopback(url: &Url) -> bool {
+    url.host().is_some_and(|host| match host {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.to_canonical().is_loopback(),
+    })
+}
