@@ -1,0 +1,109 @@
+//! Where things are under `state/audit`, and how they get there durably.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use crate::config::Config;
+
+/// One file of a chain, as long as it was when listed.
+pub(super) struct Log {
+    pub number: u64,
+    pub path: PathBuf,
+    pub length: u64,
+}
+
+impl Log {
+    /// Each line from `offset` on, with its line break. Only the last can lack one.
+    pub fn lines(&self, offset: u64) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>>> {
+        let mut file = File::open(&self.path)?;
+        file.seek(SeekFrom::Start(offset))?;
+        let mut reader = BufReader::new(file.take(self.length.saturating_sub(offset)));
+        Ok(std::iter::from_fn(move || {
+            let mut line = Vec::new();
+            reader.read_until(b'\n', &mut line).map(|read| (read > 0).then_some(line)).transpose()
+        }))
+    }
+}
+
+pub(super) fn folder(config: &Config) -> PathBuf {
+    config.state.join("audit")
+}
+
+pub(super) fn log(folder: &Path, replica: &str, number: u64) -> PathBuf {
+    folder.join(format!("{replica}-{number:06}.jsonl"))
+}
+
+pub(super) fn checkpoint(folder: &Path, replica: &str) -> PathBuf {
+    folder.join(format!("{replica}.checkpoint"))
+}
+
+/// The files of each replica, in order. A replica that has only a checkpoint is listed too.
+pub(super) fn chains(folder: &Path) -> io::Result<BTreeMap<String, Vec<Log>>> {
+    let mut chains = BTreeMap::<String, Vec<Log>>::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        let Some(name) = path.file_name().and_then(|name| name.to_str()) else { continue };
+        if let Some(replica) = name.strip_suffix(".checkpoint") {
+            chains.entry(replica.to_owned()).or_default();
+        } else if let Some((replica, number)) =
+            name.strip_suffix(".jsonl").and_then(|stem| stem.rsplit_once('-'))
+            && let Ok(number) = number.parse()
+        {
+            let log = Log { number, path: path.clone(), length: 0 };
+            chains.entry(replica.to_owned()).or_default().push(log);
+        }
+    }
+    for logs in chains.values_mut() {
+        logs.sort_by_key(|log| log.number);
+        // Newest first: once a file has a byte, a running proxy has finished with those before it.
+        for log in logs.iter_mut().rev() {
+            log.length = fs::metadata(&log.path)?.len();
+        }
+    }
+    Ok(chains)
+}
+
+pub(super) fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match fs::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map(Some),
+    }
+}
+
+/// Opens or creates a file that only its owner can read.
+pub(super) fn append_to(path: &Path) -> io::Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    let file = options.append(true).create(true).open(path)?;
+    sync_name(path)?;
+    Ok(file)
+}
+
+/// Creates a folder that only its owner can enter, unless it exists.
+pub(super) fn make_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)?;
+    sync_name(path)
+}
+
+/// After a crash, the file is either as it was or whole.
+pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    sync_name(path)
+}
+
+fn sync_name(path: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(parent(path))?.sync_all() } else { Ok(()) }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}

@@ -1,0 +1,92 @@
+//! Generations of policy, and their contracts, each stored under its own SHA-256.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::files;
+use super::record::sha256;
+
+/// A folder, and the extension of its files.
+type Shelf = (&'static str, &'static str);
+
+const GENERATIONS: Shelf = ("generations", "json");
+const CONTRACTS: Shelf = ("contracts", "yaml");
+
+/// What explains one generation.
+pub(crate) struct Kept {
+    /// The SHA-256 of `manifest`, in hexadecimal.
+    pub digest: String,
+    pub manifest: String,
+    /// The SHA-256 of each contract's text, and that text.
+    pub contracts: Vec<(String, Arc<str>)>,
+}
+
+impl Kept {
+    /// The manifest goes last, so that it never names a contract that is missing.
+    pub(super) fn store(&self, folder: &Path) -> io::Result<()> {
+        let store = |shelf: Shelf, digest: &str, text: &str| -> io::Result<()> {
+            let path = place(folder, shelf, digest);
+            if path.try_exists()? { Ok(()) } else { files::replace(&path, text.as_bytes()) }
+        };
+        files::make_folder(&folder.join(CONTRACTS.0))?;
+        files::make_folder(&folder.join(GENERATIONS.0))?;
+        for (digest, text) in &self.contracts {
+            store(CONTRACTS, digest, text)?;
+        }
+        store(GENERATIONS, &self.digest, &self.manifest)
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct Manifest {
+    databases: BTreeMap<String, Database>,
+}
+
+#[derive(serde::Deserialize)]
+struct Database {
+    contracts: Vec<Contract>,
+}
+
+#[derive(serde::Deserialize)]
+struct Contract {
+    sha256: String,
+}
+
+/// Checks a generation's files. Those in `sound` have been checked before.
+pub(super) fn check(
+    folder: &Path,
+    digest: &str,
+    sound: &mut HashSet<String>,
+) -> Result<(), String> {
+    if sound.contains(digest) {
+        return Ok(());
+    }
+    let manifest: Manifest = serde_json::from_slice(&read(folder, GENERATIONS, digest)?)
+        .map_err(|_| format!("generation {digest} is not a manifest that this version reads"))?;
+    for contract in manifest.databases.into_values().flat_map(|database| database.contracts) {
+        if !sound.contains(&contract.sha256) {
+            read(folder, CONTRACTS, &contract.sha256)?;
+            sound.insert(contract.sha256);
+        }
+    }
+    sound.insert(digest.to_owned());
+    Ok(())
+}
+
+fn read(folder: &Path, shelf: Shelf, digest: &str) -> Result<Vec<u8>, String> {
+    if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(format!("{digest:?} is not a digest"));
+    }
+    let path = place(folder, shelf, digest);
+    match std::fs::read(&path) {
+        Ok(bytes) if sha256(&bytes) == digest => Ok(bytes),
+        Ok(_) => Err(format!("{} does not match its digest", path.display())),
+        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+    }
+}
+
+fn place(folder: &Path, (name, extension): Shelf, digest: &str) -> PathBuf {
+    folder.join(name).join(format!("{digest}.{extension}"))
+}

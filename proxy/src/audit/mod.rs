@@ -1,0 +1,103 @@
+//! The audit log: one hash chain of JSON lines for each replica.
+//!
+//! Sessions append through `chain`, under one lock. Whatever waits for the disk is left to `keeper`,
+//! on a thread of its own. `walk` checks a chain, for `resume` at start-up and for `verify`, and
+//! `export` turns the log into `tables` that SQL can be asked of.
+
+mod chain;
+mod export;
+mod files;
+mod keeper;
+mod kept;
+mod keys;
+mod record;
+mod resume;
+mod tables;
+mod verify;
+mod walk;
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use crate::config::Config;
+use chain::Chain;
+use keeper::Keeper;
+
+pub use export::{Export, export};
+pub(crate) use kept::Kept;
+pub use verify::{Trust, Verdict, verify};
+pub use walk::Problem;
+
+/// Leaves most of a second for the sync itself.
+const TICK: Duration = Duration::from_millis(200);
+
+/// The open log of this replica.
+pub(crate) struct Audit {
+    chain: Mutex<Chain>,
+    /// Never taken while `chain` is held.
+    keeper: Mutex<Keeper>,
+}
+
+impl Audit {
+    /// Continues this replica's chain, or begins it. The error is for an operator.
+    pub fn open(config: &Config) -> Result<Arc<Self>, String> {
+        let (chain, keeper) = resume::open(config)?;
+        let audit = Arc::new(Self { chain: Mutex::new(chain), keeper: Mutex::new(keeper) });
+        let weak = Arc::downgrade(&audit);
+        let ticking = move || {
+            loop {
+                std::thread::sleep(TICK);
+                let Some(audit) = weak.upgrade() else { return };
+                lock(&audit.keeper).tick(&audit.chain);
+            }
+        };
+        std::thread::Builder::new()
+            .name("audit".to_owned())
+            .spawn(ticking)
+            .map_err(|error| format!("cannot start the audit log's thread: {error}"))?;
+        Ok(audit)
+    }
+
+    /// Hands a record to the operating system, and gives its number.
+    ///
+    /// `parts`, with nothing put between them, must spell JSON members on one line.
+    pub fn write(&self, kind: &str, parts: &[&str]) -> io::Result<u64> {
+        let mut chain = lock(&self.chain);
+        if let Some(reason) = chain.barred {
+            return Err(io::Error::other(reason));
+        }
+        chain.write(kind, parts)
+    }
+
+    /// As [`Self::write`], but the record waits for the next write or tick.
+    pub fn write_later(&self, kind: &str, parts: &[&str]) {
+        lock(&self.chain).write_later(kind, parts);
+    }
+
+    /// Stores a generation and records it. Waits for the disk. After a failure, writes fail until a
+    /// retry has succeeded.
+    pub fn policy(&self, kept: Kept) {
+        lock(&self.keeper).policy(kept, &self.chain);
+    }
+
+    /// Whether records are being accepted.
+    pub fn is_healthy(&self) -> bool {
+        lock(&self.chain).is_healthy()
+    }
+
+    /// Ends the chain with a checkpoint, on disk. Later writes fail.
+    pub fn close(&self) {
+        lock(&self.keeper).close(&self.chain);
+    }
+}
+
+impl Drop for Audit {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,107 @@
+//! The form of a line. Its `hash` comes last, and covers every byte before that member.
+
+use std::io::Write;
+
+use chrono::{SecondsFormat, Utc};
+use ring::digest::{SHA256, digest};
+
+const VERSION: u32 = 1;
+const HASH_MEMBER: &[u8] = b",\"hash\":\"";
+const END: &[u8] = b"\"}\n";
+const HASH_DIGITS: usize = 64;
+
+/// The last record of a chain.
+#[derive(Clone, Copy)]
+pub(super) struct Head {
+    pub seq: u64,
+    /// In hexadecimal.
+    pub hash: [u8; HASH_DIGITS],
+}
+
+impl Head {
+    pub const EMPTY: Self = Self { seq: 0, hash: [b'0'; HASH_DIGITS] };
+
+    /// Starts the next record, up to its type.
+    pub fn begin(&self, replica: &str, kind: &str, out: &mut Vec<u8>) {
+        let (seq, time) = (self.seq + 1, Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true));
+        // Writing to memory cannot fail.
+        let _ = write!(
+            out,
+            r#"{{"version":{VERSION},"replica":"{replica}","seq":{seq},"time":"{time}","previous":""#
+        );
+        out.extend_from_slice(&self.hash);
+        let _ = write!(out, r#"","type":"{kind}""#);
+    }
+
+    /// Ends the record that begins at `start`, which becomes the head.
+    pub fn seal(&mut self, start: usize, out: &mut Vec<u8>) {
+        *self = Self { seq: self.seq + 1, hash: hash(out.get(start..).unwrap_or_default()) };
+        for piece in [HASH_MEMBER, self.hash.as_slice(), END] {
+            out.extend_from_slice(piece);
+        }
+    }
+}
+
+/// The members that the chain itself depends on.
+#[derive(serde::Deserialize)]
+pub(super) struct Record {
+    version: u32,
+    pub replica: String,
+    pub seq: u64,
+    pub previous: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub generation: Option<String>,
+    /// A checkpoint says where it is, so that start-up need not read what lies before it.
+    pub file: Option<u64>,
+    pub offset: Option<u64>,
+    pub key: Option<String>,
+    pub signature: Option<String>,
+}
+
+impl Record {
+    /// Reads a whole line, and holds it to its own hash.
+    pub fn read(line: &[u8]) -> Result<(Self, Head), String> {
+        let record: Self = serde_json::from_slice(line).map_err(|_| "the line is not a record")?;
+        if record.version != VERSION {
+            return Err(format!("format {} is not one that this version reads", record.version));
+        }
+        let stated = line.strip_suffix(END).and_then(|rest| rest.split_last_chunk::<HASH_DIGITS>());
+        match stated {
+            Some((rest, stated)) if rest.strip_suffix(HASH_MEMBER).map(hash) == Some(*stated) => {
+                let head = Head { seq: record.seq, hash: *stated };
+                Ok((record, head))
+            }
+            _ => Err("the record does not match its hash".to_owned()),
+        }
+    }
+}
+
+fn hash(bytes: &[u8]) -> [u8; HASH_DIGITS] {
+    let mut text = [0; HASH_DIGITS];
+    for (place, digit) in text.iter_mut().zip(digits(digest(&SHA256, bytes).as_ref())) {
+        *place = digit;
+    }
+    text
+}
+
+fn digits(bytes: &[u8]) -> impl Iterator<Item = u8> {
+    let digit = |half: u8| if half < 10 { b'0' + half } else { b'a' + half - 10 };
+    bytes.iter().flat_map(move |byte| [digit(byte >> 4), digit(byte & 15)])
+}
+
+pub(super) fn sha256(bytes: &[u8]) -> String {
+    hex(digest(&SHA256, bytes).as_ref())
+}
+
+pub(super) fn hex(bytes: &[u8]) -> String {
+    digits(bytes).map(char::from).collect()
+}
+
+pub(super) fn unhex(text: &str) -> Option<Vec<u8>> {
+    let byte = |pair: &[u8]| {
+        let half = |index: usize| char::from(*pair.get(index)?).to_digit(16);
+        u8::try_from(half(0)? * 16 + half(1)?).ok()
+    };
+    text.as_bytes().chunks(2).map(byte).collect()
+}

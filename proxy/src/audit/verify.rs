@@ -1,0 +1,115 @@
+//! Checks every chain of a log, from its first record.
+
+use std::collections::{BTreeSet, HashSet};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use super::keys::{self, Signer};
+use super::record::Record;
+use super::walk::{Fault, Problem, Walk};
+use super::{files, kept};
+use crate::config::Config;
+
+/// What an auditor brings from outside the log.
+pub struct Trust {
+    /// PEM files of the keys that may have signed. With none, the configured key is used.
+    pub public_keys: Vec<PathBuf>,
+    /// A text file with checkpoints in it, such as the proxy's standard error.
+    pub checkpoints: Option<PathBuf>,
+}
+
+/// What was found of one chain.
+#[derive(Debug, serde::Serialize)]
+pub struct Verdict {
+    /// Whose chain it is.
+    pub replica: String,
+    /// How many records are sound.
+    pub records: u64,
+    /// How many of them a checkpoint covers.
+    pub checkpointed: u64,
+    /// Whether checkpoints were held to a known key.
+    pub signed: bool,
+    /// Whether the last line is incomplete, as during a write or after a crash.
+    pub torn: bool,
+    /// The first fault.
+    pub problem: Option<Problem>,
+}
+
+/// A checkpoint that was kept elsewhere.
+struct Witness<'a> {
+    file: &'a Path,
+    replica: String,
+    line: Vec<u8>,
+}
+
+/// Checks the chain of `only` that replica, or all. The error says why that could not be done.
+pub fn verify(config: &Config, trust: &Trust, only: Option<&str>) -> Result<Vec<Verdict>, String> {
+    let folder = files::folder(config);
+    let failed =
+        |error: io::Error| format!("cannot read the audit log in {}: {error}", folder.display());
+    let trusted: Vec<String> = match (trust.public_keys.as_slice(), &config.audit.key) {
+        ([], Some(key)) => vec![Signer::load(key)?.public()],
+        (paths, _) => paths.iter().map(|path| keys::public(path)).collect::<Result<_, _>>()?,
+    };
+    let witnesses = trust.checkpoints.as_deref().map(witnesses).transpose()?.unwrap_or_default();
+
+    let mut replicas: BTreeSet<String> =
+        files::chains(&folder).map_err(failed)?.into_keys().collect();
+    replicas.extend(witnesses.iter().map(|witness| witness.replica.clone()));
+    replicas.retain(|replica| only.is_none_or(|only| only == replica.as_str()));
+    if replicas.is_empty() {
+        return Err(format!("there is no such audit log in {}", folder.display()));
+    }
+
+    let (mut verdicts, mut sound) = (Vec::new(), HashSet::new());
+    for replica in &replicas {
+        let mut walk = Walk::new(&folder, replica, &trusted);
+        let mut follow = || -> Result<(), Fault> {
+            walk.load_checkpoint()?;
+            for witness in witnesses.iter().filter(|witness| witness.replica == *replica) {
+                walk.anchor(witness.file, &witness.line)?;
+            }
+            let logs = files::chains(&folder)?.remove(replica).unwrap_or_default();
+            walk.follow(&logs, |record| match &record.generation {
+                Some(digest) => kept::check(&folder, digest, &mut sound),
+                None => Ok(()),
+            })
+        };
+        let problem = match follow() {
+            Ok(()) => None,
+            Err(Fault::Broken(problem)) => Some(problem),
+            Err(Fault::Unreadable(error)) => return Err(failed(error)),
+        };
+        verdicts.push(Verdict {
+            replica: replica.clone(),
+            records: walk.head.seq,
+            checkpointed: walk.checkpointed,
+            signed: !trusted.is_empty(),
+            torn: walk.torn.is_some(),
+            problem,
+        });
+    }
+    Ok(verdicts)
+}
+
+fn witnesses(file: &Path) -> Result<Vec<Witness<'_>>, String> {
+    let failed = |error: io::Error| format!("cannot read {}: {error}", file.display());
+    let mut found = Vec::new();
+    for line in BufReader::new(File::open(file).map_err(failed)?).split(b'\n') {
+        let line = line.map_err(failed)?;
+        let text = String::from_utf8_lossy(&line);
+        let record = text.find("{\"version\":").zip(text.rfind('}'));
+        let Some(record) = record.and_then(|(start, end)| text.get(start..=end)) else { continue };
+        // Its hash is checked with its chain, so that a damaged copy is reported and not skipped.
+        if let Ok(Record { replica, kind, .. }) = serde_json::from_str::<Record>(record)
+            && kind == "checkpoint"
+        {
+            found.push(Witness { file, replica, line: format!("{record}\n").into_bytes() });
+        }
+    }
+    if found.is_empty() {
+        return Err(format!("there is no checkpoint in {}", file.display()));
+    }
+    Ok(found)
+}

@@ -1,0 +1,168 @@
+//! `pactgate audit`
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use pactgate_proxy::audit::{self, Export, Trust, Verdict};
+use pactgate_proxy::config::Config;
+use pactgate_proxy::policy::{LoadError, Loader};
+use pactgate_proxy::server::Server;
+use serde_json::{Value, json};
+use tokio_postgres::types::Type;
+use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
+
+use crate::outcome::{self, Format, Outcome, Stop};
+
+/// Check the audit log, or ask questions of it
+#[derive(clap::Args)]
+pub struct Audit {
+    #[command(subcommand)]
+    command: Command,
+    /// The form of the report
+    #[arg(long, global = true, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Check every replica's hash chain, its checkpoints and the policies that it names
+    Verify {
+        /// A key that may have signed, in the place of `audit.key`; may be repeated
+        #[arg(long, value_name = "FILE")]
+        public_key: Vec<PathBuf>,
+        /// Checkpoints that the log must hold, such as those in the proxy's standard error
+        #[arg(long, value_name = "FILE")]
+        checkpoints: Option<PathBuf>,
+        /// Check only this replica
+        #[arg(long, value_name = "NAME")]
+        replica: Option<String>,
+    },
+    /// Run a query over the tables statements, reads, logins and policies
+    Query {
+        /// One query, in PostgreSQL's dialect
+        sql: String,
+    },
+}
+
+impl Audit {
+    pub async fn run(self, config: &Path) -> Outcome {
+        let config = Config::load(config).map_err(LoadError::from)?;
+        match self.command {
+            Command::Verify { public_key, checkpoints, replica } => {
+                let trust = Trust { public_keys: public_key, checkpoints };
+                let verdicts =
+                    audit::verify(&config, &trust, replica.as_deref()).map_err(Stop::CannotRun)?;
+                let ok = verdicts.iter().all(|verdict| verdict.problem.is_none());
+                outcome::print(&match self.format {
+                    Format::Text => verdicts.iter().map(describe).collect::<String>(),
+                    Format::Json => format!("{:#}\n", json!({"ok": ok, "chains": verdicts})),
+                })?;
+                if ok { Ok(()) } else { Err(Stop::Wrong) }
+            }
+            Command::Query { sql } => {
+                let folder = tempfile::Builder::new().prefix("pactgate-audit-").tempdir();
+                let folder = folder.map_err(Stop::cannot_run)?;
+                // Ctrl-C must not leave a copy of the log behind.
+                tokio::select! {
+                    outcome = query(config, folder.path(), &sql, self.format) => outcome,
+                    _ = tokio::signal::ctrl_c() => Err(Stop::cannot_run("interrupted")),
+                }
+            }
+        }
+    }
+}
+
+fn describe(verdict: &Verdict) -> String {
+    let Verdict { replica, records, checkpointed, .. } = verdict;
+    if let Some(problem) = &verdict.problem {
+        return format!("{replica}: BROKEN: {problem}\n");
+    }
+    let under = if verdict.signed { "a signed checkpoint" } else { "a checkpoint (no key given)" };
+    let torn = if verdict.torn { "; the last line is incomplete" } else { "" };
+    format!("{replica}: intact: {records} records, {checkpointed} of them under {under}{torn}\n")
+}
+
+/// Serves a copy of the log for as long as one query takes.
+async fn query(config: Config, folder: &Path, sql: &str, format: Format) -> Outcome {
+    let into = folder.to_owned();
+    let export = tokio::task::spawn_blocking(move || audit::export(&config, &into)).await;
+    let Export { config, name, password, skipped } =
+        export.map_err(Stop::cannot_run)?.map_err(Stop::CannotRun)?;
+    if skipped > 0 {
+        tracing::warn!("{skipped} damaged lines are left out; run `pactgate audit verify`");
+    }
+    let mut config = Config::load(&config).map_err(LoadError::from)?;
+    (config.limits.statement_timeout, config.limits.idle_transaction_timeout) = (None, None);
+    let (loader, generation, report) = Loader::start(config).await?;
+    if report.has_errors() {
+        return Err(Stop::Mistakes(report.diagnostics));
+    }
+    let server = Server::bind(loader, generation).await.map_err(Stop::CannotRun)?;
+    let address = server.address().map_err(Stop::cannot_run)?;
+    let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
+    let serving = tokio::spawn(async move {
+        let _ = server.run(Arc::default(), async move { drop(stopped.await) }).await;
+    });
+
+    let mut login = tokio_postgres::Config::new();
+    login.hostaddr(address.ip()).port(address.port()).user(name).password(password).dbname(name);
+    let (client, connection) = login.connect(NoTls).await.map_err(refused)?;
+    tokio::spawn(connection);
+    let answered = answer(&client, sql, format).await;
+    drop((client, stop));
+    serving.await.map_err(Stop::cannot_run)?;
+    answered
+}
+
+/// Prints rows as a cursor yields them, since there may be more than memory holds.
+async fn answer(client: &Client, sql: &str, format: Format) -> Outcome {
+    let statement = client.prepare(sql).await.map_err(refused)?;
+    let columns = statement.columns();
+    let declare = format!("BEGIN; DECLARE answer NO SCROLL CURSOR FOR {sql}");
+    client.batch_execute(&declare).await.map_err(refused)?;
+    let names: Vec<&str> = columns.iter().map(|column| column.name()).collect();
+    let mut text = match format {
+        Format::Text => line(names.iter().copied()),
+        Format::Json => format!("{{\"ok\": true, \"columns\": {}, \"rows\": [", json!(names)),
+    };
+    let mut separator = "";
+    loop {
+        let before = text.len();
+        for message in client.simple_query("FETCH 1000 FROM answer").await.map_err(refused)? {
+            let SimpleQueryMessage::Row(row) = message else { continue };
+            let cells = (0..row.len()).map(|index| row.get(index));
+            text += &match format {
+                Format::Text => line(cells.map(|cell| cell.unwrap_or("NULL"))),
+                Format::Json => {
+                    let cells = cells.zip(columns).map(|(cell, it)| typed(cell, it.type_()));
+                    let separator = std::mem::replace(&mut separator, ",");
+                    format!("{separator}\n  {}", cells.collect::<Value>())
+                }
+            };
+        }
+        if text.len() == before {
+            return outcome::print(&(text + if format == Format::Json { "\n]}\n" } else { "" }));
+        }
+        outcome::print(&std::mem::take(&mut text))?;
+    }
+}
+
+/// Clients chose some of this text, so none of it may act on a terminal.
+fn line<'a>(cells: impl Iterator<Item = &'a str>) -> String {
+    cells.map(|cell| cell.replace(char::is_control, " ")).collect::<Vec<_>>().join("\t") + "\n"
+}
+
+fn typed(cell: Option<&str>, ty: &Type) -> Value {
+    match cell {
+        None => Value::Null,
+        Some(text) if *ty == Type::BOOL => Value::from(text == "t"),
+        Some(text) if [Type::INT2, Type::INT4, Type::INT8].contains(ty) => {
+            text.parse::<i64>().map_or_else(|_| Value::from(text), Value::from)
+        }
+        Some(text) => Value::from(text),
+    }
+}
+
+fn refused(error: tokio_postgres::Error) -> Stop {
+    error.as_db_error().map_or_else(|| Stop::cannot_run(&error), Stop::cannot_run)
+}
