@@ -1,5 +1,6 @@
 //! The `pactgate` command. Each subcommand has a file, which only parses and prints.
 
+mod audit;
 mod check;
 mod demo;
 mod explain;
@@ -15,7 +16,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use outcome::{Outcome, Stop};
+use outcome::{Format, Outcome, Stop};
 
 /// A read-path SQL proxy that enforces data contracts.
 ///
@@ -31,6 +32,9 @@ struct Cli {
     /// The configuration file
     #[arg(long, global = true, value_name = "FILE", default_value = "pactgate.yaml")]
     config: PathBuf,
+    /// The form of the log on standard error [default: PACTGATE_LOG_FORMAT, or text]
+    #[arg(long, global = true, value_enum)]
+    log_format: Option<Format>,
     #[command(subcommand)]
     command: Command,
 }
@@ -43,11 +47,15 @@ enum Command {
     Explain(explain::Explain),
     Snapshots(snapshots::Snapshots),
     HashPassword(hash_password::HashPassword),
+    Audit(audit::Audit),
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    start_logging(if matches!(cli.command, Command::Serve(_)) { "info" } else { "warn" });
+    start_logging(
+        if matches!(cli.command, Command::Serve(_)) { "info" } else { "warn" },
+        cli.log_format,
+    );
     let outcome =
         pactgate_proxy::runtime("pactgate").map_err(Stop::cannot_run).and_then(|runtime| {
             // On a worker, whose stack is large enough for any query.
@@ -58,28 +66,36 @@ fn main() -> ExitCode {
     outcome::exit_code(outcome)
 }
 
-async fn run(Cli { config, command }: Cli) -> Outcome {
+async fn run(Cli { config, command, .. }: Cli) -> Outcome {
     match command {
         Command::Demo(demo) => demo.run().await,
         Command::Serve(serve) => serve.run(&config).await,
         Command::Check(check) => check.run(&config).await,
         Command::Explain(explain) => explain.run(&config).await,
         Command::Snapshots(snapshots) => snapshots.run(&config).await,
+        Command::Audit(audit) => audit.run(&config).await,
         Command::HashPassword(hash) => hash.run(),
     }
 }
 
 /// Only Pactgate's own events are logged: those of its libraries print plans and values.
-fn start_logging(default: &str) {
+fn start_logging(default: &str, format: Option<Format>) {
     let level =
         std::env::var("PACTGATE_LOG").ok().filter(|level| level.parse::<tracing::Level>().is_ok());
     let level = level.as_deref().unwrap_or(default);
-    tracing_subscriber::fmt()
+    let log = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(format!("off,pactgate={level},pactgate_proxy={level}")))
         .with_writer(std::io::stderr)
         .with_ansi(std::io::stderr().is_terminal())
-        .with_target(false)
-        .init();
+        .log_internal_errors(false)
+        .with_target(false);
+    let from_environment =
+        || std::env::var("PACTGATE_LOG_FORMAT").is_ok_and(|it| it.eq_ignore_ascii_case("json"));
+    if format.map_or_else(from_environment, |format| format == Format::Json) {
+        log.json().flatten_event(true).init();
+    } else {
+        log.init();
+    }
     // A library's panic message can quote the value that it was working on.
     std::panic::set_hook(Box::new(|panic| {
         tracing::error!(

@@ -52,7 +52,11 @@ pub async fn load(config: &Path) -> Result<(Loader, Generation, Report), LoadErr
 
 /// As [`load`], where a mistake in any file stops the command.
 pub async fn load_sound(config: &Path) -> Result<(Loader, Generation, Report), Stop> {
-    match load(config).await? {
+    sound(load(config).await?)
+}
+
+pub fn sound(loaded: (Loader, Generation, Report)) -> Result<(Loader, Generation, Report), Stop> {
+    match loaded {
         (.., report) if report.has_errors() => Err(Stop::Mistakes(
             report.diagnostics.into_iter().filter(Diagnostic::is_error).collect(),
         )),

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use pactgate_proxy::config::Config;
+use pactgate_proxy::policy::{LoadError, Loader};
 use pactgate_proxy::server::Server;
 use tokio::sync::Notify;
 
@@ -10,21 +12,26 @@ use crate::outcome::{self, Outcome, Stop};
 
 /// Run the proxy
 ///
-/// Contracts and users are reloaded when their files change, and on SIGHUP. Logs go to standard
-/// error; PACTGATE_LOG sets their level (error, warn, info or debug).
+/// Contracts and users are reloaded when their files change, and on SIGHUP. SIGTERM lets open
+/// transactions finish, then stops. Logs go to standard error; PACTGATE_LOG sets their level (error, warn, info or debug).
 #[derive(clap::Args)]
 pub struct Serve {}
 
 impl Serve {
     pub async fn run(self, config: &Path) -> Outcome {
         let signals = Signals::listen().map_err(Stop::cannot_run)?;
-        let (loader, generation, report) = outcome::load_sound(config).await?;
+        let (loader, generation, report) = outcome::sound(
+            Loader::start_serving(Config::load(config).map_err(LoadError::from)?).await?,
+        )?;
         report.log();
         let server = Server::bind(loader, generation).await.map_err(Stop::CannotRun)?;
         tracing::info!("listening on {}", server.address().map_err(Stop::cannot_run)?);
         signals.serve(server).await
     }
 }
+
+#[cfg(unix)]
+const SIGXFSZ: i32 = 25;
 
 pub struct Signals {
     hang_up: Arc<Notify>,
@@ -38,6 +45,8 @@ impl Signals {
         #[cfg(unix)]
         {
             use tokio::signal::unix::{SignalKind, signal};
+            // A write past the limit on a file's size then fails, instead of ending the process.
+            drop(signal(SignalKind::from_raw(SIGXFSZ))?);
             for (kind, notify) in
                 [(SignalKind::hangup(), &signals.hang_up), (SignalKind::terminate(), &signals.stop)]
             {
@@ -53,10 +62,14 @@ impl Signals {
     }
 
     pub async fn serve(self, server: Server) -> Outcome {
-        tokio::select! {
-            () = server.run(self.hang_up) => Err(Stop::cannot_run("the server has stopped")),
-            () = self.stop.notified() => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => interrupted.map_err(Stop::cannot_run),
-        }
+        let mut outcome = Err(Stop::cannot_run("the server has stopped"));
+        let stop = async {
+            outcome = tokio::select! {
+                () = self.stop.notified() => Ok(()),
+                interrupted = tokio::signal::ctrl_c() => interrupted.map_err(Stop::cannot_run),
+            };
+        };
+        server.run(self.hang_up, stop).await;
+        outcome
     }
 }

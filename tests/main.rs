@@ -7,19 +7,25 @@
     clippy::string_slice
 )]
 
+mod audit;
 mod barrier;
 mod catalog;
 mod clients;
 mod commands;
+mod faults;
 mod generated;
+mod identity;
 mod lake;
+mod limits;
 mod masks;
 mod meanings;
+mod operations;
 mod protocol;
 mod refusals;
 mod reloading;
 mod rig;
 mod rules;
+mod soak;
 mod statements;
 mod streaming;
 mod tls;

@@ -7,13 +7,19 @@
 //!    settings. It answers every statement that is not a query itself.
 //! 3. `policy` holds the loaded contracts and users, and turns a query into a governed one, from its
 //!    cache where it can.
-//! 4. `engine` runs governed queries, and nothing else, and writes their rows back to the wire.
+//! 4. `audit` records it.
+//! 5. `engine` runs governed queries, and nothing else, and writes their rows back to the wire.
 
+#[doc(hidden)]
+pub mod audit;
 #[doc(hidden)]
 pub mod auth;
 #[doc(hidden)]
 pub mod config;
 mod engine;
+#[doc(hidden)]
+pub mod fuzzing;
+mod metrics;
 #[doc(hidden)]
 pub mod policy;
 #[doc(hidden)]

@@ -41,6 +41,8 @@ pub(crate) struct ViewColumn {
     pub physical: TableColumn,
     /// Whether every cell is the stored value.
     pub clear: bool,
+    /// Whether some cells may be, depending on their rows.
+    pub conditional: bool,
     pub deprecated: bool,
 }
 
@@ -92,13 +94,13 @@ impl View {
         let listed = dataset.columns.iter().zip(&dataset.object.properties).enumerate();
         let columns =
             listed.filter(|(index, _)| present(*index)).map(|(index, (column, property))| {
+                let leaves_clear = |rule: &&Rule| *rule.treatment(index) == Treatment::Clear;
+                let unrestricted = restrictions.iter().all(leaves_clear);
                 ViewColumn {
                     name: column.name.clone(),
                     physical: column.physical.clone(),
-                    clear: is_clear(&grants, index)
-                        && restrictions
-                            .iter()
-                            .all(|rule| *rule.treatment(index) == Treatment::Clear),
+                    clear: unrestricted && is_clear(&grants, index),
+                    conditional: unrestricted && grants.iter().any(leaves_clear),
                     deprecated: property.deprecated,
                 }
             });

@@ -105,7 +105,11 @@ impl Binder<'_> {
         let (mut conjuncts, mut merged) = (Vec::new(), Vec::new());
         let columns =
             scope::join_columns(&join.condition, [&ranges, &more], |name, one, other| {
-                conjuncts.push(self.compare(one.clone(), "=", other.clone())?);
+                conjuncts.push(self.compare(
+                    self.seen_from(0, one)?,
+                    "=",
+                    self.seen_from(0, other)?,
+                )?);
                 let sides = if join.kind == JoinKind::Right { [other, one] } else { [one, other] };
                 let value = self.coalesce(sides.map(Typed::clone).to_vec())?;
                 if join.kind != JoinKind::Full && value.ty == one.ty && one.ty == other.ty {

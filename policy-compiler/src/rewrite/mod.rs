@@ -8,8 +8,10 @@ mod allowed;
 mod explain;
 mod forward;
 mod planned;
+mod record;
 mod template;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::compile::{Access, Dialect, View};
@@ -46,6 +48,7 @@ pub struct Rewrite {
     /// The literals that a decision rested on, by token, with their values.
     settled: Vec<(usize, String)>,
     reads: Reads,
+    record: String,
 }
 
 #[derive(Debug)]
@@ -65,6 +68,8 @@ pub struct Governed {
 #[derive(Debug, Default)]
 struct Reads {
     views: Vec<Arc<View>>,
+    /// Each column that is read, as the index of its view and its own.
+    columns: BTreeSet<(usize, usize)>,
     notices: Vec<String>,
     /// For each column of the result, the dataset's column that it is. Empty if they are not all known.
     column_ids: Vec<Option<crate::catalog::ColumnId>>,
@@ -81,6 +86,8 @@ impl Reads {
     }
 
     fn column(&mut self, view: &View, index: usize) {
+        let at = self.views.iter().position(|known| std::ptr::eq(known.as_ref(), view));
+        self.columns.extend(at.map(|at| (at, index)));
         if let Some(column) = view.columns.get(index).filter(|column| column.deprecated) {
             self.notice(format!(
                 "column \"{}\" of dataset \"{}\" is deprecated",
@@ -146,7 +153,8 @@ impl Access {
         };
         let settled =
             reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
-        Ok(Arc::new(Rewrite { form, settled: settled.collect(), reads }))
+        let record = record::of(statement, &reads);
+        Ok(Arc::new(Rewrite { form, settled: settled.collect(), reads, record }))
     }
 }
 
@@ -180,6 +188,7 @@ impl Rewrite {
     pub fn weight(&self) -> usize {
         let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
         settled
+            + self.record.len()
             + match &self.form {
                 Form::Sql(template) => template.weight(),
                 Form::Plan(planned) => planned.weight(),
@@ -214,6 +223,17 @@ impl Governed {
     /// For a column of the result that is a dataset's, the table's OID and the column's number in the catalog.
     pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
         *self.rewrite.reads.column_ids.get(index)?
+    }
+
+    /// Whether it reads any dataset.
+    pub fn reads_datasets(&self) -> bool {
+        !self.rewrite.reads.views.is_empty()
+    }
+
+    /// The members of its audit record that do not depend on who runs it.
+    #[doc(hidden)]
+    pub fn record(&self) -> &str {
+        &self.rewrite.record
     }
 
     /// What the client should be told before the rows: that something it reads is deprecated.

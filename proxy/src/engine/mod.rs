@@ -4,13 +4,15 @@ mod batches;
 mod copy;
 mod embedded;
 pub mod history;
-mod lake;
+pub(crate) mod lake;
 mod output;
 mod postgres;
+mod queue;
 mod router;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -23,6 +25,7 @@ use crate::wire::Column;
 pub(crate) use copy::Copier;
 use history::History;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
+pub(crate) use queue::PoolState;
 pub(crate) use router::Router;
 
 #[async_trait]
@@ -37,6 +40,10 @@ pub(crate) trait Engine: Send + Sync {
     /// A table's snapshots. The error is for an operator.
     async fn history(&self, _table: &TableRequest) -> Result<History, String> {
         Err("this engine keeps no snapshots".to_owned())
+    }
+
+    fn pool(&self) -> Option<PoolState> {
+        None
     }
 
     /// The engine as one client uses it. An idle link holds nothing.
@@ -70,6 +77,9 @@ pub(crate) trait Link: Send + Sync {
     ) -> Result<Progress, Failure>;
 
     fn close(&mut self, cursor: u64);
+
+    /// Whether it keeps a connection or a running query from other clients.
+    fn is_holding(&self) -> bool;
 
     /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of those.
     async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError>;
@@ -134,6 +144,8 @@ pub(crate) struct Query<'a> {
     /// Set for a catalog query.
     pub host: Option<&'a Arc<dyn Host>>,
     pub transaction: Transaction,
+    /// How long it may wait for a full pool.
+    pub patience: Duration,
 }
 
 impl Query<'_> {

@@ -1,6 +1,7 @@
 //! Where an engine's rows go, and how a running query learns that it must stop.
 
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
 use policy_compiler::{SqlError, SqlState};
@@ -26,6 +27,8 @@ pub(crate) struct Interrupt {
 #[derive(Default)]
 struct Pending {
     cancel: bool,
+    /// Whether the session should end as soon as it is at rest.
+    draining: bool,
     end: Option<SqlError>,
 }
 
@@ -48,6 +51,11 @@ impl Interrupt {
         self.wake.notify_one();
     }
 
+    pub fn drain(&self) {
+        self.with(|pending| pending.draining = true);
+        self.wake.notify_one();
+    }
+
     /// A cancel that arrives while the session is idle is for a query that has already finished.
     pub fn forget_cancel(&self) {
         self.with(|pending| pending.cancel = false);
@@ -58,8 +66,11 @@ impl Interrupt {
     }
 
     /// Cancel-safe.
-    pub async fn ended(&self) -> SqlError {
+    pub async fn ended(&self, at_rest: bool) -> SqlError {
         loop {
+            if at_rest && self.with(|pending| pending.draining) {
+                self.end(crate::server::SHUTTING_DOWN);
+            }
             if let Some(error) = self.ending() {
                 return error;
             }
@@ -94,6 +105,8 @@ pub(crate) struct Output<'a> {
     wire: &'a mut Wire,
     interrupt: &'a Interrupt,
     deadline: Option<Instant>,
+    /// How long the client may leave rows unread.
+    pub patience: Option<Duration>,
     /// Whether the client expects a `RowDescription` before the rows.
     pub describing: bool,
     pub delivery: Delivery<'a>,
@@ -107,7 +120,15 @@ impl<'a> Output<'a> {
         deadline: Option<Instant>,
         describing: bool,
     ) -> Self {
-        Self { wire, interrupt, deadline, describing, delivery: Delivery::Rows, rows: 0 }
+        Self {
+            wire,
+            interrupt,
+            deadline,
+            patience: None,
+            describing,
+            delivery: Delivery::Rows,
+            rows: 0,
+        }
     }
 
     pub fn columns(&mut self, columns: Vec<Column>) {
@@ -129,7 +150,7 @@ impl<'a> Output<'a> {
     /// Passes on the rows so far, then waits for `work`, unless the query must stop first. A slow
     /// client therefore slows the engine. `work` must be cancel-safe if it is to be tried again.
     pub async fn wait<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
-        let Self { wire, interrupt, deadline, .. } = self;
+        let Self { wire, interrupt, deadline, patience, .. } = self;
         let mut work = std::pin::pin!(work);
         loop {
             if let Some(failure) = interrupt.take() {
@@ -143,7 +164,7 @@ impl<'a> Output<'a> {
                     return Err(canceled("statement timeout"));
                 }
                 done = &mut work, if !full => return Ok(done),
-                alive = async { if full { wire.flush().await } else { wire.fill().await } }, if watching => {
+                alive = async { if full { wire.flush_within(*patience).await } else { wire.fill().await } }, if watching => {
                     alive.map_err(|_| Failure::Client)?;
                 }
                 () = interrupt.wake.notified() => {}

@@ -127,6 +127,12 @@ impl Link for Router {
         self.close_held(cursor);
     }
 
+    fn is_holding(&self) -> bool {
+        !self.held.is_empty()
+            || self.current.engine.is_holding()
+            || self.current.catalog.as_ref().is_some_and(|it| it.is_holding())
+    }
+
     async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {
         self.current.engine.unwind(savepoints, undo).await
     }

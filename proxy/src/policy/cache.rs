@@ -5,6 +5,8 @@ use std::sync::Arc;
 use moka::sync::Cache;
 use policy_compiler::{Access, Context, Governed, Rewrite, SqlError, SqlState, Statement};
 
+use crate::metrics::METRICS;
+
 const MAX_BYTES: u64 = 32 << 20;
 
 /// What an entry costs besides its key and its text.
@@ -41,6 +43,7 @@ impl RewriteCache {
         statement.write_shape(&mut key);
         if let Some(first) = self.0.get(&key) {
             if let Some(governed) = first.apply(statement, user) {
+                METRICS.cache.count(true);
                 return Ok(governed);
             }
             // It rested on a literal that differs here, so this one is kept under its own literals too.
@@ -48,9 +51,11 @@ impl RewriteCache {
             if let Some(governed) =
                 self.0.get(&key).and_then(|rewrite| rewrite.apply(statement, user))
             {
+                METRICS.cache.count(true);
                 return Ok(governed);
             }
         }
+        METRICS.cache.count(false);
         let rewrite = access.rewrite(statement, context)?;
         let governed = rewrite.apply(statement, user);
         self.0.insert(key, rewrite);

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use policy_compiler::document::DocumentLimits;
 use policy_compiler::{
     Compiled, Contract, Diagnostic, Policy, Portability, Settings, Support, TableRequest,
 };
@@ -25,6 +26,8 @@ pub struct Report {
     pub unavailable: Vec<Diagnostic>,
     /// Files and engines that could not be reached.
     pub problems: Vec<String>,
+    /// How many of those are engines that did not answer.
+    pub engines_down: usize,
     pub datasets: Vec<Listed>,
 }
 
@@ -56,6 +59,8 @@ pub enum LoadError {
 pub struct Loader {
     config: Arc<Config>,
     generations: u64,
+    /// Whether the last load could not reach something, and should be tried again.
+    pub(super) is_incomplete: bool,
     parsed: HashMap<PathBuf, (Option<Stamp>, Parsed)>,
     /// What each database is serving, with the configuration that it was loaded under.
     loaded: HashMap<String, (config::Database, Arc<Database>, Contracts)>,
@@ -76,7 +81,8 @@ impl Report {
         }
         let (mut report, mut contracts) = (Self::default(), Vec::new());
         for path in paths {
-            let (contract, diagnostics) = read_contract(&path).map_err(LoadError::Unreachable)?;
+            let (contract, diagnostics) =
+                read_contract(&path, DocumentLimits::default()).map_err(LoadError::Unreachable)?;
             report.add(diagnostics);
             contracts.extend(contract);
         }
@@ -129,29 +135,42 @@ impl Report {
     }
 }
 
-fn read_contract(path: &Path) -> Result<Parsed, String> {
-    let bytes =
-        files::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let (contract, diagnostics) = Contract::read(&path.display().to_string(), &bytes);
+fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, String> {
+    let bytes = files::read(path, limits.size)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let (contract, diagnostics) =
+        Contract::read_within(&path.display().to_string(), &bytes, limits);
     Ok((contract.map(Arc::new), diagnostics))
 }
 
 impl Loader {
     /// The first load. Whatever cannot be reached is an error; mistakes in contracts are in the report.
     pub async fn start(config: Config) -> Result<(Self, Generation, Report), LoadError> {
+        let loaded = Self::start_serving(config).await?;
+        loaded
+            .2
+            .problems
+            .first()
+            .map(|problem| Err(LoadError::Unreachable(problem.clone())))
+            .unwrap_or(Ok(loaded))
+    }
+
+    /// As [`Loader::start`], but a database whose engine does not answer is only left out.
+    pub async fn start_serving(config: Config) -> Result<(Self, Generation, Report), LoadError> {
         let mut loader = Self {
             config: Arc::new(config),
             generations: 0,
+            is_incomplete: false,
             parsed: HashMap::new(),
             loaded: HashMap::new(),
             stamps: Vec::new(),
         };
         loader.stamps = loader.look();
         let (generation, report) = loader.load(Report::default()).await;
-        match report.problems.first() {
-            Some(problem) => Err(LoadError::Unreachable(problem.clone())),
-            None => Ok((loader, generation, report)),
+        if report.problems.len() > report.engines_down {
+            return Err(LoadError::Unreachable(report.problems.join("\n")));
         }
+        Ok((loader, generation, report))
     }
 
     /// Reads everything again. What is broken keeps its last good version.
@@ -160,8 +179,16 @@ impl Loader {
         self.stamps = self.look();
         match Config::load(&self.config.path) {
             Ok(config) => {
-                if (config.listen, &config.tls) != (self.config.listen, &self.config.tls) {
-                    tracing::warn!("a change of `listen` or `tls` takes effect at the next start");
+                let fixed = |it: &Config| {
+                    (it.listen, it.http, it.tls.is_some(), it.state.clone(), it.audit.clone())
+                };
+                if fixed(&config) != fixed(&self.config) {
+                    tracing::warn!(
+                        "a change of `listen`, `http`, `state` or `audit`, or turning `tls` on or off, takes effect at the next start"
+                    );
+                }
+                if config.limits.contract != self.config.limits.contract {
+                    self.parsed.clear();
                 }
                 self.config = Arc::new(config);
             }
@@ -181,7 +208,13 @@ impl Loader {
             .values()
             .flat_map(|database| database.contracts.clone())
             .collect();
-        let paths = contract_files(&roots).0.into_iter().chain([self.config.path.clone()]);
+        let Config { path, users_from, tls, .. } = self.config.as_ref();
+        let certificates =
+            tls.iter().flat_map(|tls| [&tls.cert, &tls.key].into_iter().chain(&tls.client_ca));
+        let paths = contract_files(&roots)
+            .0
+            .into_iter()
+            .chain(certificates.chain(users_from).chain([path]).cloned());
         paths.map(|path| (path.clone(), files::stamp(&path))).collect()
     }
 
@@ -205,7 +238,14 @@ impl Loader {
             .iter()
             .map(|(name, (_, database, _))| (name.clone(), Arc::clone(database)))
             .collect();
-        (Generation { number: self.generations, config, databases }, report.sorted())
+        let kept = super::kept::of(&config, |name| {
+            self.loaded
+                .get(name)
+                .map(|(_, database, contracts)| (database.as_ref(), contracts.values().collect()))
+        });
+        self.is_incomplete = !report.problems.is_empty();
+        let (number, digest) = (self.generations, kept.digest.as_str().into());
+        (Generation { number, digest, kept: Some(kept), config, databases }, report.sorted())
     }
 
     async fn database(
@@ -240,7 +280,11 @@ impl Loader {
                 report.problems.push(format!("database `{name}`: {problem}"));
                 database.survey.clone()
             }
-            (Err(problem), _) => return Err(problem),
+            (Err(problem), _) => {
+                let is_remote = !matches!(configured.engine, config::EngineConfig::Embedded { .. });
+                report.engines_down += usize::from(is_remote);
+                return Err(problem);
+            }
         };
         settings.dialect = Some(survey.dialect.clone());
         settings.version = format!(
@@ -307,7 +351,7 @@ impl Loader {
         for path in paths.into_iter().filter(|path| path.canonicalize().ok() != own) {
             let stamp = files::stamp(&path);
             if self.parsed.get(&path).is_none_or(|(known, ..)| *known != stamp) {
-                match read_contract(&path) {
+                match read_contract(&path, self.config.limits.contract) {
                     Ok(parsed) => drop(self.parsed.insert(path.clone(), (stamp, parsed))),
                     Err(problem) => {
                         report.problems.push(problem);

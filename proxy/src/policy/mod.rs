@@ -2,6 +2,7 @@
 
 mod cache;
 mod files;
+mod kept;
 mod loader;
 mod watch;
 
@@ -10,18 +11,26 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use policy_compiler::{Access, Context, Governed, Policy, Principal, SqlError, Statement};
 
+use crate::audit::Kept;
 use crate::config::Config;
 pub use crate::engine::history::{History, Snapshot};
 use crate::engine::{Engine, Survey};
+use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use files::contract_files;
+pub(crate) use kept::attributes_as_json;
 pub use loader::{Listed, LoadError, Loader, Report};
 pub(crate) use watch::watch;
 
 /// One whole state of the policy. A statement sees one generation from start to end.
 pub struct Generation {
     pub(crate) number: u64,
+    /// Of its policy and identities, and so the same on every replica.
+    pub(crate) digest: Arc<str>,
+    /// Until the audit has taken it.
+    pub(crate) kept: Option<Kept>,
     pub(crate) config: Arc<Config>,
+    /// Without those whose engine has not been reached yet.
     pub(crate) databases: HashMap<String, Arc<Database>>,
 }
 
@@ -30,9 +39,18 @@ pub(crate) struct Database {
     pub survey: Survey,
     pub schema: String,
     policy: Arc<Policy>,
-    /// By entitlement, each with a number that stands for it in the cache's keys.
-    accesses: Mutex<HashMap<String, (usize, Arc<Access>)>>,
+    accesses: Mutex<Accesses>,
     cache: RewriteCache,
+}
+
+/// Tokens can bring ever new entitlements.
+const MAX_ACCESSES: usize = 50_000;
+
+#[derive(Default)]
+struct Accesses {
+    /// By entitlement, each with a number that stands for it in the cache's keys.
+    known: HashMap<String, (usize, Arc<Access>)>,
+    made: usize,
 }
 
 /// One user's way into one database, in one generation.
@@ -45,16 +63,41 @@ pub struct Gate {
 impl Generation {
     /// `None` if there is no such user or database.
     pub fn gate(&self, user: &str, database: &str) -> Option<Gate> {
-        let (configured, database) = (self.config.users.get(user)?, self.databases.get(database)?);
+        self.gate_for(self.principal(user)?, database)
+    }
+
+    pub(crate) fn principal(&self, user: &str) -> Option<Principal> {
+        let configured = self.config.users.get(user)?;
         let mut principal = Principal::new(user, &configured.roles);
         principal.attributes.clone_from(&configured.attributes);
-        let mut accesses = database.accesses.lock().unwrap_or_else(PoisonError::into_inner);
-        let next = accesses.len();
+        Some(principal)
+    }
+
+    pub(crate) fn database_states(&self) -> Vec<DatabaseState> {
+        let state = |name: &String| {
+            let served = self.databases.get(name);
+            DatabaseState {
+                name: name.clone(),
+                up: served.is_some(),
+                pool: served.and_then(|it| it.engine.pool()),
+            }
+        };
+        self.config.databases.keys().map(state).collect()
+    }
+
+    pub(crate) fn gate_for(&self, principal: Principal, database: &str) -> Option<Gate> {
+        let database = self.databases.get(database)?;
         let key = database.policy.entitlement(&principal);
-        let (entitlement, access) = accesses
-            .entry(key)
-            .or_insert_with(|| (next, database.policy.access(principal)))
-            .clone();
+        let Accesses { known, made } =
+            &mut *database.accesses.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.len() >= MAX_ACCESSES {
+            known.clear();
+        }
+        let make = || {
+            *made += 1;
+            (*made, database.policy.access(principal))
+        };
+        let (entitlement, access) = known.entry(key).or_insert_with(make).clone();
         Some(Gate { database: Arc::clone(database), entitlement, access })
     }
 

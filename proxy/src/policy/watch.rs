@@ -9,15 +9,17 @@ use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use super::{Generation, Loader, Report};
+use crate::metrics::METRICS;
 
 /// Files must stay as they are for this long before they are read.
 const SETTLING: Duration = Duration::from_millis(400);
 
 /// How soon to try again after something could not be reached.
-const RETRY: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(5);
 
 pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn(Generation)) {
-    let (mut last_seen, mut retry_at) = (loader.stamps.clone(), None);
+    let retry = |loader: &Loader| loader.is_incomplete.then(|| Instant::now() + RETRY);
+    let (mut last_seen, mut retry_at) = (loader.stamps.clone(), retry(&loader));
     loop {
         let signalled = tokio::time::timeout(SETTLING, hang_up.notified()).await.is_ok();
         let seen = tokio::task::block_in_place(|| loader.look());
@@ -27,9 +29,10 @@ pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn
             let (generation, report) = loader.reload().await;
             let number = generation.number;
             publish(generation);
+            METRICS.reloads.count(!report.has_errors() && report.problems.is_empty());
             report.log();
             tracing::info!(generation = number, "policy reloaded");
-            retry_at = (!report.problems.is_empty()).then(|| Instant::now() + RETRY);
+            retry_at = retry(&loader);
         }
     }
 }

@@ -1,10 +1,11 @@
 //! The statements that the proxy answers itself.
 
-use policy_compiler::sql::{Command, Isolation, quote_if_needed};
+use policy_compiler::sql::{Command, Isolation, Utility, quote_if_needed};
 use policy_compiler::{SqlError, SqlState};
 
 use super::Session;
-use crate::engine::write_row;
+use super::utility::Binding;
+use crate::engine::{Failure, write_row};
 use crate::wire::{Column, Severity, text_column};
 
 /// Whether it may run in a transaction that has failed.
@@ -27,8 +28,29 @@ impl Session {
         })
     }
 
+    /// Runs a statement that is not a query, and records it. `sql` is its member of that record.
+    pub(super) async fn recorded_command(
+        &mut self,
+        command: &Command,
+        sql: &str,
+        binding: Option<Binding<'_>>,
+    ) -> Result<(), Failure> {
+        let unsent = self.wire.output.len();
+        match command {
+            Command::Utility(utility) => {
+                // Its rows may leave before it ends. Any other that sends rows records its query.
+                if matches!(**utility, Utility::Fetch { .. }) {
+                    self.record_text(sql, None)?;
+                }
+                self.utility(utility, binding).await?;
+            }
+            _ => self.command(command).await?,
+        }
+        Ok(self.record_text(sql, None).inspect_err(|_| self.wire.output.truncate(unsent))?)
+    }
+
     /// Writes its rows, if it has any, and its tag.
-    pub(super) async fn command(&mut self, command: &Command) -> Result<(), SqlError> {
+    async fn command(&mut self, command: &Command) -> Result<(), SqlError> {
         if !ends_failure(command) {
             self.check_not_aborted()?;
         }
@@ -73,6 +95,7 @@ impl Session {
 
     fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
         match value.and_then(Isolation::named) {
+            _ if name.eq_ignore_ascii_case("role") => self.set_role(value, local),
             level @ Some(_) if name == "transaction_isolation" => self.set_isolation(level),
             _ => self.settings.set(name, value, local),
         }
@@ -100,6 +123,7 @@ impl Session {
                 "DISCARD ALL cannot run inside a transaction block",
             ));
         }
+        self.set_role(None, false)?;
         self.settings.reset_all();
         self.statements.retain(|name, _| name.is_empty());
         self.close_portals(|_, _| true);

@@ -138,9 +138,6 @@ impl Session {
         }
         let (name, mut portal) = self.take_portal(name)?;
         let moved = self.take_steps(&mut portal, steps, silent).await;
-        if moved.is_err() {
-            self.link.close(portal.number);
-        }
         let rows = if movement == Movement::Absolute(0) { moved.map(|_| 0) } else { moved }?;
         self.portals.insert(name, portal);
         self.wire.complete(format!("{} {rows}", if silent { "MOVE" } else { "FETCH" }));
@@ -160,6 +157,7 @@ impl Session {
             Steps::Restart => {
                 if on_a_row {
                     self.link.close(portal.number);
+                    self.trail.ended(portal.number, None);
                 }
                 portal.state = State::Ready;
                 Ok(std::mem::take(&mut portal.position).saturating_sub(u64::from(on_a_row)))

@@ -12,7 +12,7 @@ use pgwire::messages::extendedquery::{
 };
 use pgwire::messages::response::EmptyQueryResponse;
 use policy_compiler::sql::Command;
-use policy_compiler::{SqlError, SqlState};
+use policy_compiler::{Script, SqlError, SqlState};
 
 use super::Session;
 use super::commands::ends_failure;
@@ -20,10 +20,6 @@ use super::portal::{Body, Life, Portal, Prepared, State};
 use super::utility::Binding;
 use crate::engine::{Arguments, Delivery, Failure, format_of};
 use crate::wire::{Column, Frame, violation};
-
-/// For each client.
-const MAX_STATEMENTS: usize = 10_000;
-const MAX_PORTALS: usize = 1_000;
 
 fn too_many(what: &str, most: usize) -> SqlError {
     SqlError::new(
@@ -89,8 +85,8 @@ impl Session {
                 format!("prepared statement \"{name}\" already exists"),
             ));
         }
-        if self.statements.len() >= MAX_STATEMENTS {
-            return Err(too_many("prepared statements", MAX_STATEMENTS));
+        if self.statements.len() >= self.config.limits.prepared_statements {
+            return Err(too_many("prepared statements", self.config.limits.prepared_statements));
         }
         Ok(())
     }
@@ -106,8 +102,8 @@ impl Session {
         } else {
             self.check_statement_name(&name)?;
         }
-        let prepared =
-            Prepared::new(query, type_oids, !name.is_empty()).map_err(|(error, sql)| {
+        let prepared = Prepared::new(query, type_oids, !name.is_empty(), Some(&self.config.limits))
+            .map_err(|(error, sql)| {
                 *about = Some(Arc::new(Prepared {
                     settings: None,
                     sql,
@@ -184,8 +180,8 @@ impl Session {
                 format!("cursor \"{name}\" already exists"),
             ));
         }
-        if self.portals.len() >= MAX_PORTALS {
-            return Err(too_many("portals", MAX_PORTALS));
+        if self.portals.len() >= self.config.limits.portals {
+            return Err(too_many("portals", self.config.limits.portals));
         }
         // A portal lasts as long as its transaction, so there must be one.
         self.current_transaction();
@@ -274,18 +270,17 @@ impl Session {
         let delivery = if describing { Delivery::Described } else { Delivery::Rows };
         match &prepared.body {
             Body::Empty => self.wire.send(&EmptyQueryResponse::new()),
-            Body::Command(Command::Utility(utility)) if matches!(portal.state, State::Ready) => {
+            Body::Command(command) if matches!(portal.state, State::Ready) => {
                 let arguments = portal.arguments.clone();
                 portal.state = State::Finished;
                 self.portals.insert(name, portal);
                 let binding =
                     Binding { types: &prepared.parameter_types, arguments: &arguments, limit };
-                return self.utility(utility, Some(binding)).await;
-            }
-            Body::Command(command) if matches!(portal.state, State::Ready) => {
-                portal.state = State::Finished;
-                self.portals.insert(name, portal);
-                return Ok(self.command(command).await?);
+                let sql = Script::new(&prepared.sql)?
+                    .statements()
+                    .map(|only| only.recorded())
+                    .collect::<String>();
+                return self.recorded_command(command, &sql, Some(binding)).await;
             }
             Body::Command(_) => {
                 return Err(SqlError::new(

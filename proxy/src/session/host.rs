@@ -60,12 +60,18 @@ impl Host for SessionHost {
     }
 
     fn processes(&self) -> Vec<i32> {
-        self.shared.siblings(&self.registration).iter().map(|session| session.process).collect()
+        self.shared
+            .sessions
+            .siblings(&self.registration)
+            .iter()
+            .map(|session| session.process)
+            .collect()
     }
 
     fn signal(&self, process: i32, terminate: bool) -> bool {
         let found = self
             .shared
+            .sessions
             .siblings(&self.registration)
             .into_iter()
             .find(|session| session.process == process);

@@ -6,11 +6,14 @@ mod cursors;
 mod explain;
 mod extended;
 mod host;
+mod identity;
+mod login;
 mod portal;
 mod prepare;
 mod settings;
 mod simple;
 mod startup;
+mod trail;
 mod transaction;
 mod utility;
 
@@ -20,30 +23,39 @@ use std::sync::Arc;
 
 use pgwire::messages::response::ReadyForQuery;
 use pgwire::messages::startup::ParameterStatus;
-use policy_compiler::{Host, SqlError, SqlState};
+use policy_compiler::{Host, Principal, SqlError, SqlState};
 use tokio::net::TcpStream;
+use tokio::time::Instant;
 
+use crate::config::Config;
 use crate::engine::{Failure, Link, Router};
 use crate::policy::Gate;
 use crate::server::{Registration, Shared};
 use crate::wire::{Frame, Severity, Wire, violation};
+use identity::Batch;
+pub(crate) use identity::Identity;
 use portal::{Portal, Prepared};
 use settings::{Settings, Values};
+use trail::Trail;
 use transaction::Transaction;
-
-/// The longest statement, or set of parameters.
-const MAX_MESSAGE: usize = 16 << 20;
 
 /// Replies to a pipeline are sent once this many bytes have gathered, even before its `Sync`.
 const MAX_HELD_OUTPUT: usize = 64 << 10;
 
-pub(crate) const REMOVED: &str = "its user or database was removed from the configuration";
+pub(crate) const REMOVED: &str = "its user, role or database was removed from the configuration";
 
 struct Session {
     shared: Arc<Shared>,
     registration: Arc<Registration>,
     wire: Wire,
-    generation: u64,
+    /// The number and the digest of the generation that the next fields come from.
+    generation: (u64, Arc<str>),
+    config: Arc<Config>,
+    principal: Principal,
+    /// The user that the login is acting for.
+    role: Option<String>,
+    batch: Batch,
+    trail: Trail,
     gate: Gate,
     link: Router,
     /// What the catalog query that is running sees of this session, as itself and as the engine takes it.
@@ -63,9 +75,26 @@ struct Session {
     skipping: bool,
 }
 
-pub(crate) async fn serve(shared: Arc<Shared>, socket: TcpStream, peer: SocketAddr) {
-    let Some(mut session) = startup::start(shared, socket, peer).await else { return };
-    if let Failure::Session(error) | Failure::Statement(error) = session.converse().await {
+/// Without a `seat`, the client may only cancel a query.
+pub(crate) async fn serve(shared: Arc<Shared>, socket: TcpStream, peer: SocketAddr, seat: bool) {
+    let Some((mut session, expires)) = Box::pin(login::start(shared, socket, peer, seat)).await
+    else {
+        return;
+    };
+    let registration = Arc::clone(&session.registration);
+    let expiry = async {
+        if let Some(expires) = expires {
+            tokio::time::sleep(
+                expires.duration_since(std::time::SystemTime::now()).unwrap_or_default(),
+            )
+            .await;
+            registration.interrupt.end("its token has expired");
+        }
+        std::future::pending().await
+    };
+    let stopped =
+        tokio::select! { biased; never = expiry => never, stopped = session.converse() => stopped };
+    if let Failure::Session(error) | Failure::Statement(error) = stopped {
         session.wire.report(Severity::Fatal, &error, "");
         let _ = tokio::time::timeout(std::time::Duration::from_secs(1), session.wire.flush()).await;
     }
@@ -74,7 +103,7 @@ pub(crate) async fn serve(shared: Arc<Shared>, socket: TcpStream, peer: SocketAd
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shared.unregister(self.registration.process);
+        self.shared.sessions.unregister(self.registration.process);
     }
 }
 
@@ -89,13 +118,14 @@ impl Session {
     }
 
     async fn next_message(&mut self) -> Result<(), Failure> {
+        let deadline = self.idle_deadline();
         let frame = loop {
             let invalid = |_| Failure::Session(violation("invalid message length"));
             if let Some((tag, length)) = self
                 .wire
                 .next_header()
                 .map_err(invalid)?
-                .filter(|(_, length)| *length > MAX_MESSAGE)
+                .filter(|(_, length)| *length > self.config.limits.message_size)
             {
                 return self.refuse_oversized(tag, length).await;
             }
@@ -103,15 +133,30 @@ impl Session {
                 break frame;
             }
             let interrupt = &self.registration.interrupt;
+            let at_rest = self.transaction.is_none() && self.wire.buffered() == 0;
             tokio::select! {
                 biased;
+                reason = interrupt.ended(at_rest) => return Err(Failure::Session(reason)),
                 filled = self.wire.fill() => filled.map_err(|_| Failure::Client)?,
-                reason = interrupt.ended() => return Err(Failure::Session(reason)),
+                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => {
+                    let message = "terminating connection due to idle-in-transaction timeout";
+                    return Err(Failure::Session(SqlError::new(SqlState::IDLE_IN_TRANSACTION_TIMEOUT, message)));
+                }
             }
             interrupt.forget_cancel();
         };
+        self.trail.take_up(0);
         self.dispatch(frame).await?;
         self.flush_if_full().await
+    }
+
+    /// The operator's limit is for a client that keeps something from others, and its own for any transaction.
+    fn idle_deadline(&self) -> Option<Instant> {
+        let imposed =
+            self.config.limits.idle_transaction_timeout.filter(|_| self.link.is_holding());
+        let chosen =
+            self.settings.current().idle_transaction_timeout.filter(|_| self.transaction.is_some());
+        imposed.into_iter().chain(chosen).min().map(|limit| Instant::now() + limit)
     }
 
     async fn flush_if_full(&mut self) -> Result<(), Failure> {
@@ -139,7 +184,7 @@ impl Session {
     async fn refuse_oversized(&mut self, tag: u8, length: usize) -> Result<(), Failure> {
         let error = SqlError::new(
             SqlState::PROGRAM_LIMIT_EXCEEDED,
-            format!("the message is longer than {} MiB", MAX_MESSAGE >> 20),
+            format!("the message is longer than {} bytes", self.config.limits.message_size),
         );
         if !matches!(tag, b'Q' | b'P' | b'B') {
             return Err(Failure::Session(error));
@@ -148,6 +193,7 @@ impl Session {
         if self.skipping {
             return Ok(());
         }
+        self.trail.take_up(0);
         self.fail(error.into(), "")?;
         self.skipping = true;
         if tag == b'Q' { self.sync().await } else { self.flush().await }
@@ -156,7 +202,8 @@ impl Session {
     /// Reports a statement's failure, and passes on any other. `sql` is what its offset counts in.
     fn fail(&mut self, failure: Failure, sql: &str) -> Result<(), Failure> {
         let Failure::Statement(error) = failure else { return Err(failure) };
-        tracing::debug!(user = ?self.registration.user, sqlstate = error.state.as_str(), "statement failed");
+        let error = self.record_statement(sql, Some(error.state)).err().unwrap_or(error);
+        tracing::debug!(user = ?self.principal.name, sqlstate = error.state.as_str(), "statement failed");
         self.wire.report(Severity::Error, &error, sql);
         self.current_transaction().failed = true;
         Ok(())
@@ -165,8 +212,8 @@ impl Session {
     async fn flush(&mut self) -> Result<(), Failure> {
         tokio::select! {
             biased;
-            flushed = self.wire.flush() => flushed.map_err(|_| Failure::Client),
-            reason = self.registration.interrupt.ended() => Err(Failure::Session(reason)),
+            flushed = self.wire.flush_within(self.config.limits.idle_transaction_timeout) => flushed.map_err(|_| Failure::Client),
+            reason = self.registration.interrupt.ended(false) => Err(Failure::Session(reason)),
         }
     }
 
@@ -174,6 +221,10 @@ impl Session {
     async fn sync(&mut self) -> Result<(), Failure> {
         self.skipping = false;
         let status = self.end_batch().await;
+        if self.settings.current().role != self.role {
+            self.refresh()?;
+        }
+        self.batch = Batch::default();
         let current = self.settings.current();
         if !self.reported.as_ref().is_some_and(|reported| Arc::ptr_eq(reported, current)) {
             for (name, value) in current.changes_since(self.reported.as_deref()) {
@@ -184,33 +235,6 @@ impl Session {
         self.wire.send(&ReadyForQuery::new(status));
         self.flush().await?;
         self.wire.shrink();
-        Ok(())
-    }
-
-    /// Catches up with the policy and the search path. Called before anything is governed or read.
-    fn refresh(&mut self) -> Result<(), Failure> {
-        let generation = self.shared.generation.load();
-        if generation.number != self.generation {
-            let ended = |reason| {
-                Failure::Session(SqlError::new(
-                    SqlState::ADMIN_SHUTDOWN,
-                    format!("terminating connection because {reason}"),
-                ))
-            };
-            let gate = generation
-                .gate(&self.registration.user, &self.registration.database)
-                .ok_or_else(|| ended(REMOVED))?;
-            if !Arc::ptr_eq(&gate.database.engine, &self.gate.database.engine) {
-                return Err(ended("its database has been given another engine"));
-            }
-            (self.generation, self.gate) = (generation.number, gate);
-            self.epoch += 1;
-        }
-        let search_path = &self.settings.current().search_path;
-        if !Arc::ptr_eq(search_path, &self.search_path) {
-            self.search_path = Arc::clone(search_path);
-            self.epoch += 1;
-        }
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::Session;
 use super::settings::Values;
+use crate::config::Limits;
 use crate::engine::{
     Arguments, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query,
 };
@@ -84,12 +85,16 @@ pub(super) enum Step<'a> {
 }
 
 impl Prepared {
+    /// Text that is part of an admitted statement needs no `limits`.
     pub fn new(
         sql: String,
         mut parameter_types: Vec<u32>,
         named: bool,
+        limits: Option<&Limits>,
     ) -> Result<Self, (SqlError, String)> {
-        let body = Script::new(&sql).and_then(|script| {
+        let script =
+            limits.map_or_else(|| Script::new(&sql), |limits| super::simple::script(&sql, limits));
+        let body = script.and_then(|script| {
             let mut statements = script.statements();
             let Some(statement) = statements.next() else { return Ok(Body::Empty) };
             if statements.next().is_some() {
@@ -163,6 +168,7 @@ impl Session {
         for (_, portal) in self.portals.extract_if(|name, portal| wanted(name, portal)) {
             if matches!(portal.state, State::Suspended(..)) {
                 self.link.close(portal.number);
+                self.trail.ended(portal.number, None);
             }
         }
     }
@@ -175,7 +181,7 @@ impl Session {
             }
             Governance { promised, .. } => promised.clone(),
         };
-        let script = Script::new(&prepared.sql)?;
+        let script = Script::within(&prepared.sql, self.config.limits.sql)?;
         let statement = script
             .statements()
             .next()
@@ -183,7 +189,7 @@ impl Session {
         let search_path =
             prepared.settings.as_ref().map_or(&self.search_path, |then| &then.search_path);
         let context = Context::new(search_path, &prepared.parameter_types);
-        let governed = Arc::new(self.gate.govern(statement, context, &self.registration.user)?);
+        let governed = Arc::new(self.gate.govern(statement, context, &self.principal.name)?);
         if let Some(promised) = promised
             && promised != shape(&self.describe(prepared.job(&governed)).await?)
         {
@@ -219,7 +225,11 @@ impl Session {
         cursor: Cursor,
         delivery: Delivery<'_>,
     ) -> Result<(Progress, u64), Failure> {
+        if job.governed.reads_datasets() {
+            self.note_read()?;
+        }
         if matches!(step, Step::Open(_)) {
+            self.record_query(job.governed, cursor.id)?;
             job.governed.notices().iter().for_each(|notice| {
                 self.notify(Severity::Notice, SqlState::DEPRECATED_FEATURE, notice)
             });
@@ -228,10 +238,19 @@ impl Session {
         let (link, query, mut out) = self.engine(job, matches!(delivery, Delivery::Described));
         out.delivery = delivery;
         let progress = match step {
-            Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await?,
-            Step::Resume => link.resume(query, cursor, &mut out).await?,
+            Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await,
+            Step::Resume => link.resume(query, cursor, &mut out).await,
         };
         let rows = out.rows;
+        self.trail.sent(cursor.id, rows);
+        match &progress {
+            Ok(Progress::Suspended) | Err(Failure::Client) => {}
+            Ok(Progress::Finished) => self.trail.ended(cursor.id, None),
+            Err(Failure::Statement(error) | Failure::Session(error)) => {
+                self.trail.ended(cursor.id, Some(error.state))
+            }
+        }
+        let progress = progress?;
         self.adopt_settings()?;
         Ok((progress, rows))
     }
@@ -250,9 +269,15 @@ impl Session {
         let transaction = transaction.engine;
         let (settings, Job { governed, source, parameter_types, reused, time_zone }) =
             (self.settings.current(), job);
-        let deadline = settings.statement_timeout.map(|timeout| Instant::now() + timeout);
+        let limits = &self.config.limits;
+        let deadline = settings
+            .statement_timeout
+            .into_iter()
+            .chain(limits.statement_timeout)
+            .min()
+            .map(|timeout| Instant::now() + timeout);
         let (user, time_zone) =
-            (self.registration.user.as_str(), time_zone.unwrap_or(&settings.time_zone));
+            (self.principal.name.as_str(), time_zone.unwrap_or(&settings.time_zone));
         let query = Query {
             governed,
             source,
@@ -262,16 +287,31 @@ impl Session {
             time_zone,
             host: self.host.as_ref().map(|(_, host)| host),
             transaction,
+            patience: limits.pool_timeout,
         };
-        (
-            &mut self.link,
-            query,
-            Output::new(&mut self.wire, &self.registration.interrupt, deadline, describing),
-        )
+        let mut out =
+            Output::new(&mut self.wire, &self.registration.interrupt, deadline, describing);
+        out.patience = limits.idle_transaction_timeout;
+        (&mut self.link, query, out)
     }
 
     /// Sends a portal's next rows. Gives their number, unless the limit stopped it.
     pub(super) async fn advance(
+        &mut self,
+        portal: &mut Portal,
+        limit: u32,
+        delivery: Delivery<'_>,
+    ) -> Result<Option<u64>, Failure> {
+        let was_running = matches!(portal.state, State::Suspended(..));
+        let outcome = self.step(portal, limit, delivery).await;
+        if let Some(Err(Failure::Statement(error))) = was_running.then_some(&outcome) {
+            self.link.close(portal.number);
+            self.trail.ended(portal.number, Some(error.state));
+        }
+        outcome
+    }
+
+    async fn step(
         &mut self,
         portal: &mut Portal,
         limit: u32,

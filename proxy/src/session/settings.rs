@@ -38,8 +38,7 @@ const fn reported(name: &'static str, default: &'static str, accepts: Accepts) -
 
 const TRUE: &[&str] = &["on", "true", "yes", "1"];
 const BOOLEAN: Accepts = Accepts::OneOf(&["on", "off", "true", "false", "yes", "no", "1", "0"]);
-/// Accepted because tools set it on connecting, and not enforced. It cannot change a result.
-const UNENFORCED_TIMEOUT: Accepts = Accepts::Checked(|text| {
+const TIMEOUT: Accepts = Accepts::Checked(|text| {
     milliseconds(text).map(|_| text.trim().to_owned()).map_err(|_| invalid("timeout", text))
 });
 const LEVELS: &[&str] = &[
@@ -64,7 +63,7 @@ static DEFINITIONS: [Definition; 36] = [
     reported("default_transaction_read_only", "on", Accepts::Only(TRUE)),
     // Each of these prints the shortest text that reads back exactly.
     setting("extra_float_digits", "1", Accepts::OneOf(&["1", "2", "3"])),
-    setting("idle_in_transaction_session_timeout", "0", UNENFORCED_TIMEOUT),
+    setting("idle_in_transaction_session_timeout", "0", TIMEOUT),
     reported("in_hot_standby", "off", Accepts::Nothing),
     reported("integer_datetimes", "on", Accepts::Nothing),
     reported("IntervalStyle", "postgres", Accepts::Only(&[])),
@@ -72,7 +71,8 @@ static DEFINITIONS: [Definition; 36] = [
     setting("jit", "off", BOOLEAN),
     setting("lc_collate", "C", Accepts::Nothing),
     setting("lc_ctype", "C", Accepts::Nothing),
-    setting("lock_timeout", "0", UNENFORCED_TIMEOUT),
+    // Accepted because tools set it on connecting, and not enforced.
+    setting("lock_timeout", "0", TIMEOUT),
     setting("max_function_args", "100", Accepts::Nothing),
     setting("max_identifier_length", "63", Accepts::Nothing),
     setting("max_index_keys", "32", Accepts::Nothing),
@@ -180,19 +180,21 @@ pub(super) struct Values {
     pub search_path: Arc<[String]>,
     pub time_zone: String,
     pub statement_timeout: Option<Duration>,
+    pub idle_transaction_timeout: Option<Duration>,
     pub isolation: Option<Isolation>,
+    pub role: Option<String>,
 }
 
 impl Values {
     fn put(&mut self, name: &str, text: String) {
         let Ok((index, definition)) = find(name) else { return };
+        let limit = || milliseconds(&text).ok().filter(|ms| *ms > 0).map(Duration::from_millis);
         match definition.name {
             "search_path" => self.search_path = schemas(&text),
             "TimeZone" => self.time_zone.clone_from(&text),
-            "statement_timeout" => {
-                self.statement_timeout =
-                    milliseconds(&text).ok().filter(|ms| *ms > 0).map(Duration::from_millis)
-            }
+            "statement_timeout" => self.statement_timeout = limit(),
+            "idle_in_transaction_session_timeout" => self.idle_transaction_timeout = limit(),
+            "role" => self.role = Some(text.clone()).filter(|role| role != "none"),
             "default_transaction_isolation" => self.isolation = Isolation::named(&text),
             _ => {}
         }
@@ -270,6 +272,15 @@ impl Settings {
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
         let (_, definition) = find(name)?;
         let (name, initial) = self.initial.get(name)?;
+        if name == "role" && self.current.role.is_some() {
+            return Err(SqlError::new(
+                SqlState::INSUFFICIENT_PRIVILEGE,
+                "only SET ROLE and RESET ROLE can change the role",
+            ));
+        }
+        if name == "role" && value.is_none_or(|value| value == "none") {
+            return Ok(());
+        }
         let among = |choices: &[&str], value: &str| {
             choices.iter().any(|choice| choice.eq_ignore_ascii_case(value.trim()))
         };
@@ -318,8 +329,20 @@ impl Settings {
         })
     }
 
+    /// The caller has checked that the login may act as `role`.
+    pub fn set_role(&mut self, role: Option<&str>, local: bool) {
+        for values in [&mut self.current].into_iter().chain((!local).then_some(&mut self.lasting)) {
+            Arc::make_mut(values).put("role", role.unwrap_or("none").to_owned());
+        }
+    }
+
+    /// As in Postgres, the role stays.
     pub fn reset_all(&mut self) {
-        (self.lasting, self.current) = (Arc::clone(&self.initial), Arc::clone(&self.initial));
+        for values in [&mut self.lasting, &mut self.current] {
+            if let Some(role) = std::mem::replace(values, Arc::clone(&self.initial)).role.clone() {
+                Arc::make_mut(values).put("role", role);
+            }
+        }
     }
 
     /// Forgets what was set with `SET LOCAL`.

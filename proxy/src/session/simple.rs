@@ -1,13 +1,22 @@
 //! The simple protocol: one `Query` message, with any number of statements.
 
 use pgwire::messages::response::EmptyQueryResponse;
-use policy_compiler::sql::Command;
-use policy_compiler::{Context, Script, SqlError, Statement};
+use policy_compiler::{Context, Script, SqlError, SqlState, Statement};
 
 use super::Session;
 use super::portal::{Job, Step};
+use crate::config::Limits;
 use crate::engine::{Arguments, Cursor, Delivery, Failure};
 use crate::wire::{Frame, violation};
+
+/// A client's text, if it is within the limits.
+pub(super) fn script<'a>(sql: &'a str, limits: &Limits) -> Result<Script<'a>, SqlError> {
+    if sql.len() > limits.statement_size {
+        let message = format!("the statement is longer than {} bytes", limits.statement_size);
+        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+    }
+    Script::within(sql, limits.sql)
+}
 
 impl Session {
     pub(super) async fn simple_query(&mut self, frame: Frame) -> Result<(), Failure> {
@@ -26,14 +35,19 @@ impl Session {
     }
 
     async fn script(&mut self, sql: &str) -> Result<(), Failure> {
-        let script = Script::new(sql)?;
+        let script = script(sql, &self.config.limits)?;
         match script.statements().take(2).count() {
             0 => self.wire.send(&EmptyQueryResponse::new()),
             1 => {}
             // As in Postgres, a mistake of syntax anywhere means that nothing runs.
-            _ => script.statements().try_for_each(|statement| statement.command().map(drop))?,
+            _ => script.statements().enumerate().try_for_each(|(index, statement)| {
+                statement.command().map(drop).inspect_err(|_| self.trail.take_up(index))
+            })?,
         }
         for (index, statement) in script.statements().enumerate() {
+            if index > 0 {
+                self.trail.take_up(index);
+            }
             self.statement(statement, (sql, index)).await?;
             self.flush_if_full().await?;
         }
@@ -49,21 +63,18 @@ impl Session {
         if !statement.is_query()
             && let Some(command) = statement.command()?
         {
-            if let Command::Utility(utility) = &command {
-                return self.utility(utility, None).await;
-            }
             if let Some(columns) =
                 self.command_columns(&command)?.filter(|_| !self.current_transaction().failed)
             {
                 self.wire.describe(Some(columns));
             }
-            return Ok(self.command(&command).await?);
+            return self.recorded_command(&command, &statement.recorded(), None).await;
         }
         self.check_not_aborted()?;
         let governed = self.gate.govern(
             statement,
             Context::new(&self.search_path, &[]),
-            &self.registration.user,
+            &self.principal.name,
         )?;
         let job = Job {
             governed: &governed,

@@ -1,26 +1,16 @@
-//! The start of a connection: TLS, a request to cancel, or a login.
+//! The start of a connection: TLS, then a request to cancel or the start-up message.
 
-use std::collections::HashMap;
 use std::io;
-use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Buf;
-use pgwire::api::auth::sasl::scram::ScramServerAuth;
-use pgwire::messages::startup::{BackendKeyData, NegotiateProtocolVersion, SecretKey};
+use pgwire::messages::startup::NegotiateProtocolVersion;
 use policy_compiler::{SqlError, SqlState};
-use tokio::net::TcpStream;
 
-use super::Session;
-use super::settings::Settings;
-use crate::auth;
-use crate::engine::Router;
-use crate::policy::Gate;
 use crate::server::Shared;
-use crate::wire::{Severity, Wire, violation};
+use crate::wire::tls::{ServerTls, certificate_name};
+use crate::wire::{Wire, violation};
 
-const LOGIN_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_STARTUP_MESSAGE: usize = 10_000;
 
 const CANCEL_REQUEST: u32 = 80_877_102;
@@ -28,69 +18,20 @@ const SSL_REQUEST: u32 = 80_877_103;
 const GSS_REQUEST: u32 = 80_877_104;
 const PROTOCOL_3: u32 = 3 << 16;
 
-type Parameters = Vec<(String, String)>;
+pub(super) type Parameters = Vec<(String, String)>;
 
-struct Greeting {
-    wire: Wire,
-    encrypted: bool,
+pub(super) struct Greeting {
+    pub wire: Wire,
+    /// Set if the connection is encrypted.
+    pub tls: Option<Arc<ServerTls>>,
+    pub certificate_name: Option<String>,
     version: u32,
     body: bytes::BytesMut,
 }
 
-struct Admitted {
-    user: String,
-    database: String,
-    generation: u64,
-    gate: Gate,
-    settings: Settings,
-}
-
-pub(super) async fn start(
-    shared: Arc<Shared>,
-    socket: TcpStream,
-    peer: SocketAddr,
-) -> Option<Session> {
-    let login = async {
-        socket.set_nodelay(true)?;
-        let Some(mut greeting) = greet(&shared, Wire::new(socket)).await? else { return Ok(None) };
-        match admit(&shared, &mut greeting, peer).await? {
-            Ok(admitted) => Ok(Some((greeting.wire, admitted))),
-            Err(error) => {
-                tracing::info!(%peer, sqlstate = error.state.as_str(), "login refused");
-                greeting.wire.report(Severity::Fatal, &error, "");
-                greeting.wire.flush().await.map(|()| None)
-            }
-        }
-    };
-    let outcome: io::Result<_> = tokio::time::timeout(LOGIN_TIMEOUT, login).await.ok()?;
-    let (mut wire, Admitted { user, database, generation, gate, settings }) = outcome.ok()??;
-    tracing::debug!(%peer, ?user, ?database, "logged in");
-    let registration = shared.register(user, database);
-    wire.send(&BackendKeyData::new(registration.process, SecretKey::I32(registration.secret)));
-    let mut session = Session {
-        shared,
-        registration,
-        wire,
-        generation,
-        link: Router::new(Arc::clone(&gate.database.engine)),
-        host: None,
-        gate,
-        epoch: 0,
-        search_path: Arc::default(),
-        settings,
-        reported: None,
-        transaction: None,
-        statements: HashMap::new(),
-        portals: HashMap::new(),
-        portals_made: 0,
-        skipping: false,
-    };
-    session.sync().await.ok().map(|()| session)
-}
-
 /// Reads up to the startup message. Gives `None` after a request to cancel.
-async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<Greeting>> {
-    let mut encrypted = false;
+pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<Greeting>> {
+    let (mut tls, mut name) = (None, None);
     // A client may ask for GSS, then for TLS, and then must start.
     for _ in 0..3 {
         let length = usize::try_from(wire.bytes(4).await?.try_get_u32()?).unwrap_or(usize::MAX);
@@ -98,28 +39,31 @@ async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<Greeting>> 
             break;
         }
         let mut body = wire.bytes(length - 4).await?;
-        match (body.try_get_u32()?, &shared.tls) {
+        match (body.try_get_u32()?, shared.tls.load_full()) {
             (CANCEL_REQUEST, _) => {
-                shared.cancel(body.try_get_i32()?, body.try_get_i32()?);
+                shared.sessions.cancel(body.try_get_i32()?, body.try_get_i32()?);
                 return Ok(None);
             }
-            (SSL_REQUEST, Some(tls)) if !encrypted => {
+            (SSL_REQUEST, Some(offered)) if tls.is_none() => {
                 wire.output.extend_from_slice(b"S");
                 wire.flush().await?;
-                (wire, encrypted) =
-                    (Wire::new(tls.acceptor.accept(wire.into_socket()?).await?), true);
+                let socket = offered.acceptor.accept(wire.into_socket()?).await?;
+                name = certificate_name(socket.get_ref().1);
+                (wire, tls) = (Wire::new(socket), Some(offered));
             }
             (SSL_REQUEST | GSS_REQUEST, _) => {
                 wire.output.extend_from_slice(b"N");
                 wire.flush().await?;
             }
-            (version, _) => return Ok(Some(Greeting { wire, encrypted, version, body })),
+            (version, _) => {
+                return Ok(Some(Greeting { wire, tls, certificate_name: name, version, body }));
+            }
         }
     }
     Err(io::ErrorKind::InvalidData.into())
 }
 
-fn parameters(greeting: &mut Greeting) -> Result<Parameters, SqlError> {
+pub(super) fn parameters(greeting: &mut Greeting) -> Result<Parameters, SqlError> {
     if greeting.version >> 16 != 3 {
         return Err(SqlError::unsupported("a protocol version other than 3"));
     }
@@ -137,69 +81,7 @@ fn parameters(greeting: &mut Greeting) -> Result<Parameters, SqlError> {
     Ok(parameters)
 }
 
-async fn admit(
-    shared: &Shared,
-    greeting: &mut Greeting,
-    peer: SocketAddr,
-) -> io::Result<Result<Admitted, SqlError>> {
-    let refused = |state, message: String| Ok(Err(SqlError::new(state, message)));
-    let parameters = match parameters(greeting) {
-        Ok(parameters) => parameters,
-        Err(error) => return Ok(Err(error)),
-    };
-    let given = |name: &str| {
-        parameters
-            .iter()
-            .rfind(|(key, value)| key == name && !value.is_empty())
-            .map(|(_, value)| value.clone())
-    };
-    let Some(user) = given("user") else {
-        return refused(
-            SqlState::INVALID_AUTHORIZATION,
-            "no user name specified in startup packet".to_owned(),
-        );
-    };
-    let config = Arc::clone(&shared.generation.load().config);
-    if !greeting.encrypted && !peer.ip().to_canonical().is_loopback() && !config.allow_plaintext {
-        return refused(
-            SqlState::INVALID_AUTHORIZATION,
-            "this server needs TLS: connect with sslmode=require or stricter".to_owned(),
-        );
-    }
-    let unbound = ScramServerAuth::new();
-    let scram =
-        shared.tls.as_ref().filter(|_| greeting.encrypted).map_or(&unbound, |tls| &tls.scram);
-    let password = config.users.get(&user).and_then(|user| user.password.as_ref());
-    let proved = auth::login(&mut greeting.wire, scram, &user, password).await?;
-    // The password may have been changed while the client took its time.
-    let generation = shared.generation.load_full();
-    if !proved
-        || generation.config.users.get(&user).and_then(|user| user.password.as_ref()) != password
-    {
-        return refused(
-            SqlState::INVALID_PASSWORD,
-            format!("password authentication failed for user \"{user}\""),
-        );
-    }
-    let database = given("database").unwrap_or_else(|| user.clone());
-    let Some(gate) = generation.gate(&user, &database) else {
-        return refused(
-            SqlState::INVALID_CATALOG_NAME,
-            format!("database \"{database}\" does not exist"),
-        );
-    };
-    let settings = requested_settings(parameters)
-        .and_then(|requested| Settings::new(&gate, &user, &requested));
-    Ok(settings.map(|settings| Admitted {
-        user,
-        database,
-        generation: generation.number,
-        gate,
-        settings,
-    }))
-}
-
-fn requested_settings(parameters: Parameters) -> Result<Parameters, SqlError> {
+pub(super) fn requested_settings(parameters: Parameters) -> Result<Parameters, SqlError> {
     let (mut from_options, mut direct) = (Vec::new(), Vec::new());
     for (name, value) in parameters {
         match name.as_str() {

@@ -21,7 +21,7 @@ pub(super) struct Binding<'a> {
 }
 
 fn inner(query: &InnerQuery, types: &[u32], named: bool) -> Result<Prepared, SqlError> {
-    Prepared::new(query.sql.clone(), types.to_vec(), named).map_err(|(error, _)| error)
+    Prepared::new(query.sql.clone(), types.to_vec(), named, None).map_err(|(error, _)| error)
 }
 
 /// The inner query, with the parameters that were bound to the statement around it.

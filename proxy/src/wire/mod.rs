@@ -173,6 +173,18 @@ impl Wire {
         self.socket.flush().await
     }
 
+    /// As [`Wire::flush`], but gives up on a peer that takes nothing for so long.
+    pub async fn flush_within(&mut self, patience: Option<std::time::Duration>) -> io::Result<()> {
+        let Some(patience) = patience else { return self.flush().await };
+        loop {
+            let waiting = self.output.len();
+            match tokio::time::timeout(patience, self.flush()).await {
+                Err(_) if self.output.len() < waiting => {}
+                outcome => return outcome?,
+            }
+        }
+    }
+
     /// Lets go of buffers that one large message or result made grow.
     pub fn shrink(&mut self) {
         for buffer in [&mut self.input, &mut self.output] {

@@ -6,6 +6,7 @@ mod oids;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
@@ -25,7 +26,13 @@ use encode::Rows;
 static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("query"));
 
 pub(super) trait Runner: Send + Sync {
-    fn run(&self, planned: &Planned, execution: &Execution<'_>) -> Result<Batches, SqlError>;
+    /// `patience` is how long the query may wait for its turn.
+    fn run(
+        &self,
+        planned: &Planned,
+        execution: &Execution<'_>,
+        patience: Duration,
+    ) -> Result<Batches, SqlError>;
 }
 
 pub(super) struct Batches {
@@ -82,7 +89,8 @@ impl BatchLink {
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
-        let Batches { types, mut stream } = self.engine.run(planned(query)?, &execution)?;
+        let Batches { types, mut stream } =
+            self.engine.run(planned(query)?, &execution, query.patience)?;
         let columns = columns(query, &arguments.result_formats)?;
         let (sender, batches) = mpsc::channel(1);
         let workers = WORKERS.as_ref().map_err(|error| {
@@ -181,6 +189,10 @@ impl Link for BatchLink {
 
     fn close(&mut self, cursor: u64) {
         self.suspended.remove(&cursor);
+    }
+
+    fn is_holding(&self) -> bool {
+        !self.suspended.is_empty()
     }
 
     async fn unwind(&mut self, _savepoints: usize, _undo: bool) -> Result<(), SqlError> {

@@ -120,7 +120,12 @@ impl Engine for Embedded {
 }
 
 impl Runner for Embedded {
-    fn run(&self, planned: &Planned, execution: &Execution<'_>) -> Result<Batches, SqlError> {
+    fn run(
+        &self,
+        planned: &Planned,
+        execution: &Execution<'_>,
+        _: std::time::Duration,
+    ) -> Result<Batches, SqlError> {
         let ((plan, types), state) = (planned.plan(execution, self)?, self.state.clone());
         let started = async move {
             execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())

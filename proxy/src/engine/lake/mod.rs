@@ -8,14 +8,15 @@ mod survey;
 mod trino;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use policy_compiler::{Execution, Lake, Planned, SqlError, TableRequest};
-use tokio::sync::Semaphore;
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
-use super::{Engine, Link, Survey};
+use super::queue::Queue;
+use super::{Engine, Link, PoolState, Survey};
 use crate::config::LakeConfig;
 use client::Client;
 pub(crate) use spark::rows_in_reply;
@@ -23,8 +24,7 @@ pub(crate) use spark::rows_in_reply;
 pub(super) struct LakeEngine {
     lake: Lake,
     client: Arc<dyn Client>,
-    /// One for each query that may run.
-    turns: Arc<Semaphore>,
+    queue: Queue,
 }
 
 impl LakeEngine {
@@ -33,7 +33,7 @@ impl LakeEngine {
             Lake::Spark => Arc::new(spark::Spark::new(config)?),
             _ => Arc::new(trino::Trino::new(config)?),
         };
-        Ok(Self { lake, client, turns: Arc::new(Semaphore::new(config.pool_size)) })
+        Ok(Self { lake, client, queue: Queue::new(config.pool_size) })
     }
 }
 
@@ -57,16 +57,30 @@ impl Engine for LakeEngine {
         survey::history(self.client.as_ref(), request).await
     }
 
+    fn pool(&self) -> Option<PoolState> {
+        Some(self.queue.state())
+    }
+
     fn link(self: Arc<Self>) -> Box<dyn Link> {
         Box::new(BatchLink::new(self))
     }
 }
 
 impl Runner for LakeEngine {
-    fn run(&self, planned: &Planned, execution: &Execution<'_>) -> Result<Batches, SqlError> {
+    fn run(
+        &self,
+        planned: &Planned,
+        execution: &Execution<'_>,
+        patience: Duration,
+    ) -> Result<Batches, SqlError> {
         let (sql, types) = planned.translated(self.lake, execution)?;
-        let stream =
-            rows::batches(Arc::clone(&self.client), Arc::clone(&self.turns), sql, types.clone());
+        let stream = rows::batches(
+            Arc::clone(&self.client),
+            self.queue.clone(),
+            patience,
+            sql,
+            types.clone(),
+        );
         Ok(Batches { types, stream })
     }
 }

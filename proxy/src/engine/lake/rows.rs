@@ -8,31 +8,20 @@ use datafusion::arrow::datatypes::{Field, Schema};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use policy_compiler::value::{fit_integer, to_array};
 use policy_compiler::{Lake, SqlError, SqlState, Type, Value};
-use tokio::sync::Semaphore;
 
 use super::client::{Cell, Client, Fault};
 
-/// How long a query waits for its turn.
-const QUEUE_TIMEOUT: Duration = Duration::from_secs(30);
+use crate::engine::queue::Queue;
 
 pub(super) fn batches(
     client: Arc<dyn Client>,
-    turns: Arc<Semaphore>,
+    queue: Queue,
+    patience: Duration,
     sql: String,
     types: Vec<Type>,
 ) -> BoxStream<'static, Result<RecordBatch, SqlError>> {
     let started = async move {
-        let busy = || {
-            SqlError::new(
-                SqlState::TOO_MANY_CONNECTIONS,
-                "the engine is running as many queries as pool_size allows",
-            )
-        };
-        let turn = tokio::time::timeout(QUEUE_TIMEOUT, turns.acquire_owned())
-            .await
-            .ok()
-            .and_then(Result::ok)
-            .ok_or_else(busy)?;
+        let turn = queue.turn(patience).await?;
         let pages = client.start(&sql).await.map_err(reported)?;
         Ok::<_, SqlError>(stream::try_unfold(
             (pages, types, turn),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::BytesMut;
 use pgwire::messages::data::{ParameterDescription, RowDescription};
-use policy_compiler::sql::quote_literal;
+use policy_compiler::sql::{Isolation, quote_literal};
 use policy_compiler::{SqlError, SqlState};
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
@@ -16,7 +16,9 @@ use super::Postgres;
 use super::connection::{self, Connection};
 use super::errors::{EngineError, connection_lost};
 use super::pool::Lease;
-use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
+use crate::engine::{
+    Arguments, Cursor, Description, Failure, Link, Output, Progress, Query, Transaction,
+};
 
 /// How long the engine gets to stop a query or end a transaction before its connection is dropped.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -51,6 +53,29 @@ fn portal(cursor: Cursor) -> String {
     if cursor.id == 0 { String::new() } else { format!("c{}", cursor.id) }
 }
 
+/// Under `READ COMMITTED`, statements share only cursors and the time at which their transaction
+/// began. Without those, a client's open transaction need not keep a connection.
+fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
+    const CLOCK: [&str; 9] = [
+        "now",
+        "current_",
+        "localtime",
+        "_timestamp",
+        "age\"(",
+        "age(",
+        "today",
+        "tomorrow",
+        "yesterday",
+    ];
+    let asks_the_time = || {
+        let sql = query.governed.sql().unwrap_or_default().to_ascii_lowercase();
+        CLOCK.iter().any(|word| sql.contains(word))
+    };
+    matches!(request, Request::Open(_, Cursor { id: 1.., .. }))
+        || query.transaction.isolation != Isolation::ReadCommitted
+        || asks_the_time()
+}
+
 impl PostgresLink {
     pub fn new(engine: Arc<Postgres>) -> Self {
         Self { engine, lease: None, savepoints: None, unsettled: false }
@@ -65,9 +90,11 @@ impl PostgresLink {
         let mut lease = match self.lease.take() {
             Some(lease) => lease,
             None if self.savepoints.is_some() => return Err(connection_lost().into()),
-            None => out.wait(self.engine.pool.lease()).await??,
+            None => out.wait(self.engine.pool.lease(query.patience)).await??,
         };
         let connection = &mut lease.connection;
+        let lasting = query.transaction.lasting && needs_transaction(query, &request);
+        let query = Query { transaction: Transaction { lasting, ..query.transaction }, ..query };
         self.catch_up(connection, query, out).await?;
         write(connection, query, &request, out.describing).map_err(|_| {
             SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the query is too large")
@@ -302,6 +329,10 @@ impl Link for PostgresLink {
         if let Some(lease) = &mut self.lease {
             lease.connection.statements.closing.push((b'P', portal(Cursor { id, limit: 0 })));
         }
+    }
+
+    fn is_holding(&self) -> bool {
+        self.lease.is_some()
     }
 
     async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {

@@ -16,7 +16,7 @@ use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use policy_compiler::TableRequest;
 
-use super::{Engine, Link, Survey};
+use super::{Engine, Link, PoolState, Survey};
 use crate::config::Secret;
 use address::Address;
 use connection::Connection;
@@ -51,6 +51,10 @@ impl Engine for Postgres {
             self.search_path.store(Arc::new(search_path));
         }
         Ok(survey)
+    }
+
+    fn pool(&self) -> Option<PoolState> {
+        Some(self.pool.queue.state())
     }
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {

@@ -4,16 +4,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use policy_compiler::{SqlError, SqlState};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Address, Connection, connection};
-
-const MAX_WAIT: Duration = Duration::from_secs(30);
+use crate::engine::queue::Queue;
 
 pub(super) struct Pool {
     pub address: Address,
     idle: Mutex<Vec<Connection>>,
-    permits: Arc<Semaphore>,
+    pub queue: Queue,
 }
 
 /// A borrowed connection. Unless it is given back, it is closed and its query is stopped.
@@ -31,29 +30,12 @@ struct Seat {
 
 impl Pool {
     pub fn new(address: Address, size: usize) -> Self {
-        Self {
-            address,
-            idle: Mutex::default(),
-            permits: Arc::new(Semaphore::new(size.min(Semaphore::MAX_PERMITS))),
-        }
+        Self { address, idle: Mutex::default(), queue: Queue::new(size) }
     }
 
     /// Cancel-safe.
-    pub async fn lease(self: &Arc<Self>) -> Result<Lease, SqlError> {
-        let permit = match Arc::clone(&self.permits).try_acquire_owned() {
-            Ok(permit) => Some(permit),
-            Err(_) => tokio::time::timeout(MAX_WAIT, Arc::clone(&self.permits).acquire_owned())
-                .await
-                .ok()
-                .and_then(Result::ok),
-        };
-        let permit = permit.ok_or_else(|| {
-            SqlError::new(
-                SqlState::TOO_MANY_CONNECTIONS,
-                "all connections to the engine stayed busy",
-            )
-            .with_hint("Each open transaction holds one of the database's pool_size connections.")
-        })?;
+    pub async fn lease(self: &Arc<Self>, patience: Duration) -> Result<Lease, SqlError> {
+        let permit = self.queue.turn(patience).await?;
         let last_idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
         let alive =
             std::iter::from_fn(last_idle).find_map(|mut idle| idle.is_alive().then_some(idle));

@@ -1,0 +1,56 @@
+//! What the audit log says of a query. It is the same for all queries of one shape.
+
+use serde_json::json;
+
+use super::Reads;
+use crate::compile::{View, ViewColumn};
+use crate::sql::Statement;
+
+/// Of a longer statement only the start is recorded, so that one client cannot fill the disk at will.
+const MAX_RECORDED_SQL: usize = 64 << 10;
+
+impl Statement<'_> {
+    /// The JSON member `sql`: its text without its literals.
+    #[doc(hidden)]
+    pub fn recorded(&self) -> String {
+        let mut sql = self.redacted();
+        if sql.len() > MAX_RECORDED_SQL {
+            sql.truncate(sql.floor_char_boundary(MAX_RECORDED_SQL));
+            sql.push('…');
+        }
+        format!("\"sql\":{}", json!(sql))
+    }
+}
+
+fn treatment(column: &ViewColumn) -> &'static str {
+    match column {
+        ViewColumn { clear: true, .. } => "clear",
+        ViewColumn { conditional: true, .. } => "conditional",
+        _ => "masked",
+    }
+}
+
+/// The JSON members `sql` and `datasets`.
+pub(super) fn of(statement: Statement<'_>, reads: &Reads) -> String {
+    let dataset = |(at, view): (usize, &View)| {
+        let read = reads
+            .columns
+            .range((at, 0)..(at + 1, 0))
+            .filter_map(|(_, index)| view.columns.get(*index));
+        let columns: serde_json::Map<_, _> =
+            read.map(|column| (column.name.clone(), json!(treatment(column)))).collect();
+        json!({
+            "schema": view.dataset.schema,
+            "name": view.dataset.name,
+            "contract": view.dataset.contract.id(),
+            "contract_version": view.dataset.contract.version(),
+            "grants": view.grants,
+            "restrictions": view.restrictions,
+            // As text, because JSON readers round a number of 19 digits.
+            "snapshot": view.dataset.table.snapshot.map(|id| id.to_string()),
+            "columns": columns,
+        })
+    };
+    let datasets: Vec<_> = reads.views.iter().map(AsRef::as_ref).enumerate().map(dataset).collect();
+    format!("{},\"datasets\":{}", statement.recorded(), json!(datasets))
+}

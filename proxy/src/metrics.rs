@@ -1,0 +1,139 @@
+//! What the process counts. No label holds a user's name or anything that a client wrote.
+
+use std::sync::LazyLock;
+
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::Registry;
+
+pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+pub(crate) struct Metrics {
+    pub statements: Either,
+    pub errors: Counter,
+    pub logins: Either,
+    pub added_latency: Histogram,
+    pub cache: Either,
+    pub reloads: Either,
+    pub pool_timeouts: Counter,
+    pub connections: Gauge,
+    registry: Registry,
+}
+
+/// A counter with one label of two values, both looked up in advance.
+pub(crate) struct Either([Counter; 2]);
+
+impl Either {
+    fn new(
+        registry: &mut Registry,
+        name: &str,
+        help: &str,
+        label: &'static str,
+        values: [&'static str; 2],
+    ) -> Self {
+        let family = Family::<[(&str, &str); 1], Counter>::default();
+        registry.register(name, help, family.clone());
+        Self(values.map(|value| family.get_or_create(&[(label, value)]).clone()))
+    }
+
+    /// Counts the first value if `good`, and else the second.
+    pub fn count(&self, good: bool) {
+        let [first, second] = &self.0;
+        if good { first } else { second }.inc();
+    }
+}
+
+/// A database as it is at the moment of asking.
+pub(crate) struct DatabaseState {
+    pub name: String,
+    pub up: bool,
+    pub pool: Option<crate::engine::PoolState>,
+}
+
+impl Metrics {
+    fn new() -> Self {
+        let mut registry = Registry::with_prefix("pactgate");
+        let decisions = ["allowed", "refused"];
+        let (errors, pool_timeouts, connections) =
+            (Counter::default(), Counter::default(), Gauge::default());
+        let added_latency = Histogram::new(exponential_buckets(5e-6, 2.0, 18));
+        registry.register("statement_errors", "Allowed queries that then failed", errors.clone());
+        registry.register(
+            "pool_timeouts",
+            "Queries that waited in vain for a full pool",
+            pool_timeouts.clone(),
+        );
+        registry.register("connections", "Open client connections", connections.clone());
+        registry.register(
+            "added_latency_seconds",
+            "From taking up a query to handing it to the engine",
+            added_latency.clone(),
+        );
+        Self {
+            statements: Either::new(
+                &mut registry,
+                "statements",
+                "Statements",
+                "decision",
+                decisions,
+            ),
+            logins: Either::new(&mut registry, "logins", "Logins", "decision", decisions),
+            cache: Either::new(
+                &mut registry,
+                "rewrite_cache",
+                "Look-ups of rewrites",
+                "result",
+                ["hit", "miss"],
+            ),
+            reloads: Either::new(
+                &mut registry,
+                "reloads",
+                "Reloads of the policy",
+                "result",
+                ["ok", "failed"],
+            ),
+            errors,
+            added_latency,
+            pool_timeouts,
+            connections,
+            registry,
+        }
+    }
+
+    /// In OpenMetrics text.
+    pub fn render(
+        &self,
+        databases: &[DatabaseState],
+        audit_healthy: bool,
+    ) -> Result<String, std::fmt::Error> {
+        use prometheus_client::encoding::text::{encode_eof, encode_registry};
+        let mut now = Registry::with_prefix("pactgate");
+        let mut by_database = |name, help, value: fn(&DatabaseState) -> Option<usize>| {
+            let family = Family::<[(&str, String); 1], Gauge>::default();
+            for (database, value) in databases.iter().filter_map(|it| Some((it, value(it)?))) {
+                let label =
+                    database.name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
+                family
+                    .get_or_create(&[("database", label)])
+                    .set(i64::try_from(value).unwrap_or(i64::MAX));
+            }
+            now.register(name, help, family);
+        };
+        by_database("database_up", "Whether the database's policy is loaded", |it| {
+            Some(it.up.into())
+        });
+        by_database("pool_size", "The most engine connections", |it| it.pool.map(|pool| pool.size));
+        by_database("pool_busy", "Engine connections that are lent out", |it| {
+            it.pool.map(|pool| pool.busy)
+        });
+        let healthy = Gauge::<i64>::default();
+        healthy.set(audit_healthy.into());
+        now.register("audit_healthy", "Whether the audit log can be written", healthy);
+        let mut text = String::new();
+        encode_registry(&mut text, &self.registry)?;
+        encode_registry(&mut text, &now)?;
+        encode_eof(&mut text).map(|()| text)
+    }
+}

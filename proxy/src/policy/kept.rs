@@ -1,0 +1,97 @@
+//! A generation of policy and identities as the audit keeps it, without any secret.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use policy_compiler::value::Zone;
+use policy_compiler::{Contract, Type, Value};
+use serde_json::{Map, json};
+
+use super::Database;
+use crate::audit::Kept;
+use crate::config::{Config, EngineConfig};
+
+const FORMAT_VERSION: u32 = 1;
+
+fn digest(text: &str) -> String {
+    ring::digest::digest(&ring::digest::SHA256, text.as_bytes())
+        .as_ref()
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+/// Each as its Postgres text, which reads back under the declared type.
+pub(crate) fn attributes_as_json(
+    values: &BTreeMap<String, Value>,
+    config: &Config,
+) -> serde_json::Value {
+    let text = |(name, value): (&String, &Value)| {
+        let ty = config.attributes.get(name).unwrap_or(&Type::Text);
+        (name.clone(), json!((!value.is_null()).then(|| value.to_text(ty, Zone::UTC))))
+    };
+    values.iter().map(text).collect::<Map<_, _>>().into()
+}
+
+pub(super) fn of<'a>(
+    config: &Config,
+    served: impl Fn(&str) -> Option<(&'a Database, Vec<&'a Arc<Contract>>)>,
+) -> Kept {
+    let (mut texts, mut databases) = (BTreeMap::new(), Map::new());
+    for (name, configured) in &config.databases {
+        let Some((database, contracts)) = served(name) else { continue };
+        let mut file = |contract: &Arc<Contract>| {
+            let sha256 = digest(contract.text());
+            texts.entry(sha256.clone()).or_insert_with(|| Arc::from(contract.text()));
+            json!({"file": contract.file(), "sha256": sha256})
+        };
+        let files: Vec<_> = contracts.into_iter().map(&mut file).collect();
+        let pinned = database.survey.tables.values().flatten().filter_map(|table| {
+            Some((format!("{}.{}", table.schema, table.name), table.snapshot?.to_string()))
+        });
+        let mut snapshots: Vec<_> = pinned.collect();
+        snapshots.sort();
+        let engine = match configured.engine {
+            EngineConfig::Postgres { .. } => "postgres",
+            EngineConfig::Trino(_) => "trino",
+            EngineConfig::Spark(_) => "spark",
+            EngineConfig::Embedded { .. } => "embedded",
+        };
+        let described = json!({
+            "engine": engine,
+            "schema": configured.schema,
+            "server": configured.server,
+            "catalog": configured.catalog,
+            "allow_functions": configured.allow_functions,
+            "accept_review": configured.accept_review,
+            "contracts": files,
+            "snapshots": snapshots.into_iter().collect::<BTreeMap<_, _>>(),
+        });
+        databases.insert(name.clone(), described);
+    }
+    let users = config.users.iter().map(|(name, user)| {
+        let attributes = attributes_as_json(&user.attributes, config);
+        (
+            name.clone(),
+            json!({"roles": user.roles, "attributes": attributes, "may_act_as": user.may_act_as}),
+        )
+    });
+    let oidc = config.oidc.as_ref().map(|oidc| {
+        json!({
+            "issuer": oidc.issuer,
+            "audience": oidc.audience,
+            "name_claim": oidc.name_claim,
+            "roles_claim": oidc.roles_claim,
+            "attribute_claims": oidc.attribute_claims,
+        })
+    });
+    let manifest = json!({
+        "version": FORMAT_VERSION,
+        "attributes": config.attributes.iter().map(|(name, ty)| (name, ty.to_string())).collect::<BTreeMap<_, _>>(),
+        "oidc": oidc,
+        "users": users.collect::<Map<_, _>>(),
+        "databases": databases,
+    })
+    .to_string();
+    Kept { digest: digest(&manifest), manifest, contracts: texts.into_iter().collect() }
+}

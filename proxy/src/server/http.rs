@@ -1,0 +1,84 @@
+//! Health checks and metrics.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use super::Shared;
+use crate::metrics::METRICS;
+use crate::wire::Socket;
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_HANDSHAKES: usize = 100;
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .with_state(Arc::clone(&shared));
+    let _ = axum::serve(Listener { listener, shared, handshakes: JoinSet::new() }, routes).await;
+}
+
+async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+    let reason = match () {
+        () if shared.is_draining() => "draining\n",
+        () if !shared.audit.is_healthy() => "the audit log cannot be written\n",
+        () if shared.generation.load().databases.is_empty() => "no database is served\n",
+        () => return (StatusCode::OK, "ready\n"),
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, reason)
+}
+
+async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
+    let text =
+        METRICS.render(&shared.generation.load().database_states(), shared.audit.is_healthy());
+    Ok((
+        [(header::CONTENT_TYPE, OPEN_METRICS)],
+        text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?,
+    ))
+}
+
+/// Shakes hands on the side, so that one slow client does not hold up the others.
+struct Listener {
+    listener: TcpListener,
+    shared: Arc<Shared>,
+    handshakes: JoinSet<Option<(Box<dyn Socket>, SocketAddr)>>,
+}
+
+impl axum::serve::Listener for Listener {
+    type Io = Box<dyn Socket>;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
+        loop {
+            tokio::select! {
+                Some(done) = self.handshakes.join_next() => {
+                    if let Ok(Some(secured)) = done {
+                        return secured;
+                    }
+                }
+                (socket, peer) = super::accept(&self.listener), if self.handshakes.len() < MAX_HANDSHAKES => {
+                    let Some(tls) = self.shared.tls.load_full() else { return (Box::new(socket), peer) };
+                    self.handshakes.spawn(async move {
+                        let socket = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.http.accept(socket)).await.ok()?.ok()?;
+                        Some((Box::new(socket) as Box<dyn Socket>, peer))
+                    });
+                }
+            }
+        }
+    }
+
+    fn local_addr(&self) -> std::io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+}

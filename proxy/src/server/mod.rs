@@ -1,0 +1,206 @@
+//! Listens for clients, carries changes of policy to the sessions that are open, and drains them.
+
+mod http;
+mod sessions;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Notify;
+use tokio::task::JoinSet;
+
+use crate::audit::Audit;
+use crate::auth::Authenticator;
+use crate::metrics::METRICS;
+use crate::policy::{self, Generation, Loader};
+use crate::session;
+use crate::wire::tls::ServerTls;
+pub(crate) use sessions::Registration;
+use sessions::Sessions;
+
+/// After `accept` fails, usually for want of file descriptors.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+
+/// Room for all of a connection pool that starts at once.
+const BACKLOG: u32 = 4096;
+
+/// So many connections past the limit are still heard, to be told why or to cancel a query.
+const SPARE_CONNECTIONS: usize = 100;
+
+/// How long sessions get to say their last words.
+const FAREWELL: Duration = Duration::from_secs(2);
+
+pub(crate) const SHUTTING_DOWN: &str = "the server is shutting down";
+
+pub struct Server {
+    listener: TcpListener,
+    http: Option<TcpListener>,
+    loader: Loader,
+    shared: Arc<Shared>,
+}
+
+/// What all sessions have in common.
+pub(crate) struct Shared {
+    pub generation: ArcSwap<Generation>,
+    pub tls: ArcSwapOption<ServerTls>,
+    pub audit: Arc<Audit>,
+    pub authenticator: Authenticator,
+    pub sessions: Sessions,
+    connections: AtomicUsize,
+    draining: AtomicBool,
+}
+
+/// Counts one open connection.
+struct Seat(Arc<Shared>);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.connections.fetch_sub(1, Ordering::Relaxed);
+        METRICS.connections.dec();
+    }
+}
+
+impl Shared {
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::SeqCst)
+    }
+
+    fn publish(&self, mut generation: Generation) {
+        if let Some(files) = generation.config.tls.as_ref().filter(|_| self.tls.load().is_some()) {
+            match ServerTls::load(files) {
+                Ok(tls) => self.tls.store(Some(Arc::new(tls))),
+                Err(problem) => {
+                    tracing::error!("{problem}; the last good certificates stay in force")
+                }
+            }
+        }
+        if let Some(kept) = generation.kept.take() {
+            self.audit.policy(kept);
+        }
+        let generation = Arc::new(generation);
+        self.generation.store(Arc::clone(&generation));
+        for session in self.sessions.all() {
+            let is_known = session.identity.is_known(&generation.config, session.role().as_deref());
+            if !is_known || !generation.databases.contains_key(&session.database) {
+                session.interrupt.end(session::REMOVED);
+            }
+        }
+    }
+
+    fn admit(self: &Arc<Self>, socket: TcpStream, peer: SocketAddr, sessions: &mut JoinSet<()>) {
+        let (open, most) = (
+            self.connections.fetch_add(1, Ordering::Relaxed),
+            self.generation.load().config.limits.connections,
+        );
+        METRICS.connections.inc();
+        let seat = Seat(Arc::clone(self));
+        if open < most.saturating_add(SPARE_CONNECTIONS) {
+            sessions.spawn(async move {
+                session::serve(Arc::clone(&seat.0), socket, peer, open < most).await;
+                drop(seat);
+            });
+        }
+    }
+
+    /// Sessions end as they come to rest, and those that have not by the time-out are ended.
+    async fn drain(&self, mut sessions: JoinSet<()>) {
+        tracing::info!("draining {} connections", self.connections.load(Ordering::Relaxed));
+        self.draining.store(true, Ordering::SeqCst);
+        self.sessions.all().iter().for_each(|session| session.interrupt.drain());
+        let patience = self.generation.load().config.limits.drain_timeout;
+        let mut all_ended = async |within| {
+            tokio::time::timeout(within, async { while sessions.join_next().await.is_some() {} })
+                .await
+        };
+        if all_ended(patience).await.is_err() {
+            self.sessions.all().iter().for_each(|session| session.interrupt.end(SHUTTING_DOWN));
+            let _ = all_ended(FAREWELL).await;
+        }
+        sessions.shutdown().await;
+    }
+}
+
+fn listen(address: SocketAddr) -> Result<TcpListener, String> {
+    let open = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // On Windows this would let another process take the port.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    open().map_err(|error| format!("cannot listen on {address}: {error}"))
+}
+
+/// Cancel-safe.
+async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
+    loop {
+        match listener.accept().await {
+            Ok(accepted) => return accepted,
+            Err(error) => tracing::error!("cannot accept a connection: {error}"),
+        }
+        tokio::time::sleep(ACCEPT_PAUSE).await;
+    }
+}
+
+impl Server {
+    /// Opens the ports and the audit log. The error is for an operator.
+    pub async fn bind(loader: Loader, mut generation: Generation) -> Result<Self, String> {
+        let config = generation.config();
+        let tls = config.tls.as_ref().map(ServerTls::load).transpose()?;
+        let (listener, http) = (listen(config.listen)?, config.http.map(listen).transpose()?);
+        let audit = Audit::open(config)?;
+        if let Some(kept) = generation.kept.take() {
+            audit.policy(kept);
+        }
+        if let Some(address) = http.as_ref().and_then(|http| http.local_addr().ok()) {
+            tracing::info!("serving HTTP on {address}");
+        }
+        let shared = Shared {
+            generation: ArcSwap::from_pointee(generation),
+            tls: ArcSwapOption::from_pointee(tls),
+            audit,
+            authenticator: Authenticator::default(),
+            sessions: Sessions::default(),
+            connections: AtomicUsize::new(0),
+            draining: AtomicBool::new(false),
+        };
+        Ok(Self { listener, http, loader, shared: Arc::new(shared) })
+    }
+
+    pub fn address(&self) -> std::io::Result<SocketAddr> {
+        self.listener.local_addr()
+    }
+
+    /// Serves until `stop`, then drains. `hang_up` asks for a reload.
+    pub async fn run(self, hang_up: Arc<Notify>, stop: impl Future<Output = ()>) {
+        let Self { listener, http, loader, shared } = self;
+        let (mut services, mut sessions, publisher) =
+            (JoinSet::new(), JoinSet::new(), Arc::clone(&shared));
+        services.spawn(async move {
+            let publish =
+                |generation| tokio::task::block_in_place(|| publisher.publish(generation));
+            policy::watch(loader, &hang_up, publish).await;
+        });
+        if let Some(http) = http {
+            services.spawn(http::serve(http, Arc::clone(&shared)));
+        }
+        let mut stop = std::pin::pin!(stop);
+        loop {
+            tokio::select! {
+                (socket, peer) = accept(&listener) => shared.admit(socket, peer, &mut sessions),
+                Some(_) = sessions.join_next() => {}
+                () = &mut stop => break,
+                // Without it, a grant that is taken away would stay in force.
+                _ = services.join_next() => break tracing::error!("reloading has failed, so the server stops"),
+            }
+        }
+        drop(listener);
+        shared.drain(sessions).await;
+        services.shutdown().await;
+        shared.audit.close();
+    }
+}

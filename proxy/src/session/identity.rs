@@ -1,0 +1,118 @@
+//! Who a session is: its login, and the user that it may be acting for.
+
+use std::sync::Arc;
+
+use policy_compiler::{Principal, SqlError, SqlState};
+
+use super::{REMOVED, Session};
+use crate::config::{Config, Oidc};
+use crate::engine::Failure;
+use crate::policy::Generation;
+
+pub(crate) struct Identity {
+    pub login: String,
+    /// What a token said, and the provider whose word that is.
+    pub token: Option<(Principal, Oidc)>,
+}
+
+/// A BI tool sets the role, then sends what its user typed. Were a change of role and a read allowed
+/// in one batch, that user could read as somebody else.
+#[derive(Default)]
+pub(super) struct Batch {
+    changed_role: bool,
+    read_dataset: bool,
+}
+
+fn in_one_batch() -> SqlError {
+    SqlError::new(
+        SqlState::INSUFFICIENT_PRIVILEGE,
+        "cannot change the role and read a dataset in one batch",
+    )
+    .with_hint("Send SET ROLE by itself, and wait for its reply.")
+}
+
+fn ended(reason: &str) -> Failure {
+    Failure::Session(SqlError::new(
+        SqlState::ADMIN_SHUTDOWN,
+        format!("terminating connection because {reason}"),
+    ))
+}
+
+impl Identity {
+    /// A token that bears a configured user's name is not that user.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.login == other.login && self.token.is_some() == other.token.is_some()
+    }
+
+    /// Whether the configuration has this login, and lets it act as `role`.
+    pub fn is_known(&self, config: &Config, role: Option<&str>) -> bool {
+        match (&self.token, config.users.get(&self.login), role) {
+            (Some((_, provider)), _, None) => config.oidc.as_ref() == Some(provider),
+            (None, Some(_), None) => true,
+            (None, Some(user), Some(role)) => {
+                config.users.contains_key(role)
+                    && user.may_act_as.iter().any(|it| it == role || it == "*")
+            }
+            _ => false,
+        }
+    }
+
+    pub fn principal(&self, generation: &Generation, role: Option<&str>) -> Option<Principal> {
+        match &self.token {
+            _ if !self.is_known(&generation.config, role) => None,
+            Some((principal, _)) => Some(principal.clone()),
+            None => generation.principal(role.unwrap_or(&self.login)),
+        }
+    }
+}
+
+impl Session {
+    /// `None` returns to the login.
+    pub(super) fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
+        let identity = &self.registration.identity;
+        let role = role.filter(|role| *role != "none" && *role != identity.login);
+        if let Some(role) = role.filter(|_| !identity.is_known(&self.config, role)) {
+            let message = format!("permission denied to set role \"{role}\"");
+            return Err(SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message));
+        }
+        if self.batch.read_dataset && role != self.role.as_deref() {
+            return Err(in_one_batch());
+        }
+        self.settings.set_role(role, local);
+        Ok(())
+    }
+
+    pub(super) fn note_read(&mut self) -> Result<(), SqlError> {
+        self.batch.read_dataset = true;
+        if self.batch.changed_role { Err(in_one_batch()) } else { Ok(()) }
+    }
+
+    /// Catches up with the policy, the role and the search path. Called before anything is governed or read.
+    pub(super) fn refresh(&mut self) -> Result<(), Failure> {
+        let (generation, settings) = (self.shared.generation.load(), self.settings.current());
+        let changed_role = settings.role != self.role;
+        if generation.number != self.generation.0 || changed_role {
+            let principal =
+                self.registration.identity.principal(&generation, settings.role.as_deref());
+            let principal = principal.ok_or_else(|| ended(REMOVED))?;
+            let gate = generation
+                .gate_for(principal.clone(), &self.registration.database)
+                .ok_or_else(|| ended(REMOVED))?;
+            if !Arc::ptr_eq(&gate.database.engine, &self.gate.database.engine) {
+                return Err(ended("its database has been given another engine"));
+            }
+            self.role.clone_from(&settings.role);
+            self.registration.role().clone_from(&settings.role);
+            self.batch.changed_role |= changed_role;
+            self.generation = (generation.number, Arc::clone(&generation.digest));
+            (self.gate, self.principal, self.config) =
+                (gate, principal, Arc::clone(&generation.config));
+            self.epoch += 1;
+        }
+        if !Arc::ptr_eq(&settings.search_path, &self.search_path) {
+            self.search_path = Arc::clone(&settings.search_path);
+            self.epoch += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,241 @@
+//! Admits a client, or refuses it, and records which.
+
+use std::collections::HashMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use pgwire::messages::startup::{BackendKeyData, SecretKey};
+use policy_compiler::{Principal, SqlError, SqlState};
+use serde_json::json;
+use tokio::net::TcpStream;
+
+use super::settings::Settings;
+use super::startup::{self, Greeting, Parameters};
+use super::trail::{Trail, members, unwritable};
+use super::{Batch, Identity, REMOVED, Session};
+use crate::auth::{Attempt, Proof};
+use crate::engine::Router;
+use crate::metrics::METRICS;
+use crate::policy::{Gate, Generation, attributes_as_json};
+use crate::server::Shared;
+use crate::wire::{Severity, Wire};
+
+struct Admitted {
+    identity: Identity,
+    principal: Principal,
+    generation: Arc<Generation>,
+    gate: Gate,
+    settings: Settings,
+    expires: Option<SystemTime>,
+}
+
+/// What is known of a login so far.
+struct Login<'a> {
+    shared: &'a Shared,
+    peer: SocketAddr,
+    parameters: Parameters,
+    method: Option<&'static str>,
+}
+
+/// Gives the session, and when it must end.
+pub(super) async fn start(
+    shared: Arc<Shared>,
+    socket: TcpStream,
+    peer: SocketAddr,
+    seat: bool,
+) -> Option<(Session, Option<SystemTime>)> {
+    let deadline =
+        tokio::time::Instant::now() + shared.generation.load().config.limits.login_timeout;
+    socket.set_nodelay(true).ok()?;
+    let mut greeting =
+        tokio::time::timeout_at(deadline, startup::greet(&shared, Wire::new(socket)))
+            .await
+            .ok()?
+            .ok()??;
+    let mut login = Login { shared: &shared, peer, parameters: Vec::new(), method: None };
+    let outcome = match tokio::time::timeout_at(deadline, login.admit(&mut greeting, seat)).await {
+        // As psql does to ask for a password. Nothing has been tried.
+        Ok(Err(_)) | Err(_) => return None,
+        Ok(Ok(outcome)) => outcome,
+    };
+    let outcome = login.record(&outcome).and(outcome);
+    METRICS.logins.count(outcome.is_ok());
+    let (mut wire, database) = (greeting.wire, login.database());
+    let Admitted { identity, principal, generation, gate, settings, expires } = match outcome {
+        Ok(admitted) => admitted,
+        Err(error) => {
+            tracing::info!(%peer, sqlstate = error.state.as_str(), "login refused");
+            wire.report(Severity::Fatal, &error, "");
+            let _ = tokio::time::timeout_at(deadline, wire.flush()).await;
+            return None;
+        }
+    };
+    tracing::debug!(%peer, user = ?identity.login, ?database, "logged in");
+    let registration = shared.sessions.register(identity, database);
+    // Either may have happened before this session could be told.
+    if shared.is_draining() {
+        registration.interrupt.drain();
+    }
+    if !registration.identity.is_known(&shared.generation.load().config, None) {
+        registration.interrupt.end(REMOVED);
+    }
+    wire.send(&BackendKeyData::new(registration.process, SecretKey::I32(registration.secret)));
+    let mut session = Session {
+        trail: Trail::new(Arc::clone(&shared.audit), peer),
+        shared,
+        registration,
+        wire,
+        generation: (generation.number, Arc::clone(&generation.digest)),
+        config: Arc::clone(&generation.config),
+        principal,
+        role: None,
+        batch: Batch::default(),
+        link: Router::new(Arc::clone(&gate.database.engine)),
+        host: None,
+        gate,
+        epoch: 0,
+        search_path: Arc::default(),
+        settings,
+        reported: None,
+        transaction: None,
+        statements: HashMap::new(),
+        portals: HashMap::new(),
+        portals_made: 0,
+        skipping: false,
+    };
+    session.sync().await.ok().map(|()| (session, expires))
+}
+
+impl Login<'_> {
+    fn given(&self, name: &str) -> Option<&str> {
+        self.parameters
+            .iter()
+            .rfind(|(key, value)| key == name && !value.is_empty())
+            .map(|(_, value)| value.as_str())
+    }
+
+    fn database(&self) -> String {
+        self.given("database").or(self.given("user")).unwrap_or_default().to_owned()
+    }
+
+    async fn admit(
+        &mut self,
+        greeting: &mut Greeting,
+        seat: bool,
+    ) -> io::Result<Result<Admitted, SqlError>> {
+        let refused = |state, message: &str| Ok(Err(SqlError::new(state, message)));
+        self.parameters = match startup::parameters(greeting) {
+            Ok(parameters) => parameters,
+            Err(error) => return Ok(Err(error)),
+        };
+        let Some(user) = self.given("user").map(str::to_owned) else {
+            return refused(
+                SqlState::INVALID_AUTHORIZATION,
+                "no user name specified in startup packet",
+            );
+        };
+        if !seat {
+            return refused(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already");
+        }
+        let config = Arc::clone(&self.shared.generation.load().config);
+        if greeting.tls.is_none()
+            && !self.peer.ip().to_canonical().is_loopback()
+            && !config.allow_plaintext
+        {
+            return refused(
+                SqlState::INVALID_AUTHORIZATION,
+                "this server needs TLS: connect with sslmode=require or stricter",
+            );
+        }
+        let attempt = Attempt {
+            user: &user,
+            peer: self.peer.ip(),
+            tls: greeting.tls.as_deref(),
+            certificate_name: greeting.certificate_name.as_deref(),
+        };
+        let proof = self.shared.authenticator.log_in(&mut greeting.wire, attempt, &config).await?;
+        // The password may have been changed while the client took its time.
+        let generation = self.shared.generation.load_full();
+        let [then, now] =
+            [&config, &generation.config].map(|it| it.users.get(&user).map(|user| &user.password));
+        let (method, identity, expires) = match (proof, &config.oidc) {
+            (Some(Proof::Password), _) if then == now => {
+                ("password", Identity { login: user, token: None }, None)
+            }
+            (Some(Proof::Certificate), _) => {
+                ("certificate", Identity { login: user, token: None }, None)
+            }
+            (Some(Proof::Token { principal, expires }), Some(provider)) => (
+                "token",
+                Identity {
+                    login: principal.name.clone(),
+                    token: Some((principal, provider.clone())),
+                },
+                Some(expires),
+            ),
+            _ => {
+                return refused(
+                    SqlState::INVALID_PASSWORD,
+                    &format!("password authentication failed for user \"{user}\""),
+                );
+            }
+        };
+        self.method = Some(method);
+        Ok(self.seat(identity, generation, expires))
+    }
+
+    fn seat(
+        &self,
+        identity: Identity,
+        generation: Arc<Generation>,
+        expires: Option<SystemTime>,
+    ) -> Result<Admitted, SqlError> {
+        let database = self.database();
+        let principal = identity
+            .principal(&generation, None)
+            .ok_or_else(|| SqlError::new(SqlState::INVALID_AUTHORIZATION, REMOVED))?;
+        let gate =
+            generation.gate_for(principal.clone(), &database).ok_or_else(|| {
+                match generation.config.databases.contains_key(&database) {
+                    true => SqlError::new(
+                        SqlState::CANNOT_CONNECT_NOW,
+                        format!("the engine of database \"{database}\" cannot be reached"),
+                    ),
+                    false => SqlError::new(
+                        SqlState::INVALID_CATALOG_NAME,
+                        format!("database \"{database}\" does not exist"),
+                    ),
+                }
+            })?;
+        let settings = Settings::new(
+            &gate,
+            &identity.login,
+            &startup::requested_settings(self.parameters.clone())?,
+        )?;
+        Ok(Admitted { identity, principal, generation, gate, settings, expires })
+    }
+
+    fn record(&self, outcome: &Result<Admitted, SqlError>) -> Result<(), SqlError> {
+        /// Anybody can write these, with no password.
+        fn short(text: &str) -> &str {
+            policy_compiler::sql::truncate_name(text)
+        }
+        let (latest, admitted) = (self.shared.generation.load(), outcome.as_ref().ok());
+        let of_token = admitted.filter(|it| it.identity.token.is_some());
+        let record = json!({
+            "login": admitted.map_or(short(self.given("user").unwrap_or_default()), |it| &it.identity.login),
+            "method": self.method,
+            "roles": admitted.map_or(&[][..], |it| &it.principal.roles),
+            "attributes": of_token.map(|it| attributes_as_json(&it.principal.attributes, &it.generation.config)),
+            "client": self.peer.to_string(),
+            "application": short(self.given("application_name").unwrap_or_default()),
+            "database": short(&self.database()),
+            "decision": if outcome.is_ok() { "allowed" } else { "refused" },
+            "sqlstate": outcome.as_ref().err().map(|error| error.state.as_str()),
+            "generation": &*admitted.map_or(&latest.digest, |it| &it.generation.digest).clone(),
+        });
+        self.shared.audit.write("login", &[&members(&record)]).map(drop).map_err(|_| unwritable())
+    }
+}

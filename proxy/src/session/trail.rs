@@ -1,0 +1,162 @@
+//! A session's entries in the audit log.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Instant;
+
+use policy_compiler::{Governed, Script, SqlError, SqlState};
+use serde_json::json;
+
+use super::Session;
+use super::settings::Values;
+use crate::audit::Audit;
+use crate::metrics::METRICS;
+
+const ALLOWED: &str = "\"decision\":\"allowed\",\"sqlstate\":null,";
+
+pub(super) struct Trail {
+    audit: Arc<Audit>,
+    peer: SocketAddr,
+    /// The members that say who is asking, with the epoch and the settings that they were made for.
+    who: Option<(u64, Arc<Values>, String)>,
+    /// Which statement of the client's text is being run, and since when.
+    statement: (usize, Instant),
+    recorded: bool,
+    running: Vec<Running>,
+}
+
+/// A query whose outcome is not known yet.
+struct Running {
+    cursor: u64,
+    record: u64,
+    since: Instant,
+    rows: u64,
+}
+
+pub(super) fn unwritable() -> SqlError {
+    SqlError::new(SqlState::IO_ERROR, "the audit log cannot be written, so nothing can be run")
+}
+
+/// An object's members, without its braces.
+pub(super) fn members(object: &serde_json::Value) -> String {
+    let text = object.to_string();
+    text.get(1..text.len().saturating_sub(1)).unwrap_or_default().to_owned()
+}
+
+impl Trail {
+    pub fn new(audit: Arc<Audit>, peer: SocketAddr) -> Self {
+        Self {
+            audit,
+            peer,
+            who: None,
+            statement: (0, Instant::now()),
+            recorded: false,
+            running: Vec::new(),
+        }
+    }
+
+    /// Takes up a message, or the statement with this index in one.
+    pub fn take_up(&mut self, index: usize) {
+        (self.statement, self.recorded) = ((index, Instant::now()), false);
+    }
+
+    pub fn sent(&mut self, cursor: u64, rows: u64) {
+        self.running.iter_mut().filter(|it| it.cursor == cursor).for_each(|it| it.rows += rows);
+    }
+
+    /// The query behind a cursor has ended, with this error or none.
+    pub fn ended(&mut self, cursor: u64, error: Option<SqlState>) {
+        for Running { record, since, rows, .. } in
+            self.running.extract_if(.., |it| it.cursor == cursor)
+        {
+            let (micros, state) =
+                (since.elapsed().as_micros(), json!(error.as_ref().map(SqlState::as_str)));
+            let outcome = format!(
+                "\"statement\":{record},\"sqlstate\":{state},\"rows\":{rows},\"micros\":{micros}"
+            );
+            self.audit.write_later("outcome", &[&outcome]);
+            self.recorded |= error.is_some();
+            METRICS.errors.inc_by(error.is_some().into());
+        }
+    }
+}
+
+impl Drop for Trail {
+    fn drop(&mut self) {
+        while let Some(cursor) = self.running.first().map(|it| it.cursor) {
+            self.ended(cursor, Some(SqlState::CONNECTION_FAILURE));
+        }
+    }
+}
+
+impl Session {
+    fn record(&mut self, decision: &str, what: &str) -> Result<u64, SqlError> {
+        let settings = self.settings.current();
+        let current = self
+            .trail
+            .who
+            .take()
+            .filter(|(epoch, known, _)| *epoch == self.epoch && Arc::ptr_eq(known, settings));
+        let (.., who) = self.trail.who.insert(current.unwrap_or_else(|| {
+            let who = json!({
+                "login": self.registration.identity.login,
+                "principal": self.principal.name,
+                "roles": self.principal.roles,
+                "client": self.trail.peer.to_string(),
+                "application": settings.get("application_name").map_or("", |(_, name)| name),
+                "database": self.registration.database,
+                "generation": &*self.generation.1,
+            });
+            (self.epoch, Arc::clone(settings), members(&who) + ",")
+        }));
+        let written = self.trail.audit.write("statement", &[who, decision, what]);
+        METRICS.statements.count(decision == ALLOWED && written.is_ok());
+        self.trail.recorded = true;
+        written.map_err(|_| unwritable())
+    }
+
+    /// Must succeed before the engine gets the query.
+    pub(super) fn record_query(
+        &mut self,
+        governed: &Governed,
+        cursor: u64,
+    ) -> Result<(), SqlError> {
+        let (record, since) = (self.record(ALLOWED, governed.record())?, self.trail.statement.1);
+        self.trail.running.push(Running { cursor, record, since, rows: 0 });
+        METRICS.added_latency.observe(since.elapsed().as_secs_f64());
+        Ok(())
+    }
+
+    /// Records the statement that is being run, unless that has been done. `sql` is the client's text.
+    pub(super) fn record_statement(
+        &mut self,
+        sql: &str,
+        refusal: Option<SqlState>,
+    ) -> Result<(), SqlError> {
+        if self.trail.recorded {
+            return Ok(());
+        }
+        let script = Script::within(sql, self.config.limits.sql)
+            .ok()
+            .filter(|_| sql.len() <= self.config.limits.statement_size);
+        let text = script
+            .and_then(|script| Some(script.statements().nth(self.trail.statement.0)?.recorded()));
+        self.record_text(text.as_deref().unwrap_or("\"sql\":null"), refusal)
+    }
+
+    /// `sql` is the statement's JSON member.
+    pub(super) fn record_text(
+        &mut self,
+        sql: &str,
+        refusal: Option<SqlState>,
+    ) -> Result<(), SqlError> {
+        if self.trail.recorded {
+            return Ok(());
+        }
+        let refused = refusal.map(|state| {
+            format!("\"decision\":\"refused\",\"sqlstate\":{},", json!(state.as_str()))
+        });
+        self.record(refused.as_deref().unwrap_or(ALLOWED), &format!("{sql},\"datasets\":[]"))
+            .map(drop)
+    }
+}
