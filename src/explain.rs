@@ -44,7 +44,7 @@ impl Explain {
         let unknown =
             || Stop::cannot_run(format_args!("{} has no user `{}`", config.display(), self.user));
         let gate = generation.gate(&self.user, database).ok_or_else(unknown)?;
-        let explained = Script::new(&self.sql).and_then(|script| {
+        let explained = Script::within(&self.sql, generation.config().limits.sql).and_then(|script| {
             let [statement] = script.statements().collect::<Vec<_>>()[..] else {
                 return Err(SqlError::new(SqlState::SYNTAX_ERROR, "give exactly one query"));
             };
