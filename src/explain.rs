@@ -44,14 +44,15 @@ impl Explain {
         let unknown =
             || Stop::cannot_run(format_args!("{} has no user `{}`", config.display(), self.user));
         let gate = generation.gate(&self.user, database).ok_or_else(unknown)?;
-        let explained = Script::within(&self.sql, generation.config().limits.sql).and_then(|script| {
-            let [statement] = script.statements().collect::<Vec<_>>()[..] else {
-                return Err(SqlError::new(SqlState::SYNTAX_ERROR, "give exactly one query"));
-            };
-            let (path, parameters) =
-                ([gate.schema().to_owned()], vec![0; statement.parameter_count()]);
-            gate.access().explain(statement, Context::new(&path, &parameters), &self.user)
-        });
+        let explained =
+            Script::within(&self.sql, generation.config().limits.sql).and_then(|script| {
+                let [statement] = script.statements().collect::<Vec<_>>()[..] else {
+                    return Err(SqlError::new(SqlState::SYNTAX_ERROR, "give exactly one query"));
+                };
+                let (path, parameters) =
+                    ([gate.schema().to_owned()], vec![0; statement.parameter_count()]);
+                gate.access().explain(statement, Context::new(&path, &parameters), &self.user)
+            });
         outcome::print(&match (&explained, self.format) {
             (Ok(explanation), Format::Text) => as_text(explanation),
             (Ok(Explanation { datasets, sql, plan, .. }), Format::Json) => {

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::rig::{Proxy, Reply, Setup, ask, connect, eventually};
+use crate::rig::{Proxy, Raw, Reply, Setup, ask, connect, eventually, state};
 
 const QUERY: &str = "select id, email from customers where email <> 'private-value'";
 const GRANTS: &str = "grants: [{name: all, roles: [staff]},
@@ -118,6 +118,20 @@ async fn records_say_who_read_what_and_hold_no_values() {
         recipes.map(|rest| rows(&setup, rest.split("```").next().unwrap())).collect();
     let seq = &records(&setup, "statement")[2]["seq"];
     assert_eq!(answers, [json!([["ana"]]), json!([[seq, "customers", null, "1.0.0"]])]);
+}
+
+#[tokio::test]
+async fn a_refused_fetch_or_bind_is_recorded_with_its_text() {
+    let proxy = shop().start().await;
+    let mut raw = Raw::log_in(proxy.port, "shop").await;
+    assert_eq!(raw.send(b'Q', b"fetch gone\0").until_ready().await, "E[34000]Z");
+    raw.send(b'P', b"\0select $1::int\0\0\0").send(b'B', &[0; 8]).send(b'S', b"");
+    assert_eq!(raw.until_ready().await, "1E[08P01]Z");
+    let setup = stop(proxy, "TERM");
+    assert_eq!(
+        rows(&setup, "select decision, sqlstate, sql from statements order by seq"),
+        json!([["refused", "34000", "fetch gone"], ["refused", "08P01", "select $1::int"]])
+    );
 }
 
 #[tokio::test]
@@ -241,6 +255,7 @@ async fn a_full_disk_refuses_queries_until_there_is_room() {
     for _ in 0..2 {
         assert_eq!(ask(&ana, QUERY).await.error().0, "58030");
     }
+    assert_eq!(state(&ana.prepare(QUERY).await.unwrap_err()), "58030");
     limit("unlimited");
     eventually("recovery without traffic", async || text(&proxy.setup).contains("outage")).await;
     eventually("service", async || matches!(ask(&ana, QUERY).await, Reply::Rows(..))).await;

@@ -5,6 +5,7 @@ use std::cell::Cell;
 use futures::future::join_all;
 use serde_json::json;
 use tokio::net::TcpStream;
+use tokio_postgres::SimpleQueryMessage;
 
 use crate::rig::{Database, Proxy, Raw, Relay, Setup, ask, connect, dataset, eventually, state};
 
@@ -194,6 +195,55 @@ async fn clients_that_share_a_pool_keep_their_own_rows_settings_and_statements()
         }))
         .await;
     }
+}
+
+#[tokio::test]
+async fn a_shared_statement_keeps_no_other_clients_zone_or_time() {
+    let (_database, setup) = setup().await;
+    let proxy = setup.start().await;
+    let mut moments = Vec::new();
+    for hours in [1, 2, 2] {
+        let client = proxy.client("ana", "postgres").await;
+        ask(&client, &format!("set timezone = 'Etc/GMT+{hours}'")).await.rows();
+        let midnight = "select extract(epoch from timestamptz '1970-01-01')::int";
+        assert_eq!(client.query_one(midnight, &[]).await.unwrap().get::<_, i32>(0), hours * 3600);
+        let now = client.query_one("select (timestamptz 'NOW')::text", &[]).await.unwrap();
+        assert!(!moments.contains(&now.get::<_, String>(0)));
+        moments.push(now.get(0));
+    }
+}
+
+#[tokio::test]
+async fn a_transaction_has_one_time_however_it_is_asked() {
+    let (_database, setup) = setup().await;
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let batch = ana.simple_query("select now(); select now()").await.unwrap();
+    let times: Vec<&str> = batch
+        .iter()
+        .filter_map(|it| if let SimpleQueryMessage::Row(row) = it { row.get(0) } else { None })
+        .collect();
+    assert_eq!(times[0], times[1]);
+    ask(&ana, "begin; prepare moment (timestamptz) as select $1").await.rows();
+    assert_eq!(
+        ask(&ana, "execute moment ('now')").await,
+        ask(&ana, "execute moment ('now')").await
+    );
+}
+
+#[tokio::test]
+async fn a_batch_under_repeatable_read_has_one_snapshot() {
+    let (database, setup) = setup().await;
+    let proxy = setup.start().await;
+    let mut raw = Raw::log_in(proxy.port, "postgres").await;
+    tags_of(&mut raw, "set default_transaction_isolation = 'repeatable read'").await;
+    let read: &[(u8, &[u8])] = &[(b'P', b"\0table few\0\0\0"), (b'B', &[0; 8]), (b'E', &[0; 5])];
+    queue(&mut raw, read);
+    raw.send(b'H', b"");
+    while raw.next().await.unwrap().0 != b'C' {}
+    database.run("delete from few").await;
+    queue(&mut raw, read);
+    assert_eq!(raw.send(b'S', b"").until_ready().await, "12DDCZ");
 }
 
 #[tokio::test]

@@ -220,7 +220,7 @@ async fn a_query_stops_when_it_is_cancelled_times_out_or_loses_its_client() {
 async fn a_lost_engine_connection_is_an_error_and_the_next_query_works() {
     let (database, proxy) = start().await;
     let ana = proxy.client("ana", "postgres").await;
-    ask(&ana, "begin; savepoint a; select 1").await.rows();
+    ask(&ana, "begin isolation level repeatable read; savepoint a; select 1").await.rows();
     database.run("select pg_terminate_backend(pid, 60000) from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()").await;
     assert_eq!(ask(&ana, "select 1").await.error().0, "08006");
     assert_eq!(ask(&ana, "rollback to a").await.error().0, "08006");

@@ -38,6 +38,8 @@ async fn the_role_is_reset_and_rolled_back_as_in_postgres() {
         ("set role none", "tool"),
         ("reset role", "tool"),
         ("discard all", "tool"),
+        ("reset session authorization", "tool"),
+        ("set session authorization default", "tool"),
         ("reset all", "ana"),
         ("begin; set role bo; rollback", "ana"),
         ("begin; set role bo; commit", "bo"),
@@ -68,11 +70,43 @@ async fn a_batch_cannot_both_change_role_and_read() {
         ("set role ana", "table t; set role bo"),
         ("set role ana", "table t; reset role"),
         ("begin; set role ana", "rollback; table t"),
+        ("set role ana", "set role bo; explain table t"),
+        ("set role ana", "set role bo; select missing from t"),
+        ("set role ana", "set role bo; select relname from pg_class"),
+        ("set role ana", "set role bo; select 't'::regclass"),
+        ("set role ana", "set role bo; select pg_terminate_backend(1)"),
+        ("set role ana", "reset session authorization; table t"),
+        ("set role ana", "select set_config('session_authorization', null, false)"),
     ] {
         let tool = proxy.client("tool", "postgres").await;
         tool.batch_execute(before).await.unwrap();
         assert_eq!(ask(&tool, batch).await.error().0, "42501", "{batch}");
     }
+}
+
+#[tokio::test]
+async fn a_driver_can_reset_a_pooled_connection_in_one_batch() {
+    let (_database, _proxy, tool) = start().await;
+    tool.batch_execute("set role ana").await.unwrap();
+    let reset = "set session authorization default; reset all; select pg_advisory_unlock_all()";
+    tool.batch_execute(reset).await.unwrap();
+    assert_eq!(who(&tool).await, "tool");
+}
+
+#[tokio::test]
+async fn a_started_cursor_stays_with_the_role_that_the_audit_has_for_it() {
+    let (database, setup) = teams().await;
+    database.run("insert into t values (3, 'red')").await;
+    let mut setup = setup.user("twin", &["staff"], json!({"team": "red"}));
+    setup.config["users"]["ana"]["may_act_as"] = json!(["twin"]);
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    assert_eq!(
+        ask(&ana, "begin; declare c cursor for select id from t; fetch c").await.rows(),
+        ["1"]
+    );
+    ana.batch_execute("set role twin").await.unwrap();
+    assert_eq!(ask(&ana, "fetch c").await.error().0, "55000");
 }
 
 #[tokio::test]

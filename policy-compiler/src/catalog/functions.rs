@@ -71,6 +71,11 @@ pub(crate) fn is_function(name: &str) -> bool {
     signature(name).is_some()
 }
 
+/// Whether it tells and changes nothing outside the session that calls it.
+pub(crate) fn is_of_the_session(name: &str) -> bool {
+    matches!(name, "current_setting" | "set_config" | "pg_backend_pid" | "pg_advisory_unlock_all")
+}
+
 /// The call's arguments have the types given, or those of its signature where none is given.
 pub(crate) fn function(name: &str, given: &[Option<Type>]) -> Option<Call> {
     let (name, hints, returns) = signature(name)?;

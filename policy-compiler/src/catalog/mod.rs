@@ -13,11 +13,12 @@ mod row;
 mod system;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::error::{Result, SqlError, SqlState};
 
 pub(crate) use built_in::relation;
-pub(crate) use functions::{function, is_function};
+pub(crate) use functions::{function, is_function, is_of_the_session};
 pub(crate) use model::{ColumnId, Model, column_id};
 pub(crate) use names::{
     is_reference, is_type, reference_oid, reference_type, resolve_reference, type_named,
@@ -49,9 +50,15 @@ pub(crate) struct Catalog {
     pub user: String,
     /// `None` while a query is only being described.
     pub host: Option<Arc<dyn Host>>,
+    /// Whether the query asks about more than its own session.
+    pub consulted: AtomicBool,
 }
 
 impl Catalog {
+    pub fn consult(&self) {
+        self.consulted.store(true, Ordering::Relaxed);
+    }
+
     fn rows(&self, relation: &built_in::Relation) -> Vec<row::Row> {
         match relation.schema {
             "pg_catalog" => system::rows(self, relation.name),

@@ -68,6 +68,7 @@ fn zero(ty: &Type) -> Value {
 
 impl Catalog {
     pub fn batch(&self, relation: &Relation) -> Result<Arc<RecordBatch>> {
+        self.consult();
         let rows = self.rows(relation);
         let mut arrays = Vec::new();
         for (name, ty, nullable) in &relation.columns {

@@ -46,6 +46,9 @@ impl Binder<'_> {
             && (from.is_integer() || from.coerces_to(&Type::Text))
             || catalog::is_reference(from) && to.is_integer()
             || is_vector(from) && to.element().is_some();
+        if converts {
+            catalog.consult();
+        }
         let call =
             Call::new(Notation::Internal("convert"), vec![from.clone()], to.clone(), convert);
         converts
@@ -88,6 +91,9 @@ impl Binder<'_> {
 
     pub(super) fn catalog_call(&mut self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
         let catalog = self.catalog()?;
+        if !catalog::is_of_the_session(name) {
+            catalog.consult();
+        }
         let types: Vec<Option<Type>> =
             arguments.iter().map(|argument| argument.ty.clone()).collect();
         let call = catalog::function(name, &types).ok_or_else(|| super::call::undefined(name))?;

@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 use crate::compile::{Access, Dialect, View};
 use crate::error::{Result, SqlError, SqlState};
-use crate::sql::{Parsed, Reading, Statement, parse_statement};
+use crate::sql::{Kind, Parsed, Reading, Statement, names_a_moment, parse_statement};
 
 pub(crate) use allowed::{is_built_in_function, is_built_in_type, names_objects};
 pub use explain::{AppliedRules, Explanation};
@@ -62,6 +62,7 @@ enum Form {
 pub struct Governed {
     rewrite: Arc<Rewrite>,
     sql: String,
+    names_a_moment: bool,
 }
 
 /// What reading a query found: the views in it, and the deprecated things that it reads.
@@ -71,6 +72,8 @@ struct Reads {
     /// Each column that is read, as the index of its view and its own.
     columns: BTreeSet<(usize, usize)>,
     notices: Vec<String>,
+    /// Whether it asks the catalog about more than its own session.
+    catalog: bool,
     /// For each column of the result, the dataset's column that it is. Empty if they are not all known.
     column_ids: Vec<Option<crate::catalog::ColumnId>>,
 }
@@ -173,7 +176,9 @@ impl Rewrite {
             Form::Sql(template) => template.fill(statement, user)?,
             Form::Plan(_) => String::new(),
         };
-        Some(Governed { rewrite: Arc::clone(self), sql })
+        let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
+        let names_a_moment = strings.any(|token| names_a_moment(token.text.as_bytes()));
+        Some(Governed { rewrite: Arc::clone(self), sql, names_a_moment })
     }
 
     /// Appends the values that `statement` has for the literals that this rewrite rested on.
@@ -225,9 +230,15 @@ impl Governed {
         *self.rewrite.reads.column_ids.get(index)?
     }
 
-    /// Whether it reads any dataset.
-    pub fn reads_datasets(&self) -> bool {
-        !self.rewrite.reads.views.is_empty()
+    /// Whether it reads a dataset, or what the catalog says of them or of other sessions.
+    pub fn reads_under_policy(&self) -> bool {
+        !self.rewrite.reads.views.is_empty() || self.rewrite.reads.catalog
+    }
+
+    /// Whether a literal in it could be `'now'`, `'today'` or the like, which PostgreSQL settles
+    /// when it parses a statement.
+    pub fn names_a_moment(&self) -> bool {
+        self.names_a_moment
     }
 
     /// The members of its audit record that do not depend on who runs it.

@@ -3,6 +3,7 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
 use datafusion_expr::{Expr, LogicalPlan};
@@ -100,7 +101,9 @@ impl Planned {
             let message = || format!("could not determine data type of parameter ${number}");
             ty.clone().ok_or_else(|| SqlError::new(SqlState::INDETERMINATE_DATATYPE, message()))
         };
-        let mut reads = Reads { column_ids, ..Reads::default() };
+        let catalog =
+            client.catalog.as_ref().is_some_and(|it| it.consulted.load(Ordering::Relaxed));
+        let mut reads = Reads { column_ids, catalog, ..Reads::default() };
         for (view, columns) in client.scans.borrow().iter() {
             reads.view(view);
             let read = |(_, column): &(usize, &Typed)| {
@@ -227,6 +230,7 @@ impl<'a> Client<'a> {
             search_path: search_path.to_vec(),
             user: execution.user.to_owned(),
             host: execution.host.clone(),
+            consulted: AtomicBool::new(false),
         });
         Self {
             access,

@@ -46,3 +46,15 @@ pub(crate) fn name_parts(text: &str) -> Option<Vec<String>> {
         _ => None,
     }
 }
+
+/// Whether PostgreSQL could read this text, or an item in it, as a time that depends on the clock.
+pub fn names_a_moment(text: &[u8]) -> bool {
+    // Quotes and backslashes can split a word inside an array, a range or a row.
+    let letters = text.iter().filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase);
+    let mut last = [0; 9];
+    letters.into_iter().any(|letter| {
+        last.rotate_left(1);
+        last[8] = letter;
+        [&b"now"[..], b"today", b"tomorrow", b"yesterday"].iter().any(|word| last.ends_with(word))
+    })
+}

@@ -162,7 +162,7 @@ impl Query<'_> {
 /// The client's transaction. An engine catches up with it only when it has a query to run.
 #[derive(Clone, Copy)]
 pub(crate) struct Transaction {
-    /// Whether it outlasts this query: it is explicit, or has a cursor.
+    /// Whether it outlasts this query: it is explicit, has a cursor, or is a batch of several.
     pub lasting: bool,
     pub isolation: Isolation,
     pub savepoints: usize,

@@ -40,7 +40,7 @@ impl Session {
             Command::Utility(utility) => {
                 // Its rows may leave before it ends. Any other that sends rows records its query.
                 if matches!(**utility, Utility::Fetch { .. }) {
-                    self.record_text(sql, None)?;
+                    self.trail.fetch = Some(sql.to_owned());
                 }
                 self.utility(utility, binding).await?;
             }
@@ -96,6 +96,10 @@ impl Session {
     fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
         match value.and_then(Isolation::named) {
             _ if name.eq_ignore_ascii_case("role") => self.set_role(value, local),
+            _ if name.eq_ignore_ascii_case("session_authorization") => {
+                self.set_role(None, local)?;
+                self.settings.set(name, value, local)
+            }
             level @ Some(_) if name == "transaction_isolation" => self.set_isolation(level),
             _ => self.settings.set(name, value, local),
         }

@@ -47,7 +47,7 @@ impl Session {
         self.refresh()?;
         match frame.tag {
             b'P' => self.parse(frame.with_strings(2)?.decode()?, about).await,
-            b'B' => Ok(self.bind(frame.with_strings(2)?.decode()?)?),
+            b'B' => Ok(self.bind(frame.with_strings(2)?.decode()?, about)?),
             b'C' => Ok(self.close(frame.decode()?)?),
             b'E' => {
                 let Execute { name, max_rows, .. } = frame.decode()?;
@@ -129,10 +129,10 @@ impl Session {
         Ok(())
     }
 
-    fn bind(&mut self, bind: Bind) -> Result<(), SqlError> {
+    fn bind(&mut self, bind: Bind, about: &mut Option<Arc<Prepared>>) -> Result<(), SqlError> {
         let (name, statement) =
             (bind.portal_name.unwrap_or_default(), bind.statement_name.unwrap_or_default());
-        let prepared = self.prepared(&statement)?;
+        let prepared = Arc::clone(about.insert(self.prepared(&statement)?));
         self.check_may_run(&prepared)?;
         let (values, value_formats, result_formats) =
             (bind.parameters, bind.parameter_format_codes, bind.result_column_format_codes);
@@ -263,6 +263,9 @@ impl Session {
         if let Err(error) = self.check_may_run(prepared) {
             self.portals.insert(name, portal);
             return Err(error.into());
+        }
+        if !matches!(self.wire.peek(), Some((b'S', _))) {
+            self.current_transaction().engine.lasting = true;
         }
         self.resolve_execute(&mut portal).await?;
         let prepared = Arc::clone(&portal.prepared);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy_compiler::{Principal, SqlError, SqlState};
+use policy_compiler::{Context, Governed, Principal, SqlError, SqlState, Statement};
 
 use super::{REMOVED, Session};
 use crate::config::{Config, Oidc};
@@ -20,13 +20,13 @@ pub(crate) struct Identity {
 #[derive(Default)]
 pub(super) struct Batch {
     changed_role: bool,
-    read_dataset: bool,
+    has_read: bool,
 }
 
 fn in_one_batch() -> SqlError {
     SqlError::new(
         SqlState::INSUFFICIENT_PRIVILEGE,
-        "cannot change the role and read a dataset in one batch",
+        "cannot change the role and read a dataset or the catalog in one batch",
     )
     .with_hint("Send SET ROLE by itself, and wait for its reply.")
 }
@@ -75,16 +75,29 @@ impl Session {
             let message = format!("permission denied to set role \"{role}\"");
             return Err(SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message));
         }
-        if self.batch.read_dataset && role != self.role.as_deref() {
+        if self.batch.has_read && role != self.role.as_deref() {
             return Err(in_one_batch());
         }
         self.settings.set_role(role, local);
         Ok(())
     }
 
-    pub(super) fn note_read(&mut self) -> Result<(), SqlError> {
-        self.batch.read_dataset = true;
+    pub(super) fn note_read(&mut self, governed: &Governed) -> Result<(), SqlError> {
+        if !governed.reads_under_policy() {
+            return Ok(());
+        }
+        self.batch.has_read = true;
         if self.batch.changed_role { Err(in_one_batch()) } else { Ok(()) }
+    }
+
+    /// An error too would tell what a new role can see.
+    pub(super) fn govern(
+        &self,
+        statement: Statement<'_>,
+        context: Context<'_>,
+    ) -> Result<Governed, SqlError> {
+        let governed = self.gate.govern(statement, context, &self.principal.name);
+        governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
     }
 
     /// Catches up with the policy, the role and the search path. Called before anything is governed or read.

@@ -63,8 +63,9 @@ pub(super) enum Life {
 
 pub(super) enum State {
     Ready,
-    /// With the query that is running, and the last epoch in which it was still allowed to.
-    Suspended(Arc<Governed>, u64),
+    /// With the query that is running, the last epoch in which it was still allowed to, and the
+    /// role that the audit has for it.
+    Suspended(Arc<Governed>, u64, Option<String>),
     Finished,
 }
 
@@ -189,7 +190,7 @@ impl Session {
         let search_path =
             prepared.settings.as_ref().map_or(&self.search_path, |then| &then.search_path);
         let context = Context::new(search_path, &prepared.parameter_types);
-        let governed = Arc::new(self.gate.govern(statement, context, &self.principal.name)?);
+        let governed = Arc::new(self.govern(statement, context)?);
         if let Some(promised) = promised
             && promised != shape(&self.describe(prepared.job(&governed)).await?)
         {
@@ -213,6 +214,8 @@ impl Session {
     }
 
     async fn describe(&mut self, job: Job<'_>) -> Result<Description, Failure> {
+        self.note_read(job.governed)?;
+        self.check_audit()?;
         let (link, query, mut out) = self.engine(job, false);
         link.describe(query, &mut out).await
     }
@@ -225,14 +228,18 @@ impl Session {
         cursor: Cursor,
         delivery: Delivery<'_>,
     ) -> Result<(Progress, u64), Failure> {
-        if job.governed.reads_datasets() {
-            self.note_read()?;
+        self.note_read(job.governed)?;
+        if let Some(sql) = self.trail.fetch.take() {
+            self.record_text(&sql, None)?;
         }
-        if matches!(step, Step::Open(_)) {
-            self.record_query(job.governed, cursor.id)?;
-            job.governed.notices().iter().for_each(|notice| {
-                self.notify(Severity::Notice, SqlState::DEPRECATED_FEATURE, notice)
-            });
+        match step {
+            Step::Resume => self.check_audit()?,
+            Step::Open(_) => {
+                self.record_query(job.governed, cursor.id)?;
+                job.governed.notices().iter().for_each(|notice| {
+                    self.notify(Severity::Notice, SqlState::DEPRECATED_FEATURE, notice)
+                });
+            }
         }
         self.current_transaction().engine.lasting |= cursor.id != 0;
         let (link, query, mut out) = self.engine(job, matches!(delivery, Delivery::Described));
@@ -333,16 +340,19 @@ impl Session {
                 }
                 (governed, Step::Open(&portal.arguments), id)
             }
-            State::Suspended(running, epoch) => {
+            State::Suspended(running, epoch, role) => {
+                let changed = |what: &str| {
+                    let message = format!("the {what} has changed since this cursor was opened");
+                    SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, message)
+                        .with_hint("Run the query again.")
+                };
+                if role != self.role {
+                    return Err(changed("role").into());
+                }
                 if epoch != self.epoch
                     && !self.governed(&prepared).await?.is_governed_like(&running)
                 {
-                    return Err(SqlError::new(
-                        SqlState::NOT_IN_PREREQUISITE_STATE,
-                        "the policy has changed since this cursor was opened",
-                    )
-                    .with_hint("Run the query again.")
-                    .into());
+                    return Err(changed("policy").into());
                 }
                 (running, Step::Resume, portal.number)
             }
@@ -352,7 +362,7 @@ impl Session {
         portal.position += rows;
         match progress {
             Progress::Suspended => {
-                portal.state = State::Suspended(governed, self.epoch);
+                portal.state = State::Suspended(governed, self.epoch, self.role.clone());
                 Ok(None)
             }
             Progress::Finished => {

@@ -272,7 +272,7 @@ impl Settings {
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
         let (_, definition) = find(name)?;
         let (name, initial) = self.initial.get(name)?;
-        if name == "role" && self.current.role.is_some() {
+        if matches!(name, "role" | "session_authorization") && self.current.role.is_some() {
             return Err(SqlError::new(
                 SqlState::INSUFFICIENT_PRIVILEGE,
                 "only SET ROLE and RESET ROLE can change the role",

@@ -36,7 +36,8 @@ impl Session {
 
     async fn script(&mut self, sql: &str) -> Result<(), Failure> {
         let script = script(sql, &self.config.limits)?;
-        match script.statements().take(2).count() {
+        let count = script.statements().take(2).count();
+        match count {
             0 => self.wire.send(&EmptyQueryResponse::new()),
             1 => {}
             // As in Postgres, a mistake of syntax anywhere means that nothing runs.
@@ -47,6 +48,9 @@ impl Session {
         for (index, statement) in script.statements().enumerate() {
             if index > 0 {
                 self.trail.take_up(index);
+            }
+            if count > 1 {
+                self.current_transaction().engine.lasting = true;
             }
             self.statement(statement, (sql, index)).await?;
             self.flush_if_full().await?;
@@ -71,11 +75,7 @@ impl Session {
             return self.recorded_command(&command, &statement.recorded(), None).await;
         }
         self.check_not_aborted()?;
-        let governed = self.gate.govern(
-            statement,
-            Context::new(&self.search_path, &[]),
-            &self.principal.name,
-        )?;
+        let governed = self.govern(statement, Context::new(&self.search_path, &[]))?;
         let job = Job {
             governed: &governed,
             source,

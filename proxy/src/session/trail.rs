@@ -22,6 +22,8 @@ pub(super) struct Trail {
     /// Which statement of the client's text is being run, and since when.
     statement: (usize, Instant),
     recorded: bool,
+    /// The record's member for a `FETCH` that has not come to its rows yet.
+    pub fetch: Option<String>,
     running: Vec<Running>,
 }
 
@@ -51,13 +53,14 @@ impl Trail {
             who: None,
             statement: (0, Instant::now()),
             recorded: false,
+            fetch: None,
             running: Vec::new(),
         }
     }
 
     /// Takes up a message, or the statement with this index in one.
     pub fn take_up(&mut self, index: usize) {
-        (self.statement, self.recorded) = ((index, Instant::now()), false);
+        (self.statement, self.recorded, self.fetch) = ((index, Instant::now()), false, None);
     }
 
     pub fn sent(&mut self, cursor: u64, rows: u64) {
@@ -75,7 +78,7 @@ impl Trail {
                 "\"statement\":{record},\"sqlstate\":{state},\"rows\":{rows},\"micros\":{micros}"
             );
             self.audit.write_later("outcome", &[&outcome]);
-            self.recorded |= error.is_some();
+            self.recorded |= error.is_some() && self.fetch.is_none();
             METRICS.errors.inc_by(error.is_some().into());
         }
     }
@@ -113,6 +116,11 @@ impl Session {
         METRICS.statements.count(decision == ALLOWED && written.is_ok());
         self.trail.recorded = true;
         written.map_err(|_| unwritable())
+    }
+
+    /// For what tells a client something and has no record of its own.
+    pub(super) fn check_audit(&self) -> Result<(), SqlError> {
+        if self.trail.audit.is_healthy() { Ok(()) } else { Err(unwritable()) }
     }
 
     /// Must succeed before the engine gets the query.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::BytesMut;
 use pgwire::messages::data::{ParameterDescription, RowDescription};
-use policy_compiler::sql::{Isolation, quote_literal};
+use policy_compiler::sql::{Isolation, names_a_moment, quote_literal};
 use policy_compiler::{SqlError, SqlState};
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
@@ -56,23 +56,16 @@ fn portal(cursor: Cursor) -> String {
 /// Under `READ COMMITTED`, statements share only cursors and the time at which their transaction
 /// began. Without those, a client's open transaction need not keep a connection.
 fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
-    const CLOCK: [&str; 9] = [
-        "now",
-        "current_",
-        "localtime",
-        "_timestamp",
-        "age\"(",
-        "age(",
-        "today",
-        "tomorrow",
-        "yesterday",
-    ];
+    const CLOCK: [&str; 6] = ["now", "current_", "localtime", "_timestamp", "age\"(", "age("];
     let asks_the_time = || {
         let sql = query.governed.sql().unwrap_or_default().to_ascii_lowercase();
         CLOCK.iter().any(|word| sql.contains(word))
     };
     matches!(request, Request::Open(_, Cursor { id: 1.., .. }))
         || query.transaction.isolation != Isolation::ReadCommitted
+        || query.governed.names_a_moment()
+        || matches!(request, Request::Open(arguments, _)
+            if arguments.values.iter().flatten().any(|value| names_a_moment(value)))
         || asks_the_time()
 }
 
@@ -94,7 +87,9 @@ impl PostgresLink {
         };
         let connection = &mut lease.connection;
         let lasting = query.transaction.lasting && needs_transaction(query, &request);
-        let query = Query { transaction: Transaction { lasting, ..query.transaction }, ..query };
+        let transaction = Transaction { lasting, ..query.transaction };
+        let reused = query.reused && !query.governed.names_a_moment();
+        let query = Query { transaction, reused, ..query };
         self.catch_up(connection, query, out).await?;
         write(connection, query, &request, out.describing).map_err(|_| {
             SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the query is too large")
@@ -208,7 +203,7 @@ fn write(
     }
     let (name, known) = match request {
         Request::Resume(_) => (String::new(), true),
-        _ if query.reused => statements.name(sql, query.parameter_types),
+        _ if query.reused => statements.name(sql, query.parameter_types, query.time_zone),
         _ => (String::new(), false),
     };
     statements.closing.drain(..).try_for_each(|(kind, name)| frontend::close(kind, &name, out))?;

@@ -15,16 +15,19 @@ pub(super) struct Statements {
 struct Prepared {
     name: String,
     parameter_types: Box<[u32]>,
+    /// In which the server read its literals.
+    time_zone: Box<str>,
     last_used: u64,
 }
 
 impl Statements {
     /// The statement's name, and whether the server has it already.
-    pub fn name(&mut self, sql: &str, parameter_types: &[u32]) -> (String, bool) {
+    pub fn name(&mut self, sql: &str, parameter_types: &[u32], time_zone: &str) -> (String, bool) {
         self.clock += 1;
-        if let Some(prepared) =
-            self.by_sql.get_mut(sql).filter(|known| *known.parameter_types == *parameter_types)
-        {
+        let fits = |known: &&mut Prepared| {
+            *known.parameter_types == *parameter_types && *known.time_zone == *time_zone
+        };
+        if let Some(prepared) = self.by_sql.get_mut(sql).filter(fits) {
             prepared.last_used = self.clock;
             return (prepared.name.clone(), true);
         }
@@ -41,6 +44,7 @@ impl Statements {
             Prepared {
                 name: name.clone(),
                 parameter_types: parameter_types.into(),
+                time_zone: time_zone.into(),
                 last_used: self.clock,
             },
         );
