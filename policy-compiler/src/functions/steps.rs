@@ -9,6 +9,7 @@ use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value, Zone, canonical_jsonb, json_of};
 
 const MAX_SERIES_ITEMS: usize = 2_000_000;
+const MAX_SPELLED_ITEMS: usize = 20_000;
 
 /// Each gives NULL for a NULL argument.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,6 +37,8 @@ pub(crate) enum Step {
     },
     /// `generate_series` of a start, a stop and a step, as an array.
     Series,
+    /// The same, to be written out item by item in an engine's SQL.
+    SpelledSeries,
 }
 
 pub(crate) fn internal(step: Step, arguments: &[Type]) -> Call {
@@ -57,7 +60,8 @@ pub(crate) fn internal(step: Step, arguments: &[Type]) -> Call {
         Step::Variance { sample: false, root: false } => ("var_pop", numeric, variance),
         Step::Variance { sample: true, root: true } => ("stddev_samp", numeric, variance),
         Step::Variance { sample: false, root: true } => ("stddev_pop", numeric, variance),
-        Step::Series => ("series", Type::array_of(first), series),
+        Step::Series => ("series", Type::array_of(first), series::<MAX_SERIES_ITEMS>),
+        Step::SpelledSeries => ("series", Type::array_of(first), series::<MAX_SPELLED_ITEMS>),
     };
     let call = Call::new(Notation::Internal(name), arguments.to_vec(), returns, row);
     Call { can_fail: step != Step::SortKey, ..call }
@@ -177,12 +181,12 @@ fn variance(args: &[Value], call: &Call) -> Result<Value> {
     Ok(Value::Numeric(variance))
 }
 
-fn series(args: &[Value], call: &Call) -> Result<Value> {
+fn series<const MOST: usize>(args: &[Value], call: &Call) -> Result<Value> {
     let mut items = Vec::new();
     match *args {
         [Value::Int(start), Value::Int(stop), Value::Int(step)] => {
             let beyond = direction(i128::from(step))?;
-            check_length((i128::from(stop) - i128::from(start)) / i128::from(step))?;
+            check_length((i128::from(stop) - i128::from(start)) / i128::from(step), MOST)?;
             let values = std::iter::successors(Some(start), |value| value.checked_add(step));
             items.extend(values.take_while(|value| value.cmp(&stop) != beyond).map(Value::Int));
         }
@@ -191,7 +195,7 @@ fn series(args: &[Value], call: &Call) -> Result<Value> {
             let zone =
                 if *argument_type(call, 0)? == Type::TimestampTz { call.zone } else { Zone::UTC };
             while moment.cmp(&stop) != beyond {
-                check_length(items.len() as i128)?;
+                check_length(items.len() as i128, MOST)?;
                 items.push(Value::Timestamp(moment));
                 moment = dates::advance(moment, step, zone)?;
             }
@@ -206,10 +210,9 @@ fn direction(step: i128) -> Result<std::cmp::Ordering> {
     if step == 0 { Err(invalid_parameter("step size cannot equal zero")) } else { Ok(step.cmp(&0)) }
 }
 
-fn check_length(steps: i128) -> Result<()> {
-    if steps >= MAX_SERIES_ITEMS as i128 {
-        let message =
-            format!("generate_series is limited to {MAX_SERIES_ITEMS} values on this engine");
+fn check_length(steps: i128, most: usize) -> Result<()> {
+    if steps >= most as i128 {
+        let message = format!("generate_series is limited to {most} values on this engine");
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
     Ok(())

@@ -9,7 +9,7 @@ use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, lit};
 
 use crate::dialect::embedded::LateValues;
 use crate::error::Result;
-use crate::functions::{self, Call, Notation};
+use crate::functions::{self, Call, Notation, Step};
 use crate::plan::build;
 use crate::value::{Type, Value, Zone};
 
@@ -40,7 +40,13 @@ fn fold(expr: Expr) -> Result<Expr> {
     build::replace(expr, |node| match node {
         Expr::Literal(..) => Ok(None),
         _ if is_constant(node) => {
-            let value = lit(build::evaluate(node)?);
+            let value = lit(match Call::of(node) {
+                Some((call, bounds)) if call.notation == Notation::Internal("series") => {
+                    let spelled = functions::internal(Step::SpelledSeries, &call.arguments);
+                    build::evaluate(&Call { zone: call.zone, ..spelled }.apply(bounds.to_vec()))?
+                }
+                _ => build::evaluate(node)?,
+            });
             // Arrow holds `jsonb` as text, and the printer must know it from text.
             let is_jsonb = Call::of(node).is_some_and(|(call, _)| call.returns == Type::Jsonb);
             Ok(Some(if is_jsonb {
@@ -94,4 +100,17 @@ fn date_left_bare(node: Expr) -> Expr {
         }
     };
     bare().unwrap_or(node)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_series_too_long_to_write_out_is_refused() {
+        let series = functions::internal(Step::Series, &[Type::Int8, Type::Int8, Type::Int8]);
+        let up_to = |last: i64| fold(series.clone().apply(vec![lit(1_i64), lit(last), lit(1_i64)]));
+        assert!(up_to(20_000).is_ok());
+        assert_eq!(up_to(20_001).unwrap_err().state, crate::SqlState::PROGRAM_LIMIT_EXCEEDED);
+    }
 }
