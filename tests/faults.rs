@@ -154,7 +154,7 @@ async fn each_statement_sees_one_whole_generation() {
             newest.set(newest.get().max(seen));
         }
     };
-    tokio::join!(join_all([true, false, true, false].map(|prepared| read(prepared))), async {
+    tokio::join!(join_all([true, false, true, false].map(read)), async {
         for id in 1..=last {
             proxy.setup.write("contracts/both.yaml", contract(id));
             proxy.send_signal("HUP");

@@ -47,3 +47,4 @@
 42601: select 1 end end; table notes
 42601: select 'unfinished
 22021: select E'\xff'
+42703: select sum((select missing)) from notes

@@ -38,14 +38,13 @@ impl Writer<'_> {
             usize::from(!(call.is_built_in() && allowed::is_repeatable(name)));
         self.block.inside_aggregates += usize::from(aggregate);
         self.put(function);
-        let arguments = self.arguments(call);
+        let arguments = self.arguments(call)?;
         self.block.inside_aggregates -= usize::from(aggregate);
         if let Some(window) = &call.over {
             self.put(" OVER ");
             self.window(window)?;
         }
         self.put(if names_a_type { " AS pg_catalog.text)" } else { "" });
-        let arguments = arguments?;
         let overloaded = !call.is_built_in() || self.is_configured(call).is_some();
         let first = arguments.first().and_then(Class::family);
         Ok(match (name, arguments.as_slice(), first) {
