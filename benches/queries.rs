@@ -1,4 +1,4 @@
-//! What a query costs at each step. Run with `scripts/with-postgres cargo bench --profile perf`.
+//! What a query costs at each step. Run with `scripts/bench steps`.
 #![allow(
     missing_docs,
     clippy::unwrap_used,
@@ -13,12 +13,14 @@ mod rig;
 
 use std::hint::black_box;
 use std::sync::Arc;
+use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use pactgate_proxy::policy::RewriteCache;
+use pactgate_proxy::config::Config;
+use pactgate_proxy::policy::{Loader, RewriteCache};
 use policy_compiler::{
-    Access, Context, Contract, Dialect, Policy, Principal, Script, Settings, Table, TableColumn,
-    Type, Vocabulary,
+    Access, Context, Contract, Dialect, Governed, Policy, Principal, Script, Settings, Table,
+    TableColumn, Type, Vocabulary,
 };
 
 const COLUMNS: &str = "id; owner; card; balance";
@@ -32,11 +34,9 @@ fn lookup(id: u32) -> String {
 fn compile(contract: &str) -> Arc<Access> {
     let types =
         [("id", Type::Int4), ("owner", Type::Text), ("card", Type::Text), ("balance", Type::Int4)];
-    let table = Arc::new(Table::new(
-        "public",
-        "accounts",
-        types.map(|(name, ty)| TableColumn::new(name, ty)).into(),
-    ));
+    let mut columns = types.map(|(name, ty)| TableColumn::new(name, ty));
+    columns[0].selective = true;
+    let table = Arc::new(Table::new("public", "accounts", columns.into()));
     let mut settings = Settings::new("bank");
     settings.dialect = Some(Dialect::Postgres(Vocabulary::default()));
     let contracts = [Arc::new(Contract::read("accounts.yaml", contract.as_bytes()).0.unwrap())];
@@ -45,14 +45,15 @@ fn compile(contract: &str) -> Arc<Access> {
         .access(Principal::new("ana", &["staff"]))
 }
 
+fn rewrite(access: &Arc<Access>, sql: &str) -> Governed {
+    let (script, path) = (Script::new(sql).unwrap(), ["public".to_owned()]);
+    let statement = script.statements().next().unwrap();
+    access.rewrite(statement, Context::new(&path, &[])).unwrap().apply(statement, "ana").unwrap()
+}
+
 fn rewriting(criterion: &mut Criterion) {
     let (contract, path) = (rig::dataset("accounts", COLUMNS, BLOCK), ["public".to_owned()]);
     let context = Context::new(&path, &[]);
-    let rewrite = |access: &Arc<Access>, sql: &str| {
-        let script = Script::new(sql).unwrap();
-        let statement = script.statements().next().unwrap();
-        access.rewrite(statement, context).unwrap().apply(statement, "ana").unwrap()
-    };
     let (access, cache) = (compile(&contract), RewriteCache::default());
     let queries: Vec<String> = (0..1000).map(lookup).collect();
     let mut queries = queries.iter().cycle();
@@ -69,25 +70,28 @@ fn rewriting(criterion: &mut Criterion) {
     });
 }
 
-fn round_trip(criterion: &mut Criterion) {
+fn tpch(criterion: &mut Criterion) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-    let database = runtime.block_on(rig::Database::with(
-        "create table accounts (id int primary key, owner text, card text, balance int);
-         insert into accounts select n, 'ana', '4000-' || n, n from generate_series(1, 10000) n; analyze",
-    ));
-    let proxy = runtime
-        .block_on(rig::Setup::on_postgres(&database).contract("accounts", COLUMNS, BLOCK).start());
-    let governed = runtime.block_on(proxy.client("ana", "postgres"));
-    for (name, client) in [
-        ("round trip, governed", &governed),
-        ("round trip, direct and ungoverned", &database.client),
-    ] {
-        let mut ids = (1..10_000).cycle();
-        criterion.bench_function(name, |b| {
-            b.iter(|| runtime.block_on(rig::ask(client, &lookup(ids.next().unwrap()))).rows())
-        });
+    let access = runtime.block_on(async {
+        let database = rig::Database::with(include_str!("../tests/data/tpch.sql")).await;
+        let setup = rig::tpch::govern(&database, rig::Setup::on_postgres(&database)).await;
+        setup.save();
+        let config = Config::load(&setup.path("pactgate.yaml")).unwrap();
+        let (_, generation, _) = Loader::start(config).await.unwrap();
+        generation.gate("ana", "postgres").unwrap().access().clone()
+    });
+    for (number, sql) in (1..).zip(rig::tpch::queries()) {
+        let name = format!("cold rewrite of TPC-H Q{number:02}");
+        criterion.bench_function(&name, |b| b.iter(|| rewrite(&access, &sql)));
     }
 }
 
-criterion_group!(benches, rewriting, round_trip);
+criterion_group! {
+    name = benches;
+    config = Criterion::default()
+        .warm_up_time(Duration::from_millis(300))
+        .measurement_time(Duration::from_secs(1))
+        .sample_size(20);
+    targets = rewriting, tpch
+}
 criterion_main!(benches);

@@ -20,6 +20,7 @@ mod limits;
 mod masks;
 mod meanings;
 mod operations;
+mod preparing;
 mod protocol;
 mod refusals;
 mod reloading;

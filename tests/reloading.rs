@@ -121,3 +121,23 @@ async fn a_grant_is_taken_away_even_while_the_engine_refuses_new_connections() {
     proxy.reloaded(|setup| setup.write("contracts/t.yaml", granting("t", "rows: id = 1"))).await;
     assert_eq!(ask(&ana, "select count(*) from t").await.rows(), ["1"]);
 }
+
+#[tokio::test]
+async fn a_changed_file_reads_its_own_tables_again_and_sighup_reads_all() {
+    let database = Database::with(
+        "create type mood as enum ('calm'); create table a (id int); create table b (id int, mood mood)",
+    )
+    .await;
+    let grants = "grants: [{roles: [staff]}]";
+    let setup = Setup::on_postgres(&database).contract("a", "id", grants);
+    let proxy = setup.contract("b", "id; mood", grants).start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let types = "select data_type from information_schema.columns
+                 where table_schema = 'public' and column_name = 'id' order by table_name";
+    database.run("alter table a alter id type bigint; alter table b alter id type bigint").await;
+    proxy.reloaded(|it| it.write("contracts/a.yaml", crate::rig::dataset("a", "id", grants))).await;
+    assert_eq!(ask(&ana, types).await.rows(), ["bigint", "integer"]);
+    assert_eq!(ask(&ana, "select enumlabel from pg_enum").await.rows(), ["calm"]);
+    proxy.reloaded(|_| proxy.send_signal("HUP")).await;
+    assert_eq!(ask(&ana, types).await.rows(), ["bigint", "bigint"]);
+}

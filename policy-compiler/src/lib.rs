@@ -70,6 +70,8 @@ pub use dialect::lake::Lake;
 pub use dialect::lazy::short_circuit;
 pub use document::{Diagnostic, Severity};
 pub use error::{SqlError, SqlState};
+#[doc(hidden)]
+pub use rewrite::Lifted;
 pub use rewrite::{
     AppliedRules, Context, Execution, Explanation, Governed, Origin, Planned, Rewrite,
 };

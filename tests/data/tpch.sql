@@ -1,4 +1,4 @@
--- TPC-H's tables, and in `visible` what the contracts of tests/lake/tpch.rs should leave of them.
+-- TPC-H's tables, and in `visible` what the contracts of tests/rig/tpch.rs should leave of them.
 create table region (r_regionkey bigint primary key, r_name text, r_comment text);
 create table nation (n_nationkey bigint primary key, n_name text, n_regionkey bigint, n_comment text);
 create table part (

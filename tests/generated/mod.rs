@@ -1,5 +1,6 @@
 //! Seeded property tests. `PACTGATE_SEED` picks the first seed, and `PACTGATE_CASES` how many follow.
 
+mod caching;
 mod policy;
 mod query;
 

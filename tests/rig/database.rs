@@ -45,6 +45,19 @@ impl Database {
         format!("postgres://postgres@127.0.0.1:{}/{}?sslmode=disable", self.port, self.name)
     }
 
+    /// The URL of a new login that row security applies to, and that reads the schema `native`.
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub async fn native_reader(&self) -> String {
+        let Self { name, port, .. } = self;
+        self.run(&format!(
+            "create role {name} login password 'secret'; alter role {name} set search_path = native;
+             grant usage on schema native to {name};
+             grant select on all tables in schema public, native to {name}"
+        ))
+        .await;
+        format!("postgres://{name}:secret@127.0.0.1:{port}/{name}")
+    }
+
     pub async fn run(&self, sql: &str) {
         self.client.batch_execute(sql).await.unwrap();
     }

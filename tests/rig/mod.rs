@@ -6,6 +6,7 @@ mod operator;
 mod proxy;
 mod raw;
 mod relay;
+pub mod tpch;
 mod trino;
 
 use std::time::{Duration, Instant};

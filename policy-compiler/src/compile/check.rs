@@ -1,6 +1,6 @@
 //! Finds the mistakes that only show once contracts are put together and their rules compiled.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use datafusion_expr::Expr;
@@ -15,13 +15,12 @@ use crate::plan::failure::can_fail;
 use crate::plan::{Relation, build};
 
 /// The served datasets by name. A name that two contracts serve is an error in both.
-pub(super) fn served(
-    contracts: &[Vec<Arc<Dataset>>],
+pub(super) fn served<'a>(
+    contracts: impl Iterator<Item = &'a [Arc<Dataset>]>,
     findings: &mut [Findings],
 ) -> BTreeMap<(String, String), Arc<Dataset>> {
     let (mut served, mut tables) = (BTreeMap::new(), BTreeMap::new());
-    let all =
-        contracts.iter().enumerate().flat_map(|(file, all)| all.iter().map(move |d| (file, d)));
+    let all = contracts.enumerate().flat_map(|(file, all)| all.iter().map(move |d| (file, d)));
     for this @ (file, dataset) in all.filter(|(_, dataset)| dataset.contract.is_served()) {
         let first = *served.entry((dataset.schema.clone(), dataset.name.clone())).or_insert(this);
         let (_, twin) = *tables.entry((&dataset.table.schema, &dataset.table.name)).or_insert(this);
@@ -58,6 +57,8 @@ pub(super) fn served(
 pub(super) struct Checked {
     /// Whether any rule reads `principal.name`.
     pub reads_name: bool,
+    /// The datasets that its rules name.
+    pub reads: BTreeSet<(String, String)>,
     pub portability: Option<Portability>,
 }
 
@@ -116,7 +117,11 @@ pub(super) fn dataset(
             .note(Support::Unsupported, "the engine lacks its table, its snapshot or a column");
     }
     unavailable.extend(lacks.finish());
-    Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
+    Checked {
+        reads_name: expressions.read_name.get(),
+        reads: expressions.read_datasets.take(),
+        portability: live.then_some(portability),
+    }
 }
 
 struct Checker<'a> {

@@ -141,6 +141,9 @@ pub struct TableColumn {
     pub type_modifier: i32,
     /// Whether the engine has it as `NOT NULL`.
     pub not_null: bool,
+    /// Whether an index starts with it and none of its values is common, so that one plan suits
+    /// a search for any of them.
+    pub selective: bool,
     /// On Trino or Spark, its type as the engine spells it.
     pub stored_as: Option<String>,
 }
@@ -186,6 +189,7 @@ impl TableColumn {
             type_oid,
             type_modifier,
             not_null: false,
+            selective: false,
             stored_as: None,
         }
     }

@@ -1,6 +1,7 @@
 //! Compiles a rule's `when`, `rows` and masks for one principal.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion_expr::Expr;
@@ -26,6 +27,7 @@ pub(super) struct Expressions<'a> {
     pub principal: Option<&'a Principal>,
     pub names: Names,
     pub read_name: Cell<bool>,
+    pub read_datasets: RefCell<BTreeSet<(String, String)>>,
 }
 
 /// Every column of a dataset as it is stored, under its name in the contract.
@@ -59,6 +61,7 @@ impl<'a> Expressions<'a> {
             principal,
             names: Names::default(),
             read_name: Cell::new(false),
+            read_datasets: RefCell::default(),
         }
     }
 
@@ -181,6 +184,7 @@ impl Environment for Expressions<'_> {
 
     fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
         let schema = schema.unwrap_or(&self.dataset.schema);
+        self.read_datasets.borrow_mut().insert((schema.to_owned(), name.to_owned()));
         let draft =
             || self.drafts.iter().find(|draft| draft.schema == schema && draft.name == name);
         let Some(dataset) = self.policy.dataset(schema, name).or_else(draft) else {

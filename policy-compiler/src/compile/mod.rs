@@ -7,6 +7,7 @@ mod engine;
 mod expression;
 mod portability;
 mod rule;
+mod unit;
 mod view;
 mod warnings;
 
@@ -14,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use crate::contract::{Contract, Pin};
-use crate::document::{Diagnostic, Findings};
+use crate::document::Diagnostic;
 use crate::value::Type;
 
 pub use access::{Access, Principal};
@@ -73,6 +74,38 @@ impl Settings {
     }
 }
 
+impl Settings {
+    /// Whether contracts compile alike under both, on one engine.
+    fn is_like(&self, other: &Self) -> bool {
+        let Self {
+            database,
+            schema,
+            catalog,
+            pin,
+            accept_review,
+            server,
+            dialect,
+            version: _,
+            attributes,
+            roles,
+            held_roles,
+            mask_key,
+        } = self;
+        (database, schema, catalog, pin, accept_review, server)
+            == (
+                &other.database,
+                &other.schema,
+                &other.catalog,
+                &other.pin,
+                &other.accept_review,
+                &other.server,
+            )
+            && (attributes, roles, held_roles, mask_key)
+                == (&other.attributes, &other.roles, &other.held_roles, &other.mask_key)
+            && dialect.is_some() == other.dialect.is_some()
+    }
+}
+
 impl std::fmt::Debug for Settings {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Settings").field("database", &self.database).finish_non_exhaustive()
@@ -86,6 +119,7 @@ pub struct Policy {
     /// The served datasets, by schema and name.
     datasets: BTreeMap<(String, String), Arc<Dataset>>,
     reads_name: bool,
+    units: Vec<Arc<unit::Unit>>,
 }
 
 /// A policy, and what was found on the way to it.
@@ -119,37 +153,23 @@ impl Policy {
         settings: Settings,
         table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
     ) -> Compiled {
-        let mut findings: Vec<Findings> =
-            contracts.iter().map(|c| Findings::new(&c.source)).collect();
-        let mut unavailable = Vec::new();
-        let datasets: Vec<Vec<Arc<Dataset>>> = contracts
-            .iter()
-            .zip(&mut findings)
-            .map(|(contract, findings)| {
-                dataset::of(contract, &settings, table, findings, &mut unavailable)
-            })
-            .collect();
-        let served = check::served(&datasets, &mut findings);
-        let mut policy = Self { settings, datasets: served, reads_name: false };
-        let (mut reads_name, mut portability) = (false, Vec::new());
-        for ((contract, datasets), findings) in contracts.iter().zip(&datasets).zip(&mut findings) {
-            warnings::roles(contract, &policy.settings, findings);
-            for dataset in datasets {
-                let checked =
-                    check::dataset(&policy, dataset, datasets, findings, &mut unavailable);
-                reads_name |= checked.reads_name;
-                portability.extend(checked.portability);
-            }
-        }
-        policy.reads_name = reads_name;
-        for (datasets, _) in datasets.iter().zip(&findings).filter(|(_, found)| found.has_errors())
-        {
-            policy
-                .datasets
-                .retain(|_, served| !datasets.iter().any(|broken| Arc::ptr_eq(broken, served)));
-        }
-        let diagnostics = findings.into_iter().flat_map(Findings::finish).collect();
-        Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability }
+        unit::compile(None, contracts, settings, table)
+    }
+
+    /// As [`Policy::compile`] for the same engine, but reuses all that has not changed since.
+    #[doc(hidden)]
+    pub fn recompile(
+        &self,
+        contracts: &[Arc<Contract>],
+        settings: Settings,
+        table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
+    ) -> Compiled {
+        unit::compile(
+            Some(self).filter(|it| it.settings.is_like(&settings)),
+            contracts,
+            settings,
+            table,
+        )
     }
 
     /// The table that a served dataset asks for, by its name or as `schema.name`.

@@ -21,8 +21,8 @@ use crate::sql::{Kind, Parsed, Reading, Statement, names_a_moment, parse_stateme
 pub(crate) use allowed::{is_built_in_function, is_built_in_type, names_objects};
 pub use explain::{AppliedRules, Explanation};
 pub use planned::{Execution, Planned};
-pub use template::Origin;
 use template::Template;
+pub use template::{Lifted, Origin};
 
 /// What a rewrite depends on besides the query and the policy.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +62,7 @@ enum Form {
 pub struct Governed {
     rewrite: Arc<Rewrite>,
     sql: String,
+    lifted: Option<Lifted>,
     names_a_moment: bool,
 }
 
@@ -172,13 +173,15 @@ impl Rewrite {
         if !self.settled.iter().all(agrees) {
             return None;
         }
-        let sql = match &self.form {
-            Form::Sql(template) => template.fill(statement, user)?,
-            Form::Plan(_) => String::new(),
+        let (sql, lifted) = match &self.form {
+            Form::Sql(template) => {
+                (template.fill(statement, user)?, template.lift(statement, user))
+            }
+            Form::Plan(_) => (String::new(), None),
         };
         let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
         let names_a_moment = strings.any(|token| names_a_moment(token.text.as_bytes()));
-        Some(Governed { rewrite: Arc::clone(self), sql, names_a_moment })
+        Some(Governed { rewrite: Arc::clone(self), sql, lifted, names_a_moment })
     }
 
     /// Appends the values that `statement` has for the literals that this rewrite rested on.
@@ -205,6 +208,12 @@ impl Governed {
     /// The SQL for PostgreSQL. It may hold key material, so it is for the engine alone.
     pub fn sql(&self) -> Option<&str> {
         matches!(self.rewrite.form, Form::Sql(_)).then_some(&self.sql)
+    }
+
+    /// The same with parameters for its keys, if it looks up any.
+    #[doc(hidden)]
+    pub fn lifted(&self) -> Option<&Lifted> {
+        self.lifted.as_ref()
     }
 
     /// The query for an engine built on DataFusion.

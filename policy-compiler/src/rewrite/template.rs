@@ -1,6 +1,9 @@
 //! Rewritten SQL with holes where the client's literals go, so that reusing it needs no parsing.
 
+use std::fmt::Write;
+
 use crate::sql::{Kind, Statement, write_literal};
+use crate::value::Type;
 
 #[derive(Debug, Default)]
 pub(super) struct Template {
@@ -15,7 +18,20 @@ pub(super) struct Template {
 pub(super) enum Hole {
     /// The literal with this token number.
     Literal(usize),
+    /// The same, where a parameter would do as well.
+    Key(usize),
     User,
+}
+
+/// A query with parameters in the place of the keys that it looks up.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Lifted {
+    /// It may hold key material, so it is for the engine alone.
+    pub sql: String,
+    /// The OID that each key has as a literal, with 0 for a string.
+    pub types: Vec<u32>,
+    /// Each key as text.
+    pub values: Vec<String>,
 }
 
 /// Where a part of the rewritten SQL came from.
@@ -29,7 +45,7 @@ pub enum Origin {
 
 impl Hole {
     fn fill(self, statement: Statement<'_>, user: &str, sql: &mut String) -> Option<()> {
-        let Self::Literal(at) = self else {
+        let (Self::Literal(at) | Self::Key(at)) = self else {
             write_literal(sql, user);
             return Some(());
         };
@@ -84,11 +100,34 @@ impl Template {
     }
 
     pub fn fill(&self, statement: Statement<'_>, user: &str) -> Option<String> {
+        self.fill_with(|hole, sql| hole.fill(statement, user, sql))
+    }
+
+    /// `None` if it looks up no key.
+    pub fn lift(&self, statement: Statement<'_>, user: &str) -> Option<Lifted> {
+        self.holes.iter().find(|(_, hole)| matches!(hole, Hole::Key(_)))?;
+        let (mut types, mut values) = (Vec::new(), Vec::new());
+        let sql = self.fill_with(|hole, sql| {
+            let Hole::Key(at) = hole else { return hole.fill(statement, user, sql) };
+            let token = statement.tokens.get(at)?;
+            types.push(match token.kind {
+                Kind::String => 0,
+                _ if token.text.parse::<i32>().is_ok() => Type::Int4.oid(),
+                _ if token.text.parse::<i64>().is_ok() => Type::Int8.oid(),
+                _ => return hole.fill(statement, user, sql),
+            });
+            values.push(token.text.to_string());
+            write!(sql, "${}", values.len()).ok()
+        })?;
+        Some(Lifted { sql, types, values })
+    }
+
+    fn fill_with(&self, mut fill: impl FnMut(Hole, &mut String) -> Option<()>) -> Option<String> {
         let mut sql = String::with_capacity(self.text.len() + 16 * self.holes.len());
         let mut copied = 0;
         for (at, hole) in &self.holes {
             sql.push_str(self.text.get(copied..*at)?);
-            hole.fill(statement, user, &mut sql)?;
+            fill(*hole, &mut sql)?;
             copied = *at;
         }
         sql.push_str(self.text.get(copied..)?);
@@ -102,7 +141,9 @@ impl Template {
                 break;
             }
             hole.fill(statement, user, &mut added);
-            if let (Hole::Literal(token), true) = (hole, at + added.len() > filled_byte) {
+            if let (Hole::Literal(token) | Hole::Key(token), true) =
+                (hole, at + added.len() > filled_byte)
+            {
                 return Origin::Client(statement.offset(*token));
             }
         }

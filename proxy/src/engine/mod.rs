@@ -10,7 +10,7 @@ mod postgres;
 mod queue;
 mod router;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use policy_compiler::sql::Isolation;
-use policy_compiler::{Dialect, Governed, Host, Lake, SqlError, Table, TableRequest};
+use policy_compiler::{Dialect, Governed, Host, Lake, SqlError, Table, TableRequest, UserType};
 
 use crate::config::EngineConfig;
 use crate::wire::Column;
@@ -30,10 +30,12 @@ pub(crate) use router::Router;
 
 #[async_trait]
 pub(crate) trait Engine: Send + Sync {
-    /// Looks up tables, and whatever else compiling needs to know. The error is for an operator.
+    /// Looks up tables, and whatever else compiling needs to know. `schemas` are those of other
+    /// tables that are served. The error is for an operator.
     async fn survey(
         &self,
         tables: &[TableRequest],
+        schemas: &HashSet<String>,
         allow_functions: &[String],
     ) -> Result<Survey, String>;
 
@@ -114,6 +116,21 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
+    /// Takes over tables that an earlier survey found, with the types that their columns have.
+    pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, String>>, from: &Self) {
+        if let (Dialect::Postgres(now), Dialect::Postgres(then)) =
+            (&mut self.dialect, &from.dialect)
+        {
+            let columns = tables.values().flatten().flat_map(|table| &table.columns);
+            let used: HashSet<_> = columns.flat_map(|column| &column.user_types).collect();
+            let is_used = |ty: &&UserType| used.contains(&(ty.schema.clone(), ty.name.clone()));
+            now.types.extend(then.types.iter().filter(is_used).cloned());
+            now.types.sort_by_key(|ty| ty.oid);
+            now.types.dedup_by_key(|ty| ty.oid);
+        }
+        self.tables.extend(tables);
+    }
+
     /// Of an engine that is not PostgreSQL, and is made to answer as version 15 does.
     fn following_postgres(
         dialect: Dialect,

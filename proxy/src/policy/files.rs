@@ -1,6 +1,6 @@
 //! Finds contract files, and tells when one has changed.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -33,16 +33,24 @@ pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Files as they were at one moment.
+pub(super) type Stamps = Vec<(PathBuf, Option<Stamp>)>;
+
+pub(super) fn stamps(paths: impl Iterator<Item = PathBuf>) -> Stamps {
+    paths.map(|path| (stamp(&path), path)).map(|(stamp, path)| (path, stamp)).collect()
+}
+
 /// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in order.
 /// Also gives what could not be looked at.
 pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
-    let (mut files, mut problems, mut seen) = (Vec::new(), Vec::new(), BTreeSet::new());
-    let mut waiting: Vec<PathBuf> = roots.iter().rev().cloned().collect();
-    while let Some(path) = waiting.pop() {
-        let visit = path.canonicalize().and_then(|real| {
-            if seen.insert(real) {
-                if path.is_dir() {
-                    waiting.extend(entries(&path)?.into_iter().rev())
+    let (mut files, mut problems, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+    let mut waiting: Vec<Entry> = roots.iter().rev().map(|root| (root.clone(), None)).collect();
+    while let Some((path, plain_file)) = waiting.pop() {
+        let is_plain = plain_file.is_some();
+        let visit = plain_file.map_or_else(|| path.canonicalize(), Ok).and_then(|real| {
+            if seen.insert(real.as_os_str().to_owned()) {
+                if !is_plain && path.is_dir() {
+                    waiting.extend(entries(&path, &real)?.into_iter().rev())
                 } else {
                     files.push(path.clone())
                 }
@@ -55,19 +63,24 @@ pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
     (files, problems)
 }
 
+/// A path and, for a plain file, its real path, which then costs no further call to the system.
+type Entry = (PathBuf, Option<PathBuf>);
+
 /// Names that start with a dot belong to editors, to Git, or to a mounted volume's own versions.
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
+fn entries(folder: &Path, real: &Path) -> io::Result<Vec<Entry>> {
+    let mut names = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
-        let path = entry.path();
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        let wanted =
-            ["yaml", "yml", "json"].iter().any(|known| extension == *known) || path.is_dir();
-        if wanted && !entry.file_name().as_encoded_bytes().starts_with(b".") {
-            paths.push(path);
+        let (name, is_file) = (entry.file_name(), entry.file_type()?.is_file());
+        let extension = Path::new(&name).extension().unwrap_or_default();
+        let wanted = ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+            || !is_file && entry.path().is_dir();
+        if wanted && !name.as_encoded_bytes().starts_with(b".") {
+            names.push((name, is_file));
         }
     }
-    paths.sort();
-    Ok(paths)
+    names.sort_unstable();
+    let entry =
+        |(name, is_file): (_, bool)| (folder.join(&name), is_file.then(|| real.join(&name)));
+    Ok(names.into_iter().map(entry).collect())
 }

@@ -1,52 +1,19 @@
 //! Turns a configuration and its files into a generation, remembering the last good version of each.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use policy_compiler::document::DocumentLimits;
-use policy_compiler::{
-    Compiled, Contract, Diagnostic, Policy, Portability, Settings, Support, TableRequest,
-};
+use policy_compiler::{Compiled, Contract, Diagnostic, Policy, Settings, TableRequest};
 
-use super::files::{self, Stamp, contract_files};
-use super::{Database, Generation, RewriteCache};
+use super::files::{self, Stamp, Stamps, contract_files};
+use super::{Database, Generation, Report, RewriteCache};
 use crate::config::{self, Config, ConfigError};
-use crate::engine::{self, Survey};
+use crate::engine::{self, Engine, Survey};
 
 type Parsed = (Option<Arc<Contract>>, Vec<Diagnostic>);
 type Contracts = BTreeMap<PathBuf, Arc<Contract>>;
-
-/// What one load found.
-#[derive(Debug, Default)]
-pub struct Report {
-    /// Mistakes in files, and warnings.
-    pub diagnostics: Vec<Diagnostic>,
-    /// Datasets that are refused because the engine lacks something.
-    pub unavailable: Vec<Diagnostic>,
-    /// Files and engines that could not be reached.
-    pub problems: Vec<String>,
-    /// How many of those are engines that did not answer.
-    pub engines_down: usize,
-    pub datasets: Vec<Listed>,
-}
-
-/// A dataset of any status.
-#[derive(Debug, serde::Serialize)]
-pub struct Listed {
-    pub name: String,
-    pub database: Option<String>,
-    pub file: String,
-    pub contract: Option<String>,
-    pub version: Option<String>,
-    pub status: Option<String>,
-    /// Whether its status is one that is served.
-    pub served: bool,
-    /// `None` without an engine to judge by.
-    pub portability: Option<Support>,
-    pub reasons: Vec<String>,
-    pub snapshot: Option<i64>,
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
@@ -65,77 +32,20 @@ pub struct Loader {
     /// What each database is serving, with the configuration that it was loaded under.
     loaded: HashMap<String, (config::Database, Arc<Database>, Contracts)>,
     /// The files as they were just before they were last read.
-    pub(super) stamps: Vec<(PathBuf, Option<Stamp>)>,
+    pub(super) stamps: Stamps,
+    /// The files that `config` came from, as they were then.
+    config_stamps: Stamps,
 }
 
-impl Report {
-    pub fn has_errors(&self) -> bool {
-        self.diagnostics.iter().any(Diagnostic::is_error)
-    }
-
-    /// Checks contracts by their own types, with no configuration and no engine.
-    pub fn offline(files: &[PathBuf]) -> Result<Self, LoadError> {
-        let (paths, problems) = contract_files(files);
-        if let Some(problem) = problems.into_iter().next() {
-            return Err(LoadError::Unreachable(problem));
-        }
-        let (mut report, mut contracts) = (Self::default(), Vec::new());
-        for path in paths {
-            let (contract, diagnostics) =
-                read_contract(&path, DocumentLimits::default()).map_err(LoadError::Unreachable)?;
-            report.add(diagnostics);
-            contracts.extend(contract);
-        }
-        report.add(
-            Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new())).diagnostics,
-        );
-        contracts.iter().for_each(|contract| report.list(contract, None));
-        Ok(report.sorted())
-    }
-
-    fn add(&mut self, diagnostics: Vec<Diagnostic>) {
-        self.diagnostics.extend(diagnostics);
-    }
-
-    /// Databases that share contracts find the same things.
-    fn sorted(mut self) -> Self {
-        for found in [&mut self.diagnostics, &mut self.unavailable] {
-            let key = |d: &Diagnostic| (d.source.name().to_owned(), d.span, d.message.clone());
-            found.sort_by_cached_key(key);
-            found.dedup_by_key(|diagnostic| key(diagnostic));
-        }
-        self
-    }
-
-    fn judge(&mut self, database: &str, verdicts: Vec<Portability>) {
-        let mut verdicts: HashMap<_, _> =
-            verdicts.into_iter().map(|it| ((it.file.clone(), it.name.clone()), it)).collect();
-        for listed in self.datasets.iter_mut().filter(|it| it.database.as_deref() == Some(database))
-        {
-            if let Some(verdict) = verdicts.remove(&(listed.file.clone(), listed.name.clone())) {
-                (listed.portability, listed.reasons, listed.snapshot) =
-                    (Some(verdict.support), verdict.reasons, verdict.snapshot);
-            }
-        }
-    }
-
-    fn list(&mut self, contract: &Contract, database: Option<&str>) {
-        self.datasets.extend(contract.dataset_names().map(|name| Listed {
-            name: name.to_owned(),
-            database: database.map(str::to_owned),
-            file: contract.file().to_owned(),
-            contract: contract.id().map(str::to_owned),
-            version: contract.version().map(str::to_owned),
-            status: contract.status().map(str::to_owned),
-            served: contract.is_served(),
-            portability: None,
-            reasons: Vec::new(),
-            snapshot: None,
-        }));
-    }
+/// How much a load asks of the engines.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    Everything,
+    /// The tables of the contracts that have changed, and those that were missing.
+    Changes,
 }
 
-fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, String> {
+pub(super) fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, String> {
     let bytes = files::read(path, limits.size)
         .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
     let (contract, diagnostics) =
@@ -164,19 +74,25 @@ impl Loader {
             parsed: HashMap::new(),
             loaded: HashMap::new(),
             stamps: Vec::new(),
+            config_stamps: Vec::new(),
         };
         loader.stamps = loader.look();
-        let (generation, report) = loader.load(Report::default()).await;
+        let (generation, report) = loader.load(Report::default(), Depth::Everything).await;
         if report.problems.len() > report.engines_down {
             return Err(LoadError::Unreachable(report.problems.join("\n")));
         }
         Ok((loader, generation, report))
     }
 
-    /// Reads everything again. What is broken keeps its last good version.
-    pub(super) async fn reload(&mut self) -> (Generation, Report) {
+    /// Reads the files that `stamps` has just seen. What is broken keeps its last good version.
+    pub(super) async fn reload(&mut self, stamps: Stamps, depth: Depth) -> (Generation, Report) {
         let mut report = Report::default();
-        self.stamps = self.look();
+        self.stamps = stamps;
+        let Config { path, users_from, .. } = self.config.as_ref();
+        let config_stamps = files::stamps(users_from.iter().chain([path]).cloned());
+        if depth == Depth::Changes && config_stamps == self.config_stamps {
+            return self.load(report, depth).await;
+        }
         match Config::load(&self.config.path) {
             Ok(config) => {
                 let fixed = |it: &Config| {
@@ -190,18 +106,18 @@ impl Loader {
                 if config.limits.contract != self.config.limits.contract {
                     self.parsed.clear();
                 }
-                self.config = Arc::new(config);
+                (self.config, self.config_stamps) = (Arc::new(config), config_stamps);
             }
             Err(ConfigError::Invalid(diagnostics)) => report.add(diagnostics),
             Err(ConfigError::Unreadable { path, source }) => {
                 report.problems.push(format!("cannot read {}: {source}", path.display()))
             }
         }
-        self.load(report).await
+        self.load(report, depth).await
     }
 
     /// The state of every file that a load would read.
-    pub(super) fn look(&self) -> Vec<(PathBuf, Option<Stamp>)> {
+    pub(super) fn look(&self) -> Stamps {
         let roots: Vec<PathBuf> = self
             .config
             .databases
@@ -215,22 +131,23 @@ impl Loader {
             .0
             .into_iter()
             .chain(certificates.chain(users_from).chain([path]).cloned());
-        paths.map(|path| (path.clone(), files::stamp(&path))).collect()
+        files::stamps(paths)
     }
 
-    async fn load(&mut self, mut report: Report) -> (Generation, Report) {
+    async fn load(&mut self, mut report: Report, depth: Depth) -> (Generation, Report) {
         let config = Arc::clone(&self.config);
         report.add(config.warnings.clone());
         let mut loaded = HashMap::new();
         for (name, database) in &config.databases {
-            match self.database(name, database, &mut report).await {
+            match self.database(name, database, depth, &mut report).await {
                 Ok((served, contracts)) => drop(
                     loaded.insert(name.clone(), (database.clone(), Arc::new(served), contracts)),
                 ),
                 Err(problem) => report.problems.push(format!("database `{name}`: {problem}")),
             }
         }
-        self.parsed.retain(|path, _| path.exists());
+        let present: HashSet<_> = self.stamps.iter().map(|(path, _)| path.as_os_str()).collect();
+        self.parsed.retain(|path, _| present.contains(path.as_os_str()));
         self.loaded = loaded;
         self.generations += 1;
         let databases = self
@@ -252,6 +169,7 @@ impl Loader {
         &mut self,
         name: &str,
         configured: &config::Database,
+        depth: Depth,
         report: &mut Report,
     ) -> Result<(Database, Contracts), String> {
         let (read, mut broken) = self.contracts(name, configured, report);
@@ -263,15 +181,14 @@ impl Loader {
             || engine::connect(&configured.engine),
             |database| Ok(Arc::clone(&database.engine)),
         )?;
-        let last_good = before.map(|(.., contracts)| contracts.clone()).unwrap_or_default();
+        let none = Contracts::new();
+        let last_good = before.map_or(&none, |(.., contracts)| contracts);
 
         let mut settings = self.settings(name, configured);
-        let versions: Vec<Arc<Contract>> =
-            read.values().chain(last_good.values()).cloned().collect();
-        let mut requests = Policy::requests(&versions, &settings);
-        let mut asked = std::collections::HashSet::new();
-        requests.retain(|request| asked.insert(request.clone()));
-        let survey = match (engine.survey(&requests, &configured.allow_functions).await, before) {
+        let known = before.filter(|(was, ..)| depth == Depth::Changes && was == configured);
+        let known = known.map(|(_, database, _)| &database.survey);
+        let surveyed = survey(engine.as_ref(), configured, &settings, [&read, last_good], known);
+        let survey = match (surveyed.await, before) {
             (Ok(survey), _) => survey,
             // A grant that was taken away must not wait for the engine to come back.
             (Err(problem), Some((was, database, _)))
@@ -296,7 +213,8 @@ impl Loader {
         // Each round puts the files that it finds broken back to their last good versions.
         let mut contracts = read;
         let compiled = loop {
-            let mut compiled = compile(&contracts, &settings, &survey);
+            let mut compiled =
+                compile(same_engine.map(|it| &*it.policy), &contracts, &settings, &survey);
             let failed = |path: &&PathBuf| {
                 compiled
                     .diagnostics
@@ -346,10 +264,13 @@ impl Loader {
     ) -> (Contracts, Vec<PathBuf>) {
         let (paths, problems) = contract_files(&configured.contracts);
         report.problems.extend(problems);
-        let own = self.config.path.canonicalize().ok();
+        let own = files::stamp(&self.config.path);
+        let is_own = |path: &Path| path.canonicalize().ok() == self.config.path.canonicalize().ok();
         let (mut contracts, mut broken) = (Contracts::new(), Vec::new());
-        for path in paths.into_iter().filter(|path| path.canonicalize().ok() != own) {
-            let stamp = files::stamp(&path);
+        for (path, stamp) in files::stamps(paths.into_iter()) {
+            if stamp == own && is_own(&path) {
+                continue;
+            }
             if self.parsed.get(&path).is_none_or(|(known, ..)| *known != stamp) {
                 match read_contract(&path, self.config.limits.contract) {
                     Ok(parsed) => drop(self.parsed.insert(path.clone(), (stamp, parsed))),
@@ -390,7 +311,44 @@ impl Loader {
     }
 }
 
-fn compile(contracts: &Contracts, settings: &Settings, survey: &Survey) -> Compiled {
+/// Finds the tables of the contracts as they were just read, and of their last good versions. What
+/// is `known` of an unchanged contract's tables is not asked again.
+async fn survey(
+    engine: &dyn Engine,
+    configured: &config::Database,
+    settings: &Settings,
+    [read, last_good]: [&Contracts; 2],
+    known: Option<&Survey>,
+) -> Result<Survey, String> {
+    let served: HashSet<_> = last_good.values().map(|it| Arc::as_ptr(it).addr()).collect();
+    let changed = read.values().filter(|it| !served.contains(&Arc::as_ptr(it).addr()));
+    let requests = |contracts: Vec<_>| Policy::requests(&contracts, settings);
+    let mut asked: HashSet<TableRequest> =
+        requests(changed.cloned().collect()).into_iter().collect();
+    let (mut kept, mut schemas) = (HashMap::new(), HashSet::new());
+    for request in requests(last_good.values().cloned().collect()) {
+        match known.and_then(|survey| survey.tables.get(&request)) {
+            Some(found @ Ok(_)) if !asked.contains(&request) => {
+                schemas.insert(request.schema.clone());
+                kept.insert(request, found.clone());
+            }
+            _ => drop(asked.insert(request)),
+        }
+    }
+    let asked: Vec<TableRequest> = asked.into_iter().collect();
+    let mut survey = engine.survey(&asked, &schemas, &configured.allow_functions).await?;
+    if let Some(known) = known {
+        survey.keep(kept, known);
+    }
+    Ok(survey)
+}
+
+fn compile(
+    earlier: Option<&Policy>,
+    contracts: &Contracts,
+    settings: &Settings,
+    survey: &Survey,
+) -> Compiled {
     let table = |request: &TableRequest| {
         survey
             .tables
@@ -398,5 +356,9 @@ fn compile(contracts: &Contracts, settings: &Settings, survey: &Survey) -> Compi
             .cloned()
             .unwrap_or_else(|| Err("the engine could not be asked about its table".to_owned()))
     };
-    Policy::compile(&contracts.values().cloned().collect::<Vec<_>>(), settings.clone(), &table)
+    let contracts: Vec<_> = contracts.values().cloned().collect();
+    match earlier {
+        Some(earlier) => earlier.recompile(&contracts, settings.clone(), &table),
+        None => Policy::compile(&contracts, settings.clone(), &table),
+    }
 }

@@ -4,6 +4,7 @@ mod cache;
 mod files;
 mod kept;
 mod loader;
+mod report;
 mod watch;
 
 use std::collections::HashMap;
@@ -19,7 +20,8 @@ use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use files::contract_files;
 pub(crate) use kept::attributes_as_json;
-pub use loader::{Listed, LoadError, Loader, Report};
+pub use loader::{LoadError, Loader};
+pub use report::{Listed, Report};
 pub(crate) use watch::watch;
 
 /// One whole state of the policy. A statement sees one generation from start to end.

@@ -8,11 +8,17 @@ use std::time::Duration;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::loader::Depth;
 use super::{Generation, Loader, Report};
 use crate::metrics::METRICS;
 
 /// Files must stay as they are for this long before they are read.
 const SETTLING: Duration = Duration::from_millis(400);
+
+/// Looking at many files takes about a tenth of a core.
+const PAUSE_PER_LOOK: u32 = 9;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// How soon to try again after something could not be reached.
 const RETRY: Duration = Duration::from_secs(5);
@@ -20,13 +26,27 @@ const RETRY: Duration = Duration::from_secs(5);
 pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn(Generation)) {
     let retry = |loader: &Loader| loader.is_incomplete.then(|| Instant::now() + RETRY);
     let (mut last_seen, mut retry_at) = (loader.stamps.clone(), retry(&loader));
+    let (mut pause, mut changed_at) = (SHORTEST_PAUSE, Instant::now());
     loop {
-        let signalled = tokio::time::timeout(SETTLING, hang_up.notified()).await.is_ok();
+        let signalled = tokio::time::timeout(pause, hang_up.notified()).await.is_ok();
+        let started = Instant::now();
         let seen = tokio::task::block_in_place(|| loader.look());
-        let settled = seen != loader.stamps && seen == last_seen;
-        last_seen = seen;
-        if signalled || settled || retry_at.is_some_and(|at| at <= Instant::now()) {
-            let (generation, report) = loader.reload().await;
+        pause = (started.elapsed() * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        if seen != last_seen {
+            (last_seen, changed_at) = (seen, Instant::now());
+        }
+        let settles_at = (last_seen != loader.stamps).then(|| changed_at + SETTLING);
+        let depth = match settles_at {
+            _ if signalled => Some(Depth::Everything),
+            Some(at) if started < at => {
+                pause = at.saturating_duration_since(Instant::now());
+                None
+            }
+            _ if retry_at.is_some_and(|at| at <= started) => Some(Depth::Everything),
+            settled => settled.map(|_| Depth::Changes),
+        };
+        if let Some(depth) = depth {
+            let (generation, report) = loader.reload(last_seen.clone(), depth).await;
             let number = generation.number;
             publish(generation);
             METRICS.reloads.count(!report.has_errors() && report.problems.is_empty());

@@ -59,6 +59,7 @@ impl Writer<'_> {
                 self.tally.correlated_hazards += usize::from(outside);
                 continue;
             }
+            self.mark_keys(conjunct, start, first_use);
             if place == Place::Where && first_source == self.sources.len() {
                 self.narrow(start, first_use, in_sight);
             }

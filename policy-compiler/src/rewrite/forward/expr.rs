@@ -1,5 +1,6 @@
 //! Writes an expression, in parentheses wherever precedence could matter, and classifies it.
 
+use super::query::Outputs;
 use super::safety::{Class, Family};
 use super::{Hole, Piece, Tally, Writer, identifiers};
 use crate::error::Result;
@@ -240,7 +241,7 @@ impl Writer<'_> {
                 let value = self.quantifier(value, operator, *all)?;
                 let (hazards, first_use, first_source) =
                     (self.tally.hazards, self.uses.len(), self.sources.len());
-                let (rows, outputs) = self.aside(|writer| writer.query(query))?;
+                let (rows, outputs) = self.aside(|writer| writer.inner_query(query))?;
                 let column = Class::Column(outputs.only_family());
                 let comparable = is_comparison(operator)
                     && !matches!(value, Class::Open(_))
@@ -406,6 +407,13 @@ impl Writer<'_> {
         Ok(Class::UNKNOWN)
     }
 
+    fn inner_query(&mut self, query: &Query) -> Result<Outputs> {
+        self.inside_expressions += 1;
+        let outputs = self.query(query);
+        self.inside_expressions -= 1;
+        outputs
+    }
+
     fn subquery(&mut self, kind: SubqueryKind, query: &Query) -> Result<Class> {
         let (before, first_use, first_source) = (self.tally, self.uses.len(), self.sources.len());
         self.put(match kind {
@@ -413,7 +421,7 @@ impl Writer<'_> {
             SubqueryKind::Exists => "EXISTS (",
             SubqueryKind::Array => "ARRAY(",
         });
-        let outputs = self.query(query)?;
+        let outputs = self.inner_query(query)?;
         let family = outputs.only_family();
         self.put(")");
         // A gate runs the subquery a second time, so gates must not nest and the two runs must agree.

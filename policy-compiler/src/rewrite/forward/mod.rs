@@ -16,6 +16,7 @@ mod call;
 mod expr;
 mod finish;
 mod from;
+mod keys;
 mod names;
 mod query;
 mod safety;
@@ -201,6 +202,9 @@ struct Writer<'a> {
     /// Columns that have been copied from one item of `FROM` to another.
     copied: usize,
     doubted: BTreeSet<usize>,
+    has_parameters: bool,
+    /// How many subqueries in expressions are being written.
+    inside_expressions: usize,
 }
 
 impl<'a> Writer<'a> {
@@ -220,6 +224,8 @@ impl<'a> Writer<'a> {
             parameters: BTreeMap::new(),
             copied: 0,
             doubted,
+            has_parameters: with.reading.statement.parameter_count() > 0,
+            inside_expressions: 0,
         }
     }
 

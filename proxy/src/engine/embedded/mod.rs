@@ -6,7 +6,7 @@ mod shared;
 mod state;
 mod tables;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -83,6 +83,7 @@ impl Engine for Embedded {
     async fn survey(
         &self,
         requests: &[TableRequest],
+        _: &HashSet<String>,
         allow_functions: &[String],
     ) -> Result<Survey, String> {
         if !allow_functions.is_empty() {

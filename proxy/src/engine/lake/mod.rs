@@ -7,6 +7,7 @@ mod spark;
 mod survey;
 mod trino;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -42,6 +43,7 @@ impl Engine for LakeEngine {
     async fn survey(
         &self,
         requests: &[TableRequest],
+        _: &HashSet<String>,
         allow_functions: &[String],
     ) -> Result<Survey, String> {
         if !allow_functions.is_empty() {

@@ -29,7 +29,15 @@ SELECT attrelid, attname,
       AND NOT EXISTS (SELECT FROM unnest(conkey) part WHERE NOT has_column_privilege(conrelid, part, 'SELECT'))
   ),
   n.nspname, t.typname, modifier, is_array, t.typtype = 'e', t.typcategory = 'S', cn.nspname, collname, user_types,
-  reported_type, reported_modifier, attnotnull, atttypid
+  reported_type, reported_modifier, attnotnull, atttypid,
+  EXISTS (
+    SELECT FROM pg_index
+    WHERE indrelid = attrelid AND indkey[0] = attnum AND indisvalid AND indpred IS NULL
+      AND (indisunique AND indnkeyatts = 1 OR NOT EXISTS (
+        SELECT FROM pg_class r JOIN pg_namespace s ON s.oid = relnamespace, pg_stats
+        WHERE r.oid = attrelid AND (schemaname, tablename, pg_stats.attname) = (s.nspname, relname, wanted.attname)
+          AND most_common_freqs[1] > 0.01))
+  )
 FROM wanted JOIN base ON (root, given) = (atttypid, atttypmod)
   JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
   LEFT JOIN pg_collation c ON c.oid = attcollation AND collname <> 'default'

@@ -47,6 +47,11 @@ impl EngineError {
         }
     }
 
+    /// For an error in other text than the governed SQL. A position in that may be in a policy.
+    pub fn distrust_position(&mut self) {
+        self.position = self.position.map(|_| usize::MAX);
+    }
+
     pub fn for_client(self, query: Query<'_>) -> SqlError {
         let (text, index) = query.source;
         let origin = self.position.map(|position| {

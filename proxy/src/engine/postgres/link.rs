@@ -5,16 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use bytes::BytesMut;
-use pgwire::messages::data::{ParameterDescription, RowDescription};
 use policy_compiler::sql::{Isolation, names_a_moment, quote_literal};
 use policy_compiler::{SqlError, SqlState};
-use postgres_protocol::IsNull;
-use postgres_protocol::message::frontend;
 
 use super::Postgres;
 use super::connection::{self, Connection};
 use super::errors::{EngineError, connection_lost};
+use super::exchange::{Reply, Request, Text, exchange, portal};
 use super::pool::Lease;
 use crate::engine::{
     Arguments, Cursor, Description, Failure, Link, Output, Progress, Query, Transaction,
@@ -30,27 +27,6 @@ pub(super) struct PostgresLink {
     savepoints: Option<usize>,
     /// Whether settings were changed in that transaction, so that a rollback undoes them.
     unsettled: bool,
-}
-
-enum Request<'a> {
-    Describe,
-    Open(&'a Arguments, Cursor),
-    Resume(Cursor),
-}
-
-#[derive(Default)]
-struct Reply {
-    description: Description,
-    /// Whether it describes a statement rather than runs one.
-    parameters_seen: bool,
-    suspended: bool,
-    /// Whether the engine accepted the statement and its parameters.
-    bound: bool,
-    error: Option<EngineError>,
-}
-
-fn portal(cursor: Cursor) -> String {
-    if cursor.id == 0 { String::new() } else { format!("c{}", cursor.id) }
 }
 
 /// Under `READ COMMITTED`, statements share only cursors and the time at which their transaction
@@ -87,17 +63,9 @@ impl PostgresLink {
         };
         let connection = &mut lease.connection;
         let lasting = query.transaction.lasting && needs_transaction(query, &request);
-        let transaction = Transaction { lasting, ..query.transaction };
-        let reused = query.reused && !query.governed.names_a_moment();
-        let query = Query { transaction, reused, ..query };
+        let query = Query { transaction: Transaction { lasting, ..query.transaction }, ..query };
         self.catch_up(connection, query, out).await?;
-        write(connection, query, &request, out.describing).map_err(|_| {
-            SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the query is too large")
-        })?;
-        connection.busy = true;
-        out.wait(connection.wire.flush()).await?.map_err(|_| connection_lost())?;
-        let mut reply = Reply::default();
-        let relayed = relay(connection, query, &mut reply, out).await;
+        let relayed = self.send(connection, query, request, out).await;
         if connection.busy
             && self.savepoints.is_some()
             && matches!(&relayed, Err(Failure::Statement(e)) if e.state == SqlState::QUERY_CANCELED)
@@ -106,15 +74,51 @@ impl PostgresLink {
             connection::cancel(&self.engine.pool.address, connection.key).await;
             let _ = tokio::time::timeout(PATIENCE, drain(connection)).await;
         }
-        if query.reused && !reply.bound && !matches!(request, Request::Resume(_)) {
-            connection.statements.forget(query.governed.sql().unwrap_or_default());
-        }
         match self.savepoints {
             Some(_) => self.lease = Some(lease).filter(|lease| !lease.connection.busy),
             None => lease.give_back(),
         }
-        relayed?;
+        let mut reply = relayed?;
         reply.error.take().map_or(Ok(reply), |error| Err(error.for_client(query).into()))
+    }
+
+    /// A query that recurs is prepared, though its client did not ask for that. If the engine does
+    /// not take it so, it is sent as it was written, and so gets the reply that it always would.
+    async fn send(
+        &self,
+        connection: &mut Connection,
+        query: Query<'_>,
+        request: Request<'_>,
+        out: &mut Output<'_>,
+    ) -> Result<Reply, Failure> {
+        let (governed, may_keep) = (query.governed, !query.governed.names_a_moment());
+        let sql = governed.sql().ok_or_else(|| {
+            SqlError::new(SqlState::INTERNAL_ERROR, "the query was governed for another engine")
+        })?;
+        let written =
+            Text { sql, types: query.parameter_types, keys: &[], kept: query.reused && may_keep };
+        let prepared = governed.lifted().map_or(Text { kept: true, ..written }, |lifted| Text {
+            sql: &lifted.sql,
+            types: &lifted.types,
+            keys: &lifted.values,
+            kept: true,
+        });
+        // A failed attempt would abort a transaction.
+        if may_keep
+            && !query.reused
+            && query.parameter_types.is_empty()
+            && self.savepoints.is_none()
+            && matches!(request, Request::Open(..))
+            && connection.statements.recurs(prepared.sql)
+        {
+            let mut reply = exchange(connection, query, (prepared, request), out).await?;
+            let canceled = |error: &EngineError| error.state == SqlState::QUERY_CANCELED;
+            if reply.bound || reply.error.as_ref().is_some_and(canceled) {
+                reply.error.iter_mut().for_each(EngineError::distrust_position);
+                return Ok(reply);
+            }
+        }
+        exchange(connection, query, (written, request), out).await
     }
 
     /// Gives the connection the client's settings, transaction and savepoints.
@@ -185,110 +189,10 @@ async fn housekeep(
     }
 }
 
-fn write(
-    connection: &mut Connection,
-    query: Query<'_>,
-    request: &Request<'_>,
-    describing: bool,
-) -> io::Result<()> {
-    let sql = query.governed.sql().ok_or(io::ErrorKind::InvalidInput)?;
-    let Connection { wire, statements, .. } = connection;
-    let out = &mut wire.output;
-    if let Request::Open(arguments, Cursor { id: 0, limit: 0 }) = request
-        && !query.reused
-        && query.parameter_types.is_empty()
-        && arguments.result_formats.iter().all(|format| *format == 0)
-    {
-        return frontend::query(sql, out);
-    }
-    let (name, known) = match request {
-        Request::Resume(_) => (String::new(), true),
-        _ if query.reused => statements.name(sql, query.parameter_types, query.time_zone),
-        _ => (String::new(), false),
-    };
-    statements.closing.drain(..).try_for_each(|(kind, name)| frontend::close(kind, &name, out))?;
-    if !known {
-        frontend::parse(&name, sql, query.parameter_types.iter().copied(), out)?;
-    }
-    match request {
-        Request::Describe => frontend::describe(b'S', &name, out)?,
-        Request::Open(Arguments { values, value_formats, result_formats }, cursor) => {
-            let value = |value: &Option<bytes::Bytes>, out: &mut BytesMut| {
-                out.extend_from_slice(value.as_deref().unwrap_or_default());
-                Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
-            };
-            frontend::bind(
-                &portal(*cursor),
-                &name,
-                value_formats.iter().copied(),
-                values,
-                value,
-                result_formats.iter().copied(),
-                out,
-            )
-            .map_err(|_| io::ErrorKind::InvalidInput)?;
-            if describing {
-                frontend::describe(b'P', &portal(*cursor), out)?;
-            }
-        }
-        Request::Resume(_) => {}
-    }
-    if let Request::Open(_, cursor) | Request::Resume(cursor) = request {
-        frontend::execute(&portal(*cursor), i32::try_from(cursor.limit).unwrap_or(i32::MAX), out)?;
-    }
-    frontend::sync(out);
-    Ok(())
-}
-
-/// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for hidden rows.
-async fn relay(
-    connection: &mut Connection,
-    query: Query<'_>,
-    reply: &mut Reply,
-    out: &mut Output<'_>,
-) -> Result<(), Failure> {
-    let wire = &mut connection.wire;
-    loop {
-        wire.take_run(b'D', |rows, count| out.data(rows, count));
-        let Some(frame) = wire.take().map_err(|_| connection_lost())? else {
-            out.wait(wire.fill()).await?.map_err(|_| connection_lost())?;
-            continue;
-        };
-        match frame.tag {
-            b't' => {
-                reply.description.parameters = frame.decode::<ParameterDescription>()?.types;
-                reply.parameters_seen = true;
-            }
-            b'T' if out.describing || reply.parameters_seen => {
-                let columns = query.identified(frame.decode::<RowDescription>()?.fields);
-                reply.bound = true;
-                if reply.parameters_seen {
-                    reply.description.columns = columns;
-                } else {
-                    out.columns(columns);
-                }
-            }
-            b'T' | b'2' => reply.bound = true,
-            b's' => reply.suspended = true,
-            b'E' => reply.error = Some(EngineError::read(&frame.body)).filter(|error| !error.fatal),
-            b'Z' => break,
-            _ => {}
-        }
-    }
-    connection.busy = false;
-    Ok(())
-}
-
 async fn drain(connection: &mut Connection) -> io::Result<()> {
     while connection.wire.frame(connection::MAX_MESSAGE).await?.tag != b'Z' {}
     connection.busy = false;
     Ok(())
-}
-
-impl Reply {
-    fn progress(&self) -> Progress {
-        if self.suspended { Progress::Suspended } else { Progress::Finished }
-    }
 }
 
 #[async_trait]

@@ -3,6 +3,7 @@
 mod address;
 mod connection;
 mod errors;
+mod exchange;
 mod link;
 mod login;
 mod pool;
@@ -10,6 +11,7 @@ mod statements;
 mod survey;
 mod tls;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arc_swap::ArcSwap;
@@ -40,12 +42,13 @@ impl Engine for Postgres {
     async fn survey(
         &self,
         tables: &[TableRequest],
+        schemas: &HashSet<String>,
         allow_functions: &[String],
     ) -> Result<Survey, String> {
         // On a connection of its own, so that a busy pool cannot hold up a change of policy.
         let mut connection = Connection::open(&self.pool.address).await?;
         let (survey, search_path) =
-            survey::survey(&mut connection, tables, allow_functions).await?;
+            survey::survey(&mut connection, tables, schemas, allow_functions).await?;
         connection.close().await;
         if **self.search_path.load() != search_path {
             self.search_path.store(Arc::new(search_path));

@@ -1,13 +1,22 @@
 //! The statements that are prepared on one connection, whichever client first needed them.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
 const MAX_PREPARED: usize = 200;
+
+/// Fewer than `MAX_PREPARED`, so that what recurs within them is not pushed out before it recurs again.
+const RECENT: u64 = 127;
+
+/// The server keeps a plan for each, on each connection.
+const MAX_UNASKED_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub(super) struct Statements {
     by_sql: HashMap<Box<str>, Prepared>,
     clock: u64,
+    /// The hashes of unprepared statements, each in the slot that it picks.
+    recent: HashMap<u64, u64>,
     /// Names of statements and portals to close along with the next query, each after its kind.
     pub closing: Vec<(u8, String)>,
 }
@@ -21,6 +30,17 @@ struct Prepared {
 }
 
 impl Statements {
+    /// Whether a statement that no client has prepared comes often enough to be worth preparing.
+    pub fn recurs(&mut self, sql: &str) -> bool {
+        if sql.len() > MAX_UNASKED_BYTES {
+            return false;
+        }
+        self.by_sql.contains_key(sql) || {
+            let hash = self.by_sql.hasher().hash_one(sql);
+            self.recent.insert(hash % RECENT, hash) == Some(hash)
+        }
+    }
+
     /// The statement's name, and whether the server has it already.
     pub fn name(&mut self, sql: &str, parameter_types: &[u32], time_zone: &str) -> (String, bool) {
         self.clock += 1;

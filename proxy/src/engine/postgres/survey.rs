@@ -1,6 +1,6 @@
 //! Reads what compiling needs from PostgreSQL's catalog.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +28,7 @@ const COMPARE_SAFELY: [&str; 9] =
 pub(super) async fn survey(
     connection: &mut Connection,
     requests: &[TableRequest],
+    other_schemas: &HashSet<String>,
     allow_functions: &[String],
 ) -> Result<(Survey, String), String> {
     let mut catalog = Catalog(connection);
@@ -41,7 +42,8 @@ pub(super) async fn survey(
         return Err("PostgreSQL 14 or later is needed".to_owned());
     }
     let (mut vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
-    let schemas: BTreeSet<&String> = requests.iter().map(|request| &request.schema).collect();
+    let schemas: BTreeSet<&String> =
+        requests.iter().map(|request| &request.schema).chain(other_schemas).collect();
     let unused =
         catalog.rows(&format!(include_str!("unused_types.sql"), schemas = list(schemas))).await?;
     vocabulary.open_types.extend(unused.into_iter().map(|[name, schema]| (name, schema)));
@@ -204,13 +206,18 @@ impl Catalog<'_> {
         requests: &[TableRequest],
     ) -> Result<HashMap<TableRequest, Result<Arc<Table>, String>>, String> {
         let schemas: BTreeSet<&String> = requests.iter().map(|request| &request.schema).collect();
+        let folded = |request: &TableRequest| truncate_name(&request.name).to_lowercase();
+        let names: BTreeSet<String> = requests.iter().map(folded).collect();
+        // The server folds the case of ASCII letters only.
         let relations = self
             .rows::<5>(&format!(
                 "SELECT c.oid, nspname, relname, relkind IN ('v', 'f'),
                    has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
                  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-                 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname = ANY ({})",
-                list(schemas)
+                 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname = ANY ({})
+                   AND (lower(relname) = ANY ({}) OR relname !~ '^[ -~]*$')",
+                list(schemas),
+                list(&names),
             ))
             .await?;
         let mut by_name: HashMap<(&str, String), Vec<&[String; 5]>> = HashMap::new();
@@ -218,8 +225,7 @@ impl Catalog<'_> {
             by_name.entry((schema, name.to_lowercase())).or_default().push(relation);
         }
         let pick = |request: &TableRequest| {
-            let candidates = by_name
-                .get(&(request.schema.as_str(), truncate_name(&request.name).to_lowercase()));
+            let candidates = by_name.get(&(request.schema.as_str(), folded(request)));
             request
                 .pick(candidates.map(Vec::as_slice).unwrap_or_default(), |[_, _, name, ..]| name)
                 .copied()
@@ -290,7 +296,7 @@ fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
 }
 
 /// A row of `columns.sql`: the table's OID, the column, and whether it is in the primary key.
-fn column(row: [String; 16]) -> (String, TableColumn, bool) {
+fn column(row: [String; 17]) -> (String, TableColumn, bool) {
     let [
         table,
         name,
@@ -308,6 +314,7 @@ fn column(row: [String; 16]) -> (String, TableColumn, bool) {
         type_modifier,
         not_null,
         declared_oid,
+        selective,
     ] = row;
     let spelled = EngineType { schema, name: type_name, textual: textual == "t" };
     let known = Type::from_catalog_name(&spelled.name)
@@ -330,6 +337,7 @@ fn column(row: [String; 16]) -> (String, TableColumn, bool) {
     column.collation = (!collation.is_empty()).then_some((collation_schema, collation));
     column.user_types = serde_json::from_str(&user_types).unwrap_or_default();
     column.type_oid = type_oid.parse().unwrap_or(column.type_oid);
+    column.selective = selective == "t";
     column.type_modifier = type_modifier.parse().unwrap_or(-1);
     column.domain_oid = declared_oid.parse().ok().filter(|oid| *oid != column.type_oid);
     column.not_null = not_null == "t";

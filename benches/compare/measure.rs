@@ -1,0 +1,82 @@
+//! Times queries with pgbench, in rounds that alternate between the contenders.
+
+use std::process::Command;
+
+use crate::rig::program;
+use crate::size;
+
+pub struct Workload<'a> {
+    pub name: &'a str,
+    /// `:id` is a random number up to `ids`.
+    pub sql: &'a str,
+    pub ids: u32,
+    pub protocol: &'a str,
+    pub clients: u32,
+}
+
+#[derive(Default)]
+pub struct Measured {
+    /// Queries a second, in each round.
+    pub rates: Vec<f64>,
+    /// Each query's time, in milliseconds.
+    pub times: Vec<f64>,
+}
+
+pub fn percentile(values: &[f64], percent: usize) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() * percent / 100).min(sorted.len() - 1)]
+}
+
+pub fn median(values: &[f64]) -> f64 {
+    percentile(values, 50)
+}
+
+impl Measured {
+    /// The median, over the rounds, of its rate divided by the other's.
+    pub fn against(&self, other: &Self) -> f64 {
+        let pairs = self.rates.iter().zip(&other.rates);
+        median(&pairs.map(|(ours, theirs)| ours / theirs).collect::<Vec<_>>())
+    }
+
+    /// p50 and p99.
+    pub fn spread(&self) -> String {
+        let [p50, p99] = [50, 99].map(|percent| percentile(&self.times, percent));
+        let digits = if p50 < 1.0 { 3 } else { 1 };
+        format!("{p50:.digits$} / {p99:.digits$}")
+    }
+}
+
+impl Workload<'_> {
+    pub fn race<const N: usize>(&self, urls: [&str; N]) -> [Measured; N] {
+        let mut all = urls.map(|_| Measured::default());
+        for _ in 0..size(7, 1) {
+            urls.iter().zip(&mut all).for_each(|(url, measured)| self.round(url, measured));
+        }
+        all
+    }
+
+    fn round(&self, url: &str, measured: &mut Measured) {
+        let folder = tempfile::tempdir().unwrap();
+        let script = format!("\\set id random(1, {})\n{};\n", self.ids, self.sql);
+        std::fs::write(folder.path().join("script"), script).unwrap();
+        let output = Command::new(program("pgbench"))
+            .args(["--no-vacuum", "--log", "--file=script", size("--time=1", "--transactions=3")])
+            .args(["--protocol", self.protocol, "--client", &self.clients.to_string(), url])
+            .env("PGSSLMODE", "disable")
+            .current_dir(folder.path())
+            .output()
+            .unwrap();
+        assert!(output.status.success(), "{}: {output:?}", self.name);
+        let report = String::from_utf8(output.stdout).unwrap();
+        let rate = report.split("tps = ").nth(1).and_then(|rest| rest.split(' ').next());
+        measured.rates.push(rate.unwrap().parse().unwrap());
+        for entry in std::fs::read_dir(folder.path()).unwrap().map(Result::unwrap) {
+            if entry.file_name() != "script" {
+                let micros = |line: &str| line.split(' ').nth(2).unwrap().parse::<f64>().unwrap();
+                let log = std::fs::read_to_string(entry.path()).unwrap();
+                measured.times.extend(log.lines().map(|line| micros(line) / 1000.0));
+            }
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! One round trip to PostgreSQL: a request's messages, and the whole of its reply.
+
+use std::io;
+
+use bytes::BytesMut;
+use pgwire::messages::data::{ParameterDescription, RowDescription};
+use policy_compiler::{SqlError, SqlState};
+use postgres_protocol::IsNull;
+use postgres_protocol::message::frontend;
+
+use super::connection::Connection;
+use super::errors::{EngineError, connection_lost};
+use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query};
+
+#[derive(Clone, Copy)]
+pub(super) enum Request<'a> {
+    Describe,
+    Open(&'a Arguments, Cursor),
+    Resume(Cursor),
+}
+
+/// The form in which a query is sent.
+#[derive(Clone, Copy)]
+pub(super) struct Text<'a> {
+    pub sql: &'a str,
+    pub types: &'a [u32],
+    /// Values for parameters that the client wrote as literals.
+    pub keys: &'a [String],
+    /// Whether it stays prepared on the connection.
+    pub kept: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Reply {
+    pub description: Description,
+    /// Whether it describes a statement rather than runs one.
+    parameters_seen: bool,
+    suspended: bool,
+    /// Whether the engine accepted the statement and its parameters.
+    pub bound: bool,
+    pub error: Option<EngineError>,
+}
+
+impl Reply {
+    pub fn progress(&self) -> Progress {
+        if self.suspended { Progress::Suspended } else { Progress::Finished }
+    }
+}
+
+pub(super) fn portal(cursor: Cursor) -> String {
+    if cursor.id == 0 { String::new() } else { format!("c{}", cursor.id) }
+}
+
+/// The connection stays busy unless the whole reply was read.
+pub(super) async fn exchange(
+    connection: &mut Connection,
+    query: Query<'_>,
+    (text, request): (Text<'_>, Request<'_>),
+    out: &mut Output<'_>,
+) -> Result<Reply, Failure> {
+    connection.busy = true;
+    write(connection, query, (text, request), out.describing)
+        .map_err(|_| SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the query is too large"))?;
+    let mut reply = Reply::default();
+    let relayed = relay(connection, query, &mut reply, out).await;
+    if text.kept && !reply.bound && !matches!(request, Request::Resume(_)) {
+        connection.statements.forget(text.sql);
+    }
+    relayed.map(|()| reply)
+}
+
+fn write(
+    connection: &mut Connection,
+    query: Query<'_>,
+    (text, request): (Text<'_>, Request<'_>),
+    describing: bool,
+) -> io::Result<()> {
+    let Connection { wire, statements, .. } = connection;
+    let out = &mut wire.output;
+    if let Request::Open(arguments, Cursor { id: 0, limit: 0 }) = request
+        && !text.kept
+        && text.types.is_empty()
+        && arguments.result_formats.iter().all(|format| *format == 0)
+    {
+        return frontend::query(text.sql, out);
+    }
+    let (name, known) = match request {
+        Request::Resume(_) => (String::new(), true),
+        _ if text.kept => statements.name(text.sql, text.types, query.time_zone),
+        _ => (String::new(), false),
+    };
+    statements.closing.drain(..).try_for_each(|(kind, name)| frontend::close(kind, &name, out))?;
+    if !known {
+        frontend::parse(&name, text.sql, text.types.iter().copied(), out)?;
+    }
+    match request {
+        Request::Describe => frontend::describe(b'S', &name, out)?,
+        Request::Open(Arguments { values, value_formats, result_formats }, cursor) => {
+            let value = |value: Option<&[u8]>, out: &mut BytesMut| {
+                out.extend_from_slice(value.unwrap_or_default());
+                Ok(if value.is_some() { IsNull::No } else { IsNull::Yes })
+            };
+            let keys = text.keys.iter().map(|key| Some(key.as_bytes()));
+            frontend::bind(
+                &portal(cursor),
+                &name,
+                value_formats.iter().copied().filter(|_| text.keys.is_empty()),
+                values.iter().map(Option::as_deref).chain(keys),
+                value,
+                result_formats.iter().copied(),
+                out,
+            )
+            .map_err(|_| io::ErrorKind::InvalidInput)?;
+            if describing {
+                frontend::describe(b'P', &portal(cursor), out)?;
+            }
+        }
+        Request::Resume(_) => {}
+    }
+    if let Request::Open(_, cursor) | Request::Resume(cursor) = request {
+        frontend::execute(&portal(cursor), i32::try_from(cursor.limit).unwrap_or(i32::MAX), out)?;
+    }
+    frontend::sync(out);
+    Ok(())
+}
+
+/// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for hidden rows.
+async fn relay(
+    connection: &mut Connection,
+    query: Query<'_>,
+    reply: &mut Reply,
+    out: &mut Output<'_>,
+) -> Result<(), Failure> {
+    let wire = &mut connection.wire;
+    out.wait(wire.flush()).await?.map_err(|_| connection_lost())?;
+    loop {
+        wire.take_run(b'D', |rows, count| out.data(rows, count));
+        let Some(frame) = wire.take().map_err(|_| connection_lost())? else {
+            out.wait(wire.fill()).await?.map_err(|_| connection_lost())?;
+            continue;
+        };
+        match frame.tag {
+            b't' => {
+                reply.description.parameters = frame.decode::<ParameterDescription>()?.types;
+                reply.parameters_seen = true;
+            }
+            b'T' if out.describing || reply.parameters_seen => {
+                let columns = query.identified(frame.decode::<RowDescription>()?.fields);
+                reply.bound = true;
+                if reply.parameters_seen {
+                    reply.description.columns = columns;
+                } else {
+                    out.columns(columns);
+                }
+            }
+            b'T' | b'2' => reply.bound = true,
+            b's' => reply.suspended = true,
+            b'E' => reply.error = Some(EngineError::read(&frame.body)).filter(|error| !error.fatal),
+            b'Z' => break,
+            _ => {}
+        }
+    }
+    connection.busy = false;
+    Ok(())
+}
