@@ -135,9 +135,26 @@ async fn a_changed_file_reads_its_own_tables_again_and_sighup_reads_all() {
     let types = "select data_type from information_schema.columns
                  where table_schema = 'public' and column_name = 'id' order by table_name";
     database.run("alter table a alter id type bigint; alter table b alter id type bigint").await;
-    proxy.reloaded(|it| it.write("contracts/a.yaml", crate::rig::dataset("a", "id", grants))).await;
+    proxy.reloaded(|it| it.write("contracts/a.yaml", dataset("a", "id", grants))).await;
     assert_eq!(ask(&ana, types).await.rows(), ["bigint", "integer"]);
     assert_eq!(ask(&ana, "select enumlabel from pg_enum").await.rows(), ["calm"]);
     proxy.reloaded(|_| proxy.send_signal("HUP")).await;
     assert_eq!(ask(&ana, types).await.rows(), ["bigint", "bigint"]);
+}
+
+#[tokio::test]
+async fn a_file_that_keeps_changing_never_becomes_the_last_good_version() {
+    let database = Database::with("create table t as select generate_series(1, 2) as id").await;
+    let narrow = "grants: [{roles: [staff], rows: id = 1}]";
+    let proxy = Setup::on_postgres(&database).contract("t", "id", narrow).start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    // The load cannot finish, and so cannot be put in force, until the file has changed again.
+    database.run("begin; lock table pg_operator").await;
+    proxy.setup.write("contracts/t.yaml", dataset("t", "id", "grants: [{roles: [staff]}]"));
+    let waiting = "select from pg_locks where not granted and relation = 2617";
+    eventually("a load", async || !ask(&database.client, waiting).await.rows().is_empty()).await;
+    proxy.setup.write("contracts/t.yaml", "schema: [");
+    database.run("commit").await;
+    eventually("a reload", async || proxy.log().contains("last good version")).await;
+    assert_eq!(ask(&ana, "table t").await.rows(), ["1"]);
 }

@@ -12,7 +12,7 @@ public class Race {
     int times = Integer.parseInt(arguments[0]);
     try (var one = DriverManager.getConnection("jdbc:" + arguments[1], "ana", "secret");
         var other = DriverManager.getConnection("jdbc:" + arguments[3], "ana", "")) {
-      for (int round = -(times + 1) / 2; round < times; round++) {
+      for (int round = -Math.max(1, times / 2); round < times; round++) {
         if (run(one, arguments[2], round >= 0) != run(other, arguments[4], round >= 0)) {
           throw new AssertionError("the results differ");
         }

@@ -9,5 +9,7 @@ alter table secured enable row level security;
 create policy red on secured using (team = 'red');
 create schema native;
 create view native.accounts with (security_invoker) as
-  select id, team, translate(left(card, -4), '0123456789', 'nnnnnnnnnn') || right(card, 4) as card, balance
+  select id, team, balance,
+    translate(regexp_replace(left(card, -4), '[^0-9(),.@-]', 'x', 'g'), '0123456789', 'nnnnnnnnnn')
+      || right(card, 4) as card
   from secured;

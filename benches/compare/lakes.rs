@@ -7,14 +7,15 @@ use crate::rig::{Database, LAKES, Lake, Setup, engine_setting};
 use crate::size;
 
 /// The contract as someone would write it into each query.
-const BY_HAND: &str = "(select id, team, concat(translate(substr(card, 1, length(card) - 4), \
-    '0123456789', 'nnnnnnnnnn'), substr(card, -4)) as card, balance from $lake.accounts where team = 'red') a";
+const BY_HAND: &str = "(select id, team, balance, concat(translate(regexp_replace(substr(card, 1, \
+    length(card) - 4), '[^0-9(),.@-]', 'x'), '0123456789', 'nnnnnnnnnn'), substr(card, -4)) as card \
+    from $lake.accounts where team = 'red') a";
 
 /// Name, SQL, and how often it is timed.
 const WORKLOADS: [(&str, &str, u32); 3] = [
-    ("Lookup", "select id, card, balance from accounts where id = 7", 40),
-    ("Aggregate", "select balance, count(*), max(id) from accounts group by balance", 20),
-    ("A million rows", "select id, team, balance from accounts", 5),
+    ("Lookup", "select id, card, balance from accounts where id = 7", 30),
+    ("Aggregate", "select balance, count(*), max(id) from accounts group by balance", 15),
+    ("A million rows", "select id, team, balance from accounts", 3),
 ];
 
 pub async fn compare() {

@@ -137,6 +137,26 @@ impl<'a> Output<'a> {
         }
     }
 
+    /// As [`Self::columns`], from the body of a `RowDescription`. Nothing is sent unless `mend` succeeds.
+    pub fn encoded_columns(
+        &mut self,
+        body: &[u8],
+        mend: impl FnOnce(&mut [u8]) -> Option<()>,
+    ) -> Option<()> {
+        if !std::mem::take(&mut self.describing) {
+            return Some(());
+        }
+        let (length, output) = (i32::try_from(body.len() + 4).ok()?, &mut self.wire.output);
+        let start = output.len();
+        output.put_u8(b'T');
+        output.put_i32(length);
+        output.extend_from_slice(body);
+        output.get_mut(start + 5..).and_then(mend).or_else(|| {
+            output.truncate(start);
+            None
+        })
+    }
+
     /// Takes whole `DataRow` messages.
     pub fn data(&mut self, rows: &[u8], count: u64) {
         match self.delivery {
@@ -156,18 +176,20 @@ impl<'a> Output<'a> {
             if let Some(failure) = interrupt.take() {
                 return Err(failure);
             }
+            if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                return Err(canceled("statement timeout"));
+            }
             let full = wire.output.len() >= WORTH_A_WRITE;
             let watching = full || wire.buffered() < MAX_READ_AHEAD;
             tokio::select! {
                 biased;
-                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => {
-                    return Err(canceled("statement timeout"));
-                }
                 done = &mut work, if !full => return Ok(done),
                 alive = async { if full { wire.flush_within(*patience).await } else { wire.fill().await } }, if watching => {
                     alive.map_err(|_| Failure::Client)?;
                 }
                 () = interrupt.wake.notified() => {}
+                // Last, so that work which is ready at once never sets a timer.
+                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => {}
             }
         }
     }

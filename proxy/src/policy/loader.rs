@@ -23,6 +23,7 @@ pub enum LoadError {
     Unreachable(String),
 }
 
+#[derive(Clone)]
 pub struct Loader {
     config: Arc<Config>,
     generations: u64,

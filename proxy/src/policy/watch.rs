@@ -12,7 +12,7 @@ use super::loader::Depth;
 use super::{Generation, Loader, Report};
 use crate::metrics::METRICS;
 
-/// Files must stay as they are for this long before they are read.
+/// Files must stay as they are for this long before they are put in force.
 const SETTLING: Duration = Duration::from_millis(400);
 
 /// Looking at many files takes about a tenth of a core.
@@ -25,35 +25,35 @@ const RETRY: Duration = Duration::from_secs(5);
 
 pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn(Generation)) {
     let retry = |loader: &Loader| loader.is_incomplete.then(|| Instant::now() + RETRY);
-    let (mut last_seen, mut retry_at) = (loader.stamps.clone(), retry(&loader));
-    let (mut pause, mut changed_at) = (SHORTEST_PAUSE, Instant::now());
+    let look = |loader: &Loader| tokio::task::block_in_place(|| loader.look());
+    let (mut retry_at, mut pause, mut signalled) = (retry(&loader), SHORTEST_PAUSE, false);
     loop {
-        let signalled = tokio::time::timeout(pause, hang_up.notified()).await.is_ok();
-        let started = Instant::now();
-        let seen = tokio::task::block_in_place(|| loader.look());
+        signalled = signalled || tokio::time::timeout(pause, hang_up.notified()).await.is_ok();
+        let (started, seen) = (Instant::now(), look(&loader));
         pause = (started.elapsed() * PAUSE_PER_LOOK).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
-        if seen != last_seen {
-            (last_seen, changed_at) = (seen, Instant::now());
-        }
-        let settles_at = (last_seen != loader.stamps).then(|| changed_at + SETTLING);
-        let depth = match settles_at {
-            _ if signalled => Some(Depth::Everything),
-            Some(at) if started < at => {
-                pause = at.saturating_duration_since(Instant::now());
-                None
-            }
-            _ if retry_at.is_some_and(|at| at <= started) => Some(Depth::Everything),
-            settled => settled.map(|_| Depth::Changes),
+        let (changed, settles_at) = (seen != loader.stamps, Instant::now() + SETTLING);
+        let depth = match signalled || retry_at.is_some_and(|at| at <= started) {
+            true => Depth::Everything,
+            false if changed => Depth::Changes,
+            false => continue,
         };
-        if let Some(depth) = depth {
-            let (generation, report) = loader.reload(last_seen.clone(), depth).await;
-            let number = generation.number;
-            publish(generation);
-            METRICS.reloads.count(!report.has_errors() && report.problems.is_empty());
-            report.log();
-            tracing::info!(generation = number, "policy reloaded");
-            retry_at = retry(&loader);
+        // Files are loaded while they settle, and the load is undone if they have not.
+        let before = (changed && !signalled).then(|| loader.clone());
+        let (generation, report) = loader.reload(seen, depth).await;
+        signalled = false;
+        if let Some(before) = before {
+            signalled = tokio::time::timeout_at(settles_at, hang_up.notified()).await.is_ok();
+            if signalled || look(&loader) != loader.stamps {
+                loader = before;
+                continue;
+            }
         }
+        let number = generation.number;
+        publish(generation);
+        METRICS.reloads.count(!report.has_errors() && report.problems.is_empty());
+        report.log();
+        tracing::info!(generation = number, "policy reloaded");
+        retry_at = retry(&loader);
     }
 }
 

@@ -132,6 +132,7 @@ impl Session {
             if let Some(frame) = self.wire.take().map_err(invalid)? {
                 break frame;
             }
+            self.trail.record_outcomes();
             let interrupt = &self.registration.interrupt;
             let at_rest = self.transaction.is_none() && self.wire.buffered() == 0;
             tokio::select! {

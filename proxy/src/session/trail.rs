@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use policy_compiler::{Governed, Script, SqlError, SqlState};
 use serde_json::json;
@@ -25,6 +25,8 @@ pub(super) struct Trail {
     /// The record's member for a `FETCH` that has not come to its rows yet.
     pub fetch: Option<String>,
     running: Vec<Running>,
+    /// Outcomes are recorded once the reply has left, so that the client does not wait for that.
+    ended: Vec<(Running, Duration, Option<SqlState>)>,
 }
 
 /// A query whose outcome is not known yet.
@@ -55,6 +57,7 @@ impl Trail {
             recorded: false,
             fetch: None,
             running: Vec::new(),
+            ended: Vec::new(),
         }
     }
 
@@ -69,17 +72,21 @@ impl Trail {
 
     /// The query behind a cursor has ended, with this error or none.
     pub fn ended(&mut self, cursor: u64, error: Option<SqlState>) {
-        for Running { record, since, rows, .. } in
-            self.running.extract_if(.., |it| it.cursor == cursor)
-        {
-            let (micros, state) =
-                (since.elapsed().as_micros(), json!(error.as_ref().map(SqlState::as_str)));
+        for running in self.running.extract_if(.., |it| it.cursor == cursor) {
+            let took = running.since.elapsed();
+            self.ended.push((running, took, error));
+            self.recorded |= error.is_some() && self.fetch.is_none();
+            METRICS.errors.inc_by(error.is_some().into());
+        }
+    }
+
+    pub fn record_outcomes(&mut self) {
+        for (Running { record, rows, .. }, took, error) in self.ended.drain(..) {
+            let (micros, state) = (took.as_micros(), json!(error.as_ref().map(SqlState::as_str)));
             let outcome = format!(
                 "\"statement\":{record},\"sqlstate\":{state},\"rows\":{rows},\"micros\":{micros}"
             );
             self.audit.write_later("outcome", &[&outcome]);
-            self.recorded |= error.is_some() && self.fetch.is_none();
-            METRICS.errors.inc_by(error.is_some().into());
         }
     }
 }
@@ -89,11 +96,13 @@ impl Drop for Trail {
         while let Some(cursor) = self.running.first().map(|it| it.cursor) {
             self.ended(cursor, Some(SqlState::CONNECTION_FAILURE));
         }
+        self.record_outcomes();
     }
 }
 
 impl Session {
     fn record(&mut self, decision: &str, what: &str) -> Result<u64, SqlError> {
+        self.trail.record_outcomes();
         let settings = self.settings.current();
         let current = self
             .trail

@@ -1,7 +1,11 @@
 //! Arrow's batches as Postgres's rows, and Postgres's parameters as values.
 
+use std::io::Write;
+
 use bytes::BytesMut;
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{
+    Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringArray,
+};
 use policy_compiler::value::Zone;
 use policy_compiler::{Planned, SqlError, Type, Value};
 
@@ -66,24 +70,60 @@ pub(super) fn parameters(
     arguments.values.iter().zip(planned.parameters()).enumerate().map(value).collect()
 }
 
+/// A column of a batch. The commonest types are sent without making a [`Value`] of each cell.
+enum Cells<'a> {
+    Text(&'a StringArray),
+    Int4(&'a Int32Array),
+    Int8(&'a Int64Array),
+    Other(&'a ArrayRef, &'a Type, &'a Column),
+}
+
+impl<'a> Cells<'a> {
+    fn of(array: &'a ArrayRef, ty: &'a Type, column: &'a Column) -> Self {
+        let common = match (ty, column.format_code) {
+            (Type::Text, 0) => array.as_string_opt().map(Self::Text),
+            (Type::Int4, 0) => array.as_primitive_opt().map(Self::Int4),
+            (Type::Int8, 0) => array.as_primitive_opt().map(Self::Int8),
+            _ => None,
+        };
+        common.unwrap_or(Self::Other(array, ty, column))
+    }
+
+    /// Says whether there is a value.
+    fn write(&self, row: usize, zone: Zone, out: &mut Vec<u8>) -> Result<bool, SqlError> {
+        match *self {
+            Self::Text(array) if array.is_valid(row) => out.extend(array.value(row).as_bytes()),
+            Self::Int4(array) if array.is_valid(row) => drop(write!(out, "{}", array.value(row))),
+            Self::Int8(array) if array.is_valid(row) => drop(write!(out, "{}", array.value(row))),
+            Self::Text(_) | Self::Int4(_) | Self::Int8(_) => return Ok(false),
+            Self::Other(array, ty, column) => match Value::from_array(array, row, ty)? {
+                Value::Null => return Ok(false),
+                value if column.format_code == 1 => *out = oids::write(&value, ty, column.type_id)?,
+                value => *out = value.to_text(ty, zone).into_bytes(),
+            },
+        }
+        Ok(true)
+    }
+}
+
 pub(super) fn rows(
     batch: &RecordBatch,
     types: &[Type],
     columns: &[Column],
     zone: Zone,
 ) -> Result<Rows, SqlError> {
+    let arrays = batch.columns().iter().zip(types).zip(columns);
+    let mut cells: Vec<_> = arrays
+        .map(|((array, ty), column)| (Cells::of(array, ty, column), Vec::new(), false))
+        .collect();
     let mut rows = Rows::default();
-    let mut cells: Vec<Option<Vec<u8>>> = Vec::new();
     for row in 0..batch.num_rows() {
-        cells.clear();
-        for ((array, ty), column) in batch.columns().iter().zip(types).zip(columns) {
-            cells.push(match Value::from_array(array, row, ty)? {
-                Value::Null => None,
-                value if column.format_code == 1 => Some(oids::write(&value, ty, column.type_id)?),
-                value => Some(value.to_text(ty, zone).into_bytes()),
-            });
+        for (column, bytes, present) in &mut cells {
+            bytes.clear();
+            *present = column.write(row, zone, bytes)?;
         }
-        write_row(&mut rows.bytes, cells.iter().map(Option::as_deref));
+        let written = cells.iter().map(|(_, bytes, present)| present.then_some(bytes.as_slice()));
+        write_row(&mut rows.bytes, written);
         rows.ends.push(rows.bytes.len());
     }
     Ok(rows)

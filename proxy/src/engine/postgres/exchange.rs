@@ -1,8 +1,9 @@
 //! One round trip to PostgreSQL: a request's messages, and the whole of its reply.
 
 use std::io;
+use std::sync::OnceLock;
 
-use bytes::BytesMut;
+use bytes::{Bytes, BytesMut};
 use pgwire::messages::data::{ParameterDescription, RowDescription};
 use policy_compiler::{SqlError, SqlState};
 use postgres_protocol::IsNull;
@@ -10,7 +11,8 @@ use postgres_protocol::message::frontend;
 
 use super::connection::Connection;
 use super::errors::{EngineError, connection_lost};
-use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query};
+use super::statements::Columns;
+use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query, format_of};
 
 #[derive(Clone, Copy)]
 pub(super) enum Request<'a> {
@@ -59,22 +61,27 @@ pub(super) async fn exchange(
     out: &mut Output<'_>,
 ) -> Result<Reply, Failure> {
     connection.busy = true;
-    write(connection, query, (text, request), out.describing)
+    let columns = write(connection, query, (text, request), out.describing)
         .map_err(|_| SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the query is too large"))?;
     let mut reply = Reply::default();
-    let relayed = relay(connection, query, &mut reply, out).await;
+    let formats = match request {
+        Request::Open(arguments, _) => arguments.result_formats.as_slice(),
+        _ => &[],
+    };
+    let relayed = relay(connection, query, (columns.as_deref(), formats), &mut reply, out).await;
     if text.kept && !reply.bound && !matches!(request, Request::Resume(_)) {
         connection.statements.forget(text.sql);
     }
     relayed.map(|()| reply)
 }
 
+/// Gives the place for the statement's columns, if it is kept.
 fn write(
     connection: &mut Connection,
     query: Query<'_>,
     (text, request): (Text<'_>, Request<'_>),
     describing: bool,
-) -> io::Result<()> {
+) -> io::Result<Option<Columns>> {
     let Connection { wire, statements, .. } = connection;
     let out = &mut wire.output;
     if let Request::Open(arguments, Cursor { id: 0, limit: 0 }) = request
@@ -82,12 +89,15 @@ fn write(
         && text.types.is_empty()
         && arguments.result_formats.iter().all(|format| *format == 0)
     {
-        return frontend::query(text.sql, out);
+        return frontend::query(text.sql, out).map(|()| None);
     }
-    let (name, known) = match request {
-        Request::Resume(_) => (String::new(), true),
-        _ if text.kept => statements.name(text.sql, text.types, query.time_zone),
-        _ => (String::new(), false),
+    let (name, known, columns) = match request {
+        Request::Resume(_) => (String::new(), true, None),
+        _ if text.kept => {
+            let (name, known, columns) = statements.name(text.sql, text.types, query.time_zone);
+            (name, known, Some(columns))
+        }
+        _ => (String::new(), false, None),
     };
     statements.closing.drain(..).try_for_each(|(kind, name)| frontend::close(kind, &name, out))?;
     if !known {
@@ -111,7 +121,7 @@ fn write(
                 out,
             )
             .map_err(|_| io::ErrorKind::InvalidInput)?;
-            if describing {
+            if describing && columns.as_ref().is_none_or(|columns| columns.get().is_none()) {
                 frontend::describe(b'P', &portal(cursor), out)?;
             }
         }
@@ -121,13 +131,29 @@ fn write(
         frontend::execute(&portal(cursor), i32::try_from(cursor.limit).unwrap_or(i32::MAX), out)?;
     }
     frontend::sync(out);
-    Ok(())
+    Ok(columns)
+}
+
+/// Does to the body of a `RowDescription` what [`Query::identified`] does, and sets its formats.
+fn identify(body: &mut [u8], query: Query<'_>, formats: &[i16]) -> Option<()> {
+    let mut rest = body.get_mut(2..)?;
+    for index in 0.. {
+        let Some(name) = rest.iter().position(|byte| *byte == 0) else { break };
+        let (field, after) = rest.get_mut(name + 1..)?.split_first_chunk_mut::<18>()?;
+        let (table, number) = query.governed.column_id(index).unwrap_or_default();
+        field[..4].copy_from_slice(&table.to_be_bytes());
+        field[4..6].copy_from_slice(&number.to_be_bytes());
+        field[16..].copy_from_slice(&format_of(formats, index).to_be_bytes());
+        rest = after;
+    }
+    Some(())
 }
 
 /// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for hidden rows.
 async fn relay(
     connection: &mut Connection,
     query: Query<'_>,
+    (columns, formats): (Option<&OnceLock<Bytes>>, &[i16]),
     reply: &mut Reply,
     out: &mut Output<'_>,
 ) -> Result<(), Failure> {
@@ -144,16 +170,25 @@ async fn relay(
                 reply.description.parameters = frame.decode::<ParameterDescription>()?.types;
                 reply.parameters_seen = true;
             }
-            b'T' if out.describing || reply.parameters_seen => {
-                let columns = query.identified(frame.decode::<RowDescription>()?.fields);
+            b'T' if reply.parameters_seen => {
                 reply.bound = true;
-                if reply.parameters_seen {
-                    reply.description.columns = columns;
-                } else {
-                    out.columns(columns);
+                reply.description.columns =
+                    query.identified(frame.decode::<RowDescription>()?.fields);
+            }
+            b'T' | b'2' => {
+                reply.bound = true;
+                let body = match (frame.tag, columns) {
+                    (b'T', Some(columns)) => {
+                        Some(&**columns.get_or_init(|| Bytes::copy_from_slice(&frame.body)))
+                    }
+                    (b'T', None) => Some(&*frame.body),
+                    _ => columns.and_then(OnceLock::get).map(|body| &**body),
+                };
+                if let Some(body) = body {
+                    out.encoded_columns(body, |body| identify(body, query, formats))
+                        .ok_or_else(connection_lost)?;
                 }
             }
-            b'T' | b'2' => reply.bound = true,
             b's' => reply.suspended = true,
             b'E' => reply.error = Some(EngineError::read(&frame.body)).filter(|error| !error.fatal),
             b'Z' => break,

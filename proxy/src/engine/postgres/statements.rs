@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
 
 const MAX_PREPARED: usize = 200;
 
@@ -21,11 +24,15 @@ pub(super) struct Statements {
     pub closing: Vec<(u8, String)>,
 }
 
+/// The body of a `RowDescription`. PostgreSQL refuses to run a statement whose columns have changed.
+pub(super) type Columns = Arc<OnceLock<Bytes>>;
+
 struct Prepared {
     name: String,
     parameter_types: Box<[u32]>,
     /// In which the server read its literals.
     time_zone: Box<str>,
+    columns: Columns,
     last_used: u64,
 }
 
@@ -41,15 +48,20 @@ impl Statements {
         }
     }
 
-    /// The statement's name, and whether the server has it already.
-    pub fn name(&mut self, sql: &str, parameter_types: &[u32], time_zone: &str) -> (String, bool) {
+    /// The statement's name, whether the server has it already, and its columns once they are known.
+    pub fn name(
+        &mut self,
+        sql: &str,
+        parameter_types: &[u32],
+        time_zone: &str,
+    ) -> (String, bool, Columns) {
         self.clock += 1;
         let fits = |known: &&mut Prepared| {
             *known.parameter_types == *parameter_types && *known.time_zone == *time_zone
         };
         if let Some(prepared) = self.by_sql.get_mut(sql).filter(fits) {
             prepared.last_used = self.clock;
-            return (prepared.name.clone(), true);
+            return (prepared.name.clone(), true, Arc::clone(&prepared.columns));
         }
         self.forget(sql);
         if self.by_sql.len() >= MAX_PREPARED
@@ -58,17 +70,18 @@ impl Statements {
         {
             self.forget(&oldest.clone());
         }
-        let name = format!("s{}", self.clock);
+        let (name, columns) = (format!("s{}", self.clock), Columns::default());
         self.by_sql.insert(
             sql.into(),
             Prepared {
                 name: name.clone(),
                 parameter_types: parameter_types.into(),
                 time_zone: time_zone.into(),
+                columns: Arc::clone(&columns),
                 last_used: self.clock,
             },
         );
-        (name, false)
+        (name, false, columns)
     }
 
     pub fn forget(&mut self, sql: &str) {
