@@ -86,3 +86,27 @@ async fn a_column_that_changes_type_does_not_fail_a_query_that_nobody_prepared()
         assert_eq!(ask(&ana, "select kind from t where id = 3").await.rows(), ["1"]);
     }
 }
+
+#[tokio::test]
+async fn a_stale_statement_does_not_fail_a_client_that_prepares_the_same() {
+    let (database, _proxy, ana) = start().await;
+    let sql = "select kind from t where id > 299";
+    for _ in 0..2 {
+        ask(&ana, sql).await.rows();
+    }
+    database.run("alter table t alter kind type bigint").await;
+    assert_eq!(ana.query_one(sql, &[]).await.unwrap().get::<_, i64>(0), 0);
+}
+
+#[tokio::test]
+async fn a_reload_forgets_what_is_prepared() {
+    let (_database, proxy, ana) = start().await;
+    for _ in 0..2 {
+        ask(&ana, "select kind from t where id = 3").await.rows();
+    }
+    proxy.reloaded(|_| proxy.send_signal("HUP")).await;
+    assert_eq!(
+        ana.query_one("select plans()", &[]).await.unwrap().get::<_, Option<String>>(0),
+        None
+    );
+}

@@ -1,5 +1,7 @@
 //! Changes of contracts and users reach connections that are already open.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
 use crate::rig::{BOTH, Database, Proxy, Setup, ask, dataset, eventually, state};
@@ -143,18 +145,33 @@ async fn a_changed_file_reads_its_own_tables_again_and_sighup_reads_all() {
 }
 
 #[tokio::test]
-async fn a_file_that_keeps_changing_never_becomes_the_last_good_version() {
+async fn a_file_that_has_not_settled_never_becomes_the_last_good_version() {
     let database = Database::with("create table t as select generate_series(1, 2) as id").await;
-    let narrow = "grants: [{roles: [staff], rows: id = 1}]";
-    let proxy = Setup::on_postgres(&database).contract("t", "id", narrow).start().await;
-    let ana = proxy.client("ana", "postgres").await;
-    // The load cannot finish, and so cannot be put in force, until the file has changed again.
-    database.run("begin; lock table pg_operator").await;
-    proxy.setup.write("contracts/t.yaml", dataset("t", "id", "grants: [{roles: [staff]}]"));
-    let waiting = "select from pg_locks where not granted and relation = 2617";
-    eventually("a load", async || !ask(&database.client, waiting).await.rows().is_empty()).await;
-    proxy.setup.write("contracts/t.yaml", "schema: [");
-    database.run("commit").await;
-    eventually("a reload", async || proxy.log().contains("last good version")).await;
-    assert_eq!(ask(&ana, "table t").await.rows(), ["1"]);
+    loop {
+        let narrow = "grants: [{roles: [staff], rows: id = 1}]";
+        let proxy = Setup::on_postgres(&database).contract("t", "id", narrow).start().await;
+        let started = Instant::now();
+        proxy.setup.write("contracts/t.yaml", dataset("t", "id", "grants: [{roles: [staff]}]"));
+        tokio::time::sleep(Duration::from_millis(250)).await;
+        proxy.setup.write("contracts/t.yaml", "schema: [");
+        // On a busy machine the first version may have had time to settle.
+        if started.elapsed() < Duration::from_millis(400) {
+            eventually("a reload", async || proxy.log().contains("last good version")).await;
+            return assert_eq!(
+                ask(&proxy.client("ana", "postgres").await, "table t").await.rows(),
+                ["1"]
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_configuration_that_names_other_files_takes_effect() {
+    let database = Database::with("create table t (id int)").await;
+    let setup = Setup::on_postgres(&database).contract("t", "id", "grants: [{roles: [staff]}]");
+    let mut proxy = setup.start().await;
+    std::fs::create_dir(proxy.setup.path("none")).unwrap();
+    proxy.setup.config["databases"]["postgres"]["contracts"] = json!("none");
+    proxy.reloaded(Setup::save).await;
+    assert_eq!(ask(&proxy.client("ana", "postgres").await, "table t").await.error().0, "42P01");
 }

@@ -38,7 +38,8 @@ create view visible.supplier as
 create view visible.customer as
   select c_custkey, encode(sha256(convert_to(c_name, 'UTF8')), 'hex') as c_name,
     'XXXXXXXX'::text as c_address, c_nationkey,
-    left(c_phone, 4) || translate(substr(c_phone, 5), '0123456789', 'nnnnnnnnnn') as c_phone,
+    left(c_phone, 4) || translate(regexp_replace(substr(c_phone, 5), '[^0-9(),.@-]', 'x', 'g'),
+      '0123456789', 'nnnnnnnnnn') as c_phone,
     c_acctbal, c_mktsegment, c_comment
   from customer where c_mktsegment in ('AUTOMOBILE', 'BUILDING', 'FURNITURE', 'HOUSEHOLD');
 create view visible.orders as

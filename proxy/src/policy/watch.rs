@@ -37,17 +37,16 @@ pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn
             false if changed => Depth::Changes,
             false => continue,
         };
-        // Files are loaded while they settle, and the load is undone if they have not.
-        let before = (changed && !signalled).then(|| loader.clone());
-        let (generation, report) = loader.reload(seen, depth).await;
-        signalled = false;
-        if let Some(before) = before {
-            signalled = tokio::time::timeout_at(settles_at, hang_up.notified()).await.is_ok();
-            if signalled || look(&loader) != loader.stamps {
-                loader = before;
-                continue;
-            }
-        }
+        // Files are loaded while they settle, and the load is dropped if they do not.
+        let (mut next, must_settle) = (loader.clone(), changed && !signalled);
+        let settled = async {
+            signalled = must_settle
+                && tokio::time::timeout_at(settles_at, hang_up.notified()).await.is_ok();
+            if signalled || must_settle && look(&loader) != seen { Err(()) } else { Ok(()) }
+        };
+        let load = async { Ok(next.reload(seen.clone(), depth).await) };
+        let Ok(((generation, report), ())) = tokio::try_join!(load, settled) else { continue };
+        loader = next;
         let number = generation.number;
         publish(generation);
         METRICS.reloads.count(!report.has_errors() && report.problems.is_empty());

@@ -172,6 +172,7 @@ impl Class {
                 }
                 _ => false,
             },
+            (Self::Aggregate(family), Self::Number) => family.is_exact(),
             // Postgres works these out before it reads a row.
             (Self::Untyped | Self::Number, Self::Untyped | Self::Number) => true,
             _ => false,

@@ -118,7 +118,15 @@ impl PostgresLink {
                 return Ok(reply);
             }
         }
-        exchange(connection, query, (written, request), out).await
+        let reply = exchange(connection, query, (written, request), out).await?;
+        // The statement may have been prepared for somebody else, before its columns changed.
+        if matches!(request, Request::Describe)
+            && self.savepoints.is_none()
+            && reply.error.as_ref().is_some_and(|it| it.state == SqlState::FEATURE_NOT_SUPPORTED)
+        {
+            return exchange(connection, query, (written, request), out).await;
+        }
+        Ok(reply)
     }
 
     /// Gives the connection the client's settings, transaction and savepoints.
@@ -129,7 +137,8 @@ impl PostgresLink {
         out: &mut Output<'_>,
     ) -> Result<(), Failure> {
         let path = self.engine.search_path.load();
-        if !matches!(&connection.settings, Some((zone, known)) if zone == query.time_zone && Arc::ptr_eq(known, &path))
+        connection.statements.forget_older(&path);
+        if !matches!(&connection.settings, Some((zone, known)) if zone == query.time_zone && *known == *path)
         {
             let sql = format!(
                 "SET TimeZone TO {}; SET search_path TO {}",

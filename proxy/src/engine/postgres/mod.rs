@@ -26,7 +26,8 @@ use pool::Pool;
 
 pub(super) struct Postgres {
     pool: Arc<Pool>,
-    /// `pg_catalog`, and the schemas in which extensions have their operators.
+    /// `pg_catalog`, and the schemas in which extensions have their operators. It is a new `Arc`
+    /// after each survey.
     search_path: ArcSwap<String>,
 }
 
@@ -50,9 +51,7 @@ impl Engine for Postgres {
         let (survey, search_path) =
             survey::survey(&mut connection, tables, schemas, allow_functions).await?;
         connection.close().await;
-        if **self.search_path.load() != search_path {
-            self.search_path.store(Arc::new(search_path));
-        }
+        self.search_path.store(Arc::new(search_path));
         Ok(survey)
     }
 

@@ -18,6 +18,8 @@ const MAX_UNASKED_BYTES: usize = 16 << 10;
 pub(super) struct Statements {
     by_sql: HashMap<Box<str>, Prepared>,
     clock: u64,
+    /// The engine's search path, as the survey before they were prepared left it.
+    surveyed: Arc<String>,
     /// The hashes of unprepared statements, each in the slot that it picks.
     recent: HashMap<u64, u64>,
     /// Names of statements and portals to close along with the next query, each after its kind.
@@ -82,6 +84,14 @@ impl Statements {
             },
         );
         (name, false, columns)
+    }
+
+    /// PostgreSQL keeps an enum's value in a plan even once its label is another's.
+    pub fn forget_older(&mut self, surveyed: &Arc<String>) {
+        if !Arc::ptr_eq(&self.surveyed, surveyed) {
+            self.surveyed = Arc::clone(surveyed);
+            self.closing.extend(self.by_sql.drain().map(|(_, prepared)| (b'S', prepared.name)));
+        }
     }
 
     pub fn forget(&mut self, sql: &str) {
