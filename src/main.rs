@@ -1,5 +1,6 @@
 //! The `pactgate` command. Each subcommand has a file, which only parses and prints.
 
+mod access;
 mod audit;
 mod check;
 mod demo;
@@ -8,6 +9,7 @@ mod hash_password;
 mod outcome;
 mod serve;
 mod snapshots;
+mod verify;
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
@@ -48,6 +50,8 @@ enum Command {
     Snapshots(snapshots::Snapshots),
     HashPassword(hash_password::HashPassword),
     Audit(audit::Audit),
+    Verify(verify::Verify),
+    Access(access::Access),
 }
 
 #[global_allocator]
@@ -77,6 +81,8 @@ async fn run(Cli { config, command, .. }: Cli) -> Outcome {
         Command::Explain(explain) => explain.run(&config).await,
         Command::Snapshots(snapshots) => snapshots.run(&config).await,
         Command::Audit(audit) => audit.run(&config).await,
+        Command::Verify(verify) => verify.run(&config).await,
+        Command::Access(access) => access.run(&config),
         Command::HashPassword(hash) => hash.run(),
     }
 }

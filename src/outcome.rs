@@ -122,3 +122,21 @@ pub fn render(diagnostic: &Diagnostic, terminal: bool) -> String {
     rendered.replace(|c: char| c.is_control() && c != '\n' && !(colour && c == '\u{1b}'), " ")
         + "\n"
 }
+
+/// Prints lines that hold names from files, none of which may act on a terminal.
+pub fn print_lines(lines: impl IntoIterator<Item = String>) -> Outcome {
+    print(
+        &lines
+            .into_iter()
+            .map(|line| line.replace(char::is_control, " ") + "\n")
+            .collect::<String>(),
+    )
+}
+
+pub fn print_json(report: &impl serde::Serialize) -> Outcome {
+    print(&(serde_json::to_string_pretty(report).map_err(Stop::cannot_run)? + "\n"))
+}
+
+pub fn config(path: &Path) -> Result<Config, Stop> {
+    Ok(Config::load(path).map_err(LoadError::from)?)
+}

@@ -30,3 +30,4 @@ mod soak;
 mod statements;
 mod streaming;
 mod tls;
+mod verify;

@@ -60,10 +60,14 @@ pub mod sql;
 pub mod value;
 
 pub use catalog::Host;
+#[doc(hidden)]
+pub use compile::Binding;
 pub use compile::{
     Access, Compiled, Dialect, ForeignKey, Policy, Portability, Principal, Settings, Support,
     Table, TableColumn, TableRequest, UserType, Vocabulary,
 };
+#[doc(hidden)]
+pub use contract::model;
 pub use contract::{Contract, Pin};
 pub use dialect::embedded::Sources;
 pub use dialect::lake::Lake;

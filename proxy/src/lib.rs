@@ -25,6 +25,8 @@ pub mod policy;
 #[doc(hidden)]
 pub mod server;
 mod session;
+#[doc(hidden)]
+pub mod verify;
 mod wire;
 
 /// The stack of every thread that parses or plans: both recurse as deep as a query is nested.

@@ -7,3 +7,4 @@ mod meanings;
 mod pins;
 mod readers;
 mod tpch;
+mod verify;

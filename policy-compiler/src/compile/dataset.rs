@@ -44,7 +44,37 @@ pub(crate) enum Missing {
     Column(usize),
 }
 
+/// A served dataset and its table, with nothing of its compiled rules.
+#[allow(missing_docs, reason = "shared with the proxy, and not a stable API")]
+pub struct Binding<'a> {
+    pub contract: &'a Contract,
+    pub object: &'a Object,
+    pub schema: &'a str,
+    pub name: &'a str,
+    pub is_available: bool,
+    /// The table as it is served, and its column for each property.
+    pub served: (&'a Table, Vec<TableColumn>),
+    /// The same as it is now, which differs for a pinned dataset.
+    pub current: Option<(&'a Table, Vec<TableColumn>)>,
+}
+
 impl Dataset {
+    pub fn binding(&self) -> Binding<'_> {
+        let served = (&*self.table, self.columns.iter().map(|it| it.physical.clone()).collect());
+        Binding {
+            contract: &self.contract,
+            object: &self.object,
+            schema: &self.schema,
+            name: &self.name,
+            is_available: self.refusal(|_| false).is_none(),
+            current: match &self.current {
+                Some(current) => current.as_ref().ok().map(|(table, all)| (&**table, all.clone())),
+                None => Some(served.clone()).filter(|_| self.missing.is_none()),
+            },
+            served,
+        }
+    }
+
     /// The error for a principal with a grant. It names a column only if they may see that column.
     pub fn refusal(&self, is_visible: impl Fn(usize) -> bool) -> Option<SqlError> {
         if let Some(support) = self.withheld.get() {

@@ -19,6 +19,7 @@ use crate::document::Diagnostic;
 use crate::value::Type;
 
 pub use access::{Access, Principal};
+pub use dataset::Binding;
 pub(crate) use dataset::Dataset;
 pub use engine::{Dialect, ForeignKey, Table, TableColumn, TableRequest, UserType, Vocabulary};
 pub use portability::{Portability, Support};
@@ -180,6 +181,12 @@ impl Policy {
         let found =
             self.dataset(&self.settings.schema, name).or_else(qualified).or_else(anywhere)?;
         Some(dataset::request(&found.contract, &found.object, &self.settings))
+    }
+
+    /// Each served dataset, with the table that it stands on.
+    #[doc(hidden)]
+    pub fn bindings(&self) -> impl Iterator<Item = Binding<'_>> {
+        self.datasets().map(|dataset| dataset.binding())
     }
 
     pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {

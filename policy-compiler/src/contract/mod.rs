@@ -7,7 +7,7 @@
 mod block;
 mod columns;
 mod keys;
-mod model;
+pub mod model;
 mod pin;
 mod placement;
 mod read;
@@ -18,7 +18,6 @@ mod types;
 
 pub use model::Contract;
 pub(crate) use model::{Block, Mask, MaskChoice, Object, Property, Rule, Selector};
-#[allow(unused_imports, reason = "some parts of the model are reached only through fields")]
 pub use pin::Pin;
 
 use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
@@ -83,6 +82,18 @@ impl Contract {
     /// The name of each object under `schema`, in file order.
     pub fn dataset_names(&self) -> impl Iterator<Item = &str> {
         self.objects.iter().map(|object| object.name.value.as_str())
+    }
+
+    /// Its objects, and the block at its root.
+    #[doc(hidden)]
+    pub fn written(&self) -> (&[Object], &Block) {
+        (&self.objects, &self.policy)
+    }
+
+    /// The schema that its entry under `servers` with this name gives.
+    #[doc(hidden)]
+    pub fn schema_on(&self, server: &str) -> Option<&str> {
+        self.servers.iter().find(|it| it.name == server)?.schema.as_deref()
     }
 
     fn has_status(&self, wanted: &str) -> bool {

@@ -1,4 +1,5 @@
 //! What a contract says, as far as enforcement needs it.
+#![allow(missing_docs, reason = "shared with the proxy, and not a stable API")]
 
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ pub struct Contract {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Server {
+pub struct Server {
     pub name: String,
     pub catalog: Option<String>,
     pub schema: Option<String>,
@@ -29,7 +30,7 @@ pub(crate) struct Server {
 
 /// An entry under `schema`: one dataset.
 #[derive(Clone, Debug)]
-pub(crate) struct Object {
+pub struct Object {
     pub name: Located<String>,
     pub physical_name: Option<Located<String>>,
     pub description: Option<String>,
@@ -41,7 +42,7 @@ pub(crate) struct Object {
 
 /// A foreign key, by the names that the contract writes. Nothing has checked that they exist.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Relationship {
+pub struct Relationship {
     pub from: Vec<String>,
     pub dataset: String,
     /// As many as `from`, and at least one.
@@ -50,7 +51,7 @@ pub(crate) struct Relationship {
 
 /// A column.
 #[derive(Clone, Debug)]
-pub(crate) struct Property {
+pub struct Property {
     pub name: Located<String>,
     pub physical_name: Option<Located<String>>,
     pub description: Option<String>,
@@ -68,7 +69,7 @@ pub(crate) struct Property {
 
 /// The value of a `pactgate` custom property.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Block {
+pub struct Block {
     pub grants: Vec<Rule>,
     pub restrictions: Vec<Rule>,
     pub pin: Option<Located<Pin>>,
@@ -76,7 +77,7 @@ pub(crate) struct Block {
 
 /// A grant or a restriction.
 #[derive(Clone, Debug)]
-pub(crate) struct Rule {
+pub struct Rule {
     /// As written, or `grant 2` and the like for a rule without a name.
     pub name: String,
     pub span: Span,
@@ -91,7 +92,7 @@ pub(crate) struct Rule {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Selector {
+pub enum Selector {
     Column(String),
     /// In lower case.
     Classification(String),
@@ -100,13 +101,13 @@ pub(crate) enum Selector {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum MaskChoice {
+pub enum MaskChoice {
     Named(Mask),
     Sql(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Mask {
+pub enum Mask {
     ReplaceWithNull,
     FixedValue,
     Alphanum,

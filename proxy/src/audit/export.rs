@@ -66,7 +66,7 @@ fn write(folder: &Path, into: &Path) -> io::Result<Export> {
 }
 
 /// Visits the records of these kinds, and counts the lines that are not records.
-fn each(
+pub(super) fn each(
     logs: &[Log],
     kinds: &[&str],
     mut visit: impl FnMut(&Record, &Json) -> io::Result<()>,

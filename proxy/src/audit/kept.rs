@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::files;
 use super::record::sha256;
+use crate::policy::Standing;
 
 /// A folder, and the extension of its files.
 type Shelf = (&'static str, &'static str);
@@ -73,6 +74,12 @@ pub(super) fn check(
     }
     sound.insert(digest.to_owned());
     Ok(())
+}
+
+pub(super) fn standing(folder: &Path, digest: &str) -> Result<Standing, String> {
+    Standing::of_manifest(&read(folder, GENERATIONS, digest)?, |digest| {
+        read(folder, CONTRACTS, digest)
+    })
 }
 
 fn read(folder: &Path, shelf: Shelf, digest: &str) -> Result<Vec<u8>, String> {

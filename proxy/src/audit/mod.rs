@@ -10,6 +10,7 @@ mod files;
 mod keeper;
 mod kept;
 mod keys;
+pub mod past;
 mod record;
 mod resume;
 mod tables;

@@ -25,6 +25,8 @@ use std::sync::Arc;
 
 use policy_compiler::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
 
+pub(crate) use users::attribute_type;
+
 pub use model::{
     AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
     Oidc, Secret, TlsFiles, User,

@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use policy_compiler::Pin;
 use policy_compiler::document::Diagnostic;
 use policy_compiler::value::{Type, Value};
+use policy_compiler::{Pin, Principal};
 
 /// A checked `pactgate.yaml`.
 #[derive(Clone, Debug, PartialEq)]
@@ -223,6 +223,15 @@ pub struct User {
     pub attributes: BTreeMap<String, Value>,
     /// The users whom `SET ROLE` may name. `*` is any.
     pub may_act_as: Vec<String>,
+}
+
+impl User {
+    /// As policies see it.
+    pub fn principal(&self, name: &str) -> Principal {
+        let mut principal = Principal::new(name, &self.roles);
+        principal.attributes.clone_from(&self.attributes);
+        principal
+    }
 }
 
 /// Text that must stay out of logs and messages.

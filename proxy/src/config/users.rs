@@ -41,7 +41,7 @@ pub(super) fn attributes(all: Option<Field<'_>>, found: &mut Findings) -> Declar
             let hint = "rename it: every principal has its own `name` and `roles`";
             found.error(field.span, message, hint);
         }
-        declared.insert(field.key.to_owned(), attribute_type(field, found));
+        declared.insert(field.key.to_owned(), declared_type(field, found));
     }
     declared
 }
@@ -119,23 +119,33 @@ fn entries<'a>(mapping: Option<Field<'a>>, found: &mut Findings) -> Vec<Field<'a
     mapping.map(|mapping| mapping.entries(found)).unwrap_or_default()
 }
 
-fn attribute_type(field: Field<'_>, found: &mut Findings) -> Option<Type> {
+fn declared_type(field: Field<'_>, found: &mut Findings) -> Option<Type> {
     let text = field.text(found)?;
-    let written = text.value.trim().to_ascii_lowercase();
+    let ty = attribute_type(&text.value);
+    if ty.is_none() {
+        let hint = suggest(text.value.trim().trim_end_matches("[]"), TYPES.map(|(known, _)| known));
+        found.error(text.span, format!("unknown type `{}`", text.value), hint);
+    }
+    ty
+}
+
+pub(crate) fn attribute_type(written: &str) -> Option<Type> {
+    let written = written.trim().to_ascii_lowercase();
     let element = written.strip_suffix("[]");
     let name = match element.unwrap_or(&written).trim() {
         "string" | "character varying" => "text",
         "int" => "integer",
         "decimal" => "numeric",
         "timestamp with time zone" => "timestamptz",
+        "timestamp without time zone" => "timestamp",
+        "time without time zone" => "time",
+        "double precision" => "float8",
+        "real" => "float4",
+        "smallint" => "int2",
         name => name,
     };
     let listed = TYPES.into_iter().find(|(known, _)| *known == name).map(|(_, ty)| ty);
-    let Some(ty) = listed.or_else(|| Type::from_catalog_name(name)) else {
-        let hint = suggest(name, TYPES.map(|(known, _)| known));
-        found.error(text.span, format!("unknown type `{}`", text.value), hint);
-        return None;
-    };
+    let ty = listed.or_else(|| Type::from_catalog_name(name))?;
     Some(if element.is_some() { Type::array_of(ty) } else { ty })
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod lake;
 mod output;
 mod postgres;
 mod queue;
+mod raw;
 mod router;
 
 use std::collections::{HashMap, HashSet};
@@ -25,7 +26,9 @@ use crate::wire::Column;
 pub(crate) use copy::Copier;
 use history::History;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
+pub(crate) use postgres::Reader;
 pub(crate) use queue::PoolState;
+pub(crate) use raw::{RawRead, Sample, Sink};
 pub(crate) use router::Router;
 
 #[async_trait]
@@ -43,6 +46,9 @@ pub(crate) trait Engine: Send + Sync {
     async fn history(&self, _table: &TableRequest) -> Result<History, String> {
         Err("this engine keeps no snapshots".to_owned())
     }
+
+    /// The error is for a report, and so quotes no value.
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
 
     fn pool(&self) -> Option<PoolState> {
         None

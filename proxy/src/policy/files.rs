@@ -43,6 +43,21 @@ pub(super) fn stamps(paths: impl Iterator<Item = PathBuf>) -> Stamps {
 /// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in order.
 /// Also gives what could not be looked at.
 pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
+    let (mut files, problems) = all_files(roots);
+    files.retain(|path| !is_expectation(path));
+    (files, problems)
+}
+
+/// The files beside the contracts that `verify` runs.
+pub(crate) fn expectation_files(roots: &[PathBuf]) -> Vec<PathBuf> {
+    all_files(roots).0.into_iter().filter(|path| is_expectation(path)).collect()
+}
+
+fn is_expectation(path: &Path) -> bool {
+    path.file_stem().and_then(|stem| Path::new(stem).extension()).is_some_and(|it| it == "expect")
+}
+
+fn all_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
     let (mut files, mut problems, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     let mut waiting: Vec<Entry> = roots.iter().rev().map(|root| (root.clone(), None)).collect();
     while let Some((path, plain_file)) = waiting.pop() {

@@ -13,7 +13,7 @@ use crate::config::{Config, EngineConfig};
 
 const FORMAT_VERSION: u32 = 1;
 
-fn digest(text: &str) -> String {
+pub(crate) fn digest(text: &str) -> String {
     ring::digest::digest(&ring::digest::SHA256, text.as_bytes())
         .as_ref()
         .iter()

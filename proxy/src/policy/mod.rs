@@ -5,6 +5,7 @@ mod files;
 mod kept;
 mod loader;
 mod report;
+mod standing;
 mod watch;
 
 use std::collections::HashMap;
@@ -19,9 +20,11 @@ use crate::engine::{Engine, Survey};
 use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use files::contract_files;
-pub(crate) use kept::attributes_as_json;
+pub(crate) use files::expectation_files;
+pub(crate) use kept::{attributes_as_json, digest};
 pub use loader::{LoadError, Loader};
 pub use report::{Listed, Report};
+pub use standing::{Contracts, Standing};
 pub(crate) use watch::watch;
 
 /// One whole state of the policy. A statement sees one generation from start to end.
@@ -40,7 +43,7 @@ pub(crate) struct Database {
     pub engine: Arc<dyn Engine>,
     pub survey: Survey,
     pub schema: String,
-    policy: Arc<Policy>,
+    pub policy: Arc<Policy>,
     accesses: Mutex<Accesses>,
     cache: RewriteCache,
 }
@@ -69,10 +72,13 @@ impl Generation {
     }
 
     pub(crate) fn principal(&self, user: &str) -> Option<Principal> {
-        let configured = self.config.users.get(user)?;
-        let mut principal = Principal::new(user, &configured.roles);
-        principal.attributes.clone_from(&configured.attributes);
-        Some(principal)
+        Some(self.config.users.get(user)?.principal(user))
+    }
+
+    /// The same contracts and engines under other users or ports.
+    pub(crate) fn with(&self, config: Config) -> Self {
+        let (digest, databases) = (Arc::clone(&self.digest), self.databases.clone());
+        Self { number: self.number, digest, kept: None, config: Arc::new(config), databases }
     }
 
     pub(crate) fn database_states(&self) -> Vec<DatabaseState> {

@@ -65,6 +65,23 @@ impl Drop for Seat {
 }
 
 impl Shared {
+    fn open(mut generation: Generation) -> Result<Arc<Self>, String> {
+        let tls = generation.config.tls.as_ref().map(ServerTls::load).transpose()?;
+        let audit = Audit::open(&generation.config)?;
+        if let Some(kept) = generation.kept.take() {
+            audit.policy(kept);
+        }
+        Ok(Arc::new(Self {
+            generation: ArcSwap::from_pointee(generation),
+            tls: ArcSwapOption::from_pointee(tls),
+            audit,
+            authenticator: Authenticator::default(),
+            sessions: Sessions::default(),
+            connections: AtomicUsize::new(0),
+            draining: AtomicBool::new(false),
+        }))
+    }
+
     pub fn is_draining(&self) -> bool {
         self.draining.load(Ordering::SeqCst)
     }
@@ -148,27 +165,29 @@ async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
 
 impl Server {
     /// Opens the ports and the audit log. The error is for an operator.
-    pub async fn bind(loader: Loader, mut generation: Generation) -> Result<Self, String> {
+    pub async fn bind(loader: Loader, generation: Generation) -> Result<Self, String> {
         let config = generation.config();
-        let tls = config.tls.as_ref().map(ServerTls::load).transpose()?;
         let (listener, http) = (listen(config.listen)?, config.http.map(listen).transpose()?);
-        let audit = Audit::open(config)?;
-        if let Some(kept) = generation.kept.take() {
-            audit.policy(kept);
-        }
+        let shared = Shared::open(generation)?;
         if let Some(address) = http.as_ref().and_then(|http| http.local_addr().ok()) {
             tracing::info!("serving HTTP on {address}");
         }
-        let shared = Shared {
-            generation: ArcSwap::from_pointee(generation),
-            tls: ArcSwapOption::from_pointee(tls),
-            audit,
-            authenticator: Authenticator::default(),
-            sessions: Sessions::default(),
-            connections: AtomicUsize::new(0),
-            draining: AtomicBool::new(false),
-        };
-        Ok(Self { listener, http, loader, shared: Arc::new(shared) })
+        Ok(Self { listener, http, loader, shared })
+    }
+
+    /// Serves one generation, with no reloading, until the task is dropped.
+    pub(crate) fn unchanging(generation: Generation) -> Result<(SocketAddr, JoinSet<()>), String> {
+        let (listener, mut task) = (listen(generation.config.listen)?, JoinSet::new());
+        let address = listener.local_addr().map_err(|error| error.to_string())?;
+        let shared = Shared::open(generation)?;
+        task.spawn(async move {
+            let mut sessions = JoinSet::new();
+            loop {
+                let (socket, peer) = accept(&listener).await;
+                shared.admit(socket, peer, &mut sessions);
+            }
+        });
+        Ok((address, task))
     }
 
     pub fn address(&self) -> std::io::Result<SocketAddr> {

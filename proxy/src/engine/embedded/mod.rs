@@ -2,6 +2,7 @@
 
 mod barrier;
 mod joins;
+mod raw;
 mod shared;
 mod state;
 mod tables;
@@ -28,7 +29,7 @@ use policy_compiler::{
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
-use super::{Engine, Link, Survey};
+use super::{Engine, Link, RawRead, Sink, Survey};
 use crate::config::CsvOptions;
 
 /// By name. Each snapshot of a table is a [`Table`] of its own, and so is the unpinned one.
@@ -73,6 +74,15 @@ impl Embedded {
         Ok((Arc::new(table), opened.provider))
     }
 
+    fn provider(&self, table: &Table) -> Result<Arc<dyn TableProvider>, SqlError> {
+        let providers = self.providers.load();
+        let found =
+            providers.get(&table.name).into_iter().flatten().find(|(known, _)| **known == *table);
+        let gone =
+            || SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "a dataset is unavailable");
+        Ok(Arc::clone(&found.ok_or_else(gone)?.1))
+    }
+
     fn lacks(&self, name: &str) -> String {
         format!("{} has no {name}.parquet, {name}.csv or {name}/", self.folder.display())
     }
@@ -115,6 +125,12 @@ impl Engine for Embedded {
         history.map_err(|error| error.to_string())?.ok_or_else(|| self.lacks(&table.name))
     }
 
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        let failed = |error: SqlError| format!("SQLSTATE {}", error.state.as_str());
+        let provider = self.provider(read.table).map_err(failed)?;
+        raw::read(provider.as_ref(), &self.state, read, sink).await.map_err(failed)
+    }
+
     fn link(self: Arc<Self>) -> Box<dyn Link> {
         Box::new(BatchLink::new(self))
     }
@@ -137,12 +153,7 @@ impl Runner for Embedded {
 
 impl Sources for Embedded {
     fn table(&self, table: &Table) -> Result<Arc<dyn TableSource>, SqlError> {
-        let providers = self.providers.load();
-        let found =
-            providers.get(&table.name).into_iter().flatten().find(|(known, _)| **known == *table);
-        let gone =
-            || SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "a dataset is unavailable");
-        Ok(provider_as_source(Arc::clone(&found.ok_or_else(gone)?.1)))
+        self.provider(table).map(provider_as_source)
     }
 
     fn view(&self, view: LogicalPlan, sealed: bool) -> Arc<dyn TableSource> {

@@ -2,6 +2,7 @@
 
 mod client;
 mod http;
+mod raw;
 mod rows;
 mod spark;
 mod survey;
@@ -17,7 +18,7 @@ use policy_compiler::{Execution, Lake, Planned, SqlError, TableRequest};
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::queue::Queue;
-use super::{Engine, Link, PoolState, Survey};
+use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
 use crate::config::LakeConfig;
 use client::Client;
 pub(crate) use spark::rows_in_reply;
@@ -57,6 +58,10 @@ impl Engine for LakeEngine {
 
     async fn history(&self, request: &TableRequest) -> Result<History, String> {
         survey::history(self.client.as_ref(), request).await
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        raw::read(self.lake, self.client.as_ref(), read, sink).await
     }
 
     fn pool(&self) -> Option<PoolState> {

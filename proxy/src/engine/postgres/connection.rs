@@ -52,7 +52,8 @@ impl Connection {
         loop {
             let frame = self.wire.frame(MAX_MESSAGE).await?;
             match (frame.tag, &mut outcome) {
-                (b'D', Ok(rows)) => rows.push(cells(&frame.body)?),
+                (b'D', Ok(rows)) => rows
+                    .push(cells(&frame.body)?.into_iter().map(Option::unwrap_or_default).collect()),
                 (b'E', _) => outcome = Err(EngineError::read(&frame.body)),
                 (b'Z', _) => break,
                 _ => {}
@@ -68,11 +69,11 @@ impl Connection {
     }
 }
 
-fn cells(mut row: &[u8]) -> io::Result<Vec<String>> {
+pub(super) fn cells(mut row: &[u8]) -> io::Result<Vec<Option<String>>> {
     let cell = |row: &mut &[u8]| {
-        let length = usize::try_from(row.try_get_i32()?).unwrap_or(0);
+        let Ok(length) = usize::try_from(row.try_get_i32()?) else { return Ok(None) };
         let bytes = row.split_off(..length).ok_or(io::ErrorKind::InvalidData)?;
-        Ok(String::from_utf8_lossy(bytes).into_owned())
+        Ok(Some(String::from_utf8_lossy(bytes).into_owned()))
     };
     (0..row.try_get_u16()?).map(|_| cell(&mut row)).collect()
 }

@@ -7,6 +7,7 @@ mod exchange;
 mod link;
 mod login;
 mod pool;
+mod reader;
 mod statements;
 mod survey;
 mod tls;
@@ -18,11 +19,12 @@ use arc_swap::ArcSwap;
 use async_trait::async_trait;
 use policy_compiler::TableRequest;
 
-use super::{Engine, Link, PoolState, Survey};
+use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
 use crate::config::Secret;
 use address::Address;
 use connection::Connection;
 use pool::Pool;
+pub(crate) use reader::Reader;
 
 pub(super) struct Postgres {
     pool: Arc<Pool>,
@@ -53,6 +55,10 @@ impl Engine for Postgres {
         connection.close().await;
         self.search_path.store(Arc::new(search_path));
         Ok(survey)
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        Reader::open(&self.pool.address).await?.read_raw(read, sink).await
     }
 
     fn pool(&self) -> Option<PoolState> {

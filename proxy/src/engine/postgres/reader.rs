@@ -1,0 +1,84 @@
+//! A plain client of PostgreSQL, or of a proxy, that holds one row at a time.
+
+use pgwire::messages::data::RowDescription;
+use policy_compiler::SqlState;
+use policy_compiler::sql::quote_identifier;
+use postgres_protocol::message::frontend;
+
+use super::connection::{MAX_MESSAGE, cells};
+use super::errors::EngineError;
+use super::{Address, Connection};
+use crate::engine::{RawRead, Sink};
+
+pub(crate) struct Reader(Connection);
+
+impl Reader {
+    /// Connects to `database`, whichever the URL names.
+    pub async fn connect(url: &str, database: &str) -> Result<Self, String> {
+        Self::open(&Address { database: database.to_owned(), ..Address::parse(url)? }).await
+    }
+
+    pub(super) async fn open(address: &Address) -> Result<Self, String> {
+        let mut reader = Self(Connection::open(address).await?);
+        let set = reader.run("SET TimeZone TO 'UTC'").await;
+        set.map_err(|state| format!("cannot set the time zone: SQLSTATE {}", state.as_str()))?;
+        Ok(reader)
+    }
+
+    pub async fn run(&mut self, sql: &str) -> Result<(), SqlState> {
+        self.select(sql, &mut |_| ()).await.map(drop)
+    }
+
+    /// The whole of a small result.
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>, SqlState> {
+        let mut rows = Vec::new();
+        self.select(sql, &mut |row| rows.push(row.to_vec())).await?;
+        Ok(rows)
+    }
+
+    /// Gives each column's name and type. An error's message is dropped, since it can quote a value.
+    pub async fn select(
+        &mut self,
+        sql: &str,
+        sink: Sink<'_>,
+    ) -> Result<Vec<(String, u32)>, SqlState> {
+        let (wire, lost) = (&mut self.0.wire, |_| SqlState::CONNECTION_FAILURE);
+        frontend::query(sql, &mut wire.output).map_err(lost)?;
+        wire.flush().await.map_err(lost)?;
+        let mut outcome = Ok(Vec::new());
+        loop {
+            let frame = wire.frame(MAX_MESSAGE).await.map_err(lost)?;
+            match frame.tag {
+                b'T' => {
+                    let fields =
+                        frame.decode::<RowDescription>().map_err(|error| error.state)?.fields;
+                    outcome = Ok(fields.into_iter().map(|it| (it.name, it.type_id)).collect());
+                }
+                b'D' => sink(&cells(&frame.body).map_err(lost)?),
+                b'E' => outcome = Err(EngineError::read(&frame.body).state),
+                b'Z' => return outcome,
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) async fn read_raw(
+        mut self,
+        read: RawRead<'_>,
+        sink: Sink<'_>,
+    ) -> Result<(), String> {
+        let columns = read.columns.map_or("count(*)".to_owned(), |columns| {
+            columns.iter().map(|it| quote_identifier(&it.name)).collect::<Vec<_>>().join(", ")
+        });
+        let filter = read.sample.map_or("true".to_owned(), |(column, sample)| {
+            let column = quote_identifier(&column.name);
+            sample.condition(&column, &format!("md5({column})"))
+        });
+        let [schema, table] = [&read.table.schema, &read.table.name].map(|it| quote_identifier(it));
+        let read = self
+            .select(&format!("SELECT {columns} FROM {schema}.{table} WHERE {filter}"), sink)
+            .await;
+        self.0.close().await;
+        read.map(drop).map_err(|state| format!("SQLSTATE {}", state.as_str()))
+    }
+}

@@ -1,0 +1,114 @@
+//! Who can see a column, and by which rule. It needs no engine.
+
+use chrono::{DateTime, Utc};
+use policy_compiler::model::{Property, Selector};
+use serde::Serialize;
+
+use super::model::{Evaluator, Rules, Seen, Unknown, selects};
+use crate::policy::Standing;
+
+#[derive(Debug, Serialize)]
+pub struct ColumnAccess {
+    pub database: String,
+    pub schema: String,
+    pub dataset: String,
+    pub column: String,
+    pub classifications: Vec<String>,
+    pub tags: Vec<String>,
+    /// Every grant that shows it. Whoever holds one of its roles, by a token too, may get it.
+    pub grants: Vec<Grant>,
+    pub users: Vec<UserAccess>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Grant {
+    pub name: String,
+    pub roles: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct UserAccess {
+    pub user: String,
+    /// `clear`, `conditional`, the names of masks, or `unknown`.
+    pub access: String,
+    pub all_rows: bool,
+    pub grants: Vec<String>,
+    pub restrictions: Vec<String>,
+    /// The logins that get the same by `SET ROLE`.
+    pub acted_for_by: Vec<String>,
+}
+
+fn matches(selector: &str, (schema, dataset): (&str, &str), property: &Property) -> bool {
+    let (kind, label) = selector.split_once(':').unwrap_or_default();
+    let (label, column) = (label.trim().to_lowercase(), &property.name.value);
+    match kind.to_ascii_lowercase().as_str() {
+        "classification" => selects(&Selector::Classification(label), property),
+        "tag" => selects(&Selector::Tag(label), property),
+        _ => [
+            column.clone(),
+            format!("{dataset}.{column}"),
+            format!("{schema}.{dataset}.{column}"),
+            format!("{dataset}.*"),
+        ]
+        .iter()
+        .any(|name| name == selector),
+    }
+}
+
+/// `selector` is a column's name, qualified or not, `dataset.*`, `classification:X` or `tag:X`.
+pub fn columns(
+    standing: &Standing,
+    selector: Option<&str>,
+    now: DateTime<Utc>,
+) -> Vec<ColumnAccess> {
+    let actors: Vec<_> =
+        standing.users.iter().filter(|(_, user)| !user.may_act_as.is_empty()).collect();
+    let mut found = Vec::new();
+    for (database, schema, contract, object) in standing.datasets() {
+        let (rules, dataset) = (Rules::of(contract, object), &object.name.value);
+        let wanted = |(_, it): &(usize, &Property)| {
+            selector.is_none_or(|selector| matches(selector, (schema, dataset), it))
+        };
+        for (index, property) in object.properties.iter().enumerate().filter(wanted) {
+            let mut users = Vec::new();
+            for principal in standing.principals() {
+                let mut evaluator =
+                    Evaluator::new(&principal, &standing.attributes, now.naive_utc());
+                let (access, all_rows, [grants, restrictions]) =
+                    match rules.entitlement(&principal.roles, &mut evaluator) {
+                        Ok(it) if it.seen(index) == Seen::Absent => continue,
+                        Ok(it) => (it.seen(index).to_string(), !it.filters(), it.rules_of(index)),
+                        Err(Unknown(_)) => ("unknown".to_owned(), false, Default::default()),
+                    };
+                let user = principal.name;
+                let acting = actors.iter().filter(|(login, it)| {
+                    **login != user && it.may_act_as.iter().any(|it| *it == user || it == "*")
+                });
+                let acted_for_by = acting.map(|(login, _)| (*login).clone()).collect();
+                users.push(UserAccess {
+                    user,
+                    access,
+                    all_rows,
+                    grants,
+                    restrictions,
+                    acted_for_by,
+                });
+            }
+            let grant = |rule: &policy_compiler::model::Rule| Grant {
+                name: rule.name.clone(),
+                roles: rule.roles.iter().map(|it| it.value.clone()).collect(),
+            };
+            found.push(ColumnAccess {
+                database: database.to_owned(),
+                schema: schema.to_owned(),
+                dataset: dataset.clone(),
+                column: property.name.value.clone(),
+                classifications: property.classifications.clone(),
+                tags: property.tags.clone(),
+                grants: rules.grants_of(index).map(grant).collect(),
+                users,
+            });
+        }
+    }
+    found
+}

@@ -1,0 +1,321 @@
+//! Which rules apply to a principal, and what they make of a column and of a row.
+
+use policy_compiler::model::{MaskChoice, Object, Property, Rule, Selector};
+use policy_compiler::sql::truncate_name;
+use policy_compiler::{Contract, TableColumn};
+
+use super::evaluate::Scope;
+use super::term::Term;
+use super::{Datum, Evaluator, Known, Lookups, UNSUPPORTED, masks};
+
+/// The rules of one dataset.
+pub(crate) struct Rules<'a> {
+    table: &'a str,
+    pub columns: Vec<String>,
+    grants: Vec<Parsed<'a>>,
+    restrictions: Vec<Parsed<'a>>,
+}
+
+struct Parsed<'a> {
+    written: &'a Rule,
+    when: Option<Known<Term>>,
+    rows: Option<Known<Term>>,
+    /// One for each column.
+    effects: Vec<Effect<'a>>,
+}
+
+enum Effect<'a> {
+    Shows,
+    Hides,
+    /// With its expression, if it is a custom one.
+    Masks(&'a MaskChoice, Known<Term>),
+}
+
+/// The rules that apply to one principal. With no grant, the dataset does not exist.
+pub(crate) struct Entitlement<'a> {
+    rules: &'a Rules<'a>,
+    grants: Vec<&'a Parsed<'a>>,
+    restrictions: Vec<&'a Parsed<'a>>,
+}
+
+/// What a principal gets of a column.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Seen {
+    Absent,
+    /// By these masks, in every row.
+    Masked(Vec<&'static str>),
+    /// Clear in some rows.
+    Conditional,
+    Clear,
+}
+
+pub(crate) type Cell = Known<Datum>;
+
+impl std::fmt::Display for Seen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Absent => f.write_str("absent"),
+            Self::Masked(masks) => f.write_str(&masks.join(", ")),
+            Self::Conditional => f.write_str("conditional"),
+            Self::Clear => f.write_str("clear"),
+        }
+    }
+}
+
+pub(crate) fn selects(selector: &Selector, property: &Property) -> bool {
+    match selector {
+        Selector::Tag(tag) => property.tags.contains(tag),
+        Selector::Classification(class) => property.classifications.contains(class),
+        Selector::Column(name) => *name == property.name.value,
+    }
+}
+
+fn effect<'a>(rule: &'a Rule, property: &Property) -> Effect<'a> {
+    let mut hidden = rule.hide.iter().any(|it| selects(&it.value, property));
+    hidden |= rule
+        .columns
+        .as_ref()
+        .is_some_and(|kept| kept.iter().all(|it| !selects(&it.value, property)));
+    let matching = rule.masks.iter().filter(|(selector, _)| selects(&selector.value, property));
+    let best = matching.min_by_key(|(selector, _)| !matches!(selector.value, Selector::Column(_)));
+    match best.map(|(_, mask)| &mask.value) {
+        _ if hidden => Effect::Hides,
+        Some(mask @ MaskChoice::Sql(sql)) => Effect::Masks(mask, Term::parse(sql)),
+        Some(mask) => Effect::Masks(mask, Err(UNSUPPORTED)),
+        None => Effect::Shows,
+    }
+}
+
+impl<'a> Parsed<'a> {
+    fn new(written: &'a Rule, object: &Object) -> Self {
+        let [when, rows] =
+            [&written.when, &written.rows].map(|it| it.as_ref().map(|sql| Term::parse(&sql.value)));
+        Self {
+            written,
+            when,
+            rows,
+            effects: object.properties.iter().map(|it| effect(written, it)).collect(),
+        }
+    }
+
+    fn effect(&self, column: usize) -> &Effect<'a> {
+        self.effects.get(column).unwrap_or(&Effect::Hides)
+    }
+
+    fn terms(&self) -> impl Iterator<Item = &Known<Term>> {
+        let masks = self.effects.iter().filter_map(|effect| match effect {
+            Effect::Masks(MaskChoice::Sql(_), term) => Some(term),
+            _ => None,
+        });
+        self.when.iter().chain(&self.rows).chain(masks)
+    }
+}
+
+/// A rule's condition. One that is not written is true.
+fn test(
+    term: Option<&Known<Term>>,
+    evaluator: &mut Evaluator,
+    scope: Option<&Scope<'_>>,
+    lookups: &Lookups,
+) -> Known<Option<bool>> {
+    term.map_or(Ok(Some(true)), |term| {
+        evaluator.value(term.as_ref().map_err(Clone::clone)?, scope, lookups)?.truth()
+    })
+}
+
+impl<'a> Rules<'a> {
+    pub fn of(contract: &'a Contract, object: &'a Object) -> Self {
+        let (own, root) = (&object.policy, contract.written().1);
+        let parsed = |own: &'a [Rule], root: &'a [Rule]| {
+            own.iter().chain(root).map(|it| Parsed::new(it, object)).collect()
+        };
+        Self {
+            table: truncate_name(&object.name.value),
+            columns: object
+                .properties
+                .iter()
+                .map(|it| truncate_name(&it.name.value).to_owned())
+                .collect(),
+            grants: parsed(&own.grants, &root.grants),
+            restrictions: parsed(&own.restrictions, &root.restrictions),
+        }
+    }
+
+    /// Whether two users with the same roles and attributes can see different things.
+    pub fn reads_name(&self) -> bool {
+        let mut found = false;
+        for term in self.grants.iter().chain(&self.restrictions).flat_map(Parsed::terms).flatten() {
+            term.visit(&mut |it| {
+                found |=
+                    matches!(it, Term::Name(Some(of), name) if of == "principal" && name == "name")
+            });
+        }
+        found
+    }
+
+    pub fn entitlement(
+        &'a self,
+        roles: &[String],
+        evaluator: &mut Evaluator,
+    ) -> Known<Entitlement<'a>> {
+        let mut applying = |rules: &'a [Parsed<'a>], in_doubt: bool| {
+            let mut found = Vec::new();
+            for rule in rules {
+                let [named, excepted] =
+                    [&rule.written.roles, &rule.written.except_roles].map(|listed| {
+                        listed.iter().any(|it| it.value == "public" || roles.contains(&it.value))
+                    });
+                if (named || in_doubt && rule.written.roles.is_empty())
+                    && !excepted
+                    && test(rule.when.as_ref(), evaluator, None, &Lookups::new())?
+                        .unwrap_or(in_doubt)
+                {
+                    found.push(rule);
+                }
+            }
+            Ok(found)
+        };
+        let grants = applying(&self.grants, false)?;
+        let restrictions =
+            if grants.is_empty() { Vec::new() } else { applying(&self.restrictions, true)? };
+        Ok(Entitlement { rules: self, grants, restrictions })
+    }
+
+    /// The grants that show a column to someone, as they are written.
+    pub fn grants_of(&self, column: usize) -> impl Iterator<Item = &'a Rule> {
+        self.grants
+            .iter()
+            .filter(move |it| !matches!(it.effect(column), Effect::Hides))
+            .map(|it| it.written)
+    }
+}
+
+impl<'a> Entitlement<'a> {
+    pub fn has_grant(&self) -> bool {
+        !self.grants.is_empty()
+    }
+
+    /// Whether some rows may be hidden.
+    pub fn filters(&self) -> bool {
+        self.grants.iter().all(|it| it.rows.is_some())
+            || self.restrictions.iter().any(|it| it.rows.is_some())
+    }
+
+    /// The names of the grants that show a column, and of the restrictions that narrow it or its rows.
+    pub fn rules_of(&self, column: usize) -> [Vec<String>; 2] {
+        let grants = self.grants.iter().filter(|it| !matches!(it.effect(column), Effect::Hides));
+        let restrictions = self
+            .restrictions
+            .iter()
+            .filter(|it| it.rows.is_some() || !matches!(it.effect(column), Effect::Shows));
+        let name = |rule: &&Parsed<'_>| rule.written.name.clone();
+        [grants.map(name).collect(), restrictions.map(name).collect()]
+    }
+
+    /// The datasets that its rules read.
+    pub fn lookups(&self) -> Vec<&'a [String]> {
+        let mut names = Vec::new();
+        for term in self.grants.iter().chain(&self.restrictions).flat_map(|it| it.terms()).flatten()
+        {
+            term.visit(&mut |it| {
+                if let Term::Select(select) = it {
+                    names.extend(select.from.iter().map(|(name, _)| name.as_slice()));
+                }
+            });
+        }
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    pub fn seen(&self, column: usize) -> Seen {
+        let hides = |rule: &&Parsed<'_>| matches!(rule.effect(column), Effect::Hides);
+        let shows = |rule: &&Parsed<'_>| matches!(rule.effect(column), Effect::Shows);
+        let masks = |rules: &[&Parsed<'_>]| {
+            let mut names = Vec::new();
+            for rule in rules {
+                let name = match rule.effect(column) {
+                    Effect::Masks(MaskChoice::Named(mask), _) => mask.name(),
+                    Effect::Masks(MaskChoice::Sql(_), _) => "custom mask",
+                    _ => continue,
+                };
+                names.extend((!names.contains(&name)).then_some(name));
+            }
+            names
+        };
+        let always = self.grants.iter().all(shows)
+            || self.grants.iter().any(|it| shows(it) && it.rows.is_none());
+        match masks(&self.restrictions) {
+            _ if self.grants.iter().all(hides) || self.restrictions.iter().any(hides) => {
+                Seen::Absent
+            }
+            last if !last.is_empty() => Seen::Masked(last),
+            _ if always => Seen::Clear,
+            _ if self.grants.iter().any(shows) => Seen::Conditional,
+            _ => Seen::Masked(masks(&self.grants)),
+        }
+    }
+
+    /// A cell for each column, with NULL for an absent one. `None` if the row is hidden.
+    pub fn row(
+        &self,
+        stored: &[Datum],
+        (columns, seen): (&[TableColumn], &[Seen]),
+        evaluator: &mut Evaluator,
+        (lookups, key): (&Lookups, &[u8]),
+    ) -> Known<Option<Vec<Cell>>> {
+        let (table, names) = (self.rules.table, &self.rules.columns);
+        let raw = Scope { table, columns: names, row: stored, outer: None };
+        let mut admits = |rule: &Parsed<'_>| {
+            Ok(test(rule.rows.as_ref(), evaluator, Some(&raw), lookups)? == Some(true))
+        };
+        let mut admitting = Vec::new();
+        for grant in &self.grants {
+            admitting.extend(admits(grant)?.then_some(*grant));
+        }
+        if admitting.is_empty() {
+            return Ok(None);
+        }
+        for restriction in &self.restrictions {
+            if !admits(restriction)? {
+                return Ok(None);
+            }
+        }
+        let mut affected = |effect: &Effect<'_>,
+                            value: Cell,
+                            column: &TableColumn,
+                            scope: Known<&Scope<'_>>| match effect {
+            Effect::Shows => value,
+            Effect::Hides => Ok(Datum::Null),
+            _ if value == Ok(Datum::Null) => value,
+            Effect::Masks(MaskChoice::Named(mask), _) => {
+                masks::apply(*mask, &value?, &column.ty, key)
+            }
+            Effect::Masks(_, term) => evaluator
+                .value(term.as_ref().map_err(Clone::clone)?, Some(scope?), lookups)?
+                .cast(&column.ty),
+        };
+        let mut cells = Vec::new();
+        for (index, ((value, column), seen)) in stored.iter().zip(columns).zip(seen).enumerate() {
+            let effects = admitting.iter().map(|grant| grant.effect(index));
+            let best = effects
+                .min_by_key(|it| (!matches!(it, Effect::Shows), matches!(it, Effect::Hides)));
+            let effect = best.filter(|_| *seen != Seen::Absent).unwrap_or(&Effect::Hides);
+            cells.push(affected(effect, Ok(value.clone()), column, Ok(&raw)));
+        }
+        for restriction in self.restrictions.iter().filter(|it| !it.written.masks.is_empty()) {
+            let before = cells.iter().cloned().collect::<Known<Vec<_>>>();
+            let scope =
+                before.as_ref().map(|row| Scope { table, columns: names, row, outer: None });
+            for (index, (cell, column)) in cells.iter_mut().zip(columns).enumerate() {
+                *cell = affected(
+                    restriction.effect(index),
+                    cell.clone(),
+                    column,
+                    scope.as_ref().map_err(|it| (*it).clone()),
+                );
+            }
+        }
+        Ok(Some(cells))
+    }
+}

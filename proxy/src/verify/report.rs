@@ -1,0 +1,170 @@
+//! What `verify` found. It names datasets, columns and users, and holds no value from a table.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    #[default]
+    Passed,
+    /// Nothing was found wrong, and something could not be checked.
+    Unverified,
+    Failed,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub ok: bool,
+    pub time: String,
+    /// `private` or `running`.
+    pub proxy: &'static str,
+    pub generation: String,
+    pub sample_rows: u64,
+    pub findings: Vec<Finding>,
+    pub unverified: Vec<Finding>,
+    pub datasets: Vec<DatasetReport>,
+    pub comparisons: Vec<Comparison>,
+    pub expectations: Vec<Expected>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Finding {
+    pub kind: &'static str,
+    pub database: String,
+    pub dataset: Option<String>,
+    pub column: Option<String>,
+    pub user: String,
+    pub message: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct DatasetReport {
+    pub database: String,
+    pub schema: String,
+    pub name: String,
+    pub file: String,
+    pub contract: Option<String>,
+    pub version: Option<String>,
+    pub sha256: String,
+    pub snapshot: Option<String>,
+    pub stored_rows: Option<u64>,
+    pub columns: Vec<String>,
+    pub checks: Vec<Check>,
+}
+
+/// One dataset as read by the first of some users with the same entitlements.
+#[derive(Debug, Default, Serialize)]
+pub struct Check {
+    pub users: Vec<String>,
+    pub status: Status,
+    /// What they should get of each of the dataset's columns.
+    pub columns: Vec<String>,
+    /// The visible rows that were compared.
+    pub rows: Option<u64>,
+    /// The condition that picked them, if they are not all.
+    pub sample: Option<String>,
+    /// Whether a condition was tried that fails on a hidden row.
+    pub barrier_probed: bool,
+    #[serde(skip)]
+    pub notes: Vec<(Status, Finding)>,
+    #[serde(skip)]
+    pub(super) was_asked: bool,
+}
+
+/// One dataset in several databases.
+#[derive(Debug, Serialize)]
+pub struct Comparison {
+    pub dataset: String,
+    pub databases: Vec<String>,
+    /// `same`, `different`, or `other data` where the engines do not store the same rows.
+    pub result: &'static str,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Expected {
+    pub name: String,
+    pub file: String,
+    pub database: String,
+    pub user: String,
+    pub status: Status,
+    pub message: Option<String>,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Passed => "passed",
+            Self::Unverified => "unverified",
+            Self::Failed => "failed",
+        })
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let place = [&self.dataset, &self.column].into_iter().flatten().map(String::as_str);
+        let place = [self.database.as_str()].into_iter().chain(place).collect::<Vec<_>>().join(".");
+        write!(f, "{place} as {}: {}", self.user, self.message)
+    }
+}
+
+impl Check {
+    pub(super) fn of(users: Vec<String>) -> Self {
+        Self { users, ..Self::default() }
+    }
+
+    pub(super) fn fail(
+        &mut self,
+        kind: &'static str,
+        column: Option<&str>,
+        message: impl Into<String>,
+    ) {
+        self.note(Status::Failed, kind, column, message.into());
+    }
+
+    pub(super) fn doubt(&mut self, column: Option<&str>, reason: &str) {
+        self.note(Status::Unverified, "unverified", column, reason.to_owned());
+    }
+
+    fn note(&mut self, status: Status, kind: &'static str, column: Option<&str>, message: String) {
+        let (column, user) =
+            (column.map(str::to_owned), self.users.first().cloned().unwrap_or_default());
+        self.status = self.status.max(status);
+        self.notes.push((status, Finding { kind, column, user, message, ..Finding::default() }));
+    }
+}
+
+impl Report {
+    /// Gathers the findings. A run that asked nothing is an error, so that it cannot pass for clean.
+    pub(super) fn finish(mut self) -> Result<Self, String> {
+        let mut notes = Vec::new();
+        for dataset in &mut self.datasets {
+            for (status, finding) in dataset.checks.iter_mut().flat_map(|check| &mut check.notes) {
+                (finding.database, finding.dataset) =
+                    (dataset.database.clone(), Some(dataset.name.clone()));
+                notes.push((*status, finding.clone()));
+            }
+        }
+        for Expected { name, file, database, user, status, message } in &self.expectations {
+            let Some(message) = message.as_ref().map(|it| format!("\"{name}\" in {file}: {it}"))
+            else {
+                continue;
+            };
+            let (database, user) = (database.clone(), user.clone());
+            notes.push((
+                *status,
+                Finding { kind: "expectation", database, user, message, ..Finding::default() },
+            ));
+        }
+        for (status, finding) in notes {
+            if status == Status::Failed { &mut self.findings } else { &mut self.unverified }
+                .push(finding);
+        }
+        self.ok = self.findings.is_empty();
+        let asked = self.datasets.iter().flat_map(|it| &it.checks).any(|check| check.was_asked)
+            || self.expectations.iter().any(|it| it.status != Status::Unverified);
+        let reason =
+            self.unverified.first().map_or("there is no user or no dataset", |it| &it.message);
+        if asked { Ok(self) } else { Err(format!("nothing could be verified: {reason}")) }
+    }
+}
