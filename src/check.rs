@@ -3,7 +3,8 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
-use pactgate_proxy::policy::Report;
+use pactgate_proxy::config::Config;
+use pactgate_proxy::policy::{LoadError, Loader, Report};
 use policy_compiler::Diagnostic;
 use serde_json::json;
 
@@ -27,7 +28,7 @@ pub struct Check {
 impl Check {
     pub async fn run(self, config: &Path) -> Outcome {
         let report = match self.files.as_slice() {
-            [] => outcome::load(config).await.map(|(.., report)| report),
+            [] => of_files(config).await,
             files => Report::offline(files),
         };
         let mut report = match report.map_err(Stop::from) {
@@ -42,6 +43,13 @@ impl Check {
         })?;
         if report.has_errors() { Err(Stop::Wrong) } else { Ok(()) }
     }
+}
+
+/// The files are checked, even where only a release is served.
+async fn of_files(config: &Path) -> Result<Report, LoadError> {
+    let mut config = Config::load(config)?;
+    config.review.required = false;
+    Ok(Loader::start(config).await?.2)
 }
 
 fn as_json(report: &Report) -> String {

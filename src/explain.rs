@@ -29,18 +29,7 @@ pub struct Explain {
 impl Explain {
     pub async fn run(self, config: &Path) -> Outcome {
         let (_, generation, _) = outcome::load_sound(config).await?;
-        let databases: Vec<&str> =
-            generation.config().databases.keys().map(String::as_str).collect();
-        let database = match (self.database.as_deref(), databases.as_slice()) {
-            (Some(name), known) if known.contains(&name) => name,
-            (None, [only]) => only,
-            _ => {
-                return Err(Stop::cannot_run(format_args!(
-                    "--database must be one of {}",
-                    databases.join(", ")
-                )));
-            }
-        };
+        let database = outcome::database(generation.config(), self.database.as_deref())?;
         let unknown =
             || Stop::cannot_run(format_args!("{} has no user `{}`", config.display(), self.user));
         let gate = generation.gate(&self.user, database).ok_or_else(unknown)?;

@@ -4,9 +4,14 @@ mod access;
 mod audit;
 mod check;
 mod demo;
+mod diff;
+mod drift;
 mod explain;
 mod hash_password;
+mod import;
+mod merge;
 mod outcome;
+mod release;
 mod serve;
 mod snapshots;
 mod verify;
@@ -52,6 +57,11 @@ enum Command {
     Audit(audit::Audit),
     Verify(verify::Verify),
     Access(access::Access),
+    Import(import::Import),
+    Merge(merge::Merge),
+    Diff(diff::Diff),
+    Drift(drift::Drift),
+    Release(release::Release),
 }
 
 #[global_allocator]
@@ -83,6 +93,11 @@ async fn run(Cli { config, command, .. }: Cli) -> Outcome {
         Command::Audit(audit) => audit.run(&config).await,
         Command::Verify(verify) => verify.run(&config).await,
         Command::Access(access) => access.run(&config),
+        Command::Import(import) => import.run(&config).await,
+        Command::Merge(merge) => merge.run(),
+        Command::Diff(diff) => diff.run(&config).await,
+        Command::Drift(drift) => drift.run(&config).await,
+        Command::Release(release) => release.run(&config).await,
         Command::HashPassword(hash) => hash.run(),
     }
 }

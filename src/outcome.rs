@@ -140,3 +140,20 @@ pub fn print_json(report: &impl serde::Serialize) -> Outcome {
 pub fn config(path: &Path) -> Result<Config, Stop> {
     Ok(Config::load(path).map_err(LoadError::from)?)
 }
+
+/// The database that was named, or the only one.
+pub fn database<'a>(config: &'a Config, named: Option<&str>) -> Result<&'a str, Stop> {
+    let names: Vec<&str> = config.databases.keys().map(String::as_str).collect();
+    let found = names.iter().find(|name| named.map_or(names.len() == 1, |it| it == **name));
+    found.copied().ok_or_else(|| {
+        Stop::cannot_run(format_args!("--database must be one of {}", names.join(", ")))
+    })
+}
+
+/// Never in the place of another file.
+pub fn create(path: &Path, bytes: &[u8]) -> Outcome {
+    let written = std::fs::File::create_new(path)
+        .and_then(|mut file| file.write_all(bytes).and(file.sync_all()));
+    written
+        .map_err(|error| Stop::cannot_run(format_args!("cannot write {}: {error}", path.display())))
+}

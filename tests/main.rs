@@ -10,6 +10,7 @@
 mod audit;
 mod barrier;
 mod catalog;
+mod changes;
 mod clients;
 mod commands;
 mod faults;

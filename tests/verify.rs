@@ -76,6 +76,50 @@ async fn a_faithful_proxy_passes_on_both_engines() {
 }
 
 #[tokio::test]
+async fn a_sample_that_misses_a_users_rows_is_not_relied_on() {
+    let database = Database::with(PEOPLE).await;
+    let setup = Setup::on_postgres(&database).contract(
+        "people",
+        COLUMNS,
+        "grants: [{roles: [staff], rows: id = 2}]",
+    );
+    let check = &setup.report(&["verify", "--sample", "15"]).1["datasets"][0]["checks"][0];
+    assert_eq!((&check["rows"], &check["sample"]), (&json!(1), &Value::Null));
+}
+
+#[tokio::test]
+async fn rules_whose_meaning_rests_on_types_raise_no_false_alarm() {
+    let database = Database::with(
+        "create table t as select 0.1::real as f, null::numeric as n, timestamp '2026-01-01 11:00' as at",
+    )
+    .await;
+    for rows in ["f in (0.1, 0.7)", "coalesce(n, 5) / 2 > 2", "at < '2026-01-01 12:00+02'"] {
+        let grants = format!("grants: [{{roles: [staff], rows: \"{rows}\"}}]");
+        let (status, report) =
+            Setup::on_postgres(&database).contract("t", "f; n; at", &grants).report(&["verify"]);
+        assert_eq!(status, 0, "{rows}: {report:#}");
+    }
+}
+
+#[tokio::test]
+async fn access_counts_only_the_rules_that_reach_a_column() {
+    let rules = "grants: [{roles: [staff], hide: [a, c]}, {roles: [staff], rows: b = '1', masks: {a: replace-with-null}, hide: [c]},
+                   {roles: [guest], when: principal.team > 'A', hide: [c]}],
+                 restrictions: [{masks: {a: show-last-4}}]";
+    let setup = Setup::on_postgres(&Database::with("").await).contract("t", "a; b; c", rules);
+    let (_, report) = setup.user("bo", &["guest"], json!({"team": "x"})).report(&["access"]);
+    let ana = &report["columns"][0]["users"][0];
+    assert_eq!(
+        (&ana["access"], &ana["all_rows"]),
+        (&json!("replace-with-null, show-last-4"), &json!(false))
+    );
+    assert_eq!(
+        (&report["columns"][1]["users"][1]["access"], &report["columns"][2]["users"]),
+        (&json!("unknown"), &json!([]))
+    );
+}
+
+#[tokio::test]
 async fn each_planted_fault_is_named() {
     let database = Database::with(PEOPLE).await;
     let auditor = governed(Setup::on_postgres(&database));

@@ -66,9 +66,9 @@ pub use compile::{
     Access, Compiled, Dialect, ForeignKey, Policy, Portability, Principal, Settings, Support,
     Table, TableColumn, TableRequest, UserType, Vocabulary,
 };
-#[doc(hidden)]
-pub use contract::model;
 pub use contract::{Contract, Pin};
+#[doc(hidden)]
+pub use contract::{declared_type, model};
 pub use dialect::embedded::Sources;
 pub use dialect::lake::Lake;
 pub use dialect::lazy::short_circuit;

@@ -15,6 +15,8 @@ pub mod audit;
 #[doc(hidden)]
 pub mod auth;
 #[doc(hidden)]
+pub mod change;
+#[doc(hidden)]
 pub mod config;
 mod engine;
 #[doc(hidden)]

@@ -19,6 +19,8 @@ pub(crate) struct Metrics {
     pub reloads: Either,
     pub pool_timeouts: Counter,
     pub connections: Gauge,
+    pub drift: Family<[(&'static str, &'static str); 1], Gauge>,
+    pub drift_checks: Either,
     registry: Registry,
 }
 
@@ -71,7 +73,21 @@ impl Metrics {
             "From taking up a query to handing it to the engine",
             added_latency.clone(),
         );
+        let drift = Family::default();
+        registry.register(
+            "drift",
+            "Differences between contracts and engines at the last check",
+            drift.clone(),
+        );
         Self {
+            drift,
+            drift_checks: Either::new(
+                &mut registry,
+                "drift_checks",
+                "Checks for drift",
+                "result",
+                ["ok", "failed"],
+            ),
             statements: Either::new(
                 &mut registry,
                 "statements",

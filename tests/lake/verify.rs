@@ -1,4 +1,4 @@
-//! `verify` on all four engines.
+//! The commands that read an engine for themselves: `verify`, `import` and `drift`.
 
 use serde_json::json;
 
@@ -19,4 +19,22 @@ async fn it_runs_clean_and_the_engines_agree() {
         report["comparisons"],
         json!([{"dataset": "people", "databases": databases, "result": "same"}])
     );
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn each_engines_drafts_show_no_drift() {
+    let database = Database::with(PEOPLE).await;
+    let lake = Lake::with(&database).await;
+    for engine in crate::rig::LAKES {
+        let setup = Setup::on_lake(&database, &lake).only(&[engine]);
+        assert_eq!(setup.report(&["import", "--table", "people"]).0, 0);
+        let draft = std::fs::read_to_string(setup.path("contracts/people.odcs.yaml")).unwrap();
+        setup.write("contracts/people.odcs.yaml", draft.replace("draft", "active"));
+        assert!(draft.contains("decimal(8,2)"), "{draft}");
+        assert_eq!(
+            setup.report(&["drift"]).1,
+            json!({"ok": true, "findings": [], "broken_contracts": []})
+        );
+    }
 }

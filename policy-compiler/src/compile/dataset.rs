@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::engine::pick;
 use super::rule::{self, Rule};
 use super::{Settings, Support, Table, TableColumn, TableRequest};
 use crate::contract::{Contract, Object, Property};
@@ -52,6 +51,7 @@ pub struct Binding<'a> {
     pub schema: &'a str,
     pub name: &'a str,
     pub is_available: bool,
+    pub request: TableRequest,
     /// The table as it is served, and its column for each property.
     pub served: (&'a Table, Vec<TableColumn>),
     /// The same as it is now, which differs for a pinned dataset.
@@ -59,13 +59,14 @@ pub struct Binding<'a> {
 }
 
 impl Dataset {
-    pub fn binding(&self) -> Binding<'_> {
+    pub fn binding(&self, settings: &Settings) -> Binding<'_> {
         let served = (&*self.table, self.columns.iter().map(|it| it.physical.clone()).collect());
         Binding {
             contract: &self.contract,
             object: &self.object,
             schema: &self.schema,
             name: &self.name,
+            request: request(&self.contract, &self.object, settings),
             is_available: self.refusal(|_| false).is_none(),
             current: match &self.current {
                 Some(current) => current.as_ref().ok().map(|(table, all)| (&**table, all.clone())),
@@ -196,16 +197,7 @@ fn matched(
     let (mut columns, mut missing) = (Vec::new(), None);
     for (index, property) in object.properties.iter().enumerate() {
         let wanted = physical(&property.name, &property.physical_name);
-        let found = pick(&wanted.value, &table.columns, |column| &column.name).and_then(|column| {
-            if crate::rewrite::names_objects(&column.ty) {
-                return Err("has a type whose values name objects of the database; cast it to text in a view");
-            }
-            if column.stored_as.is_some() && matches!(column.ty, Type::Other(_)) {
-                return Err("has a type that cannot be translated; leave it out, or cast it in a view");
-            }
-            Ok(column)
-        });
-        match found {
+        match table.column(&wanted.value) {
             Ok(column) => columns.push(column.clone()),
             Err(problem) => {
                 let message = format!(

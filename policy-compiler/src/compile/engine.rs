@@ -149,6 +149,13 @@ pub struct TableColumn {
 }
 
 impl Table {
+    /// The column that a contract means by this name, or what is wrong in words that follow the name.
+    #[doc(hidden)]
+    pub fn column(&self, name: &str) -> Result<&TableColumn, &'static str> {
+        let column = pick(name, &self.columns, |column| &column.name)?;
+        column.obstacle().map_or(Ok(column), Err)
+    }
+
     /// A stored table with no key.
     pub fn new(schema: &str, name: &str, columns: Vec<TableColumn>) -> Self {
         Self {
@@ -165,6 +172,18 @@ impl Table {
 }
 
 impl TableColumn {
+    /// Why no contract can serve it, in words that follow its name.
+    #[doc(hidden)]
+    pub fn obstacle(&self) -> Option<&'static str> {
+        if crate::rewrite::names_objects(&self.ty) {
+            return Some(
+                "has a type whose values name objects of the database; cast it to text in a view",
+            );
+        }
+        (self.stored_as.is_some() && matches!(self.ty, Type::Other(_)))
+            .then_some("has a type that cannot be translated; leave it out, or cast it in a view")
+    }
+
     /// A column of a built-in type.
     pub fn new(name: &str, ty: Type) -> Self {
         let type_oid = ty.oid();
@@ -196,6 +215,13 @@ impl TableColumn {
 }
 
 impl TableRequest {
+    /// For a table as it is now, with no word on its columns.
+    pub fn new(catalog: Option<&str>, schema: &str, name: &str) -> Self {
+        let (catalog, schema, name) =
+            (catalog.map(str::to_owned), schema.to_owned(), name.to_owned());
+        Self { catalog, schema, name, columns: Vec::new(), pin: None }
+    }
+
     /// The same without its pin, if it has one.
     pub(super) fn unpinned(&self) -> Option<Self> {
         self.pin.is_some().then(|| Self { pin: None, ..self.clone() })

@@ -183,10 +183,16 @@ impl Policy {
         Some(dataset::request(&found.contract, &found.object, &self.settings))
     }
 
+    /// The same datasets, with every row and column open to everyone.
+    #[doc(hidden)]
+    pub fn opened(&self) -> Arc<Self> {
+        unit::opened(self)
+    }
+
     /// Each served dataset, with the table that it stands on.
     #[doc(hidden)]
     pub fn bindings(&self) -> impl Iterator<Item = Binding<'_>> {
-        self.datasets().map(|dataset| dataset.binding())
+        self.datasets().map(|dataset| dataset.binding(&self.settings))
     }
 
     pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {

@@ -150,3 +150,12 @@ pub(super) fn compile(
     }
     Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability }
 }
+
+pub(super) fn opened(policy: &Policy) -> Arc<Policy> {
+    let contracts: Vec<_> = policy.units.iter().map(|it| Arc::new(it.contract.opened())).collect();
+    let tables: HashMap<_, _> =
+        policy.units.iter().flat_map(|it| it.tables.iter().cloned()).collect();
+    let table =
+        |request: &TableRequest| tables.get(request).cloned().unwrap_or_else(|| Err(String::new()));
+    compile(None, &contracts, policy.settings.clone(), &table).policy
+}

@@ -85,6 +85,7 @@ impl Reader {
             description: section.string("description"),
             deprecated: is_deprecated(&section),
             required: node.get("required").and_then(Node::flag) == Some(true),
+            is_physical: types::declared(physical, None, None).is_some(),
             declared_type: types::declared(physical, logical, element),
             classifications: labels.classifications,
             tags: labels.tags,

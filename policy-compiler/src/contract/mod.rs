@@ -19,6 +19,7 @@ mod types;
 pub use model::Contract;
 pub(crate) use model::{Block, Mask, MaskChoice, Object, Property, Rule, Selector};
 pub use pin::Pin;
+pub use types::declared as declared_type;
 
 use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
 
@@ -88,6 +89,22 @@ impl Contract {
     #[doc(hidden)]
     pub fn written(&self) -> (&[Object], &Block) {
         (&self.objects, &self.policy)
+    }
+
+    /// The same datasets and pins, with every row and column open to everyone.
+    pub(crate) fn opened(&self) -> Self {
+        let mut opened = Self { policy: Block::default(), ..self.clone() };
+        let span = crate::document::Span::default();
+        let everyone = Rule {
+            name: "open".to_owned(),
+            roles: vec![crate::document::Located { value: "public".to_owned(), span }],
+            ..Rule::default()
+        };
+        for object in &mut opened.objects {
+            (object.policy.grants, object.policy.restrictions) =
+                (vec![everyone.clone()], Vec::new());
+        }
+        opened
     }
 
     /// The schema that its entry under `servers` with this name gives.

@@ -59,6 +59,8 @@ pub struct Property {
     pub required: bool,
     /// From `physicalType`, else `logicalType`. Only an offline check goes by it.
     pub declared_type: Option<Type>,
+    /// Whether that type is from `physicalType`, and so exact.
+    pub is_physical: bool,
     /// In lower case, with those of every nested field.
     pub classifications: Vec<String>,
     /// In lower case, with those of every nested field.
@@ -76,7 +78,7 @@ pub struct Block {
 }
 
 /// A grant or a restriction.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Rule {
     /// As written, or `grant 2` and the like for a rule without a name.
     pub name: String,

@@ -4,7 +4,7 @@ use crate::value::Type;
 
 /// From `physical` if that is a known spelling, else from `logical`. `element` is what the
 /// property's `items` declares.
-pub(super) fn declared(
+pub fn declared(
     physical: Option<&str>,
     logical: Option<&str>,
     element: Option<Type>,

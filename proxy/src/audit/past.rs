@@ -1,8 +1,10 @@
-//! The policy that was in force at a moment.
+//! What the log says of the past: the policy that was in force, and what was read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 
 use chrono::{DateTime, Utc};
+use serde::Deserialize;
+use serde_json::Value;
 
 use super::export::each;
 use super::{files, kept};
@@ -56,4 +58,55 @@ pub fn at(
         format!("the audit log has no policy from {} or before", time.to_rfc3339())
     })?;
     Ok((kept::standing(&folder, &newest.generation)?, all))
+}
+
+/// An allowed read of some datasets.
+#[derive(PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
+pub(crate) struct Asked {
+    pub principal: String,
+    pub database: String,
+    pub sql: String,
+    pub roles: Vec<String>,
+    #[serde(skip)]
+    pub schemas: Vec<String>,
+}
+
+/// Visits the record of each allowed read of a dataset, replica by replica.
+pub(crate) fn each_read(
+    config: &Config,
+    mut visit: impl FnMut(&str, &Value, &[Value]),
+) -> Result<(), String> {
+    let folder = files::folder(config);
+    let unreadable = |error| format!("cannot read the audit log in {}: {error}", folder.display());
+    for (replica, logs) in files::chains(&folder).map_err(unreadable)? {
+        let read = each(&logs, &["statement"], |_, record| {
+            let datasets =
+                record.get("datasets").and_then(Value::as_array).filter(|it| !it.is_empty());
+            datasets.into_iter().for_each(|datasets| visit(&replica, record, datasets));
+            Ok(())
+        });
+        if read.map_err(unreadable)? > 0 {
+            return Err(format!(
+                "the log of replica {replica} has damaged lines; run `pactgate audit verify`"
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// The last `most` of each replica.
+pub(crate) fn reads(config: &Config, most: usize) -> Result<Vec<Asked>, String> {
+    let mut latest = BTreeMap::<String, VecDeque<Asked>>::new();
+    each_read(config, |replica, record, datasets| {
+        let (kept, Ok(asked)) =
+            (latest.entry(replica.to_owned()).or_default(), Asked::deserialize(record))
+        else {
+            return;
+        };
+        let schemas =
+            datasets.iter().filter_map(|it| Some(it.get("schema")?.as_str()?.to_owned())).collect();
+        kept.push_back(Asked { schemas, ..asked });
+        kept.drain(..kept.len().saturating_sub(most));
+    })?;
+    Ok(latest.into_values().flatten().collect())
 }

@@ -13,6 +13,7 @@ mod model;
 mod oidc;
 mod read;
 mod redact;
+mod review;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -29,7 +30,7 @@ pub(crate) use users::attribute_type;
 
 pub use model::{
     AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
-    Oidc, Secret, TlsFiles, User,
+    Oidc, Review, Secret, TlsFiles, User,
 };
 
 /// Why there is no configuration.

@@ -40,10 +40,25 @@ pub struct Config {
     pub http: Option<SocketAddr>,
     /// How the audit log is kept.
     pub audit: AuditConfig,
+    /// Whether contracts are served only as signed releases, and who signs.
+    pub review: Review,
+    /// How often `serve` compares the contracts with the engines.
+    pub drift_interval: Option<Duration>,
     /// What one client may use.
     pub limits: Limits,
     /// Doubts that do not stop the file from being used.
     pub warnings: Vec<Diagnostic>,
+}
+
+/// Who signs releases.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Review {
+    /// Whether only an activated release is served.
+    pub required: bool,
+    /// Of everyone who proposes or signs.
+    pub keys: BTreeMap<String, ssh_key::PublicKey>,
+    /// By dimension. Any one of them can sign for it.
+    pub owners: BTreeMap<String, Vec<String>>,
 }
 
 /// A server's identity, in PEM files.

@@ -2,13 +2,14 @@
 
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use policy_compiler::document::{Diagnostic, Field, Fields, Findings, Node};
 
 use super::users::{self, Roster};
-use super::{Config, Secret, TlsFiles, audit, databases, directory, limits, oidc};
+use super::{Config, Secret, TlsFiles, audit, databases, directory, limits, oidc, review, units};
 
-const KEYS: [&str; 16] = [
+const KEYS: [&str; 17] = [
     "version",
     "listen",
     "tls",
@@ -25,9 +26,11 @@ const KEYS: [&str; 16] = [
     "oidc",
     "audit",
     "limits",
+    "drift_interval",
 ];
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 const DEFAULT_PORT: u16 = 6543;
+const DEFAULT_DRIFT_INTERVAL: Duration = Duration::from_secs(600);
 const MIN_MASK_KEY_BYTES: usize = 16;
 
 /// Reads the whole tree. The result is incomplete if `found` has gained an error, or `elsewhere`,
@@ -52,7 +55,6 @@ pub(super) fn config(
     let fields =
         Field { key: name, span: root.span, node: root }.fields_in_any_case(&KEYS, found)?;
     check_version(&fields, found)?;
-    check_review(&fields, found);
 
     let roles = fields.get("roles").map(|roles| names(roles, found));
     let declared = users::attributes(fields.get("attributes"), found);
@@ -97,6 +99,8 @@ pub(super) fn config(
         oidc: fields.get("oidc").and_then(|field| oidc::read(field, &declared, folder, found)),
         audit: audit::read(fields.get("audit"), folder, found),
         limits: limits::read(fields.get("limits"), found),
+        review: review::read(fields.get("review"), found),
+        drift_interval: drift_interval(fields.get("drift_interval"), found),
         roles,
         attributes: declared.into_iter().filter_map(|(name, ty)| Some((name, ty?))).collect(),
         users,
@@ -129,14 +133,12 @@ fn check_version(fields: &Fields<'_>, found: &mut Findings) -> Option<()> {
     None
 }
 
-fn check_review(fields: &Fields<'_>, found: &mut Findings) {
-    let review = fields.get("review").and_then(|f| f.fields_in_any_case(&["required"], found));
-    if let Some(required) = review.and_then(|review| review.get("required"))
-        && required.flag(found) == Some(true)
-    {
-        let message = "`review` with `required: true` is not supported by this version";
-        found.error(required.span, message, "remove it, and review contracts before they deploy");
-    }
+fn drift_interval(field: Option<Field<'_>>, found: &mut Findings) -> Option<Duration> {
+    let read =
+        |text: &str| if units::is_off(text) { Some(None) } else { units::duration(text).map(Some) };
+    field.map_or(Some(DEFAULT_DRIFT_INTERVAL), |it| {
+        it.parsed(found, "write a time such as `10min`, or `off`", read)?
+    })
 }
 
 fn mask_key(field: Field<'_>, found: &mut Findings) -> Option<Secret> {

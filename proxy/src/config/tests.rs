@@ -121,7 +121,7 @@ fn plaintext_beyond_loopback_can_be_accepted() {
 
 #[test]
 fn each_mistake_is_one_located_error() {
-    let (version, not_yet) = ("version: 1", "not supported by this version");
+    let version = "version: 1";
     #[rustfmt::skip]
     let cases = [
         (version, "version: 2", 1, "`2`", "version: 1"),
@@ -139,7 +139,7 @@ fn each_mistake_is_one_located_error() {
         (version, "limits: {message_size: 0}", 1, "`0`", "size"),
         (version, "users_from: absent.csv", 1, "absent.csv", "relative"),
         (version, "users_from: users.xlsx", 1, "format", "`.csv`"),
-        (version, "review: {required: true}", 1, not_yet, "remove"),
+        (version, "review: {required: true}", 1, "`owners`", "add"),
         (version, "tls: {cert: a}", 1, "`key`", "add"),
         (version, "tls: {cert: ${CERT}, key: b}", 1, "YAML", "needs quotes"),
         (version, "LISTEN: localhost:1", 2, "duplicate", "keep one"),

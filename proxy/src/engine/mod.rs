@@ -5,6 +5,7 @@ mod copy;
 mod embedded;
 pub mod history;
 pub(crate) mod lake;
+pub(crate) mod listing;
 mod output;
 mod postgres;
 mod queue;
@@ -25,8 +26,9 @@ use crate::config::EngineConfig;
 use crate::wire::Column;
 pub(crate) use copy::Copier;
 use history::History;
+use listing::Listing;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
-pub(crate) use postgres::Reader;
+pub(crate) use postgres::{Reader, location};
 pub(crate) use queue::PoolState;
 pub(crate) use raw::{RawRead, Sample, Sink};
 pub(crate) use router::Router;
@@ -45,6 +47,14 @@ pub(crate) trait Engine: Send + Sync {
     /// A table's snapshots. The error is for an operator.
     async fn history(&self, _table: &TableRequest) -> Result<History, String> {
         Err("this engine keeps no snapshots".to_owned())
+    }
+
+    /// A schema's tables and views. The error is for an operator.
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String>;
+
+    /// For each of these tables by its index, the other logins that can read it, if the engine can say.
+    async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+        Ok(Vec::new())
     }
 
     /// The error is for a report, and so quotes no value.

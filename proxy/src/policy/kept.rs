@@ -69,6 +69,15 @@ pub(super) fn of<'a>(
         });
         databases.insert(name.clone(), described);
     }
+    let manifest = identities(config, databases).to_string();
+    Kept { digest: digest(&manifest), manifest, contracts: texts.into_iter().collect() }
+}
+
+/// A manifest of who holds what, around these descriptions of databases.
+pub(crate) fn identities(
+    config: &Config,
+    databases: Map<String, serde_json::Value>,
+) -> serde_json::Value {
     let users = config.users.iter().map(|(name, user)| {
         let attributes = attributes_as_json(&user.attributes, config);
         (
@@ -85,13 +94,11 @@ pub(super) fn of<'a>(
             "attribute_claims": oidc.attribute_claims,
         })
     });
-    let manifest = json!({
+    json!({
         "version": FORMAT_VERSION,
         "attributes": config.attributes.iter().map(|(name, ty)| (name, ty.to_string())).collect::<BTreeMap<_, _>>(),
         "oidc": oidc,
         "users": users.collect::<Map<_, _>>(),
         "databases": databases,
     })
-    .to_string();
-    Kept { digest: digest(&manifest), manifest, contracts: texts.into_iter().collect() }
 }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use policy_compiler::document::DocumentLimits;
 use policy_compiler::{Compiled, Contract, Diagnostic, Policy, Settings, TableRequest};
 
 use super::files::{self, Stamp, Stamps, contract_files};
-use super::{Database, Generation, Report, RewriteCache};
+use super::{Database, Generation, Report};
+use crate::change::release::{self, Frozen};
 use crate::config::{self, Config, ConfigError};
 use crate::engine::{self, Engine, Survey};
 
@@ -25,7 +26,12 @@ pub enum LoadError {
 
 #[derive(Clone)]
 pub struct Loader {
+    /// As its file has it.
     config: Arc<Config>,
+    /// As it is in force, which a release can change.
+    in_force: Arc<Config>,
+    /// Where one is required, the last that could be trusted, and the length of the history then.
+    release: Option<(Arc<Frozen>, usize)>,
     generations: u64,
     /// Whether the last load could not reach something, and should be tried again.
     pub(super) is_incomplete: bool,
@@ -55,6 +61,29 @@ pub(super) fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parse
 }
 
 impl Loader {
+    fn new(config: Config) -> Self {
+        let config = Arc::new(config);
+        Self {
+            in_force: Arc::clone(&config),
+            config,
+            release: None,
+            generations: 0,
+            is_incomplete: false,
+            parsed: HashMap::new(),
+            loaded: HashMap::new(),
+            stamps: Vec::new(),
+            config_stamps: Vec::new(),
+        }
+    }
+
+    /// Loads a release that is not active yet.
+    pub(crate) async fn trial(config: Config, release: Frozen) -> (Generation, Report) {
+        let (mut loader, mut report) = (Self::new(config), Report::default());
+        loader.release = Some((Arc::new(release), 0));
+        loader.apply_release(&mut report);
+        loader.load_databases(report, Depth::Everything).await
+    }
+
     /// The first load. Whatever cannot be reached is an error; mistakes in contracts are in the report.
     pub async fn start(config: Config) -> Result<(Self, Generation, Report), LoadError> {
         let loaded = Self::start_serving(config).await?;
@@ -68,15 +97,7 @@ impl Loader {
 
     /// As [`Loader::start`], but a database whose engine does not answer is only left out.
     pub async fn start_serving(config: Config) -> Result<(Self, Generation, Report), LoadError> {
-        let mut loader = Self {
-            config: Arc::new(config),
-            generations: 0,
-            is_incomplete: false,
-            parsed: HashMap::new(),
-            loaded: HashMap::new(),
-            stamps: Vec::new(),
-            config_stamps: Vec::new(),
-        };
+        let mut loader = Self::new(config);
         loader.stamps = loader.look();
         let (generation, report) = loader.load(Report::default(), Depth::Everything).await;
         if report.problems.len() > report.engines_down {
@@ -125,18 +146,50 @@ impl Loader {
             .values()
             .flat_map(|database| database.contracts.clone())
             .collect();
+        let contracts = if self.config.review.required {
+            release::watched(&self.config)
+        } else {
+            contract_files(&roots).0
+        };
         let Config { path, users_from, tls, .. } = self.config.as_ref();
         let certificates =
             tls.iter().flat_map(|tls| [&tls.cert, &tls.key].into_iter().chain(&tls.client_ca));
-        let paths = contract_files(&roots)
-            .0
-            .into_iter()
-            .chain(certificates.chain(users_from).chain([path]).cloned());
+        let paths =
+            contracts.into_iter().chain(certificates.chain(users_from).chain([path]).cloned());
         files::stamps(paths)
     }
 
     async fn load(&mut self, mut report: Report, depth: Depth) -> (Generation, Report) {
-        let config = Arc::clone(&self.config);
+        match self.config.review.required.then(|| release::active(&self.config)) {
+            None => self.release = None,
+            Some(Ok((_, length)))
+                if self.release.as_ref().is_some_and(|(_, seen)| length < *seen) =>
+            {
+                report.problems.push("the history of releases has lost its last entries".to_owned())
+            }
+            Some(Ok((release, length))) => self.release = Some((Arc::new(release), length)),
+            Some(Err(problem)) => report.problems.push(problem),
+        }
+        self.apply_release(&mut report);
+        self.load_databases(report, depth).await
+    }
+
+    fn apply_release(&mut self, report: &mut Report) {
+        self.in_force = match &self.release {
+            Some((release, _)) => {
+                let (config, problems) = release.applied_to(&self.config, Some(&self.in_force));
+                report.problems.extend(problems);
+                Arc::new(config)
+            }
+            None if self.config.review.required => {
+                Arc::new(Config { databases: BTreeMap::new(), ..Config::clone(&self.config) })
+            }
+            None => Arc::clone(&self.config),
+        };
+    }
+
+    async fn load_databases(&mut self, mut report: Report, depth: Depth) -> (Generation, Report) {
+        let config = Arc::clone(&self.in_force);
         report.add(config.warnings.clone());
         let mut loaded = HashMap::new();
         for (name, database) in &config.databases {
@@ -183,7 +236,9 @@ impl Loader {
             |database| Ok(Arc::clone(&database.engine)),
         )?;
         let none = Contracts::new();
-        let last_good = before.map_or(&none, |(.., contracts)| contracts);
+        // A release is served whole, and never mixed with another.
+        let last_good =
+            before.filter(|_| self.release.is_none()).map_or(&none, |(.., contracts)| contracts);
 
         let mut settings = self.settings(name, configured);
         let known = before.filter(|(was, ..)| depth == Depth::Changes && was == configured);
@@ -242,18 +297,7 @@ impl Loader {
         };
         report.unavailable.extend(compiled.unavailable);
         report.judge(name, compiled.portability);
-        let (schema, policy) = (configured.schema.clone(), compiled.policy);
-        Ok((
-            Database {
-                engine,
-                survey,
-                schema,
-                policy,
-                accesses: Mutex::default(),
-                cache: RewriteCache::default(),
-            },
-            contracts,
-        ))
+        Ok((Database::new(engine, survey, &configured.schema, compiled.policy), contracts))
     }
 
     /// Every contract that could be parsed, and the files that are already known to be broken.
@@ -263,6 +307,12 @@ impl Loader {
         configured: &config::Database,
         report: &mut Report,
     ) -> (Contracts, Vec<PathBuf>) {
+        if let Some((release, _)) = &self.release {
+            let frozen =
+                release.standing.databases.get(name).into_iter().flat_map(|it| &it.contracts);
+            frozen.clone().for_each(|contract| report.list(contract, Some(name)));
+            return (frozen.map(|it| (it.file().into(), Arc::clone(it))).collect(), Vec::new());
+        }
         let (paths, problems) = contract_files(&configured.contracts);
         report.problems.extend(problems);
         let own = files::stamp(&self.config.path);
@@ -302,10 +352,16 @@ impl Loader {
         settings.pin.clone_from(&configured.pin);
         settings.accept_review = configured.accept_review.iter().cloned().collect();
         settings.server.clone_from(&configured.server);
-        settings.attributes = Some(self.config.attributes.clone());
-        settings.roles = self.config.roles.as_ref().map(|roles| roles.iter().cloned().collect());
-        settings.held_roles =
-            Some(self.config.users.values().flat_map(|user| user.roles.iter().cloned()).collect());
+        settings.attributes = Some(self.in_force.attributes.clone());
+        settings.roles = self
+            .config
+            .roles
+            .as_ref()
+            .filter(|_| self.release.is_none())
+            .map(|roles| roles.iter().cloned().collect());
+        settings.held_roles = Some(
+            self.in_force.users.values().flat_map(|user| user.roles.iter().cloned()).collect(),
+        );
         settings.mask_key =
             self.config.mask_key.as_ref().map(|key| key.expose().as_bytes().to_vec());
         settings

@@ -21,7 +21,7 @@ use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use files::contract_files;
 pub(crate) use files::expectation_files;
-pub(crate) use kept::{attributes_as_json, digest};
+pub(crate) use kept::{attributes_as_json, digest, identities};
 pub use loader::{LoadError, Loader};
 pub use report::{Listed, Report};
 pub use standing::{Contracts, Standing};
@@ -65,6 +65,13 @@ pub struct Gate {
     access: Arc<Access>,
 }
 
+impl Database {
+    fn new(engine: Arc<dyn Engine>, survey: Survey, schema: &str, policy: Arc<Policy>) -> Self {
+        let (accesses, cache) = Default::default();
+        Self { engine, survey, schema: schema.to_owned(), policy, accesses, cache }
+    }
+}
+
 impl Generation {
     /// `None` if there is no such user or database.
     pub fn gate(&self, user: &str, database: &str) -> Option<Gate> {
@@ -73,6 +80,26 @@ impl Generation {
 
     pub(crate) fn principal(&self, user: &str) -> Option<Principal> {
         Some(self.config.users.get(user)?.principal(user))
+    }
+
+    /// The same datasets with no rule in force, for checks of the data itself.
+    pub(crate) fn opened(&self) -> Self {
+        let open = |(name, database): (&String, &Arc<Database>)| {
+            let Database { engine, survey, schema, policy, .. } = database.as_ref();
+            (
+                name.clone(),
+                Arc::new(Database::new(
+                    Arc::clone(engine),
+                    survey.clone(),
+                    schema,
+                    policy.opened(),
+                )),
+            )
+        };
+        Self {
+            databases: self.databases.iter().map(open).collect(),
+            ..self.with(self.config().clone())
+        }
     }
 
     /// The same contracts and engines under other users or ports.

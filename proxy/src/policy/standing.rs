@@ -57,8 +57,18 @@ struct KeptFile {
 }
 
 impl Standing {
-    /// From the files. A mistake in any contract is an error.
+    /// What is in force: the active release where one is required, and else the files.
     pub fn read(config: &Config) -> Result<Self, LoadError> {
+        if !config.review.required {
+            return Self::of_files(config);
+        }
+        let (release, _) =
+            crate::change::release::active(config).map_err(LoadError::Unreachable)?;
+        Ok(Self { users: release.applied_to(config, None).0.users, ..release.standing })
+    }
+
+    /// A mistake in any contract is an error.
+    pub(crate) fn of_files(config: &Config) -> Result<Self, LoadError> {
         let (mut databases, own) = (BTreeMap::new(), config.path.canonicalize().ok());
         for (name, database) in &config.databases {
             let (paths, problems) = contract_files(&database.contracts);
@@ -106,10 +116,12 @@ impl Standing {
         }
         for (name, KeptDatabase { schema, server, contracts }) in manifest.databases {
             let read = |it: &KeptFile| {
-                Contract::read(&it.file, &contract(&it.sha256)?)
-                    .0
-                    .map(Arc::new)
-                    .ok_or_else(unreadable)
+                let (contract, found) = Contract::read(&it.file, &contract(&it.sha256)?);
+                // A contract comes back less its broken parts, which may be restrictions.
+                match found.iter().find(|it| it.is_error()) {
+                    Some(mistake) => Err(mistake.to_string()),
+                    None => contract.map(Arc::new).ok_or_else(unreadable),
+                }
             };
             let contracts = contracts.iter().map(read).collect::<Result<_, _>>()?;
             standing.databases.insert(name, Contracts { schema, server, contracts });

@@ -1,6 +1,8 @@
 //! Listens for clients, carries changes of policy to the sessions that are open, and drains them.
 
+mod drift;
 mod http;
+mod private;
 mod sessions;
 
 use std::net::SocketAddr;
@@ -19,6 +21,7 @@ use crate::metrics::METRICS;
 use crate::policy::{self, Generation, Loader};
 use crate::session;
 use crate::wire::tls::ServerTls;
+pub(crate) use private::Private;
 pub(crate) use sessions::Registration;
 use sessions::Sessions;
 
@@ -175,21 +178,6 @@ impl Server {
         Ok(Self { listener, http, loader, shared })
     }
 
-    /// Serves one generation, with no reloading, until the task is dropped.
-    pub(crate) fn unchanging(generation: Generation) -> Result<(SocketAddr, JoinSet<()>), String> {
-        let (listener, mut task) = (listen(generation.config.listen)?, JoinSet::new());
-        let address = listener.local_addr().map_err(|error| error.to_string())?;
-        let shared = Shared::open(generation)?;
-        task.spawn(async move {
-            let mut sessions = JoinSet::new();
-            loop {
-                let (socket, peer) = accept(&listener).await;
-                shared.admit(socket, peer, &mut sessions);
-            }
-        });
-        Ok((address, task))
-    }
-
     pub fn address(&self) -> std::io::Result<SocketAddr> {
         self.listener.local_addr()
     }
@@ -204,6 +192,7 @@ impl Server {
                 |generation| tokio::task::block_in_place(|| publisher.publish(generation));
             policy::watch(loader, &hang_up, publish).await;
         });
+        services.spawn(drift::watch(Arc::clone(&shared)));
         if let Some(http) = http {
             services.spawn(http::serve(http, Arc::clone(&shared)));
         }

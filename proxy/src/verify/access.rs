@@ -74,12 +74,14 @@ pub fn columns(
             for principal in standing.principals() {
                 let mut evaluator =
                     Evaluator::new(&principal, &standing.attributes, now.naive_utc());
-                let (access, all_rows, [grants, restrictions]) =
-                    match rules.entitlement(&principal.roles, &mut evaluator) {
-                        Ok(it) if it.seen(index) == Seen::Absent => continue,
-                        Ok(it) => (it.seen(index).to_string(), !it.filters(), it.rules_of(index)),
-                        Err(Unknown(_)) => ("unknown".to_owned(), false, Default::default()),
-                    };
+                let (access, all_rows, [grants, restrictions]) = match rules
+                    .entitlement(&principal.roles, &mut evaluator)
+                {
+                    Ok(it) if it.seen(index) == Seen::Absent => continue,
+                    Ok(it) => (it.seen(index).to_string(), !it.filters(index), it.rules_of(index)),
+                    Err(_) if rules.grants_of(index).next().is_none() => continue,
+                    Err(Unknown(_)) => ("unknown".to_owned(), false, Default::default()),
+                };
                 let user = principal.name;
                 let acting = actors.iter().filter(|(login, it)| {
                     **login != user && it.may_act_as.iter().any(|it| *it == user || it == "*")

@@ -20,13 +20,11 @@ use std::collections::BTreeSet;
 use chrono::{SecondsFormat, Utc};
 use policy_compiler::sql::quote_identifier;
 use policy_compiler::{Binding, Principal};
-use tempfile::TempDir;
-use tokio::task::JoinSet;
 
-use crate::config::{Config, Secret, User};
+use crate::config::Config;
 use crate::engine::Reader;
 use crate::policy::{Database, Generation, digest};
-use crate::server::Server;
+use crate::server::Private;
 use model::{Entitlement, Evaluator, Rules, Seen, Unknown};
 pub use report::{Check, Comparison, DatasetReport, Expected, Finding, Report, Status};
 
@@ -115,10 +113,15 @@ pub async fn verify(
         return Err(format!("no dataset `{name}` is served"));
     }
     let expected = expectations::read(config, databases.iter().map(|(name, _)| *name))?;
-    let (url, _server) = match &options.through {
-        Some(url) => (url.clone(), None),
-        None => private_proxy(&generation, expectations::users(&expected))?,
-    };
+    let users = expectations::users(&expected);
+    let private =
+        options.through.is_none().then(|| Private::start(&generation, users)).transpose()?;
+    let url = private
+        .as_ref()
+        .map(|it| &it.url)
+        .or(options.through.as_ref())
+        .cloned()
+        .unwrap_or_default();
 
     let mut report = Report {
         time: Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true),
@@ -227,26 +230,4 @@ async fn check_one(
         rows::compare(&subject, sample.as_ref(), missing, reader, check).await?;
     probes::barrier(&subject, &hidden, reader, check).await;
     Some(reading)
-}
-
-/// Serves on loopback until its task is dropped. Its audit log is thrown away.
-fn private_proxy(
-    generation: &Generation,
-    users: Vec<(String, User)>,
-) -> Result<(String, Option<(JoinSet<()>, TempDir)>), String> {
-    let folder =
-        tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-    let [login, password] = [(); 2].map(|()| format!("v{:032x}", rand::random::<u128>()));
-    let mut config = generation.config().clone();
-    (config.http, config.tls, config.oidc, config.audit.key) = (None, None, None, None);
-    (config.listen, config.state) = (([127, 0, 0, 1], 0).into(), folder.path().to_owned());
-    config.limits.statement_timeout = None;
-    let verifier = User {
-        password: Some(Secret::new(&password)),
-        may_act_as: vec!["*".to_owned()],
-        ..User::default()
-    };
-    config.users.extend([(login.clone(), verifier)].into_iter().chain(users));
-    let (address, tasks) = Server::unchanging(generation.with(config))?;
-    Ok((format!("postgres://{login}:{password}@{address}/?sslmode=disable"), Some((tasks, folder))))
 }

@@ -94,7 +94,8 @@ pub(super) async fn columns(
             "SELECT {} FROM {table} AS \"verify's probe\" WHERE false",
             quote_identifier(name)
         );
-        if let Some(what) = unrefused(reader.run(&sql).await, SqlState::UNDEFINED_COLUMN) {
+        let reply = if shown.contains(name) { Ok(()) } else { reader.run(&sql).await };
+        if let Some(what) = unrefused(reply, SqlState::UNDEFINED_COLUMN) {
             check.fail(
                 "column",
                 Some(name),

@@ -15,6 +15,7 @@ use crate::engine::{RawRead, Reader};
 /// A difference counts only if it is there this often, while the stored rows behind it stay the same.
 const ATTEMPTS: usize = 6;
 const MAX_LOOKUP_CELLS: u64 = 2_000_000;
+const FEWEST_SAMPLED: u64 = 3;
 const MAX_HIDDEN_VALUES: usize = 8;
 
 /// Clear columns, each with its value in some hidden row, as SQL.
@@ -277,6 +278,11 @@ impl Comparison<'_> {
             let modelled = modelled.inspect_err(|reason| check.doubt(None, reason)).ok()?;
             let observed =
                 self.observe(reader).await.inspect_err(|it| check.fail("error", None, it)).ok()?;
+            // A sample in which the user has next to no rows would prove nothing of their masks.
+            if self.sample.is_some() && modelled.visible.rows.count() < FEWEST_SAMPLED {
+                (self.sample, check.sample) = (None, None);
+                return Box::pin(self.run(reader, check)).await;
+            }
             let (due, differing) =
                 (&modelled.visible.rows, modelled.visible.rows.differing(&observed.rows));
             let written = first.get_or_insert_with(|| due.clone()).differing(due);

@@ -29,6 +29,7 @@ use policy_compiler::{
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
+use super::listing::Listing;
 use super::{Engine, Link, RawRead, Sink, Survey};
 use crate::config::CsvOptions;
 
@@ -123,6 +124,11 @@ impl Engine for Embedded {
     async fn history(&self, table: &TableRequest) -> Result<History, String> {
         let history = tables::history(&self.folder, &table.name).await;
         history.map_err(|error| error.to_string())?.ok_or_else(|| self.lacks(&table.name))
+    }
+
+    async fn list(&self, _: Option<&str>, _: &str) -> Result<Vec<Listing>, String> {
+        let names = tables::names(&self.folder).map_err(|error| error.to_string())?;
+        Ok(names.into_iter().map(Listing::from).collect())
     }
 
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {

@@ -17,6 +17,7 @@ use policy_compiler::{Execution, Lake, Planned, SqlError, TableRequest};
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
+use super::listing::Listing;
 use super::queue::Queue;
 use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
 use crate::config::LakeConfig;
@@ -58,6 +59,11 @@ impl Engine for LakeEngine {
 
     async fn history(&self, request: &TableRequest) -> Result<History, String> {
         survey::history(self.client.as_ref(), request).await
+    }
+
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+        let tables = self.client.tables(catalog.unwrap_or_default(), schema).await;
+        Ok(tables.map_err(survey::words)?.into_iter().map(|it| it.name.into()).collect())
     }
 
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {

@@ -19,7 +19,7 @@ const PROBE: &str = "SELECT CAST(2 AS DECIMAL(38, 18)) / CAST(3 AS DECIMAL(38, 1
 const PROBED: [&str; 2] = ["0.666666666666666667", "1.500000000000000001"];
 
 /// These statements read no row and hold no key, so an operator may see what the engine says.
-fn words(fault: Fault) -> String {
+pub(super) fn words(fault: Fault) -> String {
     fault.message.lines().next().unwrap_or_default().chars().take(400).collect()
 }
 

@@ -5,6 +5,7 @@ mod connection;
 mod errors;
 mod exchange;
 mod link;
+mod listing;
 mod login;
 mod pool;
 mod reader;
@@ -17,8 +18,9 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
-use policy_compiler::TableRequest;
+use policy_compiler::{Table, TableRequest};
 
+use super::listing::Listing;
 use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
 use crate::config::Secret;
 use address::Address;
@@ -31,6 +33,12 @@ pub(super) struct Postgres {
     /// `pg_catalog`, and the schemas in which extensions have their operators. It is a new `Arc`
     /// after each survey.
     search_path: ArcSwap<String>,
+}
+
+/// Which login on which database of which server a URL means.
+pub(crate) fn location(url: &Secret) -> Option<String> {
+    let Address { user, host, port, database, .. } = Address::parse(url.expose()).ok()?;
+    Some(format!("{user}@{host}:{port}/{database}"))
 }
 
 impl Postgres {
@@ -55,6 +63,14 @@ impl Engine for Postgres {
         connection.close().await;
         self.search_path.store(Arc::new(search_path));
         Ok(survey)
+    }
+
+    async fn list(&self, _: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+        listing::list(&self.pool.address, schema).await
+    }
+
+    async fn other_readers(&self, tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+        listing::other_readers(&self.pool.address, tables).await
     }
 
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {

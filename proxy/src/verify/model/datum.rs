@@ -128,7 +128,14 @@ impl Datum {
             Self::Bool(_) => Self::parse(text, &Type::Bool),
             Self::Int(_) | Self::Decimal(_) => Self::parse(text, &Type::Numeric(None)),
             Self::Date(_) => Self::parse(text, &Type::Date),
-            Self::Moment(_) => Self::parse(text, &Type::TimestampTz),
+            // Whether a zone in it counts depends on a type that is not kept here.
+            Self::Moment(_) => Self::parse(text, &Type::TimestampTz).and_then(|zoned| {
+                if Self::parse(text, &Type::Timestamp)? == zoned {
+                    Ok(zoned)
+                } else {
+                    Err(UNSUPPORTED)
+                }
+            }),
             Self::Label(_) => Self::parse(text, &Type::Uuid).or(Ok(Self::Label(text.clone()))),
             _ => Ok(Self::Text(text.clone())),
         }

@@ -93,12 +93,22 @@ impl Evaluator {
             }
             Term::Call(name, arguments) => {
                 let values = arguments.iter().map(|it| self.value(it, scope, lookups));
-                functions::apply(name, &values.collect::<Known<Vec<_>>>()?)
+                let values = values.collect::<Known<Vec<_>>>()?;
+                match (name.as_str(), values.as_slice()) {
+                    ("/", [Datum::Int(a), Datum::Int(b)])
+                        if a.checked_rem(*b) != Some(0) && chooses(term) =>
+                    {
+                        Err(UNSUPPORTED)
+                    }
+                    _ => functions::apply(name, &values),
+                }
             }
             Term::Quantified { operands, operator, all } => {
                 let [value, array] = operands.each_ref().map(|it| self.value(it, scope, lookups));
                 match (value?, array?) {
                     (_, Datum::Null) => Ok(Datum::Null),
+                    // A list is compared as `real` or as `double precision`, by a type that is not kept here.
+                    (Datum::Float(_), _) => Err(UNSUPPORTED),
                     (value, Datum::Array(items)) => connect(
                         !all,
                         items.iter().map(|item| self.step().and(value.compare(operator, item))),
@@ -172,6 +182,16 @@ impl Evaluator {
             self.join(select, rest, Some(&Scope { table, columns, row, outer }), lookups, items)
         })
     }
+}
+
+/// Whether an integer from it may stand for a decimal, which another branch would have given.
+fn chooses(term: &Term) -> bool {
+    let mut found = false;
+    term.visit(&mut |it| {
+        found |= matches!(it, Term::Case(..))
+            || matches!(it, Term::Call(name, _) if name == "coalesce" || name == "nullif")
+    });
+    found
 }
 
 /// `OR` if `decisive` is true, and else `AND`.

@@ -13,7 +13,8 @@ mod term;
 
 pub(crate) use datum::Datum;
 pub(crate) use evaluate::{Evaluator, Lookup, Lookups};
-pub(crate) use rules::{Cell, Entitlement, Rules, Seen, selects};
+pub(crate) use rules::{Cell, Entitlement, Rules, Seen, selects, treatment};
+pub(crate) use term::Term;
 
 /// Why something could not be worked out. It quotes no value.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -70,7 +70,8 @@ pub(crate) fn selects(selector: &Selector, property: &Property) -> bool {
     }
 }
 
-fn effect<'a>(rule: &'a Rule, property: &Property) -> Effect<'a> {
+/// `None` if the rule hides the column, and else its mask if it has one.
+pub(crate) fn treatment<'a>(rule: &'a Rule, property: &Property) -> Option<Option<&'a MaskChoice>> {
     let mut hidden = rule.hide.iter().any(|it| selects(&it.value, property));
     hidden |= rule
         .columns
@@ -78,11 +79,15 @@ fn effect<'a>(rule: &'a Rule, property: &Property) -> Effect<'a> {
         .is_some_and(|kept| kept.iter().all(|it| !selects(&it.value, property)));
     let matching = rule.masks.iter().filter(|(selector, _)| selects(&selector.value, property));
     let best = matching.min_by_key(|(selector, _)| !matches!(selector.value, Selector::Column(_)));
-    match best.map(|(_, mask)| &mask.value) {
-        _ if hidden => Effect::Hides,
-        Some(mask @ MaskChoice::Sql(sql)) => Effect::Masks(mask, Term::parse(sql)),
-        Some(mask) => Effect::Masks(mask, Err(UNSUPPORTED)),
-        None => Effect::Shows,
+    (!hidden).then(|| best.map(|(_, mask)| &mask.value))
+}
+
+fn effect<'a>(rule: &'a Rule, property: &Property) -> Effect<'a> {
+    match treatment(rule, property) {
+        None => Effect::Hides,
+        Some(Some(mask @ MaskChoice::Sql(sql))) => Effect::Masks(mask, Term::parse(sql)),
+        Some(Some(mask)) => Effect::Masks(mask, Err(UNSUPPORTED)),
+        Some(None) => Effect::Shows,
     }
 }
 
@@ -195,10 +200,11 @@ impl<'a> Entitlement<'a> {
         !self.grants.is_empty()
     }
 
-    /// Whether some rows may be hidden.
-    pub fn filters(&self) -> bool {
-        self.grants.iter().all(|it| it.rows.is_some())
-            || self.restrictions.iter().any(|it| it.rows.is_some())
+    /// Whether the column may be withheld in some rows.
+    pub fn filters(&self, column: usize) -> bool {
+        let mut showing =
+            self.grants.iter().filter(|it| !matches!(it.effect(column), Effect::Hides));
+        showing.all(|it| it.rows.is_some()) || self.restrictions.iter().any(|it| it.rows.is_some())
     }
 
     /// The names of the grants that show a column, and of the restrictions that narrow it or its rows.
@@ -249,7 +255,10 @@ impl<'a> Entitlement<'a> {
             _ if self.grants.iter().all(hides) || self.restrictions.iter().any(hides) => {
                 Seen::Absent
             }
-            last if !last.is_empty() => Seen::Masked(last),
+            last if !last.is_empty() && always => Seen::Masked(last),
+            last if !last.is_empty() => {
+                Seen::Masked(masks(&[&self.grants[..], &self.restrictions].concat()))
+            }
             _ if always => Seen::Clear,
             _ if self.grants.iter().any(shows) => Seen::Conditional,
             _ => Seen::Masked(masks(&self.grants)),

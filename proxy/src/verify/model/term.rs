@@ -13,7 +13,7 @@ use sqlparser::tokenizer::Token;
 use super::{Datum, Known, UNSUPPORTED, functions};
 
 #[derive(Debug)]
-pub(super) enum Term {
+pub(crate) enum Term {
     Constant(Datum),
     /// A column or an attribute, after its qualifier.
     Name(Option<String>, String),
@@ -32,7 +32,7 @@ pub(super) enum Term {
 }
 
 #[derive(Debug)]
-pub(super) struct Select {
+pub(crate) struct Select {
     pub item: Term,
     /// Each as the parts of its name, and its alias.
     pub from: Vec<(Vec<String>, String)>,

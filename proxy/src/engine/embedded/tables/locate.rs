@@ -21,20 +21,31 @@ pub(super) struct Found {
     pub format: Format,
 }
 
+/// The name, the extension and the format of what may be a table.
+fn table_at(path: &Path) -> Option<(&str, &str, Format)> {
+    let entry = path.file_name()?.to_str()?;
+    match entry.rsplit_once('.') {
+        // Spark gives this extension to folders too.
+        Some((stem, end)) if end.eq_ignore_ascii_case("parquet") => {
+            Some((stem, end, Format::Parquet))
+        }
+        _ if path.is_dir() => Some((entry, "", Format::Parquet)),
+        Some((stem, end)) if end.eq_ignore_ascii_case("csv") => Some((stem, end, Format::Csv)),
+        _ => None,
+    }
+}
+
+pub(in crate::engine::embedded) fn names(folder: &Path) -> Result<Vec<String>, TableError> {
+    let paths = entries(folder)?;
+    let names = paths.iter().filter_map(|path| table_at(path)).map(|(name, ..)| name.to_owned());
+    Ok(names.filter(|name| !name.starts_with('.')).collect())
+}
+
 pub(super) fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {
     let folded = name.to_lowercase();
     let (mut exact, mut loose) = (Vec::new(), Vec::new());
     for path in entries(folder)? {
-        let Some(entry) = path.file_name().and_then(|entry| entry.to_str()) else { continue };
-        let (stem, extension, format) = match entry.rsplit_once('.') {
-            // Spark gives this extension to folders too.
-            Some((stem, end)) if end.eq_ignore_ascii_case("parquet") => {
-                (stem, end, Format::Parquet)
-            }
-            _ if path.is_dir() => (entry, "", Format::Parquet),
-            Some((stem, end)) if end.eq_ignore_ascii_case("csv") => (stem, end, Format::Csv),
-            _ => continue,
-        };
+        let Some((stem, extension, format)) = table_at(&path) else { continue };
         if stem.to_lowercase() == folded {
             let format = if path.join("metadata").is_dir() { Format::Iceberg } else { format };
             let is_exact = stem == name && matches!(extension, "" | "csv" | "parquet");

@@ -22,6 +22,7 @@ use policy_compiler::value::Type;
 use tokio::task::spawn_blocking;
 
 pub(super) use self::error::TableError;
+pub(super) use self::locate::names;
 use self::locate::{Format, Found};
 use crate::config::CsvOptions;
 use crate::engine::history::History;

@@ -43,9 +43,16 @@ impl From<&CsvOptions> for Options {
     }
 }
 
-/// Reads the whole file, so it blocks.
+/// Reads the whole file, so it blocks. With nothing `wanted`, the first row names columns of text.
 pub(super) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<Table, TableError> {
-    let layout = Layout::detect(&Source::open(&found.path, &|| false)?, wanted, &options)?;
+    let (source, mut wanted) = (Source::open(&found.path, &|| false)?, wanted.to_vec());
+    if wanted.is_empty() {
+        let header = header::find(&source, &[], &options)?;
+        let names = header.record.fields().map(str::trim).filter(|name| !name.is_empty());
+        wanted = names.map(|name| Wanted { name: name.to_owned(), declared: None }).collect();
+    }
+    let layout = Layout::detect(&source, &wanted, &options)?;
+    drop(source);
     let columns =
         layout.columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
     let is_checked = layout.columns.len() == wanted.len();

@@ -1,0 +1,109 @@
+//! Conditions over named facts, as a binary decision diagram. Equal conditions are one node.
+
+use std::collections::{HashMap, HashSet};
+
+pub(super) type Formula = usize;
+pub(super) const FALSE: Formula = 0;
+pub(super) const TRUE: Formula = 1;
+
+const MAX_STEPS: usize = 2_000_000;
+
+#[derive(Default)]
+pub(super) struct Logic {
+    facts: Vec<String>,
+    /// A fact, and the formula if it is false and if it is true. A formula is its index plus 2.
+    nodes: Vec<(usize, Formula, Formula)>,
+    known: HashMap<(usize, Formula, Formula), Formula>,
+    choices: HashMap<[Formula; 3], Formula>,
+}
+
+impl Logic {
+    /// Whether it has given up, so that no later formula means anything.
+    pub fn is_exhausted(&self) -> bool {
+        self.choices.len() > MAX_STEPS
+    }
+
+    pub fn fact(&mut self, name: String) -> Formula {
+        let index = self.facts.iter().position(|it| *it == name).unwrap_or_else(|| {
+            self.facts.push(name);
+            self.facts.len() - 1
+        });
+        self.node(index, FALSE, TRUE)
+    }
+
+    fn node(&mut self, fact: usize, no: Formula, yes: Formula) -> Formula {
+        if no == yes {
+            return no;
+        }
+        *self.known.entry((fact, no, yes)).or_insert_with(|| {
+            self.nodes.push((fact, no, yes));
+            self.nodes.len() + 1
+        })
+    }
+
+    fn parts(&self, formula: Formula) -> Option<(usize, Formula, Formula)> {
+        self.nodes.get(formula.checked_sub(2)?).copied()
+    }
+
+    /// If the first then the second, else the third.
+    pub fn choose(&mut self, operands @ [test, then, otherwise]: [Formula; 3]) -> Formula {
+        if test <= TRUE || then == otherwise || self.is_exhausted() {
+            return if test == TRUE { then } else { otherwise };
+        }
+        if let Some(known) = self.choices.get(&operands) {
+            return *known;
+        }
+        // The newest fact goes on top, so that adding a rule to a formula costs little.
+        let fact = operands.iter().filter_map(|it| Some(self.parts(*it)?.0)).max().unwrap_or(0);
+        let [no, yes] = [false, true].map(|truth| {
+            let given = operands.map(|it| match self.parts(it) {
+                Some((top, no, yes)) if top == fact => {
+                    if truth {
+                        yes
+                    } else {
+                        no
+                    }
+                }
+                _ => it,
+            });
+            self.choose(given)
+        });
+        let formula = self.node(fact, no, yes);
+        self.choices.insert(operands, formula);
+        formula
+    }
+
+    pub fn and(&mut self, a: Formula, b: Formula) -> Formula {
+        self.choose([a, b, FALSE])
+    }
+
+    pub fn or(&mut self, a: Formula, b: Formula) -> Formula {
+        self.choose([a, TRUE, b])
+    }
+
+    /// `a` and not `b`.
+    pub fn without(&mut self, a: Formula, b: Formula) -> Formula {
+        self.choose([b, FALSE, a])
+    }
+
+    /// Whether it can be true, when `given` settles some of the facts.
+    pub fn can_hold(&self, formula: Formula, given: impl Fn(&str) -> Option<bool>) -> bool {
+        let (mut waiting, mut seen) = (vec![formula], HashSet::new());
+        while let Some(next) = waiting.pop() {
+            match self.parts(next) {
+                None if next == TRUE => return true,
+                Some((fact, no, yes)) if seen.insert(next) => {
+                    let truth = self.facts.get(fact).and_then(|name| given(name));
+                    waiting.extend(
+                        (truth != Some(true))
+                            .then_some(no)
+                            .into_iter()
+                            .chain((truth != Some(false)).then_some(yes)),
+                    );
+                }
+                _ => {}
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,193 @@
+//! Judges a change of contracts.
+//!
+//! `shape` compares what they describe, and `access` what their rules do, by the `logic` of when
+//! each cell is shown in which way.
+
+mod access;
+mod codes;
+mod logic;
+mod shape;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::Arc;
+
+use policy_compiler::{Contract, Diagnostic, Policy, Settings};
+use serde::Serialize;
+
+use crate::config::User;
+use crate::policy::contract_files;
+pub use codes::{Bump, Code, Decision, Dimension};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Change {
+    pub code: Code,
+    pub dimension: Dimension,
+    pub file: String,
+    pub dataset: Option<String>,
+    pub column: Option<String>,
+    pub message: String,
+    /// For a change of access: the roles that it reaches alone, with `public` for everyone.
+    pub roles: Vec<String>,
+    /// The configured users whose roles it reaches.
+    pub users: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub decision: Decision,
+    pub bump: Bump,
+    pub changes: Vec<Change>,
+}
+
+/// By relative path.
+pub type Files = BTreeMap<String, Arc<Contract>>;
+
+type Users = BTreeMap<String, User>;
+
+/// Gathers the changes of one file.
+struct Notes<'a> {
+    file: &'a str,
+    changes: Vec<Change>,
+}
+
+/// A dataset and a column, either of which may be absent.
+type Place<'a> = (Option<&'a str>, Option<&'a str>);
+
+impl Change {
+    pub(crate) fn new(code: Code, file: &str, message: impl Into<String>) -> Self {
+        let (dimension, file, message) = (code.dimension(), file.to_owned(), message.into());
+        Self {
+            code,
+            dimension,
+            file,
+            dataset: None,
+            column: None,
+            message,
+            roles: Vec::new(),
+            users: Vec::new(),
+        }
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let place: Vec<&str> =
+            [&self.dataset, &self.column].into_iter().flatten().map(String::as_str).collect();
+        write!(
+            f,
+            "{}: {}",
+            if place.is_empty() { self.file.clone() } else { place.join(".") },
+            self.message
+        )?;
+        if self.users.is_empty() {
+            Ok(())
+        } else {
+            write!(f, " (users: {})", self.users.join(", "))
+        }
+    }
+}
+
+impl Notes<'_> {
+    fn add(
+        &mut self,
+        code: Code,
+        (dataset, column): Place<'_>,
+        message: impl Into<String>,
+    ) -> &mut Change {
+        let (dataset, column) = (dataset.map(str::to_owned), column.map(str::to_owned));
+        self.changes.push_mut(Change { dataset, column, ..Change::new(code, self.file, message) })
+    }
+}
+
+impl Diff {
+    pub(crate) fn of(changes: Vec<Change>) -> Self {
+        let decision = changes.iter().map(|it| it.code.decision()).max().unwrap_or(Decision::Allow);
+        let bump = changes.iter().map(|it| it.code.bump()).max().unwrap_or(Bump::None);
+        Self { decision, bump, changes }
+    }
+}
+
+/// The contracts in a file or beneath a folder, and their mistakes.
+pub fn read(root: &Path) -> Result<(Files, Vec<Diagnostic>), String> {
+    let (paths, problems) = contract_files(&[root.to_owned()]);
+    problems.into_iter().next().map_or(Ok(()), Err)?;
+    let (mut files, mut mistakes) = (Files::new(), Vec::new());
+    for path in paths {
+        let relative = path.strip_prefix(root).ok().filter(|it| *it != Path::new(""));
+        let name =
+            relative.or(path.file_name().map(Path::new)).unwrap_or(&path).display().to_string();
+        let bytes = std::fs::read(&path)
+            .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        let (contract, found) = Contract::read(&name, &bytes);
+        files.extend(contract.map(|it| (name, Arc::new(it))));
+        mistakes.extend(found);
+    }
+    let contracts: Vec<_> = files.values().cloned().collect();
+    mistakes.extend(
+        Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new())).diagnostics,
+    );
+    mistakes.retain(Diagnostic::is_error);
+    Ok((files, mistakes))
+}
+
+/// Pairs files by relative path, and two single files with each other.
+pub fn of_paths(base: &Path, candidate: &Path, users: &Users) -> Result<Diff, String> {
+    let ((mut old, _), (new, mistakes)) = (read(base)?, read(candidate)?);
+    if base.is_file() && candidate.is_file() {
+        old = new.keys().cloned().zip(old.into_values()).collect();
+    }
+    let invalid = mistakes.iter().map(|it| {
+        Change::new(
+            Code::ValidationFailed,
+            it.source.name(),
+            format!("line {}: {}", it.line(), it.message),
+        )
+    });
+    Ok(Diff::of(invalid.chain(changes(&old, &new, users)).collect()))
+}
+
+pub(crate) fn changes(base: &Files, candidate: &Files, users: &Users) -> Vec<Change> {
+    let mut all = Vec::new();
+    for file in base.keys().chain(candidate.keys()).collect::<BTreeSet<_>>() {
+        let [old, new] = [base, candidate].map(|files| files.get(file).map(Arc::as_ref));
+        if old.map(Contract::text) == new.map(Contract::text) {
+            continue;
+        }
+        let mut notes = Notes { file, changes: Vec::new() };
+        shape::compare(old, new, &mut notes);
+        access::compare(old, new, users, &mut notes);
+        if let (Some(old), Some(new)) = (old, new) {
+            check_version(old, new, &mut notes);
+        }
+        all.extend(notes.changes);
+    }
+    all
+}
+
+fn check_version(old: &Contract, new: &Contract, notes: &mut Notes<'_>) {
+    let numbers = |contract: &Contract| -> Option<[u64; 3]> {
+        let core =
+            contract.version()?.trim().trim_start_matches(['v', 'V']).split(['-', '+']).next()?;
+        let mut parts = core.split('.').chain(["0", "0"]).map(|it| it.parse().ok());
+        Some([parts.next()??, parts.next()??, parts.next()??])
+    };
+    let made = match (numbers(old), numbers(new)) {
+        (Some(a), Some(b)) if b < a => None,
+        (Some([a, ..]), Some([b, ..])) if b > a => Some(Bump::Major),
+        (Some([_, a, _]), Some([_, b, _])) if b > a => Some(Bump::Minor),
+        (Some(a), Some(b)) if b > a => Some(Bump::Patch),
+        (None, Some(_)) => Some(Bump::Major),
+        _ => Some(Bump::None),
+    };
+    let needed = notes.changes.iter().map(|it| it.code.bump()).max().unwrap_or(Bump::None);
+    let [from, to] = [old, new].map(|it| it.version().unwrap_or("no version"));
+    let message = match made {
+        None => format!("the version goes back from {from} to {to}"),
+        Some(made) if made < needed => {
+            format!("it needs a {needed} bump, and goes from {from} to {to}")
+        }
+        Some(_) => return,
+    };
+    notes.add(Code::VersionBumpTooSmall, (None, None), message);
+}

@@ -1,0 +1,152 @@
+//! The files under `state/releases`. Each is written once, whole, and never changed.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Frozen;
+use crate::config::Config;
+use crate::policy::digest;
+
+pub(super) struct Store(pub PathBuf);
+
+/// One change of the active release.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Entry {
+    pub version: u32,
+    /// `activate` or `rollback`.
+    pub action: String,
+    pub release: String,
+    pub time: String,
+    /// The SHA-256 of the entry before.
+    pub previous: Option<String>,
+    /// For a rollback, an owner and their signature over [`Entry::signed_text`].
+    pub signed: Option<(String, String)>,
+}
+
+impl Entry {
+    pub(super) fn signed_text(&self) -> String {
+        format!(
+            "rollback {} after {}\n",
+            self.release,
+            self.previous.as_deref().unwrap_or_default()
+        )
+    }
+}
+
+/// The files whose change means that another release may be active.
+pub(crate) fn watched(config: &Config) -> Vec<PathBuf> {
+    let store = Store::of(config);
+    (1..).map(|number| store.entry_path(number)).take_while(|path| path.exists()).collect()
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    std::fs::read_to_string(path)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+impl Store {
+    pub fn of(config: &Config) -> Self {
+        Self(config.state.join("releases"))
+    }
+
+    fn entry_path(&self, number: usize) -> PathBuf {
+        self.0.join(format!("history/{number:06}.json"))
+    }
+
+    fn contract_path(&self, sha256: &str) -> PathBuf {
+        self.0.join(format!("contracts/{sha256}.yaml"))
+    }
+
+    pub fn signature_path(&self, release: &str, name: Option<&str>) -> PathBuf {
+        self.0
+            .join(release)
+            .join(name.map_or("proposal.sig".to_owned(), |name| format!("signatures/{name}.sig")))
+    }
+
+    /// Fails if the file exists with other content. After a crash it is whole or absent.
+    pub fn create(&self, path: &Path, text: &str) -> Result<(), String> {
+        let write = || -> io::Result<()> {
+            let folder = path.parent().unwrap_or(&self.0);
+            std::fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            // The proxy may run as another user.
+            #[cfg(unix)]
+            file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(path)?;
+            let mut folders =
+                folder.ancestors().take_while(|it| cfg!(unix) && it.starts_with(&self.0));
+            folders.try_for_each(|it| std::fs::File::open(it)?.sync_all())
+        };
+        match read(path) {
+            Ok(known) if known == text => Ok(()),
+            _ => write().map_err(|error| format!("cannot write {}: {error}", path.display())),
+        }
+    }
+
+    /// `release.json` goes last, so that a release which exists is whole.
+    pub fn add(&self, release: &Frozen, proposal: &str) -> Result<(), String> {
+        for contract in release.standing.databases.values().flat_map(|it| &it.contracts) {
+            self.create(&self.contract_path(&digest(contract.text())), contract.text())?;
+        }
+        self.create(&self.signature_path(&release.digest, None), proposal)?;
+        self.create(&self.0.join(&release.digest).join("release.json"), &release.text)
+    }
+
+    /// Holds each file to its digest.
+    pub fn release(&self, wanted: &str) -> Result<Frozen, String> {
+        let checked =
+            |path: PathBuf, sha256: &str| match sha256.bytes().all(|it| it.is_ascii_hexdigit()) {
+                true => read(&path).and_then(|text| match digest(&text) == sha256 {
+                    true => Ok(text),
+                    false => Err(format!("{} does not match its digest", path.display())),
+                }),
+                false => Err(format!("{sha256:?} is not a digest")),
+            };
+        let text = checked(self.0.join(wanted).join("release.json"), wanted)?;
+        Frozen::read(text, |sha256| {
+            checked(self.contract_path(sha256), sha256).map(String::into_bytes)
+        })
+    }
+
+    pub fn digests(&self) -> Vec<String> {
+        let folders = std::fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let whole = folders.filter(|it| it.path().join("release.json").exists());
+        whole.filter_map(|it| it.file_name().into_string().ok()).collect()
+    }
+
+    /// The release whose digest starts so.
+    pub fn find(&self, prefix: &str) -> Result<Frozen, String> {
+        match self.digests().iter().filter(|it| it.starts_with(prefix)).collect::<Vec<_>>()[..] {
+            [only] if !prefix.is_empty() => self.release(only),
+            [] => Err(format!("there is no release `{prefix}`; see `pactgate release status`")),
+            _ => Err(format!("give more of the digest `{prefix}`")),
+        }
+    }
+
+    /// The entries in order, and the digest of the last.
+    pub fn history(&self) -> Result<(Vec<Entry>, Option<String>), String> {
+        let files = std::fs::read_dir(self.0.join("history")).into_iter().flatten().flatten();
+        let count = files.filter(|it| it.path().extension().is_some_and(|it| it == "json")).count();
+        let (mut entries, mut last) = (Vec::new(), None);
+        for path in (1..=count).map(|number| self.entry_path(number)) {
+            let text = read(&path)?;
+            let entry = serde_json::from_str::<Entry>(&text)
+                .ok()
+                .filter(|it| it.version == 1 && it.previous == last);
+            entries.push(entry.ok_or_else(|| {
+                format!("{} does not follow from the entry before it", path.display())
+            })?);
+            last = Some(digest(&text));
+        }
+        Ok((entries, last))
+    }
+
+    /// Of two that are written at once as the same `number`, one fails.
+    pub fn append(&self, number: usize, entry: &Entry) -> Result<(), String> {
+        self.create(&self.entry_path(number), &format!("{:#}\n", serde_json::json!(entry)))
+    }
+}

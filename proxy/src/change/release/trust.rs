@@ -1,0 +1,132 @@
+//! Whether a release may be served. Only the configuration is trusted: anyone may have written the files.
+
+use ssh_key::SshSig;
+
+use super::Frozen;
+use super::store::{Entry, Store};
+use crate::change::diff::Dimension;
+use crate::config::{Config, Review};
+
+/// The namespaces of SSH signatures, which keep one kind from passing for another.
+pub(super) const PROPOSAL: &str = "pactgate-proposal";
+pub(super) const APPROVAL: &str = "pactgate-release";
+pub(super) const ROLLBACK: &str = "pactgate-rollback";
+
+fn is_signed(review: &Review, name: &str, namespace: &str, text: &str, signature: &str) -> bool {
+    let signature = review.keys.get(name).zip(SshSig::from_pem(signature).ok());
+    signature
+        .is_some_and(|(key, signature)| key.verify(namespace, text.as_bytes(), &signature).is_ok())
+}
+
+pub(super) fn owns(review: &Review, name: &str, dimension: Dimension) -> bool {
+    review
+        .owners
+        .get(&dimension.to_string())
+        .is_some_and(|owners| owners.iter().any(|it| it == name))
+}
+
+/// Those with a sound signature on it, less its proposer.
+pub(super) fn signers<'a>(store: &Store, review: &'a Review, release: &Frozen) -> Vec<&'a str> {
+    let has_signed = |name: &&str| {
+        let signature = std::fs::read_to_string(store.signature_path(&release.digest, Some(name)));
+        release.field("proposer") != Some(name)
+            && signature.is_ok_and(|it| is_signed(review, name, APPROVAL, &release.text, &it))
+    };
+    review.keys.keys().map(String::as_str).filter(has_signed).collect()
+}
+
+/// Otherwise an owner could propose under another's name, and then sign. Someone who has left can no
+/// longer be checked, so their proposal counts only once two people have signed it.
+fn proposer_is_sound(store: &Store, review: &Review, release: &Frozen) -> bool {
+    let proposer = release.field("proposer").unwrap_or_default();
+    let signature = std::fs::read_to_string(store.signature_path(&release.digest, None));
+    signature.is_ok_and(|it| is_signed(review, proposer, PROPOSAL, &release.text, &it))
+        || signers(store, review, release).len() > 1
+}
+
+/// The dimensions that lack a signature. One of today's owners of each must have signed the release
+/// that last changed it, or one since.
+pub(super) fn unsigned(
+    store: &Store,
+    review: &Review,
+    release: &Frozen,
+) -> Result<Vec<Dimension>, String> {
+    let (mut open, mut lacking, mut next) =
+        (Dimension::ALL.to_vec(), Vec::new(), Some(release.clone()));
+    while let Some(release) = next.take().filter(|_| !open.is_empty()) {
+        if proposer_is_sound(store, review, &release) {
+            let signers = signers(store, review, &release);
+            open.retain(|dimension| !signers.iter().any(|name| owns(review, name, *dimension)));
+        }
+        next = release.field("parent").map(|parent| store.release(parent)).transpose()?;
+        let changed = release.dimensions(next.as_ref());
+        lacking.extend(open.extract_if(.., |dimension| changed.contains(dimension)));
+    }
+    Ok(lacking)
+}
+
+pub(super) fn check_signed(store: &Store, review: &Review, release: &Frozen) -> Result<(), String> {
+    let lacking: Vec<String> =
+        unsigned(store, review, release)?.iter().map(ToString::to_string).collect();
+    if lacking.is_empty() {
+        return Ok(());
+    }
+    Err(format!(
+        "release {} lacks the signature of an owner of: {}",
+        release.digest,
+        lacking.join(", ")
+    ))
+}
+
+fn is_by_an_owner(review: &Review, rollback: &Entry) -> bool {
+    rollback.signed.as_ref().is_some_and(|(name, signature)| {
+        Dimension::ALL.iter().any(|it| owns(review, name, *it))
+            && is_signed(review, name, ROLLBACK, &rollback.signed_text(), signature)
+    })
+}
+
+/// The release that the last of these entries makes active.
+pub(super) fn outcome(
+    store: &Store,
+    review: &Review,
+    history: &[Entry],
+) -> Result<Option<Frozen>, String> {
+    let Some((last, earlier)) = history.split_last() else { return Ok(None) };
+    let (release, was_active) =
+        (store.release(&last.release)?, earlier.iter().any(|it| it.release == last.release));
+    let problem = match last.action.as_str() {
+        "rollback" if !was_active => "has never been active",
+        "rollback" if !is_by_an_owner(review, last) => {
+            "can be returned to only with an owner's signature"
+        }
+        "rollback" => "",
+        _ if was_active => "has been active before; use `release rollback`",
+        _ if release.field("parent") != earlier.last().map(|it| it.release.as_str()) => {
+            "was proposed against another release; propose it again"
+        }
+        _ => "",
+    };
+    if !problem.is_empty() {
+        return Err(format!("release {} {problem}", release.digest));
+    }
+    check_signed(store, review, &release)?;
+    // A forged return to an old release must not become the footing of a new one.
+    if let Some((entry, before)) = earlier.split_last().filter(|_| last.action != "rollback")
+        && before.iter().any(|it| it.release == entry.release)
+        && !is_by_an_owner(review, entry)
+    {
+        return Err(format!(
+            "the history returns to release {} without an owner's signature",
+            entry.release
+        ));
+    }
+    Ok(Some(release))
+}
+
+/// The release to serve, and how many entries the history has.
+pub(crate) fn active(config: &Config) -> Result<(Frozen, usize), String> {
+    let store = Store::of(config);
+    let (history, _) = store.history()?;
+    let none = "`review` is required, and no release is active; see `pactgate release --help`";
+    Ok((outcome(&store, &config.review, &history)?.ok_or(none)?, history.len()))
+}

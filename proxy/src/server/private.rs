@@ -1,0 +1,57 @@
+//! A proxy on loopback for one command's own use. It never reloads, and its audit log is thrown away.
+
+use std::sync::Arc;
+
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+
+use super::{Shared, accept, listen};
+use crate::config::{Secret, User};
+use crate::policy::Generation;
+
+/// It serves until it is dropped.
+pub(crate) struct Private {
+    /// With a login that may act as any user.
+    pub url: String,
+    shared: Arc<Shared>,
+    _task: JoinSet<()>,
+    _folder: TempDir,
+}
+
+impl Private {
+    pub fn start(generation: &Generation, more_users: Vec<(String, User)>) -> Result<Self, String> {
+        let folder = tempfile::tempdir()
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let [login, password] = [(); 2].map(|()| format!("v{:032x}", rand::random::<u128>()));
+        let mut config = generation.config().clone();
+        (config.tls, config.oidc, config.audit.key) = (None, None, None);
+        (config.state, config.limits.statement_timeout) = (folder.path().to_owned(), None);
+        let own = User {
+            password: Some(Secret::new(&password)),
+            may_act_as: vec!["*".to_owned()],
+            ..User::default()
+        };
+        config.users.extend(more_users.into_iter().chain([(login.clone(), own)]));
+
+        let (listener, shared) =
+            (listen(([127, 0, 0, 1], 0).into())?, Shared::open(generation.with(config))?);
+        let address = listener.local_addr().map_err(|error| error.to_string())?;
+        let (mut task, serving) = (JoinSet::new(), Arc::clone(&shared));
+        task.spawn(async move {
+            let mut sessions = JoinSet::new();
+            loop {
+                let (socket, peer) = accept(&listener).await;
+                serving.admit(socket, peer, &mut sessions);
+            }
+        });
+        let url = format!("postgres://{login}:{password}@{address}/?sslmode=disable");
+        Ok(Self { url, shared, _task: task, _folder: folder })
+    }
+}
+
+impl Drop for Private {
+    /// While the log's folder is still there.
+    fn drop(&mut self) {
+        self.shared.audit.close();
+    }
+}

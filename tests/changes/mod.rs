@@ -1,0 +1,5 @@
+//! A contract's life: drafted, merged, judged, held against the engine, and released.
+
+mod diff;
+mod drafts;
+mod releases;

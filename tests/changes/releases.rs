@@ -1,0 +1,207 @@
+use std::fs;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::rig::{Database, Proxy, Setup, ask, dataset, eventually};
+
+const MASKED: &str = "grants: [{name: staff, roles: [staff], masks: {card: show-last-4}}]";
+const CLEAR: &str = "grants: [{name: staff, roles: [staff]}]";
+
+fn write(setup: &Setup, version: &str, columns: &str, rules: &str) {
+    setup.write("contracts/t.yaml", dataset("t", columns, rules).replace("1.0.0", version));
+}
+
+/// `dev` proposes. `ada` owns meaning and state, and `bo` access.
+async fn reviewed() -> (Database, Setup) {
+    let database = Database::with(
+        "create table t (id int, card text); insert into t values (1, '12345'), (null, '12345')",
+    )
+    .await;
+    let mut setup = Setup::on_postgres(&database);
+    setup.config["review"] = json!({"required": true, "owners": {"meaning": ["ada"], "access": ["bo"], "state": ["ada"]}});
+    for name in ["dev", "ada", "bo"] {
+        let made = Command::new("ssh-keygen")
+            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
+            .arg(setup.path(name))
+            .status();
+        assert!(made.unwrap().success());
+        setup.config["review"]["keys"][name] =
+            json!(fs::read_to_string(setup.path(&format!("{name}.pub"))).unwrap());
+    }
+    write(&setup, "1.0.0", "id; card", MASKED);
+    (database, setup)
+}
+
+fn propose(setup: &Setup, by: &str) -> String {
+    let (status, report) = setup.report(&["release", "propose", "--key", by]);
+    assert_eq!(status, 0, "{report}");
+    report["release"]["digest"].as_str().unwrap().to_owned()
+}
+
+/// The reasons for refusing it, if any.
+fn step(setup: &Setup, words: &[&str]) -> String {
+    let (status, report) = setup.report(&[&["release"], words].concat());
+    assert_eq!(status == 0, report["ok"] == true);
+    if status == 0 { String::new() } else { report["reasons"].to_string() }
+}
+
+fn sign_and_activate(setup: &Setup) -> (String, String) {
+    let digest = propose(setup, "dev");
+    for owner in ["ada", "bo"] {
+        assert_eq!(step(setup, &["sign", &digest, "--key", owner]), "");
+    }
+    (step(setup, &["activate", &digest[..12]]), digest)
+}
+
+async fn card(proxy: &Proxy) -> String {
+    ask(&proxy.client("ana", "postgres").await, "select card from t limit 1").await.rows().concat()
+}
+
+#[tokio::test]
+async fn the_documented_walk_from_pull_request_to_rollback() {
+    let (_database, setup) = reviewed().await;
+    assert_eq!(setup.run(&["serve"]).status.code(), Some(2));
+    assert_eq!(sign_and_activate(&setup).0, "");
+    let proxy = setup.start().await;
+    fs::create_dir(proxy.setup.path("base")).unwrap();
+    fs::copy(proxy.setup.path("contracts/t.yaml"), proxy.setup.path("base/t.yaml")).unwrap();
+    write(&proxy.setup, "1.1.0", "id; card", CLEAR);
+    proxy.reloaded(|_| proxy.send_signal("HUP")).await;
+
+    let walk = include_str!("../../docs/changes.md")
+        .split("## From pull request to rollback")
+        .nth(1)
+        .unwrap();
+    let (mut digest, mut seen) = (String::new(), vec![card(&proxy).await]);
+    for line in
+        walk.split("\n## ").next().unwrap().lines().filter_map(|it| it.strip_prefix("pactgate "))
+    {
+        let line = line.replace("$RELEASE", &digest).replace("~/.ssh/", "");
+        let output = proxy.setup.run(&line.split_whitespace().collect::<Vec<_>>());
+        assert!(output.status.success(), "{line}: {output:?}");
+        let said = String::from_utf8(output.stdout).unwrap();
+        if line.contains("propose") {
+            digest = said.lines().last().unwrap()[..12].to_owned();
+        } else if line.contains("activate") || line.contains("rollback") {
+            eventually("the switch", async || Some(&card(&proxy).await) != seen.last()).await;
+            seen.push(card(&proxy).await);
+        }
+    }
+    assert_eq!(seen, ["n2345", "12345", "n2345"]);
+    assert!(step(&proxy.setup, &["activate", &digest]).contains("has been active"));
+}
+
+#[tokio::test]
+async fn each_changed_dimension_needs_an_owner_who_did_not_propose() {
+    let (_database, mut setup) = reviewed().await;
+    sign_and_activate(&setup);
+    assert!(step(&setup, &["propose", "--key", "dev"]).contains("nothing differs"));
+    write(&setup, "1.0.0", "id; card", CLEAR);
+    assert!(step(&setup, &["propose", "--key", "dev"]).contains("VERSION_BUMP_TOO_SMALL"));
+    write(&setup, "1.0.0", "id; card", MASKED);
+    setup.config["users"]["ana"]["roles"] = json!(["staff", "boss"]);
+    let (by_dev, by_bo) = (propose(&setup, "dev"), propose(&setup, "bo"));
+    assert!(step(&setup, &["sign", &by_bo, "--key", "bo"]).contains("proposed"));
+    assert!(step(&setup, &["sign", &by_bo, "--key", "dev"]).contains("owners"));
+    assert_eq!(step(&setup, &["sign", &by_dev, "--key", "ada"]), "");
+    assert!(step(&setup, &["activate", &by_dev]).contains("an owner of: access"));
+
+    // OpenSSH's own signature will do, as from a key in an agent.
+    let folder = setup.path(&format!("state/releases/{by_dev}"));
+    let mut sign = Command::new("ssh-keygen");
+    sign.args(["-q", "-Y", "sign", "-n", "pactgate-release", "-f"])
+        .arg(setup.path("bo"))
+        .arg(folder.join("release.json"));
+    assert!(sign.status().unwrap().success());
+    fs::rename(folder.join("release.json.sig"), folder.join("signatures/bo.sig")).unwrap();
+    assert_eq!(step(&setup, &["activate", &by_dev]), "");
+    assert!(step(&setup, &["activate", &by_bo]).contains("propose it again"));
+    assert!(step(&setup, &["rollback", "--key", "dev"]).contains("an owner's signature"));
+}
+
+#[tokio::test]
+async fn drift_and_quality_rules_stop_an_activation() {
+    let (_database, setup) = reviewed().await;
+    for (columns, reason) in [
+        ("id; card; missing", "does not exist"),
+        ("name: id, physicalType: bigint; card", "the contract says bigint"),
+        (
+            "name: id, quality: [{metric: nullValues, mustBeLessThan: 50, unit: percent}]; card",
+            "t.id: quality rule 1",
+        ),
+        ("id; name: card, quality: [{metric: duplicateValues, mustBe: 0}]", "mustBe 0"),
+        (
+            "id; name: card, quality: [{type: sql, query: 'select sum({property}::int) from {object}', mustBe: 1}]",
+            "mustBe 1",
+        ),
+        (
+            "id; name: card, quality: [{metric: invalidValues, arguments: {validValues: ['12345']}, mustBe: 0}, \
+          {metric: duplicateValues, mustBe: 0, severity: warning}]",
+            "",
+        ),
+    ] {
+        write(&setup, "1.0.0", columns, MASKED);
+        let (refusal, _) = sign_and_activate(&setup);
+        assert!(
+            refusal.contains(reason) && refusal.is_empty() == reason.is_empty(),
+            "{columns}: {refusal}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn an_edited_unsigned_or_forged_release_is_never_served() {
+    let (_database, setup) = reviewed().await;
+    write(&setup, "1.0.0", "id; card", CLEAR);
+    let (_, wide) = sign_and_activate(&setup);
+    write(&setup, "2.0.0", "id; card", MASKED);
+    let (_, narrow) = sign_and_activate(&setup);
+    write(&setup, "3.0.0", "id; card", CLEAR);
+    let unsigned = propose(&setup, "dev");
+    let mut proxy = setup.start().await;
+    let path = |name: &str| proxy.setup.path("state/releases").join(name);
+    let sha256 = |bytes: &[u8]| hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes));
+    let previous = sha256(&fs::read(path("history/000002.json")).unwrap());
+    let entry = |action: &str, release: &str| {
+        json!({"version": 1, "action": action, "release": release, "time": "", "previous": previous}).to_string()
+    };
+    let contract = dataset("t", "id; card", MASKED).replace("1.0.0", "2.0.0");
+    for (name, text) in [
+        ("history/000003.json".to_owned(), entry("activate", &unsigned)),
+        ("history/000003.json".to_owned(), entry("activate", &wide)),
+        ("history/000003.json".to_owned(), entry("rollback", &wide)),
+        (
+            format!("contracts/{}.yaml", sha256(contract.as_bytes())),
+            contract.replace(MASKED, CLEAR),
+        ),
+        (
+            format!("{narrow}/release.json"),
+            fs::read_to_string(path(&format!("{wide}/release.json"))).unwrap(),
+        ),
+        (
+            format!("{narrow}/signatures/bo.sig"),
+            fs::read_to_string(path(&format!("{wide}/signatures/bo.sig"))).unwrap(),
+        ),
+    ] {
+        let original = fs::read(path(&name)).ok();
+        fs::write(path(&name), text).unwrap();
+        proxy.reloaded(|_| proxy.send_signal("HUP")).await;
+        assert_eq!(card(&proxy).await, "n2345", "{name}");
+        assert_eq!(
+            proxy.setup.run(&["explain", "--as", "ana", "table t"]).status.code(),
+            Some(2),
+            "{name}"
+        );
+        original
+            .map_or_else(|| fs::remove_file(path(&name)), |it| fs::write(path(&name), it))
+            .unwrap();
+    }
+    fs::remove_file(path("history/000002.json")).unwrap();
+    eventually("the loss is seen", async || proxy.log().contains("lost its last entries")).await;
+    proxy.setup.config["users"]["ana"]["roles"] = json!([]);
+    proxy.setup.config["users"]["eve"] = json!({"password": "secret", "roles": ["staff"]});
+    proxy.reloaded(Setup::save).await;
+    assert_eq!(card(&proxy).await, "n2345");
+    assert!(crate::rig::connect(&proxy.url("eve", "postgres")).await.is_err());
+}
