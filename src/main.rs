@@ -7,6 +7,7 @@ mod demo;
 mod diff;
 mod drift;
 mod explain;
+mod graph;
 mod hash_password;
 mod import;
 mod merge;
@@ -62,6 +63,7 @@ enum Command {
     Diff(diff::Diff),
     Drift(drift::Drift),
     Release(release::Release),
+    Graph(graph::Graph),
 }
 
 #[global_allocator]
@@ -98,6 +100,7 @@ async fn run(Cli { config, command, .. }: Cli) -> Outcome {
         Command::Diff(diff) => diff.run(&config).await,
         Command::Drift(drift) => drift.run(&config).await,
         Command::Release(release) => release.run(&config).await,
+        Command::Graph(graph) => graph.run(&config),
         Command::HashPassword(hash) => hash.run(),
     }
 }

@@ -60,12 +60,12 @@ pub mod sql;
 pub mod value;
 
 pub use catalog::Host;
-#[doc(hidden)]
-pub use compile::Binding;
 pub use compile::{
     Access, Compiled, Dialect, ForeignKey, Policy, Portability, Principal, Settings, Support,
     Table, TableColumn, TableRequest, UserType, Vocabulary,
 };
+#[doc(hidden)]
+pub use compile::{Binding, Outline};
 pub use contract::{Contract, Pin};
 #[doc(hidden)]
 pub use contract::{declared_type, model};

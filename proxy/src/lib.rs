@@ -21,6 +21,9 @@ pub mod config;
 mod engine;
 #[doc(hidden)]
 pub mod fuzzing;
+#[doc(hidden)]
+pub mod graph;
+mod mcp;
 mod metrics;
 #[doc(hidden)]
 pub mod policy;

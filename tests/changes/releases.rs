@@ -205,3 +205,87 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
     assert_eq!(card(&proxy).await, "n2345");
     assert!(crate::rig::connect(&proxy.url("eve", "postgres")).await.is_err());
 }
+
+fn sha256(text: &str) -> String {
+    hex::encode(<sha2::Sha256 as sha2::Digest>::digest(text))
+}
+
+/// Writes an edited copy of a proposal, under its own digest and with no signature.
+fn edited(setup: &Setup, digest: &str, edit: impl Fn(&mut serde_json::Value)) -> String {
+    let text = fs::read(setup.path(&format!("state/releases/{digest}/release.json"))).unwrap();
+    let mut document = serde_json::from_slice(&text).unwrap();
+    edit(&mut document);
+    let (text, digest) = (document.to_string(), sha256(&document.to_string()));
+    fs::create_dir(setup.path(&format!("state/releases/{digest}"))).unwrap();
+    fs::write(setup.path(&format!("state/releases/{digest}/release.json")), text).unwrap();
+    digest
+}
+
+/// Replaces the history with one that activates these in turn.
+fn rewrite_history(setup: &Setup, releases: &[&str]) {
+    let mut previous = None;
+    for (index, release) in releases.iter().enumerate() {
+        let entry = json!({"version": 1, "action": "activate", "release": release, "time": "", "previous": previous}).to_string();
+        fs::write(setup.path(&format!("state/releases/history/{:06}.json", index + 1)), &entry)
+            .unwrap();
+        previous = Some(sha256(&entry));
+    }
+}
+
+#[tokio::test]
+async fn signers_are_shown_all_that_they_vouch_for() {
+    let (_database, mut setup) = reviewed().await;
+    let (_, first) = sign_and_activate(&setup);
+    let shown = |setup: &Setup, digest: &str| {
+        setup.report(&["release", "sign", digest, "--key", "ada"]).1.to_string()
+    };
+    write(&setup, "2.0.0", "id; card", CLEAR);
+    let wide = propose(&setup, "bo");
+    let renamed = edited(&setup, &wide, |it| it["proposer"] = json!("dev"));
+    assert!(step(&setup, &["sign", &renamed, "--key", "bo"]).contains("its proposer"));
+
+    let users = setup.config["users"].clone();
+    setup.config["users"]["ana"]["roles"] = json!(["staff", "boss"]);
+    write(&setup, "1.0.0", "id; card", MASKED);
+    let decoy = edited(&setup, &propose(&setup, "dev"), |it| {
+        let real = it["manifest"].as_object_mut().unwrap().remove("users").unwrap();
+        it["manifest"]["Users"] = real.clone();
+        it["manifest"]["Users"]["ana"]["roles"] = json!(["staff"]);
+        it["manifest"]["users"] = real;
+    });
+    let releases = setup.report(&["release", "status"]).1["releases"].clone();
+    let listed = releases.as_array().unwrap().iter().find(|it| it["digest"] == decoy).unwrap();
+    assert_eq!(listed["awaits"], json!(["access"]));
+
+    setup.config["users"] = users;
+    rewrite_history(&setup, &[&first, &wide]);
+    write(&setup, "2.0.1", "id; name: card, description: harmless", CLEAR);
+    assert!(shown(&setup, &propose(&setup, "dev")).contains("ACCESS_WIDENED"));
+}
+
+#[tokio::test]
+async fn a_running_proxy_refuses_a_rewritten_history() {
+    let (_database, setup) = reviewed().await;
+    let (_, first) = sign_and_activate(&setup);
+    write(&setup, "2.0.0", "id; card", CLEAR);
+    let (_, wide) = sign_and_activate(&setup);
+    write(&setup, "3.0.0", "id; card", MASKED);
+    sign_and_activate(&setup);
+    let proxy = setup.start().await;
+    rewrite_history(&proxy.setup, &["00", &first, &wide]);
+    eventually("the refusal", async || proxy.log().contains("been rewritten")).await;
+    assert_eq!(card(&proxy).await, "n2345");
+}
+
+#[tokio::test]
+async fn a_mapping_tables_columns_are_a_matter_of_access() {
+    let (_database, setup) = reviewed().await;
+    let rule = "grants: [{name: staff, roles: [staff], rows: 'id IN (SELECT id FROM allowed)'}]";
+    for (folder, columns) in [("old", "name: id, deprecated: true; who"), ("new", "who")] {
+        fs::create_dir(setup.path(folder)).unwrap();
+        setup.write(&format!("{folder}/t.yaml"), dataset("t", "id; card", rule));
+        setup.write(&format!("{folder}/allowed.yaml"), dataset("allowed", columns, ""));
+    }
+    let report = setup.report(&["diff", "old", "new"]).1.to_string();
+    assert!(report.contains("ACCESS_WIDENED"), "{report}");
+}

@@ -4,6 +4,7 @@ mod barrier;
 mod connections;
 mod masks;
 mod meanings;
+mod measures;
 mod pins;
 mod readers;
 mod tpch;

@@ -119,8 +119,7 @@ fn table(view: &View, oids: &mut Oids) -> Table {
     let column = |(number, column): (i32, &ViewColumn)| {
         let property = dataset
             .object
-            .properties
-            .iter()
+            .all()
             .find(|property| truncate_name(&property.name.value) == column.name);
         let required =
             column.physical.not_null || property.is_some_and(|property| property.required);

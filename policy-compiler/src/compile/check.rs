@@ -9,10 +9,13 @@ use super::expression::{Expressions, raw};
 use super::rule::Treatment;
 use super::{Dataset, Dialect, Policy, Portability, Support, warnings};
 use crate::contract::MaskChoice;
+use crate::contract::model::Formula;
 use crate::document::{Diagnostic, Findings, Span};
 use crate::error::{Result, SqlError, SqlState};
 use crate::plan::failure::can_fail;
 use crate::plan::{Relation, build};
+use crate::sql::scope::Column;
+use crate::sql::truncate_name;
 
 /// The served datasets by name. A name that two contracts serve is an error in both.
 pub(super) fn served<'a>(
@@ -89,7 +92,10 @@ pub(super) fn dataset(
         );
     }
     match raw(dataset, &expressions.names) {
-        Ok(rows) => checker.rules(&rows),
+        Ok(rows) => {
+            checker.rules(&rows);
+            checker.formulas(&rows);
+        }
         Err(error) => checker.report(dataset.object.name.span, "", error),
     }
     let Checker { mut lacks, mut portability, .. } = checker;
@@ -165,6 +171,67 @@ impl Checker<'_> {
                 );
             }
         }
+    }
+
+    fn formulas(&mut self, raw: &Relation) {
+        let (expressions, dataset) = (self.expressions, self.expressions.dataset);
+        let (mut row, mut types) = (raw.columns.clone(), Vec::new());
+        let rules = || dataset.grants.iter().chain(&dataset.restrictions);
+        for (place, property) in
+            dataset.object.all().enumerate().filter(|_| dataset.missing.is_none())
+        {
+            let Some(Formula { is_measure, sql }) = &property.formula else { continue };
+            let name = truncate_name(&property.name.value).to_owned();
+            let dimension = (!is_measure).then(|| expressions.dimension(&sql.value, &row));
+            let ty = dimension
+                .clone()
+                .map_or_else(|| expressions.measure(property, place), |it| Ok(it?.ty().clone()));
+            types.push(ty.as_ref().ok().cloned());
+            match (ty, dimension) {
+                // Other tools' contracts have formulas in other dialects, and declared types are rough.
+                (Err(error), _)
+                    if rules().next().is_none()
+                        || !self.live && error.state != SqlState::UNDEFINED_COLUMN =>
+                {
+                    let message = format!("`{name}` cannot be computed: {}", error.message);
+                    self.findings.warning(
+                        sql.span,
+                        message,
+                        "write `transformLogic` as one expression in Postgres's syntax",
+                    );
+                }
+                (Err(error), _) => self.report(sql.span, &sql.value, error),
+                (Ok(_), Some(Ok(value))) => {
+                    self.runnable(raw, sql.span, &sql.value, Ok(value.expr.clone()), false);
+                    let column = Column { name, value };
+                    row.push(column.clone());
+                    for rule in rules() {
+                        if let Treatment::Masked(mask) = rule.treatment(place) {
+                            self.runnable(
+                                raw,
+                                mask.span,
+                                "",
+                                expressions.masked(&mask.value, &column, &row),
+                                false,
+                            );
+                        }
+                    }
+                }
+                (Ok(ty), _) if ty.is_float() => {
+                    let reason = format!(
+                        "measure `{name}` is floating-point, so its last digits can differ between engines and runs"
+                    );
+                    self.portability.note(Support::SupportedWithWarnings, &reason);
+                    self.findings.warning(
+                        sql.span,
+                        reason,
+                        "cast its values to `numeric` before they are aggregated",
+                    );
+                }
+                _ => {}
+            }
+        }
+        dataset.computed_types.get_or_init(|| types);
     }
 
     /// Reports an expression that did not compile, or that the engine could not be given.

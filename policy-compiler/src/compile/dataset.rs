@@ -26,6 +26,8 @@ pub(crate) struct Dataset {
     pub current: Option<Result<Columns, Missing>>,
     /// Set once its rules are checked, if it is not to be served on this engine.
     pub withheld: OnceLock<Support>,
+    /// Set then too: the type of each dimension and measure that compiles.
+    pub computed_types: OnceLock<Vec<Option<Type>>>,
 }
 
 #[derive(Debug)]
@@ -52,6 +54,8 @@ pub struct Binding<'a> {
     pub name: &'a str,
     pub is_available: bool,
     pub request: TableRequest,
+    /// The type of each dimension and measure that is served.
+    pub computed_types: &'a [Option<Type>],
     /// The table as it is served, and its column for each property.
     pub served: (&'a Table, Vec<TableColumn>),
     /// The same as it is now, which differs for a pinned dataset.
@@ -67,6 +71,7 @@ impl Dataset {
             schema: &self.schema,
             name: &self.name,
             request: request(&self.contract, &self.object, settings),
+            computed_types: self.computed_types.get().map_or(&[], Vec::as_slice),
             is_available: self.refusal(|_| false).is_none(),
             current: match &self.current {
                 Some(current) => current.as_ref().ok().map(|(table, all)| (&**table, all.clone())),
@@ -173,6 +178,7 @@ pub(super) fn of(
             missing,
             current,
             withheld: OnceLock::new(),
+            computed_types: OnceLock::new(),
         }));
     }
     unavailable.extend(lacks.finish());
@@ -242,7 +248,7 @@ fn client_names(object: &Object, findings: &mut Findings) -> Vec<String> {
         }
         names.push(cut);
     }
-    for name in object.properties.iter().map(|property| &property.name).chain([&object.name]) {
+    for name in object.all().map(|property| &property.name).chain([&object.name]) {
         if name.value.starts_with(PRIVATE_PREFIX) || name.value.contains('\0') {
             let message = format!("the name `{}` is reserved", name.value.escape_debug());
             findings.error(name.span, message, "choose another `name` and set `physicalName`");

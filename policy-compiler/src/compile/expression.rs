@@ -106,6 +106,21 @@ impl<'a> Expressions<'a> {
         self.bind(text, row, |binder, typed| binder.boolean(typed, "`rows`"))
     }
 
+    /// The same for everyone, so that a name has one meaning.
+    pub(super) fn formula(&self, text: &str, row: &[Column<Typed>]) -> Result<Typed> {
+        if Script::new(text)?
+            .whole()
+            .tokens
+            .windows(2)
+            .any(|it| matches!(it, [a, b] if a.is("principal") && b.is(".")))
+        {
+            return not_allowed("a formula cannot read the principal", "that belongs in a grant");
+        }
+        self.bind(text, row, |binder, typed| {
+            if typed.ty.is_some() { Ok(typed) } else { binder.cast(typed, &Type::Text) }
+        })
+    }
+
     pub fn masked(
         &self,
         choice: &MaskChoice,

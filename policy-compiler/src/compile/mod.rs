@@ -5,6 +5,8 @@ mod check;
 mod dataset;
 mod engine;
 mod expression;
+mod formulas;
+mod outline;
 mod portability;
 mod rule;
 mod unit;
@@ -22,6 +24,7 @@ pub use access::{Access, Principal};
 pub use dataset::Binding;
 pub(crate) use dataset::Dataset;
 pub use engine::{Dialect, ForeignKey, Table, TableColumn, TableRequest, UserType, Vocabulary};
+pub use outline::Outline;
 pub use portability::{Portability, Support};
 pub(crate) use view::{View, ViewColumn};
 

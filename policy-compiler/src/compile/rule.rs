@@ -9,7 +9,7 @@ pub(super) const PUBLIC: &str = "public";
 #[derive(Debug)]
 pub(crate) struct Rule {
     pub written: contract::Rule,
-    /// One for each column, in the contract's order.
+    /// One for each column, then for each dimension and measure.
     pub treatments: Vec<Treatment>,
 }
 
@@ -31,8 +31,7 @@ impl PartialEq for Treatment {
 
 impl Rule {
     pub fn of(written: &contract::Rule, object: &Object, findings: &mut Findings) -> Self {
-        let treatments =
-            object.properties.iter().map(|p| treatment(written, p, findings)).collect();
+        let treatments = object.all().map(|p| treatment(written, p, findings)).collect();
         Self { written: written.clone(), treatments }
     }
 
@@ -88,7 +87,7 @@ fn treatment(rule: &contract::Rule, property: &Property, findings: &mut Findings
 
 /// Each selector of the block must match in at least one of the objects.
 pub(super) fn check_selectors(block: &Block, objects: &[Object], findings: &mut Findings) {
-    let properties = || objects.iter().flat_map(|object| &object.properties);
+    let properties = || objects.iter().flat_map(Object::all);
     for rule in block.grants.iter().chain(&block.restrictions) {
         let masked = rule.masks.iter().map(|(selector, _)| selector);
         for Located { value, span } in masked.chain(&rule.hide).chain(rule.columns.iter().flatten())

@@ -1,6 +1,7 @@
 //! The governed view of one dataset for one principal: scan, filter, then a projection with masks.
 //! This plan is the only statement of the policy; every engine is given it in its own form.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use datafusion_common::ScalarValue;
@@ -8,14 +9,17 @@ use datafusion_expr::{Expr, LogicalPlan};
 
 use super::dataset::unavailable;
 use super::expression::{Expressions, raw};
+use super::formulas::Measure;
 use super::rule::{Rule, Treatment};
 use super::{Dataset, Policy, Principal, TableColumn};
+use crate::contract::{Mask, MaskChoice, Property};
 use crate::dialect::postgres::ViewSql;
 use crate::error::Result;
 use crate::functions::Call;
 use crate::plan::failure::can_fail;
 use crate::plan::{Relation, Typed, build};
 use crate::sql::scope::Column;
+use crate::sql::{mentions, truncate_name};
 use crate::value::Value;
 
 #[derive(Debug)]
@@ -23,6 +27,7 @@ pub(crate) struct View {
     pub dataset: Arc<Dataset>,
     pub plan: LogicalPlan,
     pub columns: Vec<ViewColumn>,
+    pub measures: Vec<Measure>,
     pub grants: Vec<String>,
     pub restrictions: Vec<String>,
     /// Whether it may hide rows.
@@ -44,6 +49,19 @@ pub(crate) struct ViewColumn {
     /// Whether some cells may be, depending on their rows.
     pub conditional: bool,
     pub deprecated: bool,
+    /// For a dimension: whether no rule masks it, and the columns of this view that it reads.
+    pub computed: Option<(bool, Vec<usize>)>,
+}
+
+impl ViewColumn {
+    /// As the audit and clients are told: `clear`, `conditional` or `masked`.
+    pub fn treatment(&self) -> &'static str {
+        match self {
+            Self { clear: true, .. } | Self { computed: Some((true, _)), .. } => "clear",
+            Self { conditional: true, .. } => "conditional",
+            _ => "masked",
+        }
+    }
 }
 
 /// A grant that applies, with its condition on rows if it has one.
@@ -81,35 +99,52 @@ impl View {
             .filter(addressed)
             .filter(|rule| when(rule) != Some(false))
             .collect();
-        let present = |column: usize| {
-            let shows = |rule: &&Rule| *rule.treatment(column) != Treatment::Hidden;
-            grants.iter().any(shows) && restrictions.iter().all(shows)
-        };
+        let places = present(dataset, &grants, &restrictions);
+        let present = |place: usize| places.contains(&place);
         if let Some(refusal) = dataset.refusal(present) {
             return Err(refusal);
         }
         let plan = Planner { expressions: &expressions, present: &present }
             .plan(&grants, &restrictions)
             .map_err(failed)?;
-        let listed = dataset.columns.iter().zip(&dataset.object.properties).enumerate();
-        let columns =
-            listed.filter(|(index, _)| present(*index)).map(|(index, (column, property))| {
-                let leaves_clear = |rule: &&Rule| *rule.treatment(index) == Treatment::Clear;
-                let unrestricted = restrictions.iter().all(leaves_clear);
-                ViewColumn {
-                    name: column.name.clone(),
-                    physical: column.physical.clone(),
-                    clear: unrestricted && is_clear(&grants, index),
-                    conditional: unrestricted && grants.iter().any(leaves_clear),
-                    deprecated: property.deprecated,
-                }
+        let (mut columns, mut measures) = (Vec::new(), Vec::new());
+        let stored = dataset.columns.iter().zip(&dataset.object.properties).enumerate();
+        let stored =
+            stored.map(|(place, (column, property))| (place, property, column.physical.clone()));
+        let computed =
+            dataset.computed().map(|(place, it, ty)| (place, it, TableColumn::new("", ty.clone())));
+        for (place, property, physical) in
+            stored.chain(computed).filter(|(place, ..)| present(*place))
+        {
+            let name = truncate_name(&property.name.value).to_owned();
+            if property.is_measure() {
+                measures.push(Measure {
+                    place,
+                    name,
+                    masks: measure_masks(&grants, &restrictions, place),
+                });
+                continue;
+            }
+            let leaves_clear = |rule: &&Rule| *rule.treatment(place) == Treatment::Clear;
+            let unrestricted = restrictions.iter().all(leaves_clear);
+            let clear = unrestricted && is_clear(&grants, place);
+            let computed = property.formula.as_ref().map(|formula| {
+                let index = |(_, name): (_, String)| {
+                    columns.iter().position(|it: &ViewColumn| it.name == name)
+                };
+                (clear, mentions(&formula.sql.value).into_iter().filter_map(index).collect())
             });
+            let conditional = unrestricted && grants.iter().any(leaves_clear);
+            let (clear, deprecated) = (clear && computed.is_none(), property.deprecated);
+            columns.push(ViewColumn { name, physical, clear, conditional, deprecated, computed });
+        }
         let has_rows = |rule: &&Rule| rule.written.rows.is_some();
         let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();
         let filtered = grants.iter().all(has_rows) || restrictions.iter().any(has_rows);
         Ok(Some(Self {
             dataset: Arc::clone(dataset),
-            columns: columns.collect(),
+            columns,
+            measures,
             grants: names(&grants),
             restrictions: names(&restrictions),
             filtered,
@@ -123,6 +158,45 @@ impl View {
     pub fn is_deprecated(&self) -> bool {
         self.dataset.contract.is_deprecated() || self.dataset.object.deprecated
     }
+}
+
+/// The places of the columns, dimensions and measures that exist under these rules.
+fn present(dataset: &Dataset, grants: &[&Rule], restrictions: &[&Rule]) -> BTreeSet<usize> {
+    let is_shown = |place: &usize| {
+        let shows = |rule: &&Rule| *rule.treatment(*place) != Treatment::Hidden;
+        grants.iter().any(shows) && restrictions.iter().all(shows)
+    };
+    let mut places: BTreeSet<usize> = (0..dataset.columns.len())
+        .chain(dataset.computed().map(|it| it.0))
+        .filter(is_shown)
+        .collect();
+    let lacks = |places: &BTreeSet<usize>, (place, property, _): &(usize, &Property, _)| {
+        let mut read =
+            property.formula.iter().flat_map(|it| dataset.object.mentioned(&it.sql.value));
+        places.contains(place) && read.any(|it| !places.contains(&it))
+    };
+    while let Some((place, ..)) = dataset.computed().find(|it| lacks(&places, it)) {
+        places.remove(&place);
+    }
+    places
+}
+
+/// A measure sums rows that several grants admit, so grants that disagree on it make it NULL.
+fn measure_masks(grants: &[&Rule], restrictions: &[&Rule], place: usize) -> Vec<MaskChoice> {
+    let mask = |rule: &&Rule| {
+        if let Treatment::Masked(it) = rule.treatment(place) {
+            Some(it.value.clone())
+        } else {
+            None
+        }
+    };
+    let unanimous = grants
+        .first()
+        .and_then(mask)
+        .filter(|first| grants.iter().all(|it| mask(it).as_ref() == Some(first)));
+    let granted = (!is_clear(grants, place))
+        .then(|| unanimous.unwrap_or(MaskChoice::Named(Mask::ReplaceWithNull)));
+    granted.into_iter().chain(restrictions.iter().filter_map(mask)).collect()
 }
 
 /// Wider than what one row can bring about: any call that could raise an error at all.
@@ -156,7 +230,7 @@ impl Planner<'_> {
         let rows = |rule: &Rule| {
             rule.written.rows.as_ref().map(|text| self.expressions.rows(&text.value, &raw))
         };
-        let grants: Vec<Grant<'_>> =
+        let mut grants: Vec<Grant<'_>> =
             rules.iter().map(|rule| Ok((*rule, rows(rule).transpose()?))).collect::<Result<_>>()?;
         let admitted: Option<Vec<Expr>> = grants.iter().map(|(_, rows)| rows.clone()).collect();
         let conditions = admitted
@@ -169,8 +243,19 @@ impl Planner<'_> {
             true => Ok(column.value.expr.clone()),
             false => self.cell(&grants, index, column, &raw),
         })?;
+        let dataset = self.expressions.dataset;
+        let dimensions = || {
+            dataset.computed().filter(|(place, it, _)| !it.is_measure() && (self.present)(*place))
+        };
         for rule in restrictions.iter().filter(|rule| !rule.written.masks.is_empty()) {
             let mut exprs = Vec::new();
+            // A masked dimension has yet to ask which grants admit the row.
+            if dimensions().any(|(place, ..)| !is_clear(rules, place)) {
+                for admits in grants.iter_mut().filter_map(|(_, rows)| rows.as_mut()) {
+                    let fresh = self.expressions.names.fresh("admits");
+                    exprs.push(std::mem::replace(admits, build::column(&fresh)).alias(fresh));
+                }
+            }
             for Column { name, value } in &mut row {
                 let fresh = self.expressions.names.fresh(name);
                 exprs.push(std::mem::replace(&mut value.expr, build::column(&fresh)).alias(fresh));
@@ -181,7 +266,27 @@ impl Planner<'_> {
                 Treatment::Clear | Treatment::Hidden => Ok(column.value.expr.clone()),
             })?;
         }
-        let outputs = row.into_iter().enumerate().filter(|(index, _)| (self.present)(*index));
+        for (place, property, _) in dimensions() {
+            let sql = property.formula.as_ref().map_or("", |it| &it.sql.value);
+            let name = truncate_name(&property.name.value).to_owned();
+            let mut column = Column { name, value: self.expressions.dimension(sql, &row)? };
+            let with =
+                |column: &Column<Typed>| [row.as_slice(), std::slice::from_ref(column)].concat();
+            if !is_clear(rules, place) {
+                column.value.expr = self.cell(&grants, place, &column, &with(&column))?;
+            }
+            for rule in restrictions {
+                if let Treatment::Masked(mask) = rule.treatment(place) {
+                    column.value.expr =
+                        self.expressions.masked(&mask.value, &column, &with(&column))?;
+                }
+            }
+            row.push(column);
+        }
+        let outputs = row
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| *index >= raw.len() || (self.present)(*index));
         build::project(
             plan,
             outputs.map(|(_, column)| column.value.expr.alias(column.name)).collect(),

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::keys::{Reader, Section};
-use super::model::Property;
+use super::model::{Formula, Property};
 use super::read::is_deprecated;
 use super::types;
 use crate::document::{Entry, Node};
@@ -69,11 +69,6 @@ impl Reader {
         self.gather(&section, &mut labels);
         let physical_name = self.physical_name(&section);
         let name = self.name(&section, node.span, "a property")?;
-        if let Some(kind) = computed(&section) {
-            let message = format!("the {kind} `{}` is not served by this version", name.value);
-            self.found.warning(name.span, message, "write its `transformLogic` in the query");
-            return None;
-        }
         // Key columns without a position follow those with one, in file order.
         let position = section.text("primaryKeyPosition").and_then(|text| text.parse().ok());
         let of_items = |key: &str| section.node("items")?.get(key)?.text();
@@ -89,6 +84,7 @@ impl Reader {
             declared_type: types::declared(physical, logical, element),
             classifications: labels.classifications,
             tags: labels.tags,
+            formula: formula(&section),
             key_position: section.is_true("primaryKey").then_some(position.unwrap_or(u32::MAX)),
         })
     }
@@ -144,9 +140,9 @@ impl Reader {
     }
 }
 
-/// `measure` or `dimension`, for a property that is computed rather than stored.
-fn computed(section: &Section<'_>) -> Option<&'static str> {
-    section.text("transformLogic")?;
-    let kind = section.text("semanticType")?.trim();
-    ["measure", "dimension"].into_iter().find(|known| known.eq_ignore_ascii_case(kind))
+/// For a property that is computed rather than stored.
+fn formula(section: &Section<'_>) -> Option<Formula> {
+    let (sql, kind) = (section.located("transformLogic")?, section.text("semanticType")?.trim());
+    let is_measure = kind.eq_ignore_ascii_case("measure");
+    (is_measure || kind.eq_ignore_ascii_case("dimension")).then_some(Formula { is_measure, sql })
 }

@@ -36,6 +36,8 @@ pub struct Object {
     pub description: Option<String>,
     pub deprecated: bool,
     pub properties: Vec<Property>,
+    /// Its dimensions and measures.
+    pub computed: Vec<Property>,
     pub relationships: Vec<Relationship>,
     pub policy: Block,
 }
@@ -67,6 +69,35 @@ pub struct Property {
     pub tags: Vec<String>,
     /// Where the column is part of the primary key, its place in it.
     pub key_position: Option<u32>,
+    pub formula: Option<Formula>,
+}
+
+/// The `transformLogic` of a dimension or a measure.
+#[derive(Clone, Debug)]
+pub struct Formula {
+    pub is_measure: bool,
+    pub sql: Located<String>,
+}
+
+impl Object {
+    /// Its stored columns, then its dimensions and measures.
+    pub fn all(&self) -> impl Iterator<Item = &Property> + Clone {
+        self.properties.iter().chain(&self.computed)
+    }
+
+    /// The properties that an expression names, by their places in [`Object::all`].
+    pub fn mentioned(&self, sql: &str) -> Vec<usize> {
+        let place = |(_, name): (_, String)| {
+            self.all().position(|it| crate::sql::truncate_name(&it.name.value) == name)
+        };
+        crate::sql::mentions(sql).into_iter().filter_map(place).collect()
+    }
+}
+
+impl Property {
+    pub fn is_measure(&self) -> bool {
+        self.formula.as_ref().is_some_and(|it| it.is_measure)
+    }
 }
 
 /// The value of a `pactgate` custom property.

@@ -118,7 +118,8 @@ impl Reader {
             self.found.warning(entry.span, message, "put it on each property that it covers");
         }
         let physical_name = self.physical_name(&section);
-        let properties = self.properties(&section);
+        let (computed, properties) =
+            self.properties(&section).into_iter().partition(|it| it.formula.is_some());
         let policy = self.policy(&section, Level::Object);
         Some(Object {
             name: self.name(&section, node.span, "an object")?,
@@ -126,6 +127,7 @@ impl Reader {
             description: section.string("description"),
             deprecated: is_deprecated(&section),
             properties,
+            computed,
             relationships: relationships::read(node, schema),
             policy,
         })

@@ -142,7 +142,6 @@ fn slips_around_the_block_are_errors() {
 
 #[test]
 fn harmless_departures_are_warnings() {
-    let measure = "semanticType: measure, transformLogic: sum(id)";
     #[rustfmt::skip]
     let cases = [
         ("Active", "draft", 3, "`draft`", "active"),
@@ -150,7 +149,6 @@ fn harmless_departures_are_warnings() {
         ("v3.1.0", "v3.10.0", 1, "`v3.10.0`", "v3.2"),
         ("\nschema:", "\nSchema:", 5, "`Schema`", "`schema`"),
         ("primaryKey: true", "physicalType: int", 9, "duplicate", "last"),
-        ("logicalType: string", measure, 10, "`reader`", "query"),
     ];
     assert_found(LOANS, false, &cases);
 }

@@ -91,7 +91,7 @@ fn applied(view: &View) -> AppliedRules {
         masked: view
             .columns
             .iter()
-            .filter(|column| !column.clear)
+            .filter(|column| column.treatment() != "clear")
             .map(|column| column.name.clone())
             .collect(),
         hidden: listed

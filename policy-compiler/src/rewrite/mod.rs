@@ -7,6 +7,7 @@
 mod allowed;
 mod explain;
 mod forward;
+mod measures;
 mod planned;
 mod record;
 mod template;
@@ -16,7 +17,8 @@ use std::sync::Arc;
 
 use crate::compile::{Access, Dialect, View};
 use crate::error::{Result, SqlError, SqlState};
-use crate::sql::{Kind, Parsed, Reading, Statement, names_a_moment, parse_statement};
+use crate::sql::ast::Query;
+use crate::sql::{Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement};
 
 pub(crate) use allowed::{is_built_in_function, is_built_in_type, names_objects};
 pub use explain::{AppliedRules, Explanation};
@@ -91,7 +93,10 @@ impl Reads {
 
     fn column(&mut self, view: &View, index: usize) {
         let at = self.views.iter().position(|known| std::ptr::eq(known.as_ref(), view));
-        self.columns.extend(at.map(|at| (at, index)));
+        let is_new = at.is_some_and(|at| self.columns.insert((at, index)));
+        let computed =
+            view.columns.get(index).and_then(|it| it.computed.as_ref()).filter(|_| is_new);
+        computed.into_iter().flat_map(|(_, read)| read).for_each(|read| self.column(view, *read));
         if let Some(column) = view.columns.get(index).filter(|column| column.deprecated) {
             self.notice(format!(
                 "column \"{}\" of dataset \"{}\" is deprecated",
@@ -133,36 +138,63 @@ impl Access {
                 "the statement is not a query",
             ));
         };
+        let Some(sql) = measures::written_out(self, statement, context)? else {
+            let (form, reads) = self.form(&reading, &query, context, key)?;
+            return Ok(Rewrite::new(&reading, form, reads));
+        };
+        // The client's literals become part of the new text, whose positions mean nothing to it.
+        reading.read_every_literal();
+        let rewritten = Script::new(&sql).and_then(|script| {
+            let longer = Reading::new(script.whole());
+            let Parsed::Query(query) = parse_statement(&longer)? else {
+                return Err(SqlError::unsupported("MEASURE here"));
+            };
+            Ok(match self.form(&longer, &query, context, key)? {
+                (Form::Sql(template), reads) => {
+                    (Form::Sql(template.settled(longer.statement)), reads)
+                }
+                planned => planned,
+            })
+        });
+        let (form, reads) = rewritten.map_err(|error| SqlError { offset: None, ..error })?;
+        Ok(Rewrite::new(&reading, form, reads))
+    }
+
+    fn form(
+        self: &Arc<Self>,
+        reading: &Reading<'_>,
+        query: &Query,
+        context: Context<'_>,
+        key: Option<&[u8]>,
+    ) -> Result<(Form, Reads)> {
         let planned = |of_catalog| {
-            Planned::new(self, &reading, &query, context, of_catalog)
+            Planned::new(self, reading, query, context, of_catalog)
                 .map(|(planned, reads)| (Form::Plan(planned), reads))
         };
         let for_engine = match &self.policy.settings.dialect {
             Some(Dialect::Postgres(vocabulary)) => {
-                let surroundings = forward::Surroundings {
-                    access: self,
-                    vocabulary,
-                    reading: &reading,
-                    context,
-                    key,
-                };
-                forward::rewrite(surroundings, &query)
+                let surroundings =
+                    forward::Surroundings { access: self, vocabulary, reading, context, key };
+                forward::rewrite(surroundings, query)
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
             Some(Dialect::Embedded | Dialect::Lake(_)) | None => planned(false),
         };
-        let (form, reads) = match for_engine {
-            Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true)?,
-            other => other?,
-        };
-        let settled =
-            reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
-        let record = record::of(statement, &reads);
-        Ok(Arc::new(Rewrite { form, settled: settled.collect(), reads, record }))
+        match for_engine {
+            Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true),
+            other => other,
+        }
     }
 }
 
 impl Rewrite {
+    fn new(reading: &Reading<'_>, form: Form, reads: Reads) -> Arc<Self> {
+        let settled =
+            reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
+        let record = record::of(reading.statement, &reads);
+        Arc::new(Self { form, settled: settled.collect(), reads, record })
+    }
+
     /// The query that `statement` becomes when `user` runs it. The statement must have the
     /// [shape](Statement::write_shape) of the one that was rewritten. Gives `None` if it differs in
     /// a literal that the rewrite rested on.

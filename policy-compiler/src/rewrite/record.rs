@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::Reads;
-use crate::compile::{View, ViewColumn};
+use crate::compile::View;
 use crate::sql::Statement;
 
 /// Of a longer statement only the start is recorded, so that one client cannot fill the disk at will.
@@ -22,14 +22,6 @@ impl Statement<'_> {
     }
 }
 
-fn treatment(column: &ViewColumn) -> &'static str {
-    match column {
-        ViewColumn { clear: true, .. } => "clear",
-        ViewColumn { conditional: true, .. } => "conditional",
-        _ => "masked",
-    }
-}
-
 /// The JSON members `sql` and `datasets`.
 pub(super) fn of(statement: Statement<'_>, reads: &Reads) -> String {
     let dataset = |(at, view): (usize, &View)| {
@@ -38,7 +30,7 @@ pub(super) fn of(statement: Statement<'_>, reads: &Reads) -> String {
             .range((at, 0)..(at + 1, 0))
             .filter_map(|(_, index)| view.columns.get(*index));
         let columns: serde_json::Map<_, _> =
-            read.map(|column| (column.name.clone(), json!(treatment(column)))).collect();
+            read.map(|column| (column.name.clone(), json!(column.treatment()))).collect();
         json!({
             "schema": view.dataset.schema,
             "name": view.dataset.name,

@@ -95,6 +95,27 @@ impl Template {
         self.mark(resumed);
     }
 
+    /// With the literals of `statement` filled in for good, and the client's text marked at its start.
+    pub fn settled(self, statement: Statement<'_>) -> Self {
+        let (mut settled, mut copied) = (Self::default(), 0);
+        let holes = self.holes.iter().map(|(at, hole)| (*at, Ok(*hole)));
+        let mut steps: Vec<_> =
+            holes.chain(self.marks.iter().map(|(at, token)| (*at, Err(*token)))).collect();
+        steps.sort_by_key(|(at, _)| *at);
+        for (at, step) in steps {
+            settled.text(self.text.get(std::mem::replace(&mut copied, at)..at).unwrap_or_default());
+            match step {
+                Ok(Hole::User) => settled.hole(Hole::User),
+                Ok(literal) => {
+                    literal.fill(statement, "", &mut settled.text);
+                }
+                Err(token) => settled.marks.push((settled.text.len(), token.map(|_| 0))),
+            }
+        }
+        settled.text(self.text.get(copied..).unwrap_or_default());
+        settled
+    }
+
     pub fn weight(&self) -> usize {
         self.text.len() + size_of_val(self.holes.as_slice()) + size_of_val(self.marks.as_slice())
     }

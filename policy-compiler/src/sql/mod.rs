@@ -9,6 +9,7 @@ mod command;
 mod escapes;
 mod keywords;
 mod lexer;
+mod mentions;
 pub(crate) mod naming;
 mod parser;
 mod quote;
@@ -18,7 +19,8 @@ mod utility;
 
 pub use command::{Command, Isolation, TransactionMode};
 pub(crate) use keywords::reserved_words;
-pub(crate) use lexer::Kind;
+pub(crate) use lexer::{Kind, Token};
+pub use mentions::mentions;
 pub(crate) use parser::{Parsed, parse_expression, parse_statement};
 pub(crate) use quote::write_literal;
 pub use quote::{quote_identifier, quote_if_needed, quote_literal};

@@ -127,7 +127,11 @@ impl<'a> Statement<'a> {
 
     /// The text of some of its tokens.
     pub(crate) fn text_of(&self, tokens: std::ops::Range<usize>) -> &'a str {
-        Self { tokens: self.tokens.get(tokens).unwrap_or_default(), ..*self }.text()
+        self.part(tokens).text()
+    }
+
+    pub(crate) fn part(&self, tokens: std::ops::Range<usize>) -> Self {
+        Self { tokens: self.tokens.get(tokens).unwrap_or_default(), ..*self }
     }
 
     /// The highest `$n` in it.

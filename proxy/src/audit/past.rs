@@ -60,6 +60,10 @@ pub fn at(
     Ok((kept::standing(&folder, &newest.generation)?, all))
 }
 
+pub(crate) fn generation(config: &Config, digest: &str) -> Result<Standing, String> {
+    kept::standing(&files::folder(config), digest)
+}
+
 /// An allowed read of some datasets.
 #[derive(PartialEq, Eq, PartialOrd, Ord, serde::Deserialize)]
 pub(crate) struct Asked {

@@ -77,6 +77,47 @@ impl Authenticator {
                 (password_verdict(last.is_some(), user, config), last)
             }
         };
+        let proof = self.settle(verdict, (user, certificate_name), peer, config).await;
+        if proof.is_some() {
+            last.iter().for_each(|last| wire.send(last));
+            wire.send(&Authentication::Ok);
+        }
+        Ok(proof)
+    }
+
+    /// As HTTP has it: a user and their password, or a token alone. `None` is a refusal.
+    pub async fn check(
+        &self,
+        user: Option<&str>,
+        secret: &str,
+        peer: IpAddr,
+        config: &Config,
+    ) -> Option<Proof> {
+        let verdict = match (user, config.oidc.as_ref().zip(Token::parse(secret))) {
+            (Some(user), _) => {
+                let expected = config.users.get(user).and_then(|user| user.password.as_ref());
+                password_verdict(
+                    password::matches(user, secret, expected).await.unwrap_or(false),
+                    user,
+                    config,
+                )
+            }
+            (None, Some((oidc, token))) if secret.len() <= MAX_TOKEN => {
+                token.prove(&self.keys, oidc, config).await
+            }
+            (None, _) => Err("the token is malformed, or there is no `oidc`".to_owned()),
+        };
+        self.settle(verdict, (user.unwrap_or_default(), None), peer, config).await
+    }
+
+    /// Waits as long as earlier failures call for, and logs a refusal's cause.
+    async fn settle(
+        &self,
+        verdict: Verdict<Proof>,
+        (user, certificate): (&str, Option<&str>),
+        peer: IpAddr,
+        config: &Config,
+    ) -> Option<Proof> {
         // A signature cannot be guessed, so a good token has no reason to wait.
         let verdict = match verdict {
             Ok(proof @ Proof::Token { .. }) => Ok(proof),
@@ -88,21 +129,13 @@ impl Authenticator {
                 if turn.heard { verdict } else { Err("too many failed logins".to_owned()) }
             }
         };
-        match verdict {
-            Ok(proof) => {
-                if let Some(last) = &last {
-                    wire.send(last);
-                }
-                wire.send(&Authentication::Ok);
-                Ok(Some(proof))
-            }
-            Err(cause) => {
-                // An unknown name may be a password typed in the wrong box.
-                let user = config.users.contains_key(user).then_some(user);
-                tracing::info!(%peer, user, certificate = certificate_name, %cause, "authentication failed");
-                Ok(None)
-            }
-        }
+        // An unknown name may be a password typed in the wrong box.
+        let user = config.users.contains_key(user).then_some(user);
+        verdict
+            .inspect_err(
+                |cause| tracing::info!(%peer, user, certificate, %cause, "authentication failed"),
+            )
+            .ok()
     }
 
     /// Asks for the password itself, since a token cannot travel by SCRAM.

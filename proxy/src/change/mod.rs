@@ -9,5 +9,5 @@ pub mod merge;
 mod quality;
 pub mod release;
 pub mod replay;
-mod tree;
+pub(crate) mod tree;
 mod types;

@@ -28,7 +28,7 @@ pub(crate) use copy::Copier;
 use history::History;
 use listing::Listing;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
-pub(crate) use postgres::{Reader, location};
+pub(crate) use postgres::{EngineError, Reader, cells, location};
 pub(crate) use queue::PoolState;
 pub(crate) use raw::{RawRead, Sample, Sink};
 pub(crate) use router::Router;

@@ -30,8 +30,8 @@ pub struct Loader {
     config: Arc<Config>,
     /// As it is in force, which a release can change.
     in_force: Arc<Config>,
-    /// Where one is required, the last that could be trusted, and the length of the history then.
-    release: Option<(Arc<Frozen>, usize)>,
+    /// Where one is required, the last that could be trusted, and the digests of the history then.
+    release: Option<(Arc<Frozen>, Vec<String>)>,
     generations: u64,
     /// Whether the last load could not reach something, and should be tried again.
     pub(super) is_incomplete: bool,
@@ -79,7 +79,7 @@ impl Loader {
     /// Loads a release that is not active yet.
     pub(crate) async fn trial(config: Config, release: Frozen) -> (Generation, Report) {
         let (mut loader, mut report) = (Self::new(config), Report::default());
-        loader.release = Some((Arc::new(release), 0));
+        loader.release = Some((Arc::new(release), Vec::new()));
         loader.apply_release(&mut report);
         loader.load_databases(report, Depth::Everything).await
     }
@@ -162,12 +162,15 @@ impl Loader {
     async fn load(&mut self, mut report: Report, depth: Depth) -> (Generation, Report) {
         match self.config.review.required.then(|| release::active(&self.config)) {
             None => self.release = None,
-            Some(Ok((_, length)))
-                if self.release.as_ref().is_some_and(|(_, seen)| length < *seen) =>
+            Some(Ok((_, chain)))
+                if self.release.as_ref().is_some_and(|(_, seen)| !chain.starts_with(seen)) =>
             {
-                report.problems.push("the history of releases has lost its last entries".to_owned())
+                report.problems.push(
+                    "the history of releases has lost its last entries, or been rewritten"
+                        .to_owned(),
+                )
             }
-            Some(Ok((release, length))) => self.release = Some((Arc::new(release), length)),
+            Some(Ok((release, chain))) => self.release = Some((Arc::new(release), chain)),
             Some(Err(problem)) => report.problems.push(problem),
         }
         self.apply_release(&mut report);

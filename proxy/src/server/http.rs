@@ -1,4 +1,4 @@
-//! Health checks and metrics.
+//! Health checks, metrics and MCP.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
+use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
@@ -25,8 +26,14 @@ pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
-        .with_state(Arc::clone(&shared));
-    let _ = axum::serve(Listener { listener, shared, handshakes: JoinSet::new() }, routes).await;
+        .with_state(Arc::clone(&shared))
+        .merge(crate::mcp::routes(Arc::clone(&shared)))
+        .into_make_service_with_connect_info::<SocketAddr>();
+    let _ = axum::serve(
+        Listener { listener, shared, handshakes: JoinSet::new() }.tap_io(|_| ()),
+        routes,
+    )
+    .await;
 }
 
 async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {

@@ -9,6 +9,7 @@ use crate::config::{Config, Oidc};
 use crate::engine::Failure;
 use crate::policy::Generation;
 
+#[derive(Clone)]
 pub(crate) struct Identity {
     pub login: String,
     /// What a token said, and the provider whose word that is.

@@ -60,9 +60,37 @@ pub(super) async fn start(
         Ok(Err(_)) | Err(_) => return None,
         Ok(Ok(outcome)) => outcome,
     };
-    let outcome = login.record(&outcome).and(outcome);
-    METRICS.logins.count(outcome.is_ok());
-    let (mut wire, database) = (greeting.wire, login.database());
+    let (outcome, database) = (login.recorded(outcome), login.database());
+    begin(shared, greeting.wire, (peer, database), outcome, deadline).await
+}
+
+/// For a client that has proved over HTTP who it is. With `None`, only records that it has not.
+pub(super) async fn start_proved(
+    shared: Arc<Shared>,
+    wire: Wire,
+    peer: SocketAddr,
+    (user, database): (&str, &str),
+    identity: Option<Identity>,
+) -> Option<(Session, Option<SystemTime>)> {
+    let generation = shared.generation.load_full();
+    let deadline = tokio::time::Instant::now() + generation.config.limits.login_timeout;
+    let parameters = [("user", user), ("database", database), ("application_name", "mcp")];
+    let parameters = parameters.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
+    let method = identity.as_ref().map(|it| if it.token.is_some() { "token" } else { "password" });
+    let login = Login { shared: &shared, peer, parameters, method };
+    let identity =
+        identity.ok_or_else(|| SqlError::new(SqlState::INVALID_PASSWORD, "authentication failed"));
+    let outcome = login.recorded(identity.and_then(|it| login.seat(it, generation, None)));
+    begin(shared, wire, (peer, database.to_owned()), outcome, deadline).await
+}
+
+async fn begin(
+    shared: Arc<Shared>,
+    mut wire: Wire,
+    (peer, database): (SocketAddr, String),
+    outcome: Result<Admitted, SqlError>,
+    deadline: tokio::time::Instant,
+) -> Option<(Session, Option<SystemTime>)> {
     let Admitted { identity, principal, generation, gate, settings, expires } = match outcome {
         Ok(admitted) => admitted,
         Err(error) => {
@@ -215,6 +243,12 @@ impl Login<'_> {
             &startup::requested_settings(self.parameters.clone())?,
         )?;
         Ok(Admitted { identity, principal, generation, gate, settings, expires })
+    }
+
+    fn recorded(&self, outcome: Result<Admitted, SqlError>) -> Result<Admitted, SqlError> {
+        let outcome = self.record(&outcome).and(outcome);
+        METRICS.logins.count(outcome.is_ok());
+        outcome
     }
 
     fn record(&self, outcome: &Result<Admitted, SqlError>) -> Result<(), SqlError> {

@@ -77,10 +77,22 @@ struct Session {
 
 /// Without a `seat`, the client may only cancel a query.
 pub(crate) async fn serve(shared: Arc<Shared>, socket: TcpStream, peer: SocketAddr, seat: bool) {
-    let Some((mut session, expires)) = Box::pin(login::start(shared, socket, peer, seat)).await
-    else {
-        return;
-    };
+    run(Box::pin(login::start(shared, socket, peer, seat)).await).await
+}
+
+/// Serves the other end of `wire`, which is in this process. `names` are a user's and a database's.
+pub(crate) async fn serve_proved(
+    shared: Arc<Shared>,
+    wire: Wire,
+    peer: SocketAddr,
+    names: (&str, &str),
+    identity: Option<Identity>,
+) {
+    run(Box::pin(login::start_proved(shared, wire, peer, names, identity)).await).await
+}
+
+async fn run(started: Option<(Session, Option<std::time::SystemTime>)>) {
+    let Some((mut session, expires)) = started else { return };
     let registration = Arc::clone(&session.registration);
     let expiry = async {
         if let Some(expires) = expires {

@@ -69,7 +69,7 @@ pub fn columns(
         let wanted = |(_, it): &(usize, &Property)| {
             selector.is_none_or(|selector| matches(selector, (schema, dataset), it))
         };
-        for (index, property) in object.properties.iter().enumerate().filter(wanted) {
+        for (index, property) in object.all().enumerate().filter(wanted) {
             let mut users = Vec::new();
             for principal in standing.principals() {
                 let mut evaluator =

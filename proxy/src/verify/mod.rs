@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 
 use chrono::{SecondsFormat, Utc};
 use policy_compiler::sql::quote_identifier;
-use policy_compiler::{Binding, Principal};
+use policy_compiler::{Binding, Principal, TableColumn, Type};
 
 use crate::config::Config;
 use crate::engine::Reader;
@@ -62,6 +62,16 @@ struct Subject<'a> {
 }
 
 impl Target<'_> {
+    /// These stored columns, then one of the right type for each dimension and measure.
+    fn with_computed(&self, stored: &[TableColumn]) -> Vec<TableColumn> {
+        let computed = self
+            .binding
+            .computed_types
+            .iter()
+            .map(|ty| TableColumn::new("", ty.clone().unwrap_or(Type::Text)));
+        stored.iter().cloned().chain(computed).collect()
+    }
+
     fn sql_name(&self) -> String {
         [self.binding.schema, self.binding.name].map(quote_identifier).join(".")
     }
@@ -75,7 +85,8 @@ impl Subject<'_> {
     /// The index and the name of each column that exists for it.
     fn present(&self) -> impl Iterator<Item = (usize, &String)> {
         let columns = self.target.rules.columns.iter().enumerate().zip(&self.seen);
-        columns.filter(|(_, seen)| **seen != Seen::Absent).map(|(column, _)| column)
+        let shown = columns.filter(|(_, seen)| **seen != Seen::Absent).map(|(column, _)| column);
+        shown.filter(|(place, _)| !self.target.rules.is_measure(*place))
     }
 }
 
@@ -226,8 +237,9 @@ async fn check_one(
     }
     let missing: BTreeSet<usize> = probes::columns(&subject, reader, check).await?;
     let sample = subjects::sample(&subject, dataset.stored_rows.unwrap_or(0), options.sample);
-    let (reading, hidden) =
+    let (mut reading, hidden) =
         rows::compare(&subject, sample.as_ref(), missing, reader, check).await?;
+    reading.shown.extend(probes::measures(&subject, check.sample.clone(), reader, check).await);
     probes::barrier(&subject, &hidden, reader, check).await;
     Some(reading)
 }

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use policy_compiler::sql::{quote_identifier, quote_literal};
 use policy_compiler::{Principal, SqlState};
 
+use super::model::Seen;
 use super::rows::Hidden;
+use super::tally::Tally;
 use super::{Check, Finding, Subject, act_as};
 use crate::engine::Reader;
 use crate::policy::Database;
@@ -105,6 +107,57 @@ pub(super) async fn columns(
     }
     catalog(subject, reader, check).await;
     Some(missing)
+}
+
+/// Asks for each measure. Gives a digest of each exact one, for engines to be compared by.
+pub(super) async fn measures(
+    subject: &Subject<'_>,
+    sample: Option<String>,
+    reader: &mut Reader,
+    check: &mut Check,
+) -> Vec<(usize, u64)> {
+    let (target, mut digests) = (subject.target, Vec::new());
+    let types = target.with_computed(&target.binding.served.1);
+    for (place, ((name, seen), column)) in
+        target.rules.columns.iter().zip(&subject.seen).zip(&types).enumerate()
+    {
+        if !target.rules.is_measure(place) {
+            continue;
+        }
+        let filter = sample.as_deref().unwrap_or("true");
+        match reader
+            .rows(&format!(
+                "SELECT MEASURE({}) FROM {} WHERE {filter}",
+                quote_identifier(name),
+                target.sql_name()
+            ))
+            .await
+        {
+            reply if *seen == Seen::Absent => {
+                unrefused(reply, SqlState::UNDEFINED_COLUMN).into_iter().for_each(|what| {
+                    check.fail(
+                        "column",
+                        Some(name),
+                        format!("the contract does not show this measure, and it {what}"),
+                    )
+                })
+            }
+            Err(state) => check.fail(
+                "error",
+                Some(name),
+                format!("this measure gives SQLSTATE {}", state.as_str()),
+            ),
+            Ok(_) if column.ty.is_float() => {
+                check.doubt(Some(name), "a floating-point measure cannot be compared exactly")
+            }
+            Ok(rows) => {
+                let mut tally = Tally::default();
+                tally.add(rows);
+                digests.push((place, tally.digest()));
+            }
+        }
+    }
+    digests
 }
 
 /// Divides by zero on a row that is hidden, and on none that is visible.

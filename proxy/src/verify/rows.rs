@@ -105,6 +105,7 @@ impl Comparison<'_> {
     ) -> Result<Modelled, String> {
         let Subject { target, principal, entitlement, seen } = self.subject;
         let key = target.config.mask_key.as_ref().map_or(&[][..], |key| key.expose().as_bytes());
+        let typed = target.with_computed(stored);
         let (picked, lookups) = (self.sample, lookups(self.subject).await?);
         let sample = picked.and_then(|it| Some((stored.get(it.column)?, &it.sample)));
         let read = RawRead { _permit: &Permit(()), table, columns: Some(stored), sample };
@@ -115,7 +116,7 @@ impl Comparison<'_> {
             let mut take = |row: &[Option<String>]| {
                 if failure.is_none() && picked.is_none_or(|it| it.takes(row)) {
                     let row = data(row, stored);
-                    match entitlement.row(&row, (stored, seen), &mut evaluator, (&lookups, key)) {
+                    match entitlement.row(&row, (&typed, seen), &mut evaluator, (&lookups, key)) {
                         Ok(cells) => self.take(&mut modelled, &row, cells),
                         Err(unknown) => failure = Some(unknown),
                     }
@@ -166,6 +167,7 @@ impl Comparison<'_> {
     /// Reads the dataset as the user.
     async fn observe(&self, reader: &mut Reader) -> Result<Tallies, String> {
         let (target, mut tallies) = (self.subject.target, Tallies::default());
+        let typed = target.with_computed(&target.binding.served.1);
         let names = self.columns.iter().map(|(_, name)| quote_identifier(name));
         let sql = format!(
             "SELECT {} FROM {} WHERE {}",
@@ -175,10 +177,7 @@ impl Comparison<'_> {
         );
         let mut take = |row: &[Option<String>]| {
             let cells = self.columns.iter().zip(row).filter_map(|((index, _), cell)| {
-                Some((
-                    *index,
-                    Datum::read(cell.as_deref(), target.binding.served.1.get(*index)?).canonical(),
-                ))
+                Some((*index, Datum::read(cell.as_deref(), typed.get(*index)?).canonical()))
             });
             tallies.add(cells.collect(), &self.unknown);
         };

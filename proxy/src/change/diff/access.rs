@@ -11,7 +11,7 @@ use policy_compiler::document::Located;
 use policy_compiler::model::{Mask, MaskChoice, Object, Property, Rule};
 
 use super::logic::{FALSE, Formula, Logic, TRUE};
-use super::{Code, Dimension, Notes, Users};
+use super::{Code, Dimension, Files, Notes, Users};
 use crate::change::tree;
 use crate::verify::model::{Term, treatment};
 
@@ -246,9 +246,9 @@ impl Comparison<'_, '_> {
         }
         let (Some((_, before)), Some((_, after))) = (old, new) else { return };
         let in_both = self.logic.and(was.rows, now.rows);
-        for property in &after.properties {
+        for property in after.all() {
             let name = &property.name.value;
-            let earlier = before.properties.iter().find(|it| it.name.value == *name);
+            let earlier = before.all().find(|it| it.name.value == *name);
             let olds =
                 earlier.map_or_else(|| [(None, TRUE)].into(), |it| was.cells(&mut self.logic, it));
             for (new, is_new) in now.cells(&mut self.logic, property) {
@@ -285,13 +285,39 @@ fn sources(object: &Object, other: &Object) -> Vec<String> {
     let shared = object
         .properties
         .iter()
-        .filter(|it| other.properties.iter().any(|own| own.name.value == it.name.value));
+        .filter(|it| other.all().any(|own| own.name.value == it.name.value));
     let mut all: Vec<String> = shared
         .map(|it| format!("{}: {}", it.name.value, stored(&it.name, &it.physical_name)))
         .collect();
     all.sort();
     all.push(stored(&object.name, &object.physical_name));
     all
+}
+
+/// In a rule's subquery, a name that the mapping table lacks means the outer row's column. So the
+/// table's gaining or losing a column can change a rule that nobody edited.
+pub(super) fn rebindings(old: &Contract, new: &Contract, all: &Files, notes: &mut Notes<'_>) {
+    let columns = |it: &Object| it.all().map(|it| it.name.value.clone()).collect::<BTreeSet<_>>();
+    let is_read = |dataset: &str| {
+        let blocks = all.values().flat_map(|it| {
+            let (objects, root) = it.written();
+            objects.iter().map(|it| &it.policy).chain([root])
+        });
+        let rules = blocks.flat_map(|it| it.grants.iter().chain(&it.restrictions));
+        let mut conditions =
+            rules.flat_map(|it| it.rows.iter().chain(&it.when)).map(|it| it.value.to_lowercase());
+        conditions.any(|it| {
+            (it.contains("select") || it.contains("table")) && it.contains(&dataset.to_lowercase())
+        })
+    };
+    for after in new.written().0 {
+        let name = after.name.value.as_str();
+        let before = old.written().0.iter().find(|it| it.name.value == name);
+        if before.is_some_and(|it| columns(it) != columns(after)) && is_read(name) {
+            let what = "a rule reads it, and may now take a name for another column";
+            notes.add(Code::AccessWidened, (Some(name), None), what);
+        }
+    }
 }
 
 pub(super) fn compare(

@@ -157,6 +157,9 @@ pub(crate) fn changes(base: &Files, candidate: &Files, users: &Users) -> Vec<Cha
         let mut notes = Notes { file, changes: Vec::new() };
         shape::compare(old, new, &mut notes);
         access::compare(old, new, users, &mut notes);
+        if let Some((old, new)) = old.zip(new) {
+            access::rebindings(old, new, candidate, &mut notes);
+        }
         if let (Some(old), Some(new)) = (old, new) {
             check_version(old, new, &mut notes);
         }

@@ -8,7 +8,6 @@ use policy_compiler::{Contract, Pin};
 use serde_json::{Value, json};
 
 use crate::change::diff::{self, Change, Code, Dimension, Files};
-use crate::change::tree::{list, member, text};
 use crate::config::{Config, EngineConfig};
 use crate::policy::{Standing, digest, identities};
 
@@ -20,6 +19,15 @@ pub(crate) struct Frozen {
     pub text: String,
     pub document: Value,
     pub standing: Standing,
+}
+
+/// By its exact key, as what is served is read. Otherwise a diff could be shown a look-alike.
+pub(super) fn member<'a>(value: &'a Value, key: &str) -> &'a Value {
+    value.get(key).unwrap_or(&Value::Null)
+}
+
+fn text<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
+    member(value, key).as_str()
 }
 
 /// Relative to the configuration, so that it is the same on every machine.
@@ -132,7 +140,12 @@ impl Frozen {
             };
             let word = |key| member(frozen, key).as_str().map(str::to_owned);
             let words = |key| {
-                list(frozen, key).iter().filter_map(|it| Some(it.as_str()?.to_owned())).collect()
+                member(frozen, key)
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|it| Some(it.as_str()?.to_owned()))
+                    .collect()
             };
             (database.schema, database.server) =
                 (word("schema").unwrap_or_default(), word("server").unwrap_or_default());

@@ -7,10 +7,10 @@ use serde::Serialize;
 use serde_json::json;
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
+use super::frozen::member;
 use super::store::{Entry, Store};
 use super::{Frozen, trust};
 use crate::change::diff::{Decision, Diff, Dimension};
-use crate::change::tree::member;
 use crate::change::{drift, quality};
 use crate::config::Config;
 use crate::policy::{Generation, Loader, Standing, digest};
@@ -135,7 +135,7 @@ pub fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff), Ref
     check_not_blocked(&diff)?;
     let release = freeze(Some(&diff))?;
     store.add(&release, &proposer.sign(trust::PROPOSAL, &release.text)?)?;
-    Ok((listed(&store, config, &history, &release.digest), diff))
+    Ok((listed(&store, config, &history, &release.digest), unapproved(&store, config, &release)?))
 }
 
 fn check_not_blocked(diff: &Diff) -> Result<(), Refusal> {
@@ -150,6 +150,18 @@ fn refuse_for(reasons: Vec<String>) -> Result<(), Refusal> {
 fn diff_of(store: &Store, release: &Frozen) -> Result<Diff, String> {
     let parent = release.field("parent").map(|it| store.release(it)).transpose()?;
     Ok(Diff::of(release.changes_from(parent.as_ref())))
+}
+
+/// What differs from the last fully signed ancestor, since a signature vouches for all of that.
+fn unapproved(store: &Store, config: &Config, release: &Frozen) -> Result<Diff, String> {
+    let parent = |it: &Frozen| it.field("parent").map(|it| store.release(it)).transpose();
+    let mut base = parent(release)?;
+    while let Some(unsigned) =
+        base.take_if(|it| trust::check_signed(store, &config.review, it).is_err())
+    {
+        base = parent(&unsigned)?;
+    }
+    Ok(Diff::of(release.changes_from(base.as_ref())))
 }
 
 /// With no signer, only shows the release.
@@ -167,12 +179,16 @@ pub fn sign(
         if !Dimension::ALL.iter().any(|it| trust::owns(&config.review, name, *it)) {
             return Err(unfit(format!("{name} is not under `review.owners`")));
         }
+        trust::check_proposer(&store, &config.review, &release).map_err(unfit)?;
         store.create(
             &store.signature_path(&release.digest, Some(name)),
             &signer.sign(trust::APPROVAL, &release.text)?,
         )?;
     }
-    Ok((listed(&store, config, &store.history()?.0, &release.digest), diff_of(&store, &release)?))
+    Ok((
+        listed(&store, config, &store.history()?.0, &release.digest),
+        unapproved(&store, config, &release)?,
+    ))
 }
 
 /// Compiles it for every engine, as the proxies will.
@@ -201,6 +217,7 @@ pub async fn activate(config: &Config, prefix: &str) -> Result<(Listed, Vec<Stri
     history.push(entry.clone());
     let release =
         trust::outcome(&store, &config.review, &history).map_err(unfit)?.ok_or(String::new())?;
+    trust::check_proposer(&store, &config.review, &release).map_err(unfit)?;
     check_not_blocked(&diff_of(&store, &release)?)?;
     let generation = compile(config, release).await?;
     let drifts =
@@ -245,7 +262,9 @@ pub fn rollback(config: &Config, prefix: Option<&str>, signer: &Signer) -> Resul
 }
 
 /// The history, every release from the oldest, and why the active one cannot be served, if it cannot.
-pub fn status(config: &Config) -> Result<(Vec<Entry>, Vec<Listed>, Option<String>), Refusal> {
+type Status = (Vec<Entry>, Vec<Listed>, Option<String>);
+
+pub fn status(config: &Config) -> Result<Status, Refusal> {
     let store = Store::of(config);
     let (history, _) = store.history().map_err(unfit)?;
     let mut releases: Vec<Listed> =

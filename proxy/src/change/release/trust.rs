@@ -35,13 +35,28 @@ pub(super) fn signers<'a>(store: &Store, review: &'a Review, release: &Frozen) -
     review.keys.keys().map(String::as_str).filter(has_signed).collect()
 }
 
-/// Otherwise an owner could propose under another's name, and then sign. Someone who has left can no
-/// longer be checked, so their proposal counts only once two people have signed it.
-fn proposer_is_sound(store: &Store, review: &Review, release: &Frozen) -> bool {
+/// Otherwise an owner could propose under another's name, and then sign.
+pub(super) fn check_proposer(
+    store: &Store,
+    review: &Review,
+    release: &Frozen,
+) -> Result<(), String> {
     let proposer = release.field("proposer").unwrap_or_default();
     let signature = std::fs::read_to_string(store.signature_path(&release.digest, None));
-    signature.is_ok_and(|it| is_signed(review, proposer, PROPOSAL, &release.text, &it))
-        || signers(store, review, release).len() > 1
+    match signature.is_ok_and(|it| is_signed(review, proposer, PROPOSAL, &release.text, &it)) {
+        true => Ok(()),
+        false => Err(format!(
+            "release {} lacks the signature of its proposer; propose it again",
+            release.digest
+        )),
+    }
+}
+
+/// Someone who has left can no longer be checked, so their proposal counts once two people have signed it.
+fn proposer_is_sound(store: &Store, review: &Review, release: &Frozen) -> bool {
+    let has_left = !review.keys.contains_key(release.field("proposer").unwrap_or_default());
+    check_proposer(store, review, release).is_ok()
+        || (has_left && signers(store, review, release).len() > 1)
 }
 
 /// The dimensions that lack a signature. One of today's owners of each must have signed the release
@@ -123,10 +138,11 @@ pub(super) fn outcome(
     Ok(Some(release))
 }
 
-/// The release to serve, and how many entries the history has.
-pub(crate) fn active(config: &Config) -> Result<(Frozen, usize), String> {
+/// The release to serve, and the digest of each entry of the history.
+pub(crate) fn active(config: &Config) -> Result<(Frozen, Vec<String>), String> {
     let store = Store::of(config);
-    let (history, _) = store.history()?;
+    let (history, last) = store.history()?;
+    let chain = history.iter().filter_map(|it| it.previous.clone()).chain(last).collect();
     let none = "`review` is required, and no release is active; see `pactgate release --help`";
-    Ok((outcome(&store, &config.review, &history)?.ok_or(none)?, history.len()))
+    Ok((outcome(&store, &config.review, &history)?.ok_or(none)?, chain))
 }

@@ -69,7 +69,7 @@ impl Connection {
     }
 }
 
-pub(super) fn cells(mut row: &[u8]) -> io::Result<Vec<Option<String>>> {
+pub(crate) fn cells(mut row: &[u8]) -> io::Result<Vec<Option<String>>> {
     let cell = |row: &mut &[u8]| {
         let Ok(length) = usize::try_from(row.try_get_i32()?) else { return Ok(None) };
         let bytes = row.split_off(..length).ok_or(io::ErrorKind::InvalidData)?;

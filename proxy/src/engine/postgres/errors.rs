@@ -16,11 +16,11 @@ const OF_THE_SCHEMA: [SqlState; 3] =
     [SqlState::INSUFFICIENT_PRIVILEGE, SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN];
 
 /// An error as the engine sent it, less the fields that no client ever gets.
-pub(super) struct EngineError {
+pub(crate) struct EngineError {
     pub state: SqlState,
     pub message: String,
     detail: Option<String>,
-    hint: Option<String>,
+    pub hint: Option<String>,
     position: Option<usize>,
     pub fatal: bool,
 }

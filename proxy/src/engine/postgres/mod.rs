@@ -25,6 +25,8 @@ use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
 use crate::config::Secret;
 use address::Address;
 use connection::Connection;
+pub(crate) use connection::cells;
+pub(crate) use errors::EngineError;
 use pool::Pool;
 pub(crate) use reader::Reader;
 

@@ -2,7 +2,7 @@
 
 use policy_compiler::model::{MaskChoice, Object, Property, Rule, Selector};
 use policy_compiler::sql::truncate_name;
-use policy_compiler::{Contract, TableColumn};
+use policy_compiler::{Contract, TableColumn, Type};
 
 use super::evaluate::Scope;
 use super::term::Term;
@@ -11,9 +11,17 @@ use super::{Datum, Evaluator, Known, Lookups, UNSUPPORTED, masks};
 /// The rules of one dataset.
 pub(crate) struct Rules<'a> {
     table: &'a str,
+    /// The stored columns, then the dimensions and measures.
     pub columns: Vec<String>,
+    formulas: Vec<Option<Formula>>,
     grants: Vec<Parsed<'a>>,
     restrictions: Vec<Parsed<'a>>,
+}
+
+struct Formula {
+    reads: Vec<usize>,
+    /// `None` for a measure.
+    dimension: Option<Known<Term>>,
 }
 
 struct Parsed<'a> {
@@ -95,12 +103,7 @@ impl<'a> Parsed<'a> {
     fn new(written: &'a Rule, object: &Object) -> Self {
         let [when, rows] =
             [&written.when, &written.rows].map(|it| it.as_ref().map(|sql| Term::parse(&sql.value)));
-        Self {
-            written,
-            when,
-            rows,
-            effects: object.properties.iter().map(|it| effect(written, it)).collect(),
-        }
+        Self { written, when, rows, effects: object.all().map(|it| effect(written, it)).collect() }
     }
 
     fn effect(&self, column: usize) -> &Effect<'a> {
@@ -136,14 +139,23 @@ impl<'a> Rules<'a> {
         };
         Self {
             table: truncate_name(&object.name.value),
-            columns: object
-                .properties
-                .iter()
-                .map(|it| truncate_name(&it.name.value).to_owned())
+            formulas: object
+                .all()
+                .map(|it| {
+                    it.formula.as_ref().map(|it| Formula {
+                        reads: object.mentioned(&it.sql.value),
+                        dimension: (!it.is_measure).then(|| Term::parse(&it.sql.value)),
+                    })
+                })
                 .collect(),
+            columns: object.all().map(|it| truncate_name(&it.name.value).to_owned()).collect(),
             grants: parsed(&own.grants, &root.grants),
             restrictions: parsed(&own.restrictions, &root.restrictions),
         }
+    }
+
+    pub fn is_measure(&self, place: usize) -> bool {
+        matches!(self.formulas.get(place), Some(Some(Formula { dimension: None, .. })))
     }
 
     /// Whether two users with the same roles and attributes can see different things.
@@ -235,6 +247,21 @@ impl<'a> Entitlement<'a> {
     }
 
     pub fn seen(&self, column: usize) -> Seen {
+        let (mut waiting, mut met) = (vec![column], Vec::new());
+        while let Some(place) = waiting.pop() {
+            if self.seen_alone(place) == Seen::Absent {
+                return Seen::Absent;
+            }
+            met.push(place);
+            let reads =
+                self.rules.formulas.get(place).into_iter().flatten().flat_map(|it| &it.reads);
+            waiting.extend(reads.filter(|it| !met.contains(it)));
+        }
+        self.seen_alone(column)
+    }
+
+    /// Without regard to what its formula reads.
+    fn seen_alone(&self, column: usize) -> Seen {
         let hides = |rule: &&Parsed<'_>| matches!(rule.effect(column), Effect::Hides);
         let shows = |rule: &&Parsed<'_>| matches!(rule.effect(column), Effect::Shows);
         let masks = |rules: &[&Parsed<'_>]| {
@@ -290,41 +317,80 @@ impl<'a> Entitlement<'a> {
                 return Ok(None);
             }
         }
-        let mut affected = |effect: &Effect<'_>,
-                            value: Cell,
-                            column: &TableColumn,
-                            scope: Known<&Scope<'_>>| match effect {
+        let affected = |effect: &Effect<'_>,
+                        value: Cell,
+                        ty: &Type,
+                        row: &[Cell],
+                        evaluator: &mut Evaluator| match effect {
             Effect::Shows => value,
             Effect::Hides => Ok(Datum::Null),
             _ if value == Ok(Datum::Null) => value,
-            Effect::Masks(MaskChoice::Named(mask), _) => {
-                masks::apply(*mask, &value?, &column.ty, key)
-            }
-            Effect::Masks(_, term) => evaluator
-                .value(term.as_ref().map_err(Clone::clone)?, Some(scope?), lookups)?
-                .cast(&column.ty),
+            Effect::Masks(MaskChoice::Named(mask), _) => masks::apply(*mask, &value?, ty, key),
+            Effect::Masks(_, term) => self.computed(term, ty, row, evaluator),
         };
-        let mut cells = Vec::new();
-        for (index, ((value, column), seen)) in stored.iter().zip(columns).zip(seen).enumerate() {
+        let granted = |index: usize| {
             let effects = admitting.iter().map(|grant| grant.effect(index));
             let best = effects
                 .min_by_key(|it| (!matches!(it, Effect::Shows), matches!(it, Effect::Hides)));
-            let effect = best.filter(|_| *seen != Seen::Absent).unwrap_or(&Effect::Hides);
-            cells.push(affected(effect, Ok(value.clone()), column, Ok(&raw)));
-        }
-        for restriction in self.restrictions.iter().filter(|it| !it.written.masks.is_empty()) {
-            let before = cells.iter().cloned().collect::<Known<Vec<_>>>();
-            let scope =
-                before.as_ref().map(|row| Scope { table, columns: names, row, outer: None });
+            best.filter(|_| seen.get(index) != Some(&Seen::Absent)).unwrap_or(&Effect::Hides)
+        };
+        let raw: Vec<Cell> = stored.iter().cloned().map(Ok).collect();
+        let cell = |(index, (value, column)): (usize, (&Cell, &TableColumn))| {
+            affected(granted(index), value.clone(), &column.ty, &raw, evaluator)
+        };
+        let mut cells: Vec<Cell> = raw.iter().zip(columns).enumerate().map(cell).collect();
+        let masking = || self.restrictions.iter().filter(|it| !it.written.masks.is_empty());
+        for restriction in masking() {
+            let before = cells.clone();
             for (index, (cell, column)) in cells.iter_mut().zip(columns).enumerate() {
                 *cell = affected(
                     restriction.effect(index),
                     cell.clone(),
-                    column,
-                    scope.as_ref().map_err(|it| (*it).clone()),
+                    &column.ty,
+                    &before,
+                    evaluator,
                 );
             }
         }
+        for (index, (formula, column)) in
+            self.rules.formulas.iter().zip(columns).enumerate().skip(stored.len())
+        {
+            let term = formula.as_ref().and_then(|it| it.dimension.as_ref());
+            let mut value = term
+                .map_or(Ok(Datum::Null), |term| self.computed(term, &column.ty, &cells, evaluator));
+            for effect in [granted(index)].into_iter().chain(masking().map(|it| it.effect(index))) {
+                value = affected(
+                    effect,
+                    value.clone(),
+                    &column.ty,
+                    &[&cells[..], &[value]].concat(),
+                    evaluator,
+                );
+            }
+            cells.push(value);
+        }
         Ok(Some(cells))
+    }
+
+    /// A mask's or a dimension's expression. It is unknown if a cell that it reads is.
+    fn computed(
+        &self,
+        term: &Known<Term>,
+        ty: &Type,
+        row: &[Cell],
+        evaluator: &mut Evaluator,
+    ) -> Cell {
+        let (term, columns, mut unknown) =
+            (term.as_ref().map_err(Clone::clone)?, &self.rules.columns, None);
+        term.visit(&mut |it| {
+            let is_read =
+                |(name, _): &(&String, &Cell)| matches!(it, Term::Name(_, read) if read == *name);
+            unknown =
+                unknown.take().or_else(|| columns.iter().zip(row).find(is_read)?.1.clone().err());
+        });
+        unknown.map_or(Ok(()), Err)?;
+        let row: Vec<Datum> = row.iter().map(|it| it.clone().unwrap_or(Datum::Null)).collect();
+        let scope = Scope { table: self.rules.table, columns, row: &row, outer: None };
+        evaluator.value(term, Some(&scope), &Lookups::new())?.cast(ty)
     }
 }

@@ -1,0 +1,53 @@
+//! The columns and measures that an expression's text names.
+
+use std::ops::Range;
+
+use super::lexer::{Kind, Token};
+use super::{Script, reserved_words};
+
+impl Token<'_> {
+    pub(crate) fn is(&self, text: &str) -> bool {
+        !self.kind.is_literal()
+            && self.kind != Kind::QuotedName
+            && self.text.eq_ignore_ascii_case(text)
+    }
+
+    /// As Postgres folds it.
+    pub(crate) fn name(&self) -> Option<String> {
+        match self.kind {
+            Kind::Word => Some(self.text.to_ascii_lowercase()),
+            Kind::QuotedName => Some(self.text.to_string()),
+            _ => None,
+        }
+    }
+}
+
+/// Each name that may be a column's, with the bytes that spell it: its qualifier, or a `MEASURE` around it.
+pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
+    let Ok(script) = Script::new(sql) else { return Vec::new() };
+    let tokens = script.whole().tokens;
+    let mention = |(at, token): (usize, &Token<'_>)| {
+        let name = token.name().filter(|it| {
+            token.kind == Kind::QuotedName || reserved_words().all(|word| word != it)
+        })?;
+        let before = |back: usize, text: &str| {
+            tokens.get(at.checked_sub(back)?).filter(|it| text.is_empty() || it.is(text))
+        };
+        let next = tokens.get(at + 1);
+        let is_other = next.is_some_and(|it| it.is("(") || it.is(".") || it.kind == Kind::String)
+            || before(1, "::")
+                .or(before(1, "as"))
+                .or(before(1, "(").and(before(2, "extract")))
+                .is_some();
+        let bytes = match (
+            before(1, ".").and(before(2, "")),
+            before(1, "(").and(before(2, "measure")).zip(next),
+        ) {
+            (Some(qualifier), _) => qualifier.start..token.end,
+            (_, Some((word, closing))) => word.start..closing.end,
+            _ => token.start..token.end,
+        };
+        (!is_other).then_some((bytes, name))
+    };
+    tokens.iter().enumerate().filter_map(mention).collect()
+}

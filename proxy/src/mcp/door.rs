@@ -1,0 +1,75 @@
+//! Who may call: a configured user by Basic, or the bearer of a token, and never a foreign web page.
+
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use base64::Engine;
+
+use super::ask::Caller;
+use crate::auth::Proof;
+use crate::server::Shared;
+use crate::session::{self, Identity};
+use crate::wire::Wire;
+
+/// Only a page on the client's own machine. Matching `Host` would let in a name that was rebound.
+fn is_local(origin: &str) -> bool {
+    let host = url::Url::parse(origin)
+        .ok()
+        .and_then(|it| Some(it.host_str()?.trim_matches(['[', ']']).to_owned()));
+    host.is_some_and(|host| {
+        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
+    })
+}
+
+/// A user's name, unless it is a token, and the secret.
+fn credentials(request: &Request) -> Option<(Option<String>, String)> {
+    let (scheme, rest) =
+        request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if scheme.eq_ignore_ascii_case("bearer") {
+        return Some((None, rest.trim().to_owned()));
+    }
+    let pair = base64::engine::general_purpose::STANDARD
+        .decode(rest.trim())
+        .ok()
+        .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
+    let (user, password) = std::str::from_utf8(&pair).ok()?.split_once(':')?;
+    Some((Some(user.to_owned()), password.to_owned()))
+}
+
+pub(super) async fn admit(
+    State(shared): State<Arc<Shared>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    let config = Arc::clone(&shared.generation.load().config);
+    if !request.headers().get_all(header::ORIGIN).iter().all(|it| it.to_str().is_ok_and(is_local)) {
+        return (StatusCode::FORBIDDEN, "this origin may not call\n").into_response();
+    }
+    if shared.is_draining() {
+        return (StatusCode::SERVICE_UNAVAILABLE, "draining\n").into_response();
+    }
+    let challenge =
+        [(header::WWW_AUTHENTICATE, "Basic realm=\"pactgate\", charset=\"UTF-8\", Bearer")];
+    let refusal = (StatusCode::UNAUTHORIZED, challenge, "authentication failed\n");
+    let Some((user, secret)) = credentials(&request) else { return refusal.into_response() };
+    let proof = shared.authenticator.check(user.as_deref(), &secret, peer.ip(), &config).await;
+    let login = user.unwrap_or_default();
+    let identity = match (proof, &config.oidc) {
+        (Some(Proof::Token { principal, .. }), Some(provider)) => {
+            Identity { login: principal.name.clone(), token: Some((principal, provider.clone())) }
+        }
+        (Some(Proof::Password), _) => Identity { login, token: None },
+        _ => {
+            session::serve_proved(shared, Wire::new(tokio::io::empty()), peer, (&login, ""), None)
+                .await;
+            return refusal.into_response();
+        }
+    };
+    request.extensions_mut().insert(Caller { shared, peer, identity });
+    next.run(request).await
+}
