@@ -6,12 +6,50 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use crate::measures::{SALES, selling};
-use crate::rig::{Database, Setup};
+use crate::rig::{Database, Proxy, Setup};
+
+fn listening(database: &Database) -> Setup {
+    let mut setup = selling(Setup::on_postgres(database));
+    setup.config["http"] = json!("127.0.0.1:0");
+    setup
+}
+
+/// The tools' names, then one line for each call.
+fn call(proxy: &Proxy, login: &str, calls: &Value) -> String {
+    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/run"))
+        .args([
+            "mcp",
+            &format!("http://127.0.0.1:{}/mcp", proxy.http_port()),
+            login,
+            &calls.to_string(),
+        ])
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap()
+}
+
+#[tokio::test]
+async fn a_formula_over_masked_values_is_masked_and_a_call_is_a_connection() {
+    let database = Database::with(SALES).await;
+    let mut setup = listening(&database);
+    setup.config["limits"]["connections"] = json!(1);
+    let proxy = setup.start().await;
+    let calls = json!([["describe_dataset", {"dataset": "sales"}]]);
+    let described: Value =
+        serde_json::from_str(call(&proxy, "al:secret", &calls).lines().last().unwrap()).unwrap();
+    assert!(
+        described["measures"].as_array().unwrap().iter().all(|it| it["access"] == "masked"),
+        "{described}"
+    );
+    let _only = proxy.client("ana", "postgres").await;
+    assert!(call(&proxy, "al:secret", &calls).contains("53300"));
+}
 
 #[tokio::test]
 async fn the_official_client_gets_governed_and_audited_answers() {
     let database = Database::with(&format!("{SALES}; create table vault (id int)")).await;
-    let proxy = selling(Setup::on_postgres(&database)).contract("vault", "id", "").start().await;
+    let proxy = listening(&database).contract("vault", "id", "").start().await;
     let calls = json!([
         ["list_datasets", {}],
         ["describe_dataset", {"dataset": "sales"}],
@@ -20,18 +58,10 @@ async fn the_official_client_gets_governed_and_audited_answers() {
         ["query", {"sql": "select id from sales order by 1", "max_rows": 2}],
         ["query", {"sql": "delete from sales"}],
         ["describe_dataset", {"dataset": "vault"}],
+        ["query_measures", {"dataset": "sales", "measures": ["orders"], "filter": "false) union select id from shops where (true"}],
+        ["query", {"sql": "select '\0'"}],
     ]);
-    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/run"))
-        .args([
-            "mcp",
-            &format!("http://127.0.0.1:{}/mcp", proxy.http_port()),
-            "ana:secret",
-            &calls.to_string(),
-        ])
-        .output()
-        .unwrap();
-    assert!(output.status.success(), "{output:?}");
-    let said = String::from_utf8(output.stdout).unwrap();
+    let said = call(&proxy, "ana:secret", &calls);
     let lines: Vec<&str> = said.lines().collect();
     let parsed = |index: usize| serde_json::from_str::<Value>(lines[index]).unwrap();
     assert_eq!(
@@ -51,6 +81,7 @@ async fn the_official_client_gets_governed_and_audited_answers() {
         (2, &json!(true))
     );
     assert_eq!([&parsed(6)["sqlstate"], &parsed(7)["sqlstate"]], ["25006", "42P01"]);
+    assert_eq!([&parsed(8)["sqlstate"], &parsed(9)["sqlstate"]], ["42601", "22023"]);
     let audit = std::fs::read_dir(proxy.setup.path("state/audit")).unwrap();
     let audit: String =
         audit.filter_map(|it| std::fs::read_to_string(it.unwrap().path()).ok()).collect();
@@ -60,7 +91,7 @@ async fn the_official_client_gets_governed_and_audited_answers() {
 #[tokio::test]
 async fn a_request_needs_a_login_and_no_foreign_origin() {
     let database = Database::with(SALES).await;
-    let proxy = selling(Setup::on_postgres(&database)).start().await;
+    let proxy = listening(&database).start().await;
     let body = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string();
     // `ana:secret` and `ana:wrong`
     let (right, wrong) =

@@ -22,7 +22,7 @@ pub fn selling(setup: Setup) -> Setup {
         ("measure", "orders", "count(*)"),
         ("measure", "largest", "max(amount)"),
         ("measure", "mean", "avg(amount)"),
-        ("measure", "basket", "revenue / orders"),
+        ("measure", "basket", "revenue / orders /* before cost */"),
         ("measure", "margin", "revenue - sum(cost)"),
     ]
     .map(|(kind, name, sql)| {
@@ -101,4 +101,26 @@ async fn verify_reconciles_them_across_engines() {
         comparisons.iter().any(|it| it["dataset"] == "sales" && it["result"] == "same"),
         "{report:#}"
     );
+}
+
+#[tokio::test]
+async fn a_cast_key_is_no_key_and_any_name_can_be_a_hidden_input() {
+    let database = Database::with(
+        r#"create table codes (code varchar primary key); insert into codes values ('a'), ('a ');
+           create table t (code char(3), "user" text); insert into t values ('a', 'x')"#,
+    )
+    .await;
+    let columns = "code; user; name: loud, semanticType: dimension, transformLogic: upper(t.user);
+        name: n, semanticType: measure, transformLogic: count(*)";
+    let setup = Setup::on_postgres(&database)
+        .contract("t", columns, "grants: [{name: staff, roles: [staff], hide: [user]}]")
+        .contract("codes", "code", "grants: [{name: staff, roles: [staff]}]");
+    let proxy = setup.start().await;
+    for (sql, expected) in [
+        ("select measure(n) from t join codes c on c.code = t.code", "0A000"),
+        ("select measure(n) from t join codes using (code)", "0A000"),
+        ("select loud from t", "42703"),
+    ] {
+        assert_eq!(answer(&proxy, "ana", "postgres", sql).await, expected, "{sql}");
+    }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Access;
 use crate::contract::Contract;
+use crate::sql::{mentions, truncate_name};
 use crate::value::Type;
 
 pub struct Outline {
@@ -14,6 +15,36 @@ pub struct Outline {
     pub snapshot: Option<i64>,
     /// Each column, dimension and measure: its name, its type, and `clear`, `conditional` or `masked`.
     pub fields: Vec<(String, Type, &'static str)>,
+}
+
+/// A formula over masked values is no more real than they are.
+fn inherit_masks(dataset: &super::Dataset, fields: &mut [(String, Type, &'static str)]) {
+    let rank =
+        |access: &&str| ["clear", "conditional", "masked"].iter().position(|it| it == access);
+    let formulas: Vec<_> = dataset
+        .computed()
+        .filter_map(|(_, property, _)| {
+            let place = |name: &str| fields.iter().position(|it| it.0 == name);
+            let inputs = mentions(&property.formula.as_ref()?.sql.value);
+            Some((
+                place(truncate_name(&property.name.value))?,
+                inputs.iter().filter_map(|(_, name)| place(name)).collect::<Vec<_>>(),
+            ))
+        })
+        .collect();
+    let mut is_settled = false;
+    while !std::mem::replace(&mut is_settled, true) {
+        for (own, inputs) in &formulas {
+            let worst = inputs
+                .iter()
+                .chain([own])
+                .filter_map(|it| Some(fields.get(*it)?.2))
+                .max_by_key(rank);
+            if let Some((field, worst)) = fields.get_mut(*own).zip(worst) {
+                is_settled &= std::mem::replace(&mut field.2, worst) == worst;
+            }
+        }
+    }
 }
 
 impl Access {
@@ -34,7 +65,8 @@ impl Access {
                     if it.masks.is_empty() { "clear" } else { "masked" },
                 ))
             });
-            let fields: Vec<_> = columns.chain(measures).collect();
+            let mut fields: Vec<_> = columns.chain(measures).collect();
+            inherit_masks(dataset, &mut fields);
             Outline {
                 schema: dataset.schema.clone(),
                 name: dataset.name.clone(),

@@ -8,10 +8,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Context;
-use crate::compile::{Access, View};
+use crate::compile::{Access, TableColumn, View};
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::{Body, Expr, ExprKind, JoinCondition, JoinKind, Source, SourceKind};
 use crate::sql::{Parsed, Reading, Statement, Token, parse_statement, quote_identifier};
+use crate::value::Type;
 
 const MAX_MEASURES: usize = 500;
 
@@ -63,7 +64,21 @@ fn misplaced() -> SqlError {
         SqlState::FEATURE_NOT_SUPPORTED,
         "a measure needs its dataset first in FROM, with no join that could repeat its rows",
     )
-    .with_hint("Filter with IN or EXISTS, or compute the measure in a subquery and join to that.")
+    .with_hint("A join must match a primary key that the engine enforces, by columns of its type. Filter with IN or EXISTS, or compute the measure in a subquery and join to that.")
+}
+
+fn qualified(expr: &Expr) -> Option<(&String, &String)> {
+    match &expr.kind {
+        ExprKind::Name(parts) if let [table, name] = parts.as_slice() => Some((table, name)),
+        _ => None,
+    }
+}
+
+/// A cast or another collation could make two keys equal to one value.
+fn keeps_unique(key: &TableColumn, other: &TableColumn) -> bool {
+    let is_exact = |ty: &Type| ty.is_integer() || matches!(ty, Type::Numeric(_));
+    (key.ty == other.ty && key.collation == other.collation)
+        || (is_exact(&key.ty) && is_exact(&other.ty))
 }
 
 struct Resolver<'a> {
@@ -96,36 +111,40 @@ impl Resolver<'_> {
         Ok((view, source.alias.as_ref().map_or(name, |it| &it.name).clone()))
     }
 
-    /// The first dataset, if each of its rows comes out of `source` at most once.
-    fn first(&self, source: &Source) -> Result<(Arc<View>, String)> {
-        let SourceKind::Join(join) = &source.kind else { return self.table(source) };
-        let (view, alias) = self.table(&join.right)?;
-        let is_own = |expr: &Expr, column: Option<&String>| match &expr.kind {
-            ExprKind::Name(parts) => match parts.as_slice() {
-                [table, name] => Some(*table == alias && column.is_none_or(|it| it == name)),
-                _ => None,
-            },
-            _ => None,
-        };
+    /// The datasets in order, if each row of the first comes out of `source` at most once.
+    fn tables(&self, source: &Source) -> Result<Vec<(Arc<View>, String)>> {
+        let SourceKind::Join(join) = &source.kind else { return Ok(vec![self.table(source)?]) };
+        let (mut left, (view, alias)) = (self.tables(&join.left)?, self.table(&join.right)?);
         let is_fixed = |key: &String| {
-            let Some(column) = view.columns.iter().find(|it| it.clear && it.physical.name == *key)
+            let Some(key) = view.columns.iter().find(|it| it.clear && it.physical.name == *key)
             else {
                 return false;
             };
+            let is_fixed_by = |table: Option<&str>, name: &str| {
+                let views = left.iter().filter(|(_, alias)| table.is_none_or(|it| it == alias));
+                let mut others = views
+                    .flat_map(|(view, _)| &view.columns)
+                    .filter(|it| it.name == name)
+                    .peekable();
+                others.peek().is_some()
+                    && others.all(|it| keeps_unique(&key.physical, &it.physical))
+            };
             let fixes = |a, b| {
-                is_own(a, Some(&column.name)) == Some(true) && is_own(b, None) == Some(false)
+                qualified(a) == Some((&alias, &key.name))
+                    && qualified(b).is_some_and(|(table, name)| is_fixed_by(Some(table), name))
             };
             match &join.condition {
-                JoinCondition::Using(names) => names.contains(&column.name),
-                JoinCondition::On(on) => on.conjuncts().iter().any(|it| matches!(&it.kind, ExprKind::Infix(a, operator, b) if operator == "=" && (fixes(a, b) || fixes(b, a)))),
-                JoinCondition::Cross | JoinCondition::Natural => false,
-            }
+            JoinCondition::Using(names) => names.contains(&key.name) && is_fixed_by(None, &key.name),
+            JoinCondition::On(on) => on.conjuncts().iter().any(|it| matches!(&it.kind, ExprKind::Infix(a, operator, b) if operator == "=" && (fixes(a, b) || fixes(b, a)))),
+            JoinCondition::Cross | JoinCondition::Natural => false,
+        }
         };
         let key = &view.dataset.table.primary_key;
         let keeps_rows =
             matches!(join.kind, JoinKind::Inner | JoinKind::Left) && source.alias.is_none();
         if keeps_rows && !key.is_empty() && key.iter().all(is_fixed) {
-            self.first(&join.left)
+            left.push((view, alias));
+            Ok(left)
         } else {
             Err(misplaced())
         }
@@ -138,7 +157,7 @@ impl Resolver<'_> {
         };
         let Body::Select(select) = &query.body else { return Err(misplaced()) };
         let [source] = select.from.as_slice() else { return Err(misplaced()) };
-        let (view, alias) = self.first(source)?;
+        let (view, alias) = self.tables(source)?.into_iter().next().ok_or_else(misplaced)?;
         if used.table.as_ref().is_some_and(|it| *it != alias) {
             return Err(misplaced());
         }

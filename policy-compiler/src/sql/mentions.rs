@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::lexer::{Kind, Token};
-use super::{Script, reserved_words};
+use super::{Script, reserved_words, truncate_name};
 
 impl Token<'_> {
     pub(crate) fn is(&self, text: &str) -> bool {
@@ -19,6 +19,7 @@ impl Token<'_> {
             Kind::QuotedName => Some(self.text.to_string()),
             _ => None,
         }
+        .map(|name| truncate_name(&name).to_owned())
     }
 }
 
@@ -27,12 +28,14 @@ pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
     let Ok(script) = Script::new(sql) else { return Vec::new() };
     let tokens = script.whole().tokens;
     let mention = |(at, token): (usize, &Token<'_>)| {
-        let name = token.name().filter(|it| {
-            token.kind == Kind::QuotedName || reserved_words().all(|word| word != it)
-        })?;
         let before = |back: usize, text: &str| {
             tokens.get(at.checked_sub(back)?).filter(|it| text.is_empty() || it.is(text))
         };
+        let name = token.name().filter(|it| {
+            token.kind == Kind::QuotedName
+                || before(1, ".").is_some()
+                || reserved_words().all(|word| word != it)
+        })?;
         let next = tokens.get(at + 1);
         let is_other = next.is_some_and(|it| it.is("(") || it.is(".") || it.kind == Kind::String)
             || before(1, "::")
@@ -50,4 +53,9 @@ pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
         (!is_other).then_some((bytes, name))
     };
     tokens.iter().enumerate().filter_map(mention).collect()
+}
+
+/// Fails unless `sql` is one whole expression, which cannot reach out of brackets around it.
+pub fn check_expression(sql: &str) -> crate::error::Result<()> {
+    super::parse_expression(&super::Reading::new(Script::new(sql)?.whole())).map(drop)
 }

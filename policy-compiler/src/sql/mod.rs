@@ -20,7 +20,7 @@ mod utility;
 pub use command::{Command, Isolation, TransactionMode};
 pub(crate) use keywords::reserved_words;
 pub(crate) use lexer::{Kind, Token};
-pub use mentions::mentions;
+pub use mentions::{check_expression, mentions};
 pub(crate) use parser::{Parsed, parse_expression, parse_statement};
 pub(crate) use quote::write_literal;
 pub use quote::{quote_identifier, quote_if_needed, quote_literal};

@@ -103,6 +103,19 @@ async fn converse(
 impl Caller {
     /// At most `most` rows. Dropping this stops the query.
     pub async fn ask(&self, database: &str, sql: &str, most: u16) -> Result<Value, SqlError> {
+        if sql.contains('\0') {
+            return Err(SqlError::new(
+                SqlState::INVALID_PARAMETER_VALUE,
+                "SQL cannot have a NUL character",
+            ));
+        }
+        let (_seat, others) = self.shared.seat();
+        if others >= self.shared.generation.load().config.limits.connections {
+            return Err(SqlError::new(
+                SqlState::TOO_MANY_CONNECTIONS,
+                "sorry, too many clients already",
+            ));
+        }
         let (near, far) = tokio::io::duplex(64 << 10);
         let names = (self.identity.login.as_str(), database);
         let session = session::serve_proved(

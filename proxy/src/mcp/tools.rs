@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use policy_compiler::model::Object;
-use policy_compiler::sql::{quote_identifier, truncate_name};
+use policy_compiler::sql::{check_expression, quote_identifier, truncate_name};
 use policy_compiler::{Outline, SqlError, SqlState};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -176,6 +176,7 @@ fn measures_sql(
     if measures.is_empty() {
         return Err(invalid("give at least one of `measures`"));
     }
+    filter.as_deref().map_or(Ok(()), check_expression)?;
     let keys: Vec<String> = dimensions.iter().map(|it| quote_identifier(it)).collect();
     let items = keys
         .iter()
@@ -244,7 +245,8 @@ fn described(outline: &Outline) -> Value {
         let written = named(list(own, "properties"), &property.name.value).unwrap_or(&Value::Null);
         if property.is_measure() { &mut measures } else { &mut columns }.push(json!({
             "name": name, "type": ty.to_string(), "access": access, "description": property.description,
-            "formula": property.formula.as_ref().map(|it| &it.sql.value), "deprecated": property.deprecated,
+            "formula": property.formula.as_ref().and_then(|it| without(&it.sql.value.as_str().into(), &hidden)),
+            "deprecated": property.deprecated,
             "context": without(member(written, "context"), &hidden),
         }));
     }

@@ -58,7 +58,7 @@ pub(crate) struct Shared {
 }
 
 /// Counts one open connection.
-struct Seat(Arc<Shared>);
+pub(crate) struct Seat(Arc<Shared>);
 
 impl Drop for Seat {
     fn drop(&mut self) {
@@ -111,13 +111,14 @@ impl Shared {
         }
     }
 
-    fn admit(self: &Arc<Self>, socket: TcpStream, peer: SocketAddr, sessions: &mut JoinSet<()>) {
-        let (open, most) = (
-            self.connections.fetch_add(1, Ordering::Relaxed),
-            self.generation.load().config.limits.connections,
-        );
+    /// Also gives how many others are taken.
+    pub(crate) fn seat(self: &Arc<Self>) -> (Seat, usize) {
         METRICS.connections.inc();
-        let seat = Seat(Arc::clone(self));
+        (Seat(Arc::clone(self)), self.connections.fetch_add(1, Ordering::Relaxed))
+    }
+
+    fn admit(self: &Arc<Self>, socket: TcpStream, peer: SocketAddr, sessions: &mut JoinSet<()>) {
+        let ((seat, open), most) = (self.seat(), self.generation.load().config.limits.connections);
         if open < most.saturating_add(SPARE_CONNECTIONS) {
             sessions.spawn(async move {
                 session::serve(Arc::clone(&seat.0), socket, peer, open < most).await;
