@@ -8,6 +8,7 @@
 trino_prefix=$cache/trino-434
 spark_prefix=$cache/spark-4.1
 spark_extras=$cache/spark-4.1-jars-1
+# shellcheck disable=SC2034  # The scripts that source this use it.
 drivers=$cache/drivers-434
 
 trino_home=$trino_prefix/opt/trino-server
