@@ -20,7 +20,7 @@ pub fn selling(setup: Setup) -> Setup {
         ("dimension", "per_unit", "20 / units"),
         ("measure", "revenue", "sum(amount)"),
         ("measure", "orders", "count(*)"),
-        ("measure", "largest", "max(amount)"),
+        ("measure", "largest", "max(amount) /* outside the vault */"),
         ("measure", "mean", "avg(amount)"),
         ("measure", "basket", "revenue / orders /* before cost */"),
         ("measure", "margin", "revenue - sum(cost)"),

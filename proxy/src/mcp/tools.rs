@@ -165,7 +165,11 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
     if tool == "lineage" {
         lineage(database, &outlines(database, None), &outline, arguments.column.as_deref())
     } else {
-        Ok(described(&outline))
+        let visible: BTreeSet<String> =
+            outlines(database, None).into_iter().map(|it| it.name).collect();
+        let all =
+            generation.databases.get(database).into_iter().flat_map(|it| it.policy.bindings());
+        Ok(described(&outline, all.map(|it| it.name).filter(|it| !visible.contains(*it))))
     }
 }
 
@@ -222,7 +226,7 @@ fn without(value: &Value, hidden: &BTreeSet<String>) -> Option<Value> {
     }
 }
 
-fn described(outline: &Outline) -> Value {
+fn described<'a>(outline: &'a Outline, hidden_datasets: impl Iterator<Item = &'a str>) -> Value {
     let (tree, properties) =
         (tree::of(&outline.contract), || object(outline).into_iter().flat_map(Object::all));
     let own = named(list(&tree, "schema"), &outline.name).unwrap_or(&Value::Null);
@@ -232,9 +236,13 @@ fn described(outline: &Outline) -> Value {
         .iter()
         .filter(|it| it.name.value != outline.name)
         .flat_map(|it| it.all().map(|it| &it.name).chain([&it.name]));
-    let names = properties().map(|it| &it.name).chain(others).map(|it| &it.value);
+    let names = properties()
+        .map(|it| &it.name)
+        .chain(others)
+        .map(|it| it.value.as_str())
+        .chain(hidden_datasets);
     let hidden = names
-        .filter(|name| outline.fields.iter().all(|it| it.0 != **name))
+        .filter(|name| outline.fields.iter().all(|it| it.0 != *name))
         .map(|it| it.to_lowercase())
         .collect();
     let (mut columns, mut measures) = (Vec::new(), Vec::new());
