@@ -161,8 +161,7 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
     let unsigned = propose(&setup, "dev");
     let mut proxy = setup.start().await;
     let path = |name: &str| proxy.setup.path("state/releases").join(name);
-    let sha256 = |bytes: &[u8]| hex::encode(<sha2::Sha256 as sha2::Digest>::digest(bytes));
-    let previous = sha256(&fs::read(path("history/000002.json")).unwrap());
+    let previous = sha256(&fs::read_to_string(path("history/000002.json")).unwrap());
     let entry = |action: &str, release: &str| {
         json!({"version": 1, "action": action, "release": release, "time": "", "previous": previous}).to_string()
     };
@@ -171,10 +170,7 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
         ("history/000003.json".to_owned(), entry("activate", &unsigned)),
         ("history/000003.json".to_owned(), entry("activate", &wide)),
         ("history/000003.json".to_owned(), entry("rollback", &wide)),
-        (
-            format!("contracts/{}.yaml", sha256(contract.as_bytes())),
-            contract.replace(MASKED, CLEAR),
-        ),
+        (format!("contracts/{}.yaml", sha256(&contract)), contract.replace(MASKED, CLEAR)),
         (
             format!("{narrow}/release.json"),
             fs::read_to_string(path(&format!("{wide}/release.json"))).unwrap(),

@@ -8,7 +8,7 @@ use crate::contract::{Mask, MaskChoice, Property};
 use crate::error::{Result, SqlError, SqlState};
 use crate::plan::{Typed, build};
 use crate::sql::scope::Column;
-use crate::sql::{Script, mentions, quote_identifier, truncate_name};
+use crate::sql::{Script, check_expression, mentions, quote_identifier, truncate_name};
 use crate::value::Type;
 
 /// The decimals to which an average or a ratio is rounded, so that every engine gives the same.
@@ -147,8 +147,8 @@ impl Expressions<'_> {
     pub(super) fn measure(&self, property: &Property, place: usize) -> Result<Type> {
         let (dataset, own) =
             (self.dataset, property.formula.as_ref().map_or("", |it| &it.sql.value));
+        check_expression(own)?;
         let script = Script::new(own)?;
-        crate::sql::parse_expression(&crate::sql::Reading::new(script.whole()))?;
         if script.whole().tokens.iter().any(|it| it.is("select") || it.is("over") || it.is("table"))
         {
             return Err(refusal(

@@ -148,18 +148,16 @@ fn refuse_for(reasons: Vec<String>) -> Result<(), Refusal> {
 }
 
 fn diff_of(store: &Store, release: &Frozen) -> Result<Diff, String> {
-    let parent = release.field("parent").map(|it| store.release(it)).transpose()?;
-    Ok(Diff::of(release.changes_from(parent.as_ref())))
+    Ok(Diff::of(release.changes_from(store.parent(release)?.as_ref())))
 }
 
 /// What differs from the last fully signed ancestor, since a signature vouches for all of that.
 fn unapproved(store: &Store, config: &Config, release: &Frozen) -> Result<Diff, String> {
-    let parent = |it: &Frozen| it.field("parent").map(|it| store.release(it)).transpose();
-    let mut base = parent(release)?;
+    let mut base = store.parent(release)?;
     while let Some(unsigned) =
         base.take_if(|it| trust::check_signed(store, &config.review, it).is_err())
     {
-        base = parent(&unsigned)?;
+        base = store.parent(&unsigned)?;
     }
     Ok(Diff::of(release.changes_from(base.as_ref())))
 }

@@ -112,6 +112,11 @@ impl Store {
         })
     }
 
+    /// The release that it was proposed against.
+    pub fn parent(&self, release: &Frozen) -> Result<Option<Frozen>, String> {
+        release.field("parent").map(|digest| self.release(digest)).transpose()
+    }
+
     pub fn digests(&self) -> Vec<String> {
         let folders = std::fs::read_dir(&self.0).into_iter().flatten().flatten();
         let whole = folders.filter(|it| it.path().join("release.json").exists());

@@ -73,7 +73,7 @@ pub(super) fn unsigned(
             let signers = signers(store, review, &release);
             open.retain(|dimension| !signers.iter().any(|name| owns(review, name, *dimension)));
         }
-        next = release.field("parent").map(|parent| store.release(parent)).transpose()?;
+        next = store.parent(&release)?;
         let changed = release.dimensions(next.as_ref());
         lacking.extend(open.extract_if(.., |dimension| changed.contains(dimension)));
     }
