@@ -25,7 +25,7 @@ catalog_url() {
 run_trino() {
   local keys=$PACTGATE_TEST_CERTIFICATES plugin
   mkdir -p etc/catalog plugin
-  for plugin in iceberg postgresql password-authenticators; do
+  for plugin in iceberg memory postgresql password-authenticators; do
     ln -s "$trino_home/plugin/$plugin" plugin/
   done
   cat "$keys/localhost.key" "$keys/localhost.crt" >etc/server.pem
@@ -57,6 +57,8 @@ catalog.management=dynamic
 # Otherwise Trino would itself stop a query that a test expects the proxy to stop.
 query.client.timeout=30m
 SETTINGS
+  # For views, which Iceberg's JDBC catalog does not keep.
+  echo connector.name=memory >etc/catalog/memory.properties
   cat >etc/catalog/lake.properties <<SETTINGS
 connector.name=iceberg
 iceberg.unique-table-location=false
@@ -94,8 +96,6 @@ spark.sql.catalog.lake.type jdbc
 spark.sql.catalog.lake.uri $(catalog_url)
 spark.sql.catalog.lake.jdbc.user postgres
 spark.sql.catalog.lake.warehouse file://$PACTGATE_TEST_WAREHOUSE
-# Trino writes to the same tables.
-spark.sql.catalog.lake.cache-enabled false
 SETTINGS
   exec env JAVA_HOME="$spark_prefix/lib/jvm" SPARK_HOME="$spark_home" SPARK_LOCAL_IP=127.0.0.1 \
     "$spark_home/bin/spark-submit" --properties-file spark.conf \

@@ -12,7 +12,8 @@ use crate::outcome::{self, Format, Outcome, Stop};
 
 /// Show who can see which columns, and by which rules
 ///
-/// It reads the contracts and the users, or with --at the audit log. It needs no engine.
+/// It reads the contracts and the users, or with --at the audit log. Engines that answer add the
+/// views, partitions and generated columns that show a column.
 #[derive(clap::Args)]
 pub struct Access {
     /// A column's name, DATASET.COLUMN, DATASET.*, classification:X or tag:X [default: all]
@@ -34,13 +35,13 @@ fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
 }
 
 impl Access {
-    pub fn run(self, config: &Path) -> Outcome {
+    pub async fn run(self, config: &Path) -> Outcome {
         let config = outcome::config(config)?;
         let (standing, in_force) = match self.at {
             Some(time) => {
                 past::at(&config, time, self.replica.as_deref()).map_err(Stop::CannotRun)?
             }
-            None => (Standing::read(&config)?, Vec::new()),
+            None => (Standing::read(&config).await?, Vec::new()),
         };
         let columns =
             access::columns(&standing, self.column.as_deref(), self.at.unwrap_or_else(Utc::now));
@@ -64,11 +65,23 @@ impl Access {
 }
 
 fn lines(column: &ColumnAccess) -> Vec<String> {
-    let ColumnAccess { database, schema, dataset, column, grants, users, .. } = column;
+    let ColumnAccess {
+        database,
+        schema,
+        dataset,
+        column,
+        grants,
+        users,
+        derived_from,
+        withheld,
+        ..
+    } = column;
     let mut lines = vec![format!("{database}: {schema}.{dataset}.{column}")];
     let listed = |before: &str, names: &[String]| {
         if names.is_empty() { String::new() } else { format!("{before}{}", names.join(", ")) }
     };
+    lines.extend((!derived_from.is_empty()).then(|| listed("  derived from ", derived_from)));
+    lines.extend(withheld.as_ref().map(|reason| format!("  withheld from everyone now: {reason}")));
     for it in users {
         lines.push(format!(
             "  {}: {}, {} rows{}{}{}",

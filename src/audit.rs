@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pactgate_proxy::audit::{self, Export, Trust, Verdict};
+use pactgate_proxy::audit::{self, Evidence, Export, Verdict};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{LoadError, Loader};
 use pactgate_proxy::server::Server;
@@ -21,15 +21,18 @@ pub struct Audit {
     /// The form of the report
     #[arg(long, global = true, value_enum, default_value_t)]
     format: Format,
+    /// The log's folder, in the place of a configuration
+    #[arg(long, global = true, value_name = "FOLDER")]
+    folder: Option<PathBuf>,
+    /// A key that may have signed, in the place of the proxy's own; may be repeated
+    #[arg(long, global = true, value_name = "FILE")]
+    public_key: Vec<PathBuf>,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
     /// Check every replica's hash chain, its checkpoints and the policies that it names
     Verify {
-        /// A key that may have signed, in the place of `audit.key`; may be repeated
-        #[arg(long, value_name = "FILE")]
-        public_key: Vec<PathBuf>,
         /// Checkpoints that the log must hold, such as those in the proxy's standard error
         #[arg(long, value_name = "FILE")]
         checkpoints: Option<PathBuf>,
@@ -37,7 +40,7 @@ enum Command {
         #[arg(long, value_name = "NAME")]
         replica: Option<String>,
     },
-    /// Run a query over the tables statements, reads, logins and policies
+    /// Check the chains, then run a query over the tables statements, reads, logins and policies
     Query {
         /// One query, in PostgreSQL's dialect
         sql: String,
@@ -45,13 +48,32 @@ enum Command {
 }
 
 impl Audit {
+    fn evidence(&self, config: &Path) -> Result<Evidence, Stop> {
+        let keys = &self.public_key;
+        // An auditor has no configuration, and may have been given the folder in its usual place.
+        let usual = config.with_file_name("state").join("audit");
+        if let Some(folder) =
+            self.folder.clone().or((!config.exists() && usual.is_dir()).then_some(usual))
+        {
+            return Evidence::in_folder(folder, keys).map_err(Stop::CannotRun);
+        }
+        let config = outcome::config(config)?;
+        let evidence = Evidence::of(&config, keys).map_err(Stop::CannotRun)?;
+        match (&self.command, &config.audit.key) {
+            (Command::Verify { .. }, Some(key)) if keys.is_empty() => {
+                evidence.signed_by(key).map_err(Stop::CannotRun)
+            }
+            _ => Ok(evidence),
+        }
+    }
+
     pub async fn run(self, config: &Path) -> Outcome {
-        let config = Config::load(config).map_err(LoadError::from)?;
+        let mut evidence = self.evidence(config)?;
         match self.command {
-            Command::Verify { public_key, checkpoints, replica } => {
-                let trust = Trust { public_keys: public_key, checkpoints };
+            Command::Verify { checkpoints, replica } => {
+                evidence.checkpoints = checkpoints;
                 let verdicts =
-                    audit::verify(&config, &trust, replica.as_deref()).map_err(Stop::CannotRun)?;
+                    audit::verify(&evidence, replica.as_deref()).map_err(Stop::CannotRun)?;
                 let ok = verdicts.iter().all(|verdict| verdict.problem.is_none());
                 outcome::print(&match self.format {
                     Format::Text => verdicts.iter().map(describe).collect::<String>(),
@@ -60,11 +82,12 @@ impl Audit {
                 if ok { Ok(()) } else { Err(Stop::Wrong) }
             }
             Command::Query { sql } => {
+                check_chains(&evidence, self.format)?;
                 let folder = tempfile::Builder::new().prefix("pactgate-audit-").tempdir();
                 let folder = folder.map_err(Stop::cannot_run)?;
                 // Ctrl-C must not leave a copy of the log behind.
                 tokio::select! {
-                    outcome = query(config, folder.path(), &sql, self.format) => outcome,
+                    outcome = query(evidence, folder.path(), &sql, self.format) => outcome,
                     _ = tokio::signal::ctrl_c() => Err(Stop::cannot_run("interrupted")),
                 }
             }
@@ -77,22 +100,45 @@ fn describe(verdict: &Verdict) -> String {
     if let Some(problem) = &verdict.problem {
         return format!("{replica}: BROKEN: {problem}\n");
     }
-    let under = if verdict.signed { "a signed checkpoint" } else { "a checkpoint (no key given)" };
     let torn = if verdict.torn { "; the last line is incomplete" } else { "" };
-    format!("{replica}: intact: {records} records, {checkpointed} of them under {under}{torn}\n")
+    if !verdict.signed {
+        return format!(
+            "{replica}: UNSIGNED: {records} records follow from each other, and no known key has signed them{torn}\n"
+        );
+    }
+    let earlier =
+        verdict.keys.iter().rev().skip(1).rev().map(|key| key.as_deref().unwrap_or("no key"));
+    let earlier: String = earlier.map(|key| format!("; earlier by {key:.16}")).collect();
+    format!(
+        "{replica}: intact: {records} records, {checkpointed} of them under a signed checkpoint{earlier}{torn}\n"
+    )
+}
+
+/// No answer is given from a log that has been changed.
+fn check_chains(evidence: &Evidence, format: Format) -> Outcome {
+    let mut verdicts = audit::verify(evidence, None).map_err(Stop::CannotRun)?;
+    verdicts.retain(|verdict| verdict.problem.is_some());
+    match format {
+        _ if verdicts.is_empty() => return Ok(()),
+        Format::Text => eprint!("{}", verdicts.iter().map(describe).collect::<String>()),
+        Format::Json => outcome::print_json(&json!({"ok": false, "chains": verdicts}))?,
+    }
+    Err(Stop::Wrong)
 }
 
 /// Serves a copy of the log for as long as one query takes.
-async fn query(config: Config, folder: &Path, sql: &str, format: Format) -> Outcome {
+async fn query(evidence: Evidence, folder: &Path, sql: &str, format: Format) -> Outcome {
     let into = folder.to_owned();
-    let export = tokio::task::spawn_blocking(move || audit::export(&config, &into)).await;
+    let export = tokio::task::spawn_blocking(move || audit::export(&evidence, &into)).await;
     let Export { config, name, password, skipped } =
         export.map_err(Stop::cannot_run)?.map_err(Stop::CannotRun)?;
     if skipped > 0 {
-        tracing::warn!("{skipped} damaged lines are left out; run `pactgate audit verify`");
+        tracing::error!("{skipped} lines were damaged while the log was read");
+        return Err(Stop::Wrong);
     }
     let mut config = Config::load(&config).map_err(LoadError::from)?;
     (config.limits.statement_timeout, config.limits.idle_transaction_timeout) = (None, None);
+    config.limits.transaction_timeout = None;
     let (loader, generation, report) = Loader::start(config).await?;
     if report.has_errors() {
         return Err(Stop::Mistakes(report.diagnostics));

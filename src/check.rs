@@ -3,8 +3,10 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+use pactgate_proxy::change::diff::Change;
+use pactgate_proxy::change::release;
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::{LoadError, Loader, Report};
+use pactgate_proxy::policy::{Generation, LoadError, Loader, Report};
 use policy_compiler::Diagnostic;
 use serde_json::json;
 
@@ -12,7 +14,8 @@ use crate::outcome::{self, Format, Outcome, Stop};
 
 /// Compile contracts, and report every mistake
 ///
-/// With no files, it checks the configuration and its contracts against the engines' tables. With
+/// With no files, it checks the configuration and its contracts against the engines' tables,
+/// and has the engines run each rule over no rows. With
 /// files or folders, it needs no configuration and no engine: types are then the contracts' own, and
 /// attributes go unchecked.
 #[derive(clap::Args)]
@@ -27,32 +30,47 @@ pub struct Check {
 
 impl Check {
     pub async fn run(self, config: &Path) -> Outcome {
-        let report = match self.files.as_slice() {
+        let checked = match self.files.as_slice() {
             [] => of_files(config).await,
-            files => Report::offline(files),
+            files => Report::offline(files).map(|report| (report, Vec::new())),
         };
-        let mut report = match report.map_err(Stop::from) {
-            Err(Stop::Mistakes(diagnostics)) => Report { diagnostics, ..Report::default() },
+        let (mut report, pending) = match checked.map_err(Stop::from) {
+            Err(Stop::Mistakes(diagnostics)) => (Report::of_mistakes(diagnostics), Vec::new()),
             other => other?,
         };
         report.diagnostics.append(&mut report.unavailable);
         outcome::print(&if self.format == Format::Json {
-            as_json(&report)
+            as_json(&report, &pending)
         } else {
-            as_text(&report)
+            as_text(&report, &pending)
         })?;
         if report.has_errors() { Err(Stop::Wrong) } else { Ok(()) }
     }
 }
 
-/// The files are checked, even where only a release is served.
-async fn of_files(config: &Path) -> Result<Report, LoadError> {
-    let mut config = Config::load(config)?;
-    config.review.required = false;
-    Ok(Loader::start(config).await?.2)
+/// The files are checked, even where only a release is served. Also gives what that release lacks.
+async fn of_files(config: &Path) -> Result<(Report, Vec<Change>), LoadError> {
+    let config = Config::load(config)?;
+    let mut files = config.clone();
+    files.review.required = false;
+    let (_, generation, mut report) = Loader::start(files).await?;
+    generation.try_rules(&mut report).await.map_err(LoadError::Unreachable)?;
+    Ok((report, pending(&config, Some(&generation))))
 }
 
-fn as_json(report: &Report) -> String {
+pub fn pending(config: &Config, generation: Option<&Generation>) -> Vec<Change> {
+    let changes = config.review.required.then(|| release::pending(config, generation));
+    let changes = changes
+        .transpose()
+        .inspect_err(|reason| tracing::warn!(?reason, "cannot tell what waits for a release"));
+    changes.ok().flatten().unwrap_or_default()
+}
+
+pub fn pending_line(change: &Change) -> String {
+    format!("pending: {} {change}", change.code)
+}
+
+fn as_json(report: &Report, pending: &[Change]) -> String {
     let diagnostic = |found: &Diagnostic| {
         json!({
             "severity": if found.is_error() { "error" } else { "warning" },
@@ -67,11 +85,11 @@ fn as_json(report: &Report) -> String {
     let diagnostics: Vec<_> = report.diagnostics.iter().map(diagnostic).collect();
     format!(
         "{:#}\n",
-        json!({"ok": !report.has_errors(), "datasets": report.datasets, "diagnostics": diagnostics})
+        json!({"ok": !report.has_errors(), "datasets": report.datasets, "diagnostics": diagnostics, "pending": pending})
     )
 }
 
-fn as_text(report: &Report) -> String {
+fn as_text(report: &Report, pending: &[Change]) -> String {
     let terminal = std::io::stdout().is_terminal();
     let mut text: String =
         report.diagnostics.iter().map(|found| outcome::render(found, terminal)).collect();
@@ -90,6 +108,9 @@ fn as_text(report: &Report) -> String {
             text += "\n";
         }
     }
+    text.extend(
+        pending.iter().map(|change| pending_line(change).replace(char::is_control, " ") + "\n"),
+    );
     let errors = report.diagnostics.iter().filter(|found| found.is_error()).count();
     let counts = [
         (report.datasets.len(), "dataset"),

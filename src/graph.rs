@@ -11,7 +11,8 @@ use crate::outcome::{self, Outcome, Stop};
 
 /// Show lineage and impact: what feeds what, who sees it, and what was read
 ///
-/// A SELECTOR is a column's or a measure's name, qualified or not, classification:X or tag:X. It needs no engine.
+/// A SELECTOR is a column's or a measure's name, qualified or not, classification:X or tag:X.
+/// Engines that answer add their views, partitions and generated columns.
 #[derive(clap::Args)]
 pub struct Graph {
     /// Only what these columns' values flow into, with its contracts and who has it in clear
@@ -41,12 +42,14 @@ enum Format {
 }
 
 impl Graph {
-    pub fn run(self, config: &Path) -> Outcome {
+    pub async fn run(self, config: &Path) -> Outcome {
         let config = outcome::config(config)?;
         if let Some(snapshot) = &self.snapshot {
             return self.snapshot(&config, snapshot);
         }
-        let mut graph = graph::Graph::of(&Standing::read(&config)?.datasets().collect::<Vec<_>>());
+        let standing = Standing::read(&config).await?;
+        let mut graph = graph::Graph::of(&standing.datasets().collect::<Vec<_>>());
+        graph.add_links(&standing);
         if self.reads {
             graph.add_reads(&config).map_err(Stop::CannotRun)?;
         }

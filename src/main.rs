@@ -94,13 +94,13 @@ async fn run(Cli { config, command, .. }: Cli) -> Outcome {
         Command::Snapshots(snapshots) => snapshots.run(&config).await,
         Command::Audit(audit) => audit.run(&config).await,
         Command::Verify(verify) => verify.run(&config).await,
-        Command::Access(access) => access.run(&config),
+        Command::Access(access) => access.run(&config).await,
         Command::Import(import) => import.run(&config).await,
         Command::Merge(merge) => merge.run(),
         Command::Diff(diff) => diff.run(&config).await,
         Command::Drift(drift) => drift.run(&config).await,
         Command::Release(release) => release.run(&config).await,
-        Command::Graph(graph) => graph.run(&config),
+        Command::Graph(graph) => graph.run(&config).await,
         Command::HashPassword(hash) => hash.run(),
     }
 }

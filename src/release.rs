@@ -11,8 +11,8 @@ use crate::outcome::{self, Format, Outcome, Stop};
 
 /// Propose, sign, activate and roll back the contracts and roles in force
 ///
-/// With `review: {required: true}`, only an activated release is served. A release is named by its
-/// digest, or by the start of it.
+/// With `review` in the configuration, only an activated release is served. A release is named by
+/// its digest, or by the start of it.
 #[derive(clap::Args)]
 pub struct Release {
     #[command(subcommand)]
@@ -41,14 +41,15 @@ enum Command {
     },
     /// Check signatures, engines, drift and quality, then put a release in force
     Activate { release: String },
-    /// Return to a release that has been active, as an owner
+    /// Return to a release that has been active, as an owner, and of access if that widens it
     Rollback {
         /// [default: the one before the active one]
         release: Option<String>,
         #[command(flatten)]
         key: Key,
     },
-    /// Show the history and every release, or one release and its changes
+    /// Show the history, every release and what the files have pending, or one release and its
+    /// changes
     Status { release: Option<String> },
 }
 
@@ -83,7 +84,7 @@ impl Command {
         let signer =
             |Key { key }| Signer::open(config, &key, || rpassword::prompt_password("Passphrase: "));
         Ok(match self {
-            Self::Propose(key) => with_changes(release::propose(config, &signer(key)?)?),
+            Self::Propose(key) => with_changes(release::propose(config, &signer(key)?).await?),
             Self::Sign { release, key } => {
                 with_changes(release::sign(config, &release, Some(&signer(key)?))?)
             }
@@ -96,8 +97,7 @@ impl Command {
                 (json!({"ok": true, "release": release, "warnings": warnings}), lines)
             }
             Self::Rollback { release, key } => {
-                let release = release::rollback(config, release.as_deref(), &signer(key)?)?;
-                (json!({"ok": true, "release": release}), vec![line(&release)])
+                with_changes(release::rollback(config, release.as_deref(), &signer(key)?)?)
             }
             Self::Status { release: None } => {
                 let (history, releases, problem) = release::status(config)?;
@@ -106,8 +106,10 @@ impl Command {
                 let mut lines: Vec<String> =
                     steps.chain(releases.iter().map(line)).chain(problem.clone()).collect();
                 lines.extend(releases.is_empty().then(|| "there is no release yet".to_owned()));
+                let pending = crate::check::pending(config, None);
+                lines.extend(pending.iter().map(crate::check::pending_line));
                 (
-                    json!({"ok": problem.is_none(), "history": history, "releases": releases, "reasons": Vec::from_iter(problem)}),
+                    json!({"ok": problem.is_none(), "history": history, "releases": releases, "pending": pending, "reasons": Vec::from_iter(problem)}),
                     lines,
                 )
             }
@@ -120,7 +122,7 @@ impl Release {
         let config = outcome::config(config)?;
         if !config.review.required {
             tracing::warn!(
-                "proxies serve the files and no release, until `review` has `required: true`"
+                "proxies serve the files and no release, since `review` is not required"
             );
         }
         let (report, lines) = match self.command.run(&config).await {

@@ -27,9 +27,12 @@ pub struct Verify {
     /// Compare about so many rows of a larger table; 0 compares all
     #[arg(long, value_name = "ROWS", default_value_t = 100_000)]
     sample: u64,
-    /// Exit with 1 if anything is unverified
+    /// Exit with 1 if anything is unverified, as is the default
     #[arg(long)]
     strict: bool,
+    /// Exit with 0 though something is unverified
+    #[arg(long, conflicts_with = "strict")]
+    allow_unverified: bool,
     /// Also write one HTML page for an auditor
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -103,7 +106,7 @@ impl Verify {
                 Stop::cannot_run(format_args!("cannot write {}: {error}", path.display()))
             })?;
         }
-        if report.ok && (report.unverified.is_empty() || !self.strict) {
+        if report.ok && (report.unverified.is_empty() || self.allow_unverified) {
             Ok(())
         } else {
             Err(Stop::Wrong)

@@ -207,14 +207,7 @@ async fn a_shortened_chain_is_not_continued() {
 async fn a_rehashed_chain_fails_its_signature() {
     let setup = serve(shop(), "TERM").await;
     tool(setup.folder.path(), "openssl pkey -in audit.key -pubout -out audit.pub");
-    let (mut previous, mut lines) = ("0".repeat(64), Vec::new());
-    for line in text(&setup).replace("\"ana\"", "\"eve\"").lines() {
-        let record: Value = serde_json::from_str(line).unwrap();
-        let body = line.rsplit_once(",\"hash\":").unwrap().0;
-        let body = body.replace(record["previous"].as_str().unwrap(), &previous);
-        previous = hex::encode(Sha256::digest(&body));
-        lines.push(format!("{body},\"hash\":\"{previous}\"}}\n"));
-    }
+    let lines = rewritten(&setup, |body| body);
     fs::rename(setup.path("audit.key"), setup.path("aside")).unwrap();
     assert_eq!(problem(&setup, &["--public-key", "audit.pub"]), Value::Null);
     fs::rename(setup.path("aside"), setup.path("audit.key")).unwrap();
@@ -262,4 +255,88 @@ async fn a_full_disk_refuses_queries_until_there_is_room() {
     let setup = stop(proxy, "TERM");
     assert_eq!(problem(&setup, &[]), Value::Null);
     assert_eq!(records(&setup, "statement").len(), 1);
+}
+
+fn with_default_key() -> Setup {
+    let mut setup = shop();
+    setup.config["audit"] = json!({"replica": "a"});
+    setup
+}
+
+/// Changes a name in every record, keeps a `part` of it, and hashes the chain again.
+fn rewritten(setup: &Setup, part: fn(&str) -> &str) -> Vec<String> {
+    let (mut previous, mut lines) = ("0".repeat(64), Vec::new());
+    for line in text(setup).replace("\"ana\"", "\"eve\"").lines() {
+        let record: Value = serde_json::from_str(line).unwrap();
+        let body = part(line.rsplit_once(",\"hash\":").unwrap().0);
+        let body = body.replace(record["previous"].as_str().unwrap(), &previous);
+        previous = hex::encode(Sha256::digest(&body));
+        lines.push(format!("{body},\"hash\":\"{previous}\"}}\n"));
+    }
+    lines
+}
+
+#[tokio::test]
+async fn it_is_signed_by_default_and_an_auditor_needs_only_the_folder_and_the_public_key() {
+    let proxy = with_default_key().start().await;
+    ask(&proxy.client("ana", "shop").await, QUERY).await.rows();
+    eventually("a checkpoint", async || {
+        records(&proxy.setup, "checkpoint").last().map(|it| it["seq"].as_u64())
+            > records(&proxy.setup, "statement").last().map(|it| it["seq"].as_u64())
+    })
+    .await;
+    let setup = stop(proxy, "KILL");
+    tool(setup.folder.path(), "mkdir auditor");
+    tool(setup.folder.path(), "cp -r state/audit state/keys/audit.pub auditor");
+    let audited = |command: &[&str]| {
+        let mut auditor = Command::new(env!("CARGO_BIN_EXE_pactgate"));
+        auditor.arg("audit").args(command).args(["--folder", "audit", "--public-key", "audit.pub"]);
+        auditor.current_dir(setup.path("auditor")).output().unwrap().status.code()
+    };
+    let query = ["query", "select * from statements"];
+    assert_eq!([audited(&["verify"]), audited(&query)], [Some(0); 2]);
+
+    let lines = rewritten(&setup, |body| body.split(",\"key\":").next().unwrap());
+    fs::write(&listed(&setup, "", "jsonl")[0], lines.concat()).unwrap();
+    setup.write("state/audit/a.checkpoint", lines.last().unwrap());
+    tool(setup.folder.path(), "cp -r state/audit auditor");
+    assert_ne!(problem(&setup, &[]), Value::Null);
+    assert_eq!([audited(&["verify"]), audited(&query)], [Some(1); 2]);
+    refuses_to_serve(&setup, "cannot be continued");
+}
+
+#[tokio::test]
+async fn a_new_key_vouches_for_the_earlier_ones() {
+    let mut setup = serve(with_default_key(), "TERM").await;
+    tool(setup.folder.path(), "cp state/keys/audit.pub first.pub");
+    setup.config["audit"]["key"] = json!("audit.key");
+    let setup = serve(setup, "TERM").await;
+    tool(setup.folder.path(), "openssl pkey -in audit.key -pubout -out second.pub");
+    assert_eq!(problem(&setup, &[]), Value::Null);
+    assert_eq!(problem(&setup, &["--public-key", "second.pub"]), Value::Null);
+    assert_ne!(problem(&setup, &["--public-key", "first.pub"]), Value::Null);
+}
+
+#[tokio::test]
+async fn a_query_over_an_edited_log_fails() {
+    let setup = serve(shop(), "TERM").await;
+    fs::write(&listed(&setup, "", "jsonl")[0], text(&setup).replace("\"ben\"", "\"eve\"")).unwrap();
+    assert_eq!(setup.run(&["audit", "query", "table statements"]).status.code(), Some(1));
+}
+
+#[tokio::test]
+async fn copy_and_the_raw_reads_of_verify_are_recorded_as_what_they_are() {
+    let proxy = shop().start().await;
+    let mut raw = Raw::log_in(proxy.port, "shop").await;
+    assert_eq!(raw.send(b'Q', b"copy customers (id) to stdout\0").until_ready().await, "HddcCZ");
+    let setup = stop(proxy, "TERM");
+    assert_eq!(
+        rows(&setup, "select sql, method from statements"),
+        json!([["copy customers (id) to stdout", "password"]])
+    );
+    assert_eq!(setup.report(&["verify"]).0, 0);
+    let raw_reads =
+        "select distinct dataset, column_name from reads where method = 'raw' order by 2";
+    assert_eq!(rows(&setup, raw_reads), json!([["customers", "email"], ["customers", "id"]]));
+    assert_eq!(problem(&setup, &[]), Value::Null);
 }

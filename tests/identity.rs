@@ -1,7 +1,7 @@
 //! Who a connection is: by certificate, by token, or by `SET ROLE`.
 
 mod certificates;
-mod provider;
+pub mod provider;
 mod roles;
 mod tokens;
 

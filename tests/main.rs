@@ -30,6 +30,7 @@ mod refusals;
 mod reloading;
 mod rig;
 mod rules;
+mod slips;
 mod soak;
 mod statements;
 mod streaming;

@@ -23,7 +23,7 @@ pub fn cases() -> Vec<Case> {
         ("varchar(30)", TEXT, "mask-alphanum", "xxxx(nn),xx@x.x-xxx".into()),
         ("text", TEXT, "show-first-4", "Zoë (nn),xx@x.x-xxx".into()),
         ("text", TEXT, "show-last-4", "xxxx(nn),xx@x.x-🙂\n٣".into()),
-        ("text", "ab", "show-last-4", "ab".into()),
+        ("text", "a1", "show-last-4", "xn".into()),
         ("text", "", "show-first-4", "".into()),
         ("varchar(2)", "ab", "mask-to-fixed-value", "XXXXXXXX".into()),
         ("smallint", "7", "mask-to-fixed-value", "0".into()),
@@ -60,6 +60,9 @@ pub fn cases() -> Vec<Case> {
         ("text", TEXT, "hmac-sha-256", hex::encode(keyed.into_bytes())),
         ("numeric(9,2)", "12567.89", "{sql: 'round(c25, -3)'}", "13000.00".into()),
         ("int", "7", "{sql: 'coalesce(c26, 1) / 2'}", "3".into()),
+        ("text", "Zoë🙂", "show-first-4", "xxxx".into()),
+        ("text", "1234", "show-last-4", "nnnn".into()),
+        ("text", "12345", "show-last-4", "n2345".into()),
     ]
 }
 

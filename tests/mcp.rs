@@ -15,7 +15,7 @@ fn listening(database: &Database) -> Setup {
 }
 
 /// The tools' names, then one line for each call.
-fn call(proxy: &Proxy, login: &str, calls: &Value) -> String {
+pub fn call(proxy: &Proxy, login: &str, calls: &Value) -> String {
     let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/run"))
         .args([
             "mcp",

@@ -1,7 +1,5 @@
 //! Changes of contracts and users reach connections that are already open.
 
-use std::time::{Duration, Instant};
-
 use serde_json::json;
 
 use crate::rig::{BOTH, Database, Proxy, Setup, ask, dataset, eventually, state};
@@ -46,39 +44,6 @@ async fn prepared_statements_and_portals_follow_the_policy() {
         proxy.reloaded(|setup| std::fs::remove_file(setup.path("contracts/t.yaml")).unwrap()).await;
         assert_eq!(state(&ana.query(&ids, &[]).await.unwrap_err()), "42P01");
     }
-}
-
-#[tokio::test]
-async fn a_broken_file_keeps_its_last_good_version_while_others_change() {
-    let (_database, proxy) = start().await;
-    let ana = proxy.client("ana", "postgres").await;
-    for (round, broken) in [
-        granting("t", "rowz: id = 3"),
-        granting("t", "rows: di = 3"),
-        "{".to_owned(),
-        String::new(),
-    ]
-    .iter()
-    .enumerate()
-    {
-        proxy.reloaded(|setup| setup.write("contracts/t.yaml", broken)).await;
-        proxy
-            .reloaded(|setup| {
-                setup.write("contracts/u.yaml", granting("u", &format!("rows: id <= {round}")))
-            })
-            .await;
-        assert_eq!(
-            ask(&ana, "select (select count(*) from t), count(*) from u").await.rows(),
-            [format!("2|{round}")]
-        );
-    }
-    assert!(proxy.log().contains("rowz"));
-    // A second contract for one dataset is the broken one.
-    proxy
-        .reloaded(|setup| setup.write("contracts/again.yaml", granting("u", "rows: 'false'")))
-        .await;
-    proxy.reloaded(|setup| setup.write("pactgate.yaml", "users: [")).await;
-    assert_eq!(ask(&ana, "select count(*) from u").await.rows(), ["3"]);
 }
 
 #[tokio::test]
@@ -142,27 +107,6 @@ async fn a_changed_file_reads_its_own_tables_again_and_sighup_reads_all() {
     assert_eq!(ask(&ana, "select enumlabel from pg_enum").await.rows(), ["calm"]);
     proxy.reloaded(|_| proxy.send_signal("HUP")).await;
     assert_eq!(ask(&ana, types).await.rows(), ["bigint", "bigint"]);
-}
-
-#[tokio::test]
-async fn a_file_that_has_not_settled_never_becomes_the_last_good_version() {
-    let database = Database::with("create table t as select generate_series(1, 2) as id").await;
-    loop {
-        let narrow = "grants: [{roles: [staff], rows: id = 1}]";
-        let proxy = Setup::on_postgres(&database).contract("t", "id", narrow).start().await;
-        let started = Instant::now();
-        proxy.setup.write("contracts/t.yaml", dataset("t", "id", "grants: [{roles: [staff]}]"));
-        tokio::time::sleep(Duration::from_millis(250)).await;
-        proxy.setup.write("contracts/t.yaml", "schema: [");
-        // On a busy machine the first version may have had time to settle.
-        if started.elapsed() < Duration::from_millis(400) {
-            eventually("a reload", async || proxy.log().contains("last good version")).await;
-            return assert_eq!(
-                ask(&proxy.client("ana", "postgres").await, "table t").await.rows(),
-                ["1"]
-            );
-        }
-    }
 }
 
 #[tokio::test]

@@ -95,8 +95,8 @@ async fn rules_whose_meaning_rests_on_types_raise_no_false_alarm() {
     .await;
     for rows in ["f in (0.1, 0.7)", "coalesce(n, 5) / 2 > 2", "at < '2026-01-01 12:00+02'"] {
         let grants = format!("grants: [{{roles: [staff], rows: \"{rows}\"}}]");
-        let (status, report) =
-            Setup::on_postgres(&database).contract("t", "f; n; at", &grants).report(&["verify"]);
+        let setup = Setup::on_postgres(&database).contract("t", "f; n; at", &grants);
+        let (status, report) = setup.report(&["verify", "--allow-unverified"]);
         assert_eq!(status, 0, "{rows}: {report:#}");
     }
 }
@@ -233,8 +233,9 @@ async fn what_the_model_cannot_work_out_is_unverified_and_names_stay_text() {
     let (status, report) = setup.report(&["verify", "--report", "page.html"]);
     assert_eq!(
         (status, kinds(&report["unverified"]).join(", ")),
-        (0, "unverified -, unverified card, unverified team".to_owned())
+        (1, "unverified -, unverified card, unverified team".to_owned())
     );
+    assert_eq!(setup.report(&["verify", "--allow-unverified"]).0, 0);
     let page = std::fs::read_to_string(setup.path("page.html")).unwrap();
     assert!(
         page.contains("&#60;b&#62;&#38;") && !page.contains("<b>") && !page.contains("VALUE"),
@@ -252,7 +253,8 @@ async fn what_the_model_cannot_work_out_is_unverified_and_names_stay_text() {
 async fn a_table_that_is_being_written_raises_no_false_alarm() {
     let database = Database::with(PEOPLE).await;
     let setup = governed(Setup::on_postgres(&database));
-    let verifying = tokio::task::spawn_blocking(move || setup.report(&["verify"]));
+    let verifying =
+        tokio::task::spawn_blocking(move || setup.report(&["verify", "--allow-unverified"]));
     for n in 100.. {
         let sql = format!("insert into people (id, team) values ({n}, 'red'); delete from people where id = {n} - 3 and id > 99;
                            update people set pay = pay + 10 where id = 3");

@@ -1,9 +1,7 @@
 //! Short queries and bulk rows, beside PostgreSQL's row security with and without PgBouncer.
 
-use std::process::{Child, Command};
-
 use crate::measure::Workload;
-use crate::rig::{Database, Setup, ask, connect, eventually};
+use crate::rig::{Database, PgBouncer, Setup, ask, connect};
 use crate::{chart, size};
 
 const LOOKUP: &str = "select id, card, balance from accounts where id = :id";
@@ -35,40 +33,6 @@ const WORKLOADS: [(&str, &str, &str, u32); 7] = [
     ("Every row", "select id, team, balance from accounts", "simple", 1),
 ];
 
-struct PgBouncer(Child);
-
-impl Drop for PgBouncer {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-/// Gives its URL.
-async fn pool(database: &Database, setup: &Setup, role: &str) -> (PgBouncer, String) {
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-    let Database { name, port: engine, .. } = database;
-    setup.write(
-        "pgbouncer.ini",
-        format!(
-            "[databases]\n{name} = host=127.0.0.1 port={engine} user={role} password=secret\n\
-             [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
-             auth_type = any\nserver_tls_sslmode = disable\n"
-        ),
-    );
-    let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";
-    let process = Command::new("pgbouncer")
-        .env("PATH", std::env::var("PATH").unwrap() + ":/usr/sbin")
-        .args(is_root.then_some("--user=nobody"))
-        .arg("--quiet")
-        .arg(setup.path("pgbouncer.ini"))
-        .spawn();
-    let pool = PgBouncer(process.expect("pgbouncer is needed: run scripts/install-clients"));
-    let url = format!("postgres://{role}@127.0.0.1:{port}/{name}");
-    eventually("PgBouncer listens", async || connect(&url).await.is_ok()).await;
-    (pool, url)
-}
-
 pub async fn compare() {
     let ids = size(500_000, 1000);
     let database = Database::with(&format!(include_str!("accounts.sql"), rows = ids)).await;
@@ -79,7 +43,8 @@ pub async fn compare() {
         "id; team; card; balance",
         "grants: [{roles: [staff], rows: team = principal.team, masks: {card: show-last-4}}]",
     );
-    let (_pool, pooled) = pool(&database, &setup, &database.name).await;
+    let pooler = PgBouncer::before(&database, &setup, &database.name).await;
+    let pooled = pooler.url.clone();
     let proxy = setup.start().await;
     let governed = proxy.url("ana", "postgres");
     println!(

@@ -6,8 +6,9 @@ use std::sync::{Arc, LazyLock};
 
 use pactgate_proxy::fuzzing::on_server_stack;
 use policy_compiler::{
-    Access, Context, Contract, Dialect, Execution, Lake, Policy, Principal, Script, Settings,
-    SqlError, Statement, Table, TableColumn, TableRequest, Type, Value, Vocabulary,
+    Access, Context, Contract, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Principal,
+    Script, Settings, SqlError, Statement, Table, TableColumn, TableRequest, Type, Value,
+    Vocabulary,
 };
 
 const CONTRACT: &[u8] = include_bytes!("rewriter.odcs.yaml");
@@ -86,6 +87,9 @@ impl Engine {
         let contracts: Vec<_> = contract.into_iter().map(Arc::new).collect();
         let mut settings = Settings::new("fuzz");
         settings.mask_key = Some(MASK_KEY.into());
+        let [schema, name, secret] = ["public", "keys", "qzblinder"].map(str::to_owned);
+        settings.key_channel =
+            Some(KeyChannel::Table(KeyTable { catalog: None, schema, name, secret }));
         settings.dialect =
             Some(lake.map_or_else(|| Dialect::Postgres(Vocabulary::default()), Dialect::Lake));
         let compiled = Policy::compile(&contracts, settings, &|request| Ok(table(request)));

@@ -45,6 +45,7 @@ states! {
     NO_ACTIVE_TRANSACTION = "25P01",
     IN_FAILED_TRANSACTION = "25P02",
     IDLE_IN_TRANSACTION_TIMEOUT = "25P03",
+    TRANSACTION_TIMEOUT = "25P04",
     INVALID_STATEMENT_NAME = "26000",
     INVALID_AUTHORIZATION = "28000",
     INVALID_PASSWORD = "28P01",
@@ -90,6 +91,8 @@ states! {
 
 impl SqlState {
     pub(crate) const CATALOG_NEEDED: Self = Self::known("0A0PG");
+    /// A rule that would compile, and would probably show more than its author means.
+    pub(crate) const UNSAFE_RULE: Self = Self::known("42PGU");
 }
 
 impl SqlState {

@@ -61,15 +61,16 @@ pub mod value;
 
 pub use catalog::Host;
 pub use compile::{
-    Access, Compiled, Dialect, ForeignKey, Policy, Portability, Principal, Settings, Support,
-    Table, TableColumn, TableRequest, UserType, Vocabulary,
+    Access, Compiled, Dialect, ForeignKey, Hold, Link, Loss, PendingEdit, Policy, Portability,
+    Principal, Settings, Source, Support, Table, TableColumn, TableRequest, UserType, Vocabulary,
 };
 #[doc(hidden)]
-pub use compile::{Binding, Outline};
+pub use compile::{Binding, Outline, Trial};
 pub use contract::{Contract, Pin};
 #[doc(hidden)]
 pub use contract::{declared_type, model};
 pub use dialect::embedded::Sources;
+pub use dialect::key::{KeyChannel, KeyTable};
 pub use dialect::lake::Lake;
 pub use dialect::lazy::short_circuit;
 pub use document::{Diagnostic, Severity};

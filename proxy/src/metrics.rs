@@ -52,6 +52,8 @@ pub(crate) struct DatabaseState {
     pub name: String,
     pub up: bool,
     pub pool: Option<crate::engine::PoolState>,
+    /// The datasets that nobody gets, as `schema.name`.
+    pub withheld: Vec<String>,
 }
 
 impl Metrics {
@@ -122,17 +124,17 @@ impl Metrics {
     pub fn render(
         &self,
         databases: &[DatabaseState],
+        withheld_users: usize,
         audit_healthy: bool,
     ) -> Result<String, std::fmt::Error> {
         use prometheus_client::encoding::text::{encode_eof, encode_registry};
         let mut now = Registry::with_prefix("pactgate");
+        let label = |name: &str| name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
         let mut by_database = |name, help, value: fn(&DatabaseState) -> Option<usize>| {
             let family = Family::<[(&str, String); 1], Gauge>::default();
             for (database, value) in databases.iter().filter_map(|it| Some((it, value(it)?))) {
-                let label =
-                    database.name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
                 family
-                    .get_or_create(&[("database", label)])
+                    .get_or_create(&[("database", label(&database.name))])
                     .set(i64::try_from(value).unwrap_or(i64::MAX));
             }
             now.register(name, help, family);
@@ -144,6 +146,21 @@ impl Metrics {
         by_database("pool_busy", "Engine connections that are lent out", |it| {
             it.pool.map(|pool| pool.busy)
         });
+        let withheld = Family::<[(&str, String); 2], Gauge>::default();
+        for database in databases {
+            for dataset in &database.withheld {
+                withheld
+                    .get_or_create(&[
+                        ("database", label(&database.name)),
+                        ("dataset", label(dataset)),
+                    ])
+                    .set(1);
+            }
+        }
+        now.register("dataset_withheld", "Datasets that nobody gets", withheld);
+        let users = Gauge::<i64>::default();
+        users.set(i64::try_from(withheld_users).unwrap_or(i64::MAX));
+        now.register("users_withheld", "Users who are refused for an error in their files", users);
         let healthy = Gauge::<i64>::default();
         healthy.set(audit_healthy.into());
         now.register("audit_healthy", "Whether the audit log can be written", healthy);

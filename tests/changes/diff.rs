@@ -56,7 +56,8 @@ fn each_change_has_its_codes() {
         (edit("name: card,", "name: card, physicalName: other,"), "ACCESS_WIDENED MEANING_CHANGED"),
         (edit("(12,2)", "(14,2)"), ""),
         (edit("(12,2)", "(12,1)"), "DECIMAL_SCALE_REDUCED"),
-        (edit("bigint", "int"), "PHYSICAL_TYPE_NARROWED"),
+        // Rules read `id`, and another type can change which rows they admit.
+        (edit("bigint", "int"), "ACCESS_WIDENED PHYSICAL_TYPE_NARROWED"),
         (edit(", required: true", ""), "REQUIRED_LOOSENED"),
         (edit(", {value: 2}", ""), "ENUM_VALUES_REMOVED"),
         (edit("u.id", "v.id"), "RELATIONSHIP_REMOVED"),

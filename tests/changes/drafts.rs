@@ -66,10 +66,12 @@ async fn a_database_and_its_ddl_give_drafts_that_serve_once_they_have_a_grant() 
         (0, json!({"ok": true, "findings": [], "broken_contracts": []}))
     );
     let proxy = setup.start().await;
-    assert_eq!(
-        ask(&proxy.client("ana", "postgres").await, "select email from people").await.rows(),
-        ["a@b"]
-    );
+    let ana = proxy.client("ana", "postgres").await;
+    assert_eq!(ask(&ana, "select email from people").await.error().0, "42703");
+    let confirmed = read(&proxy.setup, "contracts/people.odcs.yaml")
+        .replace("suggestedClassification", "reviewed");
+    proxy.reloaded(|setup| setup.write("contracts/people.odcs.yaml", confirmed)).await;
+    assert_eq!(ask(&ana, "select email from people").await.rows(), ["a@b"]);
 
     let login = &database.name;
     database.run(&format!("alter table people drop tags, alter pay type numeric(6,2), add more int; create role {login} login; grant select (id) on people to {login}")).await;
@@ -94,6 +96,17 @@ fn a_csv_file_is_drafted_and_a_lost_snapshot_is_drift() {
     let setup = setup.contract("balances", "id; region; card; balance", "pin: {snapshot: 1}");
     let (status, report) = setup.report(&["drift"]);
     assert_eq!((status, kinds(&report)), (1, vec!["error snapshot null".to_owned()]));
+}
+
+#[tokio::test]
+async fn a_merged_column_is_hidden_until_someone_has_looked_at_it() {
+    let database = Database::with("create table t as select 1 as id, 2 as fresh").await;
+    let setup = Setup::on_postgres(&database).contract("t", "id", "grants: [{roles: [staff]}]");
+    assert_eq!(setup.report(&["import", "--out", "new"]).0, 0);
+    assert_eq!(setup.report(&["merge", "contracts/t.yaml", "new", "--in-place"]).0, 0);
+    assert!(read(&setup, "contracts/t.yaml").contains("fresh"));
+    let proxy = setup.start().await;
+    assert_eq!(ask(&proxy.client("ana", "postgres").await, "table t").await.rows(), ["1"]);
 }
 
 #[test]

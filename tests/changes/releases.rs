@@ -19,7 +19,8 @@ async fn reviewed() -> (Database, Setup) {
     )
     .await;
     let mut setup = Setup::on_postgres(&database);
-    setup.config["review"] = json!({"required": true, "owners": {"meaning": ["ada"], "access": ["bo"], "state": ["ada"]}});
+    setup.config["review"] =
+        json!({"owners": {"meaning": ["ada"], "access": ["bo"], "state": ["ada"]}});
     for name in ["dev", "ada", "bo"] {
         let made = Command::new("ssh-keygen")
             .args(["-q", "-t", "ed25519", "-N", "", "-f"])
@@ -195,11 +196,113 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
     }
     fs::remove_file(path("history/000002.json")).unwrap();
     eventually("the loss is seen", async || proxy.log().contains("lost its last entries")).await;
-    proxy.setup.config["users"]["ana"]["roles"] = json!([]);
     proxy.setup.config["users"]["eve"] = json!({"password": "secret", "roles": ["staff"]});
     proxy.reloaded(Setup::save).await;
     assert_eq!(card(&proxy).await, "n2345");
     assert!(crate::rig::connect(&proxy.url("eve", "postgres")).await.is_err());
+
+    // The audit log remembers the longer history, so a restart does not bring the wider release back.
+    proxy.send_signal("TERM");
+    proxy.exit_code().await;
+    let said = String::from_utf8(proxy.setup.run(&["serve"]).stderr).unwrap();
+    assert!(said.contains("lost its last entries") && said.contains(&narrow[..12]), "{said}");
+}
+
+#[tokio::test]
+async fn what_a_user_loses_goes_at_once_and_what_they_gain_is_listed_as_pending() {
+    let (_database, setup) = reviewed().await;
+    let setup = setup.user("cy", &["guest"], json!({}));
+    sign_and_activate(&setup);
+    let mut proxy = setup.start().await;
+    proxy.setup.config["users"]["ana"]["roles"] = json!(["guest"]);
+    proxy.setup.config["users"]["cy"]["roles"] = json!(["guest", "staff"]);
+    proxy.reloaded(Setup::save).await;
+    for user in ["ana", "cy"] {
+        assert_eq!(ask(&proxy.client(user, "postgres").await, "table t").await.error().0, "42P01");
+    }
+    for command in [&["check"][..], &["release", "status"]] {
+        let pending = proxy.setup.report(command).1["pending"].to_string();
+        assert!(pending.contains("cy"), "{command:?}: {pending}");
+    }
+}
+
+#[tokio::test]
+async fn a_rollback_that_widens_access_needs_its_owner() {
+    let (_database, setup) = reviewed().await;
+    write(&setup, "1.0.0", "id; card", CLEAR);
+    sign_and_activate(&setup);
+    write(&setup, "2.0.0", "id; card", MASKED);
+    sign_and_activate(&setup);
+    assert!(step(&setup, &["rollback", "--key", "ada"]).contains("ACCESS_WIDENED"));
+    let said =
+        String::from_utf8(setup.run(&["release", "rollback", "--key", "bo"]).stdout).unwrap();
+    assert!(said.contains("ACCESS_WIDENED"), "{said}");
+    assert_eq!(card(&setup.start().await).await, "12345");
+}
+
+#[tokio::test]
+async fn another_mask_key_or_other_signing_keys_need_a_signature() {
+    let (_database, mut setup) = reviewed().await;
+    write(&setup, "1.0.0", "id; card", &MASKED.replace("show-last-4", "hmac-sha-256"));
+    setup.config["oidc"] =
+        json!({"issuer": "https://id.example.com", "audience": "a", "jwks": "keys.json"});
+    let keys = |id| json!({"keys": [crate::identity::provider::key(&setup, id)]}).to_string();
+    let (one, two) = (keys("one"), keys("two"));
+    setup.write("keys.json", one);
+    assert_eq!(sign_and_activate(&setup).0, "");
+    let mut proxy = setup.start().await;
+    let can_log_in = async |proxy: &Proxy, id: &str| {
+        let token =
+            crate::identity::provider::token(&proxy.setup, id, &json!({"aud": "a", "sub": "eve"}));
+        crate::rig::connect(&proxy.url("eve", "postgres").replace("secret", &token)).await.is_ok()
+    };
+    let before = card(&proxy).await;
+    assert!(can_log_in(&proxy, "one").await);
+
+    proxy.setup.write("keys.json", two);
+    proxy.setup.config["mask_key"] = json!("a-key-that-its-author-knows");
+    proxy.reloaded(Setup::save).await;
+    assert_eq!(card(&proxy).await, before);
+    assert!(!can_log_in(&proxy, "two").await);
+    let digest = propose(&proxy.setup, "dev");
+    assert!(step(&proxy.setup, &["activate", &digest]).contains("an owner of: access"));
+    assert_eq!(sign_and_activate(&proxy.setup).0, "");
+    eventually("the new keys", async || card(&proxy).await != before).await;
+    assert!(can_log_in(&proxy, "two").await);
+}
+
+#[tokio::test]
+async fn a_release_keeps_the_snapshot_that_its_tag_meant() {
+    let (_database, mut setup) = reviewed().await;
+    let data = concat!(env!("CARGO_MANIFEST_DIR"), "/configs/demo/data");
+    assert!(
+        Command::new("cp").args(["-r", data]).arg(setup.path("data")).status().unwrap().success()
+    );
+    setup.config["databases"] =
+        json!({"lake": {"engine": "embedded", "path": "data", "contracts": "contracts"}});
+    setup.write(
+        "contracts/t.yaml",
+        dataset("balances", "id", &format!("{CLEAR}, pin: {{tag: q3}}")),
+    );
+    assert_eq!(sign_and_activate(&setup).0, "");
+    let count =
+        |setup: &Setup| setup.report(&["explain", "--as", "ana", "table balances"]).1.to_string();
+    let before = count(&setup);
+
+    for entry in fs::read_dir(setup.path("data/balances/metadata")).unwrap() {
+        let path = entry.unwrap().path();
+        if let Ok(mut metadata) =
+            serde_json::from_slice::<serde_json::Value>(&fs::read(&path).unwrap())
+            && metadata["refs"]["q3"].is_object()
+        {
+            metadata["refs"]["q3"]["snapshot-id"] = metadata["current-snapshot-id"].clone();
+            fs::write(path, metadata.to_string()).unwrap();
+        }
+    }
+    assert_eq!(count(&setup), before);
+    assert!(setup.report(&["check"]).1["pending"].to_string().contains("PIN_CHANGED"));
+    assert_eq!(sign_and_activate(&setup).0, "");
+    assert_ne!(count(&setup), before);
 }
 
 fn sha256(text: &str) -> String {

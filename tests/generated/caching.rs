@@ -55,8 +55,10 @@ fn table(request: &TableRequest, k: &Type) -> Arc<Table> {
 }
 
 fn shown(governed: Result<Governed, SqlError>) -> Result<String, SqlError> {
-    governed
-        .map(|it| format!("{:?} {:?} {} {:?}", it.sql(), it.lifted(), it.record(), it.notices()))
+    governed.map(|it| {
+        let record = (it.recorded_sql(), it.recorded_datasets(&[]));
+        format!("{:?} {:?} {record:?} {:?}", it.sql(), it.lifted(), it.notices())
+    })
 }
 
 #[test]

@@ -26,6 +26,7 @@ async fn a_user_cannot_tell_the_governed_database_from_a_smaller_one() {
     let smaller =
         Database::with(&cases.iter().map(|case| case.visible.as_str()).collect::<String>()).await;
     let mut setup = Setup::on_both(&stored).await;
+    setup.config["roles"] = json!(["r0", "r1", "staff"]);
     for case in &cases {
         setup = setup.user(&case.user, &case.roles, case.attributes.clone());
         setup = case

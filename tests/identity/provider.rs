@@ -36,7 +36,8 @@ pub fn key(setup: &Setup, id: &str) -> Value {
 pub fn claims(changes: &Value) -> String {
     let mut claims = json!({
         "iss": "https://id.example.com", "aud": "pactgate", "exp": now() + 3600,
-        "email": "eve@example.com", "realm": {"roles": ["staff", "other"]}, "team": "blue",
+        "email": "eve@example.com", "email_verified": true,
+        "realm": {"roles": ["staff", "other"]}, "team": "blue",
     });
     let all = claims.as_object_mut().unwrap();
     all.extend(changes.as_object().unwrap().clone());

@@ -43,6 +43,9 @@ async fn the_principal_comes_from_the_claims_alone() {
         (json!({}), vec!["2"]),
         (json!({"aud": ["other", "pactgate"], "realm": {"roles": "staff"}, "level": 3}), vec!["2"]),
         (json!({"padding": "x".repeat(22_000)}), vec!["2"]),
+        (json!({"nbf": now() + 30}), vec!["2"]),
+        (json!({"email_verified": null, "xms_edov": true}), vec!["2"]),
+        (json!({"aud": null, "client_id": "pactgate", "token_use": "access"}), vec!["2"]),
         (json!({"team": null, "email": "ana"}), vec![]),
     ] {
         let token = token(&proxy.setup, "one", &changes);
@@ -63,7 +66,11 @@ async fn a_token_with_any_flaw_is_refused() {
         json!({"iss": null}),
         json!({"aud": "other"}),
         json!({"aud": null}),
-        json!({"exp": now() - 1}),
+        json!({"exp": now() - 61}),
+        json!({"aud": null, "client_id": "other", "token_use": "access"}),
+        json!({"events": {"http://schemas.openid.net/event/backchannel-logout": {}}}),
+        json!({"realm": null, "_claim_names": {"realm.roles": "source"}}),
+        json!({"email_verified": null}),
         json!({"exp": null}),
         json!({"nbf": now() + 3000}),
         json!({"email": ""}),
@@ -104,14 +111,19 @@ async fn passwords_work_beside_tokens() {
 }
 
 #[tokio::test]
-async fn a_key_file_is_followed_and_a_broken_one_changes_nothing() {
+async fn a_key_file_is_followed_and_a_withdrawn_key_ends_its_sessions() {
     let (_database, setup) = trusting().await;
     let mut two = key(&setup, "two");
     let proxy = setup.start().await;
-    assert!(by_key(&proxy, "one").await.is_ok());
+    let first = by_key(&proxy, "one").await.unwrap();
     proxy.setup.write("keys.json", set(&two));
-    assert!(by_key(&proxy, "one").await.is_err() && by_key(&proxy, "two").await.is_ok());
+    assert!(by_key(&proxy, "one").await.is_err());
+    let second = by_key(&proxy, "two").await.unwrap();
+    ended(&first).await;
+    assert_eq!(who(&second).await, "eve@example.com");
     proxy.setup.write("keys.json", "{");
+    ended(&second).await;
+    proxy.setup.write("keys.json", set(&two));
     assert!(by_key(&proxy, "two").await.is_ok());
     two["use"] = json!("enc");
     proxy.setup.write("keys.json", set(&two));
@@ -139,7 +151,7 @@ async fn a_connection_ends_with_its_token_or_its_provider() {
     let mut proxy = setup.start().await;
     let (lasting, mut brief) = (by_key(&proxy, "one").await.unwrap(), None);
     eventually("a login before the token expires", async || {
-        let token = token(&proxy.setup, "one", &json!({"exp": now() + 3}));
+        let token = token(&proxy.setup, "one", &json!({"exp": now() - 57}));
         brief = log_in(&proxy, "anyone", &token).await.ok();
         brief.is_some()
     })
@@ -149,4 +161,63 @@ async fn a_connection_ends_with_its_token_or_its_provider() {
     proxy.setup.config["oidc"]["audience"] = json!("other");
     proxy.reloaded(Setup::save).await;
     ended(&lasting).await;
+}
+
+#[tokio::test]
+async fn a_token_cannot_slip_past_a_restriction() {
+    let (_database, mut setup) = trusting().await;
+    setup.config["roles"] = json!(["staff", "contractor"]);
+    setup.config["oidc"]["roles_claim"] = json!("groups");
+    setup.config["oidc"]["require_claims"] = json!({"hd": "example.com"});
+    let rules = "grants: [{roles: [public]}], restrictions: [{roles: [contractor], rows: id = 1}]";
+    let proxy = setup.contract("t", "id; team", rules).start().await;
+    for (index, (mut claims, rows)) in [
+        (json!({"groups": ["staff", "builders"]}), Some("2")),
+        (json!({"groups": ["contractor"]}), Some("1")),
+        (json!({"groups": ["Contractor"]}), None),
+        (json!({"groups": ["/contractor"]}), None),
+        (json!({"groups": ["contracter"]}), None),
+        (json!({"hasgroups": true}), None),
+        (json!({"_claim_names": {"groups": "source"}}), None),
+        (json!({"hd": "example.org"}), None),
+        (json!({"hd": null}), None),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        claims.as_object_mut().unwrap().entry("hd").or_insert(json!("example.com"));
+        let token = token(&proxy.setup, "one", &claims);
+        match log_in(&proxy, &format!("user{index}"), &token).await {
+            Ok(client) => assert_eq!(
+                ask(&client, "select count(*) from t").await.rows(),
+                Vec::from_iter(rows),
+                "{claims}"
+            ),
+            Err(state) => assert_eq!((state.as_str(), rows), ("28P01", None), "{claims}"),
+        }
+    }
+}
+
+#[tokio::test]
+async fn keys_are_found_by_discovery_and_agents_are_told_the_issuer() {
+    let (_database, mut setup) = trusting().await;
+    let keys = Server::start(std::fs::read_to_string(setup.path("keys.json")).unwrap()).await;
+    let provider = Server::start(String::new()).await;
+    *provider.body.lock().unwrap() =
+        json!({"issuer": provider.url, "jwks_uri": keys.url}).to_string();
+    setup.config["oidc"].as_object_mut().unwrap().remove("jwks");
+    setup.config["oidc"]["issuer"] = json!(provider.url);
+    setup.config["http"] = json!("127.0.0.1:0");
+    let proxy = setup.start().await;
+    let token = token(&proxy.setup, "one", &json!({"iss": provider.url}));
+    assert_eq!(who(&log_in(&proxy, "anyone", &token).await.unwrap()).await, "eve@example.com");
+    let methods = proxy.setup.report(&["audit", "query", "select method from statements"]).1;
+    assert_eq!(methods["rows"], json!([["token"]]));
+
+    let (status, body) = proxy.probe("/.well-known/oauth-protected-resource").await;
+    let told: Value = serde_json::from_str(&body).unwrap();
+    assert_eq!(
+        (status, &told["authorization_servers"], &told["resource"]),
+        (200, &json!([provider.url]), &json!("http://localhost/mcp"))
+    );
 }

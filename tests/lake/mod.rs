@@ -7,5 +7,6 @@ mod meanings;
 mod measures;
 mod pins;
 mod readers;
+mod slips;
 mod tpch;
 mod verify;

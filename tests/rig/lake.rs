@@ -30,6 +30,8 @@ impl Lake {
     pub async fn with(database: &Database) -> Self {
         let lake = Self { schema: format!("lake_{:016x}", rand::random::<u64>()) };
         lake.trino("create schema $lake").await;
+        lake.trino("create table $lake.pactgate_key as select cast(uuid() as varchar) as secret")
+            .await;
         let source = lake.attach(&database.port, &database.name, "postgres").await;
         let tables = "select tablename from pg_tables where schemaname = 'public'";
         for table in ask(&database.client, tables).await.rows() {
@@ -150,6 +152,7 @@ impl Setup {
                 "user": "pactgate",
                 "catalog": "lake",
                 "schema": lake.schema,
+                "key_table": "pactgate_key",
                 "contracts": "contracts",
             });
         }

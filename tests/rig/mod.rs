@@ -3,6 +3,7 @@
 mod database;
 mod lake;
 mod operator;
+mod pooler;
 mod proxy;
 mod raw;
 mod relay;
@@ -15,7 +16,8 @@ use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 pub use database::{Database, certificate, program};
 pub use lake::{FOUR, LAKES, Lake, engine_setting};
-pub use proxy::{BOTH, KEY, Proxy, Setup, dataset};
+pub use pooler::PgBouncer;
+pub use proxy::{BOTH, KEY, Proxy, Setup, dataset, key_forms};
 pub use raw::Raw;
 pub use relay::Relay;
 

@@ -9,6 +9,12 @@ use super::{Database, connect, eventually};
 
 pub const KEY: &str = "a-key-that-no-client-may-ever-see";
 
+/// The key as it is, and in hexadecimal: plain, and as each of HMAC's two blocks.
+pub fn key_forms() -> Vec<String> {
+    let mixed = |filler: u8| hex::encode(Vec::from_iter(KEY.bytes().map(|byte| byte ^ filler)));
+    [0, 0x36, 0x5c].map(mixed).into_iter().chain([KEY.to_owned()]).collect()
+}
+
 /// The names of the two databases that [`Setup::on_both`] serves.
 pub const BOTH: [&str; 2] = ["postgres", "embedded"];
 

@@ -114,8 +114,11 @@ fn primary_key(view: &View) -> Option<Vec<i32>> {
     }
 }
 
-fn table(view: &View, oids: &mut Oids) -> Table {
+fn table(access: &Access, view: &View, oids: &mut Oids) -> Table {
     let (dataset, key) = (&view.dataset, primary_key(view));
+    let told = |description: &Option<String>| {
+        description.clone().filter(|text| access.may_tell(&dataset.schema, &dataset.name, text))
+    };
     let column = |(number, column): (i32, &ViewColumn)| {
         let property = dataset
             .object
@@ -132,7 +135,7 @@ fn table(view: &View, oids: &mut Oids) -> Table {
             modifier: if keeps_modifier { column.physical.type_modifier } else { -1 },
             not_null: required && column.clear
                 || key.as_ref().is_some_and(|key| key.contains(&number)),
-            description: property.and_then(|property| property.description.clone()),
+            description: property.and_then(|property| told(&property.description)),
         }
     };
     let (schema, name) = (dataset.schema.as_str(), dataset.name.as_str());
@@ -149,7 +152,7 @@ fn table(view: &View, oids: &mut Oids) -> Table {
         row_type: ["row", "rows"].map(|part| oids.of(&[schema, name, part])),
         schema: schema.to_owned(),
         name: name.to_owned(),
-        description: dataset.object.description.clone(),
+        description: told(&dataset.object.description),
         columns,
         keys: keys.into_iter().collect(),
     }
@@ -238,7 +241,8 @@ impl Model {
     pub fn of(access: &Access) -> Self {
         let (settings, mut oids) = (&access.policy.settings, Oids::default());
         let views: Vec<Arc<View>> = access.views(|_| true).collect();
-        let mut tables: Vec<Table> = views.iter().map(|view| table(view, &mut oids)).collect();
+        let mut tables: Vec<Table> =
+            views.iter().map(|view| table(access, view, &mut oids)).collect();
         let foreign: Vec<Vec<Key>> =
             views.iter().map(|view| foreign_keys(view, &views, &tables, &mut oids)).collect();
         tables.iter_mut().zip(foreign).for_each(|(table, keys)| table.keys.extend(keys));

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use super::unseen::Unseen;
 use super::{Dataset, Policy, View};
 use crate::catalog::Model;
 use crate::error::{Result, SqlError, SqlState};
@@ -18,13 +19,29 @@ pub struct Principal {
     pub roles: Vec<String>,
     /// Each value has the type that [`Settings::attributes`](super::Settings) declares for it.
     pub attributes: BTreeMap<String, Value>,
+    /// Later versions of its roles and attributes that are not in force yet. It gets only what
+    /// every version would, so that what they take away is gone at once.
+    pub pending: Vec<Principal>,
 }
 
 impl Principal {
     /// A principal with these roles and no attributes.
     pub fn new(name: &str, roles: &[impl AsRef<str>]) -> Self {
         let roles = roles.iter().map(|role| role.as_ref().to_owned()).collect();
-        Self { name: name.to_owned(), roles, attributes: BTreeMap::new() }
+        Self { name: name.to_owned(), roles, attributes: BTreeMap::new(), pending: Vec::new() }
+    }
+
+    /// The roles that it has in every version.
+    pub fn held_roles(&self) -> Vec<&String> {
+        self.roles
+            .iter()
+            .filter(|role| self.pending.iter().all(|version| version.roles.contains(role)))
+            .collect()
+    }
+
+    /// Itself, then its pending versions.
+    pub fn versions(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.pending)
     }
 }
 
@@ -37,6 +54,7 @@ pub struct Access {
     principal: Principal,
     views: Mutex<Views>,
     model: OnceLock<Arc<Model>>,
+    pub(super) unseen: OnceLock<Unseen>,
 }
 
 impl Policy {
@@ -47,13 +65,16 @@ impl Policy {
             principal,
             views: Mutex::default(),
             model: OnceLock::new(),
+            unseen: OnceLock::new(),
         })
     }
 
     /// All that the policy can tell about a principal. Those with equal keys can share an [`Access`].
     pub fn entitlement(&self, principal: &Principal) -> String {
         let name = self.reads_name.then_some(&principal.name);
-        format!("{name:?} {:?} {:?}", principal.roles, principal.attributes)
+        let versions: Vec<_> =
+            principal.versions().map(|version| (&version.roles, &version.attributes)).collect();
+        format!("{name:?} {versions:?}")
     }
 }
 
@@ -62,7 +83,7 @@ impl Access {
         self.model.get_or_init(|| Arc::new(Model::of(self)))
     }
 
-    fn view_of(&self, dataset: &Arc<Dataset>) -> Result<Option<Arc<View>>> {
+    pub(super) fn view_of(&self, dataset: &Arc<Dataset>) -> Result<Option<Arc<View>>> {
         let mut views = self.views.lock().unwrap_or_else(PoisonError::into_inner);
         let compile = || Ok(View::compile(&self.policy, dataset, &self.principal)?.map(Arc::new));
         views.entry((dataset.schema.clone(), dataset.name.clone())).or_insert_with(compile).clone()

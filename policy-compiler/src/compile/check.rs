@@ -7,6 +7,8 @@ use datafusion_expr::Expr;
 
 use super::expression::{Expressions, raw};
 use super::rule::Treatment;
+use super::slips::{self, Slip};
+use super::withholding::Key;
 use super::{Dataset, Dialect, Policy, Portability, Support, warnings};
 use crate::contract::MaskChoice;
 use crate::contract::model::Formula;
@@ -17,17 +19,17 @@ use crate::plan::{Relation, build};
 use crate::sql::scope::Column;
 use crate::sql::truncate_name;
 
-/// The served datasets by name. A name that two contracts serve is an error in both.
+/// The served datasets by name, and the names that two contracts serve. That is an error in both.
 pub(super) fn served<'a>(
     contracts: impl Iterator<Item = &'a [Arc<Dataset>]>,
     findings: &mut [Findings],
-) -> BTreeMap<(String, String), Arc<Dataset>> {
-    let (mut served, mut tables) = (BTreeMap::new(), BTreeMap::new());
+) -> (BTreeMap<Key, Arc<Dataset>>, BTreeSet<Key>) {
+    let (mut served, mut clashing) = (BTreeMap::new(), BTreeSet::new());
     let all = contracts.enumerate().flat_map(|(file, all)| all.iter().map(move |d| (file, d)));
-    for this @ (file, dataset) in all.filter(|(_, dataset)| dataset.contract.is_served()) {
-        let first = *served.entry((dataset.schema.clone(), dataset.name.clone())).or_insert(this);
-        let (_, twin) = *tables.entry((&dataset.table.schema, &dataset.table.name)).or_insert(this);
+    for this @ (_, dataset) in all.filter(|(_, dataset)| dataset.contract.is_served()) {
+        let first = *served.entry(dataset.key()).or_insert(this);
         if !Arc::ptr_eq(first.1, dataset) {
+            clashing.insert(dataset.key());
             let (one, other) = (first.1.contract.file(), dataset.contract.file());
             let message = format!(
                 "dataset `{}.{}` is served by both {one} and {other}",
@@ -42,26 +44,14 @@ pub(super) fn served<'a>(
                     );
                 }
             }
-        } else if let Some(findings) =
-            findings.get_mut(file).filter(|_| !Arc::ptr_eq(twin, dataset))
-        {
-            let message =
-                format!("datasets `{}` and `{}` are the same table", twin.name, dataset.name);
-            findings.warning(
-                dataset.object.name.span,
-                message,
-                "what one hides, the other may show",
-            );
         }
     }
-    served.into_iter().map(|(name, (_, dataset))| (name, Arc::clone(dataset))).collect()
+    (served.into_iter().map(|(name, (_, dataset))| (name, Arc::clone(dataset))).collect(), clashing)
 }
 
 pub(super) struct Checked {
     /// Whether any rule reads `principal.name`.
     pub reads_name: bool,
-    /// The datasets that its rules name.
-    pub reads: BTreeSet<(String, String)>,
     pub portability: Option<Portability>,
 }
 
@@ -76,7 +66,8 @@ pub(super) fn dataset(
     warnings::dataset(dataset, findings);
     let live = policy.settings.dialect.is_some() && dataset.contract.is_served();
     let drafts = if dataset.contract.is_served() { &[] } else { siblings };
-    let expressions = Expressions { drafts, ..Expressions::new(policy, dataset, None) };
+    let mut expressions = Expressions::new(policy, dataset, None);
+    expressions.drafts = drafts;
     let lacks = Findings::new(&dataset.contract.source);
     let portability = Portability::of(dataset, policy.settings.dialect.as_ref());
     let mut checker = Checker { expressions: &expressions, live, findings, lacks, portability };
@@ -91,6 +82,9 @@ pub(super) fn dataset(
             "remove the pin to serve current rows",
         );
     }
+    for Slip { span, message, hint } in slips::of(dataset, &policy.settings) {
+        checker.slip(span, &message, &hint);
+    }
     match raw(dataset, &expressions.names) {
         Ok(rows) => {
             checker.rules(&rows);
@@ -99,10 +93,8 @@ pub(super) fn dataset(
         Err(error) => checker.report(dataset.object.name.span, "", error),
     }
     let Checker { mut lacks, mut portability, .. } = checker;
-    let accepted = [dataset.name.clone(), format!("{}.{}", dataset.schema, dataset.name)]
-        .iter()
-        .any(|name| policy.settings.accept_review.contains(name));
-    let awaits_review = portability.support == Support::ReviewRequired && !accepted;
+    let awaits_review =
+        portability.support == Support::ReviewRequired && !dataset.is_accepted(&policy.settings);
     if awaits_review {
         let message = format!(
             "dataset `{}` is REVIEW_REQUIRED here: {}",
@@ -123,11 +115,8 @@ pub(super) fn dataset(
             .note(Support::Unsupported, "the engine lacks its table, its snapshot or a column");
     }
     unavailable.extend(lacks.finish());
-    Checked {
-        reads_name: expressions.read_name.get(),
-        reads: expressions.read_datasets.take(),
-        portability: live.then_some(portability),
-    }
+    dataset.reads.get_or_init(|| expressions.read_datasets.take());
+    Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
 }
 
 struct Checker<'a> {
@@ -141,7 +130,7 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn rules(&mut self, raw: &Relation) {
         let expressions = self.expressions;
-        for rule in expressions.dataset.grants.iter().chain(&expressions.dataset.restrictions) {
+        for rule in expressions.dataset.rules() {
             if let Some(when) = &rule.written.when
                 && let Err(error) = expressions.when(&when.value)
             {
@@ -176,7 +165,7 @@ impl Checker<'_> {
     fn formulas(&mut self, raw: &Relation) {
         let (expressions, dataset) = (self.expressions, self.expressions.dataset);
         let (mut row, mut types) = (raw.columns.clone(), Vec::new());
-        let rules = || dataset.grants.iter().chain(&dataset.restrictions);
+        let rules = || dataset.rules();
         for (place, property) in
             dataset.object.all().enumerate().filter(|_| dataset.missing.is_none())
         {
@@ -248,19 +237,31 @@ impl Checker<'_> {
             Ok(_) if !self.live || self.expressions.dataset.missing.is_some() => return,
             Ok(expr) => expr,
         };
-        let dialect = self.expressions.policy.settings.dialect.as_ref();
+        let Policy { settings, pads, .. } = self.expressions.policy;
+        let dialect = settings.dialect.as_ref();
         self.portability.judge(&expr, picks_rows, dialect);
         let outcome =
             build::project(raw.plan.clone(), vec![expr.alias("checked")]).and_then(|plan| {
                 match dialect {
-                    Some(Dialect::Postgres(_)) => crate::dialect::postgres::check(&plan),
-                    Some(Dialect::Lake(lake)) => lake.check(plan),
-                    _ => crate::dialect::embedded::check(plan, &self.expressions.names),
+                    Some(Dialect::Postgres(_)) => crate::dialect::postgres::check(&plan, pads),
+                    Some(Dialect::Lake(lake)) => lake.check(plan, pads),
+                    _ => crate::dialect::embedded::check_rule(plan, &self.expressions.names),
                 }
             });
         if let Err(error) = outcome {
-            self.unsupported(span, &error.message, "write the rule in another way for this engine");
+            let hint =
+                error.hint.as_deref().unwrap_or("write the rule in another way for this engine");
+            self.unsupported(span, &error.message, hint);
         }
+    }
+
+    fn slip(&mut self, span: Span, reason: &str, hint: &str) {
+        self.lacks.error(
+            span,
+            format!("dataset `{}` is withheld: {reason}", self.expressions.dataset.name),
+            hint,
+        );
+        self.portability.note(Support::Unsupported, reason);
     }
 
     fn unsupported(&mut self, span: Span, reason: &str, hint: &str) {
@@ -288,6 +289,7 @@ impl Checker<'_> {
                 "a policy cannot use the catalog or the session's settings",
                 "use `principal.*` and the datasets",
             ),
+            SqlState::UNSAFE_RULE => self.slip(span, &error.message, &hint),
             SqlState::NOT_IN_PREREQUISITE_STATE => {
                 self.lacks.error(span, error.message, "mend that dataset first")
             }

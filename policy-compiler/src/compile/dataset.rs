@@ -1,10 +1,11 @@
 //! Ties each object of a contract to its table.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use super::rule::{self, Rule};
-use super::{Settings, Support, Table, TableColumn, TableRequest};
-use crate::contract::{Contract, Object, Property};
+use super::{Policy, Settings, Support, Table, TableColumn, TableRequest};
+use crate::contract::{Contract, Object, Pin, Property};
 use crate::document::{Diagnostic, Findings, Located};
 use crate::error::{SqlError, SqlState};
 use crate::sql::{PRIVATE_PREFIX, truncate_name};
@@ -26,6 +27,8 @@ pub(crate) struct Dataset {
     pub current: Option<Result<Columns, Missing>>,
     /// Set once its rules are checked, if it is not to be served on this engine.
     pub withheld: OnceLock<Support>,
+    /// Set then too: the datasets that its rules name.
+    pub reads: OnceLock<BTreeSet<(String, String)>>,
     /// Set then too: the type of each dimension and measure that compiles.
     pub computed_types: OnceLock<Vec<Option<Type>>>,
 }
@@ -63,16 +66,31 @@ pub struct Binding<'a> {
 }
 
 impl Dataset {
-    pub fn binding(&self, settings: &Settings) -> Binding<'_> {
+    /// Its schema and its name.
+    pub fn key(&self) -> (String, String) {
+        (self.schema.clone(), self.name.clone())
+    }
+
+    /// Its grants, then its restrictions.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        self.grants.iter().chain(&self.restrictions)
+    }
+
+    pub fn is_accepted(&self, settings: &Settings) -> bool {
+        let qualified = format!("{}.{}", self.schema, self.name);
+        settings.accept_review.contains(&self.name) || settings.accept_review.contains(&qualified)
+    }
+
+    pub fn binding(&self, policy: &Policy) -> Binding<'_> {
         let served = (&*self.table, self.columns.iter().map(|it| it.physical.clone()).collect());
         Binding {
             contract: &self.contract,
             object: &self.object,
             schema: &self.schema,
             name: &self.name,
-            request: request(&self.contract, &self.object, settings),
+            request: request(&self.contract, &self.object, &policy.settings),
             computed_types: self.computed_types.get().map_or(&[], Vec::as_slice),
-            is_available: self.refusal(|_| false).is_none(),
+            is_available: policy.refusal(self, |_| false).is_none(),
             current: match &self.current {
                 Some(current) => current.as_ref().ok().map(|(table, all)| (&**table, all.clone())),
                 None => Some(served.clone()).filter(|_| self.missing.is_none()),
@@ -81,12 +99,12 @@ impl Dataset {
         }
     }
 
-    /// The error for a principal with a grant. It names a column only if they may see that column.
-    pub fn refusal(&self, is_visible: impl Fn(usize) -> bool) -> Option<SqlError> {
+    /// Why it cannot be served on this engine. It names a column only if that is visible.
+    pub fn obstacle(&self, is_visible: impl Fn(usize) -> bool) -> Option<String> {
         if let Some(support) = self.withheld.get() {
-            return Some(unavailable(&self.name, &format!("it is {support} on this engine")));
+            return Some(format!("it is {support} on this engine"));
         }
-        let reason = match self.missing? {
+        Some(match self.missing? {
             Missing::Snapshot => {
                 "its pinned snapshot is missing from the engine, or cannot be read".to_owned()
             }
@@ -95,8 +113,7 @@ impl Dataset {
             }
             Missing::Column(_) => "its table does not match its contract".to_owned(),
             Missing::Table => "its table is missing from the engine, or cannot be read".to_owned(),
-        };
-        Some(unavailable(&self.name, &reason))
+        })
     }
 }
 
@@ -116,7 +133,15 @@ fn physical<'a>(
 }
 
 pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings) -> TableRequest {
-    let server = contract.servers.iter().find(|server| server.name == settings.server);
+    let server = contract.servers.iter().find(|server| server.name.value == settings.server);
+    let schema = contract.schema_on(&settings.server).unwrap_or(&settings.schema).to_owned();
+    let pin = object.policy.pin.as_ref().map(|pin| &pin.value).or(settings.pin.as_ref());
+    let pin = pin.map(|pin| {
+        match (pin, settings.tagged.get(&format!("{schema}.{}", object.name.value))) {
+            (Pin::Tag(_), Some(snapshot)) => Pin::Snapshot(*snapshot),
+            _ => pin.clone(),
+        }
+    });
     let column =
         |p: &Property| (physical(&p.name, &p.physical_name).value.clone(), p.declared_type.clone());
     TableRequest {
@@ -124,10 +149,8 @@ pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings)
             .catalog
             .as_ref()
             .map(|own| server.and_then(|it| it.catalog.as_ref()).unwrap_or(own).clone()),
-        pin: object.policy.pin.as_ref().map(|pin| &pin.value).or(settings.pin.as_ref()).cloned(),
-        schema: server
-            .and_then(|server| server.schema.clone())
-            .unwrap_or_else(|| settings.schema.clone()),
+        pin,
+        schema,
         name: physical(&object.name, &object.physical_name).value.clone(),
         columns: object.properties.iter().map(column).collect(),
     }
@@ -178,6 +201,7 @@ pub(super) fn of(
             missing,
             current,
             withheld: OnceLock::new(),
+            reads: OnceLock::new(),
             computed_types: OnceLock::new(),
         }));
     }

@@ -101,6 +101,26 @@ pub struct Table {
     pub is_view: bool,
     /// The foreign keys that the engine has on it.
     pub foreign_keys: Vec<ForeignKey>,
+    /// The tables and views that its values come from, at any depth. It is one of them itself if
+    /// it has generated columns or is a partition.
+    pub sources: Vec<Source>,
+    /// For a view whose definition could not be followed, why not.
+    pub untraced: Option<String>,
+}
+
+/// A table or view whose values another shows, by the engine's names.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Source {
+    /// Its catalog, on an engine that has several.
+    pub catalog: Option<String>,
+    /// Its schema.
+    pub schema: String,
+    /// Its exact name.
+    pub table: String,
+    /// The tables that it is a partition or a child of, at any depth, as (schema, name).
+    pub parents: Vec<(String, String)>,
+    /// Each column of the other, with a column of this one that it may be computed from.
+    pub columns: BTreeSet<(String, String)>,
 }
 
 /// A foreign key, by the engine's names.
@@ -167,6 +187,8 @@ impl Table {
             primary_key: Vec::new(),
             is_view: false,
             foreign_keys: Vec::new(),
+            sources: Vec::new(),
+            untraced: None,
         }
     }
 }

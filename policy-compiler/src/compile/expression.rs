@@ -15,7 +15,7 @@ use crate::functions;
 use crate::plan::leaf::{Late, Leaf};
 use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
 use crate::sql::scope::{Column, Range};
-use crate::sql::{Reading, Script, parse_expression};
+use crate::sql::{Reading, Script, parse_expression, quote_if_needed};
 use crate::value::{Type, Value, Zone};
 
 pub(super) struct Expressions<'a> {
@@ -24,7 +24,11 @@ pub(super) struct Expressions<'a> {
     /// Datasets of a contract that is not served, which may read each other while they are checked.
     pub drafts: &'a [Arc<Dataset>],
     /// `None` while only types are checked.
-    pub principal: Option<&'a Principal>,
+    principal: Option<&'a Principal>,
+    /// The version of that principal whose values are being bound.
+    version: Cell<Option<&'a Principal>>,
+    /// Whether the last expression read a value on which the versions differ.
+    read_unsettled: Cell<bool>,
     pub names: Names,
     pub read_name: Cell<bool>,
     pub read_datasets: RefCell<BTreeSet<(String, String)>>,
@@ -59,6 +63,8 @@ impl<'a> Expressions<'a> {
             dataset,
             drafts: &[],
             principal,
+            version: Cell::new(principal),
+            read_unsettled: Cell::new(false),
             names: Names::default(),
             read_name: Cell::new(false),
             read_datasets: RefCell::default(),
@@ -71,6 +77,7 @@ impl<'a> Expressions<'a> {
         row: &[Column<Typed>],
         finish: impl FnOnce(&mut Binder<'_>, Typed) -> Result<T>,
     ) -> Result<T> {
+        self.read_unsettled.set(false);
         let script = Script::new(text)?;
         let reading = Reading::new(script.whole());
         let expr = parse_expression(&reading)?;
@@ -85,6 +92,14 @@ impl<'a> Expressions<'a> {
             );
         }
         finish(&mut binder, typed)
+    }
+
+    /// Binds with the values of one version of the principal.
+    pub fn with_version<T>(&self, version: &'a Principal, bind: impl FnOnce() -> T) -> T {
+        let before = self.version.replace(Some(version));
+        let bound = bind();
+        self.version.set(before);
+        bound
     }
 
     pub fn when(&self, text: &str) -> Result<Expr> {
@@ -102,8 +117,15 @@ impl<'a> Expressions<'a> {
         Ok(condition)
     }
 
+    /// A row must pass for every version of the principal.
     pub fn rows(&self, text: &str, row: &[Column<Typed>]) -> Result<Expr> {
-        self.bind(text, row, |binder, typed| binder.boolean(typed, "`rows`"))
+        let bind = || self.bind(text, row, |binder, typed| binder.boolean(typed, "`rows`"));
+        let condition = bind()?;
+        let Some(principal) = self.principal.filter(|_| self.read_unsettled.get()) else {
+            return Ok(condition);
+        };
+        let others = principal.pending.iter().map(|version| self.with_version(version, bind));
+        Ok(build::all_of(std::iter::once(Ok(condition)).chain(others).collect::<Result<_>>()?))
     }
 
     /// The same for everyone, so that a name has one meaning.
@@ -136,6 +158,9 @@ impl<'a> Expressions<'a> {
             true => Ok(typed.expr),
             false => Ok(binder.cast(typed, ty)?.expr),
         })?;
+        if self.read_unsettled.get() {
+            return Err(unavailable(&self.dataset.name, "a change of this user is pending"));
+        }
         if build::has_subquery(&masked) {
             return not_allowed(
                 "a mask cannot have a subquery",
@@ -192,12 +217,27 @@ impl<'a> Expressions<'a> {
     }
 }
 
-impl Environment for Expressions<'_> {
-    fn database(&self) -> &str {
-        &self.policy.settings.database
+fn unsafe_rule<T>(message: String, hint: String) -> Result<T> {
+    Err(SqlError::new(SqlState::UNSAFE_RULE, message).with_hint(hint))
+}
+
+impl Expressions<'_> {
+    /// A value of the version that is being bound.
+    fn value_of(&self, read: impl Fn(&Principal) -> Option<Value>) -> Option<Value> {
+        let value = self.version.get().and_then(&read);
+        let mut versions = self.principal.into_iter().flat_map(Principal::versions);
+        self.read_unsettled
+            .set(self.read_unsettled.get() || versions.any(|version| read(version) != value));
+        value
     }
 
-    fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
+    /// A dataset that a subquery reads, and its rows as they are stored now.
+    fn lookup(
+        &self,
+        schema: Option<&str>,
+        name: &str,
+        names: &Names,
+    ) -> Result<(&Dataset, Relation)> {
         let schema = schema.unwrap_or(&self.dataset.schema);
         self.read_datasets.borrow_mut().insert((schema.to_owned(), name.to_owned()));
         let draft =
@@ -222,7 +262,50 @@ impl Environment for Expressions<'_> {
                 ));
             }
         };
-        Ok((schema.to_owned(), rows))
+        Ok((dataset, rows))
+    }
+}
+
+impl Environment for Expressions<'_> {
+    fn database(&self) -> &str {
+        &self.policy.settings.database
+    }
+
+    fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
+        let (dataset, rows) = self.lookup(schema, name, names)?;
+        if dataset.rules().any(|rule| rule.written.rows.is_some()) {
+            let written: Vec<String> =
+                schema.into_iter().chain([name]).map(quote_if_needed).collect();
+            return unsafe_rule(
+                format!(
+                    "a subquery reads every stored row of `{name}`, whatever that dataset's own `rows` say"
+                ),
+                format!(
+                    "write `FROM stored({})`, with the conditions that pick this user's rows",
+                    written.join(".")
+                ),
+            );
+        }
+        Ok((dataset.schema.clone(), rows))
+    }
+
+    fn stored(
+        &self,
+        schema: Option<&str>,
+        name: &str,
+        names: &Names,
+    ) -> Option<Result<(String, Relation)>> {
+        Some(self.lookup(schema, name, names).map(|(dataset, rows)| (dataset.schema.clone(), rows)))
+    }
+
+    fn check_outer_name(&self, table: &str, column: &str) -> Result<()> {
+        let [table, quoted] = [table, column].map(quote_if_needed);
+        unsafe_rule(
+            format!("`{column}` is no column of this subquery, so it means the outer row's"),
+            format!(
+                "name one of the subquery's columns, or write `{table}.{quoted}` if the outer row is meant"
+            ),
+        )
     }
 
     fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>> {
@@ -231,11 +314,11 @@ impl Environment for Expressions<'_> {
             ("session", ..) => return not_allowed("`session.*` is reserved", "use `principal.*`"),
             ("principal", "name", _) => {
                 self.read_name.set(true);
-                (self.principal.map(|principal| text(&principal.name)), Type::Text)
+                (self.value_of(|principal| Some(text(&principal.name))), Type::Text)
             }
             ("principal", "roles", _) => {
                 let roles =
-                    self.principal.map(|p| Value::Array(p.roles.iter().map(text).collect()));
+                    self.value_of(|p| Some(Value::Array(p.roles.iter().map(text).collect())));
                 (roles, Type::array_of(Type::Text))
             }
             ("principal", _, None) => return Ok(Some(Typed::untyped(None))),
@@ -247,10 +330,7 @@ impl Environment for Expressions<'_> {
                     let message = format!("attribute `{name}` is not declared under `attributes`");
                     return Err(SqlError::new(SqlState::UNDEFINED_COLUMN, message).with_hint(hint));
                 };
-                (
-                    self.principal.and_then(|principal| principal.attributes.get(name).cloned()),
-                    ty.clone(),
-                )
+                (self.value_of(|principal| principal.attributes.get(name).cloned()), ty.clone())
             }
             _ => return Ok(None),
         };

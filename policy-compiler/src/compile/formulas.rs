@@ -158,7 +158,8 @@ impl Expressions<'_> {
         }
         let table = [&dataset.schema, &dataset.name].map(|it| quote_identifier(it)).join(".");
         let typed = |sql: &str| {
-            let typed = self.formula(&format!("(SELECT {sql} FROM {table} AS t HAVING true)"), &[]);
+            let typed =
+                self.formula(&format!("(SELECT {sql} FROM stored({table}) AS t HAVING true)"), &[]);
             typed.map(|it| it.ty().clone()).map_err(|error| SqlError { offset: None, ..error })
         };
         let sql = dataset.written_out(property, 0)?;

@@ -3,30 +3,39 @@
 mod access;
 mod check;
 mod dataset;
+mod derived;
 mod engine;
 mod expression;
 mod formulas;
 mod outline;
 mod portability;
 mod rule;
+mod slips;
 mod unit;
+mod unseen;
 mod view;
 mod warnings;
+mod withholding;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::contract::{Contract, Pin};
+use crate::contract::{Contract, MaskChoice, Pin, Rule};
+use crate::dialect::key::{KeyChannel, Pads};
 use crate::document::Diagnostic;
 use crate::value::Type;
 
 pub use access::{Access, Principal};
 pub use dataset::Binding;
 pub(crate) use dataset::Dataset;
-pub use engine::{Dialect, ForeignKey, Table, TableColumn, TableRequest, UserType, Vocabulary};
+pub use derived::Link;
+pub use engine::{
+    Dialect, ForeignKey, Source, Table, TableColumn, TableRequest, UserType, Vocabulary,
+};
 pub use outline::Outline;
 pub use portability::{Portability, Support};
-pub(crate) use view::{View, ViewColumn};
+pub(crate) use view::{Exposure, View, ViewColumn};
+pub use withholding::{Hold, Loss, PendingEdit};
 
 /// What compiling needs to know besides the contracts.
 #[derive(Clone)]
@@ -40,6 +49,8 @@ pub struct Settings {
     pub catalog: Option<String>,
     /// The pin of every dataset that has none of its own.
     pub pin: Option<Pin>,
+    /// By `schema.name`, the snapshot that a dataset's tag is held to, wherever the tag is now.
+    pub tagged: BTreeMap<String, i64>,
     /// The datasets that are served although they are [`Support::ReviewRequired`].
     pub accept_review: BTreeSet<String>,
     /// The name that picks an entry under a contract's `servers`.
@@ -56,6 +67,8 @@ pub struct Settings {
     pub held_roles: Option<BTreeSet<String>>,
     /// The key of `hmac-sha-256`.
     pub mask_key: Option<Vec<u8>>,
+    /// How that key reaches PostgreSQL, Trino or Spark.
+    pub key_channel: Option<KeyChannel>,
 }
 
 impl Settings {
@@ -74,6 +87,8 @@ impl Settings {
             roles: None,
             held_roles: None,
             mask_key: None,
+            key_channel: None,
+            tagged: BTreeMap::new(),
         }
     }
 }
@@ -94,6 +109,8 @@ impl Settings {
             roles,
             held_roles,
             mask_key,
+            key_channel,
+            tagged,
         } = self;
         (database, schema, catalog, pin, accept_review, server)
             == (
@@ -106,6 +123,7 @@ impl Settings {
             )
             && (attributes, roles, held_roles, mask_key)
                 == (&other.attributes, &other.roles, &other.held_roles, &other.mask_key)
+            && (key_channel, tagged) == (&other.key_channel, &other.tagged)
             && dialect.is_some() == other.dialect.is_some()
     }
 }
@@ -117,9 +135,12 @@ impl std::fmt::Debug for Settings {
 }
 
 /// The compiled contracts of one database.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Policy {
     pub(crate) settings: Settings,
+    /// The engine's SQL for the mask key, or why it has none.
+    pub(crate) pads: crate::error::Result<Pads>,
+    withholding: withholding::Withholding,
     /// The served datasets, by schema and name.
     datasets: BTreeMap<(String, String), Arc<Dataset>>,
     reads_name: bool,
@@ -130,7 +151,8 @@ pub struct Policy {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Compiled {
-    /// It leaves out every contract that has an error.
+    /// It withholds the datasets of every contract that has an error, and those whose rules read
+    /// them.
     pub policy: Arc<Policy>,
     /// Mistakes in the contracts, and warnings.
     pub diagnostics: Vec<Diagnostic>,
@@ -138,6 +160,23 @@ pub struct Compiled {
     pub unavailable: Vec<Diagnostic>,
     /// A verdict on each dataset of a served contract, unless there is no engine to judge by.
     pub portability: Vec<Portability>,
+    /// The contracts that have errors of their own.
+    pub broken: Vec<Arc<Contract>>,
+    /// Those that serve a name which another serves too.
+    pub clashing: Vec<Arc<Contract>>,
+}
+
+/// One query that shows whether an engine can run a rule. See [`Policy::on_trial`].
+#[doc(hidden)]
+#[allow(missing_docs, reason = "shared with the proxy, and not a stable API")]
+pub struct Trial<'a> {
+    pub schema: &'a str,
+    pub name: &'a str,
+    pub contract: &'a Contract,
+    pub object: &'a crate::contract::Object,
+    /// `None` for the dataset's columns and dimensions, under no rule.
+    pub rule: Option<&'a Rule>,
+    pub role: usize,
 }
 
 impl Policy {
@@ -189,13 +228,58 @@ impl Policy {
     /// The same datasets, with every row and column open to everyone.
     #[doc(hidden)]
     pub fn opened(&self) -> Arc<Self> {
-        unit::opened(self)
+        unit::regranted(self, |_| vec![unit::grant(rule::PUBLIC.to_owned(), &Rule::default())])
+    }
+
+    /// The same datasets with each rule as a grant of its own, to the role that is its number, so
+    /// that an engine can be asked to take it. Also gives each dataset's numbers, for the rules
+    /// with SQL.
+    #[doc(hidden)]
+    pub fn on_trial(&self) -> (Arc<Self>, Vec<Trial<'_>>) {
+        let numbered = |rules: Vec<&Rule>| {
+            let open = Rule::default();
+            let rules = [&open].into_iter().chain(rules).enumerate();
+            rules.map(|(number, rule)| unit::grant(number.to_string(), rule)).collect()
+        };
+        let mut trials = Vec::new();
+        for dataset in self.datasets().filter(|dataset| self.refusal(dataset, |_| false).is_none())
+        {
+            let blocks = [&dataset.object.policy, &dataset.contract.policy].into_iter();
+            let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
+            let trial = |role, rule| Trial {
+                schema: &dataset.schema,
+                name: &dataset.name,
+                contract: &dataset.contract,
+                object: &dataset.object,
+                rule,
+                role,
+            };
+            trials.push(trial(0, None));
+            for (number, rule) in (1..).zip(rules) {
+                let has_sql = |mask: &MaskChoice| {
+                    matches!(
+                        mask,
+                        MaskChoice::Sql(_) | MaskChoice::Named(crate::contract::Mask::HmacSha256)
+                    )
+                };
+                if rule.rows.is_some() || rule.masks.iter().any(|(_, mask)| has_sql(&mask.value)) {
+                    trials.push(trial(number, Some(rule)));
+                }
+            }
+        }
+        (unit::regranted(self, numbered), trials)
+    }
+
+    /// The roles that bring a restriction on their holders.
+    pub fn restricted_roles(&self) -> BTreeSet<String> {
+        let rules = self.datasets().flat_map(|dataset| &dataset.restrictions);
+        rules.flat_map(|rule| rule.written.restricted_roles()).map(|role| role.value).collect()
     }
 
     /// Each served dataset, with the table that it stands on.
     #[doc(hidden)]
     pub fn bindings(&self) -> impl Iterator<Item = Binding<'_>> {
-        self.datasets().map(|dataset| dataset.binding(&self.settings))
+        self.datasets().map(|dataset| dataset.binding(self))
     }
 
     pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {

@@ -15,9 +15,17 @@ pub struct Outline {
     pub snapshot: Option<i64>,
     /// Each column, dimension and measure: its name, its type, and `clear`, `conditional` or `masked`.
     pub fields: Vec<(String, Type, &'static str)>,
+    access: Arc<Access>,
 }
 
-/// A formula over masked values is no more real than they are.
+impl Outline {
+    /// Whether a text about the dataset names nothing that the principal lacks.
+    pub fn may_tell(&self, text: &str) -> bool {
+        self.access.may_tell(&self.schema, &self.name, text)
+    }
+}
+
+/// A measure over masked values is no more real than they are.
 fn inherit_masks(dataset: &super::Dataset, fields: &mut [(String, Type, &'static str)]) {
     let rank =
         |access: &&str| ["clear", "conditional", "masked"].iter().position(|it| it == access);
@@ -50,13 +58,13 @@ fn inherit_masks(dataset: &super::Dataset, fields: &mut [(String, Type, &'static
 impl Access {
     /// Of all that it has, or of those with this name.
     #[doc(hidden)]
-    pub fn outlines(&self, name: Option<&str>) -> Vec<Outline> {
+    pub fn outlines(self: &Arc<Self>, name: Option<&str>) -> Vec<Outline> {
         let outline = |view: Arc<super::View>| {
             let dataset = &view.dataset;
             let columns = view
                 .columns
                 .iter()
-                .map(|it| (it.name.clone(), it.physical.ty.clone(), it.treatment()));
+                .map(|it| (it.name.clone(), it.physical.ty.clone(), it.exposure.name()));
             let measures = view.measures.iter().filter_map(|it| {
                 let (.., ty) = dataset.computed().find(|(place, ..)| *place == it.place)?;
                 Some((
@@ -72,6 +80,7 @@ impl Access {
                 name: dataset.name.clone(),
                 contract: Arc::clone(&dataset.contract),
                 snapshot: dataset.table.snapshot,
+                access: Arc::clone(self),
                 fields,
             }
         };

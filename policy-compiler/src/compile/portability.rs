@@ -3,7 +3,6 @@
 use datafusion_expr::Expr;
 
 use super::{Dataset, Dialect};
-use crate::contract::Mask;
 use crate::functions::{Call, Notation};
 use crate::plan::build;
 use crate::value::Type;
@@ -17,7 +16,8 @@ pub enum Support {
     Supported,
     /// It is served, with something to know.
     SupportedWithWarnings,
-    /// It could show other rows here than elsewhere, and is served only once that is accepted.
+    /// It could show other rows here than elsewhere, or what another contract hides. It is served
+    /// only once that is accepted.
     ReviewRequired,
     /// It is not served.
     Unsupported,
@@ -54,14 +54,15 @@ impl Portability {
     pub(super) fn of(dataset: &Dataset, dialect: Option<&Dialect>) -> Self {
         let (file, name) = (dataset.contract.file().to_owned(), dataset.object.name.value.clone());
         let mut verdict = Self { file, name, snapshot: dataset.table.snapshot, ..Self::default() };
+        if let Some(reason) = &dataset.table.untraced {
+            let reason =
+                format!("it is a view that may show what other contracts hide, and {reason}");
+            verdict.note(Support::ReviewRequired, &reason);
+        }
         if !matches!(dialect, Some(Dialect::Lake(_))) {
             return verdict;
         }
-        let filters = dataset
-            .grants
-            .iter()
-            .chain(&dataset.restrictions)
-            .any(|rule| rule.written.rows.is_some());
+        let filters = dataset.rules().any(|rule| rule.written.rows.is_some());
         if dataset.table.is_view && filters {
             verdict.note(
                 Support::ReviewRequired,
@@ -96,14 +97,6 @@ impl Portability {
             )
         };
         let is_lake = matches!(dialect, Some(Dialect::Lake(_)));
-        if !matches!(dialect, Some(Dialect::Embedded))
-            && calls(&|call| call.notation == Notation::Mask(Mask::HmacSha256))
-        {
-            self.note(
-                Support::SupportedWithWarnings,
-                "`hmac-sha-256` shows key material to the engine and its logs",
-            );
-        }
         if is_lake && named(&INEXACT) {
             let support =
                 if picks_rows { Support::ReviewRequired } else { Support::SupportedWithWarnings };

@@ -60,7 +60,11 @@ fn selects(selector: &Selector, property: &Property) -> bool {
 fn treatment(rule: &contract::Rule, property: &Property, findings: &mut Findings) -> Treatment {
     let listed =
         |list: &[Located<Selector>]| list.iter().any(|item| selects(&item.value, property));
-    if listed(&rule.hide) || rule.columns.as_deref().is_some_and(|kept| !listed(kept)) {
+    let is_unreviewed = rule.is_grant && property.awaits_review && !rule.names(property);
+    if is_unreviewed
+        || listed(&rule.hide)
+        || rule.columns.as_deref().is_some_and(|kept| !listed(kept))
+    {
         return Treatment::Hidden;
     }
     let masks = || rule.masks.iter().filter(|(selector, _)| selects(&selector.value, property));

@@ -5,10 +5,12 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::{
-    Compiled, Dataset, Policy, Portability, Settings, Table, TableRequest, check, dataset, warnings,
+    Compiled, Dataset, Dialect, Policy, Portability, Settings, Support, Table, TableRequest, check,
+    dataset, derived, warnings,
 };
-use crate::contract::Contract;
-use crate::document::{Diagnostic, Findings};
+use crate::contract::{Contract, Rule};
+use crate::dialect::key;
+use crate::document::{Diagnostic, Findings, Located};
 
 type Found = Result<Arc<Table>, String>;
 type Tables<'a> = &'a dyn Fn(&TableRequest) -> Found;
@@ -39,7 +41,7 @@ impl Unit {
     }
 
     fn names(&self) -> impl Iterator<Item = (String, String)> {
-        self.datasets.iter().map(|dataset| (dataset.schema.clone(), dataset.name.clone()))
+        self.datasets.iter().map(|dataset| dataset.key())
     }
 }
 
@@ -88,7 +90,7 @@ impl Stage {
                 &mut unit.unavailable,
             );
             unit.reads_name |= checked.reads_name;
-            unit.reads.extend(checked.reads);
+            unit.reads.extend(dataset.reads.get().into_iter().flatten().cloned());
             unit.portability.extend(checked.portability);
         }
         Arc::new(Unit { diagnostics: findings.finish(), ..unit })
@@ -131,31 +133,94 @@ pub(super) fn compile(
     let stages = stages(earlier.map_or(&[], |it| &it.units), contracts, &settings, table);
     let mut clashes: Vec<Findings> = contracts.iter().map(|it| Findings::new(&it.source)).collect();
     let datasets = stages.iter().map(|stage| stage.unit().datasets.as_slice());
-    let datasets = check::served(datasets, &mut clashes);
-    let mut policy = Policy { settings, datasets, reads_name: false, units: Vec::new() };
+    let (datasets, mut faulty) = check::served(datasets, &mut clashes);
+    let lake = if let Some(Dialect::Lake(lake)) = settings.dialect { Some(lake) } else { None };
+    let mut policy = Policy {
+        pads: key::pads(&settings, lake),
+        settings,
+        datasets,
+        withholding: Default::default(),
+        reads_name: false,
+        units: Vec::new(),
+    };
     policy.units = stages.into_iter().map(|stage| stage.check(&policy)).collect();
 
     let (mut diagnostics, mut unavailable, mut portability) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut broken, mut clashing) = (Vec::new(), Vec::new());
     for (unit, clashes) in policy.units.iter().zip(clashes) {
+        if unit.diagnostics.iter().any(Diagnostic::is_error) {
+            broken.push(Arc::clone(&unit.contract));
+            faulty.extend(unit.names().filter(|_| unit.contract.is_served()));
+        }
+        clashing.extend(clashes.has_errors().then(|| Arc::clone(&unit.contract)));
         let mut found = [unit.diagnostics.clone(), clashes.finish()].concat();
         found.sort_by_key(|diagnostic| diagnostic.span);
-        if found.iter().any(Diagnostic::is_error) {
-            let is_broken = |served: &_| unit.datasets.iter().any(|own| Arc::ptr_eq(own, served));
-            policy.datasets.retain(|_, served| !is_broken(served));
-        }
         diagnostics.extend(found);
         unavailable.extend(unit.unavailable.iter().cloned());
         portability.extend(unit.portability.iter().cloned());
         policy.reads_name |= unit.reads_name;
     }
-    Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability }
+    if policy.settings.dialect.is_some() {
+        unavailable.extend(review_derived(&mut policy, &mut portability));
+    }
+    policy.withhold_broken(&faulty);
+    Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability, broken, clashing }
 }
 
-pub(super) fn opened(policy: &Policy) -> Arc<Policy> {
-    let contracts: Vec<_> = policy.units.iter().map(|it| Arc::new(it.contract.opened())).collect();
+/// Withholds each dataset that gives more than its source does, unless that has been accepted.
+fn review_derived(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagnostic> {
+    let (mut unavailable, mut withheld) = (Vec::new(), Vec::new());
+    let mut verdicts: HashMap<_, _> = verdicts
+        .iter_mut()
+        .map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict))
+        .collect();
+    for (dataset, excess) in derived::excesses(policy) {
+        let name = &dataset.object.name;
+        if let Some(verdict) =
+            verdicts.get_mut(&(dataset.contract.file().to_owned(), name.value.clone()))
+        {
+            verdict.note(Support::ReviewRequired, &excess);
+        }
+        if !dataset.is_accepted(&policy.settings) {
+            let mut findings = Findings::new(&dataset.contract.source);
+            let message = format!("dataset `{}` is REVIEW_REQUIRED here: {excess}", dataset.name);
+            findings.error(
+                name.span,
+                message,
+                "give it the same rules, or list it under the database's `accept_review`",
+            );
+            unavailable.extend(findings.finish());
+            withheld
+                .push((dataset.key(), format!("it is {} on this engine", Support::ReviewRequired)));
+        }
+    }
+    policy.withholding.reasons.extend(withheld);
+    unavailable
+}
+
+/// The same datasets under other grants, which no dataset is withheld for.
+pub(super) fn regranted(policy: &Policy, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Arc<Policy> {
+    let contracts: Vec<_> =
+        policy.units.iter().map(|unit| Arc::new(unit.contract.regranted(&grants))).collect();
     let tables: HashMap<_, _> =
-        policy.units.iter().flat_map(|it| it.tables.iter().cloned()).collect();
+        policy.units.iter().flat_map(|unit| unit.tables.iter().cloned()).collect();
     let table =
         |request: &TableRequest| tables.get(request).cloned().unwrap_or_else(|| Err(String::new()));
-    compile(None, &contracts, policy.settings.clone(), &table).policy
+    let mut settings = Settings { roles: None, held_roles: None, ..policy.settings.clone() };
+    settings.accept_review.extend(policy.datasets().map(|dataset| dataset.name.clone()));
+    compile(None, &contracts, settings, &table).policy
+}
+
+/// A grant to one role, with the `rows` and the masks of `like`.
+pub(super) fn grant(role: String, like: &Rule) -> Rule {
+    let roles = vec![Located { value: role, span: like.span }];
+    Rule {
+        is_grant: true,
+        roles,
+        rows: like.rows.clone(),
+        masks: like.masks.clone(),
+        hide: like.hide.clone(),
+        columns: like.columns.clone(),
+        ..Rule::default()
+    }
 }

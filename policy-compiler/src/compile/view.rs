@@ -11,7 +11,7 @@ use super::dataset::unavailable;
 use super::expression::{Expressions, raw};
 use super::formulas::Measure;
 use super::rule::{Rule, Treatment};
-use super::{Dataset, Policy, Principal, TableColumn};
+use super::{Dataset, Loss, Policy, Principal, TableColumn};
 use crate::contract::{Mask, MaskChoice, Property};
 use crate::dialect::postgres::ViewSql;
 use crate::error::Result;
@@ -46,20 +46,28 @@ pub(crate) struct ViewColumn {
     pub physical: TableColumn,
     /// Whether every cell is the stored value.
     pub clear: bool,
-    /// Whether some cells may be, depending on their rows.
-    pub conditional: bool,
+    /// As the audit and clients are told. A dimension is no clearer than what it reads.
+    pub exposure: Exposure,
     pub deprecated: bool,
-    /// For a dimension: whether no rule masks it, and the columns of this view that it reads.
-    pub computed: Option<(bool, Vec<usize>)>,
+    /// For a dimension, the columns of this view that it reads.
+    pub inputs: Option<Vec<usize>>,
 }
 
-impl ViewColumn {
-    /// As the audit and clients are told: `clear`, `conditional` or `masked`.
-    pub fn treatment(&self) -> &'static str {
+/// How much of a column's stored values a principal gets, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Exposure {
+    Clear,
+    /// Clear in some rows.
+    Conditional,
+    Masked,
+}
+
+impl Exposure {
+    pub fn name(self) -> &'static str {
         match self {
-            Self { clear: true, .. } | Self { computed: Some((true, _)), .. } => "clear",
-            Self { conditional: true, .. } => "conditional",
-            _ => "masked",
+            Self::Clear => "clear",
+            Self::Conditional => "conditional",
+            Self::Masked => "masked",
         }
     }
 }
@@ -69,39 +77,46 @@ type Grant<'a> = (&'a Rule, Option<Expr>);
 
 impl View {
     /// `None` where the principal has no grant.
-    pub fn compile(
-        policy: &Policy,
-        dataset: &Arc<Dataset>,
-        principal: &Principal,
+    pub fn compile<'a>(
+        policy: &'a Policy,
+        dataset: &'a Arc<Dataset>,
+        principal: &'a Principal,
     ) -> Result<Option<Self>> {
         // The reason would quote the policy, so it is left to `check`.
         let failed = |_| unavailable(&dataset.name, "its policy cannot be applied");
         let expressions = Expressions::new(policy, dataset, Some(principal));
         // A `when` that fails decides nothing, like one that is NULL.
-        let when = |rule: &Rule| match &rule.written.when {
-            None => Some(true),
-            Some(text) => {
-                match expressions.when(&text.value).and_then(|when| build::evaluate(&when)) {
-                    Ok(ScalarValue::Boolean(truth)) => truth,
-                    _ => None,
-                }
+        let when = |rule: &Rule, version| {
+            let Some(text) = &rule.written.when else { return Some(true) };
+            let condition = expressions.with_version(version, || expressions.when(&text.value));
+            match condition.and_then(|when| build::evaluate(&when)) {
+                Ok(ScalarValue::Boolean(truth)) => truth,
+                _ => None,
             }
         };
-        let addressed = |rule: &&Rule| rule.addresses(&principal.roles);
-        let granted = |rule: &&Rule| !rule.written.roles.is_empty() && when(rule) == Some(true);
-        let grants: Vec<&Rule> = dataset.grants.iter().filter(addressed).filter(granted).collect();
-        if grants.is_empty() {
+        let grants_to = |rule: &Rule, version: &'a Principal| {
+            !rule.written.roles.is_empty()
+                && rule.addresses(&version.roles)
+                && when(rule, version) == Some(true)
+        };
+        let restricts = |rule: &Rule, version: &'a Principal| {
+            rule.addresses(&version.roles) && when(rule, version) != Some(false)
+        };
+        let granted = |rule: &&Rule| principal.versions().all(|version| grants_to(rule, version));
+        let grants: Vec<&Rule> = dataset.grants.iter().filter(granted).collect();
+        let loss = policy.loss(dataset, principal);
+        if grants.is_empty() || loss == Loss::All {
             return Ok(None);
         }
-        let restrictions: Vec<&Rule> = dataset
-            .restrictions
-            .iter()
-            .filter(addressed)
-            .filter(|rule| when(rule) != Some(false))
-            .collect();
+        if loss == Loss::Part {
+            return Err(unavailable(&dataset.name, "its contract is being changed"));
+        }
+        let restricted =
+            |rule: &&Rule| principal.versions().any(|version| restricts(rule, version));
+        let restrictions: Vec<&Rule> = dataset.restrictions.iter().filter(restricted).collect();
         let places = present(dataset, &grants, &restrictions);
         let present = |place: usize| places.contains(&place);
-        if let Some(refusal) = dataset.refusal(present) {
+        if let Some(refusal) = policy.refusal(dataset, present) {
             return Err(refusal);
         }
         let plan = Planner { expressions: &expressions, present: &present }
@@ -128,15 +143,21 @@ impl View {
             let leaves_clear = |rule: &&Rule| *rule.treatment(place) == Treatment::Clear;
             let unrestricted = restrictions.iter().all(leaves_clear);
             let clear = unrestricted && is_clear(&grants, place);
-            let computed = property.formula.as_ref().map(|formula| {
+            let inputs: Option<Vec<usize>> = property.formula.as_ref().map(|formula| {
                 let index = |(_, name): (_, String)| {
                     columns.iter().position(|it: &ViewColumn| it.name == name)
                 };
-                (clear, mentions(&formula.sql.value).into_iter().filter_map(index).collect())
+                mentions(&formula.sql.value).into_iter().filter_map(index).collect()
             });
-            let conditional = unrestricted && grants.iter().any(leaves_clear);
-            let (clear, deprecated) = (clear && computed.is_none(), property.deprecated);
-            columns.push(ViewColumn { name, physical, clear, conditional, deprecated, computed });
+            let own = match unrestricted && grants.iter().any(leaves_clear) {
+                true if clear => Exposure::Clear,
+                true => Exposure::Conditional,
+                false => Exposure::Masked,
+            };
+            let read = inputs.iter().flatten().filter_map(|input| columns.get(*input));
+            let exposure = read.map(|input| input.exposure).fold(own, Exposure::max);
+            let (clear, deprecated) = (clear && inputs.is_none(), property.deprecated);
+            columns.push(ViewColumn { name, physical, clear, exposure, deprecated, inputs });
         }
         let has_rows = |rule: &&Rule| rule.written.rows.is_some();
         let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();

@@ -12,10 +12,8 @@ const GUESSABLE: [&str; 14] = [
 ];
 
 pub(super) fn roles(contract: &Contract, settings: &Settings, findings: &mut Findings) {
-    let blocks = contract.objects.iter().map(|object| &object.policy).chain([&contract.policy]);
-    let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
     for Located { value: role, span } in
-        rules.flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
+        contract.rules().flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
     {
         let lacking =
             |known: &&std::collections::BTreeSet<String>| role != PUBLIC && !known.contains(role);
@@ -40,14 +38,14 @@ pub(super) fn dataset(dataset: &Dataset, findings: &mut Findings) {
         dataset.object.properties.iter().zip(&dataset.columns).enumerate()
     {
         let name = &column.name;
-        if let Some(twin) =
-            dataset.columns.iter().take(index).find(|c| c.physical.name == column.physical.name)
+        if property.awaits_review
+            && dataset.grants.iter().any(|grant| !grant.written.names(property))
         {
-            let message =
-                format!("columns `{}` and `{name}` are the same column of the table", twin.name);
-            findings.warning(property.name.span, message, "a mask on one does not cover the other");
+            let message = format!("`{name}` is hidden from each grant that does not name it");
+            let hint = "give it a `classification`, or remove its `suggestedClassification`";
+            findings.warning(property.name.span, message, hint);
         }
-        for rule in dataset.grants.iter().chain(&dataset.restrictions) {
+        for rule in dataset.rules() {
             if let Treatment::Masked(Located { value: MaskChoice::Named(Mask::Sha256Global), span }) =
                 rule.treatment(index)
                 && (column.physical.ty.is_integer() || is_guessable(property))

@@ -22,7 +22,8 @@ pub(super) fn read(value: Field<'_>, level: Level, found: &mut Findings) -> Bloc
         return Block::default();
     };
     let scope = if level == Level::Root { "root " } else { "" };
-    let grants = rules(fields.get("grants"), &format!("{scope}grant"), check_grant, found);
+    let mut grants = rules(fields.get("grants"), &format!("{scope}grant"), check_grant, found);
+    grants.iter_mut().for_each(|grant| grant.is_grant = true);
     let noun = format!("{scope}restriction");
     let restrictions = rules(fields.get("restrictions"), &noun, check_restriction, found);
     let pin = match fields.get("pin") {
@@ -70,6 +71,7 @@ fn rule(fields: &Fields<'_>, unnamed: Located<String>, found: &mut Findings) -> 
     Rule {
         name: name.value,
         span: name.span,
+        is_grant: false,
         roles: fields.get("roles").map(|f| f.filled(found).names(found)).unwrap_or_default(),
         except_roles: fields.get("except_roles").map(|f| f.names(found)).unwrap_or_default(),
         when: fields.get("when").and_then(|f| f.text(found)),

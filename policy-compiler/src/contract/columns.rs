@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::keys::{Reader, Section};
+use super::keys::{Reader, Section, is_near};
 use super::model::{Formula, Property};
 use super::read::is_deprecated;
 use super::types;
@@ -39,6 +39,7 @@ const NESTING: [&str; 8] =
 struct Labels {
     classifications: Vec<String>,
     tags: Vec<String>,
+    awaits_review: bool,
 }
 
 impl Reader {
@@ -84,6 +85,7 @@ impl Reader {
             declared_type: types::declared(physical, logical, element),
             classifications: labels.classifications,
             tags: labels.tags,
+            awaits_review: labels.awaits_review,
             formula: formula(&section),
             key_position: section.is_true("primaryKey").then_some(position.unwrap_or(u32::MAX)),
         })
@@ -91,6 +93,8 @@ impl Reader {
 
     /// Adds the labels of a field and of every field inside it.
     fn gather(&mut self, section: &Section<'_>, labels: &mut Labels) {
+        let is_classified = section.node("classification").is_some_and(|label| !label.is_blank());
+        labels.awaits_review |= has_suggestion(section) && !is_classified;
         for entry in section.all("classification") {
             self.labels(entry, &mut labels.classifications);
         }
@@ -138,6 +142,12 @@ impl Reader {
             }
         }
     }
+}
+
+fn has_suggestion(section: &Section<'_>) -> bool {
+    let custom = section.node("customProperties").map(Node::one_or_many).unwrap_or_default();
+    let mut names = custom.iter().filter_map(|item| item.get("property")?.text());
+    names.any(|name| is_near(name, "suggestedClassification", 2))
 }
 
 /// For a property that is computed rather than stored.

@@ -16,7 +16,8 @@ const NEAR_MISSES: [(&str, usize); 6] = [
 /// Other ODCS tools would miss these in another spelling, and so disagree on who sees what.
 const EXACT: [&str; 4] = ["customProperties", "classification", "physicalName", "tags"];
 /// Keys that have no bearing on who sees what.
-const HARMLESS: [&str; 9] = [
+const HARMLESS: [&str; 10] = [
+    "type",
     "apiVersion",
     "id",
     "version",

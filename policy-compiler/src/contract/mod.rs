@@ -64,6 +64,12 @@ impl Contract {
         self.source.name()
     }
 
+    /// What diagnostics about it point into.
+    #[doc(hidden)]
+    pub fn source(&self) -> &std::sync::Arc<crate::document::Source> {
+        &self.source
+    }
+
     /// The text that it was read from, as UTF-8 with `\n` line ends.
     #[doc(hidden)]
     pub fn text(&self) -> &str {
@@ -91,26 +97,56 @@ impl Contract {
         (&self.objects, &self.policy)
     }
 
-    /// The same datasets and pins, with every row and column open to everyone.
-    pub(crate) fn opened(&self) -> Self {
-        let mut opened = Self { policy: Block::default(), ..self.clone() };
-        let span = crate::document::Span::default();
-        let everyone = Rule {
-            name: "open".to_owned(),
-            roles: vec![crate::document::Located { value: "public".to_owned(), span }],
-            ..Rule::default()
-        };
-        for object in &mut opened.objects {
-            (object.policy.grants, object.policy.restrictions) =
-                (vec![everyone.clone()], Vec::new());
+    /// Its grants and restrictions: those of each object, then the root's.
+    #[doc(hidden)]
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        let blocks = self.objects.iter().map(|object| &object.policy).chain([&self.policy]);
+        blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions))
+    }
+
+    /// Whether a rule of it has a mask that needs `mask_key`.
+    #[doc(hidden)]
+    pub fn needs_key(&self) -> bool {
+        let mut masks = self.rules().flat_map(|rule| &rule.masks);
+        masks.any(|(_, mask)| mask.value == MaskChoice::Named(Mask::HmacSha256))
+    }
+
+    /// The same, as if every `suggestedClassification` had been removed.
+    #[doc(hidden)]
+    pub fn without_suggestions(&self) -> Self {
+        let mut contract = self.clone();
+        for object in &mut contract.objects {
+            for property in object.properties.iter_mut().chain(&mut object.computed) {
+                property.awaits_review = false;
+            }
         }
-        opened
+        contract
+    }
+
+    /// The same datasets and pins, with other grants and no restriction. `grants` is given an
+    /// object's rules.
+    pub(crate) fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
+        let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
+        for (object, own) in contract.objects.iter_mut().zip(&self.objects) {
+            let blocks = [&own.policy, &self.policy].into_iter();
+            let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
+            object.policy.grants = grants(rules.collect());
+            object.policy.restrictions.clear();
+            object.classification = None;
+        }
+        contract
+    }
+
+    /// The entries under `servers`.
+    #[doc(hidden)]
+    pub fn servers(&self) -> &[model::Server] {
+        &self.servers
     }
 
     /// The schema that its entry under `servers` with this name gives.
     #[doc(hidden)]
     pub fn schema_on(&self, server: &str) -> Option<&str> {
-        self.servers.iter().find(|it| it.name == server)?.schema.as_deref()
+        self.servers.iter().find(|it| it.name.value == server)?.schema.as_deref()
     }
 
     fn has_status(&self, wanted: &str) -> bool {

@@ -23,8 +23,9 @@ pub struct Contract {
 
 #[derive(Clone, Debug)]
 pub struct Server {
-    pub name: String,
+    pub name: Located<String>,
     pub catalog: Option<String>,
+    /// Under whichever key its kind of server has for one.
     pub schema: Option<String>,
 }
 
@@ -35,6 +36,8 @@ pub struct Object {
     pub physical_name: Option<Located<String>>,
     pub description: Option<String>,
     pub deprecated: bool,
+    /// In lower case. It does not reach the columns.
+    pub classification: Option<Located<String>>,
     pub properties: Vec<Property>,
     /// Its dimensions and measures.
     pub computed: Vec<Property>,
@@ -67,6 +70,8 @@ pub struct Property {
     pub classifications: Vec<String>,
     /// In lower case, with those of every nested field.
     pub tags: Vec<String>,
+    /// Whether it, or a field in it, has a `suggestedClassification` and no `classification`.
+    pub awaits_review: bool,
     /// Where the column is part of the primary key, its place in it.
     pub key_position: Option<u32>,
     pub formula: Option<Formula>,
@@ -94,6 +99,27 @@ impl Object {
     }
 }
 
+impl Rule {
+    /// Whether `columns` or `masks` has this very column, and not only one of its labels.
+    pub fn names(&self, property: &Property) -> bool {
+        let masked = self.masks.iter().map(|(selector, _)| selector);
+        masked.chain(self.columns.iter().flatten()).any(|selector| {
+            matches!(&selector.value, Selector::Column(name) if *name == property.name.value)
+        })
+    }
+
+    /// The roles that bring a restriction on their holders: its `roles`, and those that its
+    /// conditions look for in `principal.roles`.
+    pub fn restricted_roles(&self) -> Vec<Located<String>> {
+        let tested = self.when.iter().chain(&self.rows).flat_map(|sql| {
+            let roles = crate::sql::tested_roles(&sql.value).into_iter();
+            roles.map(|value| Located { value, span: sql.span })
+        });
+        let roles = self.roles.iter().cloned().chain(tested);
+        roles.filter(|role| !self.is_grant && role.value != "public").collect()
+    }
+}
+
 impl Property {
     pub fn is_measure(&self) -> bool {
         self.formula.as_ref().is_some_and(|it| it.is_measure)
@@ -114,6 +140,7 @@ pub struct Rule {
     /// As written, or `grant 2` and the like for a rule without a name.
     pub name: String,
     pub span: Span,
+    pub is_grant: bool,
     /// Empty only in a restriction on everyone.
     pub roles: Vec<Located<String>>,
     pub except_roles: Vec<Located<String>>,

@@ -23,6 +23,25 @@ const OBJECT_KEYS: [&str; 8] = [
     "customProperties",
 ];
 
+const SERVER_KEYS: [&str; 7] =
+    ["server", "type", "catalog", "schema", "namespace", "dataset", "database"];
+
+/// The types of server whose `database` holds schemas. On the others, such as Hive, it is one.
+const HAVE_SCHEMAS: [&str; 12] = [
+    "cloudsql",
+    "cockroachdb",
+    "db2",
+    "denodo",
+    "duckdb",
+    "postgres",
+    "postgresql",
+    "redshift",
+    "snowflake",
+    "sqlserver",
+    "synapse",
+    "vertica",
+];
+
 pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, Vec<Diagnostic>) {
     let mut found = Findings::new(source);
     if !root.is_map() {
@@ -85,12 +104,12 @@ impl Reader {
     fn servers(&mut self, root: &Section<'_>) -> Vec<Server> {
         let mut servers = Vec::new();
         for node in self.list(root, "servers") {
-            let section = self.section(node, &["server", "catalog", "schema"]);
-            if let Some(name) = section.string("server") {
+            let section = self.section(node, &SERVER_KEYS);
+            if let Some(name) = section.located("server") {
                 servers.push(Server {
                     name,
                     catalog: section.string("catalog"),
-                    schema: section.string("schema"),
+                    schema: server_schema(&section),
                 });
             }
         }
@@ -113,6 +132,9 @@ impl Reader {
 
     fn object(&mut self, node: &Node, schema: &[Node]) -> Option<Object> {
         let section = self.section(node, &OBJECT_KEYS);
+        let classification = section
+            .located("classification")
+            .map(|label| Located { value: label.value.trim().to_lowercase(), ..label });
         if let Some(entry) = section.entry("classification").filter(|_| self.governed) {
             let message = "the `classification` of an object does not reach its columns";
             self.found.warning(entry.span, message, "put it on each property that it covers");
@@ -126,12 +148,22 @@ impl Reader {
             physical_name,
             description: section.string("description"),
             deprecated: is_deprecated(&section),
+            classification,
             properties,
             computed,
             relationships: relationships::read(node, schema),
             policy,
         })
     }
+}
+
+fn server_schema(server: &Section<'_>) -> Option<String> {
+    let kind = server.text("type").unwrap_or_default().trim().to_ascii_lowercase();
+    let database = || server.string("database").filter(|_| !HAVE_SCHEMAS.contains(&kind.as_str()));
+    ["schema", "namespace", "dataset"]
+        .into_iter()
+        .find_map(|key| server.string(key))
+        .or_else(database)
 }
 
 /// Before ODCS had `deprecated`, tools said so in a `lifecycleStatus` custom property.

@@ -62,6 +62,12 @@ impl LateValues<'_> {
     }
 }
 
+/// As [`check`], for a rule. A constant in it that fails would otherwise wait for the first row.
+pub(crate) fn check_rule(plan: LogicalPlan, names: &Names) -> Result<()> {
+    super::lake::folded(plan.clone(), &LateValues::placeholders()?)?;
+    check(plan, names)
+}
+
 /// Fails if the plan has something that DataFusion cannot be given.
 pub(crate) fn check(plan: LogicalPlan, names: &Names) -> Result<()> {
     decorrelate(plan, names).map(drop)

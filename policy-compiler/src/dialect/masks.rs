@@ -1,45 +1,44 @@
 //! The named masks in SQL. None can fail, and each maps NULL to NULL.
 
-use sha2::{Digest, Sha256};
-
+use super::key::Pads;
 use super::postgres::{SALT, type_name, utc};
 use crate::contract::Mask;
+use crate::error::Result;
 use crate::value::Type;
 
-const HMAC_BLOCK: usize = 64;
 const CONCAT: &str = "OPERATOR(pg_catalog.||)";
 
-pub(super) fn postgres(mask: Mask, ty: &Type, value: &str, key: Option<&[u8]>) -> String {
-    match mask {
+pub(super) fn postgres(mask: Mask, ty: &Type, value: &str, pads: &Result<Pads>) -> Result<String> {
+    let unless_short = |partly: String| {
+        format!(
+            "CASE WHEN pg_catalog.length({value}) > 4 THEN {partly} ELSE {} END",
+            alphanum(value)
+        )
+    };
+    Ok(match mask {
         Mask::ReplaceWithNull => format!("NULL::{}", type_name(ty)),
         Mask::FixedValue => {
             format!("CASE WHEN {value} IS NOT NULL THEN '{}'::{} END", fixed(ty), type_name(ty))
         }
         Mask::Alphanum => alphanum(value),
         Mask::ShowFirst4 => {
-            format!(
-                "(pg_catalog.left({value}, 4) {CONCAT} {})",
-                alphanum(&format!("pg_catalog.substr({value}, 5)"))
-            )
+            let rest = alphanum(&format!("pg_catalog.substr({value}, 5)"));
+            unless_short(format!("pg_catalog.left({value}, 4) {CONCAT} {rest}"))
         }
         Mask::ShowLast4 => {
-            format!(
-                "({} {CONCAT} pg_catalog.right({value}, 4))",
-                alphanum(&format!("pg_catalog.left({value}, -4)"))
-            )
+            let rest = alphanum(&format!("pg_catalog.left({value}, -4)"));
+            unless_short(format!("{rest} {CONCAT} pg_catalog.right({value}, 4)"))
         }
         Mask::TruncateToYear => truncated("year", ty, value),
         Mask::TruncateToMonth => truncated("month", ty, value),
         Mask::Sha256Global => hashed(ty, value, ""),
         Mask::Sha256QueryLocal => hashed(ty, value, &format!("(TABLE {SALT}) {CONCAT} ")),
         Mask::HmacSha256 => {
-            let inner = format!("pg_catalog.sha256({} {CONCAT} {})", pad(key, 0x36), utf8(value));
-            format!(
-                "pg_catalog.encode(pg_catalog.sha256({} {CONCAT} {inner}), 'hex')",
-                pad(key, 0x5c)
-            )
+            let [inner, outer] = pads.as_ref().map_err(Clone::clone)?;
+            let inner = format!("pg_catalog.sha256({inner} {CONCAT} {})", utf8(value));
+            format!("pg_catalog.encode(pg_catalog.sha256({outer} {CONCAT} {inner}), 'hex')")
         }
-    }
+    })
 }
 
 fn fixed(ty: &Type) -> &'static str {
@@ -117,18 +116,4 @@ fn hashed(ty: &Type, value: &str, salt: &str) -> String {
         width * 8
     );
     format!("CAST({bits} AS {})", type_name(ty))
-}
-
-/// One of HMAC's two padded keys, so that the engine needs no extension.
-fn pad(key: Option<&[u8]>, filler: u8) -> String {
-    let Some(key) = key else { return "<mask_key>".to_owned() };
-    format!("E'\\\\x{}'::pg_catalog.bytea", hex::encode(padded_key(key, filler)))
-}
-
-pub(super) fn padded_key(key: &[u8], filler: u8) -> Vec<u8> {
-    let mut block =
-        if key.len() > HMAC_BLOCK { Sha256::digest(key).to_vec() } else { key.to_vec() };
-    block.resize(HMAC_BLOCK, 0);
-    block.iter_mut().for_each(|byte| *byte ^= filler);
-    block
 }

@@ -3,6 +3,7 @@
 mod decorrelate;
 mod domain;
 pub(crate) mod embedded;
+pub(crate) mod key;
 pub(crate) mod lake;
 pub(crate) mod lazy;
 mod masks;

@@ -11,6 +11,7 @@ use datafusion_common::arrow::datatypes::DataType;
 use datafusion_expr::expr::{AggregateFunction, SetQuantifier, Sort};
 use datafusion_expr::{Expr, JoinType, LogicalPlan};
 
+use super::key::Pads;
 use super::masks;
 use crate::compile::{Table, View, ViewColumn};
 use crate::error::{Result, SqlError};
@@ -37,9 +38,8 @@ pub(crate) const SALT_QUERY: &str = "SELECT pg_catalog.substr(pg_catalog.sha256(
     pg_catalog.uuid_send(pg_catalog.gen_random_uuid()) OPERATOR(pg_catalog.||) \
     pg_catalog.uuid_send(pg_catalog.gen_random_uuid())), 1, 16)";
 
-/// Without a `key`, a placeholder stands where key material would.
-pub(crate) fn view(view: &View, key: Option<&[u8]>) -> Result<Arc<ViewSql>> {
-    let mut printer = Printer { key, ..Printer::default() };
+pub(crate) fn view(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
+    let mut printer = Printer::new(pads);
     let select = printer.plan(&view.plan)?;
     let filter = select.conditions();
     let fallible = build::any_expr(&view.plan, &node_can_fail);
@@ -59,8 +59,8 @@ pub(crate) fn view(view: &View, key: Option<&[u8]>) -> Result<Arc<ViewSql>> {
 }
 
 /// Fails if the plan has something that cannot be printed.
-pub(crate) fn check(plan: &LogicalPlan) -> Result<()> {
-    Printer::default().plan(plan).map(drop)
+pub(crate) fn check(plan: &LogicalPlan, pads: &Result<Pads>) -> Result<()> {
+    Printer::new(pads).plan(plan).map(drop)
 }
 
 /// A masked value in its column's own type and collation.
@@ -109,16 +109,18 @@ impl Select {
     }
 }
 
-#[derive(Default)]
 struct Printer<'a> {
-    key: Option<&'a [u8]>,
+    pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
     columns: HashMap<String, String>,
     aliases: usize,
     salted: bool,
 }
 
-impl Printer<'_> {
+impl<'a> Printer<'a> {
+    fn new(pads: &'a Result<Pads>) -> Self {
+        Self { pads, columns: HashMap::new(), aliases: 0, salted: false }
+    }
     fn alias(&mut self) -> String {
         self.aliases += 1;
         format!("\"{PRIVATE_PREFIX}t{}\"", self.aliases)
@@ -312,7 +314,8 @@ impl Printer<'_> {
             Expr::AggregateFunction(call) => self.aggregate(call),
             _ => match (Call::of(expr), Late::of(expr)) {
                 (Some((call, arguments)), _) => self.call(call, arguments),
-                (_, Some(Late::Now)) => Ok("pg_catalog.now()".to_owned()),
+                // `now()` would stand still from BEGIN on.
+                (_, Some(Late::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
                 _ => refused("this expression"),
             },
         }
@@ -348,7 +351,7 @@ impl Printer<'_> {
             (Notation::Mask(mask), [value, ..]) => {
                 self.salted |=
                     arguments.iter().any(|argument| Late::of(argument) == Some(Late::Salt));
-                return Ok(masks::postgres(*mask, &call.returns, &self.expr(value)?, self.key));
+                return masks::postgres(*mask, &call.returns, &self.expr(value)?, self.pads);
             }
             (Notation::Internal("sort_key"), [value]) => return self.expr(value),
             _ => {}

@@ -124,6 +124,13 @@ impl Findings {
         self.found.iter().any(Diagnostic::is_error)
     }
 
+    /// Reads one part of a file, and tells whether that part is free of errors.
+    pub fn part<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> (T, bool) {
+        let before = self.found.len();
+        let value = read(self);
+        (value, !self.found.iter().skip(before).any(Diagnostic::is_error))
+    }
+
     /// The findings in file order, each once.
     pub fn finish(mut self) -> Vec<Diagnostic> {
         self.found.sort_by(|a, b| (a.span, &a.message).cmp(&(b.span, &b.message)));

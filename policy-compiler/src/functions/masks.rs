@@ -11,7 +11,7 @@ use crate::contract::Mask;
 use crate::error::Result;
 use crate::value::{Type, Value};
 
-/// The code points that `show-first-4` and `show-last-4` leave alone.
+/// The code points that `show-first-4` and `show-last-4` leave alone, in a longer value.
 const SHOWN: usize = 4;
 
 /// The call that masks a value of type `ty`, unless the mask does not suit that type. The salted
@@ -65,9 +65,11 @@ fn fixed(_: &[Value], call: &Call) -> Result<Value> {
 
 fn obscure(args: &[Value], call: &Call) -> Result<Value> {
     let text = args.text(0)?;
+    let length = text.chars().count();
     let shown = match call.notation {
+        _ if length <= SHOWN => 0..0,
         Notation::Mask(Mask::ShowFirst4) => 0..SHOWN,
-        Notation::Mask(Mask::ShowLast4) => text.chars().count().saturating_sub(SHOWN)..usize::MAX,
+        Notation::Mask(Mask::ShowLast4) => length - SHOWN..length,
         _ => 0..0,
     };
     let masked = text.chars().enumerate().map(|(position, character)| match character {

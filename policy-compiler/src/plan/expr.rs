@@ -114,7 +114,14 @@ impl Binder<'_> {
 
     fn name(&self, parts: &[String]) -> Result<Typed> {
         let found = match parts {
-            [name] => self.scope.column(name)?,
+            [name] => {
+                let found = self.scope.column(name)?;
+                if let Some((out @ 1.., _)) = found {
+                    self.environment
+                        .check_outer_name(self.scope.owner(out, name).unwrap_or("TABLE"), name)?;
+                }
+                found
+            }
             [qualifiers @ .., name] => {
                 if let [qualifier] = qualifiers
                     && let Some(attribute) = self.environment.attribute(qualifier, name)?

@@ -4,9 +4,9 @@ use datafusion_expr::{Expr, JoinType, LogicalPlan};
 
 use super::expr::unsupported;
 use super::select::Clause;
-use super::{Binder, Typed, build};
+use super::{Binder, Relation, Typed, build};
 use crate::error::Result;
-use crate::sql::ast::{self, JoinCondition, JoinKind, SourceKind};
+use crate::sql::ast::{self, ExprKind, JoinCondition, JoinKind, SourceKind};
 use crate::sql::naming::column_name;
 use crate::sql::scope::{self, Range, split_table_name};
 
@@ -69,6 +69,12 @@ impl Binder<'_> {
                 let (relation, _) = self.within(level, |binder| binder.query(query))?;
                 (self.as_input(relation)?, None, None)
             }
+            SourceKind::Functions { calls, ordinality: false }
+                if let Some((name, found)) = self.stored(calls)? =>
+            {
+                let (schema, relation) = found;
+                (relation, Some(name.as_str()), Some(schema))
+            }
             SourceKind::Functions { calls, ordinality } => {
                 if calls.iter().any(|(_, definitions)| !definitions.is_empty()) {
                     return unsupported("a list of column definitions");
@@ -92,6 +98,21 @@ impl Binder<'_> {
         self.names.spend_nodes(relation.columns.len() / 4)?;
         let range = Range { schema, ..Range::new(name.map(str::to_owned), relation.columns, ()) };
         Ok((relation.plan, vec![range.aliased(alias)?]))
+    }
+
+    /// The name in a rule's `stored(name)`, and that table's schema and rows.
+    fn stored<'c>(
+        &self,
+        calls: &'c [(ast::Expr, Vec<(String, ast::TypeName)>)],
+    ) -> Result<Option<(&'c String, (String, Relation))>> {
+        let [(ast::Expr { kind: ExprKind::Call(call), .. }, _)] = calls else { return Ok(None) };
+        let (None, "stored", [argument]) = (&call.schema, call.name.as_str(), &call.arguments[..])
+        else {
+            return Ok(None);
+        };
+        let ExprKind::Name(parts) = &argument.value.kind else { return Ok(None) };
+        let (schema, name) = split_table_name(parts, self.environment.database())?;
+        Ok(parts.last().zip(self.environment.stored(schema, name, self.names).transpose()?))
     }
 
     fn join(

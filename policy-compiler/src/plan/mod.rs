@@ -42,6 +42,21 @@ pub(crate) trait Environment {
     /// The table's schema, and its rows under fresh column names.
     fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)>;
 
+    /// As [`Environment::table`], for `stored(name)`. `None` where that is no table.
+    fn stored(
+        &self,
+        _schema: Option<&str>,
+        _name: &str,
+        _: &Names,
+    ) -> Option<Result<(String, Relation)>> {
+        None
+    }
+
+    /// Fails if a subquery may not read `table.column` of a query around it by the bare name.
+    fn check_outer_name(&self, _table: &str, _column: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// `qualifier.name`, where the qualifier is not a table's.
     fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>>;
 

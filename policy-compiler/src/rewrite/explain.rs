@@ -5,8 +5,7 @@ use std::sync::Arc;
 use chrono::Utc;
 
 use super::{Context, Execution, Form};
-use crate::compile::{Access, Dialect, View};
-use crate::dialect::embedded::LateValues;
+use crate::compile::{Access, Dialect, Exposure, View};
 use crate::error::Result;
 use crate::sql::Statement;
 
@@ -54,7 +53,7 @@ impl Access {
         context: Context<'_>,
         user: &str,
     ) -> Result<Explanation> {
-        let rewrite = self.rewrite_with_key(statement, context, None)?;
+        let rewrite = self.rewrite(statement, context)?;
         let (sql, plan) = match &rewrite.form {
             Form::Sql(template) => (template.fill(statement, user), None),
             Form::Plan(planned) => {
@@ -65,7 +64,8 @@ impl Access {
                     Some(Dialect::Lake(lake)) if !planned.needs_no_engine => Some(lake.translate(
                         plan,
                         &types,
-                        &LateValues { mask_key: None, ..planned.late(&execution)? },
+                        &planned.late(&execution)?,
+                        &self.policy.pads,
                     )?),
                     _ => None,
                 };
@@ -91,7 +91,7 @@ fn applied(view: &View) -> AppliedRules {
         masked: view
             .columns
             .iter()
-            .filter(|column| column.treatment() != "clear")
+            .filter(|column| column.exposure != Exposure::Clear)
             .map(|column| column.name.clone())
             .collect(),
         hidden: listed

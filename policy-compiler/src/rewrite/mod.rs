@@ -12,10 +12,11 @@ mod planned;
 mod record;
 mod template;
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::compile::{Access, Dialect, View};
+use crate::compile::{Access, Dialect, Table, View};
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::Query;
 use crate::sql::{Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement};
@@ -50,7 +51,14 @@ pub struct Rewrite {
     /// The literals that a decision rested on, by token, with their values.
     settled: Vec<(usize, String)>,
     reads: Reads,
-    record: String,
+    record: Record,
+}
+
+/// The JSON members of a query's audit record that do not depend on who runs it.
+#[derive(Debug)]
+struct Record {
+    sql: String,
+    datasets: String,
 }
 
 #[derive(Debug)]
@@ -94,9 +102,8 @@ impl Reads {
     fn column(&mut self, view: &View, index: usize) {
         let at = self.views.iter().position(|known| std::ptr::eq(known.as_ref(), view));
         let is_new = at.is_some_and(|at| self.columns.insert((at, index)));
-        let computed =
-            view.columns.get(index).and_then(|it| it.computed.as_ref()).filter(|_| is_new);
-        computed.into_iter().flat_map(|(_, read)| read).for_each(|read| self.column(view, *read));
+        let inputs = view.columns.get(index).and_then(|it| it.inputs.as_ref()).filter(|_| is_new);
+        inputs.into_iter().flatten().for_each(|read| self.column(view, *read));
         if let Some(column) = view.columns.get(index).filter(|column| column.deprecated) {
             self.notice(format!(
                 "column \"{}\" of dataset \"{}\" is deprecated",
@@ -122,15 +129,6 @@ impl Access {
         statement: Statement<'_>,
         context: Context<'_>,
     ) -> Result<Arc<Rewrite>> {
-        self.rewrite_with_key(statement, context, self.policy.settings.mask_key.as_deref())
-    }
-
-    fn rewrite_with_key(
-        self: &Arc<Self>,
-        statement: Statement<'_>,
-        context: Context<'_>,
-        key: Option<&[u8]>,
-    ) -> Result<Arc<Rewrite>> {
         let reading = Reading::new(statement);
         let Parsed::Query(query) = parse_statement(&reading)? else {
             return Err(SqlError::new(
@@ -139,7 +137,7 @@ impl Access {
             ));
         };
         let Some(sql) = measures::written_out(self, statement, context)? else {
-            let (form, reads) = self.form(&reading, &query, context, key)?;
+            let (form, reads) = self.form(&reading, &query, context)?;
             return Ok(Rewrite::new(&reading, form, reads));
         };
         // The client's literals become part of the new text, whose positions mean nothing to it.
@@ -149,7 +147,7 @@ impl Access {
             let Parsed::Query(query) = parse_statement(&longer)? else {
                 return Err(SqlError::unsupported("MEASURE here"));
             };
-            Ok(match self.form(&longer, &query, context, key)? {
+            Ok(match self.form(&longer, &query, context)? {
                 (Form::Sql(template), reads) => {
                     (Form::Sql(template.settled(longer.statement)), reads)
                 }
@@ -165,7 +163,6 @@ impl Access {
         reading: &Reading<'_>,
         query: &Query,
         context: Context<'_>,
-        key: Option<&[u8]>,
     ) -> Result<(Form, Reads)> {
         let planned = |of_catalog| {
             Planned::new(self, reading, query, context, of_catalog)
@@ -174,7 +171,7 @@ impl Access {
         let for_engine = match &self.policy.settings.dialect {
             Some(Dialect::Postgres(vocabulary)) => {
                 let surroundings =
-                    forward::Surroundings { access: self, vocabulary, reading, context, key };
+                    forward::Surroundings { access: self, vocabulary, reading, context };
                 forward::rewrite(surroundings, query)
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
@@ -191,7 +188,8 @@ impl Rewrite {
     fn new(reading: &Reading<'_>, form: Form, reads: Reads) -> Arc<Self> {
         let settled =
             reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
-        let record = record::of(reading.statement, &reads);
+        let record =
+            Record { sql: reading.statement.recorded(), datasets: record::datasets(&reads, &[]) };
         Arc::new(Self { form, settled: settled.collect(), reads, record })
     }
 
@@ -228,7 +226,8 @@ impl Rewrite {
     pub fn weight(&self) -> usize {
         let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
         settled
-            + self.record.len()
+            + self.record.sql.len()
+            + self.record.datasets.len()
             + match &self.form {
                 Form::Sql(template) => template.weight(),
                 Form::Plan(planned) => planned.weight(),
@@ -237,7 +236,7 @@ impl Rewrite {
 }
 
 impl Governed {
-    /// The SQL for PostgreSQL. It may hold key material, so it is for the engine alone.
+    /// The SQL for PostgreSQL. It holds the policy, so it is for the engine alone.
     pub fn sql(&self) -> Option<&str> {
         matches!(self.rewrite.form, Form::Sql(_)).then_some(&self.sql)
     }
@@ -282,10 +281,27 @@ impl Governed {
         self.names_a_moment
     }
 
-    /// The members of its audit record that do not depend on who runs it.
+    /// The member `sql` of its audit record.
     #[doc(hidden)]
-    pub fn record(&self) -> &str {
-        &self.rewrite.record
+    pub fn recorded_sql(&self) -> &str {
+        &self.rewrite.record.sql
+    }
+
+    /// The member `datasets`. `current` has the snapshots of those [`Governed::unpinned_tables`]
+    /// that have one.
+    #[doc(hidden)]
+    pub fn recorded_datasets(&self, current: &[(Arc<Table>, i64)]) -> Cow<'_, str> {
+        match current {
+            [] => Cow::Borrowed(&self.rewrite.record.datasets),
+            _ => Cow::Owned(record::datasets(&self.rewrite.reads, current)),
+        }
+    }
+
+    /// The tables of the datasets that it reads as they are now.
+    #[doc(hidden)]
+    pub fn unpinned_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        let tables = self.rewrite.reads.views.iter().map(|view| &view.dataset.table);
+        tables.filter(|table| table.snapshot.is_none())
     }
 
     /// What the client should be told before the rows: that something it reads is deprecated.

@@ -38,8 +38,10 @@ pub struct Planned {
 pub struct Execution<'a> {
     /// What `current_user` answers.
     pub user: &'a str,
-    /// What `now()` answers.
+    /// What `now()` answers in the client's query: the start of its transaction.
     pub now: DateTime<Utc>,
+    /// What it answers in a rule: the start of this statement.
+    pub rule_clock: DateTime<Utc>,
     /// The session's time zone.
     pub zone: Zone,
     /// The salt of `sha-256-query-local`, which must be random and new.
@@ -53,7 +55,7 @@ pub struct Execution<'a> {
 impl<'a> Execution<'a> {
     /// An execution in UTC with no parameters.
     pub fn new(user: &'a str, now: DateTime<Utc>, salt: [u8; 16]) -> Self {
-        Self { user, now, zone: Zone::UTC, salt, parameters: &[], host: None }
+        Self { user, now, rule_clock: now, zone: Zone::UTC, salt, parameters: &[], host: None }
     }
 }
 
@@ -155,15 +157,17 @@ impl Planned {
         Ok((embedded::runnable(plan, sources, &self.late(execution)?)?, types))
     }
 
-    /// As [`Planned::plan`], for Trino or Spark. The SQL may hold key material.
+    /// As [`Planned::plan`], for Trino or Spark.
     pub fn translated(&self, lake: Lake, execution: &Execution<'_>) -> Result<(String, Vec<Type>)> {
         let (plan, types) = self.bound(execution)?;
-        Ok((lake.translate(plan, &types, &self.late(execution)?)?, types))
+        let sql = lake.translate(plan, &types, &self.late(execution)?, &self.access.policy.pads)?;
+        Ok((sql, types))
     }
 
     pub(super) fn late<'a>(&'a self, execution: &'a Execution<'_>) -> Result<LateValues<'a>> {
         Ok(LateValues {
-            now: Value::Timestamp(execution.now.naive_utc()).to_scalar(&Type::TimestampTz)?,
+            now: Value::Timestamp(execution.rule_clock.naive_utc())
+                .to_scalar(&Type::TimestampTz)?,
             salt: &execution.salt,
             mask_key: self.access.policy.settings.mask_key.as_deref(),
         })

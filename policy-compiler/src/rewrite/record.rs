@@ -1,9 +1,11 @@
 //! What the audit log says of a query. It is the same for all queries of one shape.
 
+use std::sync::Arc;
+
 use serde_json::json;
 
 use super::Reads;
-use crate::compile::View;
+use crate::compile::{Table, View};
 use crate::sql::Statement;
 
 /// Of a longer statement only the start is recorded, so that one client cannot fill the disk at will.
@@ -22,15 +24,18 @@ impl Statement<'_> {
     }
 }
 
-/// The JSON members `sql` and `datasets`.
-pub(super) fn of(statement: Statement<'_>, reads: &Reads) -> String {
+/// The JSON member `datasets`. `current` has the snapshots of tables that are not pinned.
+pub(super) fn datasets(reads: &Reads, current: &[(Arc<Table>, i64)]) -> String {
     let dataset = |(at, view): (usize, &View)| {
+        let table = &view.dataset.table;
+        let found = current.iter().find(|(known, _)| Arc::ptr_eq(known, table));
+        let snapshot = table.snapshot.or(found.map(|(_, id)| *id));
         let read = reads
             .columns
             .range((at, 0)..(at + 1, 0))
             .filter_map(|(_, index)| view.columns.get(*index));
         let columns: serde_json::Map<_, _> =
-            read.map(|column| (column.name.clone(), json!(column.treatment()))).collect();
+            read.map(|column| (column.name.clone(), json!(column.exposure.name()))).collect();
         json!({
             "schema": view.dataset.schema,
             "name": view.dataset.name,
@@ -39,10 +44,10 @@ pub(super) fn of(statement: Statement<'_>, reads: &Reads) -> String {
             "grants": view.grants,
             "restrictions": view.restrictions,
             // As text, because JSON readers round a number of 19 digits.
-            "snapshot": view.dataset.table.snapshot.map(|id| id.to_string()),
+            "snapshot": snapshot.map(|id| id.to_string()),
             "columns": columns,
         })
     };
     let datasets: Vec<_> = reads.views.iter().map(AsRef::as_ref).enumerate().map(dataset).collect();
-    format!("{},\"datasets\":{}", statement.recorded(), json!(datasets))
+    format!("\"datasets\":{}", json!(datasets))
 }

@@ -26,7 +26,7 @@ pub(super) enum Hole {
 /// A query with parameters in the place of the keys that it looks up.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Lifted {
-    /// It may hold key material, so it is for the engine alone.
+    /// It holds the policy, so it is for the engine alone.
     pub sql: String,
     /// The OID that each key has as a literal, with 0 for a string.
     pub types: Vec<u32>,

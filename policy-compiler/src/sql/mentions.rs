@@ -55,6 +55,28 @@ pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
     tokens.iter().enumerate().filter_map(mention).collect()
 }
 
+/// The roles in `'x' = ANY (principal.roles)`, and in `principal.roles @> ARRAY['x']` or `&&`.
+pub(crate) fn tested_roles(sql: &str) -> Vec<String> {
+    let Ok(script) = Script::new(sql) else { return Vec::new() };
+    let tokens = script.whole().tokens;
+    let spells = |at: usize, words: &[&str]| {
+        let found = tokens.get(at..at + words.len());
+        found.is_some_and(|found| found.iter().zip(words).all(|(token, word)| token.is(word)))
+    };
+    let mut roles = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        if spells(at + 1, &["=", "any", "(", "principal", ".", "roles"]) {
+            roles.push(token);
+        }
+        let is_array_test = |symbol| spells(at, &["principal", ".", "roles", symbol, "array", "["]);
+        if is_array_test("@>") || is_array_test("&&") {
+            roles.extend(tokens.iter().skip(at + 6).take_while(|item| !item.is("]")));
+        }
+    }
+    let strings = roles.into_iter().filter(|token| token.kind == Kind::String);
+    strings.map(|token| token.text.to_string()).collect()
+}
+
 /// Fails unless `sql` is one whole expression, which cannot reach out of brackets around it.
 pub fn check_expression(sql: &str) -> crate::error::Result<()> {
     super::parse_expression(&super::Reading::new(Script::new(sql)?.whole())).map(drop)

@@ -20,6 +20,7 @@ mod utility;
 pub use command::{Command, Isolation, TransactionMode};
 pub(crate) use keywords::reserved_words;
 pub(crate) use lexer::{Kind, Token};
+pub(crate) use mentions::tested_roles;
 pub use mentions::{check_expression, mentions};
 pub(crate) use parser::{Parsed, parse_expression, parse_statement};
 pub(crate) use quote::write_literal;

@@ -107,6 +107,13 @@ impl<C, R> Scope<C, R> {
         Ok(None)
     }
 
+    /// The name of the range that has this column, so many queries out.
+    pub fn owner(&self, out: usize, column: &str) -> Option<&str> {
+        let ranges = self.levels.iter().rev().nth(out)?.iter();
+        let mut owners = ranges.filter(|range| range.columns.iter().any(|own| own.name == column));
+        owners.find_map(|range| range.name.as_deref())
+    }
+
     /// The range that `[[database.]schema.]name` means, and how many queries out it is.
     pub fn range(&self, parts: &[String], database: &str) -> Result<(usize, &Range<C, R>)> {
         let (schema, name) = split_table_name(parts, database)?;

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use super::ReleaseMark;
 use super::keys::Signer;
 use super::record::Head;
 
@@ -74,16 +75,19 @@ impl Chain {
     }
 
     /// Writes a checkpoint, and gives its line.
-    pub fn checkpoint(&mut self, signer: Option<&Signer>) -> io::Result<Vec<u8>> {
+    pub fn checkpoint(
+        &mut self,
+        signer: &Signer,
+        release: Option<&ReleaseMark>,
+    ) -> io::Result<Vec<u8>> {
         self.commit(|chain| {
             let start = chain.waiting.len();
             let place =
                 format!(",\"file\":{},\"offset\":{}", chain.number, chain.length + start as u64);
             chain.head.begin(&chain.replica, "checkpoint", &mut chain.waiting);
             chain.waiting.extend(place.bytes());
-            if let Some(signer) = signer {
-                signer.sign(start, &mut chain.waiting);
-            }
+            chain.waiting.extend(release.map(ReleaseMark::members).unwrap_or_default().bytes());
+            signer.sign(start, &mut chain.waiting);
             chain.head.seal(start, &mut chain.waiting);
             chain.waiting.get(start..).unwrap_or_default().to_vec()
         })

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value as Json, json};
 
+use super::Evidence;
 use super::files::{self, Log};
 use super::record::{Record, hex};
 use super::tables::{LOGINS, POLICIES, READS, STATEMENTS, Table};
-use crate::config::Config;
 
 /// A database that holds the log.
 pub struct Export {
@@ -24,9 +24,8 @@ pub struct Export {
 }
 
 /// Writes the database under the folder `into`.
-pub fn export(config: &Config, into: &Path) -> Result<Export, String> {
-    let folder = files::folder(config);
-    write(&folder, &into.join("log"))
+pub fn export(Evidence { folder, .. }: &Evidence, into: &Path) -> Result<Export, String> {
+    write(folder, &into.join("log"))
         .map_err(|error| format!("cannot copy the audit log in {}: {error}", folder.display()))
 }
 

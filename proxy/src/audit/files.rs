@@ -65,6 +65,18 @@ pub(super) fn chains(folder: &Path) -> io::Result<BTreeMap<String, Vec<Log>>> {
     Ok(chains)
 }
 
+/// The latest checkpoint of each replica.
+pub(super) fn checkpoints(folder: &Path) -> io::Result<Vec<Vec<u8>>> {
+    let mut lines = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|extension| extension == "checkpoint") {
+            lines.extend(read_if_present(&path)?);
+        }
+    }
+    Ok(lines)
+}
+
 pub(super) fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -93,11 +105,24 @@ pub(super) fn make_folder(path: &Path) -> io::Result<()> {
 
 /// After a crash, the file is either as it was or whole.
 pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    beside(path, bytes)?.persist(path)?;
+    sync_name(path)
+}
+
+/// Of several that try at once, one makes it.
+pub(super) fn create_if_absent(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    match beside(path, bytes)?.persist_noclobber(path) {
+        Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
+        _ => sync_name(path),
+    }
+}
+
+/// A temporary file that only its owner can read, on disk.
+fn beside(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
     let mut file = tempfile::NamedTempFile::new_in(parent(path))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist(path)?;
-    sync_name(path)
+    Ok(file)
 }
 
 fn sync_name(path: &Path) -> io::Result<()> {

@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 
 use super::chain::Chain;
 use super::keys::Signer;
-use super::{Kept, files, lock};
+use super::{Kept, ReleaseMark, files, lock};
 use crate::config::Config;
 
 pub(super) struct Keeper {
     folder: PathBuf,
     replica: String,
-    signer: Option<Signer>,
+    signer: Signer,
+    /// The latest release that any replica has had in force.
+    release: Option<ReleaseMark>,
     rotate_size: u64,
     interval: Duration,
     /// The number and the time of the last checkpoint.
@@ -32,11 +34,12 @@ pub(super) struct Keeper {
 }
 
 impl Keeper {
-    pub fn new(config: &Config, signer: Option<Signer>, claim: File) -> Self {
+    pub fn new(config: &Config, signer: Signer, claim: File) -> Self {
         Self {
             folder: files::folder(config),
             replica: config.audit.replica.clone(),
             signer,
+            release: ReleaseMark::all(config).into_iter().max_by_key(|mark| mark.history),
             rotate_size: config.audit.rotate_size as u64,
             interval: config.audit.checkpoint_interval,
             checkpointed: (0, Instant::now()),
@@ -46,6 +49,10 @@ impl Keeper {
             failing: false,
             claim: Some(claim),
         }
+    }
+
+    pub fn signer(&self) -> &Signer {
+        &self.signer
     }
 
     pub fn tick(&mut self, chain: &Mutex<Chain>) {
@@ -93,8 +100,13 @@ impl Keeper {
     fn catch_up(&mut self, chain: &Mutex<Chain>) -> io::Result<()> {
         while let Some(kept) = self.owed.front() {
             kept.store(&self.folder)?;
-            lock(chain).write("policy", &["\"generation\":\"", &kept.digest, "\""])?;
-            self.owed.pop_front();
+            lock(chain).write("policy", &[&kept.members()])?;
+            let release = self.owed.pop_front().and_then(|kept| kept.release);
+            // At once, so that not even a crash lets the history be cut back.
+            if release.is_some() && release != self.release {
+                self.release = release;
+                self.seal(chain)?;
+            }
         }
         lock(chain).flush()
     }
@@ -153,7 +165,7 @@ impl Keeper {
     }
 
     fn checkpoint(&mut self, chain: &mut Chain) -> io::Result<()> {
-        self.unstored = Some(chain.checkpoint(self.signer.as_ref())?);
+        self.unstored = Some(chain.checkpoint(&self.signer, self.release.as_ref())?);
         self.checkpointed = (chain.head.seq, Instant::now());
         Ok(())
     }

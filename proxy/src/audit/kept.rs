@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::files;
 use super::record::sha256;
+use super::{ReleaseMark, files};
 use crate::policy::Standing;
 
 /// A folder, and the extension of its files.
@@ -22,9 +22,23 @@ pub(crate) struct Kept {
     pub manifest: String,
     /// The SHA-256 of each contract's text, and that text.
     pub contracts: Vec<(String, Arc<str>)>,
+    /// The databases that nobody gets, and the datasets, as `database.schema.name`.
+    pub withheld: Vec<String>,
+    pub withheld_users: Vec<String>,
+    pub release: Option<ReleaseMark>,
 }
 
 impl Kept {
+    /// Those of its `policy` record.
+    pub(super) fn members(&self) -> String {
+        let [withheld, users] =
+            [&self.withheld, &self.withheld_users].map(|names| serde_json::json!(names));
+        let release = self.release.as_ref().map(ReleaseMark::members).unwrap_or_default();
+        format!(
+            r#""generation":"{}","withheld":{withheld},"withheld_users":{users}{release}"#,
+            self.digest
+        )
+    }
     /// The manifest goes last, so that it never names a contract that is missing.
     pub(super) fn store(&self, folder: &Path) -> io::Result<()> {
         let store = |shelf: Shelf, digest: &str, text: &str| -> io::Result<()> {

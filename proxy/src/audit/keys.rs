@@ -2,15 +2,32 @@
 
 use std::path::Path;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{PrivatePkcs8KeyDer, SubjectPublicKeyInfoDer};
 
-use super::record::{Record, hex, unhex};
+use super::record::{hex, unhex};
 
 const SIGNATURE_MEMBER: &str = ",\"signature\":";
 /// What stands before the key in every Ed25519 SubjectPublicKeyInfo (RFC 8410).
 const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+
+/// And before the seed in every Ed25519 PKCS #8 document.
+const PRIVATE_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+
+fn pem(label: &str, prefix: &[u8], key: &[u8]) -> String {
+    format!(
+        "-----BEGIN {label}-----\n{}\n-----END {label}-----\n",
+        STANDARD.encode([prefix, key].concat())
+    )
+}
+
+/// A new private key, as OpenSSL writes one.
+pub(super) fn generate() -> String {
+    pem("PRIVATE KEY", PRIVATE_PREFIX, &rand::random::<[u8; 32]>())
+}
 
 pub(super) struct Signer(Ed25519KeyPair);
 
@@ -33,6 +50,10 @@ impl Signer {
         hex(self.0.public_key().as_ref())
     }
 
+    pub fn public_pem(&self) -> String {
+        pem("PUBLIC KEY", PUBLIC_PREFIX, self.0.public_key().as_ref())
+    }
+
     /// Adds the key and the signature to the record that begins at `start`.
     pub fn sign(&self, start: usize, out: &mut Vec<u8>) {
         out.extend(format!(",\"key\":\"{}\"", self.public()).bytes());
@@ -52,20 +73,19 @@ pub(super) fn public(path: &Path) -> Result<String, String> {
     })
 }
 
-/// With no `trusted` key, a checkpoint may be unsigned, but a signature must still be sound.
-pub(super) fn check(record: &Record, line: &[u8], trusted: &[String]) -> Result<(), &'static str> {
-    let (Some(key), Some(signature)) = (&record.key, &record.signature) else {
-        return if trusted.is_empty() { Ok(()) } else { Err("the checkpoint is not signed") };
-    };
-    if !trusted.is_empty() && !trusted.contains(key) {
-        return Err("the checkpoint is signed by another key");
-    }
+/// Whether a line has a sound signature by this key.
+pub(super) fn is_signed_by(key: &str, line: &[u8]) -> bool {
     let verified = || {
-        let (signed, _) = std::str::from_utf8(line).ok()?.rsplit_once(SIGNATURE_MEMBER)?;
-        let key = UnparsedPublicKey::new(&ED25519, unhex(key)?);
-        key.verify(signed.as_bytes(), &unhex(signature)?).ok()
+        let (signed, rest) = std::str::from_utf8(line).ok()?.rsplit_once(SIGNATURE_MEMBER)?;
+        let (signature, after) = rest.strip_prefix('"')?.split_once('"')?;
+        // Only the record's own hash may follow, since nothing there is signed.
+        let hash = after.strip_prefix(",\"hash\":\"").and_then(|rest| rest.split_once('"'));
+        (hash.map_or(after, |(_, end)| end).trim_end() == "}").then_some(())?;
+        UnparsedPublicKey::new(&ED25519, unhex(key)?)
+            .verify(signed.as_bytes(), &unhex(signature)?)
+            .ok()
     };
-    verified().ok_or("the checkpoint does not match its signature")
+    verified().is_some()
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, String> {

@@ -9,7 +9,9 @@ mod export;
 mod files;
 mod keeper;
 mod kept;
+mod keyring;
 mod keys;
+mod mark;
 pub mod past;
 mod record;
 mod resume;
@@ -27,11 +29,20 @@ use keeper::Keeper;
 
 pub use export::{Export, export};
 pub(crate) use kept::Kept;
-pub use verify::{Trust, Verdict, verify};
+pub(crate) use mark::ReleaseMark;
+pub use verify::{Evidence, Verdict, verify};
 pub use walk::Problem;
 
 /// Leaves most of a second for the sync itself.
 const TICK: Duration = Duration::from_millis(200);
+
+/// Ends the name of the chain in which `verify` records its reads, before a number.
+const VERIFIER: &str = ".verify-";
+
+/// Whether a chain is that of `verify`, and not of a proxy.
+fn is_verifier(replica: &str) -> bool {
+    replica.rsplit_once(VERIFIER).is_some_and(|(_, number)| number.parse::<u32>().is_ok())
+}
 
 /// The open log of this replica.
 pub(crate) struct Audit {
@@ -58,6 +69,18 @@ impl Audit {
             .spawn(ticking)
             .map_err(|error| format!("cannot start the audit log's thread: {error}"))?;
         Ok(audit)
+    }
+
+    /// A chain beside the proxy's, which may be running.
+    pub fn open_for_verify(config: &Config) -> Result<Arc<Self>, String> {
+        let mut own = config.clone();
+        for number in 1.. {
+            own.audit.replica = format!("{}{VERIFIER}{number}", config.audit.replica);
+            if resume::is_free(&own) {
+                break;
+            }
+        }
+        Self::open(&own)
     }
 
     /// Hands a record to the operating system, and gives its number.

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::export::each;
-use super::{files, kept};
+use super::{files, is_verifier, kept};
 use crate::config::Config;
 use crate::policy::Standing;
 
@@ -28,7 +28,11 @@ pub fn at(
     let folder = files::folder(config);
     let unreadable = |error| format!("cannot read the audit log in {}: {error}", folder.display());
     let mut latest = BTreeMap::new();
-    for (name, logs) in files::chains(&folder).map_err(unreadable)? {
+    for (name, logs) in files::chains(&folder)
+        .map_err(unreadable)?
+        .into_iter()
+        .filter(|(name, _)| !is_verifier(name))
+    {
         let damaged = each(&logs, &["policy"], |head, record| {
             let since =
                 record.get("time").and_then(|it| DateTime::parse_from_rfc3339(it.as_str()?).ok());
@@ -70,19 +74,25 @@ pub(crate) struct Asked {
     pub principal: String,
     pub database: String,
     pub sql: String,
+    /// For a `COPY`, the query inside it.
+    pub query: Option<String>,
     pub roles: Vec<String>,
     #[serde(skip)]
     pub schemas: Vec<String>,
 }
 
-/// Visits the record of each allowed read of a dataset, replica by replica.
+/// Visits the record of each client's allowed read of a dataset, replica by replica.
 pub(crate) fn each_read(
     config: &Config,
     mut visit: impl FnMut(&str, &Value, &[Value]),
 ) -> Result<(), String> {
     let folder = files::folder(config);
     let unreadable = |error| format!("cannot read the audit log in {}: {error}", folder.display());
-    for (replica, logs) in files::chains(&folder).map_err(unreadable)? {
+    for (replica, logs) in files::chains(&folder)
+        .map_err(unreadable)?
+        .into_iter()
+        .filter(|(name, _)| !is_verifier(name))
+    {
         let read = each(&logs, &["statement"], |_, record| {
             let datasets =
                 record.get("datasets").and_then(Value::as_array).filter(|it| !it.is_empty());

@@ -56,7 +56,6 @@ pub(super) struct Record {
     pub file: Option<u64>,
     pub offset: Option<u64>,
     pub key: Option<String>,
-    pub signature: Option<String>,
 }
 
 impl Record {

@@ -8,7 +8,7 @@ use std::sync::{Mutex, PoisonError};
 use super::chain::Chain;
 use super::files;
 use super::keeper::Keeper;
-use super::keys::Signer;
+use super::keyring::{self, Trusted};
 use super::record::sha256;
 use super::walk::{Fault, Torn, Walk};
 use crate::config::Config;
@@ -17,7 +17,6 @@ pub(super) fn open(config: &Config) -> Result<(Chain, Keeper), String> {
     let (folder, replica) = (files::folder(config), &config.audit.replica);
     let failed =
         |error: io::Error| format!("cannot open the audit log in {}: {error}", folder.display());
-    let signer = config.audit.key.as_deref().map(Signer::load).transpose()?;
 
     files::make_folder(&folder).map_err(failed)?;
     let claim = files::append_to(&folder.join(format!("{replica}.lock"))).map_err(failed)?;
@@ -30,28 +29,37 @@ pub(super) fn open(config: &Config) -> Result<(Chain, Keeper), String> {
         TryLockError::Error(error) => failed(error),
     })?;
 
+    let (signer, trusted) = keyring::open(config)?;
     // Going on would put a fresh signature on whatever was done to the log.
-    let chain = find_end(&folder, replica, signer.as_ref()).map_err(|fault| match fault {
+    let chain = find_end(&folder, replica, &trusted).map_err(|fault| match fault {
         Fault::Unreadable(error) => failed(error),
         Fault::Broken(problem) => format!(
-            "the audit log cannot be continued: {problem}; restore its files and its key, \
+            "the audit log cannot be continued: {problem}; restore its files, and the public key that signed them in state/keys, \
              or begin a new chain under another `audit.replica`"
         ),
     })?;
     let (chain, mut keeper) = (Mutex::new(chain), Keeper::new(config, signer, claim));
     keeper.seal(&chain).map_err(failed)?;
+    keyring::close_exception(config, keeper.signer()).map_err(failed)?;
     Ok((chain.into_inner().unwrap_or_else(PoisonError::into_inner), keeper))
 }
 
-fn find_end(folder: &Path, replica: &str, signer: Option<&Signer>) -> Result<Chain, Fault> {
-    let trusted: Vec<String> = signer.map(Signer::public).into_iter().collect();
-    let mut walk = Walk::new(folder, replica, &trusted);
+/// Whether no process is writing the chain of this replica.
+pub(super) fn is_free(config: &Config) -> bool {
+    let lock = File::open(files::folder(config).join(format!("{}.lock", config.audit.replica)));
+    !lock.is_ok_and(|lock| matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))
+}
+
+fn find_end(folder: &Path, replica: &str, trusted: &Trusted) -> Result<Chain, Fault> {
+    let mut walk = Walk::new(folder, replica, trusted);
     if let Some(checkpoint) = walk.load_checkpoint()? {
         walk.skip_to(&checkpoint);
     }
     let logs = files::chains(folder)?.remove(replica).unwrap_or_default();
-    walk.follow(&logs, |record| match (&record.key, signer) {
-        (Some(_), None) => Err("the chain is signed, but there is no `audit.key`".to_owned()),
+    walk.follow(&logs, |record| match &record.key {
+        Some(key) if !trusted.keys.contains(key) => {
+            Err("the checkpoint is signed by another key".to_owned())
+        }
         _ => Ok(()),
     })?;
     let recovery = walk.torn.as_ref().map(set_aside).transpose()?;

@@ -5,18 +5,43 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
+use super::keyring::{self, Trusted};
 use super::keys::{self, Signer};
 use super::record::Record;
 use super::walk::{Fault, Problem, Walk};
 use super::{files, kept};
 use crate::config::Config;
 
-/// What an auditor brings from outside the log.
-pub struct Trust {
-    /// PEM files of the keys that may have signed. With none, the configured key is used.
-    pub public_keys: Vec<PathBuf>,
+/// A log, and what an auditor brings from outside it.
+pub struct Evidence {
+    pub(super) folder: PathBuf,
+    /// The keys that may have signed, in hexadecimal.
+    keys: Vec<String>,
     /// A text file with checkpoints in it, such as the proxy's standard error.
     pub checkpoints: Option<PathBuf>,
+}
+
+impl Evidence {
+    /// The log in `folder`, held to the keys in these PEM files.
+    pub fn in_folder(folder: PathBuf, public_keys: &[PathBuf]) -> Result<Self, String> {
+        let keys = public_keys.iter().map(|path| keys::public(path)).collect::<Result<_, _>>()?;
+        Ok(Self { folder, keys, checkpoints: None })
+    }
+
+    /// A configuration's log. Without `public_keys`, it is held to the key that it was last signed
+    /// by.
+    pub fn of(config: &Config, public_keys: &[PathBuf]) -> Result<Self, String> {
+        let mut evidence = Self::in_folder(files::folder(config), public_keys)?;
+        if public_keys.is_empty() {
+            evidence.keys.extend(keyring::last_used(config)?);
+        }
+        Ok(evidence)
+    }
+
+    /// Holds it to the operator's own key, which is beyond the reach of whoever can write `state`.
+    pub fn signed_by(self, private_key: &Path) -> Result<Self, String> {
+        Ok(Self { keys: vec![Signer::load(private_key)?.public()], ..self })
+    }
 }
 
 /// What was found of one chain.
@@ -28,8 +53,10 @@ pub struct Verdict {
     pub records: u64,
     /// How many of them a checkpoint covers.
     pub checkpointed: u64,
-    /// Whether checkpoints were held to a known key.
+    /// Whether a known key has signed its last checkpoint.
     pub signed: bool,
+    /// The keys that signed its checkpoints, in order, with `None` for unsigned ones.
+    pub keys: Vec<Option<String>>,
     /// Whether the last line is incomplete, as during a write or after a crash.
     pub torn: bool,
     /// The first fault.
@@ -44,18 +71,15 @@ struct Witness<'a> {
 }
 
 /// Checks the chain of `only` that replica, or all. The error says why that could not be done.
-pub fn verify(config: &Config, trust: &Trust, only: Option<&str>) -> Result<Vec<Verdict>, String> {
-    let folder = files::folder(config);
+pub fn verify(evidence: &Evidence, only: Option<&str>) -> Result<Vec<Verdict>, String> {
+    let folder = &evidence.folder;
     let failed =
         |error: io::Error| format!("cannot read the audit log in {}: {error}", folder.display());
-    let trusted: Vec<String> = match (trust.public_keys.as_slice(), &config.audit.key) {
-        ([], Some(key)) => vec![Signer::load(key)?.public()],
-        (paths, _) => paths.iter().map(|path| keys::public(path)).collect::<Result<_, _>>()?,
-    };
-    let witnesses = trust.checkpoints.as_deref().map(witnesses).transpose()?.unwrap_or_default();
+    let trusted = Trusted::through(folder, evidence.keys.clone()).map_err(failed)?;
+    let witnesses = evidence.checkpoints.as_deref().map(witnesses).transpose()?.unwrap_or_default();
 
     let mut replicas: BTreeSet<String> =
-        files::chains(&folder).map_err(failed)?.into_keys().collect();
+        files::chains(folder).map_err(failed)?.into_keys().collect();
     replicas.extend(witnesses.iter().map(|witness| witness.replica.clone()));
     replicas.retain(|replica| only.is_none_or(|only| only == replica.as_str()));
     if replicas.is_empty() {
@@ -64,15 +88,15 @@ pub fn verify(config: &Config, trust: &Trust, only: Option<&str>) -> Result<Vec<
 
     let (mut verdicts, mut sound) = (Vec::new(), HashSet::new());
     for replica in &replicas {
-        let mut walk = Walk::new(&folder, replica, &trusted);
+        let mut walk = Walk::new(folder, replica, &trusted);
         let mut follow = || -> Result<(), Fault> {
             walk.load_checkpoint()?;
             for witness in witnesses.iter().filter(|witness| witness.replica == *replica) {
                 walk.anchor(witness.file, &witness.line)?;
             }
-            let logs = files::chains(&folder)?.remove(replica).unwrap_or_default();
+            let logs = files::chains(folder)?.remove(replica).unwrap_or_default();
             walk.follow(&logs, |record| match &record.generation {
-                Some(digest) => kept::check(&folder, digest, &mut sound),
+                Some(digest) => kept::check(folder, digest, &mut sound),
                 None => Ok(()),
             })
         };
@@ -85,7 +109,8 @@ pub fn verify(config: &Config, trust: &Trust, only: Option<&str>) -> Result<Vec<
             replica: replica.clone(),
             records: walk.head.seq,
             checkpointed: walk.checkpointed,
-            signed: !trusted.is_empty(),
+            signed: walk.is_signed(),
+            keys: walk.signers,
             torn: walk.torn.is_some(),
             problem,
         });

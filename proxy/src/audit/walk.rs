@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, Log};
+use super::keyring::Trusted;
 use super::keys;
 use super::record::{Head, Record};
 
@@ -50,7 +51,7 @@ pub(super) struct Torn {
 
 pub(super) struct Walk<'a> {
     replica: &'a str,
-    trusted: &'a [String],
+    trusted: &'a Trusted,
     /// The file of the latest checkpoint, and whether it is there.
     beside: (PathBuf, bool),
     /// The hashes that checkpoints from outside the log say that records have.
@@ -60,16 +61,26 @@ pub(super) struct Walk<'a> {
     pub head: Head,
     /// The number of the last checkpoint that was passed.
     pub checkpointed: u64,
+    /// The keys of the checkpoints in order, with `None` for unsigned ones, and without repeats.
+    pub signers: Vec<Option<String>>,
+    /// What is wrong with the first checkpoint that no later one by a trusted key covers.
+    unvouched: Option<Problem>,
     pub torn: Option<Torn>,
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(folder: &Path, replica: &'a str, trusted: &'a [String]) -> Self {
+    pub fn new(folder: &Path, replica: &'a str, trusted: &'a Trusted) -> Self {
+        let found = trusted
+            .found
+            .get(replica)
+            .and_then(|found| Some((found.seq, vec![found.hash.as_bytes().try_into().ok()?])));
         Self {
+            signers: Vec::new(),
+            unvouched: None,
             replica,
             trusted,
             beside: (files::checkpoint(folder, replica), false),
-            anchors: BTreeMap::new(),
+            anchors: found.into_iter().collect(),
             start: (0, 0),
             head: Head::EMPTY,
             checkpointed: 0,
@@ -101,6 +112,7 @@ impl<'a> Walk<'a> {
         if let (Some(file), Some(offset), Ok(hash)) =
             (checkpoint.file, checkpoint.offset, checkpoint.previous.as_bytes().try_into())
         {
+            self.anchors.retain(|seq, _| *seq >= checkpoint.seq);
             self.start = (file, offset);
             self.head = Head { seq: checkpoint.seq.saturating_sub(1), hash };
         }
@@ -129,6 +141,14 @@ impl<'a> Walk<'a> {
                 let record = self
                     .step(&line, &mut visit)
                     .map_err(|why| broken(&log.path, is_counted.then_some(number), seq, why))?;
+                if record.kind == "checkpoint" {
+                    let fault = self
+                        .distrust(record.key.as_ref())
+                        .map(|why| problem(&log.path, is_counted.then_some(number), seq, why));
+                    self.unvouched = fault.map(|fault| self.unvouched.take().unwrap_or(fault));
+                    self.signers.push(record.key);
+                    self.signers.dedup();
+                }
                 has_served |= !matches!(record.kind.as_str(), "checkpoint" | "recovery");
                 offset += line.len() as u64;
                 end = Some((log.path.as_path(), is_counted.then_some(number + 1)));
@@ -144,7 +164,26 @@ impl<'a> Walk<'a> {
         if has_served && !*is_present {
             return Err(broken(beside, None, None, "the latest checkpoint is missing"));
         }
-        Ok(())
+        self.unvouched.take().map_or(Ok(()), |fault| Err(Fault::Broken(fault)))
+    }
+
+    /// Whether a trusted key has signed the last checkpoint, and so all that came before it.
+    pub fn is_signed(&self) -> bool {
+        matches!(self.signers.last(), Some(Some(key)) if self.trusted.keys.contains(key))
+    }
+
+    /// Why a checkpoint by this key, or by none, does not do.
+    fn distrust(&self, key: Option<&String>) -> Option<&'static str> {
+        let Trusted { keys, found } = self.trusted;
+        match key {
+            _ if keys.is_empty()
+                || found.get(self.replica).is_some_and(|found| found.key.as_ref() == key) =>
+            {
+                None
+            }
+            Some(key) => (!keys.contains(key)).then_some("the checkpoint is signed by another key"),
+            None => Some("the checkpoint is not signed"),
+        }
     }
 
     fn read(&self, line: &[u8]) -> Result<(Record, Head), String> {
@@ -152,8 +191,10 @@ impl<'a> Walk<'a> {
         if record.replica != self.replica {
             return Err(format!("the record belongs to replica {:?}", record.replica));
         }
-        if record.kind == "checkpoint" {
-            keys::check(&record, line, self.trusted)?;
+        if record.kind == "checkpoint"
+            && record.key.as_ref().is_some_and(|key| !keys::is_signed_by(key, line))
+        {
+            return Err("the checkpoint does not match its signature".to_owned());
         }
         Ok((record, head))
     }
@@ -183,5 +224,9 @@ impl<'a> Walk<'a> {
 }
 
 fn broken(file: &Path, line: Option<u64>, seq: Option<u64>, why: impl Into<String>) -> Fault {
-    Fault::Broken(Problem { file: file.display().to_string(), line, seq, message: why.into() })
+    Fault::Broken(problem(file, line, seq, why))
+}
+
+fn problem(file: &Path, line: Option<u64>, seq: Option<u64>, why: impl Into<String>) -> Problem {
+    Problem { file: file.display().to_string(), line, seq, message: why.into() }
 }

@@ -1,38 +1,39 @@
 //! The principal that a verified token describes.
 
+use std::collections::BTreeSet;
+
 use policy_compiler::Principal;
+use policy_compiler::document::is_slip;
 use policy_compiler::value::{Type, Value, Zone};
 use serde_json::Value as Json;
 
 use super::Verdict;
 use crate::config::{Config, Oidc};
 
-pub(super) fn principal(claims: &Json, oidc: &Oidc, config: &Config) -> Verdict<Principal> {
-    let name = find(claims, &oidc.name_claim)
-        .and_then(Json::as_str)
-        .filter(|name| is_name(name))
-        .ok_or_else(|| {
-        format!("the claim `{}` is missing or is not a name", oidc.name_claim)
-    })?;
-    // Some providers send the flag as a string.
-    let affirmed = |flag: &Json| flag.as_bool() == Some(true) || flag.as_str() == Some("true");
-    if oidc.name_claim == "email" && !find(claims, "email_verified").is_none_or(affirmed) {
-        return Err("the token's email address is not verified".to_owned());
+/// `restricted` are the roles that some restriction is on.
+pub(super) fn principal(
+    claims: &Json,
+    oidc: &Oidc,
+    config: &Config,
+    restricted: &BTreeSet<String>,
+) -> Verdict<Principal> {
+    let name = find(claims, &oidc.name_claim).and_then(Json::as_str).filter(|name| is_name(name));
+    let name =
+        name.ok_or_else(|| format!("the claim `{}` is missing or is not a name", oidc.name_claim))?;
+    let is_verified = || {
+        ["email_verified", "xms_edov"].iter().any(|flag| find(claims, flag).is_some_and(is_true))
+    };
+    if oidc.name_claim == "email" && !is_verified() {
+        return Err("the token does not say that its email address is verified".to_owned());
     }
-    let mut roles = Vec::new();
-    if let Some(path) = &oidc.roles_claim {
-        for role in find(claims, path).map(items).unwrap_or_default() {
-            let role =
-                role.as_str().ok_or_else(|| format!("the claim `{path}` is not of names"))?;
-            let listed = config.roles.as_ref().is_none_or(|all| all.iter().any(|one| one == role));
-            if listed && is_name(role) && role != "public" {
-                roles.push(role);
-            }
-        }
-    }
-    roles.sort_unstable();
-    roles.dedup();
-    let mut principal = Principal::new(name, roles.as_slice());
+    check_required(claims, oidc)?;
+    check_whole(claims, oidc)?;
+    let roles = oidc
+        .roles_claim
+        .as_ref()
+        .map(|path| roles(claims, path, config, restricted))
+        .transpose()?;
+    let mut principal = Principal::new(name, &roles.unwrap_or_default());
     for (attribute, path) in &oidc.attribute_claims {
         let Some(claim) = find(claims, path) else { continue };
         let value = config.attributes.get(attribute).and_then(|ty| typed(claim, ty));
@@ -41,6 +42,79 @@ pub(super) fn principal(claims: &Json, oidc: &Oidc, config: &Config) -> Verdict<
         principal.attributes.insert(attribute.clone(), value);
     }
     Ok(principal)
+}
+
+/// Some providers send a flag as a string.
+fn is_true(flag: &Json) -> bool {
+    flag.as_bool().unwrap_or_else(|| {
+        flag.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true") || text == "1")
+    })
+}
+
+fn check_required(claims: &Json, oidc: &Oidc) -> Verdict<()> {
+    for (path, allowed) in &oidc.require_claims {
+        let written =
+            |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        if !find(claims, path)
+            .map(items)
+            .unwrap_or_default()
+            .iter()
+            .any(|value| allowed.contains(&written(value)))
+        {
+            return Err(format!("the claim `{path}` is not as `require_claims` has it"));
+        }
+    }
+    Ok(())
+}
+
+/// A provider leaves out a claim that has grown too long. That must not read as having no roles.
+fn check_whole(claims: &Json, oidc: &Oidc) -> Verdict<()> {
+    for path in oidc.roles_claim.iter().chain(oidc.attribute_claims.values()) {
+        let is_elsewhere =
+            claims.get("_claim_names").is_some_and(|names| find(names, path).is_some());
+        if is_elsewhere || path == "groups" && claims.get("hasgroups").is_some_and(is_true) {
+            return Err(format!("the provider has left the claim `{path}` out of the token"));
+        }
+    }
+    Ok(())
+}
+
+fn roles<'a>(
+    claims: &'a Json,
+    path: &str,
+    config: &Config,
+    restricted: &BTreeSet<String>,
+) -> Verdict<Vec<&'a str>> {
+    let written = find(claims, path).map(items).unwrap_or_default().iter().map(Json::as_str);
+    let written: BTreeSet<&str> = written
+        .collect::<Option<_>>()
+        .ok_or_else(|| format!("the claim `{path}` is not of names"))?;
+    let is_listed =
+        |role: &&str| config.roles.as_ref().is_none_or(|all| all.iter().any(|one| one == role));
+    let (listed, unlisted): (Vec<&str>, Vec<&str>) = written.iter().copied().partition(is_listed);
+    // Dropping such a role would lift its restriction.
+    for meant in restricted.iter().filter(|role| !written.contains(role.as_str())) {
+        if unlisted.iter().any(|role| resembles(role, meant)) {
+            return Err(format!(
+                "the token has a role that is close to the restricted `{meant}`, and is not under `roles`"
+            ));
+        }
+    }
+    Ok(listed.into_iter().filter(|role| is_name(role) && *role != "public").collect())
+}
+
+/// In another case, mistyped, or inside a path, an address or a directory's name.
+fn resembles(role: &str, meant: &str) -> bool {
+    let letters = |text: &str| {
+        text.chars()
+            .filter(|c| c.is_alphanumeric())
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+    };
+    let meant = letters(meant);
+    let mut forms =
+        role.split(['/', '\\', ':', ',', ';', '=', '@', ' ']).chain([role]).map(letters);
+    forms.any(|form| is_slip(&form, &meant) || form.strip_prefix("role") == Some(&meant))
 }
 
 /// A claim that may be one value or a list.

@@ -1,21 +1,27 @@
 //! Keeping up with a provider's keys.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
+use serde_json::Value as Json;
 use tokio::io::AsyncReadExt;
+use url::Url;
 
 use super::key::Key;
-use crate::config::{Jwks, Oidc};
+use crate::config::{Jwks, Oidc, is_trusted_url};
 use crate::wire::https;
 
 const MAX_SIZE: usize = 1 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
-const FRESH_FOR: Duration = Duration::from_secs(5 * 60);
-/// How long keys outlive a source that fails.
+/// Also how long a key outlives its withdrawal.
+const FRESH_FOR: Duration = Duration::from_secs(10);
+/// How long keys outlive a file that is broken or gone.
+const FILE_GRACE: Duration = Duration::from_secs(5);
+/// How long they outlive a provider that does not answer.
 const USABLE_FOR: Duration = Duration::from_secs(60 * 60);
 /// How long a URL is left alone after a failure, or after an unknown `kid` had it fetched.
 const PAUSE: Duration = Duration::from_secs(5);
@@ -44,7 +50,7 @@ impl Held {
 impl KeyCache {
     /// The keys to try on a token with this `kid`. A file is read every time.
     pub async fn keys(&self, oidc: &Oidc, id: Option<&str>) -> Option<Arc<[Key]>> {
-        let remote = matches!(oidc.jwks, Jwks::Url(_));
+        let remote = !matches!(oidc.jwks, Jwks::File(_));
         let held = || self.held.load_full().filter(|held| held.oidc == *oidc);
         let cached = |age: Duration| {
             held()?.within(age).filter(|keys| remote && keys.iter().any(|key| key.answers_to(id)))
@@ -80,7 +86,7 @@ impl KeyCache {
         };
         let after = Arc::new(Held { oidc: oidc.clone(), good, paused: pause.then(Instant::now) });
         self.held.store(Some(Arc::clone(&after)));
-        after.within(USABLE_FOR)
+        after.within(if remote { USABLE_FOR } else { FILE_GRACE })
     }
 }
 
@@ -91,13 +97,41 @@ async fn read(oidc: &Oidc) -> Result<Vec<Key>, String> {
                 read_file(path).await.map_err(|error| format!("{}: {error}", path.display()))
             }
             Jwks::Url(url) => fetch(url, oidc.ca.as_deref()).await,
+            Jwks::Discovered(metadata) => {
+                fetch(discover(metadata, oidc).await?.as_str(), oidc.ca.as_deref()).await
+            }
         }
     };
     let bytes = tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(|_| "it timed out")??;
     if bytes.len() > MAX_SIZE {
         return Err(format!("it is over {MAX_SIZE} bytes"));
     }
-    Key::parse_set(&bytes)
+    let mut keys = Key::parse_set(&bytes)?;
+    keys.retain(|key| {
+        oidc.released_keys.as_ref().is_none_or(|signed| signed.contains(&key.fingerprint))
+    });
+    Ok(keys)
+}
+
+/// The address of the keys, from the issuer's metadata.
+async fn discover(url: &str, oidc: &Oidc) -> Result<Url, String> {
+    let metadata: Json = serde_json::from_slice(&fetch(url, oidc.ca.as_deref()).await?)
+        .map_err(|_| "the issuer's metadata is not JSON")?;
+    let text = |key: &str| metadata.get(key).and_then(Json::as_str);
+    if text("issuer") != Some(&oidc.issuer) {
+        return Err("the metadata is another issuer's".to_owned());
+    }
+    let keys = text("jwks_uri").and_then(|url| Url::parse(url).ok()).filter(is_trusted_url);
+    Ok(keys.ok_or("the issuer's metadata has no `https` URL under `jwks_uri`")?)
+}
+
+/// Those of the keys in a file, in order.
+pub(crate) fn key_fingerprints(path: &Path) -> Result<Vec<String>, String> {
+    let keys = std::fs::read(path)
+        .map_err(|error| error.to_string())
+        .and_then(|bytes| Key::parse_set(&bytes));
+    let keys = keys.map_err(|reason| format!("cannot read {}: {reason}", path.display()))?;
+    Ok(BTreeSet::from_iter(keys.into_iter().map(|key| key.fingerprint)).into_iter().collect())
 }
 
 async fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {

@@ -16,6 +16,8 @@ const RSA: [Algorithm; 6] = [
 
 pub(super) struct Key {
     id: Option<String>,
+    /// The SHA-256 of its public numbers.
+    pub fingerprint: String,
     /// Those that suit its type and its `alg`. None is symmetric.
     algorithms: Vec<Algorithm>,
     public: DecodingKey,
@@ -61,7 +63,10 @@ impl Key {
             let only: Algorithm = only.as_str()?.parse().ok()?;
             algorithms.retain(|algorithm| *algorithm == only);
         }
-        Some(Self { id: text("kid").map(str::to_owned), algorithms, public })
+        let fingerprint = crate::policy::digest(
+            &["n", "e", "x", "y"].map(|part| text(part).unwrap_or_default()).join("."),
+        );
+        Some(Self { id: text("kid").map(str::to_owned), fingerprint, algorithms, public })
     }
 
     /// A token without a `kid` may have been signed by any key.

@@ -1,6 +1,7 @@
 //! Logging in, with a password, a client certificate or a token.
 
 mod claims;
+mod identity;
 mod jwks;
 mod key;
 mod password;
@@ -9,18 +10,20 @@ mod token;
 
 use std::io;
 use std::net::IpAddr;
-use std::time::SystemTime;
+use std::sync::Arc;
 
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use pgwire::messages::startup::Authentication;
-use policy_compiler::Principal;
 use tokio::time::Instant;
 
+pub(crate) use identity::{Identity, Proof};
+pub(crate) use jwks::key_fingerprints;
 pub use password::hash_password;
 
 use crate::config::{Config, Oidc};
+use crate::policy::Generation;
 use crate::wire::Wire;
-use crate::wire::tls::ServerTls;
+use crate::wire::tls::{ClientCertificate, ServerTls};
 use token::Token;
 
 const MAX_TOKEN: usize = 32 << 10;
@@ -39,15 +42,8 @@ pub(crate) struct Attempt<'a> {
     pub peer: IpAddr,
     /// Present if the connection is encrypted.
     pub tls: Option<&'a ServerTls>,
-    /// The common name of a verified client certificate.
-    pub certificate_name: Option<&'a str>,
-}
-
-/// How a client showed who it is.
-pub(crate) enum Proof {
-    Password,
-    Certificate,
-    Token { principal: Principal, expires: SystemTime },
+    /// The client's, if an authority of `client_ca` vouches for it.
+    pub certificate: Option<Arc<ClientCertificate>>,
 }
 
 /// A refusal's cause is for the log alone, and quotes nothing of a password or token.
@@ -59,16 +55,23 @@ impl Authenticator {
         &self,
         wire: &mut Wire,
         attempt: Attempt<'_>,
-        config: &Config,
-    ) -> io::Result<Option<Proof>> {
-        let Attempt { user, peer, tls, certificate_name } = attempt;
-        if certificate_name == Some(user) && config.users.contains_key(user) {
+        generation: &Generation,
+    ) -> io::Result<Option<Identity>> {
+        let (Attempt { user, peer, tls, certificate }, config) = (attempt, &generation.config);
+        let certificate_name = certificate.as_ref().map(|certificate| certificate.name.as_str());
+        if let Some(certificate) = certificate
+            .clone()
+            .filter(|_| certificate_name == Some(user) && config.users.contains_key(user))
+        {
             wire.send(&Authentication::Ok);
-            return Ok(Some(Proof::Certificate));
+            return Ok(Some(Identity {
+                login: user.to_owned(),
+                proof: Proof::Certificate(certificate),
+            }));
         }
         let private = tls.is_some() || peer.to_canonical().is_loopback();
         let (verdict, last) = match config.oidc.as_ref().filter(|_| private) {
-            Some(oidc) => (self.cleartext(wire, user, oidc, config).await?, None),
+            Some(oidc) => (self.cleartext(wire, user, oidc, generation).await?, None),
             None => {
                 let unbound = ScramServerAuth::new();
                 let scram = tls.map_or(&unbound, |tls| &tls.scram);
@@ -91,8 +94,9 @@ impl Authenticator {
         user: Option<&str>,
         secret: &str,
         peer: IpAddr,
-        config: &Config,
-    ) -> Option<Proof> {
+        generation: &Generation,
+    ) -> Option<Identity> {
+        let config = &generation.config;
         let verdict = match (user, config.oidc.as_ref().zip(Token::parse(secret))) {
             (Some(user), _) => {
                 let expected = config.users.get(user).and_then(|user| user.password.as_ref());
@@ -103,24 +107,36 @@ impl Authenticator {
                 )
             }
             (None, Some((oidc, token))) if secret.len() <= MAX_TOKEN => {
-                token.prove(&self.keys, oidc, config).await
+                token.prove(&self.keys, oidc, generation).await
             }
             (None, _) => Err("the token is malformed, or there is no `oidc`".to_owned()),
         };
         self.settle(verdict, (user.unwrap_or_default(), None), peer, config).await
     }
 
+    /// Those of these identities whose tokens were signed by a key that the provider no longer has.
+    pub async fn withdrawn<'a, T>(
+        &self,
+        oidc: &Oidc,
+        all: &'a [T],
+        identity: fn(&T) -> &Identity,
+    ) -> Vec<&'a T> {
+        let keys = self.keys.keys(oidc, None).await.unwrap_or_default();
+        let is_gone = |token: &token::Verified| keys.iter().all(|key| key.fingerprint != token.key);
+        all.iter().filter(|one| identity(one).token().is_some_and(is_gone)).collect()
+    }
+
     /// Waits as long as earlier failures call for, and logs a refusal's cause.
     async fn settle(
         &self,
-        verdict: Verdict<Proof>,
+        verdict: Verdict<Identity>,
         (user, certificate): (&str, Option<&str>),
         peer: IpAddr,
         config: &Config,
-    ) -> Option<Proof> {
+    ) -> Option<Identity> {
         // A signature cannot be guessed, so a good token has no reason to wait.
         let verdict = match verdict {
-            Ok(proof @ Proof::Token { .. }) => Ok(proof),
+            Ok(identity) if identity.token().is_some() => Ok(identity),
             verdict => {
                 let turn = self.throttle.turn(peer, user, verdict.is_err(), Instant::now());
                 if !turn.wait.is_zero() {
@@ -130,7 +146,7 @@ impl Authenticator {
             }
         };
         // An unknown name may be a password typed in the wrong box.
-        let user = config.users.contains_key(user).then_some(user);
+        let user = config.names_user(user).then_some(user);
         verdict
             .inspect_err(
                 |cause| tracing::info!(%peer, user, certificate, %cause, "authentication failed"),
@@ -144,8 +160,9 @@ impl Authenticator {
         wire: &mut Wire,
         user: &str,
         oidc: &Oidc,
-        config: &Config,
-    ) -> io::Result<Verdict<Proof>> {
+        generation: &Generation,
+    ) -> io::Result<Verdict<Identity>> {
+        let config = &generation.config;
         wire.send(&Authentication::CleartextPassword);
         wire.flush().await?;
         let frame = wire.frame(MAX_TOKEN + 1).await?;
@@ -155,19 +172,26 @@ impl Authenticator {
             return Ok(Err("the password message is empty or malformed".to_owned()));
         };
         if let Some(token) = Token::parse(given) {
-            return Ok(token.prove(&self.keys, oidc, config).await);
+            return Ok(token.prove(&self.keys, oidc, generation).await);
         }
         let expected = config.users.get(user).and_then(|user| user.password.as_ref());
         Ok(password_verdict(password::matches(user, given, expected).await?, user, config))
     }
 }
 
-fn password_verdict(proved: bool, user: &str, config: &Config) -> Verdict<Proof> {
-    let cause = match config.users.get(user) {
+fn password_verdict(proved: bool, user: &str, config: &Config) -> Verdict<Identity> {
+    let cause = match config.users.get(user).map(|user| &user.password) {
+        None if config.withheld.disabled.contains(user) => "the user is disabled",
+        None if config.withheld.users.contains(user) => "the user is withheld for an error",
         None => "no such user",
-        Some(user) if user.password.is_none() => "the user has no password",
-        Some(_) if proved => return Ok(Proof::Password),
-        Some(_) => "wrong password",
+        Some(None) => "the user has no password",
+        Some(Some(password)) if proved => {
+            return Ok(Identity {
+                login: user.to_owned(),
+                proof: Proof::Password(password.clone()),
+            });
+        }
+        Some(Some(_)) => "wrong password",
     };
     Err(cause.to_owned())
 }

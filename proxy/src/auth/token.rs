@@ -1,15 +1,46 @@
 //! Deciding whether a JSON Web Token is genuine, current and meant for this server.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::Algorithm;
+use policy_compiler::Principal;
 use serde_json::Value as Json;
 
 use super::jwks::KeyCache;
-use super::{Proof, Verdict, claims};
-use crate::config::{Config, Oidc};
+use super::{Identity, Proof, Verdict, claims};
+use crate::config::Oidc;
+use crate::policy::Generation;
+
+/// How far the provider's clock may be from this one.
+const SKEW: Duration = Duration::from_secs(60);
+
+/// A token that was genuine and current when it was shown.
+pub(crate) struct Verified {
+    claims: Json,
+    provider: Oidc,
+    /// The fingerprint of the key that signed it.
+    pub(super) key: String,
+    pub expires: SystemTime,
+}
+
+impl Verified {
+    /// Worked out under each generation, since a later one may restrict a role that an earlier one
+    /// dropped.
+    pub(super) fn principal(&self, generation: &Generation) -> Verdict<Principal> {
+        if generation.config.oidc.as_ref() != Some(&self.provider) {
+            return Err("`oidc` has changed".to_owned());
+        }
+        claims::principal(
+            &self.claims,
+            &self.provider,
+            &generation.config,
+            &generation.restricted_roles,
+        )
+    }
+}
 
 pub(super) struct Token<'a> {
     header: Json,
@@ -28,7 +59,12 @@ impl<'a> Token<'a> {
         Some(Self { header, payload, message, signature })
     }
 
-    pub async fn prove(&self, cache: &KeyCache, oidc: &Oidc, config: &Config) -> Verdict<Proof> {
+    pub async fn prove(
+        &self,
+        cache: &KeyCache,
+        oidc: &Oidc,
+        generation: &Generation,
+    ) -> Verdict<Identity> {
         let text = |name: &str| self.header.get(name).and_then(Json::as_str);
         let algorithm: Algorithm = text("alg")
             .and_then(|name| name.parse().ok())
@@ -42,12 +78,27 @@ impl<'a> Token<'a> {
             return Err("no usable key has the token's `kid`".to_owned());
         }
         let mut named = keys.iter().filter(|key| key.answers_to(id));
-        if !named.any(|key| key.signed(self.message, self.signature, algorithm)) {
-            return Err("the token's signature or algorithm does not fit the key".to_owned());
+        let key = named.find(|key| key.signed(self.message, self.signature, algorithm));
+        let key = key
+            .ok_or("the token's signature or algorithm does not fit the key")?
+            .fingerprint
+            .clone();
+        let claims = decode(self.payload).ok_or("the token's claims are not JSON")?;
+        // A logout token has the same issuer, audience and subject, and is sent to other parties.
+        let kind = text("typ").unwrap_or_default().to_ascii_lowercase();
+        if claims.get("events").is_some_and(Json::is_object)
+            || kind.contains("logout")
+            || kind.contains("secevent")
+        {
+            return Err("the token reports an event, such as a logout, and is not for logging in"
+                .to_owned());
         }
-        let payload = decode(self.payload).ok_or("the token's claims are not JSON")?;
-        let expires = valid_until(&payload, oidc, SystemTime::now())?;
-        Ok(Proof::Token { principal: claims::principal(&payload, oidc, config)?, expires })
+        let expires = valid_until(&claims, oidc, SystemTime::now())?;
+        let verified = Verified { claims, provider: oidc.clone(), key, expires };
+        Ok(Identity {
+            login: verified.principal(generation)?.name,
+            proof: Proof::Token(Arc::new(verified)),
+        })
     }
 }
 
@@ -59,15 +110,19 @@ fn valid_until(claims: &Json, oidc: &Oidc, now: SystemTime) -> Result<SystemTime
     if claims.get("iss").and_then(Json::as_str) != Some(oidc.issuer.as_str()) {
         return Err("the token is from another issuer");
     }
-    let audiences = claims.get("aud").map(claims::items).unwrap_or_default();
+    // Cognito's access tokens have no `aud`.
+    let audiences =
+        claims.get("aud").or(claims.get("client_id")).map(claims::items).unwrap_or_default();
     if !audiences.iter().any(|audience| audience.as_str() == Some(oidc.audience.as_str())) {
         return Err("the token is for another audience");
     }
-    if claims.get("nbf").is_some_and(|start| time(start).is_none_or(|start| start > now)) {
+    if claims.get("nbf").is_some_and(|start| time(start).is_none_or(|start| start > now + SKEW)) {
         return Err("the token is not valid yet");
     }
     let expires = claims.get("exp").and_then(time).ok_or("the token has no valid `exp`")?;
-    if expires > now { Ok(expires) } else { Err("the token has expired") }
+    // A session gets the leeway only if its token needed that to log in.
+    let mut ends = [Some(expires), expires.checked_add(SKEW)].into_iter().flatten();
+    ends.find(|end| *end > now).ok_or("the token has expired")
 }
 
 fn time(seconds: &Json) -> Option<SystemTime> {

@@ -133,7 +133,8 @@ async fn breach(
 }
 
 pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String> {
-    let (proxy, mut breaches) = (Private::start(&generation.opened(), Vec::new())?, Vec::new());
+    let (proxy, mut breaches) =
+        (Private::start(&generation.opened(), Vec::new(), None)?, Vec::new());
     for name in generation.config.databases.keys() {
         let Some(database) = generation.databases.get(name) else { continue };
         let mut reader = Reader::connect(&proxy.url, name).await?;

@@ -86,7 +86,8 @@ pub async fn run(
     let (mut times, mut replay) = (BTreeMap::new(), Replay::default());
     past::reads(config, most)?.into_iter().for_each(|asked| *times.entry(asked).or_default() += 1);
     for (asked, times) in times {
-        let attempts = STAND_INS.iter().map(|it| filled(&asked.sql, it));
+        let attempts =
+            STAND_INS.iter().map(|it| filled(asked.query.as_ref().unwrap_or(&asked.sql), it));
         let Some(sql) = attempts.into_iter().find(|sql| admit(&old, &asked, sql).is_ok()) else {
             replay.skipped += 1;
             continue;

@@ -12,7 +12,7 @@ use super::units::{DURATION_HINT, duration, size};
 const KEYS: [&str; 4] = ["replica", "key", "rotate_size", "checkpoint_interval"];
 const DEFAULT_ROTATE_SIZE: usize = 256 << 20;
 const MIN_ROTATE_SIZE: usize = 1_000;
-const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(60);
+const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
 /// The name is part of a file's.
 const MAX_REPLICA_LENGTH: usize = 100;
 

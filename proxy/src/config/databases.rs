@@ -6,14 +6,16 @@ use std::path::Path;
 use policy_compiler::Pin;
 use policy_compiler::document::{Field, Fields, Findings, suggest};
 
+use super::parts::Parts;
 use super::read::{names, path, secret};
 use super::units::size;
-use super::{CsvOptions, Database, DateOrder, EngineConfig, LakeConfig};
+use super::{CsvOptions, Database, DateOrder, EngineConfig, LakeConfig, Withheld};
 
 const COMMON_KEYS: [&str; 7] =
     ["engine", "schema", "server", "contracts", "allow_functions", "pin", "accept_review"];
-const LAKE_KEYS: &[&str] = &["url", "user", "password", "token", "ca", "catalog", "pool_size"];
-const POSTGRES_KEYS: &[&str] = &["url", "pool_size"];
+const LAKE_KEYS: &[&str] =
+    &["url", "user", "password", "token", "ca", "catalog", "pool_size", "key_table"];
+const POSTGRES_KEYS: &[&str] = &["url", "pool_size", "key_table"];
 const EMBEDDED_KEYS: &[&str] = &["path", "memory_limit", "csv"];
 const DEFAULT_POOL_SIZE: usize = 20;
 const MAX_POOL_SIZE: usize = 10_000;
@@ -21,13 +23,26 @@ const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;
 /// Anything less is a number whose unit was forgotten.
 const MIN_MEMORY_LIMIT: usize = 1_000_000;
 
+/// Those that have no error.
 pub(super) fn read(
-    all: Field<'_>,
+    parts: &mut Parts<'_>,
     folder: &Path,
+    withheld: &mut Withheld,
     found: &mut Findings,
 ) -> BTreeMap<String, Database> {
-    let entries = all.filled(found).entries(found).into_iter();
-    entries.filter_map(|e| Some((e.key.to_owned(), database(e, folder, found)?))).collect()
+    if let Some(all) = parts.fields.require("databases", "{shop: {engine: postgres, ...}}", found) {
+        all.filled(found);
+    }
+    let ((entries, doubled), mut databases) = (parts.entries("databases", found), BTreeMap::new());
+    for entry in entries {
+        match found.part(|found| database(entry, folder, found)) {
+            (Some(database), true) if !doubled.contains(entry.key) => {
+                databases.extend([(entry.key.to_owned(), database)])
+            }
+            _ => withheld.databases.extend([entry.key.to_owned()]),
+        }
+    }
+    databases
 }
 
 fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Database> {
@@ -64,6 +79,14 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
     let allow_functions =
         fields.get("allow_functions").map(|f| names(f, found)).unwrap_or_default();
 
+    let key_table = fields.get("key_table").and_then(|field| {
+        let most = if catalog.is_some() { 3 } else { 2 };
+        let is_name =
+            |text: &&str| text.split('.').count() <= most && !text.split('.').any(str::is_empty);
+        field.parsed(found, "write `name` or `schema.name`", |text| {
+            Some(text).filter(is_name).map(str::to_owned)
+        })
+    });
     let name = fields.require("engine", "postgres", found)?.text(found)?;
     let engine = match kind.as_str() {
         "postgres" => postgres(&fields, found)?,
@@ -85,6 +108,8 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
         server,
         contracts,
         allow_functions,
+        key_table,
+        tagged: BTreeMap::new(),
     })
 }
 

@@ -2,7 +2,7 @@
 //! is never read as YAML.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use policy_compiler::document::{Diagnostic, Findings, Kind, Node};
+use policy_compiler::document::{Diagnostic, Findings, Kind, Located, Node};
 
 use super::redact::is_secret_key;
 
@@ -25,6 +25,8 @@ pub(super) fn substitute(
                 for message in messages {
                     found.error(node.span, message, hint);
                 }
+                // No reader takes a tagged value, so the part that holds this one is in error.
+                node.tag = Some(Located { value: "${}".to_owned(), span: node.span });
             }
         },
         Kind::List(items) => {

@@ -9,7 +9,7 @@ use policy_compiler::sql::SqlLimits;
 use super::Limits;
 use super::units::{self, DURATION_HINT};
 
-const KEYS: [&str; 14] = [
+const KEYS: [&str; 15] = [
     "message_size",
     "statement_size",
     "tokens",
@@ -20,6 +20,7 @@ const KEYS: [&str; 14] = [
     "login_timeout",
     "statement_timeout",
     "idle_transaction_timeout",
+    "transaction_timeout",
     "pool_timeout",
     "drain_timeout",
     "contract_size",
@@ -41,6 +42,7 @@ impl Default for Limits {
             login_timeout: Duration::from_secs(30),
             statement_timeout: Some(Duration::from_secs(60 * 60)),
             idle_transaction_timeout: Some(Duration::from_secs(10 * 60)),
+            transaction_timeout: Some(Duration::from_secs(60 * 60)),
             pool_timeout: Duration::from_secs(30),
             drain_timeout: Duration::from_secs(25),
             contract: DocumentLimits::default(),
@@ -68,6 +70,7 @@ pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Limits {
     given.set("drain_timeout", DURATION_HINT, units::duration, &mut limits.drain_timeout);
     given.duration_or_off("statement_timeout", &mut limits.statement_timeout);
     given.duration_or_off("idle_transaction_timeout", &mut limits.idle_transaction_timeout);
+    given.duration_or_off("transaction_timeout", &mut limits.transaction_timeout);
     limits
 }
 

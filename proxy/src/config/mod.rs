@@ -2,7 +2,8 @@
 //!
 //! The file is parsed, `environment` fills in `${NAME}`, and `read` checks every key, with a
 //! module for each section. Whatever they report passes through `redact`, because diagnostics show
-//! the file. `directory` reads the file that `users_from` names.
+//! the file. `directory` reads the file that `users_from` names. `parts` keeps an error to the key
+//! that it is in, and `narrow` takes from a newer configuration only what removes access.
 
 mod audit;
 mod databases;
@@ -10,7 +11,9 @@ mod directory;
 mod environment;
 mod limits;
 mod model;
+mod narrow;
 mod oidc;
+mod parts;
 mod read;
 mod redact;
 mod review;
@@ -26,11 +29,13 @@ use std::sync::Arc;
 
 use policy_compiler::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
 
+pub(crate) use narrow::Waiting;
+pub(crate) use oidc::is_trusted_url;
 pub(crate) use users::attribute_type;
 
 pub use model::{
     AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
-    Oidc, Review, Secret, TlsFiles, User,
+    Oidc, Review, Secret, TlsFiles, User, Withheld,
 };
 
 /// Why there is no configuration.
@@ -50,22 +55,34 @@ pub enum ConfigError {
 }
 
 impl Config {
-    /// Reads the file at `path`, with this process's environment.
+    /// Reads the file at `path`, with this process's environment. A user or a database with an
+    /// error is withheld, and any other error fails the whole.
     pub fn load(path: &Path) -> Result<Config, ConfigError> {
+        Self::load_after(path, None)
+    }
+
+    /// Reads the same file again. A key with an error keeps its value, so only a file that cannot
+    /// be parsed fails.
+    pub(crate) fn reload(&self) -> Result<Config, ConfigError> {
+        Self::load_after(&self.path, Some(self))
+    }
+
+    fn load_after(path: &Path, last: Option<&Config>) -> Result<Config, ConfigError> {
         let bytes = read_file(path)
             .map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })?;
         let source = decode(&path.display().to_string(), &bytes)
             .map_err(|error| ConfigError::Invalid(redact::conceal(vec![error], None)))?;
         let folder = path.parent().unwrap_or(Path::new(""));
-        let config = Self::read(&source, folder, &|name| std::env::var(name).ok())?;
+        let config = Self::read(&source, folder, &|name| std::env::var(name).ok(), last)?;
         Ok(Config { path: path.to_owned(), ..config })
     }
 
     /// Reads a configuration whose paths are relative to `folder`.
-    pub fn read(
+    fn read(
         source: &Arc<Source>,
         folder: &Path,
         env: &dyn Fn(&str) -> Option<String>,
+        last: Option<&Config>,
     ) -> Result<Config, ConfigError> {
         let mut root = parse(source).map_err(|error| {
             ConfigError::Invalid(redact::conceal(vec![environment::advise(error)], None))
@@ -77,7 +94,7 @@ impl Config {
         let mut found = Findings::new(source);
         let mut elsewhere = Vec::new();
         let file = Path::new(source.name());
-        let config = read::config(file, &root, folder, &mut found, &mut elsewhere);
+        let config = read::config(file, &root, folder, last, &mut found, &mut elsewhere);
         let mut found = found.finish();
         // A value that could not be filled in is wrong for that reason alone.
         found.retain(|later| unfilled.iter().all(|first| first.span != later.span));
@@ -87,10 +104,8 @@ impl Config {
         let mut found = redact::conceal(found, Some(&root));
         found.extend(elsewhere);
         match config {
-            Some(config) if !found.iter().any(Diagnostic::is_error) => {
-                Ok(Config { warnings: found, ..config })
-            }
-            _ => Err(ConfigError::Invalid(found)),
+            Some(config) => Ok(Config { diagnostics: found, ..config }),
+            None => Err(ConfigError::Invalid(found)),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a configuration says. Every path in it is already joined to the file's folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -46,8 +46,37 @@ pub struct Config {
     pub drift_interval: Option<Duration>,
     /// What one client may use.
     pub limits: Limits,
-    /// Doubts that do not stop the file from being used.
-    pub warnings: Vec<Diagnostic>,
+    /// The users and databases that the files name, and that are not in force.
+    pub withheld: Withheld,
+    /// Warnings, and the errors that leave the rest usable.
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// What is left out of a configuration.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Withheld {
+    /// Those with an error in their entries.
+    pub users: BTreeSet<String>,
+    /// The users whom their directory has switched off.
+    pub disabled: BTreeSet<String>,
+    /// Those with an error in their entries.
+    pub databases: BTreeSet<String>,
+    /// Whether the file of `users_from` could not be read as a whole.
+    pub directory: bool,
+}
+
+impl Config {
+    /// Whether the files have a user of this name, in force or not.
+    pub fn names_user(&self, name: &str) -> bool {
+        self.users.contains_key(name)
+            || self.withheld.users.contains(name)
+            || self.withheld.disabled.contains(name)
+    }
+
+    /// The errors that leave the rest usable.
+    pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.diagnostics.iter().filter(|found| found.is_error())
+    }
 }
 
 /// Who signs releases.
@@ -89,6 +118,10 @@ pub struct Oidc {
     pub roles_claim: Option<String>,
     /// For each declared attribute that tokens carry, its claim.
     pub attribute_claims: BTreeMap<String, String>,
+    /// The claims that a token must have, each with the values that it may have.
+    pub require_claims: BTreeMap<String, Vec<String>>,
+    /// Under a release that has read a key file, the fingerprints of the only keys that count.
+    pub released_keys: Option<BTreeSet<String>>,
 }
 
 /// A JSON Web Key Set.
@@ -98,6 +131,8 @@ pub enum Jwks {
     File(PathBuf),
     /// At an `https` URL, or an `http` one on loopback.
     Url(String),
+    /// Wherever the issuer's metadata, at such a URL, says.
+    Discovered(String),
 }
 
 /// The audit log of one replica.
@@ -105,7 +140,7 @@ pub enum Jwks {
 pub struct AuditConfig {
     /// Names its chain and its files. Letters, digits, `.`, `_` and `-`.
     pub replica: String,
-    /// The PEM file of the Ed25519 key that signs checkpoints.
+    /// The PEM file of the Ed25519 key that signs checkpoints, unless it is the one under `state`.
     pub key: Option<PathBuf>,
     /// A new file is begun once one has this many bytes.
     pub rotate_size: usize,
@@ -134,6 +169,8 @@ pub struct Limits {
     pub statement_timeout: Option<Duration>,
     /// How long a client may keep an engine connection while it sends or reads nothing.
     pub idle_transaction_timeout: Option<Duration>,
+    /// The longest that a transaction or a held cursor may last, and so keep an old snapshot.
+    pub transaction_timeout: Option<Duration>,
     /// How long a query waits for one of a full pool's connections.
     pub pool_timeout: Duration,
     /// How long open transactions get to finish after SIGTERM.
@@ -161,6 +198,10 @@ pub struct Database {
     pub contracts: Vec<PathBuf>,
     /// Functions that clients may call, beyond the built-in list.
     pub allow_functions: Vec<String>,
+    /// The table whose secret blinds the mask key, as `[[catalog.]schema.]name`.
+    pub key_table: Option<String>,
+    /// Under a release, the snapshot that each dataset's tag meant then, by `schema.name`.
+    pub tagged: BTreeMap<String, i64>,
 }
 
 /// What runs a database's queries.
@@ -238,6 +279,10 @@ pub struct User {
     pub attributes: BTreeMap<String, Value>,
     /// The users whom `SET ROLE` may name. `*` is any.
     pub may_act_as: Vec<String>,
+    /// Whether it comes from the file of `users_from`.
+    pub is_from_directory: bool,
+    /// Later versions of its roles and attributes, which so far only take access away.
+    pub pending: Vec<User>,
 }
 
 impl User {
@@ -245,6 +290,7 @@ impl User {
     pub fn principal(&self, name: &str) -> Principal {
         let mut principal = Principal::new(name, &self.roles);
         principal.attributes.clone_from(&self.attributes);
+        principal.pending = self.pending.iter().map(|version| version.principal(name)).collect();
         principal
     }
 }

@@ -6,12 +6,20 @@ use std::path::Path;
 use policy_compiler::document::{Field, Findings};
 use url::{Host, Url};
 
-use super::read::path;
+use super::read::{names, path};
 use super::users::{Declared, is_declared};
 use super::{Jwks, Oidc};
 
-const KEYS: [&str; 7] =
-    ["issuer", "audience", "jwks", "ca", "name_claim", "roles_claim", "attribute_claims"];
+const KEYS: [&str; 8] = [
+    "issuer",
+    "audience",
+    "jwks",
+    "ca",
+    "name_claim",
+    "roles_claim",
+    "attribute_claims",
+    "require_claims",
+];
 
 pub(super) fn read(
     all: Field<'_>,
@@ -24,7 +32,17 @@ pub(super) fn read(
         .map(|(key, example)| text(fields.require(key, example, found)?, found));
     let [name_claim, roles_claim] =
         ["name_claim", "roles_claim"].map(|key| text(fields.get(key)?, found));
-    let jwks = fields.require("jwks", "keys.json", found).and_then(|f| jwks(f, folder, found));
+    let jwks = match fields.get("jwks") {
+        Some(field) => jwks(field, folder, found),
+        None => fields
+            .get("issuer")
+            .zip(issuer.as_deref())
+            .and_then(|(field, issuer)| discovery(field, issuer, found)),
+    };
+    let required =
+        fields.get("require_claims").map(|f| f.filled(found).entries(found)).unwrap_or_default();
+    let require_claims =
+        required.into_iter().map(|f| (f.key.to_owned(), names(f.filled(found), found))).collect();
     let ca = fields.get("ca").and_then(|field| path(field, folder, found));
     let mut attribute_claims = BTreeMap::new();
     for field in fields.get("attribute_claims").map(|f| f.entries(found)).unwrap_or_default() {
@@ -40,6 +58,8 @@ pub(super) fn read(
         name_claim: name_claim.unwrap_or_else(|| "sub".to_owned()),
         roles_claim,
         attribute_claims,
+        require_claims,
+        released_keys: None,
     })
 }
 
@@ -52,15 +72,31 @@ fn jwks(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Jwks> {
     if !written.contains("://") {
         return Some(Jwks::File(folder.join(written)));
     }
-    // Whoever can change the keys on their way here can log in as anyone.
-    let url = Url::parse(&written)
-        .ok()
-        .filter(|url| url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url)));
+    let url = Url::parse(&written).ok().filter(is_trusted_url);
     if url.is_none() {
         let hint = "give an `https` URL or a file; `http` is only for loopback";
         found.error(field.node.span, "`jwks` is not a URL that keys can be trusted from", hint);
     }
     url.map(|url| Jwks::Url(url.into()))
+}
+
+fn discovery(field: Field<'_>, issuer: &str, found: &mut Findings) -> Option<Jwks> {
+    let metadata = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+    let url = Url::parse(&metadata).ok().filter(is_trusted_url);
+    if url.is_none() {
+        let hint = "add `jwks`, with a file or an `https` URL";
+        found.error(
+            field.node.span,
+            "`issuer` is not an `https` URL, so its keys cannot be discovered",
+            hint,
+        );
+    }
+    url.map(|url| Jwks::Discovered(url.into()))
+}
+
+/// Whoever can change the keys on their way here can log in as anyone.
+pub(crate) fn is_trusted_url(url: &Url) -> bool {
+    url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
 }
 
 fn is_loopback(url: &Url) -> bool {

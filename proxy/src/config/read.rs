@@ -4,8 +4,9 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use policy_compiler::document::{Diagnostic, Field, Fields, Findings, Node};
+use policy_compiler::document::{Diagnostic, Field, Fields, Findings, Node, Span};
 
+use super::parts::Parts;
 use super::users::{self, Roster};
 use super::{Config, Secret, TlsFiles, audit, databases, directory, limits, oidc, review, units};
 
@@ -33,12 +34,13 @@ const DEFAULT_PORT: u16 = 6543;
 const DEFAULT_DRIFT_INTERVAL: Duration = Duration::from_secs(600);
 const MIN_MASK_KEY_BYTES: usize = 16;
 
-/// Reads the whole tree. The result is incomplete if `found` has gained an error, or `elsewhere`,
-/// which is for the findings about other files.
+/// Reads the whole tree. `elsewhere` is for the findings about other files. Without a `last`
+/// configuration to fall back on, an error in any key gives `None`.
 pub(super) fn config(
     file: &Path,
     root: &Node,
     folder: &Path,
+    last: Option<&Config>,
     found: &mut Findings,
     elsewhere: &mut Vec<Diagnostic>,
 ) -> Option<Config> {
@@ -52,61 +54,143 @@ pub(super) fn config(
         return None;
     }
     let name = file.file_name().and_then(|name| name.to_str()).unwrap_or("pactgate.yaml");
-    let fields =
-        Field { key: name, span: root.span, node: root }.fields_in_any_case(&KEYS, found)?;
-    check_version(&fields, found)?;
+    let whole = Field { key: name, span: root.span, node: root };
+    let (fields, is_sound) = found.part(|found| whole.fields_in_any_case(&KEYS, found));
+    let mut parts = Parts::new(fields?, root, last, is_sound);
+    check_version(&parts.fields, found)?;
 
-    let roles = fields.get("roles").map(|roles| names(roles, found));
-    let declared = users::attributes(fields.get("attributes"), found);
+    let roles =
+        parts.value("roles", |last| &last.roles, found, |field, found| Some(names(field?, found)));
+    let mut declared = users::Declared::new();
+    let attributes = parts.value(
+        "attributes",
+        |last| &last.attributes,
+        found,
+        |field, found| {
+            declared = users::attributes(field, found);
+            declared.iter().filter_map(|(name, ty)| Some((name.clone(), ty.clone()?))).collect()
+        },
+    );
+    if last.is_some() {
+        declared = attributes.iter().map(|(name, ty)| (name.clone(), Some(ty.clone()))).collect();
+    }
     let mut roster = Roster::new(roles.as_deref(), &declared);
-    let inline = fields.get("users").map(|all| all.entries(found)).unwrap_or_default();
-    let acted_for = roster.add(inline, found);
-    let users_from = fields.get("users_from").and_then(|field| {
-        let file = path(field, folder, found)?;
-        elsewhere.extend(directory::read(&file, field.node.span, &mut roster, found)?);
-        Some(file)
-    });
-    // Whoever seems to be missing may be in a file that could not be read.
-    if users_from.is_some() == fields.get("users_from").is_some()
-        && !elsewhere.iter().any(Diagnostic::is_error)
-    {
-        roster.check_known(&acted_for, found);
-    }
-    let users = roster.users;
-    if ["users", "users_from", "oidc"].iter().all(|key| fields.get(key).is_none()) {
-        found.warning(root.span, "there are no `users`", "add one, or nobody can log in");
-    }
-    let databases = fields.require("databases", "{shop: {engine: postgres, ...}}", found);
-    let state = fields.get("state").and_then(|state| path(state, folder, found));
-    let allow_plaintext =
-        fields.get("allow_plaintext").and_then(|field| field.flag(found)) == Some(true);
-    let may_be_remote = allow_plaintext || fields.get("tls").is_some();
-    let [listen, http] =
-        ["listen", "http"].map(|key| address(fields.get(key)?, may_be_remote, found));
-    let listen = listen.unwrap_or(SocketAddr::new(LOOPBACK, DEFAULT_PORT));
-    if let Some(field) = fields.get("http").filter(|_| http == Some(listen) && listen.port() != 0) {
-        found.error(field.node.span, "`http` has the address of `listen`", "give it another port");
-    }
-    Some(Config {
+    let users_from = all_users(&mut parts, &mut roster, folder, found, elsewhere);
+    let Roster { users, mut withheld, .. } = roster;
+    let databases = databases::read(&mut parts, folder, &mut withheld, found);
+
+    let allow_plaintext = parts.value(
+        "allow_plaintext",
+        |last| &last.allow_plaintext,
+        found,
+        |field, found| field.and_then(|field| field.flag(found)) == Some(true),
+    );
+    let may_be_remote = allow_plaintext || parts.fields.get("tls").is_some();
+    let listen = parts.value(
+        "listen",
+        |last| &last.listen,
+        found,
+        |field, found| {
+            let written = field.and_then(|field| address(field, may_be_remote, found));
+            written.unwrap_or(SocketAddr::new(LOOPBACK, DEFAULT_PORT))
+        },
+    );
+    let http = parts.value(
+        "http",
+        |last| &last.http,
+        found,
+        |field, found| {
+            let http = address(field?, may_be_remote, found)?;
+            if http == listen && listen.port() != 0 {
+                found.error(
+                    field?.node.span,
+                    "`http` has the address of `listen`",
+                    "give it another port",
+                );
+            }
+            Some(http)
+        },
+    );
+    let oidc = parts.value(
+        "oidc",
+        |last| &last.oidc,
+        found,
+        |field, found| oidc::read(field?, &declared, folder, found),
+    );
+    let config = Config {
         allow_plaintext,
         path: file.to_owned(),
         listen,
         http,
-        tls: fields.get("tls").and_then(|field| tls(field, folder, found)),
-        state: state.unwrap_or_else(|| folder.join("state")),
-        mask_key: fields.get("mask_key").and_then(|key| mask_key(key, found)),
-        databases: databases.map(|all| databases::read(all, folder, found)).unwrap_or_default(),
-        oidc: fields.get("oidc").and_then(|field| oidc::read(field, &declared, folder, found)),
-        audit: audit::read(fields.get("audit"), folder, found),
-        limits: limits::read(fields.get("limits"), found),
-        review: review::read(fields.get("review"), found),
-        drift_interval: drift_interval(fields.get("drift_interval"), found),
+        tls: parts.value("tls", |last| &last.tls, found, |field, found| tls(field?, folder, found)),
+        state: parts.value(
+            "state",
+            |last| &last.state,
+            found,
+            |field, found| {
+                field
+                    .and_then(|state| path(state, folder, found))
+                    .unwrap_or_else(|| folder.join("state"))
+            },
+        ),
+        mask_key: parts.value(
+            "mask_key",
+            |last| &last.mask_key,
+            found,
+            |field, found| mask_key(field?, found),
+        ),
+        databases,
+        // Whatever else is wrong, removing it takes tokens' access away.
+        oidc: oidc.filter(|_| parts.fields.get("oidc").is_some()),
+        audit: parts.value(
+            "audit",
+            |last| &last.audit,
+            found,
+            |field, found| audit::read(field, folder, found),
+        ),
+        limits: parts.value("limits", |last| &last.limits, found, limits::read),
+        review: parts.value("review", |last| &last.review, found, review::read),
+        drift_interval: parts.value(
+            "drift_interval",
+            |last| &last.drift_interval,
+            found,
+            drift_interval,
+        ),
         roles,
-        attributes: declared.into_iter().filter_map(|(name, ty)| Some((name, ty?))).collect(),
+        attributes,
         users,
         users_from,
-        warnings: Vec::new(),
-    })
+        withheld,
+        diagnostics: Vec::new(),
+    };
+    let is_usable = !parts.has_errors && !config.withheld.directory && !config.databases.is_empty();
+    (is_usable || last.is_some()).then_some(config)
+}
+
+/// Adds those under `users` and those of `users_from`, and gives that file.
+fn all_users(
+    parts: &mut Parts<'_>,
+    roster: &mut Roster<'_>,
+    folder: &Path,
+    found: &mut Findings,
+    elsewhere: &mut Vec<Diagnostic>,
+) -> Option<PathBuf> {
+    let (inline, doubled) = parts.entries("users", found);
+    let acted_for = roster.add(inline, false, found);
+    doubled.into_iter().for_each(|name| roster.withhold(name));
+    let field = parts.fields.get("users_from");
+    let file = field.and_then(|field| path(field, folder, found));
+    match (field, &file) {
+        (Some(field), Some(file)) => {
+            elsewhere.extend(directory::read(file, field.node.span, roster, found))
+        }
+        _ => roster.withheld.directory = field.is_some(),
+    }
+    roster.check_known(&acted_for, found);
+    if ["users", "users_from", "oidc"].iter().all(|key| parts.fields.get(key).is_none()) {
+        found.warning(Span::default(), "there are no `users`", "add one, or nobody can log in");
+    }
+    file
 }
 
 pub(super) fn path(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<PathBuf> {
@@ -146,7 +230,7 @@ fn mask_key(field: Field<'_>, found: &mut Findings) -> Option<Secret> {
     if key.expose().len() < MIN_MASK_KEY_BYTES {
         let message = format!("`mask_key` has fewer than {MIN_MASK_KEY_BYTES} bytes");
         let hint = "a short key can be guessed; make one with `openssl rand -hex 32`";
-        found.warning(field.node.span, message, hint);
+        found.error(field.node.span, message, hint);
     }
     Some(key)
 }

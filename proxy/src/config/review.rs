@@ -14,7 +14,9 @@ pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Review {
     else {
         return review;
     };
-    review.required = fields.get("required").and_then(|it| it.flag(found)) == Some(true);
+    // Whoever lists signers means their signatures to count.
+    let has_signers = fields.get("keys").or(fields.get("owners")).is_some();
+    review.required = fields.get("required").and_then(|it| it.flag(found)).unwrap_or(has_signers);
     for person in fields.get("keys").map(|it| it.entries(found)).unwrap_or_default() {
         if person.key.starts_with('.')
             || !person.key.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c))

@@ -35,13 +35,14 @@ users:
 
 fn read(text: &str) -> Result<Config, ConfigError> {
     let env = |name: &str| (name == "PASSWORD").then(|| "a/b".to_owned());
-    Config::read(&Source::new("pactgate.yaml", text), Path::new("home"), &env)
+    Config::read(&Source::new("pactgate.yaml", text), Path::new("home"), &env, None)
 }
 
 fn errors(old: &str, new: &str) -> Vec<Diagnostic> {
     assert!(LIBRARY.contains(old), "{old}");
     match read(&LIBRARY.replacen(old, new, 1)) {
         Err(ConfigError::Invalid(found)) => found,
+        Ok(config) if config.errors().next().is_some() => config.diagnostics,
         other => panic!("{new}: {other:?}"),
     }
 }
@@ -49,7 +50,7 @@ fn errors(old: &str, new: &str) -> Vec<Diagnostic> {
 #[test]
 fn a_sound_configuration_is_read_whole() {
     let config = read(LIBRARY).unwrap();
-    assert!(config.warnings.is_empty() && !format!("{config:?}").contains("hush"));
+    assert!(config.diagnostics.is_empty() && !format!("{config:?}").contains("hush"));
     assert_eq!(config.listen.to_string(), "127.0.0.1:7000");
     assert_eq!(config.state, Path::new("home/state"));
     let desk = &config.databases["desk"];
@@ -101,17 +102,61 @@ limits: {tokens: 2_000_000, statement_timeout: off, idle_transaction_timeout: 1.
 }
 
 #[test]
-fn a_short_mask_key_gets_a_warning() {
-    let warnings = read(&LIBRARY.replace("-of-20-bytes", "")).unwrap().warnings;
-    assert!(warnings.len() == 1 && warnings[0].message.contains("16 bytes"), "{warnings:?}");
-    assert!(!format!("{warnings:?}").contains("hush"));
+fn a_dangling_name_only_warns() {
+    let config = read(&LIBRARY.replace("roles: clerk", "may_act_as: kin")).unwrap();
+    let [warning] = config.diagnostics.as_slice() else { panic!("{config:?}") };
+    assert!(
+        !warning.is_error() && warning.hint.contains("`kim`") && config.users.contains_key("kim")
+    );
+}
+
+#[test]
+fn an_error_in_a_user_or_a_database_withholds_only_that_one() {
+    let two = format!("{LIBRARY}  lee: {{password: x}}\n");
+    for (old, new, users, databases) in [
+        ("roles: clerk", "roles: Clerk", "lee", "desk files"),
+        ("hush-kim", "${UNSET}", "lee", "desk files"),
+        ("  lee:", "  kim: {}\n  lee:", "lee", "desk files"),
+        ("Postgres", "postgress", "kim lee", "files"),
+        ("${PASSWORD}", "${UNSET}", "kim lee", "files"),
+        ("  files:", "  desk: {}\n  files:", "kim lee", "files"),
+    ] {
+        let config = read(&two.replacen(old, new, 1)).unwrap();
+        assert_eq!(config.errors().count(), 1, "{new}");
+        assert_eq!(Vec::from_iter(config.users.into_keys()).join(" "), users, "{new}");
+        assert_eq!(Vec::from_iter(config.databases.into_keys()).join(" "), databases, "{new}");
+    }
+}
+
+#[test]
+fn a_key_with_an_error_keeps_its_last_value_while_a_user_is_removed() {
+    let text = format!("{LIBRARY}  lee: {{}}\nlimits: {{portals: 7}}\nallow_plaintext: true\n");
+    let last = read(&text).unwrap();
+    for (old, new) in [
+        ("portals: 7", "portals: seven"),
+        ("limits:", "limtis:"),
+        ("allow_plaintext: true", "allow_plaintext: maybe"),
+        ("hush-key-of-20-bytes", "short"),
+        ("[clerk]", "{clerk: 1}"),
+        ("floor: integer", "floor: intger"),
+    ] {
+        let source =
+            Source::new("pactgate.yaml", text.replacen(old, new, 1).replace("  lee: {}\n", ""));
+        let config =
+            Config::read(&source, Path::new("home"), &|_| Some("a/b".to_owned()), Some(&last))
+                .unwrap();
+        assert_eq!(config.errors().count(), 1, "{new}");
+        let mut expected = Config { diagnostics: config.diagnostics.clone(), ..last.clone() };
+        expected.users.remove("lee");
+        assert_eq!(config, expected, "{new}");
+    }
 }
 
 #[test]
 fn tokens_can_stand_in_for_all_users() {
     let (start, _) = LIBRARY.split_once("users:").unwrap();
     let config = read(&format!("{start}oidc: {{issuer: i, audience: a, jwks: k}}")).unwrap();
-    assert!(config.warnings.is_empty());
+    assert!(config.diagnostics.is_empty());
 }
 
 #[test]
@@ -154,7 +199,9 @@ fn each_mistake_is_one_located_error() {
         ("text[]", "text[]\n  name: text", 19, "reserved", "rename"),
         ("hush-kim", "SCRAM-SHA-256$4096:aGk=", 21, "verifier", "hash-password"),
         ("roles: clerk", "roles: clerc", 22, "`clerc`", "`clerk`"),
-        ("roles: clerk", "may_act_as: kin", 22, "`kin`", "`kim`"),
+        ("hush-key-of-20-bytes", "hush-15-bytes..", 3, "16 bytes", "openssl"),
+        (version, "review: {keys: {}}", 1, "`owners`", "add"),
+        (version, "oidc: {issuer: 'http://id.example', audience: a}", 1, "discovered", "`jwks`"),
         ("floor: 2", "flor: 2", 23, "`flor`", "`floor`"),
         ("floor: 2", "floor: two", 23, "`two`", "integer"),
     ];

@@ -8,7 +8,7 @@ use policy_compiler::document::{Field, Findings, Located, suggest};
 use policy_compiler::value::{Type, Value, Zone};
 
 use super::read::secret;
-use super::{Secret, User};
+use super::{Secret, User, Withheld};
 
 /// The declared attributes. One whose type is wrong has `None`, so that it is reported once.
 pub(super) type Declared = BTreeMap<String, Option<Type>>;
@@ -49,31 +49,56 @@ pub(super) fn attributes(all: Option<Field<'_>>, found: &mut Findings) -> Declar
 /// The users so far, and what more of them are checked against.
 pub(super) struct Roster<'a> {
     pub users: BTreeMap<String, User>,
+    pub withheld: Withheld,
     pub declared: &'a Declared,
     roles: Option<&'a [String]>,
 }
 
 impl<'a> Roster<'a> {
     pub fn new(roles: Option<&'a [String]>, declared: &'a Declared) -> Self {
-        Self { users: BTreeMap::new(), declared, roles }
+        Self { users: BTreeMap::new(), withheld: Withheld::default(), declared, roles }
     }
 
-    /// Adds users. Gives those whom they may act as, to be checked once everyone is in.
-    pub fn add(&mut self, all: Vec<Field<'_>>, found: &mut Findings) -> Vec<Located<String>> {
+    /// Adds users, and withholds those with errors. Gives those whom they may act as, to be checked
+    /// once everyone is in.
+    pub fn add(
+        &mut self,
+        all: Vec<Field<'_>>,
+        is_from_directory: bool,
+        found: &mut Findings,
+    ) -> Vec<Located<String>> {
         let mut acted_for = Vec::new();
         for field in all {
-            let user = self.user(field, &mut acted_for, found).unwrap_or_default();
-            self.users.insert(field.key.to_owned(), user);
+            match found.part(|found| self.user(field, &mut acted_for, found)) {
+                (Some(user), true) => {
+                    self.users.extend([(field.key.to_owned(), User { is_from_directory, ..user })])
+                }
+                _ => self.withhold(field.key),
+            }
         }
         acted_for
     }
 
+    pub fn withhold(&mut self, name: &str) {
+        self.users.remove(name);
+        self.withheld.users.insert(name.to_owned());
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.users.contains_key(name)
+            || self.withheld.users.contains(name)
+            || self.withheld.disabled.contains(name)
+    }
+
     pub fn check_known(&self, names: &[Located<String>], found: &mut Findings) {
-        let unknown = names.iter().filter(|n| n.value != "*" && !self.users.contains_key(&n.value));
+        // Whoever seems to be missing may be in a file that could not be read.
+        let unknown = names
+            .iter()
+            .filter(|n| n.value != "*" && !self.has(&n.value) && !self.withheld.directory);
         for name in unknown.take(MAX_UNKNOWN_USERS) {
             let message = format!("`may_act_as` names `{}`, who is not a user", name.value);
             let hint = suggest(&name.value, self.users.keys().map(String::as_str));
-            found.error(name.span, message, hint);
+            found.warning(name.span, message, hint);
         }
     }
 
@@ -97,6 +122,7 @@ impl<'a> Roster<'a> {
                 .filter_map(|f| Some((f.key.to_owned(), attribute(f, self.declared, found)?)))
                 .collect(),
             may_act_as,
+            ..User::default()
         })
     }
 }

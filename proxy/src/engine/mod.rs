@@ -4,7 +4,9 @@ mod batches;
 mod copy;
 mod embedded;
 pub mod history;
+pub(crate) mod key;
 pub(crate) mod lake;
+mod lineage;
 pub(crate) mod listing;
 mod output;
 mod postgres;
@@ -20,7 +22,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use policy_compiler::sql::Isolation;
-use policy_compiler::{Dialect, Governed, Host, Lake, SqlError, Table, TableRequest, UserType};
+use policy_compiler::{
+    Dialect, Governed, Host, KeyTable, Lake, SqlError, Table, TableRequest, UserType,
+};
 
 use crate::config::EngineConfig;
 use crate::wire::Column;
@@ -30,7 +34,7 @@ use listing::Listing;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
 pub(crate) use postgres::{EngineError, Reader, cells, location};
 pub(crate) use queue::PoolState;
-pub(crate) use raw::{RawRead, Sample, Sink};
+pub(crate) use raw::{Permit, RawRead, Sample, Sink};
 pub(crate) use router::Router;
 
 #[async_trait]
@@ -60,12 +64,36 @@ pub(crate) trait Engine: Send + Sync {
     /// The error is for a report, and so quotes no value.
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
 
+    /// The snapshots that those of these tables which keep any are at. `patience` is how long it
+    /// may wait for its turn.
+    async fn current(
+        &self,
+        _tables: Vec<Arc<Table>>,
+        _patience: Duration,
+    ) -> Result<Current, SqlError> {
+        Ok(Current::default())
+    }
+
+    /// Opens connections with this mask key from now on, if it can, and names the setting that
+    /// holds it.
+    fn hand_key(&self, _key: Option<&[u8]>) -> Option<String> {
+        None
+    }
+
     fn pool(&self) -> Option<PoolState> {
         None
     }
 
     /// The engine as one client uses it. An idle link holds nothing.
     fn link(self: Arc<Self>) -> Box<dyn Link>;
+}
+
+/// Tables that are not pinned, as a statement found them.
+#[derive(Default)]
+pub(crate) struct Current {
+    pub snapshots: Vec<(Arc<Table>, i64)>,
+    /// What holds the embedded engine to those snapshots.
+    versions: Option<Arc<embedded::Versions>>,
 }
 
 /// One client's use of an engine. Dropping it stops whatever it is running.
@@ -127,6 +155,10 @@ pub(crate) struct Survey {
     pub time_zone: String,
     /// `lc_collate` and `lc_ctype`.
     pub locale: [String; 2],
+    /// Whether it is PostgreSQL with no pooler in between, so that a start-up setting reaches it.
+    pub is_direct: bool,
+    /// The database's `key_table`, or why it cannot be used.
+    pub key_table: Option<Result<KeyTable, String>>,
     /// Each table, or why it cannot be read.
     pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
 }
@@ -158,6 +190,8 @@ impl Survey {
             server_version: "15.0".to_owned(),
             time_zone: "UTC".to_owned(),
             locale,
+            is_direct: false,
+            key_table: None,
             tables,
         }
     }
@@ -177,6 +211,7 @@ pub(crate) struct Query<'a> {
     /// Set for a catalog query.
     pub host: Option<&'a Arc<dyn Host>>,
     pub transaction: Transaction,
+    pub current: Option<&'a Current>,
     /// How long it may wait for a full pool.
     pub patience: Duration,
 }

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 
 use async_trait::async_trait;
 use policy_compiler::{SqlError, SqlState};
+use tokio::time::Instant;
 
 use super::embedded::Embedded;
 use super::{Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query};
@@ -26,6 +27,8 @@ pub(crate) struct Router {
 struct Links {
     engine: Box<dyn Link>,
     catalog: Option<Box<dyn Link>>,
+    /// For those that are held, when their transaction began.
+    held_since: Option<Instant>,
 }
 
 impl Router {
@@ -35,7 +38,15 @@ impl Router {
 
     /// Gives a cursor that is about to start a transaction of its own.
     pub fn set_apart(&mut self, cursor: u64) {
-        self.held.push((vec![cursor], Links::new(&self.source)));
+        self.held.push((
+            vec![cursor],
+            Links { held_since: Some(Instant::now()), ..Links::new(&self.source) },
+        ));
+    }
+
+    /// When the oldest transaction began that a cursor keeps open.
+    pub fn held_since(&self) -> Option<Instant> {
+        self.held.iter().filter_map(|(_, links)| links.held_since).min()
     }
 
     fn route<'a>(
@@ -62,10 +73,11 @@ impl Router {
     }
 
     /// Lets these cursors outlive the transaction that is about to end.
-    pub fn hold(&mut self, cursors: impl Iterator<Item = u64>) {
+    pub fn hold(&mut self, cursors: impl Iterator<Item = u64>, began: Instant) {
         let fresh: Vec<u64> =
             cursors.filter(|id| !self.held.iter().any(|(ids, _)| ids.contains(id))).collect();
         if !fresh.is_empty() {
+            self.current.held_since = Some(began);
             self.held.push((fresh, std::mem::replace(&mut self.current, Links::new(&self.source))));
         }
     }
@@ -73,7 +85,7 @@ impl Router {
 
 impl Links {
     fn new(engine: &Arc<dyn Engine>) -> Self {
-        Self { engine: Arc::clone(engine).link(), catalog: None }
+        Self { engine: Arc::clone(engine).link(), catalog: None, held_since: None }
     }
 
     fn close(&mut self, cursor: u64) {

@@ -1,10 +1,13 @@
 //! The graph that the contracts state.
 
+use std::collections::HashSet;
+
 use policy_compiler::Contract;
-use policy_compiler::model::{MaskChoice, Object, Property};
+use policy_compiler::model::{MaskChoice, Object, Property, Rule};
 
 use super::Graph;
 use crate::change::tree::{self, list, named, text};
+use crate::policy::Standing;
 use crate::verify::model::{Term, treatment};
 
 /// A database, a schema, a contract and one of its objects.
@@ -47,6 +50,17 @@ impl Graph {
         // A relationship can name a column that does not exist.
         graph.retain(|_| true);
         graph
+    }
+
+    /// Adds how the engines derive columns from each other.
+    pub fn add_links(&mut self, standing: &Standing) {
+        for (database, contracts) in &standing.databases {
+            for link in &contracts.links {
+                let [from, to] = [&link.from, &link.to]
+                    .map(|column| format!("column:{database}.{}", column.join(".")));
+                self.link(&from, "FEEDS", &to, "engine");
+            }
+        }
     }
 
     fn add_dataset(&mut self, placed @ (.., contract, object): Placed<'_>) {
@@ -99,7 +113,7 @@ impl Graph {
                 let role = self.node("role", &role.value).id.clone();
                 self.link(&role, "GRANTED", &id, &grant.name);
                 for (property, mask) in
-                    object.all().filter_map(|it| Some((it, treatment(grant, it)?)))
+                    object.all().filter_map(|it| Some((it, inherited(grant, object, it)?)))
                 {
                     let label = mask.map_or("clear", |it| {
                         if let MaskChoice::Named(it) = it { it.name() } else { "custom mask" }
@@ -194,6 +208,21 @@ impl Graph {
             }
         }
     }
+}
+
+/// As [`treatment`], where a formula is hidden or masked along with anything that it reads.
+fn inherited<'a>(
+    grant: &'a Rule,
+    object: &Object,
+    property: &Property,
+) -> Option<Option<&'a MaskChoice>> {
+    let (mut mask, mut waiting, mut met) = (None, vec![property], HashSet::new());
+    while let Some(next) = waiting.pop() {
+        mask = mask.or(treatment(grant, next)?);
+        let inputs = next.formula.iter().flat_map(|formula| mentioned(object, &formula.sql.value));
+        waiting.extend(inputs.filter(|input| met.insert(&input.name.value)));
+    }
+    Some(mask)
 }
 
 fn mentioned<'a>(object: &'a Object, sql: &str) -> impl Iterator<Item = &'a Property> + use<'a> {

@@ -9,9 +9,10 @@ use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 use serde_json::{Value, json};
 
+use crate::auth::Identity;
 use crate::engine::{EngineError, cells};
 use crate::server::Shared;
-use crate::session::{self, Identity};
+use crate::session;
 use crate::wire::Wire;
 
 const MAX_BYTES: usize = 1 << 20;

@@ -10,9 +10,9 @@ use axum::response::{IntoResponse, Response};
 use base64::Engine;
 
 use super::ask::Caller;
-use crate::auth::Proof;
+use super::resource;
 use crate::server::Shared;
-use crate::session::{self, Identity};
+use crate::session;
 use crate::wire::Wire;
 
 /// Only a page on the client's own machine. Matching `Host` would let in a name that was rebound.
@@ -46,29 +46,30 @@ pub(super) async fn admit(
     mut request: Request,
     next: Next,
 ) -> Response {
-    let config = Arc::clone(&shared.generation.load().config);
+    let generation = shared.generation.load_full();
     if !request.headers().get_all(header::ORIGIN).iter().all(|it| it.to_str().is_ok_and(is_local)) {
         return (StatusCode::FORBIDDEN, "this origin may not call\n").into_response();
     }
     if shared.is_draining() {
         return (StatusCode::SERVICE_UNAVAILABLE, "draining\n").into_response();
     }
-    let challenge =
-        [(header::WWW_AUTHENTICATE, "Basic realm=\"pactgate\", charset=\"UTF-8\", Bearer")];
+    let origin =
+        resource::origin(&shared, request.headers()).filter(|_| generation.config.oidc.is_some());
+    let basic = "Basic realm=\"pactgate\", charset=\"UTF-8\"";
+    // Some clients read only the first challenge.
+    let challenges = match origin {
+        Some(origin) => format!("Bearer resource_metadata=\"{origin}{}\", {basic}", resource::PATH),
+        None => format!("{basic}, Bearer"),
+    };
+    let challenge = [(header::WWW_AUTHENTICATE, challenges)];
     let refusal = (StatusCode::UNAUTHORIZED, challenge, "authentication failed\n");
     let Some((user, secret)) = credentials(&request) else { return refusal.into_response() };
-    let proof = shared.authenticator.check(user.as_deref(), &secret, peer.ip(), &config).await;
-    let login = user.unwrap_or_default();
-    let identity = match (proof, &config.oidc) {
-        (Some(Proof::Token { principal, .. }), Some(provider)) => {
-            Identity { login: principal.name.clone(), token: Some((principal, provider.clone())) }
-        }
-        (Some(Proof::Password), _) => Identity { login, token: None },
-        _ => {
-            session::serve_proved(shared, Wire::new(tokio::io::empty()), peer, (&login, ""), None)
-                .await;
-            return refusal.into_response();
-        }
+    let Some(identity) =
+        shared.authenticator.check(user.as_deref(), &secret, peer.ip(), &generation).await
+    else {
+        let names = (user.as_deref().unwrap_or_default(), "");
+        session::serve_proved(shared, Wire::new(tokio::io::empty()), peer, names, None).await;
+        return refusal.into_response();
     };
     request.extensions_mut().insert(Caller { shared, peer, identity });
     next.run(request).await

@@ -3,11 +3,13 @@
 
 mod ask;
 mod door;
+mod resource;
 mod tools;
 
 use std::sync::Arc;
 
 use axum::Router;
+use axum::routing::get;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
@@ -37,7 +39,10 @@ pub(crate) fn routes(shared: Arc<Shared>) -> Router {
         StreamableHttpService::new(|| Ok(Tools), Arc::new(NeverSessionManager::default()), config);
     Router::new()
         .route_service("/mcp", service)
-        .route_layer(axum::middleware::from_fn_with_state(shared, door::admit))
+        .route_layer(axum::middleware::from_fn_with_state(Arc::clone(&shared), door::admit))
+        .route(resource::PATH, get(resource::metadata))
+        .route(&format!("{}/mcp", resource::PATH), get(resource::metadata))
+        .with_state(shared)
 }
 
 struct Tools;

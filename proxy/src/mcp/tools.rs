@@ -85,7 +85,10 @@ fn object(outline: &Outline) -> Option<&Object> {
 }
 
 fn summary(outline: &Outline) -> Value {
-    json!({"schema": outline.schema, "name": outline.name, "description": object(outline).and_then(|it| it.description.as_ref())})
+    let description = object(outline)
+        .and_then(|it| it.description.as_ref())
+        .filter(|text| outline.may_tell(text));
+    json!({"schema": outline.schema, "name": outline.name, "description": description})
 }
 
 pub(super) async fn call(caller: &Caller, tool: &str, arguments: Value) -> Result<Value, SqlError> {
@@ -165,11 +168,7 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
     if tool == "lineage" {
         lineage(database, &outlines(database, None), &outline, arguments.column.as_deref())
     } else {
-        let visible: BTreeSet<String> =
-            outlines(database, None).into_iter().map(|it| it.name).collect();
-        let all =
-            generation.databases.get(database).into_iter().flat_map(|it| it.policy.bindings());
-        Ok(described(&outline, all.map(|it| it.name).filter(|it| !visible.contains(*it))))
+        Ok(described(&outline))
     }
 }
 
@@ -197,28 +196,19 @@ fn measures_sql(
     Ok(sql)
 }
 
-/// Less each text in it that has one of these names as a word.
-fn without(value: &Value, hidden: &BTreeSet<String>) -> Option<Value> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let names = |text: &str, name: &String| {
-        text.match_indices(name.as_str()).any(|(at, _)| {
-            !text.get(..at).is_some_and(|it| it.ends_with(is_word))
-                && !text.get(at + name.len()..).is_some_and(|it| it.starts_with(is_word))
-        })
-    };
+/// Less each text in it that names something hidden.
+fn without(value: &Value, outline: &Outline) -> Option<Value> {
     match value {
-        Value::String(text) => {
-            hidden.iter().all(|name| !names(&text.to_lowercase(), name)).then(|| value.clone())
-        }
+        Value::String(text) => outline.may_tell(text).then(|| value.clone()),
         Value::Array(items) => Some(
-            items.iter().filter_map(|it| without(it, hidden).filter(|kept| kept == it)).collect(),
+            items.iter().filter_map(|it| without(it, outline).filter(|kept| kept == it)).collect(),
         ),
         Value::Object(members) => Some(
             members
                 .iter()
                 .filter_map(|(key, it)| {
-                    without(&key.as_str().into(), hidden)
-                        .and(Some((key.clone(), without(it, hidden)?)))
+                    without(&key.as_str().into(), outline)
+                        .and(Some((key.clone(), without(it, outline)?)))
                 })
                 .collect(),
         ),
@@ -226,25 +216,10 @@ fn without(value: &Value, hidden: &BTreeSet<String>) -> Option<Value> {
     }
 }
 
-fn described<'a>(outline: &'a Outline, hidden_datasets: impl Iterator<Item = &'a str>) -> Value {
+fn described(outline: &Outline) -> Value {
     let (tree, properties) =
         (tree::of(&outline.contract), || object(outline).into_iter().flat_map(Object::all));
     let own = named(list(&tree, "schema"), &outline.name).unwrap_or(&Value::Null);
-    // A contract's context was written for all of its readers, and all of its datasets.
-    let (objects, _) = outline.contract.written();
-    let others = objects
-        .iter()
-        .filter(|it| it.name.value != outline.name)
-        .flat_map(|it| it.all().map(|it| &it.name).chain([&it.name]));
-    let names = properties()
-        .map(|it| &it.name)
-        .chain(others)
-        .map(|it| it.value.as_str())
-        .chain(hidden_datasets);
-    let hidden = names
-        .filter(|name| outline.fields.iter().all(|it| it.0 != *name))
-        .map(|it| it.to_lowercase())
-        .collect();
     let (mut columns, mut measures) = (Vec::new(), Vec::new());
     for (name, ty, access) in &outline.fields {
         let Some(property) = properties().find(|it| truncate_name(&it.name.value) == name) else {
@@ -252,16 +227,17 @@ fn described<'a>(outline: &'a Outline, hidden_datasets: impl Iterator<Item = &'a
         };
         let written = named(list(own, "properties"), &property.name.value).unwrap_or(&Value::Null);
         if property.is_measure() { &mut measures } else { &mut columns }.push(json!({
-            "name": name, "type": ty.to_string(), "access": access, "description": property.description,
-            "formula": property.formula.as_ref().and_then(|it| without(&it.sql.value.as_str().into(), &hidden)),
+            "name": name, "type": ty.to_string(), "access": access,
+            "description": property.description.as_ref().filter(|text| outline.may_tell(text)),
+            "formula": property.formula.as_ref().and_then(|it| without(&it.sql.value.as_str().into(), outline)),
             "deprecated": property.deprecated,
-            "context": without(member(written, "context"), &hidden),
+            "context": without(member(written, "context"), outline),
         }));
     }
     json!({
         "dataset": summary(outline), "contract": outline.contract.id(), "version": outline.contract.version(),
         "snapshot": outline.snapshot.map(|it| it.to_string()), "columns": columns, "measures": measures,
-        "context": {"contract": without(member(&tree, "context"), &hidden), "dataset": without(member(own, "context"), &hidden)},
+        "context": {"contract": without(member(&tree, "context"), outline), "dataset": without(member(own, "context"), outline)},
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 /// Differs whenever a file's content may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,6 +12,21 @@ pub(super) struct Stamp {
     length: u64,
     /// Catches a file that was swapped for one with the same time and length.
     identity: (u64, i64, i64),
+}
+
+impl Stamp {
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        self.identity.0 == other.identity.0
+    }
+
+    /// Whether the file was moved, or given its time or its mode, after it was last written.
+    pub fn changed_after_writing(&self) -> bool {
+        let (_, seconds, nanos) = self.identity;
+        let changed = u64::try_from(seconds).ok().zip(u32::try_from(nanos).ok());
+        let changed =
+            changed.map(|(seconds, nanos)| SystemTime::UNIX_EPOCH + Duration::new(seconds, nanos));
+        changed.zip(self.modified).is_some_and(|(changed, modified)| changed > modified)
+    }
 }
 
 pub(super) fn stamp(path: &Path) -> Option<Stamp> {
@@ -31,13 +46,6 @@ pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(most as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
-}
-
-/// Files as they were at one moment.
-pub(super) type Stamps = Vec<(PathBuf, Option<Stamp>)>;
-
-pub(super) fn stamps(paths: impl Iterator<Item = PathBuf>) -> Stamps {
-    paths.map(|path| (stamp(&path), path)).map(|(stamp, path)| (path, stamp)).collect()
 }
 
 /// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in order.

@@ -1,6 +1,6 @@
 //! A generation of policy and identities as the audit keeps it, without any secret.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use policy_compiler::value::Zone;
@@ -8,8 +8,8 @@ use policy_compiler::{Contract, Type, Value};
 use serde_json::{Map, json};
 
 use super::Database;
-use crate::audit::Kept;
-use crate::config::{Config, EngineConfig};
+use crate::audit::{Kept, ReleaseMark};
+use crate::config::{Config, EngineConfig, User};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -33,19 +33,22 @@ pub(crate) fn attributes_as_json(
     values.iter().map(text).collect::<Map<_, _>>().into()
 }
 
-pub(super) fn of<'a>(
+pub(super) fn of(
     config: &Config,
-    served: impl Fn(&str) -> Option<(&'a Database, Vec<&'a Arc<Contract>>)>,
+    served: &HashMap<String, Arc<Database>>,
+    release: Option<ReleaseMark>,
 ) -> Kept {
     let (mut texts, mut databases) = (BTreeMap::new(), Map::new());
+    let mut withheld = Vec::from_iter(config.withheld.databases.iter().cloned());
     for (name, configured) in &config.databases {
-        let Some((database, contracts)) = served(name) else { continue };
+        let Some(database) = served.get(name) else { continue };
+        withheld.extend(database.withheld.keys().map(|dataset| format!("{name}.{dataset}")));
         let mut file = |contract: &Arc<Contract>| {
             let sha256 = digest(contract.text());
             texts.entry(sha256.clone()).or_insert_with(|| Arc::from(contract.text()));
             json!({"file": contract.file(), "sha256": sha256})
         };
-        let files: Vec<_> = contracts.into_iter().map(&mut file).collect();
+        let files: Vec<_> = database.contracts.iter().map(&mut file).collect();
         let pinned = database.survey.tables.values().flatten().filter_map(|table| {
             Some((format!("{}.{}", table.schema, table.name), table.snapshot?.to_string()))
         });
@@ -66,11 +69,36 @@ pub(super) fn of<'a>(
             "accept_review": configured.accept_review,
             "contracts": files,
             "snapshots": snapshots.into_iter().collect::<BTreeMap<_, _>>(),
+            "withheld": database.withheld,
+            "links": database.policy.links(),
         });
         databases.insert(name.clone(), described);
     }
     let manifest = identities(config, databases).to_string();
-    Kept { digest: digest(&manifest), manifest, contracts: texts.into_iter().collect() }
+    Kept {
+        digest: digest(&manifest),
+        manifest,
+        contracts: texts.into_iter().collect(),
+        withheld,
+        withheld_users: config.withheld.users.iter().cloned().collect(),
+        release,
+    }
+}
+
+fn described(user: &User, config: &Config) -> serde_json::Value {
+    let attributes = attributes_as_json(&user.attributes, config);
+    let mut members = Map::from_iter([
+        ("roles".to_owned(), json!(user.roles)),
+        ("attributes".to_owned(), attributes),
+        ("may_act_as".to_owned(), json!(user.may_act_as)),
+    ]);
+    if !user.pending.is_empty() {
+        members.insert(
+            "pending".to_owned(),
+            user.pending.iter().map(|version| described(version, config)).collect(),
+        );
+    }
+    members.into()
 }
 
 /// A manifest of who holds what, around these descriptions of databases.
@@ -78,13 +106,7 @@ pub(crate) fn identities(
     config: &Config,
     databases: Map<String, serde_json::Value>,
 ) -> serde_json::Value {
-    let users = config.users.iter().map(|(name, user)| {
-        let attributes = attributes_as_json(&user.attributes, config);
-        (
-            name.clone(),
-            json!({"roles": user.roles, "attributes": attributes, "may_act_as": user.may_act_as}),
-        )
-    });
+    let users = config.users.iter().map(|(name, user)| (name.clone(), described(user, config)));
     let oidc = config.oidc.as_ref().map(|oidc| {
         json!({
             "issuer": oidc.issuer,

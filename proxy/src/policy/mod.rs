@@ -1,19 +1,30 @@
 //! The contracts and users in force, and how they are loaded and reloaded.
 
+mod arrivals;
 mod cache;
+mod configuration;
+mod contracts;
 mod files;
 mod kept;
 mod loader;
+mod moment;
 mod report;
+#[cfg(test)]
+mod revocation_tests;
 mod standing;
+mod surveyor;
+mod trial;
+mod versions;
 mod watch;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use policy_compiler::{Access, Context, Governed, Policy, Principal, SqlError, Statement};
+use policy_compiler::{
+    Access, Context, Contract, Governed, Pin, Policy, Principal, SqlError, Statement,
+};
 
-use crate::audit::Kept;
+use crate::audit::{Kept, ReleaseMark};
 use crate::config::Config;
 pub use crate::engine::history::{History, Snapshot};
 use crate::engine::{Engine, Survey};
@@ -23,7 +34,7 @@ pub use files::contract_files;
 pub(crate) use files::expectation_files;
 pub(crate) use kept::{attributes_as_json, digest, identities};
 pub use loader::{LoadError, Loader};
-pub use report::{Listed, Report};
+pub use report::{Listed, Report, WithheldDataset};
 pub use standing::{Contracts, Standing};
 pub(crate) use watch::watch;
 
@@ -37,6 +48,8 @@ pub struct Generation {
     pub(crate) config: Arc<Config>,
     /// Without those whose engine has not been reached yet.
     pub(crate) databases: HashMap<String, Arc<Database>>,
+    /// The roles that some restriction is on.
+    pub(crate) restricted_roles: BTreeSet<String>,
 }
 
 pub(crate) struct Database {
@@ -44,6 +57,10 @@ pub(crate) struct Database {
     pub survey: Survey,
     pub schema: String,
     pub policy: Arc<Policy>,
+    /// The version of each file that the policy was compiled from.
+    contracts: Vec<Arc<Contract>>,
+    /// Each dataset that nobody gets, as `schema.name`, with the reason.
+    pub withheld: BTreeMap<String, String>,
     accesses: Mutex<Accesses>,
     cache: RewriteCache,
 }
@@ -66,13 +83,98 @@ pub struct Gate {
 }
 
 impl Database {
-    fn new(engine: Arc<dyn Engine>, survey: Survey, schema: &str, policy: Arc<Policy>) -> Self {
+    fn new(
+        engine: Arc<dyn Engine>,
+        survey: Survey,
+        schema: &str,
+        policy: Arc<Policy>,
+        contracts: Vec<Arc<Contract>>,
+    ) -> Self {
         let (accesses, cache) = Default::default();
-        Self { engine, survey, schema: schema.to_owned(), policy, accesses, cache }
+        let withheld = policy
+            .withheld()
+            .map(|((schema, name), reason)| (format!("{schema}.{name}"), reason))
+            .collect();
+        Self {
+            engine,
+            survey,
+            schema: schema.to_owned(),
+            policy,
+            contracts,
+            withheld,
+            accesses,
+            cache,
+        }
+    }
+
+    /// The same engine and tables under another policy.
+    fn under(&self, policy: Arc<Policy>) -> Arc<Self> {
+        Arc::new(Self::new(
+            Arc::clone(&self.engine),
+            self.survey.clone(),
+            &self.schema,
+            policy,
+            Vec::new(),
+        ))
     }
 }
 
+/// By database and `schema.name`, the snapshot that each dataset's tag means.
+pub(crate) type Tagged = BTreeMap<String, BTreeMap<String, i64>>;
+
 impl Generation {
+    fn new(
+        number: u64,
+        config: Arc<Config>,
+        databases: HashMap<String, Arc<Database>>,
+        release: Option<ReleaseMark>,
+    ) -> Self {
+        let kept = kept::of(&config, &databases, release);
+        let restricted_roles =
+            databases.values().flat_map(|database| database.policy.restricted_roles()).collect();
+        Self {
+            number,
+            digest: kept.digest.as_str().into(),
+            kept: Some(kept),
+            config,
+            databases,
+            restricted_roles,
+        }
+    }
+
+    pub(crate) fn withheld(&self) -> Vec<WithheldDataset> {
+        let mut all = Vec::new();
+        for (name, database) in
+            self.config.databases.keys().filter_map(|name| self.databases.get_key_value(name))
+        {
+            all.extend(database.withheld.iter().map(|(dataset, reason)| WithheldDataset {
+                database: name.clone(),
+                dataset: dataset.clone(),
+                reason: reason.clone(),
+            }));
+        }
+        all
+    }
+
+    /// The error names a dataset whose tag means no snapshot.
+    pub(crate) fn tagged(&self) -> Result<Tagged, String> {
+        let mut tagged = Tagged::new();
+        for (name, database) in &self.databases {
+            for binding in database
+                .policy
+                .bindings()
+                .filter(|binding| matches!(binding.request.pin, Some(Pin::Tag(_))))
+            {
+                let dataset = format!("{}.{}", binding.schema, binding.object.name.value);
+                let snapshot = binding.served.0.snapshot.ok_or_else(|| {
+                    format!("database `{name}`: the tag of `{dataset}` means no snapshot")
+                })?;
+                tagged.entry(name.clone()).or_default().insert(dataset, snapshot);
+            }
+        }
+        Ok(tagged)
+    }
+
     /// `None` if there is no such user or database.
     pub fn gate(&self, user: &str, database: &str) -> Option<Gate> {
         self.gate_for(self.principal(user)?, database)
@@ -85,16 +187,7 @@ impl Generation {
     /// The same datasets with no rule in force, for checks of the data itself.
     pub(crate) fn opened(&self) -> Self {
         let open = |(name, database): (&String, &Arc<Database>)| {
-            let Database { engine, survey, schema, policy, .. } = database.as_ref();
-            (
-                name.clone(),
-                Arc::new(Database::new(
-                    Arc::clone(engine),
-                    survey.clone(),
-                    schema,
-                    policy.opened(),
-                )),
-            )
+            (name.clone(), database.under(database.policy.opened()))
         };
         Self {
             databases: self.databases.iter().map(open).collect(),
@@ -105,7 +198,14 @@ impl Generation {
     /// The same contracts and engines under other users or ports.
     pub(crate) fn with(&self, config: Config) -> Self {
         let (digest, databases) = (Arc::clone(&self.digest), self.databases.clone());
-        Self { number: self.number, digest, kept: None, config: Arc::new(config), databases }
+        Self {
+            number: self.number,
+            digest,
+            kept: None,
+            config: Arc::new(config),
+            databases,
+            restricted_roles: self.restricted_roles.clone(),
+        }
     }
 
     pub(crate) fn database_states(&self) -> Vec<DatabaseState> {
@@ -115,9 +215,10 @@ impl Generation {
                 name: name.clone(),
                 up: served.is_some(),
                 pool: served.and_then(|it| it.engine.pool()),
+                withheld: served.into_iter().flat_map(|it| it.withheld.keys().cloned()).collect(),
             }
         };
-        self.config.databases.keys().map(state).collect()
+        self.config.databases.keys().chain(&self.config.withheld.databases).map(state).collect()
     }
 
     pub(crate) fn gate_for(&self, principal: Principal, database: &str) -> Option<Gate> {

@@ -6,21 +6,40 @@ use std::path::PathBuf;
 use policy_compiler::document::DocumentLimits;
 use policy_compiler::{Contract, Diagnostic, Policy, Portability, Settings, Support};
 
+use super::contracts::read_contract;
 use super::files::contract_files;
-use super::loader::{LoadError, read_contract};
+use super::loader::LoadError;
+use crate::config::{Config, ConfigError, Withheld};
+
+/// One wrong column of a users file can withhold everyone in it.
+const MAX_NAMED: usize = 100;
 
 /// What one load found.
 #[derive(Debug, Default)]
 pub struct Report {
     /// Mistakes in files, and warnings.
     pub diagnostics: Vec<Diagnostic>,
-    /// Datasets that are refused because the engine lacks something.
+    /// Mistakes that only withhold a dataset, a user or a database.
     pub unavailable: Vec<Diagnostic>,
     /// Files and engines that could not be reached.
     pub problems: Vec<String>,
     /// How many of those are engines that did not answer.
     pub engines_down: usize,
     pub datasets: Vec<Listed>,
+    /// What is waiting, or is not in force for a reason outside any one file.
+    pub notes: Vec<String>,
+    pub withheld: Vec<WithheldDataset>,
+    /// Whether the configuration has an error.
+    has_configuration_errors: bool,
+}
+
+/// A dataset that nobody gets.
+#[derive(Clone, Debug)]
+pub struct WithheldDataset {
+    pub database: String,
+    /// As `schema.name`.
+    pub dataset: String,
+    pub reason: String,
 }
 
 /// A dataset of any status.
@@ -45,6 +64,65 @@ impl Report {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
+    /// For files that could not be used at all.
+    pub fn of_mistakes(diagnostics: Vec<Diagnostic>) -> Self {
+        Self { diagnostics, ..Self::default() }
+    }
+
+    /// Whether every file could be used and every engine reached.
+    pub(super) fn is_clean(&self) -> bool {
+        !self.has_errors() && self.problems.is_empty() && !self.has_configuration_errors
+    }
+
+    /// One line for each finding. A name from a file cannot start a line of its own.
+    pub fn log(&self) {
+        let line = |text: &dyn std::fmt::Display| text.to_string().replace(char::is_control, " ");
+        for diagnostic in self.diagnostics.iter().chain(&self.unavailable) {
+            match diagnostic.is_error() {
+                true => tracing::error!("{}", line(diagnostic)),
+                false => tracing::warn!("{}", line(diagnostic)),
+            }
+        }
+        self.problems.iter().for_each(|problem| tracing::error!("{}", line(problem)));
+        self.notes.iter().for_each(|note| tracing::warn!("{}", line(note)));
+        for WithheldDataset { database, dataset, reason } in &self.withheld {
+            tracing::error!(
+                "{}",
+                line(&format_args!(
+                    "database `{database}`: dataset `{dataset}` is withheld: {reason}"
+                ))
+            );
+        }
+    }
+
+    pub(super) fn add_configuration(&mut self, config: &Config) {
+        for diagnostic in config.diagnostics.iter().cloned() {
+            self.has_configuration_errors |= diagnostic.is_error();
+            if diagnostic.is_error() { &mut self.unavailable } else { &mut self.diagnostics }
+                .push(diagnostic);
+        }
+        let Withheld { users, databases, directory, .. } = &config.withheld;
+        self.notes
+            .extend(users.iter().take(MAX_NAMED).map(|name| format!("user `{name}` is withheld")));
+        self.notes.extend(databases.iter().map(|name| format!("database `{name}` is withheld")));
+        self.notes.extend(
+            directory
+                .then(|| "the users of `users_from` are withheld unless it is mended".to_owned()),
+        );
+    }
+
+    pub(super) fn add_unparsed(&mut self, error: &ConfigError) {
+        match error {
+            ConfigError::Invalid(diagnostics) => self.add(diagnostics.clone()),
+            ConfigError::Unreadable { source, .. } => {
+                self.problems.push(format!("{error}: {source}"))
+            }
+        }
+        self.notes.push(
+            "every user and database is withheld unless the configuration is mended".to_owned(),
+        );
+    }
+
     /// Checks contracts by their own types, with no configuration and no engine.
     pub fn offline(files: &[PathBuf]) -> Result<Self, LoadError> {
         let (paths, problems) = contract_files(files);
@@ -58,9 +136,9 @@ impl Report {
             report.add(diagnostics);
             contracts.extend(contract);
         }
-        report.add(
-            Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new())).diagnostics,
-        );
+        let compiled = Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new()));
+        report.add(compiled.diagnostics);
+        report.unavailable = compiled.unavailable;
         contracts.iter().for_each(|contract| report.list(contract, None));
         Ok(report.sorted())
     }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use policy_compiler::model::Object;
 use policy_compiler::value::Zone;
-use policy_compiler::{Contract, Principal, Type, Value};
+use policy_compiler::{Contract, Link, Principal, Type, Value};
 use serde::Deserialize;
 
-use super::loader::read_contract;
-use super::{LoadError, contract_files};
+use super::contracts::read_contract;
+use super::{LoadError, Loader, Report, contract_files};
 use crate::config::{Config, ConfigError, User, attribute_type};
 
 #[derive(Clone, Default)]
@@ -26,6 +26,10 @@ pub struct Contracts {
     pub schema: String,
     pub server: String,
     pub contracts: Vec<Arc<Contract>>,
+    /// How the engine derives columns from each other, if it was asked.
+    pub links: Vec<Link>,
+    /// Each dataset that nobody gets, as `schema.name`, with the reason.
+    pub withheld: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -41,6 +45,30 @@ struct KeptUser {
     roles: Vec<String>,
     attributes: BTreeMap<String, Option<String>>,
     may_act_as: Vec<String>,
+    #[serde(default)]
+    pending: Vec<KeptUser>,
+}
+
+impl KeptUser {
+    fn read(self, types: &BTreeMap<String, Type>) -> Option<User> {
+        let value = |(name, text): (String, Option<String>)| {
+            let ty = types.get(&name).unwrap_or(&Type::Text);
+            let value =
+                text.map_or(Some(Value::Null), |text| Value::parse(&text, ty, Zone::UTC).ok())?;
+            Some((name, value))
+        };
+        Some(User {
+            roles: self.roles,
+            attributes: self.attributes.into_iter().map(value).collect::<Option<_>>()?,
+            may_act_as: self.may_act_as,
+            pending: self
+                .pending
+                .into_iter()
+                .map(|version| version.read(types))
+                .collect::<Option<_>>()?,
+            ..User::default()
+        })
+    }
 }
 
 #[derive(Deserialize)]
@@ -48,6 +76,10 @@ struct KeptDatabase {
     schema: String,
     server: String,
     contracts: Vec<KeptFile>,
+    #[serde(default)]
+    links: Vec<Link>,
+    #[serde(default)]
+    withheld: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -57,14 +89,35 @@ struct KeptFile {
 }
 
 impl Standing {
-    /// What is in force: the active release where one is required, and else the files.
-    pub fn read(config: &Config) -> Result<Self, LoadError> {
-        if !config.review.required {
-            return Self::of_files(config);
+    /// What is in force: the active release where one is required, and else the files. The engines
+    /// that answer add their links, and what they withhold.
+    pub async fn read(config: &Config) -> Result<Self, LoadError> {
+        let mut standing = match config.review.required {
+            true => {
+                let (release, _) =
+                    crate::change::release::active(config, &[]).map_err(LoadError::Unreachable)?;
+                Self {
+                    users: release.applied_to(config, None, &mut Report::default()).users,
+                    ..release.standing
+                }
+            }
+            false => Self::of_files(config)?,
+        };
+        let served = Loader::start_serving(config.clone())
+            .await
+            .map(|(_, generation, _)| generation.databases);
+        for (name, contracts) in &mut standing.databases {
+            match served.as_ref().ok().and_then(|served| served.get(name)) {
+                Some(database) => {
+                    contracts.links = database.policy.links().into_iter().collect();
+                    contracts.withheld.clone_from(&database.withheld);
+                }
+                None => {
+                    tracing::warn!(database = ?name, "its engine does not answer, so its views and partitions are not followed")
+                }
+            }
         }
-        let (release, _) =
-            crate::change::release::active(config).map_err(LoadError::Unreachable)?;
-        Ok(Self { users: release.applied_to(config, None).0.users, ..release.standing })
+        Ok(standing)
     }
 
     /// A mistake in any contract is an error.
@@ -83,7 +136,10 @@ impl Standing {
                 );
             }
             let (schema, server) = (database.schema.clone(), database.server.clone());
-            databases.insert(name.clone(), Contracts { schema, server, contracts });
+            databases.insert(
+                name.clone(),
+                Contracts { schema, server, contracts, ..Contracts::default() },
+            );
         }
         Ok(Self { attributes: config.attributes.clone(), users: config.users.clone(), databases })
     }
@@ -102,29 +158,35 @@ impl Standing {
         for (name, ty) in manifest.attributes {
             standing.attributes.insert(name, attribute_type(&ty).ok_or_else(unreadable)?);
         }
-        for (name, KeptUser { roles, attributes, may_act_as }) in manifest.users {
-            let value = |(name, text): (String, Option<String>)| {
-                let ty = standing.attributes.get(&name)?;
-                Some((
-                    name,
-                    text.map_or(Some(Value::Null), |it| Value::parse(&it, ty, Zone::UTC).ok())?,
-                ))
-            };
-            let attributes =
-                attributes.into_iter().map(value).collect::<Option<_>>().ok_or_else(unreadable)?;
-            standing.users.insert(name, User { password: None, roles, attributes, may_act_as });
+        for (name, user) in manifest.users {
+            standing.users.insert(name, user.read(&standing.attributes).ok_or_else(unreadable)?);
         }
-        for (name, KeptDatabase { schema, server, contracts }) in manifest.databases {
+        for (name, KeptDatabase { schema, server, contracts, links, withheld }) in
+            manifest.databases
+        {
             let read = |it: &KeptFile| {
                 let (contract, found) = Contract::read(&it.file, &contract(&it.sha256)?);
                 // A contract comes back less its broken parts, which may be restrictions.
-                match found.iter().find(|it| it.is_error()) {
+                let is_served = |contract: &Contract| {
+                    let schema = contract.schema_on(&server).unwrap_or(&schema);
+                    contract.is_served()
+                        && contract
+                            .dataset_names()
+                            .any(|name| !withheld.contains_key(&format!("{schema}.{name}")))
+                };
+                match found
+                    .iter()
+                    .find(|it| it.is_error())
+                    .filter(|_| contract.as_ref().is_none_or(is_served))
+                {
                     Some(mistake) => Err(mistake.to_string()),
                     None => contract.map(Arc::new).ok_or_else(unreadable),
                 }
             };
             let contracts = contracts.iter().map(read).collect::<Result<_, _>>()?;
-            standing.databases.insert(name, Contracts { schema, server, contracts });
+            standing
+                .databases
+                .insert(name, Contracts { schema, server, contracts, links, withheld });
         }
         Ok(standing)
     }

@@ -47,8 +47,12 @@ async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static s
 }
 
 async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
-    let text =
-        METRICS.render(&shared.generation.load().database_states(), shared.audit.is_healthy());
+    let generation = shared.generation.load();
+    let text = METRICS.render(
+        &generation.database_states(),
+        generation.config.withheld.users.len(),
+        shared.audit.is_healthy(),
+    );
     Ok((
         [(header::CONTENT_TYPE, OPEN_METRICS)],
         text.map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?,

@@ -4,6 +4,7 @@ mod drift;
 mod http;
 mod private;
 mod sessions;
+mod tokens;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -16,11 +17,11 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use crate::audit::Audit;
-use crate::auth::Authenticator;
+use crate::auth::{Authenticator, Proof};
 use crate::metrics::METRICS;
 use crate::policy::{self, Generation, Loader};
 use crate::session;
-use crate::wire::tls::ServerTls;
+use crate::wire::tls::{ClientAuthorities, ServerTls};
 pub(crate) use private::Private;
 pub(crate) use sessions::Registration;
 use sessions::Sessions;
@@ -50,6 +51,8 @@ pub struct Server {
 pub(crate) struct Shared {
     pub generation: ArcSwap<Generation>,
     pub tls: ArcSwapOption<ServerTls>,
+    /// Apart from `tls`, so that withdrawing one does not wait for a broken server certificate.
+    pub client_authorities: ArcSwap<ClientAuthorities>,
     pub audit: Arc<Audit>,
     pub authenticator: Authenticator,
     pub sessions: Sessions,
@@ -68,13 +71,17 @@ impl Drop for Seat {
 }
 
 impl Shared {
-    fn open(mut generation: Generation) -> Result<Arc<Self>, String> {
+    /// Without an `audit`, it opens the configuration's.
+    fn open(mut generation: Generation, audit: Option<Arc<Audit>>) -> Result<Arc<Self>, String> {
         let tls = generation.config.tls.as_ref().map(ServerTls::load).transpose()?;
-        let audit = Audit::open(&generation.config)?;
+        let audit = audit.map_or_else(|| Audit::open(&generation.config), Ok)?;
         if let Some(kept) = generation.kept.take() {
             audit.policy(kept);
         }
         Ok(Arc::new(Self {
+            client_authorities: ArcSwap::from_pointee(ClientAuthorities::of(
+                generation.config.tls.as_ref(),
+            )),
             generation: ArcSwap::from_pointee(generation),
             tls: ArcSwapOption::from_pointee(tls),
             audit,
@@ -102,13 +109,27 @@ impl Shared {
             self.audit.policy(kept);
         }
         let generation = Arc::new(generation);
+        self.client_authorities
+            .store(Arc::new(ClientAuthorities::of(generation.config.tls.as_ref())));
         self.generation.store(Arc::clone(&generation));
-        for session in self.sessions.all() {
-            let is_known = session.identity.is_known(&generation.config, session.role().as_deref());
-            if !is_known || !generation.databases.contains_key(&session.database) {
-                session.interrupt.end(session::REMOVED);
-            }
+        for session in
+            self.sessions.all().iter().filter(|session| !self.admits(session, &generation))
+        {
+            session.interrupt.end(session::REMOVED);
         }
+    }
+
+    /// Whether a session could still log in, to its database and under its role.
+    pub fn admits(&self, session: &Registration, generation: &Generation) -> bool {
+        let is_vouched_for = match &session.identity.proof {
+            Proof::Certificate(certificate) => {
+                self.client_authorities.load().vouch_for(certificate)
+            }
+            Proof::Password(_) | Proof::Token(_) => true,
+        };
+        is_vouched_for
+            && session.identity.principal(generation, session.role().as_deref()).is_some()
+            && generation.databases.contains_key(&session.database)
     }
 
     /// Also gives how many others are taken.
@@ -172,7 +193,7 @@ impl Server {
     pub async fn bind(loader: Loader, generation: Generation) -> Result<Self, String> {
         let config = generation.config();
         let (listener, http) = (listen(config.listen)?, config.http.map(listen).transpose()?);
-        let shared = Shared::open(generation)?;
+        let shared = Shared::open(generation, None)?;
         if let Some(address) = http.as_ref().and_then(|http| http.local_addr().ok()) {
             tracing::info!("serving HTTP on {address}");
         }
@@ -194,6 +215,7 @@ impl Server {
             policy::watch(loader, &hang_up, publish).await;
         });
         services.spawn(drift::watch(Arc::clone(&shared)));
+        services.spawn(tokens::watch(Arc::clone(&shared)));
         if let Some(http) = http {
             services.spawn(http::serve(http, Arc::clone(&shared)));
         }

@@ -1,4 +1,4 @@
-//! A proxy on loopback for one command's own use. It never reloads, and its audit log is thrown away.
+//! A proxy on loopback for one command's own use. It never reloads.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use tempfile::TempDir;
 use tokio::task::JoinSet;
 
 use super::{Shared, accept, listen};
+use crate::audit::Audit;
 use crate::config::{Secret, User};
 use crate::policy::Generation;
 
@@ -19,13 +20,19 @@ pub(crate) struct Private {
 }
 
 impl Private {
-    pub fn start(generation: &Generation, more_users: Vec<(String, User)>) -> Result<Self, String> {
+    /// Without an `audit`, its records are thrown away.
+    pub fn start(
+        generation: &Generation,
+        more_users: Vec<(String, User)>,
+        audit: Option<Arc<Audit>>,
+    ) -> Result<Self, String> {
         let folder = tempfile::tempdir()
             .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let [login, password] = [(); 2].map(|()| format!("v{:032x}", rand::random::<u128>()));
         let mut config = generation.config().clone();
         (config.tls, config.oidc, config.audit.key) = (None, None, None);
         (config.state, config.limits.statement_timeout) = (folder.path().to_owned(), None);
+        config.limits.transaction_timeout = None;
         let own = User {
             password: Some(Secret::new(&password)),
             may_act_as: vec!["*".to_owned()],
@@ -34,7 +41,7 @@ impl Private {
         config.users.extend(more_users.into_iter().chain([(login.clone(), own)]));
 
         let (listener, shared) =
-            (listen(([127, 0, 0, 1], 0).into())?, Shared::open(generation.with(config))?);
+            (listen(([127, 0, 0, 1], 0).into())?, Shared::open(generation.with(config), audit)?);
         let address = listener.local_addr().map_err(|error| error.to_string())?;
         let (mut task, serving) = (JoinSet::new(), Arc::clone(&shared));
         task.spawn(async move {

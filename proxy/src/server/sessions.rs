@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use subtle::ConstantTimeEq;
 
+use crate::auth::Identity;
 use crate::engine::Interrupt;
-use crate::session::Identity;
 
 /// By the process id that each client was given.
 #[derive(Default)]

@@ -39,8 +39,10 @@ impl Session {
         match command {
             Command::Utility(utility) => {
                 // Its rows may leave before it ends. Any other that sends rows records its query.
-                if matches!(**utility, Utility::Fetch { .. }) {
-                    self.trail.fetch = Some(sql.to_owned());
+                match **utility {
+                    Utility::Fetch { .. } => self.trail.fetch = Some(sql.to_owned()),
+                    Utility::Copy(..) => self.trail.copy = Some(sql.to_owned()),
+                    _ => {}
                 }
                 self.utility(utility, binding).await?;
             }

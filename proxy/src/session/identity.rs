@@ -2,19 +2,10 @@
 
 use std::sync::Arc;
 
-use policy_compiler::{Context, Governed, Principal, SqlError, SqlState, Statement};
+use policy_compiler::{Context, Governed, SqlError, SqlState, Statement};
 
 use super::{REMOVED, Session};
-use crate::config::{Config, Oidc};
 use crate::engine::Failure;
-use crate::policy::Generation;
-
-#[derive(Clone)]
-pub(crate) struct Identity {
-    pub login: String,
-    /// What a token said, and the provider whose word that is.
-    pub token: Option<(Principal, Oidc)>,
-}
 
 /// A BI tool sets the role, then sends what its user typed. Were a change of role and a read allowed
 /// in one batch, that user could read as somebody else.
@@ -39,40 +30,12 @@ fn ended(reason: &str) -> Failure {
     ))
 }
 
-impl Identity {
-    /// A token that bears a configured user's name is not that user.
-    pub fn is_same(&self, other: &Self) -> bool {
-        self.login == other.login && self.token.is_some() == other.token.is_some()
-    }
-
-    /// Whether the configuration has this login, and lets it act as `role`.
-    pub fn is_known(&self, config: &Config, role: Option<&str>) -> bool {
-        match (&self.token, config.users.get(&self.login), role) {
-            (Some((_, provider)), _, None) => config.oidc.as_ref() == Some(provider),
-            (None, Some(_), None) => true,
-            (None, Some(user), Some(role)) => {
-                config.users.contains_key(role)
-                    && user.may_act_as.iter().any(|it| it == role || it == "*")
-            }
-            _ => false,
-        }
-    }
-
-    pub fn principal(&self, generation: &Generation, role: Option<&str>) -> Option<Principal> {
-        match &self.token {
-            _ if !self.is_known(&generation.config, role) => None,
-            Some((principal, _)) => Some(principal.clone()),
-            None => generation.principal(role.unwrap_or(&self.login)),
-        }
-    }
-}
-
 impl Session {
     /// `None` returns to the login.
     pub(super) fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
         let identity = &self.registration.identity;
         let role = role.filter(|role| *role != "none" && *role != identity.login);
-        if let Some(role) = role.filter(|_| !identity.is_known(&self.config, role)) {
+        if let Some(role) = role.filter(|role| !identity.may_act_as(role, &self.config)) {
             let message = format!("permission denied to set role \"{role}\"");
             return Err(SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message));
         }

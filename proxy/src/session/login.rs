@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
 use policy_compiler::{Principal, SqlError, SqlState};
@@ -14,8 +13,8 @@ use tokio::net::TcpStream;
 use super::settings::Settings;
 use super::startup::{self, Greeting, Parameters};
 use super::trail::{Trail, members, unwritable};
-use super::{Batch, Identity, REMOVED, Session};
-use crate::auth::{Attempt, Proof};
+use super::{Batch, REMOVED, Session};
+use crate::auth::{Attempt, Identity};
 use crate::engine::Router;
 use crate::metrics::METRICS;
 use crate::policy::{Gate, Generation, attributes_as_json};
@@ -28,7 +27,6 @@ struct Admitted {
     generation: Arc<Generation>,
     gate: Gate,
     settings: Settings,
-    expires: Option<SystemTime>,
 }
 
 /// What is known of a login so far.
@@ -39,13 +37,12 @@ struct Login<'a> {
     method: Option<&'static str>,
 }
 
-/// Gives the session, and when it must end.
 pub(super) async fn start(
     shared: Arc<Shared>,
     socket: TcpStream,
     peer: SocketAddr,
     seat: bool,
-) -> Option<(Session, Option<SystemTime>)> {
+) -> Option<Session> {
     let deadline =
         tokio::time::Instant::now() + shared.generation.load().config.limits.login_timeout;
     socket.set_nodelay(true).ok()?;
@@ -71,16 +68,16 @@ pub(super) async fn start_proved(
     peer: SocketAddr,
     (user, database): (&str, &str),
     identity: Option<Identity>,
-) -> Option<(Session, Option<SystemTime>)> {
+) -> Option<Session> {
     let generation = shared.generation.load_full();
     let deadline = tokio::time::Instant::now() + generation.config.limits.login_timeout;
     let parameters = [("user", user), ("database", database), ("application_name", "mcp")];
     let parameters = parameters.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
-    let method = identity.as_ref().map(|it| if it.token.is_some() { "token" } else { "password" });
+    let method = identity.as_ref().map(Identity::method);
     let login = Login { shared: &shared, peer, parameters, method };
     let identity =
         identity.ok_or_else(|| SqlError::new(SqlState::INVALID_PASSWORD, "authentication failed"));
-    let outcome = login.recorded(identity.and_then(|it| login.seat(it, generation, None)));
+    let outcome = login.recorded(identity.and_then(|it| login.seat(it, generation)));
     begin(shared, wire, (peer, database.to_owned()), outcome, deadline).await
 }
 
@@ -90,8 +87,8 @@ async fn begin(
     (peer, database): (SocketAddr, String),
     outcome: Result<Admitted, SqlError>,
     deadline: tokio::time::Instant,
-) -> Option<(Session, Option<SystemTime>)> {
-    let Admitted { identity, principal, generation, gate, settings, expires } = match outcome {
+) -> Option<Session> {
+    let Admitted { identity, principal, generation, gate, settings } = match outcome {
         Ok(admitted) => admitted,
         Err(error) => {
             tracing::info!(%peer, sqlstate = error.state.as_str(), "login refused");
@@ -106,7 +103,7 @@ async fn begin(
     if shared.is_draining() {
         registration.interrupt.drain();
     }
-    if !registration.identity.is_known(&shared.generation.load().config, None) {
+    if !shared.admits(&registration, &shared.generation.load()) {
         registration.interrupt.end(REMOVED);
     }
     wire.send(&BackendKeyData::new(registration.process, SecretKey::I32(registration.secret)));
@@ -133,7 +130,7 @@ async fn begin(
         portals_made: 0,
         skipping: false,
     };
-    session.sync().await.ok().map(|()| (session, expires))
+    session.sync().await.ok().map(|()| session)
 }
 
 impl Login<'_> {
@@ -167,10 +164,10 @@ impl Login<'_> {
         if !seat {
             return refused(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already");
         }
-        let config = Arc::clone(&self.shared.generation.load().config);
+        let before = self.shared.generation.load_full();
         if greeting.tls.is_none()
             && !self.peer.ip().to_canonical().is_loopback()
-            && !config.allow_plaintext
+            && !before.config.allow_plaintext
         {
             return refused(
                 SqlState::INVALID_AUTHORIZATION,
@@ -181,45 +178,29 @@ impl Login<'_> {
             user: &user,
             peer: self.peer.ip(),
             tls: greeting.tls.as_deref(),
-            certificate_name: greeting.certificate_name.as_deref(),
+            certificate: greeting
+                .certificate
+                .take()
+                .filter(|shown| self.shared.client_authorities.load().vouch_for(shown))
+                .map(Arc::new),
         };
-        let proof = self.shared.authenticator.log_in(&mut greeting.wire, attempt, &config).await?;
+        let identity =
+            self.shared.authenticator.log_in(&mut greeting.wire, attempt, &before).await?;
         // The password may have been changed while the client took its time.
         let generation = self.shared.generation.load_full();
-        let [then, now] =
-            [&config, &generation.config].map(|it| it.users.get(&user).map(|user| &user.password));
-        let (method, identity, expires) = match (proof, &config.oidc) {
-            (Some(Proof::Password), _) if then == now => {
-                ("password", Identity { login: user, token: None }, None)
-            }
-            (Some(Proof::Certificate), _) => {
-                ("certificate", Identity { login: user, token: None }, None)
-            }
-            (Some(Proof::Token { principal, expires }), Some(provider)) => (
-                "token",
-                Identity {
-                    login: principal.name.clone(),
-                    token: Some((principal, provider.clone())),
-                },
-                Some(expires),
-            ),
-            _ => {
-                return refused(
-                    SqlState::INVALID_PASSWORD,
-                    &format!("password authentication failed for user \"{user}\""),
-                );
-            }
+        let Some(identity) =
+            identity.filter(|identity| identity.principal(&generation, None).is_some())
+        else {
+            return refused(
+                SqlState::INVALID_PASSWORD,
+                &format!("password authentication failed for user \"{user}\""),
+            );
         };
-        self.method = Some(method);
-        Ok(self.seat(identity, generation, expires))
+        self.method = Some(identity.method());
+        Ok(self.seat(identity, generation))
     }
 
-    fn seat(
-        &self,
-        identity: Identity,
-        generation: Arc<Generation>,
-        expires: Option<SystemTime>,
-    ) -> Result<Admitted, SqlError> {
+    fn seat(&self, identity: Identity, generation: Arc<Generation>) -> Result<Admitted, SqlError> {
         let database = self.database();
         let principal = identity
             .principal(&generation, None)
@@ -227,6 +208,12 @@ impl Login<'_> {
         let gate =
             generation.gate_for(principal.clone(), &database).ok_or_else(|| {
                 match generation.config.databases.contains_key(&database) {
+                    _ if generation.config.withheld.databases.contains(&database) => SqlError::new(
+                        SqlState::CANNOT_CONNECT_NOW,
+                        format!(
+                            "database \"{database}\" is withheld: its configuration has an error"
+                        ),
+                    ),
                     true => SqlError::new(
                         SqlState::CANNOT_CONNECT_NOW,
                         format!("the engine of database \"{database}\" cannot be reached"),
@@ -242,7 +229,7 @@ impl Login<'_> {
             &identity.login,
             &startup::requested_settings(self.parameters.clone())?,
         )?;
-        Ok(Admitted { identity, principal, generation, gate, settings, expires })
+        Ok(Admitted { identity, principal, generation, gate, settings })
     }
 
     fn recorded(&self, outcome: Result<Admitted, SqlError>) -> Result<Admitted, SqlError> {
@@ -257,15 +244,22 @@ impl Login<'_> {
             policy_compiler::sql::truncate_name(text)
         }
         let (latest, admitted) = (self.shared.generation.load(), outcome.as_ref().ok());
-        let of_token = admitted.filter(|it| it.identity.token.is_some());
+        let of_token = admitted.filter(|it| it.identity.token().is_some());
+        // Any other name may be a password typed in the wrong box, and the database defaults to it.
+        let (config, database) = (&latest.config, self.database());
+        let login = admitted
+            .map(|it| it.identity.login.as_str())
+            .or(self.given("user").filter(|name| config.names_user(name)));
+        let is_database = config.databases.contains_key(&database)
+            || config.withheld.databases.contains(&database);
         let record = json!({
-            "login": admitted.map_or(short(self.given("user").unwrap_or_default()), |it| &it.identity.login),
+            "login": login,
             "method": self.method,
-            "roles": admitted.map_or(&[][..], |it| &it.principal.roles),
+            "roles": admitted.map(|it| it.principal.held_roles()).unwrap_or_default(),
             "attributes": of_token.map(|it| attributes_as_json(&it.principal.attributes, &it.generation.config)),
             "client": self.peer.to_string(),
             "application": short(self.given("application_name").unwrap_or_default()),
-            "database": short(&self.database()),
+            "database": is_database.then_some(&database),
             "decision": if outcome.is_ok() { "allowed" } else { "refused" },
             "sqlstate": outcome.as_ref().err().map(|error| error.state.as_str()),
             "generation": &*admitted.map_or(&latest.digest, |it| &it.generation.digest).clone(),

@@ -27,22 +27,23 @@ use policy_compiler::{Host, Principal, SqlError, SqlState};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 
+use crate::auth::Identity;
 use crate::config::Config;
 use crate::engine::{Failure, Link, Router};
 use crate::policy::Gate;
 use crate::server::{Registration, Shared};
 use crate::wire::{Frame, Severity, Wire, violation};
 use identity::Batch;
-pub(crate) use identity::Identity;
 use portal::{Portal, Prepared};
 use settings::{Settings, Values};
 use trail::Trail;
+pub(crate) use trail::members;
 use transaction::Transaction;
 
 /// Replies to a pipeline are sent once this many bytes have gathered, even before its `Sync`.
 const MAX_HELD_OUTPUT: usize = 64 << 10;
 
-pub(crate) const REMOVED: &str = "its user, role or database was removed from the configuration";
+pub(crate) const REMOVED: &str = "its login, role or database is no longer in force";
 
 struct Session {
     shared: Arc<Shared>,
@@ -91,11 +92,11 @@ pub(crate) async fn serve_proved(
     run(Box::pin(login::start_proved(shared, wire, peer, names, identity)).await).await
 }
 
-async fn run(started: Option<(Session, Option<std::time::SystemTime>)>) {
-    let Some((mut session, expires)) = started else { return };
+async fn run(started: Option<Session>) {
+    let Some(mut session) = started else { return };
     let registration = Arc::clone(&session.registration);
     let expiry = async {
-        if let Some(expires) = expires {
+        if let Some(expires) = registration.identity.token().map(|token| token.expires) {
             tokio::time::sleep(
                 expires.duration_since(std::time::SystemTime::now()).unwrap_or_default(),
             )
@@ -130,7 +131,11 @@ impl Session {
     }
 
     async fn next_message(&mut self) -> Result<(), Failure> {
-        let deadline = self.idle_deadline();
+        let timeout = self.transaction_deadline();
+        if timeout.is_some_and(|timeout| timeout <= Instant::now()) {
+            return Err(transaction::timed_out());
+        }
+        let deadline = self.idle_deadline().into_iter().chain(timeout).min();
         let frame = loop {
             let invalid = |_| Failure::Session(violation("invalid message length"));
             if let Some((tag, length)) = self
@@ -152,6 +157,9 @@ impl Session {
                 reason = interrupt.ended(at_rest) => return Err(Failure::Session(reason)),
                 filled = self.wire.fill() => filled.map_err(|_| Failure::Client)?,
                 () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => {
+                    if deadline == timeout {
+                        return Err(transaction::timed_out());
+                    }
                     let message = "terminating connection due to idle-in-transaction timeout";
                     return Err(Failure::Session(SqlError::new(SqlState::IDLE_IN_TRANSACTION_TIMEOUT, message)));
                 }

@@ -10,7 +10,7 @@ use super::Session;
 use super::settings::Values;
 use crate::config::Limits;
 use crate::engine::{
-    Arguments, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query,
+    Arguments, Current, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query,
 };
 use crate::wire::Severity;
 
@@ -232,10 +232,14 @@ impl Session {
         if let Some(sql) = self.trail.fetch.take() {
             self.record_text(&sql, None)?;
         }
+        let mut current = None;
         match step {
             Step::Resume => self.check_audit()?,
             Step::Open(_) => {
-                self.record_query(job.governed, cursor.id)?;
+                if job.governed.planned().is_some() {
+                    current = Some(Box::pin(self.current_snapshots(job)).await?);
+                }
+                self.record_query(job.governed, cursor.id, current.as_ref())?;
                 job.governed.notices().iter().for_each(|notice| {
                     self.notify(Severity::Notice, SqlState::DEPRECATED_FEATURE, notice)
                 });
@@ -244,6 +248,7 @@ impl Session {
         self.current_transaction().engine.lasting |= cursor.id != 0;
         let (link, query, mut out) = self.engine(job, matches!(delivery, Delivery::Described));
         out.delivery = delivery;
+        let query = Query { current: current.as_ref(), ..query };
         let progress = match step {
             Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await,
             Step::Resume => link.resume(query, cursor, &mut out).await,
@@ -260,6 +265,18 @@ impl Session {
         let progress = progress?;
         self.adopt_settings()?;
         Ok((progress, rows))
+    }
+
+    /// Where the query's tables that are not pinned stand, for its record.
+    async fn current_snapshots(&mut self, job: Job<'_>) -> Result<Current, Failure> {
+        let tables: Vec<_> = job.governed.unpinned_tables().cloned().collect();
+        if tables.is_empty() {
+            return Ok(Current::default());
+        }
+        self.check_audit()?;
+        let engine = Arc::clone(&self.gate.database.engine);
+        let (_, query, mut out) = self.engine(job, false);
+        Ok(out.wait(engine.current(tables, query.patience)).await??)
     }
 
     fn engine<'a>(
@@ -283,6 +300,7 @@ impl Session {
             .chain(limits.statement_timeout)
             .min()
             .map(|timeout| Instant::now() + timeout);
+        let deadline = deadline.into_iter().chain(self.transaction_deadline()).min();
         let (user, time_zone) =
             (self.principal.name.as_str(), time_zone.unwrap_or(&settings.time_zone));
         let query = Query {
@@ -294,6 +312,7 @@ impl Session {
             time_zone,
             host: self.host.as_ref().map(|(_, host)| host),
             transaction,
+            current: None,
             patience: limits.pool_timeout,
         };
         let mut out =

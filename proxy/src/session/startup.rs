@@ -8,7 +8,7 @@ use pgwire::messages::startup::NegotiateProtocolVersion;
 use policy_compiler::{SqlError, SqlState};
 
 use crate::server::Shared;
-use crate::wire::tls::{ServerTls, certificate_name};
+use crate::wire::tls::{ClientCertificate, ServerTls};
 use crate::wire::{Wire, violation};
 
 const MAX_STARTUP_MESSAGE: usize = 10_000;
@@ -24,14 +24,14 @@ pub(super) struct Greeting {
     pub wire: Wire,
     /// Set if the connection is encrypted.
     pub tls: Option<Arc<ServerTls>>,
-    pub certificate_name: Option<String>,
+    pub certificate: Option<ClientCertificate>,
     version: u32,
     body: bytes::BytesMut,
 }
 
 /// Reads up to the startup message. Gives `None` after a request to cancel.
 pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<Greeting>> {
-    let (mut tls, mut name) = (None, None);
+    let (mut tls, mut certificate) = (None, None);
     // A client may ask for GSS, then for TLS, and then must start.
     for _ in 0..3 {
         let length = usize::try_from(wire.bytes(4).await?.try_get_u32()?).unwrap_or(usize::MAX);
@@ -48,7 +48,7 @@ pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<
                 wire.output.extend_from_slice(b"S");
                 wire.flush().await?;
                 let socket = offered.acceptor.accept(wire.into_socket()?).await?;
-                name = certificate_name(socket.get_ref().1);
+                certificate = ClientCertificate::of(socket.get_ref().1);
                 (wire, tls) = (Wire::new(socket), Some(offered));
             }
             (SSL_REQUEST | GSS_REQUEST, _) => {
@@ -56,7 +56,7 @@ pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<
                 wire.flush().await?;
             }
             (version, _) => {
-                return Ok(Some(Greeting { wire, tls, certificate_name: name, version, body }));
+                return Ok(Some(Greeting { wire, tls, certificate, version, body }));
             }
         }
     }

@@ -10,6 +10,7 @@ use serde_json::json;
 use super::Session;
 use super::settings::Values;
 use crate::audit::Audit;
+use crate::engine::Current;
 use crate::metrics::METRICS;
 
 const ALLOWED: &str = "\"decision\":\"allowed\",\"sqlstate\":null,";
@@ -24,6 +25,8 @@ pub(super) struct Trail {
     recorded: bool,
     /// The record's member for a `FETCH` that has not come to its rows yet.
     pub fetch: Option<String>,
+    /// The same for a `COPY`, which is recorded in the place of its query.
+    pub copy: Option<String>,
     running: Vec<Running>,
     /// Outcomes are recorded once the reply has left, so that the client does not wait for that.
     ended: Vec<(Running, Duration, Option<SqlState>)>,
@@ -42,7 +45,7 @@ pub(super) fn unwritable() -> SqlError {
 }
 
 /// An object's members, without its braces.
-pub(super) fn members(object: &serde_json::Value) -> String {
+pub(crate) fn members(object: &serde_json::Value) -> String {
     let text = object.to_string();
     text.get(1..text.len().saturating_sub(1)).unwrap_or_default().to_owned()
 }
@@ -56,6 +59,7 @@ impl Trail {
             statement: (0, Instant::now()),
             recorded: false,
             fetch: None,
+            copy: None,
             running: Vec::new(),
             ended: Vec::new(),
         }
@@ -64,6 +68,7 @@ impl Trail {
     /// Takes up a message, or the statement with this index in one.
     pub fn take_up(&mut self, index: usize) {
         (self.statement, self.recorded, self.fetch) = ((index, Instant::now()), false, None);
+        self.copy = None;
     }
 
     pub fn sent(&mut self, cursor: u64, rows: u64) {
@@ -101,7 +106,7 @@ impl Drop for Trail {
 }
 
 impl Session {
-    fn record(&mut self, decision: &str, what: &str) -> Result<u64, SqlError> {
+    fn record(&mut self, decision: &str, [sql, datasets]: [&str; 2]) -> Result<u64, SqlError> {
         self.trail.record_outcomes();
         let settings = self.settings.current();
         let current = self
@@ -113,7 +118,8 @@ impl Session {
             let who = json!({
                 "login": self.registration.identity.login,
                 "principal": self.principal.name,
-                "roles": self.principal.roles,
+                "method": self.registration.identity.method(),
+                "roles": self.principal.held_roles(),
                 "client": self.trail.peer.to_string(),
                 "application": settings.get("application_name").map_or("", |(_, name)| name),
                 "database": self.registration.database,
@@ -121,7 +127,7 @@ impl Session {
             });
             (self.epoch, Arc::clone(settings), members(&who) + ",")
         }));
-        let written = self.trail.audit.write("statement", &[who, decision, what]);
+        let written = self.trail.audit.write("statement", &[who, decision, sql, ",", datasets]);
         METRICS.statements.count(decision == ALLOWED && written.is_ok());
         self.trail.recorded = true;
         written.map_err(|_| unwritable())
@@ -137,8 +143,19 @@ impl Session {
         &mut self,
         governed: &Governed,
         cursor: u64,
+        current: Option<&Current>,
     ) -> Result<(), SqlError> {
-        let (record, since) = (self.record(ALLOWED, governed.record())?, self.trail.statement.1);
+        let (sql, datasets) = (
+            governed.recorded_sql(),
+            governed.recorded_datasets(current.map_or(&[], |current| &current.snapshots)),
+        );
+        let copy = self
+            .trail
+            .copy
+            .take()
+            .map(|copy| format!("{copy},{}", sql.replacen("\"sql\"", "\"query\"", 1)));
+        let record = self.record(ALLOWED, [copy.as_deref().unwrap_or(sql), &datasets])?;
+        let since = self.trail.statement.1;
         self.trail.running.push(Running { cursor, record, since, rows: 0 });
         METRICS.added_latency.observe(since.elapsed().as_secs_f64());
         Ok(())
@@ -173,7 +190,6 @@ impl Session {
         let refused = refusal.map(|state| {
             format!("\"decision\":\"refused\",\"sqlstate\":{},", json!(state.as_str()))
         });
-        self.record(refused.as_deref().unwrap_or(ALLOWED), &format!("{sql},\"datasets\":[]"))
-            .map(drop)
+        self.record(refused.as_deref().unwrap_or(ALLOWED), [sql, "\"datasets\":[]"]).map(drop)
     }
 }

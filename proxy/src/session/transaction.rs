@@ -5,11 +5,12 @@ use chrono::Utc;
 use pgwire::messages::response::TransactionStatus;
 use policy_compiler::sql::Isolation;
 use policy_compiler::{SqlError, SqlState};
+use tokio::time::Instant;
 
 use super::Session;
 use super::portal::{Life, State};
 use super::settings::Settings;
-use crate::engine::{self, Link};
+use crate::engine::{self, Failure, Link};
 use crate::wire::Severity;
 
 const MAX_SAVEPOINTS: usize = 10_000;
@@ -21,6 +22,7 @@ pub(super) struct Transaction {
     /// Whether a query has run in it, which settles its isolation level.
     pub used: bool,
     pub engine: engine::Transaction,
+    began: Instant,
     before: Settings,
     savepoints: Vec<Savepoint>,
 }
@@ -36,7 +38,25 @@ pub(super) fn aborted() -> SqlError {
     SqlError::new(SqlState::IN_FAILED_TRANSACTION, message)
 }
 
+pub(super) fn timed_out() -> Failure {
+    Failure::Session(SqlError::new(
+        SqlState::TRANSACTION_TIMEOUT,
+        "terminating connection due to transaction timeout",
+    ))
+}
+
 impl Session {
+    /// When the transaction, or a cursor that outlives one, must end. An old snapshot also keeps an
+    /// old mapping table.
+    pub(super) fn transaction_deadline(&self) -> Option<Instant> {
+        let open = self.transaction.as_ref().filter(|transaction| transaction.engine.lasting);
+        let oldest = open
+            .map(|transaction| transaction.began)
+            .into_iter()
+            .chain(self.link.held_since())
+            .min()?;
+        Some(oldest + self.config.limits.transaction_timeout?)
+    }
     pub(super) fn current_transaction(&mut self) -> &mut Transaction {
         self.transaction.get_or_insert_with(|| Transaction {
             explicit: false,
@@ -48,6 +68,7 @@ impl Session {
                 savepoints: 0,
                 started: Utc::now(),
             },
+            began: Instant::now(),
             before: self.settings.clone(),
             savepoints: Vec::new(),
         })
@@ -85,7 +106,7 @@ impl Session {
         if transaction.engine.lasting {
             let running =
                 self.portals.values().filter(|it| matches!(it.state, State::Suspended(..)));
-            self.link.hold(running.map(|portal| portal.number));
+            self.link.hold(running.map(|portal| portal.number), transaction.began);
             self.link.end().await;
         }
     }

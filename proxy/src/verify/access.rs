@@ -1,4 +1,6 @@
-//! Who can see a column, and by which rule. It needs no engine.
+//! Who can see a column, and by which rule.  It reads no row.
+
+use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
 use policy_compiler::model::{Property, Selector};
@@ -15,6 +17,10 @@ pub struct ColumnAccess {
     pub column: String,
     pub classifications: Vec<String>,
     pub tags: Vec<String>,
+    /// The columns that the engine derives it from, as `schema.dataset.column`.
+    pub derived_from: Vec<String>,
+    /// Why nobody gets its dataset now, whatever the rules say.
+    pub withheld: Option<String>,
     /// Every grant that shows it. Whoever holds one of its roles, by a token too, may get it.
     pub grants: Vec<Grant>,
     pub users: Vec<UserAccess>,
@@ -55,6 +61,29 @@ fn matches(selector: &str, (schema, dataset): (&str, &str), property: &Property)
     }
 }
 
+/// By database, schema, dataset and column, those that match and those that the engine derives from
+/// them.
+fn selected<'a>(standing: &'a Standing, selector: Option<&str>) -> HashSet<[&'a str; 4]> {
+    let mut found = HashSet::new();
+    for (database, schema, _, object) in standing.datasets() {
+        let dataset = object.name.value.as_str();
+        let wanted = object.all().filter(|property| {
+            selector.is_none_or(|selector| matches(selector, (schema, dataset), property))
+        });
+        found.extend(wanted.map(|property| [database, schema, dataset, &property.name.value]));
+    }
+    let mut derived = Vec::new();
+    for (database, contracts) in &standing.databases {
+        let placed = |[schema, dataset, column]: &'a [String; 3]| {
+            [database, schema, dataset, column].map(String::as_str)
+        };
+        let links = contracts.links.iter().filter(|link| found.contains(&placed(&link.from)));
+        derived.extend(links.map(|link| placed(&link.to)));
+    }
+    found.extend(derived);
+    found
+}
+
 /// `selector` is a column's name, qualified or not, `dataset.*`, `classification:X` or `tag:X`.
 pub fn columns(
     standing: &Standing,
@@ -63,19 +92,25 @@ pub fn columns(
 ) -> Vec<ColumnAccess> {
     let actors: Vec<_> =
         standing.users.iter().filter(|(_, user)| !user.may_act_as.is_empty()).collect();
-    let mut found = Vec::new();
+    let (selected, mut found) = (selected(standing, selector), Vec::new());
     for (database, schema, contract, object) in standing.datasets() {
         let (rules, dataset) = (Rules::of(contract, object), &object.name.value);
         let wanted = |(_, it): &(usize, &Property)| {
-            selector.is_none_or(|selector| matches(selector, (schema, dataset), it))
+            selected.contains(&[database, schema, dataset, &it.name.value])
         };
+        let engine = standing.databases.get(database);
+        let links: Vec<_> = engine
+            .iter()
+            .flat_map(|it| &it.links)
+            .filter(|link| link.to[0] == schema && link.to[1] == *dataset)
+            .collect();
         for (index, property) in object.all().enumerate().filter(wanted) {
             let mut users = Vec::new();
             for principal in standing.principals() {
-                let mut evaluator =
-                    Evaluator::new(&principal, &standing.attributes, now.naive_utc());
+                let evaluator =
+                    |version: &_| Evaluator::new(version, &standing.attributes, now.naive_utc());
                 let (access, all_rows, [grants, restrictions]) = match rules
-                    .entitlement(&principal.roles, &mut evaluator)
+                    .entitlement(&principal, evaluator)
                 {
                     Ok(it) if it.seen(index) == Seen::Absent => continue,
                     Ok(it) => (it.seen(index).to_string(), !it.filters(index), it.rules_of(index)),
@@ -107,6 +142,13 @@ pub fn columns(
                 column: property.name.value.clone(),
                 classifications: property.classifications.clone(),
                 tags: property.tags.clone(),
+                derived_from: links
+                    .iter()
+                    .filter(|link| link.to[2] == property.name.value)
+                    .map(|link| link.from.join("."))
+                    .collect(),
+                withheld: engine
+                    .and_then(|it| it.withheld.get(&format!("{schema}.{dataset}")).cloned()),
                 grants: rules.grants_of(index).map(grant).collect(),
                 users,
             });

@@ -1,7 +1,8 @@
 //! Evidence that each user sees what the contracts say.
 //!
 //! `model` works out what a user should see from a table's stored rows. `rows` reads the table raw
-//! and as that user, and compares the two as `tally`s. `probes` asks for what must be refused.
+//! and as that user, and compares the two as `tally`s. Each `raw`
+//! read is in the audit log. `probes` asks for what must be refused.
 //! `subjects` decides whom to check, `engines` compares databases, and `expectations` runs a team's
 //! own. All of it ends in a `report`. `access` asks the model alone who can see what.
 
@@ -10,26 +11,26 @@ mod engines;
 mod expectations;
 pub(crate) mod model;
 mod probes;
+mod raw;
 mod report;
 mod rows;
 mod subjects;
 mod tally;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use chrono::{SecondsFormat, Utc};
 use policy_compiler::sql::quote_identifier;
 use policy_compiler::{Binding, Principal, TableColumn, Type};
 
+use crate::audit::Audit;
 use crate::config::Config;
 use crate::engine::Reader;
 use crate::policy::{Database, Generation, digest};
 use crate::server::Private;
 use model::{Entitlement, Evaluator, Rules, Seen, Unknown};
 pub use report::{Check, Comparison, DatasetReport, Expected, Finding, Report, Status};
-
-/// Lets its holder read tables around their contracts.
-pub(crate) struct Permit(());
 
 pub struct Options {
     /// A running proxy, by a login that may act as the users.
@@ -48,6 +49,8 @@ pub type Progress<'a> = &'a (dyn Fn(usize, usize, &str) + Sync);
 /// One dataset of one database.
 struct Target<'a> {
     config: &'a Config,
+    /// Where its raw reads are recorded, and the digest of the generation that they are under.
+    audit: (&'a Audit, &'a str),
     database: (&'a str, &'a Database),
     binding: Binding<'a>,
     rules: Rules<'a>,
@@ -92,10 +95,11 @@ impl Subject<'_> {
 
 /// The error says why nothing could be verified.
 pub async fn verify(
-    generation: Generation,
+    mut generation: Generation,
     options: &Options,
     progress: Progress<'_>,
 ) -> Result<Report, String> {
+    let kept = generation.kept.take();
     let config = generation.config();
     if let Some(name) = options.databases.iter().find(|it| !config.databases.contains_key(*it)) {
         return Err(format!("there is no database `{name}`"));
@@ -106,12 +110,15 @@ pub async fn verify(
     let databases: Vec<_> = databases
         .filter_map(|name| Some((name.as_str(), &**generation.databases.get(name)?)))
         .collect();
+    let audit = Audit::open_for_verify(config)?;
+    kept.into_iter().for_each(|kept| audit.policy(kept));
     let mut targets = Vec::new();
     for &database in &databases {
         for binding in database.1.policy.bindings().filter(|it| wanted(&options.datasets, it.name))
         {
             targets.push(Target {
                 config,
+                audit: (&audit, &generation.digest),
                 database,
                 rules: Rules::of(binding.contract, binding.object),
                 binding,
@@ -125,8 +132,11 @@ pub async fn verify(
     }
     let expected = expectations::read(config, databases.iter().map(|(name, _)| *name))?;
     let users = expectations::users(&expected);
-    let private =
-        options.through.is_none().then(|| Private::start(&generation, users)).transpose()?;
+    let private = options
+        .through
+        .is_none()
+        .then(|| Private::start(&generation, users, Some(Arc::clone(&audit))))
+        .transpose()?;
     let url = private
         .as_ref()
         .map(|it| &it.url)
@@ -197,7 +207,7 @@ async fn described(target: &Target<'_>) -> DatasetReport {
         version: contract.version().map(str::to_owned),
         sha256: digest(contract.text()),
         snapshot: table.snapshot.map(|id| id.to_string()),
-        stored_rows: rows::count(target, table).await.ok(),
+        stored_rows: raw::count(target, &target.binding, table).await.ok(),
         columns: target.rules.columns.clone(),
         checks: Vec::new(),
     }
@@ -216,7 +226,7 @@ async fn check_one(
     reader: &mut Reader,
     check: &mut Check,
 ) -> Option<engines::Reading> {
-    let entitlement = target.rules.entitlement(&principal.roles, &mut target.evaluator(principal));
+    let entitlement = target.rules.entitlement(principal, |version| target.evaluator(version));
     let entitlement = entitlement.inspect_err(|Unknown(reason)| check.doubt(None, reason)).ok()?;
     let seen: Vec<Seen> =
         (0..target.rules.columns.len()).map(|column| entitlement.seen(column)).collect();
@@ -233,6 +243,10 @@ async fn check_one(
     }
     if !target.binding.is_available {
         check.doubt(None, "the dataset is unavailable; see `pactgate check`");
+        return None;
+    }
+    if subject.entitlement.reads_pending(principal) {
+        check.doubt(None, "a rule reads a value of this user that waits for a release");
         return None;
     }
     let missing: BTreeSet<usize> = probes::columns(&subject, reader, check).await?;

@@ -7,10 +7,11 @@ use policy_compiler::{Table, TableColumn, Type};
 
 use super::engines::Reading;
 use super::model::{Cell, Datum, Lookup, Lookups, Seen, Unknown};
+use super::raw::{self, Wanted};
 use super::subjects::Picked;
 use super::tally::Tally;
-use super::{Check, Permit, Subject, Target};
-use crate::engine::{RawRead, Reader};
+use super::{Check, Subject};
+use crate::engine::Reader;
 
 /// A difference counts only if it is there this often, while the stored rows behind it stay the same.
 const ATTEMPTS: usize = 6;
@@ -56,15 +57,6 @@ impl Tallies {
     }
 }
 
-pub(super) async fn count(target: &Target<'_>, table: &Table) -> Result<u64, String> {
-    let (read, mut count) =
-        (RawRead { _permit: &Permit(()), table, columns: None, sample: None }, None);
-    let mut take =
-        |row: &[Option<String>]| count = row.iter().flatten().find_map(|it| it.parse().ok());
-    target.database.1.engine.read_raw(read, &mut take).await?;
-    count.ok_or_else(|| "the engine gave no count".to_owned())
-}
-
 fn data(row: &[Option<String>], columns: &[TableColumn]) -> Vec<Datum> {
     row.iter().zip(columns).map(|(cell, column)| Datum::read(cell.as_deref(), column)).collect()
 }
@@ -83,14 +75,14 @@ async fn lookups(subject: &Subject<'_>) -> Result<Lookups, String> {
         else {
             return Err("a rule reads a dataset that is unavailable".to_owned());
         };
-        if count(target, table).await?.saturating_mul(columns.len() as u64) > MAX_LOOKUP_CELLS {
+        if raw::count(target, binding, table).await?.saturating_mul(columns.len() as u64)
+            > MAX_LOOKUP_CELLS
+        {
             return Err(format!("a rule reads a dataset of over {MAX_LOOKUP_CELLS} cells"));
         }
-        let (read, mut rows) = (
-            RawRead { _permit: &Permit(()), table, columns: Some(columns), sample: None },
-            Vec::new(),
-        );
-        target.database.1.engine.read_raw(read, &mut |row| rows.push(data(row, columns))).await?;
+        let (read, mut rows) =
+            (Wanted { dataset: binding, table, columns: Some(columns), sample: None }, Vec::new());
+        raw::read(target, read, &mut |row| rows.push(data(row, columns))).await?;
         let columns = super::model::Rules::of(binding.contract, binding.object).columns;
         lookups.insert(name.to_vec(), Lookup { columns, rows });
     }
@@ -108,7 +100,7 @@ impl Comparison<'_> {
         let typed = target.with_computed(stored);
         let (picked, lookups) = (self.sample, lookups(self.subject).await?);
         let sample = picked.and_then(|it| Some((stored.get(it.column)?, &it.sample)));
-        let read = RawRead { _permit: &Permit(()), table, columns: Some(stored), sample };
+        let read = Wanted { dataset: &target.binding, table, columns: Some(stored), sample };
         loop {
             let (mut evaluator, mut modelled, mut failure) =
                 (target.evaluator(principal), Modelled::default(), None);
@@ -122,7 +114,7 @@ impl Comparison<'_> {
                     }
                 }
             };
-            let outcome = target.database.1.engine.read_raw(read, &mut take).await;
+            let outcome = raw::read(target, read, &mut take).await;
             outcome.map_err(|reason| format!("its table cannot be read: {reason}"))?;
             match failure {
                 Some(Unknown(reason)) => return Err(reason.to_owned()),

@@ -23,7 +23,13 @@ pub(super) fn groups(generation: &Generation, by_name: bool) -> Vec<Group> {
     {
         let (name, mut roles) = (principal.name.clone(), principal.roles.clone());
         roles.sort();
-        let key = format!("{:?} {roles:?} {:?}", by_name.then_some(&name), principal.attributes);
+        let pending: Vec<_> =
+            principal.pending.iter().map(|version| (&version.roles, &version.attributes)).collect();
+        let key = format!(
+            "{:?} {roles:?} {:?} {pending:?}",
+            by_name.then_some(&name),
+            principal.attributes
+        );
         let place = *places.entry(key).or_insert(groups.len());
         match groups.get_mut(place) {
             Some(group) => group.users.push(name),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, UnixTime};
 use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use tokio_rustls::TlsAcceptor;
@@ -92,11 +92,38 @@ fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>, Box<dyn s
     Ok(builder.allow_unauthenticated().build()?)
 }
 
-/// The common name of the client's verified certificate, if its subject has exactly one.
-pub(crate) fn certificate_name(connection: &rustls::ServerConnection) -> Option<String> {
-    let leaf = connection.peer_certificates()?.first()?;
-    let (_, certificate) = x509_parser::parse_x509_certificate(leaf).ok()?;
-    let mut names = certificate.subject().iter_common_name();
-    let name = names.next()?.as_str().ok()?.to_owned();
-    names.next().is_none().then_some(name)
+/// The authorities of `client_ca` as they are now. Without any, they vouch for nobody.
+#[derive(Default)]
+pub(crate) struct ClientAuthorities(Option<Arc<dyn ClientCertVerifier>>);
+
+impl ClientAuthorities {
+    /// A file that cannot be used is reported where the server's own certificate is loaded.
+    pub fn of(files: Option<&TlsFiles>) -> Self {
+        Self(files.and_then(|files| client_verifier(files.client_ca.as_ref()?).ok()))
+    }
+
+    pub fn vouch_for(&self, certificate: &ClientCertificate) -> bool {
+        let chain = self.0.as_ref().zip(certificate.chain.split_first());
+        chain.is_some_and(|(verifier, (leaf, rest))| {
+            verifier.verify_client_cert(leaf, rest, UnixTime::now()).is_ok()
+        })
+    }
+}
+
+/// What a client showed in the handshake.
+pub(crate) struct ClientCertificate {
+    /// Its subject's common name.
+    pub name: String,
+    chain: Vec<CertificateDer<'static>>,
+}
+
+impl ClientCertificate {
+    /// `None` unless the subject has exactly one common name.
+    pub fn of(connection: &rustls::ServerConnection) -> Option<Self> {
+        let chain = connection.peer_certificates()?;
+        let (_, certificate) = x509_parser::parse_x509_certificate(chain.first()?).ok()?;
+        let mut names = certificate.subject().iter_common_name();
+        let name = names.next()?.as_str().ok()?.to_owned();
+        names.next().is_none().then(|| Self { name, chain: chain.to_vec() })
+    }
 }

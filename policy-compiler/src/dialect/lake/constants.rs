@@ -13,7 +13,7 @@ use crate::functions::{self, Call, Notation, Step};
 use crate::plan::build;
 use crate::value::{Type, Value, Zone};
 
-pub(super) fn folded(plan: LogicalPlan, late: &LateValues<'_>) -> Result<LogicalPlan> {
+pub(crate) fn folded(plan: LogicalPlan, late: &LateValues<'_>) -> Result<LogicalPlan> {
     let fold = |expr: Expr| {
         let filled = build::replace(expr, |node| Ok(late.value(node)))?;
         fold(filled)?.transform_up(|node| Ok(Transformed::yes(date_left_bare(node))))

@@ -8,6 +8,7 @@ use datafusion_expr::{BinaryExpr, Expr};
 use super::Lake;
 use super::calls::Operand;
 use super::nodes::Printer;
+use crate::contract::Mask;
 use crate::error::Result;
 use crate::functions::{Call, Notation};
 use crate::value::{Type, Value};
@@ -104,6 +105,11 @@ impl Printer<'_> {
     }
 
     fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<String> {
+        // Its second argument is the key itself, which is never printed.
+        if let (Notation::Mask(Mask::HmacSha256), [value, ..]) = (&call.notation, arguments) {
+            let (value, pads) = (self.expr(value)?, self.pads.as_ref().map_err(Clone::clone)?);
+            return self.w.bounded(self.w.keyed_digest(&value, pads));
+        }
         let mut operands = Vec::new();
         for (argument, ty) in arguments.iter().zip(&call.arguments) {
             operands.push(Operand { sql: self.expr(argument)?, ty, value: constant(argument, ty) });

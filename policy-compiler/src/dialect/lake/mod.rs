@@ -20,8 +20,10 @@ mod writer;
 use datafusion_expr::LogicalPlan;
 
 use super::embedded::LateValues;
+use super::key::Pads;
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::Type;
+pub(super) use constants::folded;
 use nodes::Printer;
 
 /// Comes before the SQLSTATE and the words of an error that the translation raises on the engine.
@@ -69,6 +71,11 @@ impl Lake {
         Some(SqlError::new(state, known.1))
     }
 
+    /// The words with which the SQL for the mask key fails.
+    pub(super) fn key_table_changed() -> String {
+        format!("'{RAISED}{}'", SqlState::NOT_IN_PREREQUISITE_STATE.as_str())
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Trino => "Trino",
@@ -82,14 +89,15 @@ impl Lake {
         plan: LogicalPlan,
         types: &[Type],
         late: &LateValues<'_>,
+        pads: &Result<Pads>,
     ) -> Result<String> {
         let plan = barrier::around_views(constants::folded(plan, late)?, self)?;
-        Printer::new(self, late).statement(&plan, types)
+        Printer::new(self, late, pads).statement(&plan, types)
     }
 
     /// Fails if a policy's plan has something that cannot be translated.
-    pub(crate) fn check(self, plan: LogicalPlan) -> Result<()> {
+    pub(crate) fn check(self, plan: LogicalPlan, pads: &Result<Pads>) -> Result<()> {
         let late = LateValues::placeholders()?;
-        Printer::new(self, &late).statement(&constants::folded(plan, &late)?, &[]).map(drop)
+        Printer::new(self, &late, pads).statement(&constants::folded(plan, &late)?, &[]).map(drop)
     }
 }

@@ -10,6 +10,7 @@ use super::writer::Writer;
 use super::{Lake, barrier, constants};
 use crate::compile::{Table, View};
 use crate::dialect::embedded::LateValues;
+use crate::dialect::key::Pads;
 use crate::error::{Result, SqlError};
 use crate::plan::leaf::Leaf;
 use crate::value::Type;
@@ -17,6 +18,7 @@ use crate::value::Type;
 pub(super) struct Printer<'a> {
     pub w: Writer,
     late: &'a LateValues<'a>,
+    pub pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
     pub columns: HashMap<String, String>,
     pub types: HashMap<String, DataType>,
@@ -58,8 +60,9 @@ impl Select {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(lake: Lake, late: &'a LateValues<'a>) -> Self {
+    pub fn new(lake: Lake, late: &'a LateValues<'a>, pads: &'a Result<Pads>) -> Self {
         Self {
+            pads,
             w: Writer::new(lake),
             late,
             columns: HashMap::new(),

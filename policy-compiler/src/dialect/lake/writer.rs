@@ -19,7 +19,8 @@ pub(super) const RANDOM: &str = "rand(/* volatile */)";
 const WORTH_REPEATING: usize = 150;
 
 /// What a translation can raise.
-pub(super) const FAILURES: [(SqlState, &str); 9] = [
+pub(super) const FAILURES: [(SqlState, &str); 10] = [
+    (SqlState::NOT_IN_PREREQUISITE_STATE, "the key table has changed since the policy was loaded"),
     (SqlState::DIVISION_BY_ZERO, "division by zero"),
     (SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for a type"),
     (SqlState::NUMERIC_OUT_OF_RANGE, "input is out of range"),

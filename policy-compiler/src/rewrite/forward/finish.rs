@@ -142,9 +142,7 @@ impl Writer<'_> {
     }
 
     fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
-        let print = || postgres::view(view, self.with.key);
-        let real_key = self.with.key == self.with.access.policy.settings.mask_key.as_deref();
-        if real_key { view.sql.get_or_init(print).clone() } else { print() }
+        view.sql.get_or_init(|| postgres::view(view, &self.with.access.policy.pads)).clone()
     }
 
     fn view(&self, id: SourceId, protection: Option<Protection>) -> Result<String> {

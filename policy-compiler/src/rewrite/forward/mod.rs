@@ -42,8 +42,6 @@ pub(super) struct Surroundings<'a> {
     pub vocabulary: &'a Vocabulary,
     pub reading: &'a Reading<'a>,
     pub context: Context<'a>,
-    /// `None` prints a placeholder for key material.
-    pub key: Option<&'a [u8]>,
 }
 
 pub(super) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(Template, Reads)> {

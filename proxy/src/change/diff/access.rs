@@ -6,16 +6,18 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use policy_compiler::Contract;
 use policy_compiler::document::Located;
 use policy_compiler::model::{Mask, MaskChoice, Object, Property, Rule};
+use policy_compiler::{Contract, Loss};
 
 use super::logic::{FALSE, Formula, Logic, TRUE};
-use super::{Code, Dimension, Files, Notes, Users};
+use super::{Code, Dimension, Files, Format, Notes, Users};
 use crate::change::tree;
 use crate::verify::model::{Term, treatment};
 
 const ROLE: &str = "role ";
+/// Each restriction that masks a column can double the ways in which its cells are shown.
+const MAX_STATES: usize = 256;
 
 /// The masks that a cell goes through, in order. `None` is a cell that is not there.
 type State = Option<Vec<Masking>>;
@@ -149,6 +151,10 @@ impl<'a> Effect<'a> {
             };
             parts = parts.into_iter().flat_map(split).filter(|(_, when)| *when != FALSE).collect();
             parts = merged(logic, parts).into_iter().collect();
+            if parts.len() > MAX_STATES {
+                logic.give_up();
+                return BTreeMap::new();
+            }
         }
         merged(logic, parts)
     }
@@ -191,6 +197,35 @@ struct Comparison<'a, 'b> {
     roles: BTreeSet<&'a String>,
     users: &'a Users,
     notes: &'a mut Notes<'b>,
+    /// When anything is lost.
+    narrowed: Formula,
+}
+
+/// What a change takes from whom, in one dataset.
+#[derive(Debug)]
+pub(super) struct Losses {
+    logic: Logic,
+    narrowed: Formula,
+    /// When the dataset exists afterwards.
+    exists: Formula,
+}
+
+/// Whether a formula can be true for a holder of exactly these roles.
+fn reaches(logic: &Logic, when: Formula, held: &[String]) -> bool {
+    logic.can_hold(when, |fact| {
+        fact.strip_prefix(ROLE).map(|role| held.iter().any(|own| own == role))
+    })
+}
+
+impl Losses {
+    pub fn of(&self, roles: &[String]) -> Loss {
+        match reaches(&self.logic, self.narrowed, roles) {
+            _ if self.logic.is_exhausted() => Loss::Part,
+            false => Loss::Nothing,
+            true if reaches(&self.logic, self.exists, roles) => Loss::Part,
+            true => Loss::All,
+        }
+    }
 }
 
 impl Comparison<'_, '_> {
@@ -198,12 +233,10 @@ impl Comparison<'_, '_> {
         if when == FALSE {
             return;
         }
-        let reaches = |held: &[String]| {
-            self.logic.can_hold(when, |fact| {
-                Some(held.iter().any(|it| Some(it.as_str()) == fact.strip_prefix(ROLE)))
-                    .filter(|_| fact.starts_with(ROLE))
-            })
-        };
+        if code == Code::AccessNarrowed {
+            self.narrowed = self.logic.or(self.narrowed, when);
+        }
+        let reaches = |held: &[String]| reaches(&self.logic, when, held);
         let roles: Vec<String> = match reaches(&[]) {
             true => vec!["public".to_owned()],
             false => self
@@ -226,7 +259,7 @@ impl Comparison<'_, '_> {
         (change.roles, change.users) = (roles, users);
     }
 
-    fn run(&mut self, [old, new]: [Option<(&Contract, &Object)>; 2]) {
+    fn run(mut self, [old, new]: [Option<(&Contract, &Object)>; 2]) -> Losses {
         let [was, now] = [old, new].map(|it| {
             it.map_or_else(Effect::default, |(contract, object)| {
                 Effect::of(&mut self.logic, contract, object)
@@ -244,7 +277,24 @@ impl Comparison<'_, '_> {
             self.note(code, None, dataset, &format!("the dataset is {verb}"));
             self.note(code, None, rows, &format!("rows may be {verb}"));
         }
-        let (Some((_, before)), Some((_, after))) = (old, new) else { return };
+        if let Some(((_, before), (_, after))) = old.zip(new) {
+            self.columns([before, after], [&was, &now]);
+        }
+        if self.logic.is_exhausted() {
+            self.note(Code::AccessWidened, None, TRUE, "the rules are too intricate to compare");
+        }
+        Losses { logic: self.logic, narrowed: self.narrowed, exists: now.exists }
+    }
+
+    fn columns(&mut self, [before, after]: [&Object; 2], [was, now]: [&Effect<'_>; 2]) {
+        // That a column is removed is noted with the contract's shape.
+        for removed in
+            before.all().filter(|old| after.all().all(|new| new.name.value != old.name.value))
+        {
+            let absent = was.cells(&mut self.logic, removed).remove(&None).unwrap_or(FALSE);
+            let lost = self.logic.without(was.exists, absent);
+            self.narrowed = self.logic.or(self.narrowed, lost);
+        }
         let in_both = self.logic.and(was.rows, now.rows);
         for property in after.all() {
             let name = &property.name.value;
@@ -271,9 +321,6 @@ impl Comparison<'_, '_> {
                 }
             }
         }
-        if self.logic.is_exhausted() {
-            self.note(Code::AccessWidened, None, TRUE, "the rules are too intricate to compare");
-        }
     }
 }
 
@@ -294,53 +341,90 @@ fn sources(object: &Object, other: &Object) -> Vec<String> {
     all
 }
 
-/// In a rule's subquery, a name that the mapping table lacks means the outer row's column. So the
-/// table's gaining or losing a column can change a rule that nobody edited.
-pub(super) fn rebindings(old: &Contract, new: &Contract, all: &Files, notes: &mut Notes<'_>) {
+/// A column that a rule reads can change that rule, though nobody edited it: by coming or going in
+/// a mapping table, or by its type, which decides how a file's text compares.
+pub(super) fn rebindings(
+    old: &Contract,
+    new: &Contract,
+    all: &Files,
+    format: Format,
+    notes: &mut Notes<'_>,
+) {
     let columns = |it: &Object| it.all().map(|it| it.name.value.clone()).collect::<BTreeSet<_>>();
-    let is_read = |dataset: &str| {
-        let blocks = all.values().flat_map(|it| {
-            let (objects, root) = it.written();
-            objects.iter().map(|it| &it.policy).chain([root])
-        });
-        let rules = blocks.flat_map(|it| it.grants.iter().chain(&it.restrictions));
-        let mut conditions =
-            rules.flat_map(|it| it.rows.iter().chain(&it.when)).map(|it| it.value.to_lowercase());
-        conditions.any(|it| {
-            (it.contains("select") || it.contains("table")) && it.contains(&dataset.to_lowercase())
-        })
-    };
     for after in new.written().0 {
         let name = after.name.value.as_str();
-        let before = old.written().0.iter().find(|it| it.name.value == name);
-        if before.is_some_and(|it| columns(it) != columns(after)) && is_read(name) {
+        let Some(before) = old.written().0.iter().find(|it| it.name.value == name) else {
+            continue;
+        };
+        let conditions = all
+            .values()
+            .flat_map(|contract| contract.rules())
+            .flat_map(|rule| rule.rows.iter().chain(&rule.when));
+        let reads_it = |sql: &&str| {
+            let sql = sql.to_lowercase();
+            (sql.contains("select") || sql.contains("table")) && sql.contains(&name.to_lowercase())
+        };
+        let mut reading: Vec<&str> =
+            conditions.map(|sql| sql.value.as_str()).filter(reads_it).collect();
+        if columns(before) != columns(after) && !reading.is_empty() {
             let what = "a rule reads it, and may now take a name for another column";
             notes.add(Code::AccessWidened, (Some(name), None), what);
+        }
+        let blocks = [&after.policy, new.written().1].into_iter();
+        for rule in blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions)) {
+            reading.extend(rule.rows.iter().map(|rows| rows.value.as_str()));
+            reading.extend(rule.masks.iter().filter_map(|(_, mask)| match &mask.value {
+                MaskChoice::Sql(sql) => Some(sql.as_str()),
+                MaskChoice::Named(_) => None,
+            }));
+        }
+        let read: BTreeSet<usize> =
+            reading.into_iter().flat_map(|sql| after.mentioned(sql)).collect();
+        for column in read.into_iter().filter_map(|place| after.properties.get(place)) {
+            let is_retyped = |old: &Property| {
+                old.name.value == column.name.value && old.declared_type != column.declared_type
+            };
+            if format == Format::Current && before.properties.iter().any(is_retyped) {
+                notes.add(
+                    Code::AccessWidened,
+                    (Some(name), Some(&column.name.value)),
+                    "a rule reads it, and its type changes",
+                );
+            }
         }
     }
 }
 
+/// Gives what is lost of each dataset.
 pub(super) fn compare(
     old: Option<&Contract>,
     new: Option<&Contract>,
     users: &Users,
+    format: Format,
     notes: &mut Notes<'_>,
-) {
+) -> BTreeMap<String, Losses> {
     // Two drafts are compared as they would be served.
     let both_unserved = [old, new].iter().all(|it| it.is_some_and(|it| !it.is_served()));
     let [old, new] = [old, new].map(|it| it.filter(|it| it.is_served() || both_unserved));
     let places = [old, new].map(|it| {
-        let tree = it.map(tree::of).unwrap_or_default();
-        let place =
-            |server| ["server", "catalog", "schema"].map(|key| tree::member(server, key).clone());
-        tree::list(&tree, "servers")
-            .iter()
-            .map(place)
-            .filter(|[_, catalog, schema]| !catalog.is_null() || !schema.is_null())
+        let tree = it.filter(|_| format == Format::First).map(tree::of).unwrap_or_default();
+        let by_keys = tree::list(&tree, "servers").iter().map(|server| {
+            ["server", "catalog", "schema"]
+                .map(|key| tree::member(server, key).as_str().map(str::to_owned))
+        });
+        let servers =
+            it.filter(|_| format == Format::Current).into_iter().flat_map(Contract::servers);
+        let as_read = servers.map(|server| {
+            [Some(server.name.value.clone()), server.catalog.clone(), server.schema.clone()]
+        });
+        by_keys
+            .chain(as_read)
+            .filter(|[_, catalog, schema]| catalog.is_some() || schema.is_some())
             .collect::<Vec<_>>()
     });
     let names: BTreeSet<&str> =
         [old, new].into_iter().flatten().flat_map(Contract::dataset_names).collect();
+    let mut losses = BTreeMap::new();
     for dataset in names {
         let pair = [old, new].map(|contract| {
             contract.and_then(|it| {
@@ -356,7 +440,9 @@ pub(super) fn compare(
             .flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
             .map(|it| &it.value)
             .collect();
-        Comparison { logic: Logic::default(), dataset, roles, users, notes }.run(pair);
+        let comparison =
+            Comparison { logic: Logic::default(), dataset, roles, users, notes, narrowed: FALSE };
+        losses.insert(dataset.to_owned(), comparison.run(pair));
         match pair {
             // Other datasets' rules may read it, so this counts even where it has no grant.
             [Some((_, a)), Some((_, b))]
@@ -382,4 +468,5 @@ pub(super) fn compare(
             _ => {}
         }
     }
+    losses
 }

@@ -8,8 +8,9 @@ pub(super) const TRUE: Formula = 1;
 
 const MAX_STEPS: usize = 2_000_000;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Logic {
+    has_given_up: bool,
     facts: Vec<String>,
     /// A fact, and the formula if it is false and if it is true. A formula is its index plus 2.
     nodes: Vec<(usize, Formula, Formula)>,
@@ -20,7 +21,11 @@ pub(super) struct Logic {
 impl Logic {
     /// Whether it has given up, so that no later formula means anything.
     pub fn is_exhausted(&self) -> bool {
-        self.choices.len() > MAX_STEPS
+        self.has_given_up || self.choices.len() > MAX_STEPS
+    }
+
+    pub fn give_up(&mut self) {
+        self.has_given_up = true;
     }
 
     pub fn fact(&mut self, name: String) -> Formula {

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use policy_compiler::{Contract, Diagnostic, Policy, Settings};
+use policy_compiler::{Contract, Diagnostic, Loss, PendingEdit, Policy, Settings};
 use serde::Serialize;
 
 use crate::config::User;
@@ -44,6 +44,41 @@ pub struct Diff {
 pub type Files = BTreeMap<String, Arc<Contract>>;
 
 type Users = BTreeMap<String, User>;
+
+/// The format of release by whose rules a change is judged. One of the first was signed by the
+/// dimensions that it changed then, and must go on counting as signed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    /// Suggestions, types, and a server's `database` or `namespace` have no bearing on access.
+    First,
+    Current,
+}
+
+/// An edit that gives somebody more, with what it takes away from others.
+#[derive(Debug)]
+pub(crate) struct Widening(BTreeMap<String, access::Losses>);
+
+impl PendingEdit for Widening {
+    fn loss(&self, dataset: &str, roles: &[String]) -> Loss {
+        self.0.get(dataset).map_or(Loss::Nothing, |losses| losses.of(roles))
+    }
+}
+
+/// `None` if nobody could get more from `new` than from `old`.
+pub(crate) fn widening(old: Option<&Arc<Contract>>, new: &Arc<Contract>) -> Option<Widening> {
+    let old = old.map(Arc::as_ref).filter(|old| old.is_served());
+    let mut notes = Notes { file: new.file(), changes: Vec::new() };
+    let losses = access::compare(old, Some(new), &Users::new(), Format::Current, &mut notes);
+    let loses_pin = old.into_iter().flat_map(|old| old.written().0).any(|before| {
+        let pin = |object: &policy_compiler::model::Object| {
+            object.policy.pin.as_ref().map(|pin| pin.value.clone())
+        };
+        let after = new.written().0.iter().find(|after| after.name.value == before.name.value);
+        pin(before).is_some() && after.is_some_and(|after| pin(after) != pin(before))
+    });
+    let widens = loses_pin || notes.changes.iter().any(|change| change.code == Code::AccessWidened);
+    (widens && new.is_served()).then_some(Widening(losses))
+}
 
 /// Gathers the changes of one file.
 struct Notes<'a> {
@@ -124,9 +159,8 @@ pub fn read(root: &Path) -> Result<(Files, Vec<Diagnostic>), String> {
         mistakes.extend(found);
     }
     let contracts: Vec<_> = files.values().cloned().collect();
-    mistakes.extend(
-        Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new())).diagnostics,
-    );
+    let compiled = Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new()));
+    mistakes.extend(compiled.diagnostics.into_iter().chain(compiled.unavailable));
     mistakes.retain(Diagnostic::is_error);
     Ok((files, mistakes))
 }
@@ -144,10 +178,15 @@ pub fn of_paths(base: &Path, candidate: &Path, users: &Users) -> Result<Diff, St
             format!("line {}: {}", it.line(), it.message),
         )
     });
-    Ok(Diff::of(invalid.chain(changes(&old, &new, users)).collect()))
+    Ok(Diff::of(invalid.chain(changes(&old, &new, users, Format::Current)).collect()))
 }
 
-pub(crate) fn changes(base: &Files, candidate: &Files, users: &Users) -> Vec<Change> {
+pub(crate) fn changes(
+    base: &Files,
+    candidate: &Files,
+    users: &Users,
+    format: Format,
+) -> Vec<Change> {
     let mut all = Vec::new();
     for file in base.keys().chain(candidate.keys()).collect::<BTreeSet<_>>() {
         let [old, new] = [base, candidate].map(|files| files.get(file).map(Arc::as_ref));
@@ -156,9 +195,18 @@ pub(crate) fn changes(base: &Files, candidate: &Files, users: &Users) -> Vec<Cha
         }
         let mut notes = Notes { file, changes: Vec::new() };
         shape::compare(old, new, &mut notes);
-        access::compare(old, new, users, &mut notes);
+        let as_judged = [old, new].map(|side| {
+            side.filter(|_| format == Format::First).map(Contract::without_suggestions)
+        });
+        access::compare(
+            as_judged[0].as_ref().or(old),
+            as_judged[1].as_ref().or(new),
+            users,
+            format,
+            &mut notes,
+        );
         if let Some((old, new)) = old.zip(new) {
-            access::rebindings(old, new, candidate, &mut notes);
+            access::rebindings(old, new, candidate, format, &mut notes);
         }
         if let (Some(old), Some(new)) = (old, new) {
             check_version(old, new, &mut notes);

@@ -4,6 +4,7 @@ mod edit;
 
 use policy_compiler::Contract;
 use policy_compiler::document::Node;
+use policy_compiler::model::Selector;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -11,6 +12,8 @@ use super::diff::Files;
 use super::tree::{self, flag, is_deprecated, list, physical_name, text};
 use super::types;
 use edit::Editor;
+
+const SUGGESTION: &str = "suggestedClassification";
 
 /// Where a new column's words come from. Nobody has reviewed the rest.
 const TECHNICAL: [&str; 9] = [
@@ -40,6 +43,20 @@ fn twin<'a>(of: &Value, among: impl Iterator<Item = &'a Value> + Clone) -> Optio
         .into_iter()
         .find(|it| physical_name(it) == name)
         .or_else(|| loose.find(|it| physical_name(it).eq_ignore_ascii_case(name)))
+}
+
+/// A suggestion keeps a column from every grant that does not name it.
+fn with_suggestion(custom: &[Value]) -> Value {
+    let has_one = custom.iter().any(|item| text(item, "property") == Some(SUGGESTION));
+    let own = (!has_one).then(|| json!({"property": SUGGESTION, "value": "unreviewed"}));
+    custom.iter().cloned().chain(own).collect()
+}
+
+fn is_named_at_root(contract: &Contract, column: &str) -> bool {
+    let mut selectors = contract.written().1.grants.iter().flat_map(|grant| {
+        grant.masks.iter().map(|(selector, _)| selector).chain(grant.columns.iter().flatten())
+    });
+    selectors.any(|selector| matches!(&selector.value, Selector::Column(name) if name == column))
 }
 
 pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, String> {
@@ -94,11 +111,14 @@ pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, String> {
                 ));
                 continue;
             }
-            merged.applied.push(format!(
-                "{dataset}.{name}: added; every grant without a `columns` list shows it"
-            ));
+            if is_named_at_root(contract, name) {
+                merged.incompatible.push(format!("{dataset}.{name}: a grant at the contract's root names this new column, and would show it"));
+                continue;
+            }
+            merged.applied.push(format!("{dataset}.{name}: added, and hidden until its `{SUGGESTION}` is confirmed or removed"));
             let member = |key: &&str| match *key {
                 "required" => flag(new, key).then(|| ((*key).to_owned(), json!(true))),
+                "customProperties" => Some(((*key).to_owned(), with_suggestion(list(new, key)))),
                 _ => Some(((*key).to_owned(), new.get(key)?.clone())),
             };
             added.push(TECHNICAL.iter().filter_map(member).collect());

@@ -7,9 +7,16 @@ use std::sync::Arc;
 use policy_compiler::{Contract, Pin};
 use serde_json::{Value, json};
 
-use crate::change::diff::{self, Change, Code, Dimension, Files};
-use crate::config::{Config, EngineConfig};
-use crate::policy::{Standing, digest, identities};
+use crate::change::diff::{self, Change, Code, Dimension, Files, Format};
+use crate::config::{Config, CsvOptions, EngineConfig, Jwks, Oidc};
+use crate::policy::{Standing, Tagged, digest, identities};
+
+/// Of `release.json` and of the history's entries. The first has no tags, mask key or provider's
+/// keys.
+pub(super) const VERSION: u32 = 2;
+
+/// How the message of a change in one user starts.
+const USER: &str = "user ";
 
 #[derive(Clone)]
 pub(crate) struct Frozen {
@@ -39,13 +46,54 @@ fn relative(path: &Path, config: &Config) -> String {
 }
 
 /// Where the data is, without any secret.
-fn location(engine: &EngineConfig, config: &Config) -> Value {
+pub(super) fn location(engine: &EngineConfig, config: &Config) -> Value {
     match engine {
         EngineConfig::Postgres { url, .. } => json!({"postgres": crate::engine::location(url)}),
         EngineConfig::Trino(lake) => json!({"trino": lake.url, "user": lake.user}),
         EngineConfig::Spark(lake) => json!({"spark": lake.url, "user": lake.user}),
         EngineConfig::Embedded { path, .. } => json!({"embedded": relative(path, config)}),
     }
+}
+
+/// They decide what a file's text means to a rule.
+pub(super) fn csv_options(engine: &EngineConfig) -> Value {
+    let EngineConfig::Embedded {
+        csv: CsvOptions { date_order, decimal, delimiter, encoding }, ..
+    } = engine
+    else {
+        return Value::Null;
+    };
+    let date_order =
+        date_order.map(|order| if order == crate::config::DateOrder::Dmy { "dmy" } else { "mdy" });
+    json!({"date_order": date_order, "decimal": decimal, "delimiter": delimiter.map(char::from), "encoding": encoding})
+}
+
+/// It tells no more of the key than a masked value does.
+pub(super) fn key_fingerprint(config: &Config) -> Value {
+    let fingerprint = config.mask_key.as_ref().map(|key| {
+        let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.expose().as_bytes());
+        ring::hmac::sign(&key, b"\0pactgate release")
+            .as_ref()
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect::<String>()
+    });
+    json!(fingerprint)
+}
+
+/// Where the provider's keys come from, and what else a token must meet.
+pub(super) fn oidc_keys(oidc: &Oidc, config: &Config) -> Value {
+    let jwks = match &oidc.jwks {
+        Jwks::File(path) => relative(path, config),
+        Jwks::Url(url) | Jwks::Discovered(url) => url.clone(),
+    };
+    json!({"jwks": jwks, "ca": oidc.ca.as_ref().map(|path| relative(path, config)), "require_claims": oidc.require_claims})
+}
+
+/// The snapshots that a database's tags meant.
+pub(super) fn tags(database: &Value) -> BTreeMap<String, i64> {
+    let tags = member(database, "tags").as_object().into_iter().flatten();
+    tags.filter_map(|(dataset, id)| Some((dataset.clone(), id.as_str()?.parse().ok()?))).collect()
 }
 
 fn written_pin(pin: &Pin) -> Value {
@@ -57,7 +105,7 @@ fn written_pin(pin: &Pin) -> Value {
     }
 }
 
-fn read_pin(pin: &Value) -> Option<Pin> {
+pub(super) fn read_pin(pin: &Value) -> Option<Pin> {
     let snapshot = || Some(Pin::Snapshot(text(pin, "snapshot")?.parse().ok()?));
     let timestamp = || Some(Pin::Timestamp(text(pin, "timestamp")?.parse().ok()?));
     snapshot()
@@ -66,8 +114,13 @@ fn read_pin(pin: &Value) -> Option<Pin> {
 }
 
 impl Frozen {
-    /// The manifest of the files as they are.
-    pub fn manifest(config: &Config, standing: &Standing) -> Value {
+    /// The manifest of the files as they are. The error says why the provider's keys cannot be
+    /// read.
+    pub fn manifest(
+        config: &Config,
+        standing: &Standing,
+        tagged: &Tagged,
+    ) -> Result<Value, String> {
         let database = |(name, it): (&String, &crate::config::Database)| {
             let file = |it: &Arc<Contract>| json!({"file": relative(Path::new(it.file()), config), "sha256": digest(it.text())});
             let contracts: Vec<Value> = standing
@@ -77,14 +130,34 @@ impl Frozen {
                 .flat_map(|it| &it.contracts)
                 .map(file)
                 .collect();
+            // As text, because JSON readers round a number of 19 digits.
+            let tags = tagged.get(name).map(|tags| {
+                BTreeMap::from_iter(tags.iter().map(|(dataset, id)| (dataset, id.to_string())))
+            });
             let described = json!({
                 "engine": location(&it.engine, config), "schema": it.schema, "server": it.server, "catalog": it.catalog,
                 "pin": it.pin.as_ref().map(written_pin), "accept_review": it.accept_review,
-                "allow_functions": it.allow_functions, "contracts": contracts,
+                "allow_functions": it.allow_functions, "contracts": contracts, "tags": tags, "csv": csv_options(&it.engine),
             });
             (name.clone(), described)
         };
-        identities(config, config.databases.iter().map(database).collect())
+        let provider = |oidc: &Oidc| {
+            let keys = if let Jwks::File(path) = &oidc.jwks {
+                Some(crate::auth::key_fingerprints(path)?)
+            } else {
+                None
+            };
+            Ok::<_, String>(json!({"source": oidc_keys(oidc, config), "keys": keys}))
+        };
+        let mut manifest = identities(config, config.databases.iter().map(database).collect());
+        let oidc_keys = json!(config.oidc.as_ref().map(provider).transpose()?);
+        if let Some(members) = manifest.as_object_mut() {
+            members.extend([
+                ("oidc_keys".to_owned(), oidc_keys),
+                ("mask_key".to_owned(), key_fingerprint(config)),
+            ]);
+        }
+        Ok(manifest)
     }
 
     /// `contract` gives the text that has a digest.
@@ -92,8 +165,9 @@ impl Frozen {
         text: String,
         contract: impl Fn(&str) -> Result<Vec<u8>, String>,
     ) -> Result<Self, String> {
-        let document =
-            serde_json::from_str::<Value>(&text).ok().filter(|it| *member(it, "version") == 1);
+        let document = serde_json::from_str::<Value>(&text)
+            .ok()
+            .filter(|it| (1..=VERSION).any(|known| *member(it, "version") == known));
         let document = document.ok_or("the release is not one that this version reads")?;
         let standing =
             Standing::of_manifest(member(&document, "manifest").to_string().as_bytes(), contract)?;
@@ -104,57 +178,46 @@ impl Frozen {
         text(&self.document, key)
     }
 
-    fn part(&self, key: &str) -> &Value {
+    pub(super) fn format(&self) -> Format {
+        if *member(&self.document, "version") == 1 { Format::First } else { Format::Current }
+    }
+
+    /// The snapshots that its tags meant.
+    pub(super) fn tagged(&self) -> Tagged {
+        let databases = self.part("databases").as_object().into_iter().flatten();
+        databases
+            .map(|(name, database)| (name.clone(), tags(database)))
+            .filter(|(_, tags)| !tags.is_empty())
+            .collect()
+    }
+
+    pub(super) fn part(&self, key: &str) -> &Value {
         member(member(&self.document, "manifest"), key)
     }
 
-    /// The configuration as this release has it. Passwords and the engines' logins stay the file's.
-    /// `earlier` lends an engine that the file has since changed. Also gives what cannot be served.
-    pub fn applied_to(&self, file: &Config, earlier: Option<&Config>) -> (Config, Vec<String>) {
-        let (mut config, mut problems) = (file.clone(), Vec::new());
-        let sources = || [file].into_iter().chain(earlier);
-        (config.attributes, config.users) =
-            (self.standing.attributes.clone(), self.standing.users.clone());
-        config.users.retain(|name, user| {
-            user.password = file.users.get(name).and_then(|it| it.password.clone());
-            file.users.contains_key(name)
-        });
-        let has_provider =
-            |it: &&Config| member(&identities(it, Default::default()), "oidc") == self.part("oidc");
-        config.oidc = sources()
-            .find(has_provider)
-            .and_then(|it| it.oidc.clone())
-            .filter(|_| file.oidc.is_some());
-        config.databases.clear();
-        for (name, frozen) in self.part("databases").as_object().into_iter().flatten() {
-            let is_there = |source: &'_ Config| {
-                source
-                    .databases
-                    .get(name)
-                    .filter(|it| location(&it.engine, source) == *member(frozen, "engine"))
-                    .cloned()
-            };
-            let Some(mut database) = sources().find_map(is_there) else {
-                problems.push(format!("database `{name}`: the configuration does not have the engine that release {} names", self.digest));
-                continue;
-            };
-            let word = |key| member(frozen, key).as_str().map(str::to_owned);
-            let words = |key| {
-                member(frozen, key)
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|it| Some(it.as_str()?.to_owned()))
-                    .collect()
-            };
-            (database.schema, database.server) =
-                (word("schema").unwrap_or_default(), word("server").unwrap_or_default());
-            (database.catalog, database.pin) = (word("catalog"), read_pin(member(frozen, "pin")));
-            (database.accept_review, database.allow_functions) =
-                (words("accept_review"), words("allow_functions"));
-            config.databases.insert(name.clone(), database);
-        }
-        (config, problems)
+    /// Whether going from `active` to this one could give somebody more.
+    pub(super) fn widens(&self, active: &Self) -> bool {
+        let rules = || self.standing.datasets().flat_map(|(.., contract, _)| contract.rules());
+        let reads_roles = rules()
+            .flat_map(|rule| rule.when.iter().chain(&rule.rows))
+            .any(|sql| sql.value.to_lowercase().contains("roles"));
+        let restricted: BTreeSet<String> =
+            rules().flat_map(|rule| rule.restricted_roles()).map(|role| role.value).collect();
+        let gains = |(name, user): (&String, &crate::config::User)| {
+            active.standing.users.get(name).is_none_or(|was| {
+                let mut dropped = was.roles.iter().filter(|role| !user.roles.contains(role));
+                user.attributes != was.attributes
+                    || user.roles.iter().any(|role| !was.roles.contains(role))
+                    || user.may_act_as.iter().any(|other| !was.may_act_as.contains(other))
+                    || dropped.any(|role| reads_roles || restricted.contains(role))
+            })
+        };
+        let is_wider = |change: &Change| match change.code {
+            Code::IdentityChanged => !change.message.starts_with(USER),
+            code => code == Code::AccessWidened,
+        };
+        self.standing.users.iter().any(gains)
+            || self.changes_from(Some(active)).iter().any(is_wider)
     }
 
     /// Worked out afresh, since the diff that a release carries is only its proposer's word.
@@ -163,19 +226,32 @@ impl Frozen {
         let parts = |key: &str| sides.map(|it| it.map_or(&Value::Null, |it| it.part(key)));
         let mut changes = Vec::new();
         let identity = |what: String| Change::new(Code::IdentityChanged, "configuration", what);
-        for key in ["attributes", "oidc"].into_iter().filter(|key| parts(key)[0] != parts(key)[1]) {
+        let is_first = sides.iter().flatten().all(|side| side.format() == Format::First);
+        let format = if is_first { Format::First } else { Format::Current };
+        for key in ["attributes", "oidc", "oidc_keys", "mask_key"]
+            .into_iter()
+            .filter(|key| parts(key)[0] != parts(key)[1])
+        {
             changes.push(identity(format!("`{key}` changed")));
         }
         for (name, [old, new]) in
             pairs(parts("users")).into_iter().filter(|(_, [old, new])| old != new)
         {
-            changes.push(identity(format!("user {name}: {old} became {new}")));
+            changes.push(identity(format!("{USER}{name}: {old} became {new}")));
         }
         let mut seen = BTreeSet::new();
         for (name, [old, new]) in pairs(parts("databases")) {
-            for key in
-                ["engine", "schema", "server", "catalog", "pin", "accept_review", "allow_functions"]
-            {
+            for key in [
+                "engine",
+                "schema",
+                "server",
+                "catalog",
+                "pin",
+                "tags",
+                "csv",
+                "accept_review",
+                "allow_functions",
+            ] {
                 let [from, to] = [old, new].map(|it| member(it, key));
                 let what = format!("database {name}: `{key}`: {from} became {to}");
                 changes.extend(
@@ -184,7 +260,10 @@ impl Frozen {
                 );
                 // All but a pin can bring other data under the same grants.
                 changes.extend(
-                    (from != to && key != "pin" && (!old.is_null() || key == "engine"))
+                    (from != to
+                        && key != "pin"
+                        && key != "tags"
+                        && (!old.is_null() || key == "engine"))
                         .then(|| identity(what)),
                 );
             }
@@ -195,7 +274,7 @@ impl Frozen {
                     .flat_map(|it| &it.contracts);
                 contracts.map(|it| (it.file().to_owned(), Arc::clone(it))).collect()
             });
-            let found = diff::changes(&base, &candidate, &self.standing.users).into_iter();
+            let found = diff::changes(&base, &candidate, &self.standing.users, format).into_iter();
             changes.extend(found.filter(|it| seen.insert(format!("{it:?}"))));
         }
         changes

@@ -1,19 +1,21 @@
 //! Proposing, signing, activating and rolling back.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::{SecondsFormat, Utc};
+use policy_compiler::Pin;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
-use super::frozen::member;
+use super::frozen::{VERSION, member};
 use super::store::{Entry, Store};
 use super::{Frozen, trust};
-use crate::change::diff::{Decision, Diff, Dimension};
+use crate::change::diff::{Change, Decision, Diff, Dimension};
 use crate::change::{drift, quality};
 use crate::config::Config;
-use crate::policy::{Generation, Loader, Standing, digest};
+use crate::policy::{Generation, Loader, Standing, Tagged, digest};
 
 pub enum Refusal {
     /// The release is not fit, for these reasons.
@@ -111,25 +113,60 @@ fn listed(store: &Store, config: &Config, history: &[Entry], digest: &str) -> Li
     }
 }
 
+/// The files as a release. It is not stored.
+fn frozen(standing: &Standing, document: &Value) -> Result<Frozen, String> {
+    let contracts = standing.databases.values().flat_map(|it| &it.contracts);
+    let texts: HashMap<_, _> = contracts.map(|it| (digest(it.text()), it.text())).collect();
+    Frozen::read(format!("{document:#}\n"), |sha256| {
+        Ok(texts.get(sha256).copied().unwrap_or_default().into())
+    })
+}
+
+/// What the tags in the files mean now. Only the engines of databases that have one are asked.
+async fn tagged(config: &Config, standing: &Standing) -> Result<Tagged, Refusal> {
+    let mut config = config.clone();
+    config.review.required = false;
+    config.databases.retain(|name, database| {
+        let own = standing
+            .datasets()
+            .filter(|(of, ..)| of == name)
+            .filter_map(|(.., object)| object.policy.pin.as_ref());
+        own.map(|pin| &pin.value).chain(&database.pin).any(|pin| matches!(pin, Pin::Tag(_)))
+    });
+    let (_, generation, _) = Loader::start(config).await.map_err(|error| error.to_string())?;
+    generation.tagged().map_err(unfit)
+}
+
+/// What the files have and the active release lacks. Without a `generation` of the files, tags are
+/// taken to be where they were.
+pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<Change>, String> {
+    let store = Store::of(config);
+    let Some(entry) = store.history()?.0.pop() else { return Ok(Vec::new()) };
+    let active = store.release(&entry.release)?;
+    let tagged = generation.map_or_else(|| Ok(active.tagged()), Generation::tagged)?;
+    let standing = Standing::of_files(config).map_err(|error| error.to_string())?;
+    let document =
+        json!({"version": VERSION, "manifest": Frozen::manifest(config, &standing, &tagged)?});
+    Ok(frozen(&standing, &document)?.changes_from(Some(&active)))
+}
+
 /// Freezes the files as they are.
-pub fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff), Refusal> {
+pub async fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff), Refusal> {
+    refuse_for(config.errors().map(ToString::to_string).collect())?;
     let store = Store::of(config);
     let standing = Standing::of_files(config).map_err(|error| unfit(error.to_string()))?;
     let (history, _) = store.history()?;
     let parent = history.last().map(|it| store.release(&it.release)).transpose()?;
-    let manifest = Frozen::manifest(config, &standing);
+    let manifest = Frozen::manifest(config, &standing, &tagged(config, &standing).await?)?;
     if parent.as_ref().is_some_and(|it| *member(&it.document, "manifest") == manifest) {
         return Err(unfit("nothing differs from the active release".to_owned()));
     }
-    let contracts = || standing.databases.values().flat_map(|it| &it.contracts);
-    let texts: std::collections::HashMap<_, _> =
-        contracts().map(|it| (digest(it.text()), it.text())).collect();
     let freeze = |diff: Option<&Diff>| {
-        let parent = parent.as_ref().map(|it| &it.digest);
-        let document = json!({"version": 1, "parent": parent, "proposer": proposer.name, "time": now(), "diff": diff, "manifest": manifest});
-        Frozen::read(format!("{document:#}\n"), |sha256| {
-            Ok(texts.get(sha256).copied().unwrap_or_default().into())
-        })
+        let (parent, proposer) = (parent.as_ref().map(|it| &it.digest), &proposer.name);
+        let document = json!({
+            "version": VERSION, "parent": parent, "proposer": proposer, "time": now(), "diff": diff, "manifest": manifest,
+        });
+        frozen(&standing, &document)
     };
     let diff = Diff::of(freeze(None)?.changes_from(parent.as_ref()));
     check_not_blocked(&diff)?;
@@ -191,10 +228,11 @@ pub fn sign(
 
 /// Compiles it for every engine, as the proxies will.
 async fn compile(config: &Config, release: Frozen) -> Result<Generation, Refusal> {
-    let (generation, report) = Loader::trial(config.clone(), release).await;
+    let (generation, mut report) = Loader::trial(config.clone(), release).await;
     if report.engines_down > 0 {
         return Err(report.problems.join("\n").into());
     }
+    generation.try_rules(&mut report).await?;
     let mistakes = report.diagnostics.iter().chain(&report.unavailable).filter(|it| it.is_error());
     refuse_for(mistakes.map(ToString::to_string).chain(report.problems.clone()).collect())?;
     Ok(generation)
@@ -205,7 +243,7 @@ pub async fn activate(config: &Config, prefix: &str) -> Result<(Listed, Vec<Stri
     let store = Store::of(config);
     let ((mut history, previous), digest) = (store.history()?, store.find(prefix)?.digest);
     let entry = Entry {
-        version: 1,
+        version: VERSION,
         action: "activate".to_owned(),
         release: digest.clone(),
         time: now(),
@@ -232,8 +270,12 @@ pub async fn activate(config: &Config, prefix: &str) -> Result<(Listed, Vec<Stri
 }
 
 /// With no `prefix`, returns to the release that the active one was proposed against. It asks no
-/// engine, so that it works during an incident.
-pub fn rollback(config: &Config, prefix: Option<&str>, signer: &Signer) -> Result<Listed, Refusal> {
+/// engine, so that it works during an incident. Gives what changes.
+pub fn rollback(
+    config: &Config,
+    prefix: Option<&str>,
+    signer: &Signer,
+) -> Result<(Listed, Diff), Refusal> {
     let store = Store::of(config);
     let (mut history, previous) = store.history()?;
     let active = history.last().ok_or_else(|| unfit("no release is active".to_owned()))?;
@@ -244,8 +286,11 @@ pub fn rollback(config: &Config, prefix: Option<&str>, signer: &Signer) -> Resul
             parent.ok_or_else(|| unfit("there is no earlier release".to_owned()))?
         }
     };
+    let mut changes = store.release(&release)?.changes_from(Some(&store.release(&active.release)?));
+    // A return always goes back in versions and lifecycles.
+    changes.retain(|change| change.code.decision() != Decision::Block);
     let mut entry = Entry {
-        version: 1,
+        version: VERSION,
         action: "rollback".to_owned(),
         release,
         time: now(),
@@ -254,9 +299,17 @@ pub fn rollback(config: &Config, prefix: Option<&str>, signer: &Signer) -> Resul
     };
     entry.signed = Some((signer.name.clone(), signer.sign(trust::ROLLBACK, &entry.signed_text())?));
     history.push(entry.clone());
-    trust::outcome(&store, &config.review, &history).map_err(unfit)?;
+    trust::outcome(&store, &config.review, &history).map_err(|reason| {
+        let access = changes.iter().filter(|change| change.dimension == Dimension::Access);
+        Refusal::Unfit(
+            [reason]
+                .into_iter()
+                .chain(access.map(|change| format!("{}: {change}", change.code)))
+                .collect(),
+        )
+    })?;
     store.append(history.len(), &entry)?;
-    Ok(listed(&store, config, &history, &entry.release))
+    Ok((listed(&store, config, &history, &entry.release), Diff::of(changes)))
 }
 
 /// The history, every release from the oldest, and why the active one cannot be served, if it cannot.

@@ -6,10 +6,16 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Frozen;
+use super::frozen::VERSION;
+use crate::audit::ReleaseMark;
 use crate::config::Config;
 use crate::policy::digest;
 
-pub(super) struct Store(pub PathBuf);
+pub(super) struct Store {
+    folder: PathBuf,
+    /// The histories that the audit log has had in force.
+    recorded: Vec<ReleaseMark>,
+}
 
 /// One change of the active release.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -37,9 +43,21 @@ impl Entry {
 
 /// The files whose change means that another release may be active.
 pub(crate) fn watched(config: &Config) -> Vec<PathBuf> {
-    let store = Store::of(config);
+    let store = Store { folder: folder(config), recorded: Vec::new() };
     (1..).map(|number| store.entry_path(number)).take_while(|path| path.exists()).collect()
 }
+
+fn folder(config: &Config) -> PathBuf {
+    config.state.join("releases")
+}
+
+/// The digest of each entry. `last` is that of the last.
+pub(super) fn chain(history: &[Entry], last: Option<String>) -> Vec<String> {
+    history.iter().filter_map(|entry| entry.previous.clone()).chain(last).collect()
+}
+
+pub(super) const SHORTENED: &str =
+    "the history of releases has lost its last entries, or been rewritten";
 
 fn read(path: &Path) -> Result<String, String> {
     std::fs::read_to_string(path)
@@ -48,19 +66,19 @@ fn read(path: &Path) -> Result<String, String> {
 
 impl Store {
     pub fn of(config: &Config) -> Self {
-        Self(config.state.join("releases"))
+        Self { folder: folder(config), recorded: ReleaseMark::all(config) }
     }
 
     fn entry_path(&self, number: usize) -> PathBuf {
-        self.0.join(format!("history/{number:06}.json"))
+        self.folder.join(format!("history/{number:06}.json"))
     }
 
     fn contract_path(&self, sha256: &str) -> PathBuf {
-        self.0.join(format!("contracts/{sha256}.yaml"))
+        self.folder.join(format!("contracts/{sha256}.yaml"))
     }
 
     pub fn signature_path(&self, release: &str, name: Option<&str>) -> PathBuf {
-        self.0
+        self.folder
             .join(release)
             .join(name.map_or("proposal.sig".to_owned(), |name| format!("signatures/{name}.sig")))
     }
@@ -68,7 +86,7 @@ impl Store {
     /// Fails if the file exists with other content. After a crash it is whole or absent.
     pub fn create(&self, path: &Path, text: &str) -> Result<(), String> {
         let write = || -> io::Result<()> {
-            let folder = path.parent().unwrap_or(&self.0);
+            let folder = path.parent().unwrap_or(&self.folder);
             std::fs::create_dir_all(folder)?;
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(text.as_bytes())?;
@@ -78,7 +96,7 @@ impl Store {
             file.as_file().sync_all()?;
             file.persist_noclobber(path)?;
             let mut folders =
-                folder.ancestors().take_while(|it| cfg!(unix) && it.starts_with(&self.0));
+                folder.ancestors().take_while(|it| cfg!(unix) && it.starts_with(&self.folder));
             folders.try_for_each(|it| std::fs::File::open(it)?.sync_all())
         };
         match read(path) {
@@ -93,7 +111,7 @@ impl Store {
             self.create(&self.contract_path(&digest(contract.text())), contract.text())?;
         }
         self.create(&self.signature_path(&release.digest, None), proposal)?;
-        self.create(&self.0.join(&release.digest).join("release.json"), &release.text)
+        self.create(&self.folder.join(&release.digest).join("release.json"), &release.text)
     }
 
     /// Holds each file to its digest.
@@ -106,7 +124,7 @@ impl Store {
                 }),
                 false => Err(format!("{sha256:?} is not a digest")),
             };
-        let text = checked(self.0.join(wanted).join("release.json"), wanted)?;
+        let text = checked(self.folder.join(wanted).join("release.json"), wanted)?;
         Frozen::read(text, |sha256| {
             checked(self.contract_path(sha256), sha256).map(String::into_bytes)
         })
@@ -118,7 +136,7 @@ impl Store {
     }
 
     pub fn digests(&self) -> Vec<String> {
-        let folders = std::fs::read_dir(&self.0).into_iter().flatten().flatten();
+        let folders = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
         let whole = folders.filter(|it| it.path().join("release.json").exists());
         whole.filter_map(|it| it.file_name().into_string().ok()).collect()
     }
@@ -134,18 +152,27 @@ impl Store {
 
     /// The entries in order, and the digest of the last.
     pub fn history(&self) -> Result<(Vec<Entry>, Option<String>), String> {
-        let files = std::fs::read_dir(self.0.join("history")).into_iter().flatten().flatten();
+        let files = std::fs::read_dir(self.folder.join("history")).into_iter().flatten().flatten();
         let count = files.filter(|it| it.path().extension().is_some_and(|it| it == "json")).count();
         let (mut entries, mut last) = (Vec::new(), None);
         for path in (1..=count).map(|number| self.entry_path(number)) {
             let text = read(&path)?;
             let entry = serde_json::from_str::<Entry>(&text)
                 .ok()
-                .filter(|it| it.version == 1 && it.previous == last);
+                .filter(|it| (1..=VERSION).contains(&it.version) && it.previous == last);
             entries.push(entry.ok_or_else(|| {
                 format!("{} does not follow from the entry before it", path.display())
             })?);
             last = Some(digest(&text));
+        }
+        let chain = chain(&entries, last.clone());
+        if let Some(ReleaseMark { release, history, .. }) =
+            self.recorded.iter().find(|mark| !mark.is_in(&chain))
+        {
+            return Err(format!(
+                "{SHORTENED}: the audit log has had release {release} in force as entry {history}; restore {}",
+                self.folder.join("history").display()
+            ));
         }
         Ok((entries, last))
     }

@@ -3,7 +3,7 @@
 use ssh_key::SshSig;
 
 use super::Frozen;
-use super::store::{Entry, Store};
+use super::store::{self, Entry, Store};
 use crate::change::diff::Dimension;
 use crate::config::{Config, Review};
 
@@ -93,11 +93,27 @@ pub(super) fn check_signed(store: &Store, review: &Review, release: &Frozen) -> 
     ))
 }
 
-fn is_by_an_owner(review: &Review, rollback: &Entry) -> bool {
-    rollback.signed.as_ref().is_some_and(|(name, signature)| {
+/// Why the last of these entries may not return to its release. A return that gives somebody more
+/// needs an owner of access, and any other an owner of anything.
+fn unauthorised_return(
+    store: &Store,
+    review: &Review,
+    history: &[Entry],
+) -> Result<Option<&'static str>, String> {
+    let [.., active, rollback] = history else { return Ok(Some("has never been active")) };
+    let signer = rollback.signed.as_ref().filter(|(name, signature)| {
         Dimension::ALL.iter().any(|it| owns(review, name, *it))
             && is_signed(review, name, ROLLBACK, &rollback.signed_text(), signature)
-    })
+    });
+    let Some((name, _)) = signer else {
+        return Ok(Some("can be returned to only with an owner's signature"));
+    };
+    // A history that is wholly of the first format was signed when any owner could do this.
+    if owns(review, name, Dimension::Access) || history.iter().all(|entry| entry.version == 1) {
+        return Ok(None);
+    }
+    let widens = store.release(&rollback.release)?.widens(&store.release(&active.release)?);
+    Ok(widens.then_some("widens access, and so can be returned to only by an owner of access"))
 }
 
 /// The release that the last of these entries makes active.
@@ -111,10 +127,7 @@ pub(super) fn outcome(
         (store.release(&last.release)?, earlier.iter().any(|it| it.release == last.release));
     let problem = match last.action.as_str() {
         "rollback" if !was_active => "has never been active",
-        "rollback" if !is_by_an_owner(review, last) => {
-            "can be returned to only with an owner's signature"
-        }
-        "rollback" => "",
+        "rollback" => unauthorised_return(store, review, history)?.unwrap_or_default(),
         _ if was_active => "has been active before; use `release rollback`",
         _ if release.field("parent") != earlier.last().map(|it| it.release.as_str()) => {
             "was proposed against another release; propose it again"
@@ -128,7 +141,7 @@ pub(super) fn outcome(
     // A forged return to an old release must not become the footing of a new one.
     if let Some((entry, before)) = earlier.split_last().filter(|_| last.action != "rollback")
         && before.iter().any(|it| it.release == entry.release)
-        && !is_by_an_owner(review, entry)
+        && unauthorised_return(store, review, earlier)?.is_some()
     {
         return Err(format!(
             "the history returns to release {} without an owner's signature",
@@ -138,11 +151,15 @@ pub(super) fn outcome(
     Ok(Some(release))
 }
 
-/// The release to serve, and the digest of each entry of the history.
-pub(crate) fn active(config: &Config) -> Result<(Frozen, Vec<String>), String> {
+/// The release to serve, and the digest of each entry of the history, which must start as `seen`
+/// does.
+pub(crate) fn active(config: &Config, seen: &[String]) -> Result<(Frozen, Vec<String>), String> {
     let store = Store::of(config);
     let (history, last) = store.history()?;
-    let chain = history.iter().filter_map(|it| it.previous.clone()).chain(last).collect();
+    let chain = store::chain(&history, last);
+    if !chain.starts_with(seen) {
+        return Err(store::SHORTENED.to_owned());
+    }
     let none = "`review` is required, and no release is active; see `pactgate release --help`";
     Ok((outcome(&store, &config.review, &history)?.ok_or(none)?, chain))
 }

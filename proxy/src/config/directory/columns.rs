@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use policy_compiler::document::{Entry, Findings, Kind, Node, Span, is_slip};
 
+use super::switch::Switch;
 use crate::config::users::Declared;
 
 /// The best first: beside a `username`, `name` is what the person is called.
@@ -17,7 +18,37 @@ pub(super) enum Column<'a> {
     /// `roles` or `may_act_as`.
     Names(&'static str),
     Attribute(&'a str),
+    Switch(Switch),
     Other,
+}
+
+/// One user of a file.
+pub(super) struct Listed {
+    /// As `users` would have it.
+    pub entry: Entry,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Standing {
+    Enabled,
+    /// Its row has an error, which has been reported.
+    Faulty,
+    /// The same, where the name itself may be a password that has slipped, and is to be kept
+    /// nowhere.
+    Garbled,
+    Disabled,
+}
+
+impl Listed {
+    /// A user of whom only the name can be made out.
+    pub fn faulty(name: &str, span: Span) -> Self {
+        let value = Node { kind: Kind::Null, span, tag: None };
+        Self {
+            entry: Entry { key: name.trim().to_owned(), span, value },
+            standing: Standing::Faulty,
+        }
+    }
 }
 
 /// Reads the headings of one file.
@@ -48,7 +79,9 @@ impl<'a> Columns<'a> {
             let folded = fold(heading);
             let alike = self.known.iter().filter(|(known, ..)| *known == folded);
             let best = alike.min_by_key(|(_, name, _)| *name != heading.trim());
-            let column = best.map_or(Column::Other, |(.., column)| *column);
+            let column =
+                best.map(|(.., column)| *column).or(Switch::of(&folded).map(Column::Switch));
+            let column = column.unwrap_or(Column::Other);
             (column, NAMES.iter().position(|name| *name == folded && column == Column::Other))
         };
         let ranked: Vec<_> = headings.map(classify).collect();
@@ -58,7 +91,8 @@ impl<'a> Columns<'a> {
         ranked.into_iter().map(settle).collect()
     }
 
-    /// Reports a column that comes twice, and notes those that are unknown.
+    /// Reports a column that comes twice, and a near miss: a lost role can lift a restriction.
+    /// Notes the other unknown ones.
     pub fn check<'h>(
         &mut self,
         headings: impl Iterator<Item = (Column<'a>, &'h str, Span)>,
@@ -67,22 +101,44 @@ impl<'a> Columns<'a> {
         let mut seen = HashSet::new();
         for (column, heading, span) in headings {
             if column == Column::Other {
-                self.unknown.entry(heading.to_owned()).or_insert(span);
-            } else if !seen.insert(column) {
+                match self.near_miss(heading) {
+                    Some(name) => {
+                        let hint = format!("did you mean `{name}`? If not, rename or remove it");
+                        found.error(span, format!("unknown column `{heading}`"), hint);
+                    }
+                    None => drop(self.unknown.entry(heading.to_owned()).or_insert(span)),
+                }
+            } else if !seen.insert(column) && !matches!(column, Column::Switch(_)) {
                 found.error(span, format!("a second `{heading}`"), "keep one of the two");
             }
         }
     }
 
-    /// An entry as `users` has them, from the cells that are not empty.
-    pub fn user(&self, name: &str, span: Span, cells: Vec<(Column<'a>, Node)>) -> Entry {
+    fn near_miss(&self, heading: &str) -> Option<&str> {
+        let (folded, known) =
+            (fold(heading), self.known.iter().map(|(known, name, _)| (known.as_str(), *name)));
+        let others = Switch::HEADINGS.into_iter().chain(["attributes"]).map(|name| (name, name));
+        let (_, name) =
+            known.chain(others).find(|(known, _)| folded != *known && is_slip(&folded, known))?;
+        Some(name)
+    }
+
+    /// A user, from the cells that are not empty.
+    pub fn user(
+        &self,
+        name: &str,
+        span: Span,
+        cells: Vec<(Column<'a>, Node)>,
+        found: &mut Findings,
+    ) -> Listed {
         let entry = |key: &str, value: Node| Entry { key: key.to_owned(), span: value.span, value };
         let mapping = |entries| Node { kind: Kind::Map(entries), span, tag: None };
-        let (mut keys, mut attributes) = (Vec::new(), Vec::new());
+        let (mut keys, mut attributes, mut standing) = (Vec::new(), Vec::new(), Standing::Enabled);
         for (column, cell) in cells {
+            standing = standing.max(column.standing(name.trim(), &cell, found));
             match column {
                 _ if cell.is_blank() && cell.tag.is_none() => {}
-                Column::Name | Column::Other => {}
+                Column::Name | Column::Switch(_) | Column::Other => {}
                 Column::Password => keys.push(entry("password", cell)),
                 Column::Names(key) => keys.push(entry(key, split(cell))),
                 Column::Attribute(key) => {
@@ -93,24 +149,17 @@ impl<'a> Columns<'a> {
             }
         }
         keys.push(entry("attributes", mapping(attributes)));
-        Entry { key: name.trim().to_owned(), span, value: mapping(keys) }
+        Listed {
+            entry: Entry { key: name.trim().to_owned(), span, value: mapping(keys) },
+            standing,
+        }
     }
 
-    /// Reports the unknown headings. A near miss is an error: a lost role can lift a restriction.
+    /// Reports the unknown headings.
     pub fn finish(self, found: &mut Findings) {
-        let mut ignored = Vec::new();
-        for (heading, span) in self.unknown.iter().filter(|(heading, _)| !heading.is_empty()) {
-            let folded = fold(heading);
-            let known = self.known.iter().map(|(known, name, _)| (known.as_str(), *name));
-            let mut known = known.chain([("attributes", "attributes")]);
-            match known.find(|(known, _)| folded != *known && is_slip(&folded, known)) {
-                Some((_, name)) => {
-                    let hint = format!("did you mean `{name}`? If not, rename or remove it");
-                    found.error(*span, format!("unknown column `{heading}`"), hint);
-                }
-                None => ignored.push((*span, format!("`{heading}`"))),
-            }
-        }
+        let named = self.unknown.iter().filter(|(heading, _)| !heading.is_empty());
+        let mut ignored: Vec<_> =
+            named.map(|(heading, span)| (*span, format!("`{heading}`"))).collect();
         ignored.sort();
         let Some((span, _)) = ignored.first() else { return };
         let listed: Vec<&str> =
@@ -121,8 +170,31 @@ impl<'a> Columns<'a> {
     }
 }
 
+impl Column<'_> {
+    fn standing(self, name: &str, cell: &Node, found: &mut Findings) -> Standing {
+        match self {
+            Self::Switch(switch) => match switch.admits(cell) {
+                Some(true) => Standing::Enabled,
+                Some(false) => Standing::Disabled,
+                None => {
+                    switch.report_unclear(name, cell, found);
+                    Standing::Faulty
+                }
+            },
+            // A declared `status` may well hold other words, but `disabled` still means what it
+            // says.
+            Self::Attribute(key)
+                if Switch::of(&fold(key)).and_then(|switch| switch.admits(cell)) == Some(false) =>
+            {
+                Standing::Disabled
+            }
+            _ => Standing::Enabled,
+        }
+    }
+}
+
 /// `May act as` and `mayActAs` are both `may_act_as`.
-fn fold(heading: &str) -> String {
+pub(super) fn fold(heading: &str) -> String {
     let is_filler = |c: &char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{FEFF}');
     heading.chars().filter(|c| !is_filler(c)).flat_map(char::to_lowercase).collect()
 }

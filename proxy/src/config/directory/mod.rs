@@ -6,6 +6,7 @@
 
 mod columns;
 mod records;
+mod switch;
 mod table;
 
 use std::collections::HashSet;
@@ -15,10 +16,14 @@ use std::sync::Arc;
 use policy_compiler::document::{Diagnostic, Entry, Field, Findings, Source, Span, decode};
 
 use super::read_file;
-use super::users::Roster;
+use super::users::{Declared, Roster};
+use columns::{Listed, Standing};
 
 /// One wrong column is an error in every row, and finding each one's line takes a pass.
 const MAX_DIAGNOSTICS: usize = 100;
+
+/// A file's users, unless it cannot be read as a whole, and what was found in it.
+type Export = (Option<Vec<Listed>>, Findings);
 
 /// Adds the file's users, and gives the findings about it. If it cannot be opened, that is reported
 /// to `config` at `named`.
@@ -27,7 +32,32 @@ pub(super) fn read(
     named: Span,
     roster: &mut Roster<'_>,
     config: &mut Findings,
-) -> Option<Vec<Diagnostic>> {
+) -> Vec<Diagnostic> {
+    let (is_read, mut found) = match export(file, named, roster.declared, config) {
+        Some(Ok((Some(users), mut found))) => {
+            add(&users, roster, &mut found);
+            (true, found.finish())
+        }
+        Some(Ok((None, found))) => (false, found.finish()),
+        Some(Err(mut error)) => {
+            error.source = showing(&error.source, &[]);
+            (false, vec![error])
+        }
+        None => (false, Vec::new()),
+    };
+    roster.withheld.directory = !is_read;
+    // Errors first, so that none is cut in favour of a warning.
+    found.sort_by_key(|diagnostic| diagnostic.severity);
+    found.truncate(MAX_DIAGNOSTICS);
+    found
+}
+
+fn export(
+    file: &Path,
+    named: Span,
+    declared: &Declared,
+    config: &mut Findings,
+) -> Option<Result<Export, Diagnostic>> {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
     let is_table = extension == "csv" || extension == "tsv";
     if !is_table && !["json", "yaml", "yml"].iter().any(|known| extension == *known) {
@@ -43,41 +73,41 @@ pub(super) fn read(
             return None;
         }
     };
-    let export = decode(&file.display().to_string(), &bytes).and_then(|source| {
-        if is_table {
-            Ok(table::read(&source, roster.declared))
-        } else {
-            records::read(&source, roster.declared)
-        }
-    });
-    Some(match export {
-        Ok((users, found)) => add(&users, roster, found),
-        Err(mut error) => {
-            error.source = showing(&error.source, &[]);
-            vec![error]
-        }
-    })
+    Some(decode(&file.display().to_string(), &bytes).and_then(|source| {
+        if is_table { Ok(table::read(&source, declared)) } else { records::read(&source, declared) }
+    }))
 }
 
-fn add(users: &[Entry], roster: &mut Roster<'_>, mut found: Findings) -> Vec<Diagnostic> {
-    let mut seen = HashSet::new();
-    for Entry { key, span, .. } in users {
-        if !seen.insert(key) {
-            let hint = "keep one entry, with all of the user's roles";
-            found.error(*span, format!("the user `{key}` is listed twice"), hint);
-        } else if roster.users.contains_key(key) {
+fn add(users: &[Listed], roster: &mut Roster<'_>, found: &mut Findings) {
+    let (mut seen, mut faulty) = (HashSet::new(), Vec::new());
+    for Listed { entry: Entry { key, span, .. }, standing } in users {
+        let is_inline = roster.has(key);
+        if matches!(standing, Standing::Faulty | Standing::Garbled) {
+            faulty.push(key);
+        } else if !seen.insert(key) {
+            found.error(
+                *span,
+                format!("the user `{key}` is listed twice"),
+                "keep one entry, with all of the user's roles",
+            );
+            faulty.push(key);
+        } else if is_inline {
             let message = format!("the user `{key}` is also under `users` in the configuration");
             found.error(*span, message, "keep one of the two");
+            faulty.push(key);
         }
     }
-    let acted_for = roster.add(users.iter().map(Field::from).collect(), &mut found);
-    // A user who seems to be missing may be in a broken row.
-    if !found.has_errors() {
-        roster.check_known(&acted_for, &mut found);
+    let with =
+        |wanted| users.iter().filter(move |user| user.standing == wanted).map(|user| &user.entry);
+    let acted_for = roster.add(with(Standing::Enabled).map(Field::from).collect(), true, found);
+    roster.withheld.disabled.extend(with(Standing::Disabled).map(|entry| entry.key.clone()));
+    roster.withheld.users.extend(with(Standing::Faulty).map(|entry| entry.key.clone()));
+    for name in faulty {
+        if roster.has(name) {
+            roster.withhold(name);
+        }
     }
-    let mut found = found.finish();
-    found.truncate(MAX_DIAGNOSTICS);
-    found
+    roster.check_known(&acted_for, found);
 }
 
 /// A copy of `source` with `*` for all that is not white space or within `shown`.

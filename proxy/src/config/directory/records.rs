@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use policy_compiler::document::{Diagnostic, Entry, Findings, Kind, Node, Source, Span, parse};
 
-use super::columns::{Column, Columns};
-use super::showing;
+use super::columns::{Column, Columns, Listed};
+use super::{Export, showing};
 use crate::config::users::Declared;
 
 /// One user, before the checks.
@@ -17,10 +17,7 @@ struct Record<'a> {
     cells: Vec<(Column<'a>, &'a Entry)>,
 }
 
-pub(super) fn read(
-    source: &Arc<Source>,
-    declared: &Declared,
-) -> Result<(Vec<Entry>, Findings), Diagnostic> {
+pub(super) fn read(source: &Arc<Source>, declared: &Declared) -> Result<Export, Diagnostic> {
     let root = parse(source)?;
     let is_all = |all: &&Node| {
         all.is_list() || (root.entries().len() == 1 && all.children().all(Node::is_map))
@@ -34,13 +31,14 @@ pub(super) fn read(
         .collect();
 
     let mut found = Findings::new(&showing(source, &shown(&records)));
-    if !all.is_list() && !all.is_map() {
+    let is_table = all.is_list() || all.is_map();
+    if !is_table {
         let hint = "write a mapping by name or a list of records; `[]` is nobody";
         found.error(all.span, format!("the file holds {}, not users", all.shape()), hint);
     }
     let users = records.iter().filter_map(|it| user(it, &mut columns, &mut found)).collect();
     columns.finish(&mut found);
-    Ok((users, found))
+    Ok((is_table.then_some(users), found))
 }
 
 /// A record's values, with those under `attributes`. A key without one may be part of a password.
@@ -51,7 +49,8 @@ fn cells<'a>(record: &'a Node, columns: &Columns<'a>) -> Vec<(Column<'a>, &'a En
     let meanings = columns.classify(own.iter().map(|entry| entry.key.as_str()));
     let grouped = groups.into_iter().flat_map(|group| group.value.entries());
     let grouped = grouped.map(|entry| (Column::Attribute(&entry.key), entry));
-    meanings.into_iter().zip(own).chain(grouped).filter(|(_, entry)| is_given(entry)).collect()
+    let cells = meanings.into_iter().zip(own).chain(grouped);
+    cells.filter(|(column, entry)| is_given(entry) || matches!(column, Column::Switch(_))).collect()
 }
 
 /// The parts of the file that diagnostics may show.
@@ -70,33 +69,48 @@ fn shown(records: &[Record<'_>]) -> Vec<Span> {
     spans
 }
 
-fn user<'a>(record: &Record<'a>, columns: &mut Columns<'a>, found: &mut Findings) -> Option<Entry> {
+fn user<'a>(
+    record: &Record<'a>,
+    columns: &mut Columns<'a>,
+    found: &mut Findings,
+) -> Option<Listed> {
+    let cell = |wanted| record.cells.iter().find(|(column, _)| *column == wanted).map(|(_, e)| *e);
+    let own = || cell(Column::Name).and_then(|entry| Some((entry.value.text()?, entry.value.span)));
+    let name = record
+        .name
+        .map(|name| (name, record.span))
+        .or_else(own)
+        .filter(|(name, _)| !name.trim().is_empty());
+    let ((), is_sound) = found.part(|found| check(record, columns, found));
+    match name {
+        Some((name, span)) if is_sound => {
+            let cells = record.cells.iter().map(|(column, entry)| (*column, entry.value.clone()));
+            Some(columns.user(name, span, cells.collect(), found))
+        }
+        None if is_sound => {
+            found.error(record.span, "a user has no name", "add `name`, `user` or `username`");
+            None
+        }
+        name => name.map(|(name, span)| Listed::faulty(name, span)),
+    }
+}
+
+fn check<'a>(record: &Record<'a>, columns: &mut Columns<'a>, found: &mut Findings) {
     if !record.node.is_map() {
         let message = format!("a user is {}, not a mapping", record.node.shape());
-        found.error(record.span, message, "give it keys such as `password` and `roles`");
-        return None;
+        return found.error(record.span, message, "give it keys such as `password` and `roles`");
     }
-    let cell = |wanted| record.cells.iter().find(|(column, _)| *column == wanted).map(|(_, e)| *e);
     // The usual message would quote the tag, which is the password.
     let is_tagged = |(column, entry): &&(Column<'_>, &Entry)| {
         *column == Column::Password && entry.value.tag.is_some()
     };
     if let Some((_, entry)) = record.cells.iter().find(is_tagged) {
-        found.error(
+        return found.error(
             entry.span,
             "`password` starts with `!`, as a YAML tag does",
             "put it in quotes",
         );
-        return None;
     }
     let headings = record.cells.iter().map(|(column, e)| (*column, e.key.as_str(), e.span));
     columns.check(headings, found);
-    let own = || cell(Column::Name).and_then(|entry| Some((entry.value.text()?, entry.value.span)));
-    let name = record.name.map(|name| (name, record.span)).or_else(own);
-    let Some((name, span)) = name.filter(|(name, _)| !name.trim().is_empty()) else {
-        found.error(record.span, "a user has no name", "add `name`, `user` or `username`");
-        return None;
-    };
-    let cells = record.cells.iter().map(|(column, entry)| (*column, entry.value.clone()));
-    Some(columns.user(name, span, cells.collect()))
 }

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 
 use csv::{ReaderBuilder, StringRecord};
-use policy_compiler::document::{Entry, Findings, Source, Span};
+use policy_compiler::document::{Findings, Source, Span};
 
-use super::columns::{Column, Columns, scalar};
-use super::showing;
+use super::columns::{Column, Columns, Listed, Standing, scalar};
+use super::{Export, showing};
 use crate::config::users::Declared;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
@@ -27,13 +27,13 @@ struct Shown {
     line: usize,
 }
 
-pub(super) fn read(source: &Source, declared: &Declared) -> (Vec<Entry>, Findings) {
+pub(super) fn read(source: &Source, declared: &Declared) -> Export {
     let mut columns = Columns::new(declared);
     let Some(header) = header(source.text(), &columns) else {
         let mut found = Findings::new(&showing(source, &[]));
         let message = "the file has no header with a `name`, `user` or `username` column";
         found.error(Span::default(), message, "start it with a row such as `name,password,roles`");
-        return (Vec::new(), found);
+        return (None, found);
     };
     let (titles, text) = source.text().split_at(header.start);
     let first_line = titles.matches('\n').count();
@@ -51,13 +51,15 @@ pub(super) fn read(source: &Source, declared: &Declared) -> (Vec<Entry>, Finding
 
     let mut shown = Shown::default();
     let headings = shown.row(first_line, header.delimiter, header.cells.iter());
-    let (mut users, mut faults) = (Vec::new(), Vec::new());
+    let (mut whole, mut users, mut faults) = (Vec::new(), Vec::new(), Vec::new());
     for (line, row) in &rows {
         if let Some(fault) = header.fault(row, is_even) {
             faults.push((shown.hidden_row(*line), fault));
+            users.extend(header.faulty(row));
             continue;
         }
-        let cells = || header.columns.iter().copied().zip(row.iter().map(str::trim));
+        let padded = || row.iter().map(str::trim).chain(std::iter::repeat(""));
+        let cells = || header.columns.iter().copied().zip(padded());
         let visible = cells().map(|(column, cell)| match column {
             Column::Password | Column::Other if !cell.is_empty() => "***",
             _ => cell,
@@ -67,7 +69,7 @@ pub(super) fn read(source: &Source, declared: &Declared) -> (Vec<Entry>, Finding
         match located().find(|((column, cell), _)| *column == Column::Name && !cell.is_empty()) {
             Some(((_, name), at)) => {
                 let nodes = located().map(|((column, cell), span)| (column, scalar(cell, span)));
-                users.push(columns.user(name, at, nodes.collect()));
+                whole.push((name, at, nodes.collect()));
             }
             None => {
                 let fault = ("the row has no name", "fill it in, or remove the row");
@@ -75,7 +77,8 @@ pub(super) fn read(source: &Source, declared: &Declared) -> (Vec<Entry>, Finding
             }
         }
     }
-    if let Some((line, _)) = unclosed {
+    if let Some((line, row)) = unclosed {
+        users.extend(header.faulty(&row));
         faults.push((shown.hidden_row(line), ("a quote is never closed", "add the closing quote")));
     }
 
@@ -84,9 +87,13 @@ pub(super) fn read(source: &Source, declared: &Declared) -> (Vec<Entry>, Finding
         found.error(span, message, hint);
     }
     let named = header.columns.iter().zip(&header.cells).zip(headings);
-    columns.check(named.map(|((column, cell), span)| (*column, cell.trim(), span)), &mut found);
+    let named = named.map(|((column, cell), span)| (*column, cell.trim(), span));
+    let ((), is_table) = found.part(|found| columns.check(named, found));
+    users.extend(
+        whole.into_iter().map(|(name, at, cells)| columns.user(name, at, cells, &mut found)),
+    );
     columns.finish(&mut found);
-    (users, found)
+    (is_table.then_some(users), found)
 }
 
 /// The line and delimiter that give a name and the most known columns.
@@ -130,6 +137,13 @@ fn line(row: &StringRecord, text: &str) -> usize {
 }
 
 impl Header<'_> {
+    /// The user of a row that cannot be read, so that another row of theirs does not count either.
+    fn faulty(&self, row: &StringRecord) -> Option<Listed> {
+        let (_, name) =
+            self.columns.iter().zip(row).find(|(column, _)| **column == Column::Name)?;
+        Some(Listed { standing: Standing::Garbled, ..Listed::faulty(name, Span::default()) })
+    }
+
     /// Why the cells of a row may be under the wrong headings, and what to do about it.
     fn fault(&self, row: &StringRecord, is_even: bool) -> Option<(&'static str, &'static str)> {
         let width = self.columns.len();

@@ -6,7 +6,6 @@ mod oids;
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
@@ -26,12 +25,11 @@ use encode::Rows;
 static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("query"));
 
 pub(super) trait Runner: Send + Sync {
-    /// `patience` is how long the query may wait for its turn.
     fn run(
         &self,
         planned: &Planned,
         execution: &Execution<'_>,
-        patience: Duration,
+        query: Query<'_>,
     ) -> Result<Batches, SqlError>;
 }
 
@@ -87,10 +85,10 @@ impl BatchLink {
         let parameters =
             encode::parameters(planned(query)?, &parameter_types(query)?, arguments, zone)?;
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
+        execution.rule_clock = chrono::Utc::now();
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
-        let Batches { types, mut stream } =
-            self.engine.run(planned(query)?, &execution, query.patience)?;
+        let Batches { types, mut stream } = self.engine.run(planned(query)?, &execution, query)?;
         let columns = columns(query, &arguments.result_formats)?;
         let (sender, batches) = mpsc::channel(1);
         let workers = WORKERS.as_ref().map_err(|error| {

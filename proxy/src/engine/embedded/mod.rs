@@ -30,11 +30,20 @@ use policy_compiler::{
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::listing::Listing;
-use super::{Engine, Link, RawRead, Sink, Survey};
+use super::{Current, Engine, Link, Query, RawRead, Sink, Survey};
 use crate::config::CsvOptions;
+pub(super) use tables::Versions;
 
 /// By name. Each snapshot of a table is a [`Table`] of its own, and so is the unpinned one.
-type Providers = HashMap<String, Vec<(Arc<Table>, Arc<dyn TableProvider>)>>;
+type Providers = HashMap<String, Vec<Opened>>;
+
+#[derive(Clone)]
+struct Opened {
+    table: Arc<Table>,
+    provider: Arc<dyn TableProvider>,
+    /// The folder of an Iceberg table.
+    iceberg: Option<PathBuf>,
+}
 
 pub(super) struct Embedded {
     folder: PathBuf,
@@ -54,10 +63,7 @@ impl Embedded {
         })
     }
 
-    async fn open(
-        &self,
-        request: &TableRequest,
-    ) -> Result<(Arc<Table>, Arc<dyn TableProvider>), String> {
+    async fn open(&self, request: &TableRequest) -> Result<Opened, String> {
         let wanted = |(name, declared): &(String, Option<_>)| tables::Wanted {
             name: name.clone(),
             declared: declared.clone(),
@@ -72,16 +78,16 @@ impl Embedded {
             opened.columns.into_iter().map(|(name, ty)| TableColumn::new(&name, ty)).collect();
         let mut table = Table::new(&request.schema, &opened.name, columns);
         table.snapshot = opened.snapshot;
-        Ok((Arc::new(table), opened.provider))
+        Ok(Opened { table: Arc::new(table), provider: opened.provider, iceberg: opened.iceberg })
     }
 
-    fn provider(&self, table: &Table) -> Result<Arc<dyn TableProvider>, SqlError> {
+    fn opened(&self, table: &Table) -> Result<Opened, SqlError> {
         let providers = self.providers.load();
         let found =
-            providers.get(&table.name).into_iter().flatten().find(|(known, _)| **known == *table);
+            providers.get(&table.name).into_iter().flatten().find(|known| *known.table == *table);
         let gone =
             || SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "a dataset is unavailable");
-        Ok(Arc::clone(&found.ok_or_else(gone)?.1))
+        found.cloned().ok_or_else(gone)
     }
 
     fn lacks(&self, name: &str) -> String {
@@ -110,12 +116,12 @@ impl Engine for Embedded {
         let mut tables = HashMap::new();
         for request in requests {
             let opened = self.open(request).await;
-            if let Ok(opened @ (table, _)) = &opened {
+            if let Ok(opened @ Opened { table, .. }) = &opened {
                 let versions = providers.entry(table.name.clone()).or_default();
-                versions.retain(|(known, _)| known != table);
+                versions.retain(|known| known.table != *table);
                 versions.push(opened.clone());
             }
-            tables.insert(request.clone(), opened.map(|(table, _)| table));
+            tables.insert(request.clone(), opened.map(|opened| opened.table));
         }
         self.providers.store(Arc::new(providers));
         Ok(Survey::following_postgres(Dialect::Embedded, tables))
@@ -133,8 +139,22 @@ impl Engine for Embedded {
 
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
         let failed = |error: SqlError| format!("SQLSTATE {}", error.state.as_str());
-        let provider = self.provider(read.table).map_err(failed)?;
+        let provider = self.opened(read.table).map_err(failed)?.provider;
         raw::read(provider.as_ref(), &self.state, read, sink).await.map_err(failed)
+    }
+
+    async fn current(
+        &self,
+        tables: Vec<Arc<Table>>,
+        _: std::time::Duration,
+    ) -> Result<Current, SqlError> {
+        let (mut versions, mut snapshots) = (Versions::default(), Vec::new());
+        for table in tables {
+            if let Some(folder) = self.opened(&table)?.iceberg {
+                snapshots.extend(versions.hold(folder).await.map(|snapshot| (table, snapshot)));
+            }
+        }
+        Ok(Current { snapshots, versions: Some(Arc::new(versions)) })
     }
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {
@@ -147,9 +167,12 @@ impl Runner for Embedded {
         &self,
         planned: &Planned,
         execution: &Execution<'_>,
-        _: std::time::Duration,
+        query: Query<'_>,
     ) -> Result<Batches, SqlError> {
-        let ((plan, types), state) = (planned.plan(execution, self)?, self.state.clone());
+        let ((plan, types), mut state) = (planned.plan(execution, self)?, self.state.clone());
+        if let Some(versions) = query.current.and_then(|current| current.versions.clone()) {
+            state.config_mut().set_extension(versions);
+        }
         let started = async move {
             execute_stream(state.create_physical_plan(&plan).await?, state.task_ctx())
         };
@@ -159,7 +182,7 @@ impl Runner for Embedded {
 
 impl Sources for Embedded {
     fn table(&self, table: &Table) -> Result<Arc<dyn TableSource>, SqlError> {
-        self.provider(table).map(provider_as_source)
+        Ok(provider_as_source(self.opened(table)?.provider))
     }
 
     fn view(&self, view: LogicalPlan, sealed: bool) -> Arc<dyn TableSource> {

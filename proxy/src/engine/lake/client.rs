@@ -23,6 +23,17 @@ pub(super) trait Client: Send + Sync {
 
     /// `None` for a table that keeps no snapshots.
     async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault>;
+
+    /// An Iceberg table's current snapshot, if it has one yet. `None` for any other table.
+    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault>;
+
+    /// The statement that made a view.
+    async fn definition(&self, view: Name<'_>) -> Result<String, Fault>;
+
+    /// Makes later statements read every catalog afresh, these among them.
+    async fn bypass_caches(&self, _catalogs: &[&str]) -> Result<(), Fault> {
+        Ok(())
+    }
 }
 
 /// A result that is on its way.
@@ -99,6 +110,21 @@ impl Fault {
             }
             _ => SqlError::new(self.state, words),
         }
+    }
+}
+
+/// The one cell of a result, if it has any row.
+pub(super) fn only_cell(rows: Vec<Vec<Cell>>) -> Option<Cell> {
+    rows.into_iter().next()?.into_iter().next()
+}
+
+impl Cell {
+    pub fn int(self) -> Option<i64> {
+        if let Self::Int(number) = self { Some(number) } else { None }
+    }
+
+    pub fn text(self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text) } else { None }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod client;
 mod http;
+mod lineage;
 mod raw;
 mod rows;
 mod spark;
@@ -9,25 +10,27 @@ mod survey;
 mod trino;
 
 use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use policy_compiler::{Execution, Lake, Planned, SqlError, TableRequest};
+use policy_compiler::{Execution, Lake, Planned, SqlError, SqlState, Table, TableRequest};
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::listing::Listing;
 use super::queue::Queue;
-use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
+use super::{Current, Engine, Link, PoolState, Query, RawRead, Sink, Survey};
 use crate::config::LakeConfig;
-use client::Client;
+use client::{Client, Name};
 pub(crate) use spark::rows_in_reply;
 
 pub(super) struct LakeEngine {
     lake: Lake,
     client: Arc<dyn Client>,
     queue: Queue,
+    /// The tables that have been found not to be Iceberg's since the last survey.
+    without_snapshots: Mutex<HashSet<super::lineage::Name>>,
 }
 
 impl LakeEngine {
@@ -36,7 +39,16 @@ impl LakeEngine {
             Lake::Spark => Arc::new(spark::Spark::new(config)?),
             _ => Arc::new(trino::Trino::new(config)?),
         };
-        Ok(Self { lake, client, queue: Queue::new(config.pool_size) })
+        Ok(Self {
+            lake,
+            client,
+            queue: Queue::new(config.pool_size),
+            without_snapshots: Mutex::default(),
+        })
+    }
+
+    fn without_snapshots(&self) -> std::sync::MutexGuard<'_, HashSet<super::lineage::Name>> {
+        self.without_snapshots.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -54,7 +66,45 @@ impl Engine for LakeEngine {
                     .to_owned(),
             );
         }
+        self.without_snapshots().clear();
         survey::survey(self.lake, self.client.as_ref(), requests).await
+    }
+
+    async fn current(
+        &self,
+        mut tables: Vec<Arc<Table>>,
+        patience: Duration,
+    ) -> Result<Current, SqlError> {
+        let key = |table: &Table| (table.catalog.clone(), table.schema.clone(), table.name.clone());
+        tables.retain(|table| !table.is_view && !self.without_snapshots().contains(&key(table)));
+        let mut current = Current::default();
+        if tables.is_empty() {
+            return Ok(current);
+        }
+        let _turn = self.queue.turn(patience).await?;
+        for table in tables {
+            let catalog = table.catalog.as_deref().unwrap_or_default();
+            match self
+                .client
+                .current(Name { catalog, schema: &table.schema, table: &table.name })
+                .await
+            {
+                Ok(Some(snapshot)) => current.snapshots.extend(snapshot.map(|id| (table, id))),
+                Ok(None) => drop(self.without_snapshots().insert(key(&table))),
+                Err(fault) if fault.state == SqlState::CONNECTION_FAILURE => {
+                    return Err(rows::reported(fault));
+                }
+                Err(fault) => {
+                    let (table, reason) = (&table.name, survey::words(fault));
+                    tracing::warn!(
+                        ?table,
+                        ?reason,
+                        "cannot find the table's snapshot for the audit log"
+                    );
+                }
+            }
+        }
+        Ok(current)
     }
 
     async fn history(&self, request: &TableRequest) -> Result<History, String> {
@@ -84,13 +134,13 @@ impl Runner for LakeEngine {
         &self,
         planned: &Planned,
         execution: &Execution<'_>,
-        patience: Duration,
+        query: Query<'_>,
     ) -> Result<Batches, SqlError> {
         let (sql, types) = planned.translated(self.lake, execution)?;
         let stream = rows::batches(
             Arc::clone(&self.client),
             self.queue.clone(),
-            patience,
+            query.patience,
             sql,
             types.clone(),
         );

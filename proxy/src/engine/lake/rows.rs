@@ -34,7 +34,7 @@ pub(super) fn batches(
     stream::once(started).try_flatten().boxed()
 }
 
-fn reported(fault: Fault) -> SqlError {
+pub(super) fn reported(fault: Fault) -> SqlError {
     if fault.state == SqlState::CONNECTION_FAILURE {
         tracing::warn!("the engine is out of reach: {}", fault.message.escape_debug());
     }

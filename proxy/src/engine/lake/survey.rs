@@ -7,6 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use policy_compiler::{Dialect, Lake, SqlState, Table, TableRequest};
 
 use super::client::{Cell, Client, Fault, Listed, Name, all_rows};
+use super::lineage;
 use crate::engine::Survey;
 use crate::engine::history::History;
 
@@ -28,6 +29,9 @@ pub(super) async fn survey(
     client: &dyn Client,
     requests: &[TableRequest],
 ) -> Result<Survey, String> {
+    let catalogs: Vec<&str> =
+        requests.iter().filter_map(|request| request.catalog.as_deref()).collect();
+    client.bypass_caches(&catalogs).await.map_err(words)?;
     let probed = all_rows(client, PROBE).await.map_err(words)?;
     if probed != [PROBED.map(|text| Cell::Text(text.to_owned()))] {
         return Err("this version of the engine rounds decimals otherwise than Pactgate's translation relies on".to_owned());
@@ -97,6 +101,9 @@ async fn table(
     );
     (table.catalog, table.snapshot, table.is_view) =
         (request.catalog.clone(), snapshot, found.is_view);
+    if table.is_view {
+        lineage::of(lake, client, &table).await?.annotate(&mut table);
+    }
     Ok(table)
 }
 

@@ -69,7 +69,13 @@ impl Address {
         if database.is_empty() {
             database.clone_from(&user);
         }
-        let security = Security::new(mode, roots)?;
+        let is_local = host.starts_with('/')
+            || host.eq_ignore_ascii_case("localhost")
+            || host
+                .parse::<std::net::IpAddr>()
+                .is_ok_and(|address| address.to_canonical().is_loopback());
+        // Across a network, whoever answers in the server's place would be given the password.
+        let security = Security::new(mode.or((!is_local).then_some(SslMode::VerifyFull)), roots)?;
         Ok(Self {
             host,
             port,
@@ -86,5 +92,28 @@ impl Address {
 impl std::fmt::Display for Address {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "PostgreSQL at {}:{}", self.host, self.port)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_verified_unless_it_is_on_this_machine_or_the_url_says_otherwise() {
+        for (place, mode) in [
+            ("db.example.com/d", SslMode::VerifyFull),
+            ("192.0.2.1/d", SslMode::VerifyFull),
+            ("localhost/d?host=db.example.com", SslMode::VerifyFull),
+            ("localhost.example.com/d", SslMode::VerifyFull),
+            ("db.example.com/d?sslmode=require", SslMode::Require),
+            ("LOCALHOST/d", SslMode::Prefer),
+            ("127.0.0.2/d", SslMode::Prefer),
+            ("[::1]/d", SslMode::Prefer),
+            ("localhost/d?host=/run/postgresql", SslMode::Prefer),
+        ] {
+            let address = Address::parse(&format!("postgres://u@{place}")).unwrap();
+            assert_eq!(address.security.mode, mode, "{place}");
+        }
     }
 }

@@ -10,6 +10,7 @@ use postgres_protocol::message::frontend;
 use super::errors::EngineError;
 use super::statements::Statements;
 use super::{Address, login, tls};
+use crate::config::Secret;
 use crate::wire::Wire;
 
 /// PostgreSQL's own limit on a message.
@@ -23,14 +24,34 @@ pub(super) struct Connection {
     /// The time zone and search path that it is known to have.
     pub settings: Option<(String, Arc<String>)>,
     pub statements: Statements,
+    /// The mask key that it was opened with.
+    pub mask_key: Option<Arc<KeySetting>>,
+}
+
+/// The mask key as a setting of the start-up message, which PostgreSQL neither logs nor lists.
+#[derive(PartialEq, Eq)]
+pub(super) struct KeySetting {
+    /// Each key has its own, so that SQL for one key fails on a connection with another.
+    pub name: String,
+    pub value: Secret,
 }
 
 impl Connection {
-    pub async fn open(address: &Address) -> Result<Self, String> {
+    pub async fn open(
+        address: &Address,
+        mask_key: Option<Arc<KeySetting>>,
+    ) -> Result<Self, String> {
         let open = async {
             let mut wire = tls::dial(address).await?;
-            let key = login::log_in(&mut wire, address).await?;
-            Ok(Self { wire, key, busy: false, settings: None, statements: Statements::default() })
+            let key = login::log_in(&mut wire, address, mask_key.as_deref()).await?;
+            Ok(Self {
+                wire,
+                key,
+                busy: false,
+                settings: None,
+                statements: Statements::default(),
+                mask_key,
+            })
         };
         let opened = tokio::time::timeout(address.connect_timeout, open).await;
         opened

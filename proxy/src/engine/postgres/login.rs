@@ -8,6 +8,7 @@ use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, Scr
 use postgres_protocol::message::frontend;
 
 use super::Address;
+use super::connection::KeySetting;
 use super::errors::EngineError;
 use crate::wire::Wire;
 
@@ -27,14 +28,21 @@ const SESSION: [(&str, &str); 9] = [
 ];
 
 /// Gives the process id and key with which a query on this connection can be cancelled.
-pub(super) async fn log_in(wire: &mut Wire, address: &Address) -> io::Result<(i32, i32)> {
+pub(super) async fn log_in(
+    wire: &mut Wire,
+    address: &Address,
+    mask_key: Option<&KeySetting>,
+) -> io::Result<(i32, i32)> {
     let identity = [
         ("user", &address.user),
         ("database", &address.database),
         ("application_name", &address.application_name),
     ];
+    let options = mask_key.map(|key| format!("-c {}={}", key.name, key.value.expose()));
+    let settings =
+        SESSION.into_iter().chain(options.as_deref().map(|options| ("options", options)));
     frontend::startup_message(
-        identity.map(|(key, value)| (key, value.as_str())).into_iter().chain(SESSION),
+        identity.map(|(key, value)| (key, value.as_str())).into_iter().chain(settings),
         &mut wire.output,
     )?;
     let password = || {

@@ -4,6 +4,7 @@ mod address;
 mod connection;
 mod errors;
 mod exchange;
+mod lineage;
 mod link;
 mod listing;
 mod login;
@@ -59,7 +60,7 @@ impl Engine for Postgres {
         allow_functions: &[String],
     ) -> Result<Survey, String> {
         // On a connection of its own, so that a busy pool cannot hold up a change of policy.
-        let mut connection = Connection::open(&self.pool.address).await?;
+        let mut connection = Connection::open(&self.pool.address, None).await?;
         let (survey, search_path) =
             survey::survey(&mut connection, tables, schemas, allow_functions).await?;
         connection.close().await;
@@ -77,6 +78,10 @@ impl Engine for Postgres {
 
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
         Reader::open(&self.pool.address).await?.read_raw(read, sink).await
+    }
+
+    fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {
+        self.pool.hand_key(key)
     }
 
     fn pool(&self) -> Option<PoolState> {

@@ -19,7 +19,7 @@ impl Reader {
     }
 
     pub(super) async fn open(address: &Address) -> Result<Self, String> {
-        let mut reader = Self(Connection::open(address).await?);
+        let mut reader = Self(Connection::open(address, None).await?);
         let set = reader.run("SET TimeZone TO 'UTC'").await;
         set.map_err(|state| format!("cannot set the time zone: SQLSTATE {}", state.as_str()))?;
         Ok(reader)
@@ -27,6 +27,11 @@ impl Reader {
 
     pub async fn run(&mut self, sql: &str) -> Result<(), SqlState> {
         self.select(sql, &mut |_| ()).await.map(drop)
+    }
+
+    /// As [`Reader::run`] for SQL that reads no row, whose error can therefore be shown.
+    pub async fn try_out(&mut self, sql: &str) -> std::io::Result<Result<(), EngineError>> {
+        Ok(self.0.run(sql).await?.map(drop))
     }
 
     /// The whole of a small result.

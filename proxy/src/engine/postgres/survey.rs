@@ -10,7 +10,7 @@ use policy_compiler::{
     Dialect, ForeignKey, Table, TableColumn, TableRequest, Type, UserType, Vocabulary,
 };
 
-use super::Connection;
+use super::{Connection, lineage};
 use crate::engine::Survey;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,12 +31,13 @@ pub(super) async fn survey(
     other_schemas: &HashSet<String>,
     allow_functions: &[String],
 ) -> Result<(Survey, String), String> {
+    let process = connection.key.0.to_string();
     let mut catalog = Catalog(connection);
     let facts = catalog
-        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype
+        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype, pg_backend_pid()
  FROM pg_database WHERE datname = current_database()")
         .await?;
-    let [number, time_zone, collate, ctype] = facts.into_iter().next().unwrap_or_default();
+    let [number, time_zone, collate, ctype, backend] = facts.into_iter().next().unwrap_or_default();
     let number: u32 = number.parse().unwrap_or(0);
     if number < OLDEST_VERSION {
         return Err("PostgreSQL 14 or later is needed".to_owned());
@@ -61,6 +62,9 @@ pub(super) async fn survey(
             server_version,
             time_zone,
             locale: [collate, ctype],
+            // A pooler gives its clients process ids of its own.
+            is_direct: backend == process,
+            key_table: None,
             tables,
         },
         search_path,
@@ -243,7 +247,9 @@ impl Catalog<'_> {
             let (table, column, in_key) = column(row);
             columns.entry(table).or_default().push((column, in_key));
         }
-        let table = |request| {
+        let mut lineage =
+            lineage::of(self.rows(&format!(include_str!("lineage.sql"), tables = oids)).await?)?;
+        let mut table = |request| {
             let [oid, schema, name, is_view, readable] = pick(request)?;
             if readable != "t" {
                 return Err(format!("the engine's login may not read table `{name}`"));
@@ -261,6 +267,7 @@ impl Catalog<'_> {
                 .collect();
             table.is_view = is_view == "t";
             table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
+            lineage.annotate(&mut table);
             Ok(Arc::new(table))
         };
         Ok(requests.iter().map(|request| (request.clone(), table(request))).collect())

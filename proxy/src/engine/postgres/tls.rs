@@ -45,7 +45,7 @@ impl SslMode {
 }
 
 pub(super) struct Security {
-    mode: SslMode,
+    pub mode: SslMode,
     connector: TlsConnector,
 }
 
@@ -110,7 +110,9 @@ pub(super) async fn dial(address: &Address) -> io::Result<Wire> {
             Ok(Wire::new(connector.connect(name, wire.into_socket()?).await?))
         }
         Some(b'N') if *mode == SslMode::Prefer => Ok(wire),
-        Some(b'N') => Err(io::Error::other("it does not offer TLS, which sslmode requires")),
+        Some(b'N') => Err(io::Error::other(
+            "it does not offer TLS, which sslmode requires; beyond loopback the default is verify-full",
+        )),
         _ => Err(io::Error::other("it does not speak the Postgres protocol")),
     }
 }

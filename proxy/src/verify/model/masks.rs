@@ -54,6 +54,9 @@ pub(super) fn apply(mask: Mask, value: &Datum, ty: &Type, key: &[u8]) -> Known<D
         (Mask::ReplaceWithNull, _) => Datum::Null,
         (Mask::FixedValue, _) => fixed(ty)?,
         (Mask::Alphanum, _) => blank(text()?, |_| false),
+        (Mask::ShowFirst4 | Mask::ShowLast4, _) if text()?.chars().count() < 5 => {
+            blank(text()?, |_| false)
+        }
         (Mask::ShowFirst4, _) => blank(text()?, |at| at < 4),
         (Mask::ShowLast4, _) => {
             let length = text()?.chars().count();

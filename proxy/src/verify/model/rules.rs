@@ -2,7 +2,7 @@
 
 use policy_compiler::model::{MaskChoice, Object, Property, Rule, Selector};
 use policy_compiler::sql::truncate_name;
-use policy_compiler::{Contract, TableColumn, Type};
+use policy_compiler::{Contract, Principal, TableColumn, Type};
 
 use super::evaluate::Scope;
 use super::term::Term;
@@ -86,6 +86,10 @@ pub(crate) fn treatment<'a>(rule: &'a Rule, property: &Property) -> Option<Optio
         .as_ref()
         .is_some_and(|kept| kept.iter().all(|it| !selects(&it.value, property)));
     let matching = rule.masks.iter().filter(|(selector, _)| selects(&selector.value, property));
+    let mut written =
+        rule.masks.iter().map(|(selector, _)| selector).chain(rule.columns.iter().flatten());
+    let is_named = written.any(|it| it.value == Selector::Column(property.name.value.clone()));
+    hidden |= rule.is_grant && property.awaits_review && !is_named;
     let best = matching.min_by_key(|(selector, _)| !matches!(selector.value, Selector::Column(_)));
     (!hidden).then(|| best.map(|(_, mask)| &mask.value))
 }
@@ -170,7 +174,30 @@ impl<'a> Rules<'a> {
         found
     }
 
+    /// What every version of the principal gets. `evaluator` gives one for a version.
     pub fn entitlement(
+        &'a self,
+        principal: &Principal,
+        evaluator: impl Fn(&Principal) -> Evaluator,
+    ) -> Known<Entitlement<'a>> {
+        let mut all = Vec::new();
+        for version in principal.versions() {
+            all.push(self.entitlement_of(&version.roles, &mut evaluator(version))?);
+        }
+        let has = |rules: &[&Parsed<'_>], rule| rules.iter().any(|own| std::ptr::eq(*own, rule));
+        let grants: Vec<_> = self
+            .grants
+            .iter()
+            .filter(|rule| all.iter().all(|one| has(&one.grants, *rule)))
+            .collect();
+        let restricts = |rule: &&Parsed<'a>| {
+            !grants.is_empty() && all.iter().any(|one| has(&one.restrictions, *rule))
+        };
+        let restrictions = self.restrictions.iter().filter(restricts).collect();
+        Ok(Entitlement { rules: self, grants, restrictions })
+    }
+
+    fn entitlement_of(
         &'a self,
         roles: &[String],
         evaluator: &mut Evaluator,
@@ -246,18 +273,47 @@ impl<'a> Entitlement<'a> {
         names
     }
 
-    pub fn seen(&self, column: usize) -> Seen {
-        let (mut waiting, mut met) = (vec![column], Vec::new());
-        while let Some(place) = waiting.pop() {
-            if self.seen_alone(place) == Seen::Absent {
-                return Seen::Absent;
+    /// Whether a row or a mask can depend on what differs between the principal's versions.
+    pub fn reads_pending(&self, principal: &Principal) -> bool {
+        let differs = |name: &str| {
+            principal.pending.iter().any(|version| {
+                let value = |of: &Principal| {
+                    of.attributes
+                        .iter()
+                        .find(|(known, _)| known.eq_ignore_ascii_case(name))
+                        .map(|(_, value)| value.clone())
+                };
+                if name == "roles" {
+                    version.roles != principal.roles
+                } else {
+                    value(version) != value(principal)
+                }
+            })
+        };
+        let mut found = false;
+        for rule in self.grants.iter().chain(&self.restrictions) {
+            for term in rule.terms().skip(usize::from(rule.when.is_some())).flatten() {
+                term.visit(&mut |it| found |= matches!(it, Term::Name(Some(of), name) if of == "principal" && differs(name)));
             }
+        }
+        found
+    }
+
+    /// A formula is no clearer than what it reads.
+    pub fn seen(&self, column: usize) -> Seen {
+        let (mut waiting, mut met, mut least) = (vec![column], Vec::new(), self.seen_alone(column));
+        while let Some(place) = waiting.pop() {
+            least = match (least, self.seen_alone(place)) {
+                (_, Seen::Absent) => return Seen::Absent,
+                (own @ Seen::Masked(_), _) => own,
+                (own, input) => own.min(input),
+            };
             met.push(place);
             let reads =
                 self.rules.formulas.get(place).into_iter().flatten().flat_map(|it| &it.reads);
             waiting.extend(reads.filter(|it| !met.contains(it)));
         }
-        self.seen_alone(column)
+        least
     }
 
     /// Without regard to what its formula reads.

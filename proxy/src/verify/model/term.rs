@@ -233,11 +233,20 @@ fn function(function: &ast::Function) -> Option<Term> {
 }
 
 fn table(factor: &TableFactor) -> Option<(Vec<String>, String)> {
-    let TableFactor::Table { name, alias, args: None, sample: None, .. } = factor else {
-        return None;
-    };
+    let TableFactor::Table { name, alias, args, sample: None, .. } = factor else { return None };
     let parts =
         name.0.iter().map(|part| part.as_ident().map(folded)).collect::<Option<Vec<_>>>()?;
+    let parts = match args.as_ref().map(|args| args.args.as_slice()) {
+        None => parts,
+        Some([FunctionArg::Unnamed(FunctionArgExpr::Expr(stored))]) if parts == ["stored"] => {
+            match stored {
+                Expr::Identifier(name) => vec![folded(name)],
+                Expr::CompoundIdentifier(names) => names.iter().map(folded).collect(),
+                _ => return None,
+            }
+        }
+        Some(_) => return None,
+    };
     let alias = match alias {
         Some(alias) => alias.columns.is_empty().then(|| folded(&alias.name))?,
         None => parts.last()?.clone(),

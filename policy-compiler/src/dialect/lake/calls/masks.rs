@@ -3,7 +3,7 @@
 use super::super::writer::Writer;
 use super::Operand;
 use crate::contract::Mask;
-use crate::dialect::masks::padded_key;
+use crate::dialect::key::Pads;
 use crate::error::Result;
 use crate::functions::fixed_value;
 use crate::value::{Type, Value, Zone};
@@ -12,12 +12,15 @@ pub(super) fn masked(
     w: &Writer,
     mask: Mask,
     x: &Operand<'_>,
-    secret: Option<&Operand<'_>>,
+    salt: Option<&Operand<'_>>,
 ) -> Result<String> {
     let alphanum = |text: &str| {
         format!(
             "translate(regexp_replace({text}, '[^0-9(),.@-]', 'x'), '0123456789', 'nnnnnnnnnn')"
         )
+    };
+    let unless_short = |partly: String| {
+        format!("CASE WHEN length({x}) > 4 THEN {partly} ELSE {} END", alphanum(x))
     };
     Ok(match mask {
         Mask::ReplaceWithNull => w.cast("NULL", x.ty),
@@ -29,27 +32,28 @@ pub(super) fn masked(
         }
         Mask::Alphanum => alphanum(x),
         Mask::ShowFirst4 => {
-            format!("(substr({x}, 1, 4) || {})", alphanum(&format!("substr({x}, 5)")))
+            unless_short(format!("substr({x}, 1, 4) || {}", alphanum(&format!("substr({x}, 5)"))))
         }
         Mask::ShowLast4 => {
-            let hidden = format!("greatest(length({x}) - 4, 0)");
-            format!(
-                "({} || substr({x}, {hidden} + 1))",
-                alphanum(&format!("substr({x}, 1, {hidden})"))
-            )
+            let rest = alphanum(&format!("substr({x}, 1, length({x}) - 4)"));
+            unless_short(format!("{rest} || substr({x}, -4)"))
         }
         Mask::TruncateToYear => truncated(w, "year", x),
         Mask::TruncateToMonth => truncated(w, "month", x),
-        Mask::Sha256Global | Mask::Sha256QueryLocal => hashed(w, x, secret),
-        Mask::HmacSha256 => {
-            let pad = |filler| match secret.and_then(|key| key.value.as_ref()) {
-                Some(Value::Bytes(key)) => format!("X'{}'", hex::encode(padded_key(key, filler))),
-                _ => "<mask_key>".to_owned(),
-            };
-            let inner = w.sha256(&format!("{} || {}", pad(0x36), w.utf8(x)));
-            w.hex(&w.sha256(&format!("{} || {inner}", pad(0x5c))))
-        }
+        Mask::Sha256Global | Mask::Sha256QueryLocal => hashed(w, x, salt),
+        Mask::HmacSha256 => return w.refuse("a keyed mask without its key"),
     })
+}
+
+impl Writer {
+    pub(in crate::dialect::lake) fn keyed_digest(
+        &self,
+        text: &str,
+        [inner, outer]: &Pads,
+    ) -> String {
+        let inner = self.sha256(&format!("{inner} || {}", self.utf8(text)));
+        self.hex(&self.sha256(&format!("{outer} || {inner}")))
+    }
 }
 
 fn truncated(w: &Writer, unit: &str, x: &Operand<'_>) -> String {

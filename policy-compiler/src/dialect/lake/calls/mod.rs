@@ -73,8 +73,8 @@ impl Writer {
                     .pick("(random() < 2)", "(monotonically_increasing_id() >= 0)")
                     .to_owned());
             }
-            (Notation::Mask(mask), [value, secret @ ..]) => {
-                return masks::masked(self, *mask, value, secret.first());
+            (Notation::Mask(mask), [value, salt @ ..]) => {
+                return masks::masked(self, *mask, value, salt.first());
             }
             _ if !call.takes_nulls
                 && operands.iter().any(|operand| operand.value == Some(Value::Null)) =>

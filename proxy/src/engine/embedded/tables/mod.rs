@@ -13,7 +13,7 @@ mod parquet;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
@@ -22,6 +22,7 @@ use policy_compiler::value::Type;
 use tokio::task::spawn_blocking;
 
 pub(super) use self::error::TableError;
+pub(in crate::engine) use self::iceberg::Versions;
 pub(super) use self::locate::names;
 use self::locate::{Format, Found};
 use crate::config::CsvOptions;
@@ -42,6 +43,8 @@ pub(super) struct Table {
     pub columns: Vec<(String, Type)>,
     /// What the pin means. A format without snapshots leaves it out, for the caller to report.
     pub snapshot: Option<i64>,
+    /// The folder of an Iceberg table.
+    pub iceberg: Option<PathBuf>,
     /// Its schema is `columns`, each nullable and of [`Type::arrow`].
     pub provider: Arc<dyn TableProvider>,
 }

@@ -8,7 +8,7 @@ use policy_compiler::{Lake, SqlState};
 use super::fault::malformed;
 use super::rows::Rows;
 use crate::engine::history::{History, Snapshot};
-use crate::engine::lake::client::{Cell, Client, Fault, Listed, Name, all_rows};
+use crate::engine::lake::client::{Cell, Client, Fault, Listed, Name, all_rows, only_cell};
 
 pub(super) async fn tables(
     spark: &dyn Client,
@@ -62,6 +62,28 @@ pub(super) async fn history(spark: &dyn Client, table: Name<'_>) -> Result<Optio
         return iceberg(spark, &table, log).await.map(Some);
     }
     if_understood(spark, &format!("DESCRIBE HISTORY {table}")).await?.map(delta).transpose()
+}
+
+pub(super) async fn current(
+    spark: &dyn Client,
+    table: Name<'_>,
+) -> Result<Option<Option<i64>>, Fault> {
+    let sql = format!("SELECT snapshot_id FROM {}.refs WHERE name = 'main'", qualified(table));
+    Ok(if_understood(spark, &sql).await?.map(|rows| only_cell(rows)?.int()))
+}
+
+pub(super) async fn definition(spark: &dyn Client, view: Name<'_>) -> Result<String, Fault> {
+    let rows = all_rows(spark, &format!("SHOW CREATE TABLE {}", qualified(view))).await?;
+    only_cell(rows).and_then(Cell::text).ok_or_else(malformed)
+}
+
+/// The catalogs that the server's settings name.
+pub(super) async fn configured(spark: &dyn Client) -> Result<Vec<String>, Fault> {
+    let catalog = |row: Vec<Cell>| {
+        let key = row.into_iter().next()?.text()?;
+        key.strip_prefix("spark.sql.catalog.").filter(|name| !name.contains('.')).map(str::to_owned)
+    };
+    Ok(all_rows(spark, "SET").await?.into_iter().filter_map(catalog).collect())
 }
 
 /// Snapshots are read last, so that a commit in between leaves no tag or entry without its own.

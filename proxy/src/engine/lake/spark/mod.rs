@@ -56,6 +56,21 @@ impl Client for Spark {
     async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault> {
         catalog::history(self, table).await
     }
+
+    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault> {
+        catalog::current(self, table).await
+    }
+
+    async fn definition(&self, view: Name<'_>) -> Result<String, Fault> {
+        catalog::definition(self, view).await
+    }
+
+    async fn bypass_caches(&self, catalogs: &[&str]) -> Result<(), Fault> {
+        // A view can read a catalog that no contract names.
+        self.pool.bypass_caches(catalogs.iter().map(|name| (*name).to_owned()));
+        self.pool.bypass_caches(catalog::configured(self).await?.into_iter());
+        Ok(())
+    }
 }
 
 /// For fuzzing: reads `bytes` as a session reads the reply to a fetch, and counts the rows.

@@ -1,9 +1,10 @@
 //! Keeps idle sessions, since Spark takes long over the first statement of a new one.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
@@ -24,19 +25,33 @@ pub(super) struct Pool {
     size: usize,
     /// Oldest first.
     idle: Mutex<Idle>,
+    /// The catalogs whose caches each session must turn off.
+    catalogs: ArcSwap<BTreeSet<String>>,
 }
 
 impl Pool {
     pub fn new(config: &LakeConfig) -> Result<Self, String> {
         let (endpoint, user) = (Endpoint::new(config)?, config.user.clone());
-        Ok(Self { endpoint, user, size: config.pool_size, idle: Mutex::default() })
+        Ok(Self {
+            endpoint,
+            user,
+            size: config.pool_size,
+            idle: Mutex::default(),
+            catalogs: ArcSwap::default(),
+        })
+    }
+
+    pub fn bypass_caches(&self, catalogs: impl Iterator<Item = String>) {
+        let more: BTreeSet<String> = catalogs.collect();
+        self.catalogs.rcu(|known| known.union(&more).cloned().collect::<BTreeSet<_>>());
     }
 
     /// Submitting does not run the statement, so a failure in an idle session is that session's.
     pub async fn submit(&self, sql: &str) -> Result<(Session, Operation), Fault> {
-        let idle = self.idle().pop_front();
+        let (idle, catalogs) = (self.idle().pop_front(), self.catalogs.load_full());
         if let Some(idle) = idle
             && let Ok(Ok(mut session)) = timeout(HANDOVER_TIMEOUT, idle).await
+            && session.uncached == catalogs
         {
             let submitted = timeout(CONNECT_TIMEOUT, session.execute(sql)).await;
             if let Ok(Ok(operation)) = submitted {
@@ -44,7 +59,7 @@ impl Pool {
             }
             tracing::debug!("replacing an idle Spark session that no longer works");
         }
-        let mut session = Session::open(&self.endpoint, &self.user).await?;
+        let mut session = Session::open(&self.endpoint, &self.user, catalogs).await?;
         let operation = session.execute(sql).await?;
         Ok((session, operation))
     }

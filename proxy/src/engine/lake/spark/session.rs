@@ -1,5 +1,8 @@
 //! A HiveServer2 session, and the calls of TCLIService that are made in one.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use super::fault;
 use super::rows::{self, Rows};
 use super::thrift::{CALL, Fields, Message, REPLY, STRING, Value};
@@ -40,15 +43,27 @@ pub(super) struct Session {
     /// Only `drop` takes it.
     transport: Option<Transport>,
     handle: Value,
+    /// The catalogs that it reads without their caches.
+    pub uncached: Arc<BTreeSet<String>>,
 }
 
 /// The server's name for a statement.
 pub(super) struct Operation(Value);
 
 impl Session {
-    pub async fn open(endpoint: &Endpoint, user: &str) -> Result<Self, Fault> {
+    pub async fn open(
+        endpoint: &Endpoint,
+        user: &str,
+        uncached: Arc<BTreeSet<String>>,
+    ) -> Result<Self, Fault> {
         let mut transport = endpoint.connect().await?;
-        let settings = SETTINGS.iter().flat_map(|(name, value)| {
+        // A cached table stays at its snapshot for as long as it is read, and so would a mapping
+        // table.
+        let caches = uncached
+            .iter()
+            .map(|name| (format!("spark.sql.catalog.{name}.cache-enabled"), "false"));
+        let fixed = SETTINGS.iter().map(|(name, value)| ((*name).to_owned(), *value));
+        let settings = fixed.chain(caches).flat_map(|(name, value)| {
             [Value::text(&format!("set:hiveconf:{name}")), Value::text(value)]
         });
         let request = vec![
@@ -59,7 +74,7 @@ impl Session {
         let reply = call(&mut transport, "OpenSession", request).await;
         let (mut reply, _) = reply.map_err(|fault| Fault::unreachable(fault.message))?;
         let handle = reply.take(3).ok_or_else(fault::malformed)?;
-        Ok(Self { transport: Some(transport), handle })
+        Ok(Self { transport: Some(transport), handle, uncached })
     }
 
     /// Returns before the statement is even parsed.

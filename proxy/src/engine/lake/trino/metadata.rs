@@ -6,7 +6,7 @@ use policy_compiler::Lake;
 use super::query::Query;
 use super::{Trino, fault};
 use crate::engine::history::{History, Snapshot};
-use crate::engine::lake::client::{Cell, Fault, Listed, Name, all_rows};
+use crate::engine::lake::client::{Cell, Fault, Listed, Name, all_rows, only_cell};
 
 /// In the log, a span of time for which the current snapshot cannot be told. No snapshot has this id.
 const UNKNOWN: i64 = -1;
@@ -61,6 +61,22 @@ pub(super) async fn history(trino: &Trino, table: Name<'_>) -> Result<Option<His
         return Ok(Some(history));
     }
     delta(trino, table).await
+}
+
+pub(super) async fn current(trino: &Trino, table: Name<'_>) -> Result<Option<Option<i64>>, Fault> {
+    let sql = format!("SELECT snapshot_id FROM {} WHERE name = 'main'", qualified(table, "$refs"));
+    Ok(rows_if_present(trino, &sql).await?.map(|rows| only_cell(rows)?.int()))
+}
+
+pub(super) async fn definition(trino: &Trino, view: Name<'_>) -> Result<String, Fault> {
+    let view = qualified(view, "");
+    let rows = match all_rows(trino, &format!("SHOW CREATE VIEW {view}")).await {
+        Err(fault) if fault.class == "NOT_SUPPORTED" => {
+            all_rows(trino, &format!("SHOW CREATE MATERIALIZED VIEW {view}")).await
+        }
+        other => other,
+    };
+    only_cell(rows?).and_then(Cell::text).ok_or_else(unexpected)
 }
 
 async fn iceberg(trino: &Trino, table: Name<'_>) -> Result<Option<History>, Fault> {

@@ -50,4 +50,12 @@ impl Client for Trino {
     async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault> {
         metadata::history(self, table).await
     }
+
+    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault> {
+        metadata::current(self, table).await
+    }
+
+    async fn definition(&self, view: Name<'_>) -> Result<String, Fault> {
+        metadata::definition(self, view).await
+    }
 }

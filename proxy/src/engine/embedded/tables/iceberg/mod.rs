@@ -14,7 +14,8 @@ mod storage;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use iceberg::arrow::type_to_arrow_type;
@@ -27,6 +28,21 @@ use super::locate::Found;
 use super::parquet::{Column, converted};
 use super::{Table, TableError, Wanted};
 use crate::engine::history::History;
+
+/// The metadata that one statement reads its tables by, under their folders.
+#[derive(Default)]
+pub(in crate::engine) struct Versions(HashMap<PathBuf, Arc<Version>>);
+
+impl Versions {
+    /// Holds a table as it is now, and gives its snapshot. What cannot be read is left to its scan
+    /// to report.
+    pub async fn hold(&mut self, folder: PathBuf) -> Option<i64> {
+        if !self.0.contains_key(&folder) {
+            self.0.insert(folder.clone(), Arc::new(Version::load(&folder).await.ok()?));
+        }
+        self.0.get(&folder)?.table.metadata().current_snapshot_id()
+    }
+}
 
 pub(super) async fn open(
     found: Found,
@@ -56,8 +72,14 @@ pub(super) async fn open(
         }
     }
     let columns = stored.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
-    let table = Arc::new(IcebergTable::new(found.path, snapshot, fields, &stored));
-    Ok(Table { name: found.name, columns, snapshot, provider: converted(table, &stored)? })
+    let table = Arc::new(IcebergTable::new(found.path.clone(), snapshot, fields, &stored));
+    Ok(Table {
+        name: found.name,
+        columns,
+        snapshot,
+        iceberg: Some(found.path),
+        provider: converted(table, &stored)?,
+    })
 }
 
 pub(super) async fn history(root: &Path) -> Result<History, TableError> {

@@ -24,6 +24,7 @@ use tokio::sync::mpsc::Sender;
 
 use super::super::TableError;
 use super::super::parquet::Column;
+use super::Versions;
 use super::equality::Deleted;
 use super::evolve::cast;
 use super::metadata::Version;
@@ -98,7 +99,11 @@ impl TableProvider for IcebergTable {
         filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let version = Arc::new(Version::load(&self.root).await?);
+        let held = state.config().get_extension::<Versions>();
+        let version = match held.and_then(|held| held.0.get(&self.root).cloned()) {
+            Some(version) => version,
+            None => Arc::new(Version::load(&self.root).await?),
+        };
         self.check(&version)?;
         let predicate = self.predicate(&version, filters);
         let prunes = predicate.is_some();

@@ -56,7 +56,13 @@ pub(super) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError>
     let columns = typed.chain(keys.iter().cloned()).collect();
     let projection = projection(&stored, &keys);
     let table = Arc::new(ParquetTable::new(found.path, stored, keys, files)?);
-    Ok(Table { name: found.name, columns, snapshot: None, provider: view(table, projection)? })
+    Ok(Table {
+        name: found.name,
+        columns,
+        snapshot: None,
+        iceberg: None,
+        provider: view(table, projection)?,
+    })
 }
 
 /// Another format's scan of `stored`, with the conversions that its columns need.

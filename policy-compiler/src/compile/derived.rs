@@ -1,0 +1,302 @@
+//! Finds the datasets that show another's values: views, partitions, generated columns and second
+//! contracts. One that would give a role more than the other's contract does must be reviewed.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::rule::{PUBLIC, Rule, Treatment};
+use super::{Dataset, Dialect, Policy, Source, Table};
+
+/// The values of one column flow into another. Each is a schema, a dataset and a column.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub struct Link {
+    /// Where they come from.
+    pub from: [String; 3],
+    /// Where they show.
+    pub to: [String; 3],
+}
+
+/// What is held against a role that has no grant on the source, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ungranted {
+    /// Nothing: it is the source that is the second contract, or a partition.
+    Nothing,
+    /// What the source masks or hides from anyone. Neither contract has more say than the other.
+    Sensitive,
+    Everything,
+}
+
+/// One dataset shows values of another, or of itself.
+struct Derivation<'a> {
+    derived: &'a Dataset,
+    source: &'a Dataset,
+    /// The places of a column of each.
+    columns: BTreeSet<(usize, usize)>,
+    ungranted: Ungranted,
+}
+
+/// A catalog, a schema and a table, in lower case where the engine ignores case.
+type TableKey = (Option<String>, String, String);
+
+fn table_key(policy: &Policy, catalog: &Option<String>, schema: &str, name: &str) -> TableKey {
+    match policy.settings.dialect {
+        Some(Dialect::Embedded) => (None, String::new(), name.to_owned()),
+        Some(Dialect::Lake(_)) => (
+            catalog.as_ref().map(|name| name.to_lowercase()),
+            schema.to_lowercase(),
+            name.to_lowercase(),
+        ),
+        _ => (None, schema.to_owned(), name.to_owned()),
+    }
+}
+
+fn is_table(source: &Source, table: &Table) -> bool {
+    (&source.catalog, &source.schema, &source.table) == (&table.catalog, &table.schema, &table.name)
+}
+
+fn listed_self(table: &Table) -> Option<&Source> {
+    table.sources.iter().find(|source| is_table(source, table))
+}
+
+/// A dataset's own table as a source, whether or not the engine lists it as one.
+fn own_source(dataset: &Dataset) -> Source {
+    let table = &dataset.table;
+    let mut own = listed_self(table).cloned().unwrap_or_else(|| Source {
+        catalog: table.catalog.clone(),
+        schema: table.schema.clone(),
+        table: table.name.clone(),
+        ..Source::default()
+    });
+    let stored = dataset.columns.iter().map(|column| &column.physical.name);
+    own.columns.extend(stored.map(|name| (name.clone(), name.clone())));
+    own
+}
+
+fn is_named_after_table(dataset: &Dataset) -> bool {
+    dataset.name.eq_ignore_ascii_case(&dataset.table.name)
+}
+
+/// Visits each derivation among the served datasets.
+fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
+    let datasets =
+        || policy.datasets().map(Arc::as_ref).filter(|dataset| dataset.missing.is_none());
+    let (mut on_table, mut on_part) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+    for dataset in datasets() {
+        let table = &dataset.table;
+        on_table
+            .entry(table_key(policy, &table.catalog, &table.schema, &table.name))
+            .or_default()
+            .push(dataset);
+        for (schema, parent) in listed_self(table).into_iter().flat_map(|own| &own.parents) {
+            on_part
+                .entry(table_key(policy, &table.catalog, schema, parent))
+                .or_default()
+                .push(dataset);
+        }
+    }
+    let stands_alone = |dataset: &Dataset| {
+        let Table { catalog, schema, name, sources, .. } = dataset.table.as_ref();
+        let (key, mut stored) = (table_key(policy, catalog, schema, name), HashSet::new());
+        sources.is_empty()
+            && on_table.get(&key).is_none_or(|all| all.len() == 1)
+            && !on_part.contains_key(&key)
+            && dataset.columns.iter().all(|column| stored.insert(&column.physical.name))
+    };
+    for derived in datasets().filter(|dataset| !stands_alone(dataset)) {
+        let own = own_source(derived);
+        let others = derived.table.sources.iter().filter(|other| !is_table(other, &derived.table));
+        for (read, is_own) in others.map(|other| (other, false)).chain([(&own, true)]) {
+            let key = |schema: &str, name: &str| table_key(policy, &read.catalog, schema, name);
+            let table = key(&read.schema, &read.table);
+            let same = on_table.get(&table).into_iter().flatten().map(|source| {
+                (
+                    source,
+                    if is_own { between_twins(derived, source) } else { Ungranted::Everything },
+                )
+            });
+            let parents =
+                read.parents.iter().filter_map(|(schema, name)| on_table.get(&key(schema, name)));
+            let parents = parents.flatten().map(|source| (source, Ungranted::Everything));
+            let parts = on_part
+                .get(&table)
+                .into_iter()
+                .flatten()
+                .map(|source| (source, Ungranted::Nothing));
+            for (source, ungranted) in same.chain(parents).chain(parts) {
+                let columns = paired(derived, source, read);
+                visit(Derivation { derived, source, columns, ungranted });
+            }
+        }
+    }
+}
+
+/// Of two datasets on one table, the one with the table's name is taken for the table's contract.
+fn between_twins(derived: &Dataset, source: &Dataset) -> Ungranted {
+    match (is_named_after_table(derived), is_named_after_table(source)) {
+        (true, false) => Ungranted::Nothing,
+        (false, true) => Ungranted::Everything,
+        _ => Ungranted::Sensitive,
+    }
+}
+
+fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(usize, usize)> {
+    let [own_places, their_places] = [derived, source].map(|dataset| {
+        let mut places = HashMap::<String, Vec<usize>>::new();
+        for (place, column) in dataset.columns.iter().enumerate() {
+            places.entry(column.physical.name.to_lowercase()).or_default().push(place);
+        }
+        places
+    });
+    let mut pairs = BTreeSet::new();
+    for (own, theirs) in &read.columns {
+        let theirs = their_places.get(&theirs.to_lowercase()).into_iter().flatten();
+        for place in own_places.get(&own.to_lowercase()).into_iter().flatten() {
+            pairs.extend(theirs.clone().map(|other| (*place, *other)));
+        }
+    }
+    pairs.retain(|(own, theirs)| own != theirs || !std::ptr::eq(derived, source));
+    pairs
+}
+
+/// Someone with these roles, for whom these `when`s are true and no other is known to be.
+struct Holder<'a> {
+    roles: Vec<String>,
+    whens: Vec<&'a str>,
+}
+
+impl<'a> Holder<'a> {
+    /// The least that it takes to come under a grant, and under a restriction if one is given.
+    fn under(rules: &[(&'a Rule, Option<&String>)], exempt: &[&String]) -> Self {
+        let roles = rules.iter().filter_map(|(_, role)| *role).chain(exempt.iter().copied());
+        let whens =
+            rules.iter().filter_map(|(rule, _)| Some(rule.written.when.as_ref()?.value.trim()));
+        Self { roles: roles.cloned().collect(), whens: whens.collect() }
+    }
+
+    fn surely_under<'r>(&self, rules: &'r [Rule]) -> Vec<&'r Rule> {
+        let holds = |rule: &Rule| {
+            rule.written.when.as_ref().is_none_or(|when| self.whens.contains(&when.value.trim()))
+        };
+        rules.iter().filter(|rule| rule.addresses(&self.roles) && holds(rule)).collect()
+    }
+}
+
+/// Each rule with each role that brings it on, or with none if it is on everyone.
+fn by_role(rules: &[Rule]) -> Vec<(&Rule, Option<&String>)> {
+    let mut pairs = Vec::new();
+    for rule in rules {
+        pairs.extend(rule.written.roles.iter().map(|role| (rule, Some(&role.value))));
+        pairs.extend(rule.written.roles.is_empty().then_some((rule, None)));
+    }
+    pairs
+}
+
+fn filters(rule: &&Rule) -> bool {
+    rule.written.rows.is_some()
+}
+
+impl Derivation<'_> {
+    /// What some role would get here and not from the source.
+    fn excess(&self) -> Option<String> {
+        if self.columns.is_empty() && std::ptr::eq(self.derived, self.source) {
+            return None;
+        }
+        let exempting =
+            self.derived.restrictions.iter().flat_map(|rule| &rule.written.except_roles);
+        let exempting: Vec<&String> = exempting.map(|role| &role.value).collect();
+        let exemptions: Vec<&[&String]> =
+            [&[][..]].into_iter().chain(exempting.chunks(1)).chain([&exempting[..]]).collect();
+        let restrictions = by_role(&self.source.restrictions);
+        for granted in by_role(&self.derived.grants) {
+            let restricted = restrictions.iter().map(|restriction| vec![granted, *restriction]);
+            for rules in std::iter::once(vec![granted]).chain(restricted) {
+                let holders = exemptions.iter().map(|exempt| Holder::under(&rules, exempt));
+                if let Some(excess) =
+                    holders.into_iter().find_map(|holder| self.excess_for(granted.0, &holder))
+                {
+                    return Some(excess);
+                }
+            }
+        }
+        None
+    }
+
+    fn excess_for(&self, grant: &Rule, holder: &Holder<'_>) -> Option<String> {
+        let Self { derived, source, .. } = self;
+        let narrowing = holder.surely_under(&derived.restrictions);
+        let (grants, restrictions) =
+            (holder.surely_under(&source.grants), holder.surely_under(&source.restrictions));
+        let is_known = source.grants.iter().any(|rule| rule.addresses(&holder.roles));
+        let ungranted = match self.ungranted {
+            _ if is_known || grant.addresses(&[]) => Ungranted::Everything,
+            Ungranted::Nothing => return None,
+            other => other,
+        };
+        let gets_all_rows = !filters(&grant) && !narrowing.iter().any(filters);
+        let who = || {
+            let roles: BTreeSet<&str> =
+                holder.roles.iter().map(String::as_str).filter(|role| *role != PUBLIC).collect();
+            if roles.is_empty() {
+                "everyone".to_owned()
+            } else {
+                format!("`{}`", Vec::from_iter(roles).join("` with `"))
+            }
+        };
+        for &(own, theirs) in &self.columns {
+            let clear_in = |place| move |rule: &&Rule| *rule.treatment(place) == Treatment::Clear;
+            if !clear_in(own)(&grant) || !narrowing.iter().all(clear_in(own)) {
+                continue;
+            }
+            let showing: Vec<&Rule> = grants.iter().copied().filter(clear_in(theirs)).collect();
+            let is_sensitive = !source.rules().all(|rule| clear_in(theirs)(&rule));
+            // It is clear there only in some of the rows that the role sees.
+            let is_partial = is_sensitive && gets_all_rows && showing.iter().all(filters);
+            let is_kept =
+                showing.is_empty() || is_partial || !restrictions.iter().all(clear_in(theirs));
+            if is_kept && (is_sensitive || ungranted == Ungranted::Everything) {
+                let (own, theirs) =
+                    (&derived.columns.get(own)?.name, &source.columns.get(theirs)?.name);
+                return Some(format!(
+                    "{} would get `{own}` in clear, and dataset `{}` masks or hides its source `{theirs}`",
+                    who(),
+                    source.name
+                ));
+            }
+        }
+        let is_filtered = match grants.is_empty() {
+            true => source.rules().any(|rule| filters(&rule)),
+            false => grants.iter().all(filters) || restrictions.iter().any(filters),
+        };
+        (gets_all_rows && is_filtered && !std::ptr::eq(*derived, *source)).then(|| {
+            format!("{} would get every row, and dataset `{}` filters them", who(), source.name)
+        })
+    }
+}
+
+/// Each dataset that gives more than its source does, with one instance of that.
+pub(super) fn excesses(policy: &Policy) -> Vec<(&Dataset, String)> {
+    let mut found: Vec<(&Dataset, String)> = Vec::new();
+    each(policy, |derivation| {
+        if found.last().is_none_or(|(last, _)| !std::ptr::eq(*last, derivation.derived)) {
+            found.extend(derivation.excess().map(|excess| (derivation.derived, excess)));
+        }
+    });
+    found
+}
+
+impl Policy {
+    /// How the engine derives served columns from each other.
+    pub fn links(&self) -> BTreeSet<Link> {
+        let name = |dataset: &Dataset, place: usize| {
+            let column = &dataset.object.properties.get(place)?.name;
+            Some([dataset.schema.clone(), dataset.object.name.value.clone(), column.value.clone()])
+        };
+        let mut links = BTreeSet::new();
+        each(self, |Derivation { derived, source, columns, .. }| {
+            let link =
+                |(own, theirs)| Some(Link { from: name(source, theirs)?, to: name(derived, own)? });
+            links.extend(columns.into_iter().filter_map(link));
+        });
+        links
+    }
+}

@@ -1,0 +1,166 @@
+//! Which keys a log may be signed by.
+//!
+//! `state/keys` is apart from the log. It has the default key, and the public half of every key
+//! that has been used. When a key is first used it signs an [`Endorsement`] in the log's own
+//! folder, so that an auditor needs only that folder and the newest public key.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::files;
+use super::keys::{self, Signer};
+use super::record::Record;
+use crate::config::Config;
+
+const VERSION: u32 = 1;
+
+/// What one key says of the time before it.
+#[derive(Default, Deserialize, Serialize)]
+struct Endorsement {
+    version: u32,
+    earlier_keys: BTreeSet<String>,
+    /// By replica, the chains that no known key had signed when the first key was made.
+    found: BTreeMap<String, Found>,
+}
+
+/// A chain's latest checkpoint, as it was found.
+#[derive(Clone, Deserialize, Serialize)]
+pub(super) struct Found {
+    pub seq: u64,
+    pub hash: String,
+    pub key: Option<String>,
+}
+
+/// Some keys, and all that they have endorsed. Without any, nothing is held to a key.
+#[derive(Default)]
+pub(super) struct Trusted {
+    pub keys: BTreeSet<String>,
+    pub found: BTreeMap<String, Found>,
+}
+
+impl Trusted {
+    pub fn through(log: &Path, mut waiting: Vec<String>) -> io::Result<Self> {
+        let mut trusted = Self::default();
+        while let Some(key) = waiting.pop() {
+            if let Some(endorsement) =
+                Endorsement::read(log, &key)?.filter(|_| !trusted.keys.contains(&key))
+            {
+                waiting.extend(endorsement.earlier_keys);
+                trusted.found.extend(endorsement.found);
+            }
+            trusted.keys.insert(key);
+        }
+        Ok(trusted)
+    }
+}
+
+impl Endorsement {
+    fn path(log: &Path, key: &str) -> PathBuf {
+        log.join("endorsements").join(format!("{key}.json"))
+    }
+
+    /// `None` unless it is there and signed by that key.
+    fn read(log: &Path, key: &str) -> io::Result<Option<Self>> {
+        let line = files::read_if_present(&Self::path(log, key))?;
+        let signed = line.filter(|line| keys::is_signed_by(key, line));
+        Ok(signed
+            .and_then(|line| serde_json::from_slice::<Self>(&line).ok())
+            .filter(|read| read.version == VERSION))
+    }
+
+    fn write(&self, log: &Path, signer: &Signer) -> io::Result<()> {
+        let mut line = serde_json::to_vec(self)?;
+        line.pop();
+        signer.sign(0, &mut line);
+        line.extend(b"}\n");
+        files::make_folder(&log.join("endorsements"))?;
+        files::replace(&Self::path(log, &signer.public()), &line)
+    }
+}
+
+fn folder(config: &Config) -> PathBuf {
+    config.state.join("keys")
+}
+
+/// The public half of the key that was used last, unless none has been.
+pub(super) fn last_used(config: &Config) -> Result<Option<String>, String> {
+    let path = folder(config).join("audit.pub");
+    path.exists().then(|| keys::public(&path)).transpose()
+}
+
+/// Loads the key that signs, making it if it is the default and missing, and has it endorse what
+/// came before.
+pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
+    let (keys, log) = (folder(config), files::folder(config));
+    let failed = |error: io::Error| {
+        format!("cannot keep the audit log's keys in {}: {error}", keys.display())
+    };
+    files::make_folder(&keys).map_err(failed)?;
+    let path = config.audit.key.clone().unwrap_or_else(|| keys.join("audit.key"));
+    if config.audit.key.is_none() {
+        files::create_if_absent(&path, keys::generate().as_bytes()).map_err(failed)?;
+    }
+    let signer = Signer::load(&path)?;
+    let own = signer.public();
+    if Endorsement::read(&log, &own).map_err(failed)?.is_none() {
+        let mut earlier_keys = BTreeSet::new();
+        for entry in std::fs::read_dir(&keys).map_err(failed)? {
+            let path = entry.map_err(failed)?.path();
+            if path.extension().is_some_and(|extension| extension == "pub") {
+                earlier_keys.insert(keys::public(&path)?);
+            }
+        }
+        // Only once, or a chain that was stripped of its signatures would be taken as found too.
+        let found = if earlier_keys.is_empty() {
+            found(config, &own).map_err(failed)?
+        } else {
+            BTreeMap::new()
+        };
+        earlier_keys.remove(&own);
+        if !earlier_keys.is_empty() {
+            tracing::warn!(key = own, "the audit log is signed by a new key from now on");
+        }
+        Endorsement { version: VERSION, earlier_keys, found }
+            .write(&log, &signer)
+            .map_err(failed)?;
+    }
+    for name in [format!("{own}.pub"), "audit.pub".to_owned()] {
+        files::replace(&keys.join(name), signer.public_pem().as_bytes()).map_err(failed)?;
+    }
+    let trusted = Trusted::through(&log, vec![own]).map_err(failed)?;
+    Ok((signer, trusted))
+}
+
+fn found(config: &Config, own_key: &str) -> io::Result<BTreeMap<String, Found>> {
+    let mut found = BTreeMap::new();
+    for line in files::checkpoints(&files::folder(config))? {
+        let Ok((Record { replica, key, .. }, head)) = Record::read(&line) else { continue };
+        // With a key of the operator's own, its chain was never allowed to be anything but signed
+        // by it.
+        let is_excluded = config.audit.key.is_some() && replica == config.audit.replica;
+        if key.as_deref() != Some(own_key) && !is_excluded {
+            found.insert(
+                replica,
+                Found {
+                    seq: head.seq,
+                    hash: String::from_utf8_lossy(&head.hash).into_owned(),
+                    key,
+                },
+            );
+        }
+    }
+    Ok(found)
+}
+
+/// Once a chain that was found unsigned has been signed, it may never be unsigned again.
+pub(super) fn close_exception(config: &Config, signer: &Signer) -> io::Result<()> {
+    let log = files::folder(config);
+    let Some(mut endorsement) = Endorsement::read(&log, &signer.public())? else { return Ok(()) };
+    match endorsement.found.remove(&config.audit.replica) {
+        Some(_) => endorsement.write(&log, signer),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,71 @@
+//! Who has logged in, and by what. A session lasts only while that would still log it in.
+
+use std::sync::Arc;
+
+use policy_compiler::Principal;
+
+use super::token::Verified;
+use crate::config::{Config, Secret};
+use crate::policy::Generation;
+use crate::wire::tls::ClientCertificate;
+
+#[derive(Clone)]
+pub(crate) struct Identity {
+    pub login: String,
+    pub proof: Proof,
+}
+
+/// How a client showed who it is.
+#[derive(Clone)]
+pub(crate) enum Proof {
+    /// As the configuration had it.
+    Password(Secret),
+    Certificate(Arc<ClientCertificate>),
+    Token(Arc<Verified>),
+}
+
+impl Identity {
+    /// As the audit log has it.
+    pub fn method(&self) -> &'static str {
+        match self.proof {
+            Proof::Password(_) => "password",
+            Proof::Certificate(_) => "certificate",
+            Proof::Token(_) => "token",
+        }
+    }
+
+    pub fn token(&self) -> Option<&Verified> {
+        if let Proof::Token(token) = &self.proof { Some(token) } else { None }
+    }
+
+    /// A token that bears a configured user's name is not that user.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.login == other.login && self.token().is_some() == other.token().is_some()
+    }
+
+    pub fn may_act_as(&self, role: &str, config: &Config) -> bool {
+        let user = config.users.get(&self.login).filter(|_| self.token().is_none());
+        config.users.contains_key(role)
+            && user
+                .is_some_and(|user| user.may_act_as.iter().any(|name| name == role || name == "*"))
+    }
+
+    /// `None` if the login, its password or its leave to act as `role` is gone.
+    pub fn principal(&self, generation: &Generation, role: Option<&str>) -> Option<Principal> {
+        let config = &generation.config;
+        if role.is_some_and(|role| !self.may_act_as(role, config)) {
+            return None;
+        }
+        match &self.proof {
+            Proof::Token(token) => token.principal(generation).ok(),
+            Proof::Password(proved)
+                if config.users.get(&self.login)?.password.as_ref() != Some(proved) =>
+            {
+                None
+            }
+            Proof::Password(_) | Proof::Certificate(_) => {
+                generation.principal(role.unwrap_or(&self.login))
+            }
+        }
+    }
+}

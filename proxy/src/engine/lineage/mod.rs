@@ -1,0 +1,104 @@
+//! Follows views, generated columns and partitions back to what they show.
+//!
+//! Each engine lists the [`Relation`]s that its tables lead to. `definition` reads a view's SQL by
+//! its names alone, so a column may be given a source that it lacks, but never lacks one that it
+//! has.
+
+mod definition;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use policy_compiler::{Source, Table};
+
+pub(super) use definition::{Definition, Syntax};
+
+/// A catalog, a schema and a name.
+pub(super) type Name = (Option<String>, String, String);
+
+/// A table or a view.
+#[derive(Default)]
+pub(super) struct Relation {
+    pub columns: Vec<String>,
+    /// Each generated column, with its expression.
+    pub generated: Vec<(String, Definition)>,
+    /// For a view, its SQL and the relations that it reads, or why those are not known.
+    pub view: Option<Result<(Definition, Vec<Name>), String>>,
+    /// Those that it is a partition or a child of.
+    pub parents: Vec<Name>,
+}
+
+/// For each relation that is read: a column of the reader, with one of that relation.
+type Flows = BTreeMap<Name, BTreeSet<(String, String)>>;
+
+#[derive(Default)]
+pub(super) struct Lineage {
+    pub relations: HashMap<Name, Relation>,
+    traced: HashMap<Name, Result<Flows, String>>,
+}
+
+impl Lineage {
+    /// Tells a table what its values come from, or why that is not known.
+    pub fn annotate(&mut self, table: &mut Table) {
+        match self.flows(&(table.catalog.clone(), table.schema.clone(), table.name.clone())) {
+            Ok(flows) => table.sources.extend(flows.into_iter().map(|(name, columns)| {
+                let parents = self.ancestors(&name);
+                Source { catalog: name.0, schema: name.1, table: name.2, parents, columns }
+            })),
+            Err(reason) => table.untraced = Some(reason),
+        }
+    }
+
+    fn ancestors(&self, name: &Name) -> Vec<(String, String)> {
+        let (mut found, mut waiting) = (BTreeSet::new(), vec![name]);
+        while let Some(relation) = waiting.pop().map(|name| self.relations.get(name)) {
+            let parents = relation.into_iter().flat_map(|relation| &relation.parents);
+            waiting.extend(
+                parents.filter(|(_, schema, name)| found.insert((schema.clone(), name.clone()))),
+            );
+        }
+        found.into_iter().collect()
+    }
+
+    /// Includes the relation itself.
+    fn flows(&mut self, name: &Name) -> Result<Flows, String> {
+        if let Some(known) = self.traced.get(name) {
+            return known.clone();
+        }
+        self.traced.insert(name.clone(), Err("its definition reads itself".to_owned()));
+        let flows = self.trace(name);
+        self.traced.insert(name.clone(), flows.clone());
+        flows
+    }
+
+    fn trace(&mut self, name: &Name) -> Result<Flows, String> {
+        let Some(relation) = self.relations.get(name) else { return Ok(Flows::new()) };
+        let mut own: BTreeSet<_> =
+            relation.columns.iter().map(|column| (column.clone(), column.clone())).collect();
+        for (column, expression) in &relation.generated {
+            let inputs = relation.columns.iter().filter(|input| expression.mentions(input));
+            own.extend(inputs.map(|input| (column.clone(), input.clone())));
+        }
+        let mut direct = Vec::new();
+        if let Some(view) = &relation.view {
+            let (definition, reads) = view.as_ref().map_err(Clone::clone)?;
+            for read in reads {
+                let theirs = self.relations.get(read).map_or(&[][..], |read| &read.columns);
+                direct.push((read.clone(), definition.flows(&relation.columns, theirs)));
+            }
+        }
+        let mut flows = Flows::from([(name.clone(), own)]);
+        for (read, readers) in direct {
+            for (source, pairs) in self.flows(&read)? {
+                let through = pairs.iter().flat_map(|(middle, theirs)| {
+                    readers
+                        .get(middle)
+                        .into_iter()
+                        .flatten()
+                        .map(move |own| (own.clone(), theirs.clone()))
+                });
+                flows.entry(source).or_default().extend(through);
+            }
+        }
+        Ok(flows)
+    }
+}

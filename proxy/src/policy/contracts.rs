@@ -1,0 +1,149 @@
+//! Reads contract files, and remembers each one's text and when that will count as whole.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use policy_compiler::document::DocumentLimits;
+use policy_compiler::{Contract, Diagnostic};
+use tokio::time::Instant;
+
+use super::Report;
+use super::arrivals::Arrivals;
+use super::files::{self, Stamp, contract_files};
+use super::moment::Moment;
+use crate::config::Config;
+
+type Parsed = (Option<Arc<Contract>>, Vec<Diagnostic>);
+
+/// One database's contracts as the files have them.
+pub(super) type Candidates = BTreeMap<PathBuf, Candidate>;
+
+pub(super) struct Candidate {
+    /// Less its broken parts, or `None` if nothing of it could be read.
+    pub contract: Option<Arc<Contract>>,
+    pub is_sound: bool,
+    pub whole_at: Instant,
+    /// Whether this load found its file changed.
+    pub is_fresh: bool,
+}
+
+#[derive(Default)]
+pub(super) struct ContractFiles {
+    read: HashMap<PathBuf, Read>,
+    /// Those of the load before, until this one has come to them.
+    earlier: HashMap<PathBuf, Read>,
+    limits: Option<DocumentLimits>,
+}
+
+struct Read {
+    stamp: Option<Stamp>,
+    parsed: Result<Parsed, String>,
+    whole_at: Instant,
+    is_fresh: bool,
+}
+
+pub(super) fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, String> {
+    let bytes = files::read(path, limits.size)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+    let (contract, diagnostics) =
+        Contract::read_within(&path.display().to_string(), &bytes, limits);
+    Ok((contract.map(Arc::new), diagnostics))
+}
+
+impl Read {
+    fn contract(&self) -> Option<&Arc<Contract>> {
+        self.parsed.as_ref().ok()?.0.as_ref()
+    }
+}
+
+impl ContractFiles {
+    /// Starts a load. A file that it does not come to is forgotten.
+    pub fn begin(&mut self, limits: DocumentLimits) {
+        self.earlier = std::mem::take(&mut self.read);
+        if self.limits.replace(limits) != Some(limits) {
+            self.earlier.values_mut().for_each(|read| read.stamp = None);
+        }
+    }
+
+    /// With `is_new_place`, a file that was not known before has only now been named, not written.
+    pub fn candidates(
+        &mut self,
+        (config, roots): (&Config, &[PathBuf]),
+        is_new_place: bool,
+        (arrivals, moment): (&Arrivals, &Moment),
+        report: &mut Report,
+    ) -> Candidates {
+        let (paths, problems) = contract_files(roots);
+        report.problems.extend(problems);
+        let own = files::stamp(&config.path);
+        let mut candidates = Candidates::new();
+        for path in paths {
+            let stamp = files::stamp(&path);
+            if stamp == own && path.canonicalize().ok() == config.path.canonicalize().ok() {
+                continue;
+            }
+            let read = self.read.entry(path.clone()).or_insert_with(|| {
+                let earlier = self.earlier.remove(&path);
+                let is_named = is_new_place && earlier.is_none();
+                let mut read = refreshed(&path, stamp, earlier, config.limits.contract, moment);
+                if read.whole_at > moment.now
+                    && (moment.is_ordered
+                        || is_named
+                        || read.stamp == files::stamp(&path) && arrivals.is_whole(&path))
+                {
+                    read.whole_at = moment.now;
+                }
+                read
+            });
+            let is_sound = match &read.parsed {
+                Ok((contract, diagnostics)) => {
+                    report.add(diagnostics.clone());
+                    contract.is_some() && !diagnostics.iter().any(Diagnostic::is_error)
+                }
+                Err(problem) => {
+                    report.problems.push(problem.clone());
+                    false
+                }
+            };
+            let contract = read.contract().cloned();
+            candidates.insert(
+                path,
+                Candidate { contract, is_sound, whole_at: read.whole_at, is_fresh: read.is_fresh },
+            );
+        }
+        candidates
+    }
+}
+
+fn refreshed(
+    path: &Path,
+    stamp: Option<Stamp>,
+    earlier: Option<Read>,
+    limits: DocumentLimits,
+    moment: &Moment,
+) -> Read {
+    let earlier = match earlier {
+        Some(read) if read.stamp == stamp && read.parsed.is_ok() => {
+            return Read { is_fresh: false, ..read };
+        }
+        other => other,
+    };
+    let read = Read {
+        stamp,
+        parsed: read_contract(path, limits),
+        whole_at: moment.whole_at(false),
+        is_fresh: true,
+    };
+    // A file that was only touched has been still all along.
+    let is_same = |earlier: &Read| {
+        earlier
+            .contract()
+            .zip(read.contract())
+            .is_some_and(|(one, other)| one.text() == other.text())
+    };
+    match earlier.filter(is_same) {
+        Some(earlier) => Read { stamp, is_fresh: true, ..earlier },
+        None => read,
+    }
+}

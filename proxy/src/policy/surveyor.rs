@@ -1,0 +1,174 @@
+//! Asks one engine about its tables in the background, so that no load has to wait for it.
+
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::common::runtime::SpawnedTask;
+use policy_compiler::{Table, TableRequest};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
+
+use super::moment::Moment;
+use crate::config;
+use crate::engine::{self, Engine, Survey, key};
+
+/// How soon to ask again an engine that could not be reached.
+pub(super) const RETRY: Duration = Duration::from_secs(5);
+
+type Found = Result<Arc<Table>, String>;
+type Answer = oneshot::Receiver<Result<Survey, String>>;
+
+pub(super) struct Surveyor {
+    pub engine: Arc<dyn Engine>,
+    pub configured: config::Database,
+    /// What is known. `None` until the engine has answered.
+    pub survey: Option<Survey>,
+    /// Why the last survey failed, and when to try again.
+    pub failure: Option<(String, Instant)>,
+    /// Every table that a contract names.
+    wanted: HashSet<TableRequest>,
+    /// Those that the next survey must ask about, if one is due.
+    owed: Option<HashSet<TableRequest>>,
+    running: Option<(Answer, SpawnedTask<()>)>,
+}
+
+impl Surveyor {
+    /// Takes over the engine and the tables of the surveyor `before`, as far as they still hold.
+    pub fn new(configured: &config::Database, before: Option<Self>) -> Result<Self, String> {
+        let before = match before {
+            Some(before) if before.configured == *configured => return Ok(before),
+            other => other.filter(|before| before.configured.engine == configured.engine),
+        };
+        let engine = match &before {
+            Some(before) => Arc::clone(&before.engine),
+            None => engine::connect(&configured.engine)?,
+        };
+        // A survey holds the functions that were allowed, and the key table that was named.
+        let survey = before.and_then(|Self { configured: was, survey, .. }| {
+            let mut survey = survey.filter(|_| {
+                was.allow_functions.iter().all(|name| configured.allow_functions.contains(name))
+            })?;
+            survey.key_table.take_if(|_| was.key_table != configured.key_table);
+            Some(survey)
+        });
+        let (wanted, owed) = (HashSet::new(), Some(HashSet::new()));
+        Ok(Self {
+            engine,
+            configured: configured.clone(),
+            survey,
+            failure: None,
+            wanted,
+            owed,
+            running: None,
+        })
+    }
+
+    /// Sets the tables that contracts name, and starts a survey if one is due. `fresh` are those of
+    /// contracts that have changed. Gives whether it started one.
+    pub fn ask(
+        &mut self,
+        wanted: Vec<TableRequest>,
+        fresh: Vec<TableRequest>,
+        moment: &Moment,
+    ) -> bool {
+        let known = std::mem::replace(&mut self.wanted, wanted.into_iter().collect());
+        let is_retry = self.running.is_none()
+            && self.failure.as_ref().is_some_and(|(_, retry)| *retry <= moment.now);
+        let has_changed = !fresh.is_empty();
+        let is_missing = |request: &TableRequest| {
+            self.survey
+                .as_ref()
+                .and_then(|survey| survey.tables.get(request))
+                .is_none_or(Result::is_err)
+        };
+        let is_stale = |request: &&TableRequest| {
+            moment.is_ordered
+                || is_retry
+                || !known.contains(request)
+                || has_changed && is_missing(request)
+        };
+        let stale: Vec<_> = self.wanted.iter().filter(is_stale).cloned().chain(fresh).collect();
+        if !stale.is_empty() || moment.is_ordered || is_retry {
+            self.owed.get_or_insert_default().extend(stale);
+        }
+        let Some(asked) = self.owed.take_if(|_| self.running.is_none()) else { return false };
+        let schemas = self.wanted.iter().map(|request| request.schema.clone()).collect();
+        let (engine, configured) = (Arc::clone(&self.engine), self.configured.clone());
+        let (answer, answered) = oneshot::channel();
+        let task = SpawnedTask::spawn(async move {
+            let _ = answer.send(survey(engine.as_ref(), &configured, asked, &schemas).await);
+        });
+        self.running = Some((answered, task));
+        true
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.running.is_some()
+    }
+
+    /// Whether a load would find something new, or has another survey to start.
+    pub fn has_news(&self) -> bool {
+        self.running.as_ref().map_or(self.owed.is_some(), |(answer, _)| !answer.is_empty())
+    }
+
+    /// Takes the answer of the survey that is running, if it comes by `deadline`.
+    pub async fn collect(&mut self, deadline: Option<Instant>, moment: &Moment) {
+        let Some((answer, _)) = &mut self.running else { return };
+        let answer = match deadline {
+            Some(deadline) => tokio::time::timeout_at(deadline, answer).await,
+            None => Ok(answer.await),
+        };
+        let Ok(answer) = answer else { return };
+        self.running = None;
+        match answer.unwrap_or_else(|_| Err("the engine could not be surveyed".to_owned())) {
+            Ok(mut survey) => {
+                if let Some(mut known) = self.survey.take() {
+                    let is_kept = |request: &TableRequest| {
+                        self.wanted.contains(request) && !survey.tables.contains_key(request)
+                    };
+                    let kept = known.tables.extract_if(|request, _| is_kept(request)).collect();
+                    survey.keep(kept, &known);
+                }
+                (self.survey, self.failure) = (Some(survey), None);
+            }
+            Err(reason) => self.failure = Some((reason, moment.now + RETRY)),
+        }
+    }
+}
+
+/// Finds tables in a survey. Until the engine has answered for a changed list of columns, the
+/// table that was found for the old list stands in.
+pub(super) fn lookup(survey: &Survey) -> impl Fn(&TableRequest) -> Found {
+    let bare = |request: &TableRequest| {
+        let mut bare = request.clone();
+        bare.columns.clear();
+        bare
+    };
+    let by_name = OnceCell::<HashMap<TableRequest, &Found>>::new();
+    move |request| {
+        let stand_in = || {
+            let all =
+                || survey.tables.iter().map(|(request, found)| (bare(request), found)).collect();
+            by_name.get_or_init(all).get(&bare(request)).copied()
+        };
+        let found = survey.tables.get(request).or_else(stand_in).cloned();
+        found.unwrap_or_else(|| Err("the engine has not answered about its table yet".to_owned()))
+    }
+}
+
+async fn survey(
+    engine: &dyn Engine,
+    configured: &config::Database,
+    asked: HashSet<TableRequest>,
+    schemas: &HashSet<String>,
+) -> Result<Survey, String> {
+    let key_table = key::request(configured);
+    let asked: Vec<TableRequest> = asked.into_iter().chain(key_table.clone()).collect();
+    let mut survey = engine.survey(&asked, schemas, &configured.allow_functions).await?;
+    if let Some(table) = key_table.and_then(|request| survey.tables.remove(&request)) {
+        survey.key_table = Some(key::read(engine, table).await);
+    }
+    Ok(survey)
+}

@@ -1,0 +1,177 @@
+//! Chooses the version of each contract that one database serves.
+//!
+//! | The file | Served |
+//! |---|---|
+//! | Sound, and whole or no wider than before | As it is |
+//! | Sound, written in place, and wider | The version before, less what the file takes away |
+//! | Broken | The version before, which is withheld once the grace has passed |
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use policy_compiler::{Compiled, Contract, Hold};
+use tokio::time::Instant;
+
+use super::Report;
+use super::contracts::Candidates;
+use super::moment::Moment;
+use crate::change::diff;
+
+/// How long a broken file may be one that is being saved or mended.
+const GRACE: Duration = Duration::from_secs(5);
+
+type Contracts = BTreeMap<PathBuf, Arc<Contract>>;
+
+#[derive(Default)]
+pub(super) struct Versions {
+    /// The last version of each file that was served as it was.
+    good: Contracts,
+    /// For each broken file, when its datasets are withheld.
+    withheld_at: HashMap<PathBuf, Instant>,
+}
+
+/// The choice, as far as it has come.
+struct Choice<'a> {
+    candidates: &'a Candidates,
+    before: Versions,
+    after: Versions,
+    served: Contracts,
+    holds: Vec<(Arc<Contract>, Hold)>,
+    /// The files that are not served as they are.
+    replaced: BTreeSet<&'a PathBuf>,
+}
+
+pub(super) struct Chosen {
+    pub contracts: Vec<Arc<Contract>>,
+    pub compiled: Compiled,
+}
+
+impl Versions {
+    pub fn good(&self) -> impl Iterator<Item = &Arc<Contract>> {
+        self.good.values()
+    }
+
+    pub fn choose(
+        &mut self,
+        candidates: &Candidates,
+        compile: impl Fn(&[Arc<Contract>]) -> Compiled,
+        moment: &mut Moment,
+        report: &mut Report,
+    ) -> Chosen {
+        let mut choice = Choice::new(std::mem::take(self), candidates);
+        for (path, _) in candidates.iter().filter(|(_, candidate)| !candidate.is_sound) {
+            choice.fall_back(path, moment);
+        }
+        // Each round finds the errors of the versions that the last one chose.
+        let (contracts, mut compiled) = loop {
+            let contracts: Vec<_> = choice.served.values().cloned().collect();
+            let mut compiled = compile(&contracts);
+            report.add(std::mem::take(&mut compiled.diagnostics));
+            choice.revise(&compiled, moment, report);
+            if choice.served.values().map(Arc::as_ptr).eq(contracts.iter().map(Arc::as_ptr)) {
+                break (contracts, compiled);
+            }
+        };
+        if !choice.holds.is_empty() {
+            compiled.policy = compiled.policy.holding(&choice.holds);
+        }
+        let as_written =
+            choice.served.into_iter().filter(|(path, _)| !choice.replaced.contains(path));
+        choice.after.good.extend(as_written);
+        *self = choice.after;
+        Chosen { contracts, compiled }
+    }
+}
+
+impl<'a> Choice<'a> {
+    fn new(mut before: Versions, candidates: &'a Candidates) -> Self {
+        // A contract whose file has been given another name is still the same contract.
+        let gone: Vec<_> =
+            before.good.extract_if(.., |path, _| !candidates.contains_key(path)).collect();
+        let mut gone: HashMap<_, _> =
+            gone.iter().filter_map(|(_, old)| Some((old.id()?, old))).collect();
+        let mut served = Contracts::new();
+        for (path, contract) in
+            candidates.iter().filter_map(|(path, it)| Some((path, it.contract.as_ref()?)))
+        {
+            if let Some(old) = contract
+                .id()
+                .filter(|_| !before.good.contains_key(path))
+                .and_then(|id| gone.remove(id))
+            {
+                before.good.insert(path.clone(), Arc::clone(old));
+            }
+            served.insert(path.clone(), Arc::clone(contract));
+        }
+        Self {
+            candidates,
+            before,
+            after: Versions::default(),
+            served,
+            holds: Vec::new(),
+            replaced: BTreeSet::new(),
+        }
+    }
+
+    fn revise(&mut self, compiled: &Compiled, moment: &mut Moment, report: &mut Report) {
+        let [broken, clashing] = [&compiled.broken, &compiled.clashing]
+            .map(|contracts| contracts.iter().map(Arc::as_ptr).collect::<HashSet<_>>());
+        for (path, candidate) in self.candidates {
+            let (Some(new), old) = (&candidate.contract, self.before.good.get(path).cloned())
+            else {
+                continue;
+            };
+            // An error in an unchanged contract has its cause elsewhere, and the compiler withholds
+            // it.
+            if self.replaced.contains(path) || old.as_ref().is_some_and(|old| Arc::ptr_eq(old, new))
+            {
+                continue;
+            }
+            // Of two files with one name it is the newcomer that is broken. The other's edits go
+            // on.
+            if broken.contains(&Arc::as_ptr(new))
+                || old.is_none() && clashing.contains(&Arc::as_ptr(new))
+            {
+                self.fall_back(path, moment);
+            } else if candidate.whole_at > moment.now
+                && let Some(edit) = diff::widening(old.as_ref(), new)
+            {
+                moment.load_by(candidate.whole_at);
+                report.notes.push(format!(
+                    "{} was written in place and widens access, so it waits until it is still",
+                    new.file()
+                ));
+                self.holds.extend(old.map(|old| (old, Hold::Edited(Arc::new(edit)))));
+                self.replace(path);
+            }
+        }
+    }
+
+    /// Serves the version before in a file's place, or nothing.
+    fn replace(&mut self, path: &'a PathBuf) -> Option<Arc<Contract>> {
+        self.replaced.insert(path);
+        self.served.remove(path);
+        let old = self.before.good.get(path)?;
+        for contracts in [&mut self.served, &mut self.after.good] {
+            contracts.insert(path.clone(), Arc::clone(old));
+        }
+        Some(Arc::clone(old))
+    }
+
+    fn fall_back(&mut self, path: &'a PathBuf, moment: &mut Moment) {
+        let mut withheld_at =
+            self.before.withheld_at.get(path).copied().unwrap_or(moment.now + GRACE);
+        let old = self.replace(path);
+        // With no version before, the file's own names are withheld, whichever contract serves
+        // them.
+        if moment.has_come(&mut withheld_at)
+            && let Some(held) = old.or_else(|| self.candidates.get(path)?.contract.clone())
+        {
+            self.served.insert(path.clone(), Arc::clone(&held));
+            self.holds.push((held, Hold::Broken));
+        }
+        self.after.withheld_at.insert(path.clone(), withheld_at);
+    }
+}

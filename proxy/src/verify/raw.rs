@@ -1,0 +1,88 @@
+//! Reads tables as they are stored. Each read is in the audit log before the engine gets it.
+
+use std::sync::Arc;
+
+use policy_compiler::sql::quote_identifier;
+use policy_compiler::{Binding, Table, TableColumn};
+use serde_json::{Map, json};
+
+use super::Target;
+use crate::engine::{Permit, RawRead, Sample, Sink};
+use crate::session::members;
+
+/// Some columns of a dataset's table, or with `None` the number of its rows.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted<'a> {
+    pub dataset: &'a Binding<'a>,
+    pub table: &'a Table,
+    pub columns: Option<&'a [TableColumn]>,
+    pub sample: Option<(&'a TableColumn, &'a Sample)>,
+}
+
+pub(super) async fn read(
+    target: &Target<'_>,
+    wanted: Wanted<'_>,
+    sink: Sink<'_>,
+) -> Result<(), String> {
+    let ((audit, generation), (database, served)) = (target.audit, target.database);
+    let Wanted { dataset, table, columns, sample } = wanted;
+    let unpinned = table.snapshot.is_none().then(|| Arc::new(table.clone()));
+    let current = served
+        .engine
+        .current(unpinned.into_iter().collect(), target.config.limits.pool_timeout)
+        .await;
+    let snapshot = table.snapshot.or(current
+        .map_err(|error| error.message)?
+        .snapshots
+        .first()
+        .map(|(_, id)| *id));
+    let names = dataset
+        .object
+        .properties
+        .iter()
+        .filter(|_| columns.is_some())
+        .map(|property| &property.name.value);
+    let list = columns.map_or("count(*)".to_owned(), |_| {
+        names.clone().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
+    });
+    let record = json!({
+        "login": "pactgate verify",
+        "principal": "pactgate verify",
+        "method": "raw",
+        "roles": [],
+        "application": "verify",
+        "database": database,
+        "generation": generation,
+        "decision": "allowed",
+        "sql": format!("SELECT {list} FROM stored({})", [dataset.schema, dataset.name].map(quote_identifier).join(".")),
+        "datasets": [{
+            "schema": dataset.schema,
+            "name": dataset.name,
+            "contract": dataset.contract.id(),
+            "contract_version": dataset.contract.version(),
+            "grants": [],
+            "restrictions": [],
+            "snapshot": snapshot.map(|id| id.to_string()),
+            "columns": names.map(|name| (name.clone(), json!("clear"))).collect::<Map<_, _>>(),
+        }],
+    });
+    let number = audit
+        .write("statement", &[&members(&record)])
+        .map_err(|error| format!("the audit log cannot be written: {error}"))?;
+    served
+        .engine
+        .read_raw(RawRead { _permit: &Permit::recorded(number), table, columns, sample }, sink)
+        .await
+}
+
+pub(super) async fn count(
+    target: &Target<'_>,
+    dataset: &Binding<'_>,
+    table: &Table,
+) -> Result<u64, String> {
+    let mut count = None;
+    let mut take =
+        |row: &[Option<String>]| count = row.iter().flatten().find_map(|cell| cell.parse().ok());
+    read(target, Wanted { dataset, table, columns: None, sample: None }, &mut take).await?;
+    count.ok_or_else(|| "the engine gave no count".to_owned())
+}
