@@ -55,6 +55,11 @@ impl Audit {
         if let Some(folder) =
             self.folder.clone().or((!config.exists() && usual.is_dir()).then_some(usual))
         {
+            if keys.is_empty() {
+                return Err(Stop::CannotRun(
+                    "without a configuration, give the log's key with --public-key".to_owned(),
+                ));
+            }
             return Evidence::in_folder(folder, keys).map_err(Stop::CannotRun);
         }
         let config = outcome::config(config)?;

@@ -302,6 +302,9 @@ async fn it_is_signed_by_default_and_an_auditor_needs_only_the_folder_and_the_pu
     tool(setup.folder.path(), "cp -r state/audit auditor");
     assert_ne!(problem(&setup, &[]), Value::Null);
     assert_eq!([audited(&["verify"]), audited(&query)], [Some(1); 2]);
+    fs::remove_file(setup.path("state/keys/audit.pub")).unwrap();
+    assert_ne!(problem(&setup, &[]), Value::Null);
+    assert_eq!(setup.run(&["audit", "verify", "--folder", "state/audit"]).status.code(), Some(2));
     refuses_to_serve(&setup, "cannot be continued");
 }
 
@@ -315,6 +318,12 @@ async fn a_new_key_vouches_for_the_earlier_ones() {
     assert_eq!(problem(&setup, &[]), Value::Null);
     assert_eq!(problem(&setup, &["--public-key", "second.pub"]), Value::Null);
     assert_ne!(problem(&setup, &["--public-key", "first.pub"]), Value::Null);
+
+    // A deployment is rolled back.
+    let mut setup = setup;
+    setup.config["audit"] = json!({"replica": "a"});
+    let setup = serve(setup, "TERM").await;
+    assert_eq!(problem(&setup, &["--public-key", "first.pub"]), Value::Null);
 }
 
 #[tokio::test]
@@ -337,6 +346,9 @@ async fn copy_and_the_raw_reads_of_verify_are_recorded_as_what_they_are() {
     assert_eq!(setup.report(&["verify"]).0, 0);
     let raw_reads =
         "select distinct dataset, column_name from reads where method = 'raw' order by 2";
-    assert_eq!(rows(&setup, raw_reads), json!([["customers", "email"], ["customers", "id"]]));
+    assert_eq!(
+        rows(&setup, raw_reads),
+        json!([["customers", "email"], ["customers", "id"], ["customers", null]])
+    );
     assert_eq!(problem(&setup, &[]), Value::Null);
 }

@@ -194,7 +194,7 @@ async fn a_mistake_in_an_export_is_located_and_shows_no_password() {
         ("u.csv", "name,password,level\nbo,hush,hush,3\n", 2, "more cells"),
         ("u.csv", "name,level,password\nbo,hush\n", 2, "fewer cells"),
         ("u.csv", "name,level,password\nbo,\"3,hush\ncy,4,hush\n", 2, "never closed"),
-        ("u.csv", "name,password,may_act_as\nbo,hush,ana;zed\n", 2, "`zed`"),
+        ("u.csv", "name,password,enabled\nbo,hush,perhaps\n", 2, "unclear"),
         ("u.json", r#"[{"password": "hush"}]"#, 1, "no name"),
         ("u.json", r#"[{"name": "bo", "password": "hush"#, 1, "invalid"),
         ("u.yaml", "", 1, "not users"),

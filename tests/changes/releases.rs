@@ -183,8 +183,10 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
     ] {
         let original = fs::read(path(&name)).ok();
         fs::write(path(&name), text).unwrap();
-        proxy.reloaded(|_| proxy.send_signal("HUP")).await;
-        assert_eq!(card(&proxy).await, "n2345", "{name}");
+        // It might have been a narrower one, so the last release is not served in its place either.
+        let is_served = async || crate::rig::connect(&proxy.url("ana", "postgres")).await.is_ok();
+        proxy.send_signal("HUP");
+        eventually(&name, async || !is_served().await).await;
         assert_eq!(
             proxy.setup.run(&["explain", "--as", "ana", "table t"]).status.code(),
             Some(2),
@@ -193,6 +195,8 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
         original
             .map_or_else(|| fs::remove_file(path(&name)), |it| fs::write(path(&name), it))
             .unwrap();
+        eventually("its return", is_served).await;
+        assert_eq!(card(&proxy).await, "n2345", "{name}");
     }
     fs::remove_file(path("history/000002.json")).unwrap();
     eventually("the loss is seen", async || proxy.log().contains("lost its last entries")).await;
@@ -300,7 +304,7 @@ async fn a_release_keeps_the_snapshot_that_its_tag_meant() {
         }
     }
     assert_eq!(count(&setup), before);
-    assert!(setup.report(&["check"]).1["pending"].to_string().contains("PIN_CHANGED"));
+    assert!(setup.report(&["check"]).1["pending"].to_string().contains("`tags`"));
     assert_eq!(sign_and_activate(&setup).0, "");
     assert_ne!(count(&setup), before);
 }

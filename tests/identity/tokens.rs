@@ -199,6 +199,18 @@ async fn a_token_cannot_slip_past_a_restriction() {
 }
 
 #[tokio::test]
+async fn an_address_that_is_not_verified_is_no_attribute_either() {
+    let (_database, mut setup) = trusting().await;
+    setup.config["oidc"]["name_claim"] = json!("team");
+    setup.config["oidc"]["attribute_claims"] = json!({"team": "email"});
+    let proxy = setup.start().await;
+    for is_verified in [true, false] {
+        let token = token(&proxy.setup, "one", &json!({"email_verified": is_verified}));
+        assert_eq!(log_in(&proxy, "anyone", &token).await.is_ok(), is_verified);
+    }
+}
+
+#[tokio::test]
 async fn keys_are_found_by_discovery_and_agents_are_told_the_issuer() {
     let (_database, mut setup) = trusting().await;
     let keys = Server::start(std::fs::read_to_string(setup.path("keys.json")).unwrap()).await;

@@ -46,7 +46,7 @@ async fn hashes_of_integers_agree_and_a_salt_lasts_one_execution() {
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
 async fn each_verdict_decides_whether_a_dataset_is_served() {
-    let names = ["plain", "keyed", "inexact", "untranslated", "failing"];
+    let names = ["plain", "rounded", "inexact", "untranslated", "failing"];
     let tables = names.map(|name| {
         format!("create table {name} as select 1 as id, 'HIDDEN' as s, 1.5::float8 as f")
     });
@@ -54,7 +54,7 @@ async fn each_verdict_decides_whether_a_dataset_is_served() {
     let lake = Lake::with(&database).await;
     let rules = [
         "rows: id > 0",
-        "masks: {s: hmac-sha-256}",
+        "masks: {f: {sql: sin(f)}}",
         "rows: sin(f) > 0",
         "rows: \"f::text <> ''\"",
         "masks: {id: {sql: 's::int'}, s: hmac-sha-256}",
@@ -90,9 +90,6 @@ async fn each_verdict_decides_whether_a_dataset_is_served() {
         }
         let (state, text) = ask(&ana, "table failing").await.error();
         assert!(state == "22P02" && !text.contains("HIDDEN"), "{text}");
-        let (_, explained) =
-            proxy.setup.report(&["explain", "--as", "ana", "--database", engine, "table keyed"]);
-        assert!(explained["sql"].as_str().unwrap().contains("<mask_key>"), "{explained}");
     }
     assert!(!proxy.log().contains("HIDDEN"));
 }

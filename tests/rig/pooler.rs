@@ -19,7 +19,7 @@ impl PgBouncer {
             format!(
                 "[databases]\n{name} = host=127.0.0.1 port={engine} user={role} password=secret\n\
                  [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
-                 auth_type = any\nserver_tls_sslmode = disable\n"
+                 auth_type = any\nignore_startup_parameters = default_transaction_read_only, default_transaction_isolation, search_path, IntervalStyle, bytea_output, extra_float_digits\nserver_tls_sslmode = disable\n"
             ),
         );
         let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";

@@ -14,7 +14,10 @@ const PEOPLE: &str = "
     create view deep as select address from contacts;
     create view packed as select to_json(people) as whole from people;
     create materialized view kept as select email from people;
-    create view numbers as select id from people";
+    create view numbers as select id from people;
+    create view domains as select domain from people;
+    create function email_of(int) returns text stable return (select email from people where id = $1);
+    create view called as select email_of(1) as email";
 const MASKED: &str = "grants: [{roles: [staff], masks: {email: mask-alphanum}}, {roles: [boss]}]";
 const OPEN: &str = "grants: [{roles: [staff]}]";
 
@@ -28,6 +31,7 @@ fn verdict(setup: &Setup, name: &str) -> String {
 async fn what_would_show_more_than_its_source_needs_a_review() {
     let database = Database::with(PEOPLE).await;
     let filtered = "grants: [{roles: [staff], rows: id = 1}]";
+    let personal = "grants: [{roles: [staff], rows: id = principal.level}]";
     for (source, name, columns, rules, needs_review) in [
         (MASKED, "contacts", "id; address", OPEN, true),
         (MASKED, "deep", "address", OPEN, true),
@@ -36,6 +40,9 @@ async fn what_would_show_more_than_its_source_needs_a_review() {
         (MASKED, "early", "id; email", OPEN, true),
         (MASKED, "contacts", "id; address", "grants: [{roles: [stranger]}]", true),
         (filtered, "numbers", "id", OPEN, true),
+        (personal, "numbers", "id", filtered, true),
+        (MASKED, "domains", "domain", OPEN, true),
+        (MASKED, "called", "email", OPEN, true),
         (MASKED, "numbers", "id", OPEN, false),
         (MASKED, "contacts", "id; address", "grants: [{roles: [boss]}]", false),
         (MASKED, "early", "id; email", MASKED, false),
@@ -73,5 +80,29 @@ async fn it_is_withheld_until_accepted_and_the_reports_follow_it() {
         let said = proxy.setup.run(&[words[0], words[1], "people.email"]).stdout;
         let said = String::from_utf8(said).unwrap();
         assert!(said.contains("contacts") && said.contains("address"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn a_source_that_is_mistaken_or_retired_keeps_its_say() {
+    let database = Database::with(PEOPLE).await;
+    let setup = Setup::on_postgres(&database).contract("contacts", "id; address", OPEN);
+    let people = |columns| crate::rig::dataset("people", columns, MASKED);
+    for source in [people("id; email; regoin"), people("id; email").replace("active", "retired")] {
+        setup.write("contracts/people.yaml", source);
+        assert_eq!(verdict(&setup, "contacts"), "REVIEW_REQUIRED");
+    }
+}
+
+#[tokio::test]
+async fn a_subquery_says_when_it_passes_over_the_rules_of_a_views_table() {
+    let database = Database::with(&format!("{PEOPLE}; create table items as select 1 as id")).await;
+    for (from, expected) in [("numbers", "UNSUPPORTED"), ("stored(numbers)", "SUPPORTED")] {
+        let rule = format!("grants: [{{roles: [staff], rows: id in (select id from {from})}}]");
+        let setup = Setup::on_postgres(&database)
+            .contract("people", "id", "grants: [{roles: [staff], rows: id = principal.level}]")
+            .contract("numbers", "id", "")
+            .contract("items", "id", &rule);
+        assert_eq!(verdict(&setup, "items"), expected);
     }
 }

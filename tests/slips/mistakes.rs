@@ -38,6 +38,12 @@ async fn a_subquery_says_when_it_passes_over_rules_or_reads_the_outer_row() {
             "exists (select from members where who = principal.name and items.order_id = 2)",
             "2",
         ),
+        (
+            "exists (select from stored(orders) o where o.team = team and id = 2)",
+            "items.team",
+            "exists (select from stored(orders) o where o.team = items.team and id = 1)",
+            "1,2",
+        ),
     ] {
         let setup = items(&database, slip).await;
         assert!(errors(&setup).contains(hint), "{}", errors(&setup));
@@ -54,6 +60,15 @@ async fn a_subquery_says_when_it_passes_over_rules_or_reads_the_outer_row() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn a_lateral_function_may_read_its_neighbour_by_a_bare_name() {
+    let database = Database::with(ORDERS).await;
+    let rows =
+        "order_id in (select length(part) from members, unnest(string_to_array(who, 'n')) part)";
+    let proxy = items(&database, rows).await.only(&["embedded"]).start().await;
+    assert_eq!(answer(&proxy.client("ana", "embedded").await, "table items").await, "1|red");
 }
 
 #[tokio::test]
@@ -124,8 +139,13 @@ async fn check_runs_every_rule() {
     ] {
         // Nobody holds the role, so no user's view would have shown it.
         let block = format!("grants: [{{roles: [later], {rule}}}]");
-        let setup =
-            Setup::on_both(&database).await.only(&[engine]).contract("t", "stage; profile", &block);
+        let setup = Setup::on_both(&database).await.only(&[engine]).contract(
+            "t",
+            "stage; name: profile, physicalType: jsonb",
+            &block,
+        );
+        std::fs::remove_file(setup.path("data/t.parquet")).unwrap();
+        setup.write("data/t.csv", "stage,profile\nopen,{}\n");
         let (status, report) = setup.report(&["check"]);
         let is_supported = report["datasets"][0]["portability"] == "SUPPORTED";
         assert_eq!(
@@ -139,7 +159,8 @@ async fn check_runs_every_rule() {
 #[tokio::test]
 async fn a_description_that_names_a_hidden_column_is_left_out() {
     let database = Database::with("create table t (id int, net int, salary int)").await;
-    let columns = "name: id, description: The key; name: net, description: Salary less tax; salary";
+    let columns =
+        "name: id, description: The key; name: net, description: _Salary_ less tax; salary";
     let rules = "grants: [{roles: [staff], hide: [salary]}, {roles: [boss]}]";
     let mut setup = Setup::on_postgres(&database).user("bo", &["boss"], json!({}));
     setup.write(
@@ -150,7 +171,7 @@ async fn a_description_that_names_a_hidden_column_is_left_out() {
     let proxy = setup.start().await;
     let sql = "select obj_description('t'::regclass), col_description('t'::regclass, 1), col_description('t'::regclass, 2)";
     for (user, expected) in
-        [("ana", "NULL|The key|NULL"), ("bo", "Has each salary|The key|Salary less tax")]
+        [("ana", "NULL|The key|NULL"), ("bo", "Has each salary|The key|_Salary_ less tax")]
     {
         assert_eq!(answer(&proxy.client(user, "postgres").await, sql).await, expected);
         let calls = json!([["list_datasets", {}], ["describe_dataset", {"dataset": "t"}]]);

@@ -136,6 +136,13 @@ async fn a_users_file_can_switch_a_user_off_in_any_spelling() {
             assert_eq!(can_log_in(&proxy, user).await, expected, "{heading}: {user}");
         }
     }
+    // These may well mean something else, so only a clear word counts.
+    for (heading, values) in [("terminated", ["", "true"]), ("stats", ["0", "inactive"])] {
+        proxy.reloaded(|setup| setup.write("users.csv", file(heading, values))).await;
+        for (user, expected) in [("yes", true), ("no", false), ("odd", true)] {
+            assert_eq!(can_log_in(&proxy, user).await, expected, "{heading}: {user}");
+        }
+    }
 }
 
 #[tokio::test]
@@ -158,7 +165,7 @@ async fn access_for_a_time_ends_inside_a_transaction() {
     let mut clients = Vec::new();
     for engine in BOTH {
         let ana = proxy.client("ana", engine).await;
-        assert_eq!(answer(&ana, "begin; table t").await, "1");
+        assert_eq!(answer(&ana, "begin; select now(); table t").await, "1");
         clients.push(ana);
     }
     let end = answer(&database.client, "select clock_timestamp()").await;

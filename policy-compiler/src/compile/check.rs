@@ -116,6 +116,7 @@ pub(super) fn dataset(
     }
     unavailable.extend(lacks.finish());
     dataset.reads.get_or_init(|| expressions.read_datasets.take());
+    dataset.reads_plainly.get_or_init(|| expressions.read_plainly.take());
     Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
 }
 
@@ -304,7 +305,10 @@ impl Checker<'_> {
                     hint,
                 );
             }
-            _ => self.findings.error(span, error.message, hint),
+            _ => {
+                self.portability.note(Support::Unsupported, &error.message);
+                self.findings.error(span, error.message, hint);
+            }
         }
     }
 }

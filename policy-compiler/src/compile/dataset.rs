@@ -29,6 +29,8 @@ pub(crate) struct Dataset {
     pub withheld: OnceLock<Support>,
     /// Set then too: the datasets that its rules name.
     pub reads: OnceLock<BTreeSet<(String, String)>>,
+    /// Those of them that it names without `stored`.
+    pub reads_plainly: OnceLock<BTreeSet<(String, String)>>,
     /// Set then too: the type of each dimension and measure that compiles.
     pub computed_types: OnceLock<Vec<Option<Type>>>,
 }
@@ -202,6 +204,7 @@ pub(super) fn of(
             current,
             withheld: OnceLock::new(),
             reads: OnceLock::new(),
+            reads_plainly: OnceLock::new(),
             computed_types: OnceLock::new(),
         }));
     }
@@ -254,7 +257,8 @@ fn made_up(request: &TableRequest, trust_types: bool) -> Columns {
     let first =
         |column: &TableColumn| distinct.iter().find(|kept| kept.name == column.name).cloned();
     let columns = columns.iter().filter_map(first).collect();
-    (Arc::new(Table::new(&request.schema, &request.name, distinct)), columns)
+    let table = Table::new(&request.schema, &request.name, distinct);
+    (Arc::new(Table { catalog: request.catalog.clone(), ..table }), columns)
 }
 
 fn client_names(object: &Object, findings: &mut Findings) -> Vec<String> {

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::rule::{PUBLIC, Rule, Treatment};
-use super::{Dataset, Dialect, Policy, Source, Table};
+use super::{Dataset, Dialect, Policy, Source, Support, Table, unit};
+use crate::sql::quote_if_needed;
 
 /// The values of one column flow into another. Each is a schema, a dataset and a column.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -32,7 +33,17 @@ struct Derivation<'a> {
     source: &'a Dataset,
     /// The places of a column of each.
     columns: BTreeSet<(usize, usize)>,
+    /// A column's place, and the source table's column that it shows and no contract lists.
+    unlisted: Option<(usize, String)>,
     ungranted: Ungranted,
+}
+
+/// Why a dataset is not to be served as it is.
+pub(super) struct Doubt<'a> {
+    pub dataset: &'a Dataset,
+    pub support: Support,
+    pub reason: String,
+    pub hint: String,
 }
 
 /// A catalog, a schema and a table, in lower case where the engine ignores case.
@@ -76,7 +87,31 @@ fn is_named_after_table(dataset: &Dataset) -> bool {
     dataset.name.eq_ignore_ascii_case(&dataset.table.name)
 }
 
-/// Visits each derivation among the served datasets.
+fn folded((catalog, schema, name): TableKey) -> TableKey {
+    (catalog, schema.to_lowercase(), name.to_lowercase())
+}
+
+/// The datasets that have rules and no table, by the table that they ask for. A mistake in one, or
+/// its retirement, must not release what is derived from it.
+fn absent(policy: &Policy) -> HashMap<TableKey, Vec<&Dataset>> {
+    let mut absent = HashMap::<_, Vec<_>>::new();
+    for dataset in unit::all_datasets(policy) {
+        let is_absent = match dataset.contract.is_served() {
+            true => dataset.missing.is_some(),
+            false => dataset.rules().next().is_some(),
+        };
+        if is_absent {
+            let Table { catalog, schema, name, .. } = dataset.table.as_ref();
+            absent
+                .entry(folded(table_key(policy, catalog, schema, name)))
+                .or_default()
+                .push(dataset);
+        }
+    }
+    absent
+}
+
+/// Visits each derivation of a served dataset.
 fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
     let datasets =
         || policy.datasets().map(Arc::as_ref).filter(|dataset| dataset.missing.is_none());
@@ -94,11 +129,21 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
                 .push(dataset);
         }
     }
+    let absent = absent(policy);
+    // A contract that is not served has no say once another serves its table.
+    let on = |key: &TableKey| -> Vec<&'a Dataset> {
+        let present = on_table.get(key).into_iter().flatten();
+        let others = absent.get(&folded(key.clone())).into_iter().flatten();
+        present
+            .chain(others.filter(|it| it.contract.is_served() || !on_table.contains_key(key)))
+            .copied()
+            .collect()
+    };
     let stands_alone = |dataset: &Dataset| {
         let Table { catalog, schema, name, sources, .. } = dataset.table.as_ref();
         let (key, mut stored) = (table_key(policy, catalog, schema, name), HashSet::new());
         sources.is_empty()
-            && on_table.get(&key).is_none_or(|all| all.len() == 1)
+            && on(&key).len() == 1
             && !on_part.contains_key(&key)
             && dataset.columns.iter().all(|column| stored.insert(&column.physical.name))
     };
@@ -108,23 +153,28 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
         for (read, is_own) in others.map(|other| (other, false)).chain([(&own, true)]) {
             let key = |schema: &str, name: &str| table_key(policy, &read.catalog, schema, name);
             let table = key(&read.schema, &read.table);
-            let same = on_table.get(&table).into_iter().flatten().map(|source| {
+            let twins = on(&table);
+            let same = twins.iter().copied().map(|source| {
                 (
                     source,
                     if is_own { between_twins(derived, source) } else { Ungranted::Everything },
                 )
             });
-            let parents =
-                read.parents.iter().filter_map(|(schema, name)| on_table.get(&key(schema, name)));
-            let parents = parents.flatten().map(|source| (source, Ungranted::Everything));
+            let parents = read.parents.iter().flat_map(|(schema, name)| on(&key(schema, name)));
+            let parents = parents.map(|source| (source, Ungranted::Everything));
             let parts = on_part
                 .get(&table)
                 .into_iter()
                 .flatten()
-                .map(|source| (source, Ungranted::Nothing));
+                .map(|source| (*source, Ungranted::Nothing));
             for (source, ungranted) in same.chain(parents).chain(parts) {
                 let columns = paired(derived, source, read);
-                visit(Derivation { derived, source, columns, ungranted });
+                let others = if is_own { &[][..] } else { &twins };
+                let unlisted = (ungranted == Ungranted::Everything
+                    || std::ptr::eq(derived, source))
+                .then(|| unlisted(derived, source, others, read))
+                .flatten();
+                visit(Derivation { derived, source, columns, unlisted, ungranted });
             }
         }
     }
@@ -137,6 +187,32 @@ fn between_twins(derived: &Dataset, source: &Dataset) -> Ungranted {
         (false, true) => Ungranted::Everything,
         _ => Ungranted::Sensitive,
     }
+}
+
+/// To leave a column out of its table's contracts is to hide it from everyone.
+fn unlisted(
+    derived: &Dataset,
+    source: &Dataset,
+    others: &[&Dataset],
+    read: &Source,
+) -> Option<(usize, String)> {
+    let places = |dataset: &Dataset| -> HashMap<String, usize> {
+        dataset.columns.iter().map(|column| column.physical.name.to_lowercase()).zip(0..).collect()
+    };
+    let listed: HashSet<String> =
+        others.iter().chain([&source]).flat_map(|it| places(it).into_keys()).collect();
+    let is_made_up = source.missing.is_some() || !source.contract.is_served();
+    let (own_places, is_granted) = (places(derived), |place: &usize| {
+        derived.grants.iter().any(|grant| *grant.treatment(*place) == Treatment::Clear)
+    });
+    read.columns.iter().find_map(|(own, theirs)| {
+        let place = own_places
+            .get(&own.to_lowercase())
+            .filter(|_| !listed.contains(&theirs.to_lowercase()))?;
+        // A pinned twin can have a column that the table has since lost.
+        let is_stored = is_made_up || source.table.column(theirs).is_ok();
+        (is_stored && is_granted(place)).then(|| (*place, theirs.clone()))
+    })
 }
 
 fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(usize, usize)> {
@@ -195,9 +271,18 @@ fn filters(rule: &&Rule) -> bool {
     rule.written.rows.is_some()
 }
 
+/// Whether its filter gives different users different rows.
+fn is_personal(rule: &&Rule) -> bool {
+    rule.written.rows.as_ref().is_some_and(|rows| rows.value.to_lowercase().contains("principal"))
+}
+
 impl Derivation<'_> {
     /// What some role would get here and not from the source.
     fn excess(&self) -> Option<String> {
+        if let Some((place, theirs)) = &self.unlisted {
+            let (own, source) = (&self.derived.columns.get(*place)?.name, &self.source.name);
+            return Some(format!("`{own}` shows `{theirs}`, which dataset `{source}` leaves out"));
+        }
         if self.columns.is_empty() && std::ptr::eq(self.derived, self.source) {
             return None;
         }
@@ -263,24 +348,57 @@ impl Derivation<'_> {
                 ));
             }
         }
-        let is_filtered = match grants.is_empty() {
-            true => source.rules().any(|rule| filters(&rule)),
-            false => grants.iter().all(filters) || restrictions.iter().any(filters),
+        if std::ptr::eq(*derived, *source) {
+            return None;
+        }
+        let is_lost = |kind: fn(&&Rule) -> bool| {
+            let is_there = match grants.is_empty() {
+                true => source.rules().any(|rule| kind(&rule)),
+                false => grants.iter().all(kind) || restrictions.iter().any(kind),
+            };
+            is_there && !kind(&grant) && !narrowing.iter().any(kind)
         };
-        (gets_all_rows && is_filtered && !std::ptr::eq(*derived, *source)).then(|| {
-            format!("{} would get every row, and dataset `{}` filters them", who(), source.name)
-        })
+        let lost =
+            [(filters as fn(&&Rule) -> bool, "every row"), (is_personal, "other users' rows")];
+        let (_, rows) = lost.into_iter().find(|(kind, _)| is_lost(*kind))?;
+        Some(format!("{} would get {rows}, and dataset `{}` filters them", who(), source.name))
     }
 }
 
-/// Each dataset that gives more than its source does, with one instance of that.
-pub(super) fn excesses(policy: &Policy) -> Vec<(&Dataset, String)> {
-    let mut found: Vec<(&Dataset, String)> = Vec::new();
+/// Each dataset that gives more than its source does, with one instance of that, and each whose
+/// rules pass over a source's `rows` without saying so.
+pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
+    let (mut found, mut filtered) = (Vec::<Doubt<'_>>::new(), HashMap::new());
     each(policy, |derivation| {
-        if found.last().is_none_or(|(last, _)| !std::ptr::eq(*last, derivation.derived)) {
-            found.extend(derivation.excess().map(|excess| (derivation.derived, excess)));
+        let Derivation { derived: dataset, source, .. } = derivation;
+        if !std::ptr::eq(dataset, source) && source.rules().any(|rule| filters(&rule)) {
+            filtered.insert(dataset.key(), &source.name);
+        }
+        if found.last().is_none_or(|last| !std::ptr::eq(last.dataset, dataset)) {
+            let hint = "give it the same rules, or list it under the database's `accept_review`";
+            found.extend(derivation.excess().map(|reason| Doubt {
+                dataset,
+                support: Support::ReviewRequired,
+                reason,
+                hint: hint.to_owned(),
+            }));
         }
     });
+    for dataset in policy.datasets() {
+        for key @ (_, name) in dataset.reads_plainly.get().into_iter().flatten() {
+            found.extend(filtered.get(key).map(|source| Doubt {
+                dataset,
+                support: Support::Unsupported,
+                reason: format!(
+                    "a subquery reads `{name}`, whatever the `rows` of its source `{source}` say"
+                ),
+                hint: format!(
+                    "write `FROM stored({})`, with the conditions that pick this user's rows",
+                    quote_if_needed(name)
+                ),
+            }));
+        }
+    }
     found
 }
 
@@ -295,7 +413,9 @@ impl Policy {
         each(self, |Derivation { derived, source, columns, .. }| {
             let link =
                 |(own, theirs)| Some(Link { from: name(source, theirs)?, to: name(derived, own)? });
-            links.extend(columns.into_iter().filter_map(link));
+            if source.contract.is_served() {
+                links.extend(columns.into_iter().filter_map(link));
+            }
         });
         links
     }

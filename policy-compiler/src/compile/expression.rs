@@ -32,6 +32,8 @@ pub(super) struct Expressions<'a> {
     pub names: Names,
     pub read_name: Cell<bool>,
     pub read_datasets: RefCell<BTreeSet<(String, String)>>,
+    /// Those of them that were named without `stored`.
+    pub read_plainly: RefCell<BTreeSet<(String, String)>>,
 }
 
 /// Every column of a dataset as it is stored, under its name in the contract.
@@ -67,6 +69,7 @@ impl<'a> Expressions<'a> {
             read_unsettled: Cell::new(false),
             names: Names::default(),
             read_name: Cell::new(false),
+            read_plainly: RefCell::default(),
             read_datasets: RefCell::default(),
         }
     }
@@ -286,6 +289,7 @@ impl Environment for Expressions<'_> {
                 ),
             );
         }
+        self.read_plainly.borrow_mut().insert(dataset.key());
         Ok((dataset.schema.clone(), rows))
     }
 
@@ -296,6 +300,14 @@ impl Environment for Expressions<'_> {
         names: &Names,
     ) -> Option<Result<(String, Relation)>> {
         Some(self.lookup(schema, name, names).map(|(dataset, rows)| (dataset.schema.clone(), rows)))
+    }
+
+    fn check_self_comparison(&self, column: &str) -> Result<()> {
+        let [table, quoted] = [self.dataset.name.as_str(), column].map(quote_if_needed);
+        unsafe_rule(
+            format!("both sides of `=` are the same `{column}`, so it holds for every value"),
+            format!("write `{table}.{quoted}` for the outer row's, or `{quoted} IS NOT NULL`"),
+        )
     }
 
     fn check_outer_name(&self, table: &str, column: &str) -> Result<()> {

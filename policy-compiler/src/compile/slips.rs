@@ -1,7 +1,8 @@
 //! Mistakes that compile, and would show data. Each keeps its dataset from being served.
 
+use super::derived::Doubt;
 use super::rule::Treatment;
-use super::{Dataset, Dialect, Settings};
+use super::{Dataset, Dialect, Policy, Settings, Support, unit};
 use crate::contract::Selector;
 use crate::dialect::key::KeyChannel;
 use crate::document::{Span, suggest};
@@ -125,5 +126,31 @@ fn key_table(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
         span: dataset.object.name.span,
         message: "it reads the database's `key_table`".to_owned(),
         hint: "remove this contract".to_owned(),
+    })
+}
+
+/// The datasets that a copy still serves, though their contract was retired at that version or later.
+pub(super) fn outlived_copies(policy: &Policy) -> impl Iterator<Item = Doubt<'_>> {
+    let numbers = |dataset: &Dataset| -> Vec<Option<u64>> {
+        dataset
+            .contract
+            .version()
+            .unwrap_or_default()
+            .split('.')
+            .map(|part| part.parse().ok())
+            .collect()
+    };
+    let retired =
+        unit::all_datasets(policy).filter(|dataset| dataset.contract.has_status("retired"));
+    retired.filter_map(move |retired| {
+        let dataset = policy.dataset(&retired.schema, &retired.name)?;
+        let is_copy =
+            dataset.contract.id() == retired.contract.id() && numbers(dataset) <= numbers(retired);
+        is_copy.then(|| Doubt {
+            dataset,
+            support: Support::Unsupported,
+            reason: format!("{} has retired this contract", retired.contract.file()),
+            hint: "remove this copy, or give it a later `version`".to_owned(),
+        })
     })
 }

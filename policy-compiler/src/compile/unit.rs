@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{
     Compiled, Dataset, Dialect, Policy, Portability, Settings, Support, Table, TableRequest, check,
-    dataset, derived, warnings,
+    dataset, derived, slips, warnings,
 };
 use crate::contract::{Contract, Rule};
 use crate::dialect::key;
@@ -161,37 +161,39 @@ pub(super) fn compile(
         policy.reads_name |= unit.reads_name;
     }
     if policy.settings.dialect.is_some() {
-        unavailable.extend(review_derived(&mut policy, &mut portability));
+        unavailable.extend(weigh_doubts(&mut policy, &mut portability));
     }
     policy.withhold_broken(&faulty);
     Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability, broken, clashing }
 }
 
-/// Withholds each dataset that gives more than its source does, unless that has been accepted.
-fn review_derived(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagnostic> {
+/// Those of every contract, served or not.
+pub(super) fn all_datasets(policy: &Policy) -> impl Iterator<Item = &Dataset> {
+    policy.units.iter().flat_map(|unit| &unit.datasets).map(Arc::as_ref)
+}
+
+/// Withholds each dataset that other contracts cast a doubt on, unless that has been accepted.
+fn weigh_doubts(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagnostic> {
     let (mut unavailable, mut withheld) = (Vec::new(), Vec::new());
     let mut verdicts: HashMap<_, _> = verdicts
         .iter_mut()
         .map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict))
         .collect();
-    for (dataset, excess) in derived::excesses(policy) {
+    for derived::Doubt { dataset, support, reason, hint } in
+        derived::doubts(policy).into_iter().chain(slips::outlived_copies(policy))
+    {
         let name = &dataset.object.name;
         if let Some(verdict) =
             verdicts.get_mut(&(dataset.contract.file().to_owned(), name.value.clone()))
         {
-            verdict.note(Support::ReviewRequired, &excess);
+            verdict.note(support, &reason);
         }
-        if !dataset.is_accepted(&policy.settings) {
+        if support == Support::Unsupported || !dataset.is_accepted(&policy.settings) {
             let mut findings = Findings::new(&dataset.contract.source);
-            let message = format!("dataset `{}` is REVIEW_REQUIRED here: {excess}", dataset.name);
-            findings.error(
-                name.span,
-                message,
-                "give it the same rules, or list it under the database's `accept_review`",
-            );
+            let message = format!("dataset `{}` is {support} here: {reason}", dataset.name);
+            findings.error(name.span, message, hint);
             unavailable.extend(findings.finish());
-            withheld
-                .push((dataset.key(), format!("it is {} on this engine", Support::ReviewRequired)));
+            withheld.push((dataset.key(), format!("it is {support} on this engine")));
         }
     }
     policy.withholding.reasons.extend(withheld);

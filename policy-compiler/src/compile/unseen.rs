@@ -18,8 +18,19 @@ pub(super) struct Unseen {
 }
 
 fn words(text: &str) -> Vec<String> {
-    let parts = text.split(|c: char| !c.is_alphanumeric() && c != '_');
-    parts.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    // Thai, Chinese and Japanese have no spaces, so each of their letters counts as a word.
+    let mut spaced = String::new();
+    for letter in text.chars() {
+        match letter {
+            '\u{e00}'..='\u{eff}' | '\u{2e80}'.. => spaced.extend([' ', letter, ' ']),
+            _ => spaced.push(letter),
+        }
+    }
+    let parts = spaced.split(|c: char| !c.is_alphanumeric() && c != '_');
+    parts
+        .map(|word| word.trim_matches('_').to_lowercase())
+        .filter(|word| !word.is_empty())
+        .collect()
 }
 
 /// A name as a text would have it.
@@ -83,6 +94,7 @@ impl Access {
         let said: HashSet<String> = (1..=LONGEST_NAME)
             .flat_map(|length| words.windows(length))
             .map(|run| run.join(" "))
+            .flat_map(|said| said.strip_suffix('s').map(str::to_owned).into_iter().chain([said]))
             .collect();
         let hidden_in = |dataset: &String, name: &String| {
             unseen.columns.get(dataset).is_some_and(|hidden| hidden.contains(name))

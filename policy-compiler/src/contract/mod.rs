@@ -149,7 +149,7 @@ impl Contract {
         self.servers.iter().find(|it| it.name.value == server)?.schema.as_deref()
     }
 
-    fn has_status(&self, wanted: &str) -> bool {
+    pub(crate) fn has_status(&self, wanted: &str) -> bool {
         self.status().is_some_and(|status| status.trim().eq_ignore_ascii_case(wanted))
     }
 }

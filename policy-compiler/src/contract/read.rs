@@ -23,8 +23,7 @@ const OBJECT_KEYS: [&str; 8] = [
     "customProperties",
 ];
 
-const SERVER_KEYS: [&str; 7] =
-    ["server", "type", "catalog", "schema", "namespace", "dataset", "database"];
+const SERVER_KEYS: [&str; 3] = ["server", "catalog", "schema"];
 
 /// The types of server whose `database` holds schemas. On the others, such as Hive, it is one.
 const HAVE_SCHEMAS: [&str; 12] = [
@@ -109,7 +108,7 @@ impl Reader {
                 servers.push(Server {
                     name,
                     catalog: section.string("catalog"),
-                    schema: server_schema(&section),
+                    schema: section.string("schema").or_else(|| schema_by_another_name(node)),
                 });
             }
         }
@@ -157,13 +156,15 @@ impl Reader {
     }
 }
 
-fn server_schema(server: &Section<'_>) -> Option<String> {
-    let kind = server.text("type").unwrap_or_default().trim().to_ascii_lowercase();
-    let database = || server.string("database").filter(|_| !HAVE_SCHEMAS.contains(&kind.as_str()));
-    ["schema", "namespace", "dataset"]
-        .into_iter()
-        .find_map(|key| server.string(key))
-        .or_else(database)
+fn schema_by_another_name(server: &Node) -> Option<String> {
+    let text = |key: &str| {
+        let entry =
+            server.entries().iter().rfind(|entry| entry.key.trim().eq_ignore_ascii_case(key));
+        entry.map(|entry| &entry.value).filter(|value| !value.is_blank())?.text()
+    };
+    let kind = text("type").unwrap_or_default().trim().to_ascii_lowercase();
+    let database = || text("database").filter(|_| !HAVE_SCHEMAS.contains(&kind.as_str()));
+    text("namespace").or_else(|| text("dataset")).or_else(database).map(str::to_owned)
 }
 
 /// Before ODCS had `deprecated`, tools said so in a `lifecycleStatus` custom property.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::SchemaRef;
-use datafusion_common::tree_node::{Transformed, TreeNode};
+use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_expr::{Expr, LogicalPlan, TableScan, TableSource, lit};
 
 use super::decorrelate::decorrelate;
@@ -62,8 +62,21 @@ impl LateValues<'_> {
     }
 }
 
-/// As [`check`], for a rule. A constant in it that fails would otherwise wait for the first row.
+/// As [`check`], for a rule. A function that only Postgres has, or a constant that fails, would
+/// otherwise wait for the first row.
 pub(crate) fn check_rule(plan: LogicalPlan, names: &Names) -> Result<()> {
+    let mut lacking = None;
+    plan.apply_with_subqueries(|step| {
+        step.apply_expressions(|expr| {
+            expr.apply(|node| {
+                if let Some((call, _)) = Call::of(node).filter(|(call, _)| !call.has_kernel) {
+                    lacking.get_or_insert_with(|| (call.row)(&[], call));
+                }
+                Ok(TreeNodeRecursion::Continue)
+            })
+        })
+    })?;
+    lacking.transpose()?;
     super::lake::folded(plan.clone(), &LateValues::placeholders()?)?;
     check(plan, names)
 }

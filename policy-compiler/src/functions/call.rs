@@ -60,6 +60,8 @@ pub(crate) struct Call {
     pub can_fail: bool,
     pub takes_nulls: bool,
     pub volatile: bool,
+    /// Whether the embedded engine can run it.
+    pub has_kernel: bool,
     pub row: RowKernel,
     pub batch: Option<BatchKernel>,
     /// What a function of the catalog looks things up in.
@@ -77,6 +79,7 @@ impl Call {
             can_fail: true,
             takes_nulls: false,
             volatile: false,
+            has_kernel: true,
             row,
             batch: None,
             catalog: None,

@@ -222,6 +222,7 @@ impl Candidate {
             can_fail,
             takes_nulls: overload.takes_nulls,
             volatile: overload.volatile,
+            has_kernel: overload.has_kernel,
             batch: overload.batch,
             ..Call::new(notation, types, returns, overload.row)
         }

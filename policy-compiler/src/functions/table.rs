@@ -96,6 +96,7 @@ pub(super) struct Overload {
     pub can_fail: bool,
     pub takes_nulls: bool,
     pub volatile: bool,
+    pub has_kernel: bool,
     pub row: RowKernel,
     pub batch: Option<BatchKernel>,
 }
@@ -119,6 +120,7 @@ pub(super) const fn fallible(
         can_fail: true,
         takes_nulls: false,
         volatile: false,
+        has_kernel: true,
         row,
         batch: None,
     }
@@ -141,7 +143,7 @@ pub(super) const fn without_kernel(
     parameters: &'static [Kind],
     returns: Kind,
 ) -> Overload {
-    fallible(names, parameters, returns, refuse)
+    Overload { has_kernel: false, ..fallible(names, parameters, returns, refuse) }
 }
 
 fn refuse(_: &[Value], call: &Call) -> Result<Value> {

@@ -63,7 +63,18 @@ impl Binder<'_> {
                 }
                 _ => self.exprs([&**operand]).and_then(|operands| self.operator(symbol, operands)),
             },
-            ExprKind::Infix(left, symbol, right) => self.infix(left, symbol, right),
+            ExprKind::Infix(left, symbol, right) => {
+                if let (ExprKind::Name(one), "=", ExprKind::Name(other)) =
+                    (&left.kind, symbol.as_str(), &right.kind)
+                    && let Some(column) = one.last().filter(|column| Some(*column) == other.last())
+                    && let (Ok(one), Ok(other)) = (self.name(one), self.name(other))
+                    && one.expr == other.expr
+                    && one.expr.try_as_col().is_some()
+                {
+                    self.environment.check_self_comparison(column)?;
+                }
+                self.infix(left, symbol, right)
+            }
             ExprKind::And(operands) => self.connective(operands, "AND", build::all_of),
             ExprKind::Or(operands) => self.connective(operands, "OR", build::any_of),
             ExprKind::Not(operand) => {
@@ -116,7 +127,13 @@ impl Binder<'_> {
         let found = match parts {
             [name] => {
                 let found = self.scope.column(name)?;
-                if let Some((out @ 1.., _)) = found {
+                // A lateral function has a level of its own, with no ranges.
+                let is_beside = |out| {
+                    out == 1
+                        && self.scope.levels.len() > 2
+                        && self.scope.levels.last().is_some_and(Vec::is_empty)
+                };
+                if let Some((out @ 1.., _)) = found.filter(|(out, _)| !is_beside(*out)) {
                     self.environment
                         .check_outer_name(self.scope.owner(out, name).unwrap_or("TABLE"), name)?;
                 }

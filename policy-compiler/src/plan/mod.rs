@@ -52,6 +52,11 @@ pub(crate) trait Environment {
         None
     }
 
+    /// Fails if a column may not be compared with itself.
+    fn check_self_comparison(&self, _column: &str) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails if a subquery may not read `table.column` of a query around it by the bare name.
     fn check_outer_name(&self, _table: &str, _column: &str) -> Result<()> {
         Ok(())

@@ -85,10 +85,32 @@ fn folder(config: &Config) -> PathBuf {
     config.state.join("keys")
 }
 
-/// The public half of the key that was used last, unless none has been.
-pub(super) fn last_used(config: &Config) -> Result<Option<String>, String> {
-    let path = folder(config).join("audit.pub");
-    path.exists().then(|| keys::public(&path)).transpose()
+/// The public half of every key that has been used here.
+fn used(config: &Config) -> Result<BTreeSet<String>, String> {
+    let failed = |error: io::Error| format!("cannot read {}: {error}", folder(config).display());
+    let mut used = BTreeSet::new();
+    if folder(config).exists() {
+        for entry in std::fs::read_dir(folder(config)).map_err(failed)? {
+            let path = entry.map_err(failed)?.path();
+            if path.extension().is_some_and(|extension| extension == "pub") {
+                used.insert(keys::public(&path)?);
+            }
+        }
+    }
+    Ok(used)
+}
+
+fn own_path(config: &Config) -> PathBuf {
+    config.audit.key.clone().unwrap_or_else(|| folder(config).join("audit.key"))
+}
+
+/// The keys that a configuration's log is held to. There is none only if none was ever made.
+pub(super) fn known(config: &Config) -> Result<Vec<String>, String> {
+    let (used, own) = (used(config)?, own_path(config));
+    if used.is_empty() && own.exists() {
+        return Ok(vec![Signer::load(&own)?.public()]);
+    }
+    Ok(used.into_iter().collect())
 }
 
 /// Loads the key that signs, making it if it is the default and missing, and has it endorse what
@@ -99,33 +121,31 @@ pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
         format!("cannot keep the audit log's keys in {}: {error}", keys.display())
     };
     files::make_folder(&keys).map_err(failed)?;
-    let path = config.audit.key.clone().unwrap_or_else(|| keys.join("audit.key"));
+    let path = own_path(config);
     if config.audit.key.is_none() {
         files::create_if_absent(&path, keys::generate().as_bytes()).map_err(failed)?;
     }
     let signer = Signer::load(&path)?;
     let own = signer.public();
-    if Endorsement::read(&log, &own).map_err(failed)?.is_none() {
-        let mut earlier_keys = BTreeSet::new();
-        for entry in std::fs::read_dir(&keys).map_err(failed)? {
-            let path = entry.map_err(failed)?.path();
-            if path.extension().is_some_and(|extension| extension == "pub") {
-                earlier_keys.insert(keys::public(&path)?);
-            }
-        }
-        // Only once, or a chain that was stripped of its signatures would be taken as found too.
-        let found = if earlier_keys.is_empty() {
-            found(config, &own).map_err(failed)?
-        } else {
-            BTreeMap::new()
-        };
-        earlier_keys.remove(&own);
+    let (endorsed, mut earlier_keys) =
+        (Endorsement::read(&log, &own).map_err(failed)?, used(config)?);
+    let is_first = earlier_keys.is_empty();
+    earlier_keys.remove(&own);
+    if endorsed.as_ref().is_none_or(|endorsed| !endorsed.earlier_keys.is_superset(&earlier_keys)) {
         if !earlier_keys.is_empty() {
-            tracing::warn!(key = own, "the audit log is signed by a new key from now on");
+            tracing::warn!(key = own, ?earlier_keys, "the audit log's key has changed");
         }
-        Endorsement { version: VERSION, earlier_keys, found }
-            .write(&log, &signer)
-            .map_err(failed)?;
+        let mut endorsement = match endorsed {
+            Some(endorsed) => endorsed,
+            // Only once, or a chain that was stripped of its signatures would be taken as found too.
+            None if is_first => Endorsement {
+                found: found(config, &own).map_err(failed)?,
+                ..Endorsement::default()
+            },
+            None => Endorsement::default(),
+        };
+        endorsement.earlier_keys.extend(earlier_keys);
+        Endorsement { version: VERSION, ..endorsement }.write(&log, &signer).map_err(failed)?;
     }
     for name in [format!("{own}.pub"), "audit.pub".to_owned()] {
         files::replace(&keys.join(name), signer.public_pem().as_bytes()).map_err(failed)?;

@@ -28,12 +28,11 @@ impl Evidence {
         Ok(Self { folder, keys, checkpoints: None })
     }
 
-    /// A configuration's log. Without `public_keys`, it is held to the key that it was last signed
-    /// by.
+    /// A configuration's log. Without `public_keys`, it is held to the proxy's own keys.
     pub fn of(config: &Config, public_keys: &[PathBuf]) -> Result<Self, String> {
         let mut evidence = Self::in_folder(files::folder(config), public_keys)?;
         if public_keys.is_empty() {
-            evidence.keys.extend(keyring::last_used(config)?);
+            evidence.keys.extend(keyring::known(config)?);
         }
         Ok(evidence)
     }

@@ -23,7 +23,8 @@ pub(super) fn principal(
     let is_verified = || {
         ["email_verified", "xms_edov"].iter().any(|flag| find(claims, flag).is_some_and(is_true))
     };
-    if oidc.name_claim == "email" && !is_verified() {
+    let mut used = oidc.attribute_claims.values().chain([&oidc.name_claim]);
+    if used.any(|claim| claim == "email") && find(claims, "email").is_some() && !is_verified() {
         return Err("the token does not say that its email address is verified".to_owned());
     }
     check_required(claims, oidc)?;

@@ -15,7 +15,7 @@ use super::arrivals::{Arrivals, Change};
 use super::configuration::Configuration;
 use super::contracts::{Candidate, Candidates, ContractFiles};
 use super::files::contract_files;
-use super::moment::Moment;
+use super::moment::{GRACE, Moment};
 use super::surveyor::{self, RETRY, Surveyor};
 use super::versions::{Chosen, Versions};
 use super::{Database, Generation, Report};
@@ -41,6 +41,8 @@ pub struct Loader {
     in_force: Arc<Config>,
     /// Where one is required, the last that could be trusted, and the digests of the history then.
     release: Option<(Arc<Frozen>, Vec<String>)>,
+    /// While the active release cannot be trusted, when the last one stops being served.
+    release_withheld_at: Option<Instant>,
     generations: u64,
     arrivals: Arrivals,
     files: ContractFiles,
@@ -59,6 +61,7 @@ impl Loader {
             in_force: Arc::clone(&configuration.written),
             configuration,
             release: None,
+            release_withheld_at: None,
             generations: 0,
             arrivals: Arrivals::default(),
             files: ContractFiles::default(),
@@ -138,10 +141,23 @@ impl Loader {
         let mut report = Report::default();
         let config = self.configuration.in_force(&mut moment, &mut report);
         let seen = self.release.as_ref().map_or(&[][..], |(_, chain)| chain);
+        let (mut config, withheld_at) = (config, self.release_withheld_at.take());
         match config.review.required.then(|| release::active(&config, seen)) {
             None => self.release = None,
             Some(Ok((release, chain))) => self.release = Some((Arc::new(release), chain)),
-            Some(Err(problem)) => report.problems.push(problem),
+            // The release in force is known to be later than all that is left.
+            Some(Err(problem)) if problem.starts_with(release::SHORTENED) => {
+                report.problems.push(problem)
+            }
+            Some(Err(problem)) => {
+                report.problems.push(problem);
+                let time =
+                    self.release_withheld_at.insert(withheld_at.unwrap_or(moment.now + GRACE));
+                if moment.has_come(time) {
+                    let Config { databases, withheld, .. } = Arc::make_mut(&mut config);
+                    withheld.databases.extend(std::mem::take(databases).into_keys());
+                }
+            }
         }
         self.apply_release(config, &mut report);
         self.load_databases(report, moment).await

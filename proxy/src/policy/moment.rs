@@ -7,6 +7,9 @@ use tokio::time::Instant;
 /// How long a file that was written in place must be still before it may give more access.
 const STILLNESS: Duration = Duration::from_secs(10);
 
+/// How long a broken contract or release may be one that is being saved, copied or mended.
+pub(super) const GRACE: Duration = Duration::from_secs(5);
+
 pub(super) struct Moment {
     pub now: Instant,
     /// At the start and on SIGHUP, the operator has said that the files are as they are meant.

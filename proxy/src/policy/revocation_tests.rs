@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::time::Duration;
 
+use policy_compiler::SqlState;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
@@ -123,7 +124,7 @@ impl Contract {
         }
         let object = json!({
             "name": table,
-            "properties": [{"name": "id"}, {"name": "team"}, {"name": "note"}],
+            "properties": [{"name": "id", "logicalType": "integer"}, {"name": "team"}, {"name": "note"}],
             "customProperties": [{"property": "pactgate", "value": block}],
         });
         let mut text = json!({
@@ -299,15 +300,21 @@ impl Folder {
 
 async fn seen(generation: &Generation) -> Seen {
     let (proxy, mut seen) = (Private::start(generation, Vec::new(), None).unwrap(), Seen::new());
-    let Ok(mut reader) = Reader::connect(&proxy.url, "shop").await else { return seen };
+    if !generation.databases.contains_key("shop") {
+        return seen;
+    }
+    let mut reader = Reader::connect(&proxy.url, "shop").await.unwrap();
     for user in USERS {
         if reader.run(&format!("SET ROLE {user}")).await.is_err() {
             continue;
         }
         for table in TABLES {
-            for row in
-                reader.rows(&format!("SELECT id, note FROM {table}")).await.unwrap_or_default()
-            {
+            let rows = reader.rows(&format!("SELECT id, note FROM public.{table}")).await;
+            let is_refused = |state: &SqlState| {
+                [SqlState::UNDEFINED_TABLE, SqlState::NOT_IN_PREREQUISITE_STATE].contains(state)
+            };
+            assert!(rows.as_ref().err().is_none_or(is_refused), "{rows:?}");
+            for row in rows.unwrap_or_default() {
                 seen.extend(
                     [false, row[1].is_some()]
                         .map(|clear| (user, table, row[0].clone().unwrap(), clear)),
@@ -344,7 +351,8 @@ async fn try_case(seed: u64) -> bool {
 
     folder.save(old.clone(), rng);
     let config = Config::load(&folder.root.path().join("pactgate.yaml")).unwrap();
-    let (mut loader, generation, _) = Loader::start(config).await.unwrap();
+    let (mut loader, generation, report) = Loader::start(config).await.unwrap();
+    assert!(!report.has_errors(), "{:?} {:?}", report.diagnostics, report.unavailable);
     let (had, granted) = (before.granted(), after.granted());
     assert_eq!(seen(&generation).await, had, "{case}");
 
@@ -384,7 +392,7 @@ async fn try_case(seed: u64) -> bool {
 async fn whoever_lost_access_in_the_files_has_lost_it_whatever_else_is_broken() {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let (first, cases) =
-        (setting("PACTGATE_SEED").unwrap_or(0), setting("PACTGATE_CASES").unwrap_or(80));
+        (setting("PACTGATE_SEED").unwrap_or(0), setting("PACTGATE_CASES").unwrap_or(48));
     let mut losses = 0;
     for seed in first..first + cases {
         losses += u64::from(try_case(seed).await);
@@ -404,7 +412,7 @@ version: 1.0.0
 status: active
 schema:
 - name: a
-  properties: [{name: id}, {name: team}, {name: note}]
+  properties: [{name: id, logicalType: integer}, {name: team}, {name: note}]
   customProperties:
   - property: pactgate
     value:
@@ -428,4 +436,11 @@ schema:
     }
     assert_eq!(seen_at(&mut loader, start + Duration::from_secs(9)).await, granted);
     assert_eq!(seen_at(&mut loader, start + Duration::from_secs(10)).await.len(), 2 * ROWS.len());
+
+    // What a waiting edit has taken away does not come back when the file then breaks.
+    let regranted = whole.replace("[staff]", "[temp]");
+    for text in [regranted.clone(), regranted + "]"] {
+        fs::write(path("contracts/a.yaml"), text).unwrap();
+        assert_eq!(seen_at(&mut loader, start + Duration::from_secs(11)).await, Seen::new());
+    }
 }

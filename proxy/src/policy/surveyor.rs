@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::runtime::SpawnedTask;
-use policy_compiler::{Table, TableRequest};
+use policy_compiler::{Dialect, Table, TableRequest};
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 
@@ -45,11 +45,16 @@ impl Surveyor {
             Some(before) => Arc::clone(&before.engine),
             None => engine::connect(&configured.engine)?,
         };
-        // A survey holds the functions that were allowed, and the key table that was named.
+        // Until the next survey, the last one serves without what is no longer configured.
         let survey = before.and_then(|Self { configured: was, survey, .. }| {
-            let mut survey = survey.filter(|_| {
-                was.allow_functions.iter().all(|name| configured.allow_functions.contains(name))
-            })?;
+            let mut survey = survey?;
+            if let Dialect::Postgres(vocabulary) = &mut survey.dialect {
+                vocabulary.allowed_functions.retain(|(schema, name)| {
+                    [name, &format!("{schema}.{name}")]
+                        .iter()
+                        .any(|entry| configured.allow_functions.contains(entry))
+                });
+            }
             survey.key_table.take_if(|_| was.key_table != configured.key_table);
             Some(survey)
         });

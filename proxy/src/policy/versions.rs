@@ -7,20 +7,16 @@
 //! | Broken | The version before, which is withheld once the grace has passed |
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use policy_compiler::{Compiled, Contract, Hold};
 use tokio::time::Instant;
 
 use super::Report;
 use super::contracts::Candidates;
-use super::moment::Moment;
+use super::moment::{GRACE, Moment};
 use crate::change::diff;
-
-/// How long a broken file may be one that is being saved or mended.
-const GRACE: Duration = Duration::from_secs(5);
 
 type Contracts = BTreeMap<PathBuf, Arc<Contract>>;
 
@@ -30,6 +26,8 @@ pub(super) struct Versions {
     good: Contracts,
     /// For each broken file, when its datasets are withheld.
     withheld_at: HashMap<PathBuf, Instant>,
+    /// For each file whose edit waits, what that has taken away already.
+    edits: HashMap<PathBuf, Hold>,
 }
 
 /// The choice, as far as it has come.
@@ -143,10 +141,15 @@ impl<'a> Choice<'a> {
                     "{} was written in place and widens access, so it waits until it is still",
                     new.file()
                 ));
-                self.holds.extend(old.map(|old| (old, Hold::Edited(Arc::new(edit)))));
+                self.hold_edit(path, old, Hold::Edited(Arc::new(edit)));
                 self.replace(path);
             }
         }
+    }
+
+    fn hold_edit(&mut self, path: &Path, old: Option<Arc<Contract>>, edit: Hold) {
+        self.holds.extend(old.map(|old| (old, edit.clone())));
+        self.after.edits.insert(path.to_owned(), edit);
     }
 
     /// Serves the version before in a file's place, or nothing.
@@ -164,6 +167,9 @@ impl<'a> Choice<'a> {
         let mut withheld_at =
             self.before.withheld_at.get(path).copied().unwrap_or(moment.now + GRACE);
         let old = self.replace(path);
+        if let Some(edit) = self.before.edits.get(path).cloned() {
+            self.hold_edit(path, old.clone(), edit);
+        }
         // With no version before, the file's own names are withheld, whichever contract serves
         // them.
         if moment.has_come(&mut withheld_at)

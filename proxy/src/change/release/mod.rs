@@ -12,5 +12,6 @@ mod trust;
 
 pub(crate) use frozen::Frozen;
 pub use steps::{Listed, Refusal, Signer, activate, pending, propose, rollback, sign, status};
+pub(crate) use store::SHORTENED;
 pub(crate) use store::watched;
 pub(crate) use trust::active;

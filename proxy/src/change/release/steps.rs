@@ -12,7 +12,7 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey};
 use super::frozen::{VERSION, member};
 use super::store::{Entry, Store};
 use super::{Frozen, trust};
-use crate::change::diff::{Change, Decision, Diff, Dimension};
+use crate::change::diff::{Change, Decision, Diff, Dimension, Format};
 use crate::change::{drift, quality};
 use crate::config::Config;
 use crate::policy::{Generation, Loader, Standing, Tagged, digest};
@@ -145,8 +145,22 @@ pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<C
     let active = store.release(&entry.release)?;
     let tagged = generation.map_or_else(|| Ok(active.tagged()), Generation::tagged)?;
     let standing = Standing::of_files(config).map_err(|error| error.to_string())?;
-    let document =
-        json!({"version": VERSION, "manifest": Frozen::manifest(config, &standing, &tagged)?});
+    let mut manifest = Frozen::manifest(config, &standing, &tagged)?;
+    if active.format() == Format::First {
+        // What it does not hold is the files' already.
+        let keep_known = |part: &mut Value, like: &Value| {
+            part.as_object_mut()
+                .into_iter()
+                .for_each(|part| part.retain(|key, _| like.is_null() || like.get(key).is_some()));
+        };
+        keep_known(&mut manifest, member(&active.document, "manifest"));
+        for (name, database) in
+            manifest.get_mut("databases").and_then(Value::as_object_mut).into_iter().flatten()
+        {
+            keep_known(database, member(active.part("databases"), name));
+        }
+    }
+    let document = json!({"version": VERSION, "manifest": manifest});
     Ok(frozen(&standing, &document)?.changes_from(Some(&active)))
 }
 

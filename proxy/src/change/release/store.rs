@@ -56,7 +56,7 @@ pub(super) fn chain(history: &[Entry], last: Option<String>) -> Vec<String> {
     history.iter().filter_map(|entry| entry.previous.clone()).chain(last).collect()
 }
 
-pub(super) const SHORTENED: &str =
+pub(crate) const SHORTENED: &str =
     "the history of releases has lost its last entries, or been rewritten";
 
 fn read(path: &Path) -> Result<String, String> {
@@ -175,6 +175,11 @@ impl Store {
             ));
         }
         Ok((entries, last))
+    }
+
+    /// Whether the audit log has followed the history, and never as far as this entry.
+    pub fn is_unseen(&self, number: usize) -> bool {
+        self.recorded.iter().map(|mark| mark.history).max().is_some_and(|seen| seen < number)
     }
 
     /// Of two that are written at once as the same `number`, one fails.

@@ -108,8 +108,10 @@ fn unauthorised_return(
     let Some((name, _)) = signer else {
         return Ok(Some("can be returned to only with an owner's signature"));
     };
-    // A history that is wholly of the first format was signed when any owner could do this.
-    if owns(review, name, Dimension::Access) || history.iter().all(|entry| entry.version == 1) {
+    // Under the first format any owner could do this, so what was found at the upgrade stands.
+    let was_found =
+        history.iter().all(|entry| entry.version == 1) && !store.is_unseen(history.len());
+    if owns(review, name, Dimension::Access) || was_found {
         return Ok(None);
     }
     let widens = store.release(&rollback.release)?.widens(&store.release(&active.release)?);

@@ -79,8 +79,8 @@ impl<'a> Columns<'a> {
             let folded = fold(heading);
             let alike = self.known.iter().filter(|(known, ..)| *known == folded);
             let best = alike.min_by_key(|(_, name, _)| *name != heading.trim());
-            let column =
-                best.map(|(.., column)| *column).or(Switch::of(&folded).map(Column::Switch));
+            let switch = || Switch::of(&folded).filter(|_| self.near_miss(heading).is_none());
+            let column = best.map(|(.., column)| *column).or_else(|| switch().map(Column::Switch));
             let column = column.unwrap_or(Column::Other);
             (column, NAMES.iter().position(|name| *name == folded && column == Column::Other))
         };
@@ -117,7 +117,7 @@ impl<'a> Columns<'a> {
     fn near_miss(&self, heading: &str) -> Option<&str> {
         let (folded, known) =
             (fold(heading), self.known.iter().map(|(known, name, _)| (known.as_str(), *name)));
-        let others = Switch::HEADINGS.into_iter().chain(["attributes"]).map(|name| (name, name));
+        let others = [("attributes", "attributes")];
         let (_, name) =
             known.chain(others).find(|(known, _)| folded != *known && is_slip(&folded, known))?;
         Some(name)

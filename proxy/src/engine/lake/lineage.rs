@@ -69,12 +69,27 @@ impl Reader<'_> {
                     (parts.next()?, parts.next().unwrap_or_else(|| schema.clone()));
                 Some((parts.next().or_else(|| catalog.clone()), schema, table))
             };
-            relation.view = Some(
-                Definition::read(&self.client.definition(name).await?, syntax).map(|definition| {
-                    let reads = definition.tables.iter().filter_map(read).collect();
-                    (definition, reads)
-                }),
-            );
+            let is_table = |name: &&String| {
+                self.schemas
+                    .get(&place)
+                    .is_some_and(|tables| *name != table && tables.contains_key(*name))
+            };
+            let definition = Definition::read(&self.client.definition(name).await?, syntax);
+            relation.view = Some(definition.and_then(|definition| {
+                if let Some(function) = &definition.opaque {
+                    return Err(format!("it calls `{function}`, which may read any table"));
+                }
+                let shadowed =
+                    definition.common.iter().filter(is_table).map(|name| vec![name.clone()]);
+                let reads = definition
+                    .tables
+                    .iter()
+                    .cloned()
+                    .chain(shadowed)
+                    .filter_map(|parts| read(&parts))
+                    .collect();
+                Ok((definition, reads))
+            }));
         }
         Ok(relation)
     }

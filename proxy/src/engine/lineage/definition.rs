@@ -21,6 +21,19 @@ const AFTER_FROM: [&str; 14] = [
     "minus",
     "select",
 ];
+/// The functions in `FROM` that read only their arguments.
+const SPREADING: [&str; 10] = [
+    "explode",
+    "explode_outer",
+    "inline",
+    "inline_outer",
+    "json_table",
+    "posexplode",
+    "range",
+    "sequence",
+    "stack",
+    "unnest",
+];
 /// The words after a table that are not its alias.
 const JOINING: [&str; 11] = [
     "on",
@@ -62,6 +75,10 @@ type Names = Option<BTreeSet<String>>;
 pub(in crate::engine) struct Definition {
     /// The dotted names in `FROM`, in lower case, less those of its own `WITH`.
     pub tables: Vec<Vec<String>>,
+    /// The names of its `WITH`. Inside its own definition, each means the table of that name.
+    pub common: Vec<String>,
+    /// A function in `FROM` that may read tables.
+    pub opaque: Option<String>,
     names: Names,
     /// For one plain `SELECT` from tables, the names in each item of its list.
     items: Option<Vec<Names>>,
@@ -122,6 +139,7 @@ struct Sources {
     renames: bool,
     /// Whether something other than a table is among them.
     computes: bool,
+    opaque: Option<String>,
 }
 
 /// Where a reader is, inside one pair of brackets.
@@ -191,7 +209,12 @@ impl Sources {
             pieces = rest;
         }
         match pieces {
-            [Piece::Open, ..] => return self.computes = true,
+            [Piece::Open, call @ ..] if parts == ["table"] => return self.add(call),
+            [Piece::Open, ..] => {
+                let function = parts.pop().filter(|name| !SPREADING.contains(&name.as_str()));
+                self.opaque = self.opaque.take().or(function);
+                return self.computes = true;
+            }
             [word, _, Piece::Open, ..] if word.is_any(&["as"]) => self.renames = true,
             [alias @ Piece::Name(..), Piece::Open, ..] => {
                 self.renames |= !alias.is_any(&JOINING) && !alias.is_any(&AFTER_FROM);
@@ -203,15 +226,20 @@ impl Sources {
 }
 
 /// The names that `WITH` defines.
-fn common_tables(pieces: &[Piece]) -> Vec<&String> {
-    let starts = pieces.windows(3).filter_map(|run| match run {
-        [before, Piece::Name(name, _), next] if next.is_any(&["as"]) || *next == Piece::Open => {
-            (before.is_any(&["with", "recursive"]) || *before == Piece::Comma).then_some(name)
-        }
-        _ => None,
-    });
-    let has_with = pieces.iter().any(|piece| piece.is_any(&["with"]));
-    starts.filter(|_| has_with).collect()
+fn common_tables(pieces: &[Piece]) -> Vec<String> {
+    let defined = |at: usize| {
+        let [before, Piece::Name(name, _), rest @ ..] = pieces.get(at..)? else { return None };
+        let rest = match rest {
+            [Piece::Open, ..] => {
+                rest.get(rest.iter().position(|piece| *piece == Piece::Close)? + 1..)?
+            }
+            _ => rest,
+        };
+        let is_item = before.is_any(&["with", "recursive"]) || *before == Piece::Comma;
+        (is_item && matches!(rest, [word, Piece::Open, ..] if word.is_any(&["as"])))
+            .then(|| name.clone())
+    };
+    (0..pieces.len()).filter_map(defined).collect()
 }
 
 /// The items of the list, if this is one `SELECT` and nothing more.
@@ -248,13 +276,15 @@ impl Definition {
                 outermost(&pieces).find(|(_, word)| word.is_any(&["as"])).map(|(at, _)| at + 1);
             pieces.drain(..start.ok_or("its definition has no query")?);
         }
-        let Sources { mut tables, renames, computes } = Sources::of(&pieces);
+        let Sources { mut tables, renames, computes, opaque } = Sources::of(&pieces);
         let common = common_tables(&pieces);
-        tables.retain(|parts| !matches!(parts.as_slice(), [name] if common.contains(&name)));
+        tables.retain(|parts| !matches!(parts.as_slice(), [name] if common.contains(name)));
         let is_table_query = pieces.iter().any(|piece| piece.is_any(&["table"]));
         let list = select_list(&pieces).filter(|_| !renames && !computes && !is_table_query);
         Ok(Self {
             tables,
+            common,
+            opaque,
             names: names(&pieces).filter(|_| !renames && !is_table_query),
             items: list.map(|items| items.into_iter().map(names).collect()),
         })
@@ -338,5 +368,16 @@ mod tests {
             tables.iter().map(|parts| parts.join(".")).collect::<Vec<_>>(),
             ["a.t1", "t2", "t3", "k.s.t4"]
         );
+        let read = |sql| Definition::read(sql, Syntax::Standard).unwrap();
+        assert_eq!(
+            read("WITH c (n) AS (SELECT 1) SELECT 2 FROM c, people AS p").tables,
+            [["people"]]
+        );
+        assert_eq!(
+            read("WITH people AS (SELECT * FROM people) SELECT 1 FROM people").common,
+            ["people"]
+        );
+        assert_eq!(read("SELECT * FROM TABLE(pg.system.query('x'))").opaque.unwrap(), "query");
+        assert_eq!(read("SELECT * FROM t, UNNEST(t.tags)").opaque, None);
     }
 }

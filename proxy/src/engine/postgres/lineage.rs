@@ -2,7 +2,7 @@
 
 use crate::engine::lineage::{Definition, Lineage, Name, Relation, Syntax};
 
-pub(super) fn of(rows: Vec<[String; 6]>) -> Result<Lineage, String> {
+pub(super) fn of(rows: Vec<[String; 7]>) -> Result<Lineage, String> {
     let unreadable =
         |error: serde_json::Error| format!("cannot read PostgreSQL's catalog: {error}");
     let names = |json: &str| -> Result<Vec<Name>, String> {
@@ -10,12 +10,14 @@ pub(super) fn of(rows: Vec<[String; 6]>) -> Result<Lineage, String> {
         Ok(pairs.into_iter().map(|(schema, name)| (None, schema, name)).collect())
     };
     let mut lineage = Lineage::default();
-    for [schema, name, sql, columns, reads, parents] in rows {
+    for [schema, name, sql, columns, reads, parents, function] in rows {
         let columns: Vec<(String, Option<String>)> =
             serde_json::from_str(&columns).map_err(unreadable)?;
         let (mut relation, reads) =
             (Relation { parents: names(&parents)?, ..Relation::default() }, names(&reads)?);
-        if !sql.is_empty() {
+        if !function.is_empty() {
+            relation.view = Some(Err(format!("it calls `{function}`, which may read any table")));
+        } else if !sql.is_empty() {
             relation.view = Some(
                 Definition::read(&sql, Syntax::Standard).map(|definition| (definition, reads)),
             );
