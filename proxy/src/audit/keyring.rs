@@ -100,13 +100,13 @@ fn used(config: &Config) -> Result<BTreeSet<String>, String> {
     Ok(used)
 }
 
-fn own_path(config: &Config) -> PathBuf {
-    config.audit.key.clone().unwrap_or_else(|| folder(config).join("audit.key"))
+fn default_key(config: &Config) -> PathBuf {
+    folder(config).join("audit.key")
 }
 
 /// The keys that a configuration's log is held to. There is none only if none was ever made.
 pub(super) fn known(config: &Config) -> Result<Vec<String>, String> {
-    let (used, own) = (used(config)?, own_path(config));
+    let (used, own) = (used(config)?, default_key(config));
     if used.is_empty() && own.exists() {
         return Ok(vec![Signer::load(&own)?.public()]);
     }
@@ -121,7 +121,7 @@ pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
         format!("cannot keep the audit log's keys in {}: {error}", keys.display())
     };
     files::make_folder(&keys).map_err(failed)?;
-    let path = own_path(config);
+    let path = config.audit.key.clone().unwrap_or_else(|| default_key(config));
     if config.audit.key.is_none() {
         files::create_if_absent(&path, keys::generate().as_bytes()).map_err(failed)?;
     }
