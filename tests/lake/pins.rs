@@ -120,6 +120,7 @@ async fn a_databases_pin_yields_to_an_objects_and_spares_mapping_tables() {
         .contract("t", "id; team; note", by_team);
     for engine in PINNING {
         setup.config["databases"][engine]["pin"] = json!({"timestamp": past.early});
+        setup.config["databases"][engine]["accept_review"] = json!(["inherits", "overrides"]);
     }
     let proxy = setup.start().await;
     for engine in PINNING {

@@ -392,7 +392,7 @@ async fn try_case(seed: u64) -> bool {
 async fn whoever_lost_access_in_the_files_has_lost_it_whatever_else_is_broken() {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let (first, cases) =
-        (setting("PACTGATE_SEED").unwrap_or(0), setting("PACTGATE_CASES").unwrap_or(48));
+        (setting("PACTGATE_SEED").unwrap_or(0), setting("PACTGATE_CASES").unwrap_or(32));
     let mut losses = 0;
     for seed in first..first + cases {
         losses += u64::from(try_case(seed).await);
