@@ -65,7 +65,10 @@ fn rewriting(criterion: &mut Criterion) {
     criterion.bench_function("cached rewrite", |b| {
         b.iter(|| {
             let script = Script::new(queries.next().unwrap()).unwrap();
-            cache.govern(&access, 0, script.statements().next().unwrap(), context, "ana").unwrap()
+            let statement = script.statements().next().unwrap();
+            cache
+                .govern(0, statement, context, "ana", || access.rewrite(statement, context))
+                .unwrap()
         });
     });
 }

@@ -25,7 +25,7 @@ async fn teams() -> (Database, Setup) {
 }
 
 /// Runs in the setup's folder. No argument may hold a space.
-fn openssl(setup: &Setup, arguments: &str) -> Vec<u8> {
+pub fn openssl(setup: &Setup, arguments: &str) -> Vec<u8> {
     let mut command = Command::new("openssl");
     let output = command.args(arguments.split(' ')).current_dir(setup.path("")).output().unwrap();
     assert!(output.status.success(), "{output:?}");

@@ -7,12 +7,15 @@
     clippy::string_slice
 )]
 
+mod answers;
 mod audit;
 mod barrier;
 mod catalog;
 mod changes;
 mod clients;
 mod commands;
+mod deployed;
+mod fairness;
 mod faults;
 mod generated;
 mod graph;

@@ -43,7 +43,7 @@ pub async fn compare() {
         "id; team; card; balance",
         "grants: [{roles: [staff], rows: team = principal.team, masks: {card: show-last-4}}]",
     );
-    let pooler = PgBouncer::before(&database, &setup, &database.name).await;
+    let pooler = PgBouncer::before(&database, &setup, &database.name, "").await;
     let pooled = pooler.url.clone();
     let proxy = setup.start().await;
     let governed = proxy.url("ana", "postgres");

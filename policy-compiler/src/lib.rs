@@ -56,6 +56,7 @@ mod plan;
 mod rewrite;
 #[doc(hidden)]
 pub mod sql;
+mod stop;
 #[doc(hidden)]
 pub mod value;
 
@@ -81,4 +82,5 @@ pub use rewrite::{
     AppliedRules, Context, Execution, Explanation, Governed, Origin, Planned, Rewrite,
 };
 pub use sql::{Script, Statement};
+pub use stop::Stop;
 pub use value::{Type, Value};

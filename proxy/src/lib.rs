@@ -14,6 +14,7 @@
 pub mod audit;
 #[doc(hidden)]
 pub mod auth;
+mod budget;
 #[doc(hidden)]
 pub mod change;
 #[doc(hidden)]
@@ -34,15 +35,26 @@ mod session;
 pub mod verify;
 mod wire;
 
+use policy_compiler::{SqlError, Stop};
+
 /// The stack of every thread that parses or plans: both recurse as deep as a query is nested.
 const STACK_BYTES: usize = 64 << 20;
 
 /// A runtime whose threads can take the deepest query that the parser admits.
 #[doc(hidden)]
 pub fn runtime(name: &str) -> std::io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_multi_thread()
-        .thread_name(name)
-        .thread_stack_size(STACK_BYTES)
-        .enable_all()
-        .build()
+    threads(name).build()
+}
+
+fn threads(name: &str) -> tokio::runtime::Builder {
+    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    builder.thread_name(name).thread_stack_size(STACK_BYTES).enable_all();
+    builder
+}
+
+/// Computes for one client while other threads serve the rest, until `stop` says so.
+fn aside<T>(stop: &Stop, work: impl FnOnce() -> Result<T, SqlError>) -> Result<T, SqlError> {
+    let outcome = tokio::task::block_in_place(|| stop.over(work));
+    // Work that was stopped may have gone on without what it was computing.
+    stop.check().and(outcome)
 }

@@ -133,6 +133,14 @@ async fn drift_and_quality_rules_stop_an_activation() {
         ),
         ("id; name: card, quality: [{metric: duplicateValues, mustBe: 0}]", "mustBe 0"),
         (
+            "id; name: card, quality: [{metric: duplicateValues, mustBeBetween: [1, 5]}]",
+            "mustBeBetween",
+        ),
+        (
+            "id; name: card, quality: [{type: sql, query: 'select count(*) > 2 from {object}'}]",
+            "mustBe true",
+        ),
+        (
             "id; name: card, quality: [{type: sql, query: 'select sum({property}::int) from {object}', mustBe: 1}]",
             "mustBe 1",
         ),

@@ -112,8 +112,9 @@ fn a_cached_rewrite_equals_a_fresh_one_across_principals_literals_and_reloads() 
                     .unwrap();
                 let script = Script::new(&sql).unwrap();
                 let (statement, user) = (script.statements().next().unwrap(), &principal.name);
-                let cached =
-                    shown(cache.govern(&known[number].1, number, statement, context, user));
+                let cached = shown(cache.govern(number, statement, context, user, || {
+                    known[number].1.rewrite(statement, context)
+                }));
                 let rewrite = fresh.policy.access(principal.clone()).rewrite(statement, context);
                 let uncached = shown(rewrite.map(|it| it.apply(statement, user).unwrap()));
                 assert_eq!(format!("{cached:?}"), format!("{uncached:?}"), "seed {seed}: {sql}");

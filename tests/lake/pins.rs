@@ -246,3 +246,61 @@ async fn structs_and_maps_arrive_as_the_same_jsonb() {
         }
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_pinned_filter_keeps_its_column_when_names_are_swapped() {
+    let database = Database::with(
+        "create table t (id int, team text, other text); insert into t values (1, 'red', 'blue')",
+    )
+    .await;
+    let lake = Lake::with(&database).await;
+    lake.trino("insert into $lake.t values (2, 'blue', 'red')").await;
+    let block = format!(
+        "grants: [{{roles: [staff], rows: team = principal.team}}], pin: {{snapshot: {}}}",
+        lake.snapshot("t").await
+    );
+    let proxy = Setup::on_lake(&database, &lake)
+        .only(&PINNING)
+        .contract("t", "id; team; other", &block)
+        .start()
+        .await;
+    for renames in [&[("team", "aside")][..], &[("other", "team"), ("aside", "other")]] {
+        for (from, to) in renames {
+            lake.trino(&format!("alter table $lake.t rename column {from} to {to}")).await;
+        }
+        for engine in PINNING {
+            let ana = proxy.client("ana", engine).await;
+            assert_eq!(ask(&ana, "table t").await.rows(), ["1|red|blue"], "{engine}");
+            assert_eq!(
+                ask(&ana, "select id from t where other = 'blue'").await.rows(),
+                ["1"],
+                "{engine}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_transaction_keeps_its_snapshot_or_fails() {
+    let database = Database::with("create table t as select 1 as id").await;
+    let lake = Lake::with(&database).await;
+    let proxy =
+        Setup::on_lake(&database, &lake).only(&PINNING).contract("t", "id", OPEN).start().await;
+    let clients =
+        futures::future::join_all(PINNING.map(|engine| proxy.client("ana", engine))).await;
+    for ana in &clients {
+        assert_eq!(
+            ask(ana, "begin isolation level repeatable read; table t; table t").await.rows(),
+            ["1"]
+        );
+    }
+    lake.trino("insert into $lake.t values (2)").await;
+    for (ana, engine) in clients.iter().zip(PINNING) {
+        match ask(ana, "table t").await {
+            reply if engine == "embedded" => assert_eq!(reply.rows(), ["1"]),
+            reply => assert_eq!(reply.error().0, "40001"),
+        }
+    }
+}

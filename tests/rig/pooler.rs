@@ -10,8 +10,8 @@ pub struct PgBouncer {
 }
 
 impl PgBouncer {
-    /// It logs in to the database as `role`, whoever its client says it is.
-    pub async fn before(database: &Database, setup: &Setup, role: &str) -> Self {
+    /// It logs in to the database as `role`, whoever its client says it is. `settings` are lines of its file.
+    pub async fn before(database: &Database, setup: &Setup, role: &str, settings: &str) -> Self {
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let Database { name, port: engine, .. } = database;
         setup.write(
@@ -19,7 +19,7 @@ impl PgBouncer {
             format!(
                 "[databases]\n{name} = host=127.0.0.1 port={engine} user={role} password=secret\n\
                  [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n\
-                 auth_type = any\nignore_startup_parameters = default_transaction_read_only, default_transaction_isolation, search_path, IntervalStyle, bytea_output, extra_float_digits\nserver_tls_sslmode = disable\n"
+                 auth_type = any\n{settings}\nserver_tls_sslmode = disable\n"
             ),
         );
         let is_root = Command::new("id").arg("-u").output().unwrap().stdout == b"0\n";

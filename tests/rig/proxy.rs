@@ -94,15 +94,14 @@ impl Setup {
         self.write("pactgate.yaml", format!("{:#}", self.config));
     }
 
-    fn command(&self) -> Command {
+    fn within(&self, mut command: Command) -> Command {
         self.save();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_pactgate"));
         command.current_dir(self.folder.path()).stdin(Stdio::null());
         command
     }
 
     pub fn run(&self, arguments: &[&str]) -> Output {
-        self.command().args(arguments).output().unwrap()
+        self.within(Command::new(env!("CARGO_BIN_EXE_pactgate"))).args(arguments).output().unwrap()
     }
 
     /// The exit status, and the report.
@@ -114,9 +113,19 @@ impl Setup {
     }
 
     pub async fn start(self) -> Proxy {
+        self.start_by(Command::new(env!("CARGO_BIN_EXE_pactgate"))).await
+    }
+
+    /// `command` must end in the binary, and become it.
+    pub async fn start_by(self, command: Command) -> Proxy {
         let log = std::fs::File::create(self.path("log")).unwrap();
-        let process =
-            self.command().arg("serve").env("PACTGATE_LOG", "debug").stderr(log).spawn().unwrap();
+        let process = self
+            .within(command)
+            .arg("serve")
+            .env("PACTGATE_LOG", "debug")
+            .stderr(log)
+            .spawn()
+            .unwrap();
         let mut proxy = Proxy { setup: self, process, port: 0 };
         eventually("listening", async || {
             proxy.log().contains("listening on") || proxy.process.try_wait().unwrap().is_some()

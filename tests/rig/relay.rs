@@ -11,6 +11,8 @@ use super::{Database, eventually};
 #[derive(Default)]
 struct Shared {
     down: bool,
+    /// How often the open connections have been forgotten.
+    forgotten: usize,
     /// The engine's bytes that may still pass before a connection stalls.
     allowance: Option<usize>,
     links: Vec<JoinHandle<()>>,
@@ -56,6 +58,11 @@ impl Relay {
         eventually("a stall", async || self.shared.lock().unwrap().allowance.is_none()).await;
     }
 
+    /// Every open connection stays open and passes nothing, as if a firewall had forgotten it.
+    pub fn forget(&self) {
+        self.shared.lock().unwrap().forgotten += 1;
+    }
+
     /// Closes every open connection.
     pub fn cut(&self) {
         self.shared.lock().unwrap().links.drain(..).for_each(|link| link.abort());
@@ -66,10 +73,12 @@ async fn link(mut proxy: TcpStream, engine: String, shared: Arc<Mutex<Shared>>) 
     let mut engine = TcpStream::connect(engine).await.unwrap();
     let ((mut from_proxy, mut to_proxy), (mut from_engine, mut to_engine)) =
         (proxy.split(), engine.split());
+    let opened = shared.lock().unwrap().forgotten;
     let replies = async {
         let mut buffer = vec![0; 16 << 10];
         while let Ok(read @ 1..) = from_engine.read(&mut buffer).await {
-            if exhausts(&shared, read) {
+            let is_forgotten = shared.lock().unwrap().forgotten > opened;
+            if is_forgotten || exhausts(&shared, read) {
                 std::future::pending::<()>().await;
             }
             if to_proxy.write_all(&buffer[..read]).await.is_err() {

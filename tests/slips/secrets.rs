@@ -63,7 +63,7 @@ async fn the_mask_key_reaches_postgresql_and_not_its_log() {
 async fn behind_a_pooler_it_takes_the_key_table_that_the_hint_makes() {
     let database = talkative().await;
     let mut setup = Setup::on_postgres(&database).contract("t", "id; email", KEYED);
-    let pooler = PgBouncer::before(&database, &setup, "postgres").await;
+    let pooler = PgBouncer::before(&database, &setup, "postgres", "pool_mode = transaction").await;
     setup.config["databases"]["postgres"]["url"] = json!(pooler.url);
     let said = errors(&setup);
     let create = said.split('`').find(|part| part.starts_with("CREATE TABLE"));

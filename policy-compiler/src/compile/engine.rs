@@ -164,6 +164,8 @@ pub struct TableColumn {
     /// Whether an index starts with it and none of its values is common, so that one plan suits
     /// a search for any of them.
     pub selective: bool,
+    /// Whether the engine computes it as it is read, which can fail.
+    pub is_virtual: bool,
     /// On Trino or Spark, its type as the engine spells it.
     pub stored_as: Option<String>,
 }
@@ -231,6 +233,7 @@ impl TableColumn {
             type_modifier,
             not_null: false,
             selective: false,
+            is_virtual: false,
             stored_as: None,
         }
     }

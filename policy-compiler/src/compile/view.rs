@@ -77,7 +77,15 @@ type Grant<'a> = (&'a Rule, Option<Expr>);
 
 impl View {
     /// `None` where the principal has no grant.
-    pub fn compile<'a>(
+    pub fn compile(
+        policy: &Policy,
+        dataset: &Arc<Dataset>,
+        principal: &Principal,
+    ) -> Result<Option<Self>> {
+        crate::stop::unstoppable(|| Self::of(policy, dataset, principal))
+    }
+
+    fn of<'a>(
         policy: &'a Policy,
         dataset: &'a Arc<Dataset>,
         principal: &'a Principal,
@@ -162,6 +170,13 @@ impl View {
         let has_rows = |rule: &&Rule| rule.written.rows.is_some();
         let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();
         let filtered = grants.iter().all(has_rows) || restrictions.iter().any(has_rows);
+        let is_virtual =
+            |place: usize| dataset.columns.get(place).is_some_and(|it| it.physical.is_virtual);
+        let mut conditions =
+            grants.iter().chain(&restrictions).filter_map(|rule| rule.written.rows.as_ref());
+        let filters_by_virtual = conditions
+            .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual));
+        let computes = dataset.table.is_view || (0..dataset.columns.len()).any(is_virtual);
         Ok(Some(Self {
             dataset: Arc::clone(dataset),
             columns,
@@ -169,8 +184,10 @@ impl View {
             grants: names(&grants),
             restrictions: names(&restrictions),
             filtered,
-            can_fail: dataset.table.is_view || build::any_expr(&plan, &may_quote_a_value),
-            sealed: filtered && dataset.table.is_view || filter_can_fail(&plan),
+            can_fail: computes || build::any_expr(&plan, &may_quote_a_value),
+            sealed: filtered && dataset.table.is_view
+                || filters_by_virtual
+                || filter_can_fail(&plan),
             plan,
             sql: OnceLock::new(),
         }))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use datafusion_common::arrow::array::{AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
 use datafusion_common::arrow::compute::{and_kleene, or_kleene};
 use datafusion_common::arrow::datatypes::{DataType, Field, Schema};
-use datafusion_common::tree_node::Transformed;
+use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DFSchema, Result};
 use datafusion_expr::execution_props::ExecutionProps;
 use datafusion_expr::expr_rewriter::NamePreserver;
@@ -20,18 +20,49 @@ use datafusion_expr::{
 
 use crate::plan::build;
 use crate::plan::failure::can_fail;
+use crate::value::Type;
 
 /// The last step before a plan from [`Planned::plan`](crate::Planned::plan) becomes a physical one.
 /// It makes `AND` and `OR` evaluate an operand that can fail only for rows that still need it.
 pub fn short_circuit(plan: LogicalPlan) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up_with_subqueries(|node| {
-        let names = NamePreserver::new(&node);
+        let (names, is_projection) =
+            (NamePreserver::new(&node), matches!(node, LogicalPlan::Projection(_)));
         node.map_expressions(|expr| {
             let name = names.save(&expr);
-            Ok(Transformed::yes(name.restore(chains(expr)?)))
+            let expr = chains(lists_of_constants(expr)?)?;
+            Ok(Transformed::yes(name.restore(if is_projection { bounded(expr) } else { expr })))
         })
     });
     Ok(rewritten?.data)
+}
+
+/// DataFusion tries an `IN` list on no rows, and takes whatever gives a value there for a constant.
+fn lists_of_constants(expr: Expr) -> Result<Expr> {
+    let spelled_out = expr.transform_up(|node| match node {
+        Expr::InList(within)
+            if !within.expr.is_volatile()
+                && within.list.iter().any(|item| item.as_literal().is_none()) =>
+        {
+            let any = build::any_of(
+                within.list.into_iter().map(|item| within.expr.as_ref().clone().eq(item)).collect(),
+            );
+            Ok(Transformed::yes(if within.negated { build::not(any) } else { any }))
+        }
+        other => Ok(Transformed::no(other)),
+    });
+    Ok(spelled_out?.data)
+}
+
+/// Holds a column that repeats a large constant to the limit on a batch.
+fn bounded(expr: Expr) -> Expr {
+    const LARGE: usize = 1 << 10;
+    let value = expr.clone().unalias();
+    let large = value.as_literal().filter(|constant| constant.size() > LARGE);
+    match large.and_then(|constant| Type::from_arrow(&constant.data_type())) {
+        Some(ty) => crate::functions::spread(value, ty),
+        None => expr,
+    }
 }
 
 fn chains(expr: Expr) -> Result<Expr> {

@@ -28,6 +28,8 @@ pub(crate) struct ViewSql {
     pub columns: Vec<String>,
     pub from: String,
     pub filter: Option<String>,
+    /// The same with subqueries that PostgreSQL may turn into joins, if it has any.
+    pub joining_filter: Option<String>,
     /// Whether the statement must define [`SALT`].
     pub salted: bool,
 }
@@ -42,11 +44,17 @@ pub(crate) fn view(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
     let mut printer = Printer::new(pads);
     let select = printer.plan(&view.plan)?;
     let filter = select.conditions();
-    let fallible = build::any_expr(&view.plan, &node_can_fail);
+    let joining = Printer { joins: true, ..Printer::new(pads) }.plan(&view.plan)?.conditions();
+    let joining_filter = joining.filter(|joining| Some(joining) != filter.as_ref());
+    let is_virtual = view.dataset.columns.iter().any(|column| column.physical.is_virtual);
+    let fallible = is_virtual || build::any_expr(&view.plan, &node_can_fail);
     let mut columns = Vec::new();
     for (name, column) in select.outputs.iter().zip(&view.columns) {
         let value = printer.columns.get(name).cloned().unwrap_or_default();
         columns.push(match &filter {
+            Some(filter) if column.physical.is_virtual && column.clear => {
+                format!("CASE WHEN {filter} THEN {value} END")
+            }
             _ if column.clear => value,
             // A client's comparison can reach the scan, and must not run a custom mask on a hidden row.
             Some(filter) if fallible => {
@@ -55,7 +63,13 @@ pub(crate) fn view(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
             _ => restored(&value, column),
         });
     }
-    Ok(Arc::new(ViewSql { columns, from: select.from, filter, salted: printer.salted }))
+    Ok(Arc::new(ViewSql {
+        columns,
+        from: select.from,
+        filter,
+        joining_filter,
+        salted: printer.salted,
+    }))
 }
 
 /// Fails if the plan has something that cannot be printed.
@@ -114,12 +128,13 @@ struct Printer<'a> {
     /// The SQL that stands for each column of the plan, where it is in sight.
     columns: HashMap<String, String>,
     aliases: usize,
+    joins: bool,
     salted: bool,
 }
 
 impl<'a> Printer<'a> {
     fn new(pads: &'a Result<Pads>) -> Self {
-        Self { pads, columns: HashMap::new(), aliases: 0, salted: false }
+        Self { pads, columns: HashMap::new(), aliases: 0, joins: false, salted: false }
     }
     fn alias(&mut self) -> String {
         self.aliases += 1;
@@ -150,7 +165,8 @@ impl<'a> Printer<'a> {
                 let mut input = self.plan(&filter.input)?;
                 for conjunct in datafusion_expr::utils::split_conjunction(&filter.predicate) {
                     // Under IS TRUE a subquery cannot be turned into a join, which would run after the scan.
-                    let suffix = if build::has_subquery(conjunct) { " IS TRUE" } else { "" };
+                    let suffix =
+                        if !self.joins && build::has_subquery(conjunct) { " IS TRUE" } else { "" };
                     input.filter.push(format!("{}{suffix}", self.expr(conjunct)?));
                 }
                 Ok(input)

@@ -13,10 +13,12 @@ use datafusion_expr::{
 
 use crate::contract::Mask;
 use crate::error::{Result, SqlError, SqlState};
+use crate::stop;
 use crate::value::{Type, Value, Zone, to_array};
 
 /// What a kernel builds is outside DataFusion's account of memory, so it has a bound of its own.
 const MAX_BATCH_BYTES: usize = 128 << 20;
+const LONG_VALUE: usize = 4 << 10;
 
 /// How Postgres writes a call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -141,6 +143,7 @@ impl Call {
     }
 
     fn run(&self, inputs: &[ColumnarValue], rows: usize) -> Result<ArrayRef> {
+        stop::check()?;
         if let Some(batch) = self.batch
             && let Some(result) = batch(inputs, rows, self)?
         {
@@ -163,6 +166,12 @@ impl Call {
             let skipped = !self.takes_nulls && values.iter().any(Value::is_null);
             let result = if skipped { Value::Null } else { (self.row)(&values, self)? };
             held += bytes_of(&result);
+            // A row of long values may have taken long.
+            if values.iter().any(|value| bytes_of(value) > LONG_VALUE) {
+                stop::check()
+            } else {
+                stop::step()
+            }?;
             if held > MAX_BATCH_BYTES {
                 let message = format!(
                     "{} makes more than {} MiB from one batch of rows",
@@ -175,6 +184,14 @@ impl Call {
         }
         to_array(results, &self.returns)
     }
+}
+
+/// A large constant as a column. DataFusion would copy it for each row, however many there are.
+pub(crate) fn spread(constant: Expr, ty: Type) -> Expr {
+    let first =
+        |values: &[Value], call: &Call| values.first().cloned().ok_or_else(|| mistyped(call));
+    let call = Call::new(Notation::Internal("a constant"), vec![ty.clone()], ty, first);
+    Call { volatile: true, ..call }.apply(vec![constant])
 }
 
 fn bytes_of(value: &Value) -> usize {

@@ -52,6 +52,12 @@ fn matches<'a>(mut text: Chars<'a>, mut pattern: Chars<'a>) -> Result<bool> {
         if !agrees {
             let Some((later_text, later_pattern)) = &mut retry else { return Ok(false) };
             later_text.next();
+            // The attempt that failed may have been a long one.
+            if later_pattern.as_str().len() > 100 {
+                crate::stop::check()
+            } else {
+                crate::stop::step()
+            }?;
             (text, pattern) = (later_text.clone(), later_pattern.clone());
         }
     }

@@ -30,7 +30,7 @@ mod text;
 mod variadic;
 
 pub(crate) use arrays::array;
-pub(crate) use call::{Call, Notation};
+pub(crate) use call::{Call, Notation, spread};
 pub(crate) use casts::cast;
 pub(crate) use masks::{fixed_value, mask};
 pub(crate) use overloads::{function, function_names, has_function, operator};

@@ -5,6 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use std::collections::{HashMap, HashSet};
+
 use super::arguments::{Arguments, argument_type, check_size, counted, invalid_parameter};
 use super::call::{Call, Notation};
 use super::table::Kind::{self, Any, Bool, Bytea, Each, Int4, NonArray, Text};
@@ -208,19 +210,21 @@ fn replace(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn translate(args: &[Value], _: &Call) -> Result<Value> {
-    let (from, to) = (args.text(1)?, args.text(2)?);
-    let translated = args.text(0)?.chars().filter_map(|character| {
-        match from.chars().position(|listed| listed == character) {
-            Some(index) => to.chars().nth(index),
-            None => Some(character),
-        }
-    });
-    Ok(Value::Text(translated.collect()))
+    let (mut replacements, mut to) = (HashMap::new(), args.text(2)?.chars());
+    for listed in args.text(1)?.chars() {
+        let replacement = to.next();
+        replacements.entry(listed).or_insert(replacement);
+    }
+    let replaced = |character| replacements.get(&character).copied().unwrap_or(Some(character));
+    Ok(Value::Text(args.text(0)?.chars().filter_map(replaced).collect()))
 }
 
 fn trim(args: &[Value], call: &Call) -> Result<Value> {
     let (text, unwanted) = (args.text(0)?, args.optional_text(1).unwrap_or(" "));
-    let is_unwanted = |character: char| unwanted.contains(character);
+    let many = (unwanted.len() > 64).then(|| HashSet::<char>::from_iter(unwanted.chars()));
+    let is_unwanted = |character: char| {
+        many.as_ref().map_or_else(|| unwanted.contains(character), |all| all.contains(&character))
+    };
     let trimmed = match call.notation {
         Notation::Function("ltrim") => text.trim_start_matches(is_unwanted),
         Notation::Function("rtrim") => text.trim_end_matches(is_unwanted),

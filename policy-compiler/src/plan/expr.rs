@@ -337,7 +337,18 @@ impl Binder<'_> {
         match (special, arguments.as_slice()) {
             (Special::Coalesce, _) => self.coalesce(arguments),
             (Special::NullIf, [value, other]) => {
-                let value = self.settle(value.clone(), other.ty())?;
+                let mut value = self.settle(value.clone(), other.ty())?;
+                // Postgres returns the value as `=` took it, and only some pairs of types have their own.
+                if let Some(theirs) =
+                    other.ty.as_ref().filter(|it| it.is_number() && value.ty().is_number())
+                {
+                    if theirs.is_float() && !value.ty().is_float() {
+                        value = self.cast(value, &Type::Float8)?;
+                    } else if matches!(theirs, Type::Numeric(_)) && value.ty().is_integer() {
+                        let ty = value.ty().common(theirs).unwrap_or(Type::Numeric(None));
+                        value = self.cast(value, &ty)?;
+                    }
+                }
                 let same =
                     self.again(&value).and_then(|left| self.compare(left, "=", other.clone()))?;
                 let ty = value.ty().clone();

@@ -81,6 +81,13 @@ fn parse(tokens: &[TokenWithSpan]) -> Result<Statement, String> {
     let attempt = |dialect: &dyn Dialect| {
         Parser::new(dialect).with_tokens_with_locations(tokens.to_vec()).parse_statement()
     };
+    // PostgreSQL's grammar would take MySQL's `KEY name (column)` for a column.
+    let is_mysql = tokens
+        .iter()
+        .any(|it| matches!(&it.token, Token::Word(word) if word.quote_style == Some('`')));
+    if let Some(Ok(statement)) = is_mysql.then(|| attempt(&MySqlDialect {})) {
+        return Ok(statement);
+    }
     let others: [&dyn Dialect; 3] = [&GenericDialect, &HiveDialect {}, &MySqlDialect {}];
     attempt(&PostgreSqlDialect {}).or_else(|error| {
         others.into_iter().find_map(|it| attempt(it).ok()).ok_or(error.to_string())

@@ -83,8 +83,18 @@ fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result
     }))
 }
 
-/// The first of the rule's operators that the number does not meet. With none, it must be 0.
-fn unmet(rule: &Value, number: &BigDecimal) -> Option<String> {
+/// A boolean counts as 1 or 0.
+fn as_number(text: &str) -> Option<BigDecimal> {
+    match text.to_ascii_lowercase().as_str() {
+        "t" | "true" => Some(1.into()),
+        "f" | "false" => Some(0.into()),
+        _ => text.parse().ok(),
+    }
+}
+
+/// The first of the rule's operators that the result does not meet. With none, a number must be 0
+/// and a boolean true. ODCS's ranges leave out their bounds.
+fn unmet(rule: &Value, number: &BigDecimal, is_boolean: bool) -> Option<String> {
     let mut operators = rule
         .as_object()
         .into_iter()
@@ -92,10 +102,11 @@ fn unmet(rule: &Value, number: &BigDecimal) -> Option<String> {
         .filter(|(key, _)| key.starts_with("must"))
         .peekable();
     if operators.peek().is_none() {
-        return (*number != 0).then(|| "mustBe 0".to_owned());
+        let (wanted, words) = if is_boolean { (1, "mustBe true") } else { (0, "mustBe 0") };
+        return (*number != wanted).then(|| words.to_owned());
     }
     let holds = |operator: &str| {
-        let bounds = list(rule, operator).iter().map(|it| it.as_str()?.parse::<BigDecimal>().ok());
+        let bounds = list(rule, operator).iter().map(|it| as_number(it.as_str()?));
         Some(match (operator, bounds.collect::<Option<Vec<_>>>()?.as_slice()) {
             ("mustBe", [bound]) => number == bound,
             ("mustNotBe", [bound]) => number != bound,
@@ -103,8 +114,8 @@ fn unmet(rule: &Value, number: &BigDecimal) -> Option<String> {
             ("mustBeGreaterOrEqualTo", [bound]) => number >= bound,
             ("mustBeLessThan", [bound]) => number < bound,
             ("mustBeLessOrEqualTo", [bound]) => number <= bound,
-            ("mustBeBetween", [low, high]) => low <= number && number <= high,
-            ("mustNotBeBetween", [low, high]) => number < low || high < number,
+            ("mustBeBetween", [low, high]) => low < number && number < high,
+            ("mustNotBeBetween", [low, high]) => number <= low || high <= number,
             _ => return None,
         })
     };
@@ -124,12 +135,14 @@ async fn breach(
         .select(&sql?, &mut take)
         .await
         .map_err(|state| format!("its query gives SQLSTATE {}", state.as_str()))?;
+    let is_boolean = matches!(first.as_deref(), Some("t" | "f"));
     let number = first
         .filter(|_| rows == 1)
-        .and_then(|it| it.parse().ok())
-        .ok_or("its query does not give one number")?;
+        .and_then(|it| as_number(&it))
+        .ok_or("its query does not give one number or boolean")?;
     // The number is left out, since a rule's SQL could give a stored value.
-    unmet(rule, &number).map_or(Ok(()), |operator| Err(format!("it does not meet {operator}")))
+    unmet(rule, &number, is_boolean)
+        .map_or(Ok(()), |operator| Err(format!("it does not meet {operator}")))
 }
 
 pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String> {

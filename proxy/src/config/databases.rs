@@ -15,7 +15,8 @@ const COMMON_KEYS: [&str; 7] =
     ["engine", "schema", "server", "contracts", "allow_functions", "pin", "accept_review"];
 const LAKE_KEYS: &[&str] =
     &["url", "user", "password", "token", "ca", "catalog", "pool_size", "key_table"];
-const POSTGRES_KEYS: &[&str] = &["url", "pool_size", "key_table"];
+const POSTGRES_KEYS: &[&str] =
+    &["url", "password_file", "password_command", "pool_size", "key_table"];
 const EMBEDDED_KEYS: &[&str] = &["path", "memory_limit", "csv"];
 const DEFAULT_POOL_SIZE: usize = 20;
 const MAX_POOL_SIZE: usize = 10_000;
@@ -89,7 +90,7 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
     });
     let name = fields.require("engine", "postgres", found)?.text(found)?;
     let engine = match kind.as_str() {
-        "postgres" => postgres(&fields, found)?,
+        "postgres" => postgres(&fields, folder, found)?,
         "trino" => EngineConfig::Trino(lake(&fields, "http://127.0.0.1:8080", folder, found)?),
         "spark" => EngineConfig::Spark(lake(&fields, "hive2://127.0.0.1:10000", folder, found)?),
         "embedded" => embedded(&fields, folder, found)?,
@@ -142,7 +143,7 @@ fn lake(
     Some(LakeConfig { url, user: user?.value, password, token, ca, pool_size })
 }
 
-fn postgres(fields: &Fields<'_>, found: &mut Findings) -> Option<EngineConfig> {
+fn postgres(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<EngineConfig> {
     let pool_size = pool_size(fields, found);
     let example = "postgres://reader@127.0.0.1:5432/shop";
     let field = fields.require("url", example, found)?;
@@ -151,7 +152,8 @@ fn postgres(fields: &Fields<'_>, found: &mut Findings) -> Option<EngineConfig> {
         let message = "`url` does not start with `postgres://` or `postgresql://`";
         found.error(field.node.span, message, format!("write it as `{example}`"));
     }
-    Some(EngineConfig::Postgres { url, pool_size })
+    let password = super::Credential::renewable(fields, "password", folder, found);
+    Some(EngineConfig::Postgres { url, password, pool_size })
 }
 
 fn embedded(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<EngineConfig> {

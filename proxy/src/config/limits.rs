@@ -9,7 +9,9 @@ use policy_compiler::sql::SqlLimits;
 use super::Limits;
 use super::units::{self, DURATION_HINT};
 
-const KEYS: [&str; 15] = [
+const KEYS: [&str; 17] = [
+    "memory",
+    "user_memory",
     "message_size",
     "statement_size",
     "tokens",
@@ -36,6 +38,8 @@ impl Default for Limits {
             message_size: 16 << 20,
             statement_size: 16 << 20,
             sql: SqlLimits::default(),
+            user_memory: 256 << 20,
+            memory: 1 << 30,
             connections: 5_000,
             prepared_statements: 10_000,
             portals: 1_000,
@@ -58,6 +62,14 @@ pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Limits {
     let mut given = Given { fields, found };
     given.size("message_size", &mut limits.message_size);
     given.size("statement_size", &mut limits.statement_size);
+    for (key, limit) in [("user_memory", &mut limits.user_memory), ("memory", &mut limits.memory)] {
+        given.set(
+            key,
+            "give a size with its unit, as in `512MiB`",
+            |text| units::size(text).filter(|bytes| *bytes > 0),
+            limit,
+        );
+    }
     given.size("contract_size", &mut limits.contract.size);
     given.count("tokens", 1..=SqlLimits::WIDEST.tokens, &mut limits.sql.tokens);
     given.count("nesting", 1..=SqlLimits::WIDEST.nesting, &mut limits.sql.nesting);

@@ -6,6 +6,7 @@
 //! that it is in, and `narrow` takes from a newer configuration only what removes access.
 
 mod audit;
+mod credential;
 mod databases;
 mod directory;
 mod environment;
@@ -33,6 +34,7 @@ pub(crate) use narrow::Waiting;
 pub(crate) use oidc::is_trusted_url;
 pub(crate) use users::attribute_type;
 
+pub use credential::Credential;
 pub use model::{
     AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
     Oidc, Review, Secret, TlsFiles, User, Withheld,

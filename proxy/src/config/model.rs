@@ -157,6 +157,10 @@ pub struct Limits {
     pub statement_size: usize,
     /// Its tokens and nesting.
     pub sql: policy_compiler::sql::SqlLimits,
+    /// The bytes that one user's statements, portals and idle cursors may hold.
+    pub user_memory: usize,
+    /// The same for all users together.
+    pub memory: usize,
     /// Open client connections.
     pub connections: usize,
     /// For each connection.
@@ -211,6 +215,8 @@ pub enum EngineConfig {
     Postgres {
         /// Its `postgres://` URL, which may hold a password.
         url: Secret,
+        /// In the place of the URL's, asked for at each new connection.
+        password: Option<super::Credential>,
         /// The most connections to keep open.
         pool_size: usize,
     },

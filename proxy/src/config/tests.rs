@@ -57,7 +57,7 @@ fn a_sound_configuration_is_read_whole() {
     assert_eq!((desk.schema.as_str(), desk.server.as_str()), ("public", "desk"));
     assert_eq!(desk.contracts, [Path::new("home/loans"), Path::new("home/more.yaml")]);
     let url = Secret::new("postgres://reader:husha%2Fb@127.0.0.1/desk");
-    assert_eq!(desk.engine, EngineConfig::Postgres { url, pool_size: 20 });
+    assert_eq!(desk.engine, EngineConfig::Postgres { url, password: None, pool_size: 20 });
     let csv = CsvOptions {
         date_order: Some(DateOrder::Dmy),
         decimal: Some(','),

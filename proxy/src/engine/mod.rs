@@ -2,6 +2,7 @@
 
 mod batches;
 mod copy;
+mod current;
 mod embedded;
 pub mod history;
 pub(crate) mod key;
@@ -26,14 +27,16 @@ use policy_compiler::{
     Dialect, Governed, Host, KeyTable, Lake, SqlError, Table, TableRequest, UserType,
 };
 
+use crate::budget::Account;
 use crate::config::EngineConfig;
 use crate::wire::Column;
 pub(crate) use copy::Copier;
+pub(crate) use current::Current;
 use history::History;
 use listing::Listing;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
 pub(crate) use postgres::{EngineError, Reader, cells, location};
-pub(crate) use queue::PoolState;
+pub(crate) use queue::{Claim, PoolState};
 pub(crate) use raw::{Permit, RawRead, Sample, Sink};
 pub(crate) use router::Router;
 
@@ -64,12 +67,12 @@ pub(crate) trait Engine: Send + Sync {
     /// The error is for a report, and so quotes no value.
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
 
-    /// The snapshots that those of these tables which keep any are at. `patience` is how long it
-    /// may wait for its turn.
+    /// The snapshots that those of these tables which keep any are at. `earlier` is given in a transaction that must see them as it first did.
     async fn current(
         &self,
         _tables: Vec<Arc<Table>>,
-        _patience: Duration,
+        _claim: Claim<'_>,
+        _earlier: Option<&Current>,
     ) -> Result<Current, SqlError> {
         Ok(Current::default())
     }
@@ -80,20 +83,17 @@ pub(crate) trait Engine: Send + Sync {
         None
     }
 
+    /// False while it is known to be out of reach.
+    fn is_up(&self) -> bool {
+        true
+    }
+
     fn pool(&self) -> Option<PoolState> {
         None
     }
 
     /// The engine as one client uses it. An idle link holds nothing.
     fn link(self: Arc<Self>) -> Box<dyn Link>;
-}
-
-/// Tables that are not pinned, as a statement found them.
-#[derive(Default)]
-pub(crate) struct Current {
-    pub snapshots: Vec<(Arc<Table>, i64)>,
-    /// What holds the embedded engine to those snapshots.
-    versions: Option<Arc<embedded::Versions>>,
 }
 
 /// One client's use of an engine. Dropping it stops whatever it is running.
@@ -136,8 +136,8 @@ pub(crate) trait Link: Send + Sync {
 
 pub(crate) fn connect(config: &EngineConfig) -> Result<Arc<dyn Engine>, String> {
     Ok(match config {
-        EngineConfig::Postgres { url, pool_size } => {
-            Arc::new(postgres::Postgres::new(url, *pool_size)?)
+        EngineConfig::Postgres { url, password, pool_size } => {
+            Arc::new(postgres::Postgres::new(url, password.clone(), *pool_size)?)
         }
         EngineConfig::Trino(config) => Arc::new(lake::LakeEngine::new(Lake::Trino, config)?),
         EngineConfig::Spark(config) => Arc::new(lake::LakeEngine::new(Lake::Spark, config)?),
@@ -204,6 +204,9 @@ pub(crate) struct Query<'a> {
     /// The client's text, and which of its statements this is: only to place errors.
     pub source: (&'a str, usize),
     pub parameter_types: &'a [u32],
+    pub promised: Option<&'a Shape>,
+    /// What an idle cursor's rows are charged to.
+    pub account: &'a Account,
     /// Whether the client has prepared it under a name, and will probably run it again.
     pub reused: bool,
     pub user: &'a str,
@@ -216,7 +219,17 @@ pub(crate) struct Query<'a> {
     pub patience: Duration,
 }
 
-impl Query<'_> {
+/// What a client has been told of a statement, and will go on encoding and decoding by.
+#[derive(PartialEq, Eq)]
+pub(crate) struct Shape {
+    pub parameters: Vec<u32>,
+    pub columns: Vec<(String, u32)>,
+}
+
+impl<'a> Query<'a> {
+    pub fn claim(self) -> Claim<'a> {
+        Claim { user: self.user, lasting: false, patience: self.patience }
+    }
     /// Points columns at the client's catalog. The engine's own numbers would count hidden columns.
     fn identified(self, mut columns: Vec<Column>) -> Vec<Column> {
         for (index, column) in columns.iter_mut().enumerate() {

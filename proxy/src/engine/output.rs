@@ -1,10 +1,10 @@
 //! Where an engine's rows go, and how a running query learns that it must stop.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
-use policy_compiler::{SqlError, SqlState};
+use policy_compiler::{SqlError, SqlState, Stop};
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
@@ -20,7 +20,7 @@ const MAX_READ_AHEAD: usize = 64 << 10;
 /// Reaches a session from outside.
 #[derive(Default)]
 pub(crate) struct Interrupt {
-    state: Mutex<Pending>,
+    state: Arc<Mutex<Pending>>,
     wake: Notify,
 }
 
@@ -78,16 +78,27 @@ impl Interrupt {
         }
     }
 
+    /// For work that computes and never waits.
+    pub fn stop(&self, deadline: Option<Instant>) -> Stop {
+        let state = Arc::clone(&self.state);
+        Stop::when(move || {
+            let pending = state.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_late = deadline.is_some_and(|deadline| deadline <= Instant::now());
+            let cause = (pending.cancel || pending.end.is_some()).then_some("user request");
+            cause.or(is_late.then_some("statement timeout")).map(canceled)
+        })
+    }
+
     fn take(&self) -> Option<Failure> {
         self.with(|pending| match &pending.end {
             Some(error) => Some(Failure::Session(error.clone())),
-            None => std::mem::take(&mut pending.cancel).then(|| canceled("user request")),
+            None => std::mem::take(&mut pending.cancel).then(|| canceled("user request").into()),
         })
     }
 }
 
-fn canceled(cause: &str) -> Failure {
-    SqlError::new(SqlState::QUERY_CANCELED, format!("canceling statement due to {cause}")).into()
+fn canceled(cause: &str) -> SqlError {
+    SqlError::new(SqlState::QUERY_CANCELED, format!("canceling statement due to {cause}"))
 }
 
 /// What becomes of a query's rows.
@@ -129,6 +140,10 @@ impl<'a> Output<'a> {
             delivery: Delivery::Rows,
             rows: 0,
         }
+    }
+
+    pub fn stop(&self) -> Stop {
+        self.interrupt.stop(self.deadline)
     }
 
     pub fn columns(&mut self, columns: Vec<Column>) {
@@ -177,7 +192,7 @@ impl<'a> Output<'a> {
                 return Err(failure);
             }
             if deadline.is_some_and(|deadline| deadline <= Instant::now()) {
-                return Err(canceled("statement timeout"));
+                return Err(canceled("statement timeout").into());
             }
             let full = wire.output.len() >= WORTH_A_WRITE;
             let watching = full || wire.buffered() < MAX_READ_AHEAD;

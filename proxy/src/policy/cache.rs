@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use moka::sync::Cache;
-use policy_compiler::{Access, Context, Governed, Rewrite, SqlError, SqlState, Statement};
+use policy_compiler::{Context, Governed, Rewrite, SqlError, SqlState, Statement};
 
 use crate::metrics::METRICS;
 
@@ -25,14 +25,14 @@ impl Default for RewriteCache {
 }
 
 impl RewriteCache {
-    /// `entitlement` must stand for `access` and for no other.
+    /// `entitlement` must stand for the access that `rewrite` goes by, and for no other.
     pub fn govern(
         &self,
-        access: &Arc<Access>,
         entitlement: usize,
         statement: Statement<'_>,
         context: Context<'_>,
         user: &str,
+        rewrite: impl FnOnce() -> Result<Arc<Rewrite>, SqlError>,
     ) -> Result<Governed, SqlError> {
         let mut key = Vec::with_capacity(256);
         for number in [entitlement, context.parameter_types.len(), context.search_path.len()] {
@@ -56,7 +56,7 @@ impl RewriteCache {
             }
         }
         METRICS.cache.count(false);
-        let rewrite = access.rewrite(statement, context)?;
+        let rewrite = rewrite()?;
         let governed = rewrite.apply(statement, user);
         self.0.insert(key, rewrite);
         governed.ok_or_else(|| {

@@ -21,7 +21,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use policy_compiler::{
-    Access, Context, Contract, Governed, Pin, Policy, Principal, SqlError, Statement,
+    Access, Context, Contract, Governed, Pin, Policy, Principal, SqlError, Statement, Stop,
 };
 
 use crate::audit::{Kept, ReleaseMark};
@@ -213,7 +213,7 @@ impl Generation {
             let served = self.databases.get(name);
             DatabaseState {
                 name: name.clone(),
-                up: served.is_some(),
+                up: served.is_some_and(|it| it.engine.is_up()),
                 pool: served.and_then(|it| it.engine.pool()),
                 withheld: served.into_iter().flat_map(|it| it.withheld.keys().cloned()).collect(),
             }
@@ -267,8 +267,10 @@ impl Gate {
         statement: Statement<'_>,
         context: Context<'_>,
         user: &str,
+        stop: impl FnOnce() -> Stop,
     ) -> Result<Governed, SqlError> {
-        self.database.cache.govern(&self.access, self.entitlement, statement, context, user)
+        let rewrite = || crate::aside(&stop(), || self.access.rewrite(statement, context));
+        self.database.cache.govern(self.entitlement, statement, context, user, rewrite)
     }
 
     pub fn access(&self) -> &Arc<Access> {

@@ -12,16 +12,19 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use policy_compiler::{SqlError, SqlState};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use crate::audit::Audit;
 use crate::auth::{Authenticator, Proof};
+use crate::budget::Budget;
 use crate::metrics::METRICS;
 use crate::policy::{self, Generation, Loader};
 use crate::session;
 use crate::wire::tls::{ClientAuthorities, ServerTls};
+use crate::wire::{Severity, Wire};
 pub(crate) use private::Private;
 pub(crate) use sessions::Registration;
 use sessions::Sessions;
@@ -34,6 +37,9 @@ const BACKLOG: u32 = 4096;
 
 /// So many connections past the limit are still heard, to be told why or to cancel a query.
 const SPARE_CONNECTIONS: usize = 100;
+
+/// File descriptors for the audit log, data files, contracts and the HTTP port.
+const RESERVED_DESCRIPTORS: usize = 128;
 
 /// How long sessions get to say their last words.
 const FAREWELL: Duration = Duration::from_secs(2);
@@ -56,6 +62,9 @@ pub(crate) struct Shared {
     pub audit: Arc<Audit>,
     pub authenticator: Authenticator,
     pub sessions: Sessions,
+    pub budget: Budget,
+    /// How many files the process may have open.
+    descriptors: usize,
     connections: AtomicUsize,
     draining: AtomicBool,
 }
@@ -87,6 +96,8 @@ impl Shared {
             audit,
             authenticator: Authenticator::default(),
             sessions: Sessions::default(),
+            budget: Budget::default(),
+            descriptors: raise_descriptor_limit()?,
             connections: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
         }))
@@ -139,12 +150,19 @@ impl Shared {
     }
 
     fn admit(self: &Arc<Self>, socket: TcpStream, peer: SocketAddr, sessions: &mut JoinSet<()>) {
-        let ((seat, open), most) = (self.seat(), self.generation.load().config.limits.connections);
+        let ((seat, open), generation) = (self.seat(), self.generation.load());
+        let pools: usize =
+            generation.databases.values().filter_map(|it| Some(it.engine.pool()?.size)).sum();
+        let room =
+            self.descriptors.saturating_sub(RESERVED_DESCRIPTORS + SPARE_CONNECTIONS + pools);
+        let most = generation.config.limits.connections.min(room.max(self.descriptors / 4));
         if open < most.saturating_add(SPARE_CONNECTIONS) {
             sessions.spawn(async move {
                 session::serve(Arc::clone(&seat.0), socket, peer, open < most).await;
                 drop(seat);
             });
+        } else if let Ok(socket) = socket.into_std() {
+            turn_away(socket);
         }
     }
 
@@ -164,6 +182,23 @@ impl Shared {
         }
         sessions.shutdown().await;
     }
+}
+
+/// Says why, if the socket takes that at once.
+fn turn_away(mut socket: std::net::TcpStream) {
+    let mut wire = Wire::new(tokio::io::empty());
+    wire.report(
+        Severity::Fatal,
+        &SqlError::new(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already"),
+        "",
+    );
+    let _ = std::io::Write::write(&mut socket, &wire.output);
+}
+
+fn raise_descriptor_limit() -> Result<usize, String> {
+    let limit = rlimit::increase_nofile_limit(u64::MAX)
+        .map_err(|error| format!("cannot raise the limit on open files: {error}"))?;
+    Ok(usize::try_from(limit).unwrap_or(usize::MAX))
 }
 
 fn listen(address: SocketAddr) -> Result<TcpListener, String> {

@@ -87,6 +87,7 @@ impl Session {
         }
         arguments.result_formats = vec![i16::from(binary)];
         let portal = Portal {
+            _charge: None,
             number: 0,
             prepared: Arc::new(prepared),
             arguments,

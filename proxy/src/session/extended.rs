@@ -106,6 +106,7 @@ impl Session {
             .map_err(|(error, sql)| {
                 *about = Some(Arc::new(Prepared {
                     settings: None,
+                    charge: None,
                     sql,
                     parameter_types: Vec::new(),
                     named: false,
@@ -113,7 +114,7 @@ impl Session {
                 }));
                 error
             })?;
-        let prepared = about.insert(Arc::new(prepared));
+        let prepared = about.insert(Arc::new(prepared.charged(&self.account)?));
         self.check_may_run(prepared)?;
         match (&prepared.body, self.wire.peek()) {
             // The engine is about to see it anyway.
@@ -167,6 +168,7 @@ impl Session {
             position: 0,
             declared_format: None,
             life: Life::Transaction,
+            _charge: None,
         };
         self.add_portal(name, portal)?;
         self.wire.send(&BindComplete::new());
@@ -186,7 +188,10 @@ impl Session {
         // A portal lasts as long as its transaction, so there must be one.
         self.current_transaction();
         self.portals_made += 1;
-        self.portals.insert(name, Portal { number: self.portals_made, ..portal });
+        let values: usize = portal.arguments.values.iter().flatten().map(|value| value.len()).sum();
+        let text = if portal.prepared.charge.is_none() { portal.prepared.sql.len() } else { 0 };
+        let charge = (values + text > 0).then(|| self.account.charge(values + text)).transpose()?;
+        self.portals.insert(name, Portal { number: self.portals_made, _charge: charge, ..portal });
         Ok(())
     }
 

@@ -60,7 +60,8 @@ impl Session {
         statement: Statement<'_>,
         context: Context<'_>,
     ) -> Result<Governed, SqlError> {
-        let governed = self.gate.govern(statement, context, &self.principal.name);
+        let stop = || self.registration.interrupt.stop(self.deadline());
+        let governed = self.gate.govern(statement, context, &self.principal.name, stop);
         governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
     }
 
@@ -75,6 +76,7 @@ impl Session {
             let gate = generation
                 .gate_for(principal.clone(), &self.registration.database)
                 .ok_or_else(|| ended(REMOVED))?;
+            self.account = self.shared.budget.account(&principal.name, &generation.config.limits);
             if !Arc::ptr_eq(&gate.database.engine, &self.gate.database.engine) {
                 return Err(ended("its database has been given another engine"));
             }

@@ -109,6 +109,7 @@ async fn begin(
     wire.send(&BackendKeyData::new(registration.process, SecretKey::I32(registration.secret)));
     let mut session = Session {
         trail: Trail::new(Arc::clone(&shared.audit), peer),
+        account: shared.budget.account(&principal.name, &generation.config.limits),
         shared,
         registration,
         wire,

@@ -28,6 +28,7 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 
 use crate::auth::Identity;
+use crate::budget::Account;
 use crate::config::Config;
 use crate::engine::{Failure, Link, Router};
 use crate::policy::Gate;
@@ -57,6 +58,7 @@ struct Session {
     role: Option<String>,
     batch: Batch,
     trail: Trail,
+    account: Account,
     gate: Gate,
     link: Router,
     /// What the catalog query that is running sees of this session, as itself and as the engine takes it.

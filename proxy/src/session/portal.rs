@@ -3,16 +3,21 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use policy_compiler::sql::{Command, Isolation, Utility};
-use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
+use policy_compiler::{Context, Governed, Script, SqlError, SqlState, Table};
 use tokio::time::Instant;
 
 use super::Session;
 use super::settings::Values;
+use crate::budget::{Account, Charge};
 use crate::config::Limits;
 use crate::engine::{
     Arguments, Current, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query,
+    Shape,
 };
-use crate::wire::Severity;
+use crate::wire::{Severity, changed_result};
+
+/// A statement is kept as its text, and as its rewrite with the engine's SQL.
+const BYTES_PER_BYTE_OF_SQL: usize = 3;
 
 pub(super) struct Prepared {
     pub sql: String,
@@ -22,6 +27,7 @@ pub(super) struct Prepared {
     pub body: Body,
     /// For a cursor, the settings under which it was declared.
     pub settings: Option<Arc<Values>>,
+    pub charge: Option<Charge>,
 }
 
 pub(super) enum Body {
@@ -34,12 +40,8 @@ pub(super) enum Body {
 pub(super) struct Governance {
     /// With the epoch in which it was governed.
     current: Option<(u64, Arc<Governed>)>,
-    /// What the client has been told, and will go on decoding by.
-    promised: Option<Shape>,
+    promised: Option<Arc<Shape>>,
 }
-
-/// The types of parameters, and the names and types of columns.
-type Shape = (Vec<u32>, Vec<(String, u32)>);
 
 pub(super) struct Portal {
     pub number: u64,
@@ -51,6 +53,8 @@ pub(super) struct Portal {
     /// For a cursor made by `DECLARE`, the format of its rows in the simple protocol.
     pub declared_format: Option<i16>,
     pub life: Life,
+    /// For its parameters.
+    pub _charge: Option<Charge>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +78,7 @@ pub(super) struct Job<'a> {
     pub governed: &'a Governed,
     pub source: (&'a str, usize),
     pub parameter_types: &'a [u32],
+    pub promised: Option<&'a Shape>,
     pub reused: bool,
     /// In the place of the session's.
     pub time_zone: Option<&'a str>,
@@ -112,9 +117,16 @@ impl Prepared {
             Ok(command.map_or_else(|| Body::Query(Mutex::default()), Body::Command))
         });
         match body {
-            Ok(body) => Ok(Self { sql, parameter_types, named, body, settings: None }),
+            Ok(body) => {
+                Ok(Self { sql, parameter_types, named, body, settings: None, charge: None })
+            }
             Err(error) => Err((error, sql)),
         }
+    }
+
+    /// For one that the session will keep.
+    pub fn charged(self, account: &Account) -> Result<Self, SqlError> {
+        Ok(Self { charge: Some(account.charge(self.sql.len() * BYTES_PER_BYTE_OF_SQL)?), ..self })
     }
 
     pub fn job<'a>(&'a self, governed: &'a Governed) -> Job<'a> {
@@ -122,6 +134,7 @@ impl Prepared {
             governed,
             source: (&self.sql, 0),
             parameter_types: &self.parameter_types,
+            promised: None,
             reused: self.named,
             time_zone: self.settings.as_ref().map(|then| then.time_zone.as_str()),
         }
@@ -138,10 +151,8 @@ impl Prepared {
 }
 
 fn shape(description: &Description) -> Shape {
-    (
-        description.parameters.clone(),
-        description.columns.iter().map(|column| (column.name.clone(), column.type_id)).collect(),
-    )
+    let columns = description.columns.iter().map(|column| (column.name.clone(), column.type_id));
+    Shape { parameters: description.parameters.clone(), columns: columns.collect() }
 }
 
 impl Session {
@@ -192,14 +203,9 @@ impl Session {
         let context = Context::new(search_path, &prepared.parameter_types);
         let governed = Arc::new(self.govern(statement, context)?);
         if let Some(promised) = promised
-            && promised != shape(&self.describe(prepared.job(&governed)).await?)
+            && *promised != shape(&self.describe(prepared.job(&governed)).await?)
         {
-            // In Postgres's own words, which drivers know to answer by preparing again.
-            return Err(SqlError::new(
-                SqlState::FEATURE_NOT_SUPPORTED,
-                "cached plan must not change result type",
-            )
-            .into());
+            return Err(changed_result().into());
         }
         prepared.governance()?.current = Some((self.epoch, Arc::clone(&governed)));
         Ok(governed)
@@ -209,7 +215,11 @@ impl Session {
     pub(super) async fn promise(&mut self, prepared: &Prepared) -> Result<Description, Failure> {
         let governed = self.governed(prepared).await?;
         let description = self.describe(prepared.job(&governed)).await?;
-        prepared.governance()?.promised = Some(shape(&description));
+        // Like Postgres, it holds to what it first said.
+        let shape = Arc::new(shape(&description));
+        if *prepared.governance()?.promised.get_or_insert_with(|| Arc::clone(&shape)) != shape {
+            return Err(changed_result().into());
+        }
         Ok(description)
     }
 
@@ -263,20 +273,60 @@ impl Session {
             }
         }
         let progress = progress?;
+        if progress == Progress::Finished
+            && job.governed.planned().is_some()
+            && self.repeats_reads()
+        {
+            Box::pin(self.check_unchanged(job)).await?;
+        }
         self.adopt_settings()?;
         Ok((progress, rows))
     }
 
-    /// Where the query's tables that are not pinned stand, for its record.
-    async fn current_snapshots(&mut self, job: Job<'_>) -> Result<Current, Failure> {
+    fn repeats_reads(&mut self) -> bool {
+        let transaction = self.current_transaction().engine;
+        transaction.lasting && transaction.isolation != Isolation::ReadCommitted
+    }
+
+    /// Where the query's tables that are not pinned stand.
+    async fn look_up(&mut self, job: Job<'_>) -> Result<(Current, Vec<Arc<Table>>), Failure> {
         let tables: Vec<_> = job.governed.unpinned_tables().cloned().collect();
         if tables.is_empty() {
-            return Ok(Current::default());
+            return Ok(Default::default());
         }
         self.check_audit()?;
+        let earlier = self.repeats_reads().then(|| self.current_transaction().found.clone());
         let engine = Arc::clone(&self.gate.database.engine);
         let (_, query, mut out) = self.engine(job, false);
-        Ok(out.wait(engine.current(tables, query.patience)).await??)
+        Ok((
+            out.wait(engine.current(tables.clone(), query.claim(), earlier.as_ref())).await??,
+            tables,
+        ))
+    }
+
+    async fn current_snapshots(&mut self, job: Job<'_>) -> Result<Current, Failure> {
+        let (current, tables) = self.look_up(job).await?;
+        if self.repeats_reads() {
+            self.current_transaction().found.admit(&current, &tables)?;
+        }
+        Ok(current)
+    }
+
+    /// A table that is not held may have changed while the query ran.
+    async fn check_unchanged(&mut self, job: Job<'_>) -> Result<(), Failure> {
+        let (current, tables) = self.look_up(job).await?;
+        Ok(self.current_transaction().found.check_unchanged(&current, &tables)?)
+    }
+
+    /// When work that starts now must end.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        let timeouts = self
+            .settings
+            .current()
+            .statement_timeout
+            .into_iter()
+            .chain(self.config.limits.statement_timeout);
+        timeouts.map(|timeout| Instant::now() + timeout).chain(self.transaction_deadline()).min()
     }
 
     fn engine<'a>(
@@ -291,22 +341,17 @@ impl Session {
         let transaction = self.current_transaction();
         transaction.used = true;
         let transaction = transaction.engine;
-        let (settings, Job { governed, source, parameter_types, reused, time_zone }) =
-            (self.settings.current(), job);
-        let limits = &self.config.limits;
-        let deadline = settings
-            .statement_timeout
-            .into_iter()
-            .chain(limits.statement_timeout)
-            .min()
-            .map(|timeout| Instant::now() + timeout);
-        let deadline = deadline.into_iter().chain(self.transaction_deadline()).min();
+        let Job { governed, source, parameter_types, promised, reused, time_zone } = job;
+        let (settings, limits, deadline) =
+            (self.settings.current(), &self.config.limits, self.deadline());
         let (user, time_zone) =
             (self.principal.name.as_str(), time_zone.unwrap_or(&settings.time_zone));
         let query = Query {
             governed,
             source,
             parameter_types,
+            promised,
+            account: &self.account,
             reused,
             user,
             time_zone,
@@ -376,8 +421,9 @@ impl Session {
                 (running, Step::Resume, portal.number)
             }
         };
-        let (progress, rows) =
-            self.run(prepared.job(&governed), step, Cursor { id, limit }, delivery).await?;
+        let promised = prepared.governance()?.promised.clone();
+        let job = Job { promised: promised.as_deref(), ..prepared.job(&governed) };
+        let (progress, rows) = self.run(job, step, Cursor { id, limit }, delivery).await?;
         portal.position += rows;
         match progress {
             Progress::Suspended => {

@@ -69,6 +69,7 @@ fn argument(constant: &Constant, parameter: u32, zone: Zone) -> Result<Option<By
 
 impl Session {
     pub(super) async fn prepare(&mut self, name: &str, prepared: Prepared) -> Result<(), Failure> {
+        let prepared = prepared.charged(&self.account)?;
         self.promise(&prepared).await?;
         self.check_statement_name(name)?;
         self.statements.insert(name.to_owned(), Arc::new(prepared));
@@ -100,6 +101,7 @@ impl Session {
             position: 0,
             declared_format: None,
             life: Life::Transaction,
+            _charge: None,
         })
     }
 }

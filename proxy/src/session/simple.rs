@@ -80,6 +80,7 @@ impl Session {
             governed: &governed,
             source,
             parameter_types: &[],
+            promised: None,
             reused: false,
             time_zone: None,
         };

@@ -32,6 +32,14 @@ pub(super) struct Greeting {
 /// Reads up to the startup message. Gives `None` after a request to cancel.
 pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<Greeting>> {
     let (mut tls, mut certificate) = (None, None);
+    if wire.starts_with_tls().await? {
+        let offered = shared.tls.load_full().ok_or(io::ErrorKind::InvalidData)?;
+        let socket = offered.acceptor.accept(wire.rewound()).await?;
+        // Without ALPN it could be another protocol's client, sent here by someone else.
+        socket.get_ref().1.alpn_protocol().ok_or(io::ErrorKind::InvalidData)?;
+        certificate = ClientCertificate::of(socket.get_ref().1);
+        (wire, tls) = (Wire::new(socket), Some(offered));
+    }
     // A client may ask for GSS, then for TLS, and then must start.
     for _ in 0..3 {
         let length = usize::try_from(wire.bytes(4).await?.try_get_u32()?).unwrap_or(usize::MAX);

@@ -22,6 +22,8 @@ pub(super) struct Transaction {
     /// Whether a query has run in it, which settles its isolation level.
     pub used: bool,
     pub engine: engine::Transaction,
+    /// Above `READ COMMITTED`, the tables of an engine that has no transactions, as first read.
+    pub found: engine::Current,
     began: Instant,
     before: Settings,
     savepoints: Vec<Savepoint>,
@@ -68,6 +70,7 @@ impl Session {
                 savepoints: 0,
                 started: Utc::now(),
             },
+            found: engine::Current::default(),
             began: Instant::now(),
             before: self.settings.clone(),
             savepoints: Vec::new(),

@@ -7,7 +7,7 @@ use policy_compiler::{Binding, Table, TableColumn};
 use serde_json::{Map, json};
 
 use super::Target;
-use crate::engine::{Permit, RawRead, Sample, Sink};
+use crate::engine::{Claim, Permit, RawRead, Sample, Sink};
 use crate::session::members;
 
 /// Some columns of a dataset's table, or with `None` the number of its rows.
@@ -27,10 +27,8 @@ pub(super) async fn read(
     let ((audit, generation), (database, served)) = (target.audit, target.database);
     let Wanted { dataset, table, columns, sample } = wanted;
     let unpinned = table.snapshot.is_none().then(|| Arc::new(table.clone()));
-    let current = served
-        .engine
-        .current(unpinned.into_iter().collect(), target.config.limits.pool_timeout)
-        .await;
+    let claim = Claim { user: "", lasting: false, patience: target.config.limits.pool_timeout };
+    let current = served.engine.current(unpinned.into_iter().collect(), claim, None).await;
     let snapshot = table.snapshot.or(current
         .map_err(|error| error.message)?
         .snapshots

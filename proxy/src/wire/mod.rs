@@ -12,7 +12,7 @@ use policy_compiler::{SqlError, SqlState};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub(crate) use pgwire::messages::data::FieldDescription as Column;
-pub(crate) use replies::{Severity, text_column};
+pub(crate) use replies::{Severity, changed_result, text_column};
 
 /// A frame's tag and length.
 const HEADER: usize = 5;
@@ -193,6 +193,21 @@ impl Wire {
             }
         }
         self.streaming = false;
+    }
+
+    /// Whether the peer has begun a TLS handshake, without asking first.
+    pub async fn starts_with_tls(&mut self) -> io::Result<bool> {
+        const HANDSHAKE: u8 = 0x16;
+        self.fill().await.map(|()| self.input.first() == Some(&HANDSHAKE))
+    }
+
+    /// The socket, with what has been read from it put back.
+    pub fn rewound(self) -> Box<dyn Socket> {
+        let (reading, writing) = tokio::io::split(self.socket);
+        Box::new(tokio::io::join(
+            AsyncReadExt::chain(io::Cursor::new(self.input), reading),
+            writing,
+        ))
     }
 
     /// The socket, for a TLS handshake. Bytes that came early were not encrypted, and are refused.

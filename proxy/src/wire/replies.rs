@@ -3,12 +3,19 @@
 use pgwire::messages::Message;
 use pgwire::messages::data::{NoData, RowDescription};
 use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
-use policy_compiler::{SqlError, Type};
+use policy_compiler::{SqlError, SqlState, Type};
 
 use super::{Column, Wire};
 
 /// An error may quote a value of any size, and clients refuse very long errors.
 const MAX_FIELD_BYTES: usize = 8000;
+
+const CHANGED_RESULT: &str = "cached plan must not change result type";
+
+/// In Postgres's own words.
+pub(crate) fn changed_result() -> SqlError {
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, CHANGED_RESULT)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Severity {
@@ -61,6 +68,8 @@ impl Wire {
             (b'D', error.detail.as_deref()),
             (b'H', error.hint.as_deref()),
             (b'P', position.as_deref()),
+            // Drivers know by this name that they must prepare the statement again.
+            (b'R', (error.message == CHANGED_RESULT).then_some("RevalidateCachedQuery")),
         ];
         let cut = |text: &str| {
             text.get(..text.floor_char_boundary(MAX_FIELD_BYTES))

@@ -21,6 +21,21 @@ pub(crate) fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
+/// The hash that SCRAM binds a login to. libpq finds none where the signature's algorithm does not
+/// name one, as with Ed25519 and RSA-PSS.
+pub(crate) fn end_point(certificate: &CertificateDer<'_>) -> Option<Vec<u8>> {
+    use ring::digest::{SHA256, SHA384, SHA512, digest};
+    let (_, parsed) = x509_parser::parse_x509_certificate(certificate).ok()?;
+    // RSA with SHA-1 or SHA-2, and ECDSA with SHA-2.
+    let hash = match parsed.signature_algorithm.algorithm.to_id_string().as_str() {
+        "1.2.840.113549.1.1.5" | "1.2.840.113549.1.1.11" | "1.2.840.10045.4.3.2" => &SHA256,
+        "1.2.840.113549.1.1.12" | "1.2.840.10045.4.3.3" => &SHA384,
+        "1.2.840.113549.1.1.13" | "1.2.840.10045.4.3.4" => &SHA512,
+        _ => return None,
+    };
+    Some(digest(hash, certificate).as_ref().to_vec())
+}
+
 pub(crate) struct ServerTls {
     pub acceptor: TlsAcceptor,
     /// For the HTTP port, which asks for no client certificate.
@@ -69,7 +84,8 @@ impl ServerTls {
             None => WebPkiClientVerifier::no_client_auth(),
         };
         let mut scram = ScramServerAuth::new();
-        if scram.configure_certificate(&pem).is_err() {
+        if chain.first().and_then(end_point).is_none() || scram.configure_certificate(&pem).is_err()
+        {
             tracing::info!(
                 "the certificate's signature algorithm does not allow SCRAM channel binding"
             );

@@ -209,6 +209,17 @@ impl<'a> Printer<'a> {
 
     fn scan(&mut self, scan: &TableScan) -> Result<Select> {
         match Leaf::of(scan) {
+            Some(Leaf::Table(table)) if table.snapshot.is_some() => {
+                // The engines push a condition down by today's names, which may since have passed to
+                // other columns. They push none past what they take to be random.
+                let (stored, token) = (self.table(table), self.expr(&barrier::token())?);
+                let opaque = stored
+                    .outputs
+                    .iter()
+                    .map(|value| format!("CASE WHEN {token} THEN {value} END"))
+                    .collect();
+                self.derived(stored, opaque, "")
+            }
             Some(Leaf::Table(table)) => Ok(self.table(table)),
             Some(Leaf::View(view)) => self.view(view),
             _ => self.w.refuse("a recursive query"),

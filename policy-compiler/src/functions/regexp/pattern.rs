@@ -117,6 +117,7 @@ impl Pattern {
     }
 
     fn find(&self, text: &str, from: usize, wants_groups: bool) -> Result<Option<Spans>> {
+        crate::stop::check()?;
         let Some(first) = self.regex.find_at(text, from) else { return Ok(None) };
         let count = if wants_groups { self.regex.captures_len() - 1 } else { 0 };
         let mut spans = Spans { whole: first.range(), groups: vec![None; count] };

@@ -129,6 +129,10 @@ impl Writer<'_> {
                 .get(id)
                 .filter(|_| self.tally.filtered > 0)
                 .map_or(Protection::None, protection);
+            let protection = match protection {
+                Protection::Column if self.prefers_fence() => Protection::Fence,
+                other => other,
+            };
             if protection == Protection::Column {
                 let inner = self.inner_sources(id).to_vec();
                 let hashed = self.sources.get(id).is_some_and(|source| source.hashed);
@@ -139,6 +143,24 @@ impl Writer<'_> {
             protections.push(protection);
         }
         protections
+    }
+
+    /// Whether nothing but conditions that cannot fail is evaluated before the last join, so that a
+    /// filter may be a join too.
+    fn is_one_harmless_select(&self) -> bool {
+        let is_plain = |source: &Source| {
+            matches!(source.kind, SourceKind::View { .. }) && !source.at_risk && !source.fenced
+        };
+        self.selects == 1 && self.guards.is_empty() && self.sources.iter().all(is_plain)
+    }
+
+    /// A guard would evaluate a subquery for each row. Behind a fence it is a join, and a query's
+    /// only source loses nothing there.
+    fn prefers_fence(&self) -> bool {
+        let [Source { kind: SourceKind::View { view, .. }, .. }] = self.sources.as_slice() else {
+            return false;
+        };
+        self.selects == 1 && self.view_sql(view).is_ok_and(|sql| sql.joining_filter.is_some())
     }
 
     fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
@@ -159,12 +181,20 @@ impl Writer<'_> {
         if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
             columns.push(format!("({filter}) IS TRUE AS {}", visibility(id)));
         }
+        let is_apart = protection == Some(Protection::Fence) || self.is_one_harmless_select();
+        let filter = match (&sql.filter, &sql.joining_filter) {
+            // From `region = 'EU'`, PostgreSQL would take `region` for a constant even above ROLLUP.
+            (Some(filter), _) if self.has_grouping_sets => format!(" WHERE ({filter}) IS TRUE"),
+            (_, Some(joining)) if is_apart && !view.sealed => format!(" WHERE {joining}"),
+            (Some(filter), _) => format!(" WHERE {filter}"),
+            (None, _) => String::new(),
+        };
         Ok(format!(
             "(SELECT {} FROM {}{}{}{})",
             columns.join(", "),
             if *only { "ONLY " } else { "" },
             sql.from,
-            sql.filter.as_ref().map(|filter| format!(" WHERE {filter}")).unwrap_or_default(),
+            filter,
             if view.sealed { " OFFSET 0" } else { "" },
         ))
     }

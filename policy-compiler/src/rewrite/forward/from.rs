@@ -78,8 +78,9 @@ impl Writer<'_> {
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);
         let column = |(index, column): (usize, &crate::compile::ViewColumn)| {
-            let computed =
-                view.can_fail && !view.sealed && (!column.clear || view.dataset.table.is_view);
+            let computed = view.can_fail
+                && !view.sealed
+                && (!column.clear || column.physical.is_virtual || view.dataset.table.is_view);
             Column {
                 name: column.name.clone(),
                 value: Output {

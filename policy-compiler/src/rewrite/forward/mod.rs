@@ -203,6 +203,9 @@ struct Writer<'a> {
     has_parameters: bool,
     /// How many subqueries in expressions are being written.
     inside_expressions: usize,
+    /// How many `SELECT`s have been written.
+    selects: usize,
+    has_grouping_sets: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -224,6 +227,8 @@ impl<'a> Writer<'a> {
             doubted,
             has_parameters: with.reading.statement.parameter_count() > 0,
             inside_expressions: 0,
+            selects: 0,
+            has_grouping_sets: false,
         }
     }
 

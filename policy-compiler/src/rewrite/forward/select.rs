@@ -37,6 +37,7 @@ impl Writer<'_> {
         query: &Query,
         source: Option<SourceId>,
     ) -> Result<Outputs> {
+        self.selects += 1;
         let (from, ranges) = self.aside(|writer| writer.sources(&select.from))?;
         let in_sight: Vec<SourceId> = ranges
             .iter()
@@ -186,6 +187,7 @@ impl Writer<'_> {
 
     /// Gives the plain columns that are in every grouping set.
     fn grouping(&mut self, item: &Grouping, listed: &Listed) -> Result<Vec<(SourceId, usize)>> {
+        self.has_grouping_sets |= !matches!(item, Grouping::Expr(_));
         match item {
             Grouping::Expr(expr) => return self.group_key(expr, listed),
             Grouping::Rollup(exprs) | Grouping::Cube(exprs) => {

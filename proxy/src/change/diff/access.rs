@@ -259,7 +259,29 @@ impl Comparison<'_, '_> {
         (change.roles, change.users) = (roles, users);
     }
 
+    /// A diagram stays small only if each role's conditions, old and new, are next to it.
+    fn order_facts(&mut self, versions: [Option<(&Contract, &Object)>; 2]) {
+        let blocks = versions
+            .into_iter()
+            .flatten()
+            .flat_map(|(contract, object)| [&object.policy, contract.written().1]);
+        let mut rules =
+            Vec::from_iter(blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions)));
+        rules.sort_by_key(|rule| rule.roles.first().map(|role| &role.value));
+        for rule in rules {
+            written(&mut self.logic, rule.rows.as_ref(), "true");
+            written(
+                &mut self.logic,
+                rule.when.as_ref(),
+                if rule.is_grant { "true" } else { "not false" },
+            );
+            holds(&mut self.logic, &rule.except_roles);
+            holds(&mut self.logic, &rule.roles);
+        }
+    }
+
     fn run(mut self, [old, new]: [Option<(&Contract, &Object)>; 2]) -> Losses {
+        self.order_facts([old, new]);
         let [was, now] = [old, new].map(|it| {
             it.map_or_else(Effect::default, |(contract, object)| {
                 Effect::of(&mut self.logic, contract, object)

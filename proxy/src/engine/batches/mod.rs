@@ -3,9 +3,10 @@
 
 mod encode;
 mod oids;
+mod workers;
 
 use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
@@ -13,16 +14,16 @@ use datafusion::common::runtime::SpawnedTask;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use policy_compiler::value::Zone;
-use policy_compiler::{Execution, Planned, SqlError, SqlState, Type};
-use tokio::runtime::Runtime;
+use policy_compiler::{Execution, Planned, SqlError, SqlState, Stop, Type};
 use tokio::sync::mpsc;
 
+use crate::budget::Charge;
 use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
 use crate::wire::Column;
 use encode::Rows;
 
-/// Queries compute on threads of their own, so that a heavy one cannot stall the sockets.
-static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| crate::runtime("query"));
+/// A cursor holds the batch that it is sending, one that waits, and one that is being made.
+const BATCHES_HELD: usize = 3;
 
 pub(super) trait Runner: Send + Sync {
     fn run(
@@ -41,7 +42,7 @@ pub(super) struct Batches {
 
 pub(super) struct BatchLink {
     engine: Arc<dyn Runner>,
-    suspended: HashMap<u64, Running>,
+    suspended: HashMap<u64, (Running, Charge)>,
 }
 
 struct Running {
@@ -80,7 +81,12 @@ impl BatchLink {
         Self { engine, suspended: HashMap::new() }
     }
 
-    fn start(&self, query: Query<'_>, arguments: &Arguments) -> Result<Running, SqlError> {
+    fn start(
+        &self,
+        query: Query<'_>,
+        arguments: &Arguments,
+        stop: &Stop,
+    ) -> Result<Running, SqlError> {
         let zone = Zone::parse_setting(query.time_zone)?;
         let parameters =
             encode::parameters(planned(query)?, &parameter_types(query)?, arguments, zone)?;
@@ -88,14 +94,16 @@ impl BatchLink {
         execution.rule_clock = chrono::Utc::now();
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
-        let Batches { types, mut stream } = self.engine.run(planned(query)?, &execution, query)?;
+        let Batches { types, mut stream } =
+            crate::aside(stop, || self.engine.run(planned(query)?, &execution, query))?;
         let columns = columns(query, &arguments.result_formats)?;
         let (sender, batches) = mpsc::channel(1);
-        let workers = WORKERS.as_ref().map_err(|error| {
-            SqlError::new(SqlState::IO_ERROR, format!("cannot start threads for queries: {error}"))
-        })?;
-        let _workers = workers.enter();
-        let task = SpawnedTask::spawn(async move {
+        let reader = sender.downgrade();
+        let is_abandoned = Stop::when(move || {
+            let is_read = reader.upgrade().is_some_and(|sender| !sender.is_closed());
+            (!is_read).then(|| SqlError::new(SqlState::QUERY_CANCELED, "the query was stopped"))
+        });
+        let task = workers::spawn(&is_abandoned, async move {
             let produce = async {
                 while let Some(batch) = stream.try_next().await? {
                     let _ =
@@ -104,12 +112,13 @@ impl BatchLink {
                 Ok(None)
             };
             let _ = sender.send(produce.await).await;
-        });
+        })?;
         Ok(Running { batches, batch: Rows::default(), sent: 0, _task: task })
     }
 
     async fn send(
         &mut self,
+        query: Query<'_>,
         mut running: Running,
         cursor: Cursor,
         out: &mut Output<'_>,
@@ -124,9 +133,11 @@ impl BatchLink {
             let count = wanted.min(batch.ends.len() - *sent);
             if count == 0 {
                 let next = out.wait(running.batches.recv()).await?;
-                let Some(batch) = next
-                    .ok_or_else(|| SqlError::unsupported("this form of query on this engine"))??
-                else {
+                let failed = || {
+                    SqlError::new(SqlState::INTERNAL_ERROR, "the query failed unexpectedly")
+                        .with_hint("The proxy's log has the details.")
+                };
+                let Some(batch) = next.ok_or_else(failed)?? else {
                     return Ok(Progress::Finished);
                 };
                 (running.batch, running.sent) = (batch, 0);
@@ -141,7 +152,8 @@ impl BatchLink {
             );
             (*sent, wanted) = (*sent + count, wanted - count);
         }
-        self.suspended.insert(cursor.id, running);
+        let charge = query.account.charge(BATCHES_HELD * running.batch.bytes.len())?;
+        self.suspended.insert(cursor.id, (running, charge));
         Ok(Progress::Suspended)
     }
 }
@@ -163,26 +175,20 @@ impl Link for BatchLink {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        let running = self.start(query, arguments)?;
+        let running = self.start(query, arguments, &out.stop())?;
         out.columns(columns(query, &arguments.result_formats)?);
-        self.send(running, cursor, out).await
+        self.send(query, running, cursor, out).await
     }
 
     async fn resume(
         &mut self,
-        _: Query<'_>,
+        query: Query<'_>,
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
-        let running = self.suspended.remove(&cursor.id);
-        self.send(
-            running.ok_or_else(|| {
-                SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "the cursor has failed")
-            })?,
-            cursor,
-            out,
-        )
-        .await
+        let failed = || SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "the cursor has failed");
+        let running = self.suspended.remove(&cursor.id).ok_or_else(failed)?.0;
+        self.send(query, running, cursor, out).await
     }
 
     fn close(&mut self, cursor: u64) {

@@ -3,6 +3,7 @@
 mod barrier;
 mod joins;
 mod raw;
+mod rules;
 mod shared;
 mod state;
 mod tables;
@@ -30,7 +31,7 @@ use policy_compiler::{
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::listing::Listing;
-use super::{Current, Engine, Link, Query, RawRead, Sink, Survey};
+use super::{Claim, Current, Engine, Link, Query, RawRead, Sink, Survey};
 use crate::config::CsvOptions;
 pub(super) use tables::Versions;
 
@@ -146,15 +147,25 @@ impl Engine for Embedded {
     async fn current(
         &self,
         tables: Vec<Arc<Table>>,
-        _: std::time::Duration,
+        _: Claim<'_>,
+        earlier: Option<&Current>,
     ) -> Result<Current, SqlError> {
-        let (mut versions, mut snapshots) = (Versions::default(), Vec::new());
+        let mut versions =
+            earlier.and_then(|it| it.versions.as_deref()).cloned().unwrap_or_default();
+        let mut current = Current::default();
         for table in tables {
             if let Some(folder) = self.opened(&table)?.iceberg {
-                snapshots.extend(versions.hold(folder).await.map(|snapshot| (table, snapshot)));
+                match versions.hold(folder).await {
+                    Some(snapshot) => current.snapshots.push((table, snapshot)),
+                    None => current.stamps.push((table, 0)),
+                }
+            } else if earlier.is_some() {
+                let stamp = tables::stamp(&self.folder, &table.name).await;
+                current.stamps.extend(stamp.map(|stamp| (table, stamp)));
             }
         }
-        Ok(Current { snapshots, versions: Some(Arc::new(versions)) })
+        current.versions = Some(Arc::new(versions));
+        Ok(current)
     }
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {

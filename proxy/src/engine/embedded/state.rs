@@ -9,16 +9,11 @@ use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::optimizer::Optimizer;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
 
-use super::joins;
-
-/// The first forgets NULL when it merges `IN` lists. Both move an expression that can fail out from
-/// under the `CASE` or `AND` that was guarding it.
-const UNSOUND_RULES: [&str; 2] = ["simplify_expressions", "common_sub_expression_eliminate"];
+use super::{joins, rules};
 
 pub(super) fn state(memory_limit: usize) -> Result<SessionState> {
     // Spilling would leave raw rows in temporary files.
@@ -30,15 +25,12 @@ pub(super) fn state(memory_limit: usize) -> Result<SessionState> {
     let options = config.options_mut();
     options.execution.sort_spill_reservation_bytes = 0;
     options.execution.skip_physical_aggregate_schema_check = true;
-    // It drops the groups whose minimum or maximum is NULL.
-    options.optimizer.enable_topk_aggregation = false;
-    let mut rules = Optimizer::new().rules;
-    rules.retain(|rule| !UNSOUND_RULES.contains(&rule.name()));
     Ok(SessionStateBuilder::new()
         .with_config(config)
         .with_runtime_env(environment.build_arc()?)
         .with_default_features()
-        .with_optimizer_rules(rules)
+        .with_optimizer_rules(rules::logical())
+        .with_physical_optimizer_rules(rules::physical())
         .with_query_planner(Arc::new(Planner))
         .build())
 }

@@ -9,9 +9,9 @@ mod spark;
 mod survey;
 mod trino;
 
+use super::Claim;
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use async_trait::async_trait;
 use policy_compiler::{Execution, Lake, Planned, SqlError, SqlState, Table, TableRequest};
@@ -73,7 +73,8 @@ impl Engine for LakeEngine {
     async fn current(
         &self,
         mut tables: Vec<Arc<Table>>,
-        patience: Duration,
+        claim: Claim<'_>,
+        _: Option<&Current>,
     ) -> Result<Current, SqlError> {
         let key = |table: &Table| (table.catalog.clone(), table.schema.clone(), table.name.clone());
         tables.retain(|table| !table.is_view && !self.without_snapshots().contains(&key(table)));
@@ -81,7 +82,7 @@ impl Engine for LakeEngine {
         if tables.is_empty() {
             return Ok(current);
         }
-        let _turn = self.queue.turn(patience).await?;
+        let _turn = self.queue.turn(claim).await?;
         for table in tables {
             let catalog = table.catalog.as_deref().unwrap_or_default();
             match self
@@ -89,7 +90,8 @@ impl Engine for LakeEngine {
                 .current(Name { catalog, schema: &table.schema, table: &table.name })
                 .await
             {
-                Ok(Some(snapshot)) => current.snapshots.extend(snapshot.map(|id| (table, id))),
+                Ok(Some(Some(snapshot))) => current.snapshots.push((table, snapshot)),
+                Ok(Some(None)) => current.stamps.push((table, 0)),
                 Ok(None) => drop(self.without_snapshots().insert(key(&table))),
                 Err(fault) if fault.state == SqlState::CONNECTION_FAILURE => {
                     return Err(rows::reported(fault));
@@ -140,7 +142,7 @@ impl Runner for LakeEngine {
         let stream = rows::batches(
             Arc::clone(&self.client),
             self.queue.clone(),
-            query.patience,
+            query.claim(),
             sql,
             types.clone(),
         );

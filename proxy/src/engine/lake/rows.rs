@@ -1,7 +1,6 @@
 //! An engine's pages as Arrow batches, one page at a time.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{Field, Schema};
@@ -11,17 +10,18 @@ use policy_compiler::{Lake, SqlError, SqlState, Type, Value};
 
 use super::client::{Cell, Client, Fault};
 
-use crate::engine::queue::Queue;
+use crate::engine::queue::{Claim, Queue};
 
 pub(super) fn batches(
     client: Arc<dyn Client>,
     queue: Queue,
-    patience: Duration,
+    Claim { user, lasting, patience }: Claim<'_>,
     sql: String,
     types: Vec<Type>,
 ) -> BoxStream<'static, Result<RecordBatch, SqlError>> {
+    let user = user.to_owned();
     let started = async move {
-        let turn = queue.turn(patience).await?;
+        let turn = queue.turn(Claim { user: &user, lasting, patience }).await?;
         let pages = client.start(&sql).await.map_err(reported)?;
         Ok::<_, SqlError>(stream::try_unfold(
             (pages, types, turn),

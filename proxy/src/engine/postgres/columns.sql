@@ -22,8 +22,8 @@ WITH RECURSIVE wanted AS (
   ORDER BY root, given, depth DESC
 )
 SELECT attrelid, attname,
-  EXISTS (
-    SELECT FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+  (
+        SELECT array_position(conkey, attnum) FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
     WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey) AND NOT condeferrable
       AND (relkind = 'p' OR NOT relhassubclass)
       AND NOT EXISTS (SELECT FROM unnest(conkey) part WHERE NOT has_column_privilege(conrelid, part, 'SELECT'))
@@ -37,7 +37,8 @@ SELECT attrelid, attname,
         SELECT FROM pg_class r JOIN pg_namespace s ON s.oid = relnamespace, pg_stats
         WHERE r.oid = attrelid AND (schemaname, tablename, pg_stats.attname) = (s.nspname, relname, wanted.attname)
           AND most_common_freqs[1] > 0.01))
-  )
+    ),
+    attgenerated = 'v'
 FROM wanted JOIN base ON (root, given) = (atttypid, atttypmod)
   JOIN pg_type t ON t.oid = type JOIN pg_namespace n ON n.oid = t.typnamespace
   LEFT JOIN pg_collation c ON c.oid = attcollation AND collname <> 'default'

@@ -2,14 +2,17 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use futures::FutureExt;
 use postgres_protocol::message::frontend;
+use rand::seq::SliceRandom;
 
+use super::address::{Server, Target};
 use super::errors::EngineError;
 use super::statements::Statements;
-use super::{Address, login, tls};
+use super::{Address, login, session, tls};
 use crate::config::Secret;
 use crate::wire::Wire;
 
@@ -18,7 +21,11 @@ pub(super) const MAX_MESSAGE: usize = 1 << 30;
 
 pub(super) struct Connection {
     pub wire: Wire,
-    pub key: (i32, i32),
+    pub handle: Handle,
+    /// Whether it is PostgreSQL's own session, and so keeps settings and prepared statements.
+    pub is_direct: bool,
+    /// When it last answered.
+    pub heard: Instant,
     /// Whether a reply is still owed. Such a connection cannot be used again.
     pub busy: bool,
     /// The time zone and search path that it is known to have.
@@ -26,6 +33,14 @@ pub(super) struct Connection {
     pub statements: Statements,
     /// The mask key that it was opened with.
     pub mask_key: Option<Arc<KeySetting>>,
+}
+
+/// What a request to cancel needs.
+#[derive(Clone, Copy)]
+pub(super) struct Handle {
+    /// Its place among the address's.
+    server: usize,
+    key: (i32, i32),
 }
 
 /// The mask key as a setting of the start-up message, which PostgreSQL neither logs nor lists.
@@ -37,26 +52,84 @@ pub(super) struct KeySetting {
 }
 
 impl Connection {
+    /// Connects to the first of the address's servers that answers and is of the kind asked for.
     pub async fn open(
         address: &Address,
         mask_key: Option<Arc<KeySetting>>,
     ) -> Result<Self, String> {
-        let open = async {
-            let mut wire = tls::dial(address).await?;
-            let key = login::log_in(&mut wire, address, mask_key.as_deref()).await?;
-            Ok(Self {
-                wire,
-                key,
-                busy: false,
-                settings: None,
-                statements: Statements::default(),
-                mask_key,
-            })
+        let (mut servers, mut failure) =
+            (Vec::from_iter(address.servers.iter().enumerate()), String::new());
+        if address.shuffles {
+            servers.shuffle(&mut rand::rng());
+        }
+        for target in address.targets {
+            for &server in &servers {
+                let open = async {
+                    let mut connection = Self::log_in(address, server, mask_key.clone()).await?;
+                    connection.greet(*target).await.map(|()| connection)
+                };
+                match tokio::time::timeout(address.connect_timeout, open).await {
+                    Ok(Ok(connection)) => return Ok(connection),
+                    Ok(Err(error)) => failure = error.to_string(),
+                    Err(_) => failure = "timed out".to_owned(),
+                }
+            }
+        }
+        Err(format!("cannot connect to PostgreSQL at {}: {failure}", address.place()))
+    }
+
+    /// Only logs in, which is all that a connection to Pactgate itself needs.
+    pub async fn log_in(
+        address: &Address,
+        (place, server): (usize, &Server),
+        mask_key: Option<Arc<KeySetting>>,
+    ) -> io::Result<Self> {
+        let (mut wire, end_point) = tls::dial(address, server).await?;
+        let key = login::log_in(&mut wire, address, end_point, mask_key.as_deref()).await?;
+        Ok(Self {
+            wire,
+            handle: Handle { server: place, key },
+            is_direct: true,
+            heard: Instant::now(),
+            busy: false,
+            settings: None,
+            statements: Statements::default(),
+            mask_key,
+        })
+    }
+
+    async fn greet(&mut self, target: Target) -> io::Result<()> {
+        let greeting = session::greeting(self.handle.key.0);
+        let mut ask = async |sql: &str| {
+            let rows = self.run(sql).await?.map_err(|error| io::Error::other(error.message))?;
+            Ok::<_, io::Error>(rows.concat())
         };
-        let opened = tokio::time::timeout(address.connect_timeout, open).await;
-        opened
-            .unwrap_or_else(|_| Err(io::Error::from(io::ErrorKind::TimedOut)))
-            .map_err(|error| format!("cannot connect to {address}: {error}"))
+        session::check_planner(&ask("SELECT version()").await?.concat())
+            .map_err(io::Error::other)?;
+        let [standby, read_only, settings] =
+            ask(&greeting).await?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
+        // A pooler gives its clients process ids of its own.
+        self.is_direct = !settings.is_empty();
+        match [Target::Any, Target::Standby(standby == "t"), Target::ReadOnly(read_only == "on")]
+            .contains(&target)
+        {
+            true => Ok(()),
+            false => Err(io::Error::other("it is not what target_session_attrs asks for")),
+        }
+    }
+
+    /// Whether it still answers. One that a firewall has forgotten says nothing at all.
+    pub async fn answers(&mut self, patience: Duration) -> bool {
+        matches!(tokio::time::timeout(patience, self.run("")).await, Ok(Ok(_)))
+    }
+
+    /// As [`Connection::run`] for a query, under the settings that it relies on.
+    pub async fn query(&mut self, sql: &str) -> io::Result<Result<Vec<Vec<String>>, EngineError>> {
+        if self.is_direct {
+            return self.run(sql).await;
+        }
+        let rows = self.run(&format!("{}; {sql}", session::preamble(None, "pg_catalog"))).await?;
+        Ok(rows.map(|rows| rows.into_iter().skip(1).collect()))
     }
 
     /// An idle server says nothing, unless it is closing the connection.
@@ -100,9 +173,10 @@ pub(crate) fn cells(mut row: &[u8]) -> io::Result<Vec<Option<String>>> {
 }
 
 /// Asks the server to stop the query on a connection, and waits until it has taken that in.
-pub(super) async fn cancel(address: &Address, (process, key): (i32, i32)) {
+pub(super) async fn cancel(address: &Address, Handle { server, key: (process, key) }: Handle) {
+    let Some(server) = address.servers.get(server) else { return };
     let request = async {
-        let mut wire = tls::dial(address).await?;
+        let (mut wire, _) = tls::dial(address, server).await?;
         frontend::cancel_request(process, key, &mut wire.output);
         wire.flush().await?;
         wire.fill().await

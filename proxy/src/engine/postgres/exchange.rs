@@ -30,6 +30,8 @@ pub(super) struct Text<'a> {
     pub keys: &'a [String],
     /// Whether it stays prepared on the connection.
     pub kept: bool,
+    /// Behind a pooler, the query that goes before it.
+    pub preamble: Option<&'a str>,
 }
 
 #[derive(Default)]
@@ -68,7 +70,9 @@ pub(super) async fn exchange(
         Request::Open(arguments, _) => arguments.result_formats.as_slice(),
         _ => &[],
     };
-    let relayed = relay(connection, query, (columns.as_deref(), formats), &mut reply, out).await;
+    let expected =
+        Expected { columns: columns.as_deref(), formats, in_preamble: text.preamble.is_some() };
+    let relayed = relay(connection, query, expected, &mut reply, out).await;
     if text.kept && !reply.bound && !matches!(request, Request::Resume(_)) {
         connection.statements.forget(text.sql);
     }
@@ -84,8 +88,16 @@ fn write(
 ) -> io::Result<Option<Columns>> {
     let Connection { wire, statements, .. } = connection;
     let out = &mut wire.output;
+    if let Some(preamble) = text.preamble {
+        frontend::parse("", preamble, [], out)?;
+        let no_value = |(): (), _: &mut BytesMut| Ok(IsNull::Yes);
+        frontend::bind("", "", [], [], no_value, [], out)
+            .map_err(|_| io::ErrorKind::InvalidInput)?;
+        frontend::execute("", 0, out)?;
+    }
     if let Request::Open(arguments, Cursor { id: 0, limit: 0 }) = request
         && !text.kept
+        && text.preamble.is_none()
         && text.types.is_empty()
         && arguments.result_formats.iter().all(|format| *format == 0)
     {
@@ -121,7 +133,8 @@ fn write(
                 out,
             )
             .map_err(|_| io::ErrorKind::InvalidInput)?;
-            if describing && columns.as_ref().is_none_or(|columns| columns.get().is_none()) {
+            let needs_columns = describing || query.promised.is_some();
+            if needs_columns && columns.as_ref().is_none_or(|columns| columns.get().is_none()) {
                 frontend::describe(b'P', &portal(cursor), out)?;
             }
         }
@@ -149,23 +162,46 @@ fn identify(body: &mut [u8], query: Query<'_>, formats: &[i16]) -> Option<()> {
     Some(())
 }
 
+/// Whether the body of a `RowDescription` has these types.
+fn has_types(body: &[u8], mut types: impl Iterator<Item = u32>) -> bool {
+    let mut rest = body.get(2..).unwrap_or_default();
+    let fields = std::iter::from_fn(|| {
+        let name = rest.iter().position(|byte| *byte == 0)?;
+        let (field, after) = rest.get(name + 1..)?.split_first_chunk::<18>()?;
+        rest = after;
+        Some(u32::from_be_bytes([field[6], field[7], field[8], field[9]]))
+    });
+    fields.eq(&mut types)
+}
+
+struct Expected<'a> {
+    columns: Option<&'a OnceLock<Bytes>>,
+    formats: &'a [i16],
+    /// Whether the reply starts with the preamble's.
+    in_preamble: bool,
+}
+
 /// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for hidden rows.
 async fn relay(
     connection: &mut Connection,
     query: Query<'_>,
-    (columns, formats): (Option<&OnceLock<Bytes>>, &[i16]),
+    Expected { columns, formats, mut in_preamble }: Expected<'_>,
     reply: &mut Reply,
     out: &mut Output<'_>,
 ) -> Result<(), Failure> {
     let wire = &mut connection.wire;
     out.wait(wire.flush()).await?.map_err(|_| connection_lost())?;
     loop {
-        wire.take_run(b'D', |rows, count| out.data(rows, count));
+        if !in_preamble {
+            wire.take_run(b'D', |rows, count| out.data(rows, count));
+        }
         let Some(frame) = wire.take().map_err(|_| connection_lost())? else {
             out.wait(wire.fill()).await?.map_err(|_| connection_lost())?;
             continue;
         };
         match frame.tag {
+            b'C' => in_preamble = false,
+            b'2' if in_preamble => {}
             b't' => {
                 reply.description.parameters = frame.decode::<ParameterDescription>()?.types;
                 reply.parameters_seen = true;
@@ -185,6 +221,12 @@ async fn relay(
                     _ => columns.and_then(OnceLock::get).map(|body| &**body),
                 };
                 if let Some(body) = body {
+                    // The table has changed, and the client would read the rows by its old types.
+                    if query.promised.is_some_and(|it| {
+                        !has_types(body, it.columns.iter().map(|column| column.1))
+                    }) {
+                        return Err(crate::wire::changed_result().into());
+                    }
                     out.encoded_columns(body, |body| identify(body, query, formats))
                         .ok_or_else(connection_lost)?;
                 }

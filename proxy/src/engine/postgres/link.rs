@@ -8,11 +8,12 @@ use async_trait::async_trait;
 use policy_compiler::sql::{Isolation, names_a_moment, quote_literal};
 use policy_compiler::{SqlError, SqlState};
 
-use super::Postgres;
 use super::connection::{self, Connection};
 use super::errors::{EngineError, connection_lost};
 use super::exchange::{Reply, Request, Text, exchange, portal};
 use super::pool::Lease;
+use super::{Postgres, session};
+use crate::engine::queue::Claim;
 use crate::engine::{
     Arguments, Cursor, Description, Failure, Link, Output, Progress, Query, Transaction,
 };
@@ -50,19 +51,38 @@ impl PostgresLink {
         Self { engine, lease: None, savepoints: None, unsettled: false }
     }
 
+    /// A query that loses its connection before the client has heard of it is tried once more.
     async fn request(
         &mut self,
         query: Query<'_>,
         request: Request<'_>,
         out: &mut Output<'_>,
     ) -> Result<Reply, Failure> {
+        let (is_fresh, was_describing) = (self.savepoints.is_none(), out.describing);
+        let outcome = self.attempt(query, request, out).await;
+        let is_lost =
+            matches!(&outcome, Err(Failure::Statement(error)) if *error == connection_lost());
+        if is_lost && is_fresh && out.rows == 0 && out.describing == was_describing {
+            (self.lease, self.savepoints) = (None, None);
+            self.engine.pool.forget_idle();
+            return Box::pin(self.attempt(query, request, out)).await;
+        }
+        outcome
+    }
+
+    async fn attempt(
+        &mut self,
+        query: Query<'_>,
+        request: Request<'_>,
+        out: &mut Output<'_>,
+    ) -> Result<Reply, Failure> {
+        let lasting = query.transaction.lasting && needs_transaction(query, &request);
         let mut lease = match self.lease.take() {
             Some(lease) => lease,
             None if self.savepoints.is_some() => return Err(connection_lost().into()),
-            None => out.wait(self.engine.pool.lease(query.patience)).await??,
+            None => out.wait(self.engine.pool.lease(Claim { lasting, ..query.claim() })).await??,
         };
         let connection = &mut lease.connection;
-        let lasting = query.transaction.lasting && needs_transaction(query, &request);
         let query = Query { transaction: Transaction { lasting, ..query.transaction }, ..query };
         self.catch_up(connection, query, out).await?;
         let relayed = self.send(connection, query, request, out).await;
@@ -71,7 +91,7 @@ impl PostgresLink {
             && matches!(&relayed, Err(Failure::Statement(e)) if e.state == SqlState::QUERY_CANCELED)
         {
             // The client may yet roll back to a savepoint, so this connection is worth keeping.
-            connection::cancel(&self.engine.pool.address, connection.key).await;
+            connection::cancel(&self.engine.pool.address, connection.handle).await;
             let _ = tokio::time::timeout(PATIENCE, drain(connection)).await;
         }
         match self.savepoints {
@@ -91,17 +111,28 @@ impl PostgresLink {
         request: Request<'_>,
         out: &mut Output<'_>,
     ) -> Result<Reply, Failure> {
-        let (governed, may_keep) = (query.governed, !query.governed.names_a_moment());
+        let (governed, may_keep) =
+            (query.governed, connection.is_direct && !query.governed.names_a_moment());
+        let preamble = (!connection.is_direct)
+            .then(|| session::preamble(Some(query.time_zone), &self.engine.search_path.load()));
+        // The client encodes its parameters as it was told, whatever the table has become.
+        let types = query.promised.map_or(query.parameter_types, |it| &it.parameters);
         let sql = governed.sql().ok_or_else(|| {
             SqlError::new(SqlState::INTERNAL_ERROR, "the query was governed for another engine")
         })?;
-        let written =
-            Text { sql, types: query.parameter_types, keys: &[], kept: query.reused && may_keep };
+        let written = Text {
+            sql,
+            types,
+            keys: &[],
+            kept: query.reused && may_keep,
+            preamble: preamble.as_deref(),
+        };
         let prepared = governed.lifted().map_or(Text { kept: true, ..written }, |lifted| Text {
             sql: &lifted.sql,
             types: &lifted.types,
             keys: &lifted.values,
             kept: true,
+            preamble: None,
         });
         // A failed attempt would abort a transaction.
         if may_keep
@@ -120,7 +151,8 @@ impl PostgresLink {
         }
         let reply = exchange(connection, query, (written, request), out).await?;
         // The statement may have been prepared for somebody else, before its columns changed.
-        if matches!(request, Request::Describe)
+        if written.kept
+            && !reply.bound
             && self.savepoints.is_none()
             && reply.error.as_ref().is_some_and(|it| it.state == SqlState::FEATURE_NOT_SUPPORTED)
         {
@@ -138,7 +170,8 @@ impl PostgresLink {
     ) -> Result<(), Failure> {
         let path = self.engine.search_path.load();
         connection.statements.forget_older(&path);
-        if !matches!(&connection.settings, Some((zone, known)) if zone == query.time_zone && *known == *path)
+        if connection.is_direct
+            && !matches!(&connection.settings, Some((zone, known)) if zone == query.time_zone && *known == *path)
         {
             let sql = format!(
                 "SET TimeZone TO {}; SET search_path TO {}",

@@ -4,33 +4,25 @@ use std::io;
 
 use bytes::Buf;
 use postgres_protocol::authentication::md5_hash;
-use postgres_protocol::authentication::sasl::{ChannelBinding, SCRAM_SHA_256, ScramSha256};
+use postgres_protocol::authentication::sasl::{
+    ChannelBinding, SCRAM_SHA_256, SCRAM_SHA_256_PLUS, ScramSha256,
+};
 use postgres_protocol::message::frontend;
 
-use super::Address;
+use super::address::{Address, Binding};
 use super::connection::KeySetting;
 use super::errors::EngineError;
+use super::session;
 use crate::wire::Wire;
 
 const MAX_LOGIN_MESSAGE: usize = 64 << 10;
 
-/// What the rewritten SQL and the relayed bytes rely on, whatever the server's defaults are.
-const SESSION: [(&str, &str); 9] = [
-    ("default_transaction_read_only", "on"),
-    ("default_transaction_isolation", "read committed"),
-    ("standard_conforming_strings", "on"),
-    ("search_path", "pg_catalog"),
-    ("client_encoding", "UTF8"),
-    ("DateStyle", "ISO, MDY"),
-    ("IntervalStyle", "postgres"),
-    ("bytea_output", "hex"),
-    ("extra_float_digits", "1"),
-];
-
 /// Gives the process id and key with which a query on this connection can be cancelled.
+/// `end_point` is the hash of the server's certificate.
 pub(super) async fn log_in(
     wire: &mut Wire,
     address: &Address,
+    end_point: Option<Vec<u8>>,
     mask_key: Option<&KeySetting>,
 ) -> io::Result<(i32, i32)> {
     let identity = [
@@ -38,18 +30,28 @@ pub(super) async fn log_in(
         ("database", &address.database),
         ("application_name", &address.application_name),
     ];
-    let options = mask_key.map(|key| format!("-c {}={}", key.name, key.value.expose()));
-    let settings =
-        SESSION.into_iter().chain(options.as_deref().map(|options| ("options", options)));
+    let key_option = mask_key.map(|key| format!("-c {}={}", key.name, key.value.expose()));
+    let options = Vec::from_iter(address.options.clone().into_iter().chain(key_option)).join(" ");
+    let settings = session::AT_START
+        .into_iter()
+        .chain((!options.is_empty()).then_some(("options", options.as_str())));
     frontend::startup_message(
         identity.map(|(key, value)| (key, value.as_str())).into_iter().chain(settings),
         &mut wire.output,
     )?;
-    let password = || {
-        let password = address.password.as_ref().map(|password| password.expose().as_bytes());
-        password.ok_or_else(|| io::Error::other("it asks for a password, and `url` has none"))
+    let password = async || {
+        let source = address
+            .password
+            .as_ref()
+            .ok_or_else(|| io::Error::other("it asks for a password, and `url` has none"))?;
+        source.fetch().await.map(|it| it.expose().as_bytes().to_vec()).map_err(io::Error::other)
     };
-    let (mut scram, mut key) = (None::<ScramSha256>, (0, 0));
+    let end_point = end_point.filter(|_| address.binding != Binding::Disable);
+    let (mut scram, mut key, mut is_bound) = (None::<ScramSha256>, (0, 0), false);
+    let check_bound = |is_bound: bool| match is_bound || address.binding != Binding::Require {
+        true => Ok(()),
+        false => Err(io::Error::other("it does not offer channel binding, which `url` requires")),
+    };
     loop {
         wire.flush().await?;
         let frame = wire.frame(MAX_LOGIN_MESSAGE).await?;
@@ -57,23 +59,41 @@ pub(super) async fn log_in(
         match frame.tag {
             b'E' => return Err(io::Error::other(EngineError::read(body).message)),
             b'K' => key = (body.try_get_i32()?, body.try_get_i32()?),
-            b'Z' => return Ok(key),
+            b'Z' if scram.is_some() => {
+                return Err(io::Error::other("it did not prove that it knows the password"));
+            }
+            b'Z' => return check_bound(is_bound).map(|()| key),
             b'R' => match (body.try_get_i32()?, &mut scram) {
                 (0, None) => {}
-                (3, None) => frontend::password_message(password()?, &mut wire.output)?,
+                (3, None) => {
+                    check_bound(false)?;
+                    frontend::password_message(&password().await?, &mut wire.output)?;
+                }
                 (5, None) => {
+                    check_bound(false)?;
                     let hash = md5_hash(
                         address.user.as_bytes(),
-                        password()?,
+                        &password().await?,
                         body.try_get_u32()?.to_be_bytes(),
                     );
                     frontend::password_message(hash.as_bytes(), &mut wire.output)?;
                 }
                 (10, None) => {
-                    let exchange =
-                        scram.insert(ScramSha256::new(password()?, ChannelBinding::unsupported()));
+                    let is_offered = body
+                        .split(|byte| *byte == 0)
+                        .any(|name| name == SCRAM_SHA_256_PLUS.as_bytes());
+                    let (mechanism, binding) = match end_point.clone() {
+                        Some(hash) if is_offered => {
+                            (SCRAM_SHA_256_PLUS, ChannelBinding::tls_server_end_point(hash))
+                        }
+                        Some(_) => (SCRAM_SHA_256, ChannelBinding::unrequested()),
+                        None => (SCRAM_SHA_256, ChannelBinding::unsupported()),
+                    };
+                    is_bound = mechanism == SCRAM_SHA_256_PLUS;
+                    check_bound(is_bound)?;
+                    let exchange = scram.insert(ScramSha256::new(&password().await?, binding));
                     frontend::sasl_initial_response(
-                        SCRAM_SHA_256,
+                        mechanism,
                         exchange.message(),
                         &mut wire.output,
                     )?;

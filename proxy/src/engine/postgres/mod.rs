@@ -10,6 +10,7 @@ mod listing;
 mod login;
 mod pool;
 mod reader;
+mod session;
 mod statements;
 mod survey;
 mod tls;
@@ -23,7 +24,7 @@ use policy_compiler::{Table, TableRequest};
 
 use super::listing::Listing;
 use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
-use crate::config::Secret;
+use crate::config::{Credential, Secret};
 use address::Address;
 use connection::Connection;
 pub(crate) use connection::cells;
@@ -40,13 +41,22 @@ pub(super) struct Postgres {
 
 /// Which login on which database of which server a URL means.
 pub(crate) fn location(url: &Secret) -> Option<String> {
-    let Address { user, host, port, database, .. } = Address::parse(url.expose()).ok()?;
-    Some(format!("{user}@{host}:{port}/{database}"))
+    let address = Address::parse(url.expose()).ok()?;
+    // Options can set the role, or pick a provider's endpoint.
+    let options = address.options.as_ref().map(|it| format!("?options={it}")).unwrap_or_default();
+    Some(format!("{}@{}/{}{options}", address.user, address.place(), address.database))
 }
 
 impl Postgres {
-    pub fn new(url: &Secret, pool_size: usize) -> Result<Self, String> {
-        let pool = Arc::new(Pool::new(Address::parse(url.expose())?, pool_size));
+    pub fn new(
+        url: &Secret,
+        password: Option<Credential>,
+        pool_size: usize,
+    ) -> Result<Self, String> {
+        let mut address = Address::parse(url.expose())?;
+        address.password = password.or(address.password);
+        let pool = Arc::new(Pool::new(address, pool_size));
+        tokio::spawn(Pool::tend(Arc::downgrade(&pool)));
         Ok(Self { pool, search_path: ArcSwap::from_pointee("pg_catalog".to_owned()) })
     }
 }
@@ -60,6 +70,7 @@ impl Engine for Postgres {
         allow_functions: &[String],
     ) -> Result<Survey, String> {
         // On a connection of its own, so that a busy pool cannot hold up a change of policy.
+        self.pool.make_room();
         let mut connection = Connection::open(&self.pool.address, None).await?;
         let (survey, search_path) =
             survey::survey(&mut connection, tables, schemas, allow_functions).await?;
@@ -82,6 +93,10 @@ impl Engine for Postgres {
 
     fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {
         self.pool.hand_key(key)
+    }
+
+    fn is_up(&self) -> bool {
+        self.pool.is_up()
     }
 
     fn pool(&self) -> Option<PoolState> {

@@ -1,17 +1,25 @@
 //! Connections to PostgreSQL, lent for one query or one transaction at a time.
 
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use policy_compiler::{KeyChannel, SqlError, SqlState};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::Notify;
 
-use super::connection::KeySetting;
+use super::connection::{Handle, KeySetting};
 use super::{Address, Connection, connection};
 use crate::config::Secret;
-use crate::engine::queue::Queue;
+use crate::engine::queue::{Claim, Queue, Turn};
+
+/// A connection that has been silent for longer is asked whether it is still there.
+const TRUSTED_FOR: Duration = Duration::from_secs(1);
+const ANSWER_WITHIN: Duration = Duration::from_secs(2);
+/// How long a new connection is waited for before one that another query gives back will do.
+const HEAD_START: Duration = Duration::from_millis(250);
+const IDLE_LIMIT: Duration = Duration::from_secs(5 * 60);
+const TENDED_EVERY: Duration = Duration::from_secs(5);
 
 pub(super) struct Pool {
     pub address: Address,
@@ -20,6 +28,11 @@ pub(super) struct Pool {
     /// What connections are opened with.
     mask_key: ArcSwapOption<KeySetting>,
     keys_handed: AtomicU64,
+    /// Whether the last attempt to connect succeeded.
+    is_up: AtomicBool,
+    /// Whether the last query that needed a new connection had to make do with a used one.
+    is_crowded: AtomicBool,
+    given_back: Notify,
 }
 
 /// A borrowed connection. Unless it is given back, it is closed and its query is stopped.
@@ -31,8 +44,8 @@ pub(super) struct Lease {
 struct Seat {
     pool: Arc<Pool>,
     /// Set while there is a connection that may have been left running.
-    abandoned: Option<(i32, i32)>,
-    _permit: OwnedSemaphorePermit,
+    abandoned: Option<Handle>,
+    _turn: Turn,
 }
 
 impl Pool {
@@ -43,6 +56,77 @@ impl Pool {
             queue: Queue::new(size),
             mask_key: ArcSwapOption::empty(),
             keys_handed: AtomicU64::new(0),
+            is_up: AtomicBool::new(true),
+            is_crowded: AtomicBool::new(false),
+            given_back: Notify::new(),
+        }
+    }
+
+    fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_up(&self) -> bool {
+        self.is_up.load(Ordering::Relaxed)
+    }
+
+    /// Whatever broke one connection has probably broken the others.
+    pub fn forget_idle(&self) {
+        self.idle().clear();
+    }
+
+    async fn connect(&self) -> Result<Connection, String> {
+        let opened = Box::pin(Connection::open(&self.address, self.mask_key.load_full())).await;
+        self.is_up.store(opened.is_ok(), Ordering::Relaxed);
+        opened
+    }
+
+    /// A pooler in session mode may have no place for another connection while these are open.
+    pub fn make_room(&self) {
+        self.idle().retain(|idle| idle.is_direct);
+    }
+
+    fn take_idle(&self) -> Option<Connection> {
+        let mask_key = self.mask_key.load_full();
+        let fit =
+            |mut idle: Connection| (idle.mask_key == mask_key && idle.is_alive()).then_some(idle);
+        std::iter::from_fn(|| self.idle().pop()).find_map(fit)
+    }
+
+    /// A pooler that has fewer places than this pool keeps a new connection waiting.
+    async fn new_or_given_back(&self) -> Result<Connection, String> {
+        let given_back = async {
+            if !self.is_crowded.load(Ordering::Relaxed) {
+                tokio::time::sleep(HEAD_START).await;
+            }
+            loop {
+                if let Some(connection) = self.take_idle() {
+                    return connection;
+                }
+                self.given_back.notified().await;
+            }
+        };
+        let (connection, is_crowded) = tokio::select! {
+            opened = self.connect() => (opened?, false),
+            used = given_back => (used, true),
+        };
+        self.is_crowded.store(is_crowded && !connection.is_direct, Ordering::Relaxed);
+        Ok(connection)
+    }
+
+    /// Closes old connections, and keeps one open so that the engine's absence is noticed.
+    pub async fn tend(pool: Weak<Self>) {
+        loop {
+            tokio::time::sleep(TENDED_EVERY).await;
+            let Some(pool) = pool.upgrade() else { return };
+            pool.idle().retain_mut(|idle| idle.heard.elapsed() < IDLE_LIMIT && idle.is_alive());
+            let is_empty = || pool.idle().is_empty() && pool.queue.state().busy == 0;
+            if is_empty()
+                && let Ok(connection) = pool.connect().await
+                && is_empty()
+            {
+                pool.idle().push(connection);
+            }
         }
     }
 
@@ -60,24 +144,22 @@ impl Pool {
     }
 
     /// Cancel-safe.
-    pub async fn lease(self: &Arc<Self>, patience: Duration) -> Result<Lease, SqlError> {
-        let permit = self.queue.turn(patience).await?;
-        let last_idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let mask_key = self.mask_key.load_full();
-        let fit =
-            |mut idle: Connection| (idle.mask_key == mask_key && idle.is_alive()).then_some(idle);
-        let alive = std::iter::from_fn(last_idle).find_map(fit);
+    pub async fn lease(self: &Arc<Self>, claim: Claim<'_>) -> Result<Lease, SqlError> {
+        let (turn, mut alive) = (self.queue.turn(claim).await?, self.take_idle());
+        if let Some(silent) = alive.as_mut().filter(|it| it.heard.elapsed() > TRUSTED_FOR)
+            && !Box::pin(silent.answers(ANSWER_WITHIN)).await
+        {
+            self.forget_idle();
+            alive = None;
+        }
         let connection = match alive {
             Some(connection) => connection,
-            None => {
-                Box::pin(Connection::open(&self.address, mask_key)).await.map_err(|reason| {
-                    tracing::error!("{reason}");
-                    SqlError::new(SqlState::CONNECTION_FAILURE, "the engine cannot be reached")
-                })?
-            }
+            None => Box::pin(self.new_or_given_back()).await.map_err(|reason| {
+                tracing::error!("{reason}");
+                SqlError::new(SqlState::CONNECTION_FAILURE, "the engine cannot be reached")
+            })?,
         };
-        let seat =
-            Seat { pool: Arc::clone(self), abandoned: Some(connection.key), _permit: permit };
+        let seat = Seat { pool: Arc::clone(self), abandoned: Some(connection.handle), _turn: turn };
         Ok(Lease { connection, seat })
     }
 }
@@ -89,7 +171,9 @@ impl Lease {
         if !connection.busy {
             seat.abandoned = None;
             connection.wire.shrink();
-            seat.pool.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
+            connection.heard = Instant::now();
+            seat.pool.idle().push(connection);
+            seat.pool.given_back.notify_one();
         }
     }
 }

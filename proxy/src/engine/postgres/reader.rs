@@ -7,22 +7,37 @@ use postgres_protocol::message::frontend;
 
 use super::connection::{MAX_MESSAGE, cells};
 use super::errors::EngineError;
-use super::{Address, Connection};
+use super::{Address, Connection, session};
 use crate::engine::{RawRead, Sink};
 
-pub(crate) struct Reader(Connection);
+/// With the query that goes before each of its own, if it is an engine's client.
+pub(crate) struct Reader(Connection, Option<String>);
 
 impl Reader {
-    /// Connects to `database`, whichever the URL names.
+    /// Connects to a proxy's `database`, whichever the URL names.
     pub async fn connect(url: &str, database: &str) -> Result<Self, String> {
-        Self::open(&Address { database: database.to_owned(), ..Address::parse(url)? }).await
+        let address = Address { database: database.to_owned(), ..Address::parse(url)? };
+        let failed = |reason: &dyn std::fmt::Display| {
+            format!("cannot connect to {}: {reason}", address.place())
+        };
+        let server = address.servers.first().ok_or_else(|| failed(&"it names no host"))?;
+        let login = tokio::time::timeout(
+            address.connect_timeout,
+            Connection::log_in(&address, (0, server), None),
+        );
+        let connection =
+            login.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+        let mut reader = Self(connection, None);
+        let set = reader.run("SET TimeZone TO 'UTC'; SET search_path TO pg_catalog").await;
+        set.map_err(|state| format!("cannot set the time zone: SQLSTATE {}", state.as_str()))?;
+        Ok(reader)
     }
 
     pub(super) async fn open(address: &Address) -> Result<Self, String> {
-        let mut reader = Self(Connection::open(address, None).await?);
-        let set = reader.run("SET TimeZone TO 'UTC'").await;
-        set.map_err(|state| format!("cannot set the time zone: SQLSTATE {}", state.as_str()))?;
-        Ok(reader)
+        Ok(Self(
+            Connection::open(address, None).await?,
+            Some(session::preamble(Some("UTC"), "pg_catalog")),
+        ))
     }
 
     pub async fn run(&mut self, sql: &str) -> Result<(), SqlState> {
@@ -48,12 +63,16 @@ impl Reader {
         sink: Sink<'_>,
     ) -> Result<Vec<(String, u32)>, SqlState> {
         let (wire, lost) = (&mut self.0.wire, |_| SqlState::CONNECTION_FAILURE);
-        frontend::query(sql, &mut wire.output).map_err(lost)?;
+        let statements = Vec::from_iter(self.1.as_deref().into_iter().chain([sql])).join("; ");
+        let mut in_preamble = self.1.is_some();
+        frontend::query(&statements, &mut wire.output).map_err(lost)?;
         wire.flush().await.map_err(lost)?;
         let mut outcome = Ok(Vec::new());
         loop {
             let frame = wire.frame(MAX_MESSAGE).await.map_err(lost)?;
             match frame.tag {
+                b'C' => in_preamble = false,
+                b'T' | b'D' if in_preamble => {}
                 b'T' => {
                     let fields =
                         frame.decode::<RowDescription>().map_err(|error| error.state)?.fields;

@@ -6,6 +6,8 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
+use crate::policy::digest;
+
 const MAX_PREPARED: usize = 200;
 
 /// Fewer than `MAX_PREPARED`, so that what recurs within them is not pushed out before it recurs again.
@@ -72,7 +74,9 @@ impl Statements {
         {
             self.forget(&oldest.clone());
         }
-        let (name, columns) = (format!("s{}", self.clock), Columns::default());
+        // Should a pooler go unnoticed, a name still means the same in each of its sessions.
+        let meaning = format!("{:?}", (sql, parameter_types, time_zone, &self.surveyed));
+        let (name, columns) = (format!("pactgate_{:.40}", digest(&meaning)), Columns::default());
         self.by_sql.insert(
             sql.into(),
             Prepared {

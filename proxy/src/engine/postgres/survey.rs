@@ -31,13 +31,13 @@ pub(super) async fn survey(
     other_schemas: &HashSet<String>,
     allow_functions: &[String],
 ) -> Result<(Survey, String), String> {
-    let process = connection.key.0.to_string();
+    let is_direct = connection.is_direct;
     let mut catalog = Catalog(connection);
     let facts = catalog
-        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype, pg_backend_pid()
+        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype
  FROM pg_database WHERE datname = current_database()")
         .await?;
-    let [number, time_zone, collate, ctype, backend] = facts.into_iter().next().unwrap_or_default();
+    let [number, time_zone, collate, ctype] = facts.into_iter().next().unwrap_or_default();
     let number: u32 = number.parse().unwrap_or(0);
     if number < OLDEST_VERSION {
         return Err("PostgreSQL 14 or later is needed".to_owned());
@@ -62,8 +62,7 @@ pub(super) async fn survey(
             server_version,
             time_zone,
             locale: [collate, ctype],
-            // A pooler gives its clients process ids of its own.
-            is_direct: backend == process,
+            is_direct,
             key_table: None,
             tables,
         },
@@ -90,7 +89,7 @@ fn from_extension(catalog: &str, oid: &str) -> String {
 impl Catalog<'_> {
     async fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, String> {
         let failed = |reason: String| format!("cannot read PostgreSQL's catalog: {reason}");
-        let answer = tokio::time::timeout(PATIENCE, self.0.run(sql))
+        let answer = tokio::time::timeout(PATIENCE, self.0.query(sql))
             .await
             .map_err(|error| failed(error.to_string()))?;
         let rows = answer
@@ -242,7 +241,7 @@ impl Catalog<'_> {
             let (table, key) = foreign_key(row);
             foreign_keys.entry(table).or_default().push(key);
         }
-        let mut columns: HashMap<String, Vec<(TableColumn, bool)>> = HashMap::new();
+        let mut columns: HashMap<String, Vec<(TableColumn, Option<usize>)>> = HashMap::new();
         for row in self.rows(&format!(include_str!("columns.sql"), tables = oids)).await? {
             let (table, column, in_key) = column(row);
             columns.entry(table).or_default().push((column, in_key));
@@ -260,11 +259,11 @@ impl Catalog<'_> {
                 name,
                 columns.iter().map(|(column, _)| column.clone()).collect(),
             );
-            table.primary_key = columns
+            let key: BTreeSet<_> = columns
                 .iter()
-                .filter(|(_, in_key)| *in_key)
-                .map(|(column, _)| column.name.clone())
+                .filter_map(|(column, place)| Some(((*place)?, &column.name)))
                 .collect();
+            table.primary_key = key.into_iter().map(|(_, name)| name.clone()).collect();
             table.is_view = is_view == "t";
             table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
             lineage.annotate(&mut table);
@@ -302,8 +301,8 @@ fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
     (oid, key)
 }
 
-/// A row of `columns.sql`: the table's OID, the column, and whether it is in the primary key.
-fn column(row: [String; 17]) -> (String, TableColumn, bool) {
+/// A row of `columns.sql`: the table's OID, the column, and its place in the primary key.
+fn column(row: [String; 18]) -> (String, TableColumn, Option<usize>) {
     let [
         table,
         name,
@@ -322,6 +321,7 @@ fn column(row: [String; 17]) -> (String, TableColumn, bool) {
         not_null,
         declared_oid,
         selective,
+        is_virtual,
     ] = row;
     let spelled = EngineType { schema, name: type_name, textual: textual == "t" };
     let known = Type::from_catalog_name(&spelled.name)
@@ -345,6 +345,7 @@ fn column(row: [String; 17]) -> (String, TableColumn, bool) {
     column.user_types = serde_json::from_str(&user_types).unwrap_or_default();
     column.type_oid = type_oid.parse().unwrap_or(column.type_oid);
     column.selective = selective == "t";
+    column.is_virtual = is_virtual == "t";
     column.type_modifier = type_modifier.parse().unwrap_or(-1);
     column.domain_oid = declared_oid.parse().ok().filter(|oid| *oid != column.type_oid);
     column.not_null = not_null == "t";
@@ -354,5 +355,5 @@ fn column(row: [String; 17]) -> (String, TableColumn, bool) {
             ..spelled
         });
     }
-    (table, column, in_key == "t")
+    (table, column, in_key.parse().ok())
 }

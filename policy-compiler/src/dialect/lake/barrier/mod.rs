@@ -22,7 +22,7 @@ use crate::value::{Type, Value};
 
 pub(super) const TOKEN: &str = "token";
 
-fn token() -> Expr {
+pub(super) fn token() -> Expr {
     let call =
         Call::new(Notation::Internal(TOKEN), Vec::new(), Type::Bool, |_, _| Ok(Value::Bool(true)));
     Call { volatile: true, can_fail: false, ..call }.apply(Vec::new())

@@ -13,6 +13,8 @@ mod parquet;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -77,6 +79,24 @@ pub(super) async fn history(folder: &Path, name: &str) -> Result<Option<History>
             Err(TableError::file(&path, "only an Iceberg table has snapshots, and this is not one"))
         }
     }
+}
+
+/// A number that changes with any of the table's files, if they can be listed.
+pub(super) async fn stamp(folder: &Path, name: &str) -> Option<i64> {
+    let mut waiting = vec![find(folder, name).await.ok()??.path];
+    let hash = move || {
+        let mut hasher = DefaultHasher::new();
+        while let Some(path) = waiting.pop() {
+            let metadata = std::fs::metadata(&path)?;
+            (&path, metadata.len(), metadata.modified()?).hash(&mut hasher);
+            if metadata.is_dir() {
+                let entries = std::fs::read_dir(path)?.map(|entry| entry.map(|it| it.path()));
+                waiting.extend(entries.collect::<std::io::Result<BTreeSet<_>>>()?);
+            }
+        }
+        Ok::<_, std::io::Error>(hasher.finish().cast_signed())
+    };
+    spawn_blocking(hash).await.ok()?.ok()
 }
 
 async fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {

@@ -77,13 +77,13 @@ pub(super) async fn definition(spark: &dyn Client, view: Name<'_>) -> Result<Str
     only_cell(rows).and_then(Cell::text).ok_or_else(malformed)
 }
 
-/// The catalogs that the server's settings name.
-pub(super) async fn configured(spark: &dyn Client) -> Result<Vec<String>, Fault> {
-    let catalog = |row: Vec<Cell>| {
-        let key = row.into_iter().next()?.text()?;
-        key.strip_prefix("spark.sql.catalog.").filter(|name| !name.contains('.')).map(str::to_owned)
+/// The settings that a session has, besides the defaults.
+pub(super) async fn settings(spark: &dyn Client) -> Result<BTreeMap<String, String>, Fault> {
+    let pair = |row: Vec<Cell>| {
+        let mut cells = row.into_iter().map(Cell::text);
+        cells.next()?.zip(cells.next()?)
     };
-    Ok(all_rows(spark, "SET").await?.into_iter().filter_map(catalog).collect())
+    Ok(all_rows(spark, "SET").await?.into_iter().filter_map(pair).collect())
 }
 
 /// Snapshots are read last, so that a commit in between leaves no tag or entry without its own.

@@ -68,8 +68,15 @@ impl Client for Spark {
     async fn bypass_caches(&self, catalogs: &[&str]) -> Result<(), Fault> {
         // A view can read a catalog that no contract names.
         self.pool.bypass_caches(catalogs.iter().map(|name| (*name).to_owned()));
-        self.pool.bypass_caches(catalog::configured(self).await?.into_iter());
-        Ok(())
+        let keys = catalog::settings(self).await?.into_keys();
+        let named = |key: String| {
+            key.strip_prefix("spark.sql.catalog.")
+                .filter(|name| !name.contains('.'))
+                .map(str::to_owned)
+        };
+        self.pool.bypass_caches(keys.filter_map(named));
+        session::check_settings(&catalog::settings(self).await?, catalogs)
+            .map_err(Fault::unreachable)
     }
 }
 

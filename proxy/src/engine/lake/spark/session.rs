@@ -1,6 +1,6 @@
 //! A HiveServer2 session, and the calls of TCLIService that are made in one.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::fault;
@@ -38,6 +38,37 @@ const SETTINGS: [(&str, &str); 15] = [
     // A poll returns as soon as the query ends. This is how long a cancellation waits behind one.
     ("hive.server2.long.polling.timeout", "500ms"),
 ];
+
+/// Settings by which Kyuubi cuts a result short without saying so.
+const ROW_LIMITS: [&str; 2] =
+    ["kyuubi.operation.result.max.rows", "spark.sql.watchdog.forcedMaxOutputRows"];
+
+/// A gateway can drop a session's settings in silence, and answers would then be wrong.
+pub(super) fn check_settings(
+    found: &BTreeMap<String, String>,
+    catalogs: &[&str],
+) -> Result<(), String> {
+    let caches =
+        catalogs.iter().map(|name| (format!("spark.sql.catalog.{name}.cache-enabled"), "false"));
+    let fixed = SETTINGS
+        .iter()
+        .filter(|(name, _)| name.starts_with("spark.") && !name.contains("thriftServer"));
+    let mut wanted = fixed.map(|(name, value)| ((*name).to_owned(), *value)).chain(caches);
+    if let Some((name, value)) = wanted
+        .find(|(name, value)| found.get(name).is_none_or(|it| !it.eq_ignore_ascii_case(value)))
+    {
+        return Err(format!(
+            "Spark did not take the setting {name}={value}; let Pactgate's sessions set it"
+        ));
+    }
+    let is_limit = |(key, value): &(&String, &String)| {
+        ROW_LIMITS.iter().any(|limit| key.ends_with(limit))
+            && value.trim().parse::<i64>().is_ok_and(|rows| rows > 0)
+    };
+    found.iter().find(is_limit).map_or(Ok(()), |(key, _)| {
+        Err(format!("{key} would cut results short; lift it for Pactgate's login"))
+    })
+}
 
 pub(super) struct Session {
     /// Only `drop` takes it.
@@ -157,5 +188,26 @@ async fn call(
         // Success, success with information, still executing.
         Some(0..=2) => Ok((reply, bytes.len())),
         _ => Err(fault::from_engine(&status.text(3), &status.text(5))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_dropped_setting_or_a_row_limit_is_named() {
+        let taken =
+            || BTreeMap::from(SETTINGS.map(|(name, value)| (name.to_owned(), value.to_owned())));
+        assert_eq!(check_settings(&taken(), &[]), Ok(()));
+        assert!(check_settings(&taken(), &["lake"]).unwrap_err().contains("lake.cache-enabled"));
+        for (name, value) in [
+            ("spark.sql.ansi.enabled", "false"),
+            ("spark.kyuubi.operation.result.max.rows", "1000"),
+        ] {
+            let mut found = taken();
+            found.insert(name.to_owned(), value.to_owned());
+            assert!(check_settings(&found, &[]).unwrap_err().contains(name));
+        }
     }
 }

@@ -30,7 +30,7 @@ use super::{Table, TableError, Wanted};
 use crate::engine::history::History;
 
 /// The metadata that one statement reads its tables by, under their folders.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::engine) struct Versions(HashMap<PathBuf, Arc<Version>>);
 
 impl Versions {

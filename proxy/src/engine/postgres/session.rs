@@ -1,0 +1,94 @@
+//! What a new connection leads to, and the settings that it must have.
+//!
+//! Behind a pooler, each transaction may get another session, which others have used. There the
+//! settings are made for each transaction, and nothing is left on the session.
+
+use policy_compiler::sql::quote_literal;
+
+/// Those that every pooler passes on from the start-up message.
+pub(super) const AT_START: [(&str, &str); 3] =
+    [("client_encoding", "UTF8"), ("DateStyle", "ISO, MDY"), ("standard_conforming_strings", "on")];
+
+/// What else the rewritten SQL and the relayed bytes rely on, whatever the server's defaults are.
+const FORMATS: [(&str, &str); 3] =
+    [("IntervalStyle", "postgres"), ("bytea_output", "hex"), ("extra_float_digits", "1")];
+
+/// Servers that call themselves PostgreSQL, by a word of their `version()`, each with the reason
+/// that the barrier cannot be trusted there.
+const OTHER_PLANNERS: [(&str, &str); 7] = [
+    ("-YB-", "YugabyteDB, whose storage evaluates some conditions ahead of the others"),
+    ("Greenplum", "Greenplum, which has an optimiser of its own"),
+    ("Cloudberry", "Cloudberry, which has an optimiser of its own"),
+    ("Redshift", "Redshift, which has an optimiser of its own"),
+    ("Materialize", "Materialize, which has an optimiser of its own"),
+    ("RisingWave", "RisingWave, which has an optimiser of its own"),
+    ("questdb", "QuestDB, which has an optimiser of its own"),
+];
+
+/// The error says why a server with this `version()` is not served.
+pub(super) fn check_planner(version: &str) -> Result<(), String> {
+    let folded = version.to_lowercase();
+    let what = match OTHER_PLANNERS.iter().find(|(word, _)| folded.contains(&word.to_lowercase())) {
+        Some((_, what)) => (*what).to_owned(),
+        None if version.starts_with("PostgreSQL ") && version.contains("compiled by") => {
+            return Ok(());
+        }
+        None => format!("`{:.60}`", version.escape_debug().to_string()),
+    };
+    Err(format!(
+        "it is {what}. Only with PostgreSQL's planner is a condition known never to meet a hidden row"
+    ))
+}
+
+fn calls<'a>(settings: impl IntoIterator<Item = (&'a str, &'a str)>, is_local: bool) -> String {
+    let call = |(name, value)| {
+        format!("pg_catalog.set_config('{name}', {}, {is_local})", quote_literal(value))
+    };
+    Vec::from_iter(AT_START.into_iter().chain(FORMATS).chain(settings).map(call)).join(", ")
+}
+
+/// Gives whether the server is a standby and whether it is read-only. If the session is the one
+/// that gave out this process id, it also makes the settings for good, and gives a third value.
+pub(super) fn greeting(process: i32) -> String {
+    let lasting = [
+        ("search_path", "pg_catalog"),
+        ("default_transaction_read_only", "on"),
+        ("default_transaction_isolation", "read committed"),
+    ];
+    format!(
+        "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only'), \
+         CASE WHEN pg_catalog.pg_backend_pid() = {process} THEN pg_catalog.concat({}) END",
+        calls(lasting, false)
+    )
+}
+
+/// A query of one row that makes the settings until the transaction ends.
+pub(super) fn preamble(time_zone: Option<&str>, search_path: &str) -> String {
+    let own = [("search_path", search_path), ("transaction_read_only", "on")];
+    format!(
+        "SELECT {}",
+        calls(own.into_iter().chain(time_zone.map(|zone| ("TimeZone", zone))), true)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_server_with_the_planner_of_postgresql_is_served() {
+        for (version, is_served) in [
+            ("PostgreSQL 15.4 on aarch64-unknown-linux-gnu, compiled by gcc 9.5.0, 64-bit", true),
+            ("PostgreSQL 16.1, compiled by Visual C++ build 1937, 64-bit", true),
+            ("CockroachDB CCL v26.3.0 (x86_64-pc-linux-gnu, built 2026/08/01, go1.25)", false),
+            (
+                "PostgreSQL 15.12-YB-2025.1.0.0-b0 on x86_64-pc-linux-gnu, compiled by clang, 64-bit",
+                false,
+            ),
+            ("PostgreSQL 14.4 (Apache Cloudberry 2.0.0) on x86_64, compiled by gcc, 64-bit", false),
+            ("PostgreSQL 16", false),
+        ] {
+            assert_eq!(check_planner(version).is_ok(), is_served, "{version}");
+        }
+    }
+}

@@ -1,0 +1,13 @@
+-- A constant of the policy, or of the query, beneath a grouping set.
+select distinct team from t group by cube (team)
+select size, sum(id) from t group by rollup (size) having size = 2
+select * from (select 1 as one, count(*) from t) counted where one = 2
+-- Lists and types.
+select id from t where size in (9, case when id = 2 then 2 when id = 3 then 3 end)
+select id from t where size not in (null::int + id, 1)
+select 9 / nullif(size, 0.0), 9 / nullif(size, 0::float8) from t where id = 2
+-- Orders that only seem to be known.
+select size, unnest(array[1, 2, 3]) as n from t group by size order by size, n desc
+select id, lead(id, -2) over (order by id rows 1 preceding), lag(id, -2) over (order by id rows 1 preceding) from t order by id limit 1
+select cost, rank() over (partition by size order by id) from t where cost > (select avg(cost) from t) order by size, id
+select max(nullif(id / 4, 0)) over (order by id) from t order by 1 limit 3
