@@ -6,8 +6,12 @@
 
 # A new name makes every checkout install again, so change it with the versions.
 trino_prefix=$cache/trino-434
-spark_prefix=$cache/spark-4.1
-spark_extras=$cache/spark-4.1-jars-1
+trino_483=$cache/trino-483-1
+java_25=$cache/java-25
+# PACTGATE_OTHER_VERSIONS puts Trino 483 and Spark 3.5 in the place of 434 and 4.1.
+spark_version=${PACTGATE_OTHER_VERSIONS:+3.5}
+spark_prefix=$cache/spark-${spark_version:=4.1}
+spark_extras=$spark_prefix-jars-1
 # shellcheck disable=SC2034  # The scripts that source this use it.
 drivers=$cache/drivers-434
 
@@ -72,6 +76,14 @@ SETTINGS
   exec "$trino_prefix/lib/jvm/bin/java" -Xmx3g "$quick_jvm" -XX:ReservedCodeCacheSize=256m \
     -Djdk.attach.allowAttachSelf=true -Duser.timezone=UTC -Dfile.encoding=UTF-8 \
     -Dconfig=etc/config.properties -cp "$trino_home/lib/*" io.trino.server.TrinoServer
+}
+
+# usage: run_trino_483 PORT
+run_trino_483() {
+  exec "$java_25/lib/jvm/bin/java" -Xmx3g "$quick_jvm" -XX:ReservedCodeCacheSize=256m \
+    --add-modules=jdk.incubator.vector -Djdk.attach.allowAttachSelf=true -Duser.timezone=UTC \
+    -Djava.io.tmpdir="$PWD" -cp "$trino_483/*" "${root:?}/tests/rig/trino-483/RunTrino.java" \
+    "$1" "$(catalog_url)" "$PACTGATE_TEST_WAREHOUSE"
 }
 
 # usage: run_spark MEMORY HIVE_SETTING...

@@ -209,3 +209,18 @@ async fn a_virtual_column_is_not_computed_for_a_hidden_row() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_rules_column_retyped_to_an_enum_withholds_only_its_dataset() {
+    let database = Database::with(
+        "create type colour as enum ('red'); create table t (team colour); create table u as select 1 as id",
+    )
+    .await;
+    let setup = Setup::on_postgres(&database)
+        .contract("t", "team", "grants: [{roles: [staff], rows: lower(team) = principal.team}]")
+        .contract("u", "id", "grants: [{roles: [staff]}]");
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    assert_eq!(ask(&ana, "table u").await.rows(), ["1"]);
+    assert_eq!(ask(&ana, "table t").await.error().0, "55000");
+}

@@ -19,6 +19,7 @@ mod fairness;
 mod faults;
 mod generated;
 mod graph;
+mod growth;
 mod identity;
 mod lake;
 mod limits;

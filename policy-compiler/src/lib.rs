@@ -67,9 +67,9 @@ pub use compile::{
 };
 #[doc(hidden)]
 pub use compile::{Binding, Outline, Trial};
-pub use contract::{Contract, Pin};
+pub use contract::{Contract, DateOptions, Pin};
 #[doc(hidden)]
-pub use contract::{declared_type, model};
+pub use contract::{declared_type, model, variables};
 pub use dialect::embedded::Sources;
 pub use dialect::key::{KeyChannel, KeyTable};
 pub use dialect::lake::Lake;
@@ -79,7 +79,7 @@ pub use error::{SqlError, SqlState};
 #[doc(hidden)]
 pub use rewrite::Lifted;
 pub use rewrite::{
-    AppliedRules, Context, Execution, Explanation, Governed, Origin, Planned, Rewrite,
+    AppliedRules, Context, Execution, Explanation, Governed, Held, Origin, Planned, Rewrite,
 };
 pub use sql::{Script, Statement};
 pub use stop::Stop;

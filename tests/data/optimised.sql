@@ -2,6 +2,7 @@
 select distinct team from t group by cube (team)
 select size, sum(id) from t group by rollup (size) having size = 2
 select * from (select 1 as one, count(*) from t) counted where one = 2
+select size, id, count(*) from t where cost > 2 group by grouping sets ((size, id), ()) having size > 1
 -- Lists and types.
 select id from t where size in (9, case when id = 2 then 2 when id = 3 then 3 end)
 select id from t where size not in (null::int + id, 1)

@@ -1,8 +1,10 @@
 //! Seeded property tests. `PACTGATE_SEED` picks the first seed, and `PACTGATE_CASES` how many follow.
 
+mod answers;
 mod caching;
 mod policy;
 mod query;
+mod typed;
 
 use policy_compiler::sql::{quote_identifier, quote_literal, truncate_name};
 use rand::rngs::StdRng;

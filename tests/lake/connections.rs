@@ -52,6 +52,26 @@ async fn each_secure_transport_and_login_works() {
 
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_token_or_password_that_is_refused_is_asked_for_again() {
+    let (tables, ca) = (numbers(3).await, certificate("authority.crt"));
+    let command = "test -f asked && cat fresh || { touch asked; echo stale; }";
+    for (engine, url, key, fresh) in [
+        ("trino", "TRINO_TLS", "token_command", "TRINO_TOKEN"),
+        ("spark", "SPARK_HTTPS", "password_command", "SPARK_PASSWORD"),
+    ] {
+        let setup =
+            serving(&tables, engine, &json!({"url": engine_setting(url), "ca": ca, key: command}));
+        setup.write("fresh", engine_setting(fresh));
+        let proxy = setup.start().await;
+        let url = proxy.url("ana", engine);
+        eventually("a second login", async || crate::rig::connect(&url).await.is_ok()).await;
+        let ana = proxy.client("ana", engine).await;
+        assert_eq!(ask(&ana, "select id from t order by id").await.rows(), ["2", "3"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
 async fn check_says_why_an_engine_cannot_be_reached() {
     let tables = numbers(3).await;
     let (url, password) = (engine_setting("TRINO_TLS"), engine_setting("TRINO_PASSWORD"));

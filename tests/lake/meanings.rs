@@ -130,14 +130,45 @@ async fn what_cannot_be_translated_is_refused_by_name() {
             let (state, text) = ask(&ana, &format!("select {expression} from v")).await.error();
             assert!(state == "0A000" && text.contains(name), "{text}");
         }
-        match ask(&ana, "select id from v where s like '%😀_'").await {
-            reply if engine == "trino" => assert_eq!(reply.error().0, "0A000"),
-            reply => assert_eq!(reply.rows(), ["2"]),
-        }
+        let wide =
+            "select id from v where s like '%😀_' and s ilike 's%😀%É' and s not like '.%😀_'";
+        assert_eq!(ask(&ana, wide).await.rows(), ["2"]);
+        let computed = "select id from v where s like left(s, 0) || '%😀_'";
+        assert_eq!(ask(&ana, computed).await.error().0, "0A000");
         let huge = "select s || repeat('x', 100000) like any (string_to_array(repeat('a,', 50000), ',')) from v";
         assert_eq!(ask(&ana, huge).await.error().0, "54001");
         let sql = "select id from v where s = $1 and n > $2::float8 and i = any($3)";
         let row = ana.query_one(sql, &[&"a\\b 'c' ${d}", &0.0, &vec![1, 2]]).await.unwrap();
         assert_eq!(row.get::<_, i32>(0), 5);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn wide_decimals_keep_their_digits() {
+    let database = Database::with(
+        "create table t (a numeric(38,10), b numeric(38,2), c numeric(20,9), n int);
+         insert into t values (12345678.0123456789, 3.07, 0.000000007, 7), (-2.0000000001, 98765432109.99, -1.5, -3)",
+    )
+    .await;
+    let lake = Lake::with(&database).await;
+    let setup = Setup::on_lake(&database, &lake).only(&LAKES);
+    let proxy = setup.contract("t", "a; b; c; n", "grants: [{roles: [staff]}]").start().await;
+    let wide = "::numeric(60,30)";
+    let items = "a + b, b - c, a * b, a * n, round(a * c, 18), round(a@ / b, 18), round(b@ / a, 17), round(c@ / n, 18), \
+         round((a@ / 3) * n, 15), div(b, a), a % c";
+    let expected =
+        ask(&database.client, &format!("select {} from t order by n", items.replace('@', wide)))
+            .await;
+    let (expected, sql) = (
+        expected.unpadded().rows(),
+        format!("select {} from t order by n", items.replace('@', "")),
+    );
+    for engine in LAKES {
+        assert_eq!(
+            ask(&proxy.client("ana", engine).await, &sql).await.unpadded().rows(),
+            expected,
+            "{engine}"
+        );
     }
 }

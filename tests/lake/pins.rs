@@ -206,6 +206,11 @@ async fn a_delta_table_is_pinned_by_version_or_time() {
     assert_eq!(read(&proxy, "spark", "by_version").await.rows(), ["1", "2", "3"]);
     assert_eq!(read(&proxy, "spark", "by_time").await.rows(), ["1", "2"]);
     assert_eq!(read(&proxy, "spark", "live").await.rows(), ["2", "3"]);
+    let ana = proxy.client("ana", "spark").await;
+    ask(&ana, "begin isolation level repeatable read; table live").await.rows();
+    lake.spark(&format!("insert into {schema}.t values (4)")).await;
+    assert_eq!(ask(&ana, "select max(id) from live").await.rows(), ["3"]);
+    assert_eq!(ask(&ana, "commit; select max(id) from live").await.rows(), ["4"]);
 }
 
 #[tokio::test]
@@ -283,7 +288,7 @@ async fn a_pinned_filter_keeps_its_column_when_names_are_swapped() {
 
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
-async fn a_transaction_keeps_its_snapshot_or_fails() {
+async fn a_transaction_keeps_its_snapshot() {
     let database = Database::with("create table t as select 1 as id").await;
     let lake = Lake::with(&database).await;
     let proxy =
@@ -298,8 +303,20 @@ async fn a_transaction_keeps_its_snapshot_or_fails() {
     }
     lake.trino("insert into $lake.t values (2)").await;
     for (ana, engine) in clients.iter().zip(PINNING) {
-        match ask(ana, "table t").await {
-            reply if engine == "embedded" => assert_eq!(reply.rows(), ["1"]),
+        let twice = "select * from t where id in (select id from t)";
+        assert_eq!(ask(ana, twice).await.rows(), ["1"], "{engine}");
+        assert_eq!(ask(ana, &format!("commit; {twice} order by 1")).await.rows(), ["1", "2"]);
+    }
+    // No snapshot has the new column yet, so Trino and Spark cannot be held to one.
+    lake.trino("alter table $lake.t add column more integer").await;
+    for ana in &clients {
+        let sql = "begin isolation level serializable; table t; select count(*) from t";
+        assert_eq!(ask(ana, sql).await.rows(), ["2"]);
+    }
+    lake.trino("insert into $lake.t values (3, 3)").await;
+    for (ana, engine) in clients.iter().zip(PINNING) {
+        match ask(ana, "select count(*) from t").await {
+            reply if engine == "embedded" => assert_eq!(reply.rows(), ["2"]),
             reply => assert_eq!(reply.error().0, "40001"),
         }
     }

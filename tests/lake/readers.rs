@@ -33,14 +33,14 @@ async fn trinos_postgresql_connector_reads_through_the_proxy() {
         let table =
             format!("{}.{name}", lake.attach(&proxy.port.to_string(), database, "ana").await);
         assert_eq!(
-            json!(lake.trino(&format!("select * from {table} order by id")).await),
+            json!(lake.loader(&format!("select * from {table} order by id")).await),
             json!([[1, "nnnn-2222", "1.50", "2024-01-01"], [3, null, "3.50", "2025-01-01"]]),
             "{database}"
         );
         // Trino hands the filter and the count to the proxy.
         for (card, count) in [("nnnn-2222", 1), ("1111-2222", 0)] {
             let sql = format!("select count(*) from {table} where card = '{card}'");
-            assert_eq!(lake.trino(&sql).await, [[json!(count)]], "{card} on {database}");
+            assert_eq!(lake.loader(&sql).await, [[json!(count)]], "{card} on {database}");
         }
     }
 }

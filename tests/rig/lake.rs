@@ -42,7 +42,7 @@ impl Lake {
             );
             let columns = ask(&database.client, &columns).await.rows();
             let columns: Vec<String> = columns.iter().map(|column| copied(column)).collect();
-            lake.trino(&format!(
+            lake.loader(&format!(
                 "create table $lake.\"{table}\" as select {} from {source}.public.\"{table}\"",
                 columns.join(", ")
             ))
@@ -59,7 +59,7 @@ impl Lake {
     /// Names a new Trino catalog, which reads PostgreSQL or a proxy on that port.
     pub async fn attach(&self, port: &str, database: &str, user: &str) -> String {
         let catalog = format!("attached_{:x}", rand::random::<u64>());
-        self.trino(&format!(
+        self.loader(&format!(
             r#"create catalog {catalog} using postgresql with (
                 "connection-url" = 'jdbc:postgresql://127.0.0.1:{port}/{database}',
                 "connection-user" = '{user}', "connection-password" = 'secret',
@@ -76,7 +76,12 @@ impl Lake {
 
     /// Asks Trino directly. `$lake` stands for this schema, with its catalog.
     pub async fn trino(&self, sql: &str) -> Vec<Vec<Value>> {
-        trino::run(&self.qualified(sql)).await
+        trino::run("TRINO", &self.qualified(sql)).await
+    }
+
+    /// The same, of the Trino that has the PostgreSQL connector.
+    pub async fn loader(&self, sql: &str) -> Vec<Vec<Value>> {
+        trino::run("LOADER", &self.qualified(sql)).await
     }
 
     /// Asks Spark directly. `$lake` is as for Trino, and a null comes back as `NULL`.

@@ -23,8 +23,9 @@ async fn request(method: &str, url: &str, body: &str) -> Value {
         .unwrap_or_else(|_| panic!("{reply}"))
 }
 
-pub async fn run(sql: &str) -> Vec<Vec<Value>> {
-    let mut page = request("POST", &(engine_setting("TRINO") + "/v1/statement"), sql).await;
+/// `server` names a variable of `scripts/with-engines`.
+pub async fn run(server: &str, sql: &str) -> Vec<Vec<Value>> {
+    let mut page = request("POST", &(engine_setting(server) + "/v1/statement"), sql).await;
     let mut rows = Vec::new();
     loop {
         assert!(page["error"].is_null(), "{sql}: {}", page["error"]["message"]);

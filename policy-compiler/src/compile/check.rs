@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use datafusion_expr::Expr;
+use datafusion_common::{ExprSchema, ScalarValue};
+use datafusion_expr::{Expr, LogicalPlan, lit};
 
 use super::expression::{Expressions, raw};
 use super::rule::Treatment;
@@ -118,6 +119,21 @@ pub(super) fn dataset(
     dataset.reads.get_or_init(|| expressions.read_datasets.take());
     dataset.reads_plainly.get_or_init(|| expressions.read_plainly.take());
     Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
+}
+
+/// No more columns than `expr` reads, so that checking one mask costs the same on any table.
+fn input_for(expr: &Expr, raw: &Relation) -> Result<LogicalPlan> {
+    if build::has_subquery(expr) {
+        return Ok(raw.plan.clone());
+    }
+    let stand_in = |column: &datafusion_common::Column| {
+        let ty = raw.plan.schema().field_from_column(column)?.data_type();
+        Ok(lit(ScalarValue::try_from(ty)?).alias(&column.name))
+    };
+    build::project(
+        build::one_row(),
+        expr.column_refs().into_iter().map(stand_in).collect::<Result<_>>()?,
+    )
 }
 
 struct Checker<'a> {
@@ -241,13 +257,12 @@ impl Checker<'_> {
         let Policy { settings, pads, .. } = self.expressions.policy;
         let dialect = settings.dialect.as_ref();
         self.portability.judge(&expr, picks_rows, dialect);
-        let outcome =
-            build::project(raw.plan.clone(), vec![expr.alias("checked")]).and_then(|plan| {
-                match dialect {
-                    Some(Dialect::Postgres(_)) => crate::dialect::postgres::check(&plan, pads),
-                    Some(Dialect::Lake(lake)) => lake.check(plan, pads),
-                    _ => crate::dialect::embedded::check_rule(plan, &self.expressions.names),
-                }
+        let outcome = input_for(&expr, raw)
+            .and_then(|input| build::project(input, vec![expr.alias("checked")]))
+            .and_then(|plan| match dialect {
+                Some(Dialect::Postgres(_)) => crate::dialect::postgres::check(&plan, pads),
+                Some(Dialect::Lake(lake)) => lake.check(plan, pads),
+                _ => crate::dialect::embedded::check_rule(plan, &self.expressions.names),
             });
         if let Err(error) = outcome {
             let hint =

@@ -155,6 +155,7 @@ pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings)
         schema,
         name: physical(&object.name, &object.physical_name).value.clone(),
         columns: object.properties.iter().map(column).collect(),
+        dates: object.properties.iter().map(|property| property.dates.clone()).collect(),
     }
 }
 
@@ -172,8 +173,13 @@ pub(super) fn of(
         rule::check_selectors(&object.policy, std::slice::from_ref(object), findings);
         let request = request(contract, object, settings);
         let live = settings.dialect.is_some() && contract.is_served();
-        let found =
-            if live { matched(object, table(&request), &mut lacks).map(Some) } else { Ok(None) };
+        let unset = request
+            .catalog
+            .iter()
+            .chain([&request.schema, &request.name])
+            .find_map(|name| crate::variables::unresolved(name));
+        let stored = || table(&request).map_err(|reason| unset.unwrap_or(reason));
+        let found = if live { matched(object, stored(), &mut lacks).map(Some) } else { Ok(None) };
         let missing = match found {
             Err(Missing::Table) if request.pin.is_some() => Some(Missing::Snapshot),
             _ => found.as_ref().err().copied(),

@@ -77,6 +77,8 @@ pub struct TableRequest {
     pub name: String,
     /// The columns that the contract lists, with the types that it declares.
     pub columns: Vec<(String, Option<Type>)>,
+    /// For each of those columns, how a file spells its dates.
+    pub dates: Vec<crate::contract::DateOptions>,
     /// The version that is wanted, if not the current one.
     pub pin: Option<Pin>,
 }
@@ -178,6 +180,11 @@ impl Table {
         column.obstacle().map_or(Ok(column), Err)
     }
 
+    /// Whether both are the same table of the engine, at whatever snapshots.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.catalog, &self.schema, &self.name) == (&other.catalog, &other.schema, &other.name)
+    }
+
     /// A stored table with no key.
     pub fn new(schema: &str, name: &str, columns: Vec<TableColumn>) -> Self {
         Self {
@@ -244,7 +251,7 @@ impl TableRequest {
     pub fn new(catalog: Option<&str>, schema: &str, name: &str) -> Self {
         let (catalog, schema, name) =
             (catalog.map(str::to_owned), schema.to_owned(), name.to_owned());
-        Self { catalog, schema, name, columns: Vec::new(), pin: None }
+        Self { catalog, schema, name, columns: Vec::new(), dates: Vec::new(), pin: None }
     }
 
     /// The same without its pin, if it has one.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::keys::{Reader, Section, is_near};
-use super::model::{Formula, Property};
+use super::model::{DateOptions, Formula, Property};
 use super::read::is_deprecated;
 use super::types;
 use crate::document::{Entry, Node};
@@ -73,6 +73,8 @@ impl Reader {
         // Key columns without a position follow those with one, in file order.
         let position = section.text("primaryKeyPosition").and_then(|text| text.parse().ok());
         let of_items = |key: &str| section.node("items")?.get(key)?.text();
+        let option =
+            |key: &str| Some(node.get("logicalTypeOptions")?.get(key)?.text()?.trim().to_owned());
         let element = types::declared(of_items("physicalType"), of_items("logicalType"), None);
         let (physical, logical) = (section.text("physicalType"), section.text("logicalType"));
         Some(Property {
@@ -87,6 +89,10 @@ impl Reader {
             tags: labels.tags,
             awaits_review: labels.awaits_review,
             formula: formula(&section),
+            dates: DateOptions {
+                format: option("format"),
+                default_zone: option("defaultTimezone"),
+            },
             key_position: section.is_true("primaryKey").then_some(position.unwrap_or(u32::MAX)),
         })
     }

@@ -15,9 +15,10 @@ mod relationships;
 #[cfg(test)]
 mod tests;
 mod types;
+pub mod variables;
 
-pub use model::Contract;
 pub(crate) use model::{Block, Mask, MaskChoice, Object, Property, Rule, Selector};
+pub use model::{Contract, DateOptions};
 pub use pin::Pin;
 pub use types::declared as declared_type;
 
@@ -40,7 +41,11 @@ impl Contract {
         limits: DocumentLimits,
     ) -> (Option<Contract>, Vec<Diagnostic>) {
         decode_within(name, bytes, limits.size)
-            .and_then(|source| Ok(read::contract(&source, &parse_within(&source, limits.aliases)?)))
+            .and_then(|source| {
+                let mut root = parse_within(&source, limits.aliases)?;
+                variables::resolve(&mut root, false);
+                Ok(read::contract(&source, &root))
+            })
             .unwrap_or_else(|error| (None, vec![error]))
     }
 

@@ -75,6 +75,16 @@ pub struct Property {
     /// Where the column is part of the primary key, its place in it.
     pub key_position: Option<u32>,
     pub formula: Option<Formula>,
+    pub dates: DateOptions,
+}
+
+/// What a property's `logicalTypeOptions` say of how a file spells its dates.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct DateOptions {
+    /// A pattern of Java's `DateTimeFormatter`.
+    pub format: Option<String>,
+    /// The zone of a time that names none.
+    pub default_zone: Option<String>,
 }
 
 /// The `transformLogic` of a dimension or a measure.

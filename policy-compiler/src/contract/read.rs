@@ -64,7 +64,9 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
         check_names(&[&object.policy, &contract.policy], &mut reader.found);
     }
     check_status(&contract, root.span, &mut reader.found);
-    check_api_version(section.located("apiVersion"), root.span, &mut reader.found);
+    if !is_before_variables(section.located("apiVersion"), root.span, &mut reader.found) {
+        reader.stray_variables(root, true);
+    }
     reader.sweep(root);
     (Some(contract), reader.found.finish())
 }
@@ -194,14 +196,17 @@ fn check_status(contract: &Contract, root: Span, found: &mut Findings) {
     }
 }
 
-fn check_api_version(version: Option<Located<String>>, root: Span, found: &mut Findings) {
+/// Whether it is ODCS 3.0 or 3.1. It warns of a version that it does not know.
+fn is_before_variables(version: Option<Located<String>>, root: Span, found: &mut Findings) -> bool {
     let hint = "the file is read as ODCS v3.0 to v3.2";
     let Some(Located { value, span }) = version else {
         found.warning(root, "the contract has no `apiVersion`", hint);
-        return;
+        return false;
     };
     let mut parts = value.trim().trim_start_matches(['v', 'V']).split('.');
-    if !matches!((parts.next(), parts.next()), (Some("3"), Some("0" | "1" | "2"))) {
+    let version = (parts.next(), parts.next());
+    if !matches!(version, (Some("3"), Some("0" | "1" | "2"))) {
         found.warning(span, format!("unknown `apiVersion` `{value}`"), hint);
     }
+    matches!(version, (Some("3"), Some("0" | "1")))
 }

@@ -37,7 +37,19 @@ pub trait Sources {
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource>;
 }
 
+/// A table that is not pinned, and the snapshot at which one execution reads it all the same.
+#[derive(Clone, Debug)]
+pub struct Held {
+    /// The table.
+    pub table: Arc<Table>,
+    /// The snapshot.
+    pub snapshot: i64,
+    /// Whether the table has moved on since.
+    pub is_past: bool,
+}
+
 pub(crate) struct LateValues<'a> {
+    pub held: &'a [Held],
     pub now: ScalarValue,
     pub salt: &'a [u8],
     pub mask_key: Option<&'a [u8]>,
@@ -48,7 +60,7 @@ impl LateValues<'_> {
     pub fn placeholders() -> Result<Self> {
         let now =
             Value::Timestamp(chrono::NaiveDateTime::default()).to_scalar(&Type::TimestampTz)?;
-        Ok(Self { now, salt: &[0; 16], mask_key: None })
+        Ok(Self { held: &[], now, salt: &[0; 16], mask_key: None })
     }
 
     /// The constant for a node that was left open.

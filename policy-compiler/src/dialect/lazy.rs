@@ -1,12 +1,15 @@
-//! `AND` and `OR` that skip an operand for the rows that are already decided.
+//! `AND`, `OR` and `COALESCE` that skip an operand for the rows that are already decided.
 //!
 //! DataFusion evaluates both sides on a whole batch, so `x <> 0 AND 1 / x > 0` would fail where
 //! Postgres answers. After optimisation, each such chain becomes one function that holds its operands.
 
 use std::sync::Arc;
 
-use datafusion_common::arrow::array::{AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
-use datafusion_common::arrow::compute::{and_kleene, or_kleene};
+use datafusion_common::arrow::array::{
+    AsArray, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array,
+};
+use datafusion_common::arrow::compute::kernels::zip::zip;
+use datafusion_common::arrow::compute::{and_kleene, is_null, or_kleene};
 use datafusion_common::arrow::datatypes::{DataType, Field, Schema};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{DFSchema, Result};
@@ -18,6 +21,8 @@ use datafusion_expr::{
     Signature, Volatility,
 };
 
+use crate::functions::Call;
+use crate::functions::nulls::COALESCE;
 use crate::plan::build;
 use crate::plan::failure::can_fail;
 use crate::value::Type;
@@ -66,50 +71,53 @@ fn bounded(expr: Expr) -> Expr {
 }
 
 fn chains(expr: Expr) -> Result<Expr> {
-    Ok(build::replace(expr, |node| match node {
-        Expr::BinaryExpr(chain)
+    Ok(build::replace(expr, |node| match (node, Call::of(node)) {
+        (Expr::BinaryExpr(chain), _)
             if matches!(chain.op, Operator::And | Operator::Or) && can_fail(node) =>
         {
             let mut operands = split_binary_owned(node.clone(), chain.op);
             operands.sort_by_cached_key(can_fail);
-            let mut inputs: Vec<Expr> = Vec::new();
-            let mut positional = |operand| {
-                build::replace(chains(operand)?, |leaf| {
-                    if !matches!(leaf, Expr::Column(_) | Expr::ScalarSubquery(_)) {
-                        return Ok(None);
-                    }
-                    let known = inputs.iter().position(|input| input == leaf);
-                    let position = known.unwrap_or(inputs.len());
-                    inputs.extend(known.is_none().then(|| leaf.clone()));
-                    Ok(Some(build::column(&position.to_string())))
-                })
-            };
-            let operands =
-                operands.into_iter().map(&mut positional).collect::<crate::error::Result<_>>()?;
-            // Volatile, so that nothing mistakes it for a constant when it has no inputs.
-            let signature = Signature::any(inputs.len(), Volatility::Volatile);
-            let signature = if inputs.is_empty() {
-                Signature::nullary(Volatility::Volatile)
-            } else {
-                signature
-            };
-            Ok(Some(
-                ScalarUDF::new_from_impl(Chain {
-                    decisive: chain.op == Operator::Or,
-                    operands,
-                    signature,
-                })
-                .call(inputs),
-            ))
+            chain_of(operands, Some(chain.op == Operator::Or), DataType::Boolean).map(Some)
+        }
+        (_, Some((call, operands))) if call.notation == COALESCE => {
+            chain_of(operands.to_vec(), None, call.returns.arrow()).map(Some)
         }
         _ => Ok(None),
     })?)
 }
 
+fn chain_of(
+    operands: Vec<Expr>,
+    decisive: Option<bool>,
+    returns: DataType,
+) -> crate::error::Result<Expr> {
+    let mut inputs: Vec<Expr> = Vec::new();
+    let mut positional = |operand| {
+        build::replace(chains(operand)?, |leaf| {
+            if !matches!(leaf, Expr::Column(_) | Expr::ScalarSubquery(_)) {
+                return Ok(None);
+            }
+            let known = inputs.iter().position(|input| input == leaf);
+            let position = known.unwrap_or(inputs.len());
+            inputs.extend(known.is_none().then(|| leaf.clone()));
+            Ok(Some(build::column(&position.to_string())))
+        })
+    };
+    let operands =
+        operands.into_iter().map(&mut positional).collect::<crate::error::Result<_>>()?;
+    // Volatile, so that nothing mistakes it for a constant when it has no inputs.
+    let signature = match inputs.len() {
+        0 => Signature::nullary(Volatility::Volatile),
+        count => Signature::any(count, Volatility::Volatile),
+    };
+    Ok(ScalarUDF::new_from_impl(Chain { decisive, returns, operands, signature }).call(inputs))
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Chain {
-    /// The value that settles a row: true for `OR`, false for `AND`.
-    decisive: bool,
+    /// The value that settles a row: true for `OR`, false for `AND`. Any settles `COALESCE`.
+    decisive: Option<bool>,
+    returns: DataType,
     /// Over columns that are named by their position among the arguments.
     operands: Vec<Expr>,
     signature: Signature,
@@ -117,7 +125,11 @@ struct Chain {
 
 impl ScalarUDFImpl for Chain {
     fn name(&self) -> &str {
-        if self.decisive { "lazy_or" } else { "lazy_and" }
+        match self.decisive {
+            Some(true) => "lazy_or",
+            Some(false) => "lazy_and",
+            None => "lazy_coalesce",
+        }
     }
 
     fn signature(&self) -> &Signature {
@@ -125,7 +137,7 @@ impl ScalarUDFImpl for Chain {
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(DataType::Boolean)
+        Ok(self.returns.clone())
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
@@ -143,10 +155,15 @@ impl ScalarUDFImpl for Chain {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), arrays, &options)?;
         let schema = DFSchema::try_from(schema)?;
-        let mut result = BooleanArray::from(vec![!self.decisive; rows]);
+        let mut result = match self.decisive {
+            Some(decisive) => Arc::new(BooleanArray::from(vec![!decisive; rows])),
+            None => new_null_array(&self.returns, rows),
+        };
         for operand in &self.operands {
-            let open: BooleanArray =
-                result.iter().map(|so_far| Some(so_far != Some(self.decisive))).collect();
+            let open = match result.as_boolean_opt().filter(|_| self.decisive.is_some()) {
+                Some(truths) => truths.iter().map(|so_far| Some(so_far != self.decisive)).collect(),
+                None => is_null(&result)?,
+            };
             if open.true_count() == 0 {
                 break;
             }
@@ -156,15 +173,13 @@ impl ScalarUDFImpl for Chain {
                 &ExecutionProps::new(),
             )?;
             let values = operand.evaluate_selection(&batch, &open)?.into_array(rows)?;
-            let Some(values) = values.as_boolean_opt() else {
-                return datafusion_common::internal_err!("a condition is not boolean");
-            };
-            result = if self.decisive {
-                or_kleene(&result, values)?
-            } else {
-                and_kleene(&result, values)?
+            result = match (self.decisive, result.as_boolean_opt().zip(values.as_boolean_opt())) {
+                (None, _) => zip(&open, &values, &result)?,
+                (Some(true), Some((so_far, values))) => Arc::new(or_kleene(so_far, values)?),
+                (Some(false), Some((so_far, values))) => Arc::new(and_kleene(so_far, values)?),
+                _ => return datafusion_common::internal_err!("a condition is not boolean"),
             };
         }
-        Ok(ColumnarValue::Array(Arc::new(result)))
+        Ok(ColumnarValue::Array(result))
     }
 }

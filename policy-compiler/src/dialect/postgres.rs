@@ -34,6 +34,9 @@ pub(crate) struct ViewSql {
     pub salted: bool,
 }
 
+const WORTH_REPEATING: usize = 1_000;
+const LONGEST_VALUE: usize = 1_000_000;
+
 /// The name of the CTE that holds one execution's salt, and its definition.
 pub(crate) const SALT: &str = "\"pactgate.salt\"";
 pub(crate) const SALT_QUERY: &str = "SELECT pg_catalog.substr(pg_catalog.sha256(\
@@ -157,7 +160,7 @@ impl<'a> Printer<'a> {
             LogicalPlan::Projection(projection) => {
                 let input = self.plan(&projection.input)?;
                 let values: Vec<String> =
-                    projection.expr.iter().map(|e| self.expr(e)).collect::<Result<_>>()?;
+                    projection.expr.iter().map(|e| self.output(e)).collect::<Result<_>>()?;
                 self.columns.extend(outputs.iter().cloned().zip(values));
                 Ok(Select { outputs, ..input })
             }
@@ -204,6 +207,29 @@ impl<'a> Printer<'a> {
                 self.derived(&sql, outputs)
             }
             _ => refused("a window, a lateral item or a set-returning function"),
+        }
+    }
+
+    /// A mask names its input several times, so masks on masks would double at each level. A long
+    /// input is computed once instead, behind an `OFFSET` that keeps PostgreSQL from copying it back.
+    fn output(&mut self, expr: &Expr) -> Result<String> {
+        let mut names: Vec<String> = expr.column_refs().iter().map(|it| it.flat_name()).collect();
+        names.retain(|name| self.columns.get(name).is_some_and(|sql| sql.len() > WORTH_REPEATING));
+        names.sort();
+        let is_bare = matches!(expr, Expr::Alias(alias) if alias.expr.try_as_col().is_some());
+        if names.is_empty() || is_bare || expr.try_as_col().is_some() {
+            return self.expr(expr);
+        }
+        let inputs: Vec<String> =
+            names.iter().filter_map(|name| self.columns.get(name).cloned()).collect();
+        let bound =
+            self.derived(&format!("SELECT {} OFFSET 0", inputs.join(", ")), names.clone())?;
+        let sql = format!("(SELECT {} FROM {})", self.expr(expr)?, bound.from);
+        self.columns.extend(names.into_iter().zip(inputs));
+        if sql.len() > LONGEST_VALUE {
+            refused("so many masks that read each other")
+        } else {
+            Ok(sql)
         }
     }
 

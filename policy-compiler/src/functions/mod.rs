@@ -20,13 +20,14 @@ mod json;
 mod like;
 mod masks;
 mod math;
+pub(crate) mod nulls;
 mod number_formats;
 mod overloads;
 mod quantifiers;
 pub(crate) mod regexp;
 mod steps;
 mod table;
-mod text;
+pub(crate) mod text;
 mod variadic;
 
 pub(crate) use arrays::array;

@@ -82,7 +82,7 @@ fn bit_length(args: &[Value], _: &Call) -> Result<Value> {
     fit_integer(args.bytes(0)?.len() as i128 * 8, &Type::Int4)
 }
 
-pub(super) fn lower(character: char) -> char {
+pub(crate) fn lower(character: char) -> char {
     character.to_lowercase().next().unwrap_or(character)
 }
 

@@ -196,6 +196,13 @@ pub(crate) fn any_expr(plan: &LogicalPlan, test: &dyn Fn(&Expr) -> bool) -> bool
         || plan.inputs().into_iter().any(|input| any_expr(input, test))
 }
 
+/// Whether using it twice costs little. Nested forms would otherwise double at each level.
+pub(crate) fn is_small(expr: &Expr) -> bool {
+    const MOST_NODES: usize = 24;
+    let nodes = std::cell::Cell::new(0);
+    !any_node(expr, &|_| nodes.replace(nodes.get() + 1) >= MOST_NODES)
+}
+
 pub(crate) fn has_subquery(expr: &Expr) -> bool {
     any_node(expr, &|node| subquery_of(node).is_some())
 }

@@ -9,6 +9,7 @@ use datafusion_expr::{Expr, lit};
 use super::{Binder, Relation, Typed, build};
 use crate::catalog;
 use crate::error::{Result, SqlError, SqlState};
+use crate::functions::nulls;
 use crate::functions::{self, Call, Notation};
 use crate::sql::Kind;
 use crate::sql::ast::{self, ExprKind, Special, SubqueryKind, Subscript, Test, TypeName};
@@ -349,6 +350,14 @@ impl Binder<'_> {
                         value = self.cast(value, &ty)?;
                     }
                 }
+                let is_alike = other.ty.as_ref().is_none_or(|it| value.ty().common(it).is_some());
+                if !build::is_small(&value.expr) && is_alike {
+                    let (operands, ty) =
+                        self.unify(vec![value.clone(), other.clone()], "NULLIF")?;
+                    if let Some(call) = nulls::nullif(&ty) {
+                        return self.cast(Typed::call(call, operands), value.ty());
+                    }
+                }
                 let same =
                     self.again(&value).and_then(|left| self.compare(left, "=", other.clone()))?;
                 let ty = value.ty().clone();
@@ -364,6 +373,10 @@ impl Binder<'_> {
 
     pub(super) fn coalesce(&mut self, arguments: Vec<Typed>) -> Result<Typed> {
         let (mut exprs, ty) = self.unify(arguments, "COALESCE")?;
+        let repeats_much = exprs.iter().rev().skip(1).any(|expr| !build::is_small(expr));
+        if repeats_much && !exprs.iter().skip(1).any(build::has_subquery) {
+            return Ok(Typed::call(nulls::coalesce(&ty, exprs.len()), exprs));
+        }
         let last = exprs.pop();
         let mut arms = Vec::new();
         for expr in exprs {

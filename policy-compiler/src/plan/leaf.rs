@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_common::{Column as PlanColumn, TableReference};
 use datafusion_expr::expr::Placeholder;
 use datafusion_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource};
@@ -32,6 +33,30 @@ pub(crate) struct Shared {
     pub plan: LogicalPlan,
     /// The engine's one source for all of the scans.
     pub source: OnceLock<Result<Arc<dyn TableSource>>>,
+}
+
+/// The tables without a pin that a plan scans more than once, within its views too.
+pub(crate) fn repeated_tables(plan: &LogicalPlan) -> Result<Vec<Arc<Table>>> {
+    let (mut waiting, mut scanned, mut repeated) = (vec![plan.clone()], Vec::new(), Vec::new());
+    while let Some(plan) = waiting.pop() {
+        crate::stop::check()?;
+        plan.apply_with_subqueries(|node| {
+            let LogicalPlan::TableScan(scan) = node else { return Ok(TreeNodeRecursion::Continue) };
+            match Leaf::of(scan) {
+                Some(Leaf::View(view)) => waiting.push(view.plan.clone()),
+                Some(Leaf::Table(table)) if table.snapshot.is_none() => {
+                    let lacks =
+                        |seen: &&mut Vec<Arc<Table>>| !seen.iter().any(|it| it.is_same(table));
+                    if let Some(seen) = [&mut scanned, &mut repeated].into_iter().find(lacks) {
+                        seen.push(Arc::clone(table));
+                    }
+                }
+                _ => {}
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+    }
+    Ok(repeated)
 }
 
 struct Scanned {

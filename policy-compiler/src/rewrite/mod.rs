@@ -21,6 +21,7 @@ use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::Query;
 use crate::sql::{Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement};
 
+pub use crate::dialect::embedded::Held;
 pub(crate) use allowed::{is_built_in_function, is_built_in_type, names_objects};
 pub use explain::{AppliedRules, Explanation};
 pub use planned::{Execution, Planned};

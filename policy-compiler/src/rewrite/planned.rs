@@ -10,11 +10,12 @@ use datafusion_expr::{Expr, LogicalPlan};
 
 use super::{Context, Reads};
 use crate::catalog::{self, Catalog, Host};
+use crate::compile::Table;
 use crate::compile::{Access, Dialect, View};
-use crate::dialect::embedded::{self, LateValues, Sources};
+use crate::dialect::embedded::{self, Held, LateValues, Sources};
 use crate::dialect::lake::Lake;
 use crate::error::{Result, SqlError, SqlState};
-use crate::plan::leaf::Leaf;
+use crate::plan::leaf::{self, Leaf};
 use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
 use crate::sql::ast::Query;
 use crate::sql::{Parsed, Reading, Script, parse_statement};
@@ -30,6 +31,7 @@ pub struct Planned {
     pub(super) needs_no_engine: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
+    repeated: Vec<Arc<Table>>,
 }
 
 /// What differs from one execution of a query to the next.
@@ -50,12 +52,23 @@ pub struct Execution<'a> {
     pub parameters: &'a [Value],
     /// The session, for a query that [reads the catalog](super::Governed::reads_catalog).
     pub host: Option<Arc<dyn Host>>,
+    /// The snapshots at which Trino or Spark is to read tables that are not pinned.
+    pub held: &'a [Held],
 }
 
 impl<'a> Execution<'a> {
     /// An execution in UTC with no parameters.
     pub fn new(user: &'a str, now: DateTime<Utc>, salt: [u8; 16]) -> Self {
-        Self { user, now, rule_clock: now, zone: Zone::UTC, salt, parameters: &[], host: None }
+        Self {
+            user,
+            now,
+            rule_clock: now,
+            zone: Zone::UTC,
+            salt,
+            parameters: &[],
+            host: None,
+            held: &[],
+        }
     }
 }
 
@@ -96,6 +109,7 @@ impl Planned {
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
         let is_lake = matches!(access.policy.settings.dialect, Some(Dialect::Lake(_)));
         let needs_no_engine = of_catalog || is_lake && client.scans.borrow().is_empty();
+        let repeated = if is_lake { leaf::repeated_tables(&plan)? } else { Vec::new() };
         if needs_no_engine || !is_lake {
             embedded::check(plan, &Names::apart())?;
         }
@@ -123,6 +137,7 @@ impl Planned {
             search_path: context.search_path.to_vec(),
             of_catalog,
             needs_no_engine,
+            repeated,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
             columns: columns
                 .into_iter()
@@ -147,6 +162,11 @@ impl Planned {
         &self.columns
     }
 
+    /// The tables that Trino or Spark would look up more than once, and so perhaps find changed.
+    pub fn repeated_tables(&self) -> &[Arc<Table>] {
+        &self.repeated
+    }
+
     /// The plan to run, with the types of its columns, whose digits can depend on the parameters.
     pub fn plan(
         &self,
@@ -169,6 +189,7 @@ impl Planned {
             now: Value::Timestamp(execution.rule_clock.naive_utc())
                 .to_scalar(&Type::TimestampTz)?,
             salt: &execution.salt,
+            held: execution.held,
             mask_key: self.access.policy.settings.mask_key.as_deref(),
         })
     }

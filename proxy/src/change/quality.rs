@@ -2,6 +2,7 @@
 
 use bigdecimal::BigDecimal;
 use policy_compiler::sql::{quote_identifier, quote_literal};
+use policy_compiler::variables;
 use serde_json::Value;
 
 use super::tree::{self, list, member, named, text};
@@ -32,7 +33,8 @@ fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result
             sql =
                 sql.replace(&format!("${{{name}}}"), value).replace(&format!("{{{name}}}"), value);
         }
-        return Some(Ok(sql));
+        let sql = variables::resolved(&sql);
+        return Some(variables::unresolved(&sql).map_or(Ok(sql), Err));
     }
     let metric = text(rule, "metric").or(text(rule, "rule")).filter(|_| kind == "library")?;
     let arguments = member(rule, "arguments");

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use policy_compiler::document::{Fields, Findings};
 
 use super::Secret;
-use super::read::path;
+use super::read::{path, secret};
 
 /// Where an engine's password or token comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,25 +20,23 @@ pub enum Credential {
 }
 
 impl Credential {
-    /// Reads the keys `NAME_file` and `NAME_command`.
-    pub(super) fn renewable(
+    /// Reads whichever of the keys `NAME`, `NAME_file` and `NAME_command` is there.
+    pub(super) fn read(
         fields: &Fields<'_>,
         name: &str,
         folder: &Path,
         found: &mut Findings,
     ) -> Option<Self> {
-        match ["file", "command"].map(|how| fields.get(&format!("{name}_{how}"))) {
-            [None, None] => None,
-            [Some(file), None] => path(file, folder, found).map(Self::File),
-            [None, Some(command)] => {
+        match ["", "_file", "_command"].map(|how| fields.get(&format!("{name}{how}"))) {
+            [None, None, None] => None,
+            [Some(given), None, None] => secret(given, found).map(Self::Given),
+            [None, Some(file), None] => path(file, folder, found).map(Self::File),
+            [None, None, Some(command)] => {
                 Some(Self::Command(Secret::new(command.text(found)?.value), folder.to_owned()))
             }
-            [Some(_), Some(command)] => {
-                found.error(
-                    command.node.span,
-                    format!("`{name}_file` is given too"),
-                    "keep one of the two",
-                );
+            [_, _, Some(extra)] | [_, Some(extra), _] => {
+                let hint = format!("keep one of `{name}`, `{name}_file` and `{name}_command`");
+                found.error(extra.node.span, format!("the {name} is given twice"), hint);
                 None
             }
         }

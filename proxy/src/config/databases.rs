@@ -9,12 +9,24 @@ use policy_compiler::document::{Field, Fields, Findings, suggest};
 use super::parts::Parts;
 use super::read::{names, path, secret};
 use super::units::size;
-use super::{CsvOptions, Database, DateOrder, EngineConfig, LakeConfig, Withheld};
+use super::{Credential, CsvOptions, Database, DateOrder, EngineConfig, LakeConfig, Withheld};
 
 const COMMON_KEYS: [&str; 7] =
     ["engine", "schema", "server", "contracts", "allow_functions", "pin", "accept_review"];
-const LAKE_KEYS: &[&str] =
-    &["url", "user", "password", "token", "ca", "catalog", "pool_size", "key_table"];
+const LAKE_KEYS: &[&str] = &[
+    "url",
+    "user",
+    "password",
+    "password_file",
+    "password_command",
+    "token",
+    "token_file",
+    "token_command",
+    "ca",
+    "catalog",
+    "pool_size",
+    "key_table",
+];
 const POSTGRES_KEYS: &[&str] =
     &["url", "password_file", "password_command", "pool_size", "key_table"];
 const EMBEDDED_KEYS: &[&str] = &["path", "memory_limit", "csv"];
@@ -131,7 +143,8 @@ fn lake(
     found: &mut Findings,
 ) -> Option<LakeConfig> {
     let pool_size = pool_size(fields, found);
-    let [password, token] = ["password", "token"].map(|key| secret(fields.get(key)?, found));
+    let [password, token] =
+        ["password", "token"].map(|key| Credential::read(fields, key, folder, found));
     let ca = fields.get("ca").and_then(|field| path(field, folder, found));
     let user = fields.require("user", "pactgate", found).and_then(|field| field.text(found));
     let field = fields.require("url", example, found)?;
@@ -152,7 +165,7 @@ fn postgres(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<
         let message = "`url` does not start with `postgres://` or `postgresql://`";
         found.error(field.node.span, message, format!("write it as `{example}`"));
     }
-    let password = super::Credential::renewable(fields, "password", folder, found);
+    let password = Credential::read(fields, "password", folder, found);
     Some(EngineConfig::Postgres { url, password, pool_size })
 }
 

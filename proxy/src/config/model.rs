@@ -243,9 +243,9 @@ pub struct LakeConfig {
     /// Whom the engine runs queries as.
     pub user: String,
     /// That user's password.
-    pub password: Option<Secret>,
+    pub password: Option<super::Credential>,
     /// A JWT in the place of a password.
-    pub token: Option<Secret>,
+    pub token: Option<super::Credential>,
     /// The PEM file of the authorities that may vouch for the engine, in the place of the system's.
     pub ca: Option<PathBuf>,
     /// The most queries to run at once.

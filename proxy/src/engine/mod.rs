@@ -31,7 +31,7 @@ use crate::budget::Account;
 use crate::config::EngineConfig;
 use crate::wire::Column;
 pub(crate) use copy::Copier;
-pub(crate) use current::Current;
+pub(crate) use current::{Current, Steady};
 use history::History;
 use listing::Listing;
 pub(crate) use output::{Delivery, Interrupt, Output, write_row};
@@ -67,12 +67,12 @@ pub(crate) trait Engine: Send + Sync {
     /// The error is for a report, and so quotes no value.
     async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
 
-    /// The snapshots that those of these tables which keep any are at. `earlier` is given in a transaction that must see them as it first did.
+    /// Where these tables stand. It holds those of `steady` there, as far as it can.
     async fn current(
         &self,
         _tables: Vec<Arc<Table>>,
         _claim: Claim<'_>,
-        _earlier: Option<&Current>,
+        _steady: Steady<'_>,
     ) -> Result<Current, SqlError> {
         Ok(Current::default())
     }
@@ -139,8 +139,8 @@ pub(crate) fn connect(config: &EngineConfig) -> Result<Arc<dyn Engine>, String> 
         EngineConfig::Postgres { url, password, pool_size } => {
             Arc::new(postgres::Postgres::new(url, password.clone(), *pool_size)?)
         }
-        EngineConfig::Trino(config) => Arc::new(lake::LakeEngine::new(Lake::Trino, config)?),
-        EngineConfig::Spark(config) => Arc::new(lake::LakeEngine::new(Lake::Spark, config)?),
+        EngineConfig::Trino(config) => lake::LakeEngine::new(Lake::Trino, config)?,
+        EngineConfig::Spark(config) => lake::LakeEngine::new(Lake::Spark, config)?,
         EngineConfig::Embedded { path, memory_limit, csv } => {
             Arc::new(embedded::Embedded::new(path, *memory_limit, csv)?)
         }

@@ -149,6 +149,7 @@ pub(super) fn lookup(survey: &Survey) -> impl Fn(&TableRequest) -> Found {
     let bare = |request: &TableRequest| {
         let mut bare = request.clone();
         bare.columns.clear();
+        bare.dates.clear();
         bare
     };
     let by_name = OnceCell::<HashMap<TableRequest, &Found>>::new();

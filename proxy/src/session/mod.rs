@@ -12,6 +12,7 @@ mod portal;
 mod prepare;
 mod settings;
 mod simple;
+mod snapshots;
 mod startup;
 mod trail;
 mod transaction;

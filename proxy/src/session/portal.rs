@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use policy_compiler::sql::{Command, Isolation, Utility};
-use policy_compiler::{Context, Governed, Script, SqlError, SqlState, Table};
+use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
 use tokio::time::Instant;
 
 use super::Session;
@@ -11,8 +11,7 @@ use super::settings::Values;
 use crate::budget::{Account, Charge};
 use crate::config::Limits;
 use crate::engine::{
-    Arguments, Current, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query,
-    Shape,
+    Arguments, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query, Shape,
 };
 use crate::wire::{Severity, changed_result};
 
@@ -246,8 +245,8 @@ impl Session {
         match step {
             Step::Resume => self.check_audit()?,
             Step::Open(_) => {
-                if job.governed.planned().is_some() {
-                    current = Some(Box::pin(self.current_snapshots(job)).await?);
+                if let Some(planned) = job.governed.planned() {
+                    current = Some(Box::pin(self.current_snapshots(job, planned)).await?);
                 }
                 self.record_query(job.governed, cursor.id, current.as_ref())?;
                 job.governed.notices().iter().for_each(|notice| {
@@ -273,49 +272,11 @@ impl Session {
             }
         }
         let progress = progress?;
-        if progress == Progress::Finished
-            && job.governed.planned().is_some()
-            && self.repeats_reads()
-        {
-            Box::pin(self.check_unchanged(job)).await?;
+        if let Some(planned) = job.governed.planned() {
+            Box::pin(self.check_unchanged(job, planned, current, progress)).await?;
         }
         self.adopt_settings()?;
         Ok((progress, rows))
-    }
-
-    fn repeats_reads(&mut self) -> bool {
-        let transaction = self.current_transaction().engine;
-        transaction.lasting && transaction.isolation != Isolation::ReadCommitted
-    }
-
-    /// Where the query's tables that are not pinned stand.
-    async fn look_up(&mut self, job: Job<'_>) -> Result<(Current, Vec<Arc<Table>>), Failure> {
-        let tables: Vec<_> = job.governed.unpinned_tables().cloned().collect();
-        if tables.is_empty() {
-            return Ok(Default::default());
-        }
-        self.check_audit()?;
-        let earlier = self.repeats_reads().then(|| self.current_transaction().found.clone());
-        let engine = Arc::clone(&self.gate.database.engine);
-        let (_, query, mut out) = self.engine(job, false);
-        Ok((
-            out.wait(engine.current(tables.clone(), query.claim(), earlier.as_ref())).await??,
-            tables,
-        ))
-    }
-
-    async fn current_snapshots(&mut self, job: Job<'_>) -> Result<Current, Failure> {
-        let (current, tables) = self.look_up(job).await?;
-        if self.repeats_reads() {
-            self.current_transaction().found.admit(&current, &tables)?;
-        }
-        Ok(current)
-    }
-
-    /// A table that is not held may have changed while the query ran.
-    async fn check_unchanged(&mut self, job: Job<'_>) -> Result<(), Failure> {
-        let (current, tables) = self.look_up(job).await?;
-        Ok(self.current_transaction().found.check_unchanged(&current, &tables)?)
     }
 
     /// When work that starts now must end.
@@ -329,7 +290,7 @@ impl Session {
         timeouts.map(|timeout| Instant::now() + timeout).chain(self.transaction_deadline()).min()
     }
 
-    fn engine<'a>(
+    pub(super) fn engine<'a>(
         &'a mut self,
         job: Job<'a>,
         describing: bool,

@@ -28,7 +28,10 @@ pub(super) async fn read(
     let Wanted { dataset, table, columns, sample } = wanted;
     let unpinned = table.snapshot.is_none().then(|| Arc::new(table.clone()));
     let claim = Claim { user: "", lasting: false, patience: target.config.limits.pool_timeout };
-    let current = served.engine.current(unpinned.into_iter().collect(), claim, None).await;
+    let current = served
+        .engine
+        .current(unpinned.into_iter().collect(), claim, crate::engine::Steady::Statement(&[]))
+        .await;
     let snapshot = table.snapshot.or(current
         .map_err(|error| error.message)?
         .snapshots

@@ -209,28 +209,29 @@ impl<'a> Printer<'a> {
 
     fn scan(&mut self, scan: &TableScan) -> Result<Select> {
         match Leaf::of(scan) {
-            Some(Leaf::Table(table)) if table.snapshot.is_some() => {
+            Some(Leaf::Table(table)) => {
+                let held = self.late.held.iter().find(|held| held.table.is_same(table));
+                let stored = self.table(table, table.snapshot.or(held.map(|held| held.snapshot)));
+                if table.snapshot.is_none() && held.is_none_or(|held| !held.is_past) {
+                    return Ok(stored);
+                }
                 // The engines push a condition down by today's names, which may since have passed to
                 // other columns. They push none past what they take to be random.
-                let (stored, token) = (self.table(table), self.expr(&barrier::token())?);
-                let opaque = stored
-                    .outputs
-                    .iter()
-                    .map(|value| format!("CASE WHEN {token} THEN {value} END"))
-                    .collect();
+                let token = self.expr(&barrier::token())?;
+                let hide = |value| format!("CASE WHEN {token} THEN {value} END");
+                let opaque = stored.outputs.iter().map(hide).collect();
                 self.derived(stored, opaque, "")
             }
-            Some(Leaf::Table(table)) => Ok(self.table(table)),
             Some(Leaf::View(view)) => self.view(view),
             _ => self.w.refuse("a recursive query"),
         }
     }
 
-    fn table(&self, table: &Table) -> Select {
+    fn table(&self, table: &Table, snapshot: Option<i64>) -> Select {
         let (lake, alias) = (self.w.lake, self.w.fresh('t'));
         let parts = table.catalog.iter().chain([&table.schema, &table.name]);
         let mut name = parts.map(|part| lake.identifier(part)).collect::<Vec<_>>().join(".");
-        if let Some(snapshot) = table.snapshot {
+        if let Some(snapshot) = snapshot {
             name += &self.w.pick(
                 format!(" FOR VERSION AS OF BIGINT '{snapshot}'"),
                 format!(" VERSION AS OF {snapshot}"),

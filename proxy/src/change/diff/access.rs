@@ -10,25 +10,13 @@ use policy_compiler::document::Located;
 use policy_compiler::model::{Mask, MaskChoice, Object, Property, Rule};
 use policy_compiler::{Contract, Loss};
 
+use super::cells::{self, Cell, Masking, State, Step, is_no_wider, words};
 use super::logic::{FALSE, Formula, Logic, TRUE};
 use super::{Code, Dimension, Files, Format, Notes, Users};
 use crate::change::tree;
 use crate::verify::model::{Term, treatment};
 
 const ROLE: &str = "role ";
-/// Each restriction that masks a column can double the ways in which its cells are shown.
-const MAX_STATES: usize = 256;
-
-/// The masks that a cell goes through, in order. `None` is a cell that is not there.
-type State = Option<Vec<Masking>>;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-struct Masking {
-    name: String,
-    /// Whether its result depends on nothing but the cell.
-    is_closed: bool,
-}
-
 /// A rule, with when it applies and when it admits a row.
 type Applied<'a> = (&'a Rule, Formula, Formula);
 
@@ -111,21 +99,8 @@ impl<'a> Effect<'a> {
         effect
     }
 
-    /// For each state of a column's cell in a visible row, when it has that state.
-    fn cells(&self, logic: &mut Logic, property: &Property) -> BTreeMap<State, Formula> {
-        let masking = |mask: &MaskChoice| match mask {
-            MaskChoice::Named(mask) => Masking { name: mask.name().to_owned(), is_closed: true },
-            MaskChoice::Sql(sql) => {
-                let (term, mut is_closed) = (Term::parse(sql), true);
-                term.iter().for_each(|it| {
-                    it.visit(&mut |it| {
-                        is_closed &=
-                            !matches!(it, Term::Name(_, name) if *name != property.name.value)
-                    })
-                });
-                Masking { name: format!("`{}`", sql.trim()), is_closed: is_closed && term.is_ok() }
-            }
-        };
+    fn cell(&self, logic: &mut Logic, property: &Property) -> Cell {
+        let masking = |mask: &MaskChoice| Masking::of(mask, property);
         let mut shown: Vec<_> =
             self.grants.iter().filter_map(|it| Some((treatment(it.0, property)?, it))).collect();
         shown.sort_by_key(|(mask, _)| mask.is_some());
@@ -139,55 +114,13 @@ impl<'a> Effect<'a> {
             logic.and(left, present),
         ));
         parts.push((None, logic.without(TRUE, present)));
-        for &(rule, applies, _) in &self.restrictions {
-            let after = |state: &State| match treatment(rule, property) {
-                None => None,
-                Some(mask) => {
-                    state.clone().map(|chain| chain.into_iter().chain(mask.map(masking)).collect())
-                }
-            };
-            let split = |(state, when): (State, Formula)| {
-                [(after(&state), logic.and(when, applies)), (state, logic.without(when, applies))]
-            };
-            parts = parts.into_iter().flat_map(split).filter(|(_, when)| *when != FALSE).collect();
-            parts = merged(logic, parts).into_iter().collect();
-            if parts.len() > MAX_STATES {
-                logic.give_up();
-                return BTreeMap::new();
+        let step = |&(rule, applies, _): &Applied<'_>| match treatment(rule, property) {
+            Some(None) => None,
+            hidden_or_masked => {
+                Some(Step { applies, masking: hidden_or_masked.flatten().map(masking) })
             }
-        }
-        merged(logic, parts)
-    }
-}
-
-fn merged(logic: &mut Logic, parts: Vec<(State, Formula)>) -> BTreeMap<State, Formula> {
-    let mut states = BTreeMap::new();
-    for (state, when) in parts {
-        let known = states.entry(state).or_insert(FALSE);
-        *known = logic.or(*known, when);
-    }
-    states
-}
-
-/// Whether a cell in state `new` can be worked out from one in state `old`.
-fn is_no_wider(new: &State, old: &State) -> bool {
-    let ends_with =
-        |chain: &[Masking], mask: Mask| chain.last().is_some_and(|it| it.name == mask.name());
-    match (new, old) {
-        (None, _) => true,
-        (_, None) => false,
-        (Some(new), _) if ends_with(new, Mask::ReplaceWithNull) => true,
-        (Some(new), Some(old)) => {
-            new.strip_prefix(old.as_slice()).is_some_and(|rest| rest.iter().all(|it| it.is_closed))
-        }
-    }
-}
-
-fn words(state: &State) -> String {
-    match state.as_deref() {
-        None => "absent".to_owned(),
-        Some([]) => "clear".to_owned(),
-        Some(chain) => chain.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" then "),
+        };
+        Cell { granted: parts, steps: self.restrictions.iter().filter_map(step).collect() }
     }
 }
 
@@ -313,7 +246,7 @@ impl Comparison<'_, '_> {
         for removed in
             before.all().filter(|old| after.all().all(|new| new.name.value != old.name.value))
         {
-            let absent = was.cells(&mut self.logic, removed).remove(&None).unwrap_or(FALSE);
+            let absent = was.cell(&mut self.logic, removed).absent(&mut self.logic);
             let lost = self.logic.without(was.exists, absent);
             self.narrowed = self.logic.or(self.narrowed, lost);
         }
@@ -321,9 +254,13 @@ impl Comparison<'_, '_> {
         for property in after.all() {
             let name = &property.name.value;
             let earlier = before.all().find(|it| it.name.value == *name);
-            let olds =
-                earlier.map_or_else(|| [(None, TRUE)].into(), |it| was.cells(&mut self.logic, it));
-            for (new, is_new) in now.cells(&mut self.logic, property) {
+            let absent = || Cell { granted: vec![(None, TRUE)], steps: Vec::new() };
+            let old = earlier.map_or_else(absent, |it| was.cell(&mut self.logic, it));
+            let new = now.cell(&mut self.logic, property);
+            let Some([olds, news]) = cells::states(&mut self.logic, old, new) else {
+                return self.logic.give_up();
+            };
+            for (new, is_new) in news {
                 for (old, was_old) in olds.iter().filter(|(old, _)| **old != new) {
                     let (both, what) = (
                         self.logic.and(is_new, *was_old),

@@ -4,6 +4,7 @@
 //! each cell is shown in which way.
 
 mod access;
+mod cells;
 mod codes;
 mod logic;
 mod shape;

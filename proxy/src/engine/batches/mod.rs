@@ -92,6 +92,7 @@ impl BatchLink {
             encode::parameters(planned(query)?, &parameter_types(query)?, arguments, zone)?;
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
         execution.rule_clock = chrono::Utc::now();
+        execution.held = query.current.map_or(&[], |current| &current.held);
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
         let Batches { types, mut stream } =

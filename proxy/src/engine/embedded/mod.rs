@@ -25,13 +25,14 @@ use datafusion::logical_expr::{LogicalPlan, TableSource};
 use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt, stream};
 use policy_compiler::{
-    Dialect, Execution, Planned, Sources, SqlError, SqlState, Table, TableColumn, TableRequest,
+    Dialect, Execution, Held, Planned, Sources, SqlError, SqlState, Table, TableColumn,
+    TableRequest,
 };
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::listing::Listing;
-use super::{Claim, Current, Engine, Link, Query, RawRead, Sink, Survey};
+use super::{Claim, Current, Engine, Link, Query, RawRead, Sink, Steady, Survey};
 use crate::config::CsvOptions;
 pub(super) use tables::Versions;
 
@@ -65,11 +66,10 @@ impl Embedded {
     }
 
     async fn open(&self, request: &TableRequest) -> Result<Opened, String> {
-        let wanted = |(name, declared): &(String, Option<_>)| tables::Wanted {
-            name: name.clone(),
-            declared: declared.clone(),
-        };
-        let wanted: Vec<_> = request.columns.iter().map(wanted).collect();
+        let columns = request.columns.iter().cloned().zip(request.dates.iter().cloned());
+        let wanted: Vec<_> = columns
+            .map(|((name, declared), dates)| tables::Wanted { name, declared, dates })
+            .collect();
         let pin = request.pin.as_ref();
         let opened = tables::open(&self.folder, &request.name, &wanted, pin, &self.csv)
             .await
@@ -148,14 +148,22 @@ impl Engine for Embedded {
         &self,
         tables: Vec<Arc<Table>>,
         _: Claim<'_>,
-        earlier: Option<&Current>,
+        steady: Steady<'_>,
     ) -> Result<Current, SqlError> {
+        let earlier = if let Steady::Transaction(earlier) = steady { Some(earlier) } else { None };
         let mut versions =
             earlier.and_then(|it| it.versions.as_deref()).cloned().unwrap_or_default();
         let mut current = Current::default();
         for table in tables {
             if let Some(folder) = self.opened(&table)?.iceberg {
-                match versions.hold(folder).await {
+                let snapshot = versions.hold(folder).await;
+                let held = Held {
+                    table: Arc::clone(&table),
+                    snapshot: snapshot.unwrap_or(0),
+                    is_past: false,
+                };
+                current.held.push(held);
+                match snapshot {
                     Some(snapshot) => current.snapshots.push((table, snapshot)),
                     None => current.stamps.push((table, 0)),
                 }

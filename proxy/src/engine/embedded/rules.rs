@@ -43,12 +43,12 @@ const LOGICAL: [&str; 17] = [
 ];
 const PUSH_DOWN_FILTER: &str = "push_down_filter";
 
-/// Left out are those that cut rows short beneath a window, a grouping or a repartitioning.
-const PHYSICAL: [&str; 13] = [
+/// Left out are those that cut rows short beneath a window, a grouping or a repartitioning, and
+/// `FilterPushdown`, which moves a constant condition beneath an aggregate without keys.
+const PHYSICAL: [&str; 11] = [
     "OutputRequirements",
     "aggregate_statistics",
     "join_selection",
-    "FilterPushdown",
     "EnforceDistribution",
     "CombinePartialFinalAggregate",
     "EnforceSorting",
@@ -56,7 +56,6 @@ const PHYSICAL: [&str; 13] = [
     "ProjectionPushdown",
     "LimitPushdown",
     "EnsureCooperative",
-    "FilterPushdown(Post)",
     "SanityCheckPlan",
 ];
 

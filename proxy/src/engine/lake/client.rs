@@ -27,8 +27,14 @@ pub(super) trait Client: Send + Sync {
     /// An Iceberg table's current snapshot, if it has one yet. `None` for any other table.
     async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault>;
 
+    /// A Delta table's latest version. `None` for any other table.
+    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault>;
+
     /// The statement that made a view.
     async fn definition(&self, view: Name<'_>) -> Result<String, Fault>;
+
+    /// Whether the engine answers at all. It starts no work there.
+    async fn is_reachable(&self) -> bool;
 
     /// Makes later statements read every catalog afresh, these among them.
     async fn bypass_caches(&self, _catalogs: &[&str]) -> Result<(), Fault> {

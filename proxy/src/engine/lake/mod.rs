@@ -3,52 +3,60 @@
 mod client;
 mod http;
 mod lineage;
+mod login;
 mod raw;
 mod rows;
+mod snapshots;
 mod spark;
 mod survey;
 mod trino;
 
-use super::Claim;
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use async_trait::async_trait;
-use policy_compiler::{Execution, Lake, Planned, SqlError, SqlState, Table, TableRequest};
+use policy_compiler::{Execution, Lake, Planned, SqlError, Table, TableRequest};
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::listing::Listing;
 use super::queue::Queue;
-use super::{Current, Engine, Link, PoolState, Query, RawRead, Sink, Survey};
+use super::{Claim, Current, Engine, Link, PoolState, Query, RawRead, Sink, Steady, Survey};
 use crate::config::LakeConfig;
-use client::{Client, Name};
+use client::Client;
+use snapshots::Snapshots;
 pub(crate) use spark::rows_in_reply;
+
+const PROBED_EVERY: Duration = Duration::from_secs(15);
 
 pub(super) struct LakeEngine {
     lake: Lake,
     client: Arc<dyn Client>,
     queue: Queue,
-    /// The tables that have been found not to be Iceberg's since the last survey.
-    without_snapshots: Mutex<HashSet<super::lineage::Name>>,
+    snapshots: Snapshots,
+    is_up: AtomicBool,
 }
 
 impl LakeEngine {
-    pub fn new(lake: Lake, config: &LakeConfig) -> Result<Self, String> {
+    pub fn new(lake: Lake, config: &LakeConfig) -> Result<Arc<Self>, String> {
         let client: Arc<dyn Client> = match lake {
             Lake::Spark => Arc::new(spark::Spark::new(config)?),
             _ => Arc::new(trino::Trino::new(config)?),
         };
-        Ok(Self {
-            lake,
-            client,
-            queue: Queue::new(config.pool_size),
-            without_snapshots: Mutex::default(),
-        })
+        let (queue, is_up) = (Queue::new(config.pool_size), AtomicBool::new(true));
+        let engine = Arc::new(Self { lake, client, queue, snapshots: Snapshots::default(), is_up });
+        tokio::spawn(Self::watch(Arc::downgrade(&engine)));
+        Ok(engine)
     }
 
-    fn without_snapshots(&self) -> std::sync::MutexGuard<'_, HashSet<super::lineage::Name>> {
-        self.without_snapshots.lock().unwrap_or_else(PoisonError::into_inner)
+    async fn watch(engine: Weak<Self>) {
+        loop {
+            tokio::time::sleep(PROBED_EVERY).await;
+            let Some(engine) = engine.upgrade() else { return };
+            engine.is_up.store(engine.client.is_reachable().await, Ordering::Relaxed);
+        }
     }
 }
 
@@ -66,7 +74,7 @@ impl Engine for LakeEngine {
                     .to_owned(),
             );
         }
-        self.without_snapshots().clear();
+        self.snapshots.forget();
         survey::survey(self.lake, self.client.as_ref(), requests).await
     }
 
@@ -74,39 +82,18 @@ impl Engine for LakeEngine {
         &self,
         mut tables: Vec<Arc<Table>>,
         claim: Claim<'_>,
-        _: Option<&Current>,
+        steady: Steady<'_>,
     ) -> Result<Current, SqlError> {
-        let key = |table: &Table| (table.catalog.clone(), table.schema.clone(), table.name.clone());
-        tables.retain(|table| !table.is_view && !self.without_snapshots().contains(&key(table)));
-        let mut current = Current::default();
+        tables.retain(|table| self.snapshots.concerns(table, steady));
         if tables.is_empty() {
-            return Ok(current);
+            return Ok(Current::default());
         }
         let _turn = self.queue.turn(claim).await?;
-        for table in tables {
-            let catalog = table.catalog.as_deref().unwrap_or_default();
-            match self
-                .client
-                .current(Name { catalog, schema: &table.schema, table: &table.name })
-                .await
-            {
-                Ok(Some(Some(snapshot))) => current.snapshots.push((table, snapshot)),
-                Ok(Some(None)) => current.stamps.push((table, 0)),
-                Ok(None) => drop(self.without_snapshots().insert(key(&table))),
-                Err(fault) if fault.state == SqlState::CONNECTION_FAILURE => {
-                    return Err(rows::reported(fault));
-                }
-                Err(fault) => {
-                    let (table, reason) = (&table.name, survey::words(fault));
-                    tracing::warn!(
-                        ?table,
-                        ?reason,
-                        "cannot find the table's snapshot for the audit log"
-                    );
-                }
-            }
-        }
-        Ok(current)
+        self.snapshots.find(self.client.as_ref(), tables, steady).await
+    }
+
+    fn is_up(&self) -> bool {
+        self.is_up.load(Ordering::Relaxed)
     }
 
     async fn history(&self, request: &TableRequest) -> Result<History, String> {

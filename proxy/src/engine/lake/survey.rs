@@ -14,9 +14,17 @@ use crate::engine::history::History;
 /// How many tables are looked up at once.
 const AT_ONCE: usize = 4;
 
-/// The engines' rules for decimals differ between versions and with settings.
-const PROBE: &str = "SELECT CAST(2 AS DECIMAL(38, 18)) / CAST(3 AS DECIMAL(38, 18)), \
-    CAST(0.5 AS DECIMAL(20, 18)) * CAST(3 AS DECIMAL(20, 0)) + CAST(0.000000000000000001 AS DECIMAL(38, 18))";
+/// The rules for decimals that the translation relies on, and that a version or a setting could change.
+fn probe(lake: Lake) -> String {
+    let divisor = match lake {
+        Lake::Spark => "DECIMAL(38, 18)",
+        _ => "DECIMAL(38, 0)",
+    };
+    format!(
+        "SELECT CAST(2 AS DECIMAL(38, 18)) / CAST(3 AS {divisor}), CAST(0.5 AS DECIMAL(18, 18)) \
+         * CAST(3 AS DECIMAL(20, 0)) + CAST(0.000000000000000001 AS DECIMAL(38, 18))"
+    )
+}
 const PROBED: [&str; 2] = ["0.666666666666666667", "1.500000000000000001"];
 
 /// These statements read no row and hold no key, so an operator may see what the engine says.
@@ -32,7 +40,7 @@ pub(super) async fn survey(
     let catalogs: Vec<&str> =
         requests.iter().filter_map(|request| request.catalog.as_deref()).collect();
     client.bypass_caches(&catalogs).await.map_err(words)?;
-    let probed = all_rows(client, PROBE).await.map_err(words)?;
+    let probed = all_rows(client, &probe(lake)).await.map_err(words)?;
     if probed != [PROBED.map(|text| Cell::Text(text.to_owned()))] {
         return Err("this version of the engine rounds decimals otherwise than Pactgate's translation relies on".to_owned());
     }

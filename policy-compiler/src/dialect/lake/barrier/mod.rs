@@ -42,6 +42,7 @@ fn is_harmless(call: &Call, arguments: &[Expr]) -> bool {
         (Notation::Function("lower" | "upper" | "length" | "starts_with"), _) => true,
         (Notation::Operator("~~" | "!~~" | "~~*" | "!~~*"), _) => true,
         (Notation::Quantified { symbol, .. }, [_, Expr::Literal(..)]) => !symbol.contains('~'),
+        (Notation::Keyword("coalesce" | "nullif"), _) => true,
         (Notation::Cast, [Expr::Literal(..)]) => true,
         (Notation::Cast | Notation::Operator(_) | Notation::Internal("sort_key"), _) => {
             on_numbers && !narrows(call)

@@ -47,12 +47,13 @@ pub(super) fn call(
         },
         ("var_samp" | "var_pop" | "stddev_samp" | "stddev_pop", [count, sum, squares]) => {
             let (sum, squares) = (w.free(sum, sum.ty)?, w.free(squares, squares.ty)?);
-            let variance = w.share_both(count, &sum, |count, sum| {
-                let whole = format!("CAST({count} AS DECIMAL(19, 0))");
-                let spread = w.cast(&format!("{squares} * {whole} - {}", w.product(sum, sum)), NUMERIC);
-                let freedom = if name.ends_with("_samp") { "1" } else { "0" };
-                format!("{spread} / {}", w.cast(&format!("nullif({whole} * ({whole} - {freedom}), 0)"), NUMERIC))
-            });
+            let (count, whole) = (format!("CAST({count} AS DECIMAL(19, 0))"), Type::numeric(19, 0));
+            let squared = w.share(&sum, |sum| w.product_by_parts((sum, FREE.scale), (sum, FREE.scale), NUMERIC));
+            let weighted = w.product((&squares, NUMERIC), (&count, &whole), NUMERIC)?;
+            let spread = w.cast(&format!("{weighted} - {squared}"), NUMERIC);
+            let freedom = if name.ends_with("_samp") { "1" } else { "0" };
+            let pairs = format!("nullif({count} * ({count} - {freedom}), 0)");
+            let variance = w.divided((&spread, NUMERIC), (&pairs, &Type::numeric(38, 0)))?;
             if name.starts_with("var") { variance } else { w.decimal_of(&format!("sqrt(abs({}))", w.cast(&variance, FLOAT)), FLOAT, NUMERIC) }
         }
         _ => {

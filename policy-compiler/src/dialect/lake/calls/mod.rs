@@ -5,6 +5,7 @@ mod arrays;
 mod calendar;
 mod casts;
 mod dates;
+mod decimals;
 mod fields;
 mod masks;
 mod math;
@@ -80,6 +81,15 @@ impl Writer {
                 && operands.iter().any(|operand| operand.value == Some(Value::Null)) =>
             {
                 return Ok(self.cast("NULL", &call.returns));
+            }
+            (Notation::Keyword("nullif"), [value, other]) if call.returns.is_float() => {
+                return Ok(self.share_both(value, other, |a, b| {
+                    format!("CASE WHEN {} THEN NULL ELSE {a} END", self.compare_floats(a, "=", b))
+                }));
+            }
+            (Notation::Keyword(name @ ("coalesce" | "nullif")), _) => {
+                let operands: Vec<&str> = operands.iter().map(|it| it.sql.as_str()).collect();
+                return Ok(format!("{name}({})", operands.join(", ")));
             }
             (Notation::Cast, [value]) => {
                 return self.converted(value, value.ty, &call.returns, call.zone);

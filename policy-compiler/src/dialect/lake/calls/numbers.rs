@@ -1,7 +1,7 @@
 //! Arithmetic, and comparing floats.
 
 use super::super::Lake;
-use super::super::types::FREE;
+
 use super::super::writer::Writer;
 use super::Operand;
 use crate::error::{Result, SqlState};
@@ -9,9 +9,6 @@ use crate::functions::Call;
 use crate::value::{Type, Value};
 
 pub(super) const NUMERIC: &Type = &Type::Numeric(None);
-
-/// A product with up to so many decimals still has room for 16 digits before the point.
-const PLAIN_PRODUCT_SCALE: u8 = 22;
 
 pub(super) fn call(
     w: &Writer,
@@ -23,7 +20,7 @@ pub(super) fn call(
     if !ty.is_number() || !operands.iter().all(|operand| operand.ty.is_number()) {
         return Ok(None);
     }
-    let scale = |operand: &Operand<'_>| operand.ty.digits().unwrap_or(FREE).scale;
+    let is_decimal = matches!(ty, Type::Numeric(_));
     let sql = match (name, operands) {
         ("+", [x]) => return Ok(Some(x.to_string())),
         // Adding zero turns -0 into 0.
@@ -45,16 +42,16 @@ pub(super) fn call(
                 )
             }),
         },
-        ("/" | "div" | "+" | "-" | "%" | "mod", [a, b]) if ty == NUMERIC => {
+        ("/", [a, b]) if ty == NUMERIC => w.divided((a, a.ty), (b, b.ty))?,
+        ("div" | "+" | "-" | "%" | "mod", [a, b]) if ty == NUMERIC => {
             let (a, b) = (w.free(a, a.ty)?, w.free(b, b.ty)?);
             match name {
                 "div" => w.share_both(&a, &b, |a, b| format!("({a} - {a} % {b}) / {b}")),
                 _ => format!("{a} {} {b}", name.replace("mod", "%")),
             }
         }
-        ("*", [a, b]) if ty == NUMERIC && scale(a) + scale(b) > PLAIN_PRODUCT_SCALE => {
-            w.product(&w.free(a, a.ty)?, &w.free(b, b.ty)?)
-        }
+        ("*", [a, b]) if is_decimal => w.product((a, a.ty), (b, b.ty), ty)?,
+        ("+" | "-", [a, b]) if is_decimal => w.sum((a, a.ty), name, (b, b.ty), ty),
         ("+" | "-" | "*" | "%" | "mod", [a, b]) => format!("{a} {} {b}", name.replace("mod", "%")),
         _ => return Ok(None),
     };
@@ -62,27 +59,6 @@ pub(super) fn call(
 }
 
 impl Writer {
-    /// An integer or a decimal as a `numeric` without fixed digits.
-    pub(super) fn free(&self, value: &str, ty: &Type) -> Result<String> {
-        match ty.digits() {
-            None => Ok(value.to_owned()),
-            Some(digits) if digits.scale > FREE.scale => {
-                self.refuse(format_args!("this arithmetic on more than {} decimals", FREE.scale))
-            }
-            Some(_) => Ok(self.cast(value, NUMERIC)),
-        }
-    }
-
-    /// The engines' own product would have 36 decimals, and so two digits before the point.
-    pub(super) fn product(&self, a: &str, b: &str) -> String {
-        self.share_both(a, b, |a, b| {
-            let fraction = |x: &str| format!("CAST({x} % 1 AS DECIMAL(18, 18))");
-            let whole = |x: &str| format!("CAST({x} - {x} % 1 AS DECIMAL(20, 0))");
-            let small = self.cast(&format!("{} * {}", fraction(a), fraction(b)), NUMERIC);
-            format!("({} * {b} + {} * {} + {small})", whole(a), fraction(a), whole(b))
-        })
-    }
-
     /// In Postgres and Spark NaN equals itself, and is above every number.
     pub(in crate::dialect::lake) fn compare_floats(
         &self,

@@ -1,11 +1,11 @@
 //! `LIKE` and regular expressions.
 
-use super::super::Lake;
 use super::super::writer::Writer;
 use super::Operand;
 use crate::error::{Result, SqlState};
 use crate::functions::Call;
 use crate::functions::regexp::{Portable, portable};
+use crate::functions::text::lower;
 
 pub(super) fn call(
     w: &Writer,
@@ -93,13 +93,13 @@ impl Writer {
         let ignores_case = symbol.ends_with('*');
         let test = match (symbol.contains("~~"), pattern.text()) {
             _ if pattern.ty != &crate::value::Type::Text => return Ok(None),
-            // Trino's matcher misreads a character beyond U+FFFF in a pattern that has a `_`.
-            (true, Some(written))
-                if self.lake == Lake::Trino
-                    && written.contains('_')
-                    && written.contains(|c| c > '\u{ffff}') =>
-            {
-                return self.refuse("a LIKE pattern with both _ and a character beyond U+FFFF");
+            // Trino 434 and Spark 3.5 misread a character beyond U+FFFF in a pattern.
+            (true, Some(written)) if written.contains(|c| c > '\u{ffff}') => {
+                let lowered =
+                    || (self.in_case("lower", text), written.chars().map(lower).collect());
+                let (text, written) =
+                    if ignores_case { lowered() } else { (text.to_owned(), written.to_owned()) };
+                self.matches(&text, &as_regex(&written))
             }
             (true, written) => {
                 let tidied_there = || {
@@ -108,14 +108,12 @@ impl Writer {
                             "regexp_replace({it}, {}, '$1$2')",
                             self.text(r"(?s)(\\[%_\\])|\\(.)")
                         );
+                        let is_wide = self.matches(it, "[\u{10000}-\u{10ffff}]");
                         let misread = format!(
-                            "strpos({it}, '_') > 0 AND {}",
-                            self.matches(it, "[\u{10000}-\u{10ffff}]")
+                            "{is_wide} AND {}",
+                            self.matches(it, self.pick("_", "(?s)_|.%."))
                         );
-                        self.pick(
-                            self.unless(&misread, SqlState::FEATURE_NOT_SUPPORTED, &tidied),
-                            tidied,
-                        )
+                        self.unless(&misread, SqlState::FEATURE_NOT_SUPPORTED, &tidied)
                     })
                 };
                 let mut sides = [
@@ -134,6 +132,20 @@ impl Writer {
         };
         Ok(Some(if symbol.starts_with('!') { format!("(NOT {test})") } else { test }))
     }
+}
+
+/// A regular expression that matches what a `LIKE` pattern does.
+fn as_regex(pattern: &str) -> String {
+    let (mut symbols, mut regex) = (pattern.chars(), String::new());
+    while let Some(symbol) = symbols.next() {
+        match (symbol, if symbol == '\\' { symbols.next().unwrap_or(symbol) } else { symbol }) {
+            ('%', _) => regex.push_str(".*"),
+            ('_', _) => regex.push('.'),
+            (_, mark) if mark.is_ascii_punctuation() => regex.extend(['\\', mark]),
+            (_, plain) => regex.push(plain),
+        }
+    }
+    format!("\\A(?s:{regex})\\z")
 }
 
 /// Postgres lets any character be escaped, and the engines only those that need it.

@@ -19,8 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use policy_compiler::Pin;
 use policy_compiler::value::Type;
+use policy_compiler::{DateOptions, Pin};
 use tokio::task::spawn_blocking;
 
 pub(super) use self::error::TableError;
@@ -31,10 +31,11 @@ use crate::config::CsvOptions;
 use crate::engine::history::History;
 
 /// A physical column that a contract names.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Wanted {
     pub name: String,
     pub declared: Option<Type>,
+    pub dates: DateOptions,
 }
 
 /// An open table.

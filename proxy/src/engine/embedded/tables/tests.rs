@@ -22,7 +22,11 @@ pub(super) async fn try_open(
 ) -> Result<Option<Table>, TableError> {
     let wanted: Vec<Wanted> = columns
         .iter()
-        .map(|(name, ty)| Wanted { name: (*name).to_owned(), declared: Some(ty.clone()) })
+        .map(|(name, ty)| Wanted {
+            name: (*name).to_owned(),
+            declared: Some(ty.clone()),
+            ..Wanted::default()
+        })
         .collect();
     open(folder, name, &wanted, None, options).await
 }

@@ -72,6 +72,11 @@ pub(super) async fn current(
     Ok(if_understood(spark, &sql).await?.map(|rows| only_cell(rows)?.int()))
 }
 
+pub(super) async fn version(spark: &dyn Client, table: Name<'_>) -> Result<Option<i64>, Fault> {
+    let sql = format!("DESCRIBE HISTORY {} LIMIT 1", qualified(table));
+    Ok(if_understood(spark, &sql).await?.and_then(only_cell).and_then(Cell::int))
+}
+
 pub(super) async fn definition(spark: &dyn Client, view: Name<'_>) -> Result<String, Fault> {
     let rows = all_rows(spark, &format!("SHOW CREATE TABLE {}", qualified(view))).await?;
     only_cell(rows).and_then(Cell::text).ok_or_else(malformed)

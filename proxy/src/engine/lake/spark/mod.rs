@@ -61,6 +61,14 @@ impl Client for Spark {
         catalog::current(self, table).await
     }
 
+    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault> {
+        catalog::version(self, table).await
+    }
+
+    async fn is_reachable(&self) -> bool {
+        self.pool.endpoint.is_reachable().await
+    }
+
     async fn definition(&self, view: Name<'_>) -> Result<String, Fault> {
         catalog::definition(self, view).await
     }

@@ -20,7 +20,7 @@ const HANDOVER_TIMEOUT: Duration = Duration::from_secs(1);
 type Idle = VecDeque<oneshot::Receiver<Session>>;
 
 pub(super) struct Pool {
-    endpoint: Endpoint,
+    pub endpoint: Endpoint,
     user: String,
     size: usize,
     /// Oldest first.

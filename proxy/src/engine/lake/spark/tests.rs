@@ -93,7 +93,7 @@ fn urls_take_jdbc_options() {
 
 #[test]
 fn secrets_do_not_leave_the_host_in_the_clear() {
-    let secret = Some(Secret::new("s"));
+    let secret = Some(crate::config::Credential::Given(Secret::new("s")));
     let password = |url| Spark::new(&LakeConfig { password: secret.clone(), ..config(url) });
     let token = |url| Spark::new(&LakeConfig { token: secret.clone(), ..config(url) });
     assert!(password("hive2://spark.invalid").is_err());

@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue};
+use reqwest::header::CONTENT_TYPE;
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -15,9 +13,10 @@ use url::Url;
 use super::address::Address;
 use super::fault;
 use super::thrift::{MAX_MESSAGE, write_sized};
-use crate::config::LakeConfig;
+use crate::config::{Credential, LakeConfig, Secret};
 use crate::engine::lake::client::Fault;
 use crate::engine::lake::http::{self, CONNECT_TIMEOUT, SILENCE_TIMEOUT};
+use crate::engine::lake::login::Login;
 
 const SASL_START: u8 = 1;
 const SASL_OK: u8 = 2;
@@ -35,7 +34,12 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// Where the engine is, and how to log in.
 pub(super) enum Endpoint {
-    Binary { address: Address, tls: Option<(TlsConnector, ServerName<'static>)>, login: String },
+    Binary {
+        address: Address,
+        tls: Option<(TlsConnector, ServerName<'static>)>,
+        user: String,
+        password: Credential,
+    },
     Http(Http),
 }
 
@@ -43,7 +47,7 @@ pub(super) enum Endpoint {
 pub(super) struct Http {
     client: reqwest::Client,
     url: Url,
-    authorization: HeaderValue,
+    login: Arc<Login>,
 }
 
 pub(super) enum Transport {
@@ -62,24 +66,18 @@ impl Endpoint {
         if config.ca.is_some() && !address.tls {
             return Err("`ca` needs ssl=true in `url`".into());
         }
-        let user = &config.user;
-        let password = config.password.as_ref().map_or(NO_PASSWORD, |it| it.expose());
-        if user.contains('\0') || password.contains('\0') {
-            return Err("`user` and `password` cannot hold a NUL character".into());
-        }
+        let anonymous = Credential::Given(Secret::new(NO_PASSWORD));
+        let password = config.password.clone().unwrap_or(anonymous);
         if let Some(path) = &address.http_path {
             let scheme = if address.tls { "https" } else { "http" };
             let url = Url::parse(&format!("{scheme}://{}:{}/{path}", address.host, address.port))
                 .map_err(|error| format!("`url` is not a URL: {error}"))?;
-            let header = match &config.token {
-                Some(token) => format!("Bearer {}", token.expose()),
-                None if user.contains(':') => return Err("`user` cannot hold a colon".into()),
-                None => format!("Basic {}", STANDARD.encode(format!("{user}:{password}"))),
+            let config = LakeConfig {
+                password: Some(password).filter(|_| config.token.is_none()),
+                ..config.clone()
             };
-            let mut authorization = HeaderValue::from_str(&header)
-                .map_err(|_| "`token` holds a character that HTTP does not allow")?;
-            authorization.set_sensitive(true);
-            return Ok(Self::Http(Http { client: http::client(config)?, url, authorization }));
+            let login = Arc::new(Login::of(&config)?.ok_or("there is no login")?);
+            return Ok(Self::Http(Http { client: http::client(&config)?, url, login }));
         }
         if config.token.is_some() {
             return Err("`token` needs transportMode=http in `url`".into());
@@ -91,14 +89,28 @@ impl Endpoint {
         } else {
             None
         };
-        Ok(Self::Binary { address, tls, login: format!("\0{user}\0{password}") })
+        Ok(Self::Binary { address, tls, user: config.user.clone(), password })
+    }
+
+    pub async fn is_reachable(&self) -> bool {
+        match self {
+            Self::Binary { .. } => self.connect().await.is_ok(),
+            Self::Http(Http { client, url, .. }) => {
+                let answer = client.head(url.clone()).timeout(CONNECT_TIMEOUT).send().await;
+                answer.is_ok_and(|answer| !matches!(answer.status().as_u16(), 502..=504))
+            }
+        }
     }
 
     pub async fn connect(&self) -> Result<Transport, Fault> {
-        let (address, tls, login) = match self {
+        let (address, tls, user, password) = match self {
             Self::Http(http) => return Ok(Transport::Http(http.clone())),
-            Self::Binary { address, tls, login } => (address, tls, login),
+            Self::Binary { address, tls, user, password } => (address, tls, user, password),
         };
+        let password = password.fetch().await.map_err(Fault::unreachable)?;
+        if user.contains('\0') || password.expose().contains('\0') {
+            return Err(Fault::unreachable("`user` and `password` cannot hold a NUL character"));
+        }
         let connect = async {
             let socket = TcpStream::connect((address.bare_host(), address.port)).await;
             let socket = socket.map_err(lost)?;
@@ -109,7 +121,7 @@ impl Endpoint {
                 }
                 None => Box::new(socket),
             };
-            log_in(&mut stream, login).await?;
+            log_in(&mut stream, &format!("\0{user}\0{}", password.expose())).await?;
             Ok::<_, Fault>(Transport::Binary(Some(stream)))
         };
         timeout(CONNECT_TIMEOUT, connect).await.map_err(|_| fault::silent())?
@@ -141,12 +153,11 @@ impl Http {
         let post = self
             .client
             .post(self.url.clone())
-            .header(AUTHORIZATION, self.authorization.clone())
             .header(CONTENT_TYPE, "application/x-thrift")
             // A server that filters forged requests asks for this.
             .header("X-XSRF-HEADER", "true")
             .body(request);
-        let mut response = post.send().await.map_err(lost)?;
+        let mut response = self.login.send(post).await?.map_err(lost)?;
         match response.status().as_u16() {
             200 => {}
             401 | 403 => return Err(refused()),

@@ -3,11 +3,9 @@
 use std::error::Error;
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
 use chrono::{DateTime, Utc};
-use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER};
-use reqwest::{Method, RequestBuilder};
+use reqwest::header::{HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::{Method, RequestBuilder, Response};
 use tokio::time::Instant;
 use url::Url;
 
@@ -16,6 +14,7 @@ use super::page::{self, Page};
 use crate::config::LakeConfig;
 use crate::engine::lake::client::Fault;
 use crate::engine::lake::http;
+use crate::engine::lake::login::Login;
 
 /// How long to go on asking a gateway that says it is busy.
 const BUSY_PATIENCE: Duration = Duration::from_secs(30);
@@ -26,6 +25,7 @@ pub(super) struct Endpoint {
     http: reqwest::Client,
     statement: Url,
     headers: HeaderMap,
+    login: Option<Login>,
 }
 
 /// Why an exchange gave no page.
@@ -52,18 +52,16 @@ impl Endpoint {
         headers.insert("x-trino-user", user);
         headers.insert("x-trino-source", HeaderValue::from_static("pactgate"));
         headers.insert("x-trino-time-zone", HeaderValue::from_static("UTC"));
-        // Without it, Trino reports every timestamp's precision as 3.
-        let capabilities = HeaderValue::from_static("PARAMETRIC_DATETIME");
+        // Without these, Trino reports every timestamp's precision as 3, and its newer types as text.
+        let capabilities = HeaderValue::from_static("PARAMETRIC_DATETIME,NUMBER,VARIANT");
         headers.insert("x-trino-client-capabilities", capabilities);
-        if let Some(credentials) = authorization(config)? {
-            if statement.scheme() != "https" {
-                return Err("a `password` or `token` for Trino needs an https:// `url`: \
-                            over http:// it would travel in the clear"
-                    .into());
-            }
-            headers.insert(AUTHORIZATION, credentials);
+        let login = Login::of(config)?;
+        if login.is_some() && statement.scheme() != "https" {
+            return Err("a `password` or `token` for Trino needs an https:// `url`: \
+                        over http:// it would travel in the clear"
+                .into());
         }
-        Ok(Self { http: http::client(config)?, statement, headers })
+        Ok(Self { http: http::client(config)?, statement, headers, login })
     }
 
     pub fn submit(&self, sql: &str) -> RequestBuilder {
@@ -74,6 +72,19 @@ impl Endpoint {
 
     pub fn request(&self, method: Method, url: &Url) -> RequestBuilder {
         self.http.request(method, url.clone()).headers(self.headers.clone())
+    }
+
+    pub async fn is_reachable(&self) -> bool {
+        let Ok(info) = self.statement.join("info") else { return false };
+        let request = self.request(Method::GET, &info).timeout(http::CONNECT_TIMEOUT);
+        request.send().await.is_ok_and(|answer| !answer.status().is_server_error())
+    }
+
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Miss> {
+        match &self.login {
+            Some(login) => login.send(request).await.map_err(Miss::Final)?.map_err(cut),
+            None => request.send().await.map_err(cut),
+        }
     }
 
     /// Credentials go with every request, so a link to anywhere else is refused.
@@ -89,26 +100,8 @@ impl Endpoint {
     }
 }
 
-fn authorization(config: &LakeConfig) -> Result<Option<HeaderValue>, String> {
-    let text = match (&config.password, &config.token) {
-        (None, None) => return Ok(None),
-        (Some(_), Some(_)) => return Err("give Trino a `password` or a `token`, not both".into()),
-        (Some(_), None) if config.user.contains(':') => {
-            return Err("a `user` with a `password` cannot hold a colon".into());
-        }
-        (Some(password), None) => {
-            format!("Basic {}", STANDARD.encode(format!("{}:{}", config.user, password.expose())))
-        }
-        (None, Some(token)) => format!("Bearer {}", token.expose().trim()),
-    };
-    let mut value = HeaderValue::from_str(&text)
-        .map_err(|_| "`token` holds a character that HTTP cannot carry")?;
-    value.set_sensitive(true);
-    Ok(Some(value))
-}
-
-pub(super) async fn exchange(request: RequestBuilder) -> Result<Page, Miss> {
-    let mut response = request.send().await.map_err(cut)?;
+pub(super) async fn exchange(endpoint: &Endpoint, request: RequestBuilder) -> Result<Page, Miss> {
+    let mut response = endpoint.send(request).await?;
     match response.status().as_u16() {
         200 => {}
         status @ (429 | 502..=504) => {

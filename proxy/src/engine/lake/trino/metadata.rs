@@ -68,6 +68,11 @@ pub(super) async fn current(trino: &Trino, table: Name<'_>) -> Result<Option<Opt
     Ok(rows_if_present(trino, &sql).await?.map(|rows| only_cell(rows)?.int()))
 }
 
+pub(super) async fn version(trino: &Trino, table: Name<'_>) -> Result<Option<i64>, Fault> {
+    let sql = format!("SELECT max(version) FROM {}", qualified(table, "$history"));
+    Ok(rows_if_present(trino, &sql).await?.and_then(only_cell).and_then(Cell::int))
+}
+
 pub(super) async fn definition(trino: &Trino, view: Name<'_>) -> Result<String, Fault> {
     let view = qualified(view, "");
     let rows = match all_rows(trino, &format!("SHOW CREATE VIEW {view}")).await {

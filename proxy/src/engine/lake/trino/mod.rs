@@ -55,6 +55,14 @@ impl Client for Trino {
         metadata::current(self, table).await
     }
 
+    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault> {
+        metadata::version(self, table).await
+    }
+
+    async fn is_reachable(&self) -> bool {
+        self.endpoint.is_reachable().await
+    }
+
     async fn definition(&self, view: Name<'_>) -> Result<String, Fault> {
         metadata::definition(self, view).await
     }

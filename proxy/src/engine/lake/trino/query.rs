@@ -40,7 +40,7 @@ impl Query {
             // Only the answer says what to cancel, so the task outlives a caller that leaves. Its
             // output is then dropped, which cancels the query.
             let attempt = tokio::spawn(async move {
-                let page = exchange(request).await?;
+                let page = exchange(&endpoint, request).await?;
                 let mut query = Self { state: State::Broken, rows: Vec::new(), columns: None };
                 let running = Running { endpoint, next: None, heartbeat: None };
                 query.accept(running, page).map_err(Miss::Final)?;
@@ -114,7 +114,7 @@ impl Running {
         let url = self.next.clone().ok_or_else(fault::interrupted)?;
         let mut retries = Retries::new(&Method::GET);
         let page = loop {
-            match exchange(self.endpoint.request(Method::GET, &url)).await {
+            match exchange(&self.endpoint, self.endpoint.request(Method::GET, &url)).await {
                 Ok(page) => break page,
                 Err(miss) => retries.after(miss).await?,
             }
@@ -146,7 +146,7 @@ impl Drop for Running {
 async fn keep_alive(endpoint: Arc<Endpoint>, served: Url) {
     loop {
         tokio::time::sleep(HEARTBEAT).await;
-        if endpoint.request(Method::HEAD, &served).send().await.is_err() {
+        if endpoint.send(endpoint.request(Method::HEAD, &served)).await.is_err() {
             tracing::debug!("a heartbeat did not reach Trino");
         }
     }
@@ -155,7 +155,7 @@ async fn keep_alive(endpoint: Arc<Endpoint>, served: Url) {
 async fn cancel(endpoint: Arc<Endpoint>, url: Url) {
     for attempt in 0..CANCEL_TRIES {
         tokio::time::sleep(Duration::from_millis(250) * attempt).await;
-        let answer = endpoint.request(Method::DELETE, &url).send().await;
+        let answer = endpoint.send(endpoint.request(Method::DELETE, &url)).await;
         if answer.is_ok_and(|answer| !matches!(answer.status().as_u16(), 429 | 502..=504)) {
             return;
         }

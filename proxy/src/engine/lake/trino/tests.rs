@@ -192,7 +192,8 @@ async fn dropping_a_poll_cancels_and_does_not_end_the_result() {
 
 #[test]
 fn credentials_need_https() {
-    let (secret, plain) = (Some(Secret::new("s")), config("http://127.0.0.1"));
+    let (secret, plain) =
+        (Some(crate::config::Credential::Given(Secret::new("s"))), config("http://127.0.0.1"));
     let password = LakeConfig { password: secret.clone(), ..plain.clone() };
     for config in [password, LakeConfig { token: secret, ..plain }] {
         assert!(Trino::new(&config).err().unwrap().contains("https://"));

@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
+use policy_compiler::value::Zone;
+
 use super::number::is_digits;
 
 const NOT_A_DATE: &str = "the value is not a date, or not one in this column's order of day and \
@@ -32,9 +34,9 @@ const MONTHS: [&str; 12] = [
 /// A date with its time, which is midnight if none was written.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Moment {
-    local: NaiveDateTime,
-    /// Seconds east of UTC.
-    offset: i64,
+    pub(super) local: NaiveDateTime,
+    /// Seconds east of UTC, if a zone was written.
+    pub(super) offset: Option<i64>,
 }
 
 impl Moment {
@@ -42,22 +44,35 @@ impl Moment {
         if self.local.time() == NaiveTime::MIN { Ok(self.local.date()) } else { Err(NOT_MIDNIGHT) }
     }
 
-    pub(super) fn utc(&self) -> Result<NaiveDateTime, &'static str> {
-        TimeDelta::try_seconds(self.offset)
+    /// The instant, taking a time that names no zone to be in `zone`.
+    pub(super) fn utc(&self, zone: Zone) -> Result<NaiveDateTime, &'static str> {
+        let Some(offset) = self.offset else {
+            return zone.to_utc(self.local).map_err(|_| NOT_A_TIME);
+        };
+        TimeDelta::try_seconds(offset)
             .and_then(|offset| self.local.checked_sub_signed(offset))
             .ok_or(NOT_A_TIME)
+    }
+
+    /// What the clocks of `zone` showed.
+    pub(super) fn on_clock(&self, zone: Zone) -> Result<NaiveDateTime, &'static str> {
+        match self.offset {
+            Some(_) => zone.to_local(self.utc(zone)?).map_err(|_| NOT_A_TIME),
+            None => Ok(self.local),
+        }
     }
 }
 
 pub(crate) fn read(text: &str, day_first: bool) -> Result<Moment, &'static str> {
     let Some((before, _)) = text.split_once(':') else {
-        return Ok(Moment { local: date(text, day_first)?.and_time(NaiveTime::MIN), offset: 0 });
+        return Ok(Moment { local: date(text, day_first)?.and_time(NaiveTime::MIN), offset: None });
     };
     let day = before.trim_end_matches(|c: char| c.is_ascii_digit());
     let rest = text.strip_prefix(day).ok_or(NOT_A_TIME)?;
     let day = date(day.strip_suffix(['T', 't']).unwrap_or(day), day_first)?;
     let (time, zone) = clock(rest).ok_or(NOT_A_TIME)?;
-    Ok(Moment { local: day.and_time(time), offset: offset(zone).ok_or(NOT_A_TIME)? })
+    let offset = if zone.is_empty() { None } else { Some(offset(zone).ok_or(NOT_A_TIME)?) };
+    Ok(Moment { local: day.and_time(time), offset })
 }
 
 pub(super) fn time_of_day(text: &str) -> Result<NaiveTime, &'static str> {
@@ -133,7 +148,7 @@ fn clock(text: &str) -> Option<(NaiveTime, &str)> {
 
 /// Abbreviations such as CST are refused, because they name several zones.
 fn offset(zone: &str) -> Option<i64> {
-    if ["", "z", "utc", "gmt"].iter().any(|name| name.eq_ignore_ascii_case(zone)) {
+    if ["z", "utc", "gmt"].iter().any(|name| name.eq_ignore_ascii_case(zone)) {
         return Some(0);
     }
     let size = zone.strip_prefix(['+', '-'])?;
@@ -179,7 +194,7 @@ mod tests {
             ("2026-01-31 01:00:00.5 -0100", "2026-01-31 02:00:00.500"),
             ("2026-01-31 01:00:00.1234567 UTC", "2026-01-31 01:00:00.123456"),
         ] {
-            assert_eq!(read(text, false).unwrap().utc().unwrap().to_string(), expected);
+            assert_eq!(read(text, false).unwrap().utc(Zone::UTC).unwrap().to_string(), expected);
         }
     }
 

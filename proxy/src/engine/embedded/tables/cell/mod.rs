@@ -1,21 +1,24 @@
 //! Values written as text, in the spellings that people and spreadsheets use.
 
+mod calendar;
 pub(super) mod date;
 pub(super) mod number;
 
 use policy_compiler::value::{Type, Value, Zone, fit_integer};
 
+pub(super) use self::calendar::Calendar;
 use self::number::Number;
 
 /// How a column settles what one cell cannot. Each type looks at the half that concerns it.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Spelling {
     pub decimal_comma: bool,
     pub day_first: bool,
+    pub calendar: Calendar,
 }
 
 /// Reads one cell. The error gives a cause and a fix, without the cell's text.
-pub(super) fn read(text: &str, ty: &Type, spelling: Spelling) -> Result<Value, String> {
+pub(super) fn read(text: &str, ty: &Type, spelling: &Spelling) -> Result<Value, String> {
     if text.contains('\0') {
         return Err("the value holds a NUL character, which text cannot; remove it".to_owned());
     }
@@ -23,13 +26,14 @@ pub(super) fn read(text: &str, ty: &Type, spelling: Spelling) -> Result<Value, S
     if text.is_empty() {
         return Ok(Value::Null);
     }
+    let Spelling { calendar, day_first, .. } = spelling;
+    let moment = || calendar.read(text).map_or_else(|| date::read(text, *day_first), Ok);
     Ok(match ty {
         Type::Text | Type::Other(_) => Value::Text(text.to_owned()),
         Type::Bool => Value::Bool(boolean(text)?),
-        Type::Date => Value::Date(date::read(text, spelling.day_first)?.day()?),
-        Type::Timestamp | Type::TimestampTz => {
-            Value::Timestamp(date::read(text, spelling.day_first)?.utc()?)
-        }
+        Type::Date => Value::Date(moment()?.day()?),
+        Type::Timestamp => Value::Timestamp(moment()?.on_clock(calendar.zone)?),
+        Type::TimestampTz => Value::Timestamp(moment()?.utc(calendar.zone)?),
         Type::Time => Value::Time(date::time_of_day(text)?),
         _ if ty.is_float() && number::is_special(text) => parse(text, ty)?,
         _ if ty.is_number() => fit(&number::read(text, spelling.decimal_comma)?, ty)?,

@@ -5,7 +5,7 @@
 
 use policy_compiler::value::Type;
 
-use super::super::cell::{Spelling, date, number};
+use super::super::cell::{Calendar, Spelling, date, number};
 use super::Options;
 
 /// Room before the point in a `numeric` whose digits come from the file, so that larger values
@@ -31,16 +31,19 @@ pub(super) struct Evidence {
     ways: [Way; 2],
     differs_at: Option<u64>,
     has_comma: bool,
+    calendar: Calendar,
 }
 
 impl Evidence {
-    pub(super) fn new(ty: Type, options: &Options) -> Self {
+    pub(super) fn new(ty: Type, calendar: Calendar, options: &Options) -> Self {
         let chosen = match ty {
-            Type::Date | Type::Timestamp | Type::TimestampTz => options.day_first,
+            Type::Date | Type::Timestamp | Type::TimestampTz => {
+                calendar.day_first.or(options.day_first)
+            }
             _ if ty.is_number() => options.decimal_comma,
             _ => Some(false),
         };
-        Self { ty, chosen, ways: [Way::default(); 2], differs_at: None, has_comma: false }
+        Self { ty, chosen, ways: [Way::default(); 2], differs_at: None, has_comma: false, calendar }
     }
 
     /// Whether the column's cells have anything to settle.
@@ -52,6 +55,9 @@ impl Evidence {
         let text = text.trim();
         if !self.is_needed() || text.is_empty() || (self.ty.is_float() && number::is_special(text))
         {
+            return Ok(());
+        }
+        if self.calendar.read(text).is_some() {
             return Ok(());
         }
         if !self.ty.is_number() {
@@ -114,7 +120,10 @@ impl Evidence {
             Type::Numeric(None) => numeric_for(if is_second { second } else { first }),
             declared => declared,
         };
-        Ok((ty, Spelling { decimal_comma: is_second, day_first: is_second }))
+        Ok((
+            ty,
+            Spelling { decimal_comma: is_second, day_first: is_second, calendar: self.calendar },
+        ))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use policy_compiler::DateOptions;
 use policy_compiler::value::{Type, Value};
 
-use super::super::cell::{self, Spelling};
+use super::super::cell::{self, Calendar, Spelling};
 use super::super::{TableError, Wanted};
 use super::Options;
 use super::evidence::Evidence;
@@ -25,13 +26,14 @@ pub(super) struct Layout {
 pub(super) struct Column {
     pub name: String,
     pub ty: Type,
+    pub dates: DateOptions,
     position: usize,
     spelling: Spelling,
 }
 
 impl Column {
     pub(super) fn read(&self, path: &Path, record: &Record) -> Result<Value, TableError> {
-        cell::read(record.field(self.position), &self.ty, self.spelling)
+        cell::read(record.field(self.position), &self.ty, &self.spelling)
             .map_err(|problem| TableError::cell(path, record.line, &self.name, problem))
     }
 }
@@ -47,10 +49,16 @@ impl Layout {
         let version = source.version()?;
         let header = header::find(source, wanted, options)?;
         let mut columns = Vec::new();
-        for Wanted { name, declared } in wanted {
+        for Wanted { name, declared, dates } in wanted {
             if let Some(position) = header.position(source, name, wanted)? {
                 let (name, ty) = (name.clone(), declared.clone().unwrap_or(Type::Text));
-                columns.push(Column { name, ty, position, spelling: Spelling::default() });
+                let mut spelling = Spelling::default();
+                if matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz) {
+                    spelling.calendar = Calendar::new(dates).map_err(|problem| {
+                        TableError::cell(source.path, header.record.line, &name, problem)
+                    })?;
+                }
+                columns.push(Column { name, ty, position, spelling, dates: dates.clone() });
             }
         }
         let mut layout = Self { version, header, columns };
@@ -62,8 +70,13 @@ impl Layout {
     }
 
     fn settle(&mut self, source: &Source<'_>, options: &Options) -> Result<(), TableError> {
-        let mut evidence: Vec<Evidence> =
-            self.columns.iter().map(|column| Evidence::new(column.ty.clone(), options)).collect();
+        let mut evidence: Vec<Evidence> = self
+            .columns
+            .iter()
+            .map(|column| {
+                Evidence::new(column.ty.clone(), column.spelling.calendar.clone(), options)
+            })
+            .collect();
         if evidence.iter().any(Evidence::is_needed) {
             let mut rows = Rows::new(source, &self.header)?;
             while let Some(record) = rows.read()? {

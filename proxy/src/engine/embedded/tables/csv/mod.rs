@@ -49,7 +49,7 @@ pub(super) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<
     if wanted.is_empty() {
         let header = header::find(&source, &[], &options)?;
         let names = header.record.fields().map(str::trim).filter(|name| !name.is_empty());
-        wanted = names.map(|name| Wanted { name: name.to_owned(), declared: None }).collect();
+        wanted = names.map(|name| Wanted { name: name.to_owned(), ..Wanted::default() }).collect();
     }
     let layout = Layout::detect(&source, &wanted, &options)?;
     drop(source);

@@ -45,9 +45,13 @@ struct CsvFile {
 impl CsvTable {
     pub(super) fn new(path: PathBuf, options: Options, layout: Layout, is_checked: bool) -> Self {
         let (mut fields, mut columns) = (Vec::new(), Vec::new());
-        for Column { name, ty, .. } in &layout.columns {
+        for Column { name, ty, dates, .. } in &layout.columns {
             fields.push(Field::new(name, ty.arrow(), true));
-            columns.push(Wanted { name: name.clone(), declared: Some(ty.clone()) });
+            columns.push(Wanted {
+                name: name.clone(),
+                declared: Some(ty.clone()),
+                dates: dates.clone(),
+            });
         }
         let checked = Mutex::new(is_checked.then_some(Arc::new(layout)));
         let file = Arc::new(CsvFile { path, options, columns, checked });
@@ -64,7 +68,7 @@ impl CsvFile {
             return Ok(Arc::clone(layout));
         }
         let mut layout = Layout::detect(source, &self.columns, &self.options)?;
-        for Wanted { name, declared } in &self.columns {
+        for Wanted { name, declared, .. } in &self.columns {
             let Some(column) = layout.columns.iter_mut().find(|column| column.name == *name) else {
                 let problem = "the header no longer has this column; put it back";
                 return Err(TableError::column(&self.path, name, problem));

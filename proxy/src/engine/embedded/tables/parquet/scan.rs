@@ -120,7 +120,7 @@ fn key_values(keys: &[(String, Type)], file: &DataFile) -> Result<Vec<ScalarValu
             return Err(fail(format!("the file must be under one `{name}=...` folder; move it")));
         };
         // One name cannot show its convention, so it must be plain or read the same under both.
-        let read = |day_first| cell::read(text, ty, Spelling { decimal_comma: false, day_first });
+        let read = |day_first| cell::read(text, ty, &Spelling { day_first, ..Spelling::default() });
         let value = read(false).map_err(fail)?;
         let is_ambiguous = read(true).is_ok_and(|other| other.compare(&value).is_ne());
         if is_ambiguous || (ty.is_number() && text.contains(',')) {

@@ -1,0 +1,76 @@
+//! Keeps a statement, or a transaction, to one state of each table on an engine that does not.
+
+use std::sync::Arc;
+
+use policy_compiler::sql::Isolation;
+use policy_compiler::{Planned, Table};
+
+use super::Session;
+use super::portal::Job;
+use crate::engine::{Current, Failure, Progress, Steady};
+
+impl Session {
+    /// What the transaction has found so far, if it must go on finding the same.
+    fn found(&mut self) -> Option<&mut Current> {
+        let transaction = self.current_transaction();
+        let repeats =
+            transaction.engine.lasting && transaction.engine.isolation != Isolation::ReadCommitted;
+        repeats.then_some(&mut transaction.found)
+    }
+
+    async fn look_up(
+        &mut self,
+        job: Job<'_>,
+        tables: &[Arc<Table>],
+        steady: Steady<'_>,
+    ) -> Result<Current, Failure> {
+        if tables.is_empty() {
+            return Ok(Current::default());
+        }
+        self.check_audit()?;
+        let engine = Arc::clone(&self.gate.database.engine);
+        let (_, query, mut out) = self.engine(job, false);
+        Ok(out.wait(engine.current(tables.to_vec(), query.claim(), steady)).await??)
+    }
+
+    /// Where the query's tables that are not pinned stand.
+    pub(super) async fn current_snapshots(
+        &mut self,
+        job: Job<'_>,
+        planned: &Planned,
+    ) -> Result<Current, Failure> {
+        let tables: Vec<_> = job.governed.unpinned_tables().cloned().collect();
+        let earlier = self.found().cloned();
+        let steady = earlier
+            .as_ref()
+            .map_or(Steady::Statement(planned.repeated_tables()), Steady::Transaction);
+        let current = self.look_up(job, &tables, steady).await?;
+        if let Some(found) = self.found() {
+            found.admit(&current, &tables)?;
+        }
+        Ok(current)
+    }
+
+    /// A table that could not be held may have changed while the query ran. `opened` is what
+    /// [`Session::current_snapshots`] gave, if the query has only just started.
+    pub(super) async fn check_unchanged(
+        &mut self,
+        job: Job<'_>,
+        planned: &Planned,
+        opened: Option<Current>,
+        progress: Progress,
+    ) -> Result<(), Failure> {
+        let earlier = self.found().cloned();
+        let (before, steady) = match (&earlier, &opened) {
+            (Some(found), _) if progress == Progress::Finished => {
+                (found, Steady::Transaction(found))
+            }
+            (None, Some(opened)) => (opened, Steady::Statement(planned.repeated_tables())),
+            _ => return Ok(()),
+        };
+        let is_watched = |table: &&Arc<Table>| steady.covers(table) && before.is_watched(table);
+        let tables: Vec<_> = job.governed.unpinned_tables().filter(is_watched).cloned().collect();
+        let now = self.look_up(job, &tables, steady).await?;
+        Ok(before.check_unchanged(&now, &tables)?)
+    }
+}

@@ -1,0 +1,20 @@
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>pactgate</groupId>
+  <artifactId>test-trino</artifactId>
+  <version>1</version>
+  <dependencyManagement>
+    <dependencies>
+      <dependency>
+        <groupId>io.trino</groupId><artifactId>trino-root</artifactId><version>483</version>
+        <type>pom</type><scope>import</scope>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+  <dependencies>
+    <dependency><groupId>io.trino</groupId><artifactId>trino-main</artifactId></dependency>
+    <dependency><groupId>io.trino</groupId><artifactId>trino-memory</artifactId></dependency>
+    <dependency><groupId>io.trino</groupId><artifactId>trino-iceberg</artifactId></dependency>
+    <dependency><groupId>org.postgresql</groupId><artifactId>postgresql</artifactId></dependency>
+  </dependencies>
+</project>
