@@ -78,6 +78,38 @@ async fn a_mapping_table_is_joined_and_still_keeps_conditions_from_hidden_rows()
 }
 
 #[tokio::test]
+async fn a_parallel_plan_sorts_no_row_that_a_mapping_table_hides() {
+    let database = Database::with(
+        "create table t as select n as id, n % 2 as shop, case n % 2 when 1 then n::text else 'hidden' end as note
+           from generate_series(1, 20000) n;
+         create table map as select 'ana' as who, 1 as shop; analyze",
+    )
+    .await;
+    for setting in [
+        "parallel_setup_cost",
+        "parallel_tuple_cost",
+        "min_parallel_table_scan_size",
+        "enable_hashjoin",
+        "enable_mergejoin",
+        "enable_hashagg",
+    ] {
+        database.run(&format!("alter database {} set {setting} = 0", database.name)).await;
+    }
+    let rule = "grants: [{roles: [staff], rows: shop in (select shop from map where who = principal.name)}]";
+    let setup = Setup::on_postgres(&database).contract("t", "id; shop; note", rule);
+    let proxy = setup.contract("map", "who; shop", "").start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    for sql in [
+        "select id from t order by note::int limit 1",
+        "select distinct note::int from t order by 1 limit 1",
+        "select a.id from t a join t b using (id) where b.id < 9 order by a.note::int limit 1",
+        "select rank() over (order by note::int) from t limit 1",
+    ] {
+        assert_eq!(ask(&ana, sql).await.rows(), ["1"], "{sql}");
+    }
+}
+
+#[tokio::test]
 async fn a_draft_has_the_key_in_its_own_order_and_no_index_for_a_column() {
     let database = Database::with("create table t (a int, b int, primary key (b, a))").await;
     let setup = Setup::on_postgres(&database);

@@ -224,3 +224,20 @@ async fn a_rules_column_retyped_to_an_enum_withholds_only_its_dataset() {
     assert_eq!(ask(&ana, "table u").await.rows(), ["1"]);
     assert_eq!(ask(&ana, "table t").await.error().0, "55000");
 }
+
+#[tokio::test]
+async fn behind_a_pooler_a_query_that_times_out_stops_on_the_engine() {
+    let database = Database::with(NOTES).await;
+    let holder = notes(&database, "");
+    let pooler = PgBouncer::before(&database, &holder, "postgres", "pool_mode = transaction").await;
+    let proxy = notes(&database, &pooler.url).start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let endless = "select count(*) from notes, generate_series(1, 99999) a, generate_series(1, 99999) b, generate_series(1, 99999) c";
+    ask(&ana, "set statement_timeout = 1000").await.rows();
+    assert_eq!(ask(&ana, endless).await.error().0, "57014");
+    let running = "select count(*) from pg_stat_activity where datname = current_database() and state = 'active'";
+    crate::rig::eventually("it stops", async || {
+        ask(&database.client, running).await.rows() == ["1"]
+    })
+    .await;
+}

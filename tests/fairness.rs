@@ -39,7 +39,7 @@ async fn endless_work_holds_up_nobody_and_ends_with_its_statement() {
     ] {
         let cores = std::thread::available_parallelism().unwrap().get();
         let mut heavy = Vec::new();
-        for _ in 0..cores {
+        for _ in 0..cores * 9 {
             let (ana, sql) = (proxy.client("ana", "postgres").await, sql.clone());
             heavy.push((ana.cancel_token(), tokio::spawn(async move { ask(&ana, &sql).await })));
         }

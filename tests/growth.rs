@@ -77,6 +77,9 @@ async fn coalesce_and_nullif_nest_deeply_and_stay_lazy() {
             "{level}"
         );
     }
+    let doubling =
+        (0..40).fold("(n > 0)".to_owned(), |inner, _| format!("({inner} in (n > 1, id > 1))"));
+    assert!(ask(&ana, &format!("select {doubling} from t")).await.error().0.starts_with("54"));
 }
 
 #[test]

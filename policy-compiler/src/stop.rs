@@ -32,11 +32,6 @@ impl Stop {
         Self(Arc::new(reason))
     }
 
-    /// The one that this thread is working under.
-    pub fn current() -> Option<Self> {
-        CURRENT.with_borrow(Clone::clone)
-    }
-
     /// Does `work` under it.
     pub fn over<T>(&self, work: impl FnOnce() -> T) -> T {
         let _earlier = Earlier(CURRENT.replace(Some(self.clone())));

@@ -31,11 +31,10 @@ pub mod policy;
 #[doc(hidden)]
 pub mod server;
 mod session;
+mod share;
 #[doc(hidden)]
 pub mod verify;
 mod wire;
-
-use policy_compiler::{SqlError, Stop};
 
 /// The stack of every thread that parses or plans: both recurse as deep as a query is nested.
 const STACK_BYTES: usize = 64 << 20;
@@ -48,13 +47,11 @@ pub fn runtime(name: &str) -> std::io::Result<tokio::runtime::Runtime> {
 
 fn threads(name: &str) -> tokio::runtime::Builder {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
-    builder.thread_name(name).thread_stack_size(STACK_BYTES).enable_all();
+    // A session that waits for its turn to plan keeps a thread, so only connections bound them.
     builder
-}
-
-/// Computes for one client while other threads serve the rest, until `stop` says so.
-fn aside<T>(stop: &Stop, work: impl FnOnce() -> Result<T, SqlError>) -> Result<T, SqlError> {
-    let outcome = tokio::task::block_in_place(|| stop.over(work));
-    // Work that was stopped may have gone on without what it was computing.
-    stop.check().and(outcome)
+        .thread_name(name)
+        .thread_stack_size(STACK_BYTES)
+        .max_blocking_threads(1 << 16)
+        .enable_all();
+    builder
 }

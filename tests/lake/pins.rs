@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tokio_postgres::types::Type;
 
-use crate::rig::{Database, Lake, Proxy, Reply, Setup, ask, dataset};
+use crate::rig::{Database, LAKES, Lake, Proxy, Reply, Setup, ask, dataset};
 
 /// PostgreSQL cannot pin.
 const PINNING: [&str; 3] = ["embedded", "trino", "spark"];
@@ -283,6 +283,37 @@ async fn a_pinned_filter_keeps_its_column_when_names_are_swapped() {
                 "{engine}"
             );
         }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_transaction_outlasts_swapped_names_and_keeps_its_mapping_table() {
+    let database = Database::with(
+        "create table t (id int, team text, other text); create table map as select 1 as id;
+         insert into t values (1, 'red', 'blue')",
+    )
+    .await;
+    let lake = Lake::with(&database).await;
+    lake.trino("insert into $lake.t values (1, 'blue', 'red')").await;
+    let block =
+        "grants: [{roles: [staff], rows: team = principal.team and id in (select id from map)}]";
+    let setup = Setup::on_lake(&database, &lake).only(&LAKES).contract("map", "id", "");
+    let proxy = setup.contract("t", "id; team; other", block).start().await;
+    let clients = futures::future::join_all(LAKES.map(|engine| proxy.client("ana", engine))).await;
+    for ana in &clients {
+        assert_eq!(
+            ask(ana, "begin isolation level repeatable read; table t").await.rows(),
+            ["1|red|blue"]
+        );
+    }
+    lake.trino("delete from $lake.map").await;
+    for (from, to) in [("team", "aside"), ("other", "team"), ("aside", "other")] {
+        lake.trino(&format!("alter table $lake.t rename column {from} to {to}")).await;
+    }
+    for ana in &clients {
+        assert_eq!(ask(ana, "table t").await.rows(), ["1|red|blue"]);
+        assert_eq!(ask(ana, "commit; select count(*) from t").await.rows(), ["0"]);
     }
 }
 

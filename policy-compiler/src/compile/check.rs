@@ -121,6 +121,18 @@ pub(super) fn dataset(
     Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
 }
 
+/// Whether a column's type could be the cause. That can change with no edit of the contract.
+fn may_follow_from_types(state: SqlState) -> bool {
+    const STATES: [SqlState; 5] = [
+        SqlState::FEATURE_NOT_SUPPORTED,
+        SqlState::UNDEFINED_FUNCTION,
+        SqlState::AMBIGUOUS_FUNCTION,
+        SqlState::DATATYPE_MISMATCH,
+        SqlState::CANNOT_COERCE,
+    ];
+    STATES.contains(&state) || state.as_str().starts_with("22")
+}
+
 /// No more columns than `expr` reads, so that checking one mask costs the same on any table.
 fn input_for(expr: &Expr, raw: &Relation) -> Result<LogicalPlan> {
     if build::has_subquery(expr) {
@@ -319,6 +331,9 @@ impl Checker<'_> {
                     format!("{}, so this rule is unchecked", error.message),
                     hint,
                 );
+            }
+            state if self.live && may_follow_from_types(state) => {
+                self.slip(span, &error.message, &hint)
             }
             _ => {
                 self.portability.note(Support::Unsupported, &error.message);

@@ -176,7 +176,17 @@ impl View {
             grants.iter().chain(&restrictions).filter_map(|rule| rule.written.rows.as_ref());
         let filters_by_virtual = conditions
             .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual));
-        let computes = dataset.table.is_view || (0..dataset.columns.len()).any(is_virtual);
+        let has_virtual =
+            |other: &Arc<Dataset>| other.columns.iter().any(|it| it.physical.is_virtual);
+        let read = expressions.read_datasets.take();
+        let filters_by_virtual = filters_by_virtual
+            || read
+                .iter()
+                .filter_map(|(schema, name)| policy.dataset(schema, name))
+                .any(has_virtual);
+        let computes = filters_by_virtual
+            || dataset.table.is_view
+            || (0..dataset.columns.len()).any(is_virtual);
         Ok(Some(Self {
             dataset: Arc::clone(dataset),
             columns,

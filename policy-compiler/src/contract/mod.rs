@@ -43,8 +43,10 @@ impl Contract {
         decode_within(name, bytes, limits.size)
             .and_then(|source| {
                 let mut root = parse_within(&source, limits.aliases)?;
-                variables::resolve(&mut root, false);
-                Ok(read::contract(&source, &root))
+                let mut variable_names = Vec::new();
+                variables::resolve(&mut root, false, &mut variable_names);
+                let (contract, found) = read::contract(&source, &root);
+                Ok((contract.map(|contract| Self { variable_names, ..contract }), found))
             })
             .unwrap_or_else(|error| (None, vec![error]))
     }
@@ -140,6 +142,12 @@ impl Contract {
             object.classification = None;
         }
         contract
+    }
+
+    /// Where another environment could make it mean other data.
+    #[doc(hidden)]
+    pub fn variable_names(&self) -> &[String] {
+        &self.variable_names
     }
 
     /// The entries under `servers`.

@@ -16,6 +16,8 @@ pub struct Contract {
     /// As written, or `None` where the file has no status.
     pub(crate) status: Option<Located<String>>,
     pub(crate) servers: Vec<Server>,
+    /// The names of tables, columns and their places that hold a variable, as written.
+    pub(crate) variable_names: Vec<String>,
     pub(crate) objects: Vec<Object>,
     /// The root's block: its rules follow every object's own.
     pub(crate) policy: Block,

@@ -56,6 +56,7 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
         version: section.string("version"),
         status: section.located("status"),
         servers: reader.servers(&section),
+        variable_names: Vec::new(),
         objects: reader.objects(&section),
         policy: reader.policy(&section, Level::Root),
     };

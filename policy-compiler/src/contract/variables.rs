@@ -13,7 +13,7 @@ use crate::document::{Kind, Node};
 static REFERENCE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}").ok());
 
-const RESOLVED: [&str; 2] = ["servers", "physicalName"];
+const OF_A_SERVER: [&str; 6] = ["server", "catalog", "schema", "database", "dataset", "namespace"];
 const REFUSED: [&str; 5] = ["name", "status", "classification", "tags", "transformLogic"];
 
 /// `text` with its variables' values. One that has neither a value nor a default is left as written.
@@ -34,14 +34,21 @@ pub fn unresolved(text: &str) -> Option<String> {
     Some(format!("the environment variable `{name}` is not set"))
 }
 
-pub(super) fn resolve(node: &mut Node, is_wanted: bool) {
+/// Resolves the names that say where data is, and adds them to `written` as they were.
+pub(super) fn resolve(node: &mut Node, is_server: bool, written: &mut Vec<String>) {
     match &mut node.kind {
-        Kind::Scalar { text, .. } if is_wanted && text.contains("${") => *text = resolved(text),
-        Kind::List(items) => items.iter_mut().for_each(|item| resolve(item, is_wanted)),
+        Kind::List(items) => items.iter_mut().for_each(|item| resolve(item, is_server, written)),
         Kind::Map(entries) => {
             for entry in entries.iter_mut().filter(|it| !is_near(&it.key, "customProperties", 0)) {
-                let is_named = RESOLVED.iter().any(|key| key.eq_ignore_ascii_case(&entry.key));
-                resolve(&mut entry.value, is_wanted || is_named);
+                let is = |key: &str| key.eq_ignore_ascii_case(entry.key.trim());
+                let is_name = is("physicalName") || is_server && OF_A_SERVER.into_iter().any(is);
+                match &mut entry.value.kind {
+                    Kind::Scalar { text, .. } if is_name && text.contains("${") => {
+                        written.push(text.clone());
+                        *text = resolved(text);
+                    }
+                    _ => resolve(&mut entry.value, is("servers"), written),
+                }
             }
         }
         _ => {}

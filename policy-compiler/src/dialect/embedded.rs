@@ -44,7 +44,7 @@ pub struct Held {
     pub table: Arc<Table>,
     /// The snapshot.
     pub snapshot: i64,
-    /// Whether the table has moved on since.
+    /// Whether the table's rows or columns have changed since.
     pub is_past: bool,
 }
 

@@ -198,8 +198,18 @@ impl Binder<'_> {
         if let [only] = items.as_slice() {
             return self.compare(value, "=", only.clone());
         }
-        let items = items.into_iter().map(|item| self.key(item, &ty)).collect::<Result<_>>()?;
-        Ok(self.key(value, &ty)?.in_list(items, false))
+        let items: Vec<Expr> =
+            items.into_iter().map(|item| self.key(item, &ty)).collect::<Result<_>>()?;
+        let value = self.key(value, &ty)?;
+        // A list that is not all constants is run as comparisons, each with a copy of the value.
+        let is_costly = !build::is_small(&value)
+            || build::any_node(&value, &|node| matches!(node, Expr::InList(_)));
+        if is_costly && !value.is_volatile() && items.iter().any(|item| item.as_literal().is_none())
+        {
+            let compared = |item| self.names.spend_on(&value).map(|()| value.clone().eq(item));
+            return items.into_iter().map(compared).collect::<Result<_>>().map(build::any_of);
+        }
+        Ok(value.in_list(items, false))
     }
 
     pub(super) fn any_element(

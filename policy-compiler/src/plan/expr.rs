@@ -352,8 +352,12 @@ impl Binder<'_> {
                 }
                 let is_alike = other.ty.as_ref().is_none_or(|it| value.ty().common(it).is_some());
                 if !build::is_small(&value.expr) && is_alike {
-                    let (operands, ty) =
-                        self.unify(vec![value.clone(), other.clone()], "NULLIF")?;
+                    let mut operands = vec![value.clone(), other.clone()];
+                    if other.ty.as_ref().is_some_and(|it| it != value.ty() && value.ty().is_float())
+                    {
+                        operands = vec![value.clone(), self.cast(other.clone(), &Type::Float8)?];
+                    }
+                    let (operands, ty) = self.unify(operands, "NULLIF")?;
                     if let Some(call) = nulls::nullif(&ty) {
                         return self.cast(Typed::call(call, operands), value.ty());
                     }

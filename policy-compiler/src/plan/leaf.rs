@@ -35,8 +35,8 @@ pub(crate) struct Shared {
     pub source: OnceLock<Result<Arc<dyn TableSource>>>,
 }
 
-/// The tables without a pin that a plan scans more than once, within its views too.
-pub(crate) fn repeated_tables(plan: &LogicalPlan) -> Result<Vec<Arc<Table>>> {
+/// The tables without a pin that a plan scans, within its views too; then those that it scans twice.
+pub(crate) fn unpinned_tables(plan: &LogicalPlan) -> Result<[Vec<Arc<Table>>; 2]> {
     let (mut waiting, mut scanned, mut repeated) = (vec![plan.clone()], Vec::new(), Vec::new());
     while let Some(plan) = waiting.pop() {
         crate::stop::check()?;
@@ -56,7 +56,7 @@ pub(crate) fn repeated_tables(plan: &LogicalPlan) -> Result<Vec<Arc<Table>>> {
             Ok(TreeNodeRecursion::Continue)
         })?;
     }
-    Ok(repeated)
+    Ok([scanned, repeated])
 }
 
 struct Scanned {

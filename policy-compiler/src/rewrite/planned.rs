@@ -31,6 +31,7 @@ pub struct Planned {
     pub(super) needs_no_engine: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
+    scanned: Vec<Arc<Table>>,
     repeated: Vec<Arc<Table>>,
 }
 
@@ -109,7 +110,7 @@ impl Planned {
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
         let is_lake = matches!(access.policy.settings.dialect, Some(Dialect::Lake(_)));
         let needs_no_engine = of_catalog || is_lake && client.scans.borrow().is_empty();
-        let repeated = if is_lake { leaf::repeated_tables(&plan)? } else { Vec::new() };
+        let [scanned, repeated] = leaf::unpinned_tables(&plan)?;
         if needs_no_engine || !is_lake {
             embedded::check(plan, &Names::apart())?;
         }
@@ -137,6 +138,7 @@ impl Planned {
             search_path: context.search_path.to_vec(),
             of_catalog,
             needs_no_engine,
+            scanned,
             repeated,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
             columns: columns
@@ -162,7 +164,12 @@ impl Planned {
         &self.columns
     }
 
-    /// The tables that Trino or Spark would look up more than once, and so perhaps find changed.
+    /// Every table that it reads as it is now, with those that rules read.
+    pub fn scanned_tables(&self) -> &[Arc<Table>] {
+        &self.scanned
+    }
+
+    /// Those of them that an engine would look up more than once, and so perhaps find changed.
     pub fn repeated_tables(&self) -> &[Arc<Table>] {
         &self.repeated
     }

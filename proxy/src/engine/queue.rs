@@ -1,7 +1,8 @@
 //! Turns at an engine, which takes only so many queries at once.
 //!
 //! A quarter of the places are in reserve, so that one user cannot keep the others out. A user
-//! gets one of those only while they have none, or while their queries are proving short. A place
+//! gets one of those only while they have none, or while their queries are proving short and it is
+//! not the last. A place
 //! that comes free goes to whoever has the fewest.
 
 use std::collections::{HashMap, VecDeque};
@@ -62,7 +63,12 @@ impl Places {
             |share: &Share| !lasting && share.proven.is_some_and(|at| at.elapsed() < SHORT);
         // Of two places, one user may need both: for a cursor, and for queries beside it.
         let reserve = if size > 2 { size.div_ceil(4) } else { 0 };
-        busy + reserve < size || busy < size && self.shares.get(user).is_none_or(may_use_reserve)
+        busy + reserve < size
+            || busy < size
+                && self
+                    .shares
+                    .get(user)
+                    .is_none_or(|share| busy + 1 < size && may_use_reserve(share))
     }
 
     fn take(&mut self, user: Arc<str>, queue: &Queue) -> Turn {

@@ -269,7 +269,8 @@ impl Gate {
         user: &str,
         stop: impl FnOnce() -> Stop,
     ) -> Result<Governed, SqlError> {
-        let rewrite = || crate::aside(&stop(), || self.access.rewrite(statement, context));
+        let rewrite =
+            || crate::share::aside(user, &stop(), || self.access.rewrite(statement, context));
         self.database.cache.govern(self.entitlement, statement, context, user, rewrite)
     }
 

@@ -39,11 +39,15 @@ impl Session {
         job: Job<'_>,
         planned: &Planned,
     ) -> Result<Current, Failure> {
-        let tables: Vec<_> = job.governed.unpinned_tables().cloned().collect();
         let earlier = self.found().cloned();
         let steady = earlier
             .as_ref()
             .map_or(Steady::Statement(planned.repeated_tables()), Steady::Transaction);
+        // The audit records those that the client named.
+        let matters = |table: &&Arc<Table>| {
+            steady.covers(table) || job.governed.unpinned_tables().any(|it| it.is_same(table))
+        };
+        let tables: Vec<_> = planned.scanned_tables().iter().filter(matters).cloned().collect();
         let current = self.look_up(job, &tables, steady).await?;
         if let Some(found) = self.found() {
             found.admit(&current, &tables)?;
@@ -69,7 +73,7 @@ impl Session {
             _ => return Ok(()),
         };
         let is_watched = |table: &&Arc<Table>| steady.covers(table) && before.is_watched(table);
-        let tables: Vec<_> = job.governed.unpinned_tables().filter(is_watched).cloned().collect();
+        let tables: Vec<_> = planned.scanned_tables().iter().filter(is_watched).cloned().collect();
         let now = self.look_up(job, &tables, steady).await?;
         Ok(before.check_unchanged(&now, &tables)?)
     }

@@ -21,7 +21,6 @@ public class RunTrino {
                 "iceberg.unique-table-location", "false",
                 "iceberg.catalog.type", "jdbc",
                 "iceberg.jdbc-catalog.catalog-name", "lake",
-                "iceberg.jdbc-catalog.schema-version", "V0",
                 "iceberg.jdbc-catalog.driver-class", "org.postgresql.Driver",
                 "iceberg.jdbc-catalog.connection-url", arguments[1],
                 "iceberg.jdbc-catalog.connection-user", "postgres",

@@ -160,6 +160,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn window(&mut self, window: &Window) -> Result<()> {
+        self.sorts_by_computed = true;
         self.put(if window.bare { "" } else { "(" });
         if let Some(base) = &window.base {
             self.identifier(base);

@@ -131,6 +131,9 @@ impl Writer<'_> {
                 .map_or(Protection::None, protection);
             let protection = match protection {
                 Protection::Column if self.prefers_fence() => Protection::Fence,
+                Protection::None if self.sorts_by_computed && self.prefers_fence() => {
+                    Protection::Fence
+                }
                 other => other,
             };
             if protection == Protection::Column {
@@ -151,7 +154,10 @@ impl Writer<'_> {
         let is_plain = |source: &Source| {
             matches!(source.kind, SourceKind::View { .. }) && !source.at_risk && !source.fenced
         };
-        self.selects == 1 && self.guards.is_empty() && self.sources.iter().all(is_plain)
+        self.selects == 1
+            && self.guards.is_empty()
+            && !self.sorts_by_computed
+            && self.sources.iter().all(is_plain)
     }
 
     /// A guard would evaluate a subquery for each row. Behind a fence it is a join, and a query's

@@ -206,6 +206,8 @@ struct Writer<'a> {
     /// How many `SELECT`s have been written.
     selects: usize,
     has_grouping_sets: bool,
+    /// Whether rows may be sorted by something computed, which PostgreSQL can do before a join.
+    sorts_by_computed: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -229,6 +231,7 @@ impl<'a> Writer<'a> {
             inside_expressions: 0,
             selects: 0,
             has_grouping_sets: false,
+            sorts_by_computed: false,
         }
     }
 

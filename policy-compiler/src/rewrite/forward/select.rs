@@ -30,6 +30,26 @@ struct Listed {
     fields: Vec<Option<Field>>,
 }
 
+/// Whether all that could be sorted by is a column or a simple aggregate of one.
+fn has_plain_keys(select: &Select, query: &Query) -> bool {
+    fn is_plain(expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Name(_) | ExprKind::Star(_) | ExprKind::Literal(_) => true,
+            ExprKind::Call(call) => {
+                call.schema.is_none()
+                    && ["count", "sum", "avg", "min", "max"].contains(&call.name.as_str())
+                    && call.order_by.is_empty()
+                    && call.arguments.iter().all(|argument| is_plain(&argument.value))
+            }
+            _ => false,
+        }
+    }
+    let items = select.items.iter().map(|item| &item.expr).chain(select.distinct.iter().flatten());
+    select.having.is_none()
+        && items.chain(query.order_by.iter().map(|key| &key.expr)).all(is_plain)
+        && select.group_by.iter().all(|key| matches!(key, Grouping::Expr(expr) if is_plain(expr)))
+}
+
 impl Writer<'_> {
     pub(super) fn select(
         &mut self,
@@ -78,6 +98,8 @@ impl Writer<'_> {
         let plain = !grouped
             && select.distinct.is_none()
             && stray_aggregates == self.tally.stray_aggregates;
+        self.sorts_by_computed |=
+            (!plain || !query.order_by.is_empty()) && !has_plain_keys(select, query);
         self.tally.hazards +=
             usize::from(!plain || !select.windows.is_empty() || !query.order_by.is_empty());
         Ok(Outputs { inner: plain.then_some(in_sight), ..listed.outputs })

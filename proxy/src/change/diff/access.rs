@@ -341,7 +341,8 @@ pub(super) fn rebindings(
             reading.into_iter().flat_map(|sql| after.mentioned(sql)).collect();
         for column in read.into_iter().filter_map(|place| after.properties.get(place)) {
             let is_retyped = |old: &Property| {
-                old.name.value == column.name.value && old.declared_type != column.declared_type
+                old.name.value == column.name.value
+                    && (&old.declared_type, &old.dates) != (&column.declared_type, &column.dates)
             };
             if format == Format::Current && before.properties.iter().any(is_retyped) {
                 notes.add(
@@ -376,8 +377,11 @@ pub(super) fn compare(
         let as_read = servers.map(|server| {
             [Some(server.name.value.clone()), server.catalog.clone(), server.schema.clone()]
         });
+        let variables =
+            it.filter(|_| format == Format::Current).into_iter().flat_map(Contract::variable_names);
         by_keys
             .chain(as_read)
+            .chain(variables.map(|name| [None, None, Some(name.clone())]))
             .filter(|[_, catalog, schema]| catalog.is_some() || schema.is_some())
             .collect::<Vec<_>>()
     });

@@ -95,8 +95,9 @@ impl BatchLink {
         execution.held = query.current.map_or(&[], |current| &current.held);
         (execution.zone, execution.parameters, execution.host) =
             (zone, &parameters, query.host.cloned());
-        let Batches { types, mut stream } =
-            crate::aside(stop, || self.engine.run(planned(query)?, &execution, query))?;
+        let Batches { types, mut stream } = crate::share::aside(query.user, stop, || {
+            self.engine.run(planned(query)?, &execution, query)
+        })?;
         let columns = columns(query, &arguments.result_formats)?;
         let (sender, batches) = mpsc::channel(1);
         let reader = sender.downgrade();
@@ -104,7 +105,7 @@ impl BatchLink {
             let is_read = reader.upgrade().is_some_and(|sender| !sender.is_closed());
             (!is_read).then(|| SqlError::new(SqlState::QUERY_CANCELED, "the query was stopped"))
         });
-        let task = workers::spawn(&is_abandoned, async move {
+        let task = workers::spawn(query.user, is_abandoned, async move {
             let produce = async {
                 while let Some(batch) = stream.try_next().await? {
                     let _ =

@@ -129,7 +129,7 @@ impl Runner for LakeEngine {
         let stream = rows::batches(
             Arc::clone(&self.client),
             self.queue.clone(),
-            query.claim(),
+            Claim { lasting: query.transaction.lasting, ..query.claim() },
             sql,
             types.clone(),
         );

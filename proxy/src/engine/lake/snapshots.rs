@@ -84,26 +84,29 @@ impl Snapshots {
                 version
             }
         };
-        let mut held = match steady {
+        let earlier = match steady {
             Steady::Transaction(earlier) => earlier.held_at(table),
             Steady::Statement(_) => None,
         };
-        if held.is_none() && steady.covers(table) && can_hold(client, name, latest).await? {
-            held = Some(latest);
+        let snapshot = earlier.unwrap_or(latest);
+        let is_as_now = steady.covers(table)
+            && snapshot == latest
+            && has_todays_columns(client, name, latest).await?;
+        current.snapshots.push((Arc::clone(table), snapshot));
+        if is_as_now || earlier.is_some() {
+            current.held.push(Held { table: Arc::clone(table), snapshot, is_past: !is_as_now });
         }
-        current.snapshots.push((Arc::clone(table), held.unwrap_or(latest)));
-        current.held.extend(held.map(|snapshot| Held {
-            table: Arc::clone(table),
-            snapshot,
-            is_past: snapshot != latest,
-        }));
         Ok(())
     }
 }
 
 /// A snapshot is read with the columns that it was written with, and Iceberg changes a table's
 /// columns without making a snapshot.
-async fn can_hold(client: &dyn Client, name: Name<'_>, snapshot: i64) -> Result<bool, Fault> {
+async fn has_todays_columns(
+    client: &dyn Client,
+    name: Name<'_>,
+    snapshot: i64,
+) -> Result<bool, Fault> {
     let (now, then) =
         tokio::join!(client.columns(name, None), client.columns(name, Some(snapshot)));
     match then {

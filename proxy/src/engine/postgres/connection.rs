@@ -19,6 +19,8 @@ use crate::wire::Wire;
 /// PostgreSQL's own limit on a message.
 pub(super) const MAX_MESSAGE: usize = 1 << 30;
 
+const LINGERING: Duration = Duration::from_secs(5);
+
 pub(super) struct Connection {
     pub wire: Wire,
     pub handle: Handle,
@@ -160,6 +162,22 @@ impl Connection {
     pub async fn close(mut self) {
         frontend::terminate(&mut self.wire.output);
         let _ = self.wire.flush().await;
+    }
+}
+
+impl Drop for Connection {
+    /// A pooler passes on a request to cancel only while its client is still connected.
+    fn drop(&mut self) {
+        if let Ok(runtime) = tokio::runtime::Handle::try_current()
+            && self.busy
+            && !self.is_direct
+        {
+            let mut wire = std::mem::replace(&mut self.wire, Wire::new(tokio::io::empty()));
+            let until_ready = async move {
+                while wire.frame(MAX_MESSAGE).await.is_ok_and(|it| it.tag != b'Z') {}
+            };
+            runtime.spawn(async move { tokio::time::timeout(LINGERING, until_ready).await });
+        }
     }
 }
 

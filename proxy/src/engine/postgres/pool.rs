@@ -30,6 +30,8 @@ pub(super) struct Pool {
     keys_handed: AtomicU64,
     /// Whether the last attempt to connect succeeded.
     is_up: AtomicBool,
+    /// Whether it led to a pooler.
+    is_pooled: AtomicBool,
     /// Whether the last query that needed a new connection had to make do with a used one.
     is_crowded: AtomicBool,
     given_back: Notify,
@@ -57,6 +59,7 @@ impl Pool {
             mask_key: ArcSwapOption::empty(),
             keys_handed: AtomicU64::new(0),
             is_up: AtomicBool::new(true),
+            is_pooled: AtomicBool::new(false),
             is_crowded: AtomicBool::new(false),
             given_back: Notify::new(),
         }
@@ -78,6 +81,10 @@ impl Pool {
     async fn connect(&self) -> Result<Connection, String> {
         let opened = Box::pin(Connection::open(&self.address, self.mask_key.load_full())).await;
         self.is_up.store(opened.is_ok(), Ordering::Relaxed);
+        self.is_pooled.store(
+            opened.as_ref().map_or(self.is_pooled.load(Ordering::Relaxed), |it| !it.is_direct),
+            Ordering::Relaxed,
+        );
         opened
     }
 
@@ -95,6 +102,9 @@ impl Pool {
 
     /// A pooler that has fewer places than this pool keeps a new connection waiting.
     async fn new_or_given_back(&self) -> Result<Connection, String> {
+        if !self.is_pooled.load(Ordering::Relaxed) {
+            return self.connect().await;
+        }
         let given_back = async {
             if !self.is_crowded.load(Ordering::Relaxed) {
                 tokio::time::sleep(HEAD_START).await;
@@ -110,7 +120,7 @@ impl Pool {
             opened = self.connect() => (opened?, false),
             used = given_back => (used, true),
         };
-        self.is_crowded.store(is_crowded && !connection.is_direct, Ordering::Relaxed);
+        self.is_crowded.store(is_crowded, Ordering::Relaxed);
         Ok(connection)
     }
 

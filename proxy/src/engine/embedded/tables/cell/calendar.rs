@@ -14,11 +14,13 @@ pub(crate) struct Calendar {
     /// Whether the day comes before the month, if the format starts with either.
     pub day_first: Option<bool>,
     pub zone: Zone,
+    /// Whether it has the year, the day and then the month, as no other spelling does.
+    pub is_unusual: bool,
 }
 
 impl Default for Calendar {
     fn default() -> Self {
-        Self { pattern: None, day_first: None, zone: Zone::UTC }
+        Self { pattern: None, day_first: None, zone: Zone::UTC, is_unusual: false }
     }
 }
 
@@ -38,7 +40,10 @@ impl Calendar {
             _ => None,
         };
         let pattern = options.format.as_deref().and_then(strftime);
-        Ok(Self { pattern, day_first, zone: zone.transpose()?.unwrap_or(Zone::UTC) })
+        let place = |letters: &[char]| format.find(letters);
+        let is_unusual = place(&['y', 'Y', 'u']) == Some(0)
+            && place(&['d', 'D']).zip(place(&['M', 'm'])).is_some_and(|(day, month)| day < month);
+        Ok(Self { pattern, is_unusual, day_first, zone: zone.transpose()?.unwrap_or(Zone::UTC) })
     }
 
     /// `None` if the text is not in the format.
@@ -91,6 +96,14 @@ mod tests {
 
     use super::super::{Spelling, read};
     use super::*;
+
+    #[test]
+    fn no_other_spelling_stands_in_for_year_day_month() {
+        let options = DateOptions { format: Some("yyyy-dd-MM".into()), default_zone: None };
+        let spelling =
+            Spelling { calendar: Calendar::new(&options).unwrap(), ..Spelling::default() };
+        assert!(read("2026-01-02 00:00", &Type::Date, &spelling).unwrap_err().contains("`format`"));
+    }
 
     #[test]
     fn a_format_and_a_default_zone_are_followed() {

@@ -27,7 +27,13 @@ pub(super) fn read(text: &str, ty: &Type, spelling: &Spelling) -> Result<Value, 
         return Ok(Value::Null);
     }
     let Spelling { calendar, day_first, .. } = spelling;
-    let moment = || calendar.read(text).map_or_else(|| date::read(text, *day_first), Ok);
+    let moment = || match calendar.read(text) {
+        Some(moment) => Ok(moment),
+        None if calendar.is_unusual => {
+            Err("the value is not in its column's `format`; correct one of them")
+        }
+        None => date::read(text, *day_first),
+    };
     Ok(match ty {
         Type::Text | Type::Other(_) => Value::Text(text.to_owned()),
         Type::Bool => Value::Bool(boolean(text)?),
