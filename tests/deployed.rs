@@ -241,3 +241,28 @@ async fn behind_a_pooler_a_query_that_times_out_stops_on_the_engine() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn an_engine_is_reached_by_direct_tls_under_a_certificate_of_version_1() {
+    let database = Database::with(NOTES).await;
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let url = format!(
+        "postgres://postgres@127.0.0.1:{port}/{}?sslmode=require&sslnegotiation=direct",
+        database.name
+    );
+    let setup = notes(&database, &url);
+    openssl(&setup, "req -new -nodes -subj /CN=localhost -keyout localhost.key -out request");
+    openssl(&setup, "x509 -req -in request -signkey localhost.key -out localhost.crt");
+    let mut relay = Command::new("python3")
+        .arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rig/tls_relay.py"))
+        .args([&port.to_string(), &database.port])
+        .env("PACTGATE_TEST_CERTIFICATES", setup.folder.path())
+        .stdout(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    std::io::Read::read_exact(relay.stdout.as_mut().unwrap(), &mut [0; 10]).unwrap();
+    let outcome = setup.run(&["check"]);
+    relay.kill().unwrap();
+    relay.wait().unwrap();
+    assert!(outcome.status.success(), "{outcome:?}");
+}

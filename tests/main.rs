@@ -28,6 +28,7 @@ mod mcp;
 mod meanings;
 mod measures;
 mod operations;
+mod other_versions;
 mod preparing;
 mod protocol;
 mod refusals;

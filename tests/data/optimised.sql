@@ -3,6 +3,10 @@ select distinct team from t group by cube (team)
 select size, sum(id) from t group by rollup (size) having size = 2
 select * from (select 1 as one, count(*) from t) counted where one = 2
 select size, id, count(*) from t where cost > 2 group by grouping sets ((size, id), ()) having size > 1
+-- A subquery or `grouping` as a key.
+select distinct on (grouping(size)) size from t group by rollup (size) order by grouping(size), 1
+select (select max(u.id) from t u where u.size = t.size), count(*) from t group by (select max(u.id) from t u where u.size = t.size)
+select (select max(id) from t), count(*) from t group by rollup ((select max(id) from t))
 -- Lists and types.
 select id from t where size in (9, case when id = 2 then 2 when id = 3 then 3 end)
 select id from t where size not in (null::int + id, 1)

@@ -105,9 +105,13 @@ async fn expressions_in_a_zone_with_summer_time() {
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
 async fn queries() {
     let refused = |engine: &str, sql: &str| {
+        let is_old = std::env::var_os("PACTGATE_OTHER_VERSIONS").is_some();
         statements(include_str!("../data/refused_on_lakes.txt"))
             .filter_map(|line| line.split_once(": "))
-            .any(|(engines, part)| engines.contains(engine) && sql.contains(part))
+            .filter(|(engines, _)| {
+                engines.split(' ').any(|it| it == engine || is_old && it == format!("old-{engine}"))
+            })
+            .any(|(_, part)| sql.contains(part))
     };
     let queries = statements(include_str!("../data/queries.sql"))
         .chain(statements(include_str!("../data/analytics.sql")));
@@ -134,7 +138,10 @@ async fn what_cannot_be_translated_is_refused_by_name() {
             "select id from v where s like '%😀_' and s ilike 's%😀%É' and s not like '.%😀_'";
         assert_eq!(ask(&ana, wide).await.rows(), ["2"]);
         let computed = "select id from v where s like left(s, 0) || '%😀_'";
-        assert_eq!(ask(&ana, computed).await.error().0, "0A000");
+        match ask(&ana, computed).await {
+            reply if engine == "trino" => assert_eq!(reply.error().0, "0A000"),
+            reply => assert_eq!(reply.rows(), ["2"]),
+        }
         let huge = "select s || repeat('x', 100000) like any (string_to_array(repeat('a,', 50000), ',')) from v";
         assert_eq!(ask(&ana, huge).await.error().0, "54001");
         let sql = "select id from v where s = $1 and n > $2::float8 and i = any($3)";

@@ -250,7 +250,7 @@ impl Binder<'_> {
         let Some(op) = comparison(symbol) else {
             return unsupported("this operator before a subquery");
         };
-        let (value, relation) = (self.expr(value)?, self.query(query)?);
+        let (value, relation) = (self.expr(value)?, self.inner_query(query)?);
         let (value, inner) = self.comparable(value, symbol, Self::only_column(&relation)?)?;
         let plan = build::project(relation.plan, vec![inner.alias(self.names.fresh("compared"))])?;
         let (expr, subquery) = (Box::new(value), build::subquery(plan));

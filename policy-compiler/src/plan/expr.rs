@@ -396,7 +396,7 @@ impl Binder<'_> {
     }
 
     fn subquery(&mut self, kind: SubqueryKind, query: &ast::Query) -> Result<Typed> {
-        let relation = self.query(query)?;
+        let relation = self.inner_query(query)?;
         if kind == SubqueryKind::Exists {
             let subquery = build::subquery(relation.plan);
             return Ok(Typed::boolean(Expr::Exists(Exists { subquery, negated: false })));

@@ -175,6 +175,10 @@ impl Binder<'_> {
         if self.block.clause == Clause::Row || arguments.len() > 31 {
             return Err(SqlError::new(SqlState::GROUPING_ERROR, "GROUPING is not allowed here"));
         }
+        if let Some((name, _)) = self.block.groupings.iter().find(|(_, known)| *known == arguments)
+        {
+            return Ok(Typed::new(build::column(name), Type::Int4));
+        }
         let name = self.names.fresh("grouping");
         self.block.groupings.push((name.clone(), arguments));
         Ok(Typed::new(build::column(&name), Type::Int4))

@@ -36,6 +36,8 @@ pub(super) struct Block {
     /// The order of the last subquery in `FROM`, which people expect `array_agg` and its kin to keep.
     pub input_order: Vec<Sort>,
     pub named_windows: Vec<(String, ast::Window)>,
+    /// With `GROUP BY`, the subqueries so far and their tokens.
+    subqueries: Option<Vec<(std::ops::Range<usize>, Relation)>>,
 }
 
 impl Block {
@@ -109,6 +111,29 @@ impl Binder<'_> {
         bound
     }
 
+    /// A subquery of an expression. One that is written twice gets one plan, and so can be
+    /// recognised as a key of `GROUP BY`.
+    pub(super) fn inner_query(&mut self, query: &ast::Query) -> Result<Relation> {
+        let tokens = self.reading.statement.tokens;
+        let words = |range: &std::ops::Range<usize>| {
+            tokens.get(range.clone()).unwrap_or_default().iter().map(|it| (it.kind, &it.text))
+        };
+        let mut known = self.block.subqueries.iter().flatten();
+        if let Some((_, relation)) = known.find(|(range, _)| words(range).eq(words(&query.tokens)))
+        {
+            self.names.spend(&relation.plan)?;
+            return Ok(relation.clone());
+        }
+        let relation = self.query(query)?;
+        if let Some(known) = &mut self.block.subqueries
+            && !query.tokens.is_empty()
+            && !build::any_expr(&relation.plan, &Expr::is_volatile_node)
+        {
+            known.push((query.tokens.clone(), relation.clone()));
+        }
+        Ok(relation)
+    }
+
     /// The rows, with columns for the keys that they are to be sorted by.
     pub(super) fn select(
         &mut self,
@@ -122,6 +147,7 @@ impl Binder<'_> {
         }
         let (selected, _) = self.within(ranges, |binder| {
             let plan = binder.filtered(plan, select.filter.as_ref())?;
+            binder.block.subqueries = (!select.group_by.is_empty()).then(Vec::new);
             let mut bound =
                 binder.in_clause(Clause::Output, |binder| binder.bound_select(select, order_by))?;
             let plan = binder.aggregated(plan, select, &mut bound)?;

@@ -10,6 +10,8 @@ pub(crate) struct Query {
     pub order_by: Vec<SortKey>,
     pub limit: Option<Expr>,
     pub with_ties: bool,
+    /// The numbers of its tokens, or none if it was not written in one piece.
+    pub tokens: std::ops::Range<usize>,
     pub offset: Option<Expr>,
 }
 
@@ -324,7 +326,15 @@ pub(crate) const PG_CATALOG: &str = "pg_catalog";
 
 impl Query {
     pub fn of(body: Body) -> Self {
-        Self { with: None, body, order_by: Vec::new(), limit: None, with_ties: false, offset: None }
+        Self {
+            with: None,
+            body,
+            order_by: Vec::new(),
+            limit: None,
+            with_ties: false,
+            tokens: 0..0,
+            offset: None,
+        }
     }
 
     /// Whether it is its body and nothing more.

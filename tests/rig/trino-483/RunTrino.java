@@ -10,6 +10,7 @@ public class RunTrino {
                 .setProperties(Map.of(
                         "http-server.http.port", arguments[0],
                         "query.client.timeout", "30m",
+                        "query.max-history", "100000",
                         "query.max-memory-per-node", "1GB"))
                 .build();
         server.installPlugin(new MemoryPlugin());

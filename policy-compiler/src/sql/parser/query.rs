@@ -23,13 +23,14 @@ impl Parser<'_> {
 
     pub(super) fn query(&mut self) -> Result<Query> {
         self.nested(|parser| {
+            let start = parser.at;
             let with = parser.clause("with", Self::with)?;
             let first = parser.operand()?;
             let mut query = parser.rest_of_query(first)?;
             if with.is_some() && std::mem::replace(&mut query.with, with).is_some() {
                 return Err(repeated("WITH"));
             }
-            Ok(query)
+            Ok(Query { tokens: start..parser.at, ..query })
         })
     }
 
@@ -55,7 +56,7 @@ impl Parser<'_> {
             return Err(read_only("a SELECT that locks rows"));
         }
         self.eat("for read only");
-        Ok(query)
+        Ok(Query { tokens: 0..0, ..query })
     }
 
     fn intersections(&mut self, mut query: Query) -> Result<Query> {

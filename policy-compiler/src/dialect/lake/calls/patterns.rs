@@ -1,5 +1,6 @@
 //! `LIKE` and regular expressions.
 
+use super::super::Lake;
 use super::super::writer::Writer;
 use super::Operand;
 use crate::error::{Result, SqlState};
@@ -82,7 +83,18 @@ fn replacement(template: &str, groups: usize) -> String {
     result
 }
 
+const BEYOND_16_BITS: &str = "[\u{10000}-\u{10ffff}]";
+
 impl Writer {
+    /// As [`as_regex`], in Spark's SQL.
+    fn as_regex_there(&self, pattern: &str) -> String {
+        let [token, open, close, start, end] =
+            [r"(?s)\\.|.", r"\Q", r"\E", r"\A(?s:", r")\z"].map(|it| self.text(it));
+        let parts = self.each("transform", &format!("regexp_extract_all({pattern}, {token}, 0)"), |it| {
+            format!("CASE {it} WHEN '%' THEN '.*' WHEN '_' THEN '.' ELSE {open} || right({it}, 1) || {close} END")
+        });
+        format!("{start} || array_join({parts}, '') || {end}")
+    }
     /// `text symbol pattern`, for the operators of `LIKE` and of regular expressions.
     pub(super) fn matched(
         &self,
@@ -108,12 +120,14 @@ impl Writer {
                             "regexp_replace({it}, {}, '$1$2')",
                             self.text(r"(?s)(\\[%_\\])|\\(.)")
                         );
-                        let is_wide = self.matches(it, "[\u{10000}-\u{10ffff}]");
                         let misread = format!(
-                            "{is_wide} AND {}",
-                            self.matches(it, self.pick("_", "(?s)_|.%."))
+                            "strpos({it}, '_') > 0 AND {}",
+                            self.matches(it, BEYOND_16_BITS)
                         );
-                        self.unless(&misread, SqlState::FEATURE_NOT_SUPPORTED, &tidied)
+                        self.pick(
+                            self.unless(&misread, SqlState::FEATURE_NOT_SUPPORTED, &tidied),
+                            tidied,
+                        )
                     })
                 };
                 let mut sides = [
@@ -123,7 +137,21 @@ impl Writer {
                 if ignores_case {
                     sides = sides.map(|side| self.in_case("lower", &side));
                 }
-                format!("({} ESCAPE {})", sides.join(" LIKE "), self.text("\\"))
+                let like = |text: &str, pattern: &str| {
+                    format!("({text} LIKE {pattern} ESCAPE {})", self.text("\\"))
+                };
+                let [text, pattern] = &sides;
+                match (self.lake, written) {
+                    (Lake::Spark, None) => self.share_both(text, pattern, |text, pattern| {
+                        let (is_wide, regex) =
+                            (self.matches(pattern, BEYOND_16_BITS), self.as_regex_there(pattern));
+                        format!(
+                            "CASE WHEN {is_wide} THEN regexp_like({text}, {regex}) ELSE {} END",
+                            like(text, pattern)
+                        )
+                    }),
+                    _ => like(text, pattern),
+                }
             }
             (false, Some(written)) => {
                 self.matches(text, &portable(written, if ignores_case { "i" } else { "" })?.pattern)

@@ -116,15 +116,23 @@ impl Session {
     }
 
     pub async fn is_finished(&mut self, operation: &Operation) -> Result<bool, Fault> {
-        let (mut reply, _) =
-            self.call("GetOperationStatus", vec![(1, operation.0.clone())]).await?;
-        match reply.int(2) {
+        let mut status = async || {
+            let (mut reply, _) =
+                self.call("GetOperationStatus", vec![(1, operation.0.clone())]).await?;
+            Ok::<_, Fault>((reply.int(2), reply.text(3), reply.text(5)))
+        };
+        let (state, code, trace) = match status().await? {
+            // Spark marks a statement as failed a moment before it records why.
+            (Some(5), _, trace) if trace.is_empty() => status().await?,
+            status => status,
+        };
+        match state {
             // Initialized, running, pending.
             Some(0 | 1 | 7) => Ok(false),
             Some(2) => Ok(true),
             // Cancelled, closed, timed out.
             Some(3 | 4 | 8) => Err(fault::cancelled()),
-            Some(5) => Err(fault::from_engine(&reply.text(3), &reply.text(5))),
+            Some(5) => Err(fault::from_engine(&code, &trace)),
             _ => Err(fault::malformed()),
         }
     }
