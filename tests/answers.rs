@@ -28,6 +28,32 @@ async fn what_optimisers_get_wrong_is_answered_as_postgresql_answers() {
 }
 
 #[tokio::test]
+async fn of_a_bad_cast_and_a_hidden_column_the_first_to_be_read_is_reported() {
+    let (stored, plain) = (Database::with(VISIBLE).await, Database::with(VISIBLE).await);
+    plain.run("alter table t drop cost").await;
+    let proxy =
+        Setup::on_both(&stored).await.contract("t", "id; team; size", BY_TEAM).start().await;
+    for sql in [
+        "select 'x'::int, cost from t",
+        "select cost, 'x'::int from t",
+        "select 'x'::int from t where cost > 1",
+        "select 'x'::int from (select cost from t) s",
+        "select rank() over (order by cost) from t where 'x'::boolean",
+        "select 1 from t where 'x'::boolean group by cost",
+        "select 'x'::int union select cost from t",
+    ] {
+        let expected = ask(&plain.client, sql).await.error().0;
+        for engine in BOTH {
+            assert_eq!(
+                ask(&proxy.client("ana", engine).await, sql).await.error().0,
+                expected,
+                "{engine}: {sql}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_transaction_over_files_reads_the_same_rows_or_fails() {
     let database = Database::with(VISIBLE).await;
     let setup = Setup::on_both(&database).await.contract("t", "id; team", BY_TEAM);

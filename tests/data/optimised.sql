@@ -3,10 +3,15 @@ select distinct team from t group by cube (team)
 select size, sum(id) from t group by rollup (size) having size = 2
 select * from (select 1 as one, count(*) from t) counted where one = 2
 select size, id, count(*) from t where cost > 2 group by grouping sets ((size, id), ()) having size > 1
+select count(distinct low) from (select min(size) as low from t having min(size) = 4) s group by grouping sets ((low), ())
 -- A subquery or `grouping` as a key.
 select distinct on (grouping(size)) size from t group by rollup (size) order by grouping(size), 1
 select (select max(u.id) from t u where u.size = t.size), count(*) from t group by (select max(u.id) from t u where u.size = t.size)
 select (select max(id) from t), count(*) from t group by rollup ((select max(id) from t))
+select count(*) from t group by (select count(*) from t u where u.id = t.id and 9 / u.id > 1) order by (select count(*) from t u where u.id = t.id and 9 / u.id > 1)
+select distinct on (id <> any (select size from t)) id from t order by id <> any (select size from t), id
+-- A condition that would fail on the other side of its join.
+select a.id from t a join t b on a.id = b.size where 9 / a.id > 1
 -- Lists and types.
 select id from t where size in (9, case when id = 2 then 2 when id = 3 then 3 end)
 select id from t where size not in (null::int + id, 1)

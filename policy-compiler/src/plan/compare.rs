@@ -252,7 +252,11 @@ impl Binder<'_> {
         };
         let (value, relation) = (self.expr(value)?, self.inner_query(query)?);
         let (value, inner) = self.comparable(value, symbol, Self::only_column(&relation)?)?;
-        let plan = build::project(relation.plan, vec![inner.alias(self.names.fresh("compared"))])?;
+        // Named after its column, so that a test that is written twice is the same expression.
+        let column = relation.columns.first().and_then(|it| it.value.expr.try_as_col());
+        let name = column
+            .map_or_else(|| self.names.fresh("compared"), |it| format!("compared {}", it.name));
+        let plan = build::project(relation.plan, vec![inner.alias(name)])?;
         let (expr, subquery) = (Box::new(value), build::subquery(plan));
         Ok(Typed::boolean(if op == Operator::Eq && !all {
             Expr::InSubquery(InSubquery { expr, subquery, negated: false })

@@ -36,7 +36,7 @@ pub(super) struct Block {
     /// The order of the last subquery in `FROM`, which people expect `array_agg` and its kin to keep.
     pub input_order: Vec<Sort>,
     pub named_windows: Vec<(String, ast::Window)>,
-    /// With `GROUP BY`, the subqueries so far and their tokens.
+    /// With `GROUP BY` or `DISTINCT`, the subqueries so far and their tokens.
     subqueries: Option<Vec<(std::ops::Range<usize>, Relation)>>,
 }
 
@@ -112,7 +112,7 @@ impl Binder<'_> {
     }
 
     /// A subquery of an expression. One that is written twice gets one plan, and so can be
-    /// recognised as a key of `GROUP BY`.
+    /// recognised as a key.
     pub(super) fn inner_query(&mut self, query: &ast::Query) -> Result<Relation> {
         let tokens = self.reading.statement.tokens;
         let words = |range: &std::ops::Range<usize>| {
@@ -147,7 +147,8 @@ impl Binder<'_> {
         }
         let (selected, _) = self.within(ranges, |binder| {
             let plan = binder.filtered(plan, select.filter.as_ref())?;
-            binder.block.subqueries = (!select.group_by.is_empty()).then(Vec::new);
+            binder.block.subqueries =
+                (!select.group_by.is_empty() || select.distinct.is_some()).then(Vec::new);
             let mut bound =
                 binder.in_clause(Clause::Output, |binder| binder.bound_select(select, order_by))?;
             let plan = binder.aggregated(plan, select, &mut bound)?;

@@ -6,6 +6,7 @@
 
 mod allowed;
 mod explain;
+mod first_error;
 mod forward;
 mod measures;
 mod planned;
@@ -180,7 +181,7 @@ impl Access {
         };
         match for_engine {
             Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true),
-            other => other,
+            other => other.map_err(|error| first_error::of(reading.statement, error)),
         }
     }
 }

@@ -21,24 +21,24 @@ enum Protection {
     Fence,
 }
 
-fn visibility(source: SourceId) -> String {
-    format!("\"{PRIVATE_PREFIX}visible.{source}\"")
-}
-
-/// A row that an outer join made up has NULL there, and is not hidden.
-fn all_visible(sources: &[SourceId], protections: &[Protection]) -> Vec<String> {
-    let with_column =
-        sources.iter().filter(|id| protections.get(**id) == Some(&Protection::Column));
-    with_column.map(|id| format!("{} IS NOT FALSE", visibility(*id))).collect()
-}
-
 impl Writer<'_> {
+    fn visibility(&self, id: SourceId) -> String {
+        let (depth, number) = self.sources.get(id).map(|source| source.label).unwrap_or_default();
+        format!("\"{PRIVATE_PREFIX}visible.{depth}.{number}\"")
+    }
+
+    /// A row that an outer join made up has NULL there, and is not hidden.
+    fn all_visible(&self, sources: &[SourceId], protections: &[Protection]) -> Vec<String> {
+        let with_column =
+            sources.iter().filter(|id| protections.get(**id) == Some(&Protection::Column));
+        with_column.map(|id| format!("{} IS NOT FALSE", self.visibility(*id))).collect()
+    }
     pub(super) fn finish(mut self) -> Result<(Template, Reads)> {
         let protections = self.protections();
         let has = |id: &SourceId, protection| protections.get(*id) == Some(&protection);
         let others_at_risk = self.tally.filtered > 0 && self.sources.len() > 1;
         let conditions = |guard: &super::barrier::Guard| {
-            let mut conditions = all_visible(&guard.sources, &protections);
+            let mut conditions = self.all_visible(&guard.sources, &protections);
             conditions.extend((guard.opaque && others_at_risk).then(|| OPAQUE_TRUTH.to_owned()));
             conditions.join(" AND ")
         };
@@ -82,13 +82,14 @@ impl Writer<'_> {
                     waiting.extend(rest.into_iter().rev());
                 }
                 Piece::Visibility { source, first } if has(source, Protection::Column) => {
-                    let mut conditions = all_visible(self.inner_sources(*source), &protections);
+                    let mut conditions =
+                        self.all_visible(self.inner_sources(*source), &protections);
                     conditions.push("true".to_owned());
                     let separator = if *first { "" } else { ", " };
                     template.text(&format!(
                         "{separator}{} AS {}",
                         conditions.join(" AND "),
-                        visibility(*source)
+                        self.visibility(*source)
                     ));
                 }
                 Piece::Star { sources, plain, expanded } => {
@@ -185,7 +186,7 @@ impl Writer<'_> {
         let mut columns: Vec<String> =
             named.map(|(value, name)| format!("{value} AS {}", quote_identifier(name))).collect();
         if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
-            columns.push(format!("({filter}) IS TRUE AS {}", visibility(id)));
+            columns.push(format!("({filter}) IS TRUE AS {}", self.visibility(id)));
         }
         let is_apart = protection == Some(Protection::Fence) || self.is_one_harmless_select();
         let filter = match (&sql.filter, &sql.joining_filter) {

@@ -46,7 +46,11 @@ impl Writer<'_> {
     }
 
     fn add_source(&mut self, kind: SourceKind) -> SourceId {
-        self.sources.push(Source { kind, ..Source::default() });
+        let label = (
+            self.subquery_starts.len(),
+            self.sources.len() - self.subquery_starts.last().unwrap_or(&0),
+        );
+        self.sources.push(Source { kind, label, ..Source::default() });
         self.sources.len() - 1
     }
 

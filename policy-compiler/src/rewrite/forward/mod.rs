@@ -104,6 +104,9 @@ enum Piece {
 #[derive(Debug, Default)]
 struct Source {
     kind: SourceKind,
+    /// How many expressions' subqueries it is in, and its number in the innermost. So a subquery
+    /// that is written twice is printed alike, and PostgreSQL finds it among the keys of `GROUP BY`.
+    label: (usize, usize),
     /// A condition that can fail reads it.
     at_risk: bool,
     /// Something would show a visibility column: a whole-row value, or a `*` that cannot be spelled out.
@@ -205,6 +208,8 @@ struct Writer<'a> {
     inside_expressions: usize,
     /// How many `SELECT`s have been written.
     selects: usize,
+    /// For each subquery of an expression that is being written, its first source.
+    subquery_starts: Vec<SourceId>,
     has_grouping_sets: bool,
     /// Whether rows may be sorted by something computed, which PostgreSQL can do before a join.
     sorts_by_computed: bool,
@@ -230,6 +235,7 @@ impl<'a> Writer<'a> {
             has_parameters: with.reading.statement.parameter_count() > 0,
             inside_expressions: 0,
             selects: 0,
+            subquery_starts: Vec::new(),
             has_grouping_sets: false,
             sorts_by_computed: false,
         }

@@ -8,7 +8,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
@@ -43,11 +43,11 @@ const LOGICAL: [&str; 17] = [
 ];
 const PUSH_DOWN_FILTER: &str = "push_down_filter";
 
-/// Left out are those that cut rows short beneath a window, a grouping or a repartitioning, and
-/// `FilterPushdown`, which moves a constant condition beneath an aggregate without keys.
-const PHYSICAL: [&str; 11] = [
+/// Left out are those that cut rows short beneath a window, a grouping or a repartitioning;
+/// `FilterPushdown`, which moves a constant condition beneath an aggregate without keys; and
+/// `aggregate_statistics`, which counts one distinct value after `x = 4`, even in no rows.
+const PHYSICAL: [&str; 10] = [
     "OutputRequirements",
-    "aggregate_statistics",
     "join_selection",
     "EnforceDistribution",
     "CombinePartialFinalAggregate",
@@ -65,7 +65,7 @@ type Physical = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 pub(super) fn logical() -> Vec<Logical> {
     let listed = Optimizer::new().rules.into_iter().filter(|rule| LOGICAL.contains(&rule.name()));
     let mended = |rule: Logical| match rule.name() {
-        PUSH_DOWN_FILTER => Arc::new(AboveTotals(rule)) as Logical,
+        PUSH_DOWN_FILTER => Arc::new(CarefulPushDown(rule)) as Logical,
         _ => rule,
     };
     listed.map(mended).collect()
@@ -80,9 +80,37 @@ pub(super) fn physical() -> Vec<Physical> {
         .collect()
 }
 
-/// Keeps a filter above an aggregate without keys, which gives a row even when it gets none.
+/// Keeps a filter above an aggregate without keys, which gives a row even when it gets none. And
+/// it copies no function across a join's equality, since that could fail on a row without a match.
 #[derive(Debug)]
-struct AboveTotals(Logical);
+struct CarefulPushDown(Logical);
+
+/// Whether these filters, or the join beneath them, have a function in a condition.
+fn calls_over_join(plan: &LogicalPlan, calls: bool) -> bool {
+    let is_call = |node: &Expr| Ok(matches!(node, Expr::ScalarFunction(_)));
+    let has_call = |condition: &Expr| condition.exists(is_call).unwrap_or(true);
+    match plan {
+        LogicalPlan::Filter(filter) => {
+            calls_over_join(&filter.input, calls || has_call(&filter.predicate))
+        }
+        LogicalPlan::Join(join) => calls || join.filter.as_ref().is_some_and(has_call),
+        _ => false,
+    }
+}
+
+fn with_join_keys(plan: LogicalPlan, change: fn(Expr) -> Expr) -> LogicalPlan {
+    match plan {
+        LogicalPlan::Filter(mut filter) => {
+            filter.input = Arc::new(with_join_keys(Arc::unwrap_or_clone(filter.input), change));
+            LogicalPlan::Filter(filter)
+        }
+        LogicalPlan::Join(mut join) => {
+            join.on = join.on.into_iter().map(|(left, right)| (change(left), right)).collect();
+            LogicalPlan::Join(join)
+        }
+        other => other,
+    }
+}
 
 fn is_total(plan: &LogicalPlan) -> bool {
     match plan {
@@ -92,7 +120,7 @@ fn is_total(plan: &LogicalPlan) -> bool {
     }
 }
 
-impl OptimizerRule for AboveTotals {
+impl OptimizerRule for CarefulPushDown {
     fn name(&self) -> &str {
         self.0.name()
     }
@@ -106,7 +134,15 @@ impl OptimizerRule for AboveTotals {
         plan: LogicalPlan,
         config: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        if is_total(&plan) { Ok(Transformed::no(plan)) } else { self.0.rewrite(plan, config) }
+        if is_total(&plan) {
+            return Ok(Transformed::no(plan));
+        }
+        if !calls_over_join(&plan, false) {
+            return self.0.rewrite(plan, config);
+        }
+        // The rule copies conditions only across keys that are bare columns.
+        let pushed = self.0.rewrite(with_join_keys(plan, |key| key.alias("key")), config)?;
+        Ok(pushed.update_data(|plan| with_join_keys(plan, Expr::unalias)))
     }
 }
 
