@@ -16,8 +16,8 @@ use crate::outcome::{self, Format, Outcome, Stop};
 ///
 /// With no files, it checks the configuration and its contracts against the engines' tables,
 /// and has the engines run each rule over no rows. With
-/// files or folders, it needs no configuration and no engine: types are then the contracts' own, and
-/// attributes go unchecked.
+/// files or folders, it needs no configuration and no engine: types are then the contracts' own,
+/// and attributes go unchecked.
 #[derive(clap::Args)]
 pub struct Check {
     /// Contract files, or folders of them, to check offline

@@ -11,11 +11,12 @@ use crate::outcome::{self, Outcome, Stop};
 /// Prove on live data that each user sees what the contracts say
 ///
 /// It reads each table raw, works out what each user should see with an evaluator of its own, reads
-/// the dataset as that user, and compares. It also runs the *.expect.yaml files beside the contracts.
-/// Its output names datasets, columns and users, and never a value.
+/// the dataset as that user, and compares. It also runs the *.expect.yaml files beside the
+/// contracts. Its output names datasets, columns and users, and never a value.
 #[derive(clap::Args)]
 pub struct Verify {
-    /// Test a running proxy, by a postgres:// login that may act as the users [default: a private one]
+    /// Test a running proxy, by a postgres:// login that may act as the users [default: a private
+    /// one]
     #[arg(long, value_name = "URL")]
     through: Option<String>,
     /// Check only this database; may be repeated

@@ -42,7 +42,8 @@
 //! # Ok::<(), SqlError>(())
 //! ```
 //!
-//! Modules that are hidden from these pages are shared with the proxy, and may change in any release.
+//! Modules that are hidden from these pages are shared with the proxy, and may change in any
+//! release.
 
 mod catalog;
 mod compile;

@@ -213,7 +213,8 @@ async fn an_edited_unsigned_or_forged_release_is_never_served() {
     assert_eq!(card(&proxy).await, "n2345");
     assert!(crate::rig::connect(&proxy.url("eve", "postgres")).await.is_err());
 
-    // The audit log remembers the longer history, so a restart does not bring the wider release back.
+    // The audit log remembers the longer history, so a restart does not bring the wider release
+    // back.
     proxy.send_signal("TERM");
     proxy.exit_code().await;
     let said = String::from_utf8(proxy.setup.run(&["serve"]).stderr).unwrap();

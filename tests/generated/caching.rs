@@ -1,4 +1,5 @@
-//! Whatever is reused, from the rewrite cache or from an earlier policy, equals what is made afresh.
+//! Whatever is reused, from the rewrite cache or from an earlier policy, equals what is made
+//! afresh.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! Seeded property tests. `PACTGATE_SEED` picks the first seed, and `PACTGATE_CASES` how many follow.
+//! Seeded property tests. `PACTGATE_SEED` picks the first seed, and `PACTGATE_CASES` how many
+//! follow.
 
 mod answers;
 mod caching;
@@ -44,7 +45,8 @@ async fn a_user_cannot_tell_the_governed_database_from_a_smaller_one() {
         let mut rng = StdRng::seed_from_u64(case.seed);
         for _ in 0..15 {
             let shape = query::query(&mut rng, case.seed);
-            // In front of PostgreSQL it is asked again, with other literals, and then comes from the cache.
+            // In front of PostgreSQL it is asked again, with other literals, and then comes from
+            // the cache.
             for engines in [2, 1] {
                 let sql = query::filled(&shape, &mut rng);
                 let expected = ask(&smaller.client, &sql).await.settled(&sql);

@@ -1,4 +1,5 @@
-//! Masks give the same bytes on all four engines, and `check` is honest about what does not carry over.
+//! Masks give the same bytes on all four engines, and `check` is honest about what does not carry
+//! over.
 
 use serde_json::json;
 

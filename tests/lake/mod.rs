@@ -1,4 +1,5 @@
-//! Tests that need Trino and Spark. `scripts/test --all` runs them, and `scripts/test-tpch` the long one.
+//! Tests that need Trino and Spark. `scripts/test --all` runs them, and `scripts/test-tpch` the
+//! long one.
 
 mod barrier;
 mod connections;

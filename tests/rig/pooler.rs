@@ -10,7 +10,8 @@ pub struct PgBouncer {
 }
 
 impl PgBouncer {
-    /// It logs in to the database as `role`, whoever its client says it is. `settings` are lines of its file.
+    /// It logs in to the database as `role`, whoever its client says it is. `settings` are lines of
+    /// its file.
     pub async fn before(database: &Database, setup: &Setup, role: &str, settings: &str) -> Self {
         let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let Database { name, port: engine, .. } = database;

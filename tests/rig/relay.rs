@@ -44,7 +44,8 @@ impl Relay {
         relay
     }
 
-    /// While down, it hangs up on new connections. It keeps the port, so that no other test gets it.
+    /// While down, it hangs up on new connections. It keeps the port, so that no other test gets
+    /// it.
     pub fn set_down(&self, down: bool) {
         self.shared.lock().unwrap().down = down;
     }

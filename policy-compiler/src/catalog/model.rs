@@ -70,8 +70,8 @@ fn hashed(parts: &[&str]) -> u32 {
     FIRST_OID + digest.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes)) % (FIRST_OID / 2)
 }
 
-/// The table's OID and the column's number, as `RowDescription` gives them. It spares compiling every
-/// view, and so overlooks the rare table whose OID was moved to avoid another's.
+/// The table's OID and the column's number, as `RowDescription` gives them. It spares compiling
+/// every view, and so overlooks the rare table whose OID was moved to avoid another's.
 pub(crate) fn column_id(view: &View, index: usize) -> ColumnId {
     (hashed(&[&view.dataset.schema, &view.dataset.name]), i16::try_from(index + 1).unwrap_or(0))
 }

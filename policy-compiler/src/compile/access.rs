@@ -69,7 +69,8 @@ impl Policy {
         })
     }
 
-    /// All that the policy can tell about a principal. Those with equal keys can share an [`Access`].
+    /// All that the policy can tell about a principal. Those with equal keys can share an
+    /// [`Access`].
     pub fn entitlement(&self, principal: &Principal) -> String {
         let name = self.reads_name.then_some(&principal.name);
         let versions: Vec<_> =

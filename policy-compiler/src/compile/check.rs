@@ -206,7 +206,8 @@ impl Checker<'_> {
                 .map_or_else(|| expressions.measure(property, place), |it| Ok(it?.ty().clone()));
             types.push(ty.as_ref().ok().cloned());
             match (ty, dimension) {
-                // Other tools' contracts have formulas in other dialects, and declared types are rough.
+                // Other tools' contracts have formulas in other dialects, and declared types are
+                // rough.
                 (Err(error), _)
                     if rules().next().is_none()
                         || !self.live && error.state != SqlState::UNDEFINED_COLUMN =>

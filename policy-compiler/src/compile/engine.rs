@@ -173,7 +173,8 @@ pub struct TableColumn {
 }
 
 impl Table {
-    /// The column that a contract means by this name, or what is wrong in words that follow the name.
+    /// The column that a contract means by this name, or what is wrong in words that follow the
+    /// name.
     #[doc(hidden)]
     pub fn column(&self, name: &str) -> Result<&TableColumn, &'static str> {
         let column = pick(name, &self.columns, |column| &column.name)?;

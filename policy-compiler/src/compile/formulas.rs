@@ -178,7 +178,8 @@ impl Expressions<'_> {
 }
 
 impl View {
-    /// The SQL of a measure over this view, whose alias is `table`. `None` if the principal lacks it.
+    /// The SQL of a measure over this view, whose alias is `table`. `None` if the principal lacks
+    /// it.
     pub fn measure(&self, name: &str, table: &str) -> Result<Option<String>> {
         self.measure_within(name, table, true)
     }

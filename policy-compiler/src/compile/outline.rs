@@ -13,7 +13,8 @@ pub struct Outline {
     pub name: String,
     pub contract: Arc<Contract>,
     pub snapshot: Option<i64>,
-    /// Each column, dimension and measure: its name, its type, and `clear`, `conditional` or `masked`.
+    /// Each column, dimension and measure: its name, its type, and `clear`, `conditional` or
+    /// `masked`.
     pub fields: Vec<(String, Type, &'static str)>,
     access: Arc<Access>,
 }

@@ -129,7 +129,8 @@ fn key_table(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
     })
 }
 
-/// The datasets that a copy still serves, though their contract was retired at that version or later.
+/// The datasets that a copy still serves, though their contract was retired at that version or
+/// later.
 pub(super) fn outlived_copies(policy: &Policy) -> impl Iterator<Item = Doubt<'_>> {
     let numbers = |dataset: &Dataset| -> Vec<Option<u64>> {
         dataset

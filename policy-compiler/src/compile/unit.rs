@@ -1,4 +1,5 @@
-//! Compiles contracts one by one, and keeps what each came to, so that a change costs only its own part.
+//! Compiles contracts one by one, and keeps what each came to, so that a change costs only its own
+//! part.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -97,7 +98,8 @@ impl Stage {
     }
 }
 
-/// Keeps a contract's earlier unit unless the contract, its tables or a dataset that it reads has changed.
+/// Keeps a contract's earlier unit unless the contract, its tables or a dataset that it reads has
+/// changed.
 fn stages(
     earlier: &[Arc<Unit>],
     contracts: &[Arc<Contract>],

@@ -34,8 +34,8 @@ pub(crate) struct View {
     pub filtered: bool,
     /// Whether an author's expression in it could raise an error, whose text would show raw values.
     pub can_fail: bool,
-    /// Whether no condition may reach its scan. One would choose the rows on which a filter that can
-    /// fail is tried, or would run the expressions of an engine's view ahead of the filter.
+    /// Whether no condition may reach its scan. One would choose the rows on which a filter that
+    /// can fail is tried, or would run the expressions of an engine's view ahead of the filter.
     pub sealed: bool,
     pub sql: OnceLock<Result<Arc<ViewSql>>>,
 }
@@ -359,7 +359,8 @@ impl Planner<'_> {
         row.iter().enumerate().map(column).collect()
     }
 
-    /// Clear if a grant that admits the row leaves it clear; else the first such grant's mask; else NULL.
+    /// Clear if a grant that admits the row leaves it clear; else the first such grant's mask; else
+    /// NULL.
     fn cell(
         &self,
         grants: &[Grant<'_>],

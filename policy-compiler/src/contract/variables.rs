@@ -16,7 +16,8 @@ static REFERENCE: LazyLock<Option<Regex>> =
 const OF_A_SERVER: [&str; 6] = ["server", "catalog", "schema", "database", "dataset", "namespace"];
 const REFUSED: [&str; 5] = ["name", "status", "classification", "tags", "transformLogic"];
 
-/// `text` with its variables' values. One that has neither a value nor a default is left as written.
+/// `text` with its variables' values. One that has neither a value nor a default is left as
+/// written.
 pub fn resolved(text: &str) -> String {
     let value = |found: &Captures<'_>| {
         let part = |index| found.get(index).map(|part| part.as_str());
@@ -56,7 +57,8 @@ pub(super) fn resolve(node: &mut Node, is_server: bool, written: &mut Vec<String
 }
 
 impl Reader {
-    /// Reports the variables that would decide who sees what, within the root, an object or a field.
+    /// Reports the variables that would decide who sees what, within the root, an object or a
+    /// field.
     pub fn stray_variables(&mut self, node: &Node, is_root: bool) {
         for entry in node.entries() {
             let is = |key: &str| key.eq_ignore_ascii_case(&entry.key);

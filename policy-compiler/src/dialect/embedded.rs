@@ -111,7 +111,8 @@ fn attached(
     sources: &dyn Sources,
     late: &LateValues<'_>,
 ) -> Result<LogicalPlan> {
-    // Constants are worked out here, so that they can prune files. One that fails is left to fail when it is needed.
+    // Constants are worked out here, so that they can prune files. One that fails is left to fail
+    // when it is needed.
     let settled = |node: Expr| {
         let is_literal = |argument: &Expr| matches!(argument, Expr::Literal(..));
         let constant = Call::of(&node).is_some_and(|(call, arguments)| {

@@ -1,7 +1,8 @@
 //! `AND`, `OR` and `COALESCE` that skip an operand for the rows that are already decided.
 //!
 //! DataFusion evaluates both sides on a whole batch, so `x <> 0 AND 1 / x > 0` would fail where
-//! Postgres answers. After optimisation, each such chain becomes one function that holds its operands.
+//! Postgres answers. After optimisation, each such chain becomes one function that holds its
+//! operands.
 
 use std::sync::Arc;
 

@@ -98,7 +98,8 @@ fn hashed(ty: &Type, value: &str, salt: &str) -> String {
         Type::Bytea => return digest(value),
         _ => return format!("pg_catalog.encode({}, 'hex')", digest(&utf8(value))),
     };
-    // Postgres's integers are big-endian, so the bytes are reversed on the way in and on the way out.
+    // Postgres's integers are big-endian, so the bytes are reversed on the way in and on the way
+    // out.
     let reversed_hex = |bytes: &str| {
         let pairs = "(..)".repeat(width);
         let backwards: String = (1..=width).rev().map(|group| format!("\\\\{group}")).collect();

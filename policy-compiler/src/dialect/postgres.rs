@@ -59,7 +59,8 @@ pub(crate) fn view(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
                 format!("CASE WHEN {filter} THEN {value} END")
             }
             _ if column.clear => value,
-            // A client's comparison can reach the scan, and must not run a custom mask on a hidden row.
+            // A client's comparison can reach the scan, and must not run a custom mask on a hidden
+            // row.
             Some(filter) if fallible => {
                 restored(&format!("CASE WHEN {filter} THEN {value} END"), column)
             }
@@ -167,7 +168,8 @@ impl<'a> Printer<'a> {
             LogicalPlan::Filter(filter) => {
                 let mut input = self.plan(&filter.input)?;
                 for conjunct in datafusion_expr::utils::split_conjunction(&filter.predicate) {
-                    // Under IS TRUE a subquery cannot be turned into a join, which would run after the scan.
+                    // Under IS TRUE a subquery cannot be turned into a join, which would run after
+                    // the scan.
                     let suffix =
                         if !self.joins && build::has_subquery(conjunct) { " IS TRUE" } else { "" };
                     input.filter.push(format!("{}{suffix}", self.expr(conjunct)?));
@@ -211,7 +213,8 @@ impl<'a> Printer<'a> {
     }
 
     /// A mask names its input several times, so masks on masks would double at each level. A long
-    /// input is computed once instead, behind an `OFFSET` that keeps PostgreSQL from copying it back.
+    /// input is computed once instead, behind an `OFFSET` that keeps PostgreSQL from copying it
+    /// back.
     fn output(&mut self, expr: &Expr) -> Result<String> {
         let mut names: Vec<String> = expr.column_refs().iter().map(|it| it.flat_name()).collect();
         names.retain(|name| self.columns.get(name).is_some_and(|sql| sql.len() > WORTH_REPEATING));

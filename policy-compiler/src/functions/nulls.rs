@@ -5,7 +5,8 @@ use crate::value::{Type, Value};
 
 pub(crate) const COALESCE: Notation = Notation::Keyword("coalesce");
 
-/// Its kernel is given every operand, so it serves for constants. For rows, `short_circuit` takes over.
+/// Its kernel is given every operand, so it serves for constants. For rows, `short_circuit` takes
+/// over.
 pub(crate) fn coalesce(ty: &Type, operands: usize) -> Call {
     let call = Call::new(COALESCE, vec![ty.clone(); operands], ty.clone(), |values, _| {
         Ok(values.iter().find(|value| !value.is_null()).cloned().unwrap_or(Value::Null))

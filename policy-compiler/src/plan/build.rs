@@ -66,7 +66,8 @@ pub(crate) fn join_on(
     keys: Vec<(Expr, Expr)>,
     condition: Option<Expr>,
 ) -> Result<LogicalPlan> {
-    // Given IS NOT DISTINCT FROM, DataFusion lets NULL match NULL in the join's other equalities too.
+    // Given IS NOT DISTINCT FROM, DataFusion lets NULL match NULL in the join's other equalities
+    // too.
     let mut conjuncts = Vec::new();
     for (one, other) in keys {
         let filler = lit(ScalarValue::new_default(&one.get_type(left.schema())?)?);

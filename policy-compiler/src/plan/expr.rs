@@ -339,7 +339,8 @@ impl Binder<'_> {
             (Special::Coalesce, _) => self.coalesce(arguments),
             (Special::NullIf, [value, other]) => {
                 let mut value = self.settle(value.clone(), other.ty())?;
-                // Postgres returns the value as `=` took it, and only some pairs of types have their own.
+                // Postgres returns the value as `=` took it, and only some pairs of types have
+                // their own.
                 if let Some(theirs) =
                     other.ty.as_ref().filter(|it| it.is_number() && value.ty().is_number())
                 {

@@ -35,7 +35,8 @@ pub(crate) struct Shared {
     pub source: OnceLock<Result<Arc<dyn TableSource>>>,
 }
 
-/// The tables without a pin that a plan scans, within its views too; then those that it scans twice.
+/// The tables without a pin that a plan scans, within its views too; then those that it scans
+/// twice.
 pub(crate) fn unpinned_tables(plan: &LogicalPlan) -> Result<[Vec<Arc<Table>>; 2]> {
     let (mut waiting, mut scanned, mut repeated) = (vec![plan.clone()], Vec::new(), Vec::new());
     while let Some(plan) = waiting.pop() {

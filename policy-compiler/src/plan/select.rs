@@ -33,7 +33,8 @@ pub(super) struct Block {
     pub windows: Computed,
     /// The arrays of the select list's set-returning functions.
     pub sets: Computed,
-    /// The order of the last subquery in `FROM`, which people expect `array_agg` and its kin to keep.
+    /// The order of the last subquery in `FROM`, which people expect `array_agg` and its kin to
+    /// keep.
     pub input_order: Vec<Sort>,
     pub named_windows: Vec<(String, ast::Window)>,
     /// With `GROUP BY` or `DISTINCT`, the subqueries so far and their tokens.

@@ -1,8 +1,9 @@
 //! The one door between a client's query and an engine.
 //!
 //! [`Access::rewrite`] admits a query, resolves its names and puts a governed view in the place of
-//! every table. The [`Rewrite`] stands for all queries of that shape, and [`Rewrite::apply`] turns it
-//! into a [`Governed`] query, which nothing else can make and which is all that an engine accepts.
+//! every table. The [`Rewrite`] stands for all queries of that shape, and [`Rewrite::apply`] turns
+//! it into a [`Governed`] query, which nothing else can make and which is all that an engine
+//! accepts.
 
 mod allowed;
 mod explain;
@@ -87,7 +88,8 @@ struct Reads {
     notices: Vec<String>,
     /// Whether it asks the catalog about more than its own session.
     catalog: bool,
-    /// For each column of the result, the dataset's column that it is. Empty if they are not all known.
+    /// For each column of the result, the dataset's column that it is. Empty if they are not all
+    /// known.
     column_ids: Vec<Option<crate::catalog::ColumnId>>,
 }
 
@@ -257,17 +259,20 @@ impl Governed {
         }
     }
 
-    /// Whether it reads the catalog, and no dataset. It is then a plan that needs no engine's tables.
+    /// Whether it reads the catalog, and no dataset. It is then a plan that needs no engine's
+    /// tables.
     pub fn reads_catalog(&self) -> bool {
         self.planned().is_some_and(|planned| planned.of_catalog)
     }
 
-    /// Whether it is a plan that reads none of the engine's tables, and is best run in this process.
+    /// Whether it is a plan that reads none of the engine's tables, and is best run in this
+    /// process.
     pub fn needs_no_engine(&self) -> bool {
         self.planned().is_some_and(|planned| planned.needs_no_engine)
     }
 
-    /// For a column of the result that is a dataset's, the table's OID and the column's number in the catalog.
+    /// For a column of the result that is a dataset's, the table's OID and the column's number in
+    /// the catalog.
     pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
         *self.rewrite.reads.column_ids.get(index)?
     }

@@ -8,7 +8,8 @@ use super::Reads;
 use crate::compile::{Table, View};
 use crate::sql::Statement;
 
-/// Of a longer statement only the start is recorded, so that one client cannot fill the disk at will.
+/// Of a longer statement only the start is recorded, so that one client cannot fill the disk at
+/// will.
 const MAX_RECORDED_SQL: usize = 64 << 10;
 
 impl Statement<'_> {

@@ -54,7 +54,8 @@ impl Hole {
             Kind::Number => sql.push_str(&token.text),
             Kind::String => write_literal(sql, &token.text),
             Kind::Bits | Kind::Hex => {
-                // These forms have no escapes; Postgres rejects the `?` as it would what it replaces.
+                // These forms have no escapes; Postgres rejects the `?` as it would what it
+                // replaces.
                 sql.push_str(if token.kind == Kind::Bits { "B'" } else { "X'" });
                 sql.extend(
                     token
@@ -95,7 +96,8 @@ impl Template {
         self.mark(resumed);
     }
 
-    /// With the literals of `statement` filled in for good, and the client's text marked at its start.
+    /// With the literals of `statement` filled in for good, and the client's text marked at its
+    /// start.
     pub fn settled(self, statement: Statement<'_>) -> Self {
         let (mut settled, mut copied) = (Self::default(), 0);
         let holes = self.holes.iter().map(|(at, hole)| (*at, Ok(*hole)));

@@ -23,7 +23,8 @@ impl Token<'_> {
     }
 }
 
-/// Each name that may be a column's, with the bytes that spell it: its qualifier, or a `MEASURE` around it.
+/// Each name that may be a column's, with the bytes that spell it: its qualifier, or a `MEASURE`
+/// around it.
 pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
     let Ok(script) = Script::new(sql) else { return Vec::new() };
     let tokens = script.whole().tokens;

@@ -1,4 +1,5 @@
-//! What names mean inside a query, by Postgres's rules. `C` is whatever the caller knows of a column.
+//! What names mean inside a query, by Postgres's rules. `C` is whatever the caller knows of a
+//! column.
 
 use super::ast::{Alias, JoinCondition};
 use crate::document::nearest;

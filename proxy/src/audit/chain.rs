@@ -1,4 +1,5 @@
-//! The end of the chain, which sessions append to. Nothing here syncs or logs: it runs under their lock.
+//! The end of the chain, which sessions append to. Nothing here syncs or logs: it runs under their
+//! lock.
 
 use std::fs::File;
 use std::io::{self, Write};

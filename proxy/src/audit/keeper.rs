@@ -170,7 +170,8 @@ impl Keeper {
         Ok(())
     }
 
-    /// Only after a sync: a copy that got ahead of the log would make a power cut look like tampering.
+    /// Only after a sync: a copy that got ahead of the log would make a power cut look like
+    /// tampering.
     fn store_checkpoint(&mut self) -> io::Result<()> {
         if let Some(line) = &self.unstored {
             files::replace(&files::checkpoint(&self.folder, &self.replica), line)?;

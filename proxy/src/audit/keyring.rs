@@ -137,7 +137,8 @@ pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
         }
         let mut endorsement = match endorsed {
             Some(endorsed) => endorsed,
-            // Only once, or a chain that was stripped of its signatures would be taken as found too.
+            // Only once, or a chain that was stripped of its signatures would be taken as found
+            // too.
             None if is_first => Endorsement {
                 found: found(config, &own).map_err(failed)?,
                 ..Endorsement::default()

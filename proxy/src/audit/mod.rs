@@ -1,8 +1,8 @@
 //! The audit log: one hash chain of JSON lines for each replica.
 //!
-//! Sessions append through `chain`, under one lock. Whatever waits for the disk is left to `keeper`,
-//! on a thread of its own. `walk` checks a chain, for `resume` at start-up and for `verify`, and
-//! `export` turns the log into `tables` that SQL can be asked of.
+//! Sessions append through `chain`, under one lock. Whatever waits for the disk is left to
+//! `keeper`, on a thread of its own. `walk` checks a chain, for `resume` at start-up and for
+//! `verify`, and `export` turns the log into `tables` that SQL can be asked of.
 
 mod chain;
 mod export;

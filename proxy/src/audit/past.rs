@@ -19,7 +19,8 @@ pub struct InForce {
     pub since: String,
 }
 
-/// The last generation that `replica`, or else any, put in force up to `time`. Also gives each replica's.
+/// The last generation that `replica`, or else any, put in force up to `time`. Also gives each
+/// replica's.
 pub fn at(
     config: &Config,
     time: DateTime<Utc>,

@@ -59,7 +59,8 @@ pub(crate) trait Engine: Send + Sync {
     /// A schema's tables and views. The error is for an operator.
     async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String>;
 
-    /// For each of these tables by its index, the other logins that can read it, if the engine can say.
+    /// For each of these tables by its index, the other logins that can read it, if the engine can
+    /// say.
     async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
         Ok(Vec::new())
     }
@@ -127,7 +128,8 @@ pub(crate) trait Link: Send + Sync {
     /// Whether it keeps a connection or a running query from other clients.
     fn is_holding(&self) -> bool;
 
-    /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of those.
+    /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of
+    /// those.
     async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError>;
 
     /// Ends the transaction, with all of its cursors.

@@ -152,7 +152,8 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// As [`Self::columns`], from the body of a `RowDescription`. Nothing is sent unless `mend` succeeds.
+    /// As [`Self::columns`], from the body of a `RowDescription`. Nothing is sent unless `mend`
+    /// succeeds.
     pub fn encoded_columns(
         &mut self,
         body: &[u8],

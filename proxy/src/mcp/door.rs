@@ -1,4 +1,5 @@
-//! Who may call: a configured user by Basic, or the bearer of a token, and never a foreign web page.
+//! Who may call: a configured user by Basic, or the bearer of a token, and never a foreign web
+//! page.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;

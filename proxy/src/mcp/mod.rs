@@ -1,5 +1,5 @@
-//! MCP at `/mcp`, for agents. `door` admits a request, `tools` answers it, and `ask` runs its SQL in an
-//! ordinary session, so an agent's call is rewritten and audited as any client's query is.
+//! MCP at `/mcp`, for agents. `door` admits a request, `tools` answers it, and `ask` runs its SQL
+//! in an ordinary session, so an agent's call is rewritten and audited as any client's query is.
 
 mod ask;
 mod door;

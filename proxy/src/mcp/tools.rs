@@ -154,7 +154,8 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
         _ if arguments.dataset.is_empty() => return Err(invalid("give `dataset`")),
         _ => {}
     }
-    // A name that means nothing to the caller is asked for all the same, to be refused and recorded.
+    // A name that means nothing to the caller is asked for all the same, to be refused and
+    // recorded.
     let outline = outlines(database, Some(&arguments.dataset)).into_iter().next();
     let table = outline.as_ref().map_or(quote_identifier(&arguments.dataset), |it| {
         [&it.schema, &it.name].map(|it| quote_identifier(it)).join(".")
@@ -259,7 +260,8 @@ fn lineage(
         .collect();
     let (mut graph, known) =
         (Graph::of(&placed), visible.iter().flat_map(ids).collect::<BTreeSet<_>>());
-    // Cut first, so that no path runs through what is hidden. A mask's inputs would tell of the policy.
+    // Cut first, so that no path runs through what is hidden. A mask's inputs would tell of the
+    // policy.
     graph.retain(|node| known.contains(&node.id));
     graph.edges.retain(|it| it.label != "mask");
     let own = ids(outline)

@@ -46,7 +46,8 @@ impl RewriteCache {
                 METRICS.cache.count(true);
                 return Ok(governed);
             }
-            // It rested on a literal that differs here, so this one is kept under its own literals too.
+            // It rested on a literal that differs here, so this one is kept under its own literals
+            // too.
             first.write_settled(statement, &mut key);
             if let Some(governed) =
                 self.0.get(&key).and_then(|rewrite| rewrite.apply(statement, user))

@@ -48,8 +48,8 @@ pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in order.
-/// Also gives what could not be looked at.
+/// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in
+/// order. Also gives what could not be looked at.
 pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
     let (mut files, problems) = all_files(roots);
     files.retain(|path| !is_expectation(path));

@@ -80,7 +80,8 @@ impl Loader {
         loader.load_databases(report, Moment::new(Instant::now(), true)).await
     }
 
-    /// The first load. Whatever cannot be reached is an error; mistakes in contracts are in the report.
+    /// The first load. Whatever cannot be reached is an error; mistakes in contracts are in the
+    /// report.
     pub async fn start(config: Config) -> Result<(Self, Generation, Report), LoadError> {
         let loaded = Self::start_serving(config).await?;
         match loaded.2.problems.first() {

@@ -1,4 +1,5 @@
-//! Contracts and users with no engine behind them: as the files have them, or as a generation kept them.
+//! Contracts and users with no engine behind them: as the files have them, or as a generation kept
+//! them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

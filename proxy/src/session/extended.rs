@@ -1,7 +1,7 @@
 //! The extended protocol: `Parse`, `Bind`, `Describe`, `Execute` and `Close`.
 //!
-//! The engine is asked only when the client needs its answer, so the usual Parse, Bind, Describe and
-//! Execute of one query cost a single round trip to it.
+//! The engine is asked only when the client needs its answer, so the usual Parse, Bind, Describe
+//! and Execute of one query cost a single round trip to it.
 
 use std::sync::Arc;
 

@@ -7,8 +7,8 @@ use policy_compiler::{Context, Governed, SqlError, SqlState, Statement};
 use super::{REMOVED, Session};
 use crate::engine::Failure;
 
-/// A BI tool sets the role, then sends what its user typed. Were a change of role and a read allowed
-/// in one batch, that user could read as somebody else.
+/// A BI tool sets the role, then sends what its user typed. Were a change of role and a read
+/// allowed in one batch, that user could read as somebody else.
 #[derive(Default)]
 pub(super) struct Batch {
     changed_role: bool,
@@ -65,7 +65,8 @@ impl Session {
         governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
     }
 
-    /// Catches up with the policy, the role and the search path. Called before anything is governed or read.
+    /// Catches up with the policy, the role and the search path. Called before anything is governed
+    /// or read.
     pub(super) fn refresh(&mut self) -> Result<(), Failure> {
         let (generation, settings) = (self.shared.generation.load(), self.settings.current());
         let changed_role = settings.role != self.role;

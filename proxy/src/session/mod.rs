@@ -62,7 +62,8 @@ struct Session {
     account: Account,
     gate: Gate,
     link: Router,
-    /// What the catalog query that is running sees of this session, as itself and as the engine takes it.
+    /// What the catalog query that is running sees of this session, as itself and as the engine
+    /// takes it.
     host: Option<(Arc<host::SessionHost>, Arc<dyn Host>)>,
     /// Goes up whenever a query could come to be governed differently.
     epoch: u64,
@@ -174,7 +175,8 @@ impl Session {
         self.flush_if_full().await
     }
 
-    /// The operator's limit is for a client that keeps something from others, and its own for any transaction.
+    /// The operator's limit is for a client that keeps something from others, and its own for any
+    /// transaction.
     fn idle_deadline(&self) -> Option<Instant> {
         let imposed =
             self.config.limits.idle_transaction_timeout.filter(|_| self.link.is_holding());

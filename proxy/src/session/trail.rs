@@ -161,7 +161,8 @@ impl Session {
         Ok(())
     }
 
-    /// Records the statement that is being run, unless that has been done. `sql` is the client's text.
+    /// Records the statement that is being run, unless that has been done. `sql` is the client's
+    /// text.
     pub(super) fn record_statement(
         &mut self,
         sql: &str,

@@ -13,7 +13,8 @@ use super::tally::Tally;
 use super::{Check, Subject};
 use crate::engine::Reader;
 
-/// A difference counts only if it is there this often, while the stored rows behind it stay the same.
+/// A difference counts only if it is there this often, while the stored rows behind it stay the
+/// same.
 const ATTEMPTS: usize = 6;
 const MAX_LOOKUP_CELLS: u64 = 2_000_000;
 const FEWEST_SAMPLED: u64 = 3;

@@ -51,7 +51,8 @@ impl Frame {
             .ok_or_else(|| violation("invalid message format"))
     }
 
-    /// Checks that the body starts with so many strings in UTF-8. The decoder would mend them silently.
+    /// Checks that the body starts with so many strings in UTF-8. The decoder would mend them
+    /// silently.
     pub fn with_strings(self, count: usize) -> Result<Self, SqlError> {
         let mut strings = self.body.split_inclusive(|byte| *byte == 0);
         for _ in 0..count {
@@ -119,7 +120,8 @@ impl Wire {
         Ok(Some(Frame { tag, body: self.input.split_to(length) }))
     }
 
-    /// Hands over all the whole frames with this tag that come next, in one piece, with their number.
+    /// Hands over all the whole frames with this tag that come next, in one piece, with their
+    /// number.
     pub fn take_run(&mut self, tag: u8, receive: impl FnOnce(&[u8], u64)) {
         let (mut rest, mut count) = (&self.input[..], 0);
         while let Ok(Some((next, length))) = header(rest)
@@ -167,7 +169,8 @@ impl Wire {
         Ok(())
     }
 
-    /// Waits until the peer has taken the output, which is what holds back a fast engine. Cancel-safe.
+    /// Waits until the peer has taken the output, which is what holds back a fast engine.
+    /// Cancel-safe.
     pub async fn flush(&mut self) -> io::Result<()> {
         self.socket.write_all_buf(&mut self.output).await?;
         self.socket.flush().await

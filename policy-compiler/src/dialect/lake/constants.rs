@@ -79,7 +79,8 @@ fn fold(expr: Expr) -> Result<Expr> {
     })
 }
 
-/// `day::timestamp < '2026-01-01 00:00'` as `day < '2026-01-01'`, which cannot fail and so may prune.
+/// `day::timestamp < '2026-01-01 00:00'` as `day < '2026-01-01'`, which cannot fail and so may
+/// prune.
 fn date_left_bare(node: Expr) -> Expr {
     let bare = || {
         let Expr::BinaryExpr(BinaryExpr { left, op, right }) = &node else { return None };

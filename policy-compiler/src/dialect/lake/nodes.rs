@@ -215,8 +215,8 @@ impl<'a> Printer<'a> {
                 if table.snapshot.is_none() && held.is_none_or(|held| !held.is_past) {
                     return Ok(stored);
                 }
-                // The engines push a condition down by today's names, which may since have passed to
-                // other columns. They push none past what they take to be random.
+                // The engines push a condition down by today's names, which may since have passed
+                // to other columns. They push none past what they take to be random.
                 let token = self.expr(&barrier::token())?;
                 let hide = |value| format!("CASE WHEN {token} THEN {value} END");
                 let opaque = stored.outputs.iter().map(hide).collect();
@@ -271,7 +271,8 @@ impl<'a> Printer<'a> {
             count.as_ref()?.as_literal()?.to_string().parse::<i64>().ok()
         };
         let (skip, fetch) = (count(&limit.skip).filter(|skip| *skip > 0), count(&limit.fetch));
-        // Tools say "all" with a huge limit, which neither engine takes. Numbering the rows is exact.
+        // Tools say "all" with a huge limit, which neither engine takes. Numbering the rows is
+        // exact.
         if skip.unwrap_or(0).saturating_add(fetch.unwrap_or(0)) >= MAX_LIMIT {
             let order = if input.order.is_empty() {
                 self.w.pick("", "ORDER BY NULL").to_owned()
@@ -295,7 +296,8 @@ impl<'a> Printer<'a> {
     }
 
     fn join(&mut self, join: &Join) -> Result<Select> {
-        // Spark notices a cancel only as it reads a row, and never does within a product of products.
+        // Spark notices a cancel only as it reads a row, and never does within a product of
+        // products.
         let is_product = |join: &Join| join.filter.is_none();
         let nested = matches!(&*join.left, LogicalPlan::Join(left) if is_product(left));
         let interrupts =

@@ -10,7 +10,8 @@ use crate::value::Type;
 /// Trino's default limit on the length of a statement.
 const MAX_SQL: usize = 1_000_000;
 
-/// Bounds the memory of a translation, in which each text is counted again by all that is built on it.
+/// Bounds the memory of a translation, in which each text is counted again by all that is built on
+/// it.
 const MAX_WORK: usize = 64 * MAX_SQL;
 
 pub(super) const RANDOM: &str = "rand(/* volatile */)";

@@ -1,4 +1,5 @@
-//! Functions, operators and types: only those on the allow-lists, under names that cannot be captured.
+//! Functions, operators and types: only those on the allow-lists, under names that cannot be
+//! captured.
 
 use super::safety::{Class, Family};
 use super::{Hole, Piece, Writer};
@@ -24,7 +25,8 @@ impl Writer<'_> {
         {
             return Ok(self.context(name, None));
         }
-        // As text: any other `regtype` could be set beside its result, and made to print a hidden name.
+        // As text: any other `regtype` could be set beside its result, and made to print a hidden
+        // name.
         let names_a_type = bare && name == "pg_typeof";
         let function = if names_a_type {
             "CAST(pg_catalog.pg_typeof".to_owned()

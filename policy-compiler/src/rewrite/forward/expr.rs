@@ -426,8 +426,8 @@ impl Writer<'_> {
         let outputs = self.inner_query(query)?;
         let family = outputs.only_family();
         self.put(")");
-        // A gate runs the subquery a second time, so gates must not nest and the two runs must agree.
-        // Nor may it run ahead of an alternative that would have spared it.
+        // A gate runs the subquery a second time, so gates must not nest and the two runs must
+        // agree. Nor may it run ahead of an alternative that would have spared it.
         let constant = !self.block.in_alternative
             && !self.reads_outside(first_use, first_source)
             && (before.gates, before.volatile_calls)

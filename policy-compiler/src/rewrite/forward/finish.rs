@@ -190,7 +190,8 @@ impl Writer<'_> {
         }
         let is_apart = protection == Some(Protection::Fence) || self.is_one_harmless_select();
         let filter = match (&sql.filter, &sql.joining_filter) {
-            // From `region = 'EU'`, PostgreSQL would take `region` for a constant even above ROLLUP.
+            // From `region = 'EU'`, PostgreSQL would take `region` for a constant even above
+            // ROLLUP.
             (Some(filter), _) if self.has_grouping_sets => format!(" WHERE ({filter}) IS TRUE"),
             (_, Some(joining)) if is_apart && !view.sealed => format!(" WHERE {joining}"),
             (Some(filter), _) => format!(" WHERE {filter}"),

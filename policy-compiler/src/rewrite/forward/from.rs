@@ -271,8 +271,9 @@ impl Writer<'_> {
         }
         self.put(")");
         if !safe {
-            // The comparison is not ours to guard. So all that it could reach is fenced, and no later
-            // condition on these columns counts as safe, since Postgres could chain it to this one.
+            // The comparison is not ours to guard. So all that it could reach is fenced, and no
+            // later condition on these columns counts as safe, since Postgres could chain it to
+            // this one.
             self.tally.hazards += 1;
             self.each_source(&sources, |source| source.fenced = true);
             let all = members.iter_mut().flat_map(|member| &mut member.columns).chain(&mut columns);

@@ -1,14 +1,15 @@
 //! Rewrites a query as SQL for PostgreSQL.
 //!
 //! One walk resolves each name and prints each node, so nothing is printed that was not resolved,
-//! and nothing of the client's text is copied. What depends on the whole query (which columns a view
-//! needs, and how it keeps hidden rows from a condition) is left as a [`Piece`] and settled last.
+//! and nothing of the client's text is copied. What depends on the whole query (which columns a
+//! view needs, and how it keeps hidden rows from a condition) is left as a [`Piece`] and settled
+//! last.
 //!
 //! ```text
 //! SELECT id FROM orders WHERE id = 7 AND 10 / quantity > 1
 //!
-//! SELECT id FROM (SELECT id, quantity, region = 'EU' AS visible FROM orders WHERE region = 'EU') orders
-//! WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
+//! SELECT id FROM (SELECT id, quantity, region = 'EU' AS visible FROM orders WHERE region = 'EU')
+//! orders WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
 //! ```
 
 mod barrier;
@@ -105,11 +106,13 @@ enum Piece {
 struct Source {
     kind: SourceKind,
     /// How many expressions' subqueries it is in, and its number in the innermost. So a subquery
-    /// that is written twice is printed alike, and PostgreSQL finds it among the keys of `GROUP BY`.
+    /// that is written twice is printed alike, and PostgreSQL finds it among the keys of
+    /// `GROUP BY`.
     label: (usize, usize),
     /// A condition that can fail reads it.
     at_risk: bool,
-    /// Something would show a visibility column: a whole-row value, or a `*` that cannot be spelled out.
+    /// Something would show a visibility column: a whole-row value, or a `*` that cannot be spelled
+    /// out.
     exact_columns: bool,
     /// Nothing may be pushed into it.
     fenced: bool,

@@ -1,8 +1,8 @@
 //! Compares what two versions of a dataset's rules do.
 //!
-//! Each role, and each condition beneath the `AND`s and `OR`s, is a fact that can be true or false by
-//! itself. So whatever is found to be no wider is no wider, and two conditions that differ are taken
-//! to be able to differ in both directions.
+//! Each role, and each condition beneath the `AND`s and `OR`s, is a fact that can be true or false
+//! by itself. So whatever is found to be no wider is no wider, and two conditions that differ are
+//! taken to be able to differ in both directions.
 
 use std::collections::{BTreeMap, BTreeSet};
 

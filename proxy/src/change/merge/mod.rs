@@ -1,4 +1,5 @@
-//! Folds a new technical schema into a contract, by editing its text so that all else stays as it is.
+//! Folds a new technical schema into a contract, by editing its text so that all else stays as it
+//! is.
 
 mod edit;
 

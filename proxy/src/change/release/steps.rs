@@ -326,7 +326,8 @@ pub fn rollback(
     Ok((listed(&store, config, &history, &entry.release), Diff::of(changes)))
 }
 
-/// The history, every release from the oldest, and why the active one cannot be served, if it cannot.
+/// The history, every release from the oldest, and why the active one cannot be served, if it
+/// cannot.
 type Status = (Vec<Entry>, Vec<Listed>, Option<String>);
 
 pub fn status(config: &Config) -> Result<Status, Refusal> {

@@ -1,4 +1,5 @@
-//! Whether a release may be served. Only the configuration is trusted: anyone may have written the files.
+//! Whether a release may be served. Only the configuration is trusted: anyone may have written the
+//! files.
 
 use ssh_key::SshSig;
 
@@ -52,7 +53,8 @@ pub(super) fn check_proposer(
     }
 }
 
-/// Someone who has left can no longer be checked, so their proposal counts once two people have signed it.
+/// Someone who has left can no longer be checked, so their proposal counts once two people have
+/// signed it.
 fn proposer_is_sound(store: &Store, review: &Review, release: &Frozen) -> bool {
     let has_left = !review.keys.contains_key(release.field("proposer").unwrap_or_default());
     check_proposer(store, review, release).is_ok()

@@ -13,7 +13,8 @@ use tokio::sync::Semaphore;
 
 use crate::share::{self, Work};
 
-/// More than there are cores, so that the system shares those out when a function computes for long.
+/// More than there are cores, so that the system shares those out when a function computes for
+/// long.
 const THREADS_PER_CORE: usize = 8;
 
 static WORKERS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {

@@ -177,7 +177,8 @@ impl PhysicalOptimizerRule for ForgetOrders {
     }
 }
 
-/// DataFusion does not look for a query's `ORDER BY` beneath the node that runs its scalar subqueries.
+/// DataFusion does not look for a query's `ORDER BY` beneath the node that runs its scalar
+/// subqueries.
 #[derive(Debug)]
 struct KeepFinalOrder;
 

@@ -5,7 +5,8 @@ use policy_compiler::{SqlError, SqlState};
 
 use crate::engine::history::History;
 
-/// A connection to an engine. Dropping any of these futures, or the pages, stops the engine's query.
+/// A connection to an engine. Dropping any of these futures, or the pages, stops the engine's
+/// query.
 #[async_trait]
 pub(super) trait Client: Send + Sync {
     /// Submits a statement. It runs in UTC, with the settings that the translation relies on.

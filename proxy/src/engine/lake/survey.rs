@@ -1,4 +1,5 @@
-//! Looks up tables and their snapshots, and checks that the engine computes as the translation expects.
+//! Looks up tables and their snapshots, and checks that the engine computes as the translation
+//! expects.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use crate::engine::history::History;
 /// How many tables are looked up at once.
 const AT_ONCE: usize = 4;
 
-/// The rules for decimals that the translation relies on, and that a version or a setting could change.
+/// The rules for decimals that the translation relies on, and that a version or a setting could
+/// change.
 fn probe(lake: Lake) -> String {
     let divisor = match lake {
         Lake::Spark => "DECIMAL(38, 18)",

@@ -181,7 +181,8 @@ struct Expected<'a> {
     in_preamble: bool,
 }
 
-/// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for hidden rows.
+/// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for
+/// hidden rows.
 async fn relay(
     connection: &mut Connection,
     query: Query<'_>,

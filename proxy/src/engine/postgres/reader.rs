@@ -56,7 +56,8 @@ impl Reader {
         Ok(rows)
     }
 
-    /// Gives each column's name and type. An error's message is dropped, since it can quote a value.
+    /// Gives each column's name and type. An error's message is dropped, since it can quote a
+    /// value.
     pub async fn select(
         &mut self,
         sql: &str,

@@ -10,7 +10,8 @@ use crate::policy::digest;
 
 const MAX_PREPARED: usize = 200;
 
-/// Fewer than `MAX_PREPARED`, so that what recurs within them is not pushed out before it recurs again.
+/// Fewer than `MAX_PREPARED`, so that what recurs within them is not pushed out before it recurs
+/// again.
 const RECENT: u64 = 127;
 
 /// The server keeps a plan for each, on each connection.
@@ -28,7 +29,8 @@ pub(super) struct Statements {
     pub closing: Vec<(u8, String)>,
 }
 
-/// The body of a `RowDescription`. PostgreSQL refuses to run a statement whose columns have changed.
+/// The body of a `RowDescription`. PostgreSQL refuses to run a statement whose columns have
+/// changed.
 pub(super) type Columns = Arc<OnceLock<Bytes>>;
 
 struct Prepared {
@@ -52,7 +54,8 @@ impl Statements {
         }
     }
 
-    /// The statement's name, whether the server has it already, and its columns once they are known.
+    /// The statement's name, whether the server has it already, and its columns once they are
+    /// known.
     pub fn name(
         &mut self,
         sql: &str,

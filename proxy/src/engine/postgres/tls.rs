@@ -74,7 +74,8 @@ impl Security {
                         format!("cannot read sslrootcert {}: {error}", file.display())
                     })?,
             ),
-            // Anyone can get a certificate from a public authority, so only its name proves anything.
+            // Anyone can get a certificate from a public authority, so only its name proves
+            // anything.
             None if mode == SslMode::VerifyFull => {
                 Some(rustls_native_certs::load_native_certs().certs)
             }

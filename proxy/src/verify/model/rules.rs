@@ -246,7 +246,8 @@ impl<'a> Entitlement<'a> {
         showing.all(|it| it.rows.is_some()) || self.restrictions.iter().any(|it| it.rows.is_some())
     }
 
-    /// The names of the grants that show a column, and of the restrictions that narrow it or its rows.
+    /// The names of the grants that show a column, and of the restrictions that narrow it or its
+    /// rows.
     pub fn rules_of(&self, column: usize) -> [Vec<String>; 2] {
         let grants = self.grants.iter().filter(|it| !matches!(it.effect(column), Effect::Hides));
         let restrictions = self

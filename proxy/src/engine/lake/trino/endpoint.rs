@@ -52,7 +52,8 @@ impl Endpoint {
         headers.insert("x-trino-user", user);
         headers.insert("x-trino-source", HeaderValue::from_static("pactgate"));
         headers.insert("x-trino-time-zone", HeaderValue::from_static("UTC"));
-        // Without these, Trino reports every timestamp's precision as 3, and its newer types as text.
+        // Without these, Trino reports every timestamp's precision as 3, and its newer types as
+        // text.
         let capabilities = HeaderValue::from_static("PARAMETRIC_DATETIME,NUMBER,VARIANT");
         headers.insert("x-trino-client-capabilities", capabilities);
         let login = Login::of(config)?;

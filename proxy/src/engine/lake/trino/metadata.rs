@@ -8,7 +8,8 @@ use super::{Trino, fault};
 use crate::engine::history::{History, Snapshot};
 use crate::engine::lake::client::{Cell, Fault, Listed, Name, all_rows, only_cell};
 
-/// In the log, a span of time for which the current snapshot cannot be told. No snapshot has this id.
+/// In the log, a span of time for which the current snapshot cannot be told. No snapshot has this
+/// id.
 const UNKNOWN: i64 = -1;
 
 pub(super) async fn tables(
