@@ -39,6 +39,9 @@ impl Check {
             other => other?,
         };
         report.diagnostics.append(&mut report.unavailable);
+        report
+            .diagnostics
+            .sort_by_cached_key(|found| (found.source.name().to_owned(), found.span.start));
         outcome::print(&if self.format == Format::Json {
             as_json(&report, &pending)
         } else {

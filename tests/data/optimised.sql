@@ -10,6 +10,8 @@ select (select max(u.id) from t u where u.size = t.size), count(*) from t group 
 select (select max(id) from t), count(*) from t group by rollup ((select max(id) from t))
 select count(*) from t group by (select count(*) from t u where u.id = t.id and 9 / u.id > 1) order by (select count(*) from t u where u.id = t.id and 9 / u.id > 1)
 select distinct on (id <> any (select size from t)) id from t order by id <> any (select size from t), id
+select count(*) from t group by (size > 0 and 9 / id > 1) having count(*) > 0 and (size > 0 and 9 / id > 1)
+select (with w as (select id from t) select max(id) from w where id < t.size) from t group by (with w as (select id from t) select max(id) from w where id < t.size)
 -- A condition that would fail on the other side of its join.
 select a.id from t a join t b on a.id = b.size where 9 / a.id > 1
 -- Lists and types.

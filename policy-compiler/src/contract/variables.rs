@@ -93,7 +93,7 @@ mod tests {
         let text = format!(
             "apiVersion: {version}\nstatus: active\nservers: [{{server: s, host: '${{NO_SUCH}}', schema: '${{CARGO_PKG_NAME}}_${{NO_SUCH:-eu}}'}}]
 schema: [{{name: t, description: '${{CARGO_PKG_NAME}}', properties: [{{name: a, tags: ['{label}']}}]}}]
-customProperties: [{{property: pactgate, value: {{version: 1, grants: [{{roles: [r], rows: \"a <> '{rows}'\"}}]}}}}]"
+customProperties: [{{property: pactgate, value: {{grants: [{{roles: [r], rows: \"a <> '{rows}'\"}}]}}}}]"
         );
         let (contract, found) = Contract::read("t.yaml", text.as_bytes());
         (contract.unwrap(), found.into_iter().map(|it| it.message).collect())

@@ -166,8 +166,9 @@ impl Writer<'_> {
     }
 
     /// Postgres moves a conjunct of `HAVING` that has no aggregate down to `WHERE`, so each gets one.
-    pub(super) fn having(&mut self, having: &Expr) -> Result<()> {
-        for (index, conjunct) in having.conjuncts().into_iter().enumerate() {
+    pub(super) fn having(&mut self, having: &Expr, may_split: bool) -> Result<()> {
+        let conjuncts = if may_split { having.conjuncts() } else { vec![having] };
+        for (index, conjunct) in conjuncts.into_iter().enumerate() {
             let (pieces, class) = self.aside(|writer| writer.expr(conjunct))?;
             let safe = class.is_safe_test() && !class.is_late();
             self.put(if index > 0 { " AND " } else { " HAVING " });

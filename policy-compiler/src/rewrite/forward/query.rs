@@ -247,10 +247,11 @@ impl Writer<'_> {
                     format!("WITH query name \"{}\" specified more than once", alias.name);
                 return Err(SqlError::new(SqlState::DUPLICATE_ALIAS, message));
             }
-            self.ctes_named += 1;
+            // Unique among those in sight, and the same if its subquery is written twice.
+            let number = first + declared.len() + 1;
             let private_name = quote_identifier(truncate_name(&format!(
-                "{PRIVATE_PREFIX}{}.{}",
-                self.ctes_named, alias.name
+                "{PRIVATE_PREFIX}{number}.{}",
+                alias.name
             )));
             let outputs = Outputs { open: true, ..Outputs::default() }.renamed(Some(alias))?;
             declared.push(Cte {

@@ -30,6 +30,21 @@ struct Listed {
     fields: Vec<Option<Field>>,
 }
 
+fn is_and(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Row { fields, .. } => fields.iter().any(is_and),
+        kind => matches!(kind, ExprKind::And(_)),
+    }
+}
+
+fn has_and(key: &Grouping) -> bool {
+    match key {
+        Grouping::Expr(expr) => is_and(expr),
+        Grouping::Rollup(exprs) | Grouping::Cube(exprs) => exprs.iter().any(is_and),
+        Grouping::Sets(keys) => keys.iter().any(has_and),
+    }
+}
+
 /// Whether all that could be sorted by is a column or a simple aggregate of one.
 fn has_plain_keys(select: &Select, query: &Query) -> bool {
     fn is_plain(expr: &Expr) -> bool {
@@ -159,7 +174,10 @@ impl Writer<'_> {
     }
 
     fn closing_clauses(&mut self, select: &Select, query: &Query, outputs: &Outputs) -> Result<()> {
-        select.having.iter().try_for_each(|having| self.having(having))?;
+        // A key that is an AND must stay whole for PostgreSQL to know it again.
+        let may_split = !select.items.iter().any(|item| is_and(&item.expr))
+            && !select.group_by.iter().any(has_and);
+        select.having.iter().try_for_each(|having| self.having(having, may_split))?;
         self.put(if select.windows.is_empty() { "" } else { " WINDOW " });
         self.list(&select.windows, |writer, (name, window)| {
             writer.put(format!("{} AS ", quote_identifier(name)));

@@ -1,12 +1,13 @@
 //! Connections to PostgreSQL, lent for one query or one transaction at a time.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
 use policy_compiler::{KeyChannel, SqlError, SqlState};
-use tokio::sync::Notify;
+use tokio::sync::oneshot;
 
 use super::connection::{Handle, KeySetting};
 use super::{Address, Connection, connection};
@@ -30,11 +31,11 @@ pub(super) struct Pool {
     keys_handed: AtomicU64,
     /// Whether the last attempt to connect succeeded.
     is_up: AtomicBool,
-    /// Whether it led to a pooler.
-    is_pooled: AtomicBool,
+
     /// Whether the last query that needed a new connection had to make do with a used one.
     is_crowded: AtomicBool,
-    given_back: Notify,
+    /// The queries that a pooler keeps waiting for a new connection.
+    waiting: Mutex<VecDeque<oneshot::Sender<Connection>>>,
 }
 
 /// A borrowed connection. Unless it is given back, it is closed and its query is stopped.
@@ -59,14 +60,32 @@ impl Pool {
             mask_key: ArcSwapOption::empty(),
             keys_handed: AtomicU64::new(0),
             is_up: AtomicBool::new(true),
-            is_pooled: AtomicBool::new(false),
+
             is_crowded: AtomicBool::new(false),
-            given_back: Notify::new(),
+            waiting: Mutex::default(),
         }
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<Connection>> {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn waiting(&self) -> MutexGuard<'_, VecDeque<oneshot::Sender<Connection>>> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// PostgreSQL itself keeps nobody waiting for long, so the pool is left to grow.
+    fn keep(&self, mut connection: Connection) {
+        let mut waiting = self.waiting();
+        while !connection.is_direct
+            && let Some(next) = waiting.pop_front()
+        {
+            match next.send(connection) {
+                Ok(()) => return,
+                Err(unwanted) => connection = unwanted,
+            }
+        }
+        self.idle().push(connection);
     }
 
     pub fn is_up(&self) -> bool {
@@ -81,10 +100,7 @@ impl Pool {
     async fn connect(&self) -> Result<Connection, String> {
         let opened = Box::pin(Connection::open(&self.address, self.mask_key.load_full())).await;
         self.is_up.store(opened.is_ok(), Ordering::Relaxed);
-        self.is_pooled.store(
-            opened.as_ref().map_or(self.is_pooled.load(Ordering::Relaxed), |it| !it.is_direct),
-            Ordering::Relaxed,
-        );
+
         opened
     }
 
@@ -102,23 +118,22 @@ impl Pool {
 
     /// A pooler that has fewer places than this pool keeps a new connection waiting.
     async fn new_or_given_back(&self) -> Result<Connection, String> {
-        if !self.is_pooled.load(Ordering::Relaxed) {
-            return self.connect().await;
-        }
         let given_back = async {
             if !self.is_crowded.load(Ordering::Relaxed) {
                 tokio::time::sleep(HEAD_START).await;
             }
-            loop {
-                if let Some(connection) = self.take_idle() {
-                    return connection;
-                }
-                self.given_back.notified().await;
-            }
+            let (sender, receiver) = oneshot::channel();
+            self.waiting().retain(|sender| !sender.is_closed());
+            self.waiting().push_back(sender);
+            let is_pooled = self.idle().last().is_some_and(|idle| !idle.is_direct);
+            if is_pooled && let Some(idle) = self.take_idle() {
+self.keep(idle);
+}
+            receiver.await
         };
         let (connection, is_crowded) = tokio::select! {
             opened = self.connect() => (opened?, false),
-            used = given_back => (used, true),
+            Ok(used) = given_back => (used, true),
         };
         self.is_crowded.store(is_crowded, Ordering::Relaxed);
         Ok(connection)
@@ -182,8 +197,7 @@ impl Lease {
             seat.abandoned = None;
             connection.wire.shrink();
             connection.heard = Instant::now();
-            seat.pool.idle().push(connection);
-            seat.pool.given_back.notify_one();
+            seat.pool.keep(connection);
         }
     }
 }
