@@ -127,8 +127,8 @@ impl Pool {
             self.waiting().push_back(sender);
             let is_pooled = self.idle().last().is_some_and(|idle| !idle.is_direct);
             if is_pooled && let Some(idle) = self.take_idle() {
-self.keep(idle);
-}
+                self.keep(idle);
+            }
             receiver.await
         };
         let (connection, is_crowded) = tokio::select! {
