@@ -19,6 +19,7 @@ use crate::plan::failure::can_fail;
 use crate::plan::{Relation, build};
 use crate::sql::scope::Column;
 use crate::sql::truncate_name;
+use crate::value::Type;
 
 /// The served datasets by name, and the names that two contracts serve. That is an error in both.
 pub(super) fn served<'a>(
@@ -284,6 +285,21 @@ impl Checker<'_> {
         }
     }
 
+    /// Whether the author knew the types that the engine has, here and in the datasets that rules read.
+    fn types_are_as_declared(&self) -> bool {
+        let Expressions { policy, dataset, read_datasets, .. } = self.expressions;
+        let read = read_datasets.borrow();
+        let others = read.iter().filter_map(|(schema, name)| policy.dataset(schema, name));
+        others.map(Arc::as_ref).chain([*dataset]).all(|dataset| {
+            dataset.object.properties.iter().zip(&dataset.columns).all(|(property, column)| {
+                let stored = &column.physical.ty;
+                property.declared_type.as_ref().is_some_and(|it| {
+                    it.common(stored).is_some() && !matches!(stored, Type::Other(_))
+                })
+            })
+        })
+    }
+
     fn slip(&mut self, span: Span, reason: &str, hint: &str) {
         self.lacks.error(
             span,
@@ -333,7 +349,7 @@ impl Checker<'_> {
                     hint,
                 );
             }
-            state if self.live && may_follow_from_types(state) => {
+            state if self.live && may_follow_from_types(state) && !self.types_are_as_declared() => {
                 self.slip(span, &error.message, &hint)
             }
             _ => {
