@@ -142,6 +142,8 @@ async fn what_cannot_be_translated_is_refused_by_name() {
             reply if engine == "trino" => assert_eq!(reply.error().0, "0A000"),
             reply => assert_eq!(reply.rows(), ["2"]),
         }
+        let across = "select a.id from v a left join v b on exists (select from v c where c.id < a.id and c.id > b.id)";
+        assert!(engine != "trino" || ask(&ana, across).await.error().0 == "0A000");
         let huge = "select s || repeat('x', 100000) like any (string_to_array(repeat('a,', 50000), ',')) from v";
         assert_eq!(ask(&ana, huge).await.error().0, "54001");
         let sql = "select id from v where s = $1 and n > $2::float8 and i = any($3)";

@@ -63,9 +63,11 @@ impl Lake {
     /// The error that the translation itself raised, if the engine's `message` reports one. Its
     /// words are the translation's, and never the message's.
     pub fn raised(message: &str) -> Option<SqlError> {
-        // An engine also quotes the SQL, in which the marker follows a quote.
+        // An engine also quotes the SQL or its plan, in which the marker is an argument.
         let mut marks = message.match_indices(RAISED).map(|(at, _)| message.split_at(at));
-        let (_, rest) = marks.find(|(before, _)| !before.ends_with('\''))?;
+        let is_headline =
+            |before: &str| before.is_empty() || before.ends_with(": ") || before.ends_with("] ");
+        let (_, rest) = marks.find(|(before, _)| is_headline(before))?;
         let state = SqlState::from_bytes(rest.as_bytes().get(RAISED.len()..RAISED.len() + 5)?)?;
         let known = writer::FAILURES.iter().find(|(known, _)| *known == state)?;
         Some(SqlError::new(state, known.1))
@@ -99,5 +101,20 @@ impl Lake {
     pub(crate) fn check(self, plan: LogicalPlan, pads: &Result<Pads>) -> Result<()> {
         let late = LateValues::placeholders()?;
         Printer::new(self, &late, pads).statement(&constants::folded(plan, &late)?, &[]).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quoted_plan_raises_nothing() {
+        let state = |message| Lake::raised(message).map(|error| error.state);
+        assert_eq!(
+            state("RuntimeException: pactgate raises 22012"),
+            Some(SqlState::DIVISION_BY_ZERO)
+        );
+        assert_eq!(state("Project [raise_error(map(errorMessage, pactgate raises 22012))]"), None);
     }
 }

@@ -12,6 +12,7 @@ use crate::compile::{Table, View};
 use crate::dialect::embedded::LateValues;
 use crate::dialect::key::Pads;
 use crate::error::{Result, SqlError};
+use crate::plan::build;
 use crate::plan::leaf::Leaf;
 use crate::value::Type;
 
@@ -296,6 +297,9 @@ impl<'a> Printer<'a> {
     }
 
     fn join(&mut self, join: &Join) -> Result<Select> {
+        if self.w.lake == Lake::Trino && has_subquery_across(join) {
+            return self.w.refuse("this correlated subquery in an outer join's ON");
+        }
         // Spark notices a cancel only as it reads a row, and never does within a product of
         // products.
         let is_product = |join: &Join| join.filter.is_none();
@@ -381,6 +385,29 @@ impl<'a> Printer<'a> {
         let items = select.outputs.clone();
         self.derived(select, items, "")
     }
+}
+
+/// Trino's planner fails with an internal error on a subquery that reads both sides of an outer
+/// join, or either side of a full one.
+fn has_subquery_across(join: &Join) -> bool {
+    let reads_both = |node: &Expr| {
+        let outer = build::outer_references(node);
+        let outer = outer.iter().filter_map(|it| {
+            if let Expr::OuterReferenceColumn(_, column) = it { Some(column) } else { None }
+        });
+        let read: Vec<_> = outer.chain(node.column_refs()).collect();
+        [&join.left, &join.right]
+            .iter()
+            .all(|side| read.iter().any(|column| side.schema().has_column(column)))
+    };
+    let is_correlated =
+        |node: &Expr| build::subquery_of(node).is_some_and(|it| !it.outer_ref_columns.is_empty());
+    matches!(join.join_type, JoinType::Left | JoinType::Right | JoinType::Full)
+        && join.filter.iter().any(|on| {
+            build::any_node(on, &|node| {
+                is_correlated(node) && (join.join_type == JoinType::Full || reads_both(node))
+            })
+        })
 }
 
 /// Spark sets aside room for twice as many rows as a sorted query is limited to.
