@@ -148,7 +148,9 @@ async fn queries(lake: &Lake, condition: &str) -> u64 {
 }
 
 async fn running(lake: &Lake) {
-    eventually("Trino runs the query", async || queries(lake, "state = 'RUNNING'").await > 0).await;
+    // Not one of the look-ups of snapshots that come before it.
+    let endless = "state = 'RUNNING' and strpos(query, 'max(_c') > 0";
+    eventually("Trino runs the query", async || queries(lake, endless).await > 0).await;
 }
 
 async fn stopped(lake: &Lake, so_far: u64) {
@@ -183,7 +185,7 @@ async fn trino_stops_a_query_that_is_cancelled_times_out_or_loses_its_client() {
     stopped(lake, 1).await;
     assert_eq!(ask(&ana, "select count(*) from t").await.rows(), ["299"]);
 
-    let limited = format!("set statement_timeout = '5s'; {ENDLESS}");
+    let limited = format!("set statement_timeout = '15s'; {ENDLESS}");
     assert_eq!(ask(&ana, &limited).await.error().0, "57014");
     stopped(lake, 2).await;
 
