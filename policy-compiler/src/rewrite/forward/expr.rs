@@ -408,11 +408,9 @@ impl Writer<'_> {
     }
 
     fn inner_query(&mut self, query: &Query) -> Result<Outputs> {
-        self.inside_expressions += 1;
         self.subquery_starts.push(self.sources.len());
         let outputs = self.query(query);
         self.subquery_starts.pop();
-        self.inside_expressions -= 1;
         outputs
     }
 

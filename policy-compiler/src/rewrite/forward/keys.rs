@@ -25,7 +25,7 @@ impl Writer<'_> {
         // `GROUP BY` and `DISTINCT` match whole expressions, and `$1` does not match `$2`.
         // A client's own `$1` must stay its own.
         if looks_up
-            && self.inside_expressions == 0
+            && self.subquery_starts.is_empty()
             && !self.has_parameters
             && matches!(self.uses.get(first_use..), Some([only]) if self.is_selective(only))
         {

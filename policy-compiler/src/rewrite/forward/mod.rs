@@ -8,8 +8,9 @@
 //! ```text
 //! SELECT id FROM orders WHERE id = 7 AND 10 / quantity > 1
 //!
-//! SELECT id FROM (SELECT id, quantity, region = 'EU' AS visible FROM orders WHERE region = 'EU')
-//! orders WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
+//! SELECT id FROM (SELECT id, quantity, region = 'EU' AS visible
+//!                 FROM orders WHERE region = 'EU') orders
+//! WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
 //! ```
 
 mod barrier;
@@ -206,8 +207,6 @@ struct Writer<'a> {
     copied: usize,
     doubted: BTreeSet<usize>,
     has_parameters: bool,
-    /// How many subqueries in expressions are being written.
-    inside_expressions: usize,
     /// How many `SELECT`s have been written.
     selects: usize,
     /// For each subquery of an expression that is being written, its first source.
@@ -234,7 +233,6 @@ impl<'a> Writer<'a> {
             copied: 0,
             doubted,
             has_parameters: with.reading.statement.parameter_count() > 0,
-            inside_expressions: 0,
             selects: 0,
             subquery_starts: Vec::new(),
             has_grouping_sets: false,
