@@ -60,6 +60,31 @@ async fn the_mask_key_reaches_postgresql_and_not_its_log() {
 }
 
 #[tokio::test]
+async fn no_statement_fails_while_the_mask_key_changes() {
+    let database = Database::with(TABLE).await;
+    let mut proxy = Setup::on_postgres(&database).contract("t", "id; email", KEYED).start().await;
+    let mut clients = Vec::new();
+    for _ in 0..8 {
+        clients.push(proxy.client("ana", "postgres").await);
+    }
+    let mut before = masked(KEY);
+    for round in 0..10 {
+        let key = format!("another-key-of-enough-bytes-{round}");
+        let after = masked(&key);
+        proxy.setup.config["mask_key"] = json!(key);
+        proxy.setup.save();
+        let read_until_changed = async |client| loop {
+            match answer(client, "select email from t").await {
+                said if said == after => break,
+                said => assert_eq!(said, before),
+            }
+        };
+        futures::future::join_all(clients.iter().map(read_until_changed)).await;
+        before = after;
+    }
+}
+
+#[tokio::test]
 async fn behind_a_pooler_it_takes_the_key_table_that_the_hint_makes() {
     let database = talkative().await;
     let mut setup = Setup::on_postgres(&database).contract("t", "id; email", KEYED);

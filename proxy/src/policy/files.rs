@@ -10,13 +10,15 @@ use std::time::{Duration, SystemTime};
 pub(super) struct Stamp {
     modified: Option<SystemTime>,
     length: u64,
+    created: Option<SystemTime>,
     /// Catches a file that was swapped for one with the same time and length.
     identity: (u64, i64, i64),
 }
 
 impl Stamp {
+    /// A file that is replaced twice often gets its old inode back, so its birth time counts too.
     pub fn is_same_file(&self, other: &Self) -> bool {
-        self.identity.0 == other.identity.0
+        self.identity.0 == other.identity.0 && self.created == other.created
     }
 
     /// Whether the file was moved, or given its time or its mode, after it was last written.
@@ -38,7 +40,12 @@ pub(super) fn stamp(path: &Path) -> Option<Stamp> {
     };
     #[cfg(not(unix))]
     let identity = (0, 0, 0);
-    Some(Stamp { modified: metadata.modified().ok(), length: metadata.len(), identity })
+    Some(Stamp {
+        modified: metadata.modified().ok(),
+        length: metadata.len(),
+        created: metadata.created().ok(),
+        identity,
+    })
 }
 
 /// Reads enough of a file to tell whether it is too large.

@@ -11,9 +11,9 @@ use rand::seq::SliceRandom;
 
 use super::address::{Server, Target};
 use super::errors::EngineError;
+use super::mask_keys::MaskKeys;
 use super::statements::Statements;
 use super::{Address, login, session, tls};
-use crate::config::Secret;
 use crate::wire::Wire;
 
 /// PostgreSQL's own limit on a message.
@@ -33,8 +33,8 @@ pub(super) struct Connection {
     /// The time zone and search path that it is known to have.
     pub settings: Option<(String, Arc<String>)>,
     pub statements: Statements,
-    /// The mask key that it was opened with.
-    pub mask_key: Option<Arc<KeySetting>>,
+    /// The mask keys that it was opened with.
+    pub mask_keys: Arc<MaskKeys>,
 }
 
 /// What a request to cancel needs.
@@ -45,20 +45,9 @@ pub(super) struct Handle {
     key: (i32, i32),
 }
 
-/// The mask key as a setting of the start-up message, which PostgreSQL neither logs nor lists.
-#[derive(PartialEq, Eq)]
-pub(super) struct KeySetting {
-    /// Each key has its own, so that SQL for one key fails on a connection with another.
-    pub name: String,
-    pub value: Secret,
-}
-
 impl Connection {
     /// Connects to the first of the address's servers that answers and is of the kind asked for.
-    pub async fn open(
-        address: &Address,
-        mask_key: Option<Arc<KeySetting>>,
-    ) -> Result<Self, String> {
+    pub async fn open(address: &Address, mask_keys: Arc<MaskKeys>) -> Result<Self, String> {
         let (mut servers, mut failure) =
             (Vec::from_iter(address.servers.iter().enumerate()), String::new());
         if address.shuffles {
@@ -67,7 +56,8 @@ impl Connection {
         for target in address.targets {
             for &server in &servers {
                 let open = async {
-                    let mut connection = Self::log_in(address, server, mask_key.clone()).await?;
+                    let mut connection =
+                        Self::log_in(address, server, Arc::clone(&mask_keys)).await?;
                     connection.greet(*target).await.map(|()| connection)
                 };
                 match tokio::time::timeout(address.connect_timeout, open).await {
@@ -84,10 +74,10 @@ impl Connection {
     pub async fn log_in(
         address: &Address,
         (place, server): (usize, &Server),
-        mask_key: Option<Arc<KeySetting>>,
+        mask_keys: Arc<MaskKeys>,
     ) -> io::Result<Self> {
         let (mut wire, end_point) = tls::dial(address, server).await?;
-        let key = login::log_in(&mut wire, address, end_point, mask_key.as_deref()).await?;
+        let key = login::log_in(&mut wire, address, end_point, &mask_keys).await?;
         Ok(Self {
             wire,
             handle: Handle { server: place, key },
@@ -96,7 +86,7 @@ impl Connection {
             busy: false,
             settings: None,
             statements: Statements::default(),
-            mask_key,
+            mask_keys,
         })
     }
 

@@ -10,8 +10,8 @@ use postgres_protocol::authentication::sasl::{
 use postgres_protocol::message::frontend;
 
 use super::address::{Address, Binding};
-use super::connection::KeySetting;
 use super::errors::EngineError;
+use super::mask_keys::MaskKeys;
 use super::session;
 use crate::wire::Wire;
 
@@ -23,15 +23,15 @@ pub(super) async fn log_in(
     wire: &mut Wire,
     address: &Address,
     end_point: Option<Vec<u8>>,
-    mask_key: Option<&KeySetting>,
+    mask_keys: &MaskKeys,
 ) -> io::Result<(i32, i32)> {
     let identity = [
         ("user", &address.user),
         ("database", &address.database),
         ("application_name", &address.application_name),
     ];
-    let key_option = mask_key.map(|key| format!("-c {}={}", key.name, key.value.expose()));
-    let options = Vec::from_iter(address.options.clone().into_iter().chain(key_option)).join(" ");
+    let options =
+        Vec::from_iter(address.options.iter().cloned().chain(mask_keys.options())).join(" ");
     let settings = session::AT_START
         .into_iter()
         .chain((!options.is_empty()).then_some(("options", options.as_str())));

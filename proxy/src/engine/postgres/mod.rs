@@ -8,6 +8,7 @@ mod lineage;
 mod link;
 mod listing;
 mod login;
+mod mask_keys;
 mod pool;
 mod reader;
 mod session;
@@ -71,7 +72,7 @@ impl Engine for Postgres {
     ) -> Result<Survey, String> {
         // On a connection of its own, so that a busy pool cannot hold up a change of policy.
         self.pool.make_room();
-        let mut connection = Connection::open(&self.pool.address, None).await?;
+        let mut connection = Connection::open(&self.pool.address, Arc::default()).await?;
         let (survey, search_path) =
             survey::survey(&mut connection, tables, schemas, allow_functions).await?;
         connection.close().await;

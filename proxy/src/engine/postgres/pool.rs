@@ -1,17 +1,18 @@
 //! Connections to PostgreSQL, lent for one query or one transaction at a time.
 
 use std::collections::VecDeque;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
-use arc_swap::ArcSwapOption;
-use policy_compiler::{KeyChannel, SqlError, SqlState};
+use arc_swap::ArcSwap;
+use policy_compiler::{SqlError, SqlState};
 use tokio::sync::oneshot;
 
-use super::connection::{Handle, KeySetting};
+use super::connection::Handle;
+use super::mask_keys::MaskKeys;
 use super::{Address, Connection, connection};
-use crate::config::Secret;
+
 use crate::engine::queue::{Claim, Queue, Turn};
 
 /// A connection that has been silent for longer is asked whether it is still there.
@@ -26,12 +27,9 @@ pub(super) struct Pool {
     pub address: Address,
     idle: Mutex<Vec<Connection>>,
     pub queue: Queue,
-    /// What connections are opened with.
-    mask_key: ArcSwapOption<KeySetting>,
-    keys_handed: AtomicU64,
+    mask_keys: ArcSwap<MaskKeys>,
     /// Whether the last attempt to connect succeeded.
     is_up: AtomicBool,
-
     /// Whether the last query that needed a new connection had to make do with a used one.
     is_crowded: AtomicBool,
     /// The queries that a pooler keeps waiting for a new connection.
@@ -57,10 +55,8 @@ impl Pool {
             address,
             idle: Mutex::default(),
             queue: Queue::new(size),
-            mask_key: ArcSwapOption::empty(),
-            keys_handed: AtomicU64::new(0),
+            mask_keys: ArcSwap::default(),
             is_up: AtomicBool::new(true),
-
             is_crowded: AtomicBool::new(false),
             waiting: Mutex::default(),
         }
@@ -98,9 +94,8 @@ impl Pool {
     }
 
     async fn connect(&self) -> Result<Connection, String> {
-        let opened = Box::pin(Connection::open(&self.address, self.mask_key.load_full())).await;
+        let opened = Box::pin(Connection::open(&self.address, self.mask_keys.load_full())).await;
         self.is_up.store(opened.is_ok(), Ordering::Relaxed);
-
         opened
     }
 
@@ -110,9 +105,10 @@ impl Pool {
     }
 
     fn take_idle(&self) -> Option<Connection> {
-        let mask_key = self.mask_key.load_full();
-        let fit =
-            |mut idle: Connection| (idle.mask_key == mask_key && idle.is_alive()).then_some(idle);
+        let mask_keys = self.mask_keys.load();
+        let fit = |mut idle: Connection| {
+            (Arc::ptr_eq(&idle.mask_keys, &mask_keys) && idle.is_alive()).then_some(idle)
+        };
         std::iter::from_fn(|| self.idle().pop()).find_map(fit)
     }
 
@@ -157,15 +153,10 @@ impl Pool {
 
     /// Gives the name of the setting in which connections have this key from now on.
     pub fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {
-        let setting = key.map(|key| {
-            let value = Secret::new(KeyChannel::setting_value(key));
-            self.mask_key.load_full().filter(|known| known.value == value).unwrap_or_else(|| {
-                let number = self.keys_handed.fetch_add(1, Ordering::Relaxed) + 1;
-                Arc::new(KeySetting { name: format!("pactgate.mask_key_{number}"), value })
-            })
-        });
-        self.mask_key.store(setting.clone());
-        setting.map(|setting| setting.name.clone())
+        if let Some(changed) = self.mask_keys.load().changed_to(key) {
+            self.mask_keys.store(Arc::new(changed));
+        }
+        self.mask_keys.load().setting()
     }
 
     /// Cancel-safe.

@@ -23,7 +23,7 @@ impl Reader {
         let server = address.servers.first().ok_or_else(|| failed(&"it names no host"))?;
         let login = tokio::time::timeout(
             address.connect_timeout,
-            Connection::log_in(&address, (0, server), None),
+            Connection::log_in(&address, (0, server), Default::default()),
         );
         let connection =
             login.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
@@ -35,7 +35,7 @@ impl Reader {
 
     pub(super) async fn open(address: &Address) -> Result<Self, String> {
         Ok(Self(
-            Connection::open(address, None).await?,
+            Connection::open(address, Default::default()).await?,
             Some(session::preamble(Some("UTC"), "pg_catalog")),
         ))
     }
