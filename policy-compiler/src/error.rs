@@ -91,7 +91,6 @@ states! {
 }
 
 impl SqlState {
-    pub(crate) const CATALOG_NEEDED: Self = Self::known("0A0PG");
     /// A rule that would compile, and would probably show more than its author means.
     pub(crate) const UNSAFE_RULE: Self = Self::known("42PGU");
 }
@@ -144,6 +143,11 @@ impl SqlError {
     /// The refusal of something that is valid in Postgres. `what` is a singular noun phrase.
     pub fn unsupported(what: impl std::fmt::Display) -> Self {
         Self::new(SqlState::FEATURE_NOT_SUPPORTED, format!("{what} is not supported"))
+    }
+
+    /// A fault of Pactgate's own, which no input should reach. The statement is refused.
+    pub fn internal(message: impl Into<String>) -> Self {
+        Self::new(SqlState::INTERNAL_ERROR, message)
     }
 
     /// The refusal of bytes that are not text.

@@ -56,32 +56,39 @@ mod functions;
 mod plan;
 mod rewrite;
 #[doc(hidden)]
+pub mod spelling;
+#[doc(hidden)]
 pub mod sql;
 mod stop;
+mod udf;
 #[doc(hidden)]
 pub mod value;
 
 pub use catalog::Host;
 pub use compile::{
-    Access, Compiled, Dialect, ForeignKey, Hold, Link, Loss, PendingEdit, Policy, Portability,
-    Principal, Settings, Source, Support, Table, TableColumn, TableRequest, UserType, Vocabulary,
+    Compiled, Context, Dialect, Exposure, ForeignKey, Hold, Link, Loss, PendingEdit, Policy,
+    Portability, Principal, Settings, Source, Support, Table, TableColumn, TableRequest, UserType,
+    Vocabulary,
 };
-#[doc(hidden)]
-pub use compile::{Binding, Outline, Trial};
-pub use contract::{Contract, DateOptions, Pin};
-#[doc(hidden)]
-pub use contract::{declared_type, model, variables};
+pub use contract::{Contract, DatasetName, DateOptions, Pin};
 pub use dialect::embedded::Sources;
 pub use dialect::key::{KeyChannel, KeyTable};
 pub use dialect::lake::Lake;
 pub use dialect::lazy::short_circuit;
 pub use document::{Diagnostic, Severity};
 pub use error::{SqlError, SqlState};
-#[doc(hidden)]
-pub use rewrite::Lifted;
+pub use functions::Mask;
 pub use rewrite::{
-    AppliedRules, Context, Execution, Explanation, Governed, Held, Origin, Planned, Rewrite,
+    Access, AppliedRules, Entitlement, Execution, Explanation, Field, Governed, Held, Origin,
+    Outline, Planned, Rewrite,
 };
 pub use sql::{Script, Statement};
 pub use stop::Stop;
 pub use value::{Type, Value};
+
+#[doc(hidden)]
+pub use compile::{Binding, Trial};
+#[doc(hidden)]
+pub use contract::{DatasetRules, declared_type, model, rules_for, variables};
+#[doc(hidden)]
+pub use rewrite::Lifted;

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use super::names::type_named;
 use crate::value::Type;
+use crate::value::catalog_types::type_named;
 
 #[derive(Debug)]
 pub(crate) struct Relation {

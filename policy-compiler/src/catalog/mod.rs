@@ -9,20 +9,21 @@ mod functions;
 mod information;
 mod model;
 mod names;
+mod namespace;
 mod row;
 mod system;
 
+use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Result, SqlError, SqlState};
-
-pub(crate) use built_in::relation;
-pub(crate) use functions::{function, is_function, is_of_the_session};
-pub(crate) use model::{ColumnId, Model, column_id};
-pub(crate) use names::{
-    is_reference, is_type, reference_oid, reference_type, resolve_reference, type_named,
-};
+use crate::error::{Result, SqlError};
+use crate::functions::catalog::{function, is_of_the_session};
+use crate::functions::{Call, Lookup, Notation};
+use crate::plan::Extension;
+use crate::value::Type;
+pub(crate) use model::{Model, column_id};
+pub(crate) use namespace::{Namespace, Resolved};
 
 /// The session that a catalog query runs in.
 pub trait Host: std::fmt::Debug + Send + Sync {
@@ -54,8 +55,47 @@ pub(crate) struct Catalog {
     pub consulted: AtomicBool,
 }
 
+impl Lookup for Catalog {}
+
+/// A catalog as the planner calls on it.
+pub(crate) struct CatalogCalls(pub Arc<Catalog>);
+
+impl CatalogCalls {
+    fn bound(&self, call: Call) -> Call {
+        let lookup: Arc<Catalog> = Arc::clone(&self.0);
+        Call { lookup: Some(lookup), ..call }
+    }
+}
+
+impl Extension for CatalogCalls {
+    fn function(&self, name: &str, arguments: &[Option<Type>]) -> Option<Call> {
+        if !is_of_the_session(name) {
+            self.0.consult();
+        }
+        function(name, arguments, functions::evaluate).map(|call| self.bound(call))
+    }
+
+    fn conversion(&self, from: &Type, to: &Type) -> Call {
+        self.0.consult();
+        self.bound(Call::new(
+            Notation::Internal("convert"),
+            vec![from.clone()],
+            to.clone(),
+            names::convert,
+        ))
+    }
+}
+
 impl Catalog {
-    pub fn consult(&self) {
+    /// The catalog that a call was bound to.
+    fn of(call: &Call) -> Result<&Self> {
+        let lookup = call.lookup.as_deref().map(|lookup| lookup as &dyn Any);
+        lookup
+            .and_then(<dyn Any>::downcast_ref)
+            .ok_or_else(|| SqlError::internal("the call has no catalog"))
+    }
+
+    fn consult(&self) {
         self.consulted.store(true, Ordering::Relaxed);
     }
 
@@ -65,10 +105,4 @@ impl Catalog {
             _ => information::rows(self, relation.name),
         }
     }
-}
-
-/// Raised on meeting a part of the catalog outside a catalog query. The query is then planned again
-/// as one, so no client gets this.
-pub(crate) fn needed() -> SqlError {
-    SqlError::new(SqlState::CATALOG_NEEDED, "the catalog cannot be used here")
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sha2::{Digest, Sha256};
 
 use super::built_in::{TYPES, TypeEntry};
-use crate::compile::{Access, Dialect, UserType, View, ViewColumn};
+use crate::compile::{CatalogColumn, Dialect, UserType, View, ViewColumn, Views};
 use crate::sql::truncate_name;
 use crate::value::Type;
 
@@ -72,11 +72,9 @@ fn hashed(parts: &[&str]) -> u32 {
 
 /// The table's OID and the column's number, as `RowDescription` gives them. It spares compiling
 /// every view, and so overlooks the rare table whose OID was moved to avoid another's.
-pub(crate) fn column_id(view: &View, index: usize) -> ColumnId {
+pub(crate) fn column_id(view: &View, index: usize) -> CatalogColumn {
     (hashed(&[&view.dataset.schema, &view.dataset.name]), i16::try_from(index + 1).unwrap_or(0))
 }
-
-pub(crate) type ColumnId = (u32, i16);
 
 impl Oids {
     fn of(&mut self, parts: &[&str]) -> u32 {
@@ -114,10 +112,10 @@ fn primary_key(view: &View) -> Option<Vec<i32>> {
     }
 }
 
-fn table(access: &Access, view: &View, oids: &mut Oids) -> Table {
+fn table(all: &Views, view: &View, oids: &mut Oids) -> Table {
     let (dataset, key) = (&view.dataset, primary_key(view));
     let told = |description: &Option<String>| {
-        description.clone().filter(|text| access.may_tell(&dataset.schema, &dataset.name, text))
+        description.clone().filter(|text| all.may_tell(&dataset.schema, &dataset.name, text))
     };
     let column = |(number, column): (i32, &ViewColumn)| {
         let property = dataset
@@ -238,11 +236,10 @@ fn entries(ty: &UserType) -> [TypeEntry; 2] {
 }
 
 impl Model {
-    pub fn of(access: &Access) -> Self {
-        let (settings, mut oids) = (&access.policy.settings, Oids::default());
-        let views: Vec<Arc<View>> = access.views(|_| true).collect();
-        let mut tables: Vec<Table> =
-            views.iter().map(|view| table(access, view, &mut oids)).collect();
+    pub fn of(all: &Views) -> Self {
+        let (settings, mut oids) = (&all.policy.settings, Oids::default());
+        let views: Vec<Arc<View>> = all.matching(|_| true).collect();
+        let mut tables: Vec<Table> = views.iter().map(|view| table(all, view, &mut oids)).collect();
         let foreign: Vec<Vec<Key>> =
             views.iter().map(|view| foreign_keys(view, &views, &tables, &mut oids)).collect();
         tables.iter_mut().zip(foreign).for_each(|(table, keys)| table.keys.extend(keys));

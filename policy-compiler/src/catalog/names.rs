@@ -1,61 +1,14 @@
-//! Between names and OIDs: the types of the catalog's own columns, `regclass` and its kin, and the
-//! definitions that tools print.
-//!
-//! A value of `regclass` is held as the text that Postgres would print for it. It becomes an OID
-//! only where it meets a number.
-
-use std::sync::Arc;
+//! Between names and OIDs: `regclass` and its kin, and the definitions that tools print.
 
 use super::Catalog;
 use super::built_in::{RELATIONS, TypeEntry};
 use super::model::{Key, OWNER, Table, USER_OID};
 use crate::error::{Result, SqlError, SqlState};
+use crate::functions::{Call, mistyped};
 use crate::sql::ast::ExprKind;
 use crate::sql::{Reading, Script, name_parts, parse_expression, quote_if_needed};
-use crate::value::{EngineType, Type};
-
-const REFERENCES: [&str; 6] =
-    ["regclass", "regtype", "regproc", "regprocedure", "regnamespace", "regrole"];
-
-fn other(name: &str) -> Type {
-    Type::Other(Arc::new(EngineType {
-        schema: "pg_catalog".to_owned(),
-        name: name.to_owned(),
-        textual: name == "char",
-    }))
-}
-
-/// A type that only catalog queries have, or that they hold as a plainer one.
-pub(crate) fn type_named(name: &str) -> Option<Type> {
-    Some(match name {
-        "oid" | "xid" => Type::Int8,
-        "cardinal_number" => Type::Int4,
-        "bpchar" | "sql_identifier" | "character_data" | "yes_or_no" => Type::Text,
-        "char" | "int2vector" | "oidvector" | "record" => other(name),
-        _ if REFERENCES.contains(&name) => other(name),
-        _ => return None,
-    })
-}
-
-/// Whether naming this type makes a query a catalog query.
-pub(crate) fn is_type(schema: Option<&str>, name: &str) -> bool {
-    match schema {
-        Some("information_schema") => type_named(name).is_some(),
-        None | Some("pg_catalog") => REFERENCES.contains(&name),
-        Some(_) => false,
-    }
-}
-
-pub(crate) fn reference_type(ty: &Type) -> Option<&str> {
-    match ty {
-        Type::Other(other) if REFERENCES.contains(&other.name.as_str()) => Some(&other.name),
-        _ => None,
-    }
-}
-
-pub(crate) fn is_reference(ty: &Type) -> bool {
-    reference_type(ty).is_some()
-}
+use crate::value::catalog_types::reference_type;
+use crate::value::{Type, Value, Zone};
 
 /// The text of the object that `text` names or numbers.
 pub(crate) fn resolve_reference(catalog: &Catalog, kind: &str, text: &str) -> Result<String> {
@@ -223,4 +176,21 @@ pub(super) fn column_list(table: &Table, numbers: &[i32]) -> String {
         .map(|column| quote_if_needed(&column.name))
         .collect::<Vec<_>>()
         .join(", ")
+}
+
+/// A cast to or from `regclass` or its kin, or from a vector.
+pub(super) fn convert(values: &[Value], call: &Call) -> Result<Value> {
+    let ([value], [from]) = (values, call.arguments.as_slice()) else { return Err(mistyped(call)) };
+    let catalog = Catalog::of(call)?;
+    let text = value.to_text(from, Zone::UTC);
+    Ok(match (reference_type(from), reference_type(&call.returns), call.returns.element()) {
+        (Some(kind), None, _) => Value::Int(reference_oid(catalog, kind, &text)?.into()),
+        (_, Some(kind), _) => Value::Text(resolve_reference(catalog, kind, &text)?),
+        (.., element) => {
+            let items = text
+                .split_whitespace()
+                .map(|item| Value::parse(item, element.unwrap_or(&Type::Int8), Zone::UTC));
+            Value::Array(items.collect::<Result<_>>()?)
+        }
+    })
 }

@@ -61,7 +61,9 @@ impl<T: Cell> Cell for Vec<T> {
 fn zero(ty: &Type) -> Value {
     match ty {
         Type::Text => Value::Text(String::new()),
-        Type::Other(_) => Value::Text(if super::is_reference(ty) { "-" } else { "" }.to_owned()),
+        Type::Other(_) => Value::Text(
+            if crate::value::catalog_types::is_reference(ty) { "-" } else { "" }.to_owned(),
+        ),
         _ => Value::parse("0", ty, Zone::UTC).unwrap_or(Value::Null),
     }
 }

@@ -9,10 +9,9 @@ use datafusion_expr::{Expr, LogicalPlan, lit};
 use super::expression::{Expressions, raw};
 use super::rule::Treatment;
 use super::slips::{self, Slip};
-use super::withholding::Key;
 use super::{Dataset, Dialect, Policy, Portability, Support, warnings};
-use crate::contract::MaskChoice;
 use crate::contract::model::Formula;
+use crate::contract::{DatasetName, MaskChoice};
 use crate::document::{Diagnostic, Findings, Span};
 use crate::error::{Result, SqlError, SqlState};
 use crate::plan::failure::can_fail;
@@ -25,7 +24,7 @@ use crate::value::Type;
 pub(super) fn served<'a>(
     contracts: impl Iterator<Item = &'a [Arc<Dataset>]>,
     findings: &mut [Findings],
-) -> (BTreeMap<Key, Arc<Dataset>>, BTreeSet<Key>) {
+) -> (BTreeMap<DatasetName, Arc<Dataset>>, BTreeSet<DatasetName>) {
     let (mut served, mut clashing) = (BTreeMap::new(), BTreeSet::new());
     let all = contracts.enumerate().flat_map(|(file, all)| all.iter().map(move |d| (file, d)));
     for this @ (_, dataset) in all.filter(|(_, dataset)| dataset.contract.is_served()) {
@@ -289,7 +288,7 @@ impl Checker<'_> {
     fn types_are_as_declared(&self) -> bool {
         let Expressions { policy, dataset, read_datasets, .. } = self.expressions;
         let read = read_datasets.borrow();
-        let others = read.iter().filter_map(|(schema, name)| policy.dataset(schema, name));
+        let others = read.iter().filter_map(|other| policy.dataset(&other.schema, &other.name));
         others.map(Arc::as_ref).chain([*dataset]).all(|dataset| {
             dataset.object.properties.iter().zip(&dataset.columns).all(|(property, column)| {
                 let stored = &column.physical.ty;
@@ -329,11 +328,6 @@ impl Checker<'_> {
             .hint
             .unwrap_or_else(|| "write one SQL expression, in Postgres's syntax".to_owned());
         match error.state {
-            SqlState::CATALOG_NEEDED => self.findings.error(
-                span,
-                "a policy cannot use the catalog or the session's settings",
-                "use `principal.*` and the datasets",
-            ),
             SqlState::UNSAFE_RULE => self.slip(span, &error.message, &hint),
             SqlState::NOT_IN_PREREQUISITE_STATE => {
                 self.lacks.error(span, error.message, "mend that dataset first")

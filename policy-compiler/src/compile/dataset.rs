@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::rule::{self, Rule};
 use super::{Policy, Settings, Support, Table, TableColumn, TableRequest};
-use crate::contract::{Contract, Object, Pin, Property};
+use crate::contract::{Contract, DatasetName, DatasetRules, Object, Pin, Property, rules_for};
 use crate::document::{Diagnostic, Findings, Located};
 use crate::error::{SqlError, SqlState};
 use crate::sql::{PRIVATE_PREFIX, truncate_name};
@@ -28,9 +28,9 @@ pub(crate) struct Dataset {
     /// Set once its rules are checked, if it is not to be served on this engine.
     pub withheld: OnceLock<Support>,
     /// Set then too: the datasets that its rules name.
-    pub reads: OnceLock<BTreeSet<(String, String)>>,
+    pub reads: OnceLock<BTreeSet<DatasetName>>,
     /// Those of them that it names without `stored`.
-    pub reads_plainly: OnceLock<BTreeSet<(String, String)>>,
+    pub reads_plainly: OnceLock<BTreeSet<DatasetName>>,
     /// Set then too: the type of each dimension and measure that compiles.
     pub computed_types: OnceLock<Vec<Option<Type>>>,
 }
@@ -68,9 +68,8 @@ pub struct Binding<'a> {
 }
 
 impl Dataset {
-    /// Its schema and its name.
-    pub fn key(&self) -> (String, String) {
-        (self.schema.clone(), self.name.clone())
+    pub fn key(&self) -> DatasetName {
+        DatasetName::new(&self.schema, &self.name)
     }
 
     /// Its grants, then its restrictions.
@@ -194,8 +193,9 @@ pub(super) fn of(
             .into_iter()
             .zip(physical)
             .map(|(name, physical)| DatasetColumn { name, physical });
-        let mut rules = |own: &[_], shared: &[_]| {
-            own.iter().chain(shared).map(|written| Rule::of(written, object, findings)).collect()
+        let DatasetRules { grants, restrictions } = rules_for(object, contract);
+        let mut rules = |written: Vec<_>| {
+            written.into_iter().map(|rule| Rule::of(rule, object, findings)).collect()
         };
         datasets.push(Arc::new(Dataset {
             contract: Arc::clone(contract),
@@ -204,8 +204,8 @@ pub(super) fn of(
             name: truncate_name(&object.name.value).to_owned(),
             table,
             columns: columns.collect(),
-            grants: rules(&object.policy.grants, &contract.policy.grants),
-            restrictions: rules(&object.policy.restrictions, &contract.policy.restrictions),
+            grants: rules(grants),
+            restrictions: rules(restrictions),
             missing,
             current,
             withheld: OnceLock::new(),

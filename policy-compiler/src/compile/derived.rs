@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::rule::{PUBLIC, Rule, Treatment};
 use super::{Dataset, Dialect, Policy, Source, Support, Table, unit};
+use crate::contract::DatasetName;
 use crate::sql::quote_if_needed;
 
 /// The values of one column flow into another. Each is a schema, a dataset and a column.
@@ -385,7 +386,7 @@ pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
         }
     });
     for dataset in policy.datasets() {
-        for key @ (_, name) in dataset.reads_plainly.get().into_iter().flatten() {
+        for key @ DatasetName { name, .. } in dataset.reads_plainly.get().into_iter().flatten() {
             found.extend(filtered.get(key).map(|source| Doubt {
                 dataset,
                 support: Support::Unsupported,

@@ -207,7 +207,7 @@ impl TableColumn {
     /// Why no contract can serve it, in words that follow its name.
     #[doc(hidden)]
     pub fn obstacle(&self) -> Option<&'static str> {
-        if crate::rewrite::names_objects(&self.ty) {
+        if crate::rewrite::allowed::names_objects(&self.ty) {
             return Some(
                 "has a type whose values name objects of the database; cast it to text in a view",
             );

@@ -7,15 +7,16 @@ use std::sync::Arc;
 use datafusion_expr::Expr;
 
 use super::dataset::unavailable;
-use super::{Dataset, Policy, Principal, Table, TableColumn};
-use crate::contract::{Mask, MaskChoice};
-use crate::document::suggest;
+use super::{Dataset, Policy, Principal, Scanned, Table, TableColumn};
+use crate::contract::{DatasetName, MaskChoice};
 use crate::error::{Result, SqlError, SqlState};
-use crate::functions;
-use crate::plan::leaf::{Late, Leaf};
+use crate::functions::{self, Mask};
+use crate::plan::leaf::Late;
 use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
+use crate::spelling::suggest;
 use crate::sql::scope::{Column, Range};
 use crate::sql::{Reading, Script, parse_expression, quote_if_needed};
+use crate::udf::Udf;
 use crate::value::{Type, Value, Zone};
 
 pub(super) struct Expressions<'a> {
@@ -31,9 +32,9 @@ pub(super) struct Expressions<'a> {
     read_unsettled: Cell<bool>,
     pub names: Names,
     pub read_name: Cell<bool>,
-    pub read_datasets: RefCell<BTreeSet<(String, String)>>,
+    pub read_datasets: RefCell<BTreeSet<DatasetName>>,
     /// Those of them that were named without `stored`.
-    pub read_plainly: RefCell<BTreeSet<(String, String)>>,
+    pub read_plainly: RefCell<BTreeSet<DatasetName>>,
 }
 
 /// Every column of a dataset as it is stored, under its name in the contract.
@@ -51,7 +52,7 @@ fn scan<'a>(
     let wanted = physical
         .zip(&dataset.columns)
         .map(|(stored, c)| (stored.name.as_str(), c.name.as_str(), &stored.ty));
-    Leaf::Table(Arc::clone(table)).scan(&table.name, fields, wanted, names)
+    Scanned::Table(Arc::clone(table)).leaf().scan(&table.name, fields, wanted, names)
 }
 
 fn not_allowed<T>(message: &str, hint: &str) -> Result<T> {
@@ -242,7 +243,7 @@ impl Expressions<'_> {
         names: &Names,
     ) -> Result<(&Dataset, Relation)> {
         let schema = schema.unwrap_or(&self.dataset.schema);
-        self.read_datasets.borrow_mut().insert((schema.to_owned(), name.to_owned()));
+        self.read_datasets.borrow_mut().insert(DatasetName::new(schema, name));
         let draft =
             || self.drafts.iter().find(|draft| draft.schema == schema && draft.name == name);
         let Some(dataset) = self.policy.dataset(schema, name).or_else(draft) else {
@@ -300,6 +301,12 @@ impl Environment for Expressions<'_> {
         names: &Names,
     ) -> Option<Result<(String, Relation)>> {
         Some(self.lookup(schema, name, names).map(|(dataset, rows)| (dataset.schema.clone(), rows)))
+    }
+
+    fn lacks_extension(&self) -> SqlError {
+        let message = "a policy cannot use the catalog or the session's settings";
+        SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
+            .with_hint("use `principal.*` and the datasets")
     }
 
     fn check_self_comparison(&self, column: &str) -> Result<()> {

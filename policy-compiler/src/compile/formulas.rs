@@ -4,8 +4,9 @@
 use super::expression::Expressions;
 use super::rule::Treatment;
 use super::{Dataset, View};
-use crate::contract::{Mask, MaskChoice, Property};
+use crate::contract::{MaskChoice, Property};
 use crate::error::{Result, SqlError, SqlState};
+use crate::functions::Mask;
 use crate::plan::{Typed, build};
 use crate::sql::scope::Column;
 use crate::sql::{Script, check_expression, mentions, quote_identifier, truncate_name};

@@ -1,13 +1,17 @@
 //! Contracts and an engine's tables become a [`Policy`]; a policy and a principal become views.
 
-mod access;
 mod check;
 mod dataset;
+mod decision;
 mod derived;
 mod engine;
 mod expression;
 mod formulas;
-mod outline;
+mod principal;
+mod reads;
+mod scan;
+mod views;
+
 mod portability;
 mod rule;
 mod slips;
@@ -20,21 +24,24 @@ mod withholding;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use crate::contract::{Contract, MaskChoice, Pin, Rule};
+use crate::contract::{Contract, DatasetName, MaskChoice, Pin, Rule, rules_for};
 use crate::dialect::key::{KeyChannel, Pads};
 use crate::document::Diagnostic;
 use crate::value::Type;
-
-pub use access::{Access, Principal};
 pub use dataset::Binding;
 pub(crate) use dataset::Dataset;
+pub use decision::Exposure;
 pub use derived::Link;
 pub use engine::{
     Dialect, ForeignKey, Source, Table, TableColumn, TableRequest, UserType, Vocabulary,
 };
-pub use outline::Outline;
 pub use portability::{Portability, Support};
-pub(crate) use view::{Exposure, View, ViewColumn};
+pub use principal::Principal;
+pub use reads::Context;
+pub(crate) use reads::{CatalogColumn, Reads};
+pub(crate) use scan::{Scanned, UnpinnedTables};
+pub(crate) use view::{View, ViewColumn};
+pub(crate) use views::Views;
 pub use withholding::{Hold, Loss, PendingEdit};
 
 /// What compiling needs to know besides the contracts.
@@ -142,8 +149,9 @@ pub struct Policy {
     pub(crate) pads: crate::error::Result<Pads>,
     withholding: withholding::Withholding,
     /// The served datasets, by schema and name.
-    datasets: BTreeMap<(String, String), Arc<Dataset>>,
-    reads_name: bool,
+    datasets: BTreeMap<DatasetName, Arc<Dataset>>,
+    /// Whether any rule reads `principal.name`.
+    pub(crate) reads_name: bool,
     units: Vec<Arc<unit::Unit>>,
 }
 
@@ -244,8 +252,7 @@ impl Policy {
         let mut trials = Vec::new();
         for dataset in self.datasets().filter(|dataset| self.refusal(dataset, |_| false).is_none())
         {
-            let blocks = [&dataset.object.policy, &dataset.contract.policy].into_iter();
-            let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
+            let rules = rules_for(&dataset.object, &dataset.contract).all();
             let trial = |role, rule| Trial {
                 schema: &dataset.schema,
                 name: &dataset.name,
@@ -259,7 +266,7 @@ impl Policy {
                 let has_sql = |mask: &MaskChoice| {
                     matches!(
                         mask,
-                        MaskChoice::Sql(_) | MaskChoice::Named(crate::contract::Mask::HmacSha256)
+                        MaskChoice::Sql(_) | MaskChoice::Named(crate::functions::Mask::HmacSha256)
                     )
                 };
                 if rule.rows.is_some() || rule.masks.iter().any(|(_, mask)| has_sql(&mask.value)) {
@@ -283,7 +290,7 @@ impl Policy {
     }
 
     pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {
-        self.datasets.get(&(schema.to_owned(), name.to_owned()))
+        self.datasets.get(&DatasetName::new(schema, name))
     }
 
     pub(crate) fn datasets(&self) -> impl Iterator<Item = &Arc<Dataset>> {

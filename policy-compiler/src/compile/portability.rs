@@ -5,6 +5,7 @@ use datafusion_expr::Expr;
 use super::{Dataset, Dialect};
 use crate::functions::{Call, Notation};
 use crate::plan::build;
+use crate::udf::Udf;
 use crate::value::Type;
 
 /// From best to worst.

@@ -1,7 +1,8 @@
 //! Works out what a grant or a restriction does to each column of one dataset.
 
 use crate::contract::{self, Block, MaskChoice, Object, Property, Selector};
-use crate::document::{Findings, Located, suggest};
+use crate::document::{Findings, Located};
+use crate::spelling::suggest;
 
 /// The role that everyone has.
 pub(super) const PUBLIC: &str = "public";

@@ -5,7 +5,8 @@ use super::rule::Treatment;
 use super::{Dataset, Dialect, Policy, Settings, Support, unit};
 use crate::contract::Selector;
 use crate::dialect::key::KeyChannel;
-use crate::document::{Span, suggest};
+use crate::document::Span;
+use crate::spelling::suggest;
 
 pub(super) struct Slip {
     pub span: Span,

@@ -9,7 +9,7 @@ use super::{
     Compiled, Dataset, Dialect, Policy, Portability, Settings, Support, Table, TableRequest, check,
     dataset, derived, slips, warnings,
 };
-use crate::contract::{Contract, Rule};
+use crate::contract::{Contract, DatasetName, Rule};
 use crate::dialect::key;
 use crate::document::{Diagnostic, Findings, Located};
 
@@ -22,7 +22,7 @@ pub(super) struct Unit {
     contract: Arc<Contract>,
     tables: Vec<(TableRequest, Found)>,
     /// The datasets that its rules name, whether or not they exist.
-    reads: BTreeSet<(String, String)>,
+    reads: BTreeSet<DatasetName>,
     datasets: Vec<Arc<Dataset>>,
     diagnostics: Vec<Diagnostic>,
     unavailable: Vec<Diagnostic>,
@@ -41,7 +41,7 @@ impl Unit {
         self.tables.iter().all(|(request, found)| table(request) == *found)
     }
 
-    fn names(&self) -> impl Iterator<Item = (String, String)> {
+    fn names(&self) -> impl Iterator<Item = DatasetName> {
         self.datasets.iter().map(|dataset| dataset.key())
     }
 }

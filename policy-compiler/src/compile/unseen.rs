@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Access, Dataset};
+use super::{Dataset, Views};
 use crate::sql::truncate_name;
 
 /// The most words of a name that are compared.
@@ -58,10 +58,10 @@ fn hidden_columns(dataset: &Dataset, shown: &HashSet<&str>) -> HashSet<String> {
 }
 
 impl Unseen {
-    fn of(access: &Access) -> Self {
+    fn of(views: &Views) -> Self {
         let (mut unseen, mut seen) = (Self::default(), HashSet::new());
-        for dataset in access.policy.datasets() {
-            let view = access.view_of(dataset).ok().flatten();
+        for dataset in views.policy.datasets() {
+            let view = views.of(dataset).ok().flatten();
             let columns =
                 view.iter().flat_map(|view| &view.columns).map(|column| column.name.as_str());
             let measures =
@@ -84,12 +84,12 @@ impl Unseen {
     }
 }
 
-impl Access {
+impl Views {
     /// Whether a text about a dataset names nothing that this principal lacks: no hidden dataset,
     /// and no hidden column of this contract or of a dataset that the text names.
     pub(crate) fn may_tell(&self, schema: &str, dataset: &str, text: &str) -> bool {
         let Some(dataset) = self.policy.dataset(schema, dataset) else { return false };
-        let Ok(Some(view)) = self.view_of(dataset) else { return false };
+        let Ok(Some(view)) = self.of(dataset) else { return false };
         let (unseen, words) = (self.unseen.get_or_init(|| Unseen::of(self)), words(text));
         let said: HashSet<String> = (1..=LONGEST_NAME)
             .flat_map(|length| words.windows(length))

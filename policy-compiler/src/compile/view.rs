@@ -1,22 +1,20 @@
 //! The governed view of one dataset for one principal: scan, filter, then a projection with masks.
 //! This plan is the only statement of the policy; every engine is given it in its own form.
 
-use std::collections::BTreeSet;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, LogicalPlan};
 
 use super::dataset::unavailable;
+use super::decision::{ColumnId, Decision, Exposure};
 use super::expression::{Expressions, raw};
 use super::formulas::Measure;
 use super::rule::{Rule, Treatment};
-use super::{Dataset, Loss, Policy, Principal, TableColumn};
-use crate::contract::{Mask, MaskChoice, Property};
-use crate::dialect::postgres::ViewSql;
+use super::{Dataset, Policy, Principal, Scanned, TableColumn};
+use crate::contract::MaskChoice;
 use crate::error::Result;
-use crate::functions::Call;
-use crate::plan::failure::can_fail;
+use crate::functions::Mask;
+use crate::plan::failure::{self, can_fail};
 use crate::plan::{Relation, Typed, build};
 use crate::sql::scope::Column;
 use crate::sql::{mentions, truncate_name};
@@ -37,7 +35,6 @@ pub(crate) struct View {
     /// Whether no condition may reach its scan. One would choose the rows on which a filter that
     /// can fail is tried, or would run the expressions of an engine's view ahead of the filter.
     pub sealed: bool,
-    pub sql: OnceLock<Result<Arc<ViewSql>>>,
 }
 
 #[derive(Debug)]
@@ -51,25 +48,6 @@ pub(crate) struct ViewColumn {
     pub deprecated: bool,
     /// For a dimension, the columns of this view that it reads.
     pub inputs: Option<Vec<usize>>,
-}
-
-/// How much of a column's stored values a principal gets, from most to least.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Exposure {
-    Clear,
-    /// Clear in some rows.
-    Conditional,
-    Masked,
-}
-
-impl Exposure {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Clear => "clear",
-            Self::Conditional => "conditional",
-            Self::Masked => "masked",
-        }
-    }
 }
 
 /// A grant that applies, with its condition on rows if it has one.
@@ -90,46 +68,13 @@ impl View {
         dataset: &'a Arc<Dataset>,
         principal: &'a Principal,
     ) -> Result<Option<Self>> {
-        // The reason would quote the policy, so it is left to `check`.
-        let failed = |_| unavailable(&dataset.name, "its policy cannot be applied");
         let expressions = Expressions::new(policy, dataset, Some(principal));
-        // A `when` that fails decides nothing, like one that is NULL.
-        let when = |rule: &Rule, version| {
-            let Some(text) = &rule.written.when else { return Some(true) };
-            let condition = expressions.with_version(version, || expressions.when(&text.value));
-            match condition.and_then(|when| build::evaluate(&when)) {
-                Ok(ScalarValue::Boolean(truth)) => truth,
-                _ => None,
-            }
-        };
-        let grants_to = |rule: &Rule, version: &'a Principal| {
-            !rule.written.roles.is_empty()
-                && rule.addresses(&version.roles)
-                && when(rule, version) == Some(true)
-        };
-        let restricts = |rule: &Rule, version: &'a Principal| {
-            rule.addresses(&version.roles) && when(rule, version) != Some(false)
-        };
-        let granted = |rule: &&Rule| principal.versions().all(|version| grants_to(rule, version));
-        let grants: Vec<&Rule> = dataset.grants.iter().filter(granted).collect();
-        let loss = policy.loss(dataset, principal);
-        if grants.is_empty() || loss == Loss::All {
-            return Ok(None);
-        }
-        if loss == Loss::Part {
-            return Err(unavailable(&dataset.name, "its contract is being changed"));
-        }
-        let restricted =
-            |rule: &&Rule| principal.versions().any(|version| restricts(rule, version));
-        let restrictions: Vec<&Rule> = dataset.restrictions.iter().filter(restricted).collect();
-        let places = present(dataset, &grants, &restrictions);
-        let present = |place: usize| places.contains(&place);
-        if let Some(refusal) = policy.refusal(dataset, present) {
-            return Err(refusal);
-        }
-        let plan = Planner { expressions: &expressions, present: &present }
-            .plan(&grants, &restrictions)
-            .map_err(failed)?;
+        let Some(decision) = Decision::of(&expressions, principal)? else { return Ok(None) };
+        let Decision { grants, restrictions, .. } = &decision;
+        // The reason would quote the policy, so it is left to `check`.
+        let plan = Planner { expressions: &expressions, decision: &decision }
+            .plan()
+            .map_err(|_| unavailable(&dataset.name, "its policy cannot be applied"))?;
         let (mut columns, mut measures) = (Vec::new(), Vec::new());
         let stored = dataset.columns.iter().zip(&dataset.object.properties).enumerate();
         let stored =
@@ -137,43 +82,33 @@ impl View {
         let computed =
             dataset.computed().map(|(place, it, ty)| (place, it, TableColumn::new("", ty.clone())));
         for (place, property, physical) in
-            stored.chain(computed).filter(|(place, ..)| present(*place))
+            stored.chain(computed).filter(|(place, ..)| decision.has(*place))
         {
             let name = truncate_name(&property.name.value).to_owned();
             if property.is_measure() {
-                measures.push(Measure {
-                    place,
-                    name,
-                    masks: measure_masks(&grants, &restrictions, place),
-                });
+                measures.push(Measure { place, name, masks: measure_masks(&decision, place) });
                 continue;
             }
-            let leaves_clear = |rule: &&Rule| *rule.treatment(place) == Treatment::Clear;
-            let unrestricted = restrictions.iter().all(leaves_clear);
-            let clear = unrestricted && is_clear(&grants, place);
             let inputs: Option<Vec<usize>> = property.formula.as_ref().map(|formula| {
                 let index = |(_, name): (_, String)| {
                     columns.iter().position(|it: &ViewColumn| it.name == name)
                 };
                 mentions(&formula.sql.value).into_iter().filter_map(index).collect()
             });
-            let own = match unrestricted && grants.iter().any(leaves_clear) {
-                true if clear => Exposure::Clear,
-                true => Exposure::Conditional,
-                false => Exposure::Masked,
-            };
+            let own = decision.exposure(place);
             let read = inputs.iter().flatten().filter_map(|input| columns.get(*input));
             let exposure = read.map(|input| input.exposure).fold(own, Exposure::max);
-            let (clear, deprecated) = (clear && inputs.is_none(), property.deprecated);
+            let (clear, deprecated) =
+                (own == Exposure::Clear && inputs.is_none(), property.deprecated);
             columns.push(ViewColumn { name, physical, clear, exposure, deprecated, inputs });
         }
-        let has_rows = |rule: &&Rule| rule.written.rows.is_some();
+
         let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();
-        let filtered = grants.iter().all(has_rows) || restrictions.iter().any(has_rows);
+        let filtered = decision.filters();
         let is_virtual =
             |place: usize| dataset.columns.get(place).is_some_and(|it| it.physical.is_virtual);
         let mut conditions =
-            grants.iter().chain(&restrictions).filter_map(|rule| rule.written.rows.as_ref());
+            grants.iter().chain(restrictions).filter_map(|rule| rule.written.rows.as_ref());
         let filters_by_virtual = conditions
             .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual));
         let has_virtual =
@@ -182,7 +117,7 @@ impl View {
         let filters_by_virtual = filters_by_virtual
             || read
                 .iter()
-                .filter_map(|(schema, name)| policy.dataset(schema, name))
+                .filter_map(|other| policy.dataset(&other.schema, &other.name))
                 .any(has_virtual);
         let computes = filters_by_virtual
             || dataset.table.is_view
@@ -191,16 +126,21 @@ impl View {
             dataset: Arc::clone(dataset),
             columns,
             measures,
-            grants: names(&grants),
-            restrictions: names(&restrictions),
+            grants: names(grants),
+            restrictions: names(restrictions),
             filtered,
-            can_fail: computes || build::any_expr(&plan, &may_quote_a_value),
+            can_fail: computes || failure::could_raise(&plan),
             sealed: filtered && dataset.table.is_view
                 || filters_by_virtual
-                || filter_can_fail(&plan),
+                || failure::any_filter(&plan, &can_fail),
             plan,
-            sql: OnceLock::new(),
         }))
+    }
+
+    /// Whether it shows exactly what `other` shows, though each was compiled from its own policy.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let tables = [self, other].map(|view| Scanned::stored_in(&view.plan));
+        self.plan == other.plan && matches!(tables, [Ok(own), Ok(others)] if own == others)
     }
 
     pub fn is_deprecated(&self) -> bool {
@@ -208,29 +148,9 @@ impl View {
     }
 }
 
-/// The places of the columns, dimensions and measures that exist under these rules.
-fn present(dataset: &Dataset, grants: &[&Rule], restrictions: &[&Rule]) -> BTreeSet<usize> {
-    let is_shown = |place: &usize| {
-        let shows = |rule: &&Rule| *rule.treatment(*place) != Treatment::Hidden;
-        grants.iter().any(shows) && restrictions.iter().all(shows)
-    };
-    let mut places: BTreeSet<usize> = (0..dataset.columns.len())
-        .chain(dataset.computed().map(|it| it.0))
-        .filter(is_shown)
-        .collect();
-    let lacks = |places: &BTreeSet<usize>, (place, property, _): &(usize, &Property, _)| {
-        let mut read =
-            property.formula.iter().flat_map(|it| dataset.object.mentioned(&it.sql.value));
-        places.contains(place) && read.any(|it| !places.contains(&it))
-    };
-    while let Some((place, ..)) = dataset.computed().find(|it| lacks(&places, it)) {
-        places.remove(&place);
-    }
-    places
-}
-
 /// A measure sums rows that several grants admit, so grants that disagree on it make it NULL.
-fn measure_masks(grants: &[&Rule], restrictions: &[&Rule], place: usize) -> Vec<MaskChoice> {
+fn measure_masks(decision: &Decision<'_>, place: ColumnId) -> Vec<MaskChoice> {
+    let Decision { grants, restrictions, .. } = decision;
     let mask = |rule: &&Rule| {
         if let Treatment::Masked(it) = rule.treatment(place) {
             Some(it.value.clone())
@@ -242,37 +162,19 @@ fn measure_masks(grants: &[&Rule], restrictions: &[&Rule], place: usize) -> Vec<
         .first()
         .and_then(mask)
         .filter(|first| grants.iter().all(|it| mask(it).as_ref() == Some(first)));
-    let granted = (!is_clear(grants, place))
+    let granted = (!decision.grants_leave_clear(place))
         .then(|| unanimous.unwrap_or(MaskChoice::Named(Mask::ReplaceWithNull)));
     granted.into_iter().chain(restrictions.iter().filter_map(mask)).collect()
 }
 
-/// Wider than what one row can bring about: any call that could raise an error at all.
-fn may_quote_a_value(node: &Expr) -> bool {
-    matches!(node, Expr::ScalarSubquery(_)) || Call::of(node).is_some_and(|(call, _)| call.can_fail)
-}
-
-fn filter_can_fail(plan: &LogicalPlan) -> bool {
-    match plan {
-        LogicalPlan::Filter(filter) => can_fail(&filter.predicate),
-        other => other.inputs().into_iter().any(filter_can_fail),
-    }
-}
-
-/// Whether the grants leave a column clear on every row that they admit.
-fn is_clear(grants: &[&Rule], column: usize) -> bool {
-    let clear = |grant: &&Rule| *grant.treatment(column) == Treatment::Clear;
-    grants.iter().all(clear)
-        || grants.iter().any(|grant| clear(grant) && grant.written.rows.is_none())
-}
-
 struct Planner<'a> {
     expressions: &'a Expressions<'a>,
-    present: &'a dyn Fn(usize) -> bool,
+    decision: &'a Decision<'a>,
 }
 
 impl Planner<'_> {
-    fn plan(&self, rules: &[&Rule], restrictions: &[&Rule]) -> Result<LogicalPlan> {
+    fn plan(&self) -> Result<LogicalPlan> {
+        let Decision { grants: rules, restrictions, .. } = self.decision;
         let Relation { plan, columns: raw } =
             raw(self.expressions.dataset, &self.expressions.names)?;
         let rows = |rule: &Rule| {
@@ -287,18 +189,22 @@ impl Planner<'_> {
             .chain(restrictions.iter().filter_map(|rule| rows(rule)));
         let mut plan = build::filter(plan, safest_first(conditions.collect::<Result<_>>()?))?;
 
-        let mut row = self.each_column(&raw, |index, column| match is_clear(rules, index) {
-            true => Ok(column.value.expr.clone()),
-            false => self.cell(&grants, index, column, &raw),
+        let mut row = self.each_column(&raw, |index, column| {
+            match self.decision.grants_leave_clear(index) {
+                true => Ok(column.value.expr.clone()),
+                false => self.cell(&grants, index, column, &raw),
+            }
         })?;
         let dataset = self.expressions.dataset;
         let dimensions = || {
-            dataset.computed().filter(|(place, it, _)| !it.is_measure() && (self.present)(*place))
+            dataset
+                .computed()
+                .filter(|(place, it, _)| !it.is_measure() && self.decision.has(*place))
         };
         for rule in restrictions.iter().filter(|rule| !rule.written.masks.is_empty()) {
             let mut exprs = Vec::new();
             // A masked dimension has yet to ask which grants admit the row.
-            if dimensions().any(|(place, ..)| !is_clear(rules, place)) {
+            if dimensions().any(|(place, ..)| !self.decision.grants_leave_clear(place)) {
                 for admits in grants.iter_mut().filter_map(|(_, rows)| rows.as_mut()) {
                     let fresh = self.expressions.names.fresh("admits");
                     exprs.push(std::mem::replace(admits, build::column(&fresh)).alias(fresh));
@@ -320,7 +226,7 @@ impl Planner<'_> {
             let mut column = Column { name, value: self.expressions.dimension(sql, &row)? };
             let with =
                 |column: &Column<Typed>| [row.as_slice(), std::slice::from_ref(column)].concat();
-            if !is_clear(rules, place) {
+            if !self.decision.grants_leave_clear(place) {
                 column.value.expr = self.cell(&grants, place, &column, &with(&column))?;
             }
             for rule in restrictions {
@@ -334,7 +240,7 @@ impl Planner<'_> {
         let outputs = row
             .into_iter()
             .enumerate()
-            .filter(|(index, _)| *index >= raw.len() || (self.present)(*index));
+            .filter(|(index, _)| *index >= raw.len() || self.decision.has(*index));
         build::project(
             plan,
             outputs.map(|(_, column)| column.value.expr.alias(column.name)).collect(),
@@ -349,7 +255,7 @@ impl Planner<'_> {
     ) -> Result<Vec<Column<Typed>>> {
         let column = |(index, column): (usize, &Column<Typed>)| {
             let ty = column.value.ty();
-            let expr = if (self.present)(index) {
+            let expr = if self.decision.has(index) {
                 value(index, column)?
             } else {
                 Typed::constant(&Value::Null, ty)?.expr

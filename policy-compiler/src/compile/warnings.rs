@@ -2,8 +2,10 @@
 
 use super::rule::{PUBLIC, Rule, Treatment};
 use super::{Dataset, Settings};
-use crate::contract::{Contract, Mask, MaskChoice, Property};
-use crate::document::{Findings, Located, nearest, suggest};
+use crate::contract::{Contract, MaskChoice, Property};
+use crate::document::{Findings, Located};
+use crate::functions::Mask;
+use crate::spelling::{nearest, suggest};
 
 /// Words in a column's name or labels that suggest few enough values to try them all.
 const GUESSABLE: [&str; 14] = [

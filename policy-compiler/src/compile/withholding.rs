@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::dataset::unavailable;
 use super::{Dataset, Policy, Principal};
-use crate::contract::Contract;
+use crate::contract::{Contract, DatasetName};
 use crate::error::SqlError;
 
 /// What a holder of some roles loses of a dataset, from least to most.
@@ -35,13 +35,11 @@ pub enum Hold {
     Edited(Arc<dyn PendingEdit>),
 }
 
-pub(super) type Key = (String, String);
-
 #[derive(Clone, Debug, Default)]
 pub(super) struct Withholding {
     /// Each dataset that nobody gets, with the reason that a principal with a grant is told.
-    pub reasons: BTreeMap<Key, String>,
-    edits: BTreeMap<Key, Arc<dyn PendingEdit>>,
+    pub reasons: BTreeMap<DatasetName, String>,
+    edits: BTreeMap<DatasetName, Arc<dyn PendingEdit>>,
 }
 
 impl Policy {
@@ -63,7 +61,7 @@ impl Policy {
     }
 
     /// Withholds datasets whose contracts have errors, and those whose rules read them.
-    pub(super) fn withhold_broken(&mut self, broken: &BTreeSet<Key>) {
+    pub(super) fn withhold_broken(&mut self, broken: &BTreeSet<DatasetName>) {
         for (key, dataset) in &self.datasets {
             let reason = match dataset.reads.get() {
                 _ if broken.contains(key) => "its contract has an error",
@@ -77,7 +75,7 @@ impl Policy {
     }
 
     /// Each dataset that nobody gets, by schema and name, with the reason.
-    pub fn withheld(&self) -> impl Iterator<Item = (&(String, String), String)> {
+    pub fn withheld(&self) -> impl Iterator<Item = (&DatasetName, String)> {
         self.datasets
             .iter()
             .filter_map(|(key, dataset)| Some((key, self.obstacle(dataset, |_| true)?)))

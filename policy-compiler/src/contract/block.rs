@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 
 use super::Pin;
-use super::model::{Block, Mask, MaskChoice, Rule, Selector};
-use crate::document::{Field, Fields, Findings, Located, Span, suggest};
+use super::model::{Block, MaskChoice, Rule, Selector};
+use crate::document::{Field, Fields, Findings, Located, Span};
+use crate::functions::Mask;
+use crate::spelling::suggest;
 
 const RULE_KEYS: [&str; 8] =
     ["name", "roles", "except_roles", "when", "rows", "masks", "hide", "columns"];

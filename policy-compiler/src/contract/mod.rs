@@ -12,17 +12,19 @@ mod pin;
 mod placement;
 mod read;
 mod relationships;
+mod rules;
 #[cfg(test)]
 mod tests;
 mod types;
 pub mod variables;
 
-pub(crate) use model::{Block, Mask, MaskChoice, Object, Property, Rule, Selector};
+use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
+use crate::functions::Mask;
+pub(crate) use model::{Block, MaskChoice, Object, Property, Rule, Selector};
 pub use model::{Contract, DateOptions};
 pub use pin::Pin;
+pub use rules::{DatasetName, DatasetRules, rules_for};
 pub use types::declared as declared_type;
-
-use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
 
 impl Contract {
     /// Reads a YAML or JSON file, and reports every mistake in it under `name`.
@@ -135,9 +137,7 @@ impl Contract {
     pub(crate) fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
         let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
         for (object, own) in contract.objects.iter_mut().zip(&self.objects) {
-            let blocks = [&own.policy, &self.policy].into_iter();
-            let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
-            object.policy.grants = grants(rules.collect());
+            object.policy.grants = grants(rules_for(own, self).all().collect());
             object.policy.restrictions.clear();
             object.classification = None;
         }

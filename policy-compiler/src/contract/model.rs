@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Pin;
 use crate::document::{Located, Source, Span};
+use crate::functions::Mask;
 use crate::value::Type;
 
 /// One ODCS file.
@@ -176,50 +177,6 @@ pub enum Selector {
 pub enum MaskChoice {
     Named(Mask),
     Sql(String),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Mask {
-    ReplaceWithNull,
-    FixedValue,
-    Alphanum,
-    ShowFirst4,
-    ShowLast4,
-    TruncateToYear,
-    TruncateToMonth,
-    Sha256Global,
-    Sha256QueryLocal,
-    HmacSha256,
-}
-
-impl Mask {
-    pub const ALL: [Self; 10] = [
-        Self::ReplaceWithNull,
-        Self::FixedValue,
-        Self::Alphanum,
-        Self::ShowFirst4,
-        Self::ShowLast4,
-        Self::TruncateToYear,
-        Self::TruncateToMonth,
-        Self::Sha256Global,
-        Self::Sha256QueryLocal,
-        Self::HmacSha256,
-    ];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ReplaceWithNull => "replace-with-null",
-            Self::FixedValue => "mask-to-fixed-value",
-            Self::Alphanum => "mask-alphanum",
-            Self::ShowFirst4 => "show-first-4",
-            Self::ShowLast4 => "show-last-4",
-            Self::TruncateToYear => "truncate-to-year",
-            Self::TruncateToMonth => "truncate-to-month",
-            Self::Sha256Global => "sha-256-global",
-            Self::Sha256QueryLocal => "sha-256-query-local",
-            Self::HmacSha256 => "hmac-sha-256",
-        }
-    }
 }
 
 impl std::fmt::Display for Selector {

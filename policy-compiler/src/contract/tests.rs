@@ -1,7 +1,8 @@
 //! One contract, changed in one place at a time.
 
-use super::{Contract, Mask, MaskChoice, Pin, Selector};
+use super::{Contract, MaskChoice, Pin, Selector};
 use crate::document::Diagnostic;
+use crate::functions::Mask;
 
 const LOANS: &str = "\
 apiVersion: v3.1.0

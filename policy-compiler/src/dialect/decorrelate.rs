@@ -20,6 +20,7 @@ use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{self, Call, Notation, Step};
 use crate::plan::failure::has_one_row;
 use crate::plan::{Names, Typed, build};
+use crate::udf::Udf;
 use crate::value::{Type, Value};
 
 pub(super) fn decorrelate(plan: LogicalPlan, names: &Names) -> Result<LogicalPlan> {

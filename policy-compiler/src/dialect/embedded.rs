@@ -10,11 +10,12 @@ use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_expr::{Expr, LogicalPlan, TableScan, TableSource, lit};
 
 use super::decorrelate::decorrelate;
-use crate::compile::Table;
-use crate::error::{Result, SqlError, SqlState};
+use crate::compile::{Scanned, Table};
+use crate::error::{Result, SqlError};
 use crate::functions::{Call, Notation};
 use crate::plan::leaf::{Late, Leaf};
 use crate::plan::{Names, build};
+use crate::udf::Udf;
 use crate::value::{Type, Value};
 
 /// How an engine built on DataFusion reads what a plan scans.
@@ -130,12 +131,13 @@ fn attached(
         let LogicalPlan::TableScan(scan) = node else {
             return node.map_expressions(|expr| expr.transform_up(settled));
         };
-        let source = match Leaf::of(&scan) {
-            Some(Leaf::Table(table)) => sources.table(table)?,
-            Some(Leaf::View(view)) => {
+        let source = match (Scanned::of(&scan), Leaf::of(&scan)) {
+            (Some(Scanned::Table(table)), _) => sources.table(table)?,
+            (Some(Scanned::View(view)), _) => {
                 sources.view(runnable(view.plan.clone(), sources, late)?, view.sealed)
             }
-            Some(Leaf::Shared(shared)) => {
+            (Some(Scanned::Rows(rows)), _) => sources.rows(rows.as_ref().clone())?,
+            (None, Some(Leaf::Shared(shared))) => {
                 let make = || {
                     Ok(sources.shared(
                         attached(shared.plan.clone(), sources, late)?,
@@ -144,14 +146,9 @@ fn attached(
                 };
                 shared.source.get_or_init(make).clone()?
             }
-            Some(Leaf::Rows(rows)) => sources.rows(rows.as_ref().clone())?,
-            Some(Leaf::Round(name)) => sources.round(name, scan.source.schema()),
-            None => {
-                return Err(SqlError::new(
-                    SqlState::INTERNAL_ERROR,
-                    "the plan has an ungoverned scan",
-                )
-                .into());
+            (None, Some(Leaf::Round(name))) => sources.round(name, scan.source.schema()),
+            (None, Some(Leaf::Source(_)) | None) => {
+                return Err(SqlError::internal("the plan has an ungoverned scan").into());
             }
         };
         Ok(Transformed::yes(LogicalPlan::TableScan(TableScan { source, ..scan })))

@@ -26,6 +26,7 @@ use crate::functions::Call;
 use crate::functions::nulls::COALESCE;
 use crate::plan::build;
 use crate::plan::failure::can_fail;
+use crate::udf::Udf;
 use crate::value::Type;
 
 /// The last step before a plan from [`Planned::plan`](crate::Planned::plan) becomes a physical one.
@@ -66,7 +67,7 @@ fn bounded(expr: Expr) -> Expr {
     let value = expr.clone().unalias();
     let large = value.as_literal().filter(|constant| constant.size() > LARGE);
     match large.and_then(|constant| Type::from_arrow(&constant.data_type())) {
-        Some(ty) => crate::functions::spread(value, ty),
+        Some(ty) => crate::udf::spread(value, ty),
         None => expr,
     }
 }

@@ -2,8 +2,8 @@
 
 use super::key::Pads;
 use super::postgres::{SALT, type_name, utc};
-use crate::contract::Mask;
 use crate::error::Result;
+use crate::functions::Mask;
 use crate::value::Type;
 
 const CONCAT: &str = "OPERATOR(pg_catalog.||)";

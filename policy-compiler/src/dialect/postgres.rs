@@ -4,7 +4,7 @@
 //! its filter is a condition on the scan of its table, which the barrier depends on.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::datatypes::DataType;
@@ -13,13 +13,15 @@ use datafusion_expr::{Expr, JoinType, LogicalPlan};
 
 use super::key::Pads;
 use super::masks;
-use crate::compile::{Table, View, ViewColumn};
+use crate::compile::{Scanned, Table, View, ViewColumn};
+use crate::contract::DatasetName;
 use crate::error::{Result, SqlError};
 use crate::functions::{Call, Notation};
 use crate::plan::build;
 use crate::plan::failure::node_can_fail;
-use crate::plan::leaf::{Late, Leaf};
+use crate::plan::leaf::Late;
 use crate::sql::{PRIVATE_PREFIX, quote_identifier, quote_literal};
+use crate::udf::Udf;
 use crate::value::{Type, Value, Zone};
 
 /// The parts of `SELECT columns FROM table AS alias WHERE filter`.
@@ -43,7 +45,18 @@ pub(crate) const SALT_QUERY: &str = "SELECT pg_catalog.substr(pg_catalog.sha256(
     pg_catalog.uuid_send(pg_catalog.gen_random_uuid()) OPERATOR(pg_catalog.||) \
     pg_catalog.uuid_send(pg_catalog.gen_random_uuid())), 1, 16)";
 
-pub(crate) fn view(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
+/// The SQL of one principal's views, each printed on first use and kept.
+#[derive(Debug, Default)]
+pub(crate) struct PrintedViews(Mutex<HashMap<DatasetName, Result<Arc<ViewSql>>>>);
+
+impl PrintedViews {
+    pub fn of(&self, view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
+        let mut printed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        printed.entry(view.dataset.key()).or_insert_with(|| print(view, pads)).clone()
+    }
+}
+
+fn print(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
     let mut printer = Printer::new(pads);
     let select = printer.plan(&view.plan)?;
     let filter = select.conditions();
@@ -53,7 +66,8 @@ pub(crate) fn view(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
     let fallible = is_virtual || build::any_expr(&view.plan, &node_can_fail);
     let mut columns = Vec::new();
     for (name, column) in select.outputs.iter().zip(&view.columns) {
-        let value = printer.columns.get(name).cloned().unwrap_or_default();
+        let value = printer.columns.get(name).cloned();
+        let value = value.ok_or_else(|| SqlError::internal("a view's column was not printed"))?;
         columns.push(match &filter {
             Some(filter) if column.physical.is_virtual && column.clear => {
                 format!("CASE WHEN {filter} THEN {value} END")
@@ -148,8 +162,8 @@ impl<'a> Printer<'a> {
     fn plan(&mut self, plan: &LogicalPlan) -> Result<Select> {
         let outputs: Vec<String> = plan.schema().columns().iter().map(|c| c.flat_name()).collect();
         match plan {
-            LogicalPlan::TableScan(scan) => match Leaf::of(scan) {
-                Some(Leaf::Table(table)) => Ok(self.scan(table, outputs)),
+            LogicalPlan::TableScan(scan) => match Scanned::of(scan) {
+                Some(Scanned::Table(table)) => Ok(self.scan(table, outputs)),
                 _ => refused("a recursive query"),
             },
             LogicalPlan::EmptyRelation(_) => self.derived("SELECT", outputs),

@@ -13,9 +13,7 @@ mod tree;
 
 pub(crate) use decode::decode_within;
 pub use decode::{MAX_FILE_BYTES, decode};
-pub use diagnostic::{
-    Diagnostic, Findings, Located, Severity, Source, Span, is_slip, nearest, suggest,
-};
+pub use diagnostic::{Diagnostic, Findings, Located, Severity, Source, Span};
 pub use limits::DocumentLimits;
 pub use parse::parse;
 pub(crate) use parse::parse_within;

@@ -4,7 +4,8 @@
 
 use std::collections::HashSet;
 
-use super::{Entry, Findings, Located, Node, Span, suggest};
+use super::{Entry, Findings, Located, Node, Span};
+use crate::spelling::suggest;
 
 /// A value, with the key that messages call it by.
 #[derive(Clone, Copy, Debug)]

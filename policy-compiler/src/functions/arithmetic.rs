@@ -1,14 +1,9 @@
 //! The operators on integers, floats and numerics.
 
-use std::sync::Arc;
-
 use bigdecimal::BigDecimal;
-use datafusion_common::arrow::array::{Array, ArrayRef, AsArray};
-use datafusion_common::arrow::compute::kernels::numeric as kernels;
-use datafusion_common::arrow::datatypes::{DataType, Decimal128Type, Float64Type};
-use datafusion_expr::ColumnarValue;
 
 use super::arguments::{Arguments, division_by_zero, unchanged};
+use super::call::BatchKernel::Arithmetic;
 use super::call::{Call, Notation, mistyped};
 use super::decimal;
 use super::table::Kind::{Each, Float4, Float8, Int4, Numeric};
@@ -17,13 +12,13 @@ use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Digits, Type, Value, fit_integer};
 
 pub(super) const OVERLOADS: &[Overload] = &[
-    fallible("+ - * / % mod", &[Each, Each], Each, integers).each(INTEGERS).batch(batch),
-    fallible("+ - * /", &[Each, Each], Each, floats).each(FLOATS).batch(batch),
+    fallible("+ - * / % mod", &[Each, Each], Each, integers).each(INTEGERS).batch(Arithmetic),
+    fallible("+ - * /", &[Each, Each], Each, floats).each(FLOATS).batch(Arithmetic),
     // These two are why `real` with an integer or a numeric gives `double precision`.
     fallible("+ - * /", &[Float4, Float8], Float8, floats),
     fallible("+ - * /", &[Float8, Float4], Float8, floats),
-    fallible("+ -", &[Numeric, Numeric], Numeric, numerics).digits(sum_digits).batch(batch),
-    fallible("*", &[Numeric, Numeric], Numeric, numerics).digits(product_digits).batch(batch),
+    fallible("+ -", &[Numeric, Numeric], Numeric, numerics).digits(sum_digits).batch(Arithmetic),
+    fallible("*", &[Numeric, Numeric], Numeric, numerics).digits(product_digits).batch(Arithmetic),
     fallible("% mod", &[Numeric, Numeric], Numeric, numerics).digits(remainder_digits),
     fallible("/ div", &[Numeric, Numeric], Numeric, numerics),
     safe("+", &[Each], Each, unchanged).each(INTEGERS),
@@ -170,47 +165,4 @@ fn remainder_digits(types: &[Type]) -> Type {
 
 fn same_digits(types: &[Type]) -> Type {
     Type::Numeric(types.first().and_then(Type::digits))
-}
-
-/// Declines whatever goes wrong, so that the row kernel words the error.
-fn batch(inputs: &[ColumnarValue], rows: usize, call: &Call) -> Result<Option<ArrayRef>> {
-    let [left, right] = inputs else { return Ok(None) };
-    let kernel = match name(call) {
-        "+" => kernels::add,
-        "-" => kernels::sub,
-        "*" => kernels::mul,
-        _ => return Ok(None),
-    };
-    let (left, right) = (left.to_array(rows)?, right.to_array(rows)?);
-    let suits = match call.returns {
-        Type::Int2 | Type::Int4 | Type::Int8 | Type::Numeric(Some(_)) => true,
-        Type::Float8 => is_moderate(&left) && is_moderate(&right),
-        _ => false,
-    };
-    if !suits {
-        return Ok(None);
-    }
-    Ok(kernel(&left, &right).ok().and_then(|result| conform(result, &call.returns.arrow())))
-}
-
-/// Whether no sum or product of such floats can overflow or underflow, which Arrow lets pass.
-fn is_moderate(array: &ArrayRef) -> bool {
-    array.as_primitive_opt::<Float64Type>().is_some_and(|floats| {
-        floats.values().iter().all(|value| *value == 0.0 || (1e-150..1e150).contains(&value.abs()))
-    })
-}
-
-/// Arrow has its own rule for a result's precision.
-fn conform(result: ArrayRef, wanted: &DataType) -> Option<ArrayRef> {
-    let &DataType::Decimal128(precision, scale) = wanted else {
-        return (result.data_type() == wanted).then_some(result);
-    };
-    let decimals = result.as_primitive_opt::<Decimal128Type>()?;
-    if decimals.scale() != scale {
-        return None;
-    }
-    decimals.validate_decimal_precision(precision).ok()?;
-    let conformed: ArrayRef =
-        Arc::new(decimals.clone().with_precision_and_scale(precision, scale).ok()?);
-    Some(conformed)
 }

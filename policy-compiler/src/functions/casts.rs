@@ -1,12 +1,8 @@
 //! Casts.
 
-use datafusion_common::arrow::array::ArrayRef;
-use datafusion_common::arrow::compute::{CastOptions, cast_with_options};
-use datafusion_expr::ColumnarValue;
-
 use super::arguments::{Arguments, argument_type};
 use super::arithmetic::places;
-use super::call::{Call, Notation};
+use super::call::{BatchKernel, Call, Notation};
 use crate::error::Result;
 use crate::value::{Type, Value};
 
@@ -15,7 +11,7 @@ pub(crate) fn cast(from: &Type, to: &Type) -> Call {
     let mut call = Call::new(Notation::Cast, vec![from.clone()], to.clone(), row);
     call.can_fail = !always_succeeds(from, to);
     if is_exact_widening(from, to) || (from.is_integer() && *to == Type::Float8) {
-        call.batch = Some(batch);
+        call.batch = Some(BatchKernel::Widening);
     }
     call
 }
@@ -40,10 +36,4 @@ fn is_exact_widening(from: &Type, to: &Type) -> bool {
 
 fn row(args: &[Value], call: &Call) -> Result<Value> {
     args.value(0)?.clone().cast(argument_type(call, 0)?, &call.returns, call.zone)
-}
-
-fn batch(inputs: &[ColumnarValue], _: usize, call: &Call) -> Result<Option<ArrayRef>> {
-    let [ColumnarValue::Array(input)] = inputs else { return Ok(None) };
-    let options = CastOptions { safe: false, ..CastOptions::default() };
-    Ok(cast_with_options(input.as_ref(), &call.returns.arrow(), &options).ok())
 }

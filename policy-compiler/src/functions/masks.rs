@@ -7,12 +7,58 @@ use sha2::{Digest, Sha256};
 
 use super::arguments::Arguments;
 use super::call::{Call, Notation, RowKernel, mistyped};
-use crate::contract::Mask;
 use crate::error::Result;
 use crate::value::{Type, Value};
 
 /// The code points that `show-first-4` and `show-last-4` leave alone, in a longer value.
 const SHOWN: usize = 4;
+
+/// A mask that a contract can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Mask {
+    ReplaceWithNull,
+    FixedValue,
+    Alphanum,
+    ShowFirst4,
+    ShowLast4,
+    TruncateToYear,
+    TruncateToMonth,
+    Sha256Global,
+    Sha256QueryLocal,
+    HmacSha256,
+}
+
+#[allow(missing_docs)]
+impl Mask {
+    pub const ALL: [Self; 10] = [
+        Self::ReplaceWithNull,
+        Self::FixedValue,
+        Self::Alphanum,
+        Self::ShowFirst4,
+        Self::ShowLast4,
+        Self::TruncateToYear,
+        Self::TruncateToMonth,
+        Self::Sha256Global,
+        Self::Sha256QueryLocal,
+        Self::HmacSha256,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReplaceWithNull => "replace-with-null",
+            Self::FixedValue => "mask-to-fixed-value",
+            Self::Alphanum => "mask-alphanum",
+            Self::ShowFirst4 => "show-first-4",
+            Self::ShowLast4 => "show-last-4",
+            Self::TruncateToYear => "truncate-to-year",
+            Self::TruncateToMonth => "truncate-to-month",
+            Self::Sha256Global => "sha-256-global",
+            Self::Sha256QueryLocal => "sha-256-query-local",
+            Self::HmacSha256 => "hmac-sha-256",
+        }
+    }
+}
 
 /// The call that masks a value of type `ty`, unless the mask does not suit that type. The salted
 /// and keyed masks take the salt or key as a second argument.

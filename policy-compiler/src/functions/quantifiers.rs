@@ -1,13 +1,10 @@
 //! `x op ANY (array)` and `x op ALL (array)`.
 
-use datafusion_common::arrow::array::ArrayRef;
-use datafusion_expr::ColumnarValue;
-
-use super::arguments::{Arguments, argument_type, check_comparable, is_opaque};
-use super::call::{Call, Notation, mistyped};
+use super::arguments::{Arguments, check_comparable, is_opaque};
+use super::call::{BatchKernel, Call, Notation, mistyped};
 use super::{like, regexp};
 use crate::error::{Result, SqlError, SqlState};
-use crate::value::{Type, Value, to_array};
+use crate::value::{Type, Value};
 
 const COMPARISONS: [&str; 6] = ["=", "<>", "<", "<=", ">", ">="];
 const MATCHES: [&str; 8] = ["~~", "!~~", "~~*", "!~~*", "~", "!~", "~*", "!~*"];
@@ -38,7 +35,7 @@ pub(crate) fn quantified(symbol: &str, all: bool, element: &Type) -> Result<Call
     call.can_fail = !compares || is_opaque(element);
     call.takes_nulls = true;
     if matches!((known, all), ("=", false) | ("<>", true)) {
-        call.batch = Some(membership);
+        call.batch = Some(BatchKernel::Membership);
     }
     Ok(call)
 }
@@ -74,34 +71,4 @@ fn holds(symbol: &str, left: &Value, right: &Value) -> Result<bool> {
         (_, Value::Text(text), Value::Text(pattern)) => regexp::holds(symbol, text, pattern)?,
         _ => return Err(SqlError::unsupported(format_args!("{symbol} of these arguments"))),
     })
-}
-
-/// `= ANY` or `<> ALL` of a constant array, which is sorted once and then searched.
-fn membership(inputs: &[ColumnarValue], rows: usize, call: &Call) -> Result<Option<ArrayRef>> {
-    let Notation::Quantified { all, .. } = call.notation else { return Ok(None) };
-    let [ColumnarValue::Array(values), ColumnarValue::Scalar(list)] = inputs else {
-        return Ok(None);
-    };
-    check_comparable(call)?;
-    let list = Value::from_array(list.to_array()?.as_ref(), 0, argument_type(call, 1)?)?;
-    let mut items = match list {
-        Value::Array(items) if !items.is_empty() => items,
-        _ => return Ok(None),
-    };
-    let absent = if items.iter().any(Value::is_null) { Value::Null } else { Value::Bool(all) };
-    items.retain(|item| !item.is_null());
-    items.sort_unstable_by(Value::compare);
-    let ty = argument_type(call, 0)?;
-    let mut results = Vec::with_capacity(rows);
-    for row in 0..rows {
-        let value = Value::from_array(values.as_ref(), row, ty)?;
-        results.push(if value.is_null() {
-            Value::Null
-        } else if items.binary_search_by(|item| item.compare(&value)).is_ok() {
-            Value::Bool(!all)
-        } else {
-            absent.clone()
-        });
-    }
-    to_array(results, &Type::Bool).map(Some)
 }

@@ -2,9 +2,9 @@
 
 use super::expr::unsupported;
 use super::{Binder, Typed, aggregate, rows, window};
-use crate::document::nearest;
 use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{self, Call};
+use crate::spelling::nearest;
 use crate::sql::ast;
 use crate::value::{Type, Value};
 
@@ -44,7 +44,7 @@ impl Binder<'_> {
             {
                 self.context(name)
             }
-            _ if crate::catalog::is_function(name) && call.is_plain() => {
+            _ if crate::functions::catalog::is_function(name) && call.is_plain() => {
                 self.catalog_call(name, arguments)
             }
             _ if !functions::has_function(name) => Err(undefined(name)),
@@ -78,7 +78,7 @@ impl Binder<'_> {
             | "cardinality",
             Some(first),
         ) = (name, arguments.first())
-            && super::catalog::is_vector(first.ty())
+            && crate::value::catalog_types::is_vector(first.ty())
         {
             let (ty, array) = (first.ty().clone(), self.as_array(first.clone())?);
             let result = self.function(
@@ -136,7 +136,7 @@ impl Binder<'_> {
 }
 
 pub(super) fn undefined(name: &str) -> SqlError {
-    if crate::rewrite::is_built_in_function(name) {
+    if crate::rewrite::allowed::is_built_in_function(name) {
         return SqlError::unsupported(format_args!("the function {name} on this engine"));
     }
     let error =

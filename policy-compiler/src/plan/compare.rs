@@ -230,7 +230,7 @@ impl Binder<'_> {
         let value = self.settle(value, &element).and_then(|value| self.beside(value, &element))?;
         let ty = compared_as(value.ty(), symbol, &element)?;
         // The catalog's "char" compares as the text that it is held as.
-        let ty = if self.environment.catalog().is_some() && ty.coerces_to(&Type::Text) {
+        let ty = if self.environment.extension().is_some() && ty.coerces_to(&Type::Text) {
             Type::Text
         } else {
             ty

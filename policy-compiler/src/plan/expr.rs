@@ -7,13 +7,11 @@ use datafusion_expr::expr::Exists;
 use datafusion_expr::{Expr, lit};
 
 use super::{Binder, Relation, Typed, build};
-use crate::catalog;
 use crate::error::{Result, SqlError, SqlState};
-use crate::functions::nulls;
-use crate::functions::{self, Call, Notation};
+use crate::functions::{self, Call, Notation, nulls};
 use crate::sql::Kind;
 use crate::sql::ast::{self, ExprKind, Special, SubqueryKind, Subscript, Test, TypeName};
-use crate::value::{Digits, Type, Value};
+use crate::value::{Digits, Type, Value, catalog_types};
 
 pub(super) fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(SqlError::unsupported(format_args!("{what} on this engine")))
@@ -54,7 +52,9 @@ impl Binder<'_> {
             }
             ExprKind::Xml(..) => unsupported("XML"),
             // The catalog's names are in the order of their bytes under any of its collations.
-            ExprKind::Collate(value, _) if self.environment.catalog().is_some() => self.expr(value),
+            ExprKind::Collate(value, _) if self.environment.extension().is_some() => {
+                self.expr(value)
+            }
             ExprKind::Collate(..) => unsupported("COLLATE"),
             ExprKind::Subscript(array, subscripts) => self.element(array, subscripts),
             ExprKind::Cast(value, ty) => self.named_cast(value, ty),
@@ -104,6 +104,7 @@ impl Binder<'_> {
             }
             ExprKind::Call(call) => self.call(call),
             ExprKind::Special(special, arguments) => self.special(*special, arguments),
+            ExprKind::Measure { .. } => Err(SqlError::unsupported("MEASURE here")),
             ExprKind::Context(name, None) => self.context(name),
             ExprKind::Context(name, Some(_)) => {
                 unsupported(format_args!("{name} with a precision"))
@@ -200,17 +201,19 @@ impl Binder<'_> {
     }
 
     fn named_cast(&mut self, value: &ast::Expr, name: &TypeName) -> Result<Typed> {
-        let of_the_catalog = match self.environment.catalog() {
-            None if name.name == "oid" || catalog::is_type(name.schema.as_deref(), &name.name) => {
-                return Err(catalog::needed());
+        let of_the_catalog = match self.environment.extension() {
+            None if name.name == "oid"
+                || catalog_types::is_type(name.schema.as_deref(), &name.name) =>
+            {
+                return Err(self.environment.lacks_extension());
             }
             None => None,
-            Some(_) => catalog::type_named(&name.name),
+            Some(_) => catalog_types::type_named(&name.name),
         };
         let Some(mut scalar) = of_the_catalog
             .or_else(|| Type::from_catalog_name(&name.name).filter(|_| name.is_built_in()))
         else {
-            if crate::rewrite::is_built_in_type(&name.name) {
+            if crate::rewrite::allowed::is_built_in_type(&name.name) {
                 return unsupported(format_args!("the type {}", name.name));
             }
             let message = format!("type \"{}\" does not exist", name.name);

@@ -3,8 +3,9 @@
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, LogicalPlan};
 
-use super::build::{any_node, subquery_of};
+use super::build::{any_expr, any_node, subquery_of};
 use crate::functions::{Call, Notation};
+use crate::udf::Udf;
 use crate::value::Type;
 
 /// The longest pattern that is taken not to exhaust the stack of whatever matches it.
@@ -25,6 +26,20 @@ pub(crate) fn node_can_fail(node: &Expr) -> bool {
         }
         _ => false,
     }
+}
+
+/// Wider than [`can_fail`]: whether the plan has any call that could raise an error at all.
+pub(crate) fn could_raise(plan: &LogicalPlan) -> bool {
+    any_expr(plan, &|node| {
+        matches!(node, Expr::ScalarSubquery(_))
+            || Call::of(node).is_some_and(|(call, _)| call.can_fail)
+    })
+}
+
+/// Whether the condition of some filter in the plan passes `test`.
+pub(crate) fn any_filter(plan: &LogicalPlan, test: &dyn Fn(&Expr) -> bool) -> bool {
+    matches!(plan, LogicalPlan::Filter(filter) if test(&filter.predicate))
+        || plan.inputs().into_iter().any(|input| any_filter(input, test))
 }
 
 fn varies(expr: &Expr) -> bool {

@@ -1,63 +1,32 @@
 //! What the scans of a plan read, and the values that are known only when it runs.
 
+use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_common::{Column as PlanColumn, TableReference};
 use datafusion_expr::expr::Placeholder;
 use datafusion_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource};
 
 use super::build::{column, project};
 use super::{Names, Relation, Typed};
-use crate::compile::{Table, View};
 use crate::error::Result;
 use crate::sql::scope::Column;
 use crate::value::Type;
 
 pub(crate) enum Leaf {
-    /// Raw rows. Only a view's own plan scans these.
-    Table(Arc<Table>),
-    /// All that a client's query can scan.
-    View(Arc<View>),
+    /// Whatever an [`Environment`](super::Environment) scans. The planner never looks inside.
+    Source(Box<dyn Any + Send + Sync>),
     /// The rows of the last round of a recursive query.
     Round(String),
     /// Rows that are computed once, however often they are scanned.
     Shared(Arc<Shared>),
-    /// A relation of the catalog.
-    Rows(Arc<RecordBatch>),
 }
 
 pub(crate) struct Shared {
     pub plan: LogicalPlan,
     /// The engine's one source for all of the scans.
     pub source: OnceLock<Result<Arc<dyn TableSource>>>,
-}
-
-/// The tables without a pin that a plan scans, within its views too; then those that it scans
-/// twice.
-pub(crate) fn unpinned_tables(plan: &LogicalPlan) -> Result<[Vec<Arc<Table>>; 2]> {
-    let (mut waiting, mut scanned, mut repeated) = (vec![plan.clone()], Vec::new(), Vec::new());
-    while let Some(plan) = waiting.pop() {
-        crate::stop::check()?;
-        plan.apply_with_subqueries(|node| {
-            let LogicalPlan::TableScan(scan) = node else { return Ok(TreeNodeRecursion::Continue) };
-            match Leaf::of(scan) {
-                Some(Leaf::View(view)) => waiting.push(view.plan.clone()),
-                Some(Leaf::Table(table)) if table.snapshot.is_none() => {
-                    let lacks =
-                        |seen: &&mut Vec<Arc<Table>>| !seen.iter().any(|it| it.is_same(table));
-                    if let Some(seen) = [&mut scanned, &mut repeated].into_iter().find(lacks) {
-                        seen.push(Arc::clone(table));
-                    }
-                }
-                _ => {}
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-    }
-    Ok([scanned, repeated])
 }
 
 struct Scanned {
@@ -73,7 +42,7 @@ impl TableSource for Scanned {
 
 impl Leaf {
     pub fn of(scan: &TableScan) -> Option<&Self> {
-        let source: &dyn std::any::Any = scan.source.as_ref();
+        let source: &dyn Any = scan.source.as_ref();
         source.downcast_ref::<Scanned>().map(|scanned| &scanned.leaf)
     }
 

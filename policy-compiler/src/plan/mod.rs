@@ -28,6 +28,7 @@ use std::collections::HashSet;
 use datafusion_expr::{Expr, LogicalPlan};
 
 use crate::error::{Result, SqlError};
+use crate::functions::Call;
 use crate::sql::Reading;
 use crate::sql::scope::{Column, Range, Scope};
 use crate::value::{Type, Value, Zone};
@@ -69,9 +70,23 @@ pub(crate) trait Environment {
     fn context(&self, name: &str) -> Result<Typed>;
 
     /// Set in a catalog query.
-    fn catalog(&self) -> Option<std::sync::Arc<crate::catalog::Catalog>> {
+    fn extension(&self) -> Option<&dyn Extension> {
         None
     }
+
+    /// The error for a function or a type of the catalog where there is no [`Extension`].
+    fn lacks_extension(&self) -> SqlError {
+        SqlError::unsupported("the catalog here")
+    }
+}
+
+/// The calls that only a catalog can answer.
+pub(crate) trait Extension {
+    /// One of its functions, for arguments of these types.
+    fn function(&self, name: &str, arguments: &[Option<Type>]) -> Option<Call>;
+
+    /// A cast to or from `regclass` or its kin, or from a vector.
+    fn conversion(&self, from: &Type, to: &Type) -> Call;
 }
 
 /// A plan with the names and types that SQL sees in it.

@@ -12,6 +12,7 @@ use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{Call, Notation};
 use crate::sql::ast::{self, Body, SetOperator};
 use crate::sql::scope::{Column, rename};
+use crate::udf::Udf;
 use crate::value::{Type, Value};
 
 pub(super) struct Cte {

@@ -87,7 +87,7 @@ impl Binder<'_> {
             {
                 positions(
                     &array(given)?,
-                    i64::from(!super::catalog::is_vector(given.ty())),
+                    i64::from(!crate::value::catalog_types::is_vector(given.ty())),
                     &Type::Int4,
                 )
             }
@@ -107,8 +107,9 @@ impl Binder<'_> {
             }
             // No dataset is a partition, as far as clients can tell.
             ("pg_partition_ancestors", [_]) => {
-                self.catalog()?;
-                let table = crate::catalog::type_named("regclass").unwrap_or(Type::Text);
+                self.extension()?;
+                let table =
+                    crate::value::catalog_types::type_named("regclass").unwrap_or(Type::Text);
                 Typed::constant(&Value::Array(Vec::new()), &Type::array_of(table))?
             }
             _ => return Err(mismatch()),
@@ -133,7 +134,8 @@ impl Binder<'_> {
                     [Value::Int(x), Value::Int(n)] => Ok(Value::Text(format!("({x},{n})"))),
                     _ => Ok(Value::Null),
                 };
-                let record = crate::catalog::type_named("record").unwrap_or(Type::Text);
+                let record =
+                    crate::value::catalog_types::type_named("record").unwrap_or(Type::Text);
                 let call = Call::new(
                     Notation::Internal("record"),
                     pair.iter().map(|f| f.ty().clone()).collect(),
@@ -150,7 +152,7 @@ impl Binder<'_> {
     pub(super) fn field(&mut self, row: &ast::Expr, name: &str) -> Result<Typed> {
         let row = self.expr(row)?;
         let position = match name {
-            _ if row.ty != crate::catalog::type_named("record") => {
+            _ if row.ty != crate::value::catalog_types::type_named("record") => {
                 return unsupported("a row value");
             }
             "x" => 1,

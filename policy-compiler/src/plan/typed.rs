@@ -7,6 +7,7 @@ use datafusion_expr::{Expr, lit};
 use super::{Binder, build};
 use crate::error::{Result, SqlError, SqlState};
 use crate::functions::{self, Call};
+use crate::udf::Udf;
 use crate::value::{Type, Value};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,7 +95,7 @@ impl Binder<'_> {
             }
             other => other.clone(),
         };
-        if crate::catalog::is_reference(&ty) {
+        if crate::value::catalog_types::is_reference(&ty) {
             let text = self.settle(typed, &Type::Text)?;
             return self.cast(text, &ty);
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use chrono::Utc;
 
-use super::{Context, Execution, Form};
-use crate::compile::{Access, Dialect, Exposure, View};
+use super::{Access, Execution, Form};
+use crate::compile::{Context, Dialect, Exposure, View};
 use crate::error::Result;
 use crate::sql::Statement;
 
@@ -60,12 +60,12 @@ impl Access {
                 let execution = Execution::new(user, Utc::now(), [0; 16]);
                 let (plan, types) = planned.bound(&execution)?;
                 let shown = plan.display_indent().to_string();
-                let sql = match self.policy.settings.dialect {
+                let sql = match self.policy().settings.dialect {
                     Some(Dialect::Lake(lake)) if !planned.needs_no_engine => Some(lake.translate(
                         plan,
                         &types,
                         &planned.late(&execution)?,
-                        &self.policy.pads,
+                        &self.policy().pads,
                     )?),
                     _ => None,
                 };

@@ -4,60 +4,17 @@
 //! A measure's rows must not be repeated. So its dataset comes first in `FROM`, and may be joined only
 //! to datasets whose whole primary key the join fixes.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::Context;
-use crate::compile::{Access, TableColumn, View};
+use crate::compile::{Context, TableColumn, View, Views};
 use crate::error::{Result, SqlError, SqlState};
-use crate::sql::ast::{Body, Expr, ExprKind, JoinCondition, JoinKind, Source, SourceKind};
-use crate::sql::{Parsed, Reading, Statement, Token, parse_statement, quote_identifier};
+use crate::sql::ast::{Expr, ExprKind, Item, JoinCondition, JoinKind, Query, Source, SourceKind};
+use crate::sql::walk::{Node, Place};
+use crate::sql::{Statement, quote_identifier};
 use crate::value::Type;
 
 const MAX_MEASURES: usize = 500;
-
-/// `MEASURE(table.name)`, by its tokens.
-struct Use {
-    tokens: Range<usize>,
-    table: Option<String>,
-    name: String,
-}
-
-fn use_at(tokens: &[Token<'_>], at: usize) -> Option<Use> {
-    let (table, name, length) = match tokens.get(at..)? {
-        [word, open, ..] if !word.is("measure") || !open.is("(") => return None,
-        [_, _, name, close, ..] if close.is(")") => (None, name, 4),
-        [_, _, table, dot, name, close, ..] if dot.is(".") && close.is(")") => {
-            (Some(table.name()?), name, 6)
-        }
-        _ => return None,
-    };
-    // After these it is a function in some schema, or an alias with a column's name.
-    let is_other =
-        tokens.get(at.checked_sub(1)?).is_some_and(|it| it.is(".") || it.is("as") || it.is("with"));
-    Some(Use { tokens: at..at + length, table, name: name.name()? }).filter(|_| !is_other)
-}
-
-/// The tokens of the innermost `SELECT` around `at`, and whether `at` is among its items, outside any brackets.
-fn enclosing(tokens: &[Token<'_>], at: usize) -> Option<(Range<usize>, bool)> {
-    let nesting = |token: &Token<'_>| {
-        i32::from(token.is("(") || token.is("[")) - i32::from(token.is(")") || token.is("]"))
-    };
-    let (mut depth, mut least, mut is_item) = (0, 0, true);
-    let start = tokens.get(..at)?.iter().rposition(|token| {
-        depth -= nesting(token);
-        least = least.min(depth);
-        is_item &= depth > 0 || depth == 0 && !token.is("from");
-        depth == least && token.is("select")
-    })?;
-    let mut depth = 0;
-    let length = tokens.get(start..)?.iter().position(|token| {
-        depth += nesting(token);
-        depth < 0 || depth == 0 && ["union", "intersect", "except"].iter().any(|it| token.is(it))
-    });
-    Some((start..length.map_or(tokens.len(), |length| start + length), is_item))
-        .filter(|(range, _)| range.contains(&at))
-}
 
 fn misplaced() -> SqlError {
     SqlError::new(
@@ -81,9 +38,10 @@ fn keeps_unique(key: &TableColumn, other: &TableColumn) -> bool {
         || (is_exact(&key.ty) && is_exact(&other.ty))
 }
 
+/// Finds the datasets of the `SELECT` that a measure stands in.
 struct Resolver<'a> {
-    access: &'a Access,
-    tokens: &'a [Token<'a>],
+    views: &'a Views,
+    place: &'a Place<'a>,
     context: Context<'a>,
 }
 
@@ -97,17 +55,10 @@ impl Resolver<'_> {
         };
         let (name, schema) =
             parts.split_last().map(|(name, rest)| (name, rest.last())).ok_or_else(misplaced)?;
-        let defines_it = |tokens: &[Token<'_>]| {
-            matches!(tokens, [before, own, next] if (before.is("with") || before.is("recursive") || before.is(","))
-                && own.name().as_ref() == Some(name) && (next.is("as") || next.is("(")))
-        };
-        if schema.is_none()
-            && self.tokens.iter().any(|it| it.is("with"))
-            && self.tokens.windows(3).any(defines_it)
-        {
+        if self.place.is_cte(parts) {
             return Err(misplaced());
         }
-        let view = self.access.view(schema.map(String::as_str), name, self.context.search_path)?;
+        let view = self.views.named(schema.map(String::as_str), name, self.context.search_path)?;
         Ok((view, source.alias.as_ref().map_or(name, |it| &it.name).clone()))
     }
 
@@ -129,15 +80,21 @@ impl Resolver<'_> {
                 others.peek().is_some()
                     && others.all(|it| keeps_unique(&key.physical, &it.physical))
             };
-            let fixes = |a, b| {
+            let fixes = |a: &Expr, b: &Expr| {
                 qualified(a) == Some((&alias, &key.name))
                     && qualified(b).is_some_and(|(table, name)| is_fixed_by(Some(table), name))
             };
+            let is_equality_on_key = |condition: &&Expr| match &condition.kind {
+                ExprKind::Infix(a, operator, b) => operator == "=" && (fixes(a, b) || fixes(b, a)),
+                _ => false,
+            };
             match &join.condition {
-            JoinCondition::Using(names) => names.contains(&key.name) && is_fixed_by(None, &key.name),
-            JoinCondition::On(on) => on.conjuncts().iter().any(|it| matches!(&it.kind, ExprKind::Infix(a, operator, b) if operator == "=" && (fixes(a, b) || fixes(b, a)))),
-            JoinCondition::Cross | JoinCondition::Natural => false,
-        }
+                JoinCondition::Using(names) => {
+                    names.contains(&key.name) && is_fixed_by(None, &key.name)
+                }
+                JoinCondition::On(on) => on.conjuncts().iter().any(is_equality_on_key),
+                JoinCondition::Cross | JoinCondition::Natural => false,
+            }
         };
         let key = &view.dataset.table.primary_key;
         let keeps_rows =
@@ -150,56 +107,55 @@ impl Resolver<'_> {
         }
     }
 
-    fn formula(&self, statement: Statement<'_>, used: &Use) -> Result<String> {
-        let (range, is_item) = enclosing(self.tokens, used.tokens.start).ok_or_else(misplaced)?;
-        let Parsed::Query(query) = parse_statement(&Reading::new(statement.part(range)))? else {
+    fn formula(&self, table: Option<&str>, name: &str) -> Result<String> {
+        let Some([source]) = self.place.select.map(|select| select.from.as_slice()) else {
             return Err(misplaced());
         };
-        let Body::Select(select) = &query.body else { return Err(misplaced()) };
-        let [source] = select.from.as_slice() else { return Err(misplaced()) };
         let (view, alias) = self.tables(source)?.into_iter().next().ok_or_else(misplaced)?;
-        if used.table.as_ref().is_some_and(|it| *it != alias) {
+        if table.is_some_and(|table| table != alias) {
             return Err(misplaced());
         }
-        let missing = || {
-            SqlError::new(
-                SqlState::UNDEFINED_COLUMN,
-                format!("\"{alias}\" has no measure \"{}\"", used.name),
-            )
-        };
-        let sql = view.measure(&used.name, &alias)?.ok_or_else(missing)?;
-        let is_one_of = |at: usize, words: &[&str]| {
-            self.tokens.get(at).is_some_and(|token| words.iter().any(|it| token.is(it)))
-        };
-        let is_unnamed = is_item
-            && is_one_of(used.tokens.start - 1, &["select", ",", "distinct", "all"])
-            && is_one_of(used.tokens.end, &[",", "from"]);
-        Ok(if is_unnamed {
-            format!(" {sql} AS {} ", quote_identifier(&used.name))
-        } else {
-            format!(" {sql} ")
+        view.measure(name, &alias)?.ok_or_else(|| {
+            let message = format!("\"{alias}\" has no measure \"{name}\"");
+            SqlError::new(SqlState::UNDEFINED_COLUMN, message)
         })
     }
 }
 
-/// `None` if it uses no measure.
+/// `None` if the query uses no measure.
 pub(super) fn written_out(
-    access: &Access,
+    views: &Views,
     statement: Statement<'_>,
+    query: &Query,
     context: Context<'_>,
 ) -> Result<Option<String>> {
-    let (tokens, mut sql, mut copied) = (statement.tokens, String::new(), 0);
-    for (count, used) in (0..tokens.len()).filter_map(|at| use_at(tokens, at)).enumerate() {
-        if count == MAX_MEASURES {
-            return Err(SqlError::new(
-                SqlState::PROGRAM_LIMIT_EXCEEDED,
-                format!("a query can use MEASURE at most {MAX_MEASURES} times"),
-            ));
+    // By first token, since the parser repeats some operands in the tree.
+    let mut uses = BTreeMap::new();
+    query.walk(&mut |node, place| {
+        let Node::Expr(expr @ Expr { kind: ExprKind::Measure { table, name, end }, at }) = node
+        else {
+            return;
+        };
+        if uses.len() > MAX_MEASURES {
+            return;
         }
-        let formula = Resolver { access, tokens, context }.formula(statement, &used);
-        sql += statement.text_of(copied..used.tokens.start);
-        sql += &formula.map_err(|error| error.at(statement.offset(used.tokens.start)))?;
-        copied = used.tokens.end;
+        let is_whole_item = |item: &Item| std::ptr::eq(&item.expr, expr) && item.alias.is_none();
+        let is_unnamed = place.select.is_some_and(|select| select.items.iter().any(is_whole_item))
+            && !statement.tokens.get(*end).is_some_and(|next| next.is(")"));
+        let alias =
+            if is_unnamed { format!("AS {} ", quote_identifier(name)) } else { String::new() };
+        let formula = Resolver { views, place, context }.formula(table.as_deref(), name);
+        uses.insert(*at, (*end, formula.map(|sql| format!(" {sql} {alias}"))));
+    });
+    if uses.len() > MAX_MEASURES {
+        let message = format!("a query can use MEASURE at most {MAX_MEASURES} times");
+        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
-    Ok((copied > 0).then(|| sql + statement.text_of(copied..tokens.len())))
+    let (mut sql, mut copied) = (String::new(), 0);
+    for (start, (end, formula)) in uses {
+        sql += statement.text_of(copied..start);
+        sql += &formula.map_err(|error| error.at(statement.offset(start)))?;
+        copied = end;
+    }
+    Ok((copied > 0).then(|| sql + statement.text_of(copied..statement.tokens.len())))
 }

@@ -5,47 +5,31 @@
 //! it into a [`Governed`] query, which nothing else can make and which is all that an engine
 //! accepts.
 
-mod allowed;
+mod access;
+pub(crate) mod allowed;
 mod explain;
 mod first_error;
 mod forward;
 mod measures;
+mod outline;
 mod planned;
 mod record;
 mod template;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::compile::{Access, Dialect, Table, View};
+use crate::compile::{Context, Dialect, Reads, Table};
+pub use crate::dialect::embedded::Held;
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::Query;
 use crate::sql::{Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement};
-
-pub use crate::dialect::embedded::Held;
-pub(crate) use allowed::{is_built_in_function, is_built_in_type, names_objects};
+pub use access::{Access, Entitlement};
 pub use explain::{AppliedRules, Explanation};
+pub use outline::{Field, Outline};
 pub use planned::{Execution, Planned};
 use template::Template;
 pub use template::{Lifted, Origin};
-
-/// What a rewrite depends on besides the query and the policy.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Context<'a> {
-    /// The schemas in which a table's name is looked up.
-    pub search_path: &'a [String],
-    /// The OIDs that the client declared for `$1` and so on, with 0 for one left open.
-    pub parameter_types: &'a [u32],
-}
-
-impl<'a> Context<'a> {
-    /// The context of a query.
-    pub fn new(search_path: &'a [String], parameter_types: &'a [u32]) -> Self {
-        Self { search_path, parameter_types }
-    }
-}
 
 /// A governed query whose literals are still open.
 #[derive(Debug)]
@@ -79,50 +63,6 @@ pub struct Governed {
     names_a_moment: bool,
 }
 
-/// What reading a query found: the views in it, and the deprecated things that it reads.
-#[derive(Debug, Default)]
-struct Reads {
-    views: Vec<Arc<View>>,
-    /// Each column that is read, as the index of its view and its own.
-    columns: BTreeSet<(usize, usize)>,
-    notices: Vec<String>,
-    /// Whether it asks the catalog about more than its own session.
-    catalog: bool,
-    /// For each column of the result, the dataset's column that it is. Empty if they are not all
-    /// known.
-    column_ids: Vec<Option<crate::catalog::ColumnId>>,
-}
-
-impl Reads {
-    fn view(&mut self, view: &Arc<View>) {
-        if !self.views.iter().any(|known| Arc::ptr_eq(known, view)) {
-            self.views.push(Arc::clone(view));
-        }
-        if view.is_deprecated() {
-            self.notice(format!("dataset \"{}\" is deprecated", view.dataset.name));
-        }
-    }
-
-    fn column(&mut self, view: &View, index: usize) {
-        let at = self.views.iter().position(|known| std::ptr::eq(known.as_ref(), view));
-        let is_new = at.is_some_and(|at| self.columns.insert((at, index)));
-        let inputs = view.columns.get(index).and_then(|it| it.inputs.as_ref()).filter(|_| is_new);
-        inputs.into_iter().flatten().for_each(|read| self.column(view, *read));
-        if let Some(column) = view.columns.get(index).filter(|column| column.deprecated) {
-            self.notice(format!(
-                "column \"{}\" of dataset \"{}\" is deprecated",
-                column.name, view.dataset.name
-            ));
-        }
-    }
-
-    fn notice(&mut self, notice: String) {
-        if !self.notices.contains(&notice) {
-            self.notices.push(notice);
-        }
-    }
-}
-
 impl Access {
     /// Governs a query, or says why it is refused.
     ///
@@ -140,7 +80,8 @@ impl Access {
                 "the statement is not a query",
             ));
         };
-        let Some(sql) = measures::written_out(self, statement, context)? else {
+        let Some(sql) = measures::written_out(&self.namespace.views, statement, &query, context)?
+        else {
             let (form, reads) = self.form(&reading, &query, context)?;
             return Ok(Rewrite::new(&reading, form, reads));
         };
@@ -168,23 +109,21 @@ impl Access {
         query: &Query,
         context: Context<'_>,
     ) -> Result<(Form, Reads)> {
-        let planned = |of_catalog| {
-            Planned::new(self, reading, query, context, of_catalog)
-                .map(|(planned, reads)| (Form::Plan(planned), reads))
-        };
-        let for_engine = match &self.policy.settings.dialect {
-            Some(Dialect::Postgres(vocabulary)) => {
+        let of_catalog = self.namespace.is_catalog_query(query, context.search_path);
+        let outcome = match &self.policy().settings.dialect {
+            Some(Dialect::Postgres(vocabulary)) if !of_catalog => {
+                let Self { namespace, printed } = self.as_ref();
                 let surroundings =
-                    forward::Surroundings { access: self, vocabulary, reading, context };
+                    forward::Surroundings { namespace, printed, vocabulary, reading, context };
                 forward::rewrite(surroundings, query)
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
-            Some(Dialect::Embedded | Dialect::Lake(_)) | None => planned(false),
+            Some(Dialect::Postgres(_) | Dialect::Embedded | Dialect::Lake(_)) | None => {
+                Planned::new(self, reading, query, context, of_catalog)
+                    .map(|(planned, reads)| (Form::Plan(planned), reads))
+            }
         };
-        match for_engine {
-            Err(error) if error.state == SqlState::CATALOG_NEEDED => planned(true),
-            other => other.map_err(|error| first_error::of(reading.statement, error)),
-        }
+        outcome.map_err(|error| first_error::of(reading.statement, error))
     }
 }
 
@@ -331,22 +270,14 @@ impl Governed {
 
     /// Whether it shows exactly what `other` shows, though the policy may have been reloaded.
     pub fn is_governed_like(&self, other: &Self) -> bool {
-        let plans = |query: &Self| -> Vec<String> {
-            query
-                .rewrite
-                .reads
-                .views
-                .iter()
-                .map(|view| {
-                    format!("{} {:?}", view.plan.display_indent(), view.dataset.table.snapshot)
-                })
-                .collect()
-        };
         if let (true, Some(one), Some(other)) =
             (self.reads_catalog(), self.planned(), other.planned())
         {
             return Arc::ptr_eq(&one.access, &other.access);
         }
-        self.sql == other.sql && plans(self) == plans(other)
+        let (views, others) = (&self.rewrite.reads.views, &other.rewrite.reads.views);
+        self.sql == other.sql
+            && views.len() == others.len()
+            && views.iter().zip(others).all(|(view, other)| view.is_like(other))
     }
 }

@@ -8,18 +8,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use chrono::{DateTime, Utc};
 use datafusion_expr::{Expr, LogicalPlan};
 
-use super::{Context, Reads};
-use crate::catalog::{self, Catalog, Host};
-use crate::compile::Table;
-use crate::compile::{Access, Dialect, View};
+use super::Access;
+use crate::catalog::{self, Catalog, CatalogCalls, Host, Resolved};
+use crate::compile::{
+    CatalogColumn, Context, Dialect, Reads, Scanned, Table, UnpinnedTables, View,
+};
 use crate::dialect::embedded::{self, Held, LateValues, Sources};
 use crate::dialect::lake::Lake;
 use crate::error::{Result, SqlError, SqlState};
-use crate::plan::leaf::{self, Leaf};
-use crate::plan::{Binder, Environment, Names, Relation, Typed, build};
+use crate::plan::{Binder, Environment, Extension, Names, Relation, Typed, build};
 use crate::sql::ast::Query;
 use crate::sql::{Parsed, Reading, Script, parse_statement};
-use crate::value::{Type, Value, Zone};
+use crate::value::{Type, UNKNOWN_OID, Value, Zone};
 
 /// A governed query for DataFusion.
 #[derive(Debug)]
@@ -31,8 +31,7 @@ pub struct Planned {
     pub(super) needs_no_engine: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
-    scanned: Vec<Arc<Table>>,
-    repeated: Vec<Arc<Table>>,
+    unpinned: UnpinnedTables,
 }
 
 /// What differs from one execution of a query to the next.
@@ -77,7 +76,7 @@ struct Client<'a> {
     access: &'a Access,
     search_path: &'a [String],
     execution: &'a Execution<'a>,
-    catalog: Option<Arc<Catalog>>,
+    catalog: Option<CatalogCalls>,
     /// Each view that was read, with the names that its columns have in the plan.
     scans: RefCell<Vec<(Arc<View>, Vec<Typed>)>>,
 }
@@ -108,9 +107,9 @@ impl Planned {
         let Relation { plan, columns } = binder.query(query)?;
         let column_ids =
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
-        let is_lake = matches!(access.policy.settings.dialect, Some(Dialect::Lake(_)));
+        let is_lake = matches!(access.policy().settings.dialect, Some(Dialect::Lake(_)));
         let needs_no_engine = of_catalog || is_lake && client.scans.borrow().is_empty();
-        let [scanned, repeated] = leaf::unpinned_tables(&plan)?;
+        let unpinned = UnpinnedTables::of(&plan)?;
         if needs_no_engine || !is_lake {
             embedded::check(plan, &Names::apart())?;
         }
@@ -119,7 +118,7 @@ impl Planned {
             ty.clone().ok_or_else(|| SqlError::new(SqlState::INDETERMINATE_DATATYPE, message()))
         };
         let catalog =
-            client.catalog.as_ref().is_some_and(|it| it.consulted.load(Ordering::Relaxed));
+            client.catalog.as_ref().is_some_and(|calls| calls.0.consulted.load(Ordering::Relaxed));
         let mut reads = Reads { column_ids, catalog, ..Reads::default() };
         for (view, columns) in client.scans.borrow().iter() {
             reads.view(view);
@@ -138,8 +137,7 @@ impl Planned {
             search_path: context.search_path.to_vec(),
             of_catalog,
             needs_no_engine,
-            scanned,
-            repeated,
+            unpinned,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
             columns: columns
                 .into_iter()
@@ -166,12 +164,12 @@ impl Planned {
 
     /// Every table that it reads as it is now, with those that rules read.
     pub fn scanned_tables(&self) -> &[Arc<Table>] {
-        &self.scanned
+        &self.unpinned.scanned
     }
 
     /// Those of them that an engine would look up more than once, and so perhaps find changed.
     pub fn repeated_tables(&self) -> &[Arc<Table>] {
-        &self.repeated
+        &self.unpinned.repeated
     }
 
     /// The plan to run, with the types of its columns, whose digits can depend on the parameters.
@@ -187,7 +185,8 @@ impl Planned {
     /// As [`Planned::plan`], for Trino or Spark.
     pub fn translated(&self, lake: Lake, execution: &Execution<'_>) -> Result<(String, Vec<Type>)> {
         let (plan, types) = self.bound(execution)?;
-        let sql = lake.translate(plan, &types, &self.late(execution)?, &self.access.policy.pads)?;
+        let sql =
+            lake.translate(plan, &types, &self.late(execution)?, &self.access.policy().pads)?;
         Ok((sql, types))
     }
 
@@ -197,7 +196,7 @@ impl Planned {
                 .to_scalar(&Type::TimestampTz)?,
             salt: &execution.salt,
             held: execution.held,
-            mask_key: self.access.policy.settings.mask_key.as_deref(),
+            mask_key: self.access.policy().settings.mask_key.as_deref(),
         })
     }
 
@@ -226,12 +225,12 @@ impl Planned {
 }
 
 /// The dataset's column that a column of `plan` is, if it is passed up unchanged.
-fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<catalog::ColumnId> {
+fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<CatalogColumn> {
     let column = expr.try_as_col()?;
     let index = plan.schema().maybe_index_of_column(column)?;
     match plan {
-        LogicalPlan::TableScan(scan) => match Leaf::of(scan)? {
-            Leaf::View(view) => Some(catalog::column_id(view, index)),
+        LogicalPlan::TableScan(scan) => match Scanned::of(scan)? {
+            Scanned::View(view) => Some(catalog::column_id(view, index)),
             _ => None,
         },
         LogicalPlan::Projection(projection) => {
@@ -246,9 +245,6 @@ fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<catalog::ColumnId> {
 const OID_OID: u32 = 26;
 const OID_ARRAY_OID: u32 = 1028;
 
-/// Postgres's `unknown`, which some drivers declare for a parameter that they leave open.
-pub(super) const UNKNOWN_OID: u32 = 705;
-
 impl<'a> Client<'a> {
     fn new(
         access: &'a Access,
@@ -257,8 +253,8 @@ impl<'a> Client<'a> {
         of_catalog: bool,
     ) -> Self {
         let catalog = of_catalog.then(|| Catalog {
-            model: Arc::clone(access.model()),
-            database: access.policy.settings.database.clone(),
+            model: Arc::clone(access.namespace.model()),
+            database: access.policy().settings.database.clone(),
             search_path: search_path.to_vec(),
             user: execution.user.to_owned(),
             host: execution.host.clone(),
@@ -268,44 +264,44 @@ impl<'a> Client<'a> {
             access,
             search_path,
             execution,
-            catalog: catalog.map(Arc::new),
+            catalog: catalog.map(Arc::new).map(CatalogCalls),
             scans: RefCell::default(),
         }
     }
 }
 
 impl Environment for Client<'_> {
-    fn catalog(&self) -> Option<Arc<Catalog>> {
-        self.catalog.clone()
+    fn extension(&self) -> Option<&dyn Extension> {
+        self.catalog.as_ref().map(|calls| calls as &dyn Extension)
     }
 
     fn database(&self) -> &str {
-        &self.access.policy.settings.database
+        &self.access.policy().settings.database
     }
 
     fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
-        if let Some(relation) = catalog::relation(schema, name, self.search_path) {
-            let rows = self.catalog.as_ref().ok_or_else(catalog::needed)?.batch(relation)?;
-            let fields = || relation.columns.iter().map(|(name, ty, _)| (*name, ty));
-            let scanned = Leaf::Rows(rows).scan(
-                name,
-                fields(),
-                fields().map(|(name, ty)| (name, name, ty)),
-                names,
-            )?;
-            return Ok((relation.schema.to_owned(), scanned));
-        }
-        let view = self.access.view(schema, name, self.search_path)?;
-        if self.catalog.is_some() {
-            return Err(SqlError::unsupported(
-                "reading a dataset and the catalog or the settings in one query",
-            )
-            .with_hint("Ask in two queries."));
-        }
+        let view =
+            match (self.access.namespace.resolve(schema, name, self.search_path)?, &self.catalog) {
+                (Resolved::Dataset(view), None) => view,
+                (Resolved::Catalog(relation), Some(CatalogCalls(catalog))) => {
+                    let fields = || relation.columns.iter().map(|(name, ty, _)| (*name, ty));
+                    let wanted = fields().map(|(name, ty)| (name, name, ty));
+                    let rows = Scanned::Rows(catalog.batch(relation)?).leaf();
+                    return Ok((
+                        relation.schema.to_owned(),
+                        rows.scan(name, fields(), wanted, names)?,
+                    ));
+                }
+                (Resolved::Dataset(_), Some(_)) | (Resolved::Catalog(_), None) => {
+                    let mixing = "reading a dataset and the catalog or the settings in one query";
+                    return Err(SqlError::unsupported(mixing).with_hint("Ask in two queries."));
+                }
+            };
         let fields =
             || view.columns.iter().map(|column| (column.name.as_str(), &column.physical.ty));
         let wanted = fields().map(|(name, ty)| (name, name, ty));
-        let relation = Leaf::View(Arc::clone(&view)).scan(name, fields(), wanted, names)?;
+        let relation =
+            Scanned::View(Arc::clone(&view)).leaf().scan(name, fields(), wanted, names)?;
         let schema = view.dataset.schema.clone();
         self.scans
             .borrow_mut()
@@ -326,22 +322,8 @@ impl Environment for Client<'_> {
                 );
             }
             "current_user" => Some(self.execution.user),
-            _ => self.access.fact(name, self.search_path),
+            _ => self.access.namespace.fact(name, self.search_path),
         };
         Typed::constant(&text.map_or(Value::Null, |text| Value::Text(text.to_owned())), &Type::Text)
-    }
-}
-
-impl Access {
-    /// What `current_database()`, `current_schema()` or `version()` answers.
-    pub(super) fn fact<'a>(&'a self, name: &str, search_path: &'a [String]) -> Option<&'a str> {
-        match name {
-            "current_schema" => search_path
-                .iter()
-                .map(String::as_str)
-                .find(|schema| self.model().schemas.contains_key(*schema)),
-            "version" => Some(&self.policy.settings.version),
-            _ => Some(&self.policy.settings.database),
-        }
     }
 }

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Reads;
-use crate::compile::{Table, View};
+use crate::compile::{Reads, Table, View};
 use crate::sql::Statement;
 
 /// Of a longer statement only the start is recorded, so that one client cannot fill the disk at
@@ -36,7 +35,7 @@ pub(super) fn datasets(reads: &Reads, current: &[(Arc<Table>, i64)]) -> String {
             .range((at, 0)..(at + 1, 0))
             .filter_map(|(_, index)| view.columns.get(*index));
         let columns: serde_json::Map<_, _> =
-            read.map(|column| (column.name.clone(), json!(column.exposure.name()))).collect();
+            read.map(|column| (column.name.clone(), json!(column.exposure))).collect();
         json!({
             "schema": view.dataset.schema,
             "name": view.dataset.name,

@@ -216,6 +216,12 @@ pub(crate) enum ExprKind {
         otherwise: Option<Box<Expr>>,
     },
     Call(Box<Call>),
+    /// `MEASURE(table.name)`, whose tokens end before `end`.
+    Measure {
+        table: Option<String>,
+        name: String,
+        end: usize,
+    },
     Special(Special, Vec<Expr>),
     /// `xmlelement(...)` and its kin.
     Xml(&'static str, Vec<XmlPart>),

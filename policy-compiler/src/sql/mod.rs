@@ -16,6 +16,7 @@ mod quote;
 pub(crate) mod scope;
 mod tokens;
 mod utility;
+pub(crate) mod walk;
 
 pub use command::{Command, Isolation, TransactionMode};
 pub(crate) use keywords::reserved_words;

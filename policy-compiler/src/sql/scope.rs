@@ -2,8 +2,8 @@
 //! column.
 
 use super::ast::{Alias, JoinCondition};
-use crate::document::nearest;
 use crate::error::{Result, SqlError, SqlState};
+use crate::spelling::nearest;
 
 /// Postgres's limit on the columns of a select list.
 const MAX_COLUMNS: usize = 1664;

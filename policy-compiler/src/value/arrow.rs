@@ -12,8 +12,8 @@ use datafusion_common::arrow::array::{
 use datafusion_common::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion_common::arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Decimal256Type, Field, Float32Type, Float64Type,
-    Int16Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
-    Time64MicrosecondType, TimestampMicrosecondType, i256,
+    Int16Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
+    Time64MicrosecondType, TimeUnit, TimestampMicrosecondType, i256,
 };
 
 use super::cast::integer_out_of_range;
@@ -272,4 +272,64 @@ fn total_length(values: &[Value]) -> Result<usize> {
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
     Ok(total)
+}
+
+impl Type {
+    /// The Arrow type that holds its values.
+    pub fn arrow(&self) -> DataType {
+        match self {
+            Self::Bool => DataType::Boolean,
+            Self::Int2 => DataType::Int16,
+            Self::Int4 => DataType::Int32,
+            Self::Int8 => DataType::Int64,
+            Self::Float4 => DataType::Float32,
+            Self::Float8 => DataType::Float64,
+            Self::Numeric(Some(digits)) => {
+                DataType::Decimal128(digits.precision, digits.scale as i8)
+            }
+            Self::Numeric(None) => {
+                DataType::Decimal256(FREE_DIGITS.precision, FREE_DIGITS.scale as i8)
+            }
+            Self::Text | Self::Uuid | Self::Json | Self::Jsonb | Self::Other(_) => DataType::Utf8,
+            Self::Bytea => DataType::Binary,
+            Self::Date => DataType::Date32,
+            Self::Time => DataType::Time64(TimeUnit::Microsecond),
+            Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
+            Self::Array(element) => {
+                DataType::List(Arc::new(Field::new("item", element.arrow(), true)))
+            }
+        }
+    }
+
+    /// The plainest type that Arrow holds in this way.
+    pub(crate) fn from_arrow(arrow: &DataType) -> Option<Self> {
+        use Type::*;
+        match arrow {
+            DataType::Decimal128(precision, scale) => Some(Numeric(Some(Digits {
+                precision: *precision,
+                scale: u8::try_from(*scale).ok()?,
+            }))),
+            DataType::List(element) => Self::from_arrow(element.data_type()).map(Self::array_of),
+            _ => [
+                Bool,
+                Int2,
+                Int4,
+                Int8,
+                Float4,
+                Float8,
+                Numeric(None),
+                Text,
+                Bytea,
+                Date,
+                Time,
+                Timestamp,
+                TimestampTz,
+                Interval,
+            ]
+            .into_iter()
+            .find(|ty| ty.arrow() == *arrow),
+        }
+    }
 }

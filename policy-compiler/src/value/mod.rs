@@ -5,6 +5,7 @@ mod array_literal;
 mod arrow;
 mod binary;
 mod cast;
+pub(crate) mod catalog_types;
 mod coercion;
 mod datetime;
 mod datetime_input;
@@ -24,12 +25,11 @@ use std::cmp::Ordering;
 use bigdecimal::BigDecimal;
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 
-use crate::error::{SqlError, SqlState};
-
 pub use self::arrow::to_array;
+use crate::error::{SqlError, SqlState};
 pub use cast::fit_integer;
 pub use json::{canonical_jsonb, json_of};
-pub use types::{Digits, EngineType, Type};
+pub use types::{Digits, EngineType, Type, UNKNOWN_OID};
 pub use zone::Zone;
 
 /// One value. It is read together with its [`Type`].

@@ -3,8 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion_common::arrow::datatypes::{DataType, Field, IntervalUnit, TimeUnit};
-
 /// How Arrow holds a `numeric` that has no digits of its own.
 pub(super) const FREE_DIGITS: Digits = Digits { precision: 76, scale: 36 };
 
@@ -123,34 +121,6 @@ impl Type {
         match self {
             Self::Array(element) => Some(element.as_ref()),
             _ => None,
-        }
-    }
-
-    /// The Arrow type that holds its values.
-    pub fn arrow(&self) -> DataType {
-        match self {
-            Self::Bool => DataType::Boolean,
-            Self::Int2 => DataType::Int16,
-            Self::Int4 => DataType::Int32,
-            Self::Int8 => DataType::Int64,
-            Self::Float4 => DataType::Float32,
-            Self::Float8 => DataType::Float64,
-            Self::Numeric(Some(digits)) => {
-                DataType::Decimal128(digits.precision, digits.scale as i8)
-            }
-            Self::Numeric(None) => {
-                DataType::Decimal256(FREE_DIGITS.precision, FREE_DIGITS.scale as i8)
-            }
-            Self::Text | Self::Uuid | Self::Json | Self::Jsonb | Self::Other(_) => DataType::Utf8,
-            Self::Bytea => DataType::Binary,
-            Self::Date => DataType::Date32,
-            Self::Time => DataType::Time64(TimeUnit::Microsecond),
-            Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
-            Self::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-            Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
-            Self::Array(element) => {
-                DataType::List(Arc::new(Field::new("item", element.arrow(), true)))
-            }
         }
     }
 
@@ -283,34 +253,7 @@ impl Type {
     pub(crate) fn is_undeclared(&self) -> bool {
         matches!(self, Self::Other(other) if other.schema.is_empty())
     }
-
-    /// The plainest type that Arrow holds in this way.
-    pub(crate) fn from_arrow(arrow: &DataType) -> Option<Self> {
-        use Type::*;
-        match arrow {
-            DataType::Decimal128(precision, scale) => Some(Numeric(Some(Digits {
-                precision: *precision,
-                scale: u8::try_from(*scale).ok()?,
-            }))),
-            DataType::List(element) => Self::from_arrow(element.data_type()).map(Self::array_of),
-            _ => [
-                Bool,
-                Int2,
-                Int4,
-                Int8,
-                Float4,
-                Float8,
-                Numeric(None),
-                Text,
-                Bytea,
-                Date,
-                Time,
-                Timestamp,
-                TimestampTz,
-                Interval,
-            ]
-            .into_iter()
-            .find(|ty| ty.arrow() == *arrow),
-        }
-    }
 }
+
+/// Postgres's `unknown`, which some drivers declare for a parameter that they leave open.
+pub const UNKNOWN_OID: u32 = 705;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use policy_compiler::Principal;
-use policy_compiler::document::is_slip;
+use policy_compiler::spelling::is_slip;
 use policy_compiler::value::{Type, Value, Zone};
 use serde_json::Value as Json;
 

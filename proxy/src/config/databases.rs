@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use policy_compiler::Pin;
-use policy_compiler::document::{Field, Fields, Findings, suggest};
+use policy_compiler::document::{Field, Fields, Findings};
+use policy_compiler::spelling::suggest;
 
 use super::parts::Parts;
 use super::read::{names, path, secret};

@@ -6,7 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use policy_compiler::document::{Diagnostic, Node, Source, nearest};
+use policy_compiler::document::{Diagnostic, Node, Source};
+use policy_compiler::spelling::nearest;
 
 use super::environment::is_reference;
 

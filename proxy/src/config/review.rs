@@ -1,6 +1,7 @@
 //! `review`: who must sign a release.
 
-use policy_compiler::document::{Field, Findings, suggest};
+use policy_compiler::document::{Field, Findings};
+use policy_compiler::spelling::suggest;
 use ssh_key::{Algorithm, PublicKey};
 
 use super::Review;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_compiler::document::{Field, Findings, Located, suggest};
+use policy_compiler::document::{Field, Findings, Located};
+use policy_compiler::spelling::suggest;
 use policy_compiler::value::{Type, Value, Zone};
 
 use super::read::secret;

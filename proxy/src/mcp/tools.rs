@@ -222,13 +222,13 @@ fn described(outline: &Outline) -> Value {
         (tree::of(&outline.contract), || object(outline).into_iter().flat_map(Object::all));
     let own = named(list(&tree, "schema"), &outline.name).unwrap_or(&Value::Null);
     let (mut columns, mut measures) = (Vec::new(), Vec::new());
-    for (name, ty, access) in &outline.fields {
+    for policy_compiler::Field { name, ty, exposure } in &outline.fields {
         let Some(property) = properties().find(|it| truncate_name(&it.name.value) == name) else {
             continue;
         };
         let written = named(list(own, "properties"), &property.name.value).unwrap_or(&Value::Null);
         if property.is_measure() { &mut measures } else { &mut columns }.push(json!({
-            "name": name, "type": ty.to_string(), "access": access,
+            "name": name, "type": ty.to_string(), "access": exposure,
             "description": property.description.as_ref().filter(|text| outline.may_tell(text)),
             "formula": property.formula.as_ref().and_then(|it| without(&it.sql.value.as_str().into(), outline)),
             "deprecated": property.deprecated,
@@ -251,7 +251,7 @@ fn lineage(
     let ids = |it: &Outline| {
         it.fields
             .iter()
-            .map(|(name, ..)| format!("column:{database}.{}.{}.{name}", it.schema, it.name))
+            .map(|field| format!("column:{database}.{}.{}.{}", it.schema, it.name, field.name))
             .collect::<Vec<_>>()
     };
     let placed: Vec<_> = visible
@@ -267,7 +267,7 @@ fn lineage(
     let own = ids(outline)
         .into_iter()
         .zip(&outline.fields)
-        .filter(|(_, it)| column.is_none_or(|name| it.0 == name));
+        .filter(|(_, field)| column.is_none_or(|name| field.name == name));
     let own: BTreeSet<String> = own.map(|(id, _)| id).collect();
     if let Some(name) = column.filter(|_| own.is_empty()) {
         return Err(SqlError::new(

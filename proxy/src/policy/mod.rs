@@ -21,7 +21,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use policy_compiler::{
-    Access, Context, Contract, Governed, Pin, Policy, Principal, SqlError, Statement, Stop,
+    Access, Context, Contract, Entitlement, Governed, Pin, Policy, Principal, SqlError, Statement,
+    Stop,
 };
 
 use crate::audit::{Kept, ReleaseMark};
@@ -71,7 +72,7 @@ const MAX_ACCESSES: usize = 50_000;
 #[derive(Default)]
 struct Accesses {
     /// By entitlement, each with a number that stands for it in the cache's keys.
-    known: HashMap<String, (usize, Arc<Access>)>,
+    known: HashMap<Entitlement, (usize, Arc<Access>)>,
     made: usize,
 }
 
@@ -91,10 +92,8 @@ impl Database {
         contracts: Vec<Arc<Contract>>,
     ) -> Self {
         let (accesses, cache) = Default::default();
-        let withheld = policy
-            .withheld()
-            .map(|((schema, name), reason)| (format!("{schema}.{name}"), reason))
-            .collect();
+        let withheld =
+            policy.withheld().map(|(dataset, reason)| (dataset.to_string(), reason)).collect();
         Self {
             engine,
             survey,

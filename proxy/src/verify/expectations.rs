@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use policy_compiler::document::{Field, Fields, Findings, Kind, Node, decode, parse, suggest};
+use policy_compiler::document::{Field, Fields, Findings, Kind, Node, decode, parse};
+use policy_compiler::spelling::suggest;
 use policy_compiler::sql::{quote_identifier, quote_literal};
 use policy_compiler::value::Zone;
 use policy_compiler::{Type, Value};

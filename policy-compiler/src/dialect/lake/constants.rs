@@ -11,6 +11,7 @@ use crate::dialect::embedded::LateValues;
 use crate::error::Result;
 use crate::functions::{self, Call, Notation, Step};
 use crate::plan::build;
+use crate::udf::Udf;
 use crate::value::{Type, Value, Zone};
 
 pub(crate) fn folded(plan: LogicalPlan, late: &LateValues<'_>) -> Result<LogicalPlan> {

@@ -8,9 +8,9 @@ use datafusion_expr::{BinaryExpr, Expr};
 use super::Lake;
 use super::calls::Operand;
 use super::nodes::Printer;
-use crate::contract::Mask;
 use crate::error::Result;
-use crate::functions::{Call, Notation};
+use crate::functions::{Call, Mask, Notation};
+use crate::udf::Udf;
 use crate::value::{Type, Value};
 
 /// A literal's value, if it is one.

@@ -8,12 +8,11 @@ use datafusion_expr::{Expr, Join, JoinType, LogicalPlan, TableScan, Unnest};
 
 use super::writer::Writer;
 use super::{Lake, barrier, constants};
-use crate::compile::{Table, View};
+use crate::compile::{Scanned, Table, View};
 use crate::dialect::embedded::LateValues;
 use crate::dialect::key::Pads;
 use crate::error::{Result, SqlError};
 use crate::plan::build;
-use crate::plan::leaf::Leaf;
 use crate::value::Type;
 
 pub(super) struct Printer<'a> {
@@ -209,8 +208,8 @@ impl<'a> Printer<'a> {
     }
 
     fn scan(&mut self, scan: &TableScan) -> Result<Select> {
-        match Leaf::of(scan) {
-            Some(Leaf::Table(table)) => {
+        match Scanned::of(scan) {
+            Some(Scanned::Table(table)) => {
                 let held = self.late.held.iter().find(|held| held.table.is_same(table));
                 let stored = self.table(table, table.snapshot.or(held.map(|held| held.snapshot)));
                 if table.snapshot.is_none() && held.is_none_or(|held| !held.is_past) {
@@ -223,7 +222,7 @@ impl<'a> Printer<'a> {
                 let opaque = stored.outputs.iter().map(hide).collect();
                 self.derived(stored, opaque, "")
             }
-            Some(Leaf::View(view)) => self.view(view),
+            Some(Scanned::View(view)) => self.view(view),
             _ => self.w.refuse("a recursive query"),
         }
     }

@@ -7,6 +7,7 @@ use super::Lake;
 use super::expr::keyed_float;
 use super::nodes::Printer;
 use crate::error::Result;
+use crate::udf::Udf;
 
 impl Printer<'_> {
     /// A conjunct of `WHERE`, where NULL is as good as false.

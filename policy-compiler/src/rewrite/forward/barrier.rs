@@ -105,7 +105,7 @@ impl Writer<'_> {
             return Ok(true);
         }
         let read = self.read_since(first_use, in_sight);
-        self.guard(start, if read.is_empty() { in_sight.to_vec() } else { read }, opaque);
+        self.guard(start, if read.is_empty() { in_sight.to_vec() } else { read }, opaque)?;
         Ok(false)
     }
 
@@ -131,20 +131,20 @@ impl Writer<'_> {
         if apart {
             self.each_source(&[left_read.as_slice(), &right_read].concat(), |source| {
                 source.hashed = true
-            });
-            self.guard(start + 1, left_read.clone(), true);
+            })?;
+            self.guard(start + 1, left_read.clone(), true)?;
         }
         self.out.push(Piece::Mark(at));
         self.operator("=")?;
         let middle = self.out.len();
         self.out.extend(right);
         if apart {
-            self.guard(middle, right_read.clone(), true);
+            self.guard(middle, right_read.clone(), true)?;
         }
         self.put(")");
         if !safe && !apart {
             let read = [left_read, right_read].concat();
-            self.guard(start, if read.is_empty() { in_sight.to_vec() } else { read }, true);
+            self.guard(start, if read.is_empty() { in_sight.to_vec() } else { read }, true)?;
         }
         Ok(safe)
     }
@@ -156,13 +156,14 @@ impl Writer<'_> {
     }
 
     /// Guards what has been written from `start` on.
-    fn guard(&mut self, start: usize, mut sources: Vec<SourceId>, opaque: bool) {
+    fn guard(&mut self, start: usize, mut sources: Vec<SourceId>, opaque: bool) -> Result<()> {
         sources.sort_unstable();
         sources.dedup();
-        self.each_source(&sources, |source| source.at_risk = true);
+        self.each_source(&sources, |source| source.at_risk = true)?;
         self.out.insert(start, Piece::GuardStart(self.guards.len()));
         self.out.push(Piece::GuardEnd(self.guards.len()));
         self.guards.push(Guard { sources, opaque });
+        Ok(())
     }
 
     /// Postgres moves a conjunct of `HAVING` that has no aggregate down to `WHERE`, so each gets one.

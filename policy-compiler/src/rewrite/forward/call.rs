@@ -12,11 +12,11 @@ use crate::sql::{quote_identifier, quote_literal};
 impl Writer<'_> {
     pub(super) fn call(&mut self, call: &Call) -> Result<Class> {
         let name = call.name.as_str();
-        if call.is_built_in() && crate::catalog::is_function(name)
+        if call.is_built_in() && crate::functions::catalog::is_function(name)
             || name == crate::plan::rows::EXPAND
             || name == "pg_get_keywords"
         {
-            return Err(crate::catalog::needed());
+            return Err(super::catalog_is_not_forwarded());
         }
         let bare = call.is_built_in() && call.is_plain();
         if bare
@@ -206,7 +206,7 @@ impl Writer<'_> {
                 if name.ends_with("user") || name == "current_role" {
                     self.out.push(Piece::Hole(Hole::User));
                 } else {
-                    let fact = self.with.access.fact(name, self.with.context.search_path);
+                    let fact = self.with.namespace.fact(name, self.with.context.search_path);
                     self.put(fact.map_or_else(|| "NULL".to_owned(), quote_literal));
                 }
                 self.put(if name == "version" {
@@ -241,8 +241,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn type_name(&mut self, ty: &TypeName) -> Result<Option<Family>> {
-        if crate::catalog::is_type(ty.schema.as_deref(), &ty.name) {
-            return Err(crate::catalog::needed());
+        if crate::value::catalog_types::is_type(ty.schema.as_deref(), &ty.name) {
+            return Err(super::catalog_is_not_forwarded());
         }
         let Some(schema) = self.schema_of(ty) else {
             let error = SqlError::new(
@@ -279,8 +279,11 @@ impl Writer<'_> {
             let uses = |column: &crate::compile::TableColumn| {
                 column.user_types.iter().any(|(within, name)| within == *schema && *name == ty.name)
             };
-            let mut views =
-                self.with.access.views(|dataset| dataset.columns.iter().any(|c| uses(&c.physical)));
+            let mut views = self
+                .with
+                .namespace
+                .views
+                .matching(|dataset| dataset.columns.iter().any(|c| uses(&c.physical)));
             views.any(|view| view.columns.iter().any(|column| uses(&column.physical)))
         };
         path.iter().find(is_used_in).cloned()

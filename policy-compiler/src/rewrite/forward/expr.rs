@@ -3,15 +3,14 @@
 use super::query::Outputs;
 use super::safety::{Class, Family};
 use super::{Hole, Piece, Tally, Writer, identifiers};
-use crate::error::Result;
+use crate::error::{Result, SqlError};
 use crate::plan::failure::is_plain_pattern;
-use crate::rewrite::planned::UNKNOWN_OID;
 use crate::sql::ast::{
     Body, Expr, ExprKind, Item, Query, Source, SourceKind, Special, SubqueryKind, Subscript, Test,
     TypeName, XmlPart,
 };
 use crate::sql::{Kind, quote_literal};
-use crate::value::Type;
+use crate::value::{Type, UNKNOWN_OID};
 
 const NAME_OID: u32 = 19;
 const NAME_ARRAY_OID: u32 = 1003;
@@ -108,6 +107,7 @@ impl Writer<'_> {
                 })
             }
             ExprKind::Xml(form, parts) => self.xml(form, parts),
+            ExprKind::Measure { .. } => Err(SqlError::unsupported("MEASURE here")),
             ExprKind::Context(name, precision) => Ok(self.context(name, *precision)),
             ExprKind::Collate(..)
             | ExprKind::Prefix(..)

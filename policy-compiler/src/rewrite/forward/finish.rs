@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use super::{Piece, Source, SourceId, SourceKind, Writer};
-use crate::compile::View;
-use crate::dialect::postgres::{self, SALT, SALT_QUERY, ViewSql};
-use crate::error::Result;
-use crate::rewrite::Reads;
+use crate::compile::{Reads, View};
+use crate::dialect::postgres::{SALT, SALT_QUERY, ViewSql};
+use crate::error::{Result, SqlError};
 use crate::rewrite::template::Template;
 use crate::sql::{PRIVATE_PREFIX, quote_identifier};
 
@@ -34,7 +33,7 @@ impl Writer<'_> {
         with_column.map(|id| format!("{} IS NOT FALSE", self.visibility(*id))).collect()
     }
     pub(super) fn finish(mut self) -> Result<(Template, Reads)> {
-        let protections = self.protections();
+        let protections = self.protections()?;
         let has = |id: &SourceId, protection| protections.get(*id) == Some(&protection);
         let others_at_risk = self.tally.filtered > 0 && self.sources.len() > 1;
         let conditions = |guard: &super::barrier::Guard| {
@@ -122,7 +121,7 @@ impl Writer<'_> {
     }
 
     /// A subquery comes before its own sources, so one pass hands its risk down to them.
-    fn protections(&mut self) -> Vec<Protection> {
+    fn protections(&mut self) -> Result<Vec<Protection>> {
         let mut protections = Vec::new();
         for id in 0..self.sources.len() {
             let protection = self
@@ -141,12 +140,13 @@ impl Writer<'_> {
                 let inner = self.inner_sources(id).to_vec();
                 let hashed = self.sources.get(id).is_some_and(|source| source.hashed);
                 self.each_source(&inner, |source| {
-                    (source.at_risk, source.hashed) = (true, source.hashed || hashed)
-                });
+                    source.at_risk = true;
+                    source.hashed |= hashed;
+                })?;
             }
             protections.push(protection);
         }
-        protections
+        Ok(protections)
     }
 
     /// Whether nothing but conditions that cannot fail is evaluated before the last join, so that a
@@ -171,20 +171,23 @@ impl Writer<'_> {
     }
 
     fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
-        view.sql.get_or_init(|| postgres::view(view, &self.with.access.policy.pads)).clone()
+        self.with.printed.of(view, &self.with.namespace.views.policy.pads)
     }
 
     fn view(&self, id: SourceId, protection: Option<Protection>) -> Result<String> {
         let Some(SourceKind::View { view, only, names, used }) =
             self.sources.get(id).map(|source| &source.kind)
         else {
-            return Ok(String::new());
+            return Err(SqlError::internal("a source that is no view was printed as one"));
         };
         let sql = self.view_sql(view)?;
-        let named =
-            used.iter().filter_map(|index| Some((sql.columns.get(*index)?, names.get(*index)?)));
-        let mut columns: Vec<String> =
-            named.map(|(value, name)| format!("{value} AS {}", quote_identifier(name))).collect();
+        let column = |index: &usize| {
+            let (value, name) = sql.columns.get(*index).zip(names.get(*index))?;
+            Some(format!("{value} AS {}", quote_identifier(name)))
+        };
+        let columns: Option<Vec<String>> = used.iter().map(column).collect();
+        let mut columns =
+            columns.ok_or_else(|| SqlError::internal("a view lacks a column that was read"))?;
         if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
             columns.push(format!("({filter}) IS TRUE AS {}", self.visibility(id)));
         }

@@ -6,6 +6,7 @@ use super::barrier::Place;
 use super::query::{Output, Outputs};
 use super::safety::{Class, Family};
 use super::{Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers};
+use crate::catalog::Resolved;
 use crate::error::Result;
 use crate::sql::ast::{self, Alias, JoinCondition, JoinKind, TypeName};
 use crate::sql::naming::{UNNAMED, column_name};
@@ -71,13 +72,13 @@ impl Writer<'_> {
                 Piece::Text(cte.private_name.into()),
                 Piece::FenceEnd(id),
             ]);
-            self.source_alias(id, shown, alias);
+            self.source_alias(id, shown, alias)?;
             return Ok(range(id, shown, outputs));
         }
-        if crate::catalog::relation(schema, name, self.with.context.search_path).is_some() {
-            return Err(crate::catalog::needed());
-        }
-        let view = self.with.access.view(schema, name, self.with.context.search_path)?;
+        let view = match self.with.namespace.resolve(schema, name, self.with.context.search_path)? {
+            Resolved::Dataset(view) => view,
+            Resolved::Catalog(_) => return Err(super::catalog_is_not_forwarded()),
+        };
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);
@@ -103,14 +104,15 @@ impl Writer<'_> {
         let schema = alias.is_none().then(|| view.dataset.schema.clone());
         let id = self.add_source(SourceKind::View { view, only, names, used: BTreeSet::new() });
         self.out.extend([Piece::FenceStart(id), Piece::View(id), Piece::FenceEnd(id)]);
-        self.source_alias(id, shown, None);
+        self.source_alias(id, shown, None)?;
         Ok(Range { schema, ..range(id, shown, outputs) })
     }
 
-    fn source_alias(&mut self, id: SourceId, name: &str, alias: Option<&Alias>) {
+    fn source_alias(&mut self, id: SourceId, name: &str, alias: Option<&Alias>) -> Result<()> {
         let sql = alias_sql(name, alias);
-        self.each_source(&[id], |source| source.alias = Some(sql.clone()));
+        self.each_source(&[id], |source| source.alias = Some(sql.clone()))?;
         self.put(sql);
+        Ok(())
     }
 
     fn derived(
@@ -132,7 +134,7 @@ impl Writer<'_> {
             || format!("{}{id}.subquery", crate::sql::PRIVATE_PREFIX),
             |alias| alias.name.clone(),
         );
-        self.source_alias(id, &shown, alias);
+        self.source_alias(id, &shown, alias)?;
         let reads_outside = self.reads_outside(first_use, id);
         let exposed = reads_outside || filtered != self.tally.filtered;
         if let Some(source) = self.sources.get_mut(id) {
@@ -147,7 +149,7 @@ impl Writer<'_> {
         let reads_left = first_local.is_some_and(|first| {
             self.uses.iter().skip(first_use).any(|u| (*first..id).contains(&u.source))
         });
-        self.each_source(&[id], |source| source.fenced = reads_left);
+        self.each_source(&[id], |source| source.fenced = reads_left)?;
         Ok(range(id, &shown, outputs))
     }
 
@@ -275,7 +277,7 @@ impl Writer<'_> {
             // later condition on these columns counts as safe, since Postgres could chain it to
             // this one.
             self.tally.hazards += 1;
-            self.each_source(&sources, |source| source.fenced = true);
+            self.each_source(&sources, |source| source.fenced = true)?;
             let all = members.iter_mut().flat_map(|member| &mut member.columns).chain(&mut columns);
             all.filter(|column| blind || shared.contains(&column.name))
                 .for_each(|column| column.value.computed = true);
@@ -286,7 +288,7 @@ impl Writer<'_> {
         }
         if let Some(alias) = alias {
             self.put(alias_sql(&alias.name, Some(alias)));
-            self.each_source(&range.about.sources, |source| source.alias = None);
+            self.each_source(&range.about.sources, |source| source.alias = None)?;
             range = self.aliased_join(range, alias)?;
         }
         Ok(scope::joined(members, range))
@@ -296,10 +298,10 @@ impl Writer<'_> {
         if !alias.columns.is_empty() {
             // The new names go by position, so every column must be there, and no other.
             self.use_columns(&range, 0);
-            self.each_source(&range.about.sources, |source| source.exact_columns = true);
+            self.each_source(&range.about.sources, |source| source.exact_columns = true)?;
         }
         if range.about.open && !alias.columns.is_empty() {
-            self.each_source(&range.about.sources, |source| source.fenced = true);
+            self.each_source(&range.about.sources, |source| source.fenced = true)?;
             range.columns.clear();
             range.name = Some(alias.name.clone());
             let mut ranges = [range];

@@ -29,9 +29,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
 
+use super::allowed;
 use super::template::{Hole, Template};
-use super::{Context, Reads, allowed};
-use crate::compile::{Access, View, Vocabulary};
+use crate::catalog::Namespace;
+use crate::compile::{Context, Reads, View, Vocabulary};
+use crate::dialect::postgres::PrintedViews;
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::Query;
 use crate::sql::scope::Scope;
@@ -40,7 +42,8 @@ use safety::Family;
 
 #[derive(Clone, Copy)]
 pub(super) struct Surroundings<'a> {
-    pub access: &'a Access,
+    pub namespace: &'a Namespace,
+    pub printed: &'a PrintedViews,
     pub vocabulary: &'a Vocabulary,
     pub reading: &'a Reading<'a>,
     pub context: Context<'a>,
@@ -48,7 +51,7 @@ pub(super) struct Surroundings<'a> {
 
 pub(super) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(Template, Reads)> {
     if let Some(oid) = surroundings.context.parameter_types.iter().find(|oid| {
-        !allowed::is_parameter_type(**oid) && !surroundings.access.model().has_user_type(**oid)
+        !allowed::is_parameter_type(**oid) && !surroundings.namespace.model().has_user_type(**oid)
     }) {
         return Err(SqlError::unsupported(format_args!(
             "a parameter declared with the type of OID {oid}"
@@ -65,6 +68,11 @@ pub(super) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(
         writer.statement(query)?;
     }
     writer.finish()
+}
+
+/// A query that names a part of the catalog is planned in the proxy, and never comes here.
+fn catalog_is_not_forwarded() -> SqlError {
+    SqlError::internal("a catalog query was about to be sent to the engine")
 }
 
 const MAX_COLUMN_MENTIONS: usize = 500_000;
@@ -154,7 +162,7 @@ struct Field {
     family: Option<Family>,
     /// Whether it is an expression, which Postgres could evaluate early in a condition's place.
     computed: bool,
-    id: Option<crate::catalog::ColumnId>,
+    id: Option<crate::compile::CatalogColumn>,
     /// SQL that refers to it and to no other.
     spelling: Option<Rc<str>>,
 }
@@ -271,10 +279,15 @@ impl<'a> Writer<'a> {
         Ok((self.out.split_off(start), result))
     }
 
-    fn each_source(&mut self, ids: &[SourceId], change: impl Fn(&mut Source)) {
+    fn each_source(&mut self, ids: &[SourceId], change: impl Fn(&mut Source)) -> Result<()> {
         for id in ids {
-            self.sources.get_mut(*id).into_iter().for_each(&change);
+            change(
+                self.sources
+                    .get_mut(*id)
+                    .ok_or_else(|| SqlError::internal("a source is unknown"))?,
+            );
         }
+        Ok(())
     }
 
     /// Joins of joins and mentions of merged columns multiply, so the work is counted.
@@ -290,7 +303,7 @@ impl<'a> Writer<'a> {
     }
 
     fn database(&self) -> &'a str {
-        &self.with.access.policy.settings.database
+        &self.with.namespace.settings().database
     }
 }
 

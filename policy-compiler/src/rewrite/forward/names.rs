@@ -126,7 +126,7 @@ impl Writer<'_> {
             ));
         }
         self.use_columns(range, out);
-        self.each_source(&range.about.sources, |source| source.exact_columns = true);
+        self.each_source(&range.about.sources, |source| source.exact_columns = true)?;
         Ok(())
     }
 
@@ -177,7 +177,7 @@ impl Writer<'_> {
         let expanded: Option<Vec<String>> = columns.iter().map(spell).collect();
         let expanded = expanded.filter(|spelled| !open && !spelled.is_empty());
         if expanded.is_none() {
-            self.each_source(&sources, |source| source.exact_columns = true);
+            self.each_source(&sources, |source| source.exact_columns = true)?;
         }
         let plain = qualifiers
             .last()

@@ -2,7 +2,7 @@
 
 use super::safety::{Class, Family};
 use super::{Piece, SourceId, Writer, identifiers};
-use crate::catalog::ColumnId;
+use crate::compile::CatalogColumn;
 use crate::error::{Result, SqlError, SqlState};
 use crate::sql::ast::{self, Body, ExprKind, Query};
 use crate::sql::scope::{self, Column};
@@ -23,7 +23,7 @@ pub(super) struct Output {
     pub family: Option<Family>,
     pub computed: bool,
     /// The column of a dataset that it is, if it is just one.
-    pub id: Option<ColumnId>,
+    pub id: Option<CatalogColumn>,
 }
 
 #[derive(Clone)]

@@ -41,6 +41,7 @@ impl Parser<'_> {
                     Err(fields) => self.row(fields, false)?,
                 }
             }
+            Kind::Word if let Some(measure) = self.measure() => measure,
             Kind::Word => match self.keyword_form()? {
                 Some(kind) => kind,
                 None => return self.named(),
@@ -49,6 +50,20 @@ impl Parser<'_> {
             Kind::Operator | Kind::Punctuation => return self.fail(),
         };
         Ok(Expr { kind, at })
+    }
+
+    /// `MEASURE(name)` or `MEASURE(table.name)`. With other arguments it is an ordinary call.
+    fn measure(&mut self) -> Option<ExprKind> {
+        let name_at = |ahead| self.peek(ahead)?.name();
+        let (table, name, length) = match self.is_at(3, ".") {
+            _ if !self.is("measure (") => return None,
+            true => (Some(name_at(2)?), name_at(4)?, 6),
+            false => (None, name_at(2)?, 4),
+        };
+        self.is_at(length - 1, ")").then(|| {
+            self.at += length;
+            ExprKind::Measure { table, name, end: self.at }
+        })
     }
 
     /// A list of expressions, or a query as a single one.

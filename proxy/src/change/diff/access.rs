@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use policy_compiler::document::Located;
-use policy_compiler::model::{Mask, MaskChoice, Object, Property, Rule};
-use policy_compiler::{Contract, Loss};
+use policy_compiler::model::{MaskChoice, Object, Property, Rule};
+use policy_compiler::{Contract, Loss, Mask};
 
 use super::cells::{self, Cell, Masking, State, Step, is_no_wider, words};
 use super::logic::{FALSE, Formula, Logic, TRUE};

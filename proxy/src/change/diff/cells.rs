@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use policy_compiler::model::{Mask, MaskChoice, Property};
+use policy_compiler::Mask;
+use policy_compiler::model::{MaskChoice, Property};
 
 use super::logic::{FALSE, Formula, Logic};
 use crate::verify::model::Term;

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use policy_compiler::document::{Entry, Findings, Kind, Node, Span, is_slip};
+use policy_compiler::document::{Entry, Findings, Kind, Node, Span};
+use policy_compiler::spelling::is_slip;
 
 use super::switch::Switch;
 use crate::config::users::Declared;

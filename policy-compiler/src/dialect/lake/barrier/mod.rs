@@ -13,11 +13,11 @@ use datafusion_expr::{Expr, LogicalPlan};
 
 use super::Lake;
 use super::types::FREE;
-use crate::compile::View;
+use crate::compile::{Scanned, View};
 use crate::error::Result;
 use crate::functions::{Call, Notation};
-use crate::plan::leaf::Leaf;
 use crate::plan::{build, failure};
+use crate::udf::Udf;
 use crate::value::{Type, Value};
 
 pub(super) const TOKEN: &str = "token";
@@ -65,21 +65,15 @@ fn can_fail(expr: &Expr) -> bool {
 
 /// Whether a client's condition could choose the rows on which a filter that can fail is tried.
 fn is_sealed(view: &View) -> bool {
-    // A policy is not written to provoke an engine, so Postgres's judgement will nearly do.
-    fn by_its_rows(node: &Expr) -> bool {
-        Call::of(node).is_some_and(|(call, _)| narrows(call))
-    }
-    fn filter_can_fail(plan: &LogicalPlan) -> bool {
-        matches!(plan, LogicalPlan::Filter(filter) if build::any_node(&filter.predicate, &by_its_rows))
-            || plan.inputs().into_iter().any(filter_can_fail)
-    }
-    view.sealed || filter_can_fail(&view.plan)
+    // A rule's author is trusted, so only a narrowed number is added to what Postgres could fail on.
+    let is_narrowing = |node: &Expr| Call::of(node).is_some_and(|(call, _)| narrows(call));
+    view.sealed || failure::any_filter(&view.plan, &|filter| build::any_node(filter, &is_narrowing))
 }
 
 fn view_of(plan: &LogicalPlan) -> Option<&View> {
     let LogicalPlan::TableScan(scan) = plan else { return None };
-    match Leaf::of(scan)? {
-        Leaf::View(view) => Some(view),
+    match Scanned::of(scan)? {
+        Scanned::View(view) => Some(view),
         _ => None,
     }
 }
@@ -104,5 +98,8 @@ pub(super) fn around_views(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan>
 
 /// Protects a view from its own masks. On Spark, the fence around it does that.
 pub(super) fn within_view(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan> {
-    if lake == Lake::Trino { trino::guarded(plan) } else { Ok(plan) }
+    match lake {
+        Lake::Trino => trino::guarded(plan),
+        Lake::Spark => Ok(plan),
+    }
 }

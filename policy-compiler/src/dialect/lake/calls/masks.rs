@@ -2,10 +2,9 @@
 
 use super::super::writer::Writer;
 use super::Operand;
-use crate::contract::Mask;
 use crate::dialect::key::Pads;
 use crate::error::Result;
-use crate::functions::fixed_value;
+use crate::functions::{Mask, fixed_value};
 use crate::value::{Type, Value, Zone};
 
 pub(super) fn masked(
