@@ -16,11 +16,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
+use pactgate_contract::odcs::Contract;
+use pactgate_contract::table::{Table, TableColumn};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{Loader, RewriteCache};
+use pactgate_sql::syntax::Script;
+use pactgate_sql::value::Type;
 use policy_compiler::{
-    Access, Context, Contract, Dialect, Governed, Policy, Principal, Script, Settings, Table,
-    TableColumn, Type, Vocabulary,
+    Access, Context, Dialect, Governed, Policy, Principal, Settings, Vocabulary,
 };
 
 const COLUMNS: &str = "id; owner; card; balance";

@@ -3,11 +3,11 @@
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
+use pactgate_contract::document::Diagnostic;
 use pactgate_proxy::change::diff::Change;
 use pactgate_proxy::change::release;
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{Generation, LoadError, Loader, Report};
-use policy_compiler::Diagnostic;
 use serde_json::json;
 
 use crate::outcome::{self, Format, Outcome, Stop};

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use policy_compiler::{Context, Explanation, Script, SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Script;
+use policy_compiler::{Context, Explanation};
 use serde_json::json;
 
 use crate::outcome::{self, Format, Outcome, Stop};

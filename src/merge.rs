@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use pactgate_contract::odcs::Contract;
 use pactgate_proxy::change::{diff, merge};
-use policy_compiler::Contract;
 use serde_json::json;
 
 use crate::outcome::{self, Format, Outcome, Stop};

@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource};
+use pactgate_contract::document::Diagnostic;
 use pactgate_proxy::config::{Config, ConfigError};
 use pactgate_proxy::policy::{Generation, LoadError, Loader, Report};
-use policy_compiler::Diagnostic;
 
 pub type Outcome = Result<(), Stop>;
 

@@ -3,10 +3,13 @@
 #![no_main]
 
 use std::hint::black_box;
+
 use std::sync::Arc;
 
+use pactgate_contract::document::Diagnostic;
+use pactgate_contract::odcs::Contract;
 use pactgate_proxy::fuzzing::on_server_stack;
-use policy_compiler::{Contract, Diagnostic, Policy, Settings};
+use policy_compiler::{Policy, Settings};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| on_server_stack(|| check(bytes)));
 

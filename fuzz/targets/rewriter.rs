@@ -4,10 +4,14 @@
 
 use std::sync::{Arc, LazyLock};
 
+use pactgate_contract::odcs::Contract;
+use pactgate_contract::table::{Table, TableColumn, TableRequest};
 use pactgate_proxy::fuzzing::on_server_stack;
+use pactgate_sql::error::SqlError;
+use pactgate_sql::syntax::{Script, Statement};
+use pactgate_sql::value::{Type, Value};
 use policy_compiler::{
-    Access, Context, Contract, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Principal,
-    Script, Settings, SqlError, Statement, Table, TableColumn, TableRequest, Type, Value,
+    Access, Context, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Principal, Settings,
     Vocabulary,
 };
 

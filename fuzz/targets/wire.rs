@@ -3,12 +3,12 @@
 #![no_main]
 
 use std::collections::BTreeSet;
+
 use std::hint::black_box;
 use std::sync::LazyLock;
 
 use pactgate_proxy::fuzzing::{client_parameters, on_server_stack};
-use policy_compiler::value::Zone;
-use policy_compiler::{Type, Value};
+use pactgate_sql::value::{Type, Value, Zone};
 
 /// The OIDs from here on are not those of built-in objects.
 const FIRST_USER_OID: u32 = 16_384;

@@ -41,54 +41,34 @@
 //! assert!(governed.sql().unwrap().contains(r#""author" = 'ana'"#));
 //! # Ok::<(), SqlError>(())
 //! ```
-//!
-//! Modules that are hidden from these pages are shared with the proxy, and may change in any
-//! release.
+#![warn(missing_docs)]
 
 mod catalog;
-mod compile;
-mod contract;
+mod check;
 mod dialect;
-#[doc(hidden)]
-pub mod document;
-mod error;
-mod functions;
-mod plan;
-mod rewrite;
-#[doc(hidden)]
-pub mod spelling;
-#[doc(hidden)]
-pub mod sql;
-mod stop;
-mod udf;
-#[doc(hidden)]
-pub mod value;
+mod govern;
+mod policy;
+mod view;
 
 pub use catalog::Host;
-pub use compile::{
-    Compiled, Context, Dialect, Exposure, ForeignKey, Hold, Link, Loss, PendingEdit, Policy,
-    Portability, Principal, Settings, Source, Support, Table, TableColumn, TableRequest, UserType,
-    Vocabulary,
-};
-pub use contract::{Contract, DatasetName, DateOptions, Pin};
+pub use check::{Compiled, Link, Trial};
 pub use dialect::embedded::Sources;
-pub use dialect::key::{KeyChannel, KeyTable};
-pub use dialect::lake::Lake;
-pub use dialect::lazy::short_circuit;
-pub use document::{Diagnostic, Severity};
-pub use error::{SqlError, SqlState};
-pub use functions::Mask;
-pub use rewrite::{
-    Access, AppliedRules, Entitlement, Execution, Explanation, Field, Governed, Held, Origin,
-    Outline, Planned, Rewrite,
+pub use dialect::postgres::template::{Lifted, Origin};
+pub use dialect::runtime::Held;
+pub use govern::{
+    Access, AppliedRules, Entitlement, Execution, Explanation, Field, Governed, Outline, Planned,
+    Rewrite,
 };
-pub use sql::{Script, Statement};
-pub use stop::Stop;
-pub use value::{Type, Value};
-
-#[doc(hidden)]
-pub use compile::{Binding, Trial};
-#[doc(hidden)]
-pub use contract::{DatasetRules, declared_type, model, rules_for, variables};
-#[doc(hidden)]
-pub use rewrite::Lifted;
+pub use pactgate_contract::document::{Diagnostic, Severity};
+pub use pactgate_contract::odcs::{Contract, DateOptions, Pin};
+pub use pactgate_contract::rules::DatasetName;
+pub use pactgate_contract::table::{ForeignKey, Source, Table, TableColumn, TableRequest};
+pub use pactgate_sql::error::{SqlError, SqlState};
+pub use pactgate_sql::stop::Stop;
+pub use pactgate_sql::syntax::{Script, Statement};
+pub use pactgate_sql::value::{Type, Value};
+pub use policy::{
+    Binding, Dialect, Hold, KeyChannel, KeyTable, Lake, Loss, PendingEdit, Policy, Portability,
+    Principal, Settings, Support, UserType, Vocabulary,
+};
+pub use view::{Context, Exposure};

@@ -2,8 +2,9 @@
 
 use std::io::Cursor;
 
+use pactgate_sql::error::SqlError;
+use pactgate_sql::syntax::Script;
 use pgwire::messages::extendedquery::{Bind, Close, Describe, Execute, Parse};
-use policy_compiler::{Script, SqlError};
 use tokio::io::AsyncReadExt;
 
 use crate::wire::{Frame, Severity, Wire};

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-use policy_compiler::{SqlError, Stop};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::stop::Stop;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 

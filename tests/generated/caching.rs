@@ -3,11 +3,13 @@
 
 use std::sync::Arc;
 
+use pactgate_contract::odcs::Contract;
+use pactgate_contract::table::{Table, TableColumn, TableRequest};
 use pactgate_proxy::policy::RewriteCache;
-use policy_compiler::{
-    Context, Contract, Dialect, Governed, Policy, Principal, Script, Settings, SqlError, Table,
-    TableColumn, TableRequest, Type, Value, Vocabulary,
-};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::syntax::Script;
+use pactgate_sql::value::{Type, Value};
+use policy_compiler::{Context, Dialect, Governed, Policy, Principal, Settings, Vocabulary};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};

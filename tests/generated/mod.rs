@@ -7,7 +7,7 @@ mod policy;
 mod query;
 mod typed;
 
-use policy_compiler::sql::{quote_identifier, quote_literal, truncate_name};
+use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};

@@ -2,9 +2,8 @@ use std::path::{Path, PathBuf};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::parquet::arrow::ArrowWriter;
-use policy_compiler::sql::quote_identifier;
-use policy_compiler::value::{Zone, to_array};
-use policy_compiler::{Type, Value};
+use pactgate_sql::syntax::quote_identifier;
+use pactgate_sql::value::{Type, Value, Zone, to_array};
 use tokio_postgres::{Client, SimpleQueryMessage};
 
 use super::{ask, connect};

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use crate::value::Type;
-use crate::value::catalog_types::type_named;
+use pactgate_sql::value::Type;
+use pactgate_sql::value::catalog_types::type_named;
 
 #[derive(Debug)]
 pub(crate) struct Relation {

@@ -1,13 +1,14 @@
 //! The functions that look things up in the catalog, or reach the session.
 
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::functions::{Call, Notation, mistyped};
+use pactgate_sql::syntax::quote_if_needed;
+use pactgate_sql::value::Value;
+
 use super::model::USER_OID;
 use super::names::{column_list, reference_oid, resolve_reference};
 use super::row::Cell;
 use super::{Catalog, Host};
-use crate::error::{Result, SqlError, SqlState};
-use crate::functions::{Call, Notation, mistyped};
-use crate::sql::quote_if_needed;
-use crate::value::Value;
 
 fn oid(value: i64) -> u32 {
     u32::try_from(value).unwrap_or(0)

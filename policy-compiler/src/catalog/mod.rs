@@ -17,11 +17,12 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::error::{Result, SqlError};
-use crate::functions::catalog::{function, is_of_the_session};
-use crate::functions::{Call, Lookup, Notation};
-use crate::plan::Extension;
-use crate::value::Type;
+use pactgate_planner::bind::Extension;
+use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::catalog::{function, is_of_the_session};
+use pactgate_sql::functions::{Call, Lookup, Notation};
+use pactgate_sql::value::Type;
+
 pub(crate) use model::{Model, column_id};
 pub(crate) use namespace::{Namespace, Resolved};
 

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use pactgate_sql::syntax::truncate_name;
+use pactgate_sql::value::Type;
 use sha2::{Digest, Sha256};
 
 use super::built_in::{TYPES, TypeEntry};
-use crate::compile::{CatalogColumn, Dialect, UserType, View, ViewColumn, Views};
-use crate::sql::truncate_name;
-use crate::value::Type;
+use crate::policy::{Dialect, UserType};
+use crate::view::{CatalogColumn, View, ViewColumn, Views};
 
 /// The role that owns everything, and the client's own.
 pub(super) const OWNER: (u32, &str) = (10, "pactgate");

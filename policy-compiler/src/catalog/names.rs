@@ -1,14 +1,15 @@
 //! Between names and OIDs: `regclass` and its kin, and the definitions that tools print.
 
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::functions::{Call, mistyped};
+use pactgate_sql::syntax::ast::ExprKind;
+use pactgate_sql::syntax::{Reading, Script, name_parts, parse_expression, quote_if_needed};
+use pactgate_sql::value::catalog_types::reference_type;
+use pactgate_sql::value::{Type, Value, Zone};
+
 use super::Catalog;
 use super::built_in::{RELATIONS, TypeEntry};
 use super::model::{Key, OWNER, Table, USER_OID};
-use crate::error::{Result, SqlError, SqlState};
-use crate::functions::{Call, mistyped};
-use crate::sql::ast::ExprKind;
-use crate::sql::{Reading, Script, name_parts, parse_expression, quote_if_needed};
-use crate::value::catalog_types::reference_type;
-use crate::value::{Type, Value, Zone};
 
 /// The text of the object that `text` names or numbers.
 pub(crate) fn resolve_reference(catalog: &Catalog, kind: &str, text: &str) -> Result<String> {

@@ -2,16 +2,18 @@
 
 use std::sync::{Arc, OnceLock};
 
+use pactgate_planner::bind::rows::EXPAND;
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::catalog::is_function;
+use pactgate_sql::syntax::ast::{ExprKind, Query};
+use pactgate_sql::syntax::scope::split_table_name;
+use pactgate_sql::syntax::walk::Node;
+use pactgate_sql::value::catalog_types::is_type;
+
 use super::Model;
 use super::built_in::{self, Relation};
-use crate::compile::{Dialect, Settings, View, Views};
-use crate::error::Result;
-use crate::functions::catalog::is_function;
-use crate::plan::rows::EXPAND;
-use crate::sql::ast::{ExprKind, Query};
-use crate::sql::scope::split_table_name;
-use crate::sql::walk::Node;
-use crate::value::catalog_types::is_type;
+use crate::policy::{Dialect, Settings};
+use crate::view::{View, Views};
 
 #[derive(Debug)]
 pub(crate) struct Namespace {

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use datafusion_common::DataFusionError;
 use datafusion_common::arrow::array::RecordBatch;
+use pactgate_sql::error::Result;
+use pactgate_sql::value::{Type, Value, Zone, to_array};
 
 use super::Catalog;
 use super::built_in::Relation;
-use crate::error::Result;
-use crate::value::{Type, Value, Zone, to_array};
 
 pub(super) type Row = Vec<(&'static str, Value)>;
 
@@ -62,7 +62,7 @@ fn zero(ty: &Type) -> Value {
     match ty {
         Type::Text => Value::Text(String::new()),
         Type::Other(_) => Value::Text(
-            if crate::value::catalog_types::is_reference(ty) { "-" } else { "" }.to_owned(),
+            if pactgate_sql::value::catalog_types::is_reference(ty) { "-" } else { "" }.to_owned(),
         ),
         _ => Value::parse("0", ty, Zone::UTC).unwrap_or(Value::Null),
     }

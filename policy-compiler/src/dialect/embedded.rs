@@ -3,20 +3,21 @@
 
 use std::sync::Arc;
 
-use datafusion_common::ScalarValue;
 use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::SchemaRef;
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_expr::{Expr, LogicalPlan, TableScan, TableSource, lit};
+use pactgate_contract::table::Table;
+use pactgate_planner::bind::Names;
+use pactgate_planner::bind::leaf::Leaf;
+use pactgate_planner::build;
+use pactgate_planner::lower::decorrelate::decorrelate;
+use pactgate_planner::udf::Udf;
+use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::{Call, Notation};
 
-use super::decorrelate::decorrelate;
-use crate::compile::{Scanned, Table};
-use crate::error::{Result, SqlError};
-use crate::functions::{Call, Notation};
-use crate::plan::leaf::{Late, Leaf};
-use crate::plan::{Names, build};
-use crate::udf::Udf;
-use crate::value::{Type, Value};
+use super::runtime::LateValues;
+use crate::view::Scanned;
 
 /// How an engine built on DataFusion reads what a plan scans.
 pub trait Sources {
@@ -36,43 +37,6 @@ pub trait Sources {
 
     /// The work table of the recursive query `name`.
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource>;
-}
-
-/// A table that is not pinned, and the snapshot at which one execution reads it all the same.
-#[derive(Clone, Debug)]
-pub struct Held {
-    /// The table.
-    pub table: Arc<Table>,
-    /// The snapshot.
-    pub snapshot: i64,
-    /// Whether the table's rows or columns have changed since.
-    pub is_past: bool,
-}
-
-pub(crate) struct LateValues<'a> {
-    pub held: &'a [Held],
-    pub now: ScalarValue,
-    pub salt: &'a [u8],
-    pub mask_key: Option<&'a [u8]>,
-}
-
-impl LateValues<'_> {
-    /// For a plan that is only checked or shown.
-    pub fn placeholders() -> Result<Self> {
-        let now =
-            Value::Timestamp(chrono::NaiveDateTime::default()).to_scalar(&Type::TimestampTz)?;
-        Ok(Self { held: &[], now, salt: &[0; 16], mask_key: None })
-    }
-
-    /// The constant for a node that was left open.
-    pub fn value(&self, node: &Expr) -> Option<Expr> {
-        let bytes = |bytes: Option<&[u8]>| ScalarValue::Binary(bytes.map(<[u8]>::to_vec));
-        Some(lit(match Late::of(node)? {
-            Late::Now => self.now.clone(),
-            Late::Salt => bytes(Some(self.salt)),
-            Late::MaskKey => bytes(self.mask_key),
-        }))
-    }
 }
 
 /// As [`check`], for a rule. A function that only Postgres has, or a constant that fails, would

@@ -3,49 +3,16 @@
 //! HMAC needs the key as two padded blocks. Each is printed as a subquery: of a setting that the
 //! connection was opened with, or of a table whose secret undoes the block's blinding.
 
+use pactgate_sql::error::{Result, SqlError, SqlState};
 use sha2::{Digest, Sha256, Sha512};
 
-use super::lake::Lake;
-use super::postgres::qualified;
-use crate::compile::Settings;
-use crate::error::{Result, SqlError, SqlState};
+use super::postgres::view::qualified;
+use crate::policy::{KeyChannel, KeyTable, Lake, Pads, Settings};
 
 const BLOCK: usize = 64;
 /// What HMAC mixes into its inner and its outer block.
 const FILLERS: [u8; 2] = [0x36, 0x5c];
 const CONCAT: &str = "OPERATOR(pg_catalog.||)";
-
-/// SQL for HMAC's inner and outer block.
-pub(crate) type Pads = [String; 2];
-
-/// The way by which `mask_key` reaches an engine.
-#[derive(Clone, PartialEq, Eq)]
-pub enum KeyChannel {
-    /// There is none, so datasets that need the key are not served.
-    Closed {
-        /// Why not.
-        reason: String,
-        /// What would open one.
-        hint: String,
-    },
-    /// PostgreSQL's connections have [`KeyChannel::setting_value`] in the setting of this name.
-    Setting(String),
-    /// The SQL holds the key blinded by this table's secret.
-    Table(KeyTable),
-}
-
-/// A table with one row, whose text column `secret` is random.
-#[derive(Clone, PartialEq, Eq)]
-pub struct KeyTable {
-    /// Its catalog, on an engine that has several.
-    pub catalog: Option<String>,
-    /// Its schema.
-    pub schema: String,
-    /// Its exact name.
-    pub name: String,
-    /// What it held when it was read.
-    pub secret: String,
-}
 
 impl KeyChannel {
     /// Both blocks in hexadecimal.

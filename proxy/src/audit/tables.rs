@@ -9,7 +9,7 @@ use chrono::DateTime;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::parquet::arrow::ArrowWriter;
-use policy_compiler::value::{Type, Value, to_array};
+use pactgate_sql::value::{Type, Value, to_array};
 use serde_json::{Value as Json, json};
 
 const BATCH_ROWS: usize = 1024;

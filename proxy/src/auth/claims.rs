@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use pactgate_sql::spelling::is_slip;
+use pactgate_sql::value::{Type, Value, Zone};
 use policy_compiler::Principal;
-use policy_compiler::spelling::is_slip;
-use policy_compiler::value::{Type, Value, Zone};
 use serde_json::Value as Json;
 
 use super::Verdict;

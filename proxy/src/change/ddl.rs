@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use policy_compiler::document::decode;
+use pactgate_contract::document::decode;
 use sqlparser::ast::{
     AlterTableOperation, ColumnDef, ColumnOption, CommentObject, Expr, ForeignKeyConstraint, Ident,
     ObjectName, Statement, TableConstraint,

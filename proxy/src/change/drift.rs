@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use policy_compiler::model::Property;
-use policy_compiler::{Binding, Table, TableColumn, Type};
+use pactgate_contract::odcs::Property;
+use pactgate_contract::table::{Table, TableColumn};
+use pactgate_sql::value::Type;
+use policy_compiler::Binding;
 use serde::Serialize;
 
 use super::types::logical;

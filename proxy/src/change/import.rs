@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use policy_compiler::{Table, TableRequest, Type, declared_type};
+use pactgate_contract::odcs::declared_type;
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::value::Type;
 
 use super::{ddl, types};
 use crate::config::Config;

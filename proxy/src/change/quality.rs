@@ -1,8 +1,8 @@
 //! Runs the contracts' SQL and library quality rules over all stored rows, at their pins.
 
 use bigdecimal::BigDecimal;
-use policy_compiler::sql::{quote_identifier, quote_literal};
-use policy_compiler::variables;
+use pactgate_contract::odcs::variables;
+use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use serde_json::Value;
 
 use super::tree::{self, list, member, named, text};

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use policy_compiler::{Context, Script, SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Script;
+use policy_compiler::Context;
 use serde::Serialize;
 
 use crate::audit::past::{self, Asked};

@@ -1,7 +1,7 @@
 //! A contract's whole text as JSON, with every scalar as text.
 
-use policy_compiler::Contract;
-use policy_compiler::document::{Kind, Node, Source, parse};
+use pactgate_contract::document::{Kind, Node, Source, parse};
+use pactgate_contract::odcs::Contract;
 use serde_json::Value;
 
 pub(crate) fn node(text: &str) -> Option<Node> {

@@ -1,6 +1,7 @@
 //! Whether a new type holds all that an old one did.
 
-use policy_compiler::{Type, declared_type};
+use pactgate_contract::odcs::declared_type;
+use pactgate_sql::value::Type;
 use serde_json::Value;
 
 use super::diff::Code;

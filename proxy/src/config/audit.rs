@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use policy_compiler::document::{Field, Findings};
+use pactgate_contract::document::{Field, Findings};
 
 use super::AuditConfig;
 use super::read::path;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use policy_compiler::document::{Fields, Findings};
+use pactgate_contract::document::{Fields, Findings};
 
 use super::Secret;
 use super::read::{path, secret};

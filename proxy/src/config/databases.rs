@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use policy_compiler::Pin;
-use policy_compiler::document::{Field, Fields, Findings};
-use policy_compiler::spelling::suggest;
+use pactgate_contract::document::{Field, Fields, Findings};
+use pactgate_contract::odcs::Pin;
+use pactgate_sql::spelling::suggest;
 
 use super::parts::Parts;
 use super::read::{names, path, secret};

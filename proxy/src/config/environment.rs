@@ -1,8 +1,8 @@
 //! `${NAME}` and `${NAME:-default}`. They are filled in after parsing, so that a variable's text
 //! is never read as YAML.
 
+use pactgate_contract::document::{Diagnostic, Findings, Kind, Located, Node};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use policy_compiler::document::{Diagnostic, Findings, Kind, Located, Node};
 
 use super::redact::is_secret_key;
 

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use policy_compiler::document::{DocumentLimits, Field, Fields, Findings};
-use policy_compiler::sql::SqlLimits;
+use pactgate_contract::document::{DocumentLimits, Field, Fields, Findings};
+use pactgate_sql::syntax::SqlLimits;
 
 use super::Limits;
 use super::units::{self, DURATION_HINT};

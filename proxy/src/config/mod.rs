@@ -28,17 +28,16 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use policy_compiler::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
-
-pub(crate) use narrow::Waiting;
-pub(crate) use oidc::is_trusted_url;
-pub(crate) use users::attribute_type;
+use pactgate_contract::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
 
 pub use credential::Credential;
 pub use model::{
     AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
     Oidc, Review, Secret, TlsFiles, User, Withheld,
 };
+pub(crate) use narrow::Waiting;
+pub(crate) use oidc::is_trusted_url;
+pub(crate) use users::attribute_type;
 
 /// Why there is no configuration.
 #[derive(Debug, thiserror::Error)]

@@ -5,9 +5,10 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use policy_compiler::document::Diagnostic;
-use policy_compiler::value::{Type, Value};
-use policy_compiler::{Pin, Principal};
+use pactgate_contract::document::Diagnostic;
+use pactgate_contract::odcs::Pin;
+use pactgate_sql::value::{Type, Value};
+use policy_compiler::Principal;
 
 /// A checked `pactgate.yaml`.
 #[derive(Clone, Debug, PartialEq)]
@@ -156,7 +157,7 @@ pub struct Limits {
     /// The bytes of one string of SQL.
     pub statement_size: usize,
     /// Its tokens and nesting.
-    pub sql: policy_compiler::sql::SqlLimits,
+    pub sql: pactgate_sql::syntax::SqlLimits,
     /// The bytes that one user's statements, portals and idle cursors may hold.
     pub user_memory: usize,
     /// The same for all users together.
@@ -180,7 +181,7 @@ pub struct Limits {
     /// How long open transactions get to finish after SIGTERM.
     pub drain_timeout: Duration,
     /// A contract file's size, and its aliases.
-    pub contract: policy_compiler::document::DocumentLimits,
+    pub contract: pactgate_contract::document::DocumentLimits,
 }
 
 /// An engine, and the contracts that govern it.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use policy_compiler::document::{Field, Findings};
+use pactgate_contract::document::{Field, Findings};
 use url::{Host, Url};
 
 use super::read::{names, path};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use policy_compiler::document::{Field, Fields, Findings, Node};
+use pactgate_contract::document::{Field, Fields, Findings, Node};
 
 use super::Config;
 

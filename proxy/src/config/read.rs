@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use policy_compiler::document::{Diagnostic, Field, Fields, Findings, Node, Span};
+use pactgate_contract::document::{Diagnostic, Field, Fields, Findings, Node, Span};
 
 use super::parts::Parts;
 use super::users::{self, Roster};

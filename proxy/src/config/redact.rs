@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use policy_compiler::document::{Diagnostic, Node, Source};
-use policy_compiler::spelling::nearest;
+use pactgate_contract::document::{Diagnostic, Node, Source};
+use pactgate_sql::spelling::nearest;
 
 use super::environment::is_reference;
 

@@ -1,7 +1,7 @@
 //! `review`: who must sign a release.
 
-use policy_compiler::document::{Field, Findings};
-use policy_compiler::spelling::suggest;
+use pactgate_contract::document::{Field, Findings};
+use pactgate_sql::spelling::suggest;
 use ssh_key::{Algorithm, PublicKey};
 
 use super::Review;

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use policy_compiler::document::{Diagnostic, Source};
-use policy_compiler::value::Value;
+use pactgate_contract::document::{Diagnostic, Source};
+use pactgate_sql::value::Value;
 
 use super::{Config, ConfigError, CsvOptions, DateOrder, EngineConfig, Jwks, Limits, Secret};
 

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use policy_compiler::document::{Field, Findings, Located};
-use policy_compiler::spelling::suggest;
-use policy_compiler::value::{Type, Value, Zone};
+use pactgate_contract::document::{Field, Findings, Located};
+use pactgate_sql::spelling::suggest;
+use pactgate_sql::value::{Type, Value, Zone};
 
 use super::read::secret;
 use super::{Secret, User, Withheld};

@@ -1,8 +1,8 @@
 //! Turns `DataRow` messages into the messages of `COPY ... TO STDOUT`.
 
 use bytes::{BufMut, BytesMut};
-use policy_compiler::sql::{CopyFormat, CopyOptions};
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{CopyFormat, CopyOptions};
 
 use crate::wire::Column;
 

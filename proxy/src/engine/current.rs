@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use policy_compiler::{Held, SqlError, SqlState, Table};
+use pactgate_contract::table::Table;
+use pactgate_sql::error::{SqlError, SqlState};
+use policy_compiler::Held;
 
 use super::embedded::Versions;
 

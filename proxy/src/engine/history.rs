@@ -1,7 +1,7 @@
 //! A table's snapshots, and the one that a pin means.
 
 use chrono::{DateTime, Utc};
-use policy_compiler::Pin;
+use pactgate_contract::odcs::Pin;
 
 /// What a table has been.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +34,6 @@ impl History {
                 self.log.iter().rfind(|(since, _)| since <= time).map(|(_, id)| *id)
             }
             Pin::Tag(tag) => self.snapshots.iter().find(|it| it.tags.contains(tag)).map(|it| it.id),
-            _ => None,
         };
         id.filter(|id| self.snapshots.iter().any(|snapshot| snapshot.id == *id))
             .ok_or_else(|| format!("its table has no {pin}"))

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use policy_compiler::{Dialect, KeyChannel, KeyTable, Lake, Table, TableRequest, Type};
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::value::Type;
+use policy_compiler::{Dialect, KeyChannel, KeyTable, Lake};
 
 use super::{Engine, Permit, RawRead, Survey};
 use crate::config::Database;

@@ -1,6 +1,7 @@
 //! A schema's tables as an engine or some DDL describes them, for drafting contracts.
 
-use policy_compiler::{Table, Type};
+use pactgate_contract::table::Table;
+use pactgate_sql::value::Type;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Described {

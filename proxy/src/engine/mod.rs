@@ -22,10 +22,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use policy_compiler::sql::Isolation;
-use policy_compiler::{
-    Dialect, Governed, Host, KeyTable, Lake, SqlError, Table, TableRequest, UserType,
-};
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::syntax::Isolation;
+use policy_compiler::{Dialect, Governed, Host, KeyTable, Lake, UserType};
 
 use crate::budget::Account;
 use crate::config::EngineConfig;
@@ -301,7 +301,7 @@ impl From<SqlError> for Failure {
 }
 
 /// What a client is told in the place of an error that may have come from a policy.
-fn withheld(state: policy_compiler::SqlState) -> SqlError {
+fn withheld(state: pactgate_sql::error::SqlState) -> SqlError {
     SqlError::new(state, "the query failed on the engine")
         .with_hint("The engine's message is withheld, because it could quote a value that a policy was reading.")
 }

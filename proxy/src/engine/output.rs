@@ -4,7 +4,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use bytes::{BufMut, BytesMut};
-use policy_compiler::{SqlError, SqlState, Stop};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::stop::Stop;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 

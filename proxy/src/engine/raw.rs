@@ -4,7 +4,7 @@
 //! Each engine writes this SQL by itself, so that a mistake in the compiler or in a dialect cannot
 //! be made here too.
 
-use policy_compiler::{Table, TableColumn};
+use pactgate_contract::table::{Table, TableColumn};
 
 /// Lets its holder read a table around the contracts.
 pub(crate) struct Permit(());

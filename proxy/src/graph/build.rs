@@ -2,8 +2,7 @@
 
 use std::collections::HashSet;
 
-use policy_compiler::Contract;
-use policy_compiler::model::{MaskChoice, Object, Property, Rule};
+use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule};
 
 use super::Graph;
 use crate::change::tree::{self, list, named, text};

@@ -3,8 +3,9 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::value::Type;
 use pgwire::messages::data::RowDescription;
-use policy_compiler::{SqlError, SqlState, Type};
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 use serde_json::{Value, json};

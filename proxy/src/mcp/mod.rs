@@ -83,7 +83,7 @@ impl ServerHandler for Tools {
             answer = tools::call(caller, &request.name, request.arguments.unwrap_or_default().into()) => answer,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
         };
-        let failed = |it: policy_compiler::SqlError| {
+        let failed = |it: pactgate_sql::error::SqlError| {
             CallToolResult::structured_error(
                 serde_json::json!({"sqlstate": it.state.as_str(), "message": it.message, "hint": it.hint}),
             )

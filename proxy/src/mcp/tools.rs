@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use policy_compiler::model::Object;
-use policy_compiler::sql::{check_expression, quote_identifier, truncate_name};
-use policy_compiler::{Outline, SqlError, SqlState};
+use pactgate_contract::odcs::Object;
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{check_expression, quote_identifier, truncate_name};
+use policy_compiler::Outline;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use moka::sync::Cache;
-use policy_compiler::{Context, Governed, Rewrite, SqlError, SqlState, Statement};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Statement;
+use policy_compiler::{Context, Governed, Rewrite};
 
 use crate::metrics::METRICS;
 

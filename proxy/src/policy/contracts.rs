@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use policy_compiler::document::DocumentLimits;
-use policy_compiler::{Contract, Diagnostic};
+use pactgate_contract::document::{Diagnostic, DocumentLimits};
+use pactgate_contract::odcs::Contract;
 use tokio::time::Instant;
 
 use super::Report;

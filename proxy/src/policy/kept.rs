@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use policy_compiler::value::Zone;
-use policy_compiler::{Contract, Type, Value};
+use pactgate_contract::odcs::Contract;
+use pactgate_sql::value::{Type, Value, Zone};
 use serde_json::{Map, json};
 
 use super::Database;

@@ -8,7 +8,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use policy_compiler::{Contract, Diagnostic, Policy, Settings};
+use pactgate_contract::document::Diagnostic;
+use pactgate_contract::odcs::Contract;
+use policy_compiler::{Policy, Settings};
 use tokio::time::Instant;
 
 use super::arrivals::{Arrivals, Change};

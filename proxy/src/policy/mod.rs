@@ -20,10 +20,11 @@ mod watch;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use policy_compiler::{
-    Access, Context, Contract, Entitlement, Governed, Pin, Policy, Principal, SqlError, Statement,
-    Stop,
-};
+use pactgate_contract::odcs::{Contract, Pin};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::stop::Stop;
+use pactgate_sql::syntax::Statement;
+use policy_compiler::{Access, Context, Entitlement, Governed, Policy, Principal};
 
 use crate::audit::{Kept, ReleaseMark};
 use crate::config::Config;

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use policy_compiler::document::DocumentLimits;
-use policy_compiler::{Contract, Diagnostic, Policy, Portability, Settings, Support};
+use pactgate_contract::document::{Diagnostic, DocumentLimits};
+use pactgate_contract::odcs::Contract;
+use policy_compiler::{Policy, Portability, Settings, Support};
 
 use super::contracts::read_contract;
 use super::files::contract_files;

@@ -4,9 +4,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use policy_compiler::model::Object;
-use policy_compiler::value::Zone;
-use policy_compiler::{Contract, Link, Principal, Type, Value};
+use pactgate_contract::odcs::{Contract, Object};
+use pactgate_sql::value::{Type, Value, Zone};
+use policy_compiler::{Link, Principal};
 use serde::Deserialize;
 
 use super::contracts::read_contract;

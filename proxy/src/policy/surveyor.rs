@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::runtime::SpawnedTask;
-use policy_compiler::{Dialect, Table, TableRequest};
+use pactgate_contract::table::{Table, TableRequest};
+use policy_compiler::Dialect;
 use tokio::sync::oneshot;
 use tokio::time::Instant;
 

@@ -1,8 +1,9 @@
 //! Has each engine run each rule over no rows. Only the engine knows its enums' labels, say.
 
-use policy_compiler::document::Findings;
-use policy_compiler::sql::quote_identifier;
-use policy_compiler::{SqlState, Support, Trial};
+use pactgate_contract::document::Findings;
+use pactgate_sql::error::SqlState;
+use pactgate_sql::syntax::quote_identifier;
+use policy_compiler::{Support, Trial};
 
 use super::{Generation, Report};
 use crate::config::User;

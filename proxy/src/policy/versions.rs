@@ -10,7 +10,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use policy_compiler::{Compiled, Contract, Hold};
+use pactgate_contract::odcs::Contract;
+use policy_compiler::{Compiled, Hold};
 use tokio::time::Instant;
 
 use super::Report;

@@ -1,7 +1,7 @@
 //! The statements that the proxy answers itself.
 
-use policy_compiler::sql::{Command, Isolation, Utility, quote_if_needed};
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Command, Isolation, Utility, quote_if_needed};
 
 use super::Session;
 use super::utility::Binding;

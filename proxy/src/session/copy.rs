@@ -1,6 +1,6 @@
 //! `COPY ... TO STDOUT`: a governed query whose rows leave in another form.
 
-use policy_compiler::sql::CopyOptions;
+use pactgate_sql::syntax::CopyOptions;
 
 use super::Session;
 use super::portal::{Prepared, Step};

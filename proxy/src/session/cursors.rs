@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use policy_compiler::sql::Movement;
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Movement;
 
 use super::Session;
 use super::portal::{Life, Portal, Prepared, State};

@@ -1,6 +1,6 @@
 //! `EXPLAIN`. A real plan would show the policy, and its estimates would count hidden rows.
 
-use policy_compiler::Type;
+use pactgate_sql::value::Type;
 use serde_json::json;
 
 use super::Session;

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Command, Script};
 use pgwire::messages::data::ParameterDescription;
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
     PortalSuspended,
 };
 use pgwire::messages::response::EmptyQueryResponse;
-use policy_compiler::sql::Command;
-use policy_compiler::{Script, SqlError, SqlState};
 
 use super::Session;
 use super::commands::ends_failure;

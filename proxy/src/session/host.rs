@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use policy_compiler::{Host, SqlError};
+use pactgate_sql::error::SqlError;
+use policy_compiler::Host;
 
 use super::Session;
 use super::settings::Settings;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use policy_compiler::{Context, Governed, SqlError, SqlState, Statement};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Statement;
+use policy_compiler::{Context, Governed};
 
 use super::{REMOVED, Session};
 use crate::engine::Failure;

@@ -5,8 +5,9 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::startup::{BackendKeyData, SecretKey};
-use policy_compiler::{Principal, SqlError, SqlState};
+use policy_compiler::Principal;
 use serde_json::json;
 use tokio::net::TcpStream;
 
@@ -242,7 +243,7 @@ impl Login<'_> {
     fn record(&self, outcome: &Result<Admitted, SqlError>) -> Result<(), SqlError> {
         /// Anybody can write these, with no password.
         fn short(text: &str) -> &str {
-            policy_compiler::sql::truncate_name(text)
+            pactgate_sql::syntax::truncate_name(text)
         }
         let (latest, admitted) = (self.shared.generation.load(), outcome.as_ref().ok());
         let of_token = admitted.filter(|it| it.identity.token().is_some());

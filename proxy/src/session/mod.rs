@@ -22,9 +22,10 @@ use std::collections::HashMap;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::response::ReadyForQuery;
 use pgwire::messages::startup::ParameterStatus;
-use policy_compiler::{Host, Principal, SqlError, SqlState};
+use policy_compiler::{Host, Principal};
 use tokio::net::TcpStream;
 use tokio::time::Instant;
 

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use policy_compiler::sql::{Command, Isolation, Utility};
-use policy_compiler::{Context, Governed, Script, SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Command, Isolation, Script, Utility};
+use policy_compiler::{Context, Governed};
 use tokio::time::Instant;
 
 use super::Session;

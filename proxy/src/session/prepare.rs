@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use policy_compiler::sql::Constant;
-use policy_compiler::value::Zone;
-use policy_compiler::{SqlError, SqlState, Type, Value};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Constant;
+use pactgate_sql::value::{Type, Value, Zone};
 
 use super::Session;
 use super::portal::{Life, Portal, Prepared, State};

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use policy_compiler::sql::{Isolation, quote_if_needed, truncate_name};
-use policy_compiler::value::Zone;
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Isolation, quote_if_needed, truncate_name};
+use pactgate_sql::value::Zone;
 
 use crate::policy::Gate;
 

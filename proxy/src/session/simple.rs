@@ -1,7 +1,9 @@
 //! The simple protocol: one `Query` message, with any number of statements.
 
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Script, Statement};
 use pgwire::messages::response::EmptyQueryResponse;
-use policy_compiler::{Context, Script, SqlError, SqlState, Statement};
+use policy_compiler::Context;
 
 use super::Session;
 use super::portal::{Job, Step};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use policy_compiler::sql::Isolation;
-use policy_compiler::{Planned, Table};
+use pactgate_contract::table::Table;
+use pactgate_sql::syntax::Isolation;
+use policy_compiler::Planned;
 
 use super::Session;
 use super::portal::Job;

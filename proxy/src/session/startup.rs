@@ -4,8 +4,8 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Buf;
+use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::startup::NegotiateProtocolVersion;
-use policy_compiler::{SqlError, SqlState};
 
 use crate::server::Shared;
 use crate::wire::tls::{ClientCertificate, ServerTls};

@@ -4,7 +4,9 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use policy_compiler::{Governed, Script, SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Script;
+use policy_compiler::Governed;
 use serde_json::json;
 
 use super::Session;

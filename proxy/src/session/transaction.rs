@@ -2,9 +2,9 @@
 //! or a cursor; since nothing is ever written, committing and rolling back differ only in settings.
 
 use chrono::Utc;
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Isolation;
 use pgwire::messages::response::TransactionStatus;
-use policy_compiler::sql::Isolation;
-use policy_compiler::{SqlError, SqlState};
 use tokio::time::Instant;
 
 use super::Session;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use policy_compiler::sql::{Command, InnerQuery, Utility};
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Command, InnerQuery, Utility};
 
 use super::Session;
 use super::explain::plan_column;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, Utc};
-use policy_compiler::model::{Property, Selector};
+use pactgate_contract::odcs::{Property, Selector};
 use serde::Serialize;
 
 use super::model::{Evaluator, Rules, Seen, Unknown, selects};
@@ -131,7 +131,7 @@ pub fn columns(
                     acted_for_by,
                 });
             }
-            let grant = |rule: &policy_compiler::model::Rule| Grant {
+            let grant = |rule: &pactgate_contract::odcs::Rule| Grant {
                 name: rule.name.clone(),
                 roles: rule.roles.iter().map(|it| it.value.clone()).collect(),
             };

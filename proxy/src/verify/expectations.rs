@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
-use policy_compiler::document::{Field, Fields, Findings, Kind, Node, decode, parse};
-use policy_compiler::spelling::suggest;
-use policy_compiler::sql::{quote_identifier, quote_literal};
-use policy_compiler::value::Zone;
-use policy_compiler::{Type, Value};
+use pactgate_contract::document::{Field, Fields, Findings, Kind, Node, decode, parse};
+use pactgate_sql::spelling::suggest;
+use pactgate_sql::syntax::{quote_identifier, quote_literal};
+use pactgate_sql::value::{Type, Value, Zone};
 
 use super::model::Datum;
 use super::{Expected, Status, act_as};

@@ -21,8 +21,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use chrono::{SecondsFormat, Utc};
-use policy_compiler::sql::quote_identifier;
-use policy_compiler::{Binding, Principal, TableColumn, Type};
+use pactgate_contract::table::TableColumn;
+use pactgate_sql::syntax::quote_identifier;
+use pactgate_sql::value::Type;
+use policy_compiler::{Binding, Principal};
 
 use crate::audit::Audit;
 use crate::config::Config;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use policy_compiler::sql::{quote_identifier, quote_literal};
-use policy_compiler::{Principal, SqlState};
+use pactgate_sql::error::SqlState;
+use pactgate_sql::syntax::{quote_identifier, quote_literal};
+use policy_compiler::Principal;
 
 use super::model::Seen;
 use super::rows::Hidden;

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use policy_compiler::sql::quote_identifier;
-use policy_compiler::{Binding, Table, TableColumn};
+use pactgate_contract::table::{Table, TableColumn};
+use pactgate_sql::syntax::quote_identifier;
+use policy_compiler::Binding;
 use serde_json::{Map, json};
 
 use super::Target;

@@ -2,8 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use policy_compiler::sql::{quote_identifier, quote_literal};
-use policy_compiler::{Table, TableColumn, Type};
+use pactgate_contract::table::{Table, TableColumn};
+use pactgate_sql::syntax::{quote_identifier, quote_literal};
+use pactgate_sql::value::Type;
 
 use super::engines::Reading;
 use super::model::{Cell, Datum, Lookup, Lookups, Seen, Unknown};

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use md5::{Digest, Md5};
-use policy_compiler::sql::quote_identifier;
-use policy_compiler::{Principal, Type};
+use pactgate_sql::syntax::quote_identifier;
+use pactgate_sql::value::Type;
+use policy_compiler::Principal;
 
 use super::Subject;
 use super::model::Seen;

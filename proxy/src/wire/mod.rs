@@ -7,8 +7,8 @@ pub(crate) mod tls;
 use std::io;
 
 use bytes::{Buf, BytesMut};
+use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::{DecodeContext, Message};
-use policy_compiler::{SqlError, SqlState};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub(crate) use pgwire::messages::data::FieldDescription as Column;

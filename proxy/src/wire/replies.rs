@@ -1,9 +1,10 @@
 //! Messages to a client.
 
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::value::Type;
 use pgwire::messages::Message;
 use pgwire::messages::data::{NoData, RowDescription};
 use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
-use policy_compiler::{SqlError, SqlState, Type};
 
 use super::{Column, Wire};
 

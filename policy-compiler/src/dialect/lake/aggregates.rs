@@ -5,11 +5,11 @@ use datafusion_expr::expr::{AggregateFunction, Sort};
 use datafusion_expr::{
     Expr, ExprSchemable, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits,
 };
+use pactgate_sql::error::Result;
+use pactgate_sql::value::{Type, Value, Zone};
 
-use super::Lake;
 use super::nodes::Printer;
-use crate::error::Result;
-use crate::value::{Type, Value, Zone};
+use crate::policy::Lake;
 
 const RANKS: [&str; 8] =
     ["row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead"];

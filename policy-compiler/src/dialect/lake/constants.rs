@@ -6,13 +6,13 @@
 use datafusion_common::ScalarValue;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, lit};
+use pactgate_planner::build;
+use pactgate_planner::udf::Udf;
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::{self, Call, Notation, Step};
+use pactgate_sql::value::{Type, Value, Zone};
 
-use crate::dialect::embedded::LateValues;
-use crate::error::Result;
-use crate::functions::{self, Call, Notation, Step};
-use crate::plan::build;
-use crate::udf::Udf;
-use crate::value::{Type, Value, Zone};
+use crate::dialect::runtime::LateValues;
 
 pub(crate) fn folded(plan: LogicalPlan, late: &LateValues<'_>) -> Result<LogicalPlan> {
     let fold = |expr: Expr| {
@@ -113,6 +113,9 @@ mod tests {
         let series = functions::internal(Step::Series, &[Type::Int8, Type::Int8, Type::Int8]);
         let up_to = |last: i64| fold(series.clone().apply(vec![lit(1_i64), lit(last), lit(1_i64)]));
         assert!(up_to(20_000).is_ok());
-        assert_eq!(up_to(20_001).unwrap_err().state, crate::SqlState::PROGRAM_LIMIT_EXCEEDED);
+        assert_eq!(
+            up_to(20_001).unwrap_err().state,
+            pactgate_sql::error::SqlState::PROGRAM_LIMIT_EXCEEDED
+        );
     }
 }

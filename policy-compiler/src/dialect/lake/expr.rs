@@ -4,14 +4,14 @@ use datafusion_common::ScalarValue;
 use datafusion_common::arrow::datatypes::DataType;
 use datafusion_expr::expr::Sort;
 use datafusion_expr::{BinaryExpr, Expr};
+use pactgate_planner::udf::Udf;
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::{Call, Mask, Notation};
+use pactgate_sql::value::{Type, Value};
 
-use super::Lake;
 use super::calls::Operand;
 use super::nodes::Printer;
-use crate::error::Result;
-use crate::functions::{Call, Mask, Notation};
-use crate::udf::Udf;
-use crate::value::{Type, Value};
+use crate::policy::Lake;
 
 /// A literal's value, if it is one.
 pub(super) fn constant(expr: &Expr, ty: &Type) -> Option<Value> {
@@ -78,7 +78,7 @@ impl Printer<'_> {
                         .list
                         .iter()
                         .map(|item| within.expr.as_ref().clone().eq(item.clone()));
-                    return self.expr(&crate::plan::build::any_of(tests.collect()));
+                    return self.expr(&pactgate_planner::build::any_of(tests.collect()));
                 }
                 within.list.iter().try_for_each(|item| self.check_comparable(item))?;
                 Ok(format!(

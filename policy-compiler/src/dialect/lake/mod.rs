@@ -18,26 +18,16 @@ mod types;
 mod writer;
 
 use datafusion_expr::LogicalPlan;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::value::Type;
 
-use super::embedded::LateValues;
-use super::key::Pads;
-use crate::error::{Result, SqlError, SqlState};
-use crate::value::Type;
+use super::runtime::LateValues;
+use crate::policy::{Lake, Pads};
 pub(super) use constants::folded;
 use nodes::Printer;
 
 /// Comes before the SQLSTATE and the words of an error that the translation raises on the engine.
 const RAISED: &str = "pactgate raises ";
-
-/// An engine that takes translated SQL.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Lake {
-    /// Trino.
-    Trino,
-    /// Spark, with ANSI mode on, and with variable substitution and decimal precision loss off.
-    Spark,
-}
 
 impl Lake {
     /// A name in the engine's quotes.

@@ -5,15 +5,16 @@ use std::collections::HashMap;
 
 use datafusion_common::arrow::datatypes::DataType;
 use datafusion_expr::{Expr, Join, JoinType, LogicalPlan, TableScan, Unnest};
+use pactgate_contract::table::Table;
+use pactgate_planner::build;
+use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::value::Type;
 
 use super::writer::Writer;
-use super::{Lake, barrier, constants};
-use crate::compile::{Scanned, Table, View};
-use crate::dialect::embedded::LateValues;
-use crate::dialect::key::Pads;
-use crate::error::{Result, SqlError};
-use crate::plan::build;
-use crate::value::Type;
+use super::{barrier, constants};
+use crate::dialect::runtime::LateValues;
+use crate::policy::{Lake, Pads};
+use crate::view::{Scanned, View};
 
 pub(super) struct Printer<'a> {
     pub w: Writer,

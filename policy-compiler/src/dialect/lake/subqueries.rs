@@ -2,12 +2,12 @@
 
 use datafusion_expr::expr::SetQuantifier;
 use datafusion_expr::{Expr, LogicalPlan, Operator};
+use pactgate_planner::udf::Udf;
+use pactgate_sql::error::Result;
 
-use super::Lake;
 use super::expr::keyed_float;
 use super::nodes::Printer;
-use crate::error::Result;
-use crate::udf::Udf;
+use crate::policy::Lake;
 
 impl Printer<'_> {
     /// A conjunct of `WHERE`, where NULL is as good as false.
@@ -92,7 +92,7 @@ impl Printer<'_> {
         if self.w.lake == Lake::Trino {
             return Ok(test);
         }
-        if value.is_volatile() || crate::plan::build::any_expr(plan, &is_random) {
+        if value.is_volatile() || pactgate_planner::build::any_expr(plan, &is_random) {
             return self.w.refuse("random() in this position");
         }
         self.otherwise(value, plan)
@@ -103,7 +103,7 @@ impl Printer<'_> {
     fn any(&mut self, value: &Expr, operator: Operator, plan: &LogicalPlan) -> Result<String> {
         if keyed_float(value).is_some() && self.w.lake == Lake::Trino
             || value.is_volatile()
-            || crate::plan::build::any_expr(plan, &is_random)
+            || pactgate_planner::build::any_expr(plan, &is_random)
         {
             return self.w.refuse("ANY or ALL over a subquery of floats or random()");
         }
@@ -126,6 +126,6 @@ impl Printer<'_> {
 
 /// The barrier's token is volatile too, but always has the same value.
 fn is_random(node: &Expr) -> bool {
-    use crate::functions::{Call, Notation};
+    use pactgate_sql::functions::{Call, Notation};
     Call::of(node).is_some_and(|(call, _)| call.notation == Notation::Function("random"))
 }

@@ -7,12 +7,12 @@ use std::sync::Arc;
 
 use bigdecimal::RoundingMode;
 use chrono::{Datelike, Timelike};
+use pactgate_contract::table::TableColumn;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::value::{Digits, EngineType, Type, Value, Zone};
 
-use super::Lake;
 use super::writer::Writer;
-use crate::compile::TableColumn;
-use crate::error::{Result, SqlError, SqlState};
-use crate::value::{Digits, EngineType, Type, Value, Zone};
+use crate::policy::Lake;
 
 pub(super) const FREE: Digits = Digits { precision: 38, scale: 18 };
 
@@ -75,7 +75,6 @@ impl Lake {
     }
 
     /// A value of a result, from the text that the engine sent for it.
-    #[doc(hidden)]
     pub fn read(text: &str, ty: &Type) -> Result<Value> {
         let unreadable = || {
             let message = format!("the engine sent a value that Pactgate cannot hold as {ty}");

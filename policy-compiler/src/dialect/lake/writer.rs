@@ -3,9 +3,11 @@
 use std::cell::Cell;
 use std::fmt::Display;
 
-use super::{Lake, RAISED};
-use crate::error::{Result, SqlError, SqlState};
-use crate::value::Type;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::value::Type;
+
+use super::RAISED;
+use crate::policy::Lake;
 
 /// Trino's default limit on the length of a statement.
 const MAX_SQL: usize = 1_000_000;

@@ -6,9 +6,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use policy_compiler::document::Located;
-use policy_compiler::model::{MaskChoice, Object, Property, Rule};
-use policy_compiler::{Contract, Loss, Mask};
+use pactgate_contract::document::Located;
+use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule};
+use pactgate_sql::functions::Mask;
+use policy_compiler::Loss;
 
 use super::cells::{self, Cell, Masking, State, Step, is_no_wider, words};
 use super::logic::{FALSE, Formula, Logic, TRUE};

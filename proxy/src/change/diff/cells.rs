@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use policy_compiler::Mask;
-use policy_compiler::model::{MaskChoice, Property};
+use pactgate_contract::odcs::{MaskChoice, Property};
+use pactgate_sql::functions::Mask;
 
 use super::logic::{FALSE, Formula, Logic};
 use crate::verify::model::Term;

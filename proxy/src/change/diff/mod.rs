@@ -13,7 +13,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use policy_compiler::{Contract, Diagnostic, Loss, PendingEdit, Policy, Settings};
+use pactgate_contract::document::Diagnostic;
+use pactgate_contract::odcs::Contract;
+use policy_compiler::{Loss, PendingEdit, Policy, Settings};
 use serde::Serialize;
 
 use crate::config::User;
@@ -71,7 +73,7 @@ pub(crate) fn widening(old: Option<&Arc<Contract>>, new: &Arc<Contract>) -> Opti
     let mut notes = Notes { file: new.file(), changes: Vec::new() };
     let losses = access::compare(old, Some(new), &Users::new(), Format::Current, &mut notes);
     let loses_pin = old.into_iter().flat_map(|old| old.written().0).any(|before| {
-        let pin = |object: &policy_compiler::model::Object| {
+        let pin = |object: &pactgate_contract::odcs::Object| {
             object.policy.pin.as_ref().map(|pin| pin.value.clone())
         };
         let after = new.written().0.iter().find(|after| after.name.value == before.name.value);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use policy_compiler::Contract;
+use pactgate_contract::odcs::Contract;
 use serde_json::Value;
 
 use super::{Code, Dimension, Notes, Place};

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use policy_compiler::document::{Kind, Node};
+use pactgate_contract::document::{Kind, Node};
 use serde_json::Value;
 
 use crate::change::import::scalar;

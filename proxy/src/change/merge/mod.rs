@@ -3,9 +3,8 @@
 
 mod edit;
 
-use policy_compiler::Contract;
-use policy_compiler::document::Node;
-use policy_compiler::model::Selector;
+use pactgate_contract::document::Node;
+use pactgate_contract::odcs::{Contract, Selector};
 use serde::Serialize;
 use serde_json::{Value, json};
 

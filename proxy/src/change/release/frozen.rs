@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use policy_compiler::{Contract, Pin};
+use pactgate_contract::odcs::{Contract, Pin};
 use serde_json::{Value, json};
 
 use crate::change::diff::{self, Change, Code, Dimension, Files, Format};
@@ -101,7 +101,6 @@ fn written_pin(pin: &Pin) -> Value {
         Pin::Snapshot(id) => json!({"snapshot": id.to_string()}),
         Pin::Timestamp(time) => json!({"timestamp": time.to_rfc3339()}),
         Pin::Tag(tag) => json!({"tag": tag}),
-        other => json!(other.to_string()),
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::{SecondsFormat, Utc};
-use policy_compiler::Pin;
+use pactgate_contract::odcs::Pin;
 use serde::Serialize;
 use serde_json::{Value, json};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};

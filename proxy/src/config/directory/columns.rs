@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use policy_compiler::document::{Entry, Findings, Kind, Node, Span};
-use policy_compiler::spelling::is_slip;
+use pactgate_contract::document::{Entry, Findings, Kind, Node, Span};
+use pactgate_sql::spelling::is_slip;
 
 use super::switch::Switch;
 use crate::config::users::Declared;

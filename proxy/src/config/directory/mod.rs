@@ -13,7 +13,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use policy_compiler::document::{Diagnostic, Entry, Field, Findings, Source, Span, decode};
+use pactgate_contract::document::{Diagnostic, Entry, Field, Findings, Source, Span, decode};
 
 use super::read_file;
 use super::users::{Declared, Roster};

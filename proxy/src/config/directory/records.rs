@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy_compiler::document::{Diagnostic, Entry, Findings, Kind, Node, Source, Span, parse};
+use pactgate_contract::document::{Diagnostic, Entry, Findings, Kind, Node, Source, Span, parse};
 
 use super::columns::{Column, Columns, Listed};
 use super::{Export, showing};

@@ -1,7 +1,7 @@
 //! The columns by which a directory switches a user off.
 
-use policy_compiler::document::{Findings, Node};
-use policy_compiler::spelling::is_slip;
+use pactgate_contract::document::{Findings, Node};
+use pactgate_sql::spelling::is_slip;
 
 /// What a column's value says of its user.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

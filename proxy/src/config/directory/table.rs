@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use csv::{ReaderBuilder, StringRecord};
-use policy_compiler::document::{Findings, Source, Span};
+use pactgate_contract::document::{Findings, Source, Span};
 
 use super::columns::{Column, Columns, Listed, Standing, scalar};
 use super::{Export, showing};

@@ -6,8 +6,9 @@ use bytes::BytesMut;
 use datafusion::arrow::array::{
     Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringArray,
 };
-use policy_compiler::value::Zone;
-use policy_compiler::{Planned, SqlError, Type, Value};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::value::{Type, Value, Zone};
+use policy_compiler::Planned;
 
 use super::oids;
 use crate::engine::{Arguments, format_of, write_row};

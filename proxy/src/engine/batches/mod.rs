@@ -13,8 +13,10 @@ use datafusion::arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use policy_compiler::value::Zone;
-use policy_compiler::{Execution, Planned, SqlError, SqlState, Stop, Type};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::stop::Stop;
+use pactgate_sql::value::{Type, Zone};
+use policy_compiler::{Execution, Planned};
 use tokio::sync::mpsc;
 
 use crate::budget::Charge;

@@ -1,7 +1,8 @@
 //! Plans hold an `oid` as a `bigint`. Drivers that ask the catalog about types must still be sent
 //! `oid[]`, which they know without asking, and may send either type themselves.
 
-use policy_compiler::{SqlError, Type, Value};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::value::{Type, Value};
 
 pub(super) const OID: u32 = 26;
 pub(super) const OID_ARRAY: u32 = 1028;

@@ -7,7 +7,8 @@ use std::task::Poll;
 
 use datafusion::common::runtime::{JoinSetTracer, SpawnedTask, set_join_set_tracer};
 use futures::future::{BoxFuture, FutureExt, poll_fn};
-use policy_compiler::{SqlError, SqlState, Stop};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::stop::Stop;
 use tokio::runtime::Runtime;
 use tokio::sync::Semaphore;
 

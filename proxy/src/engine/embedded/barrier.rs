@@ -23,7 +23,7 @@ use datafusion::physical_plan::{
     PlanProperties,
 };
 use futures::TryStreamExt;
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
 
 use crate::engine::withheld;
 

@@ -17,17 +17,15 @@ use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::TableProvider;
-use datafusion::datasource::MemTable;
 use datafusion::datasource::cte_worktable::CteWorkTable;
-use datafusion::datasource::provider_as_source;
+use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt, stream};
-use policy_compiler::{
-    Dialect, Execution, Held, Planned, Sources, SqlError, SqlState, Table, TableColumn,
-    TableRequest,
-};
+use pactgate_contract::table::{Table, TableColumn, TableRequest};
+use pactgate_sql::error::{SqlError, SqlState};
+use policy_compiler::{Dialect, Execution, Held, Planned, Sources};
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;

@@ -4,8 +4,9 @@ use datafusion::catalog::TableProvider;
 use datafusion::execution::SessionState;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
-use policy_compiler::value::Zone;
-use policy_compiler::{SqlError, TableColumn, Value};
+use pactgate_contract::table::TableColumn;
+use pactgate_sql::error::SqlError;
+use pactgate_sql::value::{Value, Zone};
 
 use crate::engine::{RawRead, Sink};
 

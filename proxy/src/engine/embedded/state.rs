@@ -45,7 +45,8 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         state: &SessionState,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan = joins::products_streamed(policy_compiler::short_circuit(plan.clone())?)?;
+        let plan =
+            joins::products_streamed(pactgate_planner::lower::lazy::short_circuit(plan.clone())?)?;
         joins::interruptible(
             DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?,
         )

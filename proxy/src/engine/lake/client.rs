@@ -1,7 +1,7 @@
 //! What Trino and Spark have in common, seen from their protocols.
 
 use async_trait::async_trait;
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
 
 use crate::engine::history::History;
 

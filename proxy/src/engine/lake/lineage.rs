@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use policy_compiler::{Lake, SqlState, Table};
+use pactgate_contract::table::Table;
+use pactgate_sql::error::SqlState;
+use policy_compiler::Lake;
 
 use super::client::{Client, Fault, Name};
 use super::survey::words;

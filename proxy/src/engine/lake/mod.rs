@@ -17,7 +17,9 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use policy_compiler::{Execution, Lake, Planned, SqlError, Table, TableRequest};
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::error::SqlError;
+use policy_compiler::{Execution, Lake, Planned};
 
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;

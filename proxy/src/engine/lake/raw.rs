@@ -1,7 +1,8 @@
 //! A table's stored rows, with every value cast to text by the engine.
 
-use policy_compiler::value::Zone;
-use policy_compiler::{Lake, TableColumn, Type};
+use pactgate_contract::table::TableColumn;
+use pactgate_sql::value::{Type, Zone};
+use policy_compiler::Lake;
 
 use super::client::{Cell, Client, Fault};
 use crate::engine::{RawRead, Sink};

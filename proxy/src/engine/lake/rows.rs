@@ -5,11 +5,11 @@ use std::sync::Arc;
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::{Field, Schema};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
-use policy_compiler::value::{fit_integer, to_array};
-use policy_compiler::{Lake, SqlError, SqlState, Type, Value};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::value::{Type, Value, fit_integer, to_array};
+use policy_compiler::Lake;
 
 use super::client::{Cell, Client, Fault};
-
 use crate::engine::queue::{Claim, Queue};
 
 pub(super) fn batches(

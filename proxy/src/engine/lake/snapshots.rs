@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use policy_compiler::{Held, SqlError, SqlState, Table};
+use pactgate_contract::table::Table;
+use pactgate_sql::error::{SqlError, SqlState};
+use policy_compiler::Held;
 
 use super::client::{Client, Fault, Name};
 use super::{rows, survey};

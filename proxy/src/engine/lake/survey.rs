@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use policy_compiler::{Dialect, Lake, SqlState, Table, TableRequest};
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::error::SqlState;
+use policy_compiler::{Dialect, Lake};
 
 use super::client::{Cell, Client, Fault, Listed, Name, all_rows};
 use super::lineage;

@@ -8,7 +8,7 @@ mod definition;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use policy_compiler::{Source, Table};
+use pactgate_contract::table::{Source, Table};
 
 pub(super) use definition::{Definition, Syntax};
 

@@ -1,6 +1,8 @@
 //! Decides how much of PostgreSQL's error a client may see.
 
-use policy_compiler::{Origin, Script, SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Script;
+use policy_compiler::Origin;
 
 use crate::engine::{Query, withheld};
 

@@ -4,8 +4,8 @@ use std::io;
 use std::sync::OnceLock;
 
 use bytes::{Bytes, BytesMut};
+use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::data::{ParameterDescription, RowDescription};
-use policy_compiler::{SqlError, SqlState};
 use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use policy_compiler::sql::{Isolation, names_a_moment, quote_literal};
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Isolation, names_a_moment, quote_literal};
 
 use super::connection::{self, Connection};
 use super::errors::{EngineError, connection_lost};

@@ -1,7 +1,7 @@
 //! What PostgreSQL's catalog says beyond a survey: comments, and who else can read.
 
-use policy_compiler::Table;
-use policy_compiler::sql::quote_literal;
+use pactgate_contract::table::Table;
+use pactgate_sql::syntax::quote_literal;
 
 use super::{Address, Reader};
 use crate::engine::listing::Listing;

@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
-use policy_compiler::{Table, TableRequest};
+use pactgate_contract::table::{Table, TableRequest};
 
 use super::listing::Listing;
 use super::{Engine, Link, PoolState, RawRead, Sink, Survey};

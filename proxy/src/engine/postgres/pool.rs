@@ -6,13 +6,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwap;
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
 use tokio::sync::oneshot;
 
-use super::connection::Handle;
+use super::connection::{self, Handle};
 use super::mask_keys::MaskKeys;
-use super::{Address, Connection, connection};
-
+use super::{Address, Connection};
 use crate::engine::queue::{Claim, Queue, Turn};
 
 /// A connection that has been silent for longer is asked whether it is still there.

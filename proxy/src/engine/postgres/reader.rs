@@ -1,8 +1,8 @@
 //! A plain client of PostgreSQL, or of a proxy, that holds one row at a time.
 
+use pactgate_sql::error::SqlState;
+use pactgate_sql::syntax::quote_identifier;
 use pgwire::messages::data::RowDescription;
-use policy_compiler::SqlState;
-use policy_compiler::sql::quote_identifier;
 use postgres_protocol::message::frontend;
 
 use super::connection::{MAX_MESSAGE, cells};

@@ -3,7 +3,7 @@
 //! Behind a pooler, each transaction may get another session, which others have used. There the
 //! settings are made for each transaction, and nothing is left on the session.
 
-use policy_compiler::sql::quote_literal;
+use pactgate_sql::syntax::quote_literal;
 
 /// Those that every pooler passes on from the start-up message.
 pub(super) const AT_START: [(&str, &str); 3] =

@@ -4,11 +4,10 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use policy_compiler::sql::{quote_identifier, quote_literal, truncate_name};
-use policy_compiler::value::{Digits, EngineType};
-use policy_compiler::{
-    Dialect, ForeignKey, Table, TableColumn, TableRequest, Type, UserType, Vocabulary,
-};
+use pactgate_contract::table::{ForeignKey, Table, TableColumn, TableRequest};
+use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
+use pactgate_sql::value::{Digits, EngineType, Type};
+use policy_compiler::{Dialect, UserType, Vocabulary};
 
 use super::{Connection, lineage};
 use crate::engine::Survey;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
-use policy_compiler::value::Zone;
-use policy_compiler::{TableColumn, Type, Value};
+use pactgate_contract::table::TableColumn;
+use pactgate_sql::value::{Type, Value, Zone};
 
 use super::{Known, UNSUPPORTED, Unknown};
 

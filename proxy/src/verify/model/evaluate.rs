@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDateTime;
-use policy_compiler::{Principal, Type};
+use pactgate_sql::value::Type;
+use policy_compiler::Principal;
 
 use super::term::{Select, Term};
 use super::{Datum, Known, UNSUPPORTED, Unknown, functions};

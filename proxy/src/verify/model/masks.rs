@@ -1,8 +1,8 @@
 //! The named masks, from their definitions.
 
 use chrono::NaiveTime;
-use policy_compiler::Mask;
-use policy_compiler::Type;
+use pactgate_sql::functions::Mask;
+use pactgate_sql::value::Type;
 use ring::{digest, hmac};
 
 use super::functions::start_of;

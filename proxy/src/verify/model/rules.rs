@@ -1,8 +1,10 @@
 //! Which rules apply to a principal, and what they make of a column and of a row.
 
-use policy_compiler::model::{MaskChoice, Object, Property, Rule, Selector};
-use policy_compiler::sql::truncate_name;
-use policy_compiler::{Contract, Principal, TableColumn, Type};
+use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule, Selector};
+use pactgate_contract::table::TableColumn;
+use pactgate_sql::syntax::truncate_name;
+use pactgate_sql::value::Type;
+use policy_compiler::Principal;
 
 use super::evaluate::Scope;
 use super::term::Term;

@@ -1,6 +1,6 @@
 //! A rule's expression, cut down from sqlparser's tree to the forms that the model knows.
 
-use policy_compiler::Type;
+use pactgate_sql::value::Type;
 use sqlparser::ast::{
     self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, FunctionArg,
     FunctionArgExpr, FunctionArguments, Ident, JoinConstraint, JoinOperator, SelectItem, SetExpr,

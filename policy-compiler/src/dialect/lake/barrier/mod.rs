@@ -10,15 +10,15 @@ mod trino;
 
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_expr::{Expr, LogicalPlan};
+use pactgate_planner::udf::Udf;
+use pactgate_planner::{build, failure};
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::{Call, Notation};
+use pactgate_sql::value::{Type, Value};
 
-use super::Lake;
 use super::types::FREE;
-use crate::compile::{Scanned, View};
-use crate::error::Result;
-use crate::functions::{Call, Notation};
-use crate::plan::{build, failure};
-use crate::udf::Udf;
-use crate::value::{Type, Value};
+use crate::policy::Lake;
+use crate::view::{Scanned, View};
 
 pub(super) const TOKEN: &str = "token";
 

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::utils::split_conjunction;
 use datafusion_expr::{Expr, JoinType, LogicalPlan};
+use pactgate_planner::build;
+use pactgate_sql::error::Result;
 
 use super::{can_fail, is_sealed, token, view_of};
-use crate::error::Result;
-use crate::plan::build;
 
 /// `known` holds for every row of `plan` that the query goes on to use.
 pub(super) fn fenced(plan: LogicalPlan, mut known: Vec<Expr>) -> Result<LogicalPlan> {

@@ -11,10 +11,11 @@
 use datafusion_common::tree_node::Transformed;
 use datafusion_expr::utils::split_conjunction_owned;
 use datafusion_expr::{BinaryExpr, Expr, Join, JoinType, LogicalPlan, Operator};
+use pactgate_planner::bind::Names;
+use pactgate_planner::build;
+use pactgate_sql::error::Result;
 
 use super::{can_fail, is_sealed, token, view_of};
-use crate::error::Result;
-use crate::plan::{Names, build};
 
 pub(super) fn guarded(plan: LogicalPlan) -> Result<LogicalPlan> {
     let names = Names::apart();

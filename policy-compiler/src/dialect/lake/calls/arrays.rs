@@ -1,11 +1,12 @@
 //! Arrays, the aggregates that are finished from them, and calls of any number of arguments.
 
-use super::super::Lake;
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::functions::{Call, Notation};
+use pactgate_sql::value::{Type, Value};
+
 use super::super::writer::{RANDOM, Writer};
 use super::Operand;
-use crate::error::{Result, SqlState};
-use crate::functions::{Call, Notation};
-use crate::value::{Type, Value};
+use crate::policy::Lake;
 
 pub(super) fn call(
     w: &Writer,

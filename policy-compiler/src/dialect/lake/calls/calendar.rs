@@ -1,7 +1,8 @@
 //! Steps on timestamps without a zone, from which the date functions are built.
 
+use pactgate_sql::value::{Type, Zone};
+
 use super::super::writer::Writer;
-use crate::value::{Type, Zone};
 
 pub(super) const SECOND: i64 = 1_000_000;
 pub(super) const DAY: i64 = 86_400 * SECOND;

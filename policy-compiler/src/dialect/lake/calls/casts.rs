@@ -1,9 +1,10 @@
 //! Casts.
 
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::value::{Type, Zone};
+
 use super::super::writer::Writer;
 use super::numbers::NUMERIC;
-use crate::error::{Result, SqlState};
-use crate::value::{Type, Zone};
 
 const INTEGER: &str = "[+-]?[0-9]+";
 const DECIMAL: &str = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?";

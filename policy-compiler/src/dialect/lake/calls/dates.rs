@@ -1,11 +1,12 @@
 //! Arithmetic on dates, timestamps and intervals.
 
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::functions::Call;
+use pactgate_sql::value::{Type, Value, Zone};
+
 use super::super::writer::Writer;
 use super::Operand;
 use super::calendar::{DAY, SECOND};
-use crate::error::{Result, SqlState};
-use crate::functions::Call;
-use crate::value::{Type, Value, Zone};
 
 pub(super) fn call(
     w: &Writer,

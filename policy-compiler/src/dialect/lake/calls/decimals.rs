@@ -3,12 +3,13 @@
 //! From version 477 Trino gives up decimals, down to six, where a result's type would pass 38
 //! digits. These forms keep clear of that, so one text is right on every version.
 
-use super::super::Lake;
+use pactgate_sql::error::Result;
+use pactgate_sql::value::{Digits, Type};
+
 use super::super::types::FREE;
 use super::super::writer::Writer;
 use super::numbers::NUMERIC;
-use crate::error::Result;
-use crate::value::{Digits, Type};
+use crate::policy::Lake;
 
 const MOST_DIGITS: u8 = 38;
 const DECIMALS_ALWAYS_KEPT: u8 = 6;

@@ -1,17 +1,17 @@
 //! `extract`, `date_trunc` and `to_char`: the fields of a date, taken out, cut off or printed.
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::Call;
+use pactgate_sql::functions::date_fields::{Unit, unit};
+use pactgate_sql::functions::date_formats::{Field, Token, tokens, word};
+use pactgate_sql::value::{Interval, Type, Value, Zone};
 
 use super::super::writer::Writer;
 use super::Operand;
 use super::calendar::{DAY, SECOND};
 use super::dates::with_parts;
 use super::numbers::NUMERIC;
-use crate::error::Result;
-use crate::functions::Call;
-use crate::functions::date_fields::{Unit, unit};
-use crate::functions::date_formats::{Field, Token, tokens, word};
-use crate::value::{Interval, Type, Value, Zone};
 
 pub(super) fn call(
     w: &Writer,

@@ -1,11 +1,12 @@
 //! The named masks. None can fail, and each maps NULL to NULL.
 
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::{Mask, fixed_value};
+use pactgate_sql::value::{Type, Value, Zone};
+
 use super::super::writer::Writer;
 use super::Operand;
-use crate::dialect::key::Pads;
-use crate::error::Result;
-use crate::functions::{Mask, fixed_value};
-use crate::value::{Type, Value, Zone};
+use crate::policy::Pads;
 
 pub(super) fn masked(
     w: &Writer,

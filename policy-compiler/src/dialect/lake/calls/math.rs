@@ -1,12 +1,13 @@
 //! Rounding, and the functions of real numbers.
 
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::functions::Call;
+use pactgate_sql::value::Type;
+
 use super::super::types::FREE;
 use super::super::writer::{RANDOM, Writer};
 use super::Operand;
 use super::numbers::NUMERIC;
-use crate::error::{Result, SqlState};
-use crate::functions::Call;
-use crate::value::Type;
 
 const FLOAT: &Type = &Type::Float8;
 

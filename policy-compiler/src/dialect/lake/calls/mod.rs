@@ -13,11 +13,12 @@ mod numbers;
 mod patterns;
 mod text;
 
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::{Call, Notation};
+use pactgate_sql::value::{Type, Value};
+
 use super::barrier::TOKEN;
 use super::writer::Writer;
-use crate::error::Result;
-use crate::functions::{Call, Notation};
-use crate::value::{Type, Value};
 
 pub(super) struct Operand<'a> {
     pub sql: String,

@@ -1,12 +1,12 @@
 //! Arithmetic, and comparing floats.
 
-use super::super::Lake;
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::functions::Call;
+use pactgate_sql::value::{Type, Value};
 
 use super::super::writer::Writer;
 use super::Operand;
-use crate::error::{Result, SqlState};
-use crate::functions::Call;
-use crate::value::{Type, Value};
+use crate::policy::Lake;
 
 pub(super) const NUMERIC: &Type = &Type::Numeric(None);
 

@@ -1,12 +1,13 @@
 //! `LIKE` and regular expressions.
 
-use super::super::Lake;
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::functions::Call;
+use pactgate_sql::functions::regexp::{Portable, portable};
+use pactgate_sql::functions::text::lower;
+
 use super::super::writer::Writer;
 use super::Operand;
-use crate::error::{Result, SqlState};
-use crate::functions::Call;
-use crate::functions::regexp::{Portable, portable};
-use crate::functions::text::lower;
+use crate::policy::Lake;
 
 pub(super) fn call(
     w: &Writer,
@@ -104,7 +105,7 @@ impl Writer {
     ) -> Result<Option<String>> {
         let ignores_case = symbol.ends_with('*');
         let test = match (symbol.contains("~~"), pattern.text()) {
-            _ if pattern.ty != &crate::value::Type::Text => return Ok(None),
+            _ if pattern.ty != &pactgate_sql::value::Type::Text => return Ok(None),
             // Trino 434 and Spark 3.5 misread a character beyond U+FFFF in a pattern.
             (true, Some(written)) if written.contains(|c| c > '\u{ffff}') => {
                 let lowered =

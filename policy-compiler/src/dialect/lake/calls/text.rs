@@ -1,11 +1,12 @@
 //! Functions of text and bytes.
 
-use super::super::Lake;
+use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::functions::Call;
+use pactgate_sql::value::Type;
+
 use super::super::writer::Writer;
 use super::Operand;
-use crate::error::{Result, SqlState};
-use crate::functions::Call;
-use crate::value::Type;
+use crate::policy::Lake;
 
 pub(super) fn call(
     w: &Writer,
@@ -121,7 +122,7 @@ impl Writer {
             .text()
             .unwrap_or_default()
             .chars()
-            .map(crate::functions::regexp::escaped)
+            .map(pactgate_sql::functions::regexp::escaped)
             .collect();
         self.pick(
             format!("split({text}, {separator})"),

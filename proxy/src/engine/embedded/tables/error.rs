@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use datafusion::error::DataFusionError;
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
 
 /// Each `problem` gives a cause and a fix, and holds no value from the table.
 #[derive(Debug, thiserror::Error)]

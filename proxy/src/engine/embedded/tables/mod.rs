@@ -19,16 +19,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use policy_compiler::value::Type;
-use policy_compiler::{DateOptions, Pin};
+use pactgate_contract::odcs::{DateOptions, Pin};
+use pactgate_sql::value::Type;
 use tokio::task::spawn_blocking;
 
 pub(super) use self::error::TableError;
-pub(in crate::engine) use self::iceberg::Versions;
 pub(super) use self::locate::names;
 use self::locate::{Format, Found};
 use crate::config::CsvOptions;
 use crate::engine::history::History;
+
+pub(in crate::engine) use self::iceberg::Versions;
 
 /// A physical column that a contract names.
 #[derive(Clone, Debug, Default)]

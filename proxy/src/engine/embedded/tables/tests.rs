@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use datafusion::prelude::SessionContext;
-use policy_compiler::SqlError;
-use policy_compiler::value::{Type, Value, Zone};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::value::{Type, Value, Zone};
 
 use super::{Table, TableError, Wanted, open};
 use crate::config::CsvOptions;

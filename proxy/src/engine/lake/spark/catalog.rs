@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, NaiveDateTime, Utc};
-use policy_compiler::{Lake, SqlState};
+use pactgate_sql::error::SqlState;
+use policy_compiler::Lake;
 
 use super::fault::malformed;
 use super::rows::Rows;

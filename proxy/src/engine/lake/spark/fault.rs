@@ -1,6 +1,6 @@
 //! Reads Spark's errors, which arrive as Java stack traces.
 
-use policy_compiler::SqlState;
+use pactgate_sql::error::SqlState;
 
 use crate::engine::lake::client::Fault;
 

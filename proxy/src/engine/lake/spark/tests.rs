@@ -1,4 +1,4 @@
-use policy_compiler::SqlState;
+use pactgate_sql::error::SqlState;
 
 use super::address::Address;
 use super::mock::{Mock, Script, row_set};

@@ -1,6 +1,6 @@
 //! Trino's errors, each with the nearest SQLSTATE.
 
-use policy_compiler::SqlState;
+use pactgate_sql::error::SqlState;
 use serde::Deserialize;
 
 use crate::engine::lake::client::Fault;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use policy_compiler::SqlState;
+use pactgate_sql::error::SqlState;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};

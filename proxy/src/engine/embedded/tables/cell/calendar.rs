@@ -2,8 +2,8 @@
 
 use chrono::format::{Parsed, StrftimeItems, parse};
 use chrono::{Datelike, NaiveTime};
-use policy_compiler::DateOptions;
-use policy_compiler::value::Zone;
+use pactgate_contract::odcs::DateOptions;
+use pactgate_sql::value::Zone;
 
 use super::date::Moment;
 
@@ -92,7 +92,7 @@ fn strftime(format: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use policy_compiler::value::{Type, Zone};
+    use pactgate_sql::value::{Type, Zone};
 
     use super::super::{Spelling, read};
     use super::*;

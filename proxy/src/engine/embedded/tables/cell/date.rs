@@ -3,8 +3,7 @@
 use std::ops::RangeInclusive;
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
-
-use policy_compiler::value::Zone;
+use pactgate_sql::value::Zone;
 
 use super::number::is_digits;
 

@@ -4,7 +4,7 @@ mod calendar;
 pub(super) mod date;
 pub(super) mod number;
 
-use policy_compiler::value::{Type, Value, Zone, fit_integer};
+use pactgate_sql::value::{Type, Value, Zone, fit_integer};
 
 pub(super) use self::calendar::Calendar;
 use self::number::Number;

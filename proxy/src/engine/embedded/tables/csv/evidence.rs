@@ -3,7 +3,7 @@
 //! Each cell is read both ways. A cell that only one way can read rules the other out. If both
 //! ways last to the end and differ somewhere, the column is ambiguous.
 
-use policy_compiler::value::Type;
+use pactgate_sql::value::Type;
 
 use super::super::cell::{Calendar, Spelling, date, number};
 use super::Options;

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use policy_compiler::DateOptions;
-use policy_compiler::value::{Type, Value};
+use pactgate_contract::odcs::DateOptions;
+use pactgate_sql::value::{Type, Value};
 
 use super::super::cell::{self, Calendar, Spelling};
 use super::super::{TableError, Wanted};

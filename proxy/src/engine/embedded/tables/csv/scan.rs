@@ -13,7 +13,7 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, SendableRecordBatchStream};
-use policy_compiler::value::{Value, to_array};
+use pactgate_sql::value::{Value, to_array};
 use tokio::sync::mpsc::Sender;
 
 use super::super::{TableError, Wanted};

@@ -1,7 +1,7 @@
 use std::fs;
 
 use datafusion::prelude::SessionContext;
-use policy_compiler::value::{Digits, Type};
+use pactgate_sql::value::{Digits, Type};
 
 use super::super::tests::{no_options, rows, try_open};
 use crate::config::{CsvOptions, DateOrder};

@@ -13,7 +13,7 @@ use iceberg::io::{FileIO, FileIOBuilder};
 use iceberg::scan::FileScanTask;
 use iceberg::spec::{DataFileFormat, NestedFieldRef, SchemaRef, TableMetadata};
 use iceberg::table::{StaticTable, Table};
-use policy_compiler::Pin;
+use pactgate_contract::odcs::Pin;
 
 use super::super::TableError;
 use super::super::locate::entries;

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use iceberg::arrow::type_to_arrow_type;
 use iceberg::spec::{PrimitiveType, Type};
-use policy_compiler::Pin;
+use pactgate_contract::odcs::Pin;
 
 use self::metadata::Version;
 use self::scan::IcebergTable;

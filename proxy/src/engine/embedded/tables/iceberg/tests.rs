@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use policy_compiler::Pin;
+use pactgate_contract::odcs::Pin;
 use serde_json::{Value, json};
 
 use super::super::tests::{no_options, rows};

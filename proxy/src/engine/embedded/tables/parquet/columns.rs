@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field};
-use policy_compiler::value::{Digits, Type};
+use pactgate_sql::value::{Digits, Type};
 
 use super::super::TableError;
 use super::convert::Conversion;

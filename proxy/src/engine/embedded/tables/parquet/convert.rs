@@ -11,8 +11,8 @@ use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use policy_compiler::value::{Type, Value, Zone, canonical_jsonb, json_of};
-use policy_compiler::{SqlError, SqlState};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::value::{Type, Value, Zone, canonical_jsonb, json_of};
 
 use super::columns::scalar_type;
 use super::units::stored_range;

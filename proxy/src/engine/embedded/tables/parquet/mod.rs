@@ -17,7 +17,7 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident};
-use policy_compiler::value::Type;
+use pactgate_sql::value::Type;
 
 pub(super) use self::columns::Column;
 use self::scan::ParquetTable;

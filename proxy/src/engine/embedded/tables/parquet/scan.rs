@@ -22,7 +22,7 @@ use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use policy_compiler::value::Type;
+use pactgate_sql::value::Type;
 
 use super::super::TableError;
 use super::super::cell::{self, Spelling};

@@ -13,7 +13,7 @@ use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::physical_plan::displayable;
 use datafusion::prelude::{SessionContext, col, lit};
-use policy_compiler::value::Type;
+use pactgate_sql::value::Type;
 
 use super::super::Table;
 use super::super::tests::{no_options, rows, try_open};

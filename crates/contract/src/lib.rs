@@ -1,0 +1,6 @@
+//! TODO
+
+pub mod document;
+pub mod odcs;
+pub mod rules;
+pub mod table;

@@ -1,0 +1,160 @@
+//! Reads ODCS files: leniently where they describe data, strictly where they govern it.
+//!
+//! `read` and `columns` take from the ODCS structure what enforcement needs, with `keys` to match
+//! its keys. `placement` finds the `pactgate` blocks, and `block` reads each. What needs SQL or
+//! types is left to the compiler. `relationships` reads foreign keys.
+
+mod block;
+mod columns;
+mod keys;
+pub(crate) mod model;
+mod pin;
+mod placement;
+mod read;
+mod relationships;
+#[cfg(test)]
+mod tests;
+mod types;
+pub mod variables;
+
+use pactgate_sql::functions::Mask;
+
+use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
+use crate::rules::rules_for;
+pub use model::{
+    Block, Contract, DateOptions, Formula, MaskChoice, Object, Property, Relationship, Rule,
+    Selector, Server,
+};
+pub use pin::Pin;
+pub use types::declared as declared_type;
+
+impl Contract {
+    /// Reads a YAML or JSON file, and reports every mistake in it under `name`.
+    ///
+    /// Any file that is a mapping gives a contract, less its broken parts, so that compiling can
+    /// report further mistakes. It must not be served if any diagnostic is an error.
+    pub fn read(name: &str, bytes: &[u8]) -> (Option<Contract>, Vec<Diagnostic>) {
+        Self::read_within(name, bytes, DocumentLimits::default())
+    }
+
+    /// As [`Contract::read`], with other limits than the default ones.
+    pub fn read_within(
+        name: &str,
+        bytes: &[u8],
+        limits: DocumentLimits,
+    ) -> (Option<Contract>, Vec<Diagnostic>) {
+        decode_within(name, bytes, limits.size)
+            .and_then(|source| {
+                let mut root = parse_within(&source, limits.aliases)?;
+                let mut variable_names = Vec::new();
+                variables::resolve(&mut root, false, &mut variable_names);
+                let (contract, found) = read::contract(&source, &root);
+                Ok((contract.map(|contract| Self { variable_names, ..contract }), found))
+            })
+            .unwrap_or_else(|error| (None, vec![error]))
+    }
+
+    /// The `id`, as written.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// The `version`, as written: `1.10` stays `1.10`.
+    pub fn version(&self) -> Option<&str> {
+        self.version.as_deref()
+    }
+
+    /// The `status`, as written.
+    pub fn status(&self) -> Option<&str> {
+        self.status.as_ref().map(|status| status.value.as_str())
+    }
+
+    /// The name that the file was read under.
+    pub fn file(&self) -> &str {
+        self.source.name()
+    }
+
+    /// What diagnostics about it point into.
+    pub fn source(&self) -> &std::sync::Arc<crate::document::Source> {
+        &self.source
+    }
+
+    /// The text that it was read from, as UTF-8 with `\n` line ends.
+    pub fn text(&self) -> &str {
+        self.source.text()
+    }
+
+    /// Whether the status is `active` or `deprecated`, in any letter case.
+    pub fn is_served(&self) -> bool {
+        self.has_status("active") || self.is_deprecated()
+    }
+
+    /// Whether the status is `deprecated`, in any letter case.
+    pub fn is_deprecated(&self) -> bool {
+        self.has_status("deprecated")
+    }
+
+    /// The name of each object under `schema`, in file order.
+    pub fn dataset_names(&self) -> impl Iterator<Item = &str> {
+        self.objects.iter().map(|object| object.name.value.as_str())
+    }
+
+    /// Its objects, and the block at its root.
+    pub fn written(&self) -> (&[Object], &Block) {
+        (&self.objects, &self.policy)
+    }
+
+    /// Its grants and restrictions: those of each object, then the root's.
+    pub fn rules(&self) -> impl Iterator<Item = &Rule> {
+        let blocks = self.objects.iter().map(|object| &object.policy).chain([&self.policy]);
+        blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions))
+    }
+
+    /// Whether a rule of it has a mask that needs `mask_key`.
+    pub fn needs_key(&self) -> bool {
+        let mut masks = self.rules().flat_map(|rule| &rule.masks);
+        masks.any(|(_, mask)| mask.value == MaskChoice::Named(Mask::HmacSha256))
+    }
+
+    /// The same, as if every `suggestedClassification` had been removed.
+    pub fn without_suggestions(&self) -> Self {
+        let mut contract = self.clone();
+        for object in &mut contract.objects {
+            for property in object.properties.iter_mut().chain(&mut object.computed) {
+                property.awaits_review = false;
+            }
+        }
+        contract
+    }
+
+    /// The same datasets and pins, with other grants and no restriction. `grants` is given an
+    /// object's rules.
+    pub fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
+        let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
+        for (object, own) in contract.objects.iter_mut().zip(&self.objects) {
+            object.policy.grants = grants(rules_for(own, self).all().collect());
+            object.policy.restrictions.clear();
+            object.classification = None;
+        }
+        contract
+    }
+
+    /// Where another environment could make it mean other data.
+    pub fn variable_names(&self) -> &[String] {
+        &self.variable_names
+    }
+
+    /// The entries under `servers`.
+    pub fn servers(&self) -> &[model::Server] {
+        &self.servers
+    }
+
+    /// The schema that its entry under `servers` with this name gives.
+    pub fn schema_on(&self, server: &str) -> Option<&str> {
+        self.servers.iter().find(|it| it.name.value == server)?.schema.as_deref()
+    }
+
+    pub fn has_status(&self, wanted: &str) -> bool {
+        self.status().is_some_and(|status| status.trim().eq_ignore_ascii_case(wanted))
+    }
+}

@@ -1,0 +1,178 @@
+//! Turns a query or an expression into a DataFusion plan with Postgres's types and meanings.
+//!
+//! Types are settled here, by Postgres's rules, and every conversion is written out, so DataFusion
+//! has nothing left to guess. Each column of a plan has a name that no other column has.
+
+mod aggregate;
+mod call;
+mod catalog;
+mod compare;
+mod expr;
+mod from;
+mod gather;
+mod group;
+pub mod leaf;
+mod names;
+mod query;
+pub mod rows;
+mod select;
+mod set;
+mod typed;
+mod window;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use datafusion_expr::{Expr, LogicalPlan};
+use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::Call;
+use pactgate_sql::syntax::Reading;
+use pactgate_sql::syntax::scope::{Column, Range, Scope};
+use pactgate_sql::value::{Type, Value, Zone};
+
+pub use names::Names;
+pub use typed::Typed;
+
+/// What names outside the query stand for.
+pub trait Environment {
+    fn database(&self) -> &str;
+
+    /// The table's schema, and its rows under fresh column names.
+    fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)>;
+
+    /// As [`Environment::table`], for `stored(name)`. `None` where that is no table.
+    fn stored(
+        &self,
+        _schema: Option<&str>,
+        _name: &str,
+        _: &Names,
+    ) -> Option<Result<(String, Relation)>> {
+        None
+    }
+
+    /// Fails if a column may not be compared with itself.
+    fn check_self_comparison(&self, _column: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if a subquery may not read `table.column` of a query around it by the bare name.
+    fn check_outer_name(&self, _table: &str, _column: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// `qualifier.name`, where the qualifier is not a table's.
+    fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>>;
+
+    /// `now`, `current_user`, `current_database`, `current_schema` or `version`.
+    fn context(&self, name: &str) -> Result<Typed>;
+
+    /// Set in a catalog query.
+    fn extension(&self) -> Option<&dyn Extension> {
+        None
+    }
+
+    /// The error for a function or a type of the catalog where there is no [`Extension`].
+    fn lacks_extension(&self) -> SqlError {
+        SqlError::unsupported("the catalog here")
+    }
+}
+
+/// The calls that only a catalog can answer.
+pub trait Extension {
+    /// One of its functions, for arguments of these types.
+    fn function(&self, name: &str, arguments: &[Option<Type>]) -> Option<Call>;
+
+    /// A cast to or from `regclass` or its kin, or from a vector.
+    fn conversion(&self, from: &Type, to: &Type) -> Call;
+}
+
+/// A plan with the names and types that SQL sees in it.
+#[derive(Clone, Debug)]
+pub struct Relation {
+    pub plan: LogicalPlan,
+    /// Each is a column of the plan, or a literal that has no type yet.
+    pub columns: Vec<Column<Typed>>,
+}
+
+pub struct Binder<'a> {
+    reading: &'a Reading<'a>,
+    environment: &'a dyn Environment,
+    names: &'a Names,
+    zone: Zone,
+    /// Declared by the client, or taken from a parameter's first use.
+    pub parameter_types: Vec<Option<Type>>,
+    /// Empty while a statement is only being described.
+    pub parameter_values: &'a [Value],
+    scope: Scope<Typed>,
+    ctes: Vec<query::Cte>,
+    block: select::Block,
+    /// The columns of plans that the query has named.
+    read: RefCell<HashSet<String>>,
+}
+
+impl<'a> Binder<'a> {
+    pub fn new(
+        reading: &'a Reading<'a>,
+        environment: &'a dyn Environment,
+        names: &'a Names,
+        zone: Zone,
+    ) -> Self {
+        Self {
+            reading,
+            environment,
+            names,
+            zone,
+            parameter_types: Vec::new(),
+            parameter_values: &[],
+            scope: Scope::default(),
+            ctes: Vec::new(),
+            block: select::Block::default(),
+            read: RefCell::default(),
+        }
+    }
+
+    /// Puts the columns of one row in sight.
+    pub fn over(mut self, row: Range<Typed>) -> Self {
+        self.scope.levels.push(vec![row]);
+        self
+    }
+
+    /// Whether parameters stand as NULL, because the statement is only being described.
+    fn is_describing(&self) -> bool {
+        self.parameter_values.len() < self.parameter_types.len()
+    }
+
+    pub fn has_read(&self, column: &str) -> bool {
+        self.read.borrow().contains(column)
+    }
+
+    fn within<T>(
+        &mut self,
+        level: Vec<Range<Typed>>,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Vec<Range<Typed>>)> {
+        self.scope.levels.push(level);
+        let bound = bind(self);
+        let level = self.scope.levels.pop().unwrap_or_default();
+        Ok((bound?, level))
+    }
+
+    /// A second use of `expr`, which will be evaluated again.
+    fn again(&mut self, typed: &Typed) -> Result<Typed> {
+        if typed.expr.is_volatile() {
+            return Err(SqlError::unsupported("random() in this position on this engine"));
+        }
+        self.names.spend_on(&typed.expr)?;
+        Ok(typed.clone())
+    }
+
+    fn plan_again(&mut self, plan: &LogicalPlan) -> Result<LogicalPlan> {
+        if crate::build::any_expr(plan, &Expr::is_volatile_node) {
+            return Err(SqlError::unsupported(
+                "random() in rows that are read twice on this engine",
+            ));
+        }
+        self.names.spend(plan)?;
+        Ok(plan.clone())
+    }
+}

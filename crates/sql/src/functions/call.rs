@@ -1,0 +1,127 @@
+//! The one kind of function node in a plan: a Postgres function, operator, cast or mask with its
+//! types settled. Dialects print it by its notation, and the embedded engine runs its kernel.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use super::Mask;
+use crate::error::{Result, SqlError};
+use crate::value::{Type, Value, Zone};
+
+/// How Postgres writes a call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Notation {
+    /// `pg_catalog.name(arguments)`
+    Function(&'static str),
+    /// `NAME(arguments)`, where the name is a keyword: `greatest`, `least`.
+    Keyword(&'static str),
+    /// `left symbol right`, or `symbol right`.
+    Operator(&'static str),
+    /// `left symbol ANY (array)`, or `ALL`.
+    Quantified {
+        symbol: &'static str,
+        all: bool,
+    },
+    /// `ARRAY[arguments]`
+    Array,
+    /// The only argument as the result's type.
+    Cast,
+    Mask(Mask),
+    /// `array[index]`
+    Element,
+    /// A step of the embedded engine's that Postgres has no spelling for.
+    Internal(&'static str),
+}
+
+/// Computes one row. Unless the call `takes_nulls`, no argument is NULL.
+pub type RowKernel = fn(&[Value], &Call) -> Result<Value>;
+
+/// A faster way to compute a call, for a whole batch at once.
+#[derive(Clone, Copy, Debug)]
+pub enum BatchKernel {
+    Arithmetic,
+    /// `= ANY` or `<> ALL`.
+    Membership,
+    /// A cast that loses nothing.
+    Widening,
+}
+
+/// The catalog in which a kernel looks things up. Only whoever made the call knows its type.
+pub trait Lookup: Any + std::fmt::Debug + Send + Sync {}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub notation: Notation,
+    pub arguments: Vec<Type>,
+    pub returns: Type,
+    /// The zone in which a `timestamptz` has a calendar date.
+    pub zone: Zone,
+    /// Whether some arguments make it raise an error, on any engine.
+    pub can_fail: bool,
+    pub takes_nulls: bool,
+    pub volatile: bool,
+    /// Whether the embedded engine can run it.
+    pub has_kernel: bool,
+    pub row: RowKernel,
+    pub batch: Option<BatchKernel>,
+    /// What a function of the catalog looks things up in.
+    pub lookup: Option<Arc<dyn Lookup>>,
+}
+
+impl Call {
+    /// A strict, repeatable call that may fail: change the fields that differ.
+    pub fn new(notation: Notation, arguments: Vec<Type>, returns: Type, row: RowKernel) -> Self {
+        Self {
+            notation,
+            arguments,
+            returns,
+            zone: Zone::UTC,
+            can_fail: true,
+            takes_nulls: false,
+            volatile: false,
+            has_kernel: true,
+            row,
+            batch: None,
+            lookup: None,
+        }
+    }
+
+    /// Whether Postgres's answer depends on the session's time zone.
+    pub fn uses_zone(&self) -> bool {
+        let instants =
+            self.arguments.iter().chain([&self.returns]).any(|ty| *ty == Type::TimestampTz);
+        match (&self.notation, self.arguments.len()) {
+            (Notation::Function("timezone"), _)
+            | (Notation::Function("to_timestamp"), 1)
+            | (Notation::Function("date_trunc"), 3) => false,
+            (Notation::Function(_) | Notation::Operator(_) | Notation::Cast, _) => instants,
+            _ => false,
+        }
+    }
+
+    /// Its name in a plan and in messages.
+    pub fn label(&self) -> String {
+        match &self.notation {
+            Notation::Function(name)
+            | Notation::Keyword(name)
+            | Notation::Operator(name)
+            | Notation::Internal(name) => (*name).to_owned(),
+            Notation::Quantified { symbol, all: true } => format!("{symbol}all"),
+            Notation::Quantified { symbol, all: false } => format!("{symbol}any"),
+            Notation::Array => "array".to_owned(),
+            Notation::Cast => match self.returns {
+                Type::Numeric(Some(digits)) => {
+                    format!("as_numeric_{}_{}", digits.precision, digits.scale)
+                }
+                _ => format!("as_{}", self.returns.catalog_name()),
+            },
+            Notation::Mask(mask) => mask.name().to_owned(),
+            Notation::Element => "element".to_owned(),
+        }
+    }
+}
+
+/// What a kernel answers to arguments that its signature rules out.
+pub fn mistyped(call: &Call) -> SqlError {
+    SqlError::unsupported(format_args!("{} of these arguments on this engine", call.label()))
+}

@@ -1,0 +1,164 @@
+//! The named masks. Each keeps its column's type, maps NULL to NULL, and cannot fail.
+
+use bigdecimal::{BigDecimal, Zero};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
+use hmac::{Hmac, KeyInit, Mac};
+use sha2::{Digest, Sha256};
+
+use super::arguments::Arguments;
+use super::call::{Call, Notation, RowKernel, mistyped};
+use crate::error::Result;
+use crate::value::{Type, Value};
+
+/// The code points that `show-first-4` and `show-last-4` leave alone, in a longer value.
+const SHOWN: usize = 4;
+
+/// A mask that a contract can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Mask {
+    ReplaceWithNull,
+    FixedValue,
+    Alphanum,
+    ShowFirst4,
+    ShowLast4,
+    TruncateToYear,
+    TruncateToMonth,
+    Sha256Global,
+    Sha256QueryLocal,
+    HmacSha256,
+}
+
+impl Mask {
+    pub const ALL: [Self; 10] = [
+        Self::ReplaceWithNull,
+        Self::FixedValue,
+        Self::Alphanum,
+        Self::ShowFirst4,
+        Self::ShowLast4,
+        Self::TruncateToYear,
+        Self::TruncateToMonth,
+        Self::Sha256Global,
+        Self::Sha256QueryLocal,
+        Self::HmacSha256,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ReplaceWithNull => "replace-with-null",
+            Self::FixedValue => "mask-to-fixed-value",
+            Self::Alphanum => "mask-alphanum",
+            Self::ShowFirst4 => "show-first-4",
+            Self::ShowLast4 => "show-last-4",
+            Self::TruncateToYear => "truncate-to-year",
+            Self::TruncateToMonth => "truncate-to-month",
+            Self::Sha256Global => "sha-256-global",
+            Self::Sha256QueryLocal => "sha-256-query-local",
+            Self::HmacSha256 => "hmac-sha-256",
+        }
+    }
+}
+
+/// The call that masks a value of type `ty`, unless the mask does not suit that type. The salted
+/// and keyed masks take the salt or key as a second argument.
+pub fn mask(mask: Mask, ty: &Type) -> Option<Call> {
+    let is_text = *ty == Type::Text;
+    let is_dated = matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz);
+    let is_hashable = matches!(ty, Type::Text | Type::Int4 | Type::Int8 | Type::Bytea);
+    let (suits, row): (bool, RowKernel) = match mask {
+        Mask::ReplaceWithNull => (true, null),
+        Mask::FixedValue => (fixed_value(ty).is_some(), fixed),
+        Mask::Alphanum | Mask::ShowFirst4 | Mask::ShowLast4 => (is_text, obscure),
+        Mask::TruncateToYear | Mask::TruncateToMonth => (is_dated, truncate),
+        Mask::Sha256Global | Mask::Sha256QueryLocal => (is_hashable, digest),
+        Mask::HmacSha256 => (is_text, keyed_digest),
+    };
+    let mut arguments = vec![ty.clone()];
+    if matches!(mask, Mask::Sha256QueryLocal | Mask::HmacSha256) {
+        arguments.push(Type::Bytea);
+    }
+    suits.then(|| Call {
+        can_fail: false,
+        ..Call::new(Notation::Mask(mask), arguments, ty.clone(), row)
+    })
+}
+
+fn null(_: &[Value], _: &Call) -> Result<Value> {
+    Ok(Value::Null)
+}
+
+pub fn fixed_value(ty: &Type) -> Option<Value> {
+    let epoch = DateTime::UNIX_EPOCH.naive_utc();
+    Some(match ty {
+        Type::Bool => Value::Bool(false),
+        Type::Int2 | Type::Int4 | Type::Int8 => Value::Int(0),
+        Type::Float4 | Type::Float8 => Value::Float(0.0),
+        Type::Numeric(_) => Value::Numeric(BigDecimal::zero()),
+        Type::Text => Value::Text("XXXXXXXX".to_owned()),
+        Type::Bytea => Value::Bytes(Vec::new()),
+        Type::Date => Value::Date(epoch.date()),
+        Type::Time => Value::Time(NaiveTime::MIN),
+        Type::Timestamp | Type::TimestampTz => Value::Timestamp(epoch),
+        Type::Uuid => Value::Text("00000000-0000-0000-0000-000000000000".to_owned()),
+        Type::Interval | Type::Json | Type::Jsonb | Type::Array(_) | Type::Other(_) => return None,
+    })
+}
+
+fn fixed(_: &[Value], call: &Call) -> Result<Value> {
+    fixed_value(&call.returns).ok_or_else(|| mistyped(call))
+}
+
+fn obscure(args: &[Value], call: &Call) -> Result<Value> {
+    let text = args.text(0)?;
+    let length = text.chars().count();
+    let shown = match call.notation {
+        _ if length <= SHOWN => 0..0,
+        Notation::Mask(Mask::ShowFirst4) => 0..SHOWN,
+        Notation::Mask(Mask::ShowLast4) => length - SHOWN..length,
+        _ => 0..0,
+    };
+    let masked = text.chars().enumerate().map(|(position, character)| match character {
+        _ if shown.contains(&position) => character,
+        '(' | ')' | ',' | '.' | '-' | '@' => character,
+        '0'..='9' => 'n',
+        _ => 'x',
+    });
+    Ok(Value::Text(masked.collect()))
+}
+
+/// A `timestamptz` is held in UTC, which is where the mask truncates it.
+fn truncate(args: &[Value], call: &Call) -> Result<Value> {
+    let date = args.timestamp(0)?.date();
+    let month =
+        if call.notation == Notation::Mask(Mask::TruncateToYear) { 1 } else { date.month() };
+    let start = NaiveDate::from_ymd_opt(date.year(), month, 1).ok_or_else(|| mistyped(call))?;
+    Ok(match call.returns {
+        Type::Date => Value::Date(start),
+        _ => Value::Timestamp(start.and_time(NaiveTime::MIN)),
+    })
+}
+
+fn digest(args: &[Value], call: &Call) -> Result<Value> {
+    let salt: &[u8] = if args.len() > 1 { args.bytes(1)? } else { &[] };
+    let hash = |bytes: &[u8]| -> [u8; 32] {
+        Sha256::new().chain_update(salt).chain_update(bytes).finalize().into()
+    };
+    Ok(match call.returns {
+        Type::Int4 => {
+            let [a, b, c, d, ..] = hash(&(args.int(0)? as i32).to_le_bytes());
+            Value::Int(i64::from(i32::from_le_bytes([a, b, c, d])))
+        }
+        Type::Int8 => {
+            let [a, b, c, d, e, f, g, h, ..] = hash(&args.int(0)?.to_le_bytes());
+            Value::Int(i64::from_le_bytes([a, b, c, d, e, f, g, h]))
+        }
+        Type::Bytea => Value::Bytes(hash(args.bytes(0)?).to_vec()),
+        _ => Value::Text(hex::encode(hash(args.bytes(0)?))),
+    })
+}
+
+fn keyed_digest(args: &[Value], call: &Call) -> Result<Value> {
+    let mut mac =
+        <Hmac<Sha256> as KeyInit>::new_from_slice(args.bytes(1)?).map_err(|_| mistyped(call))?;
+    Mac::update(&mut mac, args.bytes(0)?);
+    Ok(Value::Text(hex::encode(Mac::finalize(mac).into_bytes())))
+}

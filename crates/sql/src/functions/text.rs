@@ -1,0 +1,284 @@
+//! Functions on text, and their twins on `bytea`. Positions count code points from 1, and case
+//! changes one code point at a time, as in a `C.UTF-8` database.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use std::collections::{HashMap, HashSet};
+
+use super::arguments::{Arguments, argument_type, check_size, counted, invalid_parameter};
+use super::call::{Call, Notation};
+use super::table::Kind::{self, Any, Bool, Bytea, Each, Int4, NonArray, Text};
+use super::table::{Overload, fallible, safe, without_kernel};
+use crate::error::{Result, SqlError, SqlState};
+use crate::value::{Type, Value, fit_integer};
+
+const STRINGS: &[Kind] = &[Text, Bytea];
+
+pub(super) const OVERLOADS: &[Overload] = &[
+    safe("||", &[Text, Text], Text, join),
+    safe("||", &[Text, NonArray], Text, join),
+    safe("||", &[NonArray, Text], Text, join),
+    safe("||", &[Bytea, Bytea], Bytea, |args, _| {
+        Ok(Value::Bytes([args.bytes(0)?, args.bytes(1)?].concat()))
+    }),
+    safe("length char_length character_length", &[Text], Int4, |args, _| {
+        Ok(counted(args.text(0)?.chars().count()))
+    }),
+    safe("length", &[Bytea], Int4, octet_length),
+    safe("octet_length", &[Each], Int4, octet_length).each(STRINGS),
+    fallible("bit_length", &[Each], Int4, bit_length).each(STRINGS),
+    safe("lower", &[Text], Text, |args, _| recase(args, lower)),
+    safe("upper", &[Text], Text, |args, _| recase(args, upper)),
+    safe("initcap", &[Text], Text, initcap),
+    safe("substring substr", &[Each, Int4], Each, substring).each(STRINGS),
+    fallible("substring substr", &[Each, Int4, Int4], Each, substring).each(STRINGS),
+    safe("left", &[Text, Int4], Text, left),
+    safe("right", &[Text, Int4], Text, right),
+    safe("position strpos", &[Text, Text], Int4, position),
+    safe("position", &[Bytea, Bytea], Int4, byte_position),
+    fallible("overlay", &[Text, Text, Int4, Int4], Text, overlay).optional(1),
+    without_kernel("overlay", &[Bytea, Bytea, Int4, Int4], Bytea).optional(1),
+    fallible("replace", &[Text, Text, Text], Text, replace),
+    safe("translate", &[Text, Text, Text], Text, translate),
+    safe("btrim ltrim rtrim", &[Text, Text], Text, trim).optional(1),
+    without_kernel("btrim ltrim rtrim", &[Bytea, Bytea], Bytea),
+    fallible("lpad rpad", &[Text, Int4, Text], Text, pad).optional(1),
+    fallible("repeat", &[Text, Int4], Text, repeat),
+    safe("reverse", &[Text], Text, |args, _| {
+        Ok(Value::Text(args.text(0)?.chars().rev().collect()))
+    }),
+    fallible("split_part", &[Text, Text, Int4], Text, split_part),
+    safe("starts_with", &[Text, Text], Bool, |args, _| {
+        Ok(Value::Bool(args.text(0)?.starts_with(args.text(1)?)))
+    }),
+    safe("ascii", &[Text], Int4, ascii),
+    fallible("chr", &[Int4], Text, chr),
+    safe("quote_literal", &[Each], Text, quote_literal).each(&[Text, Any]),
+];
+
+/// The argument cast to text, which for a boolean is not how it prints.
+fn as_text(args: &[Value], call: &Call, position: usize) -> Result<String> {
+    let value = args.value(position)?.clone();
+    let text = match argument_type(call, position)? {
+        Type::Text => value,
+        from => value.cast(from, &Type::Text, call.zone)?,
+    };
+    Ok(if let Value::Text(text) = text { text } else { String::new() })
+}
+
+fn join(args: &[Value], call: &Call) -> Result<Value> {
+    let mut joined = as_text(args, call, 0)?;
+    joined.push_str(&as_text(args, call, 1)?);
+    Ok(Value::Text(joined))
+}
+
+fn octet_length(args: &[Value], _: &Call) -> Result<Value> {
+    Ok(counted(args.bytes(0)?.len()))
+}
+
+fn bit_length(args: &[Value], _: &Call) -> Result<Value> {
+    fit_integer(args.bytes(0)?.len() as i128 * 8, &Type::Int4)
+}
+
+pub fn lower(character: char) -> char {
+    character.to_lowercase().next().unwrap_or(character)
+}
+
+pub(super) fn upper(character: char) -> char {
+    let mut capitals = character.to_uppercase();
+    if capitals.len() == 1 {
+        return capitals.next().unwrap_or(character);
+    }
+    // Of the letters that capitalise to several, only Greek ones with an iota subscript also have
+    // a single capital.
+    let code = u32::from(character);
+    let distance = match code {
+        0x1F80..=0x1F87 | 0x1F90..=0x1F97 | 0x1FA0..=0x1FA7 => 8,
+        0x1FB3 | 0x1FC3 | 0x1FF3 => 9,
+        _ => 0,
+    };
+    char::from_u32(code + distance).unwrap_or(character)
+}
+
+fn recase(args: &[Value], change: fn(char) -> char) -> Result<Value> {
+    Ok(Value::Text(args.text(0)?.chars().map(change).collect()))
+}
+
+/// Narrower than `char::is_alphanumeric`, which takes in `²` and `½`.
+fn is_letter_or_digit(character: char) -> bool {
+    static DIGIT: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\d").ok());
+    character.is_alphabetic()
+        || (character.is_numeric()
+            && DIGIT
+                .as_ref()
+                .is_some_and(|digit| digit.is_match(character.encode_utf8(&mut [0; 4]))))
+}
+
+fn initcap(args: &[Value], _: &Call) -> Result<Value> {
+    let mut result = String::new();
+    let mut in_word = false;
+    for character in args.text(0)?.chars() {
+        result.push(if in_word { lower(character) } else { upper(character) });
+        in_word = is_letter_or_digit(character);
+    }
+    Ok(Value::Text(result))
+}
+
+fn at_least_zero(count: i64) -> usize {
+    usize::try_from(count).unwrap_or(0)
+}
+
+fn part(text: &str, skipped: usize, taken: usize) -> String {
+    text.chars().skip(skipped).take(taken).collect()
+}
+
+fn negative_length() -> SqlError {
+    SqlError::new(SqlState::SUBSTRING_ERROR, "negative substring length not allowed")
+}
+
+/// Positions before the first use up length, though they hold nothing.
+fn substring(args: &[Value], _: &Call) -> Result<Value> {
+    let start = args.int(1)?.saturating_sub(1);
+    let skipped = at_least_zero(start);
+    let taken = match args.optional_int(2) {
+        Some(length) if length < 0 => return Err(negative_length()),
+        Some(length) => at_least_zero(length + start.min(0)),
+        None => usize::MAX,
+    };
+    Ok(match args.value(0)? {
+        Value::Bytes(bytes) => {
+            Value::Bytes(bytes.iter().copied().skip(skipped).take(taken).collect())
+        }
+        _ => Value::Text(part(args.text(0)?, skipped, taken)),
+    })
+}
+
+/// How many characters `left` and `right` keep: a negative count is how many to drop.
+fn kept(text: &str, count: i64) -> usize {
+    at_least_zero(if count < 0 { count + text.chars().count() as i64 } else { count })
+}
+
+fn left(args: &[Value], _: &Call) -> Result<Value> {
+    let text = args.text(0)?;
+    Ok(Value::Text(part(text, 0, kept(text, args.int(1)?))))
+}
+
+fn right(args: &[Value], _: &Call) -> Result<Value> {
+    let text = args.text(0)?;
+    let skipped = text.chars().count().saturating_sub(kept(text, args.int(1)?));
+    Ok(Value::Text(part(text, skipped, usize::MAX)))
+}
+
+fn position(args: &[Value], _: &Call) -> Result<Value> {
+    let found = args.text(0)?.split_once(args.text(1)?);
+    Ok(counted(found.map_or(0, |(before, _)| before.chars().count() + 1)))
+}
+
+fn byte_position(args: &[Value], _: &Call) -> Result<Value> {
+    let (haystack, needle) = (args.bytes(0)?, args.bytes(1)?);
+    if needle.is_empty() {
+        return Ok(Value::Int(1));
+    }
+    let found = haystack.windows(needle.len()).position(|window| window == needle);
+    Ok(counted(found.map_or(0, |index| index + 1)))
+}
+
+fn overlay(args: &[Value], _: &Call) -> Result<Value> {
+    let (text, insert, start) = (args.text(0)?, args.text(1)?, args.int(2)?);
+    if start <= 0 {
+        return Err(negative_length());
+    }
+    let resume =
+        start.saturating_add(args.optional_int(3).unwrap_or(insert.chars().count() as i64));
+    fit_integer(i128::from(resume), &Type::Int4)?;
+    let before = part(text, 0, at_least_zero(start - 1));
+    let after = part(text, at_least_zero(resume - 1), usize::MAX);
+    Ok(Value::Text(format!("{before}{insert}{after}")))
+}
+
+fn replace(args: &[Value], _: &Call) -> Result<Value> {
+    let (text, from, to) = (args.text(0)?, args.text(1)?, args.text(2)?);
+    if from.is_empty() {
+        return Ok(Value::Text(text.to_owned()));
+    }
+    if to.len() > from.len() {
+        check_size(text.matches(from).count().saturating_mul(to.len()))?;
+    }
+    Ok(Value::Text(text.replace(from, to)))
+}
+
+fn translate(args: &[Value], _: &Call) -> Result<Value> {
+    let (mut replacements, mut to) = (HashMap::new(), args.text(2)?.chars());
+    for listed in args.text(1)?.chars() {
+        let replacement = to.next();
+        replacements.entry(listed).or_insert(replacement);
+    }
+    let replaced = |character| replacements.get(&character).copied().unwrap_or(Some(character));
+    Ok(Value::Text(args.text(0)?.chars().filter_map(replaced).collect()))
+}
+
+fn trim(args: &[Value], call: &Call) -> Result<Value> {
+    let (text, unwanted) = (args.text(0)?, args.optional_text(1).unwrap_or(" "));
+    let many = (unwanted.len() > 64).then(|| HashSet::<char>::from_iter(unwanted.chars()));
+    let is_unwanted = |character: char| {
+        many.as_ref().map_or_else(|| unwanted.contains(character), |all| all.contains(&character))
+    };
+    let trimmed = match call.notation {
+        Notation::Function("ltrim") => text.trim_start_matches(is_unwanted),
+        Notation::Function("rtrim") => text.trim_end_matches(is_unwanted),
+        _ => text.trim_matches(is_unwanted),
+    };
+    Ok(Value::Text(trimmed.to_owned()))
+}
+
+fn pad(args: &[Value], call: &Call) -> Result<Value> {
+    let (length, fill) = (at_least_zero(args.int(1)?), args.optional_text(2).unwrap_or(" "));
+    let text = part(args.text(0)?, 0, length);
+    let missing = if fill.is_empty() { 0 } else { length - text.chars().count() };
+    check_size(missing.saturating_mul(fill.chars().map(char::len_utf8).max().unwrap_or(0)))?;
+    let padding: String = fill.chars().cycle().take(missing).collect();
+    let parts =
+        if call.notation == Notation::Function("lpad") { [padding, text] } else { [text, padding] };
+    Ok(Value::Text(parts.concat()))
+}
+
+fn repeat(args: &[Value], _: &Call) -> Result<Value> {
+    let (text, times) = (args.text(0)?, at_least_zero(args.int(1)?));
+    check_size(text.len().saturating_mul(times))?;
+    Ok(Value::Text(text.repeat(times)))
+}
+
+fn split_part(args: &[Value], _: &Call) -> Result<Value> {
+    let (text, separator, field) = (args.text(0)?, args.text(1)?, args.int(2)?);
+    if field == 0 {
+        return Err(invalid_parameter("field position must not be zero"));
+    }
+    let fields: Vec<&str> =
+        if separator.is_empty() { vec![text] } else { text.split(separator).collect() };
+    let index = if field > 0 { field - 1 } else { field + fields.len() as i64 };
+    let found = usize::try_from(index).ok().and_then(|index| fields.get(index));
+    Ok(Value::Text(found.copied().unwrap_or("").to_owned()))
+}
+
+fn ascii(args: &[Value], _: &Call) -> Result<Value> {
+    Ok(Value::Int(i64::from(args.text(0)?.chars().next().map_or(0, u32::from))))
+}
+
+fn chr(args: &[Value], _: &Call) -> Result<Value> {
+    let code = u32::try_from(args.int(0)?)
+        .map_err(|_| invalid_parameter("character number must be positive"))?;
+    let message = match char::from_u32(code) {
+        Some('\0') => "null character not permitted".to_owned(),
+        Some(character) => return Ok(Value::Text(character.to_string())),
+        None => format!("requested character not valid for encoding: {code}"),
+    };
+    Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message))
+}
+
+fn quote_literal(args: &[Value], call: &Call) -> Result<Value> {
+    let text = as_text(args, call, 0)?;
+    let prefix = if text.contains('\\') { "E" } else { "" };
+    Ok(Value::Text(format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))))
+}

@@ -1,0 +1,84 @@
+//! The columns and measures that an expression's text names.
+
+use std::ops::Range;
+
+use super::lexer::{Kind, Token};
+use super::{Script, reserved_words, truncate_name};
+
+impl Token<'_> {
+    pub fn is(&self, text: &str) -> bool {
+        !self.kind.is_literal()
+            && self.kind != Kind::QuotedName
+            && self.text.eq_ignore_ascii_case(text)
+    }
+
+    /// As Postgres folds it.
+    pub fn name(&self) -> Option<String> {
+        match self.kind {
+            Kind::Word => Some(self.text.to_ascii_lowercase()),
+            Kind::QuotedName => Some(self.text.to_string()),
+            _ => None,
+        }
+        .map(|name| truncate_name(&name).to_owned())
+    }
+}
+
+/// Each name that may be a column's, with the bytes that spell it: its qualifier, or a `MEASURE`
+/// around it.
+pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
+    let Ok(script) = Script::new(sql) else { return Vec::new() };
+    let tokens = script.whole().tokens;
+    let mention = |(at, token): (usize, &Token<'_>)| {
+        let before = |back: usize, text: &str| {
+            tokens.get(at.checked_sub(back)?).filter(|it| text.is_empty() || it.is(text))
+        };
+        let name = token.name().filter(|it| {
+            token.kind == Kind::QuotedName
+                || before(1, ".").is_some()
+                || reserved_words().all(|word| word != it)
+        })?;
+        let next = tokens.get(at + 1);
+        let is_other = next.is_some_and(|it| it.is("(") || it.is(".") || it.kind == Kind::String)
+            || before(1, "::")
+                .or(before(1, "as"))
+                .or(before(1, "(").and(before(2, "extract")))
+                .is_some();
+        let bytes = match (
+            before(1, ".").and(before(2, "")),
+            before(1, "(").and(before(2, "measure")).zip(next),
+        ) {
+            (Some(qualifier), _) => qualifier.start..token.end,
+            (_, Some((word, closing))) => word.start..closing.end,
+            _ => token.start..token.end,
+        };
+        (!is_other).then_some((bytes, name))
+    };
+    tokens.iter().enumerate().filter_map(mention).collect()
+}
+
+/// The roles in `'x' = ANY (principal.roles)`, and in `principal.roles @> ARRAY['x']` or `&&`.
+pub fn tested_roles(sql: &str) -> Vec<String> {
+    let Ok(script) = Script::new(sql) else { return Vec::new() };
+    let tokens = script.whole().tokens;
+    let spells = |at: usize, words: &[&str]| {
+        let found = tokens.get(at..at + words.len());
+        found.is_some_and(|found| found.iter().zip(words).all(|(token, word)| token.is(word)))
+    };
+    let mut roles = Vec::new();
+    for (at, token) in tokens.iter().enumerate() {
+        if spells(at + 1, &["=", "any", "(", "principal", ".", "roles"]) {
+            roles.push(token);
+        }
+        let is_array_test = |symbol| spells(at, &["principal", ".", "roles", symbol, "array", "["]);
+        if is_array_test("@>") || is_array_test("&&") {
+            roles.extend(tokens.iter().skip(at + 6).take_while(|item| !item.is("]")));
+        }
+    }
+    let strings = roles.into_iter().filter(|token| token.kind == Kind::String);
+    strings.map(|token| token.text.to_string()).collect()
+}
+
+/// Fails unless `sql` is one whole expression, which cannot reach out of brackets around it.
+pub fn check_expression(sql: &str) -> crate::error::Result<()> {
+    super::parse_expression(&super::Reading::new(Script::new(sql)?.whole())).map(drop)
+}

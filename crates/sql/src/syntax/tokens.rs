@@ -1,0 +1,218 @@
+//! A client's text as statements, and the record of which literals a decision rested on.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use super::lexer::{Kind, Token, tokenize};
+use super::{Command, Parsed, parse_statement, quote_identifier};
+use crate::error::{Result, SqlError};
+
+/// Bounds on one piece of SQL text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SqlLimits {
+    /// The most tokens, in all its statements together.
+    pub tokens: usize,
+    /// The height of the tallest tree.
+    pub nesting: usize,
+}
+
+impl SqlLimits {
+    /// The most that can be allowed. Every walk of a tree recurses, so `nesting` bounds the stack.
+    pub const WIDEST: Self = Self { tokens: 10_000_000, nesting: 500 };
+}
+
+impl Default for SqlLimits {
+    fn default() -> Self {
+        Self { tokens: 1_000_000, ..Self::WIDEST }
+    }
+}
+
+/// The statements in one piece of SQL text.
+#[derive(Debug)]
+pub struct Script<'a> {
+    sql: &'a str,
+    tokens: Vec<Token<'a>>,
+    nesting: usize,
+}
+
+/// One statement of a [`Script`], not yet parsed.
+#[derive(Clone, Copy, Debug)]
+pub struct Statement<'a> {
+    sql: &'a str,
+    pub tokens: &'a [Token<'a>],
+    pub(super) nesting: usize,
+}
+
+impl<'a> Script<'a> {
+    /// Splits `sql` into tokens. It accepts whatever any limits would.
+    pub fn new(sql: &'a str) -> Result<Self> {
+        Self::within(sql, SqlLimits::WIDEST)
+    }
+
+    /// Splits `sql` into tokens. Nesting is checked later, when a statement is parsed.
+    pub fn within(sql: &'a str, limits: SqlLimits) -> Result<Self> {
+        if sql.contains('\0') {
+            return Err(SqlError::not_utf8());
+        }
+        let tokens = tokenize(sql, limits.tokens.min(SqlLimits::WIDEST.tokens))?;
+        Ok(Self { sql, tokens, nesting: limits.nesting.min(SqlLimits::WIDEST.nesting) })
+    }
+
+    /// Its statements, without the empty ones.
+    pub fn statements(&self) -> impl Iterator<Item = Statement<'_>> {
+        self.tokens
+            .split(|token| token.kind == Kind::Punctuation && token.text == ";")
+            .filter(|tokens| !tokens.is_empty())
+            .map(|tokens| Statement { sql: self.sql, tokens, nesting: self.nesting })
+    }
+
+    pub fn whole(&self) -> Statement<'_> {
+        Statement { sql: self.sql, tokens: &self.tokens, nesting: self.nesting }
+    }
+}
+
+impl<'a> Statement<'a> {
+    /// Whether it starts as a query does. Anything else is a [`Command`] or is refused.
+    pub fn is_query(&self) -> bool {
+        self.tokens.first().is_some_and(|first| match first.kind {
+            Kind::Word => ["select", "with", "values", "table"]
+                .iter()
+                .any(|w| first.text.eq_ignore_ascii_case(w)),
+            kind => kind == Kind::Punctuation && first.text == "(",
+        })
+    }
+
+    /// Parses it: the command that it is, or `None` for a query.
+    pub fn command(&self) -> Result<Option<Command>> {
+        Ok(match parse_statement(&Reading::new(*self))? {
+            Parsed::Query(_) => None,
+            Parsed::Command(command) => Some(command),
+        })
+    }
+
+    /// Appends its tokens, less the values of its literals. Statements of one shape parse alike.
+    pub fn write_shape(&self, key: &mut Vec<u8>) {
+        for token in self.tokens {
+            key.push(token.kind as u8);
+            if !token.kind.is_literal() {
+                key.extend_from_slice(token.text.as_bytes());
+                key.push(0);
+            }
+        }
+    }
+
+    /// Its text, from its first token to its last.
+    pub fn text(&self) -> &'a str {
+        self.sql.get(self.offset(0)..self.offset(self.tokens.len())).unwrap_or_default()
+    }
+
+    /// Its text with `?` for each literal, and one space for each run of blanks and comments.
+    pub fn redacted(&self) -> String {
+        let mut text = String::new();
+        let mut end = self.offset(0);
+        for token in self.tokens {
+            if token.start > end {
+                text.push(' ');
+            }
+            end = token.end;
+            match token.kind {
+                kind if kind.is_literal() => text.push('?'),
+                // As typed, `U&"a" UESCAPE '!'` may have a comment inside it.
+                Kind::QuotedName => text.push_str(&quote_identifier(&token.text)),
+                _ => text.push_str(self.as_typed(token)),
+            }
+        }
+        text
+    }
+
+    /// The text of some of its tokens.
+    pub fn text_of(&self, tokens: std::ops::Range<usize>) -> &'a str {
+        self.part(tokens).text()
+    }
+
+    pub fn part(&self, tokens: std::ops::Range<usize>) -> Self {
+        Self { tokens: self.tokens.get(tokens).unwrap_or_default(), ..*self }
+    }
+
+    /// The highest `$n` in it.
+    pub fn parameter_count(&self) -> usize {
+        let parameters = self.tokens.iter().filter(|token| token.kind == Kind::Parameter);
+        parameters.filter_map(|token| token.text.parse::<u16>().ok()).max().map_or(0, usize::from)
+    }
+
+    /// The byte at which a token starts; past the last token, the byte after it.
+    pub fn offset(&self, token: usize) -> usize {
+        let end = || self.tokens.last().map_or(0, |last| last.end);
+        self.tokens.get(token).map_or_else(end, |token| token.start)
+    }
+
+    pub fn as_typed(&self, token: &Token<'_>) -> &'a str {
+        self.sql.get(token.start..token.end).unwrap_or_default()
+    }
+}
+
+/// Of a longer statement only the start is recorded, so that one client cannot fill the disk at
+/// will.
+const MAX_RECORDED_SQL: usize = 64 << 10;
+
+impl Statement<'_> {
+    /// The JSON member `sql`: its text without its literals.
+    pub fn recorded(&self) -> String {
+        let mut sql = self.redacted();
+        if sql.len() > MAX_RECORDED_SQL {
+            sql.truncate(sql.floor_char_boundary(MAX_RECORDED_SQL));
+            sql.push('…');
+        }
+        format!("\"sql\":{}", serde_json::json!(sql))
+    }
+}
+
+/// A statement being parsed and rewritten. Literals are read only through it, so the rewrite can be
+/// reused for any statement of the same shape that agrees on the literals that were read.
+#[derive(Debug)]
+pub struct Reading<'a> {
+    pub statement: Statement<'a>,
+    read: RefCell<BTreeSet<usize>>,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(statement: Statement<'a>) -> Self {
+        Self { statement, read: RefCell::default() }
+    }
+
+    pub fn literal(&self, token: usize) -> &'a str {
+        self.read.borrow_mut().insert(token);
+        self.statement.tokens.get(token).map_or("", |token| &token.text)
+    }
+
+    pub fn read_every_literal(&self) {
+        let tokens = self.statement.tokens.iter().enumerate();
+        self.read
+            .borrow_mut()
+            .extend(tokens.filter(|(_, token)| token.kind.is_literal()).map(|(at, _)| at));
+    }
+
+    pub fn literals_read(&self) -> Vec<usize> {
+        self.read.borrow().iter().copied().collect()
+    }
+
+    pub fn locate(&self, error: SqlError, token: usize) -> SqlError {
+        error.at(self.statement.offset(token))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn redacted_text_has_no_literal_and_no_comment() {
+        for (sql, redacted) in [
+            ("/* a */ SELECT  a.b,-1.5e3 -- c\n\tfrom t;", "SELECT a.b,-? from t"),
+            ("select 'a'\n'b', E'c', $x$d$x$, x'1f', b'0', n'e'", "select ?, ?, ?, ?, ?, n?"),
+            ("select U&\"a\" /* b */ uescape '!' != $1", "select \"a\" != $1"),
+        ] {
+            assert_eq!(Script::new(sql).unwrap().statements().next().unwrap().redacted(), redacted);
+        }
+    }
+}

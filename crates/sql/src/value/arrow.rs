@@ -1,0 +1,335 @@
+//! Values in and out of Arrow arrays.
+
+use std::sync::Arc;
+
+use bigdecimal::num_bigint::BigInt;
+use bigdecimal::{BigDecimal, Signed, ToPrimitive};
+use datafusion_common::ScalarValue;
+use datafusion_common::arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryBuilder, BooleanBuilder, ListArray,
+    PrimitiveBuilder, StringBuilder,
+};
+use datafusion_common::arrow::buffer::{NullBuffer, OffsetBuffer};
+use datafusion_common::arrow::datatypes::{
+    DataType, Date32Type, Decimal128Type, Decimal256Type, Field, Float32Type, Float64Type,
+    Int16Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
+    Time64MicrosecondType, TimeUnit, TimestampMicrosecondType, i256,
+};
+
+use super::cast::integer_out_of_range;
+use super::types::FREE_DIGITS;
+use super::{Digits, Interval, Type, Value, datetime, float, mismatch, numeric};
+use crate::error::{Result, SqlError, SqlState};
+
+// Arrow orders and groups floats by their bits, so there must be one NaN, and it must sort last.
+const NAN_32: f32 = f32::from_bits(0x7fc0_0000);
+const NAN_64: f64 = f64::from_bits(0x7ff8_0000_0000_0000);
+
+impl Value {
+    /// One row of an array that has the type `ty.arrow()`, or only nulls.
+    pub fn from_array(array: &dyn Array, row: usize, ty: &Type) -> Result<Value> {
+        if row >= array.len() {
+            return Err(SqlError::new(
+                SqlState::INTERNAL_ERROR,
+                "a row is past the end of its batch",
+            ));
+        }
+        if array.is_null(row) || matches!(array.data_type(), DataType::Null) {
+            return Ok(Self::Null);
+        }
+        let wrong = || mismatch(ty);
+        Ok(match ty {
+            Type::Bool => Self::Bool(array.as_boolean_opt().ok_or_else(wrong)?.value(row)),
+            Type::Int2 => Self::Int(native::<Int16Type>(array, row, ty)?.into()),
+            Type::Int4 => Self::Int(native::<Int32Type>(array, row, ty)?.into()),
+            Type::Int8 => Self::Int(native::<Int64Type>(array, row, ty)?),
+            Type::Float4 => Self::Float(native::<Float32Type>(array, row, ty)?.into()),
+            Type::Float8 => Self::Float(native::<Float64Type>(array, row, ty)?),
+            Type::Numeric(Some(_)) => {
+                let decimals = array.as_primitive_opt::<Decimal128Type>().ok_or_else(wrong)?;
+                Self::Numeric(BigDecimal::new(
+                    BigInt::from(decimals.value(row)),
+                    decimals.scale().into(),
+                ))
+            }
+            Type::Numeric(None) => {
+                let decimals = array.as_primitive_opt::<Decimal256Type>().ok_or_else(wrong)?;
+                Self::Numeric(without_trailing_zeros(decimals.value(row), decimals.scale().into()))
+            }
+            Type::Text | Type::Uuid | Type::Json | Type::Jsonb | Type::Other(_) => {
+                Self::Text(array.as_string_opt::<i32>().ok_or_else(wrong)?.value(row).to_owned())
+            }
+            Type::Bytea => {
+                Self::Bytes(array.as_binary_opt::<i32>().ok_or_else(wrong)?.value(row).to_vec())
+            }
+            Type::Date => {
+                Self::Date(datetime::date_from_days(native::<Date32Type>(array, row, ty)?)?)
+            }
+            Type::Time => {
+                let micros = native::<Time64MicrosecondType>(array, row, ty)?;
+                Self::Time(datetime::time_from_micros(micros)?)
+            }
+            Type::Timestamp | Type::TimestampTz => {
+                let micros = native::<TimestampMicrosecondType>(array, row, ty)?;
+                Self::Timestamp(datetime::timestamp_from_micros(micros)?)
+            }
+            Type::Interval => {
+                let IntervalMonthDayNano { months, days, nanoseconds } =
+                    native::<IntervalMonthDayNanoType>(array, row, ty)?;
+                Self::Interval(Interval { months, days, micros: nanoseconds / 1000 })
+            }
+            Type::Array(element) => {
+                let items = array.as_list_opt::<i32>().ok_or_else(wrong)?.value(row);
+                let values =
+                    (0..items.len()).map(|at| Self::from_array(items.as_ref(), at, element));
+                Self::Array(values.collect::<Result<Vec<_>>>()?)
+            }
+        })
+    }
+
+    /// The value as a literal for a plan.
+    pub fn to_scalar(&self, ty: &Type) -> Result<ScalarValue> {
+        let array = to_array(vec![self.clone()], ty)?;
+        ScalarValue::try_from_array(array.as_ref(), 0).map_err(SqlError::from)
+    }
+}
+
+/// An array of the type `ty.arrow()`. Numerics are rounded to the type's scale.
+pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
+    match ty {
+        Type::Bool => booleans(&values),
+        Type::Int2 => primitives::<Int16Type>(values, ty, |value| integer(&value, ty)),
+        Type::Int4 => primitives::<Int32Type>(values, ty, |value| integer(&value, ty)),
+        Type::Int8 => primitives::<Int64Type>(values, ty, |value| integer(&value, ty)),
+        Type::Float4 => primitives::<Float32Type>(values, ty, |value| match value {
+            Value::Float(value) if value.is_nan() => Ok(NAN_32),
+            Value::Float(value) => float::narrow(value),
+            _ => Err(mismatch(ty)),
+        }),
+        Type::Float8 => primitives::<Float64Type>(values, ty, |value| match value {
+            Value::Float(value) => Ok(if value.is_nan() { NAN_64 } else { value }),
+            _ => Err(mismatch(ty)),
+        }),
+        Type::Numeric(Some(digits)) => primitives::<Decimal128Type>(values, ty, |value| {
+            unscaled(value, *digits)?.to_i128().ok_or_else(numeric::too_large)
+        }),
+        Type::Numeric(None) => primitives::<Decimal256Type>(values, ty, |value| {
+            Ok(wide(&unscaled(value, FREE_DIGITS)?))
+        }),
+        Type::Text | Type::Uuid | Type::Json | Type::Jsonb | Type::Other(_) => strings(&values, ty),
+        Type::Bytea => binaries(&values),
+        Type::Date => primitives::<Date32Type>(values, ty, |value| match value {
+            Value::Date(date) => datetime::days_of(date),
+            _ => Err(mismatch(ty)),
+        }),
+        Type::Time => primitives::<Time64MicrosecondType>(values, ty, |value| match value {
+            Value::Time(time) => Ok(datetime::micros_of_day(time)),
+            _ => Err(mismatch(ty)),
+        }),
+        Type::Timestamp | Type::TimestampTz => {
+            primitives::<TimestampMicrosecondType>(values, ty, |value| match value {
+                Value::Timestamp(time) => datetime::micros_of(time),
+                _ => Err(mismatch(ty)),
+            })
+        }
+        Type::Interval => primitives::<IntervalMonthDayNanoType>(values, ty, |value| match value {
+            Value::Interval(Interval { months, days, micros }) => micros
+                .checked_mul(1000)
+                .map(|nanoseconds| IntervalMonthDayNano::new(months, days, nanoseconds))
+                .ok_or_else(|| SqlError::unsupported("an interval of over 2,562,047 hours")),
+            _ => Err(mismatch(ty)),
+        }),
+        Type::Array(element) => lists(values, element, ty),
+    }
+}
+
+fn native<T: ArrowPrimitiveType>(array: &dyn Array, row: usize, ty: &Type) -> Result<T::Native> {
+    array.as_primitive_opt::<T>().map(|array| array.value(row)).ok_or_else(|| mismatch(ty))
+}
+
+fn without_trailing_zeros(mut digits: i256, mut scale: i64) -> BigDecimal {
+    for zeros in [32_u32, 16, 8, 4, 2, 1] {
+        if scale >= i64::from(zeros) {
+            let power = i256::from_i128(10_i128.pow(zeros));
+            let quotient = digits.wrapping_div(power);
+            if quotient.wrapping_mul(power) == digits {
+                digits = quotient;
+                scale -= i64::from(zeros);
+            }
+        }
+    }
+    BigDecimal::new(BigInt::from_signed_bytes_le(&digits.to_le_bytes()), scale)
+}
+
+fn integer<T: TryFrom<i64>>(value: &Value, ty: &Type) -> Result<T> {
+    match value {
+        Value::Int(value) => T::try_from(*value).map_err(|_| integer_out_of_range(ty)),
+        _ => Err(mismatch(ty)),
+    }
+}
+
+/// A number's digits at the type's scale.
+fn unscaled(value: Value, digits: Digits) -> Result<BigInt> {
+    let number = match value {
+        Value::Numeric(number) => number,
+        Value::Int(number) => BigDecimal::from(number),
+        _ => return Err(mismatch(&Type::Numeric(None))),
+    };
+    Ok(numeric::fit(number, Some(digits))?.into_bigint_and_scale().0)
+}
+
+/// The number has at most 76 digits, so it fits.
+fn wide(number: &BigInt) -> i256 {
+    let mut bytes = [if number.is_negative() { u8::MAX } else { 0 }; 32];
+    for (slot, byte) in bytes.iter_mut().zip(number.to_signed_bytes_le()) {
+        *slot = byte;
+    }
+    i256::from_le_bytes(bytes)
+}
+
+fn primitives<T: ArrowPrimitiveType>(
+    values: Vec<Value>,
+    ty: &Type,
+    convert: impl Fn(Value) -> Result<T::Native>,
+) -> Result<ArrayRef> {
+    let mut builder = PrimitiveBuilder::<T>::with_capacity(values.len());
+    for value in values {
+        match value {
+            Value::Null => builder.append_null(),
+            value => builder.append_value(convert(value)?),
+        }
+    }
+    Ok(Arc::new(builder.finish().with_data_type(ty.arrow())))
+}
+
+fn booleans(values: &[Value]) -> Result<ArrayRef> {
+    let mut builder = BooleanBuilder::with_capacity(values.len());
+    for value in values {
+        match value {
+            Value::Null => builder.append_null(),
+            Value::Bool(value) => builder.append_value(*value),
+            _ => return Err(mismatch(&Type::Bool)),
+        }
+    }
+    Ok(Arc::new(builder.finish()))
+}
+
+fn strings(values: &[Value], ty: &Type) -> Result<ArrayRef> {
+    let mut builder = StringBuilder::with_capacity(values.len(), total_length(values)?);
+    for value in values {
+        match value {
+            Value::Null => builder.append_null(),
+            Value::Text(text) => builder.append_value(text),
+            _ => return Err(mismatch(ty)),
+        }
+    }
+    Ok(Arc::new(builder.finish()))
+}
+
+fn binaries(values: &[Value]) -> Result<ArrayRef> {
+    let mut builder = BinaryBuilder::with_capacity(values.len(), total_length(values)?);
+    for value in values {
+        match value {
+            Value::Null => builder.append_null(),
+            Value::Bytes(bytes) => builder.append_value(bytes),
+            _ => return Err(mismatch(&Type::Bytea)),
+        }
+    }
+    Ok(Arc::new(builder.finish()))
+}
+
+fn lists(values: Vec<Value>, element: &Type, ty: &Type) -> Result<ArrayRef> {
+    let mut items = Vec::with_capacity(total_length(&values)?);
+    let offsets = OffsetBuffer::<i32>::from_lengths(values.iter().map(length));
+    let present: Vec<bool> = values.iter().map(|value| !value.is_null()).collect();
+    let nulls = present.contains(&false).then(|| NullBuffer::from(present));
+    for value in values {
+        match value {
+            Value::Null => {}
+            Value::Array(list) => items.extend(list),
+            _ => return Err(mismatch(ty)),
+        }
+    }
+    let field = Arc::new(Field::new("item", element.arrow(), true));
+    let array = ListArray::try_new(field, offsets, to_array(items, element)?, nulls);
+    Ok(Arc::new(array.map_err(|_| mismatch(ty))?))
+}
+
+fn length(value: &Value) -> usize {
+    match value {
+        Value::Text(text) => text.len(),
+        Value::Bytes(bytes) => bytes.len(),
+        Value::Array(items) => items.len(),
+        _ => 0,
+    }
+}
+
+/// Arrow panics when an array's offsets pass 32 bits.
+fn total_length(values: &[Value]) -> Result<usize> {
+    let total: usize = values.iter().map(length).sum();
+    if i32::try_from(total).is_err() {
+        let message = "the values of one column in a batch of rows exceed 2 GB";
+        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+    }
+    Ok(total)
+}
+
+impl Type {
+    /// The Arrow type that holds its values.
+    pub fn arrow(&self) -> DataType {
+        match self {
+            Self::Bool => DataType::Boolean,
+            Self::Int2 => DataType::Int16,
+            Self::Int4 => DataType::Int32,
+            Self::Int8 => DataType::Int64,
+            Self::Float4 => DataType::Float32,
+            Self::Float8 => DataType::Float64,
+            Self::Numeric(Some(digits)) => {
+                DataType::Decimal128(digits.precision, digits.scale as i8)
+            }
+            Self::Numeric(None) => {
+                DataType::Decimal256(FREE_DIGITS.precision, FREE_DIGITS.scale as i8)
+            }
+            Self::Text | Self::Uuid | Self::Json | Self::Jsonb | Self::Other(_) => DataType::Utf8,
+            Self::Bytea => DataType::Binary,
+            Self::Date => DataType::Date32,
+            Self::Time => DataType::Time64(TimeUnit::Microsecond),
+            Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
+            Self::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
+            Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
+            Self::Array(element) => {
+                DataType::List(Arc::new(Field::new("item", element.arrow(), true)))
+            }
+        }
+    }
+
+    /// The plainest type that Arrow holds in this way.
+    pub fn from_arrow(arrow: &DataType) -> Option<Self> {
+        use Type::*;
+        match arrow {
+            DataType::Decimal128(precision, scale) => Some(Numeric(Some(Digits {
+                precision: *precision,
+                scale: u8::try_from(*scale).ok()?,
+            }))),
+            DataType::List(element) => Self::from_arrow(element.data_type()).map(Self::array_of),
+            _ => [
+                Bool,
+                Int2,
+                Int4,
+                Int8,
+                Float4,
+                Float8,
+                Numeric(None),
+                Text,
+                Bytea,
+                Date,
+                Time,
+                Timestamp,
+                TimestampTz,
+                Interval,
+            ]
+            .into_iter()
+            .find(|ty| ty.arrow() == *arrow),
+        }
+    }
+}

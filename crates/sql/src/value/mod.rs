@@ -1,0 +1,100 @@
+//! Values as Postgres means them: their types, their text and binary forms, their casts, and
+//! their place in Arrow arrays.
+
+mod array_literal;
+#[cfg(feature = "datafusion")]
+mod arrow;
+mod binary;
+mod cast;
+pub mod catalog_types;
+mod coercion;
+mod datetime;
+mod datetime_input;
+mod float;
+mod interval;
+mod interval_input;
+mod json;
+mod numeric;
+#[cfg(test)]
+mod tests;
+mod text;
+mod types;
+mod zone;
+
+use std::cmp::Ordering;
+
+use bigdecimal::BigDecimal;
+use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
+
+use crate::error::{SqlError, SqlState};
+#[cfg(feature = "datafusion")]
+pub use arrow::to_array;
+pub use cast::fit_integer;
+pub use json::{canonical_jsonb, json_of};
+pub use types::{Digits, EngineType, Type, UNKNOWN_OID};
+pub use zone::Zone;
+
+/// One value. It is read together with its [`Type`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Null,
+    Bool(bool),
+    /// Any width of integer.
+    Int(i64),
+    /// Either width of float.
+    Float(f64),
+    /// Its scale is the number of digits that Postgres would print.
+    Numeric(BigDecimal),
+    /// Also `json`, and `uuid` and `jsonb` in their canonical spelling.
+    Text(String),
+    Bytes(Vec<u8>),
+    Date(NaiveDate),
+    Time(NaiveTime),
+    /// In UTC where the type has a zone.
+    Timestamp(NaiveDateTime),
+    Interval(Interval),
+    Array(Vec<Value>),
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Interval {
+    pub months: i32,
+    pub days: i32,
+    pub micros: i64,
+}
+
+impl Value {
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Null)
+    }
+
+    /// Orders two values of one type as Postgres does, with text by its bytes and NULL last.
+    pub fn compare(&self, other: &Value) -> Ordering {
+        match (self, other) {
+            (Self::Bool(a), Self::Bool(b)) => a.cmp(b),
+            (Self::Int(a), Self::Int(b)) => a.cmp(b),
+            (Self::Float(a), Self::Float(b)) => {
+                a.partial_cmp(b).unwrap_or_else(|| a.is_nan().cmp(&b.is_nan()))
+            }
+            (Self::Numeric(a), Self::Numeric(b)) => a.cmp(b),
+            (Self::Text(a), Self::Text(b)) => a.cmp(b),
+            (Self::Bytes(a), Self::Bytes(b)) => a.cmp(b),
+            (Self::Date(a), Self::Date(b)) => a.cmp(b),
+            (Self::Time(a), Self::Time(b)) => a.cmp(b),
+            (Self::Timestamp(a), Self::Timestamp(b)) => a.cmp(b),
+            (Self::Interval(a), Self::Interval(b)) => a.span().cmp(&b.span()),
+            (Self::Array(a), Self::Array(b)) => a
+                .iter()
+                .zip(b)
+                .map(|(a, b)| a.compare(b))
+                .find(|order| order.is_ne())
+                .unwrap_or_else(|| a.len().cmp(&b.len())),
+            _ => self.is_null().cmp(&other.is_null()),
+        }
+    }
+}
+
+/// A value was paired with a type that it does not have, which no input can cause.
+fn mismatch(ty: &Type) -> SqlError {
+    SqlError::new(SqlState::INTERNAL_ERROR, format!("a value is not of its declared type {ty}"))
+}

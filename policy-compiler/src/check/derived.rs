@@ -1,0 +1,426 @@
+//! Finds the datasets that show another's values: views, partitions, generated columns and second
+//! contracts. One that would give a role more than the other's contract does must be reviewed.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use pactgate_contract::rules::DatasetName;
+use pactgate_contract::table::{Source, Table};
+use pactgate_sql::syntax::quote_if_needed;
+
+use super::unit;
+use crate::policy::rule::{PUBLIC, Rule, Treatment};
+use crate::policy::{Dataset, Dialect, Policy, Support};
+
+/// The values of one column flow into another. Each is a schema, a dataset and a column.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub struct Link {
+    /// Where they come from.
+    pub from: [String; 3],
+    /// Where they show.
+    pub to: [String; 3],
+}
+
+/// What is held against a role that has no grant on the source, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ungranted {
+    /// Nothing: it is the source that is the second contract, or a partition.
+    Nothing,
+    /// What the source masks or hides from anyone. Neither contract has more say than the other.
+    Sensitive,
+    Everything,
+}
+
+/// One dataset shows values of another, or of itself.
+struct Derivation<'a> {
+    derived: &'a Dataset,
+    source: &'a Dataset,
+    /// The places of a column of each.
+    columns: BTreeSet<(usize, usize)>,
+    /// A column's place, and the source table's column that it shows and no contract lists.
+    unlisted: Option<(usize, String)>,
+    ungranted: Ungranted,
+}
+
+/// Why a dataset is not to be served as it is.
+pub(super) struct Doubt<'a> {
+    pub dataset: &'a Dataset,
+    pub support: Support,
+    pub reason: String,
+    pub hint: String,
+}
+
+/// A catalog, a schema and a table, in lower case where the engine ignores case.
+type TableKey = (Option<String>, String, String);
+
+fn table_key(policy: &Policy, catalog: &Option<String>, schema: &str, name: &str) -> TableKey {
+    match policy.settings.dialect {
+        Some(Dialect::Embedded) => (None, String::new(), name.to_owned()),
+        Some(Dialect::Lake(_)) => (
+            catalog.as_ref().map(|name| name.to_lowercase()),
+            schema.to_lowercase(),
+            name.to_lowercase(),
+        ),
+        _ => (None, schema.to_owned(), name.to_owned()),
+    }
+}
+
+fn is_table(source: &Source, table: &Table) -> bool {
+    (&source.catalog, &source.schema, &source.table) == (&table.catalog, &table.schema, &table.name)
+}
+
+fn listed_self(table: &Table) -> Option<&Source> {
+    table.sources.iter().find(|source| is_table(source, table))
+}
+
+/// A dataset's own table as a source, whether or not the engine lists it as one.
+fn own_source(dataset: &Dataset) -> Source {
+    let table = &dataset.table;
+    let mut own = listed_self(table).cloned().unwrap_or_else(|| Source {
+        catalog: table.catalog.clone(),
+        schema: table.schema.clone(),
+        table: table.name.clone(),
+        ..Source::default()
+    });
+    let stored = dataset.columns.iter().map(|column| &column.physical.name);
+    own.columns.extend(stored.map(|name| (name.clone(), name.clone())));
+    own
+}
+
+fn is_named_after_table(dataset: &Dataset) -> bool {
+    dataset.name.eq_ignore_ascii_case(&dataset.table.name)
+}
+
+fn folded((catalog, schema, name): TableKey) -> TableKey {
+    (catalog, schema.to_lowercase(), name.to_lowercase())
+}
+
+/// The datasets that have rules and no table, by the table that they ask for. A mistake in one, or
+/// its retirement, must not release what is derived from it.
+fn absent(policy: &Policy) -> HashMap<TableKey, Vec<&Dataset>> {
+    let mut absent = HashMap::<_, Vec<_>>::new();
+    for dataset in unit::all_datasets(policy) {
+        let is_absent = match dataset.contract.is_served() {
+            true => dataset.missing.is_some(),
+            false => dataset.rules().next().is_some(),
+        };
+        if is_absent {
+            let Table { catalog, schema, name, .. } = dataset.table.as_ref();
+            absent
+                .entry(folded(table_key(policy, catalog, schema, name)))
+                .or_default()
+                .push(dataset);
+        }
+    }
+    absent
+}
+
+/// Visits each derivation of a served dataset.
+fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
+    let datasets =
+        || policy.datasets().map(Arc::as_ref).filter(|dataset| dataset.missing.is_none());
+    let (mut on_table, mut on_part) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+    for dataset in datasets() {
+        let table = &dataset.table;
+        on_table
+            .entry(table_key(policy, &table.catalog, &table.schema, &table.name))
+            .or_default()
+            .push(dataset);
+        for (schema, parent) in listed_self(table).into_iter().flat_map(|own| &own.parents) {
+            on_part
+                .entry(table_key(policy, &table.catalog, schema, parent))
+                .or_default()
+                .push(dataset);
+        }
+    }
+    let absent = absent(policy);
+    // A contract that is not served has no say once another serves its table.
+    let on = |key: &TableKey| -> Vec<&'a Dataset> {
+        let present = on_table.get(key).into_iter().flatten();
+        let others = absent.get(&folded(key.clone())).into_iter().flatten();
+        present
+            .chain(others.filter(|it| it.contract.is_served() || !on_table.contains_key(key)))
+            .copied()
+            .collect()
+    };
+    let stands_alone = |dataset: &Dataset| {
+        let Table { catalog, schema, name, sources, .. } = dataset.table.as_ref();
+        let (key, mut stored) = (table_key(policy, catalog, schema, name), HashSet::new());
+        sources.is_empty()
+            && on(&key).len() == 1
+            && !on_part.contains_key(&key)
+            && dataset.columns.iter().all(|column| stored.insert(&column.physical.name))
+    };
+    for derived in datasets().filter(|dataset| !stands_alone(dataset)) {
+        let own = own_source(derived);
+        let others = derived.table.sources.iter().filter(|other| !is_table(other, &derived.table));
+        for (read, is_own) in others.map(|other| (other, false)).chain([(&own, true)]) {
+            let key = |schema: &str, name: &str| table_key(policy, &read.catalog, schema, name);
+            let table = key(&read.schema, &read.table);
+            let twins = on(&table);
+            let same = twins.iter().copied().map(|source| {
+                (
+                    source,
+                    if is_own { between_twins(derived, source) } else { Ungranted::Everything },
+                )
+            });
+            let parents = read.parents.iter().flat_map(|(schema, name)| on(&key(schema, name)));
+            let parents = parents.map(|source| (source, Ungranted::Everything));
+            let parts = on_part
+                .get(&table)
+                .into_iter()
+                .flatten()
+                .map(|source| (*source, Ungranted::Nothing));
+            for (source, ungranted) in same.chain(parents).chain(parts) {
+                let columns = paired(derived, source, read);
+                let others = if is_own { &[][..] } else { &twins };
+                let unlisted = (ungranted == Ungranted::Everything
+                    || std::ptr::eq(derived, source))
+                .then(|| unlisted(derived, source, others, read))
+                .flatten();
+                visit(Derivation { derived, source, columns, unlisted, ungranted });
+            }
+        }
+    }
+}
+
+/// Of two datasets on one table, the one with the table's name is taken for the table's contract.
+fn between_twins(derived: &Dataset, source: &Dataset) -> Ungranted {
+    match (is_named_after_table(derived), is_named_after_table(source)) {
+        (true, false) => Ungranted::Nothing,
+        (false, true) => Ungranted::Everything,
+        _ => Ungranted::Sensitive,
+    }
+}
+
+/// To leave a column out of its table's contracts is to hide it from everyone.
+fn unlisted(
+    derived: &Dataset,
+    source: &Dataset,
+    others: &[&Dataset],
+    read: &Source,
+) -> Option<(usize, String)> {
+    let places = |dataset: &Dataset| -> HashMap<String, usize> {
+        dataset.columns.iter().map(|column| column.physical.name.to_lowercase()).zip(0..).collect()
+    };
+    let listed: HashSet<String> =
+        others.iter().chain([&source]).flat_map(|it| places(it).into_keys()).collect();
+    let is_made_up = source.missing.is_some() || !source.contract.is_served();
+    let (own_places, is_granted) = (places(derived), |place: &usize| {
+        derived.grants.iter().any(|grant| *grant.treatment(*place) == Treatment::Clear)
+    });
+    read.columns.iter().find_map(|(own, theirs)| {
+        let place = own_places
+            .get(&own.to_lowercase())
+            .filter(|_| !listed.contains(&theirs.to_lowercase()))?;
+        // A pinned twin can have a column that the table has since lost.
+        let is_stored = is_made_up || source.table.column(theirs).is_ok();
+        (is_stored && is_granted(place)).then(|| (*place, theirs.clone()))
+    })
+}
+
+fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(usize, usize)> {
+    let [own_places, their_places] = [derived, source].map(|dataset| {
+        let mut places = HashMap::<String, Vec<usize>>::new();
+        for (place, column) in dataset.columns.iter().enumerate() {
+            places.entry(column.physical.name.to_lowercase()).or_default().push(place);
+        }
+        places
+    });
+    let mut pairs = BTreeSet::new();
+    for (own, theirs) in &read.columns {
+        let theirs = their_places.get(&theirs.to_lowercase()).into_iter().flatten();
+        for place in own_places.get(&own.to_lowercase()).into_iter().flatten() {
+            pairs.extend(theirs.clone().map(|other| (*place, *other)));
+        }
+    }
+    pairs.retain(|(own, theirs)| own != theirs || !std::ptr::eq(derived, source));
+    pairs
+}
+
+/// Someone with these roles, for whom these `when`s are true and no other is known to be.
+struct Holder<'a> {
+    roles: Vec<String>,
+    whens: Vec<&'a str>,
+}
+
+impl<'a> Holder<'a> {
+    /// The least that it takes to come under a grant, and under a restriction if one is given.
+    fn under(rules: &[(&'a Rule, Option<&String>)], exempt: &[&String]) -> Self {
+        let roles = rules.iter().filter_map(|(_, role)| *role).chain(exempt.iter().copied());
+        let whens =
+            rules.iter().filter_map(|(rule, _)| Some(rule.written.when.as_ref()?.value.trim()));
+        Self { roles: roles.cloned().collect(), whens: whens.collect() }
+    }
+
+    fn surely_under<'r>(&self, rules: &'r [Rule]) -> Vec<&'r Rule> {
+        let holds = |rule: &Rule| {
+            rule.written.when.as_ref().is_none_or(|when| self.whens.contains(&when.value.trim()))
+        };
+        rules.iter().filter(|rule| rule.addresses(&self.roles) && holds(rule)).collect()
+    }
+}
+
+/// Each rule with each role that brings it on, or with none if it is on everyone.
+fn by_role(rules: &[Rule]) -> Vec<(&Rule, Option<&String>)> {
+    let mut pairs = Vec::new();
+    for rule in rules {
+        pairs.extend(rule.written.roles.iter().map(|role| (rule, Some(&role.value))));
+        pairs.extend(rule.written.roles.is_empty().then_some((rule, None)));
+    }
+    pairs
+}
+
+fn filters(rule: &&Rule) -> bool {
+    rule.written.rows.is_some()
+}
+
+/// Whether its filter gives different users different rows.
+fn is_personal(rule: &&Rule) -> bool {
+    rule.written.rows.as_ref().is_some_and(|rows| rows.value.to_lowercase().contains("principal"))
+}
+
+impl Derivation<'_> {
+    /// What some role would get here and not from the source.
+    fn excess(&self) -> Option<String> {
+        if let Some((place, theirs)) = &self.unlisted {
+            let (own, source) = (&self.derived.columns.get(*place)?.name, &self.source.name);
+            return Some(format!("`{own}` shows `{theirs}`, which dataset `{source}` leaves out"));
+        }
+        if self.columns.is_empty() && std::ptr::eq(self.derived, self.source) {
+            return None;
+        }
+        let exempting =
+            self.derived.restrictions.iter().flat_map(|rule| &rule.written.except_roles);
+        let exempting: Vec<&String> = exempting.map(|role| &role.value).collect();
+        let exemptions: Vec<&[&String]> =
+            [&[][..]].into_iter().chain(exempting.chunks(1)).chain([&exempting[..]]).collect();
+        let restrictions = by_role(&self.source.restrictions);
+        for granted in by_role(&self.derived.grants) {
+            let restricted = restrictions.iter().map(|restriction| vec![granted, *restriction]);
+            for rules in std::iter::once(vec![granted]).chain(restricted) {
+                let holders = exemptions.iter().map(|exempt| Holder::under(&rules, exempt));
+                if let Some(excess) =
+                    holders.into_iter().find_map(|holder| self.excess_for(granted.0, &holder))
+                {
+                    return Some(excess);
+                }
+            }
+        }
+        None
+    }
+
+    fn excess_for(&self, grant: &Rule, holder: &Holder<'_>) -> Option<String> {
+        let Self { derived, source, .. } = self;
+        let narrowing = holder.surely_under(&derived.restrictions);
+        let (grants, restrictions) =
+            (holder.surely_under(&source.grants), holder.surely_under(&source.restrictions));
+        let is_known = source.grants.iter().any(|rule| rule.addresses(&holder.roles));
+        let ungranted = match self.ungranted {
+            _ if is_known || grant.addresses(&[]) => Ungranted::Everything,
+            Ungranted::Nothing => return None,
+            other => other,
+        };
+        let gets_all_rows = !filters(&grant) && !narrowing.iter().any(filters);
+        let who = || {
+            let roles: BTreeSet<&str> =
+                holder.roles.iter().map(String::as_str).filter(|role| *role != PUBLIC).collect();
+            if roles.is_empty() {
+                "everyone".to_owned()
+            } else {
+                format!("`{}`", Vec::from_iter(roles).join("` with `"))
+            }
+        };
+        for &(own, theirs) in &self.columns {
+            let clear_in = |place| move |rule: &&Rule| *rule.treatment(place) == Treatment::Clear;
+            if !clear_in(own)(&grant) || !narrowing.iter().all(clear_in(own)) {
+                continue;
+            }
+            let showing: Vec<&Rule> = grants.iter().copied().filter(clear_in(theirs)).collect();
+            let is_sensitive = !source.rules().all(|rule| clear_in(theirs)(&rule));
+            // It is clear there only in some of the rows that the role sees.
+            let is_partial = is_sensitive && gets_all_rows && showing.iter().all(filters);
+            let is_kept =
+                showing.is_empty() || is_partial || !restrictions.iter().all(clear_in(theirs));
+            if is_kept && (is_sensitive || ungranted == Ungranted::Everything) {
+                let (own, theirs) =
+                    (&derived.columns.get(own)?.name, &source.columns.get(theirs)?.name);
+                return Some(format!(
+                    "{} would get `{own}` in clear, and dataset `{}` masks or hides its source `{theirs}`",
+                    who(),
+                    source.name
+                ));
+            }
+        }
+        if std::ptr::eq(*derived, *source) {
+            return None;
+        }
+        let is_lost = |kind: fn(&&Rule) -> bool| {
+            let is_there = match grants.is_empty() {
+                true => source.rules().any(|rule| kind(&rule)),
+                false => grants.iter().all(kind) || restrictions.iter().any(kind),
+            };
+            is_there && !kind(&grant) && !narrowing.iter().any(kind)
+        };
+        let lost =
+            [(filters as fn(&&Rule) -> bool, "every row"), (is_personal, "other users' rows")];
+        let (_, rows) = lost.into_iter().find(|(kind, _)| is_lost(*kind))?;
+        Some(format!("{} would get {rows}, and dataset `{}` filters them", who(), source.name))
+    }
+}
+
+/// Each dataset that gives more than its source does, with one instance of that, and each whose
+/// rules pass over a source's `rows` without saying so.
+pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
+    let (mut found, mut filtered) = (Vec::<Doubt<'_>>::new(), HashMap::new());
+    each(policy, |derivation| {
+        let Derivation { derived: dataset, source, .. } = derivation;
+        if !std::ptr::eq(dataset, source) && source.rules().any(|rule| filters(&rule)) {
+            filtered.insert(dataset.key(), &source.name);
+        }
+        if found.last().is_none_or(|last| !std::ptr::eq(last.dataset, dataset)) {
+            let hint = "give it the same rules, or list it under the database's `accept_review`";
+            found.extend(derivation.excess().map(|reason| Doubt {
+                dataset,
+                support: Support::ReviewRequired,
+                reason,
+                hint: hint.to_owned(),
+            }));
+        }
+    });
+    for dataset in policy.datasets() {
+        for key @ DatasetName { name, .. } in dataset.reads_plainly.get().into_iter().flatten() {
+            found.extend(filtered.get(key).map(|source| Doubt {
+                dataset,
+                support: Support::Unsupported,
+                reason: format!(
+                    "a subquery reads `{name}`, whatever the `rows` of its source `{source}` say"
+                ),
+                hint: format!(
+                    "write `FROM stored({})`, with the conditions that pick this user's rows",
+                    quote_if_needed(name)
+                ),
+            }));
+        }
+    }
+    found
+}
+
+impl Policy {
+    /// How the engine derives served columns from each other.
+    pub fn links(&self) -> BTreeSet<Link> {
+        let name = |dataset: &Dataset, place: usize| {
+            let column = &dataset.object.properties.get(place)?.name;
+            Some([dataset.schema.clone(), dataset.object.name.value.clone(), column.value.clone()])
+        };
+        let mut links = BTreeSet::new();
+        each(self, |Derivation { derived, source, columns, .. }| {
+            let link =
+                |(own, theirs)| Some(Link { from: name(source, theirs)?, to: name(derived, own)? });
+            if source.contract.is_served() {
+                links.extend(columns.into_iter().filter_map(link));
+            }
+        });
+        links
+    }
+}

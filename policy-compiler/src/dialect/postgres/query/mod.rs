@@ -1,0 +1,314 @@
+//! Rewrites a query as SQL for PostgreSQL.
+//!
+//! One walk resolves each name and prints each node, so nothing is printed that was not resolved,
+//! and nothing of the client's text is copied. What depends on the whole query (which columns a
+//! view needs, and how it keeps hidden rows from a condition) is left as a [`Piece`] and settled
+//! last.
+//!
+//! ```text
+//! SELECT id FROM orders WHERE id = 7 AND 10 / quantity > 1
+//!
+//! SELECT id FROM (SELECT id, quantity, region = 'EU' AS visible
+//!                 FROM orders WHERE region = 'EU') orders
+//! WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
+//! ```
+
+mod barrier;
+mod call;
+mod expr;
+mod finish;
+mod from;
+mod keys;
+mod names;
+mod query;
+mod safety;
+mod select;
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use pactgate_sql::allowed;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::syntax::ast::Query;
+use pactgate_sql::syntax::scope::Scope;
+use pactgate_sql::syntax::{Reading, quote_identifier};
+
+use super::template::{Hole, Template};
+use super::view::PrintedViews;
+use crate::catalog::Namespace;
+use crate::policy::Vocabulary;
+use crate::view::{Context, Reads, View};
+use safety::Family;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub namespace: &'a Namespace,
+    pub printed: &'a PrintedViews,
+    pub vocabulary: &'a Vocabulary,
+    pub reading: &'a Reading<'a>,
+    pub context: Context<'a>,
+}
+
+pub(crate) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(Template, Reads)> {
+    if let Some(oid) = surroundings.context.parameter_types.iter().find(|oid| {
+        !allowed::is_parameter_type(**oid) && !surroundings.namespace.model().has_user_type(**oid)
+    }) {
+        return Err(SqlError::unsupported(format_args!(
+            "a parameter declared with the type of OID {oid}"
+        ))
+        .with_hint("Leave its type open, or send it as text and cast it."));
+    }
+    let mut writer = Writer::new(surroundings, BTreeSet::new());
+    writer.statement(query)?;
+    // An open parameter takes its type from its first use, which may not be the comparison that was
+    // trusted to type it. If any use casts doubt on that, start again without trusting it.
+    let doubted = writer.doubted_parameters();
+    if !doubted.is_empty() {
+        writer = Writer::new(surroundings, doubted);
+        writer.statement(query)?;
+    }
+    writer.finish()
+}
+
+/// A query that names a part of the catalog is planned in the proxy, and never comes here.
+fn catalog_is_not_forwarded() -> SqlError {
+    SqlError::internal("a catalog query was about to be sent to the engine")
+}
+
+const MAX_COLUMN_MENTIONS: usize = 500_000;
+
+/// The index of a [`Source`].
+type SourceId = usize;
+
+#[derive(Clone, Debug)]
+enum Piece {
+    Text(Cow<'static, str>),
+    Hole(Hole),
+    /// What follows came from this token.
+    Mark(usize),
+    /// Where the statement's `WITH` list starts, and whether it has one of its own.
+    Salt {
+        has_with: bool,
+    },
+    /// The parenthesized query of a governed view.
+    View(SourceId),
+    /// What goes before and after a source if it is fenced.
+    FenceStart(SourceId),
+    FenceEnd(SourceId),
+    /// The end of a subquery's select list, where its visibility column goes if it needs one.
+    Visibility {
+        source: SourceId,
+        first: bool,
+    },
+    /// `plain`, unless one of the sources has a visibility column to keep out.
+    Star {
+        sources: Vec<SourceId>,
+        plain: String,
+        expanded: String,
+    },
+    GuardStart(usize),
+    GuardEnd(usize),
+}
+
+/// A table, subquery or function in `FROM`.
+#[derive(Debug, Default)]
+struct Source {
+    kind: SourceKind,
+    /// How many expressions' subqueries it is in, and its number in the innermost. So a subquery
+    /// that is written twice is printed alike, and PostgreSQL finds it among the keys of
+    /// `GROUP BY`.
+    label: (usize, usize),
+    /// A condition that can fail reads it.
+    at_risk: bool,
+    /// Something would show a visibility column: a whole-row value, or a `*` that cannot be spelled
+    /// out.
+    exact_columns: bool,
+    /// Nothing may be pushed into it.
+    fenced: bool,
+    /// An equality that is guarded side by side reads it.
+    hashed: bool,
+    /// It is on a side of an outer join that may be filled with NULLs.
+    nullable: bool,
+    /// Its alias as SQL, while the query's conditions refer to it by that.
+    alias: Option<String>,
+    /// Safe conditions on it alone, which are repeated inside its fence.
+    narrowing: Vec<Vec<Piece>>,
+}
+
+#[derive(Debug, Default)]
+enum SourceKind {
+    View {
+        view: Arc<View>,
+        only: bool,
+        names: Vec<String>,
+        used: BTreeSet<usize>,
+    },
+    /// A subquery or CTE that conditions could be pushed into. `inner` is set where it can pass on
+    /// the visibility of its own sources.
+    Query {
+        exposed: bool,
+        inner: Option<Vec<SourceId>>,
+    },
+    /// Its rows exist before any condition on them is tried.
+    #[default]
+    Materialized,
+}
+
+/// What is known of a column.
+#[derive(Clone, Debug, Default)]
+struct Field {
+    /// The columns of sources that it stands for: two, if `USING` merged them.
+    slots: Rc<[(SourceId, usize)]>,
+    family: Option<Family>,
+    /// Whether it is an expression, which Postgres could evaluate early in a condition's place.
+    computed: bool,
+    id: Option<crate::view::CatalogColumn>,
+    /// SQL that refers to it and to no other.
+    spelling: Option<Rc<str>>,
+}
+
+/// What is known of an item of `FROM` or a join of them.
+#[derive(Clone, Debug, Default)]
+struct Extent {
+    sources: Vec<SourceId>,
+    /// Whether it may have columns that only the engine knows, as a function's result does.
+    open: bool,
+}
+
+/// One use of a source by an expression.
+#[derive(Clone, Debug)]
+struct Use {
+    source: SourceId,
+    /// The column and its spelling, where it is used outside any aggregate of its own query.
+    ungrouped: Option<(usize, Rc<str>)>,
+}
+
+/// Counts things that make a subquery more than a plain look-up. Each is compared before and after.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Tally {
+    /// Anything that could raise an error while it runs.
+    hazards: usize,
+    /// Those in a condition that reads an outer query.
+    correlated_hazards: usize,
+    /// Aggregates that may belong to another query than the one that they stand in.
+    stray_aggregates: usize,
+    gates: usize,
+    volatile_calls: usize,
+    /// Sources that may hide rows.
+    filtered: usize,
+}
+
+struct Writer<'a> {
+    with: Surroundings<'a>,
+    out: Vec<Piece>,
+    scope: Scope<Field, Extent>,
+    sources: Vec<Source>,
+    uses: Vec<Use>,
+    guards: Vec<barrier::Guard>,
+    ctes: Vec<query::Cte>,
+    block: select::Block,
+    tally: Tally,
+    reads: Reads,
+    /// The number of the open parameter at each token, with the family that its use there gives it.
+    parameters: BTreeMap<usize, (usize, Vec<Family>)>,
+    /// Columns that have been copied from one item of `FROM` to another.
+    copied: usize,
+    doubted: BTreeSet<usize>,
+    has_parameters: bool,
+    /// How many `SELECT`s have been written.
+    selects: usize,
+    /// For each subquery of an expression that is being written, its first source.
+    subquery_starts: Vec<SourceId>,
+    has_grouping_sets: bool,
+    /// Whether rows may be sorted by something computed, which PostgreSQL can do before a join.
+    sorts_by_computed: bool,
+}
+
+impl<'a> Writer<'a> {
+    fn new(with: Surroundings<'a>, doubted: BTreeSet<usize>) -> Self {
+        Self {
+            with,
+            out: Vec::new(),
+            scope: Scope::default(),
+            sources: Vec::new(),
+            uses: Vec::new(),
+            guards: Vec::new(),
+            ctes: Vec::new(),
+            block: select::Block::default(),
+            tally: Tally::default(),
+            reads: Reads::default(),
+            parameters: BTreeMap::new(),
+            copied: 0,
+            doubted,
+            has_parameters: with.reading.statement.parameter_count() > 0,
+            selects: 0,
+            subquery_starts: Vec::new(),
+            has_grouping_sets: false,
+            sorts_by_computed: false,
+        }
+    }
+
+    fn put(&mut self, text: impl Into<Cow<'static, str>>) {
+        self.out.push(Piece::Text(text.into()));
+    }
+
+    fn identifier(&mut self, name: &str) {
+        self.put(quote_identifier(name));
+    }
+
+    /// Writes items with commas between them.
+    fn list<I, T>(
+        &mut self,
+        items: impl IntoIterator<Item = I>,
+        mut write: impl FnMut(&mut Self, I) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut written = Vec::new();
+        for item in items {
+            if !written.is_empty() {
+                self.put(", ");
+            }
+            written.push(write(self, item)?);
+        }
+        Ok(written)
+    }
+
+    /// Takes what `write` writes back out, to be placed later.
+    fn aside<T>(&mut self, write: impl FnOnce(&mut Self) -> Result<T>) -> Result<(Vec<Piece>, T)> {
+        let start = self.out.len();
+        let result = write(self)?;
+        Ok((self.out.split_off(start), result))
+    }
+
+    fn each_source(&mut self, ids: &[SourceId], change: impl Fn(&mut Source)) -> Result<()> {
+        for id in ids {
+            change(
+                self.sources
+                    .get_mut(*id)
+                    .ok_or_else(|| SqlError::internal("a source is unknown"))?,
+            );
+        }
+        Ok(())
+    }
+
+    /// Joins of joins and mentions of merged columns multiply, so the work is counted.
+    fn spend(&mut self, columns: usize) -> Result<()> {
+        self.copied += columns;
+        if self.copied + self.uses.len() > MAX_COLUMN_MENTIONS {
+            return Err(SqlError::new(
+                SqlState::STATEMENT_TOO_COMPLEX,
+                "the statement has too many tables and columns",
+            ));
+        }
+        Ok(())
+    }
+
+    fn database(&self) -> &'a str {
+        &self.with.namespace.settings().database
+    }
+}
+
+fn identifiers<'a>(names: impl IntoIterator<Item = &'a String>, separator: &str) -> String {
+    names.into_iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(separator)
+}

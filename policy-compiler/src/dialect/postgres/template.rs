@@ -1,0 +1,181 @@
+//! Rewritten SQL with holes where the client's literals go, so that reusing it needs no parsing.
+
+use std::fmt::Write;
+
+use pactgate_sql::syntax::{Kind, Statement, write_literal};
+use pactgate_sql::value::Type;
+
+#[derive(Debug, Default)]
+pub(crate) struct Template {
+    text: String,
+    /// Each with the byte of `text` at which it is filled in.
+    holes: Vec<(usize, Hole)>,
+    /// From each byte of `text` on, the client's token that it came from, or `None` in a view.
+    marks: Vec<(usize, Option<usize>)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Hole {
+    /// The literal with this token number.
+    Literal(usize),
+    /// The same, where a parameter would do as well.
+    Key(usize),
+    User,
+}
+
+/// A query with parameters in the place of the keys that it looks up.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Lifted {
+    /// It holds the policy, so it is for the engine alone.
+    pub sql: String,
+    /// The OID that each key has as a literal, with 0 for a string.
+    pub types: Vec<u32>,
+    /// Each key as text.
+    pub values: Vec<String>,
+}
+
+/// Where a part of the rewritten SQL came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// From the client's text, at or shortly after this byte.
+    Client(usize),
+    /// From a governed view, of which the client must learn nothing.
+    Policy,
+}
+
+impl Hole {
+    fn fill(self, statement: Statement<'_>, user: &str, sql: &mut String) -> Option<()> {
+        let (Self::Literal(at) | Self::Key(at)) = self else {
+            write_literal(sql, user);
+            return Some(());
+        };
+        let token = statement.tokens.get(at)?;
+        match token.kind {
+            Kind::Number => sql.push_str(&token.text),
+            Kind::String => write_literal(sql, &token.text),
+            Kind::Bits | Kind::Hex => {
+                // These forms have no escapes; Postgres rejects the `?` as it would what it
+                // replaces.
+                sql.push_str(if token.kind == Kind::Bits { "B'" } else { "X'" });
+                sql.extend(
+                    token
+                        .text
+                        .chars()
+                        .map(|c| if c.is_alphanumeric() || c == ' ' { c } else { '?' }),
+                );
+                sql.push('\'');
+            }
+            Kind::Word
+            | Kind::QuotedName
+            | Kind::Parameter
+            | Kind::Operator
+            | Kind::Punctuation => return None,
+        }
+        Some(())
+    }
+}
+
+impl Template {
+    pub fn text(&mut self, text: &str) {
+        self.text.push_str(text);
+    }
+
+    pub fn hole(&mut self, hole: Hole) {
+        self.holes.push((self.text.len(), hole));
+    }
+
+    pub fn mark(&mut self, token: usize) {
+        self.marks.push((self.text.len(), Some(token)));
+    }
+
+    /// Text that the client must learn nothing of.
+    pub fn policy(&mut self, text: &str) {
+        let resumed = self.marks.last().and_then(|(_, token)| *token).unwrap_or(0);
+        self.marks.push((self.text.len(), None));
+        self.text(text);
+        self.mark(resumed);
+    }
+
+    /// With the literals of `statement` filled in for good, and the client's text marked at its
+    /// start.
+    pub fn settled(self, statement: Statement<'_>) -> Self {
+        let (mut settled, mut copied) = (Self::default(), 0);
+        let holes = self.holes.iter().map(|(at, hole)| (*at, Ok(*hole)));
+        let mut steps: Vec<_> =
+            holes.chain(self.marks.iter().map(|(at, token)| (*at, Err(*token)))).collect();
+        steps.sort_by_key(|(at, _)| *at);
+        for (at, step) in steps {
+            settled.text(self.text.get(std::mem::replace(&mut copied, at)..at).unwrap_or_default());
+            match step {
+                Ok(Hole::User) => settled.hole(Hole::User),
+                Ok(literal) => {
+                    literal.fill(statement, "", &mut settled.text);
+                }
+                Err(token) => settled.marks.push((settled.text.len(), token.map(|_| 0))),
+            }
+        }
+        settled.text(self.text.get(copied..).unwrap_or_default());
+        settled
+    }
+
+    pub fn weight(&self) -> usize {
+        self.text.len() + size_of_val(self.holes.as_slice()) + size_of_val(self.marks.as_slice())
+    }
+
+    pub fn fill(&self, statement: Statement<'_>, user: &str) -> Option<String> {
+        self.fill_with(|hole, sql| hole.fill(statement, user, sql))
+    }
+
+    /// `None` if it looks up no key.
+    pub fn lift(&self, statement: Statement<'_>, user: &str) -> Option<Lifted> {
+        self.holes.iter().find(|(_, hole)| matches!(hole, Hole::Key(_)))?;
+        let (mut types, mut values) = (Vec::new(), Vec::new());
+        let sql = self.fill_with(|hole, sql| {
+            let Hole::Key(at) = hole else { return hole.fill(statement, user, sql) };
+            let token = statement.tokens.get(at)?;
+            types.push(match token.kind {
+                Kind::String => 0,
+                _ if token.text.parse::<i32>().is_ok() => Type::Int4.oid(),
+                _ if token.text.parse::<i64>().is_ok() => Type::Int8.oid(),
+                _ => return hole.fill(statement, user, sql),
+            });
+            values.push(token.text.to_string());
+            write!(sql, "${}", values.len()).ok()
+        })?;
+        Some(Lifted { sql, types, values })
+    }
+
+    fn fill_with(&self, mut fill: impl FnMut(Hole, &mut String) -> Option<()>) -> Option<String> {
+        let mut sql = String::with_capacity(self.text.len() + 16 * self.holes.len());
+        let mut copied = 0;
+        for (at, hole) in &self.holes {
+            sql.push_str(self.text.get(copied..*at)?);
+            fill(*hole, &mut sql)?;
+            copied = *at;
+        }
+        sql.push_str(self.text.get(copied..)?);
+        Some(sql)
+    }
+
+    pub fn origin(&self, statement: Statement<'_>, user: &str, filled_byte: usize) -> Origin {
+        let mut added = String::new();
+        for (at, hole) in &self.holes {
+            if at + added.len() > filled_byte {
+                break;
+            }
+            hole.fill(statement, user, &mut added);
+            if let (Hole::Literal(token) | Hole::Key(token), true) =
+                (hole, at + added.len() > filled_byte)
+            {
+                return Origin::Client(statement.offset(*token));
+            }
+        }
+        let byte = filled_byte.saturating_sub(added.len());
+        match self.marks.iter().rev().find(|(at, _)| *at <= byte) {
+            Some((_, None)) => Origin::Policy,
+            mark => {
+                Origin::Client(statement.offset(mark.and_then(|(_, token)| *token).unwrap_or(0)))
+            }
+        }
+    }
+}

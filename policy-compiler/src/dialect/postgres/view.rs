@@ -1,0 +1,496 @@
+//! Prints a view's plan as SQL for PostgreSQL.
+//!
+//! Nodes fold into one `SELECT` for as long as that keeps their meaning, so a view comes out flat:
+//! its filter is a condition on the scan of its table, which the barrier depends on.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use datafusion_common::ScalarValue;
+use datafusion_common::arrow::datatypes::DataType;
+use datafusion_expr::expr::{AggregateFunction, SetQuantifier, Sort};
+use datafusion_expr::{Expr, JoinType, LogicalPlan};
+use pactgate_contract::rules::DatasetName;
+use pactgate_contract::table::Table;
+use pactgate_planner::bind::leaf::Late;
+use pactgate_planner::build;
+use pactgate_planner::failure::node_can_fail;
+use pactgate_planner::udf::Udf;
+use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::{Call, Notation};
+use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier, quote_literal};
+use pactgate_sql::value::{Type, Value, Zone};
+
+use super::masks;
+use crate::policy::Pads;
+use crate::view::{Scanned, View, ViewColumn};
+
+/// The parts of `SELECT columns FROM table AS alias WHERE filter`.
+#[derive(Debug)]
+pub(crate) struct ViewSql {
+    pub columns: Vec<String>,
+    pub from: String,
+    pub filter: Option<String>,
+    /// The same with subqueries that PostgreSQL may turn into joins, if it has any.
+    pub joining_filter: Option<String>,
+    /// Whether the statement must define [`SALT`].
+    pub salted: bool,
+}
+
+const WORTH_REPEATING: usize = 1_000;
+const LONGEST_VALUE: usize = 1_000_000;
+
+/// The name of the CTE that holds one execution's salt, and its definition.
+pub(crate) const SALT: &str = "\"pactgate.salt\"";
+pub(crate) const SALT_QUERY: &str = "SELECT pg_catalog.substr(pg_catalog.sha256(\
+    pg_catalog.uuid_send(pg_catalog.gen_random_uuid()) OPERATOR(pg_catalog.||) \
+    pg_catalog.uuid_send(pg_catalog.gen_random_uuid())), 1, 16)";
+
+/// The SQL of one principal's views, each printed on first use and kept.
+#[derive(Debug, Default)]
+pub(crate) struct PrintedViews(Mutex<HashMap<DatasetName, Result<Arc<ViewSql>>>>);
+
+impl PrintedViews {
+    pub fn of(&self, view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
+        let mut printed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        printed.entry(view.dataset.key()).or_insert_with(|| print(view, pads)).clone()
+    }
+}
+
+fn print(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
+    let mut printer = Printer::new(pads);
+    let select = printer.plan(&view.plan)?;
+    let filter = select.conditions();
+    let joining = Printer { joins: true, ..Printer::new(pads) }.plan(&view.plan)?.conditions();
+    let joining_filter = joining.filter(|joining| Some(joining) != filter.as_ref());
+    let is_virtual = view.dataset.columns.iter().any(|column| column.physical.is_virtual);
+    let fallible = is_virtual || build::any_expr(&view.plan, &node_can_fail);
+    let mut columns = Vec::new();
+    for (name, column) in select.outputs.iter().zip(&view.columns) {
+        let value = printer.columns.get(name).cloned();
+        let value = value.ok_or_else(|| SqlError::internal("a view's column was not printed"))?;
+        columns.push(match &filter {
+            Some(filter) if column.physical.is_virtual && column.clear => {
+                format!("CASE WHEN {filter} THEN {value} END")
+            }
+            _ if column.clear => value,
+            // A client's comparison can reach the scan, and must not run a custom mask on a hidden
+            // row.
+            Some(filter) if fallible => {
+                restored(&format!("CASE WHEN {filter} THEN {value} END"), column)
+            }
+            _ => restored(&value, column),
+        });
+    }
+    Ok(Arc::new(ViewSql {
+        columns,
+        from: select.from,
+        filter,
+        joining_filter,
+        salted: printer.salted,
+    }))
+}
+
+/// Fails if the plan has something that cannot be printed.
+pub(crate) fn check(plan: &LogicalPlan, pads: &Result<Pads>) -> Result<()> {
+    Printer::new(pads).plan(plan).map(drop)
+}
+
+/// A masked value in its column's own type and collation.
+fn restored(value: &str, ViewColumn { physical, .. }: &ViewColumn) -> String {
+    let ty = match &physical.spelling {
+        Some(spelling) => qualified(&spelling.schema, &spelling.name),
+        None => type_name(&physical.ty),
+    };
+    match &physical.collation {
+        Some((schema, name)) => {
+            format!("(CAST({value} AS {ty}) COLLATE {})", qualified(schema, name))
+        }
+        None => format!("CAST({value} AS {ty})"),
+    }
+}
+
+pub(crate) fn qualified(schema: &str, name: &str) -> String {
+    format!("{}.{}", quote_identifier(schema), quote_identifier(name))
+}
+
+pub(super) fn type_name(ty: &Type) -> String {
+    match ty {
+        Type::Array(element) => format!("{}[]", type_name(element)),
+        Type::Other(other) => qualified(&other.schema, &other.name),
+        Type::Numeric(Some(digits)) => {
+            format!("pg_catalog.numeric({}, {})", digits.precision, digits.scale)
+        }
+        _ => format!("pg_catalog.{}", ty.catalog_name()),
+    }
+}
+
+fn refused<T>(what: &str) -> Result<T> {
+    Err(SqlError::unsupported(format_args!("{what} in a policy in front of PostgreSQL")))
+}
+
+#[derive(Default)]
+struct Select {
+    outputs: Vec<String>,
+    from: String,
+    filter: Vec<String>,
+}
+
+impl Select {
+    fn conditions(&self) -> Option<String> {
+        (!self.filter.is_empty()).then(|| self.filter.join(" AND "))
+    }
+}
+
+struct Printer<'a> {
+    pads: &'a Result<Pads>,
+    /// The SQL that stands for each column of the plan, where it is in sight.
+    columns: HashMap<String, String>,
+    aliases: usize,
+    joins: bool,
+    salted: bool,
+}
+
+impl<'a> Printer<'a> {
+    fn new(pads: &'a Result<Pads>) -> Self {
+        Self { pads, columns: HashMap::new(), aliases: 0, joins: false, salted: false }
+    }
+    fn alias(&mut self) -> String {
+        self.aliases += 1;
+        format!("\"{PRIVATE_PREFIX}t{}\"", self.aliases)
+    }
+
+    fn plan(&mut self, plan: &LogicalPlan) -> Result<Select> {
+        let outputs: Vec<String> = plan.schema().columns().iter().map(|c| c.flat_name()).collect();
+        match plan {
+            LogicalPlan::TableScan(scan) => match Scanned::of(scan) {
+                Some(Scanned::Table(table)) => Ok(self.scan(table, outputs)),
+                _ => refused("a recursive query"),
+            },
+            LogicalPlan::EmptyRelation(_) => self.derived("SELECT", outputs),
+            LogicalPlan::Values(values) => {
+                let rows: Result<Vec<String>> =
+                    values.values.iter().map(|row| self.list(row)).collect();
+                self.derived(&format!("VALUES ({})", rows?.join("), (")), outputs)
+            }
+            LogicalPlan::Projection(projection) => {
+                let input = self.plan(&projection.input)?;
+                let values: Vec<String> =
+                    projection.expr.iter().map(|e| self.output(e)).collect::<Result<_>>()?;
+                self.columns.extend(outputs.iter().cloned().zip(values));
+                Ok(Select { outputs, ..input })
+            }
+            LogicalPlan::Filter(filter) => {
+                let mut input = self.plan(&filter.input)?;
+                for conjunct in datafusion_expr::utils::split_conjunction(&filter.predicate) {
+                    // Under IS TRUE a subquery cannot be turned into a join, which would run after
+                    // the scan.
+                    let suffix =
+                        if !self.joins && build::has_subquery(conjunct) { " IS TRUE" } else { "" };
+                    input.filter.push(format!("{}{suffix}", self.expr(conjunct)?));
+                }
+                Ok(input)
+            }
+            LogicalPlan::Join(join) => self.join(join, outputs),
+            LogicalPlan::Aggregate(aggregate) => {
+                let input = self.plan(&aggregate.input)?;
+                let values = self
+                    .list(&[aggregate.group_expr.clone(), aggregate.aggr_expr.clone()].concat())?;
+                let keys: Vec<String> =
+                    (1..=aggregate.group_expr.len()).map(|n| n.to_string()).collect();
+                let group_by = if keys.is_empty() {
+                    String::new()
+                } else {
+                    format!(" GROUP BY {}", keys.join(", "))
+                };
+                self.derived(&(assembled(&values, &input) + &group_by), outputs)
+            }
+            LogicalPlan::Union(union) => {
+                let parts: Result<Vec<String>> =
+                    union.inputs.iter().map(|input| self.query(input)).collect();
+                self.derived(&format!("({})", parts?.join(") UNION ALL (")), outputs)
+            }
+            LogicalPlan::Sort(sort) => self.plan(&sort.input),
+            LogicalPlan::Limit(limit) => {
+                let mut sql = self.query(&limit.input)?;
+                if let LogicalPlan::Sort(sort) = limit.input.as_ref() {
+                    sql += &self.order_by(&sort.expr)?;
+                }
+                for (keyword, count) in [(" LIMIT ", &limit.fetch), (" OFFSET ", &limit.skip)] {
+                    if let Some(count) = count {
+                        sql = sql + keyword + &self.expr(count)?;
+                    }
+                }
+                self.derived(&sql, outputs)
+            }
+            _ => refused("a window, a lateral item or a set-returning function"),
+        }
+    }
+
+    /// A mask names its input several times, so masks on masks would double at each level. A long
+    /// input is computed once instead, behind an `OFFSET` that keeps PostgreSQL from copying it
+    /// back.
+    fn output(&mut self, expr: &Expr) -> Result<String> {
+        let mut names: Vec<String> = expr.column_refs().iter().map(|it| it.flat_name()).collect();
+        names.retain(|name| self.columns.get(name).is_some_and(|sql| sql.len() > WORTH_REPEATING));
+        names.sort();
+        let is_bare = matches!(expr, Expr::Alias(alias) if alias.expr.try_as_col().is_some());
+        if names.is_empty() || is_bare || expr.try_as_col().is_some() {
+            return self.expr(expr);
+        }
+        let inputs: Vec<String> =
+            names.iter().filter_map(|name| self.columns.get(name).cloned()).collect();
+        let bound =
+            self.derived(&format!("SELECT {} OFFSET 0", inputs.join(", ")), names.clone())?;
+        let sql = format!("(SELECT {} FROM {})", self.expr(expr)?, bound.from);
+        self.columns.extend(names.into_iter().zip(inputs));
+        if sql.len() > LONGEST_VALUE {
+            refused("so many masks that read each other")
+        } else {
+            Ok(sql)
+        }
+    }
+
+    fn scan(&mut self, table: &Table, outputs: Vec<String>) -> Select {
+        let alias = self.alias();
+        for (output, column) in outputs.iter().zip(&table.columns) {
+            self.columns
+                .insert(output.clone(), format!("{alias}.{}", quote_identifier(&column.name)));
+        }
+        Select {
+            outputs,
+            from: format!("{} AS {alias}", qualified(&table.schema, &table.name)),
+            filter: Vec::new(),
+        }
+    }
+
+    fn join(&mut self, join: &datafusion_expr::Join, outputs: Vec<String>) -> Result<Select> {
+        let keyword = match join.join_type {
+            JoinType::Inner => "JOIN",
+            JoinType::Left => "LEFT JOIN",
+            JoinType::Right => "RIGHT JOIN",
+            JoinType::Full => "FULL JOIN",
+            _ => return refused("INTERSECT or EXCEPT"),
+        };
+        let mut side = |plan: &LogicalPlan| {
+            let outputs = plan.schema().columns().iter().map(|c| c.flat_name()).collect();
+            let sql = self.query(plan)?;
+            self.derived(&sql, outputs)
+        };
+        let (left, right) = (side(&join.left)?, side(&join.right)?);
+        let condition = join.filter.as_ref().map_or(Ok("true".to_owned()), |on| self.expr(on))?;
+        Ok(Select {
+            outputs,
+            from: format!("{} {keyword} {} ON {condition}", left.from, right.from),
+            filter: Vec::new(),
+        })
+    }
+
+    /// Closes `sql` into an item of `FROM`.
+    fn derived(&mut self, sql: &str, outputs: Vec<String>) -> Result<Select> {
+        let alias = self.alias();
+        let names: Vec<String> = (1..=outputs.len()).map(|n| format!("c{n}")).collect();
+        self.columns.extend(
+            outputs.iter().cloned().zip(names.iter().map(|name| format!("{alias}.{name}"))),
+        );
+        let names =
+            if names.is_empty() { String::new() } else { format!("({})", names.join(", ")) };
+        Ok(Select { outputs, from: format!("({sql}) AS {alias}{names}"), filter: Vec::new() })
+    }
+
+    fn query(&mut self, plan: &LogicalPlan) -> Result<String> {
+        let select = self.plan(plan)?;
+        let values: Vec<&str> =
+            select.outputs.iter().filter_map(|o| self.columns.get(o)).map(String::as_str).collect();
+        Ok(assembled(&values.join(", "), &select))
+    }
+
+    fn list(&mut self, exprs: &[Expr]) -> Result<String> {
+        Ok(exprs.iter().map(|expr| self.expr(expr)).collect::<Result<Vec<_>>>()?.join(", "))
+    }
+
+    fn order_by(&mut self, keys: &[Sort]) -> Result<String> {
+        let mut sql = String::new();
+        for (index, key) in keys.iter().enumerate() {
+            sql += if index == 0 { " ORDER BY " } else { ", " };
+            sql += &self.expr(&key.expr)?;
+            sql += if key.asc { " ASC" } else { " DESC" };
+            sql += if key.nulls_first { " NULLS FIRST" } else { " NULLS LAST" };
+        }
+        Ok(sql)
+    }
+
+    fn expr(&mut self, expr: &Expr) -> Result<String> {
+        let mut test =
+            |operand: &Expr, test: &str| Ok(format!("({} IS {test})", self.expr(operand)?));
+        match expr {
+            Expr::IsNull(operand) => test(operand, "NULL"),
+            Expr::IsNotNull(operand) => test(operand, "NOT NULL"),
+            Expr::IsTrue(operand) => test(operand, "TRUE"),
+            Expr::IsNotTrue(operand) => test(operand, "NOT TRUE"),
+            Expr::IsFalse(operand) => test(operand, "FALSE"),
+            Expr::IsNotFalse(operand) => test(operand, "NOT FALSE"),
+            Expr::Alias(alias) => self.expr(&alias.expr),
+            Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => self
+                .columns
+                .get(&column.flat_name())
+                .cloned()
+                .map_or_else(|| refused("this reference"), Ok),
+            Expr::Literal(scalar, _) => literal(scalar, &type_of(&scalar.data_type())?),
+            Expr::Not(operand) => Ok(format!("(NOT {})", self.expr(operand)?)),
+            Expr::BinaryExpr(binary) => Ok(format!(
+                "({} {} {})",
+                self.expr(&binary.left)?,
+                binary.op,
+                self.expr(&binary.right)?
+            )),
+            Expr::InList(within) if !within.negated => {
+                Ok(format!("({} IN ({}))", self.expr(&within.expr)?, self.list(&within.list)?))
+            }
+            Expr::Case(case) if case.expr.is_none() => {
+                let mut sql = "CASE".to_owned();
+                for (when, then) in &case.when_then_expr {
+                    sql += &format!(" WHEN {} THEN {}", self.expr(when)?, self.expr(then)?);
+                }
+                if let Some(otherwise) = &case.else_expr {
+                    sql += &format!(" ELSE {}", self.expr(otherwise)?);
+                }
+                Ok(sql + " END")
+            }
+            Expr::ScalarSubquery(subquery) => Ok(format!("({})", self.query(&subquery.subquery)?)),
+            Expr::Exists(exists) if !exists.negated => {
+                Ok(format!("EXISTS ({})", self.query(&exists.subquery.subquery)?))
+            }
+            Expr::InSubquery(within) if !within.negated => Ok(format!(
+                "({} IN ({}))",
+                self.expr(&within.expr)?,
+                self.query(&within.subquery.subquery)?
+            )),
+            Expr::SetComparison(test) => {
+                let quantifier = if test.quantifier == SetQuantifier::All { "ALL" } else { "ANY" };
+                let (value, rows) = (self.expr(&test.expr)?, self.query(&test.subquery.subquery)?);
+                Ok(format!("({value} {} {quantifier} ({rows}))", test.op))
+            }
+            Expr::AggregateFunction(call) => self.aggregate(call),
+            _ => match (Call::of(expr), Late::of(expr)) {
+                (Some((call, arguments)), _) => self.call(call, arguments),
+                // `now()` would stand still from BEGIN on.
+                (_, Some(Late::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
+                _ => refused("this expression"),
+            },
+        }
+    }
+
+    fn aggregate(
+        &mut self,
+        AggregateFunction { func, params }: &AggregateFunction,
+    ) -> Result<String> {
+        let name = func.name();
+        if !matches!(name, "count" | "sum" | "min" | "max" | "bool_and" | "bool_or" | "array_agg") {
+            return refused(name);
+        }
+        let distinct = if params.distinct { "DISTINCT " } else { "" };
+        let mut sql = format!(
+            "pg_catalog.{name}({distinct}{}{})",
+            self.list(&params.args)?,
+            self.order_by(&params.order_by)?
+        );
+        if let Some(filter) = &params.filter {
+            sql += &format!(" FILTER (WHERE {})", self.expr(filter)?);
+        }
+        Ok(sql)
+    }
+
+    fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<String> {
+        match (&call.notation, arguments) {
+            (Notation::Cast, [Expr::Literal(scalar, _)])
+                if call.arguments.first() == Some(&call.returns) =>
+            {
+                return literal(scalar, &call.returns);
+            }
+            (Notation::Mask(mask), [value, ..]) => {
+                self.salted |=
+                    arguments.iter().any(|argument| Late::of(argument) == Some(Late::Salt));
+                return masks::postgres(*mask, &call.returns, &self.expr(value)?, self.pads);
+            }
+            (Notation::Internal("sort_key"), [value]) => return self.expr(value),
+            _ => {}
+        }
+        // The session's time zone is the client's to set, so calendar work is done on UTC's clock.
+        let zoned = call.uses_zone();
+        let prints = is_text(&call.returns) && call.notation != Notation::Function("to_char");
+        let instants = |ty: &Type| ty.element() == Some(&Type::TimestampTz);
+        let converts = call.notation == Notation::Cast || is_text(&call.returns);
+        if converts && call.arguments.iter().chain([&call.returns]).any(instants) {
+            return refused(
+                "a conversion of an array of timestamptz, which depends on the session's zone,",
+            );
+        }
+        if zoned && (prints || call.arguments.iter().all(is_text)) {
+            return refused(
+                "a conversion between text and timestamptz, which depends on the session's zone,",
+            );
+        }
+        let mut values = Vec::new();
+        for (argument, ty) in arguments.iter().zip(&call.arguments) {
+            let value = self.expr(argument)?;
+            values.push(if zoned && ty == &Type::TimestampTz { utc(&value) } else { value });
+        }
+        let moves_back = zoned && call.returns == Type::TimestampTz;
+        let sql = match (&call.notation, values.as_slice()) {
+            (Notation::Function(name), _) => {
+                format!("pg_catalog.{}({})", quote_identifier(name), values.join(", "))
+            }
+            (Notation::Keyword(name), _) => format!("{name}({})", values.join(", ")),
+            (Notation::Operator(symbol), [operand]) => {
+                format!("(OPERATOR(pg_catalog.{symbol}) {operand})")
+            }
+            (Notation::Operator(symbol), [left, right]) => {
+                format!("({left} OPERATOR(pg_catalog.{symbol}) {right})")
+            }
+            (Notation::Quantified { symbol, all }, [value, array]) => {
+                format!(
+                    "({value} {symbol} {} (CAST({array} AS {})))",
+                    if *all { "ALL" } else { "ANY" },
+                    call.arguments.last().map(type_name).unwrap_or_default()
+                )
+            }
+            (Notation::Array, _) => {
+                format!("CAST(ARRAY[{}] AS {})", values.join(", "), type_name(&call.returns))
+            }
+            (Notation::Element, [array, index]) => format!("({array})[{index}]"),
+            (Notation::Cast, [value]) if moves_back => {
+                format!("CAST({value} AS pg_catalog.timestamp)")
+            }
+            (Notation::Cast, [value]) => format!("CAST({value} AS {})", type_name(&call.returns)),
+            _ => return refused("this aggregate or function"),
+        };
+        Ok(if moves_back { utc(&sql) } else { sql })
+    }
+}
+
+fn is_text(ty: &Type) -> bool {
+    matches!(ty, Type::Text | Type::Json | Type::Jsonb | Type::Other(_))
+}
+
+/// Turns a `timestamptz` into UTC's `timestamp`, or back.
+pub(super) fn utc(value: &str) -> String {
+    format!("pg_catalog.timezone('UTC', {value})")
+}
+
+fn assembled(values: &str, select: &Select) -> String {
+    let filter = select.conditions().map(|filter| format!(" WHERE {filter}")).unwrap_or_default();
+    format!("SELECT {values} FROM {}{filter}", select.from)
+}
+
+fn type_of(arrow: &DataType) -> Result<Type> {
+    Type::from_arrow(arrow).map_or_else(|| refused("a constant of this type"), Ok)
+}
+
+fn literal(scalar: &ScalarValue, ty: &Type) -> Result<String> {
+    let text = match Value::from_array(&scalar.to_array()?, 0, ty)? {
+        Value::Null => "NULL".to_owned(),
+        value => quote_literal(&value.to_text(ty, Zone::UTC)),
+    };
+    Ok(format!("{text}::{}", type_name(ty)))
+}

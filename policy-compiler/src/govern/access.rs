@@ -1,0 +1,93 @@
+//! A policy as it applies to one principal, with all that is worked out once for them.
+
+use std::sync::Arc;
+
+use pactgate_sql::value::Value;
+
+use crate::catalog::Namespace;
+use crate::dialect::postgres::view::PrintedViews;
+use crate::policy::{Policy, Principal};
+use crate::view::Views;
+
+/// A policy as it applies to one principal. Views are compiled on first use and kept.
+#[derive(Debug)]
+pub struct Access {
+    pub(super) namespace: Namespace,
+    pub(super) printed: PrintedViews,
+}
+
+/// All that a policy can tell about a principal. Those with equal ones can share an [`Access`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Entitlement {
+    /// Only if some rule reads it.
+    name: Option<String>,
+    /// The roles and the attributes of each version of the principal.
+    versions: Vec<(Vec<String>, Vec<(String, Exact)>)>,
+}
+
+/// A value that equals another only if no rule could tell the two apart, as one can `1.0` and `1.00`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+enum Exact {
+    Null,
+    Bool(bool),
+    Int(i64),
+    FloatBits(u64),
+    /// Its digits, and its scale.
+    Numeric(Vec<u8>, i64),
+    Text(String),
+    Bytes(Vec<u8>),
+    Date(chrono::NaiveDate),
+    Time(chrono::NaiveTime),
+    Timestamp(chrono::NaiveDateTime),
+    Interval(i32, i32, i64),
+    Array(Vec<Exact>),
+}
+
+impl Exact {
+    fn of(value: &Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(truth) => Self::Bool(*truth),
+            Value::Int(number) => Self::Int(*number),
+            Value::Float(number) => Self::FloatBits(number.to_bits()),
+            Value::Numeric(number) => {
+                let (digits, scale) = number.as_bigint_and_scale();
+                Self::Numeric(digits.to_signed_bytes_le(), scale)
+            }
+            Value::Text(text) => Self::Text(text.clone()),
+            Value::Bytes(bytes) => Self::Bytes(bytes.clone()),
+            Value::Date(date) => Self::Date(*date),
+            Value::Time(time) => Self::Time(*time),
+            Value::Timestamp(moment) => Self::Timestamp(*moment),
+            Value::Interval(span) => Self::Interval(span.months, span.days, span.micros),
+            Value::Array(items) => Self::Array(items.iter().map(Self::of).collect()),
+        }
+    }
+}
+
+impl Policy {
+    /// The policy as it applies to `principal`.
+    pub fn access(self: &Arc<Self>, principal: Principal) -> Arc<Access> {
+        let namespace = Namespace::new(Views::new(Arc::clone(self), principal));
+        Arc::new(Access { namespace, printed: PrintedViews::default() })
+    }
+
+    /// The key under which principals may share an [`Access`].
+    pub fn entitlement(&self, principal: &Principal) -> Entitlement {
+        let version = |version: &Principal| {
+            let attributes = version.attributes.iter();
+            let attributes = attributes.map(|(name, value)| (name.clone(), Exact::of(value)));
+            (version.roles.clone(), attributes.collect())
+        };
+        Entitlement {
+            name: self.reads_name.then(|| principal.name.clone()),
+            versions: principal.versions().map(version).collect(),
+        }
+    }
+}
+
+impl Access {
+    pub(super) fn policy(&self) -> &Policy {
+        &self.namespace.views.policy
+    }
+}

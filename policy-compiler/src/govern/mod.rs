@@ -1,0 +1,284 @@
+//! The one door between a client's query and an engine.
+//!
+//! [`Access::rewrite`] admits a query, resolves its names and puts a governed view in the place of
+//! every table. The [`Rewrite`] stands for all queries of that shape, and [`Rewrite::apply`] turns
+//! it into a [`Governed`] query, which nothing else can make and which is all that an engine
+//! accepts.
+
+mod access;
+mod explain;
+mod first_error;
+mod measures;
+mod outline;
+mod planned;
+mod record;
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use pactgate_contract::table::Table;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::syntax::ast::Query;
+use pactgate_sql::syntax::{
+    Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement,
+};
+
+use crate::dialect::postgres::template::{Lifted, Origin, Template};
+use crate::policy::Dialect;
+use crate::view::{Context, Reads};
+pub use access::{Access, Entitlement};
+pub use explain::{AppliedRules, Explanation};
+pub use outline::{Field, Outline};
+pub use planned::{Execution, Planned};
+
+/// A governed query whose literals are still open.
+#[derive(Debug)]
+pub struct Rewrite {
+    form: Form,
+    /// The literals that a decision rested on, by token, with their values.
+    settled: Vec<(usize, String)>,
+    reads: Reads,
+    record: Record,
+}
+
+/// The JSON members of a query's audit record that do not depend on who runs it.
+#[derive(Debug)]
+struct Record {
+    sql: String,
+    datasets: String,
+}
+
+#[derive(Debug)]
+enum Form {
+    Sql(Template),
+    Plan(Planned),
+}
+
+/// A query that an engine may run.
+#[derive(Debug)]
+pub struct Governed {
+    rewrite: Arc<Rewrite>,
+    sql: String,
+    lifted: Option<Lifted>,
+    names_a_moment: bool,
+}
+
+impl Access {
+    /// Governs a query, or says why it is refused.
+    ///
+    /// This recurses as deep as the query is nested, which is up to 500 levels: give the thread
+    /// 8 MiB of stack in an optimised build, and 64 MiB otherwise.
+    pub fn rewrite(
+        self: &Arc<Self>,
+        statement: Statement<'_>,
+        context: Context<'_>,
+    ) -> Result<Arc<Rewrite>> {
+        let reading = Reading::new(statement);
+        let Parsed::Query(query) = parse_statement(&reading)? else {
+            return Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                "the statement is not a query",
+            ));
+        };
+        let Some(sql) = measures::written_out(&self.namespace.views, statement, &query, context)?
+        else {
+            let (form, reads) = self.form(&reading, &query, context)?;
+            return Ok(Rewrite::new(&reading, form, reads));
+        };
+        // The client's literals become part of the new text, whose positions mean nothing to it.
+        reading.read_every_literal();
+        let rewritten = Script::new(&sql).and_then(|script| {
+            let longer = Reading::new(script.whole());
+            let Parsed::Query(query) = parse_statement(&longer)? else {
+                return Err(SqlError::unsupported("MEASURE here"));
+            };
+            Ok(match self.form(&longer, &query, context)? {
+                (Form::Sql(template), reads) => {
+                    (Form::Sql(template.settled(longer.statement)), reads)
+                }
+                planned => planned,
+            })
+        });
+        let (form, reads) = rewritten.map_err(|error| SqlError { offset: None, ..error })?;
+        Ok(Rewrite::new(&reading, form, reads))
+    }
+
+    fn form(
+        self: &Arc<Self>,
+        reading: &Reading<'_>,
+        query: &Query,
+        context: Context<'_>,
+    ) -> Result<(Form, Reads)> {
+        let of_catalog = self.namespace.is_catalog_query(query, context.search_path);
+        let outcome = match &self.policy().settings.dialect {
+            Some(Dialect::Postgres(vocabulary)) if !of_catalog => {
+                let Self { namespace, printed } = self.as_ref();
+                let surroundings = crate::dialect::postgres::query::Surroundings {
+                    namespace,
+                    printed,
+                    vocabulary,
+                    reading,
+                    context,
+                };
+                crate::dialect::postgres::query::rewrite(surroundings, query)
+                    .map(|(template, reads)| (Form::Sql(template), reads))
+            }
+            Some(Dialect::Postgres(_) | Dialect::Embedded | Dialect::Lake(_)) | None => {
+                Planned::new(self, reading, query, context, of_catalog)
+                    .map(|(planned, reads)| (Form::Plan(planned), reads))
+            }
+        };
+        outcome.map_err(|error| first_error::of(reading.statement, error))
+    }
+}
+
+impl Rewrite {
+    fn new(reading: &Reading<'_>, form: Form, reads: Reads) -> Arc<Self> {
+        let settled =
+            reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
+        let record =
+            Record { sql: reading.statement.recorded(), datasets: record::datasets(&reads, &[]) };
+        Arc::new(Self { form, settled: settled.collect(), reads, record })
+    }
+
+    /// The query that `statement` becomes when `user` runs it. The statement must have the
+    /// [shape](Statement::write_shape) of the one that was rewritten. Gives `None` if it differs in
+    /// a literal that the rewrite rested on.
+    pub fn apply(self: &Arc<Self>, statement: Statement<'_>, user: &str) -> Option<Governed> {
+        let agrees = |(at, value): &(usize, String)| {
+            statement.tokens.get(*at).is_some_and(|t| t.text == *value)
+        };
+        if !self.settled.iter().all(agrees) {
+            return None;
+        }
+        let (sql, lifted) = match &self.form {
+            Form::Sql(template) => {
+                (template.fill(statement, user)?, template.lift(statement, user))
+            }
+            Form::Plan(_) => (String::new(), None),
+        };
+        let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
+        let names_a_moment = strings.any(|token| names_a_moment(token.text.as_bytes()));
+        Some(Governed { rewrite: Arc::clone(self), sql, lifted, names_a_moment })
+    }
+
+    /// Appends the values that `statement` has for the literals that this rewrite rested on.
+    pub fn write_settled(&self, statement: Statement<'_>, key: &mut Vec<u8>) {
+        for token in self.settled.iter().filter_map(|(at, _)| statement.tokens.get(*at)) {
+            key.push(0);
+            key.extend_from_slice(token.text.as_bytes());
+        }
+    }
+
+    /// About how many bytes it holds.
+    pub fn weight(&self) -> usize {
+        let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
+        settled
+            + self.record.sql.len()
+            + self.record.datasets.len()
+            + match &self.form {
+                Form::Sql(template) => template.weight(),
+                Form::Plan(planned) => planned.weight(),
+            }
+    }
+}
+
+impl Governed {
+    /// The SQL for PostgreSQL. It holds the policy, so it is for the engine alone.
+    pub fn sql(&self) -> Option<&str> {
+        matches!(self.rewrite.form, Form::Sql(_)).then_some(&self.sql)
+    }
+
+    /// The same with parameters for its keys, if it looks up any.
+    pub fn lifted(&self) -> Option<&Lifted> {
+        self.lifted.as_ref()
+    }
+
+    /// The query for an engine built on DataFusion.
+    pub fn planned(&self) -> Option<&Planned> {
+        match &self.rewrite.form {
+            Form::Plan(planned) => Some(planned),
+            Form::Sql(_) => None,
+        }
+    }
+
+    /// Whether it reads the catalog, and no dataset. It is then a plan that needs no engine's
+    /// tables.
+    pub fn reads_catalog(&self) -> bool {
+        self.planned().is_some_and(|planned| planned.of_catalog)
+    }
+
+    /// Whether it is a plan that reads none of the engine's tables, and is best run in this
+    /// process.
+    pub fn needs_no_engine(&self) -> bool {
+        self.planned().is_some_and(|planned| planned.needs_no_engine)
+    }
+
+    /// For a column of the result that is a dataset's, the table's OID and the column's number in
+    /// the catalog.
+    pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
+        *self.rewrite.reads.column_ids.get(index)?
+    }
+
+    /// Whether it reads a dataset, or what the catalog says of them or of other sessions.
+    pub fn reads_under_policy(&self) -> bool {
+        !self.rewrite.reads.views.is_empty() || self.rewrite.reads.catalog
+    }
+
+    /// Whether a literal in it could be `'now'`, `'today'` or the like, which PostgreSQL settles
+    /// when it parses a statement.
+    pub fn names_a_moment(&self) -> bool {
+        self.names_a_moment
+    }
+
+    /// The member `sql` of its audit record.
+    pub fn recorded_sql(&self) -> &str {
+        &self.rewrite.record.sql
+    }
+
+    /// The member `datasets`. `current` has the snapshots of those [`Governed::unpinned_tables`]
+    /// that have one.
+    pub fn recorded_datasets(&self, current: &[(Arc<Table>, i64)]) -> Cow<'_, str> {
+        match current {
+            [] => Cow::Borrowed(&self.rewrite.record.datasets),
+            _ => Cow::Owned(record::datasets(&self.rewrite.reads, current)),
+        }
+    }
+
+    /// The tables of the datasets that it reads as they are now.
+    pub fn unpinned_tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        let tables = self.rewrite.reads.views.iter().map(|view| &view.dataset.table);
+        tables.filter(|table| table.snapshot.is_none())
+    }
+
+    /// What the client should be told before the rows: that something it reads is deprecated.
+    pub fn notices(&self) -> &[String] {
+        &self.rewrite.reads.notices
+    }
+
+    /// Whether an error while it runs could come from a policy, and so quote a raw value.
+    pub fn policy_can_fail(&self) -> bool {
+        self.rewrite.reads.views.iter().any(|view| view.can_fail)
+    }
+
+    /// Where a character of [`Governed::sql`], counted from 1, came from.
+    pub fn origin(&self, statement: Statement<'_>, user: &str, position: usize) -> Origin {
+        match (&self.rewrite.form, self.sql.char_indices().nth(position.wrapping_sub(1))) {
+            (Form::Sql(template), Some((byte, _))) => template.origin(statement, user, byte),
+            _ => Origin::Policy,
+        }
+    }
+
+    /// Whether it shows exactly what `other` shows, though the policy may have been reloaded.
+    pub fn is_governed_like(&self, other: &Self) -> bool {
+        if let (true, Some(one), Some(other)) =
+            (self.reads_catalog(), self.planned(), other.planned())
+        {
+            return Arc::ptr_eq(&one.access, &other.access);
+        }
+        let (views, others) = (&self.rewrite.reads.views, &other.rewrite.reads.views);
+        self.sql == other.sql
+            && views.len() == others.len()
+            && views.iter().zip(others).all(|(view, other)| view.is_like(other))
+    }
+}

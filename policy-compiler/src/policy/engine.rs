@@ -1,0 +1,71 @@
+//! What an engine tells the compiler about itself and its tables.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The form in which an engine takes a governed query.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Dialect {
+    /// SQL for PostgreSQL.
+    Postgres(Vocabulary),
+    /// A DataFusion plan.
+    Embedded,
+    /// SQL for Trino or Spark, translated from such a plan.
+    Lake(Lake),
+}
+
+/// The names that one PostgreSQL database has beyond the built-in ones.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Vocabulary {
+    /// Functions that the configuration allows, as (schema, name).
+    pub allowed_functions: BTreeSet<(String, String)>,
+    /// Functions that only trusted extensions add or overload, such as citext's `max`.
+    pub extension_functions: BTreeSet<String>,
+    /// Types that anyone may name, each with its schema: those of extensions, and the ranges and
+    /// records of built-in types that no table uses.
+    pub open_types: BTreeMap<String, String>,
+    /// Operators that somebody has defined in a schema on the engine's search path. The value says
+    /// whether an extension defines the same one, so that neither can be told apart from the other.
+    pub untrusted_operators: BTreeMap<String, bool>,
+    /// Every function and type on the engine's search path: `(x).name` could call any of them.
+    /// With `None`, any name is taken to be one.
+    pub callable: Option<BTreeSet<String>>,
+    /// The types in `open_types` or in some column's `user_types`, less the arrays.
+    pub types: Vec<UserType>,
+}
+
+/// A type of the database's own, as `pg_type` has it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct UserType {
+    /// Its OID.
+    pub oid: u32,
+    /// The OID of an array of it, or 0.
+    pub array_oid: u32,
+    /// Its schema.
+    pub schema: String,
+    /// Its exact name.
+    pub name: String,
+    /// Its `typtype`: `e` for an enum, `d` for a domain.
+    pub kind: char,
+    /// Its `typcategory`.
+    pub category: char,
+    /// Its `typlen`: a size in bytes, or negative if that varies.
+    pub length: i16,
+    /// An enum's labels, in order.
+    pub labels: Vec<String>,
+    /// The OID of a domain's base type or a range's subtype, or else 0.
+    pub base: u32,
+    /// The name of its `typreceive` function, or `-` if it has none.
+    pub receive: String,
+}
+
+/// An engine that takes translated SQL.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lake {
+    /// Trino.
+    Trino,
+    /// Spark, with ANSI mode on, and with variable substitution and decimal precision loss off.
+    Spark,
+}

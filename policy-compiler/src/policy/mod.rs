@@ -1,0 +1,181 @@
+//! Contracts tied to an engine's tables: the [`Policy`] of one database, for nobody in particular.
+
+pub(crate) mod dataset;
+mod engine;
+mod key;
+mod principal;
+mod support;
+mod unit;
+
+pub(crate) mod rule;
+mod withholding;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use pactgate_contract::odcs::{Contract, Pin};
+use pactgate_contract::rules::DatasetName;
+use pactgate_contract::table::TableRequest;
+use pactgate_sql::value::Type;
+
+pub use dataset::Binding;
+pub(crate) use dataset::Dataset;
+pub use engine::{Dialect, Lake, UserType, Vocabulary};
+pub(crate) use key::Pads;
+pub use key::{KeyChannel, KeyTable};
+pub use principal::Principal;
+pub use support::{Portability, Support};
+pub(crate) use unit::{Found, Unit};
+pub use withholding::{Hold, Loss, PendingEdit};
+
+/// What compiling needs to know besides the contracts.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The name that clients connect to.
+    pub database: String,
+    /// The schema of a contract that has no matching entry under `servers`.
+    pub schema: String,
+    /// The catalog of such a contract, on an engine that has several.
+    pub catalog: Option<String>,
+    /// The pin of every dataset that has none of its own.
+    pub pin: Option<Pin>,
+    /// By `schema.name`, the snapshot that a dataset's tag is held to, wherever the tag is now.
+    pub tagged: BTreeMap<String, i64>,
+    /// The datasets that are served although they are [`Support::ReviewRequired`].
+    pub accept_review: BTreeSet<String>,
+    /// The name that picks an entry under a contract's `servers`.
+    pub server: String,
+    /// The engine that runs the queries. With `None` the contracts are checked by their own types.
+    pub dialect: Option<Dialect>,
+    /// What `version()` answers.
+    pub version: String,
+    /// What a policy may ask of a principal. With `None`, attributes go unchecked.
+    pub attributes: Option<BTreeMap<String, Type>>,
+    /// With `Some`, any other role in a contract is an error.
+    pub roles: Option<BTreeSet<String>>,
+    /// With `Some`, any other role in a contract gets a warning.
+    pub held_roles: Option<BTreeSet<String>>,
+    /// The key of `hmac-sha-256`.
+    pub mask_key: Option<Vec<u8>>,
+    /// How that key reaches PostgreSQL, Trino or Spark.
+    pub key_channel: Option<KeyChannel>,
+}
+
+impl Settings {
+    /// Settings for checking contracts with no engine, in the schema `public`.
+    pub fn new(database: &str) -> Self {
+        Self {
+            database: database.to_owned(),
+            schema: "public".to_owned(),
+            server: database.to_owned(),
+            catalog: None,
+            pin: None,
+            accept_review: BTreeSet::new(),
+            dialect: None,
+            version: "PostgreSQL".to_owned(),
+            attributes: None,
+            roles: None,
+            held_roles: None,
+            mask_key: None,
+            key_channel: None,
+            tagged: BTreeMap::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// Whether contracts compile alike under both, on one engine.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let Self {
+            database,
+            schema,
+            catalog,
+            pin,
+            accept_review,
+            server,
+            dialect,
+            version: _,
+            attributes,
+            roles,
+            held_roles,
+            mask_key,
+            key_channel,
+            tagged,
+        } = self;
+        (database, schema, catalog, pin, accept_review, server)
+            == (
+                &other.database,
+                &other.schema,
+                &other.catalog,
+                &other.pin,
+                &other.accept_review,
+                &other.server,
+            )
+            && (attributes, roles, held_roles, mask_key)
+                == (&other.attributes, &other.roles, &other.held_roles, &other.mask_key)
+            && (key_channel, tagged) == (&other.key_channel, &other.tagged)
+            && dialect.is_some() == other.dialect.is_some()
+    }
+}
+
+impl std::fmt::Debug for Settings {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Settings").field("database", &self.database).finish_non_exhaustive()
+    }
+}
+
+/// The compiled contracts of one database.
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub(crate) settings: Settings,
+    /// The engine's SQL for the mask key, or why it has none.
+    pub(crate) pads: pactgate_sql::error::Result<Pads>,
+    pub(crate) withholding: withholding::Withholding,
+    /// The served datasets, by schema and name.
+    pub(crate) datasets: BTreeMap<DatasetName, Arc<Dataset>>,
+    /// Whether any rule reads `principal.name`.
+    pub(crate) reads_name: bool,
+    pub(crate) units: Vec<Arc<Unit>>,
+}
+
+impl Policy {
+    /// The tables that [`Policy::compile`] will ask for, so that they can be looked up first.
+    pub fn requests(contracts: &[Arc<Contract>], settings: &Settings) -> Vec<TableRequest> {
+        let served = contracts.iter().filter(|contract| contract.is_served());
+        served
+            .flat_map(|c| c.objects.iter().map(|object| dataset::request(c, object, settings)))
+            // Other datasets' policies read a table as it is now.
+            .flat_map(|request| request.unpinned().into_iter().chain([request]))
+            .collect()
+    }
+
+    /// The table that a served dataset asks for, by its name or as `schema.name`.
+    pub fn request(&self, name: &str) -> Option<TableRequest> {
+        let qualified =
+            || name.split_once('.').and_then(|(schema, name)| self.dataset(schema, name));
+        let anywhere = || self.datasets().find(|dataset| dataset.name == name);
+        let found =
+            self.dataset(&self.settings.schema, name).or_else(qualified).or_else(anywhere)?;
+        Some(dataset::request(&found.contract, &found.object, &self.settings))
+    }
+
+    /// The roles that bring a restriction on their holders.
+    pub fn restricted_roles(&self) -> BTreeSet<String> {
+        let rules = self.datasets().flat_map(|dataset| &dataset.restrictions);
+        rules.flat_map(|rule| rule.written.restricted_roles()).map(|role| role.value).collect()
+    }
+
+    /// Each served dataset, with the table that it stands on.
+    pub fn bindings(&self) -> impl Iterator<Item = Binding<'_>> {
+        self.datasets().map(|dataset| dataset.binding(self))
+    }
+
+    pub(crate) fn dataset(&self, schema: &str, name: &str) -> Option<&Arc<Dataset>> {
+        self.datasets.get(&DatasetName::new(schema, name))
+    }
+
+    pub(crate) fn datasets(&self) -> impl Iterator<Item = &Arc<Dataset>> {
+        self.datasets.values()
+    }
+}

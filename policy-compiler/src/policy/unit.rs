@@ -1,0 +1,28 @@
+//! What one contract came to, kept so that a change costs only its own part.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use pactgate_contract::document::Diagnostic;
+use pactgate_contract::odcs::Contract;
+use pactgate_contract::rules::DatasetName;
+use pactgate_contract::table::{Table, TableRequest};
+
+use super::{Dataset, Portability};
+
+/// A table, or why the engine cannot give it.
+pub(crate) type Found = Result<Arc<Table>, String>;
+
+/// One contract's datasets, what they were made from, and what was found in them.
+#[derive(Debug)]
+pub(crate) struct Unit {
+    pub contract: Arc<Contract>,
+    pub tables: Vec<(TableRequest, Found)>,
+    /// The datasets that its rules name, whether or not they exist.
+    pub reads: BTreeSet<DatasetName>,
+    pub datasets: Vec<Arc<Dataset>>,
+    pub diagnostics: Vec<Diagnostic>,
+    pub unavailable: Vec<Diagnostic>,
+    pub portability: Vec<Portability>,
+    pub reads_name: bool,
+}

@@ -1,0 +1,20 @@
+//! A policy and a principal become views: for each dataset, one plan that scans, filters and masks.
+//!
+//! `decision` finds the rules that apply, `expression` binds their SQL, and `plan` puts the view
+//! together. `views` keeps them for the principal.
+
+mod decision;
+pub(crate) mod expression;
+mod measures;
+mod plan;
+mod reads;
+mod scan;
+mod unseen;
+mod views;
+
+pub use decision::Exposure;
+pub(crate) use plan::{View, ViewColumn};
+pub use reads::Context;
+pub(crate) use reads::{CatalogColumn, Reads};
+pub(crate) use scan::{Scanned, UnpinnedTables};
+pub(crate) use views::Views;

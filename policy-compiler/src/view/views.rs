@@ -1,0 +1,67 @@
+//! What one principal may see of a database.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use pactgate_contract::rules::DatasetName;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+
+use super::View;
+use super::unseen::Unseen;
+use crate::policy::{Dataset, Policy, Principal};
+
+/// `None` where the principal has no grant.
+type Compiled = Result<Option<Arc<View>>>;
+
+/// One principal's views, each compiled on first use and kept.
+#[derive(Debug)]
+pub(crate) struct Views {
+    pub policy: Arc<Policy>,
+    principal: Principal,
+    /// Each compiles outside the lock, so one view may ask for another.
+    compiled: Mutex<HashMap<DatasetName, Arc<OnceLock<Compiled>>>>,
+    pub(super) unseen: OnceLock<Unseen>,
+}
+
+impl Views {
+    pub fn new(policy: Arc<Policy>, principal: Principal) -> Self {
+        Self { policy, principal, compiled: Mutex::default(), unseen: OnceLock::new() }
+    }
+
+    pub(super) fn of(&self, dataset: &Arc<Dataset>) -> Compiled {
+        let slot = {
+            let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
+            Arc::clone(compiled.entry(dataset.key()).or_default())
+        };
+        let compile = || Ok(View::compile(&self.policy, dataset, &self.principal)?.map(Arc::new));
+        slot.get_or_init(compile).clone()
+    }
+
+    /// The view that a table's name means. Without a grant, the error is that of an unknown name.
+    pub fn named(
+        &self,
+        schema: Option<&str>,
+        name: &str,
+        search_path: &[String],
+    ) -> Result<Arc<View>> {
+        let path = search_path.iter().map(String::as_str).filter(|_| schema.is_none());
+        for dataset in
+            schema.into_iter().chain(path).filter_map(|schema| self.policy.dataset(schema, name))
+        {
+            if let Some(view) = self.of(dataset)? {
+                return Ok(view);
+            }
+        }
+        let shown = schema.map_or_else(|| name.to_owned(), |schema| format!("{schema}.{name}"));
+        Err(SqlError::new(
+            SqlState::UNDEFINED_TABLE,
+            format!("relation \"{shown}\" does not exist"),
+        ))
+    }
+
+    /// The views of those datasets that pass `wanted`.
+    pub fn matching(&self, wanted: impl Fn(&Dataset) -> bool) -> impl Iterator<Item = Arc<View>> {
+        let datasets = self.policy.datasets().filter(move |dataset| wanted(dataset));
+        datasets.filter_map(|dataset| self.of(dataset).ok().flatten())
+    }
+}
