@@ -83,7 +83,8 @@ fn tpch(criterion: &mut Criterion) {
         let setup = rig::tpch::govern(&database, rig::Setup::on_postgres(&database)).await;
         setup.save();
         let config = Config::load(&setup.path("pactgate.yaml")).unwrap();
-        let (_, generation, _) = Loader::start(config).await.unwrap();
+        let (_, generation, _) =
+            Loader::start(config, pactgate_proxy::engine::open_embedded).await.unwrap();
         generation.gate("ana", "postgres").unwrap().access().clone()
     });
     for (number, sql) in (1..).zip(rig::tpch::queries()) {

@@ -41,10 +41,16 @@ impl Access {
             Some(time) => {
                 past::at(&config, time, self.replica.as_deref()).map_err(Stop::CannotRun)?
             }
-            None => (Standing::read(&config).await?, Vec::new()),
+            None => {
+                (Standing::read(&config, pactgate_proxy::engine::open_embedded).await?, Vec::new())
+            }
         };
-        let columns =
-            access::columns(&standing, self.column.as_deref(), self.at.unwrap_or_else(Utc::now));
+        let columns = access::columns(
+            &standing.databases,
+            &standing.people(),
+            self.column.as_deref(),
+            self.at.unwrap_or_else(Utc::now),
+        );
         if let Some(selector) = self.column.filter(|_| columns.is_empty()) {
             return Err(Stop::cannot_run(format_args!(
                 "`{selector}` matches no column of a served contract"

@@ -144,7 +144,8 @@ async fn query(evidence: Evidence, folder: &Path, sql: &str, format: Format) -> 
     let mut config = Config::load(&config).map_err(LoadError::from)?;
     (config.limits.statement_timeout, config.limits.idle_transaction_timeout) = (None, None);
     config.limits.transaction_timeout = None;
-    let (loader, generation, report) = Loader::start(config).await?;
+    let (loader, generation, report) =
+        Loader::start(config, pactgate_proxy::engine::open_embedded).await?;
     if report.has_errors() {
         return Err(Stop::Mistakes(report.diagnostics));
     }

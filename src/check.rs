@@ -56,8 +56,11 @@ async fn of_files(config: &Path) -> Result<(Report, Vec<Change>), LoadError> {
     let config = Config::load(config)?;
     let mut files = config.clone();
     files.review.required = false;
-    let (_, generation, mut report) = Loader::start(files).await?;
-    generation.try_rules(&mut report).await.map_err(LoadError::Unreachable)?;
+    let (_, generation, mut report) =
+        Loader::start(files, pactgate_proxy::engine::open_embedded).await?;
+    pactgate_proxy::policy::trial::try_rules(&generation, &mut report)
+        .await
+        .map_err(LoadError::Unreachable)?;
     Ok((report, pending(&config, Some(&generation))))
 }
 

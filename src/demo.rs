@@ -106,7 +106,8 @@ async fn bind(path: &Path) -> Result<Server, Stop> {
     if std::net::TcpListener::bind(config.listen).is_err() {
         config.listen.set_port(0);
     }
-    let (loader, generation, _) = Loader::start(config).await?;
+    let (loader, generation, _) =
+        Loader::start(config, pactgate_proxy::engine::open_embedded).await?;
     Server::bind(loader, generation).await.map_err(Stop::CannotRun)
 }
 

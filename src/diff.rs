@@ -52,7 +52,10 @@ impl Diff {
         // A pull request's job often lacks the secrets that the configuration reads.
         let config =
             if self.replay { Some(outcome::config(config)?) } else { Config::load(config).ok() };
-        let users = config.as_ref().map(|it| it.users.clone()).unwrap_or_default();
+        let users = config
+            .as_ref()
+            .map(|config| pactgate_proxy::config::roles_by_user(&config.users))
+            .unwrap_or_default();
         let diff = diff::of_paths(&self.base, &self.candidate, &users).map_err(Stop::CannotRun)?;
         let replay = match config.filter(|_| self.replay) {
             Some(config) => Some(

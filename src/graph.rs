@@ -47,9 +47,9 @@ impl Graph {
         if let Some(snapshot) = &self.snapshot {
             return self.snapshot(&config, snapshot);
         }
-        let standing = Standing::read(&config).await?;
+        let standing = Standing::read(&config, pactgate_proxy::engine::open_embedded).await?;
         let mut graph = graph::Graph::of(&standing.datasets().collect::<Vec<_>>());
-        graph.add_links(&standing);
+        graph.add_links(&standing.databases);
         if self.reads {
             graph.add_reads(&config).map_err(Stop::CannotRun)?;
         }

@@ -47,7 +47,7 @@ impl From<LoadError> for Stop {
 }
 
 pub async fn load(config: &Path) -> Result<(Loader, Generation, Report), LoadError> {
-    Loader::start(Config::load(config)?).await
+    Loader::start(Config::load(config)?, pactgate_proxy::engine::open_embedded).await
 }
 
 /// As [`load`], where a mistake in any file stops the command.

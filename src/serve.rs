@@ -21,7 +21,11 @@ impl Serve {
     pub async fn run(self, config: &Path) -> Outcome {
         let signals = Signals::listen().map_err(Stop::cannot_run)?;
         let (loader, generation, report) = outcome::sound(
-            Loader::start_serving(Config::load(config).map_err(LoadError::from)?).await?,
+            Loader::start_serving(
+                Config::load(config).map_err(LoadError::from)?,
+                pactgate_proxy::engine::open_embedded,
+            )
+            .await?,
         )?;
         report.log();
         let server = Server::bind(loader, generation).await.map_err(Stop::CannotRun)?;

@@ -51,13 +51,13 @@ mod policy;
 mod view;
 
 pub use catalog::Host;
-pub use check::{Compiled, Link, Trial};
+pub use check::{Compiled, Link};
 pub use dialect::embedded::Sources;
 pub use dialect::postgres::template::{Lifted, Origin};
 pub use dialect::runtime::Held;
 pub use govern::{
-    Access, AppliedRules, Entitlement, Execution, Explanation, Field, Governed, Outline, Planned,
-    Rewrite,
+    Access, AppliedRules, DatasetRead, Entitlement, Execution, Explanation, Field, Governed,
+    Outline, Planned, Rewrite,
 };
 pub use pactgate_contract::document::{Diagnostic, Severity};
 pub use pactgate_contract::odcs::{Contract, DateOptions, Pin};

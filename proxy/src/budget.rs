@@ -5,7 +5,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pactgate_sql::error::{SqlError, SqlState};
 
-use crate::config::Limits;
+/// The most bytes that may be charged.
+#[derive(Clone, Copy)]
+pub(crate) struct Allowance {
+    pub for_one: usize,
+    pub for_all: usize,
+}
 
 #[derive(Clone, Default)]
 pub(crate) struct Budget(Arc<Mutex<Spent>>);
@@ -17,14 +22,14 @@ struct Spent {
 }
 
 /// One login's use of the budget, under the limits in force.
-pub(crate) struct Account {
+pub struct Account {
     budget: Budget,
     login: Arc<str>,
-    limits: [usize; 2],
+    allowance: Allowance,
 }
 
 /// Bytes that count until this is dropped.
-pub(crate) struct Charge {
+pub struct Charge {
     budget: Budget,
     login: Arc<str>,
     bytes: usize,
@@ -35,18 +40,14 @@ impl Budget {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn account(&self, login: &str, limits: &Limits) -> Account {
-        Account {
-            budget: self.clone(),
-            login: login.into(),
-            limits: [limits.user_memory, limits.memory],
-        }
+    pub fn account(&self, login: &str, allowance: Allowance) -> Account {
+        Account { budget: self.clone(), login: login.into(), allowance }
     }
 }
 
 impl Account {
     pub fn charge(&self, bytes: usize) -> Result<Charge, SqlError> {
-        let (mut spent, [for_one, for_all]) = (self.budget.spent(), self.limits);
+        let (mut spent, Allowance { for_one, for_all }) = (self.budget.spent(), self.allowance);
         let own = spent.by_login.get(&self.login).map_or(bytes, |own| own + bytes);
         if own > for_one || spent.total + bytes > for_all {
             let limit = if own > for_one { "user_memory" } else { "memory" };

@@ -7,7 +7,7 @@ use pactgate_sql::syntax::Script;
 use pgwire::messages::extendedquery::{Bind, Close, Describe, Execute, Parse};
 use tokio::io::AsyncReadExt;
 
-use crate::wire::{Frame, Severity, Wire};
+use crate::wire::{Frame, Replies, Severity, Wire};
 
 /// Runs `work` on a stack of the size that the server's threads have.
 pub fn on_server_stack(work: impl FnOnce() + Send) {

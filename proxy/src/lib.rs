@@ -19,9 +19,10 @@ mod budget;
 pub mod change;
 #[doc(hidden)]
 pub mod config;
-mod engine;
+pub mod engine;
 #[doc(hidden)]
 pub mod fuzzing;
+pub mod gateway;
 #[doc(hidden)]
 pub mod graph;
 mod mcp;

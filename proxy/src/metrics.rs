@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -17,7 +17,7 @@ pub(crate) struct Metrics {
     pub added_latency: Histogram,
     pub cache: Either,
     pub reloads: Either,
-    pub pool_timeouts: Counter,
+
     pub connections: Gauge,
     pub drift: Family<[(&'static str, &'static str); 1], Gauge>,
     pub drift_checks: Either,
@@ -60,15 +60,10 @@ impl Metrics {
     fn new() -> Self {
         let mut registry = Registry::with_prefix("pactgate");
         let decisions = ["allowed", "refused"];
-        let (errors, pool_timeouts, connections) =
-            (Counter::default(), Counter::default(), Gauge::default());
+        let (errors, connections) = (Counter::default(), Gauge::default());
         let added_latency = Histogram::new(exponential_buckets(5e-6, 2.0, 18));
         registry.register("statement_errors", "Allowed queries that then failed", errors.clone());
-        registry.register(
-            "pool_timeouts",
-            "Queries that waited in vain for a full pool",
-            pool_timeouts.clone(),
-        );
+
         registry.register("connections", "Open client connections", connections.clone());
         registry.register(
             "added_latency_seconds",
@@ -114,7 +109,6 @@ impl Metrics {
             ),
             errors,
             added_latency,
-            pool_timeouts,
             connections,
             registry,
         }
@@ -161,6 +155,8 @@ impl Metrics {
         let users = Gauge::<i64>::default();
         users.set(i64::try_from(withheld_users).unwrap_or(i64::MAX));
         now.register("users_withheld", "Users who are refused for an error in their files", users);
+        let timeouts = ConstCounter::new(crate::engine::pool_timeouts());
+        now.register("pool_timeouts", "Queries that waited in vain for a full pool", timeouts);
         let healthy = Gauge::<i64>::default();
         healthy.set(audit_healthy.into());
         now.register("audit_healthy", "Whether the audit log can be written", healthy);

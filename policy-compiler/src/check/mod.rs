@@ -14,11 +14,10 @@ mod warnings;
 use std::sync::Arc;
 
 use pactgate_contract::document::Diagnostic;
-use pactgate_contract::odcs::{Contract, MaskChoice, Rule};
-use pactgate_contract::rules::rules_for;
+use pactgate_contract::odcs::Contract;
 use pactgate_contract::table::{Table, TableRequest};
 
-use crate::policy::{Policy, Portability, Settings, rule};
+use crate::policy::{Policy, Portability, Settings};
 pub use derived::Link;
 
 /// A policy, and what was found on the way to it.
@@ -38,17 +37,6 @@ pub struct Compiled {
     pub broken: Vec<Arc<Contract>>,
     /// Those that serve a name which another serves too.
     pub clashing: Vec<Arc<Contract>>,
-}
-
-/// One query that shows whether an engine can run a rule. See [`Policy::on_trial`].
-pub struct Trial<'a> {
-    pub schema: &'a str,
-    pub name: &'a str,
-    pub contract: &'a Contract,
-    pub object: &'a pactgate_contract::odcs::Object,
-    /// `None` for the dataset's columns and dimensions, under no rule.
-    pub rule: Option<&'a Rule>,
-    pub role: usize,
 }
 
 impl Policy {
@@ -76,46 +64,9 @@ impl Policy {
         )
     }
 
-    /// The same datasets, with every row and column open to everyone.
-    pub fn opened(&self) -> Arc<Self> {
-        unit::regranted(self, |_| vec![unit::grant(rule::PUBLIC.to_owned(), &Rule::default())])
-    }
-
-    /// The same datasets with each rule as a grant of its own, to the role that is its number, so
-    /// that an engine can be asked to take it. Also gives each dataset's numbers, for the rules
-    /// with SQL.
-    pub fn on_trial(&self) -> (Arc<Self>, Vec<Trial<'_>>) {
-        let numbered = |rules: Vec<&Rule>| {
-            let open = Rule::default();
-            let rules = [&open].into_iter().chain(rules).enumerate();
-            rules.map(|(number, rule)| unit::grant(number.to_string(), rule)).collect()
-        };
-        let mut trials = Vec::new();
-        for dataset in self.datasets().filter(|dataset| self.refusal(dataset, |_| false).is_none())
-        {
-            let rules = rules_for(&dataset.object, &dataset.contract).all();
-            let trial = |role, rule| Trial {
-                schema: &dataset.schema,
-                name: &dataset.name,
-                contract: &dataset.contract,
-                object: &dataset.object,
-                rule,
-                role,
-            };
-            trials.push(trial(0, None));
-            for (number, rule) in (1..).zip(rules) {
-                let has_sql = |mask: &MaskChoice| {
-                    matches!(
-                        mask,
-                        MaskChoice::Sql(_)
-                            | MaskChoice::Named(pactgate_sql::functions::Mask::HmacSha256)
-                    )
-                };
-                if rule.rows.is_some() || rule.masks.iter().any(|(_, mask)| has_sql(&mask.value)) {
-                    trials.push(trial(number, Some(rule)));
-                }
-            }
-        }
-        (unit::regranted(self, numbered), trials)
+    /// Compiles other contracts, which `replace` makes of each of these, against the same tables.
+    /// Their roles are not held to the declared ones, and none of their datasets waits for review.
+    pub fn with_contracts(&self, replace: impl Fn(&Contract) -> Contract) -> Arc<Self> {
+        unit::replaced(self, replace)
     }
 }

@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
-use pactgate_contract::document::{Diagnostic, Findings, Located};
-use pactgate_contract::odcs::{Contract, Rule};
+use pactgate_contract::document::{Diagnostic, Findings};
+use pactgate_contract::odcs::Contract;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableRequest;
 
@@ -190,10 +190,9 @@ fn weigh_doubts(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagno
     unavailable
 }
 
-/// The same datasets under other grants, which no dataset is withheld for.
-pub(super) fn regranted(policy: &Policy, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Arc<Policy> {
+pub(super) fn replaced(policy: &Policy, replace: impl Fn(&Contract) -> Contract) -> Arc<Policy> {
     let contracts: Vec<_> =
-        policy.units.iter().map(|unit| Arc::new(unit.contract.regranted(&grants))).collect();
+        policy.units.iter().map(|unit| Arc::new(replace(&unit.contract))).collect();
     let tables: HashMap<_, _> =
         policy.units.iter().flat_map(|unit| unit.tables.iter().cloned()).collect();
     let table =
@@ -201,18 +200,4 @@ pub(super) fn regranted(policy: &Policy, grants: impl Fn(Vec<&Rule>) -> Vec<Rule
     let mut settings = Settings { roles: None, held_roles: None, ..policy.settings.clone() };
     settings.accept_review.extend(policy.datasets().map(|dataset| dataset.name.clone()));
     compile(None, &contracts, settings, &table).policy
-}
-
-/// A grant to one role, with the `rows` and the masks of `like`.
-pub(super) fn grant(role: String, like: &Rule) -> Rule {
-    let roles = vec![Located { value: role, span: like.span }];
-    Rule {
-        is_grant: true,
-        roles,
-        rows: like.rows.clone(),
-        masks: like.masks.clone(),
-        hide: like.hide.clone(),
-        columns: like.columns.clone(),
-        ..Rule::default()
-    }
 }

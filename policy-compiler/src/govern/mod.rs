@@ -22,6 +22,7 @@ use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{
     Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement,
 };
+use serde_json::value::RawValue;
 
 use crate::dialect::postgres::template::{Lifted, Origin, Template};
 use crate::policy::Dialect;
@@ -30,6 +31,7 @@ pub use access::{Access, Entitlement};
 pub use explain::{AppliedRules, Explanation};
 pub use outline::{Field, Outline};
 pub use planned::{Execution, Planned};
+pub use record::DatasetRead;
 
 /// A governed query whose literals are still open.
 #[derive(Debug)]
@@ -41,11 +43,11 @@ pub struct Rewrite {
     record: Record,
 }
 
-/// The JSON members of a query's audit record that do not depend on who runs it.
+/// The part of a query's audit record that does not depend on who runs it.
 #[derive(Debug)]
 struct Record {
     sql: String,
-    datasets: String,
+    datasets: Box<RawValue>,
 }
 
 #[derive(Debug)]
@@ -83,7 +85,7 @@ impl Access {
         let Some(sql) = measures::written_out(&self.namespace.views, statement, &query, context)?
         else {
             let (form, reads) = self.form(&reading, &query, context)?;
-            return Ok(Rewrite::new(&reading, form, reads));
+            return Rewrite::new(&reading, form, reads);
         };
         // The client's literals become part of the new text, whose positions mean nothing to it.
         reading.read_every_literal();
@@ -100,7 +102,7 @@ impl Access {
             })
         });
         let (form, reads) = rewritten.map_err(|error| SqlError { offset: None, ..error })?;
-        Ok(Rewrite::new(&reading, form, reads))
+        Rewrite::new(&reading, form, reads)
     }
 
     fn form(
@@ -133,12 +135,12 @@ impl Access {
 }
 
 impl Rewrite {
-    fn new(reading: &Reading<'_>, form: Form, reads: Reads) -> Arc<Self> {
+    fn new(reading: &Reading<'_>, form: Form, reads: Reads) -> Result<Arc<Self>> {
         let settled =
             reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
         let record =
-            Record { sql: reading.statement.recorded(), datasets: record::datasets(&reads, &[]) };
-        Arc::new(Self { form, settled: settled.collect(), reads, record })
+            Record { sql: reading.statement.recorded(), datasets: record::datasets(&reads, &[])? };
+        Ok(Arc::new(Self { form, settled: settled.collect(), reads, record }))
     }
 
     /// The query that `statement` becomes when `user` runs it. The statement must have the
@@ -175,7 +177,7 @@ impl Rewrite {
         let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
         settled
             + self.record.sql.len()
-            + self.record.datasets.len()
+            + self.record.datasets.get().len()
             + match &self.form {
                 Form::Sql(template) => template.weight(),
                 Form::Plan(planned) => planned.weight(),
@@ -231,17 +233,17 @@ impl Governed {
         self.names_a_moment
     }
 
-    /// The member `sql` of its audit record.
+    /// Its text without its literals, for the audit.
     pub fn recorded_sql(&self) -> &str {
         &self.rewrite.record.sql
     }
 
-    /// The member `datasets`. `current` has the snapshots of those [`Governed::unpinned_tables`]
-    /// that have one.
-    pub fn recorded_datasets(&self, current: &[(Arc<Table>, i64)]) -> Cow<'_, str> {
+    /// A [`DatasetRead`] for each dataset that it reads, as JSON. `current` has the snapshots of
+    /// those [`Governed::unpinned_tables`] that have one.
+    pub fn recorded_datasets(&self, current: &[(Arc<Table>, i64)]) -> Result<Cow<'_, RawValue>> {
         match current {
-            [] => Cow::Borrowed(&self.rewrite.record.datasets),
-            _ => Cow::Owned(record::datasets(&self.rewrite.reads, current)),
+            [] => Ok(Cow::Borrowed(&self.rewrite.record.datasets)),
+            _ => record::datasets(&self.rewrite.reads, current).map(Cow::Owned),
         }
     }
 

@@ -1,36 +1,53 @@
-//! What the audit log says of a query. It is the same for all queries of one shape.
+//! What the audit log says that a query reads. It is the same for all queries of one shape.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pactgate_contract::table::Table;
-use serde_json::json;
+use pactgate_sql::error::{Result, SqlError};
+use serde_json::value::{RawValue, to_raw_value};
 
-use crate::view::{Reads, View};
+use crate::view::{Exposure, Reads, View};
 
-/// The JSON member `datasets`. `current` has the snapshots of tables that are not pinned.
-pub(super) fn datasets(reads: &Reads, current: &[(Arc<Table>, i64)]) -> String {
-    let dataset = |(at, view): (usize, &View)| {
-        let table = &view.dataset.table;
-        let found = current.iter().find(|(known, _)| Arc::ptr_eq(known, table));
-        let snapshot = table.snapshot.or(found.map(|(_, id)| *id));
-        let read = reads
-            .columns
-            .range((at, 0)..(at + 1, 0))
-            .filter_map(|(_, index)| view.columns.get(*index));
-        let columns: serde_json::Map<_, _> =
-            read.map(|column| (column.name.clone(), json!(column.exposure))).collect();
-        json!({
-            "schema": view.dataset.schema,
-            "name": view.dataset.name,
-            "contract": view.dataset.contract.id(),
-            "contract_version": view.dataset.contract.version(),
-            "grants": view.grants,
-            "restrictions": view.restrictions,
-            // As text, because JSON readers round a number of 19 digits.
-            "snapshot": snapshot.map(|id| id.to_string()),
-            "columns": columns,
-        })
-    };
-    let datasets: Vec<_> = reads.views.iter().map(AsRef::as_ref).enumerate().map(dataset).collect();
-    format!("\"datasets\":{}", json!(datasets))
+/// One dataset in a statement's audit record. The fields are in the order in which they are stored.
+#[derive(serde::Serialize)]
+pub struct DatasetRead<'a> {
+    /// The columns that are read, and how much of each is shown.
+    pub columns: BTreeMap<&'a str, Exposure>,
+    /// The contract's `id`.
+    pub contract: Option<&'a str>,
+    /// Its `version`.
+    pub contract_version: Option<&'a str>,
+    /// The names of the grants that apply.
+    pub grants: &'a [String],
+    /// The dataset's name.
+    pub name: &'a str,
+    /// The names of the restrictions that apply.
+    pub restrictions: &'a [String],
+    /// The dataset's schema.
+    pub schema: &'a str,
+    /// The snapshot's id. It is text, because JSON readers round a number of 19 digits.
+    pub snapshot: Option<String>,
+}
+
+/// The list of [`DatasetRead`], as JSON. `current` has the snapshots of tables that are not pinned.
+pub(super) fn datasets(reads: &Reads, current: &[(Arc<Table>, i64)]) -> Result<Box<RawValue>> {
+    let mut datasets = Vec::new();
+    for (at, view) in reads.views.iter().enumerate() {
+        let View { dataset, columns, grants, restrictions, .. } = view.as_ref();
+        let found = current.iter().find(|(known, _)| Arc::ptr_eq(known, &dataset.table));
+        let read = reads.columns.range((at, 0)..(at + 1, 0));
+        let read = read.filter_map(|(_, index)| columns.get(*index));
+        datasets.push(DatasetRead {
+            columns: read.map(|column| (column.name.as_str(), column.exposure)).collect(),
+            contract: dataset.contract.id(),
+            contract_version: dataset.contract.version(),
+            grants,
+            name: &dataset.name,
+            restrictions,
+            schema: &dataset.schema,
+            snapshot: dataset.table.snapshot.or(found.map(|(_, id)| *id)).map(|id| id.to_string()),
+        });
+    }
+    to_raw_value(&datasets).map_err(|_| SqlError::internal("the query's reads cannot be recorded"))
 }

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use super::ReleaseMark;
+use super::entries::{Checkpoint, Members, Outage};
 use super::keys::Signer;
 use super::record::Head;
 
@@ -55,11 +56,11 @@ impl Chain {
         self.outage.is_none() && self.barred.is_none()
     }
 
-    pub fn write(&mut self, kind: &str, parts: &[&str]) -> io::Result<u64> {
-        self.commit(|chain| chain.add(kind, parts))
+    pub fn write(&mut self, kind: &str, parts: &[&Members]) -> io::Result<u64> {
+        self.commit(|chain| Ok(chain.add(kind, parts)))
     }
 
-    pub fn write_later(&mut self, kind: &str, parts: &[&str]) {
+    pub fn write_later(&mut self, kind: &str, parts: &[&Members]) {
         if self.waiting.len() >= MOST_WAITING_BYTES {
             self.dropped += 1;
             return;
@@ -72,7 +73,7 @@ impl Chain {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.commit(|_| ())
+        self.commit(|_| Ok(()))
     }
 
     /// Writes a checkpoint, and gives its line.
@@ -83,14 +84,13 @@ impl Chain {
     ) -> io::Result<Vec<u8>> {
         self.commit(|chain| {
             let start = chain.waiting.len();
-            let place =
-                format!(",\"file\":{},\"offset\":{}", chain.number, chain.length + start as u64);
+            let offset = chain.length + start as u64;
+            let place = Members::of(&Checkpoint { file: chain.number, offset, release })?;
             chain.head.begin(&chain.replica, "checkpoint", &mut chain.waiting);
-            chain.waiting.extend(place.bytes());
-            chain.waiting.extend(release.map(ReleaseMark::members).unwrap_or_default().bytes());
+            chain.waiting.extend_from_slice(place.bytes());
             signer.sign(start, &mut chain.waiting);
             chain.head.seal(start, &mut chain.waiting);
-            chain.waiting.get(start..).unwrap_or_default().to_vec()
+            Ok(chain.waiting.get(start..).unwrap_or_default().to_vec())
         })
     }
 
@@ -99,39 +99,36 @@ impl Chain {
         (self.file, self.number, self.length) = (Arc::new(next), self.number + 1, 0);
     }
 
-    fn add(&mut self, kind: &str, parts: &[&str]) -> u64 {
+    fn add(&mut self, kind: &str, parts: &[&Members]) -> u64 {
         let start = self.waiting.len();
         self.head.begin(&self.replica, kind, &mut self.waiting);
-        if parts.iter().any(|part| !part.is_empty()) {
-            self.waiting.push(b',');
-        }
         for part in parts {
-            self.waiting.extend_from_slice(part.as_bytes());
+            self.waiting.extend_from_slice(part.bytes());
         }
         self.head.seal(start, &mut self.waiting);
         self.head.seq
     }
 
     /// Writes what waits and what `add` adds. On failure the latter never happened.
-    fn commit<T>(&mut self, add: impl FnOnce(&mut Self) -> T) -> io::Result<T> {
+    fn commit<T>(&mut self, add: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
         let (head, waited) = (self.head, self.waiting.len());
         if let Some(error) = &self.outage {
-            let members = format!(
-                r#""reason":"outage","error":{},"dropped":{}"#,
-                serde_json::Value::from(error.as_str()),
-                self.dropped
-            );
+            let members = Members::of(&Outage { reason: "outage", error, dropped: self.dropped })?;
             self.add("recovery", &[&members]);
         }
-        let added = add(self);
-        if let Err(error) = self.append() {
-            self.head = head;
-            self.waiting.truncate(waited);
-            self.outage.get_or_insert_with(|| error.to_string());
-            return Err(error);
+        let added = add(self).and_then(|added| self.append().map(|()| added));
+        match &added {
+            Ok(_) => {
+                self.outage = None;
+                self.dropped = 0;
+            }
+            Err(error) => {
+                self.head = head;
+                self.waiting.truncate(waited);
+                self.outage.get_or_insert_with(|| error.to_string());
+            }
         }
-        (self.outage, self.dropped) = (None, 0);
-        Ok(added)
+        added
     }
 
     fn append(&mut self) -> io::Result<()> {

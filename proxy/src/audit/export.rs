@@ -8,7 +8,7 @@ use serde_json::{Value as Json, json};
 
 use super::Evidence;
 use super::files::{self, Log};
-use super::record::{Record, hex};
+use super::record::Record;
 use super::tables::{LOGINS, POLICIES, READS, STATEMENTS, Table};
 
 /// A database that holds the log.
@@ -54,7 +54,7 @@ fn write(folder: &Path, into: &Path) -> io::Result<Export> {
     }
     [statements, reads, logins, policies].into_iter().try_for_each(Table::finish)?;
 
-    let (config, password) = (into.join("pactgate.yaml"), hex(&rand::random::<[u8; 24]>()));
+    let (config, password) = (into.join("pactgate.yaml"), hex::encode(&rand::random::<[u8; 24]>()));
     let settings = json!({
         "listen": "127.0.0.1:0",
         "databases": {"audit": {"engine": "embedded", "path": "data", "contracts": "contracts"}},

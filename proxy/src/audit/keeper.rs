@@ -100,7 +100,7 @@ impl Keeper {
     fn catch_up(&mut self, chain: &Mutex<Chain>) -> io::Result<()> {
         while let Some(kept) = self.owed.front() {
             kept.store(&self.folder)?;
-            lock(chain).write("policy", &[&kept.members()])?;
+            lock(chain).write("policy", &[&kept.members()?])?;
             let release = self.owed.pop_front().and_then(|kept| kept.release);
             // At once, so that not even a crash lets the history be cut back.
             if release.is_some() && release != self.release {

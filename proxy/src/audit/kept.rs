@@ -5,9 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::record::sha256;
+use super::entries::{Members, Policy};
 use super::{ReleaseMark, files};
-use crate::policy::Standing;
+use crate::config::Config;
 
 /// A folder, and the extension of its files.
 type Shelf = (&'static str, &'static str);
@@ -30,14 +30,9 @@ pub(crate) struct Kept {
 
 impl Kept {
     /// Those of its `policy` record.
-    pub(super) fn members(&self) -> String {
-        let [withheld, users] =
-            [&self.withheld, &self.withheld_users].map(|names| serde_json::json!(names));
-        let release = self.release.as_ref().map(ReleaseMark::members).unwrap_or_default();
-        format!(
-            r#""generation":"{}","withheld":{withheld},"withheld_users":{users}{release}"#,
-            self.digest
-        )
+    pub(super) fn members(&self) -> io::Result<Members> {
+        let Self { digest: generation, withheld, withheld_users, release, .. } = self;
+        Members::of(&Policy { generation, withheld, withheld_users, release: release.as_ref() })
     }
     /// The manifest goes last, so that it never names a contract that is missing.
     pub(super) fn store(&self, folder: &Path) -> io::Result<()> {
@@ -90,10 +85,21 @@ pub(super) fn check(
     Ok(())
 }
 
-pub(super) fn standing(folder: &Path, digest: &str) -> Result<Standing, String> {
-    Standing::of_manifest(&read(folder, GENERATIONS, digest)?, |digest| {
-        read(folder, CONTRACTS, digest)
-    })
+/// The generations and contracts that an audit log has stored. Each is held to its digest.
+pub(crate) struct Stored(PathBuf);
+
+impl Stored {
+    pub fn of(config: &Config) -> Self {
+        Self(files::folder(config))
+    }
+
+    pub fn manifest(&self, digest: &str) -> Result<Vec<u8>, String> {
+        read(&self.0, GENERATIONS, digest)
+    }
+
+    pub fn contract(&self, digest: &str) -> Result<Vec<u8>, String> {
+        read(&self.0, CONTRACTS, digest)
+    }
 }
 
 fn read(folder: &Path, shelf: Shelf, digest: &str) -> Result<Vec<u8>, String> {
@@ -102,7 +108,7 @@ fn read(folder: &Path, shelf: Shelf, digest: &str) -> Result<Vec<u8>, String> {
     }
     let path = place(folder, shelf, digest);
     match std::fs::read(&path) {
-        Ok(bytes) if sha256(&bytes) == digest => Ok(bytes),
+        Ok(bytes) if super::digest(&bytes) == digest => Ok(bytes),
         Ok(_) => Err(format!("{} does not match its digest", path.display())),
         Err(error) => Err(format!("cannot read {}: {error}", path.display())),
     }

@@ -8,8 +8,6 @@ use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{PrivatePkcs8KeyDer, SubjectPublicKeyInfoDer};
 
-use super::record::{hex, unhex};
-
 const SIGNATURE_MEMBER: &str = ",\"signature\":";
 /// What stands before the key in every Ed25519 SubjectPublicKeyInfo (RFC 8410).
 const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
@@ -47,7 +45,7 @@ impl Signer {
 
     /// In hexadecimal, as checkpoints name it.
     pub fn public(&self) -> String {
-        hex(self.0.public_key().as_ref())
+        hex::encode(self.0.public_key().as_ref())
     }
 
     pub fn public_pem(&self) -> String {
@@ -58,14 +56,14 @@ impl Signer {
     pub fn sign(&self, start: usize, out: &mut Vec<u8>) {
         out.extend(format!(",\"key\":\"{}\"", self.public()).bytes());
         let signature = self.0.sign(out.get(start..).unwrap_or_default());
-        out.extend(format!("{SIGNATURE_MEMBER}\"{}\"", hex(signature.as_ref())).bytes());
+        out.extend(format!("{SIGNATURE_MEMBER}\"{}\"", hex::encode(signature.as_ref())).bytes());
     }
 }
 
 /// Reads a public key, into the form of [`Signer::public`].
 pub(super) fn public(path: &Path) -> Result<String, String> {
     let der = SubjectPublicKeyInfoDer::from_pem_slice(&read(path)?).ok();
-    der.and_then(|der| der.strip_prefix(PUBLIC_PREFIX).map(hex)).ok_or_else(|| {
+    der.and_then(|der| der.strip_prefix(PUBLIC_PREFIX).map(hex::encode)).ok_or_else(|| {
         format!(
             "{} is not an Ed25519 public key; make one with `openssl pkey -in KEY -pubout`",
             path.display()
@@ -81,8 +79,8 @@ pub(super) fn is_signed_by(key: &str, line: &[u8]) -> bool {
         // Only the record's own hash may follow, since nothing there is signed.
         let hash = after.strip_prefix(",\"hash\":\"").and_then(|rest| rest.split_once('"'));
         (hash.map_or(after, |(_, end)| end).trim_end() == "}").then_some(())?;
-        UnparsedPublicKey::new(&ED25519, unhex(key)?)
-            .verify(signed.as_bytes(), &unhex(signature)?)
+        UnparsedPublicKey::new(&ED25519, hex::decode(key).ok()?)
+            .verify(signed.as_bytes(), &hex::decode(signature).ok()?)
             .ok()
     };
     verified().is_some()

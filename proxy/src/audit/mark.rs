@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::files;
 use crate::config::Config;
 
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
 pub(crate) struct ReleaseMark {
     /// The digest of the release in force.
     pub release: String,
@@ -34,12 +34,5 @@ impl ReleaseMark {
 
     pub fn is_in(&self, chain: &[String]) -> bool {
         self.history.checked_sub(1).and_then(|last| chain.get(last)) == Some(&self.history_end)
-    }
-
-    /// As JSON members, each after a comma.
-    pub(super) fn members(&self) -> String {
-        let [release, end] =
-            [&self.release, &self.history_end].map(|digest| serde_json::json!(digest));
-        format!(r#","release":{release},"history":{},"history_end":{end}"#, self.history)
     }
 }

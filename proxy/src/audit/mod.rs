@@ -5,6 +5,7 @@
 //! `verify`, and `export` turns the log into `tables` that SQL can be asked of.
 
 mod chain;
+pub mod entries;
 mod export;
 mod files;
 mod keeper;
@@ -25,11 +26,12 @@ use std::time::Duration;
 
 use crate::config::Config;
 use chain::Chain;
-use keeper::Keeper;
-
+use entries::{Login, Members, Outcome, Statement};
 pub use export::{Export, export};
-pub(crate) use kept::Kept;
+use keeper::Keeper;
+pub(crate) use kept::{Kept, Stored};
 pub(crate) use mark::ReleaseMark;
+pub use record::digest;
 pub use verify::{Evidence, Verdict, verify};
 pub use walk::Problem;
 
@@ -83,10 +85,21 @@ impl Audit {
         Self::open(&own)
     }
 
+    /// Records a statement, and gives the record's number. `asker` is a serialised [`entries::Asker`].
+    pub fn statement(
+        &self,
+        asker: &Members,
+        statement: &Statement<'_, impl serde::Serialize>,
+    ) -> io::Result<u64> {
+        self.write("statement", &[asker, &Members::of(statement)?])
+    }
+
+    pub(crate) fn login(&self, login: &Login<'_>) -> io::Result<u64> {
+        self.write("login", &[&Members::of(login)?])
+    }
+
     /// Hands a record to the operating system, and gives its number.
-    ///
-    /// `parts`, with nothing put between them, must spell JSON members on one line.
-    pub fn write(&self, kind: &str, parts: &[&str]) -> io::Result<u64> {
+    fn write(&self, kind: &str, parts: &[&Members]) -> io::Result<u64> {
         let mut chain = lock(&self.chain);
         if let Some(reason) = chain.barred {
             return Err(io::Error::other(reason));
@@ -94,9 +107,12 @@ impl Audit {
         chain.write(kind, parts)
     }
 
-    /// As [`Self::write`], but the record waits for the next write or tick.
-    pub fn write_later(&self, kind: &str, parts: &[&str]) {
-        lock(&self.chain).write_later(kind, parts);
+    /// This record waits for the next write or tick.
+    pub(crate) fn outcome(&self, outcome: &Outcome<'_>) {
+        match Members::of(outcome) {
+            Ok(members) => lock(&self.chain).write_later("outcome", &[&members]),
+            Err(error) => tracing::error!(%error, "cannot record how a query ended"),
+        }
     }
 
     /// Stores a generation and records it. Waits for the disk. After a failure, writes fail until a

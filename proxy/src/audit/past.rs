@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::export::each;
-use super::{files, is_verifier, kept};
+use super::{files, is_verifier};
 use crate::config::Config;
 use crate::policy::Standing;
 
@@ -62,11 +62,7 @@ pub fn at(
     let newest = all.first().ok_or_else(|| {
         format!("the audit log has no policy from {} or before", time.to_rfc3339())
     })?;
-    Ok((kept::standing(&folder, &newest.generation)?, all))
-}
-
-pub(crate) fn generation(config: &Config, digest: &str) -> Result<Standing, String> {
-    kept::standing(&files::folder(config), digest)
+    Ok((Standing::of_generation(config, &newest.generation)?, all))
 }
 
 /// An allowed read of some datasets.

@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use chrono::{SecondsFormat, Utc};
-use ring::digest::{SHA256, digest};
+use ring::digest::SHA256;
 
 const VERSION: u32 = 1;
 const HASH_MEMBER: &[u8] = b",\"hash\":\"";
@@ -78,29 +78,12 @@ impl Record {
 
 fn hash(bytes: &[u8]) -> [u8; HASH_DIGITS] {
     let mut text = [0; HASH_DIGITS];
-    for (place, digit) in text.iter_mut().zip(digits(digest(&SHA256, bytes).as_ref())) {
-        *place = digit;
-    }
+    // The lengths agree, so this cannot fail.
+    let _ = hex::encode_to_slice(ring::digest::digest(&SHA256, bytes), &mut text);
     text
 }
 
-fn digits(bytes: &[u8]) -> impl Iterator<Item = u8> {
-    let digit = |half: u8| if half < 10 { b'0' + half } else { b'a' + half - 10 };
-    bytes.iter().flat_map(move |byte| [digit(byte >> 4), digit(byte & 15)])
-}
-
-pub(super) fn sha256(bytes: &[u8]) -> String {
-    hex(digest(&SHA256, bytes).as_ref())
-}
-
-pub(super) fn hex(bytes: &[u8]) -> String {
-    digits(bytes).map(char::from).collect()
-}
-
-pub(super) fn unhex(text: &str) -> Option<Vec<u8>> {
-    let byte = |pair: &[u8]| {
-        let half = |index: usize| char::from(*pair.get(index)?).to_digit(16);
-        u8::try_from(half(0)? * 16 + half(1)?).ok()
-    };
-    text.as_bytes().chunks(2).map(byte).collect()
+/// The SHA-256 in hexadecimal, under which a contract, a generation or a release is stored.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(ring::digest::digest(&SHA256, bytes.as_ref()))
 }

@@ -6,10 +6,10 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use super::chain::Chain;
+use super::entries::{Members, TornLine};
 use super::files;
 use super::keeper::Keeper;
 use super::keyring::{self, Trusted};
-use super::record::sha256;
 use super::walk::{Fault, Torn, Walk};
 use crate::config::Config;
 
@@ -75,16 +75,13 @@ fn find_end(folder: &Path, replica: &str, trusted: &Trusted) -> Result<Chain, Fa
 }
 
 /// Moves a torn line to a file of its own, and gives the members of the record that says so.
-fn set_aside(torn: &Torn) -> io::Result<String> {
-    let digest = sha256(&torn.bytes);
+fn set_aside(torn: &Torn) -> io::Result<Members> {
+    let digest = super::digest(&torn.bytes);
     let kept = torn.path.with_extension(format!("{digest:.16}.torn"));
     files::replace(&kept, &torn.bytes)?;
     let log = File::options().write(true).open(&torn.path)?;
     log.set_len(torn.offset)?;
     log.sync_all()?;
-    Ok(format!(
-        r#""reason":"torn","kept":"{}","bytes":{},"sha256":"{digest}""#,
-        kept.file_name().unwrap_or_default().display(),
-        torn.bytes.len()
-    ))
+    let kept = kept.file_name().unwrap_or_default().to_string_lossy();
+    Members::of(&TornLine { reason: "torn", kept: &kept, bytes: torn.bytes.len(), sha256: &digest })
 }

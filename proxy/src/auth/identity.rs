@@ -1,12 +1,12 @@
 //! Who has logged in, and by what. A session lasts only while that would still log it in.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use policy_compiler::Principal;
 
 use super::token::Verified;
 use crate::config::{Config, Secret};
-use crate::policy::Generation;
 use crate::wire::tls::ClientCertificate;
 
 #[derive(Clone)]
@@ -51,21 +51,35 @@ impl Identity {
     }
 
     /// `None` if the login, its password or its leave to act as `role` is gone.
-    pub fn principal(&self, generation: &Generation, role: Option<&str>) -> Option<Principal> {
-        let config = &generation.config;
+    pub fn principal(&self, directory: Directory<'_>, role: Option<&str>) -> Option<Principal> {
+        let config = directory.config;
         if role.is_some_and(|role| !self.may_act_as(role, config)) {
             return None;
         }
         match &self.proof {
-            Proof::Token(token) => token.principal(generation).ok(),
+            Proof::Token(token) => token.principal(directory).ok(),
             Proof::Password(proved)
                 if config.users.get(&self.login)?.password.as_ref() != Some(proved) =>
             {
                 None
             }
             Proof::Password(_) | Proof::Certificate(_) => {
-                generation.principal(role.unwrap_or(&self.login))
+                directory.principal(role.unwrap_or(&self.login))
             }
         }
+    }
+}
+
+/// Who may log in, under one generation of the policy.
+#[derive(Clone, Copy)]
+pub(crate) struct Directory<'a> {
+    pub config: &'a Config,
+    /// The roles that some restriction is on.
+    pub restricted_roles: &'a BTreeSet<String>,
+}
+
+impl Directory<'_> {
+    pub fn principal(self, user: &str) -> Option<Principal> {
+        Some(self.config.users.get(user)?.principal(user))
     }
 }

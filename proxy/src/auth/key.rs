@@ -63,7 +63,7 @@ impl Key {
             let only: Algorithm = only.as_str()?.parse().ok()?;
             algorithms.retain(|algorithm| *algorithm == only);
         }
-        let fingerprint = crate::policy::digest(
+        let fingerprint = crate::audit::digest(
             &["n", "e", "x", "y"].map(|part| text(part).unwrap_or_default()).join("."),
         );
         Some(Self { id: text("kid").map(str::to_owned), fingerprint, algorithms, public })

@@ -16,14 +16,12 @@ use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use pgwire::messages::startup::Authentication;
 use tokio::time::Instant;
 
-pub(crate) use identity::{Identity, Proof};
-pub(crate) use jwks::key_fingerprints;
-pub use password::hash_password;
-
 use crate::config::{Config, Oidc};
-use crate::policy::Generation;
 use crate::wire::Wire;
 use crate::wire::tls::{ClientCertificate, ServerTls};
+pub(crate) use identity::{Directory, Identity, Proof};
+pub(crate) use jwks::key_fingerprints;
+pub use password::hash_password;
 use token::Token;
 
 const MAX_TOKEN: usize = 32 << 10;
@@ -55,9 +53,9 @@ impl Authenticator {
         &self,
         wire: &mut Wire,
         attempt: Attempt<'_>,
-        generation: &Generation,
+        directory: Directory<'_>,
     ) -> io::Result<Option<Identity>> {
-        let (Attempt { user, peer, tls, certificate }, config) = (attempt, &generation.config);
+        let (Attempt { user, peer, tls, certificate }, config) = (attempt, directory.config);
         let certificate_name = certificate.as_ref().map(|certificate| certificate.name.as_str());
         if let Some(certificate) = certificate
             .clone()
@@ -71,7 +69,7 @@ impl Authenticator {
         }
         let private = tls.is_some() || peer.to_canonical().is_loopback();
         let (verdict, last) = match config.oidc.as_ref().filter(|_| private) {
-            Some(oidc) => (self.cleartext(wire, user, oidc, generation).await?, None),
+            Some(oidc) => (self.cleartext(wire, user, oidc, directory).await?, None),
             None => {
                 let unbound = ScramServerAuth::new();
                 let scram = tls.map_or(&unbound, |tls| &tls.scram);
@@ -94,9 +92,9 @@ impl Authenticator {
         user: Option<&str>,
         secret: &str,
         peer: IpAddr,
-        generation: &Generation,
+        directory: Directory<'_>,
     ) -> Option<Identity> {
-        let config = &generation.config;
+        let config = directory.config;
         let verdict = match (user, config.oidc.as_ref().zip(Token::parse(secret))) {
             (Some(user), _) => {
                 let expected = config.users.get(user).and_then(|user| user.password.as_ref());
@@ -107,7 +105,7 @@ impl Authenticator {
                 )
             }
             (None, Some((oidc, token))) if secret.len() <= MAX_TOKEN => {
-                token.prove(&self.keys, oidc, generation).await
+                token.prove(&self.keys, oidc, directory).await
             }
             (None, _) => Err("the token is malformed, or there is no `oidc`".to_owned()),
         };
@@ -160,9 +158,9 @@ impl Authenticator {
         wire: &mut Wire,
         user: &str,
         oidc: &Oidc,
-        generation: &Generation,
+        directory: Directory<'_>,
     ) -> io::Result<Verdict<Identity>> {
-        let config = &generation.config;
+        let config = directory.config;
         wire.send(&Authentication::CleartextPassword);
         wire.flush().await?;
         let frame = wire.frame(MAX_TOKEN + 1).await?;
@@ -172,7 +170,7 @@ impl Authenticator {
             return Ok(Err("the password message is empty or malformed".to_owned()));
         };
         if let Some(token) = Token::parse(given) {
-            return Ok(token.prove(&self.keys, oidc, generation).await);
+            return Ok(token.prove(&self.keys, oidc, directory).await);
         }
         let expected = config.users.get(user).and_then(|user| user.password.as_ref());
         Ok(password_verdict(password::matches(user, given, expected).await?, user, config))

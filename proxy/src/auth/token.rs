@@ -10,9 +10,8 @@ use policy_compiler::Principal;
 use serde_json::Value as Json;
 
 use super::jwks::KeyCache;
-use super::{Identity, Proof, Verdict, claims};
+use super::{Directory, Identity, Proof, Verdict, claims};
 use crate::config::Oidc;
-use crate::policy::Generation;
 
 /// How far the provider's clock may be from this one.
 const SKEW: Duration = Duration::from_secs(60);
@@ -29,15 +28,15 @@ pub(crate) struct Verified {
 impl Verified {
     /// Worked out under each generation, since a later one may restrict a role that an earlier one
     /// dropped.
-    pub(super) fn principal(&self, generation: &Generation) -> Verdict<Principal> {
-        if generation.config.oidc.as_ref() != Some(&self.provider) {
+    pub(super) fn principal(&self, directory: Directory<'_>) -> Verdict<Principal> {
+        if directory.config.oidc.as_ref() != Some(&self.provider) {
             return Err("`oidc` has changed".to_owned());
         }
         claims::principal(
             &self.claims,
             &self.provider,
-            &generation.config,
-            &generation.restricted_roles,
+            directory.config,
+            directory.restricted_roles,
         )
     }
 }
@@ -63,7 +62,7 @@ impl<'a> Token<'a> {
         &self,
         cache: &KeyCache,
         oidc: &Oidc,
-        generation: &Generation,
+        directory: Directory<'_>,
     ) -> Verdict<Identity> {
         let text = |name: &str| self.header.get(name).and_then(Json::as_str);
         let algorithm: Algorithm = text("alg")
@@ -96,7 +95,7 @@ impl<'a> Token<'a> {
         let expires = valid_until(&claims, oidc, SystemTime::now())?;
         let verified = Verified { claims, provider: oidc.clone(), key, expires };
         Ok(Identity {
-            login: verified.principal(generation)?.name,
+            login: verified.principal(directory)?.name,
             proof: Proof::Token(Arc::new(verified)),
         })
     }

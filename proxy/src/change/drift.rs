@@ -116,7 +116,7 @@ async fn of_database(name: &str, database: &Database) -> Result<Vec<Drift>, Stri
         present.push((binding, table));
     }
     let readers = database
-        .engine
+        .inspector
         .other_readers(&present.iter().map(|(_, table)| *table).collect::<Vec<_>>())
         .await?;
     for same_table in readers.chunk_by(|a, b| a.0 == b.0) {

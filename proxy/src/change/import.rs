@@ -38,10 +38,12 @@ pub async fn from_engine(
 ) -> Result<Drafts, String> {
     let database =
         config.databases.get(name).ok_or_else(|| format!("there is no database `{name}`"))?;
-    let (engine, catalog) =
-        (crate::engine::connect(&database.engine)?, database.catalog.as_deref());
+    let (crate::engine::Connected { engine, inspector }, catalog) = (
+        crate::engine::connect(&database.engine, crate::engine::open_embedded)?,
+        database.catalog.as_deref(),
+    );
     let schema = schema.unwrap_or(&database.schema);
-    let mut listed = engine.list(catalog, schema).await?;
+    let mut listed = inspector.list(catalog, schema).await?;
     listed.retain(|it| only.is_empty() || only.contains(&it.name));
     listed.sort_by(|a, b| a.name.cmp(&b.name));
     let request = |it: &Listing| TableRequest::new(catalog, schema, &it.name);

@@ -1,7 +1,7 @@
 //! Runs the contracts' SQL and library quality rules over all stored rows, at their pins.
 
 use bigdecimal::BigDecimal;
-use pactgate_contract::odcs::variables;
+use pactgate_contract::odcs::{Rule, variables};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use serde_json::Value;
 
@@ -148,8 +148,9 @@ async fn breach(
 }
 
 pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String> {
-    let (proxy, mut breaches) =
-        (Private::start(&generation.opened(), Vec::new(), None)?, Vec::new());
+    let open_to_all = |_: Vec<&Rule>| vec![Rule::default().granted_to("public".to_owned())];
+    let opened = generation.with_contracts(|contract| contract.regranted(open_to_all));
+    let (proxy, mut breaches) = (Private::start(&opened, Vec::new(), None)?, Vec::new());
     for name in generation.config.databases.keys() {
         let Some(database) = generation.databases.get(name) else { continue };
         let mut reader = Reader::connect(&proxy.url, name).await?;

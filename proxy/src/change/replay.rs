@@ -38,7 +38,10 @@ async fn load(config: &Config, contracts: &Path) -> Result<Generation, String> {
     let mut config = config.clone();
     config.review.required = false;
     config.databases.values_mut().for_each(|it| it.contracts = vec![contracts.to_owned()]);
-    Ok(Loader::start(config).await.map_err(|error| error.to_string())?.1)
+    Ok(Loader::start(config, crate::engine::open_embedded)
+        .await
+        .map_err(|error| error.to_string())?
+        .1)
 }
 
 fn filled(sql: &str, stand_in: &str) -> String {

@@ -38,6 +38,7 @@ pub use model::{
 pub(crate) use narrow::Waiting;
 pub(crate) use oidc::is_trusted_url;
 pub(crate) use users::attribute_type;
+pub use users::roles_by_user;
 
 /// Why there is no configuration.
 #[derive(Debug, thiserror::Error)]

@@ -227,3 +227,7 @@ fn is_verifier(text: &str) -> bool {
         && length(stored) == 32
         && length(server) == 32
 }
+
+pub fn roles_by_user(users: &BTreeMap<String, User>) -> BTreeMap<String, Vec<String>> {
+    users.iter().map(|(name, user)| (name.clone(), user.roles.clone())).collect()
+}

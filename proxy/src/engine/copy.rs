@@ -27,15 +27,6 @@ fn message(out: &mut BytesMut, tag: u8, body: impl FnOnce(&mut BytesMut)) {
     }
 }
 
-/// Takes the body of the first message.
-fn next_row<'a>(rows: &mut &'a [u8]) -> Option<&'a [u8]> {
-    let (length, rest) = rows.get(1..)?.split_first_chunk::<4>()?;
-    let length = usize::try_from(i32::from_be_bytes(*length)).ok()?.checked_sub(4)?;
-    let (body, rest) = rest.split_at_checked(length)?;
-    *rows = rest;
-    Some(body)
-}
-
 fn cells(row: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
     let mut left = row.get(2..).unwrap_or_default();
     std::iter::from_fn(move || {
@@ -78,8 +69,8 @@ impl<'a> Copier<'a> {
     }
 
     /// Takes whole `DataRow` messages. `first` says that none came before them.
-    pub fn rows(&self, out: &mut BytesMut, mut rows: &[u8], mut first: bool) {
-        while let Some(row) = next_row(&mut rows) {
+    pub fn rows(&self, out: &mut BytesMut, rows: &[u8], mut first: bool) {
+        for row in crate::wire::frame_bodies(rows) {
             if self.is_binary() {
                 tuple(out, row, std::mem::take(&mut first));
             } else {

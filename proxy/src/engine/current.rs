@@ -6,24 +6,22 @@ use pactgate_contract::table::Table;
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::Held;
 
-use super::embedded::Versions;
-
 #[derive(Clone, Default)]
-pub(crate) struct Current {
+pub struct Current {
     pub snapshots: Vec<(Arc<Table>, i64)>,
     /// For tables without snapshots, a number that changes when they do.
     pub(super) stamps: Vec<(Arc<Table>, i64)>,
     /// Those that will be read at these snapshots, whatever is committed meanwhile.
     pub(super) held: Vec<Held>,
-    /// What holds the embedded engine to the snapshots.
-    pub(super) versions: Option<Arc<Versions>>,
+    /// What holds the engine to those snapshots, in a form of its own.
+    pub(super) versions: Option<Arc<dyn std::any::Any + Send + Sync>>,
     /// Every table that has been read, whether or not its state is known.
     read: Vec<Arc<Table>>,
 }
 
 /// Which tables must not be seen to change.
 #[derive(Clone, Copy)]
-pub(crate) enum Steady<'a> {
+pub enum Steady<'a> {
     /// These, within one statement.
     Statement(&'a [Arc<Table>]),
     /// All, within a transaction that has found this much so far.

@@ -6,7 +6,7 @@ use pactgate_contract::table::{Table, TableRequest};
 use pactgate_sql::value::Type;
 use policy_compiler::{Dialect, KeyChannel, KeyTable, Lake};
 
-use super::{Engine, Permit, RawRead, Survey};
+use super::{Engine, Inspect, RawRead, Survey};
 use crate::config::Database;
 
 const SHORTEST_SECRET: usize = 32;
@@ -21,7 +21,7 @@ pub(crate) fn request(database: &Database) -> Option<TableRequest> {
 
 /// The error quotes nothing of the secret.
 pub(crate) async fn read(
-    engine: &dyn Engine,
+    engine: &dyn Inspect,
     table: Result<Arc<Table>, String>,
 ) -> Result<KeyTable, String> {
     let table = table?;
@@ -33,12 +33,7 @@ pub(crate) async fn read(
         secret = row.first().cloned().flatten();
         rows += 1;
     };
-    let read = RawRead {
-        _permit: &Permit::KEY_TABLE,
-        table: &table,
-        columns: Some(columns),
-        sample: None,
-    };
+    let read = RawRead { table: &table, columns: Some(columns), sample: None };
     engine.read_raw(read, &mut take).await?;
     if rows != 1 {
         return Err(format!("it has {rows} rows, and must have one"));
@@ -68,7 +63,7 @@ pub(crate) fn channel(
     let random = match survey.dialect {
         Dialect::Embedded => return None,
         Dialect::Lake(Lake::Spark) => "reflect('java.util.UUID', 'randomUUID')",
-        Dialect::Lake(_) => "CAST(uuid() AS varchar)",
+        Dialect::Lake(Lake::Trino) => "CAST(uuid() AS varchar)",
         _ => "gen_random_uuid()::text",
     };
     let reason = match (&database.key_table, &survey.key_table) {

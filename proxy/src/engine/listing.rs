@@ -64,7 +64,7 @@ pub(crate) fn spelled(ty: &Type) -> String {
 
 /// A table's name, and what an engine says of it beyond a survey.
 #[derive(Default)]
-pub(crate) struct Listing {
+pub struct Listing {
     pub name: String,
     pub comment: Option<String>,
     /// Each column's name, the spelling of its type, and its comment.

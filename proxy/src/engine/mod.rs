@@ -5,6 +5,7 @@ mod copy;
 mod current;
 mod embedded;
 pub mod history;
+mod interrupt;
 pub(crate) mod key;
 pub(crate) mod lake;
 mod lineage;
@@ -13,9 +14,9 @@ mod output;
 mod postgres;
 mod queue;
 mod raw;
-mod router;
 
 use std::collections::{HashMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,25 +24,26 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use pactgate_contract::table::{Table, TableRequest};
-use pactgate_sql::error::SqlError;
+use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Isolation;
 use policy_compiler::{Dialect, Governed, Host, KeyTable, Lake, UserType};
 
 use crate::budget::Account;
-use crate::config::EngineConfig;
+use crate::config::{CsvOptions, EngineConfig};
 use crate::wire::Column;
 pub(crate) use copy::Copier;
 pub(crate) use current::{Current, Steady};
+pub use embedded::open as open_embedded;
 use history::History;
+pub(crate) use interrupt::Interrupt;
 use listing::Listing;
-pub(crate) use output::{Delivery, Interrupt, Output, write_row};
-pub(crate) use postgres::{EngineError, Reader, cells, location};
-pub(crate) use queue::{Claim, PoolState};
-pub(crate) use raw::{Permit, RawRead, Sample, Sink};
-pub(crate) use router::Router;
+pub(crate) use output::{ClientGone, Output, RowSink};
+pub(crate) use postgres::{Reader, cells, location};
+pub(crate) use queue::{Claim, PoolState, pool_timeouts};
+pub(crate) use raw::{RawRead, Sample, Sink};
 
 #[async_trait]
-pub(crate) trait Engine: Send + Sync {
+pub trait Engine: Send + Sync {
     /// Looks up tables, and whatever else compiling needs to know. `schemas` are those of other
     /// tables that are served. The error is for an operator.
     async fn survey(
@@ -50,23 +52,6 @@ pub(crate) trait Engine: Send + Sync {
         schemas: &HashSet<String>,
         allow_functions: &[String],
     ) -> Result<Survey, String>;
-
-    /// A table's snapshots. The error is for an operator.
-    async fn history(&self, _table: &TableRequest) -> Result<History, String> {
-        Err("this engine keeps no snapshots".to_owned())
-    }
-
-    /// A schema's tables and views. The error is for an operator.
-    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String>;
-
-    /// For each of these tables by its index, the other logins that can read it, if the engine can
-    /// say.
-    async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
-        Ok(Vec::new())
-    }
-
-    /// The error is for a report, and so quotes no value.
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
 
     /// Where these tables stand. It holds those of `steady` there, as far as it can.
     async fn current(
@@ -97,9 +82,30 @@ pub(crate) trait Engine: Send + Sync {
     fn link(self: Arc<Self>) -> Box<dyn Link>;
 }
 
+/// What an operator's tools ask of an engine, around every contract. No door is given one.
+#[async_trait]
+pub trait Inspect: Send + Sync {
+    /// A table's snapshots. The error is for an operator.
+    async fn history(&self, _table: &TableRequest) -> Result<History, String> {
+        Err("this engine keeps no snapshots".to_owned())
+    }
+
+    /// A schema's tables and views. The error is for an operator.
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String>;
+
+    /// For each of these tables by its index, the other logins that can read it, if the engine can
+    /// say.
+    async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+        Ok(Vec::new())
+    }
+
+    /// The error is for a report, and so quotes no value.
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
+}
+
 /// One client's use of an engine. Dropping it stops whatever it is running.
 #[async_trait]
-pub(crate) trait Link: Send + Sync {
+pub trait Link: Send + Sync {
     async fn describe(
         &mut self,
         query: Query<'_>,
@@ -136,21 +142,42 @@ pub(crate) trait Link: Send + Sync {
     async fn end(&mut self);
 }
 
-pub(crate) fn connect(config: &EngineConfig) -> Result<Arc<dyn Engine>, String> {
+/// An engine, as the gateway uses it and as an operator's tools do.
+#[derive(Clone)]
+pub struct Connected {
+    pub engine: Arc<dyn Engine>,
+    pub inspector: Arc<dyn Inspect>,
+}
+
+impl Connected {
+    pub fn to<E: Engine + Inspect + 'static>(engine: Arc<E>) -> Self {
+        let inspector: Arc<E> = Arc::clone(&engine);
+        Self { engine, inspector }
+    }
+}
+
+/// Opens the embedded engine over a folder, with a limit on its memory. The command supplies this,
+/// so that no library but that engine's own is built with DataFusion's executor.
+pub type OpenEmbedded = fn(&Path, usize, &CsvOptions) -> Result<Connected, String>;
+
+pub(crate) fn connect(
+    config: &EngineConfig,
+    open_embedded: OpenEmbedded,
+) -> Result<Connected, String> {
     Ok(match config {
         EngineConfig::Postgres { url, password, pool_size } => {
-            Arc::new(postgres::Postgres::new(url, password.clone(), *pool_size)?)
+            Connected::to(Arc::new(postgres::Postgres::new(url, password.clone(), *pool_size)?))
         }
-        EngineConfig::Trino(config) => lake::LakeEngine::new(Lake::Trino, config)?,
-        EngineConfig::Spark(config) => lake::LakeEngine::new(Lake::Spark, config)?,
+        EngineConfig::Trino(config) => Connected::to(lake::LakeEngine::new(Lake::Trino, config)?),
+        EngineConfig::Spark(config) => Connected::to(lake::LakeEngine::new(Lake::Spark, config)?),
         EngineConfig::Embedded { path, memory_limit, csv } => {
-            Arc::new(embedded::Embedded::new(path, *memory_limit, csv)?)
+            open_embedded(path, *memory_limit, csv)?
         }
     })
 }
 
 #[derive(Clone)]
-pub(crate) struct Survey {
+pub struct Survey {
     pub dialect: Dialect,
     /// The version of Postgres that clients are told of.
     pub server_version: String,
@@ -201,7 +228,7 @@ impl Survey {
 
 /// A governed query, and the session that runs it.
 #[derive(Clone, Copy)]
-pub(crate) struct Query<'a> {
+pub struct Query<'a> {
     pub governed: &'a Governed,
     /// The client's text, and which of its statements this is: only to place errors.
     pub source: (&'a str, usize),
@@ -223,7 +250,7 @@ pub(crate) struct Query<'a> {
 
 /// What a client has been told of a statement, and will go on encoding and decoding by.
 #[derive(PartialEq, Eq)]
-pub(crate) struct Shape {
+pub struct Shape {
     pub parameters: Vec<u32>,
     pub columns: Vec<(String, u32)>,
 }
@@ -244,7 +271,7 @@ impl<'a> Query<'a> {
 
 /// The client's transaction. An engine catches up with it only when it has a query to run.
 #[derive(Clone, Copy)]
-pub(crate) struct Transaction {
+pub struct Transaction {
     /// Whether it outlasts this query: it is explicit, has a cursor, or is a batch of several.
     pub lasting: bool,
     pub isolation: Isolation,
@@ -254,7 +281,7 @@ pub(crate) struct Transaction {
 
 /// What `Bind` supplies, with formats as the protocol lists them: none, one for all, or one each.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Arguments {
+pub struct Arguments {
     pub values: Vec<Option<Bytes>>,
     pub value_formats: Vec<i16>,
     pub result_formats: Vec<i16>,
@@ -265,7 +292,7 @@ pub(crate) fn format_of(formats: &[i16], index: usize) -> i16 {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Cursor {
+pub struct Cursor {
     /// 0 for a query that will be read to its end at once.
     pub id: u64,
     /// The most rows to send now, or 0 for all.
@@ -273,19 +300,19 @@ pub(crate) struct Cursor {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Progress {
+pub enum Progress {
     Finished,
     Suspended,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Description {
+pub struct Description {
     pub parameters: Vec<u32>,
     pub columns: Vec<Column>,
 }
 
 #[derive(Debug)]
-pub(crate) enum Failure {
+pub enum Failure {
     /// The statement failed, and the client may go on.
     Statement(SqlError),
     /// The session must end, with this as its last message.
@@ -304,4 +331,9 @@ impl From<SqlError> for Failure {
 fn withheld(state: pactgate_sql::error::SqlState) -> SqlError {
     SqlError::new(state, "the query failed on the engine")
         .with_hint("The engine's message is withheld, because it could quote a value that a policy was reading.")
+}
+
+/// In Postgres's own words.
+pub(crate) fn changed_result() -> SqlError {
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
 }

@@ -6,13 +6,19 @@
 //! that comes free goes to whoever has the fewest.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pactgate_sql::error::{SqlError, SqlState};
 use tokio::sync::oneshot;
 
-use crate::metrics::METRICS;
+static TIMEOUTS: AtomicU64 = AtomicU64::new(0);
+
+/// How many queries have waited in vain for a place, at any engine that this process has had.
+pub(crate) fn pool_timeouts() -> u64 {
+    TIMEOUTS.load(Ordering::Relaxed)
+}
 
 /// The longest query that counts as short, and how long it speaks for its user's next ones.
 const SHORT: Duration = Duration::from_millis(100);
@@ -21,13 +27,13 @@ const SHORT: Duration = Duration::from_millis(100);
 pub(super) struct Queue(Arc<Mutex<Places>>);
 
 #[derive(Clone, Copy)]
-pub(crate) struct PoolState {
+pub struct PoolState {
     pub size: usize,
     pub busy: usize,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Claim<'a> {
+pub struct Claim<'a> {
     pub user: &'a str,
     /// Whether it is for a transaction or a cursor, which ends only when its client says so.
     pub lasting: bool,
@@ -124,10 +130,12 @@ impl Queue {
             receiver
         };
         tokio::time::timeout(patience, receiver).await.ok().and_then(Result::ok).ok_or_else(|| {
-METRICS.pool_timeouts.inc();
-SqlError::new(SqlState::TOO_MANY_CONNECTIONS, "all connections to the engine that this user may have stayed busy")
-.with_hint("Each running query, open cursor and kept snapshot holds one of the database's pool_size connections.")
-})
+            TIMEOUTS.fetch_add(1, Ordering::Relaxed);
+            let message = "all connections to the engine that this user may have stayed busy";
+            let hint = "Each running query, open cursor and kept snapshot holds one of the \
+                        database's pool_size connections.";
+            SqlError::new(SqlState::TOO_MANY_CONNECTIONS, message).with_hint(hint)
+        })
     }
 }
 

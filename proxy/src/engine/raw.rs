@@ -6,24 +6,11 @@
 
 use pactgate_contract::table::{Table, TableColumn};
 
-/// Lets its holder read a table around the contracts.
-pub(crate) struct Permit(());
-
-impl Permit {
-    pub(super) const KEY_TABLE: Self = Self(());
-
-    /// For a read that has this number in the audit log.
-    pub fn recorded(_record: u64) -> Self {
-        Self(())
-    }
-}
-
 /// Takes each row, with its cells as PostgreSQL would print them in UTC.
 pub(crate) type Sink<'a> = &'a mut (dyn FnMut(&[Option<String>]) + Send);
 
 #[derive(Clone, Copy)]
-pub(crate) struct RawRead<'a> {
-    pub _permit: &'a Permit,
+pub struct RawRead<'a> {
     pub table: &'a Table,
     /// With `None`, the one row is the number of rows.
     pub columns: Option<&'a [TableColumn]>,
@@ -33,7 +20,7 @@ pub(crate) struct RawRead<'a> {
 
 /// Picks rows by the value of one column, and always those in which it is NULL.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Sample {
+pub enum Sample {
     /// Integers that this divides.
     Multiples(i64),
     /// Text whose MD5, in hexadecimal, sorts before this.

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule};
+use pactgate_contract::rules::rules_for;
 
 use super::Graph;
 use crate::change::tree::{self, list, named, text};
-use crate::policy::Standing;
+use crate::verify::databases::Databases;
 use crate::verify::model::{Term, treatment};
 
 /// A database, a schema, a contract and one of its objects.
@@ -52,8 +53,8 @@ impl Graph {
     }
 
     /// Adds how the engines derive columns from each other.
-    pub fn add_links(&mut self, standing: &Standing) {
-        for (database, contracts) in &standing.databases {
+    pub fn add_links(&mut self, databases: &Databases) {
+        for (database, contracts) in databases {
             for link in &contracts.links {
                 let [from, to] = [&link.from, &link.to]
                     .map(|column| format!("column:{database}.{}", column.join(".")));
@@ -105,9 +106,8 @@ impl Graph {
     }
 
     fn add_rules(&mut self, all: &[Placed<'_>], placed @ (.., contract, object): Placed<'_>) {
-        let (id, blocks) =
-            (format!("dataset:{}", name_of(placed)), [&object.policy, contract.written().1]);
-        for grant in blocks.iter().flat_map(|it| &it.grants) {
+        let id = format!("dataset:{}", name_of(placed));
+        for grant in rules_for(object, contract).grants {
             for role in &grant.roles {
                 let role = self.node("role", &role.value).id.clone();
                 self.link(&role, "GRANTED", &id, &grant.name);
@@ -121,7 +121,7 @@ impl Graph {
                 }
             }
         }
-        for rule in blocks.iter().flat_map(|it| it.grants.iter().chain(&it.restrictions)) {
+        for rule in rules_for(object, contract).all() {
             if let Some(rows) = &rule.rows {
                 mentioned(object, &rows.value).for_each(|it| {
                     self.link(&id_of(placed, &it.name.value), "FILTERS", &id, &rule.name)

@@ -69,7 +69,7 @@ pub fn snapshot_reads(config: &Config, snapshot: &str) -> Result<Vec<SnapshotRea
         }
     })?;
     let explained = |((dataset, generation), reads): ((String, String), u64)| {
-        let standing = past::generation(config, &generation)?;
+        let standing = crate::policy::Standing::of_generation(config, &generation)?;
         let found = standing.datasets().find(|(database, schema, _, it)| {
             format!("{database}.{schema}.{}", it.name.value) == dataset
         });

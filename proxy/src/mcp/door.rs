@@ -9,12 +9,11 @@ use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use base64::Engine;
+use pactgate_sql::error::{SqlError, SqlState};
 
-use super::ask::Caller;
+use super::ask::{Caller, arrival};
 use super::resource;
-use crate::server::Shared;
-use crate::session;
-use crate::wire::Wire;
+use crate::gateway::Gateway;
 
 /// Only a page on the client's own machine. Matching `Host` would let in a name that was rebound.
 fn is_local(origin: &str) -> bool {
@@ -42,20 +41,19 @@ fn credentials(request: &Request) -> Option<(Option<String>, String)> {
 }
 
 pub(super) async fn admit(
-    State(shared): State<Arc<Shared>>,
+    State(gateway): State<Arc<Gateway>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     mut request: Request,
     next: Next,
 ) -> Response {
-    let generation = shared.generation.load_full();
     if !request.headers().get_all(header::ORIGIN).iter().all(|it| it.to_str().is_ok_and(is_local)) {
         return (StatusCode::FORBIDDEN, "this origin may not call\n").into_response();
     }
-    if shared.is_draining() {
+    if gateway.is_draining() {
         return (StatusCode::SERVICE_UNAVAILABLE, "draining\n").into_response();
     }
     let origin =
-        resource::origin(&shared, request.headers()).filter(|_| generation.config.oidc.is_some());
+        resource::origin(&gateway, request.headers()).filter(|_| gateway.config().oidc.is_some());
     let basic = "Basic realm=\"pactgate\", charset=\"UTF-8\"";
     // Some clients read only the first challenge.
     let challenges = match origin {
@@ -65,13 +63,13 @@ pub(super) async fn admit(
     let challenge = [(header::WWW_AUTHENTICATE, challenges)];
     let refusal = (StatusCode::UNAUTHORIZED, challenge, "authentication failed\n");
     let Some((user, secret)) = credentials(&request) else { return refusal.into_response() };
-    let Some(identity) =
-        shared.authenticator.check(user.as_deref(), &secret, peer.ip(), &generation).await
-    else {
-        let names = (user.as_deref().unwrap_or_default(), "");
-        session::serve_proved(shared, Wire::new(tokio::io::empty()), peer, names, None).await;
+    let Some(identity) = gateway.check_secret(user.as_deref(), &secret, peer.ip()).await else {
+        // This only records the refusal.
+        let failed = SqlError::new(SqlState::INVALID_PASSWORD, "authentication failed");
+        let _ =
+            gateway.connect(&arrival(peer, user.as_deref().unwrap_or_default(), ""), Err(failed));
         return refusal.into_response();
     };
-    request.extensions_mut().insert(Caller { shared, peer, identity });
+    request.extensions_mut().insert(Caller { gateway, peer, identity });
     next.run(request).await
 }

@@ -1,5 +1,5 @@
 //! MCP at `/mcp`, for agents. `door` admits a request, `tools` answers it, and `ask` runs its SQL
-//! in an ordinary session, so an agent's call is rewritten and audited as any client's query is.
+//! through the gateway, so an agent's call is rewritten and audited as any client's query is.
 
 mod ask;
 mod door;
@@ -19,14 +19,14 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::server::Shared;
+use crate::gateway::Gateway;
 use ask::Caller;
 
 const INSTRUCTIONS: &str = "Read-only SQL in PostgreSQL's dialect, over the data that your user may see. Start with \
     list_datasets and describe_dataset. Prefer a dataset's measures to aggregates of your own. Masked values are not the \
     stored ones, and filters see them as masked.";
 
-pub(crate) fn routes(shared: Arc<Shared>) -> Router {
+pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
     // No state is kept between requests, so any replica can answer. `door` checks origins.
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
@@ -39,10 +39,10 @@ pub(crate) fn routes(shared: Arc<Shared>) -> Router {
         StreamableHttpService::new(|| Ok(Tools), Arc::new(NeverSessionManager::default()), config);
     Router::new()
         .route_service("/mcp", service)
-        .route_layer(axum::middleware::from_fn_with_state(Arc::clone(&shared), door::admit))
+        .route_layer(axum::middleware::from_fn_with_state(Arc::clone(&gateway), door::admit))
         .route(resource::PATH, get(resource::metadata))
         .route(&format!("{}/mcp", resource::PATH), get(resource::metadata))
-        .with_state(shared)
+        .with_state(gateway)
 }
 
 struct Tools;

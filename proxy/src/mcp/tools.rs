@@ -109,28 +109,21 @@ pub(super) async fn call(caller: &Caller, tool: &str, arguments: Value) -> Resul
 }
 
 async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Value, SqlError> {
-    let generation = caller.shared.generation.load_full();
+    let config = caller.gateway.config();
     let outlines = |database: &str, name: Option<&str>| {
-        let gate = caller
-            .identity
-            .principal(&generation, None)
-            .and_then(|it| generation.gate_for(it, database));
-        let mut found = gate.as_ref().map(|gate| gate.access().outlines(name)).unwrap_or_default();
-        found.sort_by_key(|it| gate.as_ref().is_none_or(|gate| it.schema != gate.schema()));
-        found
+        caller.gateway.datasets(&caller.identity, database, name)
     };
-    let database =
-        match (&arguments.database, &generation.config.databases.keys().collect::<Vec<_>>()[..]) {
-            (Some(name), _) | (None, &[name]) => name.as_str(),
-            (None, all) => {
-                let own: Vec<&str> = all
-                    .iter()
-                    .map(|it| it.as_str())
-                    .filter(|it| !outlines(it, None).is_empty())
-                    .collect();
-                return Err(invalid(format!("give `database`: one of {}", own.join(", "))));
-            }
-        };
+    let database = match (&arguments.database, &config.databases.keys().collect::<Vec<_>>()[..]) {
+        (Some(name), _) | (None, &[name]) => name.as_str(),
+        (None, all) => {
+            let own: Vec<&str> = all
+                .iter()
+                .map(|it| it.as_str())
+                .filter(|it| !outlines(it, None).is_empty())
+                .collect();
+            return Err(invalid(format!("give `database`: one of {}", own.join(", "))));
+        }
+    };
     let most = arguments
         .max_rows
         .map_or(DEFAULT_ROWS, |it| u16::try_from(it).unwrap_or(MAX_ROWS).clamp(1, MAX_ROWS));

@@ -8,18 +8,10 @@ use pactgate_sql::value::{Type, Value, Zone};
 use serde_json::{Map, json};
 
 use super::Database;
-use crate::audit::{Kept, ReleaseMark};
+use crate::audit::{Kept, ReleaseMark, digest};
 use crate::config::{Config, EngineConfig, User};
 
 const FORMAT_VERSION: u32 = 1;
-
-pub(crate) fn digest(text: &str) -> String {
-    ring::digest::digest(&ring::digest::SHA256, text.as_bytes())
-        .as_ref()
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect()
-}
 
 /// Each as its Postgres text, which reads back under the declared type.
 pub(crate) fn attributes_as_json(

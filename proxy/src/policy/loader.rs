@@ -24,7 +24,7 @@ use super::{Database, Generation, Report};
 use crate::audit::ReleaseMark;
 use crate::change::release::{self, Frozen};
 use crate::config::{self, Config, ConfigError, EngineConfig};
-use crate::engine::key;
+use crate::engine::{OpenEmbedded, key};
 
 /// How long a reload waits for an engine before it goes on with the tables last seen.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -38,6 +38,7 @@ pub enum LoadError {
 }
 
 pub struct Loader {
+    open_embedded: OpenEmbedded,
     configuration: Configuration,
     /// As it is in force, which a release can change.
     in_force: Arc<Config>,
@@ -57,9 +58,10 @@ pub struct Loader {
 }
 
 impl Loader {
-    fn new(config: Config) -> Self {
+    fn new(config: Config, open_embedded: OpenEmbedded) -> Self {
         let configuration = Configuration::new(config, Instant::now());
         Self {
+            open_embedded,
             in_force: Arc::clone(&configuration.written),
             configuration,
             release: None,
@@ -75,8 +77,12 @@ impl Loader {
     }
 
     /// Loads a release that is not active yet.
-    pub(crate) async fn trial(config: Config, release: Frozen) -> (Generation, Report) {
-        let (mut loader, mut report) = (Self::new(config), Report::default());
+    pub(crate) async fn trial(
+        config: Config,
+        release: Frozen,
+        open_embedded: OpenEmbedded,
+    ) -> (Generation, Report) {
+        let (mut loader, mut report) = (Self::new(config, open_embedded), Report::default());
         loader.release = Some((Arc::new(release), Vec::new()));
         loader.apply_release(Arc::clone(&loader.in_force), &mut report);
         loader.load_databases(report, Moment::new(Instant::now(), true)).await
@@ -84,8 +90,11 @@ impl Loader {
 
     /// The first load. Whatever cannot be reached is an error; mistakes in contracts are in the
     /// report.
-    pub async fn start(config: Config) -> Result<(Self, Generation, Report), LoadError> {
-        let loaded = Self::start_serving(config).await?;
+    pub async fn start(
+        config: Config,
+        open_embedded: OpenEmbedded,
+    ) -> Result<(Self, Generation, Report), LoadError> {
+        let loaded = Self::start_serving(config, open_embedded).await?;
         match loaded.2.problems.first() {
             Some(problem) => Err(LoadError::Unreachable(problem.clone())),
             None => Ok(loaded),
@@ -93,8 +102,11 @@ impl Loader {
     }
 
     /// As [`Loader::start`], but a database whose engine does not answer is only left out.
-    pub async fn start_serving(config: Config) -> Result<(Self, Generation, Report), LoadError> {
-        let mut loader = Self::new(config);
+    pub async fn start_serving(
+        config: Config,
+        open_embedded: OpenEmbedded,
+    ) -> Result<(Self, Generation, Report), LoadError> {
+        let mut loader = Self::new(config, open_embedded);
         loader.look();
         let (generation, report) = loader.load(Moment::new(Instant::now(), true)).await;
         if report.problems.len() > report.engines_down {
@@ -228,7 +240,8 @@ impl Loader {
             .release
             .as_ref()
             .and_then(|(release, chain)| ReleaseMark::of(&release.digest, chain));
-        let generation = Generation::new(self.generations, config, loaded, mark);
+        let generation =
+            Generation::new(self.generations, config, loaded, mark, self.open_embedded);
         report.withheld = generation.withheld();
         (generation, report.sorted())
     }
@@ -286,7 +299,7 @@ impl Loader {
         let wanted = requests(written().chain(earlier.filter(is_replaced)).collect());
         let fresh = candidates.values().filter(|candidate| candidate.is_fresh);
         let fresh = requests(fresh.filter_map(|candidate| candidate.contract.as_ref()).collect());
-        let mut surveyor = Surveyor::new(configured, before)?;
+        let mut surveyor = Surveyor::new(configured, before, self.open_embedded)?;
         let has_started = surveyor.ask(wanted, fresh, moment);
         self.surveyors.insert(name.to_owned(), surveyor);
         Ok((candidates, has_started))
@@ -300,7 +313,7 @@ impl Loader {
         moment: &mut Moment,
         report: &mut Report,
     ) -> Option<Arc<Database>> {
-        let Surveyor { engine, configured, survey, .. } = self.surveyors.get(name)?;
+        let Surveyor { connected, configured, survey, .. } = self.surveyors.get(name)?;
         let (survey, mut settings) =
             (survey.as_ref()?, self.settings(name, configured, candidates));
         let versions = self.versions.get_mut(name)?;
@@ -311,7 +324,7 @@ impl Loader {
             .chain(versions.good())
             .any(|contract| contract.is_served() && contract.needs_key());
         let key = settings.mask_key.as_deref().filter(|_| needs_key);
-        settings.key_channel = key::channel(engine.as_ref(), survey, configured, key);
+        settings.key_channel = key::channel(connected.engine.as_ref(), survey, configured, key);
         settings.dialect = Some(survey.dialect.clone());
         settings.version = format!(
             "PostgreSQL {} (Pactgate {})",
@@ -340,7 +353,7 @@ impl Loader {
         report.unavailable.extend(compiled.unavailable);
         report.judge(name, compiled.portability);
         let database = Database::new(
-            Arc::clone(engine),
+            connected.clone(),
             survey.clone(),
             &configured.schema,
             Arc::clone(&compiled.policy),

@@ -13,7 +13,7 @@ mod report;
 mod revocation_tests;
 mod standing;
 mod surveyor;
-mod trial;
+pub mod trial;
 mod versions;
 mod watch;
 
@@ -27,17 +27,18 @@ use pactgate_sql::syntax::Statement;
 use policy_compiler::{Access, Context, Entitlement, Governed, Policy, Principal};
 
 use crate::audit::{Kept, ReleaseMark};
+use crate::auth::Directory;
 use crate::config::Config;
 pub use crate::engine::history::{History, Snapshot};
-use crate::engine::{Engine, Survey};
+use crate::engine::{Connected, Engine, Inspect, OpenEmbedded, Survey};
 use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use files::contract_files;
 pub(crate) use files::expectation_files;
-pub(crate) use kept::{attributes_as_json, digest, identities};
+pub(crate) use kept::{attributes_as_json, identities};
 pub use loader::{LoadError, Loader};
 pub use report::{Listed, Report, WithheldDataset};
-pub use standing::{Contracts, Standing};
+pub use standing::Standing;
 pub(crate) use watch::watch;
 
 /// One whole state of the policy. A statement sees one generation from start to end.
@@ -51,11 +52,14 @@ pub struct Generation {
     /// Without those whose engine has not been reached yet.
     pub(crate) databases: HashMap<String, Arc<Database>>,
     /// The roles that some restriction is on.
-    pub(crate) restricted_roles: BTreeSet<String>,
+    restricted_roles: BTreeSet<String>,
+    /// The gateway runs catalog queries on an embedded engine of its own.
+    pub(crate) open_embedded: OpenEmbedded,
 }
 
 pub(crate) struct Database {
     pub engine: Arc<dyn Engine>,
+    pub inspector: Arc<dyn Inspect>,
     pub survey: Survey,
     pub schema: String,
     pub policy: Arc<Policy>,
@@ -86,7 +90,7 @@ pub struct Gate {
 
 impl Database {
     fn new(
-        engine: Arc<dyn Engine>,
+        Connected { engine, inspector }: Connected,
         survey: Survey,
         schema: &str,
         policy: Arc<Policy>,
@@ -97,6 +101,7 @@ impl Database {
             policy.withheld().map(|(dataset, reason)| (dataset.to_string(), reason)).collect();
         Self {
             engine,
+            inspector,
             survey,
             schema: schema.to_owned(),
             policy,
@@ -110,7 +115,7 @@ impl Database {
     /// The same engine and tables under another policy.
     fn under(&self, policy: Arc<Policy>) -> Arc<Self> {
         Arc::new(Self::new(
-            Arc::clone(&self.engine),
+            Connected { engine: Arc::clone(&self.engine), inspector: Arc::clone(&self.inspector) },
             self.survey.clone(),
             &self.schema,
             policy,
@@ -128,6 +133,7 @@ impl Generation {
         config: Arc<Config>,
         databases: HashMap<String, Arc<Database>>,
         release: Option<ReleaseMark>,
+        open_embedded: OpenEmbedded,
     ) -> Self {
         let kept = kept::of(&config, &databases, release);
         let restricted_roles =
@@ -139,6 +145,7 @@ impl Generation {
             config,
             databases,
             restricted_roles,
+            open_embedded,
         }
     }
 
@@ -181,16 +188,20 @@ impl Generation {
     }
 
     pub(crate) fn principal(&self, user: &str) -> Option<Principal> {
-        Some(self.config.users.get(user)?.principal(user))
+        self.directory().principal(user)
     }
 
-    /// The same datasets with no rule in force, for checks of the data itself.
-    pub(crate) fn opened(&self) -> Self {
-        let open = |(name, database): (&String, &Arc<Database>)| {
-            (name.clone(), database.under(database.policy.opened()))
+    pub(crate) fn directory(&self) -> Directory<'_> {
+        Directory { config: &self.config, restricted_roles: &self.restricted_roles }
+    }
+
+    /// The same engines and tables under other contracts, which `replace` makes of each in force.
+    pub fn with_contracts(&self, replace: impl Fn(&Contract) -> Contract) -> Self {
+        let replaced = |(name, database): (&String, &Arc<Database>)| {
+            (name.clone(), database.under(database.policy.with_contracts(&replace)))
         };
         Self {
-            databases: self.databases.iter().map(open).collect(),
+            databases: self.databases.iter().map(replaced).collect(),
             ..self.with(self.config().clone())
         }
     }
@@ -205,6 +216,7 @@ impl Generation {
             config: Arc::new(config),
             databases,
             restricted_roles: self.restricted_roles.clone(),
+            open_embedded: self.open_embedded,
         }
     }
 
@@ -251,7 +263,7 @@ impl Generation {
             .policy
             .request(dataset)
             .ok_or_else(|| format!("database `{database}` serves no dataset `{dataset}`"))?;
-        let history = served.engine.history(&request).await?;
+        let history = served.inspector.history(&request).await?;
         let pinned = request.pin.and_then(|pin| history.resolve(&pin).ok());
         Ok((history, pinned))
     }

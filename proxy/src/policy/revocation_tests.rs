@@ -351,7 +351,8 @@ async fn try_case(seed: u64) -> bool {
 
     folder.save(old.clone(), rng);
     let config = Config::load(&folder.root.path().join("pactgate.yaml")).unwrap();
-    let (mut loader, generation, report) = Loader::start(config).await.unwrap();
+    let (mut loader, generation, report) =
+        Loader::start(config, crate::engine::open_embedded).await.unwrap();
     assert!(!report.has_errors(), "{:?} {:?}", report.diagnostics, report.unavailable);
     let (had, granted) = (before.granted(), after.granted());
     assert_eq!(seen(&generation).await, had, "{case}");
@@ -427,7 +428,9 @@ schema:
     folder.save(files, rng);
     let path = |name| folder.root.path().join(name);
     let (mut loader, generation, _) =
-        Loader::start(Config::load(&path("pactgate.yaml")).unwrap()).await.unwrap();
+        Loader::start(Config::load(&path("pactgate.yaml")).unwrap(), crate::engine::open_embedded)
+            .await
+            .unwrap();
     let (granted, start) = (seen(&generation).await, Instant::now());
     assert_eq!(granted.len(), 1);
     for end in (whole.find("rows").unwrap()..whole.len()).rev() {

@@ -6,12 +6,15 @@ use std::sync::Arc;
 
 use pactgate_contract::odcs::{Contract, Object};
 use pactgate_sql::value::{Type, Value, Zone};
-use policy_compiler::{Link, Principal};
+use policy_compiler::Link;
 use serde::Deserialize;
 
 use super::contracts::read_contract;
 use super::{LoadError, Loader, Report, contract_files};
+use crate::audit::Stored;
 use crate::config::{Config, ConfigError, User, attribute_type};
+use crate::verify::access::{Login, People};
+use crate::verify::databases::{Contracts, served};
 
 #[derive(Clone, Default)]
 pub struct Standing {
@@ -19,18 +22,6 @@ pub struct Standing {
     /// Without their passwords, if they come from a manifest.
     pub users: BTreeMap<String, User>,
     pub databases: BTreeMap<String, Contracts>,
-}
-
-/// One database's contracts, of every status.
-#[derive(Clone, Default)]
-pub struct Contracts {
-    pub schema: String,
-    pub server: String,
-    pub contracts: Vec<Arc<Contract>>,
-    /// How the engine derives columns from each other, if it was asked.
-    pub links: Vec<Link>,
-    /// Each dataset that nobody gets, as `schema.name`, with the reason.
-    pub withheld: BTreeMap<String, String>,
 }
 
 #[derive(Deserialize)]
@@ -92,7 +83,10 @@ struct KeptFile {
 impl Standing {
     /// What is in force: the active release where one is required, and else the files. The engines
     /// that answer add their links, and what they withhold.
-    pub async fn read(config: &Config) -> Result<Self, LoadError> {
+    pub async fn read(
+        config: &Config,
+        open_embedded: crate::engine::OpenEmbedded,
+    ) -> Result<Self, LoadError> {
         let mut standing = match config.review.required {
             true => {
                 let (release, _) =
@@ -104,7 +98,7 @@ impl Standing {
             }
             false => Self::of_files(config)?,
         };
-        let served = Loader::start_serving(config.clone())
+        let served = Loader::start_serving(config.clone(), open_embedded)
             .await
             .map(|(_, generation, _)| generation.databases);
         for (name, contracts) in &mut standing.databases {
@@ -143,6 +137,12 @@ impl Standing {
             );
         }
         Ok(Self { attributes: config.attributes.clone(), users: config.users.clone(), databases })
+    }
+
+    /// As the audit log has kept the generation with this digest.
+    pub fn of_generation(config: &Config, digest: &str) -> Result<Self, String> {
+        let stored = Stored::of(config);
+        Self::of_manifest(&stored.manifest(digest)?, |digest| stored.contract(digest))
     }
 
     /// From a generation's manifest. `contract` gives the text that has a digest.
@@ -192,21 +192,17 @@ impl Standing {
         Ok(standing)
     }
 
-    pub fn principals(&self) -> impl Iterator<Item = Principal> {
-        self.users.iter().map(|(name, user)| user.principal(name))
+    /// Who can log in, as the independent model takes them.
+    pub fn people(&self) -> People<'_> {
+        let login = |(name, user): (&String, &User)| Login {
+            principal: user.principal(name),
+            may_act_as: user.may_act_as.clone(),
+        };
+        People { attributes: &self.attributes, logins: self.users.iter().map(login).collect() }
     }
 
     /// Each served dataset, after its database and its schema.
     pub fn datasets(&self) -> impl Iterator<Item = (&str, &str, &Contract, &Object)> {
-        self.databases.iter().flat_map(|(name, database)| {
-            database.contracts.iter().filter(|it| it.is_served()).flat_map(move |contract| {
-                let schema = contract.schema_on(&database.server).unwrap_or(&database.schema);
-                contract
-                    .written()
-                    .0
-                    .iter()
-                    .map(move |object| (name.as_str(), schema, &**contract, object))
-            })
-        })
+        served(&self.databases)
     }
 }

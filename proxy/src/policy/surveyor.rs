@@ -5,15 +5,15 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use datafusion::common::runtime::SpawnedTask;
 use pactgate_contract::table::{Table, TableRequest};
 use policy_compiler::Dialect;
 use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::moment::Moment;
 use crate::config;
-use crate::engine::{self, Engine, Survey, key};
+use crate::engine::{self, Connected, OpenEmbedded, Survey, key};
 
 /// How soon to ask again an engine that could not be reached.
 pub(super) const RETRY: Duration = Duration::from_secs(5);
@@ -22,7 +22,7 @@ type Found = Result<Arc<Table>, String>;
 type Answer = oneshot::Receiver<Result<Survey, String>>;
 
 pub(super) struct Surveyor {
-    pub engine: Arc<dyn Engine>,
+    pub connected: Connected,
     pub configured: config::Database,
     /// What is known. `None` until the engine has answered.
     pub survey: Option<Survey>,
@@ -32,19 +32,23 @@ pub(super) struct Surveyor {
     wanted: HashSet<TableRequest>,
     /// Those that the next survey must ask about, if one is due.
     owed: Option<HashSet<TableRequest>>,
-    running: Option<(Answer, SpawnedTask<()>)>,
+    running: Option<(Answer, JoinSet<()>)>,
 }
 
 impl Surveyor {
     /// Takes over the engine and the tables of the surveyor `before`, as far as they still hold.
-    pub fn new(configured: &config::Database, before: Option<Self>) -> Result<Self, String> {
+    pub fn new(
+        configured: &config::Database,
+        before: Option<Self>,
+        open_embedded: OpenEmbedded,
+    ) -> Result<Self, String> {
         let before = match before {
             Some(before) if before.configured == *configured => return Ok(before),
             other => other.filter(|before| before.configured.engine == configured.engine),
         };
-        let engine = match &before {
-            Some(before) => Arc::clone(&before.engine),
-            None => engine::connect(&configured.engine)?,
+        let connected = match &before {
+            Some(before) => before.connected.clone(),
+            None => engine::connect(&configured.engine, open_embedded)?,
         };
         // Until the next survey, the last one serves without what is no longer configured.
         let survey = before.and_then(|Self { configured: was, survey, .. }| {
@@ -61,7 +65,7 @@ impl Surveyor {
         });
         let (wanted, owed) = (HashSet::new(), Some(HashSet::new()));
         Ok(Self {
-            engine,
+            connected,
             configured: configured.clone(),
             survey,
             failure: None,
@@ -101,10 +105,11 @@ impl Surveyor {
         }
         let Some(asked) = self.owed.take_if(|_| self.running.is_none()) else { return false };
         let schemas = self.wanted.iter().map(|request| request.schema.clone()).collect();
-        let (engine, configured) = (Arc::clone(&self.engine), self.configured.clone());
+        let (connected, configured) = (self.connected.clone(), self.configured.clone());
         let (answer, answered) = oneshot::channel();
-        let task = SpawnedTask::spawn(async move {
-            let _ = answer.send(survey(engine.as_ref(), &configured, asked, &schemas).await);
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let _ = answer.send(survey(&connected, &configured, asked, &schemas).await);
         });
         self.running = Some((answered, task));
         true
@@ -166,7 +171,7 @@ pub(super) fn lookup(survey: &Survey) -> impl Fn(&TableRequest) -> Found {
 }
 
 async fn survey(
-    engine: &dyn Engine,
+    Connected { engine, inspector }: &Connected,
     configured: &config::Database,
     asked: HashSet<TableRequest>,
     schemas: &HashSet<String>,
@@ -175,7 +180,7 @@ async fn survey(
     let asked: Vec<TableRequest> = asked.into_iter().chain(key_table.clone()).collect();
     let mut survey = engine.survey(&asked, schemas, &configured.allow_functions).await?;
     if let Some(table) = key_table.and_then(|request| survey.tables.remove(&request)) {
-        survey.key_table = Some(key::read(engine, table).await);
+        survey.key_table = Some(key::read(inspector.as_ref(), table).await);
     }
     Ok(survey)
 }

@@ -3,21 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Shared;
 use crate::change::drift;
+use crate::gateway::Gateway;
 use crate::metrics::METRICS;
 
 /// How often to see whether a reload has turned the check on.
 const WHILE_OFF: Duration = Duration::from_secs(60);
 
-pub(super) async fn watch(shared: Arc<Shared>) {
-    let interval = || shared.generation.load().config.drift_interval;
+pub(super) async fn watch(gateway: Arc<Gateway>) {
+    let interval = || gateway.generation().config.drift_interval;
     loop {
         tokio::time::sleep(interval().unwrap_or(WHILE_OFF)).await;
         if interval().is_none() {
             continue;
         }
-        let found = drift::find(&shared.generation.load_full()).await;
+        let found = drift::find(&gateway.generation()).await;
         METRICS.drift_checks.count(found.is_ok());
         let Ok(found) =
             found.inspect_err(|reason| tracing::warn!("cannot check for drift: {reason:?}"))

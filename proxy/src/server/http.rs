@@ -13,7 +13,7 @@ use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
-use super::Shared;
+use crate::gateway::Gateway;
 use crate::metrics::METRICS;
 use crate::wire::Socket;
 
@@ -21,37 +21,37 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HANDSHAKES: usize = 100;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) async fn serve(listener: TcpListener, shared: Arc<Shared>) {
+pub(super) async fn serve(listener: TcpListener, gateway: Arc<Gateway>) {
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
-        .with_state(Arc::clone(&shared))
-        .merge(crate::mcp::routes(Arc::clone(&shared)))
+        .with_state(Arc::clone(&gateway))
+        .merge(crate::mcp::routes(Arc::clone(&gateway)))
         .into_make_service_with_connect_info::<SocketAddr>();
     let _ = axum::serve(
-        Listener { listener, shared, handshakes: JoinSet::new() }.tap_io(|_| ()),
+        Listener { listener, gateway, handshakes: JoinSet::new() }.tap_io(|_| ()),
         routes,
     )
     .await;
 }
 
-async fn readiness(State(shared): State<Arc<Shared>>) -> (StatusCode, &'static str) {
+async fn readiness(State(gateway): State<Arc<Gateway>>) -> (StatusCode, &'static str) {
     let reason = match () {
-        () if shared.is_draining() => "draining\n",
-        () if !shared.audit.is_healthy() => "the audit log cannot be written\n",
-        () if shared.generation.load().databases.is_empty() => "no database is served\n",
+        () if gateway.is_draining() => "draining\n",
+        () if !gateway.is_audit_healthy() => "the audit log cannot be written\n",
+        () if gateway.generation().databases.is_empty() => "no database is served\n",
         () => return (StatusCode::OK, "ready\n"),
     };
     (StatusCode::SERVICE_UNAVAILABLE, reason)
 }
 
-async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse, StatusCode> {
-    let generation = shared.generation.load();
+async fn metrics(State(gateway): State<Arc<Gateway>>) -> Result<impl IntoResponse, StatusCode> {
+    let generation = gateway.generation();
     let text = METRICS.render(
         &generation.database_states(),
         generation.config.withheld.users.len(),
-        shared.audit.is_healthy(),
+        gateway.is_audit_healthy(),
     );
     Ok((
         [(header::CONTENT_TYPE, OPEN_METRICS)],
@@ -62,7 +62,7 @@ async fn metrics(State(shared): State<Arc<Shared>>) -> Result<impl IntoResponse,
 /// Shakes hands on the side, so that one slow client does not hold up the others.
 struct Listener {
     listener: TcpListener,
-    shared: Arc<Shared>,
+    gateway: Arc<Gateway>,
     handshakes: JoinSet<Option<(Box<dyn Socket>, SocketAddr)>>,
 }
 
@@ -79,7 +79,7 @@ impl axum::serve::Listener for Listener {
                     }
                 }
                 (socket, peer) = super::accept(&self.listener), if self.handshakes.len() < MAX_HANDSHAKES => {
-                    let Some(tls) = self.shared.tls.load_full() else { return (Box::new(socket), peer) };
+                    let Some(tls) = self.gateway.tls.load_full() else { return (Box::new(socket), peer) };
                     self.handshakes.spawn(async move {
                         let socket = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.http.accept(socket)).await.ok()?.ok()?;
                         Some((Box::new(socket) as Box<dyn Socket>, peer))

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use super::{Shared, accept, listen};
+use super::{accept, listen};
 use crate::audit::Audit;
 use crate::config::{Secret, User};
+use crate::gateway::Gateway;
 use crate::policy::Generation;
 
 /// It serves until it is dropped.
 pub(crate) struct Private {
     /// With a login that may act as any user.
     pub url: String,
-    shared: Arc<Shared>,
+    gateway: Arc<Gateway>,
     _task: JoinSet<()>,
     _folder: TempDir,
 }
@@ -30,8 +31,11 @@ impl Private {
             .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
         let [login, password] = [(); 2].map(|()| format!("v{:032x}", rand::random::<u128>()));
         let mut config = generation.config().clone();
-        (config.tls, config.oidc, config.audit.key) = (None, None, None);
-        (config.state, config.limits.statement_timeout) = (folder.path().to_owned(), None);
+        config.tls = None;
+        config.oidc = None;
+        config.audit.key = None;
+        folder.path().clone_into(&mut config.state);
+        config.limits.statement_timeout = None;
         config.limits.transaction_timeout = None;
         let own = User {
             password: Some(Secret::new(&password)),
@@ -40,25 +44,25 @@ impl Private {
         };
         config.users.extend(more_users.into_iter().chain([(login.clone(), own)]));
 
-        let (listener, shared) =
-            (listen(([127, 0, 0, 1], 0).into())?, Shared::open(generation.with(config), audit)?);
+        let (listener, gateway) =
+            (listen(([127, 0, 0, 1], 0).into())?, Gateway::open(generation.with(config), audit)?);
         let address = listener.local_addr().map_err(|error| error.to_string())?;
-        let (mut task, serving) = (JoinSet::new(), Arc::clone(&shared));
+        let mut clients = super::Clients::of(Arc::clone(&gateway))?;
+        let mut task = JoinSet::new();
         task.spawn(async move {
-            let mut sessions = JoinSet::new();
             loop {
                 let (socket, peer) = accept(&listener).await;
-                serving.admit(socket, peer, &mut sessions);
+                clients.admit(socket, peer);
             }
         });
         let url = format!("postgres://{login}:{password}@{address}/?sslmode=disable");
-        Ok(Self { url, shared, _task: task, _folder: folder })
+        Ok(Self { url, gateway, _task: task, _folder: folder })
     }
 }
 
 impl Drop for Private {
     /// While the log's folder is still there.
     fn drop(&mut self) {
-        self.shared.audit.close();
+        self.gateway.close();
     }
 }

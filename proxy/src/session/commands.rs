@@ -5,8 +5,9 @@ use pactgate_sql::syntax::{Command, Isolation, Utility, quote_if_needed};
 
 use super::Session;
 use super::utility::Binding;
-use crate::engine::{Failure, write_row};
-use crate::wire::{Column, Severity, text_column};
+use crate::engine::Failure;
+use crate::gateway::Enclosing;
+use crate::wire::{Column, Replies, Severity, text_column, write_row};
 
 /// Whether it may run in a transaction that has failed.
 pub(super) fn ends_failure(command: &Command) -> bool {
@@ -21,14 +22,14 @@ impl Session {
     ) -> Result<Option<Vec<Column>>, SqlError> {
         Ok(match command {
             Command::Show(Some(name)) => {
-                Some(vec![text_column(self.settings.current().get(name)?.0)])
+                Some(vec![text_column(self.connection.settings.current().get(name)?.0)])
             }
             Command::Show(None) => Some(["name", "setting", "description"].map(text_column).into()),
             _ => None,
         })
     }
 
-    /// Runs a statement that is not a query, and records it. `sql` is its member of that record.
+    /// Runs a statement that is not a query, and records it. `sql` is its recorded text.
     pub(super) async fn recorded_command(
         &mut self,
         command: &Command,
@@ -38,17 +39,22 @@ impl Session {
         let unsent = self.wire.output.len();
         match command {
             Command::Utility(utility) => {
-                // Its rows may leave before it ends. Any other that sends rows records its query.
+                // Any other that sends rows is recorded as its query.
                 match **utility {
-                    Utility::Fetch { .. } => self.trail.fetch = Some(sql.to_owned()),
-                    Utility::Copy(..) => self.trail.copy = Some(sql.to_owned()),
+                    Utility::Fetch { .. } => {
+                        self.connection.enclose(Enclosing::Fetch(sql.to_owned()))
+                    }
+                    Utility::Copy(..) => self.connection.enclose(Enclosing::Copy(sql.to_owned())),
                     _ => {}
                 }
                 self.utility(utility, binding).await?;
             }
             _ => self.command(command).await?,
         }
-        Ok(self.record_text(sql, None).inspect_err(|_| self.wire.output.truncate(unsent))?)
+        Ok(self
+            .connection
+            .record_command(sql)
+            .inspect_err(|_| self.wire.output.truncate(unsent))?)
     }
 
     /// Writes its rows, if it has any, and its tag.
@@ -65,7 +71,9 @@ impl Session {
             Command::Savepoint(name) => self.savepoint(name).map(|()| "SAVEPOINT"),
             Command::Release(name) => self.unwind(name, false).await.map(|()| "RELEASE"),
             Command::RollbackTo(name) => self.unwind(name, true).await.map(|()| "ROLLBACK"),
-            Command::SetTransaction(mode) => self.set_isolation(mode.isolation).map(|()| "SET"),
+            Command::SetTransaction(mode) => {
+                self.connection.set_isolation(mode.isolation).map(|()| "SET")
+            }
             Command::Set { name, value, local } => {
                 let item = |item: &String| {
                     if name == "search_path" { quote_if_needed(item) } else { item.clone() }
@@ -77,7 +85,7 @@ impl Session {
             }
             Command::Reset(Some(name)) => self.set(name, None, false).map(|()| "RESET"),
             Command::Reset(None) => {
-                self.settings.reset_all();
+                self.connection.settings.reset_all();
                 Ok("RESET")
             }
             Command::Show(name) => self.show(name.as_deref()).map(|()| "SHOW"),
@@ -97,19 +105,21 @@ impl Session {
 
     fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
         match value.and_then(Isolation::named) {
-            _ if name.eq_ignore_ascii_case("role") => self.set_role(value, local),
+            _ if name.eq_ignore_ascii_case("role") => self.connection.set_role(value, local),
             _ if name.eq_ignore_ascii_case("session_authorization") => {
-                self.set_role(None, local)?;
-                self.settings.set(name, value, local)
+                self.connection.set_role(None, local)?;
+                self.connection.settings.set(name, value, local)
             }
-            level @ Some(_) if name == "transaction_isolation" => self.set_isolation(level),
-            _ => self.settings.set(name, value, local),
+            level @ Some(_) if name == "transaction_isolation" => {
+                self.connection.set_isolation(level)
+            }
+            _ => self.connection.settings.set(name, value, local),
         }
     }
 
     fn show(&mut self, name: Option<&str>) -> Result<(), SqlError> {
-        let isolation = self.current_transaction().engine.isolation.name();
-        let values = self.settings.current();
+        let isolation = self.connection.isolation().name();
+        let values = self.connection.settings.current();
         let shown: Vec<_> = match name {
             Some(name) => vec![values.get(name)?],
             None => values.all().collect(),
@@ -129,17 +139,26 @@ impl Session {
                 "DISCARD ALL cannot run inside a transaction block",
             ));
         }
-        self.set_role(None, false)?;
-        self.settings.reset_all();
+        self.connection.set_role(None, false)?;
+        self.connection.settings.reset_all();
         self.statements.retain(|name, _| name.is_empty());
         self.close_portals(|_, _| true);
         Ok(())
     }
 
+    /// By `client_min_messages`.
+    pub(super) fn is_wanted(&self, severity: Severity) -> bool {
+        let least = self
+            .connection
+            .settings
+            .current()
+            .get("client_min_messages")
+            .map_or("", |(_, level)| level);
+        least != "error" && (least != "warning" || severity == Severity::Warning)
+    }
+
     pub(super) fn notify(&mut self, severity: Severity, state: SqlState, message: &str) {
-        let least =
-            self.settings.current().get("client_min_messages").map_or("", |(_, level)| level);
-        if least != "error" && (least != "warning" || severity == Severity::Warning) {
+        if self.is_wanted(severity) {
             self.wire.report(severity, &SqlError::new(state, message), "");
         }
     }

@@ -3,8 +3,11 @@
 use pactgate_sql::syntax::CopyOptions;
 
 use super::Session;
-use super::portal::{Prepared, Step};
-use crate::engine::{Arguments, Copier, Cursor, Delivery, Failure};
+use super::portal::Prepared;
+use super::sink::Delivery;
+use crate::engine::{Arguments, Copier, Cursor, Failure};
+use crate::gateway::Step;
+use crate::wire::Replies;
 
 impl Session {
     pub(super) async fn copy_out(

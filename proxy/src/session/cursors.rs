@@ -7,8 +7,10 @@ use pactgate_sql::syntax::Movement;
 
 use super::Session;
 use super::portal::{Life, Portal, Prepared, State};
+use super::sink::Delivery;
 use super::utility::Binding;
-use crate::engine::{Arguments, Delivery, Failure, Link, format_of};
+use crate::engine::{Arguments, Failure, format_of};
+use crate::wire::Replies;
 
 /// Each may keep an engine connection for as long as it is open.
 const MAX_HELD: usize = 8;
@@ -75,7 +77,7 @@ impl Session {
         mut prepared: Prepared,
         mut arguments: Arguments,
     ) -> Result<(), Failure> {
-        prepared.settings = Some(Arc::clone(self.settings.current()));
+        prepared.settings = Some(Arc::clone(self.connection.settings.current()));
         self.promise(&prepared).await?;
         if life == Life::Transaction {
             self.explicit_transaction("DECLARE CURSOR")?;
@@ -157,8 +159,7 @@ impl Session {
             Steps::Stay => Ok(u64::from(on_a_row)),
             Steps::Restart => {
                 if on_a_row {
-                    self.link.close(portal.number);
-                    self.trail.ended(portal.number, None);
+                    self.connection.close_cursor(portal.number, None);
                 }
                 portal.state = State::Ready;
                 Ok(std::mem::take(&mut portal.position).saturating_sub(u64::from(on_a_row)))

@@ -5,8 +5,8 @@ use serde_json::json;
 
 use super::Session;
 use super::portal::Prepared;
-use crate::engine::{Failure, write_row};
-use crate::wire::{Column, text_column};
+use crate::engine::Failure;
+use crate::wire::{Column, Replies, text_column, write_row};
 
 pub(super) fn plan_column(json: bool) -> Column {
     let mut column = text_column("QUERY PLAN");

@@ -17,9 +17,10 @@ use pgwire::messages::response::EmptyQueryResponse;
 use super::Session;
 use super::commands::ends_failure;
 use super::portal::{Body, Life, Portal, Prepared, State};
+use super::sink::Delivery;
 use super::utility::Binding;
-use crate::engine::{Arguments, Delivery, Failure, format_of};
-use crate::wire::{Column, Frame, violation};
+use crate::engine::{Arguments, Failure, format_of};
+use crate::wire::{Column, Frame, Replies, violation};
 
 fn too_many(what: &str, most: usize) -> SqlError {
     SqlError::new(
@@ -44,7 +45,7 @@ impl Session {
         frame: Frame,
         about: &mut Option<Arc<Prepared>>,
     ) -> Result<(), Failure> {
-        self.refresh()?;
+        self.connection.refresh()?;
         match frame.tag {
             b'P' => self.parse(frame.with_strings(2)?.decode()?, about).await,
             b'B' => Ok(self.bind(frame.with_strings(2)?.decode()?, about)?),
@@ -85,8 +86,11 @@ impl Session {
                 format!("prepared statement \"{name}\" already exists"),
             ));
         }
-        if self.statements.len() >= self.config.limits.prepared_statements {
-            return Err(too_many("prepared statements", self.config.limits.prepared_statements));
+        if self.statements.len() >= self.connection.limits().prepared_statements {
+            return Err(too_many(
+                "prepared statements",
+                self.connection.limits().prepared_statements,
+            ));
         }
         Ok(())
     }
@@ -102,7 +106,7 @@ impl Session {
         } else {
             self.check_statement_name(&name)?;
         }
-        let prepared = Prepared::new(query, type_oids, !name.is_empty(), Some(&self.config.limits))
+        let prepared = Prepared::new(query, type_oids, !name.is_empty(), Some(&self.connection))
             .map_err(|(error, sql)| {
                 *about = Some(Arc::new(Prepared {
                     settings: None,
@@ -114,7 +118,7 @@ impl Session {
                 }));
                 error
             })?;
-        let prepared = about.insert(Arc::new(prepared.charged(&self.account)?));
+        let prepared = about.insert(Arc::new(prepared.charged(self.connection.account())?));
         self.check_may_run(prepared)?;
         match (&prepared.body, self.wire.peek()) {
             // The engine is about to see it anyway.
@@ -182,15 +186,17 @@ impl Session {
                 format!("cursor \"{name}\" already exists"),
             ));
         }
-        if self.portals.len() >= self.config.limits.portals {
-            return Err(too_many("portals", self.config.limits.portals));
+        if self.portals.len() >= self.connection.limits().portals {
+            return Err(too_many("portals", self.connection.limits().portals));
         }
         // A portal lasts as long as its transaction, so there must be one.
         self.current_transaction();
         self.portals_made += 1;
         let values: usize = portal.arguments.values.iter().flatten().map(|value| value.len()).sum();
         let text = if portal.prepared.charge.is_none() { portal.prepared.sql.len() } else { 0 };
-        let charge = (values + text > 0).then(|| self.account.charge(values + text)).transpose()?;
+        let charge = (values + text > 0)
+            .then(|| self.connection.account().charge(values + text))
+            .transpose()?;
         self.portals.insert(name, Portal { number: self.portals_made, _charge: charge, ..portal });
         Ok(())
     }
@@ -270,7 +276,7 @@ impl Session {
             return Err(error.into());
         }
         if !matches!(self.wire.peek(), Some((b'S', _))) {
-            self.current_transaction().engine.lasting = true;
+            self.connection.prolong_transaction();
         }
         self.resolve_execute(&mut portal).await?;
         let prepared = Arc::clone(&portal.prepared);

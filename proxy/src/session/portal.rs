@@ -3,18 +3,15 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Command, Isolation, Script, Utility};
-use policy_compiler::{Context, Governed};
-use tokio::time::Instant;
+use pactgate_sql::syntax::{Command, Script, Utility};
+use policy_compiler::Governed;
 
 use super::Session;
-use super::settings::Values;
+use super::sink::{ClientSink, Delivery};
 use crate::budget::{Account, Charge};
-use crate::config::Limits;
-use crate::engine::{
-    Arguments, Cursor, Delivery, Description, Failure, Link, Output, Progress, Query, Shape,
-};
-use crate::wire::{Severity, changed_result};
+use crate::engine::{Arguments, Cursor, Description, Failure, Progress, Shape, changed_result};
+use crate::gateway::{Connection, Job, Step, Values};
+use crate::wire::Severity;
 
 /// A statement is kept as its text, and as its rewrite with the engine's SQL.
 const BYTES_PER_BYTE_OF_SQL: usize = 3;
@@ -73,33 +70,16 @@ pub(super) enum State {
     Finished,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Job<'a> {
-    pub governed: &'a Governed,
-    pub source: (&'a str, usize),
-    pub parameter_types: &'a [u32],
-    pub promised: Option<&'a Shape>,
-    pub reused: bool,
-    /// In the place of the session's.
-    pub time_zone: Option<&'a str>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Step<'a> {
-    Open(&'a Arguments),
-    Resume,
-}
-
 impl Prepared {
-    /// Text that is part of an admitted statement needs no `limits`.
+    /// The text is held to the limits of a `connection`, unless it is part of an admitted statement.
     pub fn new(
         sql: String,
         mut parameter_types: Vec<u32>,
         named: bool,
-        limits: Option<&Limits>,
+        connection: Option<&Connection>,
     ) -> Result<Self, (SqlError, String)> {
         let script =
-            limits.map_or_else(|| Script::new(&sql), |limits| super::simple::script(&sql, limits));
+            connection.map_or_else(|| Script::new(&sql), |connection| connection.script(&sql));
         let body = script.and_then(|script| {
             let mut statements = script.statements();
             let Some(statement) = statements.next() else { return Ok(Body::Empty) };
@@ -179,8 +159,7 @@ impl Session {
     pub(super) fn close_portals(&mut self, wanted: impl Fn(&str, &Portal) -> bool) {
         for (_, portal) in self.portals.extract_if(|name, portal| wanted(name, portal)) {
             if matches!(portal.state, State::Suspended(..)) {
-                self.link.close(portal.number);
-                self.trail.ended(portal.number, None);
+                self.connection.close_cursor(portal.number, None);
             }
         }
     }
@@ -188,26 +167,27 @@ impl Session {
     /// The statement under the policy as it is now.
     pub(super) async fn governed(&mut self, prepared: &Prepared) -> Result<Arc<Governed>, Failure> {
         let promised = match &*prepared.governance()? {
-            Governance { current: Some((epoch, governed)), .. } if *epoch == self.epoch => {
+            Governance { current: Some((epoch, governed)), .. }
+                if *epoch == self.connection.epoch() =>
+            {
                 return Ok(Arc::clone(governed));
             }
             Governance { promised, .. } => promised.clone(),
         };
-        let script = Script::within(&prepared.sql, self.config.limits.sql)?;
+        let script = Script::within(&prepared.sql, self.connection.limits().sql)?;
         let statement = script
             .statements()
             .next()
             .ok_or_else(|| SqlError::new(SqlState::SYNTAX_ERROR, "the statement is empty"))?;
-        let search_path =
-            prepared.settings.as_ref().map_or(&self.search_path, |then| &then.search_path);
-        let context = Context::new(search_path, &prepared.parameter_types);
-        let governed = Arc::new(self.govern(statement, context)?);
+        let search_path = prepared.settings.as_ref().map(|then| &*then.search_path);
+        let governed =
+            Arc::new(self.connection.govern(statement, search_path, &prepared.parameter_types)?);
         if let Some(promised) = promised
             && *promised != shape(&self.describe(prepared.job(&governed)).await?)
         {
             return Err(changed_result().into());
         }
-        prepared.governance()?.current = Some((self.epoch, Arc::clone(&governed)));
+        prepared.governance()?.current = Some((self.connection.epoch(), Arc::clone(&governed)));
         Ok(governed)
     }
 
@@ -224,10 +204,8 @@ impl Session {
     }
 
     async fn describe(&mut self, job: Job<'_>) -> Result<Description, Failure> {
-        self.note_read(job.governed)?;
-        self.check_audit()?;
-        let (link, query, mut out) = self.engine(job, false);
-        link.describe(query, &mut out).await
+        let (connection, mut sink) = self.sink(Delivery::Rows);
+        connection.describe(job, &mut sink).await
     }
 
     /// Sends a query's rows, up to the cursor's limit, and counts them.
@@ -238,94 +216,21 @@ impl Session {
         cursor: Cursor,
         delivery: Delivery<'_>,
     ) -> Result<(Progress, u64), Failure> {
-        self.note_read(job.governed)?;
-        if let Some(sql) = self.trail.fetch.take() {
-            self.record_text(&sql, None)?;
-        }
-        let mut current = None;
-        match step {
-            Step::Resume => self.check_audit()?,
-            Step::Open(_) => {
-                if let Some(planned) = job.governed.planned() {
-                    current = Some(Box::pin(self.current_snapshots(job, planned)).await?);
-                }
-                self.record_query(job.governed, cursor.id, current.as_ref())?;
-                job.governed.notices().iter().for_each(|notice| {
-                    self.notify(Severity::Notice, SqlState::DEPRECATED_FEATURE, notice)
-                });
-            }
-        }
-        self.current_transaction().engine.lasting |= cursor.id != 0;
-        let (link, query, mut out) = self.engine(job, matches!(delivery, Delivery::Described));
-        out.delivery = delivery;
-        let query = Query { current: current.as_ref(), ..query };
-        let progress = match step {
-            Step::Open(arguments) => link.open(query, arguments, cursor, &mut out).await,
-            Step::Resume => link.resume(query, cursor, &mut out).await,
-        };
-        let rows = out.rows;
-        self.trail.sent(cursor.id, rows);
-        match &progress {
-            Ok(Progress::Suspended) | Err(Failure::Client) => {}
-            Ok(Progress::Finished) => self.trail.ended(cursor.id, None),
-            Err(Failure::Statement(error) | Failure::Session(error)) => {
-                self.trail.ended(cursor.id, Some(error.state))
-            }
-        }
-        let progress = progress?;
-        if let Some(planned) = job.governed.planned() {
-            Box::pin(self.check_unchanged(job, planned, current, progress)).await?;
-        }
-        self.adopt_settings()?;
-        Ok((progress, rows))
+        let wants_notices = !job.governed.notices().is_empty() && self.is_wanted(Severity::Notice);
+        let (connection, sink) = self.sink(delivery);
+        connection.run(job, step, cursor, &mut ClientSink { wants_notices, ..sink }).await
     }
 
-    /// When work that starts now must end.
-    pub(super) fn deadline(&self) -> Option<Instant> {
-        let timeouts = self
-            .settings
-            .current()
-            .statement_timeout
-            .into_iter()
-            .chain(self.config.limits.statement_timeout);
-        timeouts.map(|timeout| Instant::now() + timeout).chain(self.transaction_deadline()).min()
-    }
-
-    pub(super) fn engine<'a>(
-        &'a mut self,
-        job: Job<'a>,
-        describing: bool,
-    ) -> (&'a mut dyn Link, Query<'a>, Output<'a>) {
-        self.host = None;
-        if job.governed.reads_catalog() {
-            self.offer_host();
-        }
-        let transaction = self.current_transaction();
-        transaction.used = true;
-        let transaction = transaction.engine;
-        let Job { governed, source, parameter_types, promised, reused, time_zone } = job;
-        let (settings, limits, deadline) =
-            (self.settings.current(), &self.config.limits, self.deadline());
-        let (user, time_zone) =
-            (self.principal.name.as_str(), time_zone.unwrap_or(&settings.time_zone));
-        let query = Query {
-            governed,
-            source,
-            parameter_types,
-            promised,
-            account: &self.account,
-            reused,
-            user,
-            time_zone,
-            host: self.host.as_ref().map(|(_, host)| host),
-            transaction,
-            current: None,
-            patience: limits.pool_timeout,
+    fn sink<'a>(&'a mut self, delivery: Delivery<'a>) -> (&'a mut Connection, ClientSink<'a>) {
+        let write_timeout = self.connection.limits().idle_transaction_timeout;
+        let sink = ClientSink {
+            wire: &mut self.wire,
+            delivery,
+            write_timeout,
+            wants_notices: false,
+            has_begun: false,
         };
-        let mut out =
-            Output::new(&mut self.wire, &self.registration.interrupt, deadline, describing);
-        out.patience = limits.idle_transaction_timeout;
-        (&mut self.link, query, out)
+        (&mut self.connection, sink)
     }
 
     /// Sends a portal's next rows. Gives their number, unless the limit stopped it.
@@ -338,8 +243,7 @@ impl Session {
         let was_running = matches!(portal.state, State::Suspended(..));
         let outcome = self.step(portal, limit, delivery).await;
         if let Some(Err(Failure::Statement(error))) = was_running.then_some(&outcome) {
-            self.link.close(portal.number);
-            self.trail.ended(portal.number, Some(error.state));
+            self.connection.close_cursor(portal.number, Some(error.state));
         }
         outcome
     }
@@ -356,13 +260,8 @@ impl Session {
             State::Ready => {
                 let id = if limit == 0 { 0 } else { portal.number };
                 let governed = self.governed(&prepared).await?;
-                // With no snapshot to share, nothing need tie it to the fate of this transaction.
-                let isolation = self.current_transaction().engine.isolation;
-                if id != 0
-                    && portal.life != Life::Transaction
-                    && isolation == Isolation::ReadCommitted
-                {
-                    self.link.set_apart(id);
+                if id != 0 && portal.life != Life::Transaction {
+                    self.connection.set_apart(id);
                 }
                 (governed, Step::Open(&portal.arguments), id)
             }
@@ -372,10 +271,10 @@ impl Session {
                     SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, message)
                         .with_hint("Run the query again.")
                 };
-                if role != self.role {
+                if role.as_deref() != self.connection.role() {
                     return Err(changed("role").into());
                 }
-                if epoch != self.epoch
+                if epoch != self.connection.epoch()
                     && !self.governed(&prepared).await?.is_governed_like(&running)
                 {
                     return Err(changed("policy").into());
@@ -389,12 +288,16 @@ impl Session {
         portal.position += rows;
         match progress {
             Progress::Suspended => {
-                portal.state = State::Suspended(governed, self.epoch, self.role.clone());
+                portal.state = State::Suspended(
+                    governed,
+                    self.connection.epoch(),
+                    self.connection.role().map(str::to_owned),
+                );
                 Ok(None)
             }
             Progress::Finished => {
                 if id != 0 {
-                    self.link.close(id);
+                    self.connection.close_cursor(id, None);
                 }
                 Ok(Some(rows))
             }

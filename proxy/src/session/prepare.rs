@@ -10,6 +10,7 @@ use pactgate_sql::value::{Type, Value, Zone};
 use super::Session;
 use super::portal::{Life, Portal, Prepared, State};
 use crate::engine::{Arguments, Failure};
+use crate::wire::Replies;
 
 /// `name` and `bpchar`, which cut or trim their text.
 const LOSSY_TEXTS: [u32; 2] = [19, 1042];
@@ -69,7 +70,7 @@ fn argument(constant: &Constant, parameter: u32, zone: Zone) -> Result<Option<By
 
 impl Session {
     pub(super) async fn prepare(&mut self, name: &str, prepared: Prepared) -> Result<(), Failure> {
-        let prepared = prepared.charged(&self.account)?;
+        let prepared = prepared.charged(self.connection.account())?;
         self.promise(&prepared).await?;
         self.check_statement_name(name)?;
         self.statements.insert(name.to_owned(), Arc::new(prepared));
@@ -90,7 +91,7 @@ impl Session {
             let message = format!("wrong number of parameters for prepared statement \"{name}\"");
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message).into());
         }
-        let zone = Zone::parse_setting(&self.settings.current().time_zone)?;
+        let zone = Zone::parse_setting(&self.connection.settings.current().time_zone)?;
         let values = constants.iter().zip(types).map(|(constant, ty)| argument(constant, ty, zone));
         let values = values.collect::<Result<Vec<_>, SqlError>>()?;
         Ok(Portal {

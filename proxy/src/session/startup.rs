@@ -7,7 +7,7 @@ use bytes::Buf;
 use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::startup::NegotiateProtocolVersion;
 
-use crate::server::Shared;
+use crate::gateway::Gateway;
 use crate::wire::tls::{ClientCertificate, ServerTls};
 use crate::wire::{Wire, violation};
 
@@ -30,10 +30,10 @@ pub(super) struct Greeting {
 }
 
 /// Reads up to the startup message. Gives `None` after a request to cancel.
-pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<Greeting>> {
+pub(super) async fn greet(gateway: &Gateway, mut wire: Wire) -> io::Result<Option<Greeting>> {
     let (mut tls, mut certificate) = (None, None);
     if wire.starts_with_tls().await? {
-        let offered = shared.tls.load_full().ok_or(io::ErrorKind::InvalidData)?;
+        let offered = gateway.tls.load_full().ok_or(io::ErrorKind::InvalidData)?;
         let socket = offered.acceptor.accept(wire.rewound()).await?;
         // Without ALPN it could be another protocol's client, sent here by someone else.
         socket.get_ref().1.alpn_protocol().ok_or(io::ErrorKind::InvalidData)?;
@@ -47,9 +47,9 @@ pub(super) async fn greet(shared: &Shared, mut wire: Wire) -> io::Result<Option<
             break;
         }
         let mut body = wire.bytes(length - 4).await?;
-        match (body.try_get_u32()?, shared.tls.load_full()) {
+        match (body.try_get_u32()?, gateway.tls.load_full()) {
             (CANCEL_REQUEST, _) => {
-                shared.sessions.cancel(body.try_get_i32()?, body.try_get_i32()?);
+                gateway.cancel(body.try_get_i32()?, body.try_get_i32()?);
                 return Ok(None);
             }
             (SSL_REQUEST, Some(offered)) if tls.is_none() => {

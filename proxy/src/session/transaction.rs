@@ -1,16 +1,13 @@
-//! Transactions as the client sees them. The engine has one only while it needs to keep a snapshot
-//! or a cursor; since nothing is ever written, committing and rolling back differ only in settings.
+//! Transactions as the client sees them. Since nothing is ever written, committing and rolling back
+//! differ only in settings and cursors.
 
-use chrono::Utc;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Isolation;
 use pgwire::messages::response::TransactionStatus;
-use tokio::time::Instant;
 
 use super::Session;
 use super::portal::{Life, State};
-use super::settings::Settings;
-use crate::engine::{self, Failure, Link};
+use crate::gateway::Settings;
 use crate::wire::Severity;
 
 const MAX_SAVEPOINTS: usize = 10_000;
@@ -19,12 +16,7 @@ pub(super) struct Transaction {
     /// Opened by `BEGIN`, rather than by the first statement of a batch.
     pub explicit: bool,
     pub failed: bool,
-    /// Whether a query has run in it, which settles its isolation level.
-    pub used: bool,
-    pub engine: engine::Transaction,
-    /// Above `READ COMMITTED`, the tables of an engine that has no transactions, as first read.
-    pub found: engine::Current,
-    began: Instant,
+    /// What a rollback returns to.
     before: Settings,
     savepoints: Vec<Savepoint>,
 }
@@ -40,39 +32,13 @@ pub(super) fn aborted() -> SqlError {
     SqlError::new(SqlState::IN_FAILED_TRANSACTION, message)
 }
 
-pub(super) fn timed_out() -> Failure {
-    Failure::Session(SqlError::new(
-        SqlState::TRANSACTION_TIMEOUT,
-        "terminating connection due to transaction timeout",
-    ))
-}
-
 impl Session {
-    /// When the transaction, or a cursor that outlives one, must end. An old snapshot also keeps an
-    /// old mapping table.
-    pub(super) fn transaction_deadline(&self) -> Option<Instant> {
-        let open = self.transaction.as_ref().filter(|transaction| transaction.engine.lasting);
-        let oldest = open
-            .map(|transaction| transaction.began)
-            .into_iter()
-            .chain(self.link.held_since())
-            .min()?;
-        Some(oldest + self.config.limits.transaction_timeout?)
-    }
     pub(super) fn current_transaction(&mut self) -> &mut Transaction {
+        self.connection.begin();
         self.transaction.get_or_insert_with(|| Transaction {
             explicit: false,
             failed: false,
-            used: false,
-            engine: engine::Transaction {
-                lasting: false,
-                isolation: self.settings.current().isolation.unwrap_or(Isolation::ReadCommitted),
-                savepoints: 0,
-                started: Utc::now(),
-            },
-            found: engine::Current::default(),
-            began: Instant::now(),
-            before: self.settings.clone(),
+            before: self.connection.settings.clone(),
             savepoints: Vec::new(),
         })
     }
@@ -88,17 +54,15 @@ impl Session {
             }
             Some(Transaction { explicit: true, .. }) => return TransactionStatus::Transaction,
             Some(Transaction { failed, .. }) => self.end_transaction(!failed).await,
-            None => {}
+            None => self.end_transaction(true).await,
         }
         TransactionStatus::Idle
     }
 
     async fn end_transaction(&mut self, commit: bool) {
-        let Some(transaction) = self.transaction.take() else { return };
-        if commit {
-            self.settings.commit();
-        } else {
-            self.settings = transaction.before;
+        match self.transaction.take() {
+            Some(Transaction { before, .. }) if !commit => self.connection.settings = before,
+            _ => self.connection.settings.commit(),
         }
         self.close_portals(|_, portal| match portal.life {
             Life::Transaction => true,
@@ -106,12 +70,9 @@ impl Session {
             Life::Session => false,
         });
         self.portals.values_mut().for_each(|portal| portal.life = Life::Session);
-        if transaction.engine.lasting {
-            let running =
-                self.portals.values().filter(|it| matches!(it.state, State::Suspended(..)));
-            self.link.hold(running.map(|portal| portal.number), transaction.began);
-            self.link.end().await;
-        }
+        let running =
+            self.portals.values().filter(|portal| matches!(portal.state, State::Suspended(..)));
+        self.connection.end_transaction(running.map(|portal| portal.number)).await;
     }
 
     pub(super) fn begin(&mut self, isolation: Option<Isolation>) -> Result<(), SqlError> {
@@ -122,23 +83,9 @@ impl Session {
                 "there is already a transaction in progress",
             );
         }
-        let transaction = self.current_transaction();
-        (transaction.explicit, transaction.engine.lasting) = (true, true);
-        self.set_isolation(isolation)
-    }
-
-    pub(super) fn set_isolation(&mut self, isolation: Option<Isolation>) -> Result<(), SqlError> {
-        let transaction = self.current_transaction();
-        let Some(isolation) = isolation.filter(|level| *level != transaction.engine.isolation)
-        else {
-            return Ok(());
-        };
-        if transaction.used {
-            let message = "SET TRANSACTION ISOLATION LEVEL must be called before any query";
-            return Err(SqlError::new(SqlState::ACTIVE_TRANSACTION, message));
-        }
-        transaction.engine.isolation = isolation;
-        Ok(())
+        self.current_transaction().explicit = true;
+        self.connection.prolong_transaction();
+        self.connection.set_isolation(isolation)
     }
 
     /// Gives the tag of what was really done.
@@ -172,7 +119,7 @@ impl Session {
     pub(super) fn savepoint(&mut self, name: &str) -> Result<(), SqlError> {
         let savepoint = Savepoint {
             name: name.to_owned(),
-            settings: self.settings.clone(),
+            settings: self.connection.settings.clone(),
             portals_made: self.portals_made,
         };
         let transaction = self.explicit_transaction("SAVEPOINT")?;
@@ -183,7 +130,7 @@ impl Session {
             ));
         }
         transaction.savepoints.push(savepoint);
-        transaction.engine.savepoints = transaction.savepoints.len();
+        self.connection.add_savepoint();
         Ok(())
     }
 
@@ -204,15 +151,15 @@ impl Session {
         };
         let kept = index + usize::from(undo);
         transaction.savepoints.truncate(kept);
-        transaction.engine.savepoints = kept;
+
         let restored = transaction
             .savepoints
             .last()
             .filter(|_| undo)
             .map(|last| (last.settings.clone(), last.portals_made));
-        self.link.unwind(kept, undo).await?;
+        self.connection.unwind(kept, undo).await?;
         if let Some((settings, portals_made)) = restored {
-            self.settings = settings;
+            self.connection.settings = settings;
             self.close_portals(|_, portal| portal.number > portals_made);
             self.current_transaction().failed = false;
         }

@@ -8,8 +8,9 @@ use pactgate_sql::syntax::{Command, InnerQuery, Utility};
 use super::Session;
 use super::explain::plan_column;
 use super::portal::{Body, Life, Portal, Prepared};
-use crate::engine::{Arguments, Delivery, Failure};
-use crate::wire::Column;
+use super::sink::Delivery;
+use crate::engine::{Arguments, Failure};
+use crate::wire::{Column, Replies};
 
 /// What the extended protocol adds to a statement.
 #[derive(Clone, Copy)]

@@ -1,13 +1,27 @@
 //! Who can see a column, and by which rule.  It reads no row.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use pactgate_contract::odcs::{Property, Selector};
+use pactgate_sql::value::Type;
+use policy_compiler::Principal;
 use serde::Serialize;
 
+use super::databases::{Databases, served};
 use super::model::{Evaluator, Rules, Seen, Unknown, selects};
-use crate::policy::Standing;
+
+/// Those who can log in, and the types of their attributes.
+pub struct People<'a> {
+    pub attributes: &'a BTreeMap<String, Type>,
+    pub logins: Vec<Login>,
+}
+
+pub struct Login {
+    pub principal: Principal,
+    /// The users that it may name in `SET ROLE`, or `*`.
+    pub may_act_as: Vec<String>,
+}
 
 #[derive(Debug, Serialize)]
 pub struct ColumnAccess {
@@ -63,9 +77,9 @@ fn matches(selector: &str, (schema, dataset): (&str, &str), property: &Property)
 
 /// By database, schema, dataset and column, those that match and those that the engine derives from
 /// them.
-fn selected<'a>(standing: &'a Standing, selector: Option<&str>) -> HashSet<[&'a str; 4]> {
+fn selected<'a>(databases: &'a Databases, selector: Option<&str>) -> HashSet<[&'a str; 4]> {
     let mut found = HashSet::new();
-    for (database, schema, _, object) in standing.datasets() {
+    for (database, schema, _, object) in served(databases) {
         let dataset = object.name.value.as_str();
         let wanted = object.all().filter(|property| {
             selector.is_none_or(|selector| matches(selector, (schema, dataset), property))
@@ -73,7 +87,7 @@ fn selected<'a>(standing: &'a Standing, selector: Option<&str>) -> HashSet<[&'a 
         found.extend(wanted.map(|property| [database, schema, dataset, &property.name.value]));
     }
     let mut derived = Vec::new();
-    for (database, contracts) in &standing.databases {
+    for (database, contracts) in databases {
         let placed = |[schema, dataset, column]: &'a [String; 3]| {
             [database, schema, dataset, column].map(String::as_str)
         };
@@ -86,19 +100,20 @@ fn selected<'a>(standing: &'a Standing, selector: Option<&str>) -> HashSet<[&'a 
 
 /// `selector` is a column's name, qualified or not, `dataset.*`, `classification:X` or `tag:X`.
 pub fn columns(
-    standing: &Standing,
+    databases: &Databases,
+    people: &People<'_>,
     selector: Option<&str>,
     now: DateTime<Utc>,
 ) -> Vec<ColumnAccess> {
     let actors: Vec<_> =
-        standing.users.iter().filter(|(_, user)| !user.may_act_as.is_empty()).collect();
-    let (selected, mut found) = (selected(standing, selector), Vec::new());
-    for (database, schema, contract, object) in standing.datasets() {
+        people.logins.iter().filter(|login| !login.may_act_as.is_empty()).collect();
+    let (selected, mut found) = (selected(databases, selector), Vec::new());
+    for (database, schema, contract, object) in served(databases) {
         let (rules, dataset) = (Rules::of(contract, object), &object.name.value);
         let wanted = |(_, it): &(usize, &Property)| {
             selected.contains(&[database, schema, dataset, &it.name.value])
         };
-        let engine = standing.databases.get(database);
+        let engine = databases.get(database);
         let links: Vec<_> = engine
             .iter()
             .flat_map(|it| &it.links)
@@ -106,22 +121,23 @@ pub fn columns(
             .collect();
         for (index, property) in object.all().enumerate().filter(wanted) {
             let mut users = Vec::new();
-            for principal in standing.principals() {
+            for Login { principal, .. } in &people.logins {
                 let evaluator =
-                    |version: &_| Evaluator::new(version, &standing.attributes, now.naive_utc());
+                    |version: &_| Evaluator::new(version, people.attributes, now.naive_utc());
                 let (access, all_rows, [grants, restrictions]) = match rules
-                    .entitlement(&principal, evaluator)
+                    .entitlement(principal, evaluator)
                 {
                     Ok(it) if it.seen(index) == Seen::Absent => continue,
                     Ok(it) => (it.seen(index).to_string(), !it.filters(index), it.rules_of(index)),
                     Err(_) if rules.grants_of(index).next().is_none() => continue,
                     Err(Unknown(_)) => ("unknown".to_owned(), false, Default::default()),
                 };
-                let user = principal.name;
-                let acting = actors.iter().filter(|(login, it)| {
-                    **login != user && it.may_act_as.iter().any(|it| *it == user || it == "*")
+                let user = principal.name.clone();
+                let acting = actors.iter().filter(|login| {
+                    login.principal.name != user
+                        && login.may_act_as.iter().any(|name| *name == user || name == "*")
                 });
-                let acted_for_by = acting.map(|(login, _)| (*login).clone()).collect();
+                let acted_for_by = acting.map(|login| login.principal.name.clone()).collect();
                 users.push(UserAccess {
                     user,
                     access,

@@ -7,6 +7,7 @@
 //! own. All of it ends in a `report`. `access` asks the model alone who can see what.
 
 pub mod access;
+pub mod databases;
 mod engines;
 mod expectations;
 pub(crate) mod model;
@@ -26,10 +27,10 @@ use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::value::Type;
 use policy_compiler::{Binding, Principal};
 
-use crate::audit::Audit;
+use crate::audit::{Audit, digest};
 use crate::config::Config;
 use crate::engine::Reader;
-use crate::policy::{Database, Generation, digest};
+use crate::policy::{Database, Generation};
 use crate::server::Private;
 use model::{Entitlement, Evaluator, Rules, Seen, Unknown};
 pub use report::{Check, Comparison, DatasetReport, Expected, Finding, Report, Status};

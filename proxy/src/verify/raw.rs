@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use pactgate_contract::table::{Table, TableColumn};
 use pactgate_sql::syntax::quote_identifier;
-use policy_compiler::Binding;
-use serde_json::{Map, json};
+use policy_compiler::{Binding, DatasetRead, Exposure};
 
 use super::Target;
-use crate::engine::{Claim, Permit, RawRead, Sample, Sink};
-use crate::session::members;
+use crate::audit::entries::{Asker, Decision, Members, Statement};
+use crate::engine::{Claim, RawRead, Sample, Sink};
 
 /// Some columns of a dataset's table, or with `None` the number of its rows.
 #[derive(Clone, Copy)]
@@ -47,34 +46,39 @@ pub(super) async fn read(
     let list = columns.map_or("count(*)".to_owned(), |_| {
         names.clone().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(", ")
     });
-    let record = json!({
-        "login": "pactgate verify",
-        "principal": "pactgate verify",
-        "method": "raw",
-        "roles": [],
-        "application": "verify",
-        "database": database,
-        "generation": generation,
-        "decision": "allowed",
-        "sql": format!("SELECT {list} FROM stored({})", [dataset.schema, dataset.name].map(quote_identifier).join(".")),
-        "datasets": [{
-            "schema": dataset.schema,
-            "name": dataset.name,
-            "contract": dataset.contract.id(),
-            "contract_version": dataset.contract.version(),
-            "grants": [],
-            "restrictions": [],
-            "snapshot": snapshot.map(|id| id.to_string()),
-            "columns": names.map(|name| (name.clone(), json!("clear"))).collect::<Map<_, _>>(),
-        }],
-    });
-    let number = audit
-        .write("statement", &[&members(&record)])
+    let asker = Asker {
+        application: "verify",
+        client: None,
+        database,
+        generation,
+        login: "pactgate verify",
+        method: "raw",
+        principal: "pactgate verify",
+        roles: Vec::new(),
+    };
+    let read = DatasetRead {
+        columns: names.map(|name| (name.as_str(), Exposure::Clear)).collect(),
+        contract: dataset.contract.id(),
+        contract_version: dataset.contract.version(),
+        grants: &[],
+        name: dataset.name,
+        restrictions: &[],
+        schema: dataset.schema,
+        snapshot: snapshot.map(|id| id.to_string()),
+    };
+    let name = [dataset.schema, dataset.name].map(quote_identifier).join(".");
+    let sql = format!("SELECT {list} FROM stored({name})");
+    let statement = Statement {
+        decision: Decision::Allowed,
+        sqlstate: None,
+        sql: Some(&sql),
+        query: None,
+        datasets: [read],
+    };
+    Members::of(&asker)
+        .and_then(|asker| audit.statement(&asker, &statement))
         .map_err(|error| format!("the audit log cannot be written: {error}"))?;
-    served
-        .engine
-        .read_raw(RawRead { _permit: &Permit::recorded(number), table, columns, sample }, sink)
-        .await
+    served.inspector.read_raw(RawRead { table, columns, sample }, sink).await
 }
 
 pub(super) async fn count(

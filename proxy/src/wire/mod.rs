@@ -6,13 +6,13 @@ pub(crate) mod tls;
 
 use std::io;
 
-use bytes::{Buf, BytesMut};
+use bytes::{Buf, BufMut, BytesMut};
 use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::{DecodeContext, Message};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 pub(crate) use pgwire::messages::data::FieldDescription as Column;
-pub(crate) use replies::{Severity, changed_result, text_column};
+pub(crate) use replies::{Replies, Severity, text_column};
 
 /// A frame's tag and length.
 const HEADER: usize = 5;
@@ -76,6 +76,16 @@ fn header(bytes: &[u8]) -> io::Result<Option<(u8, usize)>> {
     )))
 }
 
+/// The bodies of the whole frames at the start of `frames`.
+pub(crate) fn frame_bodies(mut frames: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::from_fn(move || {
+        let (_, length) = header(frames).ok()??;
+        let (frame, rest) = frames.split_at_checked(HEADER + length)?;
+        frames = rest;
+        frame.get(HEADER..)
+    })
+}
+
 impl Wire {
     pub fn new(socket: impl Socket + 'static) -> Self {
         Self {
@@ -83,6 +93,14 @@ impl Wire {
             input: BytesMut::new(),
             output: BytesMut::new(),
             streaming: false,
+        }
+    }
+
+    pub fn send(&mut self, message: &impl Message) {
+        let start = self.output.len();
+        if message.encode(&mut self.output).is_err() {
+            self.output.truncate(start);
+            tracing::error!("a reply was too large to encode");
         }
     }
 
@@ -223,5 +241,25 @@ impl Wire {
                 "unencrypted data after a request for TLS",
             ))
         }
+    }
+}
+
+/// Appends a `DataRow`.
+pub(crate) fn write_row<'a>(
+    out: &mut BytesMut,
+    cells: impl ExactSizeIterator<Item = Option<&'a [u8]>>,
+) {
+    let length = |bytes: usize| i32::try_from(bytes).unwrap_or(i32::MAX);
+    out.put_u8(b'D');
+    let start = out.len();
+    out.put_i32(0);
+    out.put_u16(u16::try_from(cells.len()).unwrap_or(u16::MAX));
+    for cell in cells {
+        out.put_i32(cell.map_or(-1, |bytes| length(bytes.len())));
+        out.extend_from_slice(cell.unwrap_or_default());
+    }
+    let total = length(out.len() - start);
+    if let Some(slot) = out.get_mut(start..start + 4) {
+        slot.copy_from_slice(&total.to_be_bytes());
     }
 }

@@ -1,8 +1,7 @@
 //! Messages to a client.
 
-use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::error::SqlError;
 use pactgate_sql::value::Type;
-use pgwire::messages::Message;
 use pgwire::messages::data::{NoData, RowDescription};
 use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
 
@@ -10,13 +9,6 @@ use super::{Column, Wire};
 
 /// An error may quote a value of any size, and clients refuse very long errors.
 const MAX_FIELD_BYTES: usize = 8000;
-
-const CHANGED_RESULT: &str = "cached plan must not change result type";
-
-/// In Postgres's own words.
-pub(crate) fn changed_result() -> SqlError {
-    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, CHANGED_RESULT)
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Severity {
@@ -30,29 +22,29 @@ pub(crate) fn text_column(name: &str) -> Column {
     Column::new(name.to_owned(), 0, 0, Type::Text.oid(), -1, -1, 0)
 }
 
-impl Wire {
-    pub fn send(&mut self, message: &impl Message) {
-        let start = self.output.len();
-        if message.encode(&mut self.output).is_err() {
-            self.output.truncate(start);
-            tracing::error!("a reply was too large to encode");
-        }
-    }
+pub(crate) trait Replies {
+    fn complete(&mut self, tag: impl Into<String>);
 
-    pub fn complete(&mut self, tag: impl Into<String>) {
+    /// `None` for a statement that gives no rows.
+    fn describe(&mut self, columns: Option<Vec<Column>>);
+
+    /// `sql` is the text that the error's offset counts in.
+    fn report(&mut self, severity: Severity, error: &SqlError, sql: &str);
+}
+
+impl Replies for Wire {
+    fn complete(&mut self, tag: impl Into<String>) {
         self.send(&CommandComplete::new(tag.into()));
     }
 
-    /// `None` for a statement that gives no rows.
-    pub fn describe(&mut self, columns: Option<Vec<Column>>) {
+    fn describe(&mut self, columns: Option<Vec<Column>>) {
         match columns {
             Some(columns) => self.send(&RowDescription::new(columns)),
             None => self.send(&NoData::new()),
         }
     }
 
-    /// `sql` is the text that the error's offset counts in.
-    pub fn report(&mut self, severity: Severity, error: &SqlError, sql: &str) {
+    fn report(&mut self, severity: Severity, error: &SqlError, sql: &str) {
         let word = match severity {
             Severity::Notice => "NOTICE",
             Severity::Warning => "WARNING",
@@ -70,7 +62,11 @@ impl Wire {
             (b'H', error.hint.as_deref()),
             (b'P', position.as_deref()),
             // Drivers know by this name that they must prepare the statement again.
-            (b'R', (error.message == CHANGED_RESULT).then_some("RevalidateCachedQuery")),
+            (
+                b'R',
+                (error.message == crate::engine::changed_result().message)
+                    .then_some("RevalidateCachedQuery"),
+            ),
         ];
         let cut = |text: &str| {
             text.get(..text.floor_char_boundary(MAX_FIELD_BYTES))

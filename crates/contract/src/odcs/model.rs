@@ -113,6 +113,18 @@ impl Object {
 }
 
 impl Rule {
+    /// A grant to one role, with this rule's `rows` and what it does to columns.
+    pub fn granted_to(&self, role: String) -> Self {
+        Self {
+            is_grant: true,
+            roles: vec![Located { value: role, span: self.span }],
+            rows: self.rows.clone(),
+            masks: self.masks.clone(),
+            hide: self.hide.clone(),
+            columns: self.columns.clone(),
+            ..Self::default()
+        }
+    }
     /// Whether `columns` or `masks` has this very column, and not only one of its labels.
     pub fn names(&self, property: &Property) -> bool {
         let masked = self.masks.iter().map(|(selector, _)| selector);

@@ -156,14 +156,14 @@ impl<'a> Statement<'a> {
 const MAX_RECORDED_SQL: usize = 64 << 10;
 
 impl Statement<'_> {
-    /// The JSON member `sql`: its text without its literals.
+    /// What the audit keeps of it: its text without its literals.
     pub fn recorded(&self) -> String {
         let mut sql = self.redacted();
         if sql.len() > MAX_RECORDED_SQL {
             sql.truncate(sql.floor_char_boundary(MAX_RECORDED_SQL));
             sql.push('…');
         }
-        format!("\"sql\":{}", serde_json::json!(sql))
+        sql
     }
 }
 

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pactgate_contract::document::Located;
 use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule};
+use pactgate_contract::rules::rules_for;
 use pactgate_sql::functions::Mask;
 use policy_compiler::Loss;
 
@@ -74,9 +75,9 @@ fn holds(logic: &mut Logic, roles: &[Located<String>]) -> Formula {
 
 impl<'a> Effect<'a> {
     fn of(logic: &mut Logic, contract: &'a Contract, object: &'a Object) -> Self {
-        let (own, root) = (&object.policy, contract.written().1);
+        let rules = rules_for(object, contract);
         let mut effect = Self::default();
-        for rule in own.grants.iter().chain(&root.grants) {
+        for rule in rules.grants {
             let (held, when) =
                 (holds(logic, &rule.roles), written(logic, rule.when.as_ref(), "true"));
             let (applies, rows) =
@@ -86,7 +87,7 @@ impl<'a> Effect<'a> {
                 (logic.or(effect.exists, applies), logic.or(effect.rows, admits));
             effect.grants.push((rule, applies, admits));
         }
-        for rule in own.restrictions.iter().chain(&root.restrictions) {
+        for rule in rules.restrictions {
             let held = if rule.roles.is_empty() { TRUE } else { holds(logic, &rule.roles) };
             let (excepted, when) =
                 (holds(logic, &rule.except_roles), written(logic, rule.when.as_ref(), "not false"));
@@ -185,7 +186,7 @@ impl Comparison<'_, '_> {
         let users = self
             .users
             .iter()
-            .filter(|(_, user)| reaches(&user.roles))
+            .filter(|(_, roles)| reaches(roles))
             .map(|(name, _)| name.clone())
             .collect();
         let change =
@@ -195,12 +196,10 @@ impl Comparison<'_, '_> {
 
     /// A diagram stays small only if each role's conditions, old and new, are next to it.
     fn order_facts(&mut self, versions: [Option<(&Contract, &Object)>; 2]) {
-        let blocks = versions
-            .into_iter()
-            .flatten()
-            .flat_map(|(contract, object)| [&object.policy, contract.written().1]);
-        let mut rules =
-            Vec::from_iter(blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions)));
+        let versions = versions.into_iter().flatten();
+        let mut rules = Vec::from_iter(
+            versions.flat_map(|(contract, object)| rules_for(object, contract).all()),
+        );
         rules.sort_by_key(|rule| rule.roles.first().map(|role| &role.value));
         for rule in rules {
             written(&mut self.logic, rule.rows.as_ref(), "true");
@@ -330,8 +329,7 @@ pub(super) fn rebindings(
             let what = "a rule reads it, and may now take a name for another column";
             notes.add(Code::AccessWidened, (Some(name), None), what);
         }
-        let blocks = [&after.policy, new.written().1].into_iter();
-        for rule in blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions)) {
+        for rule in rules_for(after, new).all() {
             reading.extend(rule.rows.iter().map(|rows| rows.value.as_str()));
             reading.extend(rule.masks.iter().filter_map(|(_, mask)| match &mask.value {
                 MaskChoice::Sql(sql) => Some(sql.as_str()),
@@ -395,11 +393,8 @@ pub(super) fn compare(
                 Some((it, it.written().0.iter().find(|it| it.name.value == dataset)?))
             })
         });
-        let blocks = pair
-            .iter()
-            .flatten()
-            .flat_map(|(contract, object)| [&object.policy, contract.written().1]);
-        let rules = blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions));
+        let rules =
+            pair.iter().flatten().flat_map(|(contract, object)| rules_for(object, contract).all());
         let roles = rules
             .flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
             .map(|it| &it.value)

@@ -18,7 +18,6 @@ use pactgate_contract::odcs::Contract;
 use policy_compiler::{Loss, PendingEdit, Policy, Settings};
 use serde::Serialize;
 
-use crate::config::User;
 use crate::policy::contract_files;
 pub use codes::{Bump, Code, Decision, Dimension};
 
@@ -46,7 +45,8 @@ pub struct Diff {
 /// By relative path.
 pub type Files = BTreeMap<String, Arc<Contract>>;
 
-type Users = BTreeMap<String, User>;
+/// Each user's roles.
+pub type Users = BTreeMap<String, Vec<String>>;
 
 /// The format of release by whose rules a change is judged. One of the first was signed by the
 /// dimensions that it changed then, and must go on counting as signed.

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use pactgate_contract::odcs::{Contract, Pin};
 use serde_json::{Value, json};
 
+use crate::audit::digest;
 use crate::change::diff::{self, Change, Code, Dimension, Files, Format};
 use crate::config::{Config, CsvOptions, EngineConfig, Jwks, Oidc};
-use crate::policy::{Standing, Tagged, digest, identities};
+use crate::policy::{Standing, Tagged, identities};
 
 /// Of `release.json` and of the history's entries. The first has no tags, mask key or provider's
 /// keys.
@@ -273,7 +274,13 @@ impl Frozen {
                     .flat_map(|it| &it.contracts);
                 contracts.map(|it| (it.file().to_owned(), Arc::clone(it))).collect()
             });
-            let found = diff::changes(&base, &candidate, &self.standing.users, format).into_iter();
+            let found = diff::changes(
+                &base,
+                &candidate,
+                &crate::config::roles_by_user(&self.standing.users),
+                format,
+            )
+            .into_iter();
             changes.extend(found.filter(|it| seen.insert(format!("{it:?}"))));
         }
         changes

@@ -12,10 +12,11 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey};
 use super::frozen::{VERSION, member};
 use super::store::{Entry, Store};
 use super::{Frozen, trust};
+use crate::audit::digest;
 use crate::change::diff::{Change, Decision, Diff, Dimension, Format};
 use crate::change::{drift, quality};
 use crate::config::Config;
-use crate::policy::{Generation, Loader, Standing, Tagged, digest};
+use crate::policy::{Generation, Loader, Standing, Tagged};
 
 pub enum Refusal {
     /// The release is not fit, for these reasons.
@@ -133,7 +134,9 @@ async fn tagged(config: &Config, standing: &Standing) -> Result<Tagged, Refusal>
             .filter_map(|(.., object)| object.policy.pin.as_ref());
         own.map(|pin| &pin.value).chain(&database.pin).any(|pin| matches!(pin, Pin::Tag(_)))
     });
-    let (_, generation, _) = Loader::start(config).await.map_err(|error| error.to_string())?;
+    let (_, generation, _) = Loader::start(config, crate::engine::open_embedded)
+        .await
+        .map_err(|error| error.to_string())?;
     generation.tagged().map_err(unfit)
 }
 
@@ -242,11 +245,12 @@ pub fn sign(
 
 /// Compiles it for every engine, as the proxies will.
 async fn compile(config: &Config, release: Frozen) -> Result<Generation, Refusal> {
-    let (generation, mut report) = Loader::trial(config.clone(), release).await;
+    let (generation, mut report) =
+        Loader::trial(config.clone(), release, crate::engine::open_embedded).await;
     if report.engines_down > 0 {
         return Err(report.problems.join("\n").into());
     }
-    generation.try_rules(&mut report).await?;
+    crate::policy::trial::try_rules(&generation, &mut report).await?;
     let mistakes = report.diagnostics.iter().chain(&report.unavailable).filter(|it| it.is_error());
     refuse_for(mistakes.map(ToString::to_string).chain(report.problems.clone()).collect())?;
     Ok(generation)

@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Frozen;
 use super::frozen::VERSION;
-use crate::audit::ReleaseMark;
+use crate::audit::{ReleaseMark, digest};
 use crate::config::Config;
-use crate::policy::digest;
 
 pub(super) struct Store {
     folder: PathBuf,

@@ -11,8 +11,8 @@ use pactgate_sql::value::{Type, Value, Zone};
 use policy_compiler::Planned;
 
 use super::oids;
-use crate::engine::{Arguments, format_of, write_row};
-use crate::wire::{Column, violation};
+use crate::engine::{Arguments, format_of};
+use crate::wire::{Column, violation, write_row};
 
 /// `DataRow` messages, with where each ends.
 #[derive(Default)]

@@ -10,7 +10,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::common::runtime::SpawnedTask;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use pactgate_sql::error::{SqlError, SqlState};
@@ -18,11 +17,13 @@ use pactgate_sql::stop::Stop;
 use pactgate_sql::value::{Type, Zone};
 use policy_compiler::{Execution, Planned};
 use tokio::sync::mpsc;
+use tokio::task::JoinSet;
 
 use crate::budget::Charge;
 use crate::engine::{Arguments, Cursor, Description, Failure, Link, Output, Progress, Query};
 use crate::wire::Column;
 use encode::Rows;
+pub(crate) use workers::Owner;
 
 /// A cursor holds the batch that it is sending, one that waits, and one that is being made.
 const BATCHES_HELD: usize = 3;
@@ -53,7 +54,7 @@ struct Running {
     batch: Rows,
     sent: usize,
     /// Stops the query when it is dropped.
-    _task: SpawnedTask<()>,
+    _task: JoinSet<()>,
 }
 
 fn planned<'a>(query: Query<'a>) -> Result<&'a Planned, SqlError> {
@@ -180,7 +181,7 @@ impl Link for BatchLink {
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
         let running = self.start(query, arguments, &out.stop())?;
-        out.columns(columns(query, &arguments.result_formats)?);
+        out.columns(columns(query, &arguments.result_formats)?)?;
         self.send(query, running, cursor, out).await
     }
 

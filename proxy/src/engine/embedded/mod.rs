@@ -7,6 +7,7 @@ mod rules;
 mod shared;
 mod state;
 mod tables;
+mod tasks;
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -30,9 +31,10 @@ use policy_compiler::{Dialect, Execution, Held, Planned, Sources};
 use super::batches::{BatchLink, Batches, Runner};
 use super::history::History;
 use super::listing::Listing;
-use super::{Claim, Current, Engine, Link, Query, RawRead, Sink, Steady, Survey};
+use super::{Claim, Connected, Current, Engine, Link, Query, RawRead, Sink, Steady, Survey};
 use crate::config::CsvOptions;
-pub(super) use tables::Versions;
+use crate::engine::Inspect;
+use tables::Versions;
 
 /// By name. Each snapshot of a table is a [`Table`] of its own, and so is the unpinned one.
 type Providers = HashMap<String, Vec<Opened>>;
@@ -52,17 +54,23 @@ pub(super) struct Embedded {
     providers: ArcSwap<Providers>,
 }
 
-impl Embedded {
-    pub fn new(folder: &Path, memory_limit: usize, csv: &CsvOptions) -> Result<Self, String> {
-        let state = state::state(memory_limit).map_err(|error| error.to_string())?;
-        Ok(Self {
-            folder: folder.to_owned(),
-            csv: csv.clone(),
-            state,
-            providers: ArcSwap::default(),
-        })
-    }
+/// The engine over the tables in `folder`.
+pub fn open(folder: &Path, memory_limit: usize, csv: &CsvOptions) -> Result<Connected, String> {
+    tasks::inherit_owners()?;
+    Ok(Connected::to(Arc::new(Embedded {
+        folder: folder.to_owned(),
+        csv: csv.clone(),
+        state: state::state(memory_limit).map_err(|error| error.to_string())?,
+        providers: ArcSwap::default(),
+    })))
+}
 
+/// The Iceberg metadata that a statement or a transaction is held to.
+fn versions_of(current: &Current) -> Option<Arc<Versions>> {
+    current.versions.clone()?.downcast().ok()
+}
+
+impl Embedded {
     async fn open(&self, request: &TableRequest) -> Result<Opened, String> {
         let columns = request.columns.iter().cloned().zip(request.dates.iter().cloned());
         let wanted: Vec<_> = columns
@@ -126,22 +134,6 @@ impl Engine for Embedded {
         Ok(Survey::following_postgres(Dialect::Embedded, tables))
     }
 
-    async fn history(&self, table: &TableRequest) -> Result<History, String> {
-        let history = tables::history(&self.folder, &table.name).await;
-        history.map_err(|error| error.to_string())?.ok_or_else(|| self.lacks(&table.name))
-    }
-
-    async fn list(&self, _: Option<&str>, _: &str) -> Result<Vec<Listing>, String> {
-        let names = tables::names(&self.folder).map_err(|error| error.to_string())?;
-        Ok(names.into_iter().map(Listing::from).collect())
-    }
-
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
-        let failed = |error: SqlError| format!("SQLSTATE {}", error.state.as_str());
-        let provider = self.opened(read.table).map_err(failed)?.provider;
-        raw::read(provider.as_ref(), &self.state, read, sink).await.map_err(failed)
-    }
-
     async fn current(
         &self,
         tables: Vec<Arc<Table>>,
@@ -150,7 +142,7 @@ impl Engine for Embedded {
     ) -> Result<Current, SqlError> {
         let earlier = if let Steady::Transaction(earlier) = steady { Some(earlier) } else { None };
         let mut versions =
-            earlier.and_then(|it| it.versions.as_deref()).cloned().unwrap_or_default();
+            earlier.and_then(versions_of).map(Arc::unwrap_or_clone).unwrap_or_default();
         let mut current = Current::default();
         for table in tables {
             if let Some(folder) = self.opened(&table)?.iceberg {
@@ -187,7 +179,7 @@ impl Runner for Embedded {
         query: Query<'_>,
     ) -> Result<Batches, SqlError> {
         let ((plan, types), mut state) = (planned.plan(execution, self)?, self.state.clone());
-        if let Some(versions) = query.current.and_then(|current| current.versions.clone()) {
+        if let Some(versions) = query.current.and_then(versions_of) {
             state.config_mut().set_extension(versions);
         }
         let started = async move {
@@ -216,5 +208,24 @@ impl Sources for Embedded {
 
     fn round(&self, name: &str, schema: SchemaRef) -> Arc<dyn TableSource> {
         provider_as_source(Arc::new(CteWorkTable::new(name, schema)))
+    }
+}
+
+#[async_trait]
+impl Inspect for Embedded {
+    async fn history(&self, table: &TableRequest) -> Result<History, String> {
+        let history = tables::history(&self.folder, &table.name).await;
+        history.map_err(|error| error.to_string())?.ok_or_else(|| self.lacks(&table.name))
+    }
+
+    async fn list(&self, _: Option<&str>, _: &str) -> Result<Vec<Listing>, String> {
+        let names = tables::names(&self.folder).map_err(|error| error.to_string())?;
+        Ok(names.into_iter().map(Listing::from).collect())
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        let failed = |error: SqlError| format!("SQLSTATE {}", error.state.as_str());
+        let provider = self.opened(read.table).map_err(failed)?.provider;
+        raw::read(provider.as_ref(), &self.state, read, sink).await.map_err(failed)
     }
 }

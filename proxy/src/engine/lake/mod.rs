@@ -27,6 +27,7 @@ use super::listing::Listing;
 use super::queue::Queue;
 use super::{Claim, Current, Engine, Link, PoolState, Query, RawRead, Sink, Steady, Survey};
 use crate::config::LakeConfig;
+use crate::engine::Inspect;
 use client::Client;
 use snapshots::Snapshots;
 pub(crate) use spark::rows_in_reply;
@@ -45,7 +46,7 @@ impl LakeEngine {
     pub fn new(lake: Lake, config: &LakeConfig) -> Result<Arc<Self>, String> {
         let client: Arc<dyn Client> = match lake {
             Lake::Spark => Arc::new(spark::Spark::new(config)?),
-            _ => Arc::new(trino::Trino::new(config)?),
+            Lake::Trino => Arc::new(trino::Trino::new(config)?),
         };
         let (queue, is_up) = (Queue::new(config.pool_size), AtomicBool::new(true));
         let engine = Arc::new(Self { lake, client, queue, snapshots: Snapshots::default(), is_up });
@@ -98,19 +99,6 @@ impl Engine for LakeEngine {
         self.is_up.load(Ordering::Relaxed)
     }
 
-    async fn history(&self, request: &TableRequest) -> Result<History, String> {
-        survey::history(self.client.as_ref(), request).await
-    }
-
-    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
-        let tables = self.client.tables(catalog.unwrap_or_default(), schema).await;
-        Ok(tables.map_err(survey::words)?.into_iter().map(|it| it.name.into()).collect())
-    }
-
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
-        raw::read(self.lake, self.client.as_ref(), read, sink).await
-    }
-
     fn pool(&self) -> Option<PoolState> {
         Some(self.queue.state())
     }
@@ -136,5 +124,21 @@ impl Runner for LakeEngine {
             types.clone(),
         );
         Ok(Batches { types, stream })
+    }
+}
+
+#[async_trait]
+impl Inspect for LakeEngine {
+    async fn history(&self, request: &TableRequest) -> Result<History, String> {
+        survey::history(self.client.as_ref(), request).await
+    }
+
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+        let tables = self.client.tables(catalog.unwrap_or_default(), schema).await;
+        Ok(tables.map_err(survey::words)?.into_iter().map(|it| it.name.into()).collect())
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        raw::read(self.lake, self.client.as_ref(), read, sink).await
     }
 }

@@ -10,7 +10,7 @@ use postgres_protocol::message::frontend;
 use rand::seq::SliceRandom;
 
 use super::address::{Server, Target};
-use super::errors::EngineError;
+use super::errors::ServerError;
 use super::mask_keys::MaskKeys;
 use super::statements::Statements;
 use super::{Address, login, session, tls};
@@ -116,7 +116,7 @@ impl Connection {
     }
 
     /// As [`Connection::run`] for a query, under the settings that it relies on.
-    pub async fn query(&mut self, sql: &str) -> io::Result<Result<Vec<Vec<String>>, EngineError>> {
+    pub async fn query(&mut self, sql: &str) -> io::Result<Result<Vec<Vec<String>>, ServerError>> {
         if self.is_direct {
             return self.run(sql).await;
         }
@@ -130,7 +130,7 @@ impl Connection {
     }
 
     /// Runs SQL of the proxy's own, and gives its rows as text, with NULL as an empty string.
-    pub async fn run(&mut self, sql: &str) -> io::Result<Result<Vec<Vec<String>>, EngineError>> {
+    pub async fn run(&mut self, sql: &str) -> io::Result<Result<Vec<Vec<String>>, ServerError>> {
         frontend::query(sql, &mut self.wire.output)?;
         self.busy = true;
         self.wire.flush().await?;
@@ -140,7 +140,7 @@ impl Connection {
             match (frame.tag, &mut outcome) {
                 (b'D', Ok(rows)) => rows
                     .push(cells(&frame.body)?.into_iter().map(Option::unwrap_or_default).collect()),
-                (b'E', _) => outcome = Err(EngineError::read(&frame.body)),
+                (b'E', _) => outcome = Err(ServerError::read(&frame.body)),
                 (b'Z', _) => break,
                 _ => {}
             }

@@ -18,7 +18,7 @@ const OF_THE_SCHEMA: [SqlState; 3] =
     [SqlState::INSUFFICIENT_PRIVILEGE, SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN];
 
 /// An error as the engine sent it, less the fields that no client ever gets.
-pub(crate) struct EngineError {
+pub(crate) struct ServerError {
     pub state: SqlState,
     pub message: String,
     detail: Option<String>,
@@ -31,7 +31,7 @@ pub(super) fn connection_lost() -> SqlError {
     SqlError::new(SqlState::CONNECTION_FAILURE, "the connection to the engine was lost")
 }
 
-impl EngineError {
+impl ServerError {
     pub fn read(body: &[u8]) -> Self {
         let field = |code: u8| {
             let text = body.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(&[code]));

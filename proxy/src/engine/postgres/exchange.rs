@@ -10,7 +10,7 @@ use postgres_protocol::IsNull;
 use postgres_protocol::message::frontend;
 
 use super::connection::Connection;
-use super::errors::{EngineError, connection_lost};
+use super::errors::{ServerError, connection_lost};
 use super::statements::Columns;
 use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query, format_of};
 
@@ -42,7 +42,7 @@ pub(super) struct Reply {
     suspended: bool,
     /// Whether the engine accepted the statement and its parameters.
     pub bound: bool,
-    pub error: Option<EngineError>,
+    pub error: Option<ServerError>,
 }
 
 impl Reply {
@@ -226,14 +226,14 @@ async fn relay(
                     if query.promised.is_some_and(|it| {
                         !has_types(body, it.columns.iter().map(|column| column.1))
                     }) {
-                        return Err(crate::wire::changed_result().into());
+                        return Err(crate::engine::changed_result().into());
                     }
                     out.encoded_columns(body, |body| identify(body, query, formats))
                         .ok_or_else(connection_lost)?;
                 }
             }
             b's' => reply.suspended = true,
-            b'E' => reply.error = Some(EngineError::read(&frame.body)).filter(|error| !error.fatal),
+            b'E' => reply.error = Some(ServerError::read(&frame.body)).filter(|error| !error.fatal),
             b'Z' => break,
             _ => {}
         }

@@ -9,7 +9,7 @@ use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Isolation, names_a_moment, quote_literal};
 
 use super::connection::{self, Connection};
-use super::errors::{EngineError, connection_lost};
+use super::errors::{ServerError, connection_lost};
 use super::exchange::{Reply, Request, Text, exchange, portal};
 use super::pool::Lease;
 use super::{Postgres, session};
@@ -143,9 +143,9 @@ impl PostgresLink {
             && connection.statements.recurs(prepared.sql)
         {
             let mut reply = exchange(connection, query, (prepared, request), out).await?;
-            let canceled = |error: &EngineError| error.state == SqlState::QUERY_CANCELED;
+            let canceled = |error: &ServerError| error.state == SqlState::QUERY_CANCELED;
             if reply.bound || reply.error.as_ref().is_some_and(canceled) {
-                reply.error.iter_mut().for_each(EngineError::distrust_position);
+                reply.error.iter_mut().for_each(ServerError::distrust_position);
                 return Ok(reply);
             }
         }

@@ -10,7 +10,7 @@ use postgres_protocol::authentication::sasl::{
 use postgres_protocol::message::frontend;
 
 use super::address::{Address, Binding};
-use super::errors::EngineError;
+use super::errors::ServerError;
 use super::mask_keys::MaskKeys;
 use super::session;
 use crate::wire::Wire;
@@ -57,7 +57,7 @@ pub(super) async fn log_in(
         let frame = wire.frame(MAX_LOGIN_MESSAGE).await?;
         let mut body = &frame.body[..];
         match frame.tag {
-            b'E' => return Err(io::Error::other(EngineError::read(body).message)),
+            b'E' => return Err(io::Error::other(ServerError::read(body).message)),
             b'K' => key = (body.try_get_i32()?, body.try_get_i32()?),
             b'Z' if scram.is_some() => {
                 return Err(io::Error::other("it did not prove that it knows the password"));

@@ -26,10 +26,10 @@ use pactgate_contract::table::{Table, TableRequest};
 use super::listing::Listing;
 use super::{Engine, Link, PoolState, RawRead, Sink, Survey};
 use crate::config::{Credential, Secret};
+use crate::engine::Inspect;
 use address::Address;
 use connection::Connection;
 pub(crate) use connection::cells;
-pub(crate) use errors::EngineError;
 use pool::Pool;
 pub(crate) use reader::Reader;
 
@@ -80,18 +80,6 @@ impl Engine for Postgres {
         Ok(survey)
     }
 
-    async fn list(&self, _: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
-        listing::list(&self.pool.address, schema).await
-    }
-
-    async fn other_readers(&self, tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
-        listing::other_readers(&self.pool.address, tables).await
-    }
-
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
-        Reader::open(&self.pool.address).await?.read_raw(read, sink).await
-    }
-
     fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {
         self.pool.hand_key(key)
     }
@@ -106,5 +94,20 @@ impl Engine for Postgres {
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {
         Box::new(link::PostgresLink::new(self))
+    }
+}
+
+#[async_trait]
+impl Inspect for Postgres {
+    async fn list(&self, _: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+        listing::list(&self.pool.address, schema).await
+    }
+
+    async fn other_readers(&self, tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+        listing::other_readers(&self.pool.address, tables).await
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        Reader::open(&self.pool.address).await?.read_raw(read, sink).await
     }
 }

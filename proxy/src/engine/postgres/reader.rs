@@ -6,7 +6,7 @@ use pgwire::messages::data::RowDescription;
 use postgres_protocol::message::frontend;
 
 use super::connection::{MAX_MESSAGE, cells};
-use super::errors::EngineError;
+use super::errors::ServerError;
 use super::{Address, Connection, session};
 use crate::engine::{RawRead, Sink};
 
@@ -45,7 +45,7 @@ impl Reader {
     }
 
     /// As [`Reader::run`] for SQL that reads no row, whose error can therefore be shown.
-    pub async fn try_out(&mut self, sql: &str) -> std::io::Result<Result<(), EngineError>> {
+    pub async fn try_out(&mut self, sql: &str) -> std::io::Result<Result<(), ServerError>> {
         Ok(self.0.run(sql).await?.map(drop))
     }
 
@@ -80,7 +80,7 @@ impl Reader {
                     outcome = Ok(fields.into_iter().map(|it| (it.name, it.type_id)).collect());
                 }
                 b'D' => sink(&cells(&frame.body).map_err(lost)?),
-                b'E' => outcome = Err(EngineError::read(&frame.body).state),
+                b'E' => outcome = Err(ServerError::read(&frame.body).state),
                 b'Z' => return outcome,
                 _ => {}
             }

@@ -6,8 +6,6 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use crate::policy::digest;
-
 const MAX_PREPARED: usize = 200;
 
 /// Fewer than `MAX_PREPARED`, so that what recurs within them is not pushed out before it recurs
@@ -104,4 +102,8 @@ impl Statements {
     pub fn forget(&mut self, sql: &str) {
         self.closing.extend(self.by_sql.remove(sql).map(|prepared| (b'S', prepared.name)));
     }
+}
+
+fn digest(text: &str) -> String {
+    hex::encode(ring::digest::digest(&ring::digest::SHA256, text.as_bytes()))
 }

@@ -5,16 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use pactgate_sql::error::SqlError;
 use policy_compiler::Host;
 
-use super::Session;
 use super::settings::Settings;
-use crate::server::{Registration, Shared};
+use super::{Connection, Gateway, Registration};
 
 /// A name, its new value, and whether that lasts only until the transaction ends.
 type Change = (String, Option<String>, bool);
 
 /// The query runs on other threads, so it works on a copy of the settings and lists what it changed.
 pub(super) struct SessionHost {
-    shared: Arc<Shared>,
+    gateway: Arc<Gateway>,
     registration: Arc<Registration>,
     isolation: &'static str,
     settings: Mutex<(Settings, Vec<Change>)>,
@@ -61,7 +60,7 @@ impl Host for SessionHost {
     }
 
     fn processes(&self) -> Vec<i32> {
-        self.shared
+        self.gateway
             .sessions
             .siblings(&self.registration)
             .iter()
@@ -71,7 +70,7 @@ impl Host for SessionHost {
 
     fn signal(&self, process: i32, terminate: bool) -> bool {
         let found = self
-            .shared
+            .gateway
             .sessions
             .siblings(&self.registration)
             .into_iter()
@@ -85,13 +84,13 @@ impl Host for SessionHost {
     }
 }
 
-impl Session {
+impl Connection {
     /// Makes the session available to the catalog query that is about to run.
     pub(super) fn offer_host(&mut self) {
-        let isolation = self.current_transaction().engine.isolation.name();
-        let (shared, registration) = (Arc::clone(&self.shared), Arc::clone(&self.registration));
+        let isolation = self.isolation().name();
+        let (gateway, registration) = (Arc::clone(&self.gateway), Arc::clone(&self.registration));
         let host = Arc::new(SessionHost {
-            shared,
+            gateway,
             registration,
             isolation,
             settings: Mutex::new((self.settings.clone(), Vec::new())),

@@ -6,14 +6,13 @@ use pactgate_contract::table::Table;
 use pactgate_sql::syntax::Isolation;
 use policy_compiler::Planned;
 
-use super::Session;
-use super::portal::Job;
-use crate::engine::{Current, Failure, Progress, Steady};
+use super::{Connection, Job};
+use crate::engine::{Current, Failure, Progress, RowSink, Steady};
 
-impl Session {
+impl Connection {
     /// What the transaction has found so far, if it must go on finding the same.
     fn found(&mut self) -> Option<&mut Current> {
-        let transaction = self.current_transaction();
+        let transaction = self.transaction();
         let repeats =
             transaction.engine.lasting && transaction.engine.isolation != Isolation::ReadCommitted;
         repeats.then_some(&mut transaction.found)
@@ -24,13 +23,14 @@ impl Session {
         job: Job<'_>,
         tables: &[Arc<Table>],
         steady: Steady<'_>,
+        sink: &mut dyn RowSink,
     ) -> Result<Current, Failure> {
         if tables.is_empty() {
             return Ok(Current::default());
         }
         self.check_audit()?;
         let engine = Arc::clone(&self.gate.database.engine);
-        let (_, query, mut out) = self.engine(job, false);
+        let (_, query, mut out) = self.engine(job, sink);
         Ok(out.wait(engine.current(tables.to_vec(), query.claim(), steady)).await??)
     }
 
@@ -39,6 +39,7 @@ impl Session {
         &mut self,
         job: Job<'_>,
         planned: &Planned,
+        sink: &mut dyn RowSink,
     ) -> Result<Current, Failure> {
         let earlier = self.found().cloned();
         let steady = earlier
@@ -49,7 +50,7 @@ impl Session {
             steady.covers(table) || job.governed.unpinned_tables().any(|it| it.is_same(table))
         };
         let tables: Vec<_> = planned.scanned_tables().iter().filter(matters).cloned().collect();
-        let current = self.look_up(job, &tables, steady).await?;
+        let current = self.look_up(job, &tables, steady, sink).await?;
         if let Some(found) = self.found() {
             found.admit(&current, &tables)?;
         }
@@ -57,13 +58,14 @@ impl Session {
     }
 
     /// A table that could not be held may have changed while the query ran. `opened` is what
-    /// [`Session::current_snapshots`] gave, if the query has only just started.
+    /// [`Connection::current_snapshots`] gave, if the query has only just started.
     pub(super) async fn check_unchanged(
         &mut self,
         job: Job<'_>,
         planned: &Planned,
         opened: Option<Current>,
         progress: Progress,
+        sink: &mut dyn RowSink,
     ) -> Result<(), Failure> {
         let earlier = self.found().cloned();
         let (before, steady) = match (&earlier, &opened) {
@@ -75,7 +77,7 @@ impl Session {
         };
         let is_watched = |table: &&Arc<Table>| steady.covers(table) && before.is_watched(table);
         let tables: Vec<_> = planned.scanned_tables().iter().filter(is_watched).cloned().collect();
-        let now = self.look_up(job, &tables, steady).await?;
+        let now = self.look_up(job, &tables, steady, sink).await?;
         Ok(before.check_unchanged(&now, &tables)?)
     }
 }

@@ -1,23 +1,25 @@
 //! Sends the queries that need no engine, such as the catalog's, to DataFusion in this process, and
 //! all others to the database's engine.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, OnceLock};
 
-use async_trait::async_trait;
-use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::error::SqlError;
 use tokio::time::Instant;
 
-use super::embedded::Embedded;
-use super::{Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query};
+use super::trail::Recorded;
+use crate::engine::{
+    Arguments, Connected, Cursor, Description, Engine, Failure, Link, OpenEmbedded, Output,
+    Progress, Query,
+};
 
 /// For all catalog queries together.
 const CATALOG_MEMORY: usize = 512 << 20;
 
 /// An embedded engine that is never surveyed, and so has no table.
-static CATALOG: LazyLock<Result<Arc<Embedded>, String>> =
-    LazyLock::new(|| Embedded::new("".as_ref(), CATALOG_MEMORY, &Default::default()).map(Arc::new));
+static CATALOG: OnceLock<Result<Connected, String>> = OnceLock::new();
 
-pub(crate) struct Router {
+pub(super) struct Router {
+    open_embedded: OpenEmbedded,
     source: Arc<dyn Engine>,
     current: Links,
     /// Transactions that last for as long as their cursors do.
@@ -32,8 +34,8 @@ struct Links {
 }
 
 impl Router {
-    pub fn new(source: Arc<dyn Engine>) -> Self {
-        Self { current: Links::new(&source), source, held: Vec::new() }
+    pub fn new(source: Arc<dyn Engine>, open_embedded: OpenEmbedded) -> Self {
+        Self { open_embedded, current: Links::new(&source), source, held: Vec::new() }
     }
 
     /// Gives a cursor that is about to start a transaction of its own.
@@ -56,10 +58,10 @@ impl Router {
     ) -> Result<(&mut Box<dyn Link>, Query<'a>), SqlError> {
         let Some((_, links)) = self.held.iter_mut().find(|(ids, _)| ids.contains(&cursor.id))
         else {
-            return Ok((self.current.link_for(query)?, query));
+            return Ok((self.current.link_for(query, self.open_embedded)?, query));
         };
         query.transaction.savepoints = 0;
-        Ok((links.link_for(query)?, query))
+        Ok((links.link_for(query, self.open_embedded)?, query))
     }
 
     fn close_held(&mut self, cursor: u64) {
@@ -93,28 +95,36 @@ impl Links {
         self.catalog.iter_mut().for_each(|catalog| catalog.close(cursor));
     }
 
-    fn link_for(&mut self, query: Query<'_>) -> Result<&mut Box<dyn Link>, SqlError> {
+    fn link_for(
+        &mut self,
+        query: Query<'_>,
+        open_embedded: OpenEmbedded,
+    ) -> Result<&mut Box<dyn Link>, SqlError> {
         if !query.governed.needs_no_engine() {
             return Ok(&mut self.engine);
         }
-        let engine =
-            CATALOG.as_ref().map_err(|reason| SqlError::new(SqlState::INTERNAL_ERROR, reason))?;
+        let open = || open_embedded("".as_ref(), CATALOG_MEMORY, &Default::default());
+        let Connected { engine, .. } = CATALOG
+            .get_or_init(open)
+            .as_ref()
+            .map_err(|reason| SqlError::internal(reason.to_string()))?;
         Ok(self.catalog.get_or_insert_with(|| Arc::clone(engine).link()))
     }
 }
 
-#[async_trait]
-impl Link for Router {
-    async fn describe(
+/// As [`Link`], but no query opens without its record.
+impl Router {
+    pub async fn describe(
         &mut self,
         query: Query<'_>,
         out: &mut Output<'_>,
     ) -> Result<Description, Failure> {
-        self.current.link_for(query)?.describe(query, out).await
+        self.current.link_for(query, self.open_embedded)?.describe(query, out).await
     }
 
-    async fn open(
+    pub async fn open(
         &mut self,
+        _: Recorded,
         query: Query<'_>,
         arguments: &Arguments,
         cursor: Cursor,
@@ -124,7 +134,7 @@ impl Link for Router {
         link.open(query, arguments, cursor, out).await.inspect_err(|_| self.close_held(cursor.id))
     }
 
-    async fn resume(
+    pub async fn resume(
         &mut self,
         query: Query<'_>,
         cursor: Cursor,
@@ -134,22 +144,22 @@ impl Link for Router {
         link.resume(query, cursor, out).await.inspect_err(|_| self.close_held(cursor.id))
     }
 
-    fn close(&mut self, cursor: u64) {
+    pub fn close(&mut self, cursor: u64) {
         self.current.close(cursor);
         self.close_held(cursor);
     }
 
-    fn is_holding(&self) -> bool {
+    pub fn is_holding(&self) -> bool {
         !self.held.is_empty()
             || self.current.engine.is_holding()
             || self.current.catalog.as_ref().is_some_and(|it| it.is_holding())
     }
 
-    async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {
+    pub async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {
         self.current.engine.unwind(savepoints, undo).await
     }
 
-    async fn end(&mut self) {
+    pub async fn end(&mut self) {
         self.current.catalog = None;
         self.current.engine.end().await;
     }

@@ -175,7 +175,7 @@ fn find(name: &str) -> Result<(usize, &'static Definition), SqlError> {
 
 /// A value for every setting, with those that each query needs at hand.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Values {
+pub(crate) struct Values {
     texts: Vec<String>,
     pub search_path: Arc<[String]>,
     pub time_zone: String,
@@ -232,7 +232,7 @@ impl Values {
 
 /// Cheap to clone, which is how a transaction or a savepoint keeps what it may have to restore.
 #[derive(Clone, Debug)]
-pub(super) struct Settings {
+pub(crate) struct Settings {
     /// As they were after login.
     initial: Arc<Values>,
     /// As they will be after the transaction.

@@ -1,0 +1,235 @@
+//! One client's connection to one database: who it is, and the policy that its statements come under.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::{Script, Statement};
+use policy_compiler::{Context, Governed, Host, Principal};
+
+use super::host::SessionHost;
+use super::login::Admitted;
+use super::router::Router;
+use super::trail::Trail;
+use super::transaction::Transaction;
+use super::{Arrival, Gateway, REMOVED, Registration, Settings};
+use crate::budget::{Account, Allowance};
+use crate::config::{Config, Limits};
+use crate::engine::{Failure, Interrupt};
+use crate::policy::Gate;
+
+pub(crate) struct Connection {
+    pub settings: Settings,
+    pub(super) gateway: Arc<Gateway>,
+    pub(super) registration: Arc<Registration>,
+    /// The generation that the next fields come from.
+    generation_number: u64,
+    pub(super) generation_digest: Arc<str>,
+    config: Arc<Config>,
+    pub(super) principal: Principal,
+    pub(super) gate: Gate,
+    pub(super) account: Account,
+    /// The user that the login is acting for.
+    role: Option<String>,
+    /// The schemas of `search_path`, as of this epoch.
+    search_path: Arc<[String]>,
+    /// Goes up whenever a query could come to be governed differently.
+    epoch: u64,
+    batch: Batch,
+    pub(super) trail: Trail,
+    pub(super) router: Router,
+    pub(super) transaction: Option<Transaction>,
+    /// What the catalog query that is running sees of this session, as itself and as the engine
+    /// takes it.
+    pub(super) host: Option<(Arc<SessionHost>, Arc<dyn Host>)>,
+}
+
+/// What has happened since the client last waited for a reply.
+///
+/// A BI tool sets the role, then sends what its user typed. Were a change of role and a read
+/// allowed in one batch, that user could read as somebody else.
+#[derive(Default)]
+struct Batch {
+    changed_role: bool,
+    has_read: bool,
+}
+
+fn in_one_batch() -> SqlError {
+    let message = "cannot change the role and read a dataset or the catalog in one batch";
+    SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message)
+        .with_hint("Send SET ROLE by itself, and wait for its reply.")
+}
+
+fn ended(reason: &str) -> Failure {
+    let message = format!("terminating connection because {reason}");
+    Failure::Session(SqlError::new(SqlState::ADMIN_SHUTDOWN, message))
+}
+
+fn account(gateway: &Gateway, principal: &Principal, limits: &Limits) -> Account {
+    gateway
+        .budget
+        .account(&principal.name, Allowance { for_one: limits.user_memory, for_all: limits.memory })
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.gateway.sessions.unregister(self.registration.process);
+    }
+}
+
+impl Connection {
+    pub(super) fn new(gateway: Arc<Gateway>, arrival: &Arrival<'_>, admitted: Admitted) -> Self {
+        let Admitted { identity, principal, generation, gate, settings } = admitted;
+        Self {
+            registration: gateway.sessions.register(identity, arrival.database.to_owned()),
+            generation_number: generation.number,
+            generation_digest: Arc::clone(&generation.digest),
+            config: Arc::clone(&generation.config),
+            account: account(&gateway, &principal, &generation.config.limits),
+            role: None,
+            search_path: Arc::default(),
+            epoch: 0,
+            batch: Batch::default(),
+            trail: Trail::new(Arc::clone(&gateway.audit), arrival.peer),
+            router: Router::new(Arc::clone(&gate.database.engine), generation.open_embedded),
+            transaction: None,
+            host: None,
+            settings,
+            gateway,
+            principal,
+            gate,
+        }
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.config.limits
+    }
+
+    /// What the memory that an idle client keeps is charged to.
+    pub fn account(&self) -> &Account {
+        &self.account
+    }
+
+    pub fn interrupt(&self) -> &Interrupt {
+        &self.registration.interrupt
+    }
+
+    /// The process id and the secret by which its queries can be cancelled.
+    pub fn cancel_key(&self) -> (i32, i32) {
+        (self.registration.process, self.registration.secret)
+    }
+
+    pub fn role(&self) -> Option<&str> {
+        self.role.as_deref()
+    }
+
+    /// A query that was governed in another epoch must be governed again.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    /// Ends the connection when its token expires. A door runs this beside all that it does.
+    pub fn watch_expiry(&self) -> impl Future<Output = Infallible> + use<> {
+        let registration = Arc::clone(&self.registration);
+        async move {
+            if let Some(expires) = registration.identity.token().map(|token| token.expires) {
+                tokio::time::sleep(expires.duration_since(SystemTime::now()).unwrap_or_default())
+                    .await;
+                registration.interrupt.end("its token has expired");
+            }
+            std::future::pending().await
+        }
+    }
+
+    /// A client's text, if it is within the limits.
+    pub fn script<'a>(&self, sql: &'a str) -> Result<Script<'a>, SqlError> {
+        let Limits { statement_size, sql: limits, .. } = self.config.limits;
+        if sql.len() > statement_size {
+            let message = format!("the statement is longer than {statement_size} bytes");
+            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+        }
+        Script::within(sql, limits)
+    }
+
+    /// Puts a query under the policy. Without a `search_path`, it has the connection's.
+    pub fn govern(
+        &self,
+        statement: Statement<'_>,
+        search_path: Option<&[String]>,
+        parameter_types: &[u32],
+    ) -> Result<Governed, SqlError> {
+        let context = Context::new(search_path.unwrap_or(&self.search_path), parameter_types);
+        let stop = || self.interrupt().stop(self.deadline());
+        let governed = self.gate.govern(statement, context, &self.principal.name, stop);
+        // An error too would tell what a new role can see.
+        governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
+    }
+
+    /// `None` returns to the login.
+    pub fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
+        let identity = &self.registration.identity;
+        let role = role.filter(|role| *role != "none" && *role != identity.login);
+        if let Some(role) = role.filter(|role| !identity.may_act_as(role, &self.config)) {
+            let message = format!("permission denied to set role \"{role}\"");
+            return Err(SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message));
+        }
+        if self.batch.has_read && role != self.role() {
+            return Err(in_one_batch());
+        }
+        self.settings.set_role(role, local);
+        Ok(())
+    }
+
+    pub(super) fn note_read(&mut self, governed: &Governed) -> Result<(), SqlError> {
+        if !governed.reads_under_policy() {
+            return Ok(());
+        }
+        self.batch.has_read = true;
+        if self.batch.changed_role { Err(in_one_batch()) } else { Ok(()) }
+    }
+
+    /// The client has sent all that it will before it reads a reply.
+    pub fn end_batch(&mut self) -> Result<(), Failure> {
+        if self.settings.current().role != self.role {
+            self.refresh()?;
+        }
+        self.batch = Batch::default();
+        Ok(())
+    }
+
+    /// Catches up with the policy, the role and the search path. Called before anything is governed
+    /// or read.
+    pub fn refresh(&mut self) -> Result<(), Failure> {
+        let (generation, settings) = (self.gateway.generation.load(), self.settings.current());
+        let changed_role = settings.role != self.role;
+        if generation.number != self.generation_number || changed_role {
+            let principal = self
+                .registration
+                .identity
+                .principal(generation.directory(), settings.role.as_deref());
+            let principal = principal.ok_or_else(|| ended(REMOVED))?;
+            let gate = generation
+                .gate_for(principal.clone(), &self.registration.database)
+                .ok_or_else(|| ended(REMOVED))?;
+            if !Arc::ptr_eq(&gate.database.engine, &self.gate.database.engine) {
+                return Err(ended("its database has been given another engine"));
+            }
+            self.account = account(&self.gateway, &principal, &generation.config.limits);
+            self.role.clone_from(&settings.role);
+            self.registration.role().clone_from(&settings.role);
+            self.batch.changed_role |= changed_role;
+            self.generation_number = generation.number;
+            self.generation_digest = Arc::clone(&generation.digest);
+            self.config = Arc::clone(&generation.config);
+            self.principal = principal;
+            self.gate = gate;
+            self.epoch += 1;
+        }
+        if !Arc::ptr_eq(&settings.search_path, &self.search_path) {
+            self.search_path = Arc::clone(&settings.search_path);
+            self.epoch += 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,202 @@
+//! The one way from a door to an engine.
+//!
+//! [`Gateway::connect`] admits a client and gives a [`Connection`]. That governs each statement,
+//! records it in the audit log, and only then runs it. A door holds nothing else, so it can neither
+//! reach an engine nor skip the audit.
+
+mod connection;
+mod host;
+mod login;
+mod router;
+mod run;
+mod sessions;
+mod settings;
+mod snapshots;
+mod trail;
+mod transaction;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use arc_swap::{ArcSwap, ArcSwapOption};
+use policy_compiler::Outline;
+
+use crate::audit::Audit;
+use crate::auth::{Authenticator, Identity, Proof};
+use crate::budget::Budget;
+use crate::config::Config;
+use crate::metrics::METRICS;
+use crate::policy::Generation;
+use crate::wire::tls::{ClientAuthorities, ServerTls};
+pub(crate) use connection::Connection;
+pub(crate) use login::Arrival;
+pub(crate) use run::{Job, Step};
+use sessions::{Registration, Sessions};
+pub(crate) use settings::{Settings, Values};
+pub(crate) use trail::Enclosing;
+pub(crate) use transaction::timed_out;
+
+const REMOVED: &str = "its login, role or database is no longer in force";
+const SHUTTING_DOWN: &str = "the server is shutting down";
+
+/// What all connections have in common.
+pub(crate) struct Gateway {
+    pub(crate) generation: ArcSwap<Generation>,
+    pub tls: ArcSwapOption<ServerTls>,
+    /// Apart from `tls`, so that withdrawing one does not wait for a broken server certificate.
+    client_authorities: ArcSwap<ClientAuthorities>,
+    audit: Arc<Audit>,
+    authenticator: Authenticator,
+    sessions: Sessions,
+    budget: Budget,
+    connections: AtomicUsize,
+    draining: AtomicBool,
+}
+
+/// Counts one open connection, until it is dropped.
+pub(crate) struct Seat(Arc<Gateway>);
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.0.connections.fetch_sub(1, Ordering::Relaxed);
+        METRICS.connections.dec();
+    }
+}
+
+impl Gateway {
+    /// Without an `audit`, it opens the configuration's.
+    pub fn open(
+        mut generation: Generation,
+        audit: Option<Arc<Audit>>,
+    ) -> Result<Arc<Self>, String> {
+        let tls = generation.config.tls.as_ref().map(ServerTls::load).transpose()?;
+        let audit = audit.map_or_else(|| Audit::open(&generation.config), Ok)?;
+        if let Some(kept) = generation.kept.take() {
+            audit.policy(kept);
+        }
+        Ok(Arc::new(Self {
+            client_authorities: ArcSwap::from_pointee(ClientAuthorities::of(
+                generation.config.tls.as_ref(),
+            )),
+            generation: ArcSwap::from_pointee(generation),
+            tls: ArcSwapOption::from_pointee(tls),
+            audit,
+            authenticator: Authenticator::default(),
+            sessions: Sessions::default(),
+            budget: Budget::default(),
+            connections: AtomicUsize::new(0),
+            draining: AtomicBool::new(false),
+        }))
+    }
+
+    /// For the server's own watchers. A door has no need of it.
+    pub fn generation(&self) -> Arc<Generation> {
+        self.generation.load_full()
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        Arc::clone(&self.generation.load().config)
+    }
+
+    /// Puts a generation in force, and ends the sessions that it no longer admits.
+    pub fn publish(&self, mut generation: Generation) {
+        if let Some(files) = generation.config.tls.as_ref().filter(|_| self.tls.load().is_some()) {
+            match ServerTls::load(files) {
+                Ok(tls) => self.tls.store(Some(Arc::new(tls))),
+                Err(problem) => {
+                    tracing::error!("{problem}; the last good certificates stay in force")
+                }
+            }
+        }
+        if let Some(kept) = generation.kept.take() {
+            self.audit.policy(kept);
+        }
+        let generation = Arc::new(generation);
+        self.client_authorities
+            .store(Arc::new(ClientAuthorities::of(generation.config.tls.as_ref())));
+        self.generation.store(Arc::clone(&generation));
+        for session in
+            self.sessions.all().iter().filter(|session| !self.admits(session, &generation))
+        {
+            session.interrupt.end(REMOVED);
+        }
+    }
+
+    /// Whether a session could still log in, to its database and under its role.
+    fn admits(&self, session: &Registration, generation: &Generation) -> bool {
+        let is_vouched_for = match &session.identity.proof {
+            Proof::Certificate(certificate) => {
+                self.client_authorities.load().vouch_for(certificate)
+            }
+            Proof::Password(_) | Proof::Token(_) => true,
+        };
+        is_vouched_for
+            && session
+                .identity
+                .principal(generation.directory(), session.role().as_deref())
+                .is_some()
+            && generation.databases.contains_key(&session.database)
+    }
+
+    /// Ends the sessions whose tokens were signed by a key that has been withdrawn.
+    pub async fn end_untrusted_tokens(&self) {
+        let (config, mut sessions) = (self.config(), self.sessions.all());
+        sessions.retain(|session| session.identity.token().is_some());
+        let Some(oidc) = config.oidc.as_ref().filter(|_| !sessions.is_empty()) else { return };
+        for session in
+            self.authenticator.withdrawn(oidc, &sessions, |session| &session.identity).await
+        {
+            session.interrupt.end("the key that signed its token is no longer trusted");
+        }
+    }
+
+    /// The datasets that somebody has in a database, or those with this name. Those of the
+    /// database's own schema come first.
+    pub fn datasets(&self, who: &Identity, database: &str, name: Option<&str>) -> Vec<Outline> {
+        let generation = self.generation();
+        let principal = who.principal(generation.directory(), None);
+        let Some(gate) = principal.and_then(|principal| generation.gate_for(principal, database))
+        else {
+            return Vec::new();
+        };
+        let mut datasets = gate.access().outlines(name);
+        datasets.sort_by_key(|dataset| dataset.schema != gate.schema());
+        datasets
+    }
+
+    /// Also gives how many others are taken.
+    pub fn seat(self: &Arc<Self>) -> (Seat, usize) {
+        METRICS.connections.inc();
+        (Seat(Arc::clone(self)), self.connections.fetch_add(1, Ordering::Relaxed))
+    }
+
+    /// Cancels the query of the session that was given this process id and secret.
+    pub fn cancel(&self, process: i32, secret: i32) {
+        self.sessions.cancel(process, secret);
+    }
+
+    /// From now on, each session ends as it comes to rest.
+    pub fn drain(&self) {
+        tracing::info!(connections = self.connections.load(Ordering::Relaxed), "draining");
+        self.draining.store(true, Ordering::SeqCst);
+        self.sessions.all().iter().for_each(|session| session.interrupt.drain(SHUTTING_DOWN));
+    }
+
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::SeqCst)
+    }
+
+    /// Ends every session, at rest or not.
+    pub fn end_sessions(&self) {
+        self.sessions.all().iter().for_each(|session| session.interrupt.end(SHUTTING_DOWN));
+    }
+
+    pub fn is_audit_healthy(&self) -> bool {
+        self.audit.is_healthy()
+    }
+
+    /// Ends the audit log with a checkpoint. Nothing can be run after this.
+    pub fn close(&self) {
+        self.audit.close();
+    }
+}

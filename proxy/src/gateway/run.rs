@@ -1,0 +1,159 @@
+//! Describes and runs a governed query: first its record, then the engine.
+
+use pactgate_sql::error::{SqlError, SqlState};
+use policy_compiler::Governed;
+use tokio::time::Instant;
+
+use super::Connection;
+use super::router::Router;
+use crate::engine::{
+    Arguments, Cursor, Description, Failure, Output, Progress, Query, RowSink, Shape,
+};
+
+/// A governed query, as a door hands it over.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub governed: &'a Governed,
+    /// The client's text, and which of its statements this is.
+    pub source: (&'a str, usize),
+    pub parameter_types: &'a [u32],
+    /// What the client has been told of it.
+    pub promised: Option<&'a Shape>,
+    /// Whether the client will probably run it again.
+    pub reused: bool,
+    /// In the place of the connection's.
+    pub time_zone: Option<&'a str>,
+}
+
+impl<'a> Job<'a> {
+    /// For a query with no parameters that is run once.
+    pub fn once(governed: &'a Governed, source: (&'a str, usize)) -> Self {
+        Self {
+            governed,
+            source,
+            parameter_types: &[],
+            promised: None,
+            reused: false,
+            time_zone: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Step<'a> {
+    Open(&'a Arguments),
+    /// Go on with a query that stopped at its cursor's limit.
+    Resume,
+}
+
+impl Connection {
+    /// The query's parameters and columns. `sink` is given nothing, and only watches the client.
+    pub async fn describe(
+        &mut self,
+        job: Job<'_>,
+        sink: &mut dyn RowSink,
+    ) -> Result<Description, Failure> {
+        self.note_read(job.governed)?;
+        self.check_audit()?;
+        let (router, query, mut out) = self.engine(job, sink);
+        router.describe(query, &mut out).await
+    }
+
+    /// Gives a query's rows to `sink`, up to the cursor's limit, and counts them.
+    pub async fn run(
+        &mut self,
+        job: Job<'_>,
+        step: Step<'_>,
+        cursor: Cursor,
+        sink: &mut dyn RowSink,
+    ) -> Result<(Progress, u64), Failure> {
+        self.note_read(job.governed)?;
+        self.record_fetch()?;
+        let mut current = None;
+        let opening = match step {
+            Step::Resume => self.check_audit().map(|()| None)?,
+            Step::Open(arguments) => {
+                if let Some(planned) = job.governed.planned() {
+                    current = Some(Box::pin(self.current_snapshots(job, planned, sink)).await?);
+                }
+                let recorded = self.record_query(job.governed, cursor.id, current.as_ref())?;
+                for notice in job.governed.notices() {
+                    sink.notice(&SqlError::new(SqlState::DEPRECATED_FEATURE, notice));
+                }
+                Some((recorded, arguments))
+            }
+        };
+        self.transaction().engine.lasting |= cursor.id != 0;
+        let (router, query, mut out) = self.engine(job, sink);
+        let query = Query { current: current.as_ref(), ..query };
+        let progress = match opening {
+            Some((recorded, arguments)) => {
+                router.open(recorded, query, arguments, cursor, &mut out).await
+            }
+            None => router.resume(query, cursor, &mut out).await,
+        };
+        let rows = out.rows;
+        self.trail.sent(cursor.id, rows);
+        match &progress {
+            Ok(Progress::Suspended) | Err(Failure::Client) => {}
+            Ok(Progress::Finished) => self.trail.ended(cursor.id, None),
+            Err(Failure::Statement(error) | Failure::Session(error)) => {
+                self.trail.ended(cursor.id, Some(error.state))
+            }
+        }
+        let progress = progress?;
+        if let Some(planned) = job.governed.planned() {
+            Box::pin(self.check_unchanged(job, planned, current, progress, sink)).await?;
+        }
+        self.adopt_settings()?;
+        Ok((progress, rows))
+    }
+
+    /// Stops a cursor's query, if it is still running, and records that it ended so.
+    pub fn close_cursor(&mut self, cursor: u64, error: Option<SqlState>) {
+        self.router.close(cursor);
+        self.trail.ended(cursor, error);
+    }
+
+    /// When work that starts now must end.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        let timeouts = self
+            .settings
+            .current()
+            .statement_timeout
+            .into_iter()
+            .chain(self.limits().statement_timeout);
+        timeouts.map(|timeout| Instant::now() + timeout).chain(self.transaction_deadline()).min()
+    }
+
+    pub(super) fn engine<'a>(
+        &'a mut self,
+        job: Job<'a>,
+        sink: &'a mut dyn RowSink,
+    ) -> (&'a mut Router, Query<'a>, Output<'a>) {
+        self.host = None;
+        if job.governed.reads_catalog() {
+            self.offer_host();
+        }
+        let transaction = self.transaction();
+        transaction.is_used = true;
+        let transaction = transaction.engine;
+        let Job { governed, source, parameter_types, promised, reused, time_zone } = job;
+        let query = Query {
+            governed,
+            source,
+            parameter_types,
+            promised,
+            account: &self.account,
+            reused,
+            user: &self.principal.name,
+            time_zone: time_zone.unwrap_or(&self.settings.current().time_zone),
+            host: self.host.as_ref().map(|(_, host)| host),
+            transaction,
+            current: None,
+            patience: self.limits().pool_timeout,
+        };
+        let out = Output::new(sink, &self.registration.interrupt, self.deadline());
+        (&mut self.router, query, out)
+    }
+}

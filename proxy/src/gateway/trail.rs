@@ -1,0 +1,229 @@
+//! A connection's entries in the audit log.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use pactgate_sql::error::{SqlError, SqlState};
+use policy_compiler::{DatasetRead, Governed};
+use serde::Serialize;
+
+use super::{Connection, Values};
+use crate::audit::Audit;
+use crate::audit::entries::{Asker, Decision, Members, Outcome, Statement};
+use crate::engine::Current;
+use crate::metrics::METRICS;
+
+/// Proof that a query is in the audit log. Only this file makes one, and no query opens without it.
+pub(super) struct Recorded(());
+
+/// A statement that gives the rows of a query, with its text as the audit keeps it.
+pub(crate) enum Enclosing {
+    /// It is recorded before its rows, which may leave before it ends.
+    Fetch(String),
+    /// It is recorded together with its query.
+    Copy(String),
+}
+
+pub(super) struct Trail {
+    audit: Arc<Audit>,
+    peer: SocketAddr,
+    /// Who is asking, with the epoch and the settings that this was serialised for.
+    asker: Option<(u64, Arc<Values>, Members)>,
+    /// Which statement of the client's text is being run.
+    index: usize,
+    taken_up: Instant,
+    is_recorded: bool,
+    enclosing: Option<Enclosing>,
+    running: Vec<Running>,
+    /// Outcomes are recorded once the reply has left, so that the client does not wait for that.
+    ended: Vec<(Running, Duration, Option<SqlState>)>,
+}
+
+/// A query whose outcome is not known yet.
+struct Running {
+    cursor: u64,
+    record: u64,
+    since: Instant,
+    rows: u64,
+}
+
+pub(super) fn unwritable() -> SqlError {
+    SqlError::new(SqlState::IO_ERROR, "the audit log cannot be written, so nothing can be run")
+}
+
+impl Trail {
+    pub fn new(audit: Arc<Audit>, peer: SocketAddr) -> Self {
+        Self {
+            audit,
+            peer,
+            asker: None,
+            index: 0,
+            taken_up: Instant::now(),
+            is_recorded: false,
+            enclosing: None,
+            running: Vec::new(),
+            ended: Vec::new(),
+        }
+    }
+
+    pub fn sent(&mut self, cursor: u64, rows: u64) {
+        for running in self.running.iter_mut().filter(|running| running.cursor == cursor) {
+            running.rows += rows;
+        }
+    }
+
+    /// The query behind a cursor has ended, with this error or none.
+    pub fn ended(&mut self, cursor: u64, error: Option<SqlState>) {
+        for running in self.running.extract_if(.., |running| running.cursor == cursor) {
+            let took = running.since.elapsed();
+            self.ended.push((running, took, error));
+            self.is_recorded |=
+                error.is_some() && !matches!(self.enclosing, Some(Enclosing::Fetch(_)));
+            METRICS.errors.inc_by(error.is_some().into());
+        }
+    }
+
+    fn record_outcomes(&mut self) {
+        for (Running { record, rows, .. }, took, error) in self.ended.drain(..) {
+            let sqlstate = error.as_ref().map(SqlState::as_str);
+            self.audit.outcome(&Outcome {
+                statement: record,
+                sqlstate,
+                rows,
+                micros: took.as_micros(),
+            });
+        }
+    }
+}
+
+impl Drop for Trail {
+    fn drop(&mut self) {
+        while let Some(cursor) = self.running.first().map(|running| running.cursor) {
+            self.ended(cursor, Some(SqlState::CONNECTION_FAILURE));
+        }
+        self.record_outcomes();
+    }
+}
+
+impl Connection {
+    /// Takes up a message, or the statement with this index in one.
+    pub fn take_up(&mut self, index: usize) {
+        self.trail.index = index;
+        self.trail.taken_up = Instant::now();
+        self.trail.is_recorded = false;
+        self.trail.enclosing = None;
+    }
+
+    /// Says that the next query is run for this statement.
+    pub fn enclose(&mut self, statement: Enclosing) {
+        self.trail.enclosing = Some(statement);
+    }
+
+    /// Called when the client has all of its replies.
+    pub fn record_outcomes(&mut self) {
+        self.trail.record_outcomes();
+    }
+
+    /// Records that the statement which is being run has failed, unless it has a record. `sql` is
+    /// the client's text.
+    pub fn record_refusal(&mut self, sql: &str, state: SqlState) -> Result<(), SqlError> {
+        tracing::debug!(principal = ?self.principal.name, sqlstate = state.as_str(), "statement failed");
+        if self.trail.is_recorded {
+            return Ok(());
+        }
+        let script = self.script(sql).ok();
+        let text =
+            script.and_then(|script| Some(script.statements().nth(self.trail.index)?.recorded()));
+        self.record_without_reads(text.as_deref(), Some(state))
+    }
+
+    /// Records a statement that is not a query, unless it has a record. `sql` is its recorded text.
+    pub fn record_command(&mut self, sql: &str) -> Result<(), SqlError> {
+        self.record_without_reads(Some(sql), None)
+    }
+
+    pub(super) fn record_fetch(&mut self) -> Result<(), SqlError> {
+        match self.trail.enclosing.take_if(|enclosing| matches!(enclosing, Enclosing::Fetch(_))) {
+            Some(Enclosing::Fetch(sql)) => self.record_command(&sql),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn record_query(
+        &mut self,
+        governed: &Governed,
+        cursor: u64,
+        current: Option<&Current>,
+    ) -> Result<Recorded, SqlError> {
+        let datasets =
+            governed.recorded_datasets(current.map_or(&[], |current| &current.snapshots))?;
+        let enclosing = self.trail.enclosing.take();
+        let (sql, query) = match &enclosing {
+            Some(Enclosing::Copy(copy)) => (copy.as_str(), Some(governed.recorded_sql())),
+            Some(Enclosing::Fetch(_)) | None => (governed.recorded_sql(), None),
+        };
+        let decision = Decision::Allowed;
+        let record =
+            self.record(&Statement { decision, sqlstate: None, sql: Some(sql), query, datasets })?;
+        let since = self.trail.taken_up;
+        self.trail.running.push(Running { cursor, record, since, rows: 0 });
+        METRICS.added_latency.observe(since.elapsed().as_secs_f64());
+        Ok(Recorded(()))
+    }
+
+    /// For what tells a client something and has no record of its own.
+    pub(super) fn check_audit(&self) -> Result<(), SqlError> {
+        if self.trail.audit.is_healthy() { Ok(()) } else { Err(unwritable()) }
+    }
+
+    fn record_without_reads(
+        &mut self,
+        sql: Option<&str>,
+        refusal: Option<SqlState>,
+    ) -> Result<(), SqlError> {
+        if self.trail.is_recorded {
+            return Ok(());
+        }
+        let decision = if refusal.is_some() { Decision::Refused } else { Decision::Allowed };
+        let sqlstate = refusal.as_ref().map(SqlState::as_str);
+        let datasets: [DatasetRead<'_>; 0] = [];
+        self.record(&Statement { decision, sqlstate, sql, query: None, datasets }).map(drop)
+    }
+
+    fn record(&mut self, statement: &Statement<'_, impl Serialize>) -> Result<u64, SqlError> {
+        self.trail.record_outcomes();
+        let (epoch, settings) = (self.epoch(), self.settings.current());
+        let known = self
+            .trail
+            .asker
+            .take()
+            .filter(|(then, known, _)| *then == epoch && Arc::ptr_eq(known, settings));
+        let asker = known.map_or_else(|| Ok((epoch, Arc::clone(settings), self.asker()?)), Ok);
+        let written = asker.and_then(|asker| {
+            self.trail.audit.statement(&self.trail.asker.insert(asker).2, statement)
+        });
+        METRICS.statements.count(statement.decision == Decision::Allowed && written.is_ok());
+        self.trail.is_recorded = true;
+        written.map_err(|_| unwritable())
+    }
+
+    fn asker(&self) -> io::Result<Members> {
+        let identity = &self.registration.identity;
+        Members::of(&Asker {
+            application: self
+                .settings
+                .current()
+                .get("application_name")
+                .map_or("", |(_, name)| name),
+            client: Some(self.trail.peer.to_string()),
+            database: &self.registration.database,
+            generation: &self.generation_digest,
+            login: &identity.login,
+            method: identity.method(),
+            principal: &self.principal.name,
+            roles: self.principal.held_roles(),
+        })
+    }
+}

@@ -1,0 +1,114 @@
+//! A connection's transaction, as far as engines have to know of it. An engine has one only while
+//! it needs to keep a snapshot or a cursor.
+
+use chrono::Utc;
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Isolation;
+use tokio::time::Instant;
+
+use super::Connection;
+use crate::engine::{self, Current, Failure};
+
+pub(super) struct Transaction {
+    pub engine: engine::Transaction,
+    /// Whether a query has run in it, which settles its isolation level.
+    pub is_used: bool,
+    /// Above `READ COMMITTED`, the tables of an engine that has no transactions, as first read.
+    pub found: Current,
+    began: Instant,
+}
+
+pub(crate) fn timed_out() -> Failure {
+    let message = "terminating connection due to transaction timeout";
+    Failure::Session(SqlError::new(SqlState::TRANSACTION_TIMEOUT, message))
+}
+
+impl Connection {
+    /// The open transaction, or a new one.
+    pub(super) fn transaction(&mut self) -> &mut Transaction {
+        self.transaction.get_or_insert_with(|| Transaction {
+            engine: engine::Transaction {
+                lasting: false,
+                isolation: self.settings.current().isolation.unwrap_or(Isolation::ReadCommitted),
+                savepoints: 0,
+                started: Utc::now(),
+            },
+            is_used: false,
+            found: Current::default(),
+            began: Instant::now(),
+        })
+    }
+
+    /// Starts a transaction, unless one is open.
+    pub fn begin(&mut self) {
+        self.transaction();
+    }
+
+    /// Says that the transaction will outlast its next query.
+    pub fn prolong_transaction(&mut self) {
+        self.transaction().engine.lasting = true;
+    }
+
+    pub fn isolation(&mut self) -> Isolation {
+        self.transaction().engine.isolation
+    }
+
+    pub fn set_isolation(&mut self, isolation: Option<Isolation>) -> Result<(), SqlError> {
+        let transaction = self.transaction();
+        let Some(isolation) = isolation.filter(|level| *level != transaction.engine.isolation)
+        else {
+            return Ok(());
+        };
+        if transaction.is_used {
+            let message = "SET TRANSACTION ISOLATION LEVEL must be called before any query";
+            return Err(SqlError::new(SqlState::ACTIVE_TRANSACTION, message));
+        }
+        transaction.engine.isolation = isolation;
+        Ok(())
+    }
+
+    pub fn add_savepoint(&mut self) {
+        self.transaction().engine.savepoints += 1;
+    }
+
+    /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of those.
+    pub async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {
+        self.transaction().engine.savepoints = savepoints;
+        self.router.unwind(savepoints, undo).await
+    }
+
+    /// Gives a cursor that is about to start a transaction of its own, if it shares no snapshot
+    /// with this one.
+    pub fn set_apart(&mut self, cursor: u64) {
+        if self.isolation() == Isolation::ReadCommitted {
+            self.router.set_apart(cursor);
+        }
+    }
+
+    /// Ends the transaction, and every cursor but those that `outlive` it.
+    pub async fn end_transaction(&mut self, outlive: impl Iterator<Item = u64>) {
+        if let Some(transaction) = self.transaction.take().filter(|ended| ended.engine.lasting) {
+            self.router.hold(outlive, transaction.began);
+            self.router.end().await;
+        }
+    }
+
+    /// Gives back to the engine whatever it holds.
+    pub async fn close(mut self) {
+        self.router.end().await;
+    }
+
+    /// Whether it keeps an engine's connection or a running query from other clients.
+    pub fn is_holding(&self) -> bool {
+        self.router.is_holding()
+    }
+
+    /// When the transaction, or a cursor that outlives one, must end. An old snapshot also keeps an
+    /// old mapping table.
+    pub fn transaction_deadline(&self) -> Option<Instant> {
+        let open = self.transaction.as_ref().filter(|transaction| transaction.engine.lasting);
+        let began = open.map(|transaction| transaction.began);
+        let oldest = began.into_iter().chain(self.router.held_since()).min()?;
+        Some(oldest + self.limits().transaction_timeout?)
+    }
+}
