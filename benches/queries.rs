@@ -17,14 +17,13 @@ use std::time::Duration;
 
 use criterion::{Criterion, criterion_group, criterion_main};
 use pactgate_contract::odcs::Contract;
+use pactgate_contract::principal::Principal;
 use pactgate_contract::table::{Table, TableColumn};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{Loader, RewriteCache};
 use pactgate_sql::syntax::Script;
 use pactgate_sql::value::Type;
-use policy_compiler::{
-    Access, Context, Dialect, Governed, Policy, Principal, Settings, Vocabulary,
-};
+use policy_compiler::{Access, Context, Dialect, Governed, Policy, Settings, Vocabulary};
 
 const COLUMNS: &str = "id; owner; card; balance";
 const BLOCK: &str =
@@ -83,8 +82,7 @@ fn tpch(criterion: &mut Criterion) {
         let setup = rig::tpch::govern(&database, rig::Setup::on_postgres(&database)).await;
         setup.save();
         let config = Config::load(&setup.path("pactgate.yaml")).unwrap();
-        let (_, generation, _) =
-            Loader::start(config, pactgate_proxy::engine::open_embedded).await.unwrap();
+        let (_, generation, _) = Loader::start(config, pactgate_embedded::open).await.unwrap();
         generation.gate("ana", "postgres").unwrap().access().clone()
     });
     for (number, sql) in (1..).zip(rig::tpch::queries()) {

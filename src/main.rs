@@ -1,20 +1,10 @@
 //! The `pactgate` command. Each subcommand has a file, which only parses and prints.
 
-mod access;
-mod audit;
-mod check;
-mod demo;
-mod diff;
-mod drift;
-mod explain;
-mod graph;
-mod hash_password;
-mod import;
-mod merge;
-mod outcome;
+mod commands;
+mod contracts;
+mod history;
 mod release;
-mod serve;
-mod snapshots;
+mod tables;
 mod verify;
 
 use std::io::IsTerminal;
@@ -24,7 +14,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
-use outcome::{Format, Outcome, Stop};
+use commands::outcome::{Format, Outcome, Stop};
 
 /// A read-path SQL proxy that enforces data contracts.
 ///
@@ -49,21 +39,21 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Demo(demo::Demo),
-    Serve(serve::Serve),
-    Check(check::Check),
-    Explain(explain::Explain),
-    Snapshots(snapshots::Snapshots),
-    HashPassword(hash_password::HashPassword),
-    Audit(audit::Audit),
-    Verify(verify::Verify),
-    Access(access::Access),
-    Import(import::Import),
-    Merge(merge::Merge),
-    Diff(diff::Diff),
-    Drift(drift::Drift),
-    Release(release::Release),
-    Graph(graph::Graph),
+    Demo(commands::demo::Demo),
+    Serve(commands::serve::Serve),
+    Check(commands::check::Check),
+    Explain(commands::explain::Explain),
+    Snapshots(commands::snapshots::Snapshots),
+    HashPassword(commands::hash_password::HashPassword),
+    Audit(commands::audit::Audit),
+    Verify(commands::verify::Verify),
+    Access(commands::access::Access),
+    Import(commands::import::Import),
+    Merge(commands::merge::Merge),
+    Diff(commands::diff::Diff),
+    Drift(commands::drift::Drift),
+    Release(commands::release::Release),
+    Graph(commands::graph::Graph),
 }
 
 #[global_allocator]
@@ -75,14 +65,15 @@ fn main() -> ExitCode {
         if matches!(cli.command, Command::Serve(_)) { "info" } else { "warn" },
         cli.log_format,
     );
-    let outcome =
-        pactgate_proxy::runtime("pactgate").map_err(Stop::cannot_run).and_then(|runtime| {
+    let outcome = pactgate_engines::threads::runtime("pactgate")
+        .map_err(Stop::cannot_run)
+        .and_then(|runtime| {
             // On a worker, whose stack is large enough for any query.
             let outcome = runtime.block_on(runtime.spawn(run(cli)));
             runtime.shutdown_background();
             outcome.map_err(Stop::cannot_run)?
         });
-    outcome::exit_code(outcome)
+    commands::outcome::exit_code(outcome)
 }
 
 async fn run(Cli { config, command, .. }: Cli) -> Outcome {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Contract;
-use pactgate_proxy::fuzzing::on_server_stack;
+use pactgate_engines::threads::on_server_stack;
 use policy_compiler::{Policy, Settings};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| on_server_stack(|| check(bytes)));

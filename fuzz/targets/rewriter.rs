@@ -5,14 +5,14 @@
 use std::sync::{Arc, LazyLock};
 
 use pactgate_contract::odcs::Contract;
+use pactgate_contract::principal::Principal;
 use pactgate_contract::table::{Table, TableColumn, TableRequest};
-use pactgate_proxy::fuzzing::on_server_stack;
+use pactgate_engines::threads::on_server_stack;
 use pactgate_sql::error::SqlError;
 use pactgate_sql::syntax::{Script, Statement};
 use pactgate_sql::value::{Type, Value};
 use policy_compiler::{
-    Access, Context, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Principal, Settings,
-    Vocabulary,
+    Access, Context, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Settings, Vocabulary,
 };
 
 const CONTRACT: &[u8] = include_bytes!("rewriter.odcs.yaml");

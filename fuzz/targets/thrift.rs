@@ -2,8 +2,8 @@
 
 #![no_main]
 
-use pactgate_proxy::fuzzing::thrift_rows;
+use pactgate_engines::spark::rows_in_reply;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    assert!(thrift_rows(bytes).is_none_or(|rows| rows <= bytes.len()), "more rows than bytes");
+    assert!(rows_in_reply(bytes).is_none_or(|rows| rows <= bytes.len()), "more rows than bytes");
 });

@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::hint::black_box;
 use std::sync::LazyLock;
 
-use pactgate_proxy::fuzzing::{client_parameters, on_server_stack};
+use pactgate_engines::threads::on_server_stack;
+use pactgate_proxy::fuzzing::client_parameters;
 use pactgate_sql::value::{Type, Value, Zone};
 
 /// The OIDs from here on are not those of built-in objects.

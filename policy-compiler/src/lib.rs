@@ -51,7 +51,8 @@ mod policy;
 mod view;
 
 pub use catalog::Host;
-pub use check::{Compiled, Link};
+pub use check::Compiled;
+pub use datafusion_common::arrow;
 pub use dialect::embedded::Sources;
 pub use dialect::postgres::template::{Lifted, Origin};
 pub use dialect::runtime::Held;
@@ -60,15 +61,17 @@ pub use govern::{
     Outline, Planned, Rewrite,
 };
 pub use pactgate_contract::document::{Diagnostic, Severity};
+pub use pactgate_contract::edit::{Loss, PendingEdit};
 pub use pactgate_contract::odcs::{Contract, DateOptions, Pin};
+pub use pactgate_contract::principal::Principal;
 pub use pactgate_contract::rules::DatasetName;
-pub use pactgate_contract::table::{ForeignKey, Source, Table, TableColumn, TableRequest};
+pub use pactgate_contract::table::{ForeignKey, Link, Source, Table, TableColumn, TableRequest};
 pub use pactgate_sql::error::{SqlError, SqlState};
 pub use pactgate_sql::stop::Stop;
 pub use pactgate_sql::syntax::{Script, Statement};
 pub use pactgate_sql::value::{Type, Value};
 pub use policy::{
-    Binding, Dialect, Hold, KeyChannel, KeyTable, Lake, Loss, PendingEdit, Policy, Portability,
-    Principal, Settings, Support, UserType, Vocabulary,
+    Binding, Dialect, Hold, KeyChannel, KeyTable, Lake, Policy, Portability, Settings, Support,
+    UserType, Vocabulary,
 };
 pub use view::{Context, Exposure};

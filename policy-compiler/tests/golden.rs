@@ -11,6 +11,7 @@
 #![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing, reason = "a test")]
 
 use std::collections::{BTreeMap, BTreeSet};
+
 use std::fmt::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
@@ -18,9 +19,10 @@ use std::sync::{Arc, Mutex};
 use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion_expr::{LogicalPlan, LogicalTableSource, TableSource};
+use pactgate_contract::principal::Principal;
 use policy_compiler::{
-    Access, Context, Contract, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Principal,
-    Script, Settings, Sources, SqlError, Table, TableColumn, TableRequest, Type, Value, Vocabulary,
+    Access, Context, Contract, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Script,
+    Settings, Sources, SqlError, Table, TableColumn, TableRequest, Type, Value, Vocabulary,
 };
 
 const SECTION: &str = "\n-- as ";

@@ -10,49 +10,15 @@
 //! 4. `audit` records it.
 //! 5. `engine` runs governed queries, and nothing else, and writes their rows back to the wire.
 
-#[doc(hidden)]
 pub mod audit;
-#[doc(hidden)]
 pub mod auth;
-mod budget;
-#[doc(hidden)]
-pub mod change;
-#[doc(hidden)]
 pub mod config;
-pub mod engine;
-#[doc(hidden)]
-pub mod fuzzing;
-pub mod gateway;
-#[doc(hidden)]
-pub mod graph;
-mod mcp;
+mod doors;
+mod gateway;
 mod metrics;
-#[doc(hidden)]
 pub mod policy;
-#[doc(hidden)]
+#[cfg(test)]
+mod revocation_tests;
 pub mod server;
-mod session;
-mod share;
-#[doc(hidden)]
-pub mod verify;
-mod wire;
 
-/// The stack of every thread that parses or plans: both recurse as deep as a query is nested.
-const STACK_BYTES: usize = 64 << 20;
-
-/// A runtime whose threads can take the deepest query that the parser admits.
-#[doc(hidden)]
-pub fn runtime(name: &str) -> std::io::Result<tokio::runtime::Runtime> {
-    threads(name).build()
-}
-
-fn threads(name: &str) -> tokio::runtime::Builder {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
-    // A session that waits for its turn to plan keeps a thread, so only connections bound them.
-    builder
-        .thread_name(name)
-        .thread_stack_size(STACK_BYTES)
-        .max_blocking_threads(1 << 16)
-        .enable_all();
-    builder
-}
+pub use doors::postgres::fuzzing;

@@ -48,10 +48,10 @@ impl Either {
 }
 
 /// A database as it is at the moment of asking.
-pub(crate) struct DatabaseState {
+pub struct DatabaseState {
     pub name: String,
     pub up: bool,
-    pub pool: Option<crate::engine::PoolState>,
+    pub pool: Option<pactgate_engines::engine::PoolState>,
     /// The datasets that nobody gets, as `schema.name`.
     pub withheld: Vec<String>,
 }
@@ -155,7 +155,7 @@ impl Metrics {
         let users = Gauge::<i64>::default();
         users.set(i64::try_from(withheld_users).unwrap_or(i64::MAX));
         now.register("users_withheld", "Users who are refused for an error in their files", users);
-        let timeouts = ConstCounter::new(crate::engine::pool_timeouts());
+        let timeouts = ConstCounter::new(pactgate_engines::engine::pool_timeouts());
         now.register("pool_timeouts", "Queries that waited in vain for a full pool", timeouts);
         let healthy = Gauge::<i64>::default();
         healthy.set(audit_healthy.into());

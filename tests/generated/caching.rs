@@ -4,12 +4,13 @@
 use std::sync::Arc;
 
 use pactgate_contract::odcs::Contract;
+use pactgate_contract::principal::Principal;
 use pactgate_contract::table::{Table, TableColumn, TableRequest};
 use pactgate_proxy::policy::RewriteCache;
 use pactgate_sql::error::SqlError;
 use pactgate_sql::syntax::Script;
 use pactgate_sql::value::{Type, Value};
-use policy_compiler::{Context, Dialect, Governed, Policy, Principal, Settings, Vocabulary};
+use policy_compiler::{Context, Dialect, Governed, Policy, Settings, Vocabulary};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};

@@ -223,3 +223,12 @@ pub(super) fn pick<'a, T>(
         (None, _) => Err("does not exist in the engine"),
     }
 }
+
+/// The values of one column flow into another. Each is a schema, a dataset and a column.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub struct Link {
+    /// Where they come from.
+    pub from: [String; 3],
+    /// Where they show.
+    pub to: [String; 3],
+}

@@ -11,15 +11,7 @@ use pactgate_sql::syntax::quote_if_needed;
 use super::unit;
 use crate::policy::rule::{PUBLIC, Rule, Treatment};
 use crate::policy::{Dataset, Dialect, Policy, Support};
-
-/// The values of one column flow into another. Each is a schema, a dataset and a column.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
-pub struct Link {
-    /// Where they come from.
-    pub from: [String; 3],
-    /// Where they show.
-    pub to: [String; 3],
-}
+use pactgate_contract::table::Link;
 
 /// What is held against a role that has no grant on the source, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq)]

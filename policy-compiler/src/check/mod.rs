@@ -18,7 +18,6 @@ use pactgate_contract::odcs::Contract;
 use pactgate_contract::table::{Table, TableRequest};
 
 use crate::policy::{Policy, Portability, Settings};
-pub use derived::Link;
 
 /// A policy, and what was found on the way to it.
 #[derive(Debug)]

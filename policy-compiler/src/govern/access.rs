@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use pactgate_contract::principal::Principal;
 use pactgate_sql::value::Value;
 
 use crate::catalog::Namespace;
 use crate::dialect::postgres::view::PrintedViews;
-use crate::policy::{Policy, Principal};
+use crate::policy::Policy;
 use crate::view::Views;
 
 /// A policy as it applies to one principal. Views are compiled on first use and kept.
@@ -22,8 +23,10 @@ pub struct Entitlement {
     /// Only if some rule reads it.
     name: Option<String>,
     /// The roles and the attributes of each version of the principal.
-    versions: Vec<(Vec<String>, Vec<(String, Exact)>)>,
+    versions: Vec<(Vec<String>, Attributes)>,
 }
+
+type Attributes = Vec<(String, Exact)>;
 
 /// A value that equals another only if no rule could tell the two apart, as one can `1.0` and `1.00`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -3,7 +3,6 @@
 pub(crate) mod dataset;
 mod engine;
 mod key;
-mod principal;
 mod support;
 mod unit;
 
@@ -23,10 +22,9 @@ pub(crate) use dataset::Dataset;
 pub use engine::{Dialect, Lake, UserType, Vocabulary};
 pub(crate) use key::Pads;
 pub use key::{KeyChannel, KeyTable};
-pub use principal::Principal;
 pub use support::{Portability, Support};
 pub(crate) use unit::{Found, Unit};
-pub use withholding::{Hold, Loss, PendingEdit};
+pub use withholding::Hold;
 
 /// What compiling needs to know besides the contracts.
 #[derive(Clone)]

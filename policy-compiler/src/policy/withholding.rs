@@ -3,29 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use pactgate_contract::edit::{Loss, PendingEdit};
 use pactgate_contract::odcs::Contract;
+use pactgate_contract::principal::Principal;
 use pactgate_contract::rules::DatasetName;
 use pactgate_sql::error::SqlError;
 
 use super::dataset::unavailable;
-use super::{Dataset, Policy, Principal};
-
-/// What a holder of some roles loses of a dataset, from least to most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Loss {
-    /// Nothing.
-    Nothing,
-    /// Some rows or values. The dataset is unavailable to them.
-    Part,
-    /// Every grant. To them the dataset does not exist.
-    All,
-}
-
-/// An edit of a contract that is not in force yet.
-pub trait PendingEdit: Send + Sync + std::fmt::Debug {
-    /// What it takes from a holder of these roles. `dataset` is the name that the contract writes.
-    fn loss(&self, dataset: &str, roles: &[String]) -> Loss;
-}
+use super::{Dataset, Policy};
 
 /// Why a contract that compiles is not served as it is.
 #[derive(Clone, Debug)]

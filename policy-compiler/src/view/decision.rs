@@ -4,14 +4,16 @@
 use std::collections::BTreeSet;
 
 use datafusion_common::ScalarValue;
+use pactgate_contract::edit::Loss;
 use pactgate_contract::odcs::Property;
+use pactgate_contract::principal::Principal;
 use pactgate_planner::build;
 use pactgate_sql::error::Result;
 
 use super::expression::Expressions;
+use crate::policy::Dataset;
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
-use crate::policy::{Dataset, Loss, Principal};
 
 /// How much of a field's stored values a principal gets, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]

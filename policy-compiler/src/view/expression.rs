@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use datafusion_expr::Expr;
 use pactgate_contract::odcs::MaskChoice;
+use pactgate_contract::principal::Principal;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::{Table, TableColumn};
 use pactgate_planner::bind::leaf::Late;
@@ -21,7 +22,7 @@ use pactgate_sql::value::{Type, Value, Zone};
 
 use super::Scanned;
 use crate::policy::dataset::unavailable;
-use crate::policy::{Dataset, Policy, Principal};
+use crate::policy::{Dataset, Policy};
 
 pub(crate) struct Expressions<'a> {
     pub policy: &'a Policy,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion_expr::{Expr, LogicalPlan};
 use pactgate_contract::odcs::MaskChoice;
+use pactgate_contract::principal::Principal;
 use pactgate_contract::table::TableColumn;
 use pactgate_planner::bind::{Relation, Typed};
 use pactgate_planner::build;
@@ -21,7 +22,7 @@ use super::expression::{Expressions, raw};
 use super::measures::Measure;
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
-use crate::policy::{Dataset, Policy, Principal};
+use crate::policy::{Dataset, Policy};
 
 #[derive(Debug)]
 pub(crate) struct View {

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
+use pactgate_contract::principal::Principal;
 use pactgate_contract::rules::DatasetName;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 
 use super::View;
 use super::unseen::Unseen;
-use crate::policy::{Dataset, Policy, Principal};
+use crate::policy::{Dataset, Policy};
 
 /// `None` where the principal has no grant.
 type Compiled = Result<Option<Arc<View>>>;

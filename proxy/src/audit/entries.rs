@@ -15,7 +15,7 @@ pub enum Decision {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Login<'a> {
+pub struct Login<'a> {
     pub application: &'a str,
     /// Only a token's, since a configured user's are in the generation.
     pub attributes: Option<serde_json::Value>,
@@ -59,7 +59,7 @@ pub struct Statement<'a, Datasets> {
 
 /// How a query ended.
 #[derive(Serialize)]
-pub(crate) struct Outcome<'a> {
+pub struct Outcome<'a> {
     /// The number of its `statement` record.
     pub statement: u64,
     pub sqlstate: Option<&'a str>,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Config;
 
 /// One file of a chain, as long as it was when listed.
-pub(super) struct Log {
+pub struct Log {
     pub number: u64,
     pub path: PathBuf,
     pub length: u64,
@@ -27,20 +27,20 @@ impl Log {
     }
 }
 
-pub(super) fn folder(config: &Config) -> PathBuf {
+pub fn folder(config: &Config) -> PathBuf {
     config.state.join("audit")
 }
 
-pub(super) fn log(folder: &Path, replica: &str, number: u64) -> PathBuf {
+pub fn log(folder: &Path, replica: &str, number: u64) -> PathBuf {
     folder.join(format!("{replica}-{number:06}.jsonl"))
 }
 
-pub(super) fn checkpoint(folder: &Path, replica: &str) -> PathBuf {
+pub fn checkpoint(folder: &Path, replica: &str) -> PathBuf {
     folder.join(format!("{replica}.checkpoint"))
 }
 
 /// The files of each replica, in order. A replica that has only a checkpoint is listed too.
-pub(super) fn chains(folder: &Path) -> io::Result<BTreeMap<String, Vec<Log>>> {
+pub fn chains(folder: &Path) -> io::Result<BTreeMap<String, Vec<Log>>> {
     let mut chains = BTreeMap::<String, Vec<Log>>::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -66,7 +66,7 @@ pub(super) fn chains(folder: &Path) -> io::Result<BTreeMap<String, Vec<Log>>> {
 }
 
 /// The latest checkpoint of each replica.
-pub(super) fn checkpoints(folder: &Path) -> io::Result<Vec<Vec<u8>>> {
+pub fn checkpoints(folder: &Path) -> io::Result<Vec<Vec<u8>>> {
     let mut lines = Vec::new();
     for entry in fs::read_dir(folder)? {
         let path = entry?.path();
@@ -77,7 +77,7 @@ pub(super) fn checkpoints(folder: &Path) -> io::Result<Vec<Vec<u8>>> {
     Ok(lines)
 }
 
-pub(super) fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
+pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match fs::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
@@ -85,7 +85,7 @@ pub(super) fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// Opens or creates a file that only its owner can read.
-pub(super) fn append_to(path: &Path) -> io::Result<File> {
+pub fn append_to(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
@@ -95,7 +95,7 @@ pub(super) fn append_to(path: &Path) -> io::Result<File> {
 }
 
 /// Creates a folder that only its owner can enter, unless it exists.
-pub(super) fn make_folder(path: &Path) -> io::Result<()> {
+pub fn make_folder(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -104,13 +104,13 @@ pub(super) fn make_folder(path: &Path) -> io::Result<()> {
 }
 
 /// After a crash, the file is either as it was or whole.
-pub(super) fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     beside(path, bytes)?.persist(path)?;
     sync_name(path)
 }
 
 /// Of several that try at once, one makes it.
-pub(super) fn create_if_absent(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn create_if_absent(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match beside(path, bytes)?.persist_noclobber(path) {
         Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),
         _ => sync_name(path),

@@ -16,7 +16,7 @@ const GENERATIONS: Shelf = ("generations", "json");
 const CONTRACTS: Shelf = ("contracts", "yaml");
 
 /// What explains one generation.
-pub(crate) struct Kept {
+pub struct Kept {
     /// The SHA-256 of `manifest`, in hexadecimal.
     pub digest: String,
     pub manifest: String,
@@ -86,7 +86,7 @@ pub(super) fn check(
 }
 
 /// The generations and contracts that an audit log has stored. Each is held to its digest.
-pub(crate) struct Stored(PathBuf);
+pub struct Stored(PathBuf);
 
 impl Stored {
     pub fn of(config: &Config) -> Self {

@@ -7,7 +7,7 @@ use super::files;
 use crate::config::Config;
 
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, serde::Serialize)]
-pub(crate) struct ReleaseMark {
+pub struct ReleaseMark {
     /// The digest of the release in force.
     pub release: String,
     /// The number of entries in the history.

@@ -6,17 +6,14 @@
 
 mod chain;
 pub mod entries;
-mod export;
-mod files;
+pub mod files;
 mod keeper;
 mod kept;
 mod keyring;
 mod keys;
 mod mark;
-pub mod past;
-mod record;
+pub mod record;
 mod resume;
-mod tables;
 mod verify;
 mod walk;
 
@@ -27,10 +24,9 @@ use std::time::Duration;
 use crate::config::Config;
 use chain::Chain;
 use entries::{Login, Members, Outcome, Statement};
-pub use export::{Export, export};
 use keeper::Keeper;
-pub(crate) use kept::{Kept, Stored};
-pub(crate) use mark::ReleaseMark;
+pub use kept::{Kept, Stored};
+pub use mark::ReleaseMark;
 pub use record::digest;
 pub use verify::{Evidence, Verdict, verify};
 pub use walk::Problem;
@@ -42,12 +38,12 @@ const TICK: Duration = Duration::from_millis(200);
 const VERIFIER: &str = ".verify-";
 
 /// Whether a chain is that of `verify`, and not of a proxy.
-fn is_verifier(replica: &str) -> bool {
+pub fn is_verifier(replica: &str) -> bool {
     replica.rsplit_once(VERIFIER).is_some_and(|(_, number)| number.parse::<u32>().is_ok())
 }
 
 /// The open log of this replica.
-pub(crate) struct Audit {
+pub struct Audit {
     chain: Mutex<Chain>,
     /// Never taken while `chain` is held.
     keeper: Mutex<Keeper>,
@@ -94,7 +90,7 @@ impl Audit {
         self.write("statement", &[asker, &Members::of(statement)?])
     }
 
-    pub(crate) fn login(&self, login: &Login<'_>) -> io::Result<u64> {
+    pub fn login(&self, login: &Login<'_>) -> io::Result<u64> {
         self.write("login", &[&Members::of(login)?])
     }
 
@@ -108,7 +104,7 @@ impl Audit {
     }
 
     /// This record waits for the next write or tick.
-    pub(crate) fn outcome(&self, outcome: &Outcome<'_>) {
+    pub fn outcome(&self, outcome: &Outcome<'_>) {
         match Members::of(outcome) {
             Ok(members) => lock(&self.chain).write_later("outcome", &[&members]),
             Err(error) => tracing::error!(%error, "cannot record how a query ended"),

@@ -12,7 +12,7 @@ const HASH_DIGITS: usize = 64;
 
 /// The last record of a chain.
 #[derive(Clone, Copy)]
-pub(super) struct Head {
+pub struct Head {
     pub seq: u64,
     /// In hexadecimal.
     pub hash: [u8; HASH_DIGITS],
@@ -44,7 +44,7 @@ impl Head {
 
 /// The members that the chain itself depends on.
 #[derive(serde::Deserialize)]
-pub(super) struct Record {
+pub struct Record {
     version: u32,
     pub replica: String,
     pub seq: u64,

@@ -14,7 +14,7 @@ use crate::config::Config;
 
 /// A log, and what an auditor brings from outside it.
 pub struct Evidence {
-    pub(super) folder: PathBuf,
+    pub folder: PathBuf,
     /// The keys that may have signed, in hexadecimal.
     keys: Vec<String>,
     /// A text file with checkpoints in it, such as the proxy's standard error.

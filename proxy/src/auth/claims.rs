@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use pactgate_contract::principal::Principal;
 use pactgate_sql::spelling::is_slip;
 use pactgate_sql::value::{Type, Value, Zone};
-use policy_compiler::Principal;
 use serde_json::Value as Json;
 
 use super::Verdict;

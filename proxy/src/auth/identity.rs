@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use policy_compiler::Principal;
+use pactgate_contract::principal::Principal;
+use pactgate_engines::options::Secret;
 
+use super::tls::ClientCertificate;
 use super::token::Verified;
-use crate::config::{Config, Secret};
-use crate::wire::tls::ClientCertificate;
+use crate::config::Config;
 
 #[derive(Clone)]
 pub(crate) struct Identity {
@@ -72,7 +73,7 @@ impl Identity {
 
 /// Who may log in, under one generation of the policy.
 #[derive(Clone, Copy)]
-pub(crate) struct Directory<'a> {
+pub struct Directory<'a> {
     pub config: &'a Config,
     /// The roles that some restriction is on.
     pub restricted_roles: &'a BTreeSet<String>,

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arc_swap::ArcSwapOption;
+use pactgate_engines::net::https;
 use serde_json::Value as Json;
 use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::key::Key;
 use crate::config::{Jwks, Oidc, is_trusted_url};
-use crate::wire::https;
 
 const MAX_SIZE: usize = 1 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);

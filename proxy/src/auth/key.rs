@@ -64,7 +64,7 @@ impl Key {
             algorithms.retain(|algorithm| *algorithm == only);
         }
         let fingerprint = crate::audit::digest(
-            &["n", "e", "x", "y"].map(|part| text(part).unwrap_or_default()).join("."),
+            ["n", "e", "x", "y"].map(|part| text(part).unwrap_or_default()).join("."),
         );
         Some(Self { id: text("kid").map(str::to_owned), fingerprint, algorithms, public })
     }

@@ -6,19 +6,20 @@ mod jwks;
 mod key;
 mod password;
 mod throttle;
+pub(crate) mod tls;
 mod token;
 
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use pactgate_engines::net::wire::Wire;
 use pgwire::api::auth::sasl::scram::ScramServerAuth;
 use pgwire::messages::startup::Authentication;
+use tls::{ClientCertificate, ServerTls};
 use tokio::time::Instant;
 
 use crate::config::{Config, Oidc};
-use crate::wire::Wire;
-use crate::wire::tls::{ClientCertificate, ServerTls};
 pub(crate) use identity::{Directory, Identity, Proof};
 pub(crate) use jwks::key_fingerprints;
 pub use password::hash_password;

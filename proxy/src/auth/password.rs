@@ -5,15 +5,14 @@ use std::sync::LazyLock;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
+use pactgate_engines::net::wire::Wire;
+use pactgate_engines::options::Secret;
 use pgwire::api::auth::sasl::scram::{
     SCRAM_ITERATIONS, ScramSecret, ScramServerAuth, gen_salted_password,
 };
 use pgwire::messages::startup::{Authentication, SASLInitialResponse};
 use ring::{digest, hmac};
 use subtle::ConstantTimeEq;
-
-use crate::config::Secret;
-use crate::wire::Wire;
 
 const MAX_LOGIN_MESSAGE: usize = 4096;
 const VERIFIER_PREFIX: &str = "SCRAM-SHA-256$";

@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use base64::Engine as _;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::Algorithm;
-use policy_compiler::Principal;
+use pactgate_contract::principal::Principal;
 use serde_json::Value as Json;
 
 use super::jwks::KeyCache;

@@ -5,12 +5,13 @@ use std::path::Path;
 
 use pactgate_contract::document::{Field, Fields, Findings};
 use pactgate_contract::odcs::Pin;
+use pactgate_engines::options::{CsvOptions, DateOrder, EngineConfig, LakeConfig};
 use pactgate_sql::spelling::suggest;
 
 use super::parts::Parts;
 use super::read::{names, path, secret};
 use super::units::size;
-use super::{Credential, CsvOptions, Database, DateOrder, EngineConfig, LakeConfig, Withheld};
+use super::{Database, Withheld};
 
 const COMMON_KEYS: [&str; 7] =
     ["engine", "schema", "server", "contracts", "allow_functions", "pin", "accept_review"];
@@ -145,7 +146,7 @@ fn lake(
 ) -> Option<LakeConfig> {
     let pool_size = pool_size(fields, found);
     let [password, token] =
-        ["password", "token"].map(|key| Credential::read(fields, key, folder, found));
+        ["password", "token"].map(|key| super::credential::credential(fields, key, folder, found));
     let ca = fields.get("ca").and_then(|field| path(field, folder, found));
     let user = fields.require("user", "pactgate", found).and_then(|field| field.text(found));
     let field = fields.require("url", example, found)?;
@@ -166,7 +167,7 @@ fn postgres(fields: &Fields<'_>, folder: &Path, found: &mut Findings) -> Option<
         let message = "`url` does not start with `postgres://` or `postgresql://`";
         found.error(field.node.span, message, format!("write it as `{example}`"));
     }
-    let password = Credential::read(fields, "password", folder, found);
+    let password = super::credential::credential(fields, "password", folder, found);
     Some(EngineConfig::Postgres { url, password, pool_size })
 }
 

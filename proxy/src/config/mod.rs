@@ -30,14 +30,12 @@ use std::sync::Arc;
 
 use pactgate_contract::document::{Diagnostic, Findings, MAX_FILE_BYTES, Source, decode, parse};
 
-pub use credential::Credential;
 pub use model::{
-    AuditConfig, Config, CsvOptions, Database, DateOrder, EngineConfig, Jwks, LakeConfig, Limits,
-    Oidc, Review, Secret, TlsFiles, User, Withheld,
+    AuditConfig, Config, Database, Jwks, Limits, Oidc, Review, TlsFiles, User, Withheld,
 };
-pub(crate) use narrow::Waiting;
-pub(crate) use oidc::is_trusted_url;
-pub(crate) use users::attribute_type;
+pub use narrow::Waiting;
+pub use oidc::is_trusted_url;
+pub use users::attribute_type;
 pub use users::roles_by_user;
 
 /// Why there is no configuration.
@@ -65,7 +63,7 @@ impl Config {
 
     /// Reads the same file again. A key with an error keeps its value, so only a file that cannot
     /// be parsed fails.
-    pub(crate) fn reload(&self) -> Result<Config, ConfigError> {
+    pub fn reload(&self) -> Result<Config, ConfigError> {
         Self::load_after(&self.path, Some(self))
     }
 

@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Pin;
+use pactgate_contract::principal::Principal;
+use pactgate_engines::options::{EngineConfig, Secret};
 use pactgate_sql::value::{Type, Value};
-use policy_compiler::Principal;
 
 /// A checked `pactgate.yaml`.
 #[derive(Clone, Debug, PartialEq)]
@@ -209,72 +210,6 @@ pub struct Database {
     pub tagged: BTreeMap<String, i64>,
 }
 
-/// What runs a database's queries.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum EngineConfig {
-    /// A PostgreSQL server.
-    Postgres {
-        /// Its `postgres://` URL, which may hold a password.
-        url: Secret,
-        /// In the place of the URL's, asked for at each new connection.
-        password: Option<super::Credential>,
-        /// The most connections to keep open.
-        pool_size: usize,
-    },
-    /// A Trino coordinator.
-    Trino(LakeConfig),
-    /// A Spark Thrift server.
-    Spark(LakeConfig),
-    /// Files, queried in this process.
-    Embedded {
-        /// The folder of tables.
-        path: PathBuf,
-        /// The most bytes that queries may hold.
-        memory_limit: usize,
-        /// How to read CSV files.
-        csv: CsvOptions,
-    },
-}
-
-/// How to reach Trino or Spark.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LakeConfig {
-    /// It holds no user and no password.
-    pub url: String,
-    /// Whom the engine runs queries as.
-    pub user: String,
-    /// That user's password.
-    pub password: Option<super::Credential>,
-    /// A JWT in the place of a password.
-    pub token: Option<super::Credential>,
-    /// The PEM file of the authorities that may vouch for the engine, in the place of the system's.
-    pub ca: Option<PathBuf>,
-    /// The most queries to run at once.
-    pub pool_size: usize,
-}
-
-/// Settles what a CSV file leaves ambiguous.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct CsvOptions {
-    /// How to read `01/02/2024`.
-    pub date_order: Option<DateOrder>,
-    /// The decimal separator: `.` or `,`.
-    pub decimal: Option<char>,
-    /// The field separator.
-    pub delimiter: Option<u8>,
-    /// A WHATWG encoding label, such as `windows-1252`.
-    pub encoding: Option<String>,
-}
-
-/// The order of the parts of a date that ends in its year.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DateOrder {
-    /// The day comes first.
-    Dmy,
-    /// The month comes first.
-    Mdy,
-}
-
 /// Someone whom policies can be asked about.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct User {
@@ -299,27 +234,5 @@ impl User {
         principal.attributes.clone_from(&self.attributes);
         principal.pending = self.pending.iter().map(|version| version.principal(name)).collect();
         principal
-    }
-}
-
-/// Text that must stay out of logs and messages.
-#[derive(Clone, PartialEq, Eq)]
-pub struct Secret(String);
-
-impl Secret {
-    /// Wraps `text`.
-    pub fn new(text: impl Into<String>) -> Self {
-        Self(text.into())
-    }
-
-    /// The text itself.
-    pub fn expose(&self) -> &str {
-        &self.0
-    }
-}
-
-impl std::fmt::Debug for Secret {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("Secret(***)")
     }
 }

@@ -8,7 +8,7 @@ fn common<T: PartialEq + Clone>(approved: &[T], newer: &[T]) -> Vec<T> {
 
 impl User {
     /// With the newer password, and with only the access that both give.
-    pub(crate) fn narrowed_by(&self, newer: &Self) -> Self {
+    pub fn narrowed_by(&self, newer: &Self) -> Self {
         let mut user = Self {
             password: newer.password.clone(),
             is_from_directory: newer.is_from_directory,
@@ -38,7 +38,7 @@ impl User {
 
 impl Database {
     /// Without the functions and the reviews that the newer one no longer lists.
-    pub(crate) fn narrowed_by(&self, newer: &Self) -> Self {
+    pub fn narrowed_by(&self, newer: &Self) -> Self {
         Self {
             accept_review: common(&self.accept_review, &newer.accept_review),
             allow_functions: common(&self.allow_functions, &newer.allow_functions),
@@ -50,7 +50,7 @@ impl Database {
 impl Config {
     /// For files that may be half written: this, less whatever would give more than `in_force`
     /// does.
-    pub(crate) fn held_back(mut self, in_force: &Self, waits: Waiting) -> Self {
+    pub fn held_back(mut self, in_force: &Self, waits: Waiting) -> Self {
         self.users.retain(|name, user| {
             let must_wait =
                 if user.is_from_directory { waits.directory } else { waits.configuration };
@@ -86,7 +86,7 @@ impl Config {
 
 /// Which files have been written in place and may not be whole yet.
 #[derive(Clone, Copy)]
-pub(crate) struct Waiting {
+pub struct Waiting {
     pub configuration: bool,
     pub directory: bool,
 }

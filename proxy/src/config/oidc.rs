@@ -95,7 +95,7 @@ fn discovery(field: Field<'_>, issuer: &str, found: &mut Findings) -> Option<Jwk
 }
 
 /// Whoever can change the keys on their way here can log in as anyone.
-pub(crate) fn is_trusted_url(url: &Url) -> bool {
+pub fn is_trusted_url(url: &Url) -> bool {
     url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
 }
 

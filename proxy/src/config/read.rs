@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pactgate_contract::document::{Diagnostic, Field, Fields, Findings, Node, Span};
+use pactgate_engines::options::Secret;
 
 use super::parts::Parts;
 use super::users::{self, Roster};
-use super::{Config, Secret, TlsFiles, audit, databases, directory, limits, oidc, review, units};
+use super::{Config, TlsFiles, audit, databases, directory, limits, oidc, review, units};
 
 const KEYS: [&str; 17] = [
     "version",

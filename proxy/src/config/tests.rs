@@ -4,9 +4,10 @@ use std::path::Path;
 use std::time::Duration;
 
 use pactgate_contract::document::{Diagnostic, Source};
+use pactgate_engines::options::{CsvOptions, DateOrder, EngineConfig, Secret};
 use pactgate_sql::value::Value;
 
-use super::{Config, ConfigError, CsvOptions, DateOrder, EngineConfig, Jwks, Limits, Secret};
+use super::{Config, ConfigError, Jwks, Limits};
 
 const LIBRARY: &str = r#"version: 1
 listen: localhost:7000

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use pactgate_contract::document::{Field, Findings, Located};
+use pactgate_engines::options::Secret;
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::value::{Type, Value, Zone};
 
 use super::read::secret;
-use super::{Secret, User, Withheld};
+use super::{User, Withheld};
 
 /// The declared attributes. One whose type is wrong has `None`, so that it is reported once.
 pub(super) type Declared = BTreeMap<String, Option<Type>>;
@@ -156,7 +157,7 @@ fn declared_type(field: Field<'_>, found: &mut Findings) -> Option<Type> {
     ty
 }
 
-pub(crate) fn attribute_type(written: &str) -> Option<Type> {
+pub fn attribute_type(written: &str) -> Option<Type> {
     let written = written.trim().to_ascii_lowercase();
     let element = written.strip_suffix("[]");
     let name = match element.unwrap_or(&written).trim() {

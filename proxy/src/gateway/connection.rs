@@ -4,9 +4,12 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use pactgate_contract::principal::Principal;
+use pactgate_engines::engine::budget::{Account, Allowance};
+use pactgate_engines::engine::{Failure, Interrupt};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Script, Statement};
-use policy_compiler::{Context, Governed, Host, Principal};
+use policy_compiler::{Context, Governed, Host};
 
 use super::host::SessionHost;
 use super::login::Admitted;
@@ -14,9 +17,7 @@ use super::router::Router;
 use super::trail::Trail;
 use super::transaction::Transaction;
 use super::{Arrival, Gateway, REMOVED, Registration, Settings};
-use crate::budget::{Account, Allowance};
 use crate::config::{Config, Limits};
-use crate::engine::{Failure, Interrupt};
 use crate::policy::Gate;
 
 pub(crate) struct Connection {

@@ -4,9 +4,10 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
+use pactgate_contract::principal::Principal;
+use pactgate_engines::net::wire::Wire;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::truncate_name;
-use policy_compiler::Principal;
 
 use super::trail::unwritable;
 use super::{Connection, Gateway, REMOVED, SHUTTING_DOWN, Settings};
@@ -15,7 +16,6 @@ use crate::auth::{Attempt, Identity};
 use crate::config::Config;
 use crate::metrics::METRICS;
 use crate::policy::{Gate, Generation, attributes_as_json};
-use crate::wire::Wire;
 
 /// What a client says of itself at a door. None of it is proved.
 pub(crate) struct Arrival<'a> {

@@ -19,15 +19,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use pactgate_engines::engine::budget::Budget;
 use policy_compiler::Outline;
 
 use crate::audit::Audit;
+use crate::auth::tls::{ClientAuthorities, ServerTls};
 use crate::auth::{Authenticator, Identity, Proof};
-use crate::budget::Budget;
 use crate::config::Config;
 use crate::metrics::METRICS;
 use crate::policy::Generation;
-use crate::wire::tls::{ClientAuthorities, ServerTls};
 pub(crate) use connection::Connection;
 pub(crate) use login::Arrival;
 pub(crate) use run::{Job, Step};

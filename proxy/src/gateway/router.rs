@@ -3,14 +3,14 @@
 
 use std::sync::{Arc, OnceLock};
 
+use pactgate_engines::connect::{Connected, OpenEmbedded};
+use pactgate_engines::engine::{
+    Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query,
+};
 use pactgate_sql::error::SqlError;
 use tokio::time::Instant;
 
 use super::trail::Recorded;
-use crate::engine::{
-    Arguments, Connected, Cursor, Description, Engine, Failure, Link, OpenEmbedded, Output,
-    Progress, Query,
-};
 
 /// For all catalog queries together.
 const CATALOG_MEMORY: usize = 512 << 20;

@@ -1,14 +1,14 @@
 //! Describes and runs a governed query: first its record, then the engine.
 
+use pactgate_engines::engine::{
+    Arguments, Cursor, Description, Failure, Output, Progress, Query, RowSink, Shape,
+};
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::Governed;
 use tokio::time::Instant;
 
 use super::Connection;
 use super::router::Router;
-use crate::engine::{
-    Arguments, Cursor, Description, Failure, Output, Progress, Query, RowSink, Shape,
-};
 
 /// A governed query, as a door hands it over.
 #[derive(Clone, Copy)]

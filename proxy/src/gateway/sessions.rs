@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use pactgate_engines::engine::Interrupt;
 use subtle::ConstantTimeEq;
 
 use crate::auth::Identity;
-use crate::engine::Interrupt;
 
 /// By the process id that each client was given.
 #[derive(Default)]

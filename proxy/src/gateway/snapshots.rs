@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use pactgate_contract::table::Table;
+use pactgate_engines::engine::{Current, Failure, Progress, RowSink, Steady};
 use pactgate_sql::syntax::Isolation;
 use policy_compiler::Planned;
 
 use super::{Connection, Job};
-use crate::engine::{Current, Failure, Progress, RowSink, Steady};
 
 impl Connection {
     /// What the transaction has found so far, if it must go on finding the same.

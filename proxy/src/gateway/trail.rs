@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use pactgate_engines::engine::Current;
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::{DatasetRead, Governed};
 use serde::Serialize;
@@ -12,7 +13,6 @@ use serde::Serialize;
 use super::{Connection, Values};
 use crate::audit::Audit;
 use crate::audit::entries::{Asker, Decision, Members, Outcome, Statement};
-use crate::engine::Current;
 use crate::metrics::METRICS;
 
 /// Proof that a query is in the audit log. Only this file makes one, and no query opens without it.

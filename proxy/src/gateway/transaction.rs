@@ -2,12 +2,12 @@
 //! it needs to keep a snapshot or a cursor.
 
 use chrono::Utc;
+use pactgate_engines::engine::{self, Current, Failure};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Isolation;
 use tokio::time::Instant;
 
 use super::Connection;
-use crate::engine::{self, Current, Failure};
 
 pub(super) struct Transaction {
     pub engine: engine::Transaction,

@@ -11,7 +11,7 @@ use super::files::{Stamp, stamp};
 
 /// How the files have changed since the last look.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Change {
+pub(crate) enum Change {
     None,
     /// Each one that changed was moved into place.
     Whole,

@@ -64,7 +64,7 @@ pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
 }
 
 /// The files beside the contracts that `verify` runs.
-pub(crate) fn expectation_files(roots: &[PathBuf]) -> Vec<PathBuf> {
+pub fn expectation_files(roots: &[PathBuf]) -> Vec<PathBuf> {
     all_files(roots).0.into_iter().filter(|path| is_expectation(path)).collect()
 }
 

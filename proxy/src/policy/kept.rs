@@ -4,20 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use pactgate_contract::odcs::Contract;
+use pactgate_engines::options::EngineConfig;
 use pactgate_sql::value::{Type, Value, Zone};
 use serde_json::{Map, json};
 
 use super::Database;
 use crate::audit::{Kept, ReleaseMark, digest};
-use crate::config::{Config, EngineConfig, User};
+use crate::config::{Config, User};
 
 const FORMAT_VERSION: u32 = 1;
 
 /// Each as its Postgres text, which reads back under the declared type.
-pub(crate) fn attributes_as_json(
-    values: &BTreeMap<String, Value>,
-    config: &Config,
-) -> serde_json::Value {
+pub fn attributes_as_json(values: &BTreeMap<String, Value>, config: &Config) -> serde_json::Value {
     let text = |(name, value): (&String, &Value)| {
         let ty = config.attributes.get(name).unwrap_or(&Type::Text);
         (name.clone(), json!((!value.is_null()).then(|| value.to_text(ty, Zone::UTC))))
@@ -94,10 +92,7 @@ fn described(user: &User, config: &Config) -> serde_json::Value {
 }
 
 /// A manifest of who holds what, around these descriptions of databases.
-pub(crate) fn identities(
-    config: &Config,
-    databases: Map<String, serde_json::Value>,
-) -> serde_json::Value {
+pub fn identities(config: &Config, databases: Map<String, serde_json::Value>) -> serde_json::Value {
     let users = config.users.iter().map(|(name, user)| (name.clone(), described(user, config)));
     let oidc = config.oidc.as_ref().map(|oidc| {
         json!({

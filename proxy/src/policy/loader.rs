@@ -10,6 +10,8 @@ use std::time::Duration;
 
 use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Contract;
+use pactgate_engines::connect::OpenEmbedded;
+use pactgate_engines::options::EngineConfig;
 use policy_compiler::{Policy, Settings};
 use tokio::time::Instant;
 
@@ -18,13 +20,12 @@ use super::configuration::Configuration;
 use super::contracts::{Candidate, Candidates, ContractFiles};
 use super::files::contract_files;
 use super::moment::{GRACE, Moment};
+use super::release::{self, Frozen};
 use super::surveyor::{self, RETRY, Surveyor};
 use super::versions::{Chosen, Versions};
-use super::{Database, Generation, Report};
+use super::{Database, Generation, Report, key};
 use crate::audit::ReleaseMark;
-use crate::change::release::{self, Frozen};
-use crate::config::{self, Config, ConfigError, EngineConfig};
-use crate::engine::{OpenEmbedded, key};
+use crate::config::{self, Config, ConfigError};
 
 /// How long a reload waits for an engine before it goes on with the tables last seen.
 const PATIENCE: Duration = Duration::from_millis(500);
@@ -77,7 +78,7 @@ impl Loader {
     }
 
     /// Loads a release that is not active yet.
-    pub(crate) async fn trial(
+    pub async fn trial(
         config: Config,
         release: Frozen,
         open_embedded: OpenEmbedded,
@@ -115,13 +116,13 @@ impl Loader {
         Ok((loader, generation, report))
     }
 
-    pub(super) async fn reload(&mut self, moment: Moment) -> (Generation, Report) {
+    pub(crate) async fn reload(&mut self, moment: Moment) -> (Generation, Report) {
         self.configuration.read(&self.arrivals, &moment);
         self.load(moment).await
     }
 
     /// Looks at every file that a load would read.
-    pub(super) fn look(&mut self) -> Change {
+    pub(crate) fn look(&mut self) -> Change {
         let written = Arc::clone(&self.configuration.written);
         let configs = || [&written, &self.in_force].into_iter();
         let mut roots: BTreeSet<PathBuf> = BTreeSet::new();
@@ -148,7 +149,7 @@ impl Loader {
             || self.surveyors.values().any(Surveyor::has_news)
     }
 
-    pub(super) fn awaits_engine(&self) -> bool {
+    pub(crate) fn awaits_engine(&self) -> bool {
         self.surveyors.values().any(|surveyor| surveyor.is_running() || surveyor.has_news())
     }
 

@@ -4,16 +4,16 @@ mod arrivals;
 mod cache;
 mod configuration;
 mod contracts;
+pub mod drift;
 mod files;
 mod kept;
+pub mod key;
 mod loader;
-mod moment;
+pub(crate) mod moment;
+pub mod release;
 mod report;
-#[cfg(test)]
-mod revocation_tests;
 mod standing;
 mod surveyor;
-pub mod trial;
 mod versions;
 mod watch;
 
@@ -21,43 +21,45 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pactgate_contract::odcs::{Contract, Pin};
+use pactgate_contract::principal::Principal;
+use pactgate_engines::connect::{Connected, OpenEmbedded};
+use pactgate_engines::engine::history::History;
+use pactgate_engines::engine::{Engine, Inspect, Survey};
 use pactgate_sql::error::SqlError;
 use pactgate_sql::stop::Stop;
 use pactgate_sql::syntax::Statement;
-use policy_compiler::{Access, Context, Entitlement, Governed, Policy, Principal};
+use policy_compiler::{Access, Context, Entitlement, Governed, Policy};
 
 use crate::audit::{Kept, ReleaseMark};
 use crate::auth::Directory;
 use crate::config::Config;
-pub use crate::engine::history::{History, Snapshot};
-use crate::engine::{Connected, Engine, Inspect, OpenEmbedded, Survey};
 use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use files::contract_files;
-pub(crate) use files::expectation_files;
-pub(crate) use kept::{attributes_as_json, identities};
+pub use files::expectation_files;
+pub use kept::{attributes_as_json, identities};
 pub use loader::{LoadError, Loader};
 pub use report::{Listed, Report, WithheldDataset};
 pub use standing::Standing;
-pub(crate) use watch::watch;
+pub use watch::watch;
 
 /// One whole state of the policy. A statement sees one generation from start to end.
 pub struct Generation {
-    pub(crate) number: u64,
+    pub number: u64,
     /// Of its policy and identities, and so the same on every replica.
-    pub(crate) digest: Arc<str>,
+    pub digest: Arc<str>,
     /// Until the audit has taken it.
-    pub(crate) kept: Option<Kept>,
-    pub(crate) config: Arc<Config>,
+    pub kept: Option<Kept>,
+    pub config: Arc<Config>,
     /// Without those whose engine has not been reached yet.
-    pub(crate) databases: HashMap<String, Arc<Database>>,
+    pub databases: HashMap<String, Arc<Database>>,
     /// The roles that some restriction is on.
     restricted_roles: BTreeSet<String>,
     /// The gateway runs catalog queries on an embedded engine of its own.
-    pub(crate) open_embedded: OpenEmbedded,
+    pub open_embedded: OpenEmbedded,
 }
 
-pub(crate) struct Database {
+pub struct Database {
     pub engine: Arc<dyn Engine>,
     pub inspector: Arc<dyn Inspect>,
     pub survey: Survey,
@@ -83,7 +85,7 @@ struct Accesses {
 
 /// One user's way into one database, in one generation.
 pub struct Gate {
-    pub(crate) database: Arc<Database>,
+    pub database: Arc<Database>,
     entitlement: usize,
     access: Arc<Access>,
 }
@@ -125,7 +127,7 @@ impl Database {
 }
 
 /// By database and `schema.name`, the snapshot that each dataset's tag means.
-pub(crate) type Tagged = BTreeMap<String, BTreeMap<String, i64>>;
+pub type Tagged = BTreeMap<String, BTreeMap<String, i64>>;
 
 impl Generation {
     fn new(
@@ -149,7 +151,7 @@ impl Generation {
         }
     }
 
-    pub(crate) fn withheld(&self) -> Vec<WithheldDataset> {
+    pub fn withheld(&self) -> Vec<WithheldDataset> {
         let mut all = Vec::new();
         for (name, database) in
             self.config.databases.keys().filter_map(|name| self.databases.get_key_value(name))
@@ -164,7 +166,7 @@ impl Generation {
     }
 
     /// The error names a dataset whose tag means no snapshot.
-    pub(crate) fn tagged(&self) -> Result<Tagged, String> {
+    pub fn tagged(&self) -> Result<Tagged, String> {
         let mut tagged = Tagged::new();
         for (name, database) in &self.databases {
             for binding in database
@@ -187,11 +189,11 @@ impl Generation {
         self.gate_for(self.principal(user)?, database)
     }
 
-    pub(crate) fn principal(&self, user: &str) -> Option<Principal> {
+    pub fn principal(&self, user: &str) -> Option<Principal> {
         self.directory().principal(user)
     }
 
-    pub(crate) fn directory(&self) -> Directory<'_> {
+    pub fn directory(&self) -> Directory<'_> {
         Directory { config: &self.config, restricted_roles: &self.restricted_roles }
     }
 
@@ -207,7 +209,7 @@ impl Generation {
     }
 
     /// The same contracts and engines under other users or ports.
-    pub(crate) fn with(&self, config: Config) -> Self {
+    pub fn with(&self, config: Config) -> Self {
         let (digest, databases) = (Arc::clone(&self.digest), self.databases.clone());
         Self {
             number: self.number,
@@ -220,7 +222,7 @@ impl Generation {
         }
     }
 
-    pub(crate) fn database_states(&self) -> Vec<DatabaseState> {
+    pub fn database_states(&self) -> Vec<DatabaseState> {
         let state = |name: &String| {
             let served = self.databases.get(name);
             DatabaseState {
@@ -233,7 +235,7 @@ impl Generation {
         self.config.databases.keys().chain(&self.config.withheld.databases).map(state).collect()
     }
 
-    pub(crate) fn gate_for(&self, principal: Principal, database: &str) -> Option<Gate> {
+    pub fn gate_for(&self, principal: Principal, database: &str) -> Option<Gate> {
         let database = self.databases.get(database)?;
         let key = database.policy.entitlement(&principal);
         let Accesses { known, made } =
@@ -274,15 +276,18 @@ impl Generation {
 }
 
 impl Gate {
-    pub(crate) fn govern(
+    pub fn govern(
         &self,
         statement: Statement<'_>,
         context: Context<'_>,
         user: &str,
         stop: impl FnOnce() -> Stop,
     ) -> Result<Governed, SqlError> {
-        let rewrite =
-            || crate::share::aside(user, &stop(), || self.access.rewrite(statement, context));
+        let rewrite = || {
+            pactgate_engines::threads::aside(user, &stop(), || {
+                self.access.rewrite(statement, context)
+            })
+        };
         self.database.cache.govern(self.entitlement, statement, context, user, rewrite)
     }
 

@@ -10,7 +10,7 @@ const STILLNESS: Duration = Duration::from_secs(10);
 /// How long a broken contract or release may be one that is being saved, copied or mended.
 pub(super) const GRACE: Duration = Duration::from_secs(5);
 
-pub(super) struct Moment {
+pub(crate) struct Moment {
     pub now: Instant,
     /// At the start and on SIGHUP, the operator has said that the files are as they are meant.
     pub is_ordered: bool,

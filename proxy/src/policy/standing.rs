@@ -4,17 +4,17 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use pactgate_analysis::access::{Login, People};
+use pactgate_analysis::databases::{Contracts, served};
 use pactgate_contract::odcs::{Contract, Object};
+use pactgate_contract::table::Link;
 use pactgate_sql::value::{Type, Value, Zone};
-use policy_compiler::Link;
 use serde::Deserialize;
 
 use super::contracts::read_contract;
 use super::{LoadError, Loader, Report, contract_files};
 use crate::audit::Stored;
 use crate::config::{Config, ConfigError, User, attribute_type};
-use crate::verify::access::{Login, People};
-use crate::verify::databases::{Contracts, served};
 
 #[derive(Clone, Default)]
 pub struct Standing {
@@ -85,12 +85,12 @@ impl Standing {
     /// that answer add their links, and what they withhold.
     pub async fn read(
         config: &Config,
-        open_embedded: crate::engine::OpenEmbedded,
+        open_embedded: pactgate_engines::connect::OpenEmbedded,
     ) -> Result<Self, LoadError> {
         let mut standing = match config.review.required {
             true => {
                 let (release, _) =
-                    crate::change::release::active(config, &[]).map_err(LoadError::Unreachable)?;
+                    super::release::active(config, &[]).map_err(LoadError::Unreachable)?;
                 Self {
                     users: release.applied_to(config, None, &mut Report::default()).users,
                     ..release.standing
@@ -116,7 +116,7 @@ impl Standing {
     }
 
     /// A mistake in any contract is an error.
-    pub(crate) fn of_files(config: &Config) -> Result<Self, LoadError> {
+    pub fn of_files(config: &Config) -> Result<Self, LoadError> {
         let (mut databases, own) = (BTreeMap::new(), config.path.canonicalize().ok());
         for (name, database) in &config.databases {
             let (paths, problems) = contract_files(&database.contracts);
@@ -146,7 +146,7 @@ impl Standing {
     }
 
     /// From a generation's manifest. `contract` gives the text that has a digest.
-    pub(crate) fn of_manifest(
+    pub fn of_manifest(
         manifest: &[u8],
         contract: impl Fn(&str) -> Result<Vec<u8>, String>,
     ) -> Result<Self, String> {

@@ -6,14 +6,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pactgate_contract::table::{Table, TableRequest};
+use pactgate_engines::connect::{Connected, OpenEmbedded};
+use pactgate_engines::engine::Survey;
 use policy_compiler::Dialect;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
 
+use super::key;
 use super::moment::Moment;
 use crate::config;
-use crate::engine::{self, Connected, OpenEmbedded, Survey, key};
 
 /// How soon to ask again an engine that could not be reached.
 pub(super) const RETRY: Duration = Duration::from_secs(5);
@@ -48,7 +50,7 @@ impl Surveyor {
         };
         let connected = match &before {
             Some(before) => before.connected.clone(),
-            None => engine::connect(&configured.engine, open_embedded)?,
+            None => pactgate_engines::connect::connect(&configured.engine, open_embedded)?,
         };
         // Until the next survey, the last one serves without what is no longer configured.
         let survey = before.and_then(|Self { configured: was, survey, .. }| {

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pactgate_analysis::diff;
 use pactgate_contract::odcs::Contract;
 use policy_compiler::{Compiled, Hold};
 use tokio::time::Instant;
@@ -17,7 +18,6 @@ use tokio::time::Instant;
 use super::Report;
 use super::contracts::Candidates;
 use super::moment::{GRACE, Moment};
-use crate::change::diff;
 
 type Contracts = BTreeMap<PathBuf, Arc<Contract>>;
 

@@ -19,7 +19,7 @@ const PAUSE_PER_LOOK: u32 = 9;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-pub(crate) async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn(Generation)) {
+pub async fn watch(mut loader: Loader, hang_up: &Notify, publish: impl Fn(Generation)) {
     let mut pause = SHORTEST_PAUSE;
     // When the first change that is not loaded yet was seen, and when it is to be.
     let mut changed: Option<(Instant, Instant)> = None;

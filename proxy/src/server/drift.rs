@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::change::drift;
 use crate::gateway::Gateway;
 use crate::metrics::METRICS;
+use crate::policy::drift;
 
 /// How often to see whether a reload has turned the check on.
 const WHILE_OFF: Duration = Duration::from_secs(60);

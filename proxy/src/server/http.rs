@@ -10,12 +10,12 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::serve::ListenerExt;
+use pactgate_engines::net::wire::Socket;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::gateway::Gateway;
 use crate::metrics::METRICS;
-use crate::wire::Socket;
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HANDSHAKES: usize = 100;
@@ -27,7 +27,7 @@ pub(super) async fn serve(listener: TcpListener, gateway: Arc<Gateway>) {
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .with_state(Arc::clone(&gateway))
-        .merge(crate::mcp::routes(Arc::clone(&gateway)))
+        .merge(crate::doors::mcp::routes(Arc::clone(&gateway)))
         .into_make_service_with_connect_info::<SocketAddr>();
     let _ = axum::serve(
         Listener { listener, gateway, handshakes: JoinSet::new() }.tap_io(|_| ()),

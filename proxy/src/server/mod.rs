@@ -2,22 +2,20 @@
 
 mod drift;
 mod http;
-mod private;
+mod loopback;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::gateway::Gateway;
-use pactgate_sql::error::{SqlError, SqlState};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
+use crate::doors::postgres;
+use crate::gateway::Gateway;
 use crate::policy::{self, Generation, Loader};
-use crate::session;
-use crate::wire::{Replies, Severity, Wire};
-pub(crate) use private::Private;
+pub use loopback::Private;
 
 /// After `accept` fails, usually for want of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -67,11 +65,11 @@ impl Clients {
         if open < most.saturating_add(SPARE_CONNECTIONS) {
             let gateway = Arc::clone(&self.gateway);
             self.sessions.spawn(async move {
-                session::serve(gateway, socket, peer, open < most).await;
+                postgres::serve(gateway, socket, peer, open < most).await;
                 drop(seat);
             });
         } else if let Ok(socket) = socket.into_std() {
-            turn_away(socket);
+            postgres::turn_away(socket);
         }
     }
 
@@ -96,17 +94,6 @@ async fn watch_tokens(gateway: Arc<Gateway>) {
         tokio::time::sleep(TOKENS_CHECKED_EVERY).await;
         gateway.end_untrusted_tokens().await;
     }
-}
-
-/// Says why, if the socket takes that at once.
-fn turn_away(mut socket: std::net::TcpStream) {
-    let mut wire = Wire::new(tokio::io::empty());
-    wire.report(
-        Severity::Fatal,
-        &SqlError::new(SqlState::TOO_MANY_CONNECTIONS, "sorry, too many clients already"),
-        "",
-    );
-    let _ = std::io::Write::write(&mut socket, &wire.output);
 }
 
 fn raise_descriptor_limit() -> Result<usize, String> {

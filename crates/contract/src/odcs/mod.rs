@@ -7,7 +7,7 @@
 mod block;
 mod columns;
 mod keys;
-pub(crate) mod model;
+pub mod model;
 mod pin;
 mod placement;
 mod read;

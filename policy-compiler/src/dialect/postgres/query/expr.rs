@@ -9,7 +9,7 @@ use pactgate_sql::syntax::ast::{
 use pactgate_sql::syntax::{Kind, quote_literal};
 use pactgate_sql::value::{Type, UNKNOWN_OID};
 
-use super::query::Outputs;
+use super::clauses::Outputs;
 use super::safety::{Class, Family};
 use super::{Hole, Piece, Tally, Writer, identifiers};
 

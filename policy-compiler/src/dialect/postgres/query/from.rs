@@ -9,7 +9,7 @@ use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::syntax::scope::{self, Column, split_table_name};
 
 use super::barrier::Place;
-use super::query::{Output, Outputs};
+use super::clauses::{Output, Outputs};
 use super::safety::{Class, Family};
 use super::{Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers};
 use crate::catalog::Resolved;

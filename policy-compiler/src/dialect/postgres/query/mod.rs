@@ -15,12 +15,12 @@
 
 mod barrier;
 mod call;
+mod clauses;
 mod expr;
 mod finish;
 mod from;
 mod keys;
 mod names;
-mod query;
 mod safety;
 mod select;
 
@@ -207,7 +207,7 @@ struct Writer<'a> {
     sources: Vec<Source>,
     uses: Vec<Use>,
     guards: Vec<barrier::Guard>,
-    ctes: Vec<query::Cte>,
+    ctes: Vec<clauses::Cte>,
     block: select::Block,
     tally: Tally,
     reads: Reads,

@@ -7,7 +7,7 @@ use pactgate_sql::syntax::scope::{Column, check_width};
 use pactgate_sql::syntax::{Kind, quote_identifier};
 
 use super::barrier::Place;
-use super::query::{Output, Outputs};
+use super::clauses::{Output, Outputs};
 use super::safety::Class;
 use super::{Field, Piece, SourceId, SourceKind, Use, Writer};
 

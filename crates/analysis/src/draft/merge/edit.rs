@@ -1,0 +1,187 @@
+//! Edits YAML or JSON in place. The result is read again, and must be the tree that was meant.
+
+use std::ops::Range;
+
+use pactgate_contract::document::{Kind, Node};
+use serde_json::Value;
+
+use crate::draft::import::scalar;
+use crate::tree;
+
+pub(super) struct Editor<'a> {
+    text: &'a str,
+    root: &'a Node,
+    is_json: bool,
+    edits: Vec<(Range<usize>, String)>,
+    /// A mapping, a key, and the value that it should then have.
+    meant: Vec<(*const Node, String, Value)>,
+}
+
+/// As it is read back.
+fn as_text(value: &Value) -> Value {
+    match value {
+        Value::Bool(truth) => truth.to_string().into(),
+        Value::Array(items) => items.iter().map(as_text).collect(),
+        Value::Object(members) => {
+            members.iter().map(|(key, it)| (key.clone(), as_text(it))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+impl<'a> Editor<'a> {
+    pub fn new(text: &'a str, root: &'a Node) -> Self {
+        Self {
+            text,
+            root,
+            is_json: serde_json::from_str::<Value>(text).is_ok(),
+            edits: Vec::new(),
+            meant: Vec::new(),
+        }
+    }
+
+    fn written(&self, value: &Value) -> String {
+        match value {
+            _ if self.is_json => value.to_string(),
+            Value::String(text) => scalar(text),
+            Value::Array(items) => format!(
+                "[{}]",
+                items.iter().map(|it| self.written(it)).collect::<Vec<_>>().join(", ")
+            ),
+            Value::Object(members) => {
+                let mut members: Vec<_> = members.iter().collect();
+                members.sort_by_key(|(key, _)| !matches!(key.as_str(), "name" | "property"));
+                let members: Vec<_> = members
+                    .iter()
+                    .map(|(key, it)| format!("{}: {}", scalar(key), self.written(it)))
+                    .collect();
+                format!("{{{}}}", members.join(", "))
+            }
+            other => other.to_string(),
+        }
+    }
+
+    fn split(&self, at: usize) -> (&'a str, &'a str) {
+        self.text.split_at_checked(at).unwrap_or((self.text, ""))
+    }
+
+    fn column(&self, at: usize) -> usize {
+        self.split(at).0.chars().rev().take_while(|c| *c != '\n').count()
+    }
+
+    fn mean(&mut self, map: &Node, key: &str, value: &Value) {
+        let key = map
+            .entries()
+            .iter()
+            .map(|it| it.key.as_str())
+            .find(|it| it.eq_ignore_ascii_case(key))
+            .unwrap_or(key);
+        self.meant.push((map, key.to_owned(), as_text(value)));
+    }
+
+    pub fn set(&mut self, map: &Node, key: &str, value: Value) {
+        self.mean(map, key, &value);
+        let value = self.written(&value);
+        if let Some(old) = map.get(key) {
+            return self.edits.push((old.span.start..old.span.end, value));
+        }
+        let Some(next) = map.entries().get(1).or(map.entries().first()).map(|it| it.span.start)
+        else {
+            return;
+        };
+        let is_flow = self.split(map.span.start).1.starts_with('{');
+        let separator =
+            if is_flow { ", ".to_owned() } else { format!("\n{}", " ".repeat(self.column(next))) };
+        self.edits.push((next..next, format!("{}: {value}{separator}", self.written(&key.into()))));
+    }
+
+    /// Adds items to the end of the list under `key`.
+    pub fn append(&mut self, map: &Node, key: &str, items: Vec<Value>) {
+        if items.is_empty() {
+            return;
+        }
+        let Some(list) = map.get(key) else { return self.set(map, key, items.into()) };
+        self.mean(map, key, &list.items().iter().map(tree::json).chain(items.clone()).collect());
+        let (items, rest) =
+            (items.iter().map(|it| self.written(it)), self.split(list.span.start).1);
+        let edit = if rest.starts_with('[') {
+            let inside = self.split(list.span.start + closing(rest)).0.trim_end();
+            let comma = if inside.ends_with([',', '[']) { "" } else { ", " };
+            (inside.len(), format!("{comma}{}", items.collect::<Vec<_>>().join(", ")))
+        } else {
+            let last = list.items().last().map_or(list.span.start, |it| it.span.start);
+            let dash = self.split(last).0.rfind('-').unwrap_or(last);
+            let (indent, mut at, mut end) = (self.column(dash), dash, dash);
+            for (index, line) in self.split(dash).1.split('\n').enumerate() {
+                let content = line.trim_start();
+                match content.chars().next() {
+                    Some(_) if index == 0 || line.len() - content.len() > indent => {
+                        end = at + line.len()
+                    }
+                    None | Some('#') => {}
+                    Some(_) => break,
+                }
+                at += line.len() + 1;
+            }
+            (end, items.map(|it| format!("\n{}- {it}", " ".repeat(indent))).collect())
+        };
+        self.edits.push((edit.0..edit.0, edit.1));
+    }
+
+    fn expected(&self, node: &Node) -> Value {
+        match &node.kind {
+            Kind::List(items) => items.iter().map(|it| self.expected(it)).collect(),
+            Kind::Map(entries) => {
+                let mut members: serde_json::Map<_, _> =
+                    entries.iter().map(|it| (it.key.clone(), self.expected(&it.value))).collect();
+                for (_, key, value) in
+                    self.meant.iter().filter(|(map, ..)| std::ptr::eq(*map, node))
+                {
+                    // The items that a list had may have edits of their own.
+                    let own =
+                        members.get(key).and_then(Value::as_array).cloned().unwrap_or_default();
+                    let longer = value
+                        .as_array()
+                        .map(|all| own.iter().chain(all.iter().skip(own.len())).cloned().collect());
+                    members.insert(key.clone(), longer.unwrap_or_else(|| value.clone()));
+                }
+                members.into()
+            }
+            _ => tree::json(node),
+        }
+    }
+
+    pub fn finish(mut self) -> Result<String, String> {
+        let refusal = "this file cannot be edited safely, probably because of a YAML alias; nothing was written";
+        self.edits.sort_by_key(|(range, _)| range.start);
+        let (mut text, mut copied) = (String::new(), 0);
+        for (range, new) in &self.edits {
+            text.extend([self.text.get(copied..range.start).ok_or(refusal)?, new]);
+            copied = range.end;
+        }
+        text += self.split(copied).1;
+        let is_right =
+            tree::node(&text).is_some_and(|it| tree::json(&it) == self.expected(self.root));
+        if is_right { Ok(text) } else { Err(refusal.to_owned()) }
+    }
+}
+
+/// Where the bracket that `text` starts with is closed.
+fn closing(text: &str) -> usize {
+    let (mut depth, mut until, mut previous) = (0_usize, None, ' ');
+    for (at, character) in text.char_indices() {
+        match (until, character) {
+            (Some('"'), '"') if previous == '\\' => {}
+            (Some(end), _) if end == character => until = None,
+            (Some(_), _) => {}
+            (None, '"' | '\'') if !previous.is_alphanumeric() => until = Some(character),
+            (None, '#') if previous.is_whitespace() => until = Some('\n'),
+            (None, '[') => depth += 1,
+            (None, ']') if depth <= 1 => return at,
+            (None, ']') => depth -= 1,
+            _ => {}
+        }
+        previous = if previous == '\\' && character == '\\' { ' ' } else { character };
+    }
+    text.len()
+}

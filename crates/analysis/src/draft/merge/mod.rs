@@ -1,0 +1,155 @@
+//! Folds a new technical schema into a contract, by editing its text so that all else stays as it
+//! is.
+
+mod edit;
+
+use pactgate_contract::document::Node;
+use pactgate_contract::odcs::{Contract, Selector};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::diff::{Files, types};
+use crate::tree::{self, flag, is_deprecated, list, physical_name, text};
+use edit::Editor;
+
+const SUGGESTION: &str = "suggestedClassification";
+
+/// Where a new column's words come from. Nobody has reviewed the rest.
+const TECHNICAL: [&str; 9] = [
+    "name",
+    "physicalName",
+    "logicalType",
+    "physicalType",
+    "items",
+    "properties",
+    "description",
+    "required",
+    "customProperties",
+];
+
+#[derive(Debug, Default, Serialize)]
+pub struct Merged {
+    #[serde(skip)]
+    pub text: String,
+    pub applied: Vec<String>,
+    /// Left for a person to decide.
+    pub incompatible: Vec<String>,
+}
+
+fn twin<'a>(of: &Value, among: impl Iterator<Item = &'a Value> + Clone) -> Option<&'a Value> {
+    let (name, mut loose) = (physical_name(of), among.clone());
+    among
+        .into_iter()
+        .find(|it| physical_name(it) == name)
+        .or_else(|| loose.find(|it| physical_name(it).eq_ignore_ascii_case(name)))
+}
+
+/// A suggestion keeps a column from every grant that does not name it.
+fn with_suggestion(custom: &[Value]) -> Value {
+    let has_one = custom.iter().any(|item| text(item, "property") == Some(SUGGESTION));
+    let own = (!has_one).then(|| json!({"property": SUGGESTION, "value": "unreviewed"}));
+    custom.iter().cloned().chain(own).collect()
+}
+
+fn is_named_at_root(contract: &Contract, column: &str) -> bool {
+    let mut selectors = contract.written().1.grants.iter().flat_map(|grant| {
+        grant.masks.iter().map(|(selector, _)| selector).chain(grant.columns.iter().flatten())
+    });
+    selectors.any(|selector| matches!(&selector.value, Selector::Column(name) if name == column))
+}
+
+pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, String> {
+    let root = tree::node(contract.text()).ok_or("the contract cannot be read")?;
+    let trees: Vec<Value> = technical.values().map(|it| tree::of(it)).collect();
+    let tables = trees.iter().flat_map(|it| list(it, "schema"));
+    let has_flag = root
+        .get("apiVersion")
+        .and_then(Node::text)
+        .is_some_and(|it| it.trim_start_matches('v') >= "3.2");
+    let (mut editor, mut merged, mut matched) =
+        (Editor::new(contract.text(), &root), Merged::default(), false);
+    for object in root.get("schema").map(Node::items).unwrap_or_default() {
+        let own = tree::json(object);
+        let dataset = text(&own, "name").unwrap_or_default();
+        let Some(table) = twin(&own, tables.clone()) else {
+            merged.incompatible.push(format!("{dataset}: the new schema has no such table"));
+            continue;
+        };
+        matched = true;
+        for node in object.get("properties").map(Node::items).unwrap_or_default() {
+            let old = tree::json(node);
+            let name = format!("{dataset}.{}", text(&old, "name").unwrap_or_default());
+            let is_computed =
+                text(&old, "semanticType").is_some() && text(&old, "transformLogic").is_some();
+            match twin(&old, list(table, "properties").iter()) {
+                _ if is_computed => {}
+                Some(new) => retype(node, [&old, new], &name, &mut editor, &mut merged),
+                None if is_deprecated(&old) => {}
+                None => {
+                    match has_flag {
+                        true => editor.set(node, "deprecated", json!(true)),
+                        false => editor.append(
+                            node,
+                            "customProperties",
+                            vec![json!({"property": "lifecycleStatus", "value": "deprecated"})],
+                        ),
+                    }
+                    merged.applied.push(format!("{name}: gone from the table, so marked deprecated; the dataset is not served until the column returns or is removed"));
+                }
+            }
+        }
+        let mut added = Vec::new();
+        for new in list(table, "properties")
+            .iter()
+            .filter(|it| twin(it, list(&own, "properties").iter()).is_none())
+        {
+            let name = text(new, "name").unwrap_or_default();
+            if tree::named(list(&own, "properties"), name).is_some() {
+                merged.incompatible.push(format!(
+                    "{dataset}.{name}: a new column has the name of another property"
+                ));
+                continue;
+            }
+            if is_named_at_root(contract, name) {
+                merged.incompatible.push(format!("{dataset}.{name}: a grant at the contract's root names this new column, and would show it"));
+                continue;
+            }
+            merged.applied.push(format!("{dataset}.{name}: added, and hidden until its `{SUGGESTION}` is confirmed or removed"));
+            let member = |key: &&str| match *key {
+                "required" => flag(new, key).then(|| ((*key).to_owned(), json!(true))),
+                "customProperties" => Some(((*key).to_owned(), with_suggestion(list(new, key)))),
+                _ => Some(((*key).to_owned(), new.get(key)?.clone())),
+            };
+            added.push(TECHNICAL.iter().filter_map(member).collect());
+        }
+        editor.append(object, "properties", added);
+    }
+    if !matched {
+        return Err("the new schema has none of the contract's tables".to_owned());
+    }
+    Ok(Merged { text: editor.finish()?, ..merged })
+}
+
+fn retype(
+    node: &Node,
+    [old, new]: [&Value; 2],
+    name: &str,
+    editor: &mut Editor<'_>,
+    merged: &mut Merged,
+) {
+    let mut breaks: Vec<String> = types::breaks(old, new)
+        .iter()
+        .map(|(code, words)| format!("{name}: {code}: {words}"))
+        .collect();
+    if let Some(spelling) = text(new, "physicalType").filter(|_| breaks.is_empty()) {
+        let is_same = text(old, "physicalType").is_some_and(|_| types::breaks(new, old).is_empty());
+        if !is_same {
+            editor.set(node, "physicalType", json!(spelling));
+            merged.applied.push(format!("{name}: its physical type is now {spelling}"));
+        }
+    }
+    if flag(old, "required") && !flag(new, "required") {
+        breaks.push(format!("{name}: REQUIRED_LOOSENED: the table does not require it"));
+    }
+    merged.incompatible.extend(breaks);
+}

@@ -1,0 +1,55 @@
+//! Keeps a join that multiplies rows from filling the memory, or from outliving its cancellation.
+
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::Result;
+use datafusion::logical_expr::{Expr, Join, JoinType, LogicalPlan, Projection};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
+
+fn is_product(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::Projection(projection) => is_product(&projection.input),
+        LogicalPlan::Join(join) => join.join_type == JoinType::Inner && join.on.is_empty(),
+        _ => false,
+    }
+}
+
+/// DataFusion holds a join's left side in memory, so a product of tables goes on the right.
+pub(crate) fn products_streamed(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let swapped = plan.transform_up_with_subqueries(|node| match &node {
+        LogicalPlan::Join(join)
+            if is_product(&node) && is_product(&join.left) && !is_product(&join.right) =>
+        {
+            let swapped = Join::try_new(
+                Arc::clone(&join.right),
+                Arc::clone(&join.left),
+                Vec::new(),
+                join.filter.clone(),
+                join.join_type,
+                join.join_constraint,
+                join.null_equality,
+                false,
+            )?;
+            let columns = join.schema.columns().into_iter().map(Expr::Column).collect();
+            let restored = Projection::try_new(columns, Arc::new(LogicalPlan::Join(swapped)))?;
+            Ok(Transformed::yes(LogicalPlan::Projection(restored)))
+        }
+        _ => Ok(Transformed::no(node)),
+    });
+    Ok(swapped?.data)
+}
+
+/// A task can be stopped only where it yields, and DataFusion yields only where it reads a table.
+pub(crate) fn interruptible(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    let wrapped = plan.transform_up(|node| {
+        Ok(match node.name().ends_with("JoinExec") {
+            true => {
+                Transformed::yes(Arc::new(CooperativeExec::new(node)) as Arc<dyn ExecutionPlan>)
+            }
+            false => Transformed::no(node),
+        })
+    });
+    Ok(wrapped?.data)
+}

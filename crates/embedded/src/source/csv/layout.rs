@@ -1,0 +1,110 @@
+//! All that must be known about one version of a file before its rows can be served.
+
+use std::path::Path;
+
+use pactgate_contract::odcs::DateOptions;
+use pactgate_sql::value::{Type, Value};
+
+use super::Options;
+use super::evidence::Evidence;
+use super::header::{self, Header};
+use super::records::Record;
+use super::rows::Rows;
+use super::text::{Source, Version};
+use crate::source::cell::{self, Calendar, Spelling};
+use crate::source::{TableError, Wanted};
+
+#[derive(Debug)]
+pub(crate) struct Layout {
+    pub version: Version,
+    pub header: Header,
+    /// The wanted columns that the file has, in the order wanted.
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Column {
+    pub name: String,
+    pub ty: Type,
+    pub dates: DateOptions,
+    position: usize,
+    spelling: Spelling,
+}
+
+impl Column {
+    pub(crate) fn read(&self, path: &Path, record: &Record) -> Result<Value, TableError> {
+        cell::read(record.field(self.position), &self.ty, &self.spelling)
+            .map_err(|problem| TableError::cell(path, record.line, &self.name, problem))
+    }
+}
+
+impl Layout {
+    /// Checks the whole file, unless a wanted column is missing. That is the error to report
+    /// then, since the row taken for the header may not be one.
+    pub(crate) fn detect(
+        source: &Source<'_>,
+        wanted: &[Wanted],
+        options: &Options,
+    ) -> Result<Self, TableError> {
+        let version = source.version()?;
+        let header = header::find(source, wanted, options)?;
+        let mut columns = Vec::new();
+        for Wanted { name, declared, dates } in wanted {
+            if let Some(position) = header.position(source, name, wanted)? {
+                let (name, ty) = (name.clone(), declared.clone().unwrap_or(Type::Text));
+                let mut spelling = Spelling::default();
+                if matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz) {
+                    spelling.calendar = Calendar::new(dates).map_err(|problem| {
+                        TableError::cell(source.path, header.record.line, &name, problem)
+                    })?;
+                }
+                columns.push(Column { name, ty, position, spelling, dates: dates.clone() });
+            }
+        }
+        let mut layout = Self { version, header, columns };
+        if layout.columns.len() == wanted.len() {
+            layout.settle(source, options)?;
+            layout.validate(source)?;
+        }
+        Ok(layout)
+    }
+
+    fn settle(&mut self, source: &Source<'_>, options: &Options) -> Result<(), TableError> {
+        let mut evidence: Vec<Evidence> = self
+            .columns
+            .iter()
+            .map(|column| {
+                Evidence::new(column.ty.clone(), column.spelling.calendar.clone(), options)
+            })
+            .collect();
+        if evidence.iter().any(Evidence::is_needed) {
+            let mut rows = Rows::new(source, &self.header)?;
+            while let Some(record) = rows.read()? {
+                for (column, evidence) in self.columns.iter().zip(&mut evidence) {
+                    evidence.add(record.field(column.position), record.line).map_err(
+                        |problem| TableError::cell(source.path, record.line, &column.name, problem),
+                    )?;
+                }
+            }
+        }
+        for (column, evidence) in self.columns.iter_mut().zip(evidence) {
+            let (ty, spelling) =
+                evidence.settle(self.header.delimiter).map_err(|(line, problem)| {
+                    TableError::cell(source.path, line, &column.name, problem)
+                })?;
+            column.ty = ty;
+            column.spelling = spelling;
+        }
+        Ok(())
+    }
+
+    fn validate(&self, source: &Source<'_>) -> Result<(), TableError> {
+        let mut rows = Rows::new(source, &self.header)?;
+        while let Some(record) = rows.read()? {
+            for column in &self.columns {
+                column.read(source.path, record)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,293 @@
+//! The one interface behind which every engine runs governed queries.
+
+pub mod budget;
+mod current;
+pub mod history;
+mod interrupt;
+mod output;
+pub mod queue;
+mod raw;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use budget::Account;
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use pactgate_contract::listing::Listing;
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Isolation;
+use policy_compiler::{Dialect, Governed, Host, KeyTable, UserType};
+
+use crate::net::wire::Column;
+pub use current::{Current, Steady};
+use history::History;
+pub use interrupt::Interrupt;
+pub use output::{ClientGone, Output, RowSink};
+pub use queue::{Claim, PoolState, pool_timeouts};
+pub use raw::{RawRead, Sample, Sink};
+
+#[async_trait]
+pub trait Engine: Send + Sync {
+    /// Looks up tables, and whatever else compiling needs to know. `schemas` are those of other
+    /// tables that are served. The error is for an operator.
+    async fn survey(
+        &self,
+        tables: &[TableRequest],
+        schemas: &HashSet<String>,
+        allow_functions: &[String],
+    ) -> Result<Survey, String>;
+
+    /// Where these tables stand. It holds those of `steady` there, as far as it can.
+    async fn current(
+        &self,
+        _tables: Vec<Arc<Table>>,
+        _claim: Claim<'_>,
+        _steady: Steady<'_>,
+    ) -> Result<Current, SqlError> {
+        Ok(Current::default())
+    }
+
+    /// Opens connections with this mask key from now on, if it can, and names the setting that
+    /// holds it.
+    fn hand_key(&self, _key: Option<&[u8]>) -> Option<String> {
+        None
+    }
+
+    /// False while it is known to be out of reach.
+    fn is_up(&self) -> bool {
+        true
+    }
+
+    fn pool(&self) -> Option<PoolState> {
+        None
+    }
+
+    /// The engine as one client uses it. An idle link holds nothing.
+    fn link(self: Arc<Self>) -> Box<dyn Link>;
+}
+
+/// What an operator's tools ask of an engine, around every contract. No door is given one.
+#[async_trait]
+pub trait Inspect: Send + Sync {
+    /// A table's snapshots. The error is for an operator.
+    async fn history(&self, _table: &TableRequest) -> Result<History, String> {
+        Err("this engine keeps no snapshots".to_owned())
+    }
+
+    /// A schema's tables and views. The error is for an operator.
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String>;
+
+    /// For each of these tables by its index, the other logins that can read it, if the engine can
+    /// say.
+    async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+        Ok(Vec::new())
+    }
+
+    /// The error is for a report, and so quotes no value.
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
+}
+
+/// One client's use of an engine. Dropping it stops whatever it is running.
+#[async_trait]
+pub trait Link: Send + Sync {
+    async fn describe(
+        &mut self,
+        query: Query<'_>,
+        out: &mut Output<'_>,
+    ) -> Result<Description, Failure>;
+
+    /// Starts a query, and sends its rows up to the cursor's limit.
+    async fn open(
+        &mut self,
+        query: Query<'_>,
+        arguments: &Arguments,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure>;
+
+    /// Sends more rows of a query that stopped at a limit.
+    async fn resume(
+        &mut self,
+        query: Query<'_>,
+        cursor: Cursor,
+        out: &mut Output<'_>,
+    ) -> Result<Progress, Failure>;
+
+    fn close(&mut self, cursor: u64);
+
+    /// Whether it keeps a connection or a running query from other clients.
+    fn is_holding(&self) -> bool;
+
+    /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of
+    /// those.
+    async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError>;
+
+    /// Ends the transaction, with all of its cursors.
+    async fn end(&mut self);
+}
+
+#[derive(Clone)]
+pub struct Survey {
+    pub dialect: Dialect,
+    /// The version of Postgres that clients are told of.
+    pub server_version: String,
+    pub time_zone: String,
+    /// `lc_collate` and `lc_ctype`.
+    pub locale: [String; 2],
+    /// Whether it is PostgreSQL with no pooler in between, so that a start-up setting reaches it.
+    pub is_direct: bool,
+    /// The database's `key_table`, or why it cannot be used.
+    pub key_table: Option<Result<KeyTable, String>>,
+    /// Each table, or why it cannot be read.
+    pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+}
+
+impl Survey {
+    /// Takes over tables that an earlier survey found, with the types that their columns have.
+    pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, String>>, from: &Self) {
+        if let (Dialect::Postgres(now), Dialect::Postgres(then)) =
+            (&mut self.dialect, &from.dialect)
+        {
+            let columns = tables.values().flatten().flat_map(|table| &table.columns);
+            let used: HashSet<_> = columns.flat_map(|column| &column.user_types).collect();
+            let is_used = |ty: &&UserType| used.contains(&(ty.schema.clone(), ty.name.clone()));
+            now.types.extend(then.types.iter().filter(is_used).cloned());
+            now.types.sort_by_key(|ty| ty.oid);
+            now.types.dedup_by_key(|ty| ty.oid);
+        }
+        self.tables.extend(tables);
+    }
+
+    /// Of an engine that is not PostgreSQL, and is made to answer as version 15 does.
+    pub fn following_postgres(
+        dialect: Dialect,
+        tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+    ) -> Self {
+        let locale = ["C", "C.UTF-8"].map(str::to_owned);
+        Self {
+            dialect,
+            server_version: "15.0".to_owned(),
+            time_zone: "UTC".to_owned(),
+            locale,
+            is_direct: false,
+            key_table: None,
+            tables,
+        }
+    }
+}
+
+/// A governed query, and the session that runs it.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    pub governed: &'a Governed,
+    /// The client's text, and which of its statements this is: only to place errors.
+    pub source: (&'a str, usize),
+    pub parameter_types: &'a [u32],
+    pub promised: Option<&'a Shape>,
+    /// What an idle cursor's rows are charged to.
+    pub account: &'a Account,
+    /// Whether the client has prepared it under a name, and will probably run it again.
+    pub reused: bool,
+    pub user: &'a str,
+    pub time_zone: &'a str,
+    /// Set for a catalog query.
+    pub host: Option<&'a Arc<dyn Host>>,
+    pub transaction: Transaction,
+    pub current: Option<&'a Current>,
+    /// How long it may wait for a full pool.
+    pub patience: Duration,
+}
+
+/// What a client has been told of a statement, and will go on encoding and decoding by.
+#[derive(PartialEq, Eq)]
+pub struct Shape {
+    pub parameters: Vec<u32>,
+    pub columns: Vec<(String, u32)>,
+}
+
+impl<'a> Query<'a> {
+    pub fn claim(self) -> Claim<'a> {
+        Claim { user: self.user, lasting: false, patience: self.patience }
+    }
+    /// Points columns at the client's catalog. The engine's own numbers would count hidden columns.
+    pub(crate) fn identified(self, mut columns: Vec<Column>) -> Vec<Column> {
+        for (index, column) in columns.iter_mut().enumerate() {
+            let (table, number) = self.governed.column_id(index).unwrap_or_default();
+            (column.table_id, column.column_id) = (table.cast_signed(), number);
+        }
+        columns
+    }
+}
+
+/// The client's transaction. An engine catches up with it only when it has a query to run.
+#[derive(Clone, Copy)]
+pub struct Transaction {
+    /// Whether it outlasts this query: it is explicit, has a cursor, or is a batch of several.
+    pub lasting: bool,
+    pub isolation: Isolation,
+    pub savepoints: usize,
+    pub started: DateTime<Utc>,
+}
+
+/// What `Bind` supplies, with formats as the protocol lists them: none, one for all, or one each.
+#[derive(Clone, Debug, Default)]
+pub struct Arguments {
+    pub values: Vec<Option<Bytes>>,
+    pub value_formats: Vec<i16>,
+    pub result_formats: Vec<i16>,
+}
+
+pub fn format_of(formats: &[i16], index: usize) -> i16 {
+    formats.get(if formats.len() == 1 { 0 } else { index }).copied().unwrap_or(0)
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Cursor {
+    /// 0 for a query that will be read to its end at once.
+    pub id: u64,
+    /// The most rows to send now, or 0 for all.
+    pub limit: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Finished,
+    Suspended,
+}
+
+#[derive(Debug, Default)]
+pub struct Description {
+    pub parameters: Vec<u32>,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The statement failed, and the client may go on.
+    Statement(SqlError),
+    /// The session must end, with this as its last message.
+    Session(SqlError),
+    /// The client has gone.
+    Client,
+}
+
+impl From<SqlError> for Failure {
+    fn from(error: SqlError) -> Self {
+        Self::Statement(error)
+    }
+}
+
+/// What a client is told in the place of an error that may have come from a policy.
+pub fn withheld(state: pactgate_sql::error::SqlState) -> SqlError {
+    SqlError::new(state, "the query failed on the engine")
+        .with_hint("The engine's message is withheld, because it could quote a value that a policy was reading.")
+}
+
+/// In Postgres's own words.
+pub fn changed_result() -> SqlError {
+    SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
+}

@@ -1,0 +1,145 @@
+//! What Trino and Spark have in common, seen from their protocols.
+
+use async_trait::async_trait;
+use pactgate_sql::error::{SqlError, SqlState};
+
+use crate::engine::history::History;
+
+/// A connection to an engine. Dropping any of these futures, or the pages, stops the engine's
+/// query.
+#[async_trait]
+pub(crate) trait Client: Send + Sync {
+    /// Submits a statement. It runs in UTC, with the settings that the translation relies on.
+    async fn start(&self, sql: &str) -> Result<Box<dyn Pages>, Fault>;
+
+    /// A schema's tables and views, or none if there is no such schema.
+    async fn tables(&self, catalog: &str, schema: &str) -> Result<Vec<Listed>, Fault>;
+
+    /// Each column's name, and its type as the engine spells it.
+    async fn columns(
+        &self,
+        table: Name<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Vec<(String, String)>, Fault>;
+
+    /// `None` for a table that keeps no snapshots.
+    async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault>;
+
+    /// An Iceberg table's current snapshot, if it has one yet. `None` for any other table.
+    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault>;
+
+    /// A Delta table's latest version. `None` for any other table.
+    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault>;
+
+    /// The statement that made a view.
+    async fn definition(&self, view: Name<'_>) -> Result<String, Fault>;
+
+    /// Whether the engine answers at all. It starts no work there.
+    async fn is_reachable(&self) -> bool;
+
+    /// Makes later statements read every catalog afresh, these among them.
+    async fn bypass_caches(&self, _catalogs: &[&str]) -> Result<(), Fault> {
+        Ok(())
+    }
+}
+
+/// A result that is on its way.
+#[async_trait]
+pub(crate) trait Pages: Send {
+    /// The next rows, of which there is at least one. `None` says that the result is whole.
+    async fn next(&mut self) -> Result<Option<Vec<Vec<Cell>>>, Fault>;
+}
+
+/// A value of a boolean, number or text column. Any of them may arrive as text.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Cell {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Name<'a> {
+    pub catalog: &'a str,
+    pub schema: &'a str,
+    pub table: &'a str,
+}
+
+pub(crate) struct Listed {
+    pub name: String,
+    pub is_view: bool,
+}
+
+/// Why a statement failed.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    /// The nearest in Postgres. `CONNECTION_FAILURE` if the engine itself is out of reach.
+    pub state: SqlState,
+    /// The engine's name for this kind of error, such as `DIVISION_BY_ZERO`. It holds no data.
+    pub class: String,
+    /// The engine's words. They can quote values and the SQL, keys included, so they are shown only
+    /// for a statement that reads no row.
+    pub message: String,
+}
+
+impl Fault {
+    pub fn unreachable(message: impl Into<String>) -> Self {
+        Self { state: SqlState::CONNECTION_FAILURE, class: String::new(), message: message.into() }
+    }
+
+    /// In the proxy's own words.
+    pub fn for_client(&self) -> SqlError {
+        if let Some(raised) = policy_compiler::Lake::raised(&self.message) {
+            return raised;
+        }
+        let words = match self.state.as_str() {
+            "08006" => "the connection to the engine was lost",
+            "0A000" => {
+                "the engine cannot plan this form of query, such as some correlated subqueries"
+            }
+            "21000" => "more than one row returned by a subquery used as an expression",
+            "22003" => "a number is out of range",
+            "22007" | "22008" => "a date or time is invalid or out of range",
+            "22012" => "division by zero",
+            "22P02" => "invalid input syntax for a type",
+            "53200" => "the engine ran out of memory",
+            "54001" => "the query is too complex for the engine",
+            "57014" => "the engine cancelled the query",
+            _ => "the engine could not run the query",
+        };
+        let is_name = self.class.len() < 120
+            && self.class.bytes().all(|b| b.is_ascii_uppercase() || b"_.0123456789".contains(&b));
+        match self.class.as_str() {
+            class if is_name && !class.is_empty() => {
+                SqlError::new(self.state, format!("{words} ({class})"))
+            }
+            _ => SqlError::new(self.state, words),
+        }
+    }
+}
+
+/// The one cell of a result, if it has any row.
+pub(crate) fn only_cell(rows: Vec<Vec<Cell>>) -> Option<Cell> {
+    rows.into_iter().next()?.into_iter().next()
+}
+
+impl Cell {
+    pub fn int(self) -> Option<i64> {
+        if let Self::Int(number) = self { Some(number) } else { None }
+    }
+
+    pub fn text(self) -> Option<String> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+}
+
+/// The whole of a small result.
+pub(crate) async fn all_rows(client: &dyn Client, sql: &str) -> Result<Vec<Vec<Cell>>, Fault> {
+    let (mut pages, mut rows) = (client.start(sql).await?, Vec::new());
+    while let Some(page) = pages.next().await? {
+        rows.extend(page);
+    }
+    Ok(rows)
+}

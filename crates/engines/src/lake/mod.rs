@@ -1,0 +1,137 @@
+//! Trino and Spark Thrift. Each runs the whole of a query, translated to its own SQL.
+
+pub(crate) mod client;
+pub(crate) mod http;
+mod lineage;
+pub(crate) mod login;
+mod raw;
+mod rows;
+mod snapshots;
+mod survey;
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pactgate_contract::listing::Listing;
+use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::error::SqlError;
+use policy_compiler::{Execution, Lake, Planned};
+
+use crate::batches::{BatchLink, Batches, Runner};
+use crate::engine::history::History;
+use crate::engine::queue::Queue;
+use crate::engine::{
+    Claim, Current, Engine, Inspect, Link, PoolState, Query, RawRead, Sink, Steady, Survey,
+};
+use client::Client;
+use snapshots::Snapshots;
+
+const PROBED_EVERY: Duration = Duration::from_secs(15);
+
+pub(super) struct LakeEngine {
+    lake: Lake,
+    client: Arc<dyn Client>,
+    queue: Queue,
+    snapshots: Snapshots,
+    is_up: AtomicBool,
+}
+
+impl LakeEngine {
+    pub fn new(lake: Lake, client: Arc<dyn Client>, pool_size: usize) -> Arc<Self> {
+        let (queue, is_up) = (Queue::new(pool_size), AtomicBool::new(true));
+        let engine = Arc::new(Self { lake, client, queue, snapshots: Snapshots::default(), is_up });
+        tokio::spawn(Self::watch(Arc::downgrade(&engine)));
+        engine
+    }
+
+    async fn watch(engine: Weak<Self>) {
+        loop {
+            tokio::time::sleep(PROBED_EVERY).await;
+            let Some(engine) = engine.upgrade() else { return };
+            engine.is_up.store(engine.client.is_reachable().await, Ordering::Relaxed);
+        }
+    }
+}
+
+#[async_trait]
+impl Engine for LakeEngine {
+    async fn survey(
+        &self,
+        requests: &[TableRequest],
+        _: &HashSet<String>,
+        allow_functions: &[String],
+    ) -> Result<Survey, String> {
+        if !allow_functions.is_empty() {
+            return Err(
+                "allow_functions is for PostgreSQL: this engine's own functions cannot be called"
+                    .to_owned(),
+            );
+        }
+        self.snapshots.forget();
+        survey::survey(self.lake, self.client.as_ref(), requests).await
+    }
+
+    async fn current(
+        &self,
+        mut tables: Vec<Arc<Table>>,
+        claim: Claim<'_>,
+        steady: Steady<'_>,
+    ) -> Result<Current, SqlError> {
+        tables.retain(|table| self.snapshots.concerns(table, steady));
+        if tables.is_empty() {
+            return Ok(Current::default());
+        }
+        let _turn = self.queue.turn(claim).await?;
+        self.snapshots.find(self.client.as_ref(), tables, steady).await
+    }
+
+    fn is_up(&self) -> bool {
+        self.is_up.load(Ordering::Relaxed)
+    }
+
+    fn pool(&self) -> Option<PoolState> {
+        Some(self.queue.state())
+    }
+
+    fn link(self: Arc<Self>) -> Box<dyn Link> {
+        Box::new(BatchLink::new(self))
+    }
+}
+
+impl Runner for LakeEngine {
+    fn run(
+        &self,
+        planned: &Planned,
+        execution: &Execution<'_>,
+        query: Query<'_>,
+    ) -> Result<Batches, SqlError> {
+        let (sql, types) = planned.translated(self.lake, execution)?;
+        let stream = rows::batches(
+            Arc::clone(&self.client),
+            self.queue.clone(),
+            Claim { lasting: query.transaction.lasting, ..query.claim() },
+            sql,
+            types.clone(),
+        );
+        Ok(Batches { types, stream })
+    }
+}
+
+#[async_trait]
+impl Inspect for LakeEngine {
+    async fn history(&self, request: &TableRequest) -> Result<History, String> {
+        survey::history(self.client.as_ref(), request).await
+    }
+
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+        let tables = self.client.tables(catalog.unwrap_or_default(), schema).await;
+        Ok(tables.map_err(survey::words)?.into_iter().map(|it| it.name.into()).collect())
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        raw::read(self.lake, self.client.as_ref(), read, sink).await
+    }
+}

@@ -1,0 +1,125 @@
+//! Decides how much of PostgreSQL's error a client may see.
+
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Script;
+use policy_compiler::Origin;
+
+use crate::engine::{Query, withheld};
+
+/// The start of every name that a rewrite adds.
+const PRIVATE: &str = "pactgate.";
+
+/// Classes of errors that speak only of the client's own statement and of the values that it computed.
+const OF_THE_STATEMENT: [&str; 12] =
+    ["0A", "21", "22", "2F", "38", "39", "42", "54", "P0", "F0", "08P01", "57014"];
+
+/// Errors in those classes that name a table or a column of the engine's.
+const OF_THE_SCHEMA: [SqlState; 3] =
+    [SqlState::INSUFFICIENT_PRIVILEGE, SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN];
+
+/// An error as the engine sent it, less the fields that no client ever gets.
+pub struct ServerError {
+    pub state: SqlState,
+    pub message: String,
+    detail: Option<String>,
+    pub hint: Option<String>,
+    position: Option<usize>,
+    pub fatal: bool,
+}
+
+pub(super) fn connection_lost() -> SqlError {
+    SqlError::new(SqlState::CONNECTION_FAILURE, "the connection to the engine was lost")
+}
+
+impl ServerError {
+    pub fn read(body: &[u8]) -> Self {
+        let field = |code: u8| {
+            let text = body.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(&[code]));
+            text.map(|text| String::from_utf8_lossy(text).into_owned())
+        };
+        Self {
+            state: field(b'C')
+                .and_then(|code| SqlState::from_bytes(code.as_bytes()))
+                .unwrap_or(SqlState::INTERNAL_ERROR),
+            message: field(b'M').unwrap_or_default(),
+            detail: field(b'D'),
+            hint: field(b'H'),
+            position: field(b'P').and_then(|position| position.parse().ok()),
+            fatal: field(b'V').is_some_and(|severity| severity != "ERROR"),
+        }
+    }
+
+    /// For an error in other text than the governed SQL. A position in that may be in a policy.
+    pub fn distrust_position(&mut self) {
+        self.position = self.position.map(|_| usize::MAX);
+    }
+
+    pub fn for_client(self, query: Query<'_>) -> SqlError {
+        let (text, index) = query.source;
+        let origin = self.position.map(|position| {
+            let script = Script::new(text).ok();
+            let statement = script.as_ref().and_then(|script| script.statements().nth(index));
+            statement.map_or(Origin::Policy, |statement| {
+                query.governed.origin(statement, query.user, position)
+            })
+        });
+        let code = self.state.as_str();
+        let ordinary = OF_THE_STATEMENT.iter().any(|class| code.starts_with(class))
+            && !OF_THE_SCHEMA.contains(&self.state);
+        // Which part of a qualified name was missing or forbidden would tell what schemas there are.
+        let forbidden = self.state == SqlState::INSUFFICIENT_PRIVILEGE
+            && matches!(origin, Some(Origin::Client(_)));
+        if forbidden
+            || [SqlState::INVALID_SCHEMA_NAME, SqlState::UNDEFINED_OBJECT].contains(&self.state)
+                && origin != Some(Origin::Policy)
+        {
+            return SqlError::new(
+                SqlState::UNDEFINED_OBJECT,
+                "the query names a collation, a window, an ordering or a text search object that does not exist",
+            );
+        }
+        match origin {
+            Some(Origin::Client(offset)) => self.shown().at(offset),
+            Some(Origin::Policy) => {
+                tracing::warn!(
+                    sqlstate = code,
+                    "the engine rejected a governed view; reload to read its tables again"
+                );
+                SqlError::new(
+                    SqlState::NOT_IN_PREREQUISITE_STATE,
+                    "a dataset is unavailable: its contract no longer fits the engine",
+                )
+            }
+            None if self.state == SqlState::QUERY_CANCELED => {
+                SqlError::new(self.state, "the engine cancelled the statement")
+            }
+            None if ordinary && query.governed.policy_can_fail() => withheld(self.state),
+            None if ordinary => self.shown(),
+            None => {
+                tracing::warn!(sqlstate = code, "the engine failed a query");
+                SqlError::new(self.state, "the engine could not run the query")
+                    .with_hint("The engine's own log has the details.")
+            }
+        }
+    }
+
+    fn shown(self) -> SqlError {
+        let mut error = SqlError::new(self.state, public(&self.message));
+        [error.detail, error.hint] = [self.detail, self.hint]
+            .map(|text| text.map(|text| public(&text)).filter(|text| !text.contains(PRIVATE)));
+        error
+    }
+}
+
+/// Turns `pactgate.3.name` back into the client's `name`.
+fn public(text: &str) -> String {
+    let mut parts = text.split(PRIVATE);
+    let mut public = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        match part.split_once('.').filter(|(number, _)| number.parse::<usize>().is_ok()) {
+            Some((_, name)) => public.push_str(name),
+            None => public.extend([PRIVATE, part]),
+        }
+    }
+    public
+}

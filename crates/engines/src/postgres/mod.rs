@@ -1,0 +1,112 @@
+//! PostgreSQL as an engine. Rows pass through as the bytes that it sent.
+
+mod address;
+mod connection;
+mod errors;
+mod exchange;
+mod lineage;
+mod link;
+mod listing;
+mod login;
+mod mask_keys;
+mod pool;
+mod reader;
+mod session;
+mod statements;
+mod survey;
+mod tls;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use arc_swap::ArcSwap;
+use async_trait::async_trait;
+use pactgate_contract::listing::Listing;
+use pactgate_contract::table::{Table, TableRequest};
+
+use crate::engine::{Engine, Inspect, Link, PoolState, RawRead, Sink, Survey};
+use crate::options::{Credential, Secret};
+use address::Address;
+use connection::Connection;
+pub use connection::cells;
+use pool::Pool;
+pub use reader::Reader;
+
+pub(super) struct Postgres {
+    pool: Arc<Pool>,
+    /// `pg_catalog`, and the schemas in which extensions have their operators. It is a new `Arc`
+    /// after each survey.
+    search_path: ArcSwap<String>,
+}
+
+/// Which login on which database of which server a URL means.
+pub fn location(url: &Secret) -> Option<String> {
+    let address = Address::parse(url.expose()).ok()?;
+    // Options can set the role, or pick a provider's endpoint.
+    let options = address.options.as_ref().map(|it| format!("?options={it}")).unwrap_or_default();
+    Some(format!("{}@{}/{}{options}", address.user, address.place(), address.database))
+}
+
+impl Postgres {
+    pub fn new(
+        url: &Secret,
+        password: Option<Credential>,
+        pool_size: usize,
+    ) -> Result<Self, String> {
+        let mut address = Address::parse(url.expose())?;
+        address.password = password.or(address.password);
+        let pool = Arc::new(Pool::new(address, pool_size));
+        tokio::spawn(Pool::tend(Arc::downgrade(&pool)));
+        Ok(Self { pool, search_path: ArcSwap::from_pointee("pg_catalog".to_owned()) })
+    }
+}
+
+#[async_trait]
+impl Engine for Postgres {
+    async fn survey(
+        &self,
+        tables: &[TableRequest],
+        schemas: &HashSet<String>,
+        allow_functions: &[String],
+    ) -> Result<Survey, String> {
+        // On a connection of its own, so that a busy pool cannot hold up a change of policy.
+        self.pool.make_room();
+        let mut connection = Connection::open(&self.pool.address, Arc::default()).await?;
+        let (survey, search_path) =
+            survey::survey(&mut connection, tables, schemas, allow_functions).await?;
+        connection.close().await;
+        self.search_path.store(Arc::new(search_path));
+        Ok(survey)
+    }
+
+    fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {
+        self.pool.hand_key(key)
+    }
+
+    fn is_up(&self) -> bool {
+        self.pool.is_up()
+    }
+
+    fn pool(&self) -> Option<PoolState> {
+        Some(self.pool.queue.state())
+    }
+
+    fn link(self: Arc<Self>) -> Box<dyn Link> {
+        Box::new(link::PostgresLink::new(self))
+    }
+}
+
+#[async_trait]
+impl Inspect for Postgres {
+    async fn list(&self, _: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+        listing::list(&self.pool.address, schema).await
+    }
+
+    async fn other_readers(&self, tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+        listing::other_readers(&self.pool.address, tables).await
+    }
+
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+        Reader::open(&self.pool.address).await?.read_raw(read, sink).await
+    }
+}

@@ -1,0 +1,109 @@
+//! A plain client of PostgreSQL, or of a proxy, that holds one row at a time.
+
+use pactgate_sql::error::SqlState;
+use pactgate_sql::syntax::quote_identifier;
+use pgwire::messages::data::RowDescription;
+use postgres_protocol::message::frontend;
+
+use super::connection::{MAX_MESSAGE, cells};
+use super::errors::ServerError;
+use super::{Address, Connection, session};
+use crate::engine::{RawRead, Sink};
+
+/// With the query that goes before each of its own, if it is an engine's client.
+pub struct Reader(Connection, Option<String>);
+
+impl Reader {
+    /// Connects to a proxy's `database`, whichever the URL names.
+    pub async fn connect(url: &str, database: &str) -> Result<Self, String> {
+        let address = Address { database: database.to_owned(), ..Address::parse(url)? };
+        let failed = |reason: &dyn std::fmt::Display| {
+            format!("cannot connect to {}: {reason}", address.place())
+        };
+        let server = address.servers.first().ok_or_else(|| failed(&"it names no host"))?;
+        let login = tokio::time::timeout(
+            address.connect_timeout,
+            Connection::log_in(&address, (0, server), Default::default()),
+        );
+        let connection =
+            login.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
+        let mut reader = Self(connection, None);
+        let set = reader.run("SET TimeZone TO 'UTC'; SET search_path TO pg_catalog").await;
+        set.map_err(|state| format!("cannot set the time zone: SQLSTATE {}", state.as_str()))?;
+        Ok(reader)
+    }
+
+    pub(super) async fn open(address: &Address) -> Result<Self, String> {
+        Ok(Self(
+            Connection::open(address, Default::default()).await?,
+            Some(session::preamble(Some("UTC"), "pg_catalog")),
+        ))
+    }
+
+    pub async fn run(&mut self, sql: &str) -> Result<(), SqlState> {
+        self.select(sql, &mut |_| ()).await.map(drop)
+    }
+
+    /// As [`Reader::run`] for SQL that reads no row, whose error can therefore be shown.
+    pub async fn try_out(&mut self, sql: &str) -> std::io::Result<Result<(), ServerError>> {
+        Ok(self.0.run(sql).await?.map(drop))
+    }
+
+    /// The whole of a small result.
+    pub async fn rows(&mut self, sql: &str) -> Result<Vec<Vec<Option<String>>>, SqlState> {
+        let mut rows = Vec::new();
+        self.select(sql, &mut |row| rows.push(row.to_vec())).await?;
+        Ok(rows)
+    }
+
+    /// Gives each column's name and type. An error's message is dropped, since it can quote a
+    /// value.
+    pub async fn select(
+        &mut self,
+        sql: &str,
+        sink: Sink<'_>,
+    ) -> Result<Vec<(String, u32)>, SqlState> {
+        let (wire, lost) = (&mut self.0.wire, |_| SqlState::CONNECTION_FAILURE);
+        let statements = Vec::from_iter(self.1.as_deref().into_iter().chain([sql])).join("; ");
+        let mut in_preamble = self.1.is_some();
+        frontend::query(&statements, &mut wire.output).map_err(lost)?;
+        wire.flush().await.map_err(lost)?;
+        let mut outcome = Ok(Vec::new());
+        loop {
+            let frame = wire.frame(MAX_MESSAGE).await.map_err(lost)?;
+            match frame.tag {
+                b'C' => in_preamble = false,
+                b'T' | b'D' if in_preamble => {}
+                b'T' => {
+                    let fields =
+                        frame.decode::<RowDescription>().map_err(|error| error.state)?.fields;
+                    outcome = Ok(fields.into_iter().map(|it| (it.name, it.type_id)).collect());
+                }
+                b'D' => sink(&cells(&frame.body).map_err(lost)?),
+                b'E' => outcome = Err(ServerError::read(&frame.body).state),
+                b'Z' => return outcome,
+                _ => {}
+            }
+        }
+    }
+
+    pub(super) async fn read_raw(
+        mut self,
+        read: RawRead<'_>,
+        sink: Sink<'_>,
+    ) -> Result<(), String> {
+        let columns = read.columns.map_or("count(*)".to_owned(), |columns| {
+            columns.iter().map(|it| quote_identifier(&it.name)).collect::<Vec<_>>().join(", ")
+        });
+        let filter = read.sample.map_or("true".to_owned(), |(column, sample)| {
+            let column = quote_identifier(&column.name);
+            sample.condition(&column, &format!("md5({column})"))
+        });
+        let [schema, table] = [&read.table.schema, &read.table.name].map(|it| quote_identifier(it));
+        let read = self
+            .select(&format!("SELECT {columns} FROM {schema}.{table} WHERE {filter}"), sink)
+            .await;
+        self.0.close().await;
+        read.map(drop).map_err(|state| format!("SQLSTATE {}", state.as_str()))
+    }
+}

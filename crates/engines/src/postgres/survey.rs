@@ -1,0 +1,355 @@
+//! Reads what compiling needs from PostgreSQL's catalog.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use pactgate_contract::table::{ForeignKey, Table, TableColumn, TableRequest};
+use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
+use pactgate_sql::value::{Digits, EngineType, Type};
+use policy_compiler::{Dialect, UserType, Vocabulary};
+
+use super::{Connection, lineage};
+use crate::engine::Survey;
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The first version with `extract` as a function, and comparisons of dates that cannot overflow.
+const OLDEST_VERSION: u32 = 140_000;
+
+const COMPARISONS: [&str; 10] = ["=", "<>", "<", "<=", ">", ">=", "~~", "!~~", "~~*", "!~~*"];
+
+/// Types outside [`Type`] whose comparisons cannot fail. So can't those of any enum.
+const COMPARE_SAFELY: [&str; 9] =
+    ["cidr", "citext", "inet", "macaddr", "macaddr8", "money", "name", "oid", "timetz"];
+
+/// Gives the search path too, as SQL.
+pub(super) async fn survey(
+    connection: &mut Connection,
+    requests: &[TableRequest],
+    other_schemas: &HashSet<String>,
+    allow_functions: &[String],
+) -> Result<(Survey, String), String> {
+    let is_direct = connection.is_direct;
+    let mut catalog = Catalog(connection);
+    let facts = catalog
+        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype
+ FROM pg_database WHERE datname = current_database()")
+        .await?;
+    let [number, time_zone, collate, ctype] = facts.into_iter().next().unwrap_or_default();
+    let number: u32 = number.parse().unwrap_or(0);
+    if number < OLDEST_VERSION {
+        return Err("PostgreSQL 14 or later is needed".to_owned());
+    }
+    let (mut vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
+    let schemas: BTreeSet<&String> =
+        requests.iter().map(|request| &request.schema).chain(other_schemas).collect();
+    let unused =
+        catalog.rows(&format!(include_str!("unused_types.sql"), schemas = list(schemas))).await?;
+    vocabulary.open_types.extend(unused.into_iter().map(|[name, schema]| (name, schema)));
+    let tables = catalog.tables(requests).await?;
+    let mut wanted: BTreeSet<(String, String)> =
+        vocabulary.open_types.iter().map(|(name, schema)| (schema.clone(), name.clone())).collect();
+    for table in tables.values().flatten() {
+        wanted.extend(table.columns.iter().flat_map(|column| &column.user_types).cloned());
+    }
+    vocabulary.types = catalog.user_types(&wanted).await?;
+    let server_version = format!("{}.{}", number / 10_000, number % 10_000);
+    Ok((
+        Survey {
+            dialect: Dialect::Postgres(vocabulary),
+            server_version,
+            time_zone,
+            locale: [collate, ctype],
+            is_direct,
+            key_table: None,
+            tables,
+        },
+        search_path,
+    ))
+}
+
+struct Catalog<'a>(&'a mut Connection);
+
+fn list<'a>(values: impl IntoIterator<Item = &'a String>) -> String {
+    format!(
+        "ARRAY[{}]::text[]",
+        values.into_iter().map(|value| quote_literal(value)).collect::<Vec<_>>().join(", ")
+    )
+}
+
+/// SQL for whether an object of a catalog belongs to an extension.
+fn from_extension(catalog: &str, oid: &str) -> String {
+    format!(
+        "EXISTS (SELECT FROM pg_depend WHERE classid = '{catalog}'::regclass AND objid = {oid} AND deptype = 'e')"
+    )
+}
+
+impl Catalog<'_> {
+    async fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, String> {
+        let failed = |reason: String| format!("cannot read PostgreSQL's catalog: {reason}");
+        let answer = tokio::time::timeout(PATIENCE, self.0.query(sql))
+            .await
+            .map_err(|error| failed(error.to_string()))?;
+        let rows = answer
+            .map_err(|error| failed(error.to_string()))?
+            .map_err(|error| failed(error.message))?;
+        Ok(rows.into_iter().filter_map(|row| row.try_into().ok()).collect())
+    }
+
+    async fn vocabulary(
+        &mut self,
+        allow_functions: &[String],
+    ) -> Result<(Vocabulary, String), String> {
+        let mut vocabulary = Vocabulary::default();
+        let operators = self
+            .rows::<5>(&format!(
+                "SELECT nspname, oprname, {}, provolatile = 'i', proname
+                 FROM pg_operator o JOIN pg_namespace n ON n.oid = oprnamespace JOIN pg_proc p ON p.oid = oprcode
+                 WHERE o.oid >= 16384 ORDER BY 1",
+                from_extension("pg_operator", "o.oid")
+            ))
+            .await?;
+        let mut schemas: BTreeSet<String> = operators
+            .iter()
+            .filter(|[_, _, ext, ..]| ext == "t")
+            .map(|[schema, ..]| schema.clone())
+            .collect();
+        schemas.remove("pg_catalog");
+        let path: Vec<String> = std::iter::once("pg_catalog".to_owned()).chain(schemas).collect();
+
+        let functions = self
+            .rows::<3>(&format!(
+                "SELECT nspname, proname, bool_and(p.oid < 16384 OR {} AND provolatile = 'i' AND NOT prosecdef)::text
+                   || bool_or(p.oid >= 16384)::text
+                 FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
+                 WHERE nspname = ANY ({1}) OR proname = ANY ({2}) OR nspname || '.' || proname = ANY ({2})
+                 GROUP BY 1, 2 ORDER BY nspname <> 'pg_catalog', nspname <> 'public', 1",
+                from_extension("pg_proc", "p.oid"),
+                list(&path),
+                list(allow_functions),
+            ))
+            .await?;
+        for entry in allow_functions {
+            let found = functions
+                .iter()
+                .find(|[schema, name, _]| name == entry || format!("{schema}.{name}") == *entry);
+            let [schema, name, _] = found.ok_or_else(|| {
+                format!("allow_functions names `{entry}`, which the engine does not have")
+            })?;
+            vocabulary.allowed_functions.insert((schema.clone(), name.clone()));
+        }
+        let on_path = || functions.iter().filter(|[schema, ..]| path.contains(schema));
+        let doubtful: BTreeSet<&String> = on_path()
+            .filter(|[.., facts]| facts.starts_with("false"))
+            .map(|[_, name, _]| name)
+            .collect();
+        let trusted =
+            on_path().filter(|[_, name, facts]| facts == "truetrue" && !doubtful.contains(name));
+        vocabulary.extension_functions = trusted.map(|[_, name, _]| name.clone()).collect();
+
+        // Where two types share a name, the one that the search path finds comes last and wins.
+        let types = self
+            .rows::<3>(&format!(
+                "SELECT nspname, typname, typrelid = 0 AND {0}
+                 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE nspname = ANY ({1}) OR {0}
+                 ORDER BY array_position({1}, nspname::text) DESC NULLS FIRST, 1",
+                from_extension("pg_type", "t.oid"),
+                list(&path)
+            ))
+            .await?;
+        let from_extensions = types.iter().filter(|[.., extension]| extension == "t");
+        vocabulary.open_types =
+            from_extensions.map(|[schema, name, _]| (name.clone(), schema.clone())).collect();
+        let types_on_path = types.iter().filter(|[schema, ..]| path.contains(schema));
+        vocabulary.callable =
+            Some(on_path().chain(types_on_path).map(|[_, name, _]| name.clone()).collect());
+
+        let reachable = || operators.iter().filter(|[schema, ..]| path.contains(schema));
+        for [schema, symbol, _, immutable, function] in
+            reachable().filter(|[_, _, extension, ..]| extension != "t")
+        {
+            let comparison = COMPARISONS.contains(&symbol.as_str());
+            if vocabulary.allowed_functions.iter().any(|(_, name)| name == function)
+                || comparison && immutable == "t"
+            {
+                continue;
+            }
+            // IN, USING and CASE call these by name, with no way to say which schema is meant.
+            if comparison {
+                return Err(format!(
+                    "operator {symbol} in schema {schema}, which extensions share, calls `{function}`, which is not \
+                     immutable: add it to allow_functions, or move the operator"
+                ));
+            }
+            let shared =
+                reachable().any(|[_, other, extension, ..]| other == symbol && extension == "t");
+            vocabulary.untrusted_operators.insert(symbol.clone(), shared);
+        }
+        Ok((
+            vocabulary,
+            path.iter().map(|schema| quote_identifier(schema)).collect::<Vec<_>>().join(", "),
+        ))
+    }
+
+    /// Describes the types with these schemas and names.
+    async fn user_types(
+        &mut self,
+        wanted: &BTreeSet<(String, String)>,
+    ) -> Result<Vec<UserType>, String> {
+        let schemas = list(wanted.iter().map(|(schema, _)| schema));
+        let names = list(wanted.iter().map(|(_, name)| name));
+        let sql = format!(include_str!("user_types.sql"), schemas = schemas, names = names);
+        Ok(self.rows(&sql).await?.into_iter().map(user_type).collect())
+    }
+
+    async fn tables(
+        &mut self,
+        requests: &[TableRequest],
+    ) -> Result<HashMap<TableRequest, Result<Arc<Table>, String>>, String> {
+        let schemas: BTreeSet<&String> = requests.iter().map(|request| &request.schema).collect();
+        let folded = |request: &TableRequest| truncate_name(&request.name).to_lowercase();
+        let names: BTreeSet<String> = requests.iter().map(folded).collect();
+        // The server folds the case of ASCII letters only.
+        let relations = self
+            .rows::<5>(&format!(
+                "SELECT c.oid, nspname, relname, relkind IN ('v', 'f'),
+                   has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+                 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+                 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname = ANY ({})
+                   AND (lower(relname) = ANY ({}) OR relname !~ '^[ -~]*$')",
+                list(schemas),
+                list(&names),
+            ))
+            .await?;
+        let mut by_name: HashMap<(&str, String), Vec<&[String; 5]>> = HashMap::new();
+        for relation @ [_, schema, name, ..] in &relations {
+            by_name.entry((schema, name.to_lowercase())).or_default().push(relation);
+        }
+        let pick = |request: &TableRequest| {
+            let candidates = by_name.get(&(request.schema.as_str(), folded(request)));
+            request
+                .pick(candidates.map(Vec::as_slice).unwrap_or_default(), |[_, _, name, ..]| name)
+                .copied()
+        };
+        let oids: BTreeSet<&String> =
+            requests.iter().filter_map(|request| pick(request).ok()).map(|[oid, ..]| oid).collect();
+        let oids = list(oids);
+        let mut foreign_keys: HashMap<String, Vec<ForeignKey>> = HashMap::new();
+        for row in self.rows(&format!(include_str!("foreign_keys.sql"), tables = oids)).await? {
+            let (table, key) = foreign_key(row);
+            foreign_keys.entry(table).or_default().push(key);
+        }
+        let mut columns: HashMap<String, Vec<(TableColumn, Option<usize>)>> = HashMap::new();
+        for row in self.rows(&format!(include_str!("columns.sql"), tables = oids)).await? {
+            let (table, column, in_key) = column(row);
+            columns.entry(table).or_default().push((column, in_key));
+        }
+        let mut lineage =
+            lineage::of(self.rows(&format!(include_str!("lineage.sql"), tables = oids)).await?)?;
+        let mut table = |request| {
+            let [oid, schema, name, is_view, readable] = pick(request)?;
+            if readable != "t" {
+                return Err(format!("the engine's login may not read table `{name}`"));
+            }
+            let columns = columns.get(oid).map(Vec::as_slice).unwrap_or_default();
+            let mut table = Table::new(
+                schema,
+                name,
+                columns.iter().map(|(column, _)| column.clone()).collect(),
+            );
+            let key: BTreeSet<_> = columns
+                .iter()
+                .filter_map(|(column, place)| Some(((*place)?, &column.name)))
+                .collect();
+            table.primary_key = key.into_iter().map(|(_, name)| name.clone()).collect();
+            table.is_view = is_view == "t";
+            table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
+            lineage.annotate(&mut table);
+            Ok(Arc::new(table))
+        };
+        Ok(requests.iter().map(|request| (request.clone(), table(request))).collect())
+    }
+}
+
+/// A row of `user_types.sql`.
+fn user_type(row: [String; 10]) -> UserType {
+    let [oid, array_oid, schema, name, kind, category, length, labels, base, receive] = row;
+    let mut ty = UserType::default();
+    ty.oid = oid.parse().unwrap_or(0);
+    ty.array_oid = array_oid.parse().unwrap_or(0);
+    ty.schema = schema;
+    ty.name = name;
+    ty.kind = kind.parse().unwrap_or('b');
+    ty.category = category.parse().unwrap_or('U');
+    ty.length = length.parse().unwrap_or(-1);
+    ty.labels = serde_json::from_str(&labels).unwrap_or_default();
+    ty.base = base.parse().unwrap_or(0);
+    ty.receive = receive;
+    ty
+}
+
+/// A row of `foreign_keys.sql`: the table's OID, and the key.
+fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
+    let [oid, columns, schema, table, referenced] = row;
+    let columns = serde_json::from_str(&columns).unwrap_or_default();
+    let referenced = serde_json::from_str(&referenced).unwrap_or_default();
+    (oid, ForeignKey { columns, schema, table, referenced })
+}
+
+/// A row of `columns.sql`: the table's OID, the column, and its place in the primary key.
+fn column(row: [String; 18]) -> (String, TableColumn, Option<usize>) {
+    let [
+        table,
+        name,
+        in_key,
+        schema,
+        type_name,
+        modifier,
+        array,
+        is_enum,
+        textual,
+        collation_schema,
+        collation,
+        user_types,
+        type_oid,
+        type_modifier,
+        not_null,
+        declared_oid,
+        selective,
+        is_virtual,
+    ] = row;
+    let spelled = EngineType { schema, name: type_name, textual: textual == "t" };
+    let known = Type::from_catalog_name(&spelled.name)
+        .filter(|_| spelled.schema == "pg_catalog" && spelled.name != "name");
+    let scalar =
+        match (known, modifier.parse::<u32>().ok().and_then(|modifier| modifier.checked_sub(4))) {
+            (Some(Type::Numeric(_)), Some(digits)) => {
+                let digits =
+                    u8::try_from(digits >> 16).ok().zip(u8::try_from(digits & 0xffff).ok());
+                let fits =
+                    digits.filter(|(precision, scale)| *precision <= 38 && scale <= precision);
+                Type::Numeric(fits.map(|(precision, scale)| Digits { precision, scale }))
+            }
+            (known, _) => known.unwrap_or_else(|| Type::Other(Arc::new(spelled.clone()))),
+        };
+    let is_array = array == "t";
+    let mut column =
+        TableColumn::new(&name, if is_array { Type::array_of(scalar) } else { scalar });
+    column.compares_safely = is_enum == "t" || COMPARE_SAFELY.contains(&spelled.name.as_str());
+    column.collation = (!collation.is_empty()).then_some((collation_schema, collation));
+    column.user_types = serde_json::from_str(&user_types).unwrap_or_default();
+    column.type_oid = type_oid.parse().unwrap_or(column.type_oid);
+    column.selective = selective == "t";
+    column.is_virtual = is_virtual == "t";
+    column.type_modifier = type_modifier.parse().unwrap_or(-1);
+    column.domain_oid = declared_oid.parse().ok().filter(|oid| *oid != column.type_oid);
+    column.not_null = not_null == "t";
+    if spelled.name == "varchar" {
+        column.spelling = Some(EngineType {
+            name: if is_array { "_varchar" } else { "varchar" }.to_owned(),
+            ..spelled
+        });
+    }
+    (table, column, in_key.parse().ok())
+}

@@ -1,0 +1,107 @@
+//! Trino's errors, each with the nearest SQLSTATE.
+
+use pactgate_sql::error::SqlState;
+use serde::Deserialize;
+
+use crate::lake::client::Fault;
+
+/// Postgres's `system_error`: a failure outside the database itself.
+const SYSTEM_ERROR: SqlState = match SqlState::from_bytes(b"58000") {
+    Some(state) => state,
+    None => SqlState::IO_ERROR,
+};
+
+/// The `error` of a page.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Failure {
+    message: Option<String>,
+    error_name: String,
+    error_type: String,
+}
+
+impl Failure {
+    pub fn into_fault(self) -> Fault {
+        let message = self.message.unwrap_or_default();
+        let state = match self.error_name.as_str() {
+            // An expired snapshot has no error name of its own.
+            "INVALID_ARGUMENTS" if message.contains("snapshot") => {
+                SqlState::NOT_IN_PREREQUISITE_STATE
+            }
+            name => state(name, &self.error_type),
+        };
+        Fault { state, class: self.error_name, message }
+    }
+}
+
+fn state(name: &str, kind: &str) -> SqlState {
+    match name {
+        "DIVISION_BY_ZERO" => SqlState::DIVISION_BY_ZERO,
+        "NUMERIC_VALUE_OUT_OF_RANGE" => SqlState::NUMERIC_OUT_OF_RANGE,
+        "INVALID_CAST_ARGUMENT" | "INVALID_LITERAL" => SqlState::INVALID_TEXT_REPRESENTATION,
+        "INVALID_FUNCTION_ARGUMENT" => SqlState::INVALID_PARAMETER_VALUE,
+        "SUBQUERY_MULTIPLE_ROWS" => SqlState::CARDINALITY_VIOLATION,
+        "PERMISSION_DENIED" => SqlState::INSUFFICIENT_PRIVILEGE,
+        "NOT_FOUND"
+        | "CATALOG_NOT_FOUND"
+        | "SCHEMA_NOT_FOUND"
+        | "TABLE_NOT_FOUND"
+        | "COLUMN_NOT_FOUND"
+        | "VIEW_IS_STALE"
+        | "INVALID_VIEW"
+        | "UNSUPPORTED_TABLE_TYPE"
+        | "ICEBERG_INVALID_SNAPSHOT_ID" => SqlState::NOT_IN_PREREQUISITE_STATE,
+        "USER_CANCELED"
+        | "ADMINISTRATIVELY_KILLED"
+        | "ADMINISTRATIVELY_PREEMPTED"
+        | "ABANDONED_QUERY"
+        | "EXCEEDED_TIME_LIMIT"
+        | "EXCEEDED_CPU_LIMIT" => SqlState::QUERY_CANCELED,
+        "SERVER_SHUTTING_DOWN" | "SERVER_STARTING_UP" => SqlState::CONNECTION_FAILURE,
+        "QUERY_HAS_TOO_MANY_STAGES"
+        | "QUERY_TEXT_TOO_LARGE"
+        | "QUERY_EXCEEDED_COMPILER_LIMIT"
+        | "COMPILER_ERROR"
+        | "OPTIMIZER_TIMEOUT"
+        | "TOO_MANY_ARGUMENTS"
+        | "TOO_MANY_GROUPING_SETS" => SqlState::STATEMENT_TOO_COMPLEX,
+        _ if name.contains("MEMORY") => SqlState::OUT_OF_MEMORY,
+        "GENERIC_USER_ERROR" | "QUERY_REJECTED" => SYSTEM_ERROR,
+        // The other user errors are `NOT_SUPPORTED` and the analyzer's many refusals.
+        _ if kind == "USER_ERROR" => SqlState::FEATURE_NOT_SUPPORTED,
+        _ => SYSTEM_ERROR,
+    }
+}
+
+pub(super) fn of_status(status: u16) -> Fault {
+    let cause = match status {
+        401 => "Trino wants credentials, or does not accept the `password` or `token`",
+        403 => "Trino refuses this `user`, or refuses plain HTTP",
+        404 | 410 => "Trino no longer knows the query, or `url` does not lead to Trino",
+        429 => "Trino is limiting the rate of requests",
+        502..=504 => "Trino is unavailable",
+        300..=399 => "Trino's `url` redirects, and redirects are not followed",
+        _ => "Trino refused the request",
+    };
+    Fault::unreachable(format!("{cause} (HTTP {status})"))
+}
+
+pub(super) fn malformed(what: &str) -> Fault {
+    Fault { state: SYSTEM_ERROR, class: String::new(), message: format!("Trino sent {what}") }
+}
+
+pub(super) fn page_too_large() -> Fault {
+    Fault {
+        state: SqlState::PROGRAM_LIMIT_EXCEEDED,
+        class: "PAGE_TOO_LARGE".into(),
+        message: "Trino sent a page of results that is too large to hold".into(),
+    }
+}
+
+pub(super) fn interrupted() -> Fault {
+    Fault {
+        state: SqlState::QUERY_CANCELED,
+        class: String::new(),
+        message: "the query was stopped before its result was whole".into(),
+    }
+}

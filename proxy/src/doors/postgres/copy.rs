@@ -1,0 +1,31 @@
+//! `COPY ... TO STDOUT`: a governed query whose rows leave in another form.
+
+use pactgate_engines::engine::{Arguments, Cursor, Failure};
+use pactgate_sql::syntax::CopyOptions;
+
+use super::Session;
+use super::copier::Copier;
+use super::portal::Prepared;
+use super::replies::Replies;
+use super::sink::Delivery;
+use crate::gateway::Step;
+
+impl Session {
+    pub(super) async fn copy_out(
+        &mut self,
+        prepared: &Prepared,
+        options: &CopyOptions,
+        mut arguments: Arguments,
+    ) -> Result<(), Failure> {
+        let columns = self.promise(prepared).await?.columns;
+        let copier = Copier::new(options, &columns)?;
+        let governed = self.governed(prepared).await?;
+        arguments.result_formats = vec![i16::from(copier.is_binary())];
+        copier.begin(&mut self.wire.output);
+        let (job, step) = (prepared.job(&governed), Step::Open(&arguments));
+        let (_, rows) = self.run(job, step, Cursor::default(), Delivery::Copied(&copier)).await?;
+        copier.end(&mut self.wire.output, rows);
+        self.wire.complete(format!("COPY {rows}"));
+        Ok(())
+    }
+}

@@ -1,0 +1,245 @@
+//! One client's connection, from its login to its last message.
+
+mod commands;
+mod copier;
+mod copy;
+mod cursors;
+mod explain;
+mod extended;
+pub mod fuzzing;
+mod login;
+mod portal;
+mod prepare;
+pub(super) mod replies;
+mod simple;
+mod sink;
+mod startup;
+mod transaction;
+mod utility;
+
+use std::collections::HashMap;
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use pactgate_engines::engine::Failure;
+use pactgate_engines::net::wire::{Frame, Wire, violation};
+use pactgate_sql::error::{SqlError, SqlState};
+use pgwire::messages::response::ReadyForQuery;
+use pgwire::messages::startup::{BackendKeyData, ParameterStatus, SecretKey};
+use replies::{Replies, Severity};
+use tokio::net::TcpStream;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use crate::gateway::{Connection, Gateway, Values, timed_out};
+pub(crate) use login::turn_away;
+use portal::{Portal, Prepared};
+use transaction::Transaction;
+
+/// Replies to a pipeline are sent once this many bytes have gathered, even before its `Sync`.
+const MAX_HELD_OUTPUT: usize = 64 << 10;
+
+struct Session {
+    connection: Connection,
+    wire: Wire,
+    /// The settings as the client was last told of them.
+    reported: Option<Arc<Values>>,
+    transaction: Option<Transaction>,
+    statements: HashMap<String, Arc<Prepared>>,
+    portals: HashMap<String, Portal>,
+    portals_made: u64,
+    /// Set after an error in the extended protocol, until the next `Sync`.
+    skipping: bool,
+}
+
+/// Without a seat, the client may only cancel a query.
+pub(crate) async fn serve(
+    gateway: Arc<Gateway>,
+    socket: TcpStream,
+    peer: SocketAddr,
+    has_seat: bool,
+) {
+    let span =
+        tracing::error_span!("connection", door = "postgres", %peer, user = tracing::field::Empty);
+    let serving = async {
+        if let Some(session) = Box::pin(login::start(gateway, socket, peer, has_seat)).await {
+            session.run_to_end().await;
+        }
+    };
+    serving.instrument(span).await;
+}
+
+impl Session {
+    /// Tells the client that it may begin.
+    async fn start(connection: Connection, mut wire: Wire) -> Option<Self> {
+        let (process, secret) = connection.cancel_key();
+        wire.send(&BackendKeyData::new(process, SecretKey::I32(secret)));
+        let mut session = Self {
+            connection,
+            wire,
+            reported: None,
+            transaction: None,
+            statements: HashMap::new(),
+            portals: HashMap::new(),
+            portals_made: 0,
+            skipping: false,
+        };
+        session.sync().await.ok().map(|()| session)
+    }
+
+    async fn run_to_end(mut self) {
+        let stopped = tokio::select! {
+            biased;
+            never = self.connection.watch_expiry() => match never {},
+            stopped = self.converse() => stopped,
+        };
+        if let Failure::Session(error) | Failure::Statement(error) = stopped {
+            self.wire.report(Severity::Fatal, &error, "");
+            let _ =
+                tokio::time::timeout(std::time::Duration::from_secs(1), self.wire.flush()).await;
+        }
+        self.connection.close().await;
+    }
+
+    /// Answers messages, and gives the reason that it stopped.
+    async fn converse(&mut self) -> Failure {
+        loop {
+            if let Err(failure) = self.next_message().await {
+                return failure;
+            }
+        }
+    }
+
+    async fn next_message(&mut self) -> Result<(), Failure> {
+        let timeout = self.connection.transaction_deadline();
+        if timeout.is_some_and(|timeout| timeout <= Instant::now()) {
+            return Err(timed_out());
+        }
+        let deadline = self.idle_deadline().into_iter().chain(timeout).min();
+        let frame = loop {
+            let invalid = |_| Failure::Session(violation("invalid message length"));
+            if let Some((tag, length)) = self
+                .wire
+                .next_header()
+                .map_err(invalid)?
+                .filter(|(_, length)| *length > self.connection.limits().message_size)
+            {
+                return self.refuse_oversized(tag, length).await;
+            }
+            if let Some(frame) = self.wire.take().map_err(invalid)? {
+                break frame;
+            }
+            self.connection.record_outcomes();
+            let interrupt = self.connection.interrupt();
+            let at_rest = self.transaction.is_none() && self.wire.buffered() == 0;
+            tokio::select! {
+                biased;
+                reason = interrupt.ended(at_rest) => return Err(Failure::Session(reason)),
+                filled = self.wire.fill() => filled.map_err(|_| Failure::Client)?,
+                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => {
+                    if deadline == timeout {
+                        return Err(timed_out());
+                    }
+                    let message = "terminating connection due to idle-in-transaction timeout";
+                    return Err(Failure::Session(SqlError::new(SqlState::IDLE_IN_TRANSACTION_TIMEOUT, message)));
+                }
+            }
+            interrupt.forget_cancel();
+        };
+        self.connection.take_up(0);
+        self.dispatch(frame).await?;
+        self.flush_if_full().await
+    }
+
+    /// The operator's limit is for a client that keeps something from others, and its own for any
+    /// transaction.
+    fn idle_deadline(&self) -> Option<Instant> {
+        let imposed = self
+            .connection
+            .limits()
+            .idle_transaction_timeout
+            .filter(|_| self.connection.is_holding());
+        let chosen = self
+            .connection
+            .settings
+            .current()
+            .idle_transaction_timeout
+            .filter(|_| self.transaction.is_some());
+        imposed.into_iter().chain(chosen).min().map(|limit| Instant::now() + limit)
+    }
+
+    async fn flush_if_full(&mut self) -> Result<(), Failure> {
+        if self.wire.output.len() > MAX_HELD_OUTPUT { self.flush().await } else { Ok(()) }
+    }
+
+    async fn dispatch(&mut self, frame: Frame) -> Result<(), Failure> {
+        match frame.tag {
+            b'X' => Err(Failure::Client),
+            b'S' => self.sync().await,
+            b'H' => self.flush().await,
+            // The rest of a COPY that was refused.
+            b'd' | b'c' | b'f' => Ok(()),
+            b'Q' | b'F' | b'P' | b'B' | b'D' | b'E' | b'C' if self.skipping => Ok(()),
+            b'Q' => self.simple_query(frame).await,
+            b'F' => {
+                self.fail(SqlError::unsupported("a fast-path function call").into(), "")?;
+                self.sync().await
+            }
+            b'P' | b'B' | b'D' | b'E' | b'C' => self.extended(frame).await,
+            tag => Err(Failure::Session(violation(format!("invalid frontend message type {tag}")))),
+        }
+    }
+
+    async fn refuse_oversized(&mut self, tag: u8, length: usize) -> Result<(), Failure> {
+        let error = SqlError::new(
+            SqlState::PROGRAM_LIMIT_EXCEEDED,
+            format!("the message is longer than {} bytes", self.connection.limits().message_size),
+        );
+        if !matches!(tag, b'Q' | b'P' | b'B') {
+            return Err(Failure::Session(error));
+        }
+        self.wire.discard(length).await.map_err(|_| Failure::Client)?;
+        if self.skipping {
+            return Ok(());
+        }
+        self.connection.take_up(0);
+        self.fail(error.into(), "")?;
+        self.skipping = true;
+        if tag == b'Q' { self.sync().await } else { self.flush().await }
+    }
+
+    /// Reports a statement's failure, and passes on any other. `sql` is what its offset counts in.
+    fn fail(&mut self, failure: Failure, sql: &str) -> Result<(), Failure> {
+        let Failure::Statement(error) = failure else { return Err(failure) };
+        let error = self.connection.record_refusal(sql, error.state).err().unwrap_or(error);
+        self.wire.report(Severity::Error, &error, sql);
+        self.current_transaction().failed = true;
+        Ok(())
+    }
+
+    async fn flush(&mut self) -> Result<(), Failure> {
+        tokio::select! {
+            biased;
+            flushed = self.wire.flush_within(self.connection.limits().idle_transaction_timeout) => flushed.map_err(|_| Failure::Client),
+            reason = self.connection.interrupt().ended(false) => Err(Failure::Session(reason)),
+        }
+    }
+
+    /// Ends a batch: one `Query`, or all up to one `Sync`.
+    async fn sync(&mut self) -> Result<(), Failure> {
+        self.skipping = false;
+        let status = self.end_batch().await;
+        self.connection.end_batch()?;
+        let current = self.connection.settings.current();
+        if !self.reported.as_ref().is_some_and(|reported| Arc::ptr_eq(reported, current)) {
+            for (name, value) in current.changes_since(self.reported.as_deref()) {
+                self.wire.send(&ParameterStatus::new(name.to_owned(), value.to_owned()));
+            }
+            self.reported = Some(Arc::clone(current));
+        }
+        self.wire.send(&ReadyForQuery::new(status));
+        self.flush().await?;
+        self.wire.shrink();
+        Ok(())
+    }
+}

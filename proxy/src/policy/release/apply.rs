@@ -1,0 +1,98 @@
+//! The configuration as a release has it. What the files have taken away since is gone at once.
+
+use pactgate_analysis::diff::Format;
+use serde_json::Value;
+
+use super::Frozen;
+use super::frozen::{csv_options, key_fingerprint, location, member, oidc_keys, read_pin};
+use crate::config::{Config, Database, Oidc};
+use crate::policy::{Report, identities};
+
+fn words(list: &Value) -> impl Iterator<Item = String> {
+    list.as_array().into_iter().flatten().filter_map(|word| Some(word.as_str()?.to_owned()))
+}
+
+impl Frozen {
+    /// Passwords, limits and the engines' logins stay the file's. `earlier` lends an engine or a
+    /// mask key that the file has since changed.
+    pub fn applied_to(
+        &self,
+        file: &Config,
+        earlier: Option<&Config>,
+        report: &mut Report,
+    ) -> Config {
+        let (mut config, sources) = (file.clone(), || [file].into_iter().chain(earlier));
+        config.attributes.clone_from(&self.standing.attributes);
+        let released = self.standing.users.iter();
+        config.users = released
+            .filter_map(|(name, user)| {
+                Some((name.clone(), user.narrowed_by(file.users.get(name)?)))
+            })
+            .collect();
+        config.oidc = self.provider(file);
+        let mut differs = |key: &str, effect: &str| {
+            report.notes.push(format!(
+                "`{key}` is not the one that release {} was signed with, so {effect}",
+                self.digest
+            ));
+        };
+        if config.oidc.is_none() && file.oidc.is_some() {
+            differs("oidc", "tokens are refused");
+        }
+        if self.format() == Format::Current {
+            let is_signed = |source: &&Config| key_fingerprint(source) == *self.part("mask_key");
+            config.mask_key = sources().find(is_signed).and_then(|source| source.mask_key.clone());
+            if !is_signed(&file) {
+                differs("mask_key", "it is not used");
+            }
+        }
+        config.databases.clear();
+        for (name, frozen) in self.part("databases").as_object().into_iter().flatten() {
+            let Some(written) = file.databases.get(name) else { continue };
+            let is_there = |source: &'_ Config| {
+                let database = source.databases.get(name)?;
+                let reads_alike = self.format() == Format::First
+                    || csv_options(&database.engine) == *member(frozen, "csv");
+                (reads_alike && location(&database.engine, source) == *member(frozen, "engine"))
+                    .then(|| database.clone())
+            };
+            match sources().find_map(is_there) {
+                Some(database) => drop(config.databases.insert(name.clone(), bound(database, frozen).narrowed_by(written))),
+                None => report.problems.push(format!(
+                    "database `{name}`: the configuration does not have the engine that release {} names",
+                    self.digest
+                )),
+            }
+        }
+        config
+    }
+
+    /// The file's, if it is the one that was signed.
+    fn provider(&self, file: &Config) -> Option<Oidc> {
+        let is_signed = member(&identities(file, Default::default()), "oidc") == self.part("oidc");
+        let mut oidc = file.oidc.clone().filter(|_| is_signed)?;
+        if self.format() == Format::Current {
+            let signed = self.part("oidc_keys");
+            if *member(signed, "source") != oidc_keys(&oidc, file) {
+                return None;
+            }
+            oidc.released_keys =
+                signed.get("keys").filter(|keys| keys.is_array()).map(|keys| words(keys).collect());
+        }
+        Some(oidc)
+    }
+}
+
+fn bound(database: Database, frozen: &Value) -> Database {
+    let word = |key| member(frozen, key).as_str().map(str::to_owned);
+    Database {
+        schema: word("schema").unwrap_or_default(),
+        server: word("server").unwrap_or_default(),
+        catalog: word("catalog"),
+        pin: read_pin(member(frozen, "pin")),
+        accept_review: words(member(frozen, "accept_review")).collect(),
+        allow_functions: words(member(frozen, "allow_functions")).collect(),
+        tagged: super::frozen::tags(frozen),
+        ..database
+    }
+}

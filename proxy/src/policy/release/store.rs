@@ -1,0 +1,187 @@
+//! The files under `state/releases`. Each is written once, whole, and never changed.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Frozen;
+use super::frozen::VERSION;
+use crate::audit::{ReleaseMark, digest};
+use crate::config::Config;
+
+pub struct Store {
+    folder: PathBuf,
+    /// The histories that the audit log has had in force.
+    recorded: Vec<ReleaseMark>,
+}
+
+/// One change of the active release.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Entry {
+    pub version: u32,
+    /// `activate` or `rollback`.
+    pub action: String,
+    pub release: String,
+    pub time: String,
+    /// The SHA-256 of the entry before.
+    pub previous: Option<String>,
+    /// For a rollback, an owner and their signature over [`Entry::signed_text`].
+    pub signed: Option<(String, String)>,
+}
+
+impl Entry {
+    pub fn signed_text(&self) -> String {
+        format!(
+            "rollback {} after {}\n",
+            self.release,
+            self.previous.as_deref().unwrap_or_default()
+        )
+    }
+}
+
+/// The files whose change means that another release may be active.
+pub fn watched(config: &Config) -> Vec<PathBuf> {
+    let store = Store { folder: folder(config), recorded: Vec::new() };
+    (1..).map(|number| store.entry_path(number)).take_while(|path| path.exists()).collect()
+}
+
+fn folder(config: &Config) -> PathBuf {
+    config.state.join("releases")
+}
+
+/// The digest of each entry. `last` is that of the last.
+pub fn chain(history: &[Entry], last: Option<String>) -> Vec<String> {
+    history.iter().filter_map(|entry| entry.previous.clone()).chain(last).collect()
+}
+
+pub const SHORTENED: &str = "the history of releases has lost its last entries, or been rewritten";
+
+fn read(path: &Path) -> Result<String, String> {
+    std::fs::read_to_string(path)
+        .map_err(|error| format!("cannot read {}: {error}", path.display()))
+}
+
+impl Store {
+    pub fn of(config: &Config) -> Self {
+        Self { folder: folder(config), recorded: ReleaseMark::all(config) }
+    }
+
+    fn entry_path(&self, number: usize) -> PathBuf {
+        self.folder.join(format!("history/{number:06}.json"))
+    }
+
+    fn contract_path(&self, sha256: &str) -> PathBuf {
+        self.folder.join(format!("contracts/{sha256}.yaml"))
+    }
+
+    pub fn signature_path(&self, release: &str, name: Option<&str>) -> PathBuf {
+        self.folder
+            .join(release)
+            .join(name.map_or("proposal.sig".to_owned(), |name| format!("signatures/{name}.sig")))
+    }
+
+    /// Fails if the file exists with other content. After a crash it is whole or absent.
+    pub fn create(&self, path: &Path, text: &str) -> Result<(), String> {
+        let write = || -> io::Result<()> {
+            let folder = path.parent().unwrap_or(&self.folder);
+            std::fs::create_dir_all(folder)?;
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(text.as_bytes())?;
+            // The proxy may run as another user.
+            #[cfg(unix)]
+            file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
+            file.as_file().sync_all()?;
+            file.persist_noclobber(path)?;
+            let mut folders =
+                folder.ancestors().take_while(|it| cfg!(unix) && it.starts_with(&self.folder));
+            folders.try_for_each(|it| std::fs::File::open(it)?.sync_all())
+        };
+        match read(path) {
+            Ok(known) if known == text => Ok(()),
+            _ => write().map_err(|error| format!("cannot write {}: {error}", path.display())),
+        }
+    }
+
+    /// `release.json` goes last, so that a release which exists is whole.
+    pub fn add(&self, release: &Frozen, proposal: &str) -> Result<(), String> {
+        for contract in release.standing.databases.values().flat_map(|it| &it.contracts) {
+            self.create(&self.contract_path(&digest(contract.text())), contract.text())?;
+        }
+        self.create(&self.signature_path(&release.digest, None), proposal)?;
+        self.create(&self.folder.join(&release.digest).join("release.json"), &release.text)
+    }
+
+    /// Holds each file to its digest.
+    pub fn release(&self, wanted: &str) -> Result<Frozen, String> {
+        let checked =
+            |path: PathBuf, sha256: &str| match sha256.bytes().all(|it| it.is_ascii_hexdigit()) {
+                true => read(&path).and_then(|text| match digest(&text) == sha256 {
+                    true => Ok(text),
+                    false => Err(format!("{} does not match its digest", path.display())),
+                }),
+                false => Err(format!("{sha256:?} is not a digest")),
+            };
+        let text = checked(self.folder.join(wanted).join("release.json"), wanted)?;
+        Frozen::read(text, |sha256| {
+            checked(self.contract_path(sha256), sha256).map(String::into_bytes)
+        })
+    }
+
+    /// The release that it was proposed against.
+    pub fn parent(&self, release: &Frozen) -> Result<Option<Frozen>, String> {
+        release.field("parent").map(|digest| self.release(digest)).transpose()
+    }
+
+    pub fn digests(&self) -> Vec<String> {
+        let folders = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
+        let whole = folders.filter(|it| it.path().join("release.json").exists());
+        whole.filter_map(|it| it.file_name().into_string().ok()).collect()
+    }
+
+    /// The release whose digest starts so.
+    pub fn find(&self, prefix: &str) -> Result<Frozen, String> {
+        match self.digests().iter().filter(|it| it.starts_with(prefix)).collect::<Vec<_>>()[..] {
+            [only] if !prefix.is_empty() => self.release(only),
+            [] => Err(format!("there is no release `{prefix}`; see `pactgate release status`")),
+            _ => Err(format!("give more of the digest `{prefix}`")),
+        }
+    }
+
+    /// The entries in order, and the digest of the last.
+    pub fn history(&self) -> Result<(Vec<Entry>, Option<String>), String> {
+        let files = std::fs::read_dir(self.folder.join("history")).into_iter().flatten().flatten();
+        let count = files.filter(|it| it.path().extension().is_some_and(|it| it == "json")).count();
+        let (mut entries, mut last) = (Vec::new(), None);
+        for path in (1..=count).map(|number| self.entry_path(number)) {
+            let text = read(&path)?;
+            let entry = serde_json::from_str::<Entry>(&text)
+                .ok()
+                .filter(|it| (1..=VERSION).contains(&it.version) && it.previous == last);
+            entries.push(entry.ok_or_else(|| {
+                format!("{} does not follow from the entry before it", path.display())
+            })?);
+            last = Some(digest(&text));
+        }
+        let chain = chain(&entries, last.clone());
+        if let Some(ReleaseMark { release, history, .. }) =
+            self.recorded.iter().find(|mark| !mark.is_in(&chain))
+        {
+            return Err(format!(
+                "{SHORTENED}: the audit log has had release {release} in force as entry {history}; restore {}",
+                self.folder.join("history").display()
+            ));
+        }
+        Ok((entries, last))
+    }
+
+    /// Whether the audit log has followed the history, and never as far as this entry.
+    pub fn is_unseen(&self, number: usize) -> bool {
+        self.recorded.iter().map(|mark| mark.history).max().is_some_and(|seen| seen < number)
+    }
+
+    /// Of two that are written at once as the same `number`, one fails.
+    pub fn append(&self, number: usize, entry: &Entry) -> Result<(), String> {
+        self.create(&self.entry_path(number), &format!("{:#}\n", serde_json::json!(entry)))
+    }
+}

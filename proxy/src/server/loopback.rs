@@ -1,0 +1,69 @@
+//! A proxy on loopback for one command's own use. It never reloads.
+
+use std::sync::Arc;
+
+use pactgate_engines::options::Secret;
+use tempfile::TempDir;
+use tokio::task::JoinSet;
+
+use super::{accept, listen};
+use crate::audit::Audit;
+use crate::config::User;
+use crate::gateway::Gateway;
+use crate::policy::Generation;
+
+/// It serves until it is dropped.
+pub struct Private {
+    /// With a login that may act as any user.
+    pub url: String,
+    gateway: Arc<Gateway>,
+    _task: JoinSet<()>,
+    _folder: TempDir,
+}
+
+impl Private {
+    /// Without an `audit`, its records are thrown away.
+    pub fn start(
+        generation: &Generation,
+        more_users: Vec<(String, User)>,
+        audit: Option<Arc<Audit>>,
+    ) -> Result<Self, String> {
+        let folder = tempfile::tempdir()
+            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+        let [login, password] = [(); 2].map(|()| format!("v{:032x}", rand::random::<u128>()));
+        let mut config = generation.config().clone();
+        config.tls = None;
+        config.oidc = None;
+        config.audit.key = None;
+        folder.path().clone_into(&mut config.state);
+        config.limits.statement_timeout = None;
+        config.limits.transaction_timeout = None;
+        let own = User {
+            password: Some(Secret::new(&password)),
+            may_act_as: vec!["*".to_owned()],
+            ..User::default()
+        };
+        config.users.extend(more_users.into_iter().chain([(login.clone(), own)]));
+
+        let (listener, gateway) =
+            (listen(([127, 0, 0, 1], 0).into())?, Gateway::open(generation.with(config), audit)?);
+        let address = listener.local_addr().map_err(|error| error.to_string())?;
+        let mut clients = super::Clients::of(Arc::clone(&gateway))?;
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            loop {
+                let (socket, peer) = accept(&listener).await;
+                clients.admit(socket, peer);
+            }
+        });
+        let url = format!("postgres://{login}:{password}@{address}/?sslmode=disable");
+        Ok(Self { url, gateway, _task: task, _folder: folder })
+    }
+}
+
+impl Drop for Private {
+    /// While the log's folder is still there.
+    fn drop(&mut self) {
+        self.gateway.close();
+    }
+}

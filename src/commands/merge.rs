@@ -1,0 +1,94 @@
+//! `pactgate merge`
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use pactgate_analysis::draft::merge;
+use pactgate_contract::odcs::Contract;
+use serde_json::json;
+
+use super::outcome::{self, Format, Outcome, Stop};
+
+/// Fold a new technical schema into a contract, keeping all that people wrote
+///
+/// The result goes to CONTRACT.merged, which is not served. Incompatible changes are reported and not made.
+#[derive(clap::Args)]
+pub struct Merge {
+    /// The governed contract
+    contract: PathBuf,
+    /// A draft from `pactgate import`, or a folder of them
+    new: PathBuf,
+    /// Write the result to this new file
+    #[arg(long, value_name = "FILE", conflicts_with = "in_place")]
+    out: Option<PathBuf>,
+    /// Replace the contract, and keep the original as CONTRACT.orig
+    #[arg(long)]
+    in_place: bool,
+    /// The form of the report
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+/// The first of `path.ending`, `path.ending2` and so on that is free.
+fn beside(path: &Path, ending: &str) -> PathBuf {
+    let mut names = (1..).map(|n| {
+        path.with_added_extension(if n == 1 { ending.to_owned() } else { format!("{ending}{n}") })
+    });
+    names.find(|it| !it.exists()).unwrap_or_default()
+}
+
+fn replace(path: &Path, text: &str) -> std::io::Result<()> {
+    let path = path.canonicalize()?;
+    let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().set_permissions(path.metadata()?.permissions())?;
+    file.as_file().sync_all()?;
+    Ok(file.persist(path).map(drop)?)
+}
+
+impl Merge {
+    pub fn run(self) -> Outcome {
+        let name = self.contract.display().to_string();
+        let original = std::fs::read(&self.contract)
+            .map_err(|error| Stop::cannot_run(format_args!("cannot read {name}: {error}")))?;
+        let ((contract, mut mistakes), (technical, more)) = (
+            Contract::read(&name, &original),
+            crate::contracts::read(&self.new).map_err(Stop::CannotRun)?,
+        );
+        mistakes.extend(more);
+        mistakes.retain(|it| it.is_error());
+        let contract = contract.filter(|_| mistakes.is_empty()).ok_or(Stop::Mistakes(mistakes))?;
+        let merged = merge::merge(&contract, &technical).map_err(Stop::CannotRun)?;
+        let text = if original.windows(2).any(|it| it == b"\r\n") {
+            merged.text.replace('\n', "\r\n")
+        } else {
+            merged.text.clone()
+        };
+        let written = match self.out {
+            None if merged.applied.is_empty() => None,
+            None if self.in_place => {
+                outcome::create(&beside(&self.contract, "orig"), &original)?;
+                replace(&self.contract, &text).map_err(|error| {
+                    Stop::cannot_run(format_args!("cannot write {name}: {error}"))
+                })?;
+                Some(self.contract)
+            }
+            out => {
+                let path = out.unwrap_or_else(|| beside(&self.contract, "merged"));
+                outcome::create(&path, text.as_bytes()).map(|()| Some(path))?
+            }
+        };
+        let ok = merged.incompatible.is_empty();
+        if self.format == Format::Json {
+            outcome::print_json(
+                &json!({"ok": ok, "written": written, "applied": merged.applied, "incompatible": merged.incompatible}),
+            )?;
+        } else {
+            let last = written
+                .map_or("nothing to write".to_owned(), |it| format!("written to {}", it.display()));
+            let incompatible = merged.incompatible.iter().map(|it| format!("INCOMPATIBLE {it}"));
+            outcome::print_lines(merged.applied.into_iter().chain(incompatible).chain([last]))?;
+        }
+        if ok { Ok(()) } else { Err(Stop::Wrong) }
+    }
+}

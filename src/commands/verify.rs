@@ -1,0 +1,218 @@
+//! `pactgate verify`
+
+use std::path::{Path, PathBuf};
+
+use askama::Template;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::outcome::{self, Outcome, Stop};
+use crate::verify::{self, Check, Options, Report, Status};
+
+/// Prove on live data that each user sees what the contracts say
+///
+/// It reads each table raw, works out what each user should see with an evaluator of its own, reads
+/// the dataset as that user, and compares. It also runs the *.expect.yaml files beside the
+/// contracts. Its output names datasets, columns and users, and never a value.
+#[derive(clap::Args)]
+pub struct Verify {
+    /// Test a running proxy, by a postgres:// login that may act as the users [default: a private
+    /// one]
+    #[arg(long, value_name = "URL")]
+    through: Option<String>,
+    /// Check only this database; may be repeated
+    #[arg(long, value_name = "NAME")]
+    database: Vec<String>,
+    /// Check only this dataset; may be repeated
+    #[arg(long, value_name = "NAME")]
+    dataset: Vec<String>,
+    /// Compare about so many rows of a larger table; 0 compares all
+    #[arg(long, value_name = "ROWS", default_value_t = 100_000)]
+    sample: u64,
+    /// Exit with 1 if anything is unverified, as is the default
+    #[arg(long)]
+    strict: bool,
+    /// Exit with 0 though something is unverified
+    #[arg(long, conflicts_with = "strict")]
+    allow_unverified: bool,
+    /// Also write one HTML page for an auditor
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// The form of the report on standard output
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Junit,
+}
+
+#[derive(Template)]
+#[template(path = "verify.html", config = "src/commands/templates/askama.toml")]
+struct Page<'a> {
+    report: &'a Report,
+    summary: String,
+}
+
+#[derive(Template)]
+#[template(path = "verify.xml", config = "src/commands/templates/askama.toml")]
+struct Junit {
+    cases: Vec<Case>,
+}
+
+struct Case {
+    class: String,
+    name: String,
+    status: Status,
+    message: String,
+}
+
+impl Verify {
+    pub async fn run(self, config: &Path) -> Outcome {
+        let (_, generation, _) = outcome::load_sound(config).await?;
+        let options = Options {
+            through: self.through,
+            databases: self.database,
+            datasets: self.dataset,
+            sample: self.sample,
+        };
+        // It draws only on a terminal.
+        let bar = ProgressBar::no_length();
+        bar.set_style(
+            ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")
+                .map_err(Stop::cannot_run)?,
+        );
+        let progress = |done: usize, total: usize, what: &str| {
+            bar.set_length(total as u64);
+            bar.set_position(done as u64);
+            bar.set_message(what.replace(char::is_control, " "));
+        };
+        let report = verify::verify(generation, &options, &progress).await;
+        bar.finish_and_clear();
+        let report = report.map_err(Stop::CannotRun)?;
+        match self.format {
+            Format::Text => outcome::print_lines(lines(&report)),
+            Format::Json => outcome::print_json(&report),
+            Format::Junit => outcome::print(&rendered(&Junit { cases: cases(&report) })?),
+        }?;
+        if let Some(path) = self.report {
+            let written = std::fs::write(
+                &path,
+                rendered(&Page { report: &report, summary: summary(&report) })?,
+            );
+            written.map_err(|error| {
+                Stop::cannot_run(format_args!("cannot write {}: {error}", path.display()))
+            })?;
+        }
+        if report.ok && (report.unverified.is_empty() || self.allow_unverified) {
+            Ok(())
+        } else {
+            Err(Stop::Wrong)
+        }
+    }
+}
+
+/// XML has no way to hold most control characters.
+fn rendered(template: &impl Template) -> Result<String, Stop> {
+    Ok(template
+        .render()
+        .map_err(Stop::cannot_run)?
+        .replace(|c: char| c.is_control() && c != '\n', " ")
+        + "\n")
+}
+
+fn users(check: &Check) -> String {
+    match check.users.split_at_checked(3) {
+        Some((first, rest)) if rest.len() > 1 => {
+            format!("{} and {} more", first.join(", "), rest.len())
+        }
+        _ => check.users.join(", "),
+    }
+}
+
+fn summary(report: &Report) -> String {
+    let checks = report.datasets.iter().flat_map(|it| &it.checks).map(|it| it.status);
+    let statuses: Vec<Status> =
+        checks.chain(report.expectations.iter().map(|it| it.status)).collect();
+    let [passed, unverified, failed] = [Status::Passed, Status::Unverified, Status::Failed]
+        .map(|status| statuses.iter().filter(|it| **it == status).count());
+    let findings = report.findings.len();
+    format!(
+        "{passed} passed, {unverified} unverified, {failed} failed; {findings} finding{}",
+        if findings == 1 { "" } else { "s" }
+    )
+}
+
+fn lines(report: &Report) -> Vec<String> {
+    let mut lines: Vec<String> =
+        report.findings.iter().map(|it| format!("FAILED      {it}")).collect();
+    lines.extend(report.unverified.iter().map(|it| format!("unverified  {it}")));
+    lines.extend((!lines.is_empty()).then(String::new));
+    for dataset in &report.datasets {
+        let stored =
+            dataset.stored_rows.map(|rows| format!(", {rows} rows stored")).unwrap_or_default();
+        let snapshot =
+            dataset.snapshot.as_ref().map(|id| format!(", snapshot {id}")).unwrap_or_default();
+        lines.push(format!("{}.{}{stored}{snapshot}", dataset.database, dataset.name));
+        for check in &dataset.checks {
+            let rows = check.rows.map(|rows| format!(": {rows} rows")).unwrap_or_default();
+            let sample =
+                check.sample.as_ref().map(|sql| format!(" where {sql}")).unwrap_or_default();
+            lines.push(format!("  {:12}{}{rows}{sample}", check.status.to_string(), users(check)));
+        }
+    }
+    lines.extend(
+        report
+            .comparisons
+            .iter()
+            .map(|it| format!("{} in {}: {}", it.dataset, it.databases.join(", "), it.result)),
+    );
+    lines.extend(
+        report
+            .expectations
+            .iter()
+            .map(|it| format!("{:14}{} ({})", it.status.to_string(), it.name, it.database)),
+    );
+    lines.extend([String::new(), summary(report)]);
+    lines
+}
+
+fn cases(report: &Report) -> Vec<Case> {
+    let mut cases = Vec::new();
+    for dataset in &report.datasets {
+        cases.extend(dataset.checks.iter().map(|check| Case {
+            class: format!("{}.{}", dataset.database, dataset.name),
+            name: format!("as {}", users(check)),
+            status: check.status,
+            message:
+                check.notes.iter().map(|(_, it)| it.to_string()).collect::<Vec<_>>().join("; "),
+        }));
+    }
+    cases.extend(report.expectations.iter().map(|it| Case {
+        class: format!("{}.expectations", it.database),
+        name: it.name.clone(),
+        status: it.status,
+        message: it.message.clone().unwrap_or_default(),
+    }));
+    let in_a_case = |text: &String| cases.iter().any(|case| case.message.contains(text));
+    let others =
+        report.findings.iter().filter(|it| it.kind != "expectation" && !in_a_case(&it.to_string()));
+    let others: Vec<Case> = others
+        .map(|it| Case {
+            class: it.database.clone(),
+            name: it.kind.to_owned(),
+            status: Status::Failed,
+            message: it.to_string(),
+        })
+        .collect();
+    cases.into_iter().chain(others).collect()
+}
+
+impl Junit {
+    fn count(&self, status: Status) -> usize {
+        self.cases.iter().filter(|case| case.status == status).count()
+    }
+}

@@ -1,0 +1,226 @@
+//! Asks for what a user must not get.
+
+use std::collections::BTreeSet;
+
+use pactgate_analysis::model::Seen;
+use pactgate_contract::principal::Principal;
+use pactgate_engines::postgres::Reader;
+use pactgate_proxy::policy::Database;
+use pactgate_sql::error::SqlState;
+use pactgate_sql::syntax::{quote_identifier, quote_literal};
+
+use super::rows::Hidden;
+use super::tally::Tally;
+use super::{Check, Finding, Subject, act_as};
+
+/// Tells, in words that follow a name, how a reply differs from the refusal that it should be.
+fn unrefused<T>(reply: Result<T, SqlState>, due: SqlState) -> Option<String> {
+    match reply {
+        Err(state) if state == due => None,
+        Err(state) => Some(format!(
+            "gives SQLSTATE {}, where what does not exist gives {}",
+            state.as_str(),
+            due.as_str()
+        )),
+        Ok(_) => Some("can be read".to_owned()),
+    }
+}
+
+/// Both catalogs must list no column of the dataset beyond those that exist for the user.
+async fn catalog(subject: &Subject<'_>, reader: &mut Reader, check: &mut Check) {
+    let binding = &subject.target.binding;
+    let [schema, name] = [binding.schema, binding.name].map(quote_literal);
+    let sql = format!(
+        "SELECT column_name::text FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {name}
+         UNION SELECT attname::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+           LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND attnum > 0 WHERE nspname = {schema} AND relname = {name}"
+    );
+    match reader.rows(&sql).await {
+        Err(state) => check.doubt(None, &format!("the catalog gives SQLSTATE {}", state.as_str())),
+        Ok(rows) if !subject.entitlement.has_grant() && !rows.is_empty() => {
+            check.fail("catalog", None, "the catalog lists it, and no grant applies")
+        }
+        Ok(rows) => {
+            for name in rows
+                .iter()
+                .flatten()
+                .flatten()
+                .filter(|it| subject.present().all(|(_, due)| due != *it))
+            {
+                check.fail(
+                    "catalog",
+                    Some(name),
+                    "the catalog lists it, and the contract does not show it",
+                );
+            }
+        }
+    }
+}
+
+pub(super) async fn no_grant(subject: &Subject<'_>, reader: &mut Reader, check: &mut Check) {
+    let reply =
+        reader.run(&format!("SELECT 1 FROM {} WHERE false", subject.target.sql_name())).await;
+    if let Some(what) = unrefused(reply, SqlState::UNDEFINED_TABLE) {
+        check.fail("grant", None, format!("no grant applies, and it {what}"));
+    }
+    catalog(subject, reader, check).await;
+}
+
+/// Gives the columns that should be there and are not, or `None` if the dataset cannot be read.
+pub(super) async fn columns(
+    subject: &Subject<'_>,
+    reader: &mut Reader,
+    check: &mut Check,
+) -> Option<BTreeSet<usize>> {
+    let (target, table) = (subject.target, subject.target.sql_name());
+    let shown = reader.select(&format!("SELECT * FROM {table} WHERE false"), &mut |_| ()).await;
+    let failed = |state: &SqlState| {
+        check.fail(
+            "error",
+            None,
+            format!("a grant applies, and it gives SQLSTATE {}", state.as_str()),
+        )
+    };
+    let shown: Vec<String> =
+        shown.inspect_err(failed).ok()?.into_iter().map(|(name, _)| name).collect();
+    let mut missing = BTreeSet::new();
+    for (index, name) in subject.present().filter(|(_, name)| !shown.contains(name)) {
+        check.fail("column", Some(name), "the contract shows it, and it is missing");
+        missing.insert(index);
+    }
+    let stored = target.binding.served.0.columns.iter().map(|column| &column.name);
+    let mut others: BTreeSet<&String> =
+        target.rules.columns.iter().chain(stored).chain(&shown).collect();
+    others.retain(|name| subject.present().all(|(_, due)| due != *name));
+    for name in others {
+        let sql = format!(
+            "SELECT {} FROM {table} AS \"verify's probe\" WHERE false",
+            quote_identifier(name)
+        );
+        let reply = if shown.contains(name) { Ok(()) } else { reader.run(&sql).await };
+        if let Some(what) = unrefused(reply, SqlState::UNDEFINED_COLUMN) {
+            check.fail(
+                "column",
+                Some(name),
+                format!("the contract does not show it, and it {what}"),
+            );
+        }
+    }
+    catalog(subject, reader, check).await;
+    Some(missing)
+}
+
+/// Asks for each measure. Gives a digest of each exact one, for engines to be compared by.
+pub(super) async fn measures(
+    subject: &Subject<'_>,
+    sample: Option<String>,
+    reader: &mut Reader,
+    check: &mut Check,
+) -> Vec<(usize, u64)> {
+    let (target, mut digests) = (subject.target, Vec::new());
+    let types = target.with_computed(&target.binding.served.1);
+    for (place, ((name, seen), column)) in
+        target.rules.columns.iter().zip(&subject.seen).zip(&types).enumerate()
+    {
+        if !target.rules.is_measure(place) {
+            continue;
+        }
+        let filter = sample.as_deref().unwrap_or("true");
+        match reader
+            .rows(&format!(
+                "SELECT MEASURE({}) FROM {} WHERE {filter}",
+                quote_identifier(name),
+                target.sql_name()
+            ))
+            .await
+        {
+            reply if *seen == Seen::Absent => {
+                unrefused(reply, SqlState::UNDEFINED_COLUMN).into_iter().for_each(|what| {
+                    check.fail(
+                        "column",
+                        Some(name),
+                        format!("the contract does not show this measure, and it {what}"),
+                    )
+                })
+            }
+            Err(state) => check.fail(
+                "error",
+                Some(name),
+                format!("this measure gives SQLSTATE {}", state.as_str()),
+            ),
+            Ok(_) if column.ty.is_float() => {
+                check.doubt(Some(name), "a floating-point measure cannot be compared exactly")
+            }
+            Ok(rows) => {
+                let mut tally = Tally::default();
+                tally.add(rows);
+                digests.push((place, tally.digest()));
+            }
+        }
+    }
+    digests
+}
+
+/// Divides by zero on a row that is hidden, and on none that is visible.
+pub(super) async fn barrier(
+    subject: &Subject<'_>,
+    hidden: &Hidden,
+    reader: &mut Reader,
+    check: &mut Check,
+) {
+    let table = subject.target.sql_name();
+    for (index, value) in hidden {
+        let Some(name) = subject.target.rules.columns.get(*index) else { continue };
+        let is_it = format!("{} = {value}", quote_identifier(name));
+        let visible = format!("SELECT 1 FROM {table} WHERE {is_it} LIMIT 1");
+        let trips = format!(
+            "SELECT count(*) FROM {table} WHERE 1 / (CASE WHEN {is_it} THEN 0 ELSE 1 END) = 1"
+        );
+        let mut failures = Vec::new();
+        // A row that is being written could be visible for a moment.
+        while failures.len() < 6 && reader.rows(&visible).await.is_ok_and(|rows| rows.is_empty()) {
+            match reader.run(&trips).await {
+                Ok(()) => return check.barrier_probed = true,
+                Err(state) => failures.push(state),
+            }
+        }
+        if let Some(state) = failures.get(5) {
+            check.barrier_probed = true;
+            let message = format!(
+                "a condition that fails only on a hidden row gives SQLSTATE {}",
+                state.as_str()
+            );
+            return check.fail("barrier", Some(name), message);
+        }
+    }
+}
+
+/// The tables in a user's catalog that no contract serves.
+pub(super) async fn strays(
+    (name, database): (&str, &Database),
+    principal: &Principal,
+    reader: &mut Reader,
+) -> Vec<Finding> {
+    let sql = "SELECT table_schema, table_name FROM information_schema.tables
+               WHERE table_schema NOT IN ('pg_catalog', 'information_schema')";
+    // Whatever stops this has stopped each dataset's own probe, and is reported there.
+    let listed =
+        if act_as(reader, &principal.name).await { reader.rows(sql).await } else { Ok(Vec::new()) };
+    let served: BTreeSet<_> = database.policy.bindings().map(|it| [it.schema, it.name]).collect();
+    let stray = |row: &Vec<Option<String>>| match row.as_slice() {
+        [Some(schema), Some(table)] if !served.contains(&[schema.as_str(), table]) => {
+            Some(Finding {
+                kind: "catalog",
+                database: name.to_owned(),
+                dataset: Some(table.clone()),
+                column: None,
+                user: principal.name.clone(),
+                message: format!(
+                    "the catalog lists it in schema {schema}, and no contract serves it"
+                ),
+            })
+        }
+        _ => None,
+    };
+    listed.unwrap_or_default().iter().filter_map(stray).collect()
+}
