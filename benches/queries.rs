@@ -83,7 +83,7 @@ fn tpch(criterion: &mut Criterion) {
         setup.save();
         let config = Config::load(&setup.path("pactgate.yaml")).unwrap();
         let (_, generation, _) = Loader::start(config, pactgate_embedded::open).await.unwrap();
-        generation.gate("ana", "postgres").unwrap().access().clone()
+        generation.user_access("ana", "postgres").unwrap().access().clone()
     });
     for (number, sql) in (1..).zip(rig::tpch::queries()) {
         let name = format!("cold rewrite of TPC-H Q{number:02}");

@@ -52,7 +52,7 @@ enum Command {
     Merge(commands::merge::Merge),
     Diff(commands::diff::Diff),
     Drift(commands::drift::Drift),
-    Release(commands::release::Release),
+    Release(commands::release::ReleaseCommand),
     Graph(commands::graph::Graph),
 }
 

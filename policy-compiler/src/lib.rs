@@ -54,7 +54,7 @@ pub use catalog::Host;
 pub use check::Compiled;
 pub use datafusion_common::arrow;
 pub use dialect::embedded::Sources;
-pub use dialect::postgres::template::{Lifted, Origin};
+pub use dialect::postgres::template::{Origin, Parameterised};
 pub use dialect::runtime::Held;
 pub use govern::{
     Access, AppliedRules, DatasetRead, Entitlement, Execution, Explanation, Field, Governed,

@@ -18,7 +18,7 @@ use tokio::time::Instant;
 use crate::config::Config;
 use crate::policy::moment::Moment;
 use crate::policy::{Generation, Loader};
-use crate::server::Private;
+use crate::server::LoopbackProxy;
 
 const TABLES: [&str; 2] = ["a", "b"];
 const ROLES: [&str; 2] = ["staff", "temp"];
@@ -299,7 +299,8 @@ impl Folder {
 }
 
 async fn seen(generation: &Generation) -> Seen {
-    let (proxy, mut seen) = (Private::start(generation, Vec::new(), None).unwrap(), Seen::new());
+    let (proxy, mut seen) =
+        (LoopbackProxy::start(generation, Vec::new(), None).unwrap(), Seen::new());
     if !generation.databases.contains_key("shop") {
         return seen;
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use pactgate_analysis::access::{self, ColumnAccess};
-use pactgate_proxy::policy::Standing;
+use pactgate_proxy::policy::OfflinePolicy;
 use serde_json::json;
 
 use super::outcome::{self, Format, Outcome, Stop};
@@ -37,15 +37,15 @@ fn moment(text: &str) -> Result<DateTime<Utc>, &'static str> {
 impl Access {
     pub async fn run(self, config: &Path) -> Outcome {
         let config = outcome::config(config)?;
-        let (standing, in_force) = match self.at {
+        let (offline, in_force) = match self.at {
             Some(time) => {
                 past::at(&config, time, self.replica.as_deref()).map_err(Stop::CannotRun)?
             }
-            None => (Standing::read(&config, pactgate_embedded::open).await?, Vec::new()),
+            None => (OfflinePolicy::read(&config, pactgate_embedded::open).await?, Vec::new()),
         };
         let columns = access::columns(
-            &standing.databases,
-            &standing.people(),
+            &offline.databases,
+            &offline.people(),
             self.column.as_deref(),
             self.at.unwrap_or_else(Utc::now),
         );

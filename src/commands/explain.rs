@@ -34,7 +34,7 @@ impl Explain {
         let database = outcome::database(generation.config(), self.database.as_deref())?;
         let unknown =
             || Stop::cannot_run(format_args!("{} has no user `{}`", config.display(), self.user));
-        let gate = generation.gate(&self.user, database).ok_or_else(unknown)?;
+        let gate = generation.user_access(&self.user, database).ok_or_else(unknown)?;
         let explained =
             Script::within(&self.sql, generation.config().limits.sql).and_then(|script| {
                 let [statement] = script.statements().collect::<Vec<_>>()[..] else {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pactgate_analysis::lineage::{self, Reached};
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::Standing;
+use pactgate_proxy::policy::OfflinePolicy;
 use serde_json::json;
 
 use super::outcome::{self, Outcome, Stop};
@@ -47,9 +47,9 @@ impl Graph {
         if let Some(snapshot) = &self.snapshot {
             return self.snapshot(&config, snapshot);
         }
-        let standing = Standing::read(&config, pactgate_embedded::open).await?;
-        let mut graph = lineage::Graph::of(&standing.datasets().collect::<Vec<_>>());
-        graph.add_links(&standing.databases);
+        let offline = OfflinePolicy::read(&config, pactgate_embedded::open).await?;
+        let mut graph = lineage::Graph::of(&offline.datasets().collect::<Vec<_>>());
+        graph.add_links(&offline.databases);
         if self.reads {
             crate::history::reads::add_reads(&mut graph, &config).map_err(Stop::CannotRun)?;
         }

@@ -14,7 +14,7 @@ use crate::release::{self, Listed, Refusal, Signer};
 /// With `review` in the configuration, only an activated release is served. A release is named by
 /// its digest, or by the start of it.
 #[derive(clap::Args)]
-pub struct Release {
+pub struct ReleaseCommand {
     #[command(subcommand)]
     command: Command,
     /// The form of the report
@@ -117,7 +117,7 @@ impl Command {
     }
 }
 
-impl Release {
+impl ReleaseCommand {
     pub async fn run(self, config: &Path) -> Outcome {
         let config = outcome::config(config)?;
         if !config.review.required {

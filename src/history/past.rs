@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use chrono::{DateTime, Utc};
 use pactgate_proxy::audit::{files, is_verifier};
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::Standing;
+use pactgate_proxy::policy::OfflinePolicy;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -25,7 +25,7 @@ pub fn at(
     config: &Config,
     time: DateTime<Utc>,
     replica: Option<&str>,
-) -> Result<(Standing, Vec<InForce>), String> {
+) -> Result<(OfflinePolicy, Vec<InForce>), String> {
     let folder = files::folder(config);
     let unreadable = |error| format!("cannot read the audit log in {}: {error}", folder.display());
     let mut latest = BTreeMap::new();
@@ -62,7 +62,7 @@ pub fn at(
     let newest = all.first().ok_or_else(|| {
         format!("the audit log has no policy from {} or before", time.to_rfc3339())
     })?;
-    Ok((Standing::of_generation(config, &newest.generation)?, all))
+    Ok((OfflinePolicy::of_generation(config, &newest.generation)?, all))
 }
 
 /// An allowed read of some datasets.

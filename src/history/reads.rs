@@ -37,8 +37,8 @@ pub fn snapshot_reads(config: &Config, snapshot: &str) -> Result<Vec<SnapshotRea
         }
     })?;
     let explained = |((dataset, generation), reads): ((String, String), u64)| {
-        let standing = pactgate_proxy::policy::Standing::of_generation(config, &generation)?;
-        let found = standing.datasets().find(|(database, schema, _, it)| {
+        let offline = pactgate_proxy::policy::OfflinePolicy::of_generation(config, &generation)?;
+        let found = offline.datasets().find(|(database, schema, _, it)| {
             format!("{database}.{schema}.{}", it.name.value) == dataset
         });
         let [contract, version, status] = found

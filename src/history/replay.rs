@@ -66,8 +66,10 @@ fn admit(generation: &Generation, asked: &Asked, sql: &str) -> Result<(), SqlErr
         pactgate_contract::principal::Principal::new(&asked.principal, &asked.roles)
     });
     let gone = || SqlError::new(SqlState::INVALID_CATALOG_NAME, "the database is not configured");
-    let (gate, script) =
-        (generation.gate_for(principal, &asked.database).ok_or_else(gone)?, Script::new(sql)?);
+    let (gate, script) = (
+        generation.principal_access(principal, &asked.database).ok_or_else(gone)?,
+        Script::new(sql)?,
+    );
     let mut path = vec![gate.schema().to_owned()];
     path.extend(asked.schemas.iter().cloned());
     script.statements().try_for_each(|statement| {

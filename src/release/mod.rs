@@ -10,10 +10,10 @@ use pactgate_analysis::diff::{Change, Decision, Diff, Dimension, Format};
 use pactgate_contract::odcs::Pin;
 use pactgate_proxy::audit::digest;
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::release::frozen::{VERSION, member};
+use pactgate_proxy::policy::release::content::{VERSION, member};
 use pactgate_proxy::policy::release::store::{Entry, Store};
-use pactgate_proxy::policy::release::{Frozen, trust};
-use pactgate_proxy::policy::{Generation, Loader, Standing, Tagged, drift};
+use pactgate_proxy::policy::release::{Release, trust};
+use pactgate_proxy::policy::{Generation, Loader, OfflinePolicy, Tagged, drift};
 use serde::Serialize;
 use serde_json::{Value, json};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
@@ -115,20 +115,20 @@ fn listed(store: &Store, config: &Config, history: &[Entry], digest: &str) -> Li
 }
 
 /// The files as a release. It is not stored.
-fn frozen(standing: &Standing, document: &Value) -> Result<Frozen, String> {
-    let contracts = standing.databases.values().flat_map(|it| &it.contracts);
+fn frozen(offline: &OfflinePolicy, document: &Value) -> Result<Release, String> {
+    let contracts = offline.databases.values().flat_map(|it| &it.contracts);
     let texts: HashMap<_, _> = contracts.map(|it| (digest(it.text()), it.text())).collect();
-    Frozen::read(format!("{document:#}\n"), |sha256| {
+    Release::read(format!("{document:#}\n"), |sha256| {
         Ok(texts.get(sha256).copied().unwrap_or_default().into())
     })
 }
 
 /// What the tags in the files mean now. Only the engines of databases that have one are asked.
-async fn tagged(config: &Config, standing: &Standing) -> Result<Tagged, Refusal> {
+async fn tagged(config: &Config, offline: &OfflinePolicy) -> Result<Tagged, Refusal> {
     let mut config = config.clone();
     config.review.required = false;
     config.databases.retain(|name, database| {
-        let own = standing
+        let own = offline
             .datasets()
             .filter(|(of, ..)| of == name)
             .filter_map(|(.., object)| object.policy.pin.as_ref());
@@ -146,8 +146,8 @@ pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<C
     let Some(entry) = store.history()?.0.pop() else { return Ok(Vec::new()) };
     let active = store.release(&entry.release)?;
     let tagged = generation.map_or_else(|| Ok(active.tagged()), Generation::tagged)?;
-    let standing = Standing::of_files(config).map_err(|error| error.to_string())?;
-    let mut manifest = Frozen::manifest(config, &standing, &tagged)?;
+    let offline = OfflinePolicy::of_files(config).map_err(|error| error.to_string())?;
+    let mut manifest = Release::manifest(config, &offline, &tagged)?;
     if active.format() == Format::First {
         // What it does not hold is the files' already.
         let keep_known = |part: &mut Value, like: &Value| {
@@ -163,17 +163,17 @@ pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<C
         }
     }
     let document = json!({"version": VERSION, "manifest": manifest});
-    Ok(frozen(&standing, &document)?.changes_from(Some(&active)))
+    Ok(frozen(&offline, &document)?.changes_from(Some(&active)))
 }
 
 /// Freezes the files as they are.
 pub async fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff), Refusal> {
     refuse_for(config.errors().map(ToString::to_string).collect())?;
     let store = Store::of(config);
-    let standing = Standing::of_files(config).map_err(|error| unfit(error.to_string()))?;
+    let offline = OfflinePolicy::of_files(config).map_err(|error| unfit(error.to_string()))?;
     let (history, _) = store.history()?;
     let parent = history.last().map(|it| store.release(&it.release)).transpose()?;
-    let manifest = Frozen::manifest(config, &standing, &tagged(config, &standing).await?)?;
+    let manifest = Release::manifest(config, &offline, &tagged(config, &offline).await?)?;
     if parent.as_ref().is_some_and(|it| *member(&it.document, "manifest") == manifest) {
         return Err(unfit("nothing differs from the active release".to_owned()));
     }
@@ -182,7 +182,7 @@ pub async fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff
         let document = json!({
             "version": VERSION, "parent": parent, "proposer": proposer, "time": now(), "diff": diff, "manifest": manifest,
         });
-        frozen(&standing, &document)
+        frozen(&offline, &document)
     };
     let diff = Diff::of(freeze(None)?.changes_from(parent.as_ref()));
     check_not_blocked(&diff)?;
@@ -200,12 +200,12 @@ fn refuse_for(reasons: Vec<String>) -> Result<(), Refusal> {
     if reasons.is_empty() { Ok(()) } else { Err(Refusal::Unfit(reasons)) }
 }
 
-fn diff_of(store: &Store, release: &Frozen) -> Result<Diff, String> {
+fn diff_of(store: &Store, release: &Release) -> Result<Diff, String> {
     Ok(Diff::of(release.changes_from(store.parent(release)?.as_ref())))
 }
 
 /// What differs from the last fully signed ancestor, since a signature vouches for all of that.
-fn unapproved(store: &Store, config: &Config, release: &Frozen) -> Result<Diff, String> {
+fn unapproved(store: &Store, config: &Config, release: &Release) -> Result<Diff, String> {
     let mut base = store.parent(release)?;
     while let Some(unsigned) =
         base.take_if(|it| trust::check_signed(store, &config.review, it).is_err())
@@ -243,7 +243,7 @@ pub fn sign(
 }
 
 /// Compiles it for every engine, as the proxies will.
-async fn compile(config: &Config, release: Frozen) -> Result<Generation, Refusal> {
+async fn compile(config: &Config, release: Release) -> Result<Generation, Refusal> {
     let (generation, mut report) =
         Loader::trial(config.clone(), release, pactgate_embedded::open).await;
     if report.engines_down > 0 {

@@ -5,7 +5,7 @@ use pactgate_analysis::tree::{self, list, member, named, text};
 use pactgate_contract::odcs::{Rule, variables};
 use pactgate_engines::postgres::Reader;
 use pactgate_proxy::policy::Generation;
-use pactgate_proxy::server::Private;
+use pactgate_proxy::server::LoopbackProxy;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use serde_json::Value;
 
@@ -149,7 +149,7 @@ async fn breach(
 pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String> {
     let open_to_all = |_: Vec<&Rule>| vec![Rule::default().granted_to("public".to_owned())];
     let opened = generation.with_contracts(|contract| contract.regranted(open_to_all));
-    let (proxy, mut breaches) = (Private::start(&opened, Vec::new(), None)?, Vec::new());
+    let (proxy, mut breaches) = (LoopbackProxy::start(&opened, Vec::new(), None)?, Vec::new());
     for name in generation.config.databases.keys() {
         let Some(database) = generation.databases.get(name) else { continue };
         let mut reader = Reader::connect(&proxy.url, name).await?;

@@ -7,21 +7,26 @@ use pactgate_contract::principal::Principal;
 use super::{Comparison, Finding, Report, Target};
 
 /// Digests of one read.
-pub(super) struct Reading {
+pub(super) struct EngineAnswer {
     /// Of the stored rows and of what the model makes of them, if the proxy agreed with the model.
     pub stored: Option<(u64, u64)>,
     /// Of each column as it was shown, less those with a random salt.
     pub shown: BTreeMap<usize, u64>,
 }
 
-type ByUser = BTreeMap<String, Vec<(String, Reading)>>;
+type ByUser = BTreeMap<String, Vec<(String, EngineAnswer)>>;
 
 /// By file and dataset: the dataset's columns, and each user's readings by database.
 #[derive(Default)]
 pub(super) struct Readings(BTreeMap<(String, String), (Vec<String>, ByUser)>);
 
 impl Readings {
-    pub fn add(&mut self, target: &Target<'_>, principal: &Principal, reading: Option<Reading>) {
+    pub fn add(
+        &mut self,
+        target: &Target<'_>,
+        principal: &Principal,
+        reading: Option<EngineAnswer>,
+    ) {
         let key = (target.binding.contract.file().to_owned(), target.binding.name.to_owned());
         let (_, by_user) =
             self.0.entry(key).or_insert_with(|| (target.rules.columns.clone(), ByUser::new()));

@@ -27,7 +27,7 @@ use pactgate_engines::postgres::Reader;
 use pactgate_proxy::audit::{Audit, digest};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{Database, Generation};
-use pactgate_proxy::server::Private;
+use pactgate_proxy::server::LoopbackProxy;
 use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::value::Type;
 use policy_compiler::Binding;
@@ -137,7 +137,7 @@ pub async fn verify(
     let private = options
         .through
         .is_none()
-        .then(|| Private::start(&generation, users, Some(Arc::clone(&audit))))
+        .then(|| LoopbackProxy::start(&generation, users, Some(Arc::clone(&audit))))
         .transpose()?;
     let url = private
         .as_ref()
@@ -227,7 +227,7 @@ async fn check_one(
     (dataset, options): (&DatasetReport, &Options),
     reader: &mut Reader,
     check: &mut Check,
-) -> Option<engines::Reading> {
+) -> Option<engines::EngineAnswer> {
     let entitlement = target.rules.entitlement(principal, |version| target.evaluator(version));
     let entitlement = entitlement.inspect_err(|Unknown(reason)| check.doubt(None, reason)).ok()?;
     let seen: Vec<Seen> =

@@ -27,7 +27,7 @@ pub(super) async fn read(
     let ((audit, generation), (database, served)) = (target.audit, target.database);
     let Wanted { dataset, table, columns, sample } = wanted;
     let unpinned = table.snapshot.is_none().then(|| Arc::new(table.clone()));
-    let claim = Claim { user: "", lasting: false, patience: target.config.limits.pool_timeout };
+    let claim = Claim { user: "", lasting: false, pool_timeout: target.config.limits.pool_timeout };
     let current = served
         .engine
         .current(

@@ -8,7 +8,7 @@ use pactgate_engines::postgres::Reader;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::Type;
 
-use super::engines::Reading;
+use super::engines::EngineAnswer;
 use super::raw::{self, Wanted};
 use super::subjects::Picked;
 use super::tally::Tally;
@@ -264,7 +264,11 @@ impl Comparison<'_> {
         }
     }
 
-    async fn run(&mut self, reader: &mut Reader, check: &mut Check) -> Option<(Reading, Hidden)> {
+    async fn run(
+        &mut self,
+        reader: &mut Reader,
+        check: &mut Check,
+    ) -> Option<(EngineAnswer, Hidden)> {
         let (mut suspect, mut first) = (None::<BTreeSet<usize>>, None::<Tally>);
         for attempt in 1..=ATTEMPTS {
             let modelled = self.model(&self.subject.target.binding.served).await;
@@ -298,7 +302,7 @@ impl Comparison<'_> {
                 )
             };
             let shown = observed.columns.iter().filter(|(index, _)| is_repeatable(index));
-            let reading = Reading {
+            let reading = EngineAnswer {
                 stored: differing
                     .is_empty()
                     .then(|| (modelled.stored.digest(), observed.rows.digest())),
@@ -317,7 +321,7 @@ pub(super) async fn compare(
     missing: BTreeSet<usize>,
     reader: &mut Reader,
     check: &mut Check,
-) -> Option<(Reading, Hidden)> {
+) -> Option<(EngineAnswer, Hidden)> {
     let sample = sample.filter(|it| !missing.contains(&it.column));
     check.sample = sample.map(|it| it.sql.clone());
     let stored = subject.target.binding.served.1.iter().enumerate();

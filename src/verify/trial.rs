@@ -6,7 +6,7 @@ use pactgate_contract::rules::rules_for;
 use pactgate_engines::postgres::Reader;
 use pactgate_proxy::config::User;
 use pactgate_proxy::policy::{Generation, Report};
-use pactgate_proxy::server::Private;
+use pactgate_proxy::server::LoopbackProxy;
 use pactgate_sql::error::SqlState;
 use pactgate_sql::functions::Mask;
 use pactgate_sql::syntax::quote_identifier;
@@ -56,7 +56,7 @@ pub async fn try_rules(generation: &Generation, report: &mut Report) -> Result<(
         let Some(most) = trials.iter().map(|trial| trial.role).max() else { continue };
         let users = (0..=most)
             .map(|role| (user(role), User { roles: vec![role.to_string()], ..User::default() }));
-        let proxy = Private::start(&regranted, users.collect(), None)?;
+        let proxy = LoopbackProxy::start(&regranted, users.collect(), None)?;
         let mut reader = Reader::connect(&proxy.url, name).await?;
         for trial in trials {
             let failure = failure(&trial, &mut reader).await;

@@ -21,7 +21,7 @@ use pactgate_engines::batches::{BatchLink, Batches, Runner};
 use pactgate_engines::connect::Connected;
 use pactgate_engines::engine::history::History;
 use pactgate_engines::engine::{
-    Claim, Current, Engine, Inspect, Link, Query, RawRead, Sink, Steady, Survey,
+    Claim, Current, Engine, EngineSchema, Inspect, Link, Query, RawRead, Sink, Steady,
 };
 use pactgate_engines::options::CsvOptions;
 use pactgate_sql::error::{SqlError, SqlState};
@@ -102,7 +102,7 @@ impl Engine for Embedded {
         requests: &[TableRequest],
         _: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<Survey, String> {
+    ) -> Result<EngineSchema, String> {
         if !allow_functions.is_empty() {
             return Err(
                 "the embedded engine has no functions for allow_functions to add".to_owned()
@@ -124,7 +124,7 @@ impl Engine for Embedded {
             tables.insert(request.clone(), opened.map(|opened| opened.table));
         }
         self.providers.store(Arc::new(providers));
-        Ok(Survey::following_postgres(Dialect::Embedded, tables))
+        Ok(EngineSchema::following_postgres(Dialect::Embedded, tables))
     }
 
     async fn current(

@@ -3,7 +3,7 @@
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::{Call, mistyped};
 use pactgate_sql::syntax::ast::ExprKind;
-use pactgate_sql::syntax::{Reading, Script, name_parts, parse_expression, quote_if_needed};
+use pactgate_sql::syntax::{Script, TokenReader, name_parts, parse_expression, quote_if_needed};
 use pactgate_sql::value::catalog_types::reference_type;
 use pactgate_sql::value::{Type, Value, Zone};
 
@@ -56,7 +56,7 @@ fn parsed(kind: &str, text: &str) -> Option<(Option<String>, String, bool)> {
         return Some((parts.pop(), name, false));
     }
     let sql = format!("NULL::{text}");
-    match parse_expression(&Reading::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
+    match parse_expression(&TokenReader::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
         ExprKind::Cast(_, ty) => Some((ty.schema, ty.name, ty.array)),
         _ => None,
     }

@@ -19,7 +19,7 @@ use crate::policy::{
 type Tables<'a> = &'a dyn Fn(&TableRequest) -> Found;
 
 enum Stage {
-    Kept(Arc<Unit>),
+    StoredGeneration(Arc<Unit>),
     /// Tied to its tables, with its rules not yet checked.
     Tied(Box<Unit>, Findings),
 }
@@ -59,14 +59,14 @@ impl Stage {
 
     fn unit(&self) -> &Unit {
         match self {
-            Self::Kept(unit) => unit,
+            Self::StoredGeneration(unit) => unit,
             Self::Tied(unit, _) => unit,
         }
     }
 
     fn check(self, policy: &Policy) -> Arc<Unit> {
         let (mut unit, mut findings) = match self {
-            Self::Kept(unit) => return unit,
+            Self::StoredGeneration(unit) => return unit,
             Self::Tied(unit, findings) => (*unit, findings),
         };
         warnings::roles(&unit.contract, &policy.settings, &mut findings);
@@ -99,7 +99,9 @@ fn stages(
     let (mut stages, mut changed) = (Vec::new(), BTreeSet::new());
     for contract in contracts {
         match gone.remove(&Arc::as_ptr(contract)) {
-            Some(unit) if unit.fits(table) => stages.push(Stage::Kept(Arc::clone(unit))),
+            Some(unit) if unit.fits(table) => {
+                stages.push(Stage::StoredGeneration(Arc::clone(unit)))
+            }
             _ => {
                 let stage = Stage::tie(contract, settings, table);
                 changed.extend(stage.unit().names());

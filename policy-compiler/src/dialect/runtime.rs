@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion_common::ScalarValue;
 use datafusion_expr::{Expr, lit};
 use pactgate_contract::table::Table;
-use pactgate_planner::bind::leaf::Late;
+use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_sql::error::Result;
 use pactgate_sql::value::{Type, Value};
 
@@ -38,10 +38,10 @@ impl LateValues<'_> {
     /// The constant for a node that was left open.
     pub fn value(&self, node: &Expr) -> Option<Expr> {
         let bytes = |bytes: Option<&[u8]>| ScalarValue::Binary(bytes.map(<[u8]>::to_vec));
-        Some(lit(match Late::of(node)? {
-            Late::Now => self.now.clone(),
-            Late::Salt => bytes(Some(self.salt)),
-            Late::MaskKey => bytes(self.mask_key),
+        Some(lit(match RuntimeValue::of(node)? {
+            RuntimeValue::Now => self.now.clone(),
+            RuntimeValue::Salt => bytes(Some(self.salt)),
+            RuntimeValue::MaskKey => bytes(self.mask_key),
         }))
     }
 }

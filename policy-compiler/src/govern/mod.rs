@@ -20,11 +20,11 @@ use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{
-    Kind, Parsed, Reading, Script, Statement, names_a_moment, parse_statement,
+    Kind, Parsed, Script, Statement, TokenReader, has_relative_time, parse_statement,
 };
 use serde_json::value::RawValue;
 
-use crate::dialect::postgres::template::{Lifted, Origin, Template};
+use crate::dialect::postgres::template::{Origin, Parameterised, Template};
 use crate::policy::Dialect;
 use crate::view::{Context, Reads};
 pub use access::{Access, Entitlement};
@@ -61,8 +61,8 @@ enum Form {
 pub struct Governed {
     rewrite: Arc<Rewrite>,
     sql: String,
-    lifted: Option<Lifted>,
-    names_a_moment: bool,
+    lifted: Option<Parameterised>,
+    has_relative_time: bool,
 }
 
 impl Access {
@@ -75,7 +75,7 @@ impl Access {
         statement: Statement<'_>,
         context: Context<'_>,
     ) -> Result<Arc<Rewrite>> {
-        let reading = Reading::new(statement);
+        let reading = TokenReader::new(statement);
         let Parsed::Query(query) = parse_statement(&reading)? else {
             return Err(SqlError::new(
                 SqlState::FEATURE_NOT_SUPPORTED,
@@ -90,7 +90,7 @@ impl Access {
         // The client's literals become part of the new text, whose positions mean nothing to it.
         reading.read_every_literal();
         let rewritten = Script::new(&sql).and_then(|script| {
-            let longer = Reading::new(script.whole());
+            let longer = TokenReader::new(script.whole());
             let Parsed::Query(query) = parse_statement(&longer)? else {
                 return Err(SqlError::unsupported("MEASURE here"));
             };
@@ -107,7 +107,7 @@ impl Access {
 
     fn form(
         self: &Arc<Self>,
-        reading: &Reading<'_>,
+        reading: &TokenReader<'_>,
         query: &Query,
         context: Context<'_>,
     ) -> Result<(Form, Reads)> {
@@ -115,14 +115,14 @@ impl Access {
         let outcome = match &self.policy().settings.dialect {
             Some(Dialect::Postgres(vocabulary)) if !of_catalog => {
                 let Self { namespace, printed } = self.as_ref();
-                let surroundings = crate::dialect::postgres::query::Surroundings {
+                let context = crate::dialect::postgres::query::RewriteContext {
                     namespace,
                     printed,
                     vocabulary,
                     reading,
-                    context,
+                    session: context,
                 };
-                crate::dialect::postgres::query::rewrite(surroundings, query)
+                crate::dialect::postgres::query::rewrite(context, query)
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
             Some(Dialect::Postgres(_) | Dialect::Embedded | Dialect::Lake(_)) | None => {
@@ -135,7 +135,7 @@ impl Access {
 }
 
 impl Rewrite {
-    fn new(reading: &Reading<'_>, form: Form, reads: Reads) -> Result<Arc<Self>> {
+    fn new(reading: &TokenReader<'_>, form: Form, reads: Reads) -> Result<Arc<Self>> {
         let settled =
             reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
         let record =
@@ -160,8 +160,8 @@ impl Rewrite {
             Form::Plan(_) => (String::new(), None),
         };
         let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
-        let names_a_moment = strings.any(|token| names_a_moment(token.text.as_bytes()));
-        Some(Governed { rewrite: Arc::clone(self), sql, lifted, names_a_moment })
+        let has_relative_time = strings.any(|token| has_relative_time(token.text.as_bytes()));
+        Some(Governed { rewrite: Arc::clone(self), sql, lifted, has_relative_time })
     }
 
     /// Appends the values that `statement` has for the literals that this rewrite rested on.
@@ -192,7 +192,7 @@ impl Governed {
     }
 
     /// The same with parameters for its keys, if it looks up any.
-    pub fn lifted(&self) -> Option<&Lifted> {
+    pub fn lifted(&self) -> Option<&Parameterised> {
         self.lifted.as_ref()
     }
 
@@ -229,8 +229,8 @@ impl Governed {
 
     /// Whether a literal in it could be `'now'`, `'today'` or the like, which PostgreSQL settles
     /// when it parses a statement.
-    pub fn names_a_moment(&self) -> bool {
-        self.names_a_moment
+    pub fn has_relative_time(&self) -> bool {
+        self.has_relative_time
     }
 
     /// Its text without its literals, for the audit.

@@ -12,7 +12,7 @@ use pactgate_planner::bind::{Binder, Environment, Extension, Names, Relation, Ty
 use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
-use pactgate_sql::syntax::{Parsed, Reading, Script, parse_statement};
+use pactgate_sql::syntax::{Parsed, Script, TokenReader, parse_statement};
 use pactgate_sql::value::{Type, UNKNOWN_OID, Value, Zone};
 
 use super::Access;
@@ -85,7 +85,7 @@ struct Client<'a> {
 impl Planned {
     pub(super) fn new(
         access: &Arc<Access>,
-        reading: &Reading<'_>,
+        reading: &TokenReader<'_>,
         query: &Query,
         context: Context<'_>,
         of_catalog: bool,
@@ -204,7 +204,7 @@ impl Planned {
     /// The client's query over views that are still closed.
     pub(super) fn bound(&self, execution: &Execution<'_>) -> Result<(LogicalPlan, Vec<Type>)> {
         let script = Script::new(&self.sql)?;
-        let reading = Reading::new(script.whole());
+        let reading = TokenReader::new(script.whole());
         let Parsed::Query(query) = parse_statement(&reading)? else {
             return Err(SqlError::new(
                 SqlState::INTERNAL_ERROR,

@@ -9,7 +9,7 @@ use pactgate_contract::odcs::MaskChoice;
 use pactgate_contract::principal::Principal;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::{Table, TableColumn};
-use pactgate_planner::bind::leaf::Late;
+use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::bind::{Binder, Environment, Names, Relation, Typed};
 use pactgate_planner::build;
 use pactgate_planner::udf::Udf;
@@ -17,7 +17,7 @@ use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::{self, Mask};
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::syntax::scope::{Column, Range};
-use pactgate_sql::syntax::{Reading, Script, parse_expression, quote_if_needed};
+use pactgate_sql::syntax::{Script, TokenReader, parse_expression, quote_if_needed};
 use pactgate_sql::value::{Type, Value, Zone};
 
 use super::Scanned;
@@ -88,7 +88,7 @@ impl<'a> Expressions<'a> {
     ) -> Result<T> {
         self.read_unsettled.set(false);
         let script = Script::new(text)?;
-        let reading = Reading::new(script.whole());
+        let reading = TokenReader::new(script.whole());
         let expr = parse_expression(&reading)?;
         let row = Range::new(Some(self.dataset.name.clone()), row.to_vec(), ());
         // In UTC, so that no client can move a filter by changing its own time zone.
@@ -119,7 +119,7 @@ impl<'a> Expressions<'a> {
             _ => error,
         })?;
         if build::has_subquery(&condition)
-            || build::any_node(&condition, &|node| Late::of(node).is_some())
+            || build::any_node(&condition, &|node| RuntimeValue::of(node).is_some())
         {
             return not_allowed("`when` cannot read a dataset or the clock", HINT);
         }
@@ -214,8 +214,8 @@ impl<'a> Expressions<'a> {
                     "set `mask_key` in the configuration",
                 );
             }
-            Mask::HmacSha256 => Some(Late::MaskKey),
-            Mask::Sha256QueryLocal => Some(Late::Salt),
+            Mask::HmacSha256 => Some(RuntimeValue::MaskKey),
+            Mask::Sha256QueryLocal => Some(RuntimeValue::Salt),
             _ => None,
         };
         Ok(call.apply(
@@ -363,7 +363,7 @@ impl Environment for Expressions<'_> {
 
     fn context(&self, name: &str) -> Result<Typed> {
         match name {
-            "now" => Ok(Late::Now.typed()),
+            "now" => Ok(RuntimeValue::Now.typed()),
             _ => not_allowed(
                 &format!("a policy cannot use {name}"),
                 "the user's name is `principal.name`",

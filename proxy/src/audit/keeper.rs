@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use super::chain::Chain;
 use super::keys::Signer;
-use super::{Kept, ReleaseMark, files, lock};
+use super::{ReleaseMark, StoredGeneration, files, lock};
 use crate::config::Config;
 
 pub(super) struct Keeper {
@@ -27,7 +27,7 @@ pub(super) struct Keeper {
     /// The file before a rotation, until it is synced.
     retired: Option<Arc<File>>,
     /// Generations that are not yet recorded, oldest first.
-    owed: VecDeque<Kept>,
+    owed: VecDeque<StoredGeneration>,
     failing: bool,
     /// Holds the chain's lock. `None` once closed.
     claim: Option<File>,
@@ -69,7 +69,7 @@ impl Keeper {
         }
     }
 
-    pub fn policy(&mut self, kept: Kept, chain: &Mutex<Chain>) {
+    pub fn policy(&mut self, kept: StoredGeneration, chain: &Mutex<Chain>) {
         self.owed.push_back(kept);
         if self.claim.is_some() && self.catch_up(chain).is_err() {
             lock(chain).barred = Some("the policy in force is not in the audit log yet");

@@ -16,7 +16,7 @@ const GENERATIONS: Shelf = ("generations", "json");
 const CONTRACTS: Shelf = ("contracts", "yaml");
 
 /// What explains one generation.
-pub struct Kept {
+pub struct StoredGeneration {
     /// The SHA-256 of `manifest`, in hexadecimal.
     pub digest: String,
     pub manifest: String,
@@ -28,7 +28,7 @@ pub struct Kept {
     pub release: Option<ReleaseMark>,
 }
 
-impl Kept {
+impl StoredGeneration {
     /// Those of its `policy` record.
     pub(super) fn members(&self) -> io::Result<Members> {
         let Self { digest: generation, withheld, withheld_users, release, .. } = self;

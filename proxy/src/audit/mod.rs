@@ -25,7 +25,7 @@ use crate::config::Config;
 use chain::Chain;
 use entries::{Login, Members, Outcome, Statement};
 use keeper::Keeper;
-pub use kept::{Kept, Stored};
+pub use kept::{Stored, StoredGeneration};
 pub use mark::ReleaseMark;
 pub use record::digest;
 pub use verify::{Evidence, Verdict, verify};
@@ -113,7 +113,7 @@ impl Audit {
 
     /// Stores a generation and records it. Waits for the disk. After a failure, writes fail until a
     /// retry has succeeded.
-    pub fn policy(&self, kept: Kept) {
+    pub fn policy(&self, kept: StoredGeneration) {
         lock(&self.keeper).policy(kept, &self.chain);
     }
 

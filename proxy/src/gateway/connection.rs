@@ -18,7 +18,7 @@ use super::trail::Trail;
 use super::transaction::Transaction;
 use super::{Arrival, Gateway, REMOVED, Registration, Settings};
 use crate::config::{Config, Limits};
-use crate::policy::Gate;
+use crate::policy::UserAccess;
 
 pub(crate) struct Connection {
     pub settings: Settings,
@@ -29,7 +29,7 @@ pub(crate) struct Connection {
     pub(super) generation_digest: Arc<str>,
     config: Arc<Config>,
     pub(super) principal: Principal,
-    pub(super) gate: Gate,
+    pub(super) user_access: UserAccess,
     pub(super) account: Account,
     /// The user that the login is acting for.
     role: Option<String>,
@@ -81,7 +81,7 @@ impl Drop for Connection {
 
 impl Connection {
     pub(super) fn new(gateway: Arc<Gateway>, arrival: &Arrival<'_>, admitted: Admitted) -> Self {
-        let Admitted { identity, principal, generation, gate, settings } = admitted;
+        let Admitted { identity, principal, generation, user_access, settings } = admitted;
         Self {
             registration: gateway.sessions.register(identity, arrival.database.to_owned()),
             generation_number: generation.number,
@@ -93,13 +93,13 @@ impl Connection {
             epoch: 0,
             batch: Batch::default(),
             trail: Trail::new(Arc::clone(&gateway.audit), arrival.peer),
-            router: Router::new(Arc::clone(&gate.database.engine), generation.open_embedded),
+            router: Router::new(Arc::clone(&user_access.database.engine), generation.open_embedded),
             transaction: None,
             host: None,
             settings,
             gateway,
             principal,
-            gate,
+            user_access,
         }
     }
 
@@ -162,7 +162,7 @@ impl Connection {
     ) -> Result<Governed, SqlError> {
         let context = Context::new(search_path.unwrap_or(&self.search_path), parameter_types);
         let stop = || self.interrupt().stop(self.deadline());
-        let governed = self.gate.govern(statement, context, &self.principal.name, stop);
+        let governed = self.user_access.govern(statement, context, &self.principal.name, stop);
         // An error too would tell what a new role can see.
         governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
     }
@@ -210,10 +210,10 @@ impl Connection {
                 .identity
                 .principal(generation.directory(), settings.role.as_deref());
             let principal = principal.ok_or_else(|| ended(REMOVED))?;
-            let gate = generation
-                .gate_for(principal.clone(), &self.registration.database)
+            let user_access = generation
+                .principal_access(principal.clone(), &self.registration.database)
                 .ok_or_else(|| ended(REMOVED))?;
-            if !Arc::ptr_eq(&gate.database.engine, &self.gate.database.engine) {
+            if !Arc::ptr_eq(&user_access.database.engine, &self.user_access.database.engine) {
                 return Err(ended("its database has been given another engine"));
             }
             self.account = account(&self.gateway, &principal, &generation.config.limits);
@@ -224,7 +224,7 @@ impl Connection {
             self.generation_digest = Arc::clone(&generation.digest);
             self.config = Arc::clone(&generation.config);
             self.principal = principal;
-            self.gate = gate;
+            self.user_access = user_access;
             self.epoch += 1;
         }
         if !Arc::ptr_eq(&settings.search_path, &self.search_path) {

@@ -15,7 +15,7 @@ use crate::audit::entries::{Decision, Login};
 use crate::auth::{Attempt, Identity};
 use crate::config::Config;
 use crate::metrics::METRICS;
-use crate::policy::{Gate, Generation, attributes_as_json};
+use crate::policy::{Generation, UserAccess, attributes_as_json};
 
 /// What a client says of itself at a door. None of it is proved.
 pub(crate) struct Arrival<'a> {
@@ -31,7 +31,7 @@ pub(super) struct Admitted {
     pub identity: Identity,
     pub principal: Principal,
     pub generation: Arc<Generation>,
-    pub gate: Gate,
+    pub user_access: UserAccess,
     pub settings: Settings,
 }
 
@@ -109,11 +109,11 @@ impl Gateway {
         let principal = identity
             .principal(generation.directory(), None)
             .ok_or_else(|| SqlError::new(SqlState::INVALID_AUTHORIZATION, REMOVED))?;
-        let gate = generation
-            .gate_for(principal.clone(), arrival.database)
+        let user_access = generation
+            .principal_access(principal.clone(), arrival.database)
             .ok_or_else(|| unserved(arrival.database, &generation.config))?;
-        let settings = Settings::new(&gate, &identity.login, &arrival.settings.clone()?)?;
-        Ok(Admitted { identity, principal, generation, gate, settings })
+        let settings = Settings::new(&user_access, &identity.login, &arrival.settings.clone()?)?;
+        Ok(Admitted { identity, principal, generation, user_access, settings })
     }
 
     fn record_login(

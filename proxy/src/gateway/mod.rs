@@ -155,12 +155,13 @@ impl Gateway {
     pub fn datasets(&self, who: &Identity, database: &str, name: Option<&str>) -> Vec<Outline> {
         let generation = self.generation();
         let principal = who.principal(generation.directory(), None);
-        let Some(gate) = principal.and_then(|principal| generation.gate_for(principal, database))
+        let Some(user_access) =
+            principal.and_then(|principal| generation.principal_access(principal, database))
         else {
             return Vec::new();
         };
-        let mut datasets = gate.access().outlines(name);
-        datasets.sort_by_key(|dataset| dataset.schema != gate.schema());
+        let mut datasets = user_access.access().outlines(name);
+        datasets.sort_by_key(|dataset| dataset.schema != user_access.schema());
         datasets
     }
 

@@ -151,7 +151,7 @@ impl Connection {
             host: self.host.as_ref().map(|(_, host)| host),
             transaction,
             current: None,
-            patience: self.limits().pool_timeout,
+            pool_timeout: self.limits().pool_timeout,
         };
         let out = Output::new(sink, &self.registration.interrupt, self.deadline());
         (&mut self.router, query, out)

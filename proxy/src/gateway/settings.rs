@@ -7,7 +7,7 @@ use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Isolation, quote_if_needed, truncate_name};
 use pactgate_sql::value::Zone;
 
-use crate::policy::Gate;
+use crate::policy::UserAccess;
 
 /// What a setting may be set to.
 #[derive(Clone, Copy)]
@@ -241,14 +241,18 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
-    pub fn new(gate: &Gate, user: &str, requested: &[(String, String)]) -> Result<Self, SqlError> {
-        let survey = &gate.database.survey;
+    pub fn new(
+        user_access: &UserAccess,
+        user: &str,
+        requested: &[(String, String)],
+    ) -> Result<Self, SqlError> {
+        let survey = &user_access.database.survey;
         let mut values = Values {
             texts: DEFINITIONS.iter().map(|known| known.default.to_owned()).collect(),
             ..Values::default()
         };
         let (major, minor) = survey.server_version.split_once('.').unwrap_or_default();
-        values.put("search_path", quote_if_needed(gate.schema()));
+        values.put("search_path", quote_if_needed(user_access.schema()));
         values.put("server_version", survey.server_version.clone());
         values.put("server_version_num", format!("{major}{minor:0>4}"));
         values.put("session_authorization", user.to_owned());

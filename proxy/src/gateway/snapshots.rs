@@ -29,7 +29,7 @@ impl Connection {
             return Ok(Current::default());
         }
         self.check_audit()?;
-        let engine = Arc::clone(&self.gate.database.engine);
+        let engine = Arc::clone(&self.user_access.database.engine);
         let (_, query, mut out) = self.engine(job, sink);
         Ok(out.wait(engine.current(tables.to_vec(), query.claim(), steady)).await??)
     }

@@ -9,7 +9,7 @@ use pactgate_sql::value::{Type, Value, Zone};
 use serde_json::{Map, json};
 
 use super::Database;
-use crate::audit::{Kept, ReleaseMark, digest};
+use crate::audit::{ReleaseMark, StoredGeneration, digest};
 use crate::config::{Config, User};
 
 const FORMAT_VERSION: u32 = 1;
@@ -27,7 +27,7 @@ pub(super) fn of(
     config: &Config,
     served: &HashMap<String, Arc<Database>>,
     release: Option<ReleaseMark>,
-) -> Kept {
+) -> StoredGeneration {
     let (mut texts, mut databases) = (BTreeMap::new(), Map::new());
     let mut withheld = Vec::from_iter(config.withheld.databases.iter().cloned());
     for (name, configured) in &config.databases {
@@ -65,7 +65,7 @@ pub(super) fn of(
         databases.insert(name.clone(), described);
     }
     let manifest = identities(config, databases).to_string();
-    Kept {
+    StoredGeneration {
         digest: digest(&manifest),
         manifest,
         contracts: texts.into_iter().collect(),

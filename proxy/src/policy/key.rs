@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pactgate_contract::table::{Table, TableRequest};
-use pactgate_engines::engine::{Engine, Inspect, RawRead, Survey};
+use pactgate_engines::engine::{Engine, EngineSchema, Inspect, RawRead};
 use pactgate_sql::value::Type;
 use policy_compiler::{Dialect, KeyChannel, KeyTable, Lake};
 
@@ -51,7 +51,7 @@ pub async fn read(
 /// `key` is given only if a contract needs it. `None` where the engine needs no channel.
 pub fn channel(
     engine: &dyn Engine,
-    survey: &Survey,
+    survey: &EngineSchema,
     database: &Database,
     key: Option<&[u8]>,
 ) -> Option<KeyChannel> {

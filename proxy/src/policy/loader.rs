@@ -20,7 +20,7 @@ use super::configuration::Configuration;
 use super::contracts::{Candidate, Candidates, ContractFiles};
 use super::files::contract_files;
 use super::moment::{GRACE, Moment};
-use super::release::{self, Frozen};
+use super::release::{self, Release};
 use super::surveyor::{self, RETRY, Surveyor};
 use super::versions::{Chosen, Versions};
 use super::{Database, Generation, Report, key};
@@ -44,7 +44,7 @@ pub struct Loader {
     /// As it is in force, which a release can change.
     in_force: Arc<Config>,
     /// Where one is required, the last that could be trusted, and the digests of the history then.
-    release: Option<(Arc<Frozen>, Vec<String>)>,
+    release: Option<(Arc<Release>, Vec<String>)>,
     /// While the active release cannot be trusted, when the last one stops being served.
     release_withheld_at: Option<Instant>,
     generations: u64,
@@ -80,7 +80,7 @@ impl Loader {
     /// Loads a release that is not active yet.
     pub async fn trial(
         config: Config,
-        release: Frozen,
+        release: Release,
         open_embedded: OpenEmbedded,
     ) -> (Generation, Report) {
         let (mut loader, mut report) = (Self::new(config, open_embedded), Report::default());
@@ -266,7 +266,7 @@ impl Loader {
         let candidates = match &self.release {
             Some((release, _)) => {
                 let frozen = release
-                    .standing
+                    .offline
                     .databases
                     .get(name)
                     .into_iter()

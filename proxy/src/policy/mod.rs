@@ -10,9 +10,9 @@ mod kept;
 pub mod key;
 mod loader;
 pub(crate) mod moment;
+mod offline;
 pub mod release;
 mod report;
-mod standing;
 mod surveyor;
 mod versions;
 mod watch;
@@ -24,13 +24,13 @@ use pactgate_contract::odcs::{Contract, Pin};
 use pactgate_contract::principal::Principal;
 use pactgate_engines::connect::{Connected, OpenEmbedded};
 use pactgate_engines::engine::history::History;
-use pactgate_engines::engine::{Engine, Inspect, Survey};
+use pactgate_engines::engine::{Engine, EngineSchema, Inspect};
 use pactgate_sql::error::SqlError;
 use pactgate_sql::stop::Stop;
 use pactgate_sql::syntax::Statement;
 use policy_compiler::{Access, Context, Entitlement, Governed, Policy};
 
-use crate::audit::{Kept, ReleaseMark};
+use crate::audit::{ReleaseMark, StoredGeneration};
 use crate::auth::Directory;
 use crate::config::Config;
 use crate::metrics::DatabaseState;
@@ -39,8 +39,8 @@ pub use files::contract_files;
 pub use files::expectation_files;
 pub use kept::{attributes_as_json, identities};
 pub use loader::{LoadError, Loader};
+pub use offline::OfflinePolicy;
 pub use report::{Listed, Report, WithheldDataset};
-pub use standing::Standing;
 pub use watch::watch;
 
 /// One whole state of the policy. A statement sees one generation from start to end.
@@ -49,7 +49,7 @@ pub struct Generation {
     /// Of its policy and identities, and so the same on every replica.
     pub digest: Arc<str>,
     /// Until the audit has taken it.
-    pub kept: Option<Kept>,
+    pub kept: Option<StoredGeneration>,
     pub config: Arc<Config>,
     /// Without those whose engine has not been reached yet.
     pub databases: HashMap<String, Arc<Database>>,
@@ -62,7 +62,7 @@ pub struct Generation {
 pub struct Database {
     pub engine: Arc<dyn Engine>,
     pub inspector: Arc<dyn Inspect>,
-    pub survey: Survey,
+    pub survey: EngineSchema,
     pub schema: String,
     pub policy: Arc<Policy>,
     /// The version of each file that the policy was compiled from.
@@ -84,7 +84,7 @@ struct Accesses {
 }
 
 /// One user's way into one database, in one generation.
-pub struct Gate {
+pub struct UserAccess {
     pub database: Arc<Database>,
     entitlement: usize,
     access: Arc<Access>,
@@ -93,7 +93,7 @@ pub struct Gate {
 impl Database {
     fn new(
         Connected { engine, inspector }: Connected,
-        survey: Survey,
+        survey: EngineSchema,
         schema: &str,
         policy: Arc<Policy>,
         contracts: Vec<Arc<Contract>>,
@@ -185,8 +185,8 @@ impl Generation {
     }
 
     /// `None` if there is no such user or database.
-    pub fn gate(&self, user: &str, database: &str) -> Option<Gate> {
-        self.gate_for(self.principal(user)?, database)
+    pub fn user_access(&self, user: &str, database: &str) -> Option<UserAccess> {
+        self.principal_access(self.principal(user)?, database)
     }
 
     pub fn principal(&self, user: &str) -> Option<Principal> {
@@ -235,7 +235,7 @@ impl Generation {
         self.config.databases.keys().chain(&self.config.withheld.databases).map(state).collect()
     }
 
-    pub fn gate_for(&self, principal: Principal, database: &str) -> Option<Gate> {
+    pub fn principal_access(&self, principal: Principal, database: &str) -> Option<UserAccess> {
         let database = self.databases.get(database)?;
         let key = database.policy.entitlement(&principal);
         let Accesses { known, made } =
@@ -248,7 +248,7 @@ impl Generation {
             (*made, database.policy.access(principal))
         };
         let (entitlement, access) = known.entry(key).or_insert_with(make).clone();
-        Some(Gate { database: Arc::clone(database), entitlement, access })
+        Some(UserAccess { database: Arc::clone(database), entitlement, access })
     }
 
     /// A dataset's snapshots, and the one that its pin means if that exists.
@@ -275,7 +275,7 @@ impl Generation {
     }
 }
 
-impl Gate {
+impl UserAccess {
     pub fn govern(
         &self,
         statement: Statement<'_>,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pactgate_contract::table::{Table, TableRequest};
 use pactgate_engines::connect::{Connected, OpenEmbedded};
-use pactgate_engines::engine::Survey;
+use pactgate_engines::engine::EngineSchema;
 use policy_compiler::Dialect;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -21,13 +21,13 @@ use crate::config;
 pub(super) const RETRY: Duration = Duration::from_secs(5);
 
 type Found = Result<Arc<Table>, String>;
-type Answer = oneshot::Receiver<Result<Survey, String>>;
+type Answer = oneshot::Receiver<Result<EngineSchema, String>>;
 
 pub(super) struct Surveyor {
     pub connected: Connected,
     pub configured: config::Database,
     /// What is known. `None` until the engine has answered.
-    pub survey: Option<Survey>,
+    pub survey: Option<EngineSchema>,
     /// Why the last survey failed, and when to try again.
     pub failure: Option<(String, Instant)>,
     /// Every table that a contract names.
@@ -153,7 +153,7 @@ impl Surveyor {
 
 /// Finds tables in a survey. Until the engine has answered for a changed list of columns, the
 /// table that was found for the old list stands in.
-pub(super) fn lookup(survey: &Survey) -> impl Fn(&TableRequest) -> Found {
+pub(super) fn lookup(survey: &EngineSchema) -> impl Fn(&TableRequest) -> Found {
     let bare = |request: &TableRequest| {
         let mut bare = request.clone();
         bare.columns.clear();
@@ -177,7 +177,7 @@ async fn survey(
     configured: &config::Database,
     asked: HashSet<TableRequest>,
     schemas: &HashSet<String>,
-) -> Result<Survey, String> {
+) -> Result<EngineSchema, String> {
     let key_table = key::request(configured);
     let asked: Vec<TableRequest> = asked.into_iter().chain(key_table.clone()).collect();
     let mut survey = engine.survey(&asked, schemas, &configured.allow_functions).await?;

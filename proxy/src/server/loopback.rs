@@ -13,7 +13,7 @@ use crate::gateway::Gateway;
 use crate::policy::Generation;
 
 /// It serves until it is dropped.
-pub struct Private {
+pub struct LoopbackProxy {
     /// With a login that may act as any user.
     pub url: String,
     gateway: Arc<Gateway>,
@@ -21,7 +21,7 @@ pub struct Private {
     _folder: TempDir,
 }
 
-impl Private {
+impl LoopbackProxy {
     /// Without an `audit`, its records are thrown away.
     pub fn start(
         generation: &Generation,
@@ -61,7 +61,7 @@ impl Private {
     }
 }
 
-impl Drop for Private {
+impl Drop for LoopbackProxy {
     /// While the log's folder is still there.
     fn drop(&mut self) {
         self.gateway.close();

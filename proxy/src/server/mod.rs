@@ -15,7 +15,7 @@ use tokio::task::JoinSet;
 use crate::doors::postgres;
 use crate::gateway::Gateway;
 use crate::policy::{self, Generation, Loader};
-pub use loopback::Private;
+pub use loopback::LoopbackProxy;
 
 /// After `accept` fails, usually for want of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);

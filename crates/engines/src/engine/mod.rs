@@ -39,7 +39,7 @@ pub trait Engine: Send + Sync {
         tables: &[TableRequest],
         schemas: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<Survey, String>;
+    ) -> Result<EngineSchema, String>;
 
     /// Where these tables stand. It holds those of `steady` there, as far as it can.
     async fn current(
@@ -131,7 +131,7 @@ pub trait Link: Send + Sync {
 }
 
 #[derive(Clone)]
-pub struct Survey {
+pub struct EngineSchema {
     pub dialect: Dialect,
     /// The version of Postgres that clients are told of.
     pub server_version: String,
@@ -146,7 +146,7 @@ pub struct Survey {
     pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
 }
 
-impl Survey {
+impl EngineSchema {
     /// Takes over tables that an earlier survey found, with the types that their columns have.
     pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, String>>, from: &Self) {
         if let (Dialect::Postgres(now), Dialect::Postgres(then)) =
@@ -199,7 +199,7 @@ pub struct Query<'a> {
     pub transaction: Transaction,
     pub current: Option<&'a Current>,
     /// How long it may wait for a full pool.
-    pub patience: Duration,
+    pub pool_timeout: Duration,
 }
 
 /// What a client has been told of a statement, and will go on encoding and decoding by.
@@ -211,7 +211,7 @@ pub struct Shape {
 
 impl<'a> Query<'a> {
     pub fn claim(self) -> Claim<'a> {
-        Claim { user: self.user, lasting: false, patience: self.patience }
+        Claim { user: self.user, lasting: false, pool_timeout: self.pool_timeout }
     }
     /// Points columns at the client's catalog. The engine's own numbers would count hidden columns.
     pub(crate) fn identified(self, mut columns: Vec<Column>) -> Vec<Column> {

@@ -38,7 +38,7 @@ pub struct Claim<'a> {
     /// Whether it is for a transaction or a cursor, which ends only when its client says so.
     pub lasting: bool,
     /// How long it may wait.
-    pub patience: Duration,
+    pub pool_timeout: Duration,
 }
 
 struct Places {
@@ -117,7 +117,7 @@ impl Queue {
     /// Cancel-safe.
     pub async fn turn(
         &self,
-        Claim { user, lasting, patience }: Claim<'_>,
+        Claim { user, lasting, pool_timeout }: Claim<'_>,
     ) -> Result<Turn, SqlError> {
         let receiver = {
             let mut places = self.places();
@@ -129,13 +129,15 @@ impl Queue {
             places.waiting.push_back((user.into(), lasting, sender));
             receiver
         };
-        tokio::time::timeout(patience, receiver).await.ok().and_then(Result::ok).ok_or_else(|| {
-            TIMEOUTS.fetch_add(1, Ordering::Relaxed);
-            let message = "all connections to the engine that this user may have stayed busy";
-            let hint = "Each running query, open cursor and kept snapshot holds one of the \
+        tokio::time::timeout(pool_timeout, receiver).await.ok().and_then(Result::ok).ok_or_else(
+            || {
+                TIMEOUTS.fetch_add(1, Ordering::Relaxed);
+                let message = "all connections to the engine that this user may have stayed busy";
+                let hint = "Each running query, open cursor and kept snapshot holds one of the \
                         database's pool_size connections.";
-            SqlError::new(SqlState::TOO_MANY_CONNECTIONS, message).with_hint(hint)
-        })
+                SqlError::new(SqlState::TOO_MANY_CONNECTIONS, message).with_hint(hint)
+            },
+        )
     }
 }
 
@@ -165,7 +167,7 @@ mod tests {
     use super::*;
 
     fn claim(user: &str) -> Claim<'_> {
-        Claim { user, lasting: true, patience: Duration::from_secs(600) }
+        Claim { user, lasting: true, pool_timeout: Duration::from_secs(600) }
     }
 
     #[tokio::test]

@@ -24,7 +24,7 @@ use crate::batches::{BatchLink, Batches, Runner};
 use crate::engine::history::History;
 use crate::engine::queue::Queue;
 use crate::engine::{
-    Claim, Current, Engine, Inspect, Link, PoolState, Query, RawRead, Sink, Steady, Survey,
+    Claim, Current, Engine, EngineSchema, Inspect, Link, PoolState, Query, RawRead, Sink, Steady,
 };
 use client::Client;
 use snapshots::Snapshots;
@@ -63,7 +63,7 @@ impl Engine for LakeEngine {
         requests: &[TableRequest],
         _: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<Survey, String> {
+    ) -> Result<EngineSchema, String> {
         if !allow_functions.is_empty() {
             return Err(
                 "allow_functions is for PostgreSQL: this engine's own functions cannot be called"

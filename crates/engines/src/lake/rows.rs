@@ -15,13 +15,13 @@ use crate::engine::queue::{Claim, Queue};
 pub(super) fn batches(
     client: Arc<dyn Client>,
     queue: Queue,
-    Claim { user, lasting, patience }: Claim<'_>,
+    Claim { user, lasting, pool_timeout }: Claim<'_>,
     sql: String,
     types: Vec<Type>,
 ) -> BoxStream<'static, Result<RecordBatch, SqlError>> {
     let user = user.to_owned();
     let started = async move {
-        let turn = queue.turn(Claim { user: &user, lasting, patience }).await?;
+        let turn = queue.turn(Claim { user: &user, lasting, pool_timeout }).await?;
         let pages = client.start(&sql).await.map_err(reported)?;
         Ok::<_, SqlError>(stream::try_unfold(
             (pages, types, turn),

@@ -11,7 +11,7 @@ use policy_compiler::{Dialect, Lake};
 
 use super::client::{Cell, Client, Fault, Listed, Name, all_rows};
 use super::lineage;
-use crate::engine::Survey;
+use crate::engine::EngineSchema;
 use crate::engine::history::History;
 
 /// How many tables are looked up at once.
@@ -40,7 +40,7 @@ pub(super) async fn survey(
     lake: Lake,
     client: &dyn Client,
     requests: &[TableRequest],
-) -> Result<Survey, String> {
+) -> Result<EngineSchema, String> {
     let catalogs: Vec<&str> =
         requests.iter().filter_map(|request| request.catalog.as_deref()).collect();
     client.bypass_caches(&catalogs).await.map_err(words)?;
@@ -68,7 +68,7 @@ pub(super) async fn survey(
         });
     }
     let tables = stream::iter(lookups).buffer_unordered(AT_ONCE).try_collect().await?;
-    Ok(Survey::following_postgres(Dialect::Lake(lake), tables))
+    Ok(EngineSchema::following_postgres(Dialect::Lake(lake), tables))
 }
 
 fn place(request: &TableRequest) -> (&str, &str) {

@@ -190,11 +190,14 @@ impl Wire {
     }
 
     /// As [`Wire::flush`], but gives up on a peer that takes nothing for so long.
-    pub async fn flush_within(&mut self, patience: Option<std::time::Duration>) -> io::Result<()> {
-        let Some(patience) = patience else { return self.flush().await };
+    pub async fn flush_within(
+        &mut self,
+        write_timeout: Option<std::time::Duration>,
+    ) -> io::Result<()> {
+        let Some(write_timeout) = write_timeout else { return self.flush().await };
         loop {
             let waiting = self.output.len();
-            match tokio::time::timeout(patience, self.flush()).await {
+            match tokio::time::timeout(write_timeout, self.flush()).await {
                 Err(_) if self.output.len() < waiting => {}
                 outcome => return outcome?,
             }

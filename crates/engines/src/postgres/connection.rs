@@ -111,8 +111,8 @@ impl Connection {
     }
 
     /// Whether it still answers. One that a firewall has forgotten says nothing at all.
-    pub async fn answers(&mut self, patience: Duration) -> bool {
-        matches!(tokio::time::timeout(patience, self.run("")).await, Ok(Ok(_)))
+    pub async fn answers(&mut self, timeout: Duration) -> bool {
+        matches!(tokio::time::timeout(timeout, self.run("")).await, Ok(Ok(_)))
     }
 
     /// As [`Connection::run`] for a query, under the settings that it relies on.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Isolation, names_a_moment, quote_literal};
+use pactgate_sql::syntax::{Isolation, has_relative_time, quote_literal};
 
 use super::connection::{self, Connection};
 use super::errors::{ServerError, connection_lost};
@@ -40,9 +40,9 @@ fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
     };
     matches!(request, Request::Open(_, Cursor { id: 1.., .. }))
         || query.transaction.isolation != Isolation::ReadCommitted
-        || query.governed.names_a_moment()
+        || query.governed.has_relative_time()
         || matches!(request, Request::Open(arguments, _)
-            if arguments.values.iter().flatten().any(|value| names_a_moment(value)))
+            if arguments.values.iter().flatten().any(|value| has_relative_time(value)))
         || asks_the_time()
 }
 
@@ -112,7 +112,7 @@ impl PostgresLink {
         out: &mut Output<'_>,
     ) -> Result<Reply, Failure> {
         let (governed, may_keep) =
-            (query.governed, connection.is_direct && !query.governed.names_a_moment());
+            (query.governed, connection.is_direct && !query.governed.has_relative_time());
         let preamble = (!connection.is_direct)
             .then(|| session::preamble(Some(query.time_zone), &self.engine.search_path.load()));
         // The client encodes its parameters as it was told, whatever the table has become.

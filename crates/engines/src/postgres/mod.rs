@@ -24,7 +24,7 @@ use async_trait::async_trait;
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
 
-use crate::engine::{Engine, Inspect, Link, PoolState, RawRead, Sink, Survey};
+use crate::engine::{Engine, EngineSchema, Inspect, Link, PoolState, RawRead, Sink};
 use crate::options::{Credential, Secret};
 use address::Address;
 use connection::Connection;
@@ -68,7 +68,7 @@ impl Engine for Postgres {
         tables: &[TableRequest],
         schemas: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<Survey, String> {
+    ) -> Result<EngineSchema, String> {
         // On a connection of its own, so that a busy pool cannot hold up a change of policy.
         self.pool.make_room();
         let mut connection = Connection::open(&self.pool.address, Arc::default()).await?;

@@ -10,7 +10,7 @@ use pactgate_sql::value::{Digits, EngineType, Type};
 use policy_compiler::{Dialect, UserType, Vocabulary};
 
 use super::{Connection, lineage};
-use crate::engine::Survey;
+use crate::engine::EngineSchema;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -29,7 +29,7 @@ pub(super) async fn survey(
     requests: &[TableRequest],
     other_schemas: &HashSet<String>,
     allow_functions: &[String],
-) -> Result<(Survey, String), String> {
+) -> Result<(EngineSchema, String), String> {
     let is_direct = connection.is_direct;
     let mut catalog = Catalog(connection);
     let facts = catalog
@@ -56,7 +56,7 @@ pub(super) async fn survey(
     vocabulary.types = catalog.user_types(&wanted).await?;
     let server_version = format!("{}.{}", number / 10_000, number % 10_000);
     Ok((
-        Survey {
+        EngineSchema {
             dialect: Dialect::Postgres(vocabulary),
             server_version,
             time_zone,

@@ -74,13 +74,13 @@ impl Leaf {
 
 /// A value that a view's plan leaves open, so that the plan can be cached and shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Late {
+pub enum RuntimeValue {
     Now,
     Salt,
     MaskKey,
 }
 
-impl Late {
+impl RuntimeValue {
     fn id(self) -> &'static str {
         match self {
             Self::Now => "$now",

@@ -26,7 +26,7 @@ use std::collections::HashSet;
 use datafusion_expr::{Expr, LogicalPlan};
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::Call;
-use pactgate_sql::syntax::Reading;
+use pactgate_sql::syntax::TokenReader;
 use pactgate_sql::syntax::scope::{Column, Range, Scope};
 use pactgate_sql::value::{Type, Value, Zone};
 
@@ -95,7 +95,7 @@ pub struct Relation {
 }
 
 pub struct Binder<'a> {
-    reading: &'a Reading<'a>,
+    reading: &'a TokenReader<'a>,
     environment: &'a dyn Environment,
     names: &'a Names,
     zone: Zone,
@@ -112,7 +112,7 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(
-        reading: &'a Reading<'a>,
+        reading: &'a TokenReader<'a>,
         environment: &'a dyn Environment,
         names: &'a Names,
         zone: Zone,

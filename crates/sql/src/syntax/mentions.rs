@@ -80,5 +80,5 @@ pub fn tested_roles(sql: &str) -> Vec<String> {
 
 /// Fails unless `sql` is one whole expression, which cannot reach out of brackets around it.
 pub fn check_expression(sql: &str) -> crate::error::Result<()> {
-    super::parse_expression(&super::Reading::new(Script::new(sql)?.whole())).map(drop)
+    super::parse_expression(&super::TokenReader::new(Script::new(sql)?.whole())).map(drop)
 }

@@ -26,7 +26,7 @@ pub use mentions::{check_expression, mentions};
 pub use parser::{Parsed, parse_expression, parse_statement};
 pub use quote::write_literal;
 pub use quote::{quote_identifier, quote_if_needed, quote_literal};
-pub use tokens::Reading;
+pub use tokens::TokenReader;
 pub use tokens::{Script, SqlLimits, Statement};
 pub use utility::{Constant, CopyFormat, CopyOptions, InnerQuery, Movement, Utility};
 
@@ -45,14 +45,14 @@ pub fn truncate_name(name: &str) -> &str {
 pub fn name_parts(text: &str) -> Option<Vec<String>> {
     // After a dot, a keyword is a name like any other.
     let sql = format!("_.{text}");
-    match parse_expression(&Reading::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
+    match parse_expression(&TokenReader::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
         ast::ExprKind::Name(parts) => Some(parts.into_iter().skip(1).collect()),
         _ => None,
     }
 }
 
 /// Whether PostgreSQL could read this text, or an item in it, as a time that depends on the clock.
-pub fn names_a_moment(text: &[u8]) -> bool {
+pub fn has_relative_time(text: &[u8]) -> bool {
     // Quotes and backslashes can split a word inside an array, a range or a row.
     let letters = text.iter().filter(|byte| byte.is_ascii_alphabetic()).map(u8::to_ascii_lowercase);
     let mut last = [0; 9];

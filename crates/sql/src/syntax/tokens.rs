@@ -84,7 +84,7 @@ impl<'a> Statement<'a> {
 
     /// Parses it: the command that it is, or `None` for a query.
     pub fn command(&self) -> Result<Option<Command>> {
-        Ok(match parse_statement(&Reading::new(*self))? {
+        Ok(match parse_statement(&TokenReader::new(*self))? {
             Parsed::Query(_) => None,
             Parsed::Command(command) => Some(command),
         })
@@ -170,12 +170,12 @@ impl Statement<'_> {
 /// A statement being parsed and rewritten. Literals are read only through it, so the rewrite can be
 /// reused for any statement of the same shape that agrees on the literals that were read.
 #[derive(Debug)]
-pub struct Reading<'a> {
+pub struct TokenReader<'a> {
     pub statement: Statement<'a>,
     read: RefCell<BTreeSet<usize>>,
 }
 
-impl<'a> Reading<'a> {
+impl<'a> TokenReader<'a> {
     pub fn new(statement: Statement<'a>) -> Self {
         Self { statement, read: RefCell::default() }
     }

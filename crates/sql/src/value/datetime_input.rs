@@ -29,7 +29,7 @@ const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 pub(super) fn date(text: &str) -> Result<NaiveDate> {
-    let attempt = || -> Reading<NaiveDate> {
+    let attempt = || -> Outcome<NaiveDate> {
         let date = read(text, false)?.date.ok_or(Fault::Syntax)?;
         datetime::days_of(date).map_err(|_| Fault::Range)?;
         Ok(date)
@@ -48,7 +48,7 @@ pub(super) fn time(text: &str) -> Result<NaiveTime> {
 
 /// A `timestamptz` if there is a session's zone; else a `timestamp`, which ignores any zone.
 pub(super) fn timestamp(text: &str, session: Option<Zone>) -> Result<NaiveDateTime> {
-    let attempt = || -> Reading<NaiveDateTime> {
+    let attempt = || -> Outcome<NaiveDateTime> {
         let moment = read(text, false)?;
         let days = i64::from(moment.date.ok_or(Fault::Syntax)?.to_epoch_days());
         let local = datetime::timestamp_from_micros(days * DAY + moment.micros.unwrap_or(0));
@@ -71,7 +71,7 @@ pub(super) enum Fault {
     Other(Box<SqlError>),
 }
 
-pub(super) type Reading<T> = Result<T, Fault>;
+pub(super) type Outcome<T> = Result<T, Fault>;
 
 impl From<SqlError> for Fault {
     fn from(error: SqlError) -> Self {
@@ -97,7 +97,7 @@ impl Fault {
 }
 
 /// Microseconds in `h:m`, `h:m:s[.f]` or `m:s.f`, with no limit on the hours.
-pub(super) fn clock(text: &str) -> Reading<i64> {
+pub(super) fn clock(text: &str) -> Outcome<i64> {
     let (whole, fraction) = split_while(text, |c| c != '.');
     let parts: Vec<&str> = whole.split(':').collect();
     match *parts.as_slice() {
@@ -108,7 +108,7 @@ pub(super) fn clock(text: &str) -> Reading<i64> {
     }
 }
 
-fn clock_of([hours, minutes, seconds]: [&str; 3], decimals: &str) -> Reading<i64> {
+fn clock_of([hours, minutes, seconds]: [&str; 3], decimals: &str) -> Outcome<i64> {
     let (hours, minutes, seconds) = (number(hours)?, number(minutes)?, number(seconds)?);
     if minutes > 59 || seconds > 60 {
         return Err(Fault::Field);
@@ -118,7 +118,7 @@ fn clock_of([hours, minutes, seconds]: [&str; 3], decimals: &str) -> Reading<i64
     hours.checked_mul(HOUR).and_then(|hours| hours.checked_add(rest)).ok_or(Fault::Field)
 }
 
-pub(super) fn number(text: &str) -> Reading<i64> {
+pub(super) fn number(text: &str) -> Outcome<i64> {
     if !is_digits(text) {
         return Err(Fault::Syntax);
     }
@@ -126,7 +126,7 @@ pub(super) fn number(text: &str) -> Reading<i64> {
 }
 
 /// Nothing, or a point and any digits after it.
-pub(super) fn fraction(text: &str) -> Reading<f64> {
+pub(super) fn fraction(text: &str) -> Outcome<f64> {
     match text {
         "" | "." => Ok(0.0),
         _ => text.parse().map_err(|_| Fault::Syntax),
@@ -139,7 +139,7 @@ struct Moment {
     zone: Option<Zone>,
 }
 
-fn read(text: &str, time_only: bool) -> Reading<Moment> {
+fn read(text: &str, time_only: bool) -> Outcome<Moment> {
     if text.len() > MAX_LENGTH {
         return Err(Fault::Syntax);
     }
@@ -177,7 +177,7 @@ struct Fields<'a> {
 }
 
 impl<'a> Fields<'a> {
-    fn take_digits(&mut self, text: &'a str) -> Reading<&'a str> {
+    fn take_digits(&mut self, text: &'a str) -> Outcome<&'a str> {
         let (digits, rest) = split_while(text, |c| c.is_ascii_digit());
         if rest.starts_with(':') {
             let (field, rest) = split_while(text, |c| matches!(c, '0'..='9' | ':' | '.'));
@@ -205,7 +205,7 @@ impl<'a> Fields<'a> {
     }
 
     /// Three parts with one separator, which `after_first` starts with.
-    fn take_date(&mut self, text: &'a str, after_first: &str) -> Reading<&'a str> {
+    fn take_date(&mut self, text: &'a str, after_first: &str) -> Outcome<&'a str> {
         let separator = after_first.chars().next().ok_or(Fault::Syntax)?;
         let mut rest = text;
         for index in 0..3 {
@@ -221,7 +221,7 @@ impl<'a> Fields<'a> {
         if rest.starts_with(separator) { Err(Fault::Syntax) } else { Ok(rest) }
     }
 
-    fn take_word(&mut self, text: &'a str) -> Reading<&'a str> {
+    fn take_word(&mut self, text: &'a str) -> Outcome<&'a str> {
         let (word, rest) = split_while(text, |c| c.is_ascii_alphabetic());
         match word {
             "t" if rest.starts_with(|c: char| c.is_ascii_digit()) => {}
@@ -240,7 +240,7 @@ impl<'a> Fields<'a> {
         Ok(rest)
     }
 
-    fn take_zone(&mut self, text: &'a str) -> Reading<&'a str> {
+    fn take_zone(&mut self, text: &'a str) -> Outcome<&'a str> {
         let (name, rest) = split_while(text, |c| c.is_ascii_alphanumeric() || "/_+-:".contains(c));
         let zone = Zone::parse_operand(name)
             .map_err(|error| if name.contains('/') { Fault::from(error) } else { Fault::Syntax })?;
@@ -248,10 +248,10 @@ impl<'a> Fields<'a> {
         Ok(rest)
     }
 
-    fn take_offset(&mut self, text: &'a str) -> Reading<&'a str> {
+    fn take_offset(&mut self, text: &'a str) -> Outcome<&'a str> {
         let unsigned = text.get(1..).unwrap_or("").trim_start_matches(is_space);
         let (field, rest) = split_while(unsigned, |c| matches!(c, '0'..='9' | ':'));
-        let parts = field.split(':').map(number).collect::<Reading<Vec<i64>>>()?;
+        let parts = field.split(':').map(number).collect::<Outcome<Vec<i64>>>()?;
         let (hours, minutes, seconds) = match *parts.as_slice() {
             [packed] if field.len() > 2 => (packed / 100, packed % 100, 0),
             [hours] => (hours, 0, 0),
@@ -267,7 +267,7 @@ impl<'a> Fields<'a> {
         Ok(rest)
     }
 
-    fn day(&self) -> Reading<Option<NaiveDate>> {
+    fn day(&self) -> Outcome<Option<NaiveDate>> {
         let is_year = |part: &str| part.len() > 2 && is_digits(part);
         let (year, month_part, day) = match *self.date.as_slice() {
             [] => return Ok(None),
@@ -292,7 +292,7 @@ impl<'a> Fields<'a> {
         NaiveDate::from_ymd_opt(year, month as u32, day as u32).map(Some).ok_or(Fault::Field)
     }
 
-    fn time_of_day(&self) -> Reading<Option<i64>> {
+    fn time_of_day(&self) -> Outcome<Option<i64>> {
         match (self.micros, self.afternoon) {
             (None, Some(_)) => Err(Fault::Syntax),
             (Some(micros), None) if micros > DAY => Err(Fault::Field),
@@ -306,7 +306,7 @@ impl<'a> Fields<'a> {
 }
 
 /// No field may come twice.
-fn set<T>(slot: &mut Option<T>, value: T) -> Reading<()> {
+fn set<T>(slot: &mut Option<T>, value: T) -> Outcome<()> {
     if slot.replace(value).is_some() { Err(Fault::Syntax) } else { Ok(()) }
 }
 

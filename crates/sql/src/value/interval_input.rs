@@ -2,7 +2,7 @@
 
 use super::Interval;
 use super::datetime::{DAY, HOUR, MINUTE, SECOND};
-use super::datetime_input::{Fault, MAX_LENGTH, Reading, clock, fraction, number};
+use super::datetime_input::{Fault, MAX_LENGTH, Outcome, clock, fraction, number};
 use super::text::{is_space, split_while};
 use crate::error::{Result, SqlError, SqlState};
 
@@ -97,7 +97,7 @@ impl Sum {
         self.micros += rounded as i128;
     }
 
-    fn finish(self) -> Reading<Interval> {
+    fn finish(self) -> Outcome<Interval> {
         let too_long = || SqlError::new(SqlState::DATETIME_OVERFLOW, "interval out of range");
         Ok(Interval {
             days: i32::try_from(self.days).map_err(|_| Fault::Field)?,
@@ -113,7 +113,7 @@ enum Token<'a> {
     Amount(i64, &'a str),
 }
 
-fn tokens(text: &str) -> Reading<Vec<Token<'_>>> {
+fn tokens(text: &str) -> Outcome<Vec<Token<'_>>> {
     let mut tokens = Vec::new();
     let mut rest = text;
     loop {
@@ -138,7 +138,7 @@ fn tokens(text: &str) -> Reading<Vec<Token<'_>>> {
 }
 
 /// Reads from the right, since what follows a number decides its unit.
-fn verbose(text: &str) -> Reading<Sum> {
+fn verbose(text: &str) -> Outcome<Sum> {
     let mut sum = Sum::default();
     let mut used: Vec<Unit> = Vec::new();
     let mut next_unit = Some(Unit::Micros(SECOND));
@@ -169,7 +169,7 @@ fn verbose(text: &str) -> Reading<Sum> {
 }
 
 /// Returns the units that the amount has used up.
-fn add_amount(sum: &mut Sum, sign: i64, amount: &str, unit: Option<Unit>) -> Reading<Vec<Unit>> {
+fn add_amount(sum: &mut Sum, sign: i64, amount: &str, unit: Option<Unit>) -> Outcome<Vec<Unit>> {
     if amount.contains(':') {
         // As in Postgres, this replaces what spilled from a fraction to its right.
         sum.micros = i128::from(sign * clock(amount)?);
@@ -194,7 +194,7 @@ fn add_amount(sum: &mut Sum, sign: i64, amount: &str, unit: Option<Unit>) -> Rea
 }
 
 /// What follows the `P` of `P1Y2M3DT4H` or `P0001-02-03T04:00:00`.
-fn iso(body: &str) -> Reading<Sum> {
+fn iso(body: &str) -> Outcome<Sum> {
     if body.is_empty() {
         return Err(Fault::Syntax);
     }
@@ -209,7 +209,7 @@ fn iso(body: &str) -> Reading<Sum> {
     Ok(sum)
 }
 
-fn add_iso_half(sum: &mut Sum, text: &str, separator: char, units: &[(char, Unit)]) -> Reading<()> {
+fn add_iso_half(sum: &mut Sum, text: &str, separator: char, units: &[(char, Unit)]) -> Outcome<()> {
     if text.ends_with(|c: char| c.is_ascii_digit()) && text.split(separator).count() == 3 {
         return text
             .split(separator)
@@ -225,7 +225,7 @@ fn add_iso_half(sum: &mut Sum, text: &str, separator: char, units: &[(char, Unit
     Ok(())
 }
 
-fn add_iso_amount(sum: &mut Sum, amount: &str, unit: Unit) -> Reading<()> {
+fn add_iso_amount(sum: &mut Sum, amount: &str, unit: Unit) -> Outcome<()> {
     if !amount.starts_with(|c: char| matches!(c, '0'..='9' | '-' | '.')) {
         return Err(Fault::Syntax);
     }

@@ -25,7 +25,7 @@ pub(crate) enum Hole {
 
 /// A query with parameters in the place of the keys that it looks up.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Lifted {
+pub struct Parameterised {
     /// It holds the policy, so it is for the engine alone.
     pub sql: String,
     /// The OID that each key has as a literal, with 0 for a string.
@@ -127,7 +127,7 @@ impl Template {
     }
 
     /// `None` if it looks up no key.
-    pub fn lift(&self, statement: Statement<'_>, user: &str) -> Option<Lifted> {
+    pub fn lift(&self, statement: Statement<'_>, user: &str) -> Option<Parameterised> {
         self.holes.iter().find(|(_, hole)| matches!(hole, Hole::Key(_)))?;
         let (mut types, mut values) = (Vec::new(), Vec::new());
         let sql = self.fill_with(|hole, sql| {
@@ -142,7 +142,7 @@ impl Template {
             values.push(token.text.to_string());
             write!(sql, "${}", values.len()).ok()
         })?;
-        Some(Lifted { sql, types, values })
+        Some(Parameterised { sql, types, values })
     }
 
     fn fill_with(&self, mut fill: impl FnMut(Hole, &mut String) -> Option<()>) -> Option<String> {

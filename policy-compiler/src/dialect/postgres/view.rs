@@ -12,7 +12,7 @@ use datafusion_expr::expr::{AggregateFunction, SetQuantifier, Sort};
 use datafusion_expr::{Expr, JoinType, LogicalPlan};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::Table;
-use pactgate_planner::bind::leaf::Late;
+use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::build;
 use pactgate_planner::failure::node_can_fail;
 use pactgate_planner::udf::Udf;
@@ -372,10 +372,10 @@ impl<'a> Printer<'a> {
                 Ok(format!("({value} {} {quantifier} ({rows}))", test.op))
             }
             Expr::AggregateFunction(call) => self.aggregate(call),
-            _ => match (Call::of(expr), Late::of(expr)) {
+            _ => match (Call::of(expr), RuntimeValue::of(expr)) {
                 (Some((call, arguments)), _) => self.call(call, arguments),
                 // `now()` would stand still from BEGIN on.
-                (_, Some(Late::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
+                (_, Some(RuntimeValue::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
                 _ => refused("this expression"),
             },
         }
@@ -409,8 +409,9 @@ impl<'a> Printer<'a> {
                 return literal(scalar, &call.returns);
             }
             (Notation::Mask(mask), [value, ..]) => {
-                self.salted |=
-                    arguments.iter().any(|argument| Late::of(argument) == Some(Late::Salt));
+                self.salted |= arguments
+                    .iter()
+                    .any(|argument| RuntimeValue::of(argument) == Some(RuntimeValue::Salt));
                 return masks::postgres(*mask, &call.returns, &self.expr(value)?, self.pads);
             }
             (Notation::Internal("sort_key"), [value]) => return self.expr(value),

@@ -27,11 +27,11 @@ pub(super) enum Column<'a> {
 pub(super) struct Listed {
     /// As `users` would have it.
     pub entry: Entry,
-    pub standing: Standing,
+    pub state: AccountState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Standing {
+pub(super) enum AccountState {
     Enabled,
     /// Its row has an error, which has been reported.
     Faulty,
@@ -47,7 +47,7 @@ impl Listed {
         let value = Node { kind: Kind::Null, span, tag: None };
         Self {
             entry: Entry { key: name.trim().to_owned(), span, value },
-            standing: Standing::Faulty,
+            state: AccountState::Faulty,
         }
     }
 }
@@ -134,9 +134,9 @@ impl<'a> Columns<'a> {
     ) -> Listed {
         let entry = |key: &str, value: Node| Entry { key: key.to_owned(), span: value.span, value };
         let mapping = |entries| Node { kind: Kind::Map(entries), span, tag: None };
-        let (mut keys, mut attributes, mut standing) = (Vec::new(), Vec::new(), Standing::Enabled);
+        let (mut keys, mut attributes, mut state) = (Vec::new(), Vec::new(), AccountState::Enabled);
         for (column, cell) in cells {
-            standing = standing.max(column.standing(name.trim(), &cell, found));
+            state = state.max(column.state(name.trim(), &cell, found));
             match column {
                 _ if cell.is_blank() && cell.tag.is_none() => {}
                 Column::Name | Column::Switch(_) | Column::Other => {}
@@ -150,10 +150,7 @@ impl<'a> Columns<'a> {
             }
         }
         keys.push(entry("attributes", mapping(attributes)));
-        Listed {
-            entry: Entry { key: name.trim().to_owned(), span, value: mapping(keys) },
-            standing,
-        }
+        Listed { entry: Entry { key: name.trim().to_owned(), span, value: mapping(keys) }, state }
     }
 
     /// Reports the unknown headings.
@@ -172,14 +169,14 @@ impl<'a> Columns<'a> {
 }
 
 impl Column<'_> {
-    fn standing(self, name: &str, cell: &Node, found: &mut Findings) -> Standing {
+    fn state(self, name: &str, cell: &Node, found: &mut Findings) -> AccountState {
         match self {
             Self::Switch(switch) => match switch.admits(cell) {
-                Some(true) => Standing::Enabled,
-                Some(false) => Standing::Disabled,
+                Some(true) => AccountState::Enabled,
+                Some(false) => AccountState::Disabled,
                 None => {
                     switch.report_unclear(name, cell, found);
-                    Standing::Faulty
+                    AccountState::Faulty
                 }
             },
             // A declared `status` may well hold other words, but `disabled` still means what it
@@ -187,9 +184,9 @@ impl Column<'_> {
             Self::Attribute(key)
                 if Switch::of(&fold(key)).and_then(|switch| switch.admits(cell)) == Some(false) =>
             {
-                Standing::Disabled
+                AccountState::Disabled
             }
-            _ => Standing::Enabled,
+            _ => AccountState::Enabled,
         }
     }
 }

@@ -17,7 +17,7 @@ use pactgate_contract::document::{Diagnostic, Entry, Field, Findings, Source, Sp
 
 use super::read_file;
 use super::users::{Declared, Roster};
-use columns::{Listed, Standing};
+use columns::{AccountState, Listed};
 
 /// One wrong column is an error in every row, and finding each one's line takes a pass.
 const MAX_DIAGNOSTICS: usize = 100;
@@ -80,9 +80,9 @@ fn export(
 
 fn add(users: &[Listed], roster: &mut Roster<'_>, found: &mut Findings) {
     let (mut seen, mut faulty) = (HashSet::new(), Vec::new());
-    for Listed { entry: Entry { key, span, .. }, standing } in users {
+    for Listed { entry: Entry { key, span, .. }, state } in users {
         let is_inline = roster.has(key);
-        if matches!(standing, Standing::Faulty | Standing::Garbled) {
+        if matches!(state, AccountState::Faulty | AccountState::Garbled) {
             faulty.push(key);
         } else if !seen.insert(key) {
             found.error(
@@ -98,10 +98,10 @@ fn add(users: &[Listed], roster: &mut Roster<'_>, found: &mut Findings) {
         }
     }
     let with =
-        |wanted| users.iter().filter(move |user| user.standing == wanted).map(|user| &user.entry);
-    let acted_for = roster.add(with(Standing::Enabled).map(Field::from).collect(), true, found);
-    roster.withheld.disabled.extend(with(Standing::Disabled).map(|entry| entry.key.clone()));
-    roster.withheld.users.extend(with(Standing::Faulty).map(|entry| entry.key.clone()));
+        |wanted| users.iter().filter(move |user| user.state == wanted).map(|user| &user.entry);
+    let acted_for = roster.add(with(AccountState::Enabled).map(Field::from).collect(), true, found);
+    roster.withheld.disabled.extend(with(AccountState::Disabled).map(|entry| entry.key.clone()));
+    roster.withheld.users.extend(with(AccountState::Faulty).map(|entry| entry.key.clone()));
     for name in faulty {
         if roster.has(name) {
             roster.withhold(name);

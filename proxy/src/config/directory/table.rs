@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use csv::{ReaderBuilder, StringRecord};
 use pactgate_contract::document::{Findings, Source, Span};
 
-use super::columns::{Column, Columns, Listed, Standing, scalar};
+use super::columns::{AccountState, Column, Columns, Listed, scalar};
 use super::{Export, showing};
 use crate::config::users::Declared;
 
@@ -141,7 +141,7 @@ impl Header<'_> {
     fn faulty(&self, row: &StringRecord) -> Option<Listed> {
         let (_, name) =
             self.columns.iter().zip(row).find(|(column, _)| **column == Column::Name)?;
-        Some(Listed { standing: Standing::Garbled, ..Listed::faulty(name, Span::default()) })
+        Some(Listed { state: AccountState::Garbled, ..Listed::faulty(name, Span::default()) })
     }
 
     /// Why the cells of a row may be under the wrong headings, and what to do about it.

@@ -3,8 +3,8 @@
 use pactgate_analysis::diff::Format;
 use serde_json::Value;
 
-use super::Frozen;
-use super::frozen::{csv_options, key_fingerprint, location, member, oidc_keys, read_pin};
+use super::Release;
+use super::content::{csv_options, key_fingerprint, location, member, oidc_keys, read_pin};
 use crate::config::{Config, Database, Oidc};
 use crate::policy::{Report, identities};
 
@@ -12,7 +12,7 @@ fn words(list: &Value) -> impl Iterator<Item = String> {
     list.as_array().into_iter().flatten().filter_map(|word| Some(word.as_str()?.to_owned()))
 }
 
-impl Frozen {
+impl Release {
     /// Passwords, limits and the engines' logins stay the file's. `earlier` lends an engine or a
     /// mask key that the file has since changed.
     pub fn applied_to(
@@ -22,8 +22,8 @@ impl Frozen {
         report: &mut Report,
     ) -> Config {
         let (mut config, sources) = (file.clone(), || [file].into_iter().chain(earlier));
-        config.attributes.clone_from(&self.standing.attributes);
-        let released = self.standing.users.iter();
+        config.attributes.clone_from(&self.offline.attributes);
+        let released = self.offline.users.iter();
         config.users = released
             .filter_map(|(name, user)| {
                 Some((name.clone(), user.narrowed_by(file.users.get(name)?)))
@@ -92,7 +92,7 @@ fn bound(database: Database, frozen: &Value) -> Database {
         pin: read_pin(member(frozen, "pin")),
         accept_review: words(member(frozen, "accept_review")).collect(),
         allow_functions: words(member(frozen, "allow_functions")).collect(),
-        tagged: super::frozen::tags(frozen),
+        tagged: super::content::tags(frozen),
         ..database
     }
 }

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::Frozen;
-use super::frozen::VERSION;
+use super::Release;
+use super::content::VERSION;
 use crate::audit::{ReleaseMark, digest};
 use crate::config::Config;
 
@@ -104,8 +104,8 @@ impl Store {
     }
 
     /// `release.json` goes last, so that a release which exists is whole.
-    pub fn add(&self, release: &Frozen, proposal: &str) -> Result<(), String> {
-        for contract in release.standing.databases.values().flat_map(|it| &it.contracts) {
+    pub fn add(&self, release: &Release, proposal: &str) -> Result<(), String> {
+        for contract in release.offline.databases.values().flat_map(|it| &it.contracts) {
             self.create(&self.contract_path(&digest(contract.text())), contract.text())?;
         }
         self.create(&self.signature_path(&release.digest, None), proposal)?;
@@ -113,7 +113,7 @@ impl Store {
     }
 
     /// Holds each file to its digest.
-    pub fn release(&self, wanted: &str) -> Result<Frozen, String> {
+    pub fn release(&self, wanted: &str) -> Result<Release, String> {
         let checked =
             |path: PathBuf, sha256: &str| match sha256.bytes().all(|it| it.is_ascii_hexdigit()) {
                 true => read(&path).and_then(|text| match digest(&text) == sha256 {
@@ -123,13 +123,13 @@ impl Store {
                 false => Err(format!("{sha256:?} is not a digest")),
             };
         let text = checked(self.folder.join(wanted).join("release.json"), wanted)?;
-        Frozen::read(text, |sha256| {
+        Release::read(text, |sha256| {
             checked(self.contract_path(sha256), sha256).map(String::into_bytes)
         })
     }
 
     /// The release that it was proposed against.
-    pub fn parent(&self, release: &Frozen) -> Result<Option<Frozen>, String> {
+    pub fn parent(&self, release: &Release) -> Result<Option<Release>, String> {
         release.field("parent").map(|digest| self.release(digest)).transpose()
     }
 
@@ -140,7 +140,7 @@ impl Store {
     }
 
     /// The release whose digest starts so.
-    pub fn find(&self, prefix: &str) -> Result<Frozen, String> {
+    pub fn find(&self, prefix: &str) -> Result<Release, String> {
         match self.digests().iter().filter(|it| it.starts_with(prefix)).collect::<Vec<_>>()[..] {
             [only] if !prefix.is_empty() => self.release(only),
             [] => Err(format!("there is no release `{prefix}`; see `pactgate release status`")),

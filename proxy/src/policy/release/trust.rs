@@ -4,7 +4,7 @@
 use pactgate_analysis::diff::Dimension;
 use ssh_key::SshSig;
 
-use super::Frozen;
+use super::Release;
 use super::store::{self, Entry, Store};
 use crate::config::{Config, Review};
 
@@ -27,7 +27,7 @@ pub fn owns(review: &Review, name: &str, dimension: Dimension) -> bool {
 }
 
 /// Those with a sound signature on it, less its proposer.
-pub fn signers<'a>(store: &Store, review: &'a Review, release: &Frozen) -> Vec<&'a str> {
+pub fn signers<'a>(store: &Store, review: &'a Review, release: &Release) -> Vec<&'a str> {
     let has_signed = |name: &&str| {
         let signature = std::fs::read_to_string(store.signature_path(&release.digest, Some(name)));
         release.field("proposer") != Some(name)
@@ -37,7 +37,7 @@ pub fn signers<'a>(store: &Store, review: &'a Review, release: &Frozen) -> Vec<&
 }
 
 /// Otherwise an owner could propose under another's name, and then sign.
-pub fn check_proposer(store: &Store, review: &Review, release: &Frozen) -> Result<(), String> {
+pub fn check_proposer(store: &Store, review: &Review, release: &Release) -> Result<(), String> {
     let proposer = release.field("proposer").unwrap_or_default();
     let signature = std::fs::read_to_string(store.signature_path(&release.digest, None));
     match signature.is_ok_and(|it| is_signed(review, proposer, PROPOSAL, &release.text, &it)) {
@@ -51,7 +51,7 @@ pub fn check_proposer(store: &Store, review: &Review, release: &Frozen) -> Resul
 
 /// Someone who has left can no longer be checked, so their proposal counts once two people have
 /// signed it.
-fn proposer_is_sound(store: &Store, review: &Review, release: &Frozen) -> bool {
+fn proposer_is_sound(store: &Store, review: &Review, release: &Release) -> bool {
     let has_left = !review.keys.contains_key(release.field("proposer").unwrap_or_default());
     check_proposer(store, review, release).is_ok()
         || (has_left && signers(store, review, release).len() > 1)
@@ -62,7 +62,7 @@ fn proposer_is_sound(store: &Store, review: &Review, release: &Frozen) -> bool {
 pub fn unsigned(
     store: &Store,
     review: &Review,
-    release: &Frozen,
+    release: &Release,
 ) -> Result<Vec<Dimension>, String> {
     let (mut open, mut lacking, mut next) =
         (Dimension::ALL.to_vec(), Vec::new(), Some(release.clone()));
@@ -78,7 +78,7 @@ pub fn unsigned(
     Ok(lacking)
 }
 
-pub fn check_signed(store: &Store, review: &Review, release: &Frozen) -> Result<(), String> {
+pub fn check_signed(store: &Store, review: &Review, release: &Release) -> Result<(), String> {
     let lacking: Vec<String> =
         unsigned(store, review, release)?.iter().map(ToString::to_string).collect();
     if lacking.is_empty() {
@@ -121,7 +121,7 @@ pub fn outcome(
     store: &Store,
     review: &Review,
     history: &[Entry],
-) -> Result<Option<Frozen>, String> {
+) -> Result<Option<Release>, String> {
     let Some((last, earlier)) = history.split_last() else { return Ok(None) };
     let (release, was_active) =
         (store.release(&last.release)?, earlier.iter().any(|it| it.release == last.release));
@@ -153,7 +153,7 @@ pub fn outcome(
 
 /// The release to serve, and the digest of each entry of the history, which must start as `seen`
 /// does.
-pub fn active(config: &Config, seen: &[String]) -> Result<(Frozen, Vec<String>), String> {
+pub fn active(config: &Config, seen: &[String]) -> Result<(Release, Vec<String>), String> {
     let store = Store::of(config);
     let (history, last) = store.history()?;
     let chain = store::chain(&history, last);

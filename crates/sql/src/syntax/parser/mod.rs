@@ -14,7 +14,7 @@ mod xml;
 
 use super::ast::{Expr, Query};
 use super::lexer::{Kind, Token};
-use super::{Command, PRIVATE_PREFIX, Reading, keywords, truncate_name};
+use super::{Command, PRIVATE_PREFIX, TokenReader, keywords, truncate_name};
 use crate::error::{Result, SqlError, SqlState};
 
 pub enum Parsed {
@@ -22,7 +22,7 @@ pub enum Parsed {
     Command(Command),
 }
 
-pub fn parse_statement(reading: &Reading<'_>) -> Result<Parsed> {
+pub fn parse_statement(reading: &TokenReader<'_>) -> Result<Parsed> {
     Parser::whole(reading, |parser| {
         if reading.statement.is_query() {
             Ok(Parsed::Query(Box::new(parser.query()?)))
@@ -32,12 +32,12 @@ pub fn parse_statement(reading: &Reading<'_>) -> Result<Parsed> {
     })
 }
 
-pub fn parse_expression(reading: &Reading<'_>) -> Result<Expr> {
+pub fn parse_expression(reading: &TokenReader<'_>) -> Result<Expr> {
     Parser::whole(reading, Parser::expr)
 }
 
 struct Parser<'a> {
-    reading: &'a Reading<'a>,
+    reading: &'a TokenReader<'a>,
     at: usize,
     depth: usize,
     /// The depth of the deepest node in the subtree that is being parsed.
@@ -45,7 +45,10 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    fn whole<T>(reading: &'a Reading<'a>, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+    fn whole<T>(
+        reading: &'a TokenReader<'a>,
+        rule: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
         let mut parser = Self { reading, at: 0, depth: 0, deepest: 0 };
         let parsed = rule(&mut parser).map_err(|error| reading.locate(error, parser.at))?;
         match parser.peek(0) {

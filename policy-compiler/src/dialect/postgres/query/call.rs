@@ -98,7 +98,7 @@ impl Writer<'_> {
 
     /// The schema in which the configuration allows this function.
     fn is_configured(&self, call: &Call) -> Option<&str> {
-        let mut allowed = self.with.vocabulary.allowed_functions.iter();
+        let mut allowed = self.context.vocabulary.allowed_functions.iter();
         let found = allowed.find(|(schema, name)| {
             *name == call.name && call.schema.as_ref().is_none_or(|s| s == schema)
         });
@@ -110,7 +110,7 @@ impl Writer<'_> {
         let built_in = call.is_built_in() && is_harmless(name);
         match self.is_configured(call) {
             // Unqualified, so that Postgres chooses among the built-in forms and the extension's.
-            _ if call.schema.is_none() && self.with.vocabulary.extension_functions.contains(name) => Ok(quote_identifier(name)),
+            _ if call.schema.is_none() && self.context.vocabulary.extension_functions.contains(name) => Ok(quote_identifier(name)),
             _ if built_in => Ok(format!("{PG_CATALOG}.{}", quote_identifier(name))),
             Some(schema) => Ok(qualified(schema, name)),
             // The same words whether or not the engine has it.
@@ -207,7 +207,7 @@ impl Writer<'_> {
                 if name.ends_with("user") || name == "current_role" {
                     self.out.push(Piece::Hole(Hole::User));
                 } else {
-                    let fact = self.with.namespace.fact(name, self.with.context.search_path);
+                    let fact = self.context.namespace.fact(name, self.context.session.search_path);
                     self.put(fact.map_or_else(|| "NULL".to_owned(), quote_literal));
                 }
                 self.put(if name == "version" {
@@ -227,7 +227,7 @@ impl Writer<'_> {
 
     /// Writes an operator with a space on each side.
     pub(super) fn operator(&mut self, symbol: &str) -> Result<()> {
-        match self.with.vocabulary.untrusted_operators.get(symbol) {
+        match self.context.vocabulary.untrusted_operators.get(symbol) {
             None => self.put(format!(" {symbol} ")),
             Some(false) => self.put(format!(" OPERATOR({PG_CATALOG}.{symbol}) ")),
             Some(true) => {
@@ -250,7 +250,7 @@ impl Writer<'_> {
                 SqlState::UNDEFINED_OBJECT,
                 format!("type \"{}\" does not exist", ty.name),
             );
-            return Err(self.with.reading.locate(error, ty.at));
+            return Err(self.context.reading.locate(error, ty.at));
         };
         self.put(qualified(&schema, &ty.name));
         if !ty.modifiers.is_empty() {
@@ -268,20 +268,23 @@ impl Writer<'_> {
         if ty.is_built_in() && allowed::is_built_in_type(&ty.name) {
             return Some(PG_CATALOG.to_owned());
         }
-        let open = self.with.vocabulary.open_types.get(&ty.name);
+        let open = self.context.vocabulary.open_types.get(&ty.name);
         if let Some(schema) =
             open.filter(|schema| ty.schema.as_ref().is_none_or(|given| given == *schema))
         {
             return Some(schema.clone());
         }
-        let path =
-            if ty.schema.is_some() { ty.schema.as_slice() } else { self.with.context.search_path };
+        let path = if ty.schema.is_some() {
+            ty.schema.as_slice()
+        } else {
+            self.context.session.search_path
+        };
         let is_used_in = |schema: &&String| {
             let uses = |column: &pactgate_contract::table::TableColumn| {
                 column.user_types.iter().any(|(within, name)| within == *schema && *name == ty.name)
             };
             let mut views = self
-                .with
+                .context
                 .namespace
                 .views
                 .matching(|dataset| dataset.columns.iter().any(|c| uses(&c.physical)));

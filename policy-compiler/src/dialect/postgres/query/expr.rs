@@ -52,7 +52,7 @@ impl Writer<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Class> {
         self.spend(0)?;
         self.out.push(Piece::Mark(expr.at));
-        self.node(expr).map_err(|error| self.with.reading.locate(error, expr.at))
+        self.node(expr).map_err(|error| self.context.reading.locate(error, expr.at))
     }
 
     pub(super) fn exprs<'e>(
@@ -158,7 +158,7 @@ impl Writer<'_> {
                     "~~" | "!~~" | "~~*" | "!~~*",
                 ) = (&left, pattern, operator.as_str())
                 {
-                    return Ok(test_if(is_plain_pattern(self.with.reading.literal(at))));
+                    return Ok(test_if(is_plain_pattern(self.context.reading.literal(at))));
                 }
                 Ok(match is_comparison(operator) {
                     true => test_if(self.compared(&left, &right)),
@@ -286,7 +286,7 @@ impl Writer<'_> {
         let constant = |ty: &Type| {
             Family::of_type(ty).map_or(Class::UNKNOWN, |family| Class::constant(family, false))
         };
-        match self.with.context.parameter_types.get(number - 1) {
+        match self.context.session.parameter_types.get(number - 1) {
             _ if self.doubted.contains(&number) => Class::UNKNOWN,
             None | Some(&(0 | UNKNOWN_OID)) => {
                 self.parameters.insert(token, (number, Vec::new()));

@@ -172,7 +172,7 @@ impl Writer<'_> {
     }
 
     fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
-        self.with.printed.of(view, &self.with.namespace.views.policy.pads)
+        self.context.printed.of(view, &self.context.namespace.views.policy.pads)
     }
 
     fn view(&self, id: SourceId, protection: Option<Protection>) -> Result<String> {

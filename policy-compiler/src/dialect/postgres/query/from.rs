@@ -44,7 +44,7 @@ impl Writer<'_> {
         };
         let written =
             written.and_then(|ranges| self.spend(width(&ranges) + width(before)).map(|()| ranges));
-        written.map_err(|error| self.with.reading.locate(error, source.at))
+        written.map_err(|error| self.context.reading.locate(error, source.at))
     }
 
     fn add_source(&mut self, kind: SourceKind) -> SourceId {
@@ -76,10 +76,11 @@ impl Writer<'_> {
             self.source_alias(id, shown, alias)?;
             return Ok(range(id, shown, outputs));
         }
-        let view = match self.with.namespace.resolve(schema, name, self.with.context.search_path)? {
-            Resolved::Dataset(view) => view,
-            Resolved::Catalog(_) => return Err(super::catalog_is_not_forwarded()),
-        };
+        let view =
+            match self.context.namespace.resolve(schema, name, self.context.session.search_path)? {
+                Resolved::Dataset(view) => view,
+                Resolved::Catalog(_) => return Err(super::catalog_is_not_forwarded()),
+            };
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);

@@ -33,7 +33,7 @@ use pactgate_sql::allowed;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::scope::Scope;
-use pactgate_sql::syntax::{Reading, quote_identifier};
+use pactgate_sql::syntax::{TokenReader, quote_identifier};
 
 use super::template::{Hole, Template};
 use super::view::PrintedViews;
@@ -43,30 +43,30 @@ use crate::view::{Context, Reads, View};
 use safety::Family;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Surroundings<'a> {
+pub(crate) struct RewriteContext<'a> {
     pub namespace: &'a Namespace,
     pub printed: &'a PrintedViews,
     pub vocabulary: &'a Vocabulary,
-    pub reading: &'a Reading<'a>,
-    pub context: Context<'a>,
+    pub reading: &'a TokenReader<'a>,
+    pub session: Context<'a>,
 }
 
-pub(crate) fn rewrite(surroundings: Surroundings<'_>, query: &Query) -> Result<(Template, Reads)> {
-    if let Some(oid) = surroundings.context.parameter_types.iter().find(|oid| {
-        !allowed::is_parameter_type(**oid) && !surroundings.namespace.model().has_user_type(**oid)
+pub(crate) fn rewrite(context: RewriteContext<'_>, query: &Query) -> Result<(Template, Reads)> {
+    if let Some(oid) = context.session.parameter_types.iter().find(|oid| {
+        !allowed::is_parameter_type(**oid) && !context.namespace.model().has_user_type(**oid)
     }) {
         return Err(SqlError::unsupported(format_args!(
             "a parameter declared with the type of OID {oid}"
         ))
         .with_hint("Leave its type open, or send it as text and cast it."));
     }
-    let mut writer = Writer::new(surroundings, BTreeSet::new());
+    let mut writer = Writer::new(context, BTreeSet::new());
     writer.statement(query)?;
     // An open parameter takes its type from its first use, which may not be the comparison that was
     // trusted to type it. If any use casts doubt on that, start again without trusting it.
     let doubted = writer.doubted_parameters();
     if !doubted.is_empty() {
-        writer = Writer::new(surroundings, doubted);
+        writer = Writer::new(context, doubted);
         writer.statement(query)?;
     }
     writer.finish()
@@ -201,7 +201,7 @@ struct Tally {
 }
 
 struct Writer<'a> {
-    with: Surroundings<'a>,
+    context: RewriteContext<'a>,
     out: Vec<Piece>,
     scope: Scope<Field, Extent>,
     sources: Vec<Source>,
@@ -227,9 +227,9 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(with: Surroundings<'a>, doubted: BTreeSet<usize>) -> Self {
+    fn new(context: RewriteContext<'a>, doubted: BTreeSet<usize>) -> Self {
         Self {
-            with,
+            context,
             out: Vec::new(),
             scope: Scope::default(),
             sources: Vec::new(),
@@ -242,7 +242,7 @@ impl<'a> Writer<'a> {
             parameters: BTreeMap::new(),
             copied: 0,
             doubted,
-            has_parameters: with.reading.statement.parameter_count() > 0,
+            has_parameters: context.reading.statement.parameter_count() > 0,
             selects: 0,
             subquery_starts: Vec::new(),
             has_grouping_sets: false,
@@ -305,7 +305,7 @@ impl<'a> Writer<'a> {
     }
 
     fn database(&self) -> &'a str {
-        &self.with.namespace.settings().database
+        &self.context.namespace.settings().database
     }
 }
 

@@ -69,7 +69,7 @@ impl Writer<'_> {
     fn is_only_a_field(&self, name: &str) -> bool {
         is_harmless(name)
             || self
-                .with
+                .context
                 .vocabulary
                 .callable
                 .as_ref()

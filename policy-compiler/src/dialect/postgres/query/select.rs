@@ -126,7 +126,7 @@ impl Writer<'_> {
         self.list(items, |writer, item| {
             writer
                 .item(item, &mut listed)
-                .map_err(|error| writer.with.reading.locate(error, item.expr.at))?;
+                .map_err(|error| writer.context.reading.locate(error, item.expr.at))?;
             check_width(listed.fields.len())
         })?;
         Ok(listed)
@@ -171,7 +171,7 @@ impl Writer<'_> {
     fn key(&mut self, expr: &Expr) -> Result<(Class, Option<Field>)> {
         let ExprKind::Name(parts) = &expr.kind else { return Ok((self.expr(expr)?, None)) };
         self.out.push(Piece::Mark(expr.at));
-        self.name(parts).map_err(|error| self.with.reading.locate(error, expr.at))
+        self.name(parts).map_err(|error| self.context.reading.locate(error, expr.at))
     }
 
     fn closing_clauses(&mut self, select: &Select, query: &Query, outputs: &Outputs) -> Result<()> {
@@ -259,7 +259,7 @@ impl Writer<'_> {
             ExprKind::Literal(Kind::Number) => {
                 self.expr(expr)?;
                 output(
-                    self.with
+                    self.context
                         .reading
                         .literal(expr.at)
                         .parse::<usize>()

@@ -17,7 +17,7 @@ use crate::audit::Stored;
 use crate::config::{Config, ConfigError, User, attribute_type};
 
 #[derive(Clone, Default)]
-pub struct Standing {
+pub struct OfflinePolicy {
     pub attributes: BTreeMap<String, Type>,
     /// Without their passwords, if they come from a manifest.
     pub users: BTreeMap<String, User>,
@@ -80,20 +80,20 @@ struct KeptFile {
     sha256: String,
 }
 
-impl Standing {
+impl OfflinePolicy {
     /// What is in force: the active release where one is required, and else the files. The engines
     /// that answer add their links, and what they withhold.
     pub async fn read(
         config: &Config,
         open_embedded: pactgate_engines::connect::OpenEmbedded,
     ) -> Result<Self, LoadError> {
-        let mut standing = match config.review.required {
+        let mut offline = match config.review.required {
             true => {
                 let (release, _) =
                     super::release::active(config, &[]).map_err(LoadError::Unreachable)?;
                 Self {
                     users: release.applied_to(config, None, &mut Report::default()).users,
-                    ..release.standing
+                    ..release.offline
                 }
             }
             false => Self::of_files(config)?,
@@ -101,7 +101,7 @@ impl Standing {
         let served = Loader::start_serving(config.clone(), open_embedded)
             .await
             .map(|(_, generation, _)| generation.databases);
-        for (name, contracts) in &mut standing.databases {
+        for (name, contracts) in &mut offline.databases {
             match served.as_ref().ok().and_then(|served| served.get(name)) {
                 Some(database) => {
                     contracts.links = database.policy.links().into_iter().collect();
@@ -112,7 +112,7 @@ impl Standing {
                 }
             }
         }
-        Ok(standing)
+        Ok(offline)
     }
 
     /// A mistake in any contract is an error.
@@ -155,12 +155,12 @@ impl Standing {
             .ok()
             .filter(|it| it.version == 1)
             .ok_or_else(unreadable)?;
-        let mut standing = Self::default();
+        let mut offline = Self::default();
         for (name, ty) in manifest.attributes {
-            standing.attributes.insert(name, attribute_type(&ty).ok_or_else(unreadable)?);
+            offline.attributes.insert(name, attribute_type(&ty).ok_or_else(unreadable)?);
         }
         for (name, user) in manifest.users {
-            standing.users.insert(name, user.read(&standing.attributes).ok_or_else(unreadable)?);
+            offline.users.insert(name, user.read(&offline.attributes).ok_or_else(unreadable)?);
         }
         for (name, KeptDatabase { schema, server, contracts, links, withheld }) in
             manifest.databases
@@ -185,11 +185,11 @@ impl Standing {
                 }
             };
             let contracts = contracts.iter().map(read).collect::<Result<_, _>>()?;
-            standing
+            offline
                 .databases
                 .insert(name, Contracts { schema, server, contracts, links, withheld });
         }
-        Ok(standing)
+        Ok(offline)
     }
 
     /// Who can log in, as the independent model takes them.

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::audit::digest;
 use crate::config::{Config, Jwks, Oidc};
-use crate::policy::{Standing, Tagged, identities};
+use crate::policy::{OfflinePolicy, Tagged, identities};
 
 /// Of `release.json` and of the history's entries. The first has no tags, mask key or provider's
 /// keys.
@@ -21,13 +21,13 @@ pub const VERSION: u32 = 2;
 const USER: &str = "user ";
 
 #[derive(Clone)]
-pub struct Frozen {
+pub struct Release {
     /// The SHA-256 of `text`.
     pub digest: String,
     /// `release.json`, which is what people sign.
     pub text: String,
     pub document: Value,
-    pub standing: Standing,
+    pub offline: OfflinePolicy,
 }
 
 /// By its exact key, as what is served is read. Otherwise a diff could be shown a look-alike.
@@ -117,17 +117,17 @@ pub fn read_pin(pin: &Value) -> Option<Pin> {
         .or_else(|| Some(Pin::Tag(member(pin, "tag").as_str()?.to_owned())))
 }
 
-impl Frozen {
+impl Release {
     /// The manifest of the files as they are. The error says why the provider's keys cannot be
     /// read.
     pub fn manifest(
         config: &Config,
-        standing: &Standing,
+        offline: &OfflinePolicy,
         tagged: &Tagged,
     ) -> Result<Value, String> {
         let database = |(name, it): (&String, &crate::config::Database)| {
             let file = |it: &Arc<Contract>| json!({"file": relative(Path::new(it.file()), config), "sha256": digest(it.text())});
-            let contracts: Vec<Value> = standing
+            let contracts: Vec<Value> = offline
                 .databases
                 .get(name)
                 .into_iter()
@@ -173,9 +173,11 @@ impl Frozen {
             .ok()
             .filter(|it| (1..=VERSION).any(|known| *member(it, "version") == known));
         let document = document.ok_or("the release is not one that this version reads")?;
-        let standing =
-            Standing::of_manifest(member(&document, "manifest").to_string().as_bytes(), contract)?;
-        Ok(Self { digest: digest(&text), text, document, standing })
+        let offline = OfflinePolicy::of_manifest(
+            member(&document, "manifest").to_string().as_bytes(),
+            contract,
+        )?;
+        Ok(Self { digest: digest(&text), text, document, offline })
     }
 
     pub fn field(&self, key: &str) -> Option<&str> {
@@ -201,14 +203,14 @@ impl Frozen {
 
     /// Whether going from `active` to this one could give somebody more.
     pub fn widens(&self, active: &Self) -> bool {
-        let rules = || self.standing.datasets().flat_map(|(.., contract, _)| contract.rules());
+        let rules = || self.offline.datasets().flat_map(|(.., contract, _)| contract.rules());
         let reads_roles = rules()
             .flat_map(|rule| rule.when.iter().chain(&rule.rows))
             .any(|sql| sql.value.to_lowercase().contains("roles"));
         let restricted: BTreeSet<String> =
             rules().flat_map(|rule| rule.restricted_roles()).map(|role| role.value).collect();
         let gains = |(name, user): (&String, &crate::config::User)| {
-            active.standing.users.get(name).is_none_or(|was| {
+            active.offline.users.get(name).is_none_or(|was| {
                 let mut dropped = was.roles.iter().filter(|role| !user.roles.contains(role));
                 user.attributes != was.attributes
                     || user.roles.iter().any(|role| !was.roles.contains(role))
@@ -220,8 +222,7 @@ impl Frozen {
             Code::IdentityChanged => !change.message.starts_with(USER),
             code => code == Code::AccessWidened,
         };
-        self.standing.users.iter().any(gains)
-            || self.changes_from(Some(active)).iter().any(is_wider)
+        self.offline.users.iter().any(gains) || self.changes_from(Some(active)).iter().any(is_wider)
     }
 
     /// Worked out afresh, since the diff that a release carries is only its proposer's word.
@@ -273,7 +274,7 @@ impl Frozen {
             }
             let [base, candidate] = sides.map(|side| -> Files {
                 let contracts = side
-                    .and_then(|it| it.standing.databases.get(name))
+                    .and_then(|it| it.offline.databases.get(name))
                     .into_iter()
                     .flat_map(|it| &it.contracts);
                 contracts.map(|it| (it.file().to_owned(), Arc::clone(it))).collect()
@@ -281,7 +282,7 @@ impl Frozen {
             let found = diff::changes(
                 &base,
                 &candidate,
-                &crate::config::roles_by_user(&self.standing.users),
+                &crate::config::roles_by_user(&self.offline.users),
                 format,
             )
             .into_iter();
