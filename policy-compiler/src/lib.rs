@@ -1,13 +1,22 @@
 //! Compiles data contracts to DataFusion logical plans, and governs SQL with them. It does no I/O.
 //!
+//! This is Pactgate's stable API; the crates beneath it are not. The DataFusion and Arrow types in
+//! it follow DataFusion's version, so they can change when Pactgate moves to a newer one.
+//!
 //! One query passes through it like this:
 //!
 //! 1. [`Contract::read`] turns an ODCS file into a contract, with located [`Diagnostic`]s.
-//! 2. [`Policy::compile`] ties contracts to an engine's [`Table`]s, and type-checks every rule.
-//! 3. [`Policy::access`] applies the policy to one [`Principal`]. Each dataset becomes a view: a plan
+//! 2. [`Policy::compile`] ties contracts to an engine's [`Table`]s (`dataset::of`), and type-checks
+//!    every rule (`rules::dataset`).
+//! 3. [`Policy::access`] applies the policy to one [`Principal`]. On its first use each dataset
+//!    becomes a view: `Decision::of` finds the rules that apply, and `View::compile` builds a plan
 //!    that scans, filters and masks.
-//! 4. [`Access::rewrite`] parses a query, and puts a view in the place of every table in it.
-//! 5. [`Rewrite::apply`] gives the [`Governed`] query: SQL for PostgreSQL, or a plan for DataFusion.
+//! 4. [`Access::rewrite`] parses a query, and puts a view in the place of every table in it
+//!    (`Namespace::resolve`). For PostgreSQL, `query::rewrite` prints the result as a template. For
+//!    the other engines and for the catalog, `Planned::new` binds it as a plan.
+//! 5. [`Rewrite::apply`] fills in the literals, and gives the [`Governed`] query.
+//! 6. The engine takes [`Governed::sql`] if it is PostgreSQL, [`Planned::translated`] if it is
+//!    Trino or Spark, and [`Planned::plan`] if it is DataFusion.
 //!
 //! ```
 //! use std::sync::Arc;
@@ -72,6 +81,6 @@ pub use pactgate_sql::syntax::{Script, Statement};
 pub use pactgate_sql::value::{Type, Value};
 pub use policy::{
     Binding, Dialect, Hold, KeyChannel, KeyTable, Lake, Policy, Portability, Settings, Support,
-    UserType, Vocabulary,
+    TableLookup, UserType, Vocabulary,
 };
 pub use view::{Context, Exposure};

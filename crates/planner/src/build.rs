@@ -226,7 +226,8 @@ fn balanced(mut operands: Vec<Expr>, combine: fn(Expr, Expr) -> Expr) -> Option<
     Some(combine(balanced(operands, combine)?, balanced(right, combine)?))
 }
 
-/// DataFusion's own `!` folds itself into a flag of some nodes, which no other code here expects.
+/// A plain `NOT` node. DataFusion's own `!` folds itself into a flag of some nodes, which no other
+/// code here expects.
 pub fn not(operand: Expr) -> Expr {
     Expr::Not(Box::new(operand))
 }

@@ -63,7 +63,7 @@ fn is_tamed(call: &Call, arguments: &[Expr]) -> bool {
     };
     match (&call.notation, arguments) {
         (Notation::Operator("~~" | "!~~" | "~~*" | "!~~*"), [_, pattern]) => {
-            text(pattern).is_some_and(|p| is_plain_pattern(&p))
+            text(pattern).is_some_and(|pattern| is_plain_pattern(&pattern))
         }
         (Notation::Operator("~" | "!~" | "~*" | "!~*"), [_, pattern]) => text(pattern).is_some(),
         (Notation::Operator("/" | "%"), [_, Expr::Literal(divisor, _)]) => {

@@ -29,7 +29,8 @@ pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     if let Some(near) = nearest(word, candidates.iter().copied()) {
         return format!("did you mean `{near}`?");
     }
-    let listed: Vec<String> = candidates.iter().take(LISTED).map(|c| format!("`{c}`")).collect();
+    let listed: Vec<String> =
+        candidates.iter().take(LISTED).map(|candidate| format!("`{candidate}`")).collect();
     match candidates.len() {
         0 => "there is none to choose from".to_owned(),
         1..=LISTED => format!("expected one of {}", listed.join(", ")),

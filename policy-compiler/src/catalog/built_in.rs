@@ -57,7 +57,9 @@ pub(super) static RELATIONS: LazyLock<Vec<Relation>> = LazyLock::new(|| {
     };
     let relation = |line: &'static str| {
         let mut words = line.split(' ');
-        let (schema, name, oid) = (words.next()?, words.next()?, words.next()?.parse().ok()?);
+        let schema = words.next()?;
+        let name = words.next()?;
+        let oid = words.next()?.parse().ok()?;
         Some(Relation { schema, name, oid, columns: words.map(column).collect::<Option<_>>()? })
     };
     lines(include_str!("relations.txt")).filter_map(relation).collect()

@@ -26,8 +26,8 @@ pub(super) fn evaluate(arguments: &[Value], call: &Call) -> Result<Value> {
         catalog
             .objects(kind)
             .iter()
-            .find(|o| o.0 == oid(*wanted))
-            .map(|o| catalog.rank(o.1).is_some())
+            .find(|object| object.0 == oid(*wanted))
+            .map(|object| catalog.rank(object.1).is_some())
             .cell()
     };
     Ok(match (*name, arguments) {
@@ -41,9 +41,9 @@ pub(super) fn evaluate(arguments: &[Value], call: &Call) -> Result<Value> {
             model.table(oid(*table)).and_then(|table| table.description.as_ref()).cell()
         }
         ("col_description", [Int(table), Int(number)]) => {
-            let column = model
-                .columns()
-                .find(|(t, column)| t.oid == oid(*table) && i64::from(column.number) == *number);
+            let column = model.columns().find(|(owner, column)| {
+                owner.oid == oid(*table) && i64::from(column.number) == *number
+            });
             column.and_then(|(_, column)| column.description.as_ref()).cell()
         }
         ("pg_get_constraintdef", [Int(wanted), ..]) => model
@@ -123,7 +123,8 @@ pub(super) fn evaluate(arguments: &[Value], call: &Call) -> Result<Value> {
     })
 }
 
-/// `None` for a number that is no object's. A name that is none is an error, as in Postgres.
+/// The OID of the object that a name or a number means. An unknown number gives `None`, and an
+/// unknown name an error, as in Postgres.
 fn object(catalog: &Catalog, kind: &str, value: &Value) -> Result<Option<u32>> {
     let wanted = match value {
         Value::Text(name) if matches!(kind, "regclass" | "regtype") => {
@@ -136,7 +137,7 @@ fn object(catalog: &Catalog, kind: &str, value: &Value) -> Result<Option<u32>> {
     Ok(catalog.objects(kind).iter().any(|object| object.0 == wanted).then_some(wanted))
 }
 
-/// Whatever exists may be read, and nothing may be changed.
+/// Answers `has_*_privilege` and `pg_has_role`: whatever exists may be read, and nothing changed.
 fn privilege(
     catalog: &Catalog,
     function: &str,

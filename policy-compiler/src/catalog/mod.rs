@@ -1,8 +1,8 @@
 //! `pg_catalog` and `information_schema` as one principal sees them, on every engine.
 //!
 //! They are made from the principal's views and from a list of Postgres's built-in types. A query
-//! that names them is planned here and runs in the proxy, so the engine's own catalog is never read,
-//! and what is hidden has no row from which it could leave a trace.
+//! that names them is planned here and runs in the proxy, so the engine's own catalog is never
+//! read, and what is hidden has no row from which it could leave a trace.
 
 mod built_in;
 mod functions;
@@ -23,7 +23,7 @@ use pactgate_sql::functions::catalog::{function, is_of_the_session};
 use pactgate_sql::functions::{Call, Lookup, Notation};
 use pactgate_sql::value::Type;
 
-pub(crate) use model::{Model, column_id};
+pub(crate) use model::{Model, catalog_column};
 pub(crate) use namespace::{Namespace, Resolved};
 
 /// The session that a catalog query runs in.

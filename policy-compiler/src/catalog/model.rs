@@ -19,27 +19,27 @@ pub(super) const DATABASE_OID: u32 = 16_385;
 #[derive(Debug)]
 pub(crate) struct Model {
     pub schemas: BTreeMap<String, u32>,
-    pub(super) tables: Vec<Table>,
+    pub(super) tables: Vec<TableEntry>,
     pub(super) types: Vec<TypeEntry>,
     /// The functions that `types` name. Each one's OID is its position, counted from 1.
     pub(super) functions: Vec<String>,
 }
 
 #[derive(Debug)]
-pub(super) struct Table {
+pub(super) struct TableEntry {
     pub oid: u32,
     pub schema: String,
     pub name: String,
     /// The OIDs of its row type, and of an array of that.
     pub row_type: [u32; 2],
     pub description: Option<String>,
-    pub columns: Vec<Column>,
+    pub columns: Vec<ColumnEntry>,
     /// The primary key first, if there is one.
     pub keys: Vec<Key>,
 }
 
 #[derive(Debug)]
-pub(super) struct Column {
+pub(super) struct ColumnEntry {
     pub number: i32,
     pub name: String,
     pub type_oid: u32,
@@ -60,7 +60,8 @@ pub(super) struct Key {
     pub references: Option<(u32, Vec<i32>)>,
 }
 
-/// An OID follows from a name alone, so it is steady, and no gap between two hints at a third.
+/// The OIDs given out so far. Each is a hash of a name, so it is stable, and a gap between two does
+/// not hint at a hidden object.
 #[derive(Default)]
 struct Oids(BTreeSet<u32>);
 
@@ -73,7 +74,7 @@ fn hashed(parts: &[&str]) -> u32 {
 
 /// The table's OID and the column's number, as `RowDescription` gives them. It spares compiling
 /// every view, and so overlooks the rare table whose OID was moved to avoid another's.
-pub(crate) fn column_id(view: &View, index: usize) -> CatalogColumn {
+pub(crate) fn catalog_column(view: &View, index: usize) -> CatalogColumn {
     (hashed(&[&view.dataset.schema, &view.dataset.name]), i16::try_from(index + 1).unwrap_or(0))
 }
 
@@ -105,16 +106,18 @@ fn physical_name(column: &ViewColumn) -> &str {
 
 fn primary_key(view: &View) -> Option<Vec<i32>> {
     let properties = view.dataset.object.properties.iter();
-    let declared: BTreeMap<u32, String> =
-        properties.filter_map(|p| Some((p.key_position?, p.name.value.clone()))).collect();
+    let declared: BTreeMap<u32, String> = properties
+        .filter_map(|property| Some((property.key_position?, property.name.value.clone())))
+        .collect();
     match declared.is_empty() {
         true => numbers(view, &view.dataset.table.primary_key, physical_name),
         false => numbers(view, &declared.into_values().collect::<Vec<_>>(), client_name),
     }
 }
 
-fn table(all: &Views, view: &View, oids: &mut Oids) -> Table {
-    let (dataset, key) = (&view.dataset, primary_key(view));
+fn table(all: &Views, view: &View, oids: &mut Oids) -> TableEntry {
+    let dataset = &view.dataset;
+    let key = primary_key(view);
     let told = |description: &Option<String>| {
         description.clone().filter(|text| all.may_tell(&dataset.schema, &dataset.name, text))
     };
@@ -126,7 +129,7 @@ fn table(all: &Views, view: &View, oids: &mut Oids) -> Table {
         let required =
             column.physical.not_null || property.is_some_and(|property| property.required);
         let keeps_modifier = column.clear || matches!(column.physical.ty, Type::Numeric(Some(_)));
-        Column {
+        ColumnEntry {
             number,
             name: column.name.clone(),
             type_oid: column.physical.type_oid,
@@ -146,7 +149,7 @@ fn table(all: &Views, view: &View, oids: &mut Oids) -> Table {
         columns,
         references: None,
     });
-    Table {
+    TableEntry {
         oid: oids.of(&[schema, name]),
         row_type: ["row", "rows"].map(|part| oids.of(&[schema, name, part])),
         schema: schema.to_owned(),
@@ -157,9 +160,15 @@ fn table(all: &Views, view: &View, oids: &mut Oids) -> Table {
     }
 }
 
-/// Those that the contract states and those that the engine has, where both ends are in sight.
-fn foreign_keys(view: &View, views: &[Arc<View>], tables: &[Table], oids: &mut Oids) -> Vec<Key> {
-    let (dataset, others) = (&view.dataset, || views.iter().zip(tables));
+/// The foreign keys that the contract states or the engine has, where both ends are visible.
+fn foreign_keys(
+    view: &View,
+    views: &[Arc<View>],
+    tables: &[TableEntry],
+    oids: &mut Oids,
+) -> Vec<Key> {
+    let dataset = &view.dataset;
+    let others = || views.iter().zip(tables);
     let stated = dataset.object.relationships.iter().filter_map(|link| {
         let (other, table) = others()
             .find(|(_, table)| table.schema == dataset.schema && table.name == link.dataset)?;
@@ -186,7 +195,7 @@ fn foreign_keys(view: &View, views: &[Arc<View>], tables: &[Table], oids: &mut O
             (1..)
                 .zip(&view.columns)
                 .find(|(candidate, _)| candidate == number)
-                .map(|(_, c)| c.name.as_str())
+                .map(|(_, column)| column.name.as_str())
         };
         let name = format!(
             "{}_{}_fkey",
@@ -238,20 +247,28 @@ fn entries(ty: &UserType) -> [TypeEntry; 2] {
 
 impl Model {
     pub fn of(all: &Views) -> Self {
-        let (settings, mut oids) = (&all.policy.settings, Oids::default());
+        let settings = &all.policy.settings;
+        let mut oids = Oids::default();
         let views: Vec<Arc<View>> = all.matching(|_| true).collect();
-        let mut tables: Vec<Table> = views.iter().map(|view| table(all, view, &mut oids)).collect();
+        let mut tables: Vec<TableEntry> =
+            views.iter().map(|view| table(all, view, &mut oids)).collect();
         let foreign: Vec<Vec<Key>> =
             views.iter().map(|view| foreign_keys(view, &views, &tables, &mut oids)).collect();
         tables.iter_mut().zip(foreign).for_each(|(table, keys)| table.keys.extend(keys));
 
         let mut types = TYPES.clone();
-        for Table { schema, name, oid, row_type: [row, rows], .. } in &tables {
-            let mut ty = UserType::default();
-            (ty.oid, ty.array_oid, ty.schema, ty.name) =
-                (*row, *rows, schema.clone(), name.clone());
-            (ty.kind, ty.category, ty.length, ty.receive) =
-                ('c', 'C', -1, "record_recv".to_owned());
+        for TableEntry { schema, name, oid, row_type: [row, rows], .. } in &tables {
+            let ty = UserType {
+                oid: *row,
+                array_oid: *rows,
+                schema: schema.clone(),
+                name: name.clone(),
+                kind: 'c',
+                category: 'C',
+                length: -1,
+                receive: "record_recv".to_owned(),
+                ..UserType::default()
+            };
             let [scalar, array] = entries(&ty);
             types.extend([TypeEntry { relation: *oid, ..scalar }, array]);
         }
@@ -259,7 +276,7 @@ impl Model {
             let used: BTreeSet<_> = views
                 .iter()
                 .flat_map(|view| &view.columns)
-                .flat_map(|c| &c.physical.user_types)
+                .flat_map(|column| &column.physical.user_types)
                 .collect();
             let visible = |ty: &&UserType| {
                 used.contains(&(ty.schema.clone(), ty.name.clone()))
@@ -304,7 +321,7 @@ impl Model {
             && !self.tables.iter().any(|table| table.row_type.contains(&oid))
     }
 
-    pub(super) fn table(&self, oid: u32) -> Option<&Table> {
+    pub(super) fn table(&self, oid: u32) -> Option<&TableEntry> {
         self.tables.iter().find(|table| table.oid == oid)
     }
 
@@ -316,25 +333,25 @@ impl Model {
         self.schemas.get(name).copied().unwrap_or(0)
     }
 
-    pub(super) fn columns(&self) -> impl Iterator<Item = (&Table, &Column)> {
+    pub(super) fn columns(&self) -> impl Iterator<Item = (&TableEntry, &ColumnEntry)> {
         self.tables.iter().flat_map(|table| table.columns.iter().map(move |column| (table, column)))
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = (&Table, &Key)> {
+    pub(super) fn keys(&self) -> impl Iterator<Item = (&TableEntry, &Key)> {
         self.tables.iter().flat_map(|table| table.keys.iter().map(move |key| (table, key)))
     }
 
-    pub(super) fn indexes(&self) -> impl Iterator<Item = (&Table, &Key)> {
+    pub(super) fn indexes(&self) -> impl Iterator<Item = (&TableEntry, &Key)> {
         self.keys().filter(|(_, key)| key.references.is_none())
     }
 }
 
-impl Table {
+impl TableEntry {
     pub fn primary_key(&self) -> Option<&Key> {
         self.keys.first().filter(|key| key.references.is_none())
     }
 
-    pub fn named(&self, numbers: &[i32]) -> Vec<&Column> {
+    pub fn named(&self, numbers: &[i32]) -> Vec<&ColumnEntry> {
         numbers
             .iter()
             .filter_map(|number| self.columns.iter().find(|column| column.number == *number))

@@ -9,7 +9,7 @@ use pactgate_sql::value::{Type, Value, Zone};
 
 use super::Catalog;
 use super::built_in::{RELATIONS, TypeEntry};
-use super::model::{Key, OWNER, Table, USER_OID};
+use super::model::{Key, OWNER, TableEntry, USER_OID};
 
 /// The text of the object that `text` names or numbers.
 pub(crate) fn resolve_reference(catalog: &Catalog, kind: &str, text: &str) -> Result<String> {
@@ -145,7 +145,7 @@ impl Catalog {
         }
     }
 
-    pub(super) fn index_definition(&self, table: &Table, key: &Key, pretty: bool) -> String {
+    pub(super) fn index_definition(&self, table: &TableEntry, key: &Key, pretty: bool) -> String {
         let qualified =
             || format!("{}.{}", quote_if_needed(&table.schema), quote_if_needed(&table.name));
         let on = if pretty { self.display(&table.schema, &table.name) } else { qualified() };
@@ -156,7 +156,7 @@ impl Catalog {
         )
     }
 
-    pub(super) fn constraint_definition(&self, table: &Table, key: &Key) -> Option<String> {
+    pub(super) fn constraint_definition(&self, table: &TableEntry, key: &Key) -> Option<String> {
         let columns = column_list(table, &key.columns);
         let Some((oid, referenced)) = &key.references else {
             return Some(format!("PRIMARY KEY ({columns})"));
@@ -170,7 +170,7 @@ impl Catalog {
     }
 }
 
-pub(super) fn column_list(table: &Table, numbers: &[i32]) -> String {
+pub(super) fn column_list(table: &TableEntry, numbers: &[i32]) -> String {
     table
         .named(numbers)
         .iter()

@@ -1,4 +1,5 @@
-//! What the names in one principal's queries mean: their views, and the catalog that is made of those.
+//! What the names in one principal's queries mean: their views, and the catalog that is made of
+//! those.
 
 use std::sync::{Arc, OnceLock};
 
@@ -40,7 +41,8 @@ impl Namespace {
         self.model.get_or_init(|| Arc::new(Model::of(&self.views)))
     }
 
-    /// Both binders ask this. Without a grant, the error is that of an unknown name.
+    /// What a table's name means, for both binders. Without a grant, the error is that of an
+    /// unknown name.
     pub fn resolve(
         &self,
         schema: Option<&str>,

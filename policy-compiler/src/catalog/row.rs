@@ -1,4 +1,4 @@
-//! A row of the catalog, written by the names of the columns that it has something to say in.
+//! A row of the catalog, written as pairs of column name and value. Other columns get a default.
 
 use std::sync::Arc;
 

@@ -5,13 +5,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use pactgate_contract::rules::DatasetName;
-use pactgate_contract::table::{Source, Table};
+use pactgate_contract::table::{Link, Source, Table};
 use pactgate_sql::syntax::quote_if_needed;
 
 use super::unit;
 use crate::policy::rule::{PUBLIC, Rule, Treatment};
-use crate::policy::{Dataset, Dialect, Policy, Support};
-use pactgate_contract::table::Link;
+use crate::policy::{ColumnId, Dataset, Dialect, Policy, Support};
 
 /// What is held against a role that has no grant on the source, from least to most.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,10 +26,10 @@ enum Ungranted {
 struct Derivation<'a> {
     derived: &'a Dataset,
     source: &'a Dataset,
-    /// The places of a column of each.
-    columns: BTreeSet<(usize, usize)>,
-    /// A column's place, and the source table's column that it shows and no contract lists.
-    unlisted: Option<(usize, String)>,
+    /// Pairs of a derived column and the source column that it shows.
+    columns: BTreeSet<(ColumnId, ColumnId)>,
+    /// A derived column, and the source table's column that it shows and no contract lists.
+    unlisted: Option<(ColumnId, String)>,
     ungranted: Ungranted,
 }
 
@@ -53,7 +52,7 @@ fn table_key(policy: &Policy, catalog: &Option<String>, schema: &str, name: &str
             schema.to_lowercase(),
             name.to_lowercase(),
         ),
-        _ => (None, schema.to_owned(), name.to_owned()),
+        Some(Dialect::Postgres(_)) | None => (None, schema.to_owned(), name.to_owned()),
     }
 }
 
@@ -111,7 +110,8 @@ fn absent(policy: &Policy) -> HashMap<TableKey, Vec<&Dataset>> {
 fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
     let datasets =
         || policy.datasets().map(Arc::as_ref).filter(|dataset| dataset.missing.is_none());
-    let (mut on_table, mut on_part) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
+    let mut on_table = HashMap::<_, Vec<_>>::new();
+    let mut on_part = HashMap::<_, Vec<_>>::new();
     for dataset in datasets() {
         let table = &dataset.table;
         on_table
@@ -131,13 +131,14 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
         let present = on_table.get(key).into_iter().flatten();
         let others = absent.get(&folded(key.clone())).into_iter().flatten();
         present
-            .chain(others.filter(|it| it.contract.is_served() || !on_table.contains_key(key)))
+            .chain(others.filter(|other| other.contract.is_served() || !on_table.contains_key(key)))
             .copied()
             .collect()
     };
     let stands_alone = |dataset: &Dataset| {
         let Table { catalog, schema, name, sources, .. } = dataset.table.as_ref();
-        let (key, mut stored) = (table_key(policy, catalog, schema, name), HashSet::new());
+        let key = table_key(policy, catalog, schema, name);
+        let mut stored = HashSet::new();
         sources.is_empty()
             && on(&key).len() == 1
             && !on_part.contains_key(&key)
@@ -185,45 +186,50 @@ fn between_twins(derived: &Dataset, source: &Dataset) -> Ungranted {
     }
 }
 
-/// To leave a column out of its table's contracts is to hide it from everyone.
+/// Finds a derived column that shows one which no contract of its table lists. Such a column is
+/// hidden from everyone.
 fn unlisted(
     derived: &Dataset,
     source: &Dataset,
     others: &[&Dataset],
     read: &Source,
-) -> Option<(usize, String)> {
-    let places = |dataset: &Dataset| -> HashMap<String, usize> {
+) -> Option<(ColumnId, String)> {
+    let column_ids = |dataset: &Dataset| -> HashMap<String, ColumnId> {
         dataset.columns.iter().map(|column| column.physical.name.to_lowercase()).zip(0..).collect()
     };
-    let listed: HashSet<String> =
-        others.iter().chain([&source]).flat_map(|it| places(it).into_keys()).collect();
+    let listed: HashSet<String> = others
+        .iter()
+        .chain([&source])
+        .flat_map(|dataset| column_ids(dataset).into_keys())
+        .collect();
     let is_made_up = source.missing.is_some() || !source.contract.is_served();
-    let (own_places, is_granted) = (places(derived), |place: &usize| {
-        derived.grants.iter().any(|grant| *grant.treatment(*place) == Treatment::Clear)
-    });
+    let own_ids = column_ids(derived);
+    let is_granted = |column_id: &ColumnId| {
+        derived.grants.iter().any(|grant| *grant.treatment(*column_id) == Treatment::Clear)
+    };
     read.columns.iter().find_map(|(own, theirs)| {
-        let place = own_places
+        let column_id = own_ids
             .get(&own.to_lowercase())
             .filter(|_| !listed.contains(&theirs.to_lowercase()))?;
         // A pinned twin can have a column that the table has since lost.
         let is_stored = is_made_up || source.table.column(theirs).is_ok();
-        (is_stored && is_granted(place)).then(|| (*place, theirs.clone()))
+        (is_stored && is_granted(column_id)).then(|| (*column_id, theirs.clone()))
     })
 }
 
-fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(usize, usize)> {
-    let [own_places, their_places] = [derived, source].map(|dataset| {
-        let mut places = HashMap::<String, Vec<usize>>::new();
-        for (place, column) in dataset.columns.iter().enumerate() {
-            places.entry(column.physical.name.to_lowercase()).or_default().push(place);
+fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(ColumnId, ColumnId)> {
+    let [own_ids, their_ids] = [derived, source].map(|dataset| {
+        let mut column_ids = HashMap::<String, Vec<ColumnId>>::new();
+        for (column_id, column) in dataset.columns.iter().enumerate() {
+            column_ids.entry(column.physical.name.to_lowercase()).or_default().push(column_id);
         }
-        places
+        column_ids
     });
     let mut pairs = BTreeSet::new();
     for (own, theirs) in &read.columns {
-        let theirs = their_places.get(&theirs.to_lowercase()).into_iter().flatten();
-        for place in own_places.get(&own.to_lowercase()).into_iter().flatten() {
-            pairs.extend(theirs.clone().map(|other| (*place, *other)));
+        let theirs = their_ids.get(&theirs.to_lowercase()).into_iter().flatten();
+        for column_id in own_ids.get(&own.to_lowercase()).into_iter().flatten() {
+            pairs.extend(theirs.clone().map(|other| (*column_id, *other)));
         }
     }
     pairs.retain(|(own, theirs)| own != theirs || !std::ptr::eq(derived, source));
@@ -275,8 +281,9 @@ fn is_personal(rule: &&Rule) -> bool {
 impl Derivation<'_> {
     /// What some role would get here and not from the source.
     fn excess(&self) -> Option<String> {
-        if let Some((place, theirs)) = &self.unlisted {
-            let (own, source) = (&self.derived.columns.get(*place)?.name, &self.source.name);
+        if let Some((column_id, theirs)) = &self.unlisted {
+            let own = &self.derived.columns.get(*column_id)?.name;
+            let source = &self.source.name;
             return Some(format!("`{own}` shows `{theirs}`, which dataset `{source}` leaves out"));
         }
         if self.columns.is_empty() && std::ptr::eq(self.derived, self.source) {
@@ -305,8 +312,8 @@ impl Derivation<'_> {
     fn excess_for(&self, grant: &Rule, holder: &Holder<'_>) -> Option<String> {
         let Self { derived, source, .. } = self;
         let narrowing = holder.surely_under(&derived.restrictions);
-        let (grants, restrictions) =
-            (holder.surely_under(&source.grants), holder.surely_under(&source.restrictions));
+        let grants = holder.surely_under(&source.grants);
+        let restrictions = holder.surely_under(&source.restrictions);
         let is_known = source.grants.iter().any(|rule| rule.addresses(&holder.roles));
         let ungranted = match self.ungranted {
             _ if is_known || grant.addresses(&[]) => Ungranted::Everything,
@@ -324,7 +331,8 @@ impl Derivation<'_> {
             }
         };
         for &(own, theirs) in &self.columns {
-            let clear_in = |place| move |rule: &&Rule| *rule.treatment(place) == Treatment::Clear;
+            let clear_in =
+                |column_id| move |rule: &&Rule| *rule.treatment(column_id) == Treatment::Clear;
             if !clear_in(own)(&grant) || !narrowing.iter().all(clear_in(own)) {
                 continue;
             }
@@ -338,7 +346,8 @@ impl Derivation<'_> {
                 let (own, theirs) =
                     (&derived.columns.get(own)?.name, &source.columns.get(theirs)?.name);
                 return Some(format!(
-                    "{} would get `{own}` in clear, and dataset `{}` masks or hides its source `{theirs}`",
+                    "{} would get `{own}` in clear, and dataset `{}` masks or hides its source \
+                     `{theirs}`",
                     who(),
                     source.name
                 ));
@@ -364,7 +373,8 @@ impl Derivation<'_> {
 /// Each dataset that gives more than its source does, with one instance of that, and each whose
 /// rules pass over a source's `rows` without saying so.
 pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
-    let (mut found, mut filtered) = (Vec::<Doubt<'_>>::new(), HashMap::new());
+    let mut found = Vec::<Doubt<'_>>::new();
+    let mut filtered = HashMap::new();
     each(policy, |derivation| {
         let Derivation { derived: dataset, source, .. } = derivation;
         if !std::ptr::eq(dataset, source) && source.rules().any(|rule| filters(&rule)) {
@@ -401,8 +411,8 @@ pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
 impl Policy {
     /// How the engine derives served columns from each other.
     pub fn links(&self) -> BTreeSet<Link> {
-        let name = |dataset: &Dataset, place: usize| {
-            let column = &dataset.object.properties.get(place)?.name;
+        let name = |dataset: &Dataset, column_id: ColumnId| {
+            let column = &dataset.object.properties.get(column_id)?.name;
             Some([dataset.schema.clone(), dataset.object.name.value.clone(), column.value.clone()])
         };
         let mut links = BTreeSet::new();

@@ -1,8 +1,9 @@
 //! Compiles contracts to a [`Policy`], and finds every mistake in them on the way.
 //!
 //! `unit` ties each contract to its tables, and reuses what has not changed. `rules` compiles every
-//! rule for nobody in particular, and asks the dialect whether it could print it. `slips`, `derived`
-//! and `warnings` look for what compiles and is probably not meant.
+//! rule for nobody in particular, and asks the dialect whether it could print it. `slips`,
+//! `derived` and `warnings` look for what compiles and is probably not meant. `portability` judges
+//! how faithfully the engine can serve each dataset.
 
 mod derived;
 mod portability;
@@ -15,16 +16,16 @@ use std::sync::Arc;
 
 use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Contract;
-use pactgate_contract::table::{Table, TableRequest};
+use pactgate_contract::table::TableRequest;
 
-use crate::policy::{Policy, Portability, Settings};
+use crate::policy::{Policy, Portability, Settings, TableLookup};
 
 /// A policy, and what was found on the way to it.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Compiled {
-    /// It withholds the datasets of every contract that has an error, and those whose rules read
-    /// them.
+    /// The policy. It withholds the datasets of every contract that has an error, and those whose
+    /// rules read them.
     pub policy: Arc<Policy>,
     /// Mistakes in the contracts, and warnings.
     pub diagnostics: Vec<Diagnostic>,
@@ -43,7 +44,7 @@ impl Policy {
     pub fn compile(
         contracts: &[Arc<Contract>],
         settings: Settings,
-        table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
+        table: &dyn Fn(&TableRequest) -> TableLookup,
     ) -> Compiled {
         unit::compile(None, contracts, settings, table)
     }
@@ -53,10 +54,10 @@ impl Policy {
         &self,
         contracts: &[Arc<Contract>],
         settings: Settings,
-        table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
+        table: &dyn Fn(&TableRequest) -> TableLookup,
     ) -> Compiled {
         unit::compile(
-            Some(self).filter(|it| it.settings.is_like(&settings)),
+            Some(self).filter(|earlier| earlier.settings.is_like(&settings)),
             contracts,
             settings,
             table,

@@ -10,7 +10,8 @@ use crate::policy::{Dataset, Dialect, Portability, Support};
 
 impl Portability {
     pub(super) fn of(dataset: &Dataset, dialect: Option<&Dialect>) -> Self {
-        let (file, name) = (dataset.contract.file().to_owned(), dataset.object.name.value.clone());
+        let file = dataset.contract.file().to_owned();
+        let name = dataset.object.name.value.clone();
         let mut verdict = Self { file, name, snapshot: dataset.table.snapshot, ..Self::default() };
         if let Some(reason) = &dataset.table.untraced {
             let reason =
@@ -29,7 +30,8 @@ impl Portability {
         }
         for column in dataset.columns.iter().filter(|column| column.physical.ty == Type::Jsonb) {
             let reason = format!(
-                "column `{}` is nested: it can be read whole, with its timestamps as the engine spells them",
+                "column `{}` is nested: it can be read whole, with its timestamps as the engine \
+                 spells them",
                 column.name
             );
             verdict.note(Support::SupportedWithWarnings, &reason);
@@ -50,9 +52,10 @@ impl Portability {
             build::any_node(expr, &|node| Call::of(node).is_some_and(|(call, _)| test(call)))
         };
         let named = |names: &'static [&str]| {
-            calls(
-                &|call| matches!(call.notation, Notation::Function(name) | Notation::Operator(name) if names.contains(&name)),
-            )
+            calls(&|call| match call.notation {
+                Notation::Function(name) | Notation::Operator(name) => names.contains(&name),
+                _ => false,
+            })
         };
         let is_lake = matches!(dialect, Some(Dialect::Lake(_)));
         if is_lake && named(&INEXACT) {

@@ -27,8 +27,11 @@ pub(super) fn served<'a>(
     contracts: impl Iterator<Item = &'a [Arc<Dataset>]>,
     findings: &mut [Findings],
 ) -> (BTreeMap<DatasetName, Arc<Dataset>>, BTreeSet<DatasetName>) {
-    let (mut served, mut clashing) = (BTreeMap::new(), BTreeSet::new());
-    let all = contracts.enumerate().flat_map(|(file, all)| all.iter().map(move |d| (file, d)));
+    let mut served = BTreeMap::new();
+    let mut clashing = BTreeSet::new();
+    let all = contracts
+        .enumerate()
+        .flat_map(|(file, all)| all.iter().map(move |dataset| (file, dataset)));
     for this @ (_, dataset) in all.filter(|(_, dataset)| dataset.contract.is_served()) {
         let first = *served.entry(dataset.key()).or_insert(this);
         if !Arc::ptr_eq(first.1, dataset) {
@@ -172,7 +175,12 @@ impl Checker<'_> {
                 if condition.as_ref().is_ok_and(can_fail) {
                     let message =
                         "`rows` could fail on some row, so queries under it cannot use an index";
-                    self.findings.warning(rows.span, message, "compare columns as they are, and do casts and arithmetic on the other side");
+                    self.findings.warning(
+                        rows.span,
+                        message,
+                        "compare columns as they are, and do casts and arithmetic on the other \
+                         side",
+                    );
                 }
                 self.runnable(raw, rows.span, &rows.value, condition, true);
             }
@@ -194,18 +202,21 @@ impl Checker<'_> {
     }
 
     fn formulas(&mut self, raw: &Relation) {
-        let (expressions, dataset) = (self.expressions, self.expressions.dataset);
-        let (mut row, mut types) = (raw.columns.clone(), Vec::new());
+        let expressions = self.expressions;
+        let dataset = self.expressions.dataset;
+        let mut row = raw.columns.clone();
+        let mut types = Vec::new();
         let rules = || dataset.rules();
-        for (place, property) in
+        for (column_id, property) in
             dataset.object.all().enumerate().filter(|_| dataset.missing.is_none())
         {
             let Some(Formula { is_measure, sql }) = &property.formula else { continue };
             let name = truncate_name(&property.name.value).to_owned();
             let dimension = (!is_measure).then(|| expressions.dimension(&sql.value, &row));
-            let ty = dimension
-                .clone()
-                .map_or_else(|| expressions.measure(property, place), |it| Ok(it?.ty().clone()));
+            let ty = dimension.clone().map_or_else(
+                || expressions.measure(property, column_id),
+                |typed| Ok(typed?.ty().clone()),
+            );
             types.push(ty.as_ref().ok().cloned());
             match (ty, dimension) {
                 // Other tools' contracts have formulas in other dialects, and declared types are
@@ -227,7 +238,7 @@ impl Checker<'_> {
                     let column = Column { name, value };
                     row.push(column.clone());
                     for rule in rules() {
-                        if let Treatment::Masked(mask) = rule.treatment(place) {
+                        if let Treatment::Masked(mask) = rule.treatment(column_id) {
                             self.runnable(
                                 raw,
                                 mask.span,
@@ -240,7 +251,8 @@ impl Checker<'_> {
                 }
                 (Ok(ty), _) if ty.is_float() => {
                     let reason = format!(
-                        "measure `{name}` is floating-point, so its last digits can differ between engines and runs"
+                        "measure `{name}` is floating-point, so its last digits can differ \
+                         between engines and runs"
                     );
                     self.portability.note(Support::SupportedWithWarnings, &reason);
                     self.findings.warning(
@@ -277,7 +289,9 @@ impl Checker<'_> {
             .and_then(|plan| match dialect {
                 Some(Dialect::Postgres(_)) => crate::dialect::postgres::view::check(&plan, pads),
                 Some(Dialect::Lake(lake)) => lake.check(plan, pads),
-                _ => crate::dialect::embedded::check_rule(plan, &self.expressions.names),
+                Some(Dialect::Embedded) | None => {
+                    crate::dialect::embedded::check_rule(plan, &self.expressions.names)
+                }
             });
         if let Err(error) = outcome {
             let hint =
@@ -286,7 +300,8 @@ impl Checker<'_> {
         }
     }
 
-    /// Whether the author knew the types that the engine has, here and in the datasets that rules read.
+    /// Whether the author knew the types that the engine has, here and in the datasets that rules
+    /// read.
     fn types_are_as_declared(&self) -> bool {
         let Expressions { policy, dataset, read_datasets, .. } = self.expressions;
         let read = read_datasets.borrow();
@@ -294,8 +309,8 @@ impl Checker<'_> {
         others.map(Arc::as_ref).chain([*dataset]).all(|dataset| {
             dataset.object.properties.iter().zip(&dataset.columns).all(|(property, column)| {
                 let stored = &column.physical.ty;
-                property.declared_type.as_ref().is_some_and(|it| {
-                    it.common(stored).is_some() && !matches!(stored, Type::Other(_))
+                property.declared_type.as_ref().is_some_and(|declared| {
+                    declared.common(stored).is_some() && !matches!(stored, Type::Other(_))
                 })
             })
         })

@@ -26,7 +26,8 @@ pub(super) fn of(dataset: &Dataset, settings: &Settings) -> Vec<Slip> {
     slips
 }
 
-/// A restriction on a misspelled role applies to nobody, and only a list of roles can show that.
+/// Finds restrictions on roles that the configuration does not list. One on a misspelled role
+/// applies to nobody.
 fn unchecked_roles(dataset: &Dataset, settings: &Settings) -> Vec<Slip> {
     // Without attributes there is no configuration to go by.
     if settings.attributes.is_none() {
@@ -37,19 +38,22 @@ fn unchecked_roles(dataset: &Dataset, settings: &Settings) -> Vec<Slip> {
     for (rule, role) in
         rules.flat_map(|rule| rule.restricted_roles().into_iter().map(move |role| (rule, role)))
     {
-        let (name, span) = (&role.value, role.span);
+        let name = &role.value;
+        let span = role.span;
         let (message, hint) = match &settings.roles {
             // An unlisted name under a rule's `roles` is an error of the whole contract.
             Some(listed) if listed.contains(name) || rule.roles.contains(&role) => continue,
             Some(listed) => (
                 format!(
-                    "a restriction is on role `{name}`, which is not under `roles` in the configuration"
+                    "a restriction is on role `{name}`, which is not under `roles` in the \
+                     configuration"
                 ),
                 suggest(name, listed.iter().map(String::as_str)),
             ),
             None => (
                 format!(
-                    "a restriction is on role `{name}`, and the configuration has no `roles` to check that by"
+                    "a restriction is on role `{name}`, and the configuration has no `roles` to \
+                     check that by"
                 ),
                 format!("list every role in the configuration: `roles: [{name}, ...]`"),
             ),
@@ -71,9 +75,9 @@ fn unreached_columns(dataset: &Dataset) -> Option<Slip> {
         })
         .collect();
     let (_, property) =
-        dataset.object.properties.iter().enumerate().find(|(place, property)| {
+        dataset.object.properties.iter().enumerate().find(|(column_id, property)| {
             property.classifications.is_empty()
-                && covering.iter().any(|rule| *rule.treatment(*place) == Treatment::Clear)
+                && covering.iter().any(|rule| *rule.treatment(*column_id) == Treatment::Clear)
         })?;
     Some(Slip {
         span: label.span,
@@ -100,13 +104,14 @@ fn other_server(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
             (!written.eq_ignore_ascii_case(default))
                 .then(|| format!("`{written}`, not `{default}`"))
         };
-        let place = differs(&server.schema, Some(&settings.schema))
+        let location = differs(&server.schema, Some(&settings.schema))
             .or_else(|| differs(&server.catalog, settings.catalog.as_ref()))?;
         let (entry, wanted) = (&server.name.value, &settings.server);
         Some(Slip {
             span: server.name.span,
             message: format!(
-                "the server `{entry}` has its table in {place}, and no server is named `{wanted}`"
+                "the server `{entry}` has its table in {location}, and no server is named \
+                 `{wanted}`"
             ),
             hint: format!(
                 "give the database `server: {entry}`, or add an entry with `server: {wanted}`"
@@ -115,7 +120,8 @@ fn other_server(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
     })
 }
 
-/// With the secret, whoever reads the engine's logs could work out the mask key.
+/// Finds a dataset that reads the `key_table`. With its secret, whoever reads the engine's logs
+/// could work out the mask key.
 fn key_table(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
     let Some(KeyChannel::Table(key)) = &settings.key_channel else { return None };
     let table = &dataset.table;

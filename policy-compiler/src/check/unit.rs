@@ -1,5 +1,5 @@
-//! Compiles contracts one by one, and keeps what each came to, so that a change costs only its own
-//! part.
+//! Compiles contracts one by one, and keeps each result, so that a change recompiles only what it
+//! touches.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -13,13 +13,15 @@ use pactgate_contract::table::TableRequest;
 use super::{Compiled, derived, rules, slips, warnings};
 use crate::dialect::key;
 use crate::policy::{
-    Dataset, Dialect, Found, Policy, Portability, Settings, Support, Unit, dataset,
+    Dataset, Dialect, Policy, Portability, Settings, Support, TableLookup, Unit, dataset,
 };
 
-type Tables<'a> = &'a dyn Fn(&TableRequest) -> Found;
+type Tables<'a> = &'a dyn Fn(&TableRequest) -> TableLookup;
 
+/// A contract on its way through a compilation.
 enum Stage {
-    StoredGeneration(Arc<Unit>),
+    /// Unchanged since the earlier compilation.
+    Reused(Arc<Unit>),
     /// Tied to its tables, with its rules not yet checked.
     Tied(Box<Unit>, Findings),
 }
@@ -36,7 +38,8 @@ impl Unit {
 
 impl Stage {
     fn tie(contract: &Arc<Contract>, settings: &Settings, table: Tables<'_>) -> Self {
-        let (mut findings, mut unavailable) = (Findings::new(&contract.source), Vec::new());
+        let mut findings = Findings::new(&contract.source);
+        let mut unavailable = Vec::new();
         let tables = RefCell::new(Vec::new());
         let noted = |request: &TableRequest| {
             let found = table(request);
@@ -59,14 +62,14 @@ impl Stage {
 
     fn unit(&self) -> &Unit {
         match self {
-            Self::StoredGeneration(unit) => unit,
+            Self::Reused(unit) => unit,
             Self::Tied(unit, _) => unit,
         }
     }
 
     fn check(self, policy: &Policy) -> Arc<Unit> {
         let (mut unit, mut findings) = match self {
-            Self::StoredGeneration(unit) => return unit,
+            Self::Reused(unit) => return unit,
             Self::Tied(unit, findings) => (*unit, findings),
         };
         warnings::roles(&unit.contract, &policy.settings, &mut findings);
@@ -96,12 +99,11 @@ fn stages(
 ) -> Vec<Stage> {
     let mut gone: HashMap<*const Contract, &Arc<Unit>> =
         earlier.iter().map(|unit| (Arc::as_ptr(&unit.contract), unit)).collect();
-    let (mut stages, mut changed) = (Vec::new(), BTreeSet::new());
+    let mut stages = Vec::new();
+    let mut changed = BTreeSet::new();
     for contract in contracts {
         match gone.remove(&Arc::as_ptr(contract)) {
-            Some(unit) if unit.fits(table) => {
-                stages.push(Stage::StoredGeneration(Arc::clone(unit)))
-            }
+            Some(unit) if unit.fits(table) => stages.push(Stage::Reused(Arc::clone(unit))),
             _ => {
                 let stage = Stage::tie(contract, settings, table);
                 changed.extend(stage.unit().names());
@@ -122,8 +124,9 @@ pub(super) fn compile(
     settings: Settings,
     table: Tables<'_>,
 ) -> Compiled {
-    let stages = stages(earlier.map_or(&[], |it| &it.units), contracts, &settings, table);
-    let mut clashes: Vec<Findings> = contracts.iter().map(|it| Findings::new(&it.source)).collect();
+    let stages = stages(earlier.map_or(&[], |policy| &policy.units), contracts, &settings, table);
+    let mut clashes: Vec<Findings> =
+        contracts.iter().map(|contract| Findings::new(&contract.source)).collect();
     let datasets = stages.iter().map(|stage| stage.unit().datasets.as_slice());
     let (datasets, mut faulty) = rules::served(datasets, &mut clashes);
     let lake = if let Some(Dialect::Lake(lake)) = settings.dialect { Some(lake) } else { None };
@@ -137,8 +140,11 @@ pub(super) fn compile(
     };
     policy.units = stages.into_iter().map(|stage| stage.check(&policy)).collect();
 
-    let (mut diagnostics, mut unavailable, mut portability) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut broken, mut clashing) = (Vec::new(), Vec::new());
+    let mut diagnostics = Vec::new();
+    let mut unavailable = Vec::new();
+    let mut portability = Vec::new();
+    let mut broken = Vec::new();
+    let mut clashing = Vec::new();
     for (unit, clashes) in policy.units.iter().zip(clashes) {
         if unit.diagnostics.iter().any(Diagnostic::is_error) {
             broken.push(Arc::clone(&unit.contract));
@@ -159,14 +165,15 @@ pub(super) fn compile(
     Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability, broken, clashing }
 }
 
-/// Those of every contract, served or not.
+/// The datasets of every contract, served or not.
 pub(super) fn all_datasets(policy: &Policy) -> impl Iterator<Item = &Dataset> {
     policy.units.iter().flat_map(|unit| &unit.datasets).map(Arc::as_ref)
 }
 
 /// Withholds each dataset that other contracts cast a doubt on, unless that has been accepted.
 fn weigh_doubts(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagnostic> {
-    let (mut unavailable, mut withheld) = (Vec::new(), Vec::new());
+    let mut unavailable = Vec::new();
+    let mut withheld = Vec::new();
     let mut verdicts: HashMap<_, _> = verdicts
         .iter_mut()
         .map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict))

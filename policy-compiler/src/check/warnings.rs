@@ -37,7 +37,7 @@ pub(super) fn roles(contract: &Contract, settings: &Settings, findings: &mut Fin
 }
 
 pub(super) fn dataset(dataset: &Dataset, findings: &mut Findings) {
-    for (index, (property, column)) in
+    for (column_id, (property, column)) in
         dataset.object.properties.iter().zip(&dataset.columns).enumerate()
     {
         let name = &column.name;
@@ -49,8 +49,8 @@ pub(super) fn dataset(dataset: &Dataset, findings: &mut Findings) {
             findings.warning(property.name.span, message, hint);
         }
         for rule in dataset.rules() {
-            if let Treatment::Masked(Located { value: MaskChoice::Named(Mask::Sha256Global), span }) =
-                rule.treatment(index)
+            if let Treatment::Masked(Located { value: mask, span }) = rule.treatment(column_id)
+                && *mask == MaskChoice::Named(Mask::Sha256Global)
                 && (column.physical.ty.is_integer() || is_guessable(property))
             {
                 let message =
@@ -61,15 +61,18 @@ pub(super) fn dataset(dataset: &Dataset, findings: &mut Findings) {
         let masking = dataset
             .grants
             .iter()
-            .filter(|grant| matches!(grant.treatment(index), Treatment::Masked(_)));
+            .filter(|grant| matches!(grant.treatment(column_id), Treatment::Masked(_)));
         for masks in masking {
-            for shows in
-                dataset.grants.iter().filter(|grant| *grant.treatment(index) == Treatment::Clear)
+            for shows in dataset
+                .grants
+                .iter()
+                .filter(|grant| *grant.treatment(column_id) == Treatment::Clear)
             {
                 if let Some(role) = shared_role(masks, shows) {
                     let (shower, masker) = (&shows.written.name, &masks.written.name);
                     let message = format!(
-                        "grant `{shower}` leaves `{name}` clear for role `{role}`, for which `{masker}` masks it"
+                        "grant `{shower}` leaves `{name}` clear for role `{role}`, for which \
+                         `{masker}` masks it"
                     );
                     findings.warning(
                         shows.written.span,

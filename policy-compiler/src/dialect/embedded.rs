@@ -66,15 +66,15 @@ pub(crate) fn check(plan: LogicalPlan, names: &Names) -> Result<()> {
 pub(crate) fn runnable(
     plan: LogicalPlan,
     sources: &dyn Sources,
-    late: &LateValues<'_>,
+    runtime_values: &LateValues<'_>,
 ) -> Result<LogicalPlan> {
-    attached(decorrelate(plan, &Names::apart())?, sources, late)
+    attached(decorrelate(plan, &Names::apart())?, sources, runtime_values)
 }
 
 fn attached(
     plan: LogicalPlan,
     sources: &dyn Sources,
-    late: &LateValues<'_>,
+    runtime_values: &LateValues<'_>,
 ) -> Result<LogicalPlan> {
     // Constants are worked out here, so that they can prune files. One that fails is left to fail
     // when it is needed.
@@ -85,7 +85,7 @@ fn attached(
                 && !matches!(call.notation, Notation::Internal(_))
                 && arguments.iter().all(is_literal)
         });
-        Ok(Transformed::yes(match late.value(&node) {
+        Ok(Transformed::yes(match runtime_values.value(&node) {
             Some(value) => value,
             None if constant => build::evaluate(&node).map_or(node, lit),
             None => node,
@@ -98,13 +98,13 @@ fn attached(
         let source = match (Scanned::of(&scan), Leaf::of(&scan)) {
             (Some(Scanned::Table(table)), _) => sources.table(table)?,
             (Some(Scanned::View(view)), _) => {
-                sources.view(runnable(view.plan.clone(), sources, late)?, view.sealed)
+                sources.view(runnable(view.plan.clone(), sources, runtime_values)?, view.sealed)
             }
             (Some(Scanned::Rows(rows)), _) => sources.rows(rows.as_ref().clone())?,
             (None, Some(Leaf::Shared(shared))) => {
                 let make = || {
                     Ok(sources.shared(
-                        attached(shared.plan.clone(), sources, late)?,
+                        attached(shared.plan.clone(), sources, runtime_values)?,
                         scan.source.schema(),
                     ))
                 };

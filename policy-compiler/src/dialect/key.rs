@@ -50,7 +50,8 @@ impl KeyTable {
     fn on_postgres(&self, Blinded { label, bytes, check }: &Blinded) -> String {
         let digest = |bits: u32, text: &str| {
             format!(
-                "pg_catalog.encode(pg_catalog.sha{bits}(pg_catalog.convert_to({text}, 'UTF8')), 'hex')"
+                "pg_catalog.encode(pg_catalog.sha{bits}(pg_catalog.convert_to({text}, 'UTF8')), \
+                 'hex')"
             )
         };
         let secret = "CAST(secret AS pg_catalog.text)";
@@ -87,8 +88,8 @@ impl KeyTable {
         };
         // Both engines XOR only integers, so the block goes four bytes at a time.
         let word = |(index, bytes): (usize, &[u8; 4])| {
-            let (digits, blinded) =
-                (format!("substr(s, {}, 8)", index * 8 + 1), u32::from_be_bytes(*bytes));
+            let digits = format!("substr(s, {}, 8)", index * 8 + 1);
+            let blinded = u32::from_be_bytes(*bytes);
             let xored = match lake {
                 Lake::Trino => {
                     format!("to_base(bitwise_xor(from_base({digits}, 16), {blinded}), 16)")
@@ -101,8 +102,9 @@ impl KeyTable {
         let parts = self.catalog.iter().chain([&self.schema, &self.name]);
         let table: Vec<String> = parts.map(|part| lake.identifier(part)).collect();
         format!(
-            "(SELECT CASE WHEN n = 1 AND c = '{check}' THEN {unhex}(concat({})) \
-             ELSE {raise}({}) END FROM (SELECT count(*) AS n, max({digest}) AS c, max({stream}) AS s FROM {}) AS k)",
+            "(SELECT CASE WHEN n = 1 AND c = '{check}' THEN {unhex}(concat({})) ELSE {raise}({}) \
+             END FROM (SELECT count(*) AS n, max({digest}) AS c, max({stream}) AS s FROM {}) \
+             AS k)",
             words.join(", "),
             Lake::key_table_changed(),
             table.join("."),
@@ -110,7 +112,7 @@ impl KeyTable {
     }
 }
 
-/// For PostgreSQL without a `lake`.
+/// The SQL for HMAC's two blocks on `lake`, or on PostgreSQL for `None`.
 pub(crate) fn pads(settings: &Settings, lake: Option<Lake>) -> Result<Pads> {
     let closed = |reason: &str, hint: &str| {
         let message = format!("`hmac-sha-256` cannot get its key: {reason}");

@@ -1,4 +1,8 @@
 //! Gives a plan to an engine in the form that the engine takes.
+//!
+//! `postgres` prints SQL for PostgreSQL, `lake` prints it for Trino and Spark, and `embedded` makes
+//! a plan ready for DataFusion. `key` brings the mask key to an engine, and `runtime` holds the
+//! values of one execution.
 
 pub(crate) mod embedded;
 pub(crate) mod key;

@@ -20,6 +20,7 @@ pub struct Held {
     pub is_past: bool,
 }
 
+/// What one execution gives for each `RuntimeValue`, and the snapshots that it reads.
 pub(crate) struct LateValues<'a> {
     pub held: &'a [Held],
     pub now: ScalarValue,

@@ -20,7 +20,7 @@ pub struct Access {
 /// All that a policy can tell about a principal. Those with equal ones can share an [`Access`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entitlement {
-    /// Only if some rule reads it.
+    /// The principal's name, if some rule reads it.
     name: Option<String>,
     /// The roles and the attributes of each version of the principal.
     versions: Vec<(Vec<String>, Attributes)>,
@@ -28,7 +28,8 @@ pub struct Entitlement {
 
 type Attributes = Vec<(String, Exact)>;
 
-/// A value that equals another only if no rule could tell the two apart, as one can `1.0` and `1.00`.
+/// A value that equals another only if no rule could tell the two apart, as one can `1.0` and
+/// `1.00`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 enum Exact {
     Null,

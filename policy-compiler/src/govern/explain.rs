@@ -65,7 +65,7 @@ impl Access {
                     Some(Dialect::Lake(lake)) if !planned.needs_no_engine => Some(lake.translate(
                         plan,
                         &types,
-                        &planned.late(&execution)?,
+                        &planned.runtime_values(&execution)?,
                         &self.policy().pads,
                     )?),
                     _ => None,

@@ -16,17 +16,19 @@ struct Level {
     opened: usize,
     is_window: bool,
     /// In a query, the number of the set operation's operand, and of the clause.
-    place: Option<(usize, usize)>,
+    position: Option<(usize, usize)>,
 }
 
-/// Sorts as Postgres comes to the token `at`.
+/// A sort key for the token `at`, in the order in which Postgres comes to tokens.
 fn turn(levels: &[Level], mut at: usize) -> Vec<(usize, usize, usize)> {
-    let (mut path, mut in_window) = (Vec::new(), false);
+    let mut path = Vec::new();
+    let mut in_window = false;
     for level in levels.iter().rev() {
-        let (operand, clause) = level.place.unwrap_or_default();
-        let is_query = level.place.is_some();
+        let (operand, clause) = level.position.unwrap_or_default();
+        let is_query = level.position.is_some();
         path.push((operand, if in_window && is_query { CLAUSES.len() } else { clause }, at));
-        (at, in_window) = (level.opened, level.is_window || in_window && !is_query);
+        at = level.opened;
+        in_window = level.is_window || in_window && !is_query;
     }
     path.reverse();
     path
@@ -36,8 +38,9 @@ fn bad_cast(tokens: &[Token<'_>]) -> Option<SqlError> {
     let [text, colons, name, rest @ ..] = tokens else { return None };
     let ty = pactgate_contract::odcs::declared_type(Some(&name.text), None, None)
         .filter(|ty| matches!(ty, Type::Bool | Type::Date) || ty.is_integer())?;
-    let is_cast =
-        text.kind == Kind::String && colons.is("::") && !rest.first().is_some_and(|it| it.is("["));
+    let is_cast = text.kind == Kind::String
+        && colons.is("::")
+        && !rest.first().is_some_and(|next| next.is("["));
     let error = Value::parse(&text.text, &ty, Zone::UTC).err().filter(|_| is_cast)?;
     Some(error.at(text.start))
 }
@@ -45,20 +48,24 @@ fn bad_cast(tokens: &[Token<'_>]) -> Option<SqlError> {
 pub(super) fn of(statement: Statement<'_>, error: SqlError) -> SqlError {
     let is_unknown = [SqlState::UNDEFINED_COLUMN, SqlState::UNDEFINED_TABLE].contains(&error.state);
     let Some(offset) = error.offset.filter(|_| is_unknown) else { return error };
-    let (mut levels, tokens) = (vec![Level::default()], statement.tokens);
-    let (mut named, mut cast) = (None, None::<(Vec<_>, SqlError)>);
+    let mut levels = vec![Level::default()];
+    let tokens = statement.tokens;
+    let mut named = None;
+    let mut cast = None::<(Vec<_>, SqlError)>;
     for (at, token) in tokens.iter().enumerate() {
         let follows = |word| {
-            at.checked_sub(1).and_then(|before| tokens.get(before)).is_some_and(|it| it.is(word))
+            at.checked_sub(1)
+                .and_then(|before| tokens.get(before))
+                .is_some_and(|before| before.is(word))
         };
         if token.is("(") {
-            levels.push(Level { opened: at, is_window: follows("over"), place: None });
+            levels.push(Level { opened: at, is_window: follows("over"), position: None });
         } else if token.is(")") {
             levels.pop();
         } else if let Some(level) =
-            levels.last_mut().filter(|it| it.place.is_some() || token.is("select"))
+            levels.last_mut().filter(|level| level.position.is_some() || token.is("select"))
         {
-            let (operand, clause) = level.place.get_or_insert_default();
+            let (operand, clause) = level.position.get_or_insert_default();
             *operand +=
                 usize::from(["union", "intersect", "except"].iter().any(|word| token.is(word)));
             let next = CLAUSES.iter().position(|word| token.is(word));

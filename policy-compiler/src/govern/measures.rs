@@ -1,8 +1,8 @@
-//! Writes each `MEASURE(name)` out as its formula. The new text is then governed like any other, so a
-//! mistake here can show nothing hidden.
+//! Writes each `MEASURE(name)` out as its formula. The new text is then governed like any other, so
+//! a mistake here can show nothing hidden.
 //!
-//! A measure's rows must not be repeated. So its dataset comes first in `FROM`, and may be joined only
-//! to datasets whose whole primary key the join fixes.
+//! A measure's rows must not be repeated. So its dataset comes first in `FROM`, and may be joined
+//! only to datasets whose whole primary key the join fixes.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,7 +25,10 @@ fn misplaced() -> SqlError {
         SqlState::FEATURE_NOT_SUPPORTED,
         "a measure needs its dataset first in FROM, with no join that could repeat its rows",
     )
-    .with_hint("A join must match a primary key that the engine enforces, by columns of its type. Filter with IN or EXISTS, or compute the measure in a subquery and join to that.")
+    .with_hint(
+        "A join must match a primary key that the engine enforces, by columns of its type. \
+         Filter with IN or EXISTS, or compute the measure in a subquery and join to that.",
+    )
 }
 
 fn qualified(expr: &Expr) -> Option<(&String, &String)> {
@@ -35,7 +38,8 @@ fn qualified(expr: &Expr) -> Option<(&String, &String)> {
     }
 }
 
-/// A cast or another collation could make two keys equal to one value.
+/// Whether at most one key equals a value of `other`. A cast or another collation could make two
+/// keys equal to it.
 fn keeps_unique(key: &TableColumn, other: &TableColumn) -> bool {
     let is_exact = |ty: &Type| ty.is_integer() || matches!(ty, Type::Numeric(_));
     (key.ty == other.ty && key.collation == other.collation)
@@ -53,7 +57,7 @@ impl Resolver<'_> {
     /// A dataset, with its alias.
     fn table(&self, source: &Source) -> Result<(Arc<View>, String)> {
         let (SourceKind::Table { name: parts, .. }, None | Some(true)) =
-            (&source.kind, source.alias.as_ref().map(|it| it.columns.is_empty()))
+            (&source.kind, source.alias.as_ref().map(|alias| alias.columns.is_empty()))
         else {
             return Err(misplaced());
         };
@@ -63,7 +67,7 @@ impl Resolver<'_> {
             return Err(misplaced());
         }
         let view = self.views.named(schema.map(String::as_str), name, self.context.search_path)?;
-        Ok((view, source.alias.as_ref().map_or(name, |it| &it.name).clone()))
+        Ok((view, source.alias.as_ref().map_or(name, |alias| &alias.name).clone()))
     }
 
     /// The datasets in order, if each row of the first comes out of `source` at most once.
@@ -71,18 +75,20 @@ impl Resolver<'_> {
         let SourceKind::Join(join) = &source.kind else { return Ok(vec![self.table(source)?]) };
         let (mut left, (view, alias)) = (self.tables(&join.left)?, self.table(&join.right)?);
         let is_fixed = |key: &String| {
-            let Some(key) = view.columns.iter().find(|it| it.clear && it.physical.name == *key)
+            let Some(key) =
+                view.columns.iter().find(|column| column.clear && column.physical.name == *key)
             else {
                 return false;
             };
             let is_fixed_by = |table: Option<&str>, name: &str| {
-                let views = left.iter().filter(|(_, alias)| table.is_none_or(|it| it == alias));
+                let views =
+                    left.iter().filter(|(_, alias)| table.is_none_or(|table| table == alias));
                 let mut others = views
                     .flat_map(|(view, _)| &view.columns)
-                    .filter(|it| it.name == name)
+                    .filter(|column| column.name == name)
                     .peekable();
                 others.peek().is_some()
-                    && others.all(|it| keeps_unique(&key.physical, &it.physical))
+                    && others.all(|column| keeps_unique(&key.physical, &column.physical))
             };
             let fixes = |a: &Expr, b: &Expr| {
                 qualified(a) == Some((&alias, &key.name))
@@ -126,7 +132,7 @@ impl Resolver<'_> {
     }
 }
 
-/// `None` if the query uses no measure.
+/// The query's text with each measure written out, or `None` if it uses none.
 pub(super) fn written_out(
     views: &Views,
     statement: Statement<'_>,
@@ -155,7 +161,8 @@ pub(super) fn written_out(
         let message = format!("a query can use MEASURE at most {MAX_MEASURES} times");
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
-    let (mut sql, mut copied) = (String::new(), 0);
+    let mut sql = String::new();
+    let mut copied = 0;
     for (start, (end, formula)) in uses {
         sql += statement.text_of(copied..start);
         sql += &formula.map_err(|error| error.at(statement.offset(start)))?;

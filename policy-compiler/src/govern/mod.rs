@@ -4,6 +4,10 @@
 //! every table. The [`Rewrite`] stands for all queries of that shape, and [`Rewrite::apply`] turns
 //! it into a [`Governed`] query, which nothing else can make and which is all that an engine
 //! accepts.
+//!
+//! `access` holds one principal's caches. `measures` writes out `MEASURE`, `planned` binds a query
+//! as a plan, and `first_error` picks the error that Postgres would give. `record`, `explain` and
+//! `outline` describe what is governed: to the audit, to an operator and to the principal.
 
 mod access;
 mod explain;
@@ -61,7 +65,7 @@ enum Form {
 pub struct Governed {
     rewrite: Arc<Rewrite>,
     sql: String,
-    lifted: Option<Parameterised>,
+    parameterised: Option<Parameterised>,
     has_relative_time: bool,
 }
 
@@ -75,8 +79,8 @@ impl Access {
         statement: Statement<'_>,
         context: Context<'_>,
     ) -> Result<Arc<Rewrite>> {
-        let reading = TokenReader::new(statement);
-        let Parsed::Query(query) = parse_statement(&reading)? else {
+        let reader = TokenReader::new(statement);
+        let Parsed::Query(query) = parse_statement(&reader)? else {
             return Err(SqlError::new(
                 SqlState::FEATURE_NOT_SUPPORTED,
                 "the statement is not a query",
@@ -84,11 +88,11 @@ impl Access {
         };
         let Some(sql) = measures::written_out(&self.namespace.views, statement, &query, context)?
         else {
-            let (form, reads) = self.form(&reading, &query, context)?;
-            return Rewrite::new(&reading, form, reads);
+            let (form, reads) = self.form(&reader, &query, context)?;
+            return Rewrite::new(&reader, form, reads);
         };
         // The client's literals become part of the new text, whose positions mean nothing to it.
-        reading.read_every_literal();
+        reader.read_every_literal();
         let rewritten = Script::new(&sql).and_then(|script| {
             let longer = TokenReader::new(script.whole());
             let Parsed::Query(query) = parse_statement(&longer)? else {
@@ -96,18 +100,19 @@ impl Access {
             };
             Ok(match self.form(&longer, &query, context)? {
                 (Form::Sql(template), reads) => {
-                    (Form::Sql(template.settled(longer.statement)), reads)
+                    let misfit = || SqlError::internal("a template does not fit its statement");
+                    (Form::Sql(template.settled(longer.statement).ok_or_else(misfit)?), reads)
                 }
                 planned => planned,
             })
         });
         let (form, reads) = rewritten.map_err(|error| SqlError { offset: None, ..error })?;
-        Rewrite::new(&reading, form, reads)
+        Rewrite::new(&reader, form, reads)
     }
 
     fn form(
         self: &Arc<Self>,
-        reading: &TokenReader<'_>,
+        reader: &TokenReader<'_>,
         query: &Query,
         context: Context<'_>,
     ) -> Result<(Form, Reads)> {
@@ -119,27 +124,27 @@ impl Access {
                     namespace,
                     printed,
                     vocabulary,
-                    reading,
+                    reader,
                     session: context,
                 };
                 crate::dialect::postgres::query::rewrite(context, query)
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
             Some(Dialect::Postgres(_) | Dialect::Embedded | Dialect::Lake(_)) | None => {
-                Planned::new(self, reading, query, context, of_catalog)
+                Planned::new(self, reader, query, context, of_catalog)
                     .map(|(planned, reads)| (Form::Plan(planned), reads))
             }
         };
-        outcome.map_err(|error| first_error::of(reading.statement, error))
+        outcome.map_err(|error| first_error::of(reader.statement, error))
     }
 }
 
 impl Rewrite {
-    fn new(reading: &TokenReader<'_>, form: Form, reads: Reads) -> Result<Arc<Self>> {
+    fn new(reader: &TokenReader<'_>, form: Form, reads: Reads) -> Result<Arc<Self>> {
         let settled =
-            reading.literals_read().into_iter().map(|at| (at, reading.literal(at).to_owned()));
+            reader.literals_read().into_iter().map(|at| (at, reader.literal(at).to_owned()));
         let record =
-            Record { sql: reading.statement.recorded(), datasets: record::datasets(&reads, &[])? };
+            Record { sql: reader.statement.recorded(), datasets: record::datasets(&reads, &[])? };
         Ok(Arc::new(Self { form, settled: settled.collect(), reads, record }))
     }
 
@@ -148,20 +153,20 @@ impl Rewrite {
     /// a literal that the rewrite rested on.
     pub fn apply(self: &Arc<Self>, statement: Statement<'_>, user: &str) -> Option<Governed> {
         let agrees = |(at, value): &(usize, String)| {
-            statement.tokens.get(*at).is_some_and(|t| t.text == *value)
+            statement.tokens.get(*at).is_some_and(|token| token.text == *value)
         };
         if !self.settled.iter().all(agrees) {
             return None;
         }
-        let (sql, lifted) = match &self.form {
+        let (sql, parameterised) = match &self.form {
             Form::Sql(template) => {
-                (template.fill(statement, user)?, template.lift(statement, user))
+                (template.fill(statement, user)?, template.parameterised(statement, user))
             }
             Form::Plan(_) => (String::new(), None),
         };
         let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
         let has_relative_time = strings.any(|token| has_relative_time(token.text.as_bytes()));
-        Some(Governed { rewrite: Arc::clone(self), sql, lifted, has_relative_time })
+        Some(Governed { rewrite: Arc::clone(self), sql, parameterised, has_relative_time })
     }
 
     /// Appends the values that `statement` has for the literals that this rewrite rested on.
@@ -193,7 +198,7 @@ impl Governed {
 
     /// The same with parameters for its keys, if it looks up any.
     pub fn lifted(&self) -> Option<&Parameterised> {
-        self.lifted.as_ref()
+        self.parameterised.as_ref()
     }
 
     /// The query for an engine built on DataFusion.
@@ -219,7 +224,7 @@ impl Governed {
     /// For a column of the result that is a dataset's, the table's OID and the column's number in
     /// the catalog.
     pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
-        *self.rewrite.reads.column_ids.get(index)?
+        *self.rewrite.reads.catalog_columns.get(index)?
     }
 
     /// Whether it reads a dataset, or what the catalog says of them or of other sessions.

@@ -49,7 +49,8 @@ fn fields(view: &View) -> Vec<Field> {
         exposure: column.exposure,
     });
     let measures = view.measures.iter().filter_map(|measure| {
-        let (.., ty) = view.dataset.computed().find(|(place, ..)| *place == measure.place)?;
+        let (.., ty) =
+            view.dataset.computed().find(|(column_id, ..)| *column_id == measure.column_id)?;
         let exposure = if measure.masks.is_empty() { Exposure::Clear } else { Exposure::Masked };
         Some(Field { name: measure.name.clone(), ty: ty.clone(), exposure })
     });
@@ -58,7 +59,7 @@ fn fields(view: &View) -> Vec<Field> {
     fields
 }
 
-/// A measure over masked values is no more real than they are.
+/// Makes each computed field's exposure no clearer than that of the fields that it reads.
 fn inherit_masks(dataset: &Dataset, fields: &mut [Field]) {
     let index = |name: &str| fields.iter().position(|field| field.name == name);
     let formulas: Vec<(usize, Vec<usize>)> = dataset

@@ -85,7 +85,7 @@ struct Client<'a> {
 impl Planned {
     pub(super) fn new(
         access: &Arc<Access>,
-        reading: &TokenReader<'_>,
+        reader: &TokenReader<'_>,
         query: &Query,
         context: Context<'_>,
         of_catalog: bool,
@@ -102,11 +102,11 @@ impl Planned {
         let execution = Execution::new("", DateTime::UNIX_EPOCH, [0; 16]);
         let client = Client::new(access, context.search_path, &execution, of_catalog);
         let names = Names::default();
-        let mut binder = Binder::new(reading, &client, &names, Zone::UTC);
+        let mut binder = Binder::new(reader, &client, &names, Zone::UTC);
         binder.parameter_types =
             context.parameter_types.iter().map(declared).collect::<Result<_>>()?;
         let Relation { plan, columns } = binder.query(query)?;
-        let column_ids =
+        let catalog_columns =
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
         let is_lake = matches!(access.policy().settings.dialect, Some(Dialect::Lake(_)));
         let needs_no_engine = of_catalog || is_lake && client.scans.borrow().is_empty();
@@ -120,11 +120,11 @@ impl Planned {
         };
         let catalog =
             client.catalog.as_ref().is_some_and(|calls| calls.0.consulted.load(Ordering::Relaxed));
-        let mut reads = Reads { column_ids, catalog, ..Reads::default() };
+        let mut reads = Reads { catalog_columns, catalog, ..Reads::default() };
         for (view, columns) in client.scans.borrow().iter() {
             reads.view(view);
             let read = |(_, column): &(usize, &Typed)| {
-                column.expr.try_as_col().is_some_and(|c| binder.has_read(&c.name))
+                column.expr.try_as_col().is_some_and(|named| binder.has_read(&named.name))
             };
             columns
                 .iter()
@@ -134,7 +134,7 @@ impl Planned {
         }
         let planned = Self {
             access: Arc::clone(access),
-            sql: reading.statement.text().to_owned(),
+            sql: reader.statement.text().to_owned(),
             search_path: context.search_path.to_vec(),
             of_catalog,
             needs_no_engine,
@@ -145,7 +145,7 @@ impl Planned {
                 .map(|column| (column.name, column.value.ty().clone()))
                 .collect(),
         };
-        reading.read_every_literal();
+        reader.read_every_literal();
         Ok((planned, reads))
     }
 
@@ -180,18 +180,25 @@ impl Planned {
         sources: &dyn Sources,
     ) -> Result<(LogicalPlan, Vec<Type>)> {
         let (plan, types) = self.bound(execution)?;
-        Ok((embedded::runnable(plan, sources, &self.late(execution)?)?, types))
+        Ok((embedded::runnable(plan, sources, &self.runtime_values(execution)?)?, types))
     }
 
     /// As [`Planned::plan`], for Trino or Spark.
     pub fn translated(&self, lake: Lake, execution: &Execution<'_>) -> Result<(String, Vec<Type>)> {
         let (plan, types) = self.bound(execution)?;
-        let sql =
-            lake.translate(plan, &types, &self.late(execution)?, &self.access.policy().pads)?;
+        let sql = lake.translate(
+            plan,
+            &types,
+            &self.runtime_values(execution)?,
+            &self.access.policy().pads,
+        )?;
         Ok((sql, types))
     }
 
-    pub(super) fn late<'a>(&'a self, execution: &'a Execution<'_>) -> Result<LateValues<'a>> {
+    pub(super) fn runtime_values<'a>(
+        &'a self,
+        execution: &'a Execution<'_>,
+    ) -> Result<LateValues<'a>> {
         Ok(LateValues {
             now: Value::Timestamp(execution.rule_clock.naive_utc())
                 .to_scalar(&Type::TimestampTz)?,
@@ -201,11 +208,11 @@ impl Planned {
         })
     }
 
-    /// The client's query over views that are still closed.
+    /// The client's query as a plan in which each view is still an opaque scan.
     pub(super) fn bound(&self, execution: &Execution<'_>) -> Result<(LogicalPlan, Vec<Type>)> {
         let script = Script::new(&self.sql)?;
-        let reading = TokenReader::new(script.whole());
-        let Parsed::Query(query) = parse_statement(&reading)? else {
+        let reader = TokenReader::new(script.whole());
+        let Parsed::Query(query) = parse_statement(&reader)? else {
             return Err(SqlError::new(
                 SqlState::INTERNAL_ERROR,
                 "a planned statement is not a query",
@@ -213,7 +220,7 @@ impl Planned {
         };
         let client = Client::new(&self.access, &self.search_path, execution, self.of_catalog);
         let names = Names::default();
-        let mut binder = Binder::new(&reading, &client, &names, execution.zone);
+        let mut binder = Binder::new(&reader, &client, &names, execution.zone);
         binder.parameter_types = self.parameters.iter().cloned().map(Some).collect();
         binder.parameter_values = execution.parameters;
         // The text was cut from a longer one, so positions in it would mislead.
@@ -231,7 +238,7 @@ fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<CatalogColumn> {
     let index = plan.schema().maybe_index_of_column(column)?;
     match plan {
         LogicalPlan::TableScan(scan) => match Scanned::of(scan)? {
-            Scanned::View(view) => Some(catalog::column_id(view, index)),
+            Scanned::View(view) => Some(catalog::catalog_column(view, index)),
             _ => None,
         },
         LogicalPlan::Projection(projection) => {
@@ -306,7 +313,7 @@ impl Environment for Client<'_> {
         let schema = view.dataset.schema.clone();
         self.scans
             .borrow_mut()
-            .push((view, relation.columns.iter().map(|c| c.value.clone()).collect()));
+            .push((view, relation.columns.iter().map(|column| column.value.clone()).collect()));
         Ok((schema, relation))
     }
 

@@ -12,7 +12,10 @@ use pactgate_sql::syntax::{PRIVATE_PREFIX, truncate_name};
 use pactgate_sql::value::Type;
 
 use super::rule::{self, Rule};
-use super::{Policy, Settings, Support};
+use super::{Policy, Settings, Support, TableLookup};
+
+/// A field's index in its dataset: the stored columns come first, then dimensions and measures.
+pub(crate) type ColumnId = usize;
 
 #[derive(Debug)]
 pub(crate) struct Dataset {
@@ -28,13 +31,14 @@ pub(crate) struct Dataset {
     pub missing: Option<Missing>,
     /// For a pinned dataset, its table as it is now.
     pub current: Option<Result<Columns, Missing>>,
-    /// Set once its rules are checked, if it is not to be served on this engine.
+    /// Why it is not served on this engine. This and the next three are set when its rules are
+    /// checked.
     pub withheld: OnceLock<Support>,
-    /// Set then too: the datasets that its rules name.
+    /// The datasets that its rules name.
     pub reads: OnceLock<BTreeSet<DatasetName>>,
     /// Those of them that it names without `stored`.
     pub reads_plainly: OnceLock<BTreeSet<DatasetName>>,
-    /// Set then too: the type of each dimension and measure that compiles.
+    /// The type of each dimension and measure that compiles.
     pub computed_types: OnceLock<Vec<Option<Type>>>,
 }
 
@@ -50,7 +54,7 @@ pub(crate) enum Missing {
     Table,
     /// The table at its pin.
     Snapshot,
-    Column(usize),
+    Column(ColumnId),
 }
 
 /// A served dataset and its table, with nothing of its compiled rules.
@@ -91,7 +95,8 @@ impl Dataset {
     }
 
     pub fn binding(&self, policy: &Policy) -> Binding<'_> {
-        let served = (&*self.table, self.columns.iter().map(|it| it.physical.clone()).collect());
+        let served =
+            (&*self.table, self.columns.iter().map(|column| column.physical.clone()).collect());
         Binding {
             contract: &self.contract,
             object: &self.object,
@@ -109,7 +114,7 @@ impl Dataset {
     }
 
     /// Why it cannot be served on this engine. It names a column only if that is visible.
-    pub fn obstacle(&self, is_visible: impl Fn(usize) -> bool) -> Option<String> {
+    pub fn obstacle(&self, is_visible: impl Fn(ColumnId) -> bool) -> Option<String> {
         if let Some(support) = self.withheld.get() {
             return Some(format!("it is {support} on this engine"));
         }
@@ -117,8 +122,11 @@ impl Dataset {
             Missing::Snapshot => {
                 "its pinned snapshot is missing from the engine, or cannot be read".to_owned()
             }
-            Missing::Column(index) if is_visible(index) => {
-                format!("the engine cannot supply its column \"{}\"", self.columns.get(index)?.name)
+            Missing::Column(column_id) if is_visible(column_id) => {
+                format!(
+                    "the engine cannot supply its column \"{}\"",
+                    self.columns.get(column_id)?.name
+                )
             }
             Missing::Column(_) => "its table does not match its contract".to_owned(),
             Missing::Table => "its table is missing from the engine, or cannot be read".to_owned(),
@@ -151,13 +159,17 @@ pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings)
             _ => pin.clone(),
         }
     });
-    let column =
-        |p: &Property| (physical(&p.name, &p.physical_name).value.clone(), p.declared_type.clone());
+    let column = |property: &Property| {
+        (
+            physical(&property.name, &property.physical_name).value.clone(),
+            property.declared_type.clone(),
+        )
+    };
     TableRequest {
         catalog: settings
             .catalog
             .as_ref()
-            .map(|own| server.and_then(|it| it.catalog.as_ref()).unwrap_or(own).clone()),
+            .map(|own| server.and_then(|server| server.catalog.as_ref()).unwrap_or(own).clone()),
         pin,
         schema,
         name: physical(&object.name, &object.physical_name).value.clone(),
@@ -169,7 +181,7 @@ pub(super) fn request(contract: &Contract, object: &Object, settings: &Settings)
 pub(crate) fn of(
     contract: &Arc<Contract>,
     settings: &Settings,
-    table: &dyn Fn(&TableRequest) -> Result<Arc<Table>, String>,
+    table: &dyn Fn(&TableRequest) -> TableLookup,
     findings: &mut Findings,
     unavailable: &mut Vec<Diagnostic>,
 ) -> Vec<Arc<Dataset>> {
@@ -228,11 +240,7 @@ pub(crate) fn of(
 
 pub(crate) type Columns = (Arc<Table>, Vec<TableColumn>);
 
-fn matched(
-    object: &Object,
-    table: Result<Arc<Table>, String>,
-    lacks: &mut Findings,
-) -> Result<Columns, Missing> {
+fn matched(object: &Object, table: TableLookup, lacks: &mut Findings) -> Result<Columns, Missing> {
     const HINT: &str =
         "the dataset is refused until the contract and the engine agree; see `physicalName`";
     let dataset = &object.name.value;
@@ -241,8 +249,9 @@ fn matched(
         lacks.error(span, format!("dataset `{dataset}` is unavailable: {reason}"), HINT);
         Missing::Table
     })?;
-    let (mut columns, mut missing) = (Vec::new(), None);
-    for (index, property) in object.properties.iter().enumerate() {
+    let mut columns = Vec::new();
+    let mut missing = None;
+    for (column_id, property) in object.properties.iter().enumerate() {
         let wanted = physical(&property.name, &property.physical_name);
         match table.column(&wanted.value) {
             Ok(column) => columns.push(column.clone()),
@@ -252,14 +261,15 @@ fn matched(
                     wanted.value
                 );
                 lacks.error(wanted.span, message, HINT);
-                missing.get_or_insert(Missing::Column(index));
+                missing.get_or_insert(Missing::Column(column_id));
             }
         }
     }
     missing.map_or(Ok((table, columns)), Err)
 }
 
-/// Declared types are rough, so they are not held against a contract whose table has gone missing.
+/// A stand-in table with the columns that the contract lists. Declared types are rough, so they are
+/// not held against a contract whose table has gone missing.
 fn made_up(request: &TableRequest, trust_types: bool) -> Columns {
     let column = |(name, ty): &(String, Option<Type>)| {
         TableColumn::new(name, ty.clone().filter(|_| trust_types).unwrap_or_else(Type::undeclared))

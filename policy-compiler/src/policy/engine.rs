@@ -1,6 +1,13 @@
 //! What an engine tells the compiler about itself and its tables.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use pactgate_contract::table::Table;
+
+/// A table, or the reason why the engine cannot give it. The reason is data: it is kept with the
+/// policy, and quoted in the diagnostic of each dataset that needs the table.
+pub type TableLookup = Result<Arc<Table>, String>;
 
 /// The form in which an engine takes a governed query.
 #[derive(Clone, Debug)]

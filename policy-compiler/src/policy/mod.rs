@@ -1,12 +1,15 @@
 //! Contracts tied to an engine's tables: the [`Policy`] of one database, for nobody in particular.
+//!
+//! `dataset` ties each object to its table, and `rule` says what each rule does to each column.
+//! `engine` and `key` describe the engine. `support` and `withholding` say what is not served, and
+//! `unit` keeps each contract's results for the next compilation.
 
 pub(crate) mod dataset;
 mod engine;
 mod key;
+pub(crate) mod rule;
 mod support;
 mod unit;
-
-pub(crate) mod rule;
 mod withholding;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -18,12 +21,12 @@ use pactgate_contract::table::TableRequest;
 use pactgate_sql::value::Type;
 
 pub use dataset::Binding;
-pub(crate) use dataset::Dataset;
-pub use engine::{Dialect, Lake, UserType, Vocabulary};
+pub(crate) use dataset::{ColumnId, Dataset};
+pub use engine::{Dialect, Lake, TableLookup, UserType, Vocabulary};
 pub(crate) use key::Pads;
 pub use key::{KeyChannel, KeyTable};
 pub use support::{Portability, Support};
-pub(crate) use unit::{Found, Unit};
+pub(crate) use unit::Unit;
 pub use withholding::Hold;
 
 /// What compiling needs to know besides the contracts.
@@ -80,9 +83,7 @@ impl Settings {
             tagged: BTreeMap::new(),
         }
     }
-}
 
-impl Settings {
     /// Whether contracts compile alike under both, on one engine.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         let Self {
@@ -142,7 +143,9 @@ impl Policy {
     pub fn requests(contracts: &[Arc<Contract>], settings: &Settings) -> Vec<TableRequest> {
         let served = contracts.iter().filter(|contract| contract.is_served());
         served
-            .flat_map(|c| c.objects.iter().map(|object| dataset::request(c, object, settings)))
+            .flat_map(|contract| {
+                contract.objects.iter().map(|object| dataset::request(contract, object, settings))
+            })
             // Other datasets' policies read a table as it is now.
             .flat_map(|request| request.unpinned().into_iter().chain([request]))
             .collect()

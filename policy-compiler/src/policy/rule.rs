@@ -4,6 +4,8 @@ use pactgate_contract::document::{Findings, Located};
 use pactgate_contract::odcs::{self, Block, MaskChoice, Object, Property, Selector};
 use pactgate_sql::spelling::suggest;
 
+use super::ColumnId;
+
 /// The role that everyone has.
 pub(crate) const PUBLIC: &str = "public";
 
@@ -32,18 +34,19 @@ impl PartialEq for Treatment {
 
 impl Rule {
     pub fn of(written: &odcs::Rule, object: &Object, findings: &mut Findings) -> Self {
-        let treatments = object.all().map(|p| treatment(written, p, findings)).collect();
+        let treatments =
+            object.all().map(|property| treatment(written, property, findings)).collect();
         Self { written: written.clone(), treatments }
     }
 
-    pub fn treatment(&self, column: usize) -> &Treatment {
-        self.treatments.get(column).unwrap_or(&Treatment::Hidden)
+    pub fn treatment(&self, column_id: ColumnId) -> &Treatment {
+        self.treatments.get(column_id).unwrap_or(&Treatment::Hidden)
     }
 
-    /// Whether its roles take in a principal with these.
+    /// Whether its `roles` and `except_roles` cover a principal who holds the roles `held`.
     pub fn addresses(&self, held: &[String]) -> bool {
         let any = |roles: &[Located<String>]| {
-            roles.iter().any(|r| r.value == PUBLIC || held.contains(&r.value))
+            roles.iter().any(|role| role.value == PUBLIC || held.contains(&role.value))
         };
         (self.written.roles.is_empty() || any(&self.written.roles))
             && !any(&self.written.except_roles)
@@ -104,12 +107,12 @@ pub(super) fn check_selectors(block: &Block, objects: &[Object], findings: &mut 
                 |of: fn(&Property) -> &Vec<String>| properties().flat_map(of).map(String::as_str);
             let (word, mut known): (_, Vec<&str>) = match value {
                 Selector::Column(name) => {
-                    (name, properties().map(|p| p.name.value.as_str()).collect())
+                    (name, properties().map(|property| property.name.value.as_str()).collect())
                 }
                 Selector::Classification(label) => {
-                    (label, labels(|p| &p.classifications).collect())
+                    (label, labels(|property| &property.classifications).collect())
                 }
-                Selector::Tag(label) => (label, labels(|p| &p.tags).collect()),
+                Selector::Tag(label) => (label, labels(|property| &property.tags).collect()),
             };
             known.sort_unstable();
             known.dedup();

@@ -1,6 +1,6 @@
 //! How faithfully an engine can serve a dataset.
 
-/// From best to worst.
+/// How faithfully an engine can serve a dataset, from best to worst.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Support {

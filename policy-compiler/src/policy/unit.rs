@@ -1,4 +1,4 @@
-//! What one contract came to, kept so that a change costs only its own part.
+//! The result of compiling one contract, kept so that a change recompiles only what it touches.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -6,18 +6,15 @@ use std::sync::Arc;
 use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Contract;
 use pactgate_contract::rules::DatasetName;
-use pactgate_contract::table::{Table, TableRequest};
+use pactgate_contract::table::TableRequest;
 
-use super::{Dataset, Portability};
-
-/// A table, or why the engine cannot give it.
-pub(crate) type Found = Result<Arc<Table>, String>;
+use super::{Dataset, Portability, TableLookup};
 
 /// One contract's datasets, what they were made from, and what was found in them.
 #[derive(Debug)]
 pub(crate) struct Unit {
     pub contract: Arc<Contract>,
-    pub tables: Vec<(TableRequest, Found)>,
+    pub tables: Vec<(TableRequest, TableLookup)>,
     /// The datasets that its rules name, whether or not they exist.
     pub reads: BTreeSet<DatasetName>,
     pub datasets: Vec<Arc<Dataset>>,

@@ -10,7 +10,7 @@ use pactgate_contract::rules::DatasetName;
 use pactgate_sql::error::SqlError;
 
 use super::dataset::unavailable;
-use super::{Dataset, Policy};
+use super::{ColumnId, Dataset, Policy};
 
 /// Why a contract that compiles is not served as it is.
 #[derive(Clone, Debug)]
@@ -18,7 +18,7 @@ pub enum Hold {
     /// Its file has an error now. Its datasets are withheld, and so are those whose rules read
     /// them.
     Broken,
-    /// What this edit takes away is gone already.
+    /// An edit of it is pending. The access that the edit removes is withheld already.
     Edited(Arc<dyn PendingEdit>),
 }
 
@@ -30,9 +30,10 @@ pub(crate) struct Withholding {
 }
 
 impl Policy {
-    /// The same, with these holds on its contracts.
+    /// A copy of this policy, with these holds on its contracts.
     pub fn holding(&self, holds: &[(Arc<Contract>, Hold)]) -> Arc<Self> {
-        let (mut policy, mut broken) = (self.clone(), BTreeSet::new());
+        let mut policy = self.clone();
+        let mut broken = BTreeSet::new();
         for (contract, hold) in holds {
             let own = self.datasets().filter(|dataset| Arc::ptr_eq(&dataset.contract, contract));
             match hold {
@@ -68,7 +69,7 @@ impl Policy {
             .filter_map(|(key, dataset)| Some((key, self.obstacle(dataset, |_| true)?)))
     }
 
-    fn obstacle(&self, dataset: &Dataset, is_visible: impl Fn(usize) -> bool) -> Option<String> {
+    fn obstacle(&self, dataset: &Dataset, is_visible: impl Fn(ColumnId) -> bool) -> Option<String> {
         let reason = self.withholding.reasons.get(&dataset.key());
         reason.cloned().or_else(|| dataset.obstacle(is_visible))
     }
@@ -77,7 +78,7 @@ impl Policy {
     pub(crate) fn refusal(
         &self,
         dataset: &Dataset,
-        is_visible: impl Fn(usize) -> bool,
+        is_visible: impl Fn(ColumnId) -> bool,
     ) -> Option<SqlError> {
         Some(unavailable(&dataset.name, &self.obstacle(dataset, is_visible)?))
     }

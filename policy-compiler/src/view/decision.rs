@@ -11,9 +11,9 @@ use pactgate_planner::build;
 use pactgate_sql::error::Result;
 
 use super::expression::Expressions;
-use crate::policy::Dataset;
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
+use crate::policy::{ColumnId, Dataset};
 
 /// How much of a field's stored values a principal gets, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -29,11 +29,8 @@ pub enum Exposure {
     Absent,
 }
 
-/// A column's, a dimension's or a measure's number among its dataset's, in that order.
-pub(crate) type ColumnId = usize;
-
 pub(crate) struct Decision<'a> {
-    /// At least one.
+    /// The grants that apply. There is at least one.
     pub grants: Vec<&'a Rule>,
     pub restrictions: Vec<&'a Rule>,
     present: BTreeSet<ColumnId>,
@@ -76,26 +73,26 @@ impl<'a> Decision<'a> {
             |rule: &&Rule| principal.versions().any(|version| restricts(rule, version));
         let restrictions: Vec<&Rule> = dataset.restrictions.iter().filter(restricted).collect();
         let present = present(dataset, &grants, &restrictions);
-        match policy.refusal(dataset, |column| present.contains(&column)) {
+        match policy.refusal(dataset, |column_id| present.contains(&column_id)) {
             Some(refusal) => Err(refusal),
             None => Ok(Some(Self { grants, restrictions, present })),
         }
     }
 
-    pub fn has(&self, column: ColumnId) -> bool {
-        self.present.contains(&column)
+    pub fn has(&self, column_id: ColumnId) -> bool {
+        self.present.contains(&column_id)
     }
 
-    /// By the rules on the field itself, whatever it is computed from.
-    pub fn exposure(&self, column: ColumnId) -> Exposure {
-        let leaves_clear = |rule: &&Rule| *rule.treatment(column) == Treatment::Clear;
-        if !self.has(column) {
+    /// The exposure by the rules on the field itself, whatever it is computed from.
+    pub fn exposure(&self, column_id: ColumnId) -> Exposure {
+        let leaves_clear = |rule: &&Rule| *rule.treatment(column_id) == Treatment::Clear;
+        if !self.has(column_id) {
             Exposure::Absent
         } else if !self.restrictions.iter().all(leaves_clear)
             || !self.grants.iter().any(leaves_clear)
         {
             Exposure::Masked
-        } else if self.grants_leave_clear(column) {
+        } else if self.grants_leave_clear(column_id) {
             Exposure::Clear
         } else {
             Exposure::Conditional
@@ -103,8 +100,8 @@ impl<'a> Decision<'a> {
     }
 
     /// Whether the grants leave a column clear on every row that they admit.
-    pub fn grants_leave_clear(&self, column: ColumnId) -> bool {
-        let clear = |grant: &&Rule| *grant.treatment(column) == Treatment::Clear;
+    pub fn grants_leave_clear(&self, column_id: ColumnId) -> bool {
+        let clear = |grant: &&Rule| *grant.treatment(column_id) == Treatment::Clear;
         self.grants.iter().all(clear)
             || self.grants.iter().any(|grant| clear(grant) && grant.written.rows.is_none())
     }
@@ -118,21 +115,22 @@ impl<'a> Decision<'a> {
 
 /// The columns, dimensions and measures that exist under these rules.
 fn present(dataset: &Dataset, grants: &[&Rule], restrictions: &[&Rule]) -> BTreeSet<ColumnId> {
-    let is_shown = |place: &usize| {
-        let shows = |rule: &&Rule| *rule.treatment(*place) != Treatment::Hidden;
+    let is_shown = |column_id: &ColumnId| {
+        let shows = |rule: &&Rule| *rule.treatment(*column_id) != Treatment::Hidden;
         grants.iter().any(shows) && restrictions.iter().all(shows)
     };
-    let mut places: BTreeSet<ColumnId> = (0..dataset.columns.len())
-        .chain(dataset.computed().map(|it| it.0))
+    let mut shown: BTreeSet<ColumnId> = (0..dataset.columns.len())
+        .chain(dataset.computed().map(|(column_id, ..)| column_id))
         .filter(is_shown)
         .collect();
-    let lacks = |places: &BTreeSet<ColumnId>, (place, property, _): &(usize, &Property, _)| {
-        let mut read =
-            property.formula.iter().flat_map(|it| dataset.object.mentioned(&it.sql.value));
-        places.contains(place) && read.any(|it| !places.contains(&it))
+    let lacks_input = |shown: &BTreeSet<ColumnId>, field: &(ColumnId, &Property, _)| {
+        let (column_id, property, _) = field;
+        let formulas = property.formula.iter();
+        let mut inputs = formulas.flat_map(|formula| dataset.object.mentioned(&formula.sql.value));
+        shown.contains(column_id) && inputs.any(|input| !shown.contains(&input))
     };
-    while let Some((place, ..)) = dataset.computed().find(|it| lacks(&places, it)) {
-        places.remove(&place);
+    while let Some((column_id, ..)) = dataset.computed().find(|field| lacks_input(&shown, field)) {
+        shown.remove(&column_id);
     }
-    places
+    shown
 }

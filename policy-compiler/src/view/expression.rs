@@ -56,7 +56,7 @@ fn scan<'a>(
     let fields = table.columns.iter().map(|column| (column.name.as_str(), &column.ty));
     let wanted = physical
         .zip(&dataset.columns)
-        .map(|(stored, c)| (stored.name.as_str(), c.name.as_str(), &stored.ty));
+        .map(|(stored, column)| (stored.name.as_str(), column.name.as_str(), &stored.ty));
     Scanned::Table(Arc::clone(table)).leaf().scan(&table.name, fields, wanted, names)
 }
 
@@ -88,11 +88,11 @@ impl<'a> Expressions<'a> {
     ) -> Result<T> {
         self.read_unsettled.set(false);
         let script = Script::new(text)?;
-        let reading = TokenReader::new(script.whole());
-        let expr = parse_expression(&reading)?;
+        let reader = TokenReader::new(script.whole());
+        let expr = parse_expression(&reader)?;
         let row = Range::new(Some(self.dataset.name.clone()), row.to_vec(), ());
         // In UTC, so that no client can move a filter by changing its own time zone.
-        let mut binder = Binder::new(&reading, self, &self.names, Zone::UTC).over(row);
+        let mut binder = Binder::new(&reader, self, &self.names, Zone::UTC).over(row);
         let typed = binder.expr(&expr)?;
         if build::any_node(&typed.expr, &Expr::is_volatile_node) {
             return not_allowed(
@@ -126,7 +126,7 @@ impl<'a> Expressions<'a> {
         Ok(condition)
     }
 
-    /// A row must pass for every version of the principal.
+    /// Binds a rule's `rows`. A row must pass for every version of the principal.
     pub fn rows(&self, text: &str, row: &[Column<Typed>]) -> Result<Expr> {
         let bind = || self.bind(text, row, |binder, typed| binder.boolean(typed, "`rows`"));
         let condition = bind()?;
@@ -137,13 +137,14 @@ impl<'a> Expressions<'a> {
         Ok(build::all_of(std::iter::once(Ok(condition)).chain(others).collect::<Result<_>>()?))
     }
 
-    /// The same for everyone, so that a name has one meaning.
+    /// Binds a dimension or a measure. It may not read the principal, so that its name means the
+    /// same to everyone.
     pub(super) fn formula(&self, text: &str, row: &[Column<Typed>]) -> Result<Typed> {
         if Script::new(text)?
             .whole()
             .tokens
             .windows(2)
-            .any(|it| matches!(it, [a, b] if a.is("principal") && b.is(".")))
+            .any(|pair| matches!(pair, [a, b] if a.is("principal") && b.is(".")))
         {
             return not_allowed("a formula cannot read the principal", "that belongs in a grant");
         }
@@ -220,7 +221,7 @@ impl<'a> Expressions<'a> {
         };
         Ok(call.apply(
             std::iter::once(value.expr.clone())
-                .chain(extra.map(|late| late.typed().expr))
+                .chain(extra.map(|runtime_value| runtime_value.typed().expr))
                 .collect(),
         ))
     }
@@ -287,7 +288,8 @@ impl Environment for Expressions<'_> {
                 schema.into_iter().chain([name]).map(quote_if_needed).collect();
             return unsafe_rule(
                 format!(
-                    "a subquery reads every stored row of `{name}`, whatever that dataset's own `rows` say"
+                    "a subquery reads every stored row of `{name}`, whatever that dataset's own \
+                     `rows` say"
                 ),
                 format!(
                     "write `FROM stored({})`, with the conditions that pick this user's rows",
@@ -327,7 +329,8 @@ impl Environment for Expressions<'_> {
         unsafe_rule(
             format!("`{column}` is no column of this subquery, so it means the outer row's"),
             format!(
-                "name one of the subquery's columns, or write `{table}.{quoted}` if the outer row is meant"
+                "name one of the subquery's columns, or write `{table}.{quoted}` if the outer row \
+                 is meant"
             ),
         )
     }
@@ -341,8 +344,9 @@ impl Environment for Expressions<'_> {
                 (self.value_of(|principal| Some(text(&principal.name))), Type::Text)
             }
             ("principal", "roles", _) => {
-                let roles =
-                    self.value_of(|p| Some(Value::Array(p.roles.iter().map(text).collect())));
+                let roles = self.value_of(|principal| {
+                    Some(Value::Array(principal.roles.iter().map(text).collect()))
+                });
                 (roles, Type::array_of(Type::Text))
             }
             ("principal", _, None) => return Ok(Some(Typed::untyped(None))),

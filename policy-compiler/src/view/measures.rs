@@ -12,8 +12,8 @@ use pactgate_sql::value::Type;
 
 use super::View;
 use super::expression::Expressions;
-use crate::policy::Dataset;
 use crate::policy::rule::Treatment;
+use crate::policy::{ColumnId, Dataset};
 
 /// The decimals to which an average or a ratio is rounded, so that every engine gives the same.
 const QUOTIENT_SCALE: u8 = 6;
@@ -23,8 +23,7 @@ const MAX_BYTES: usize = 64 << 10;
 /// A measure that a principal has.
 #[derive(Debug)]
 pub(crate) struct Measure {
-    /// Its place among the object's stored and computed properties.
-    pub place: usize,
+    pub column_id: ColumnId,
     pub name: String,
     pub masks: Vec<MaskChoice>,
 }
@@ -38,7 +37,8 @@ fn substituted(
     sql: &str,
     mut resolve: impl FnMut(&str) -> Result<Option<String>>,
 ) -> Result<String> {
-    let (mut text, mut copied) = (String::from("("), 0);
+    let mut text = String::from("(");
+    let mut copied = 0;
     for (bytes, name) in mentions(sql) {
         if let (Some(before), Some(new)) = (sql.get(copied..bytes.start), resolve(&name)?) {
             text.extend([before, &new]);
@@ -78,8 +78,8 @@ fn masked(sql: String, mask: &MaskChoice, (name, ty): (&str, &Type)) -> Result<S
             ));
         }
         MaskChoice::Sql(mask) => {
-            let value = substituted(mask, |it| {
-                if it == name { Ok(Some(sql.clone())) } else { Err(only_itself()) }
+            let value = substituted(mask, |mentioned| {
+                if mentioned == name { Ok(Some(sql.clone())) } else { Err(only_itself()) }
             })?;
             format!("CAST(CASE WHEN {sql} IS NOT NULL THEN {value} END AS {})", spelled(ty))
         }
@@ -87,13 +87,13 @@ fn masked(sql: String, mask: &MaskChoice, (name, ty): (&str, &Type)) -> Result<S
 }
 
 impl Dataset {
-    /// Each dimension and measure that compiles, with its place and its type.
-    pub fn computed(&self) -> impl Iterator<Item = (usize, &Property, &Type)> {
+    /// Each dimension and measure that compiles, with its id and its type.
+    pub fn computed(&self) -> impl Iterator<Item = (ColumnId, &Property, &Type)> {
         let typed =
             self.object.computed.iter().zip(self.computed_types.get().into_iter().flatten());
         (self.columns.len()..)
             .zip(typed)
-            .filter_map(|(place, (property, ty))| Some((place, property, ty.as_ref()?)))
+            .filter_map(|(column_id, (property, ty))| Some((column_id, property, ty.as_ref()?)))
     }
 
     /// A formula over the stored columns of `t`.
@@ -104,10 +104,10 @@ impl Dataset {
                 "formulas can use each other, but not in a circle",
             ));
         }
-        let sql = property.formula.as_ref().map_or("", |it| &it.sql.value);
+        let sql = property.formula.as_ref().map_or("", |formula| &formula.sql.value);
         substituted(sql, |name| {
-            match self.object.all().find(|it| truncate_name(&it.name.value) == name) {
-                Some(it) if it.formula.is_some() => self.written_out(it, depth + 1).map(Some),
+            match self.object.all().find(|other| truncate_name(&other.name.value) == name) {
+                Some(used) if used.formula.is_some() => self.written_out(used, depth + 1).map(Some),
                 found => Ok(found.map(|_| format!("t.{}", quote_identifier(name)))),
             }
         })
@@ -127,8 +127,8 @@ impl Dataset {
             "sqrt",
         ];
         let sql = self.written_out(property, 0).unwrap_or_default();
-        let divides = Script::new(&sql).is_ok_and(|it| {
-            it.whole().tokens.iter().any(|token| DIVIDING.iter().any(|it| token.is(it)))
+        let divides = Script::new(&sql).is_ok_and(|script| {
+            script.whole().tokens.iter().any(|token| DIVIDING.iter().any(|word| token.is(word)))
         });
         divides && matches!(ty, Type::Numeric(_))
     }
@@ -148,28 +148,34 @@ impl Expressions<'_> {
     }
 
     /// Checks a measure and its masks, and gives its type.
-    pub(crate) fn measure(&self, property: &Property, place: usize) -> Result<Type> {
-        let (dataset, own) =
-            (self.dataset, property.formula.as_ref().map_or("", |it| &it.sql.value));
+    pub(crate) fn measure(&self, property: &Property, column_id: ColumnId) -> Result<Type> {
+        let dataset = self.dataset;
+        let own = property.formula.as_ref().map_or("", |formula| &formula.sql.value);
         check_expression(own)?;
         let script = Script::new(own)?;
-        if script.whole().tokens.iter().any(|it| it.is("select") || it.is("over") || it.is("table"))
+        if script
+            .whole()
+            .tokens
+            .iter()
+            .any(|token| token.is("select") || token.is("over") || token.is("table"))
         {
             return Err(refusal(
                 "a measure cannot have a subquery or a window",
                 "aggregate its own dataset's rows",
             ));
         }
-        let table = [&dataset.schema, &dataset.name].map(|it| quote_identifier(it)).join(".");
+        let table = [&dataset.schema, &dataset.name].map(|name| quote_identifier(name)).join(".");
         let typed = |sql: &str| {
             let typed =
                 self.formula(&format!("(SELECT {sql} FROM stored({table}) AS t HAVING true)"), &[]);
-            typed.map(|it| it.ty().clone()).map_err(|error| SqlError { offset: None, ..error })
+            typed
+                .map(|typed| typed.ty().clone())
+                .map_err(|error| SqlError { offset: None, ..error })
         };
         let sql = dataset.written_out(property, 0)?;
         let ty = typed(&sql)?;
         for rule in dataset.grants.iter().chain(&dataset.restrictions) {
-            if let Treatment::Masked(mask) = rule.treatment(place) {
+            if let Treatment::Masked(mask) = rule.treatment(column_id) {
                 typed(&masked(
                     sql.clone(),
                     &mask.value,
@@ -194,17 +200,17 @@ impl View {
         table: &str,
         is_outermost: bool,
     ) -> Result<Option<String>> {
-        let Some(measure) = self.measures.iter().find(|it| it.name == name) else {
+        let Some(measure) = self.measures.iter().find(|measure| measure.name == name) else {
             return Ok(None);
         };
         let Some((_, property, ty)) =
-            self.dataset.computed().find(|(place, ..)| *place == measure.place)
+            self.dataset.computed().find(|(column_id, ..)| *column_id == measure.column_id)
         else {
             return Ok(None);
         };
         let mut sql = substituted(
-            property.formula.as_ref().map_or("", |it| &it.sql.value),
-            |name| match self.columns.iter().any(|it| it.name == name) {
+            property.formula.as_ref().map_or("", |formula| &formula.sql.value),
+            |name| match self.columns.iter().any(|column| column.name == name) {
                 true => Ok(Some([table, name].map(quote_identifier).join("."))),
                 false => self.measure_within(name, table, false),
             },

@@ -1,7 +1,9 @@
 //! A policy and a principal become views: for each dataset, one plan that scans, filters and masks.
 //!
 //! `decision` finds the rules that apply, `expression` binds their SQL, and `plan` puts the view
-//! together. `views` keeps them for the principal.
+//! together. `views` keeps them for the principal. `measures` adds dimensions and measures, `scan`
+//! marks what a plan reads, `reads` records what a query reads, and `unseen` keeps hidden names out
+//! of descriptions.
 
 mod decision;
 pub(crate) mod expression;

@@ -17,12 +17,12 @@ use pactgate_sql::syntax::{mentions, truncate_name};
 use pactgate_sql::value::Value;
 
 use super::Scanned;
-use super::decision::{ColumnId, Decision, Exposure};
+use super::decision::{Decision, Exposure};
 use super::expression::{Expressions, raw};
 use super::measures::Measure;
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
-use crate::policy::{Dataset, Policy};
+use crate::policy::{ColumnId, Dataset, Policy};
 
 #[derive(Debug)]
 pub(crate) struct View {
@@ -47,7 +47,8 @@ pub(crate) struct ViewColumn {
     pub physical: TableColumn,
     /// Whether every cell is the stored value.
     pub clear: bool,
-    /// As the audit and clients are told. A dimension is no clearer than what it reads.
+    /// The exposure that the audit and clients are told. A dimension is no clearer than what it
+    /// reads.
     pub exposure: Exposure,
     pub deprecated: bool,
     /// For a dimension, the columns of this view that it reads.
@@ -79,44 +80,51 @@ impl View {
         let plan = Planner { expressions: &expressions, decision: &decision }
             .plan()
             .map_err(|_| unavailable(&dataset.name, "its policy cannot be applied"))?;
-        let (mut columns, mut measures) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut measures = Vec::new();
         let stored = dataset.columns.iter().zip(&dataset.object.properties).enumerate();
-        let stored =
-            stored.map(|(place, (column, property))| (place, property, column.physical.clone()));
-        let computed =
-            dataset.computed().map(|(place, it, ty)| (place, it, TableColumn::new("", ty.clone())));
-        for (place, property, physical) in
-            stored.chain(computed).filter(|(place, ..)| decision.has(*place))
+        let stored = stored
+            .map(|(column_id, (column, property))| (column_id, property, column.physical.clone()));
+        let computed = dataset.computed().map(|(column_id, property, ty)| {
+            (column_id, property, TableColumn::new("", ty.clone()))
+        });
+        for (column_id, property, physical) in
+            stored.chain(computed).filter(|(column_id, ..)| decision.has(*column_id))
         {
             let name = truncate_name(&property.name.value).to_owned();
             if property.is_measure() {
-                measures.push(Measure { place, name, masks: measure_masks(&decision, place) });
+                measures.push(Measure {
+                    column_id,
+                    name,
+                    masks: measure_masks(&decision, column_id),
+                });
                 continue;
             }
             let inputs: Option<Vec<usize>> = property.formula.as_ref().map(|formula| {
                 let index = |(_, name): (_, String)| {
-                    columns.iter().position(|it: &ViewColumn| it.name == name)
+                    columns.iter().position(|column: &ViewColumn| column.name == name)
                 };
                 mentions(&formula.sql.value).into_iter().filter_map(index).collect()
             });
-            let own = decision.exposure(place);
+            let own = decision.exposure(column_id);
             let read = inputs.iter().flatten().filter_map(|input| columns.get(*input));
             let exposure = read.map(|input| input.exposure).fold(own, Exposure::max);
-            let (clear, deprecated) =
-                (own == Exposure::Clear && inputs.is_none(), property.deprecated);
+            let clear = own == Exposure::Clear && inputs.is_none();
+            let deprecated = property.deprecated;
             columns.push(ViewColumn { name, physical, clear, exposure, deprecated, inputs });
         }
 
         let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();
         let filtered = decision.filters();
-        let is_virtual =
-            |place: usize| dataset.columns.get(place).is_some_and(|it| it.physical.is_virtual);
+        let is_virtual = |column_id: ColumnId| {
+            dataset.columns.get(column_id).is_some_and(|column| column.physical.is_virtual)
+        };
         let mut conditions =
             grants.iter().chain(restrictions).filter_map(|rule| rule.written.rows.as_ref());
         let filters_by_virtual = conditions
             .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual));
         let has_virtual =
-            |other: &Arc<Dataset>| other.columns.iter().any(|it| it.physical.is_virtual);
+            |other: &Arc<Dataset>| other.columns.iter().any(|column| column.physical.is_virtual);
         let read = expressions.read_datasets.take();
         let filters_by_virtual = filters_by_virtual
             || read
@@ -152,21 +160,19 @@ impl View {
     }
 }
 
-/// A measure sums rows that several grants admit, so grants that disagree on it make it NULL.
-fn measure_masks(decision: &Decision<'_>, place: ColumnId) -> Vec<MaskChoice> {
+/// The masks on a measure, in order. It sums rows that several grants admit, so grants that
+/// disagree on it make it NULL.
+fn measure_masks(decision: &Decision<'_>, column_id: ColumnId) -> Vec<MaskChoice> {
     let Decision { grants, restrictions, .. } = decision;
-    let mask = |rule: &&Rule| {
-        if let Treatment::Masked(it) = rule.treatment(place) {
-            Some(it.value.clone())
-        } else {
-            None
-        }
+    let mask = |rule: &&Rule| match rule.treatment(column_id) {
+        Treatment::Masked(mask) => Some(mask.value.clone()),
+        Treatment::Clear | Treatment::Hidden => None,
     };
     let unanimous = grants
         .first()
         .and_then(mask)
-        .filter(|first| grants.iter().all(|it| mask(it).as_ref() == Some(first)));
-    let granted = (!decision.grants_leave_clear(place))
+        .filter(|first| grants.iter().all(|grant| mask(grant).as_ref() == Some(first)));
+    let granted = (!decision.grants_leave_clear(column_id))
         .then(|| unanimous.unwrap_or(MaskChoice::Named(Mask::ReplaceWithNull)));
     granted.into_iter().chain(restrictions.iter().filter_map(mask)).collect()
 }
@@ -193,22 +199,22 @@ impl Planner<'_> {
             .chain(restrictions.iter().filter_map(|rule| rows(rule)));
         let mut plan = build::filter(plan, safest_first(conditions.collect::<Result<_>>()?))?;
 
-        let mut row = self.each_column(&raw, |index, column| {
-            match self.decision.grants_leave_clear(index) {
+        let mut row = self.each_column(&raw, |column_id, column| {
+            match self.decision.grants_leave_clear(column_id) {
                 true => Ok(column.value.expr.clone()),
-                false => self.cell(&grants, index, column, &raw),
+                false => self.cell(&grants, column_id, column, &raw),
             }
         })?;
         let dataset = self.expressions.dataset;
         let dimensions = || {
-            dataset
-                .computed()
-                .filter(|(place, it, _)| !it.is_measure() && self.decision.has(*place))
+            dataset.computed().filter(|(column_id, property, _)| {
+                !property.is_measure() && self.decision.has(*column_id)
+            })
         };
         for rule in restrictions.iter().filter(|rule| !rule.written.masks.is_empty()) {
             let mut exprs = Vec::new();
             // A masked dimension has yet to ask which grants admit the row.
-            if dimensions().any(|(place, ..)| !self.decision.grants_leave_clear(place)) {
+            if dimensions().any(|(column_id, ..)| !self.decision.grants_leave_clear(column_id)) {
                 for admits in grants.iter_mut().filter_map(|(_, rows)| rows.as_mut()) {
                     let fresh = self.expressions.names.fresh("admits");
                     exprs.push(std::mem::replace(admits, build::column(&fresh)).alias(fresh));
@@ -219,22 +225,22 @@ impl Planner<'_> {
                 exprs.push(std::mem::replace(&mut value.expr, build::column(&fresh)).alias(fresh));
             }
             plan = build::project(plan, exprs)?;
-            row = self.each_column(&row, |index, column| match rule.treatment(index) {
+            row = self.each_column(&row, |column_id, column| match rule.treatment(column_id) {
                 Treatment::Masked(mask) => self.expressions.masked(&mask.value, column, &row),
                 Treatment::Clear | Treatment::Hidden => Ok(column.value.expr.clone()),
             })?;
         }
-        for (place, property, _) in dimensions() {
-            let sql = property.formula.as_ref().map_or("", |it| &it.sql.value);
+        for (column_id, property, _) in dimensions() {
+            let sql = property.formula.as_ref().map_or("", |formula| &formula.sql.value);
             let name = truncate_name(&property.name.value).to_owned();
             let mut column = Column { name, value: self.expressions.dimension(sql, &row)? };
             let with =
                 |column: &Column<Typed>| [row.as_slice(), std::slice::from_ref(column)].concat();
-            if !self.decision.grants_leave_clear(place) {
-                column.value.expr = self.cell(&grants, place, &column, &with(&column))?;
+            if !self.decision.grants_leave_clear(column_id) {
+                column.value.expr = self.cell(&grants, column_id, &column, &with(&column))?;
             }
             for rule in restrictions {
-                if let Treatment::Masked(mask) = rule.treatment(place) {
+                if let Treatment::Masked(mask) = rule.treatment(column_id) {
                     column.value.expr =
                         self.expressions.masked(&mask.value, &column, &with(&column))?;
                 }
@@ -244,7 +250,7 @@ impl Planner<'_> {
         let outputs = row
             .into_iter()
             .enumerate()
-            .filter(|(index, _)| *index >= raw.len() || self.decision.has(*index));
+            .filter(|(column_id, _)| *column_id >= raw.len() || self.decision.has(*column_id));
         build::project(
             plan,
             outputs.map(|(_, column)| column.value.expr.alias(column.name)).collect(),
@@ -255,12 +261,12 @@ impl Planner<'_> {
     fn each_column(
         &self,
         row: &[Column<Typed>],
-        value: impl Fn(usize, &Column<Typed>) -> Result<Expr>,
+        value: impl Fn(ColumnId, &Column<Typed>) -> Result<Expr>,
     ) -> Result<Vec<Column<Typed>>> {
-        let column = |(index, column): (usize, &Column<Typed>)| {
+        let column = |(column_id, column): (ColumnId, &Column<Typed>)| {
             let ty = column.value.ty();
-            let expr = if self.decision.has(index) {
-                value(index, column)?
+            let expr = if self.decision.has(column_id) {
+                value(column_id, column)?
             } else {
                 Typed::constant(&Value::Null, ty)?.expr
             };
@@ -274,20 +280,21 @@ impl Planner<'_> {
     fn cell(
         &self,
         grants: &[Grant<'_>],
-        index: usize,
+        column_id: ColumnId,
         column: &Column<Typed>,
         raw: &[Column<Typed>],
     ) -> Result<Expr> {
-        let clear = grants.iter().filter(|(rule, _)| *rule.treatment(index) == Treatment::Clear);
+        let clear =
+            grants.iter().filter(|(rule, _)| *rule.treatment(column_id) == Treatment::Clear);
         let clear: Vec<Expr> = clear.filter_map(|(_, rows)| rows.clone()).collect();
         let mut arms = Vec::new();
         if !clear.is_empty() {
             arms.push((build::any_of(clear), column.value.expr.clone()));
         }
         for (rule, rows) in grants {
-            let treatment @ Treatment::Masked(mask) = rule.treatment(index) else { continue };
+            let treatment @ Treatment::Masked(mask) = rule.treatment(column_id) else { continue };
             let masked = self.expressions.masked(&mask.value, column, raw)?;
-            let unanimous = grants.iter().all(|(other, _)| other.treatment(index) == treatment);
+            let unanimous = grants.iter().all(|(other, _)| other.treatment(column_id) == treatment);
             match rows {
                 Some(rows) if !unanimous => arms.push((rows.clone(), masked)),
                 _ if arms.is_empty() => return Ok(masked),
@@ -298,7 +305,8 @@ impl Planner<'_> {
     }
 }
 
-/// A condition that can fail is tried only on the rows that the others admit.
+/// Orders a filter's conjuncts, so that one that can fail is tried only on the rows that the others
+/// admit.
 fn safest_first(conditions: Vec<Expr>) -> Vec<Expr> {
     let conjuncts =
         conditions.into_iter().flat_map(datafusion_expr::utils::split_conjunction_owned);

@@ -36,7 +36,7 @@ pub(crate) struct Reads {
     pub catalog: bool,
     /// For each column of the result, the dataset's column that it is. Empty if they are not all
     /// known.
-    pub column_ids: Vec<Option<CatalogColumn>>,
+    pub catalog_columns: Vec<Option<CatalogColumn>>,
 }
 
 impl Reads {
@@ -52,7 +52,8 @@ impl Reads {
     pub fn column(&mut self, view: &View, index: usize) {
         let at = self.views.iter().position(|known| std::ptr::eq(known.as_ref(), view));
         let is_new = at.is_some_and(|at| self.columns.insert((at, index)));
-        let inputs = view.columns.get(index).and_then(|it| it.inputs.as_ref()).filter(|_| is_new);
+        let inputs =
+            view.columns.get(index).and_then(|column| column.inputs.as_ref()).filter(|_| is_new);
         inputs.into_iter().flatten().for_each(|read| self.column(view, *read));
         if let Some(column) = view.columns.get(index).filter(|column| column.deprecated) {
             self.notice(format!(

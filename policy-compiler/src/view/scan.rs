@@ -65,7 +65,8 @@ pub(crate) struct UnpinnedTables {
 
 impl UnpinnedTables {
     pub fn of(plan: &LogicalPlan) -> Result<Self> {
-        let (mut waiting, mut tables) = (vec![plan.clone()], Self::default());
+        let mut waiting = vec![plan.clone()];
+        let mut tables = Self::default();
         while let Some(plan) = waiting.pop() {
             pactgate_sql::stop::check()?;
             plan.apply_with_subqueries(|node| {

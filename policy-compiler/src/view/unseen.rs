@@ -15,7 +15,7 @@ const LONGEST_NAME: usize = 6;
 pub(super) struct Unseen {
     /// Hidden datasets, and those hidden columns whose names are no ordinary words.
     everywhere: HashSet<String>,
-    /// By the dataset's name.
+    /// The hidden columns, by their dataset's name.
     columns: HashMap<String, HashSet<String>>,
 }
 
@@ -35,7 +35,7 @@ fn words(text: &str) -> Vec<String> {
         .collect()
 }
 
-/// A name as a text would have it.
+/// A name as lower-case words, in the form in which descriptions are searched for it.
 fn phrase(name: &str) -> String {
     let mut words = words(name);
     words.truncate(LONGEST_NAME);
@@ -61,7 +61,8 @@ fn hidden_columns(dataset: &Dataset, shown: &HashSet<&str>) -> HashSet<String> {
 
 impl Unseen {
     fn of(views: &Views) -> Self {
-        let (mut unseen, mut seen) = (Self::default(), HashSet::new());
+        let mut unseen = Self::default();
+        let mut seen = HashSet::new();
         for dataset in views.policy.datasets() {
             let view = views.of(dataset).ok().flatten();
             let columns =
@@ -92,7 +93,8 @@ impl Views {
     pub(crate) fn may_tell(&self, schema: &str, dataset: &str, text: &str) -> bool {
         let Some(dataset) = self.policy.dataset(schema, dataset) else { return false };
         let Ok(Some(view)) = self.of(dataset) else { return false };
-        let (unseen, words) = (self.unseen.get_or_init(|| Unseen::of(self)), words(text));
+        let unseen = self.unseen.get_or_init(|| Unseen::of(self));
+        let words = words(text);
         let said: HashSet<String> = (1..=LONGEST_NAME)
             .flat_map(|length| words.windows(length))
             .map(|run| run.join(" "))

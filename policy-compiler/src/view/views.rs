@@ -19,7 +19,7 @@ type Compiled = Result<Option<Arc<View>>>;
 pub(crate) struct Views {
     pub policy: Arc<Policy>,
     principal: Principal,
-    /// Each compiles outside the lock, so one view may ask for another.
+    /// A slot for each view. A view compiles outside the lock, so one view may ask for another.
     compiled: Mutex<HashMap<DatasetName, Arc<OnceLock<Compiled>>>>,
     pub(super) unseen: OnceLock<Unseen>,
 }

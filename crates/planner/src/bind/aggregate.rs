@@ -148,7 +148,8 @@ impl Binder<'_> {
                 if !unordered.slides() {
                     return Ok(extreme);
                 }
-                // Over a frame that holds only NULLs, DataFusion repeats the last value that it saw.
+                // Over a frame that holds only NULLs, DataFusion repeats the last value that it
+                // saw.
                 let any = self.count(value, unordered)?.expr.gt(lit(0_i64));
                 Ok(Typed::new(build::case(vec![(any, extreme.expr)], None), ty))
             }
@@ -236,7 +237,8 @@ impl Binder<'_> {
             (_, None) => (Type::Numeric(None), Type::Numeric(None)),
         };
         let value = self.cast(value, &summed)?;
-        // Taking floats back out of a running sum loses the small ones, so each frame is added afresh.
+        // Taking floats back out of a running sum loses the small ones, so each frame is added
+        // afresh.
         let sum = match summed.is_float() && modifiers.slides() {
             true => step(Step::Sum, vec![self.gathered(value, modifiers.clone())?]),
             false => self.part(plain::sum::sum_udaf(), value, summed, modifiers)?,
@@ -245,7 +247,8 @@ impl Binder<'_> {
     }
 
     fn spread(&mut self, name: &str, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
-        let (sample, root) = (!name.ends_with("_pop"), name.starts_with("stddev"));
+        let sample = !name.ends_with("_pop");
+        let root = name.starts_with("stddev");
         if modifiers.distinct {
             return unsupported(format_args!("{name} with DISTINCT"));
         }
@@ -276,8 +279,10 @@ impl Binder<'_> {
         }
         if modifiers.distinct {
             // Postgres sorts to find the distinct values, and people rely on that order.
-            let (asc, nulls_first) =
-                modifiers.order_by.first().map_or((true, false), |s| (s.asc, s.nulls_first));
+            let (asc, nulls_first) = modifiers
+                .order_by
+                .first()
+                .map_or((true, false), |sort| (sort.asc, sort.nulls_first));
             modifiers.order_by = vec![Sort::new(value.expr.clone(), asc, nulls_first)];
         }
         if modifiers.order_by.is_empty() && modifiers.window.is_none() {

@@ -81,7 +81,8 @@ impl Binder<'_> {
         ) = (name, arguments.first())
             && pactgate_sql::value::catalog_types::is_vector(first.ty())
         {
-            let (ty, array) = (first.ty().clone(), self.as_array(first.clone())?);
+            let ty = first.ty().clone();
+            let array = self.as_array(first.clone())?;
             let result = self.function(
                 name,
                 std::iter::once(array).chain(arguments.into_iter().skip(1)).collect(),
@@ -119,18 +120,23 @@ impl Binder<'_> {
         name: &str,
         mut arguments: Vec<Typed>,
     ) -> Result<Typed> {
-        let types =
-            |arguments: &[Typed]| arguments.iter().map(|a| a.ty.clone()).collect::<Vec<_>>();
+        let types = |arguments: &[Typed]| {
+            arguments.iter().map(|argument| argument.ty.clone()).collect::<Vec<_>>()
+        };
         let mut call = resolve(name, &types(&arguments))?;
         if arguments.iter().any(|argument| argument.ty.is_none()) {
-            let settled =
-                arguments.into_iter().zip(&call.arguments).map(|(a, ty)| self.settle(a, ty));
+            let settled = arguments
+                .into_iter()
+                .zip(&call.arguments)
+                .map(|(argument, ty)| self.settle(argument, ty));
             arguments = settled.collect::<Result<_>>()?;
             // A string that became a numeric brings its own digits.
             call = resolve(name, &types(&arguments))?;
         }
-        let exprs =
-            arguments.into_iter().zip(&call.arguments).map(|(a, ty)| Ok(self.cast(a, ty)?.expr));
+        let exprs = arguments
+            .into_iter()
+            .zip(&call.arguments)
+            .map(|(argument, ty)| Ok(self.cast(argument, ty)?.expr));
         let exprs = exprs.collect::<Result<_>>()?;
         Ok(Typed::call(Call { zone: self.zone, ..call }, exprs))
     }

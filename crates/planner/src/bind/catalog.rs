@@ -1,4 +1,5 @@
-//! What only catalog queries have: references such as `regclass`, vectors, and the catalog's functions.
+//! What only catalog queries have: references such as `regclass`, vectors, and the catalog's
+//! functions.
 
 use datafusion_expr::{Expr, lit};
 use pactgate_sql::error::Result;
@@ -14,7 +15,8 @@ impl<'a> Binder<'a> {
 
     /// The cast, if it is to or from one of the catalog's own types.
     pub(super) fn catalog_cast(&self, typed: &Typed, to: &Type) -> Option<Typed> {
-        let (extension, from) = (self.environment.extension()?, typed.ty());
+        let extension = self.environment.extension()?;
+        let from = typed.ty();
         let converts = is_reference(to) && (from.is_integer() || from.coerces_to(&Type::Text))
             || is_reference(from) && to.is_integer()
             || is_vector(from) && to.element().is_some();

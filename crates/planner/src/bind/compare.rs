@@ -88,7 +88,7 @@ impl Binder<'_> {
             lefts
                 .iter()
                 .zip(rights)
-                .map(|(l, r)| Ok(self.infix(l, symbol, r)?.expr))
+                .map(|(left, right)| Ok(self.infix(left, symbol, right)?.expr))
                 .collect::<Result<Vec<Expr>>>()
         };
         match symbol {
@@ -182,7 +182,8 @@ impl Binder<'_> {
             let tests = list.iter().map(|item| Ok(self.infix(value, "=", item)?.expr));
             return tests.collect::<Result<_>>().map(build::any_of);
         }
-        let (value, list) = (self.expr(value)?, self.exprs(list)?);
+        let value = self.expr(value)?;
+        let list = self.exprs(list)?;
         let suggested = list.iter().find_map(|item| item.ty.clone()).unwrap_or(Type::Text);
         let value = self.settle(value, &suggested)?;
         let mut ty = value.ty().clone();
@@ -220,7 +221,8 @@ impl Binder<'_> {
         all: bool,
         array: &ast::Expr,
     ) -> Result<Typed> {
-        let (value, array) = (self.expr(value)?, self.expr(array)?);
+        let value = self.expr(value)?;
+        let array = self.expr(array)?;
         let array = self
             .settle(array, &Type::array_of(value.ty().clone()))
             .and_then(|array| self.as_array(array))?;
@@ -251,14 +253,18 @@ impl Binder<'_> {
         let Some(op) = comparison(symbol) else {
             return unsupported("this operator before a subquery");
         };
-        let (value, relation) = (self.expr(value)?, self.inner_query(query)?);
+        let value = self.expr(value)?;
+        let relation = self.inner_query(query)?;
         let (value, inner) = self.comparable(value, symbol, Self::only_column(&relation)?)?;
         // Named after its column, so that a test that is written twice is the same expression.
-        let column = relation.columns.first().and_then(|it| it.value.expr.try_as_col());
-        let name = column
-            .map_or_else(|| self.names.fresh("compared"), |it| format!("compared {}", it.name));
+        let column = relation.columns.first().and_then(|only| only.value.expr.try_as_col());
+        let name = column.map_or_else(
+            || self.names.fresh("compared"),
+            |column| format!("compared {}", column.name),
+        );
         let plan = build::project(relation.plan, vec![inner.alias(name)])?;
-        let (expr, subquery) = (Box::new(value), build::subquery(plan));
+        let expr = Box::new(value);
+        let subquery = build::subquery(plan);
         Ok(Typed::boolean(if op == Operator::Eq && !all {
             Expr::InSubquery(InSubquery { expr, subquery, negated: false })
         } else {

@@ -20,7 +20,7 @@ pub(super) fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
 
 impl Binder<'_> {
     pub fn expr(&mut self, expr: &ast::Expr) -> Result<Typed> {
-        self.node(expr).map_err(|error| self.reading.locate(error, expr.at))
+        self.node(expr).map_err(|error| self.reader.locate(error, expr.at))
     }
 
     pub(super) fn exprs<'e>(
@@ -30,16 +30,16 @@ impl Binder<'_> {
         exprs.into_iter().map(|expr| self.expr(expr)).collect()
     }
 
-    pub(super) fn condition(&mut self, expr: &ast::Expr, place: &str) -> Result<Expr> {
+    pub(super) fn condition(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {
         let typed = self.expr(expr)?;
-        self.boolean(typed, place).map_err(|error| self.reading.locate(error, expr.at))
+        self.boolean(typed, construct).map_err(|error| self.reader.locate(error, expr.at))
     }
 
     fn node(&mut self, expr: &ast::Expr) -> Result<Typed> {
         match &expr.kind {
-            ExprKind::Literal(Kind::Number) => self.number(self.reading.literal(expr.at)),
+            ExprKind::Literal(Kind::Number) => self.number(self.reader.literal(expr.at)),
             ExprKind::Literal(Kind::String) => {
-                Ok(Typed::untyped(Some(self.reading.literal(expr.at))))
+                Ok(Typed::untyped(Some(self.reader.literal(expr.at))))
             }
             ExprKind::Literal(_) => unsupported("a bit string"),
             ExprKind::Text(text) => Ok(Typed::untyped(Some(text))),
@@ -61,7 +61,7 @@ impl Binder<'_> {
             ExprKind::Cast(value, ty) => self.named_cast(value, ty),
             ExprKind::Prefix(symbol, operand) => match operand.kind {
                 ExprKind::Literal(Kind::Number) if symbol == "-" => {
-                    self.number(&format!("-{}", self.reading.literal(operand.at)))
+                    self.number(&format!("-{}", self.reader.literal(operand.at)))
                 }
                 _ => self.exprs([&**operand]).and_then(|operands| self.operator(symbol, operands)),
             },
@@ -178,10 +178,10 @@ impl Binder<'_> {
     fn connective(
         &mut self,
         operands: &[ast::Expr],
-        place: &str,
+        construct: &str,
         combine: fn(Vec<Expr>) -> Expr,
     ) -> Result<Typed> {
-        let operands = operands.iter().map(|operand| self.condition(operand, place));
+        let operands = operands.iter().map(|operand| self.condition(operand, construct));
         Ok(Typed::boolean(combine(operands.collect::<Result<_>>()?)))
     }
 
@@ -231,7 +231,7 @@ impl Binder<'_> {
             }
             // Straight from its digits, which may be more than a numeric here can hold.
             ExprKind::Literal(Kind::Number) if scalar.is_float() && !name.array => {
-                Typed::untyped(Some(self.reading.literal(value.at)))
+                Typed::untyped(Some(self.reader.literal(value.at)))
             }
             _ => self.expr(value)?,
         };
@@ -346,7 +346,7 @@ impl Binder<'_> {
                 // Postgres returns the value as `=` took it, and only some pairs of types have
                 // their own.
                 if let Some(theirs) =
-                    other.ty.as_ref().filter(|it| it.is_number() && value.ty().is_number())
+                    other.ty.as_ref().filter(|theirs| theirs.is_number() && value.ty().is_number())
                 {
                     if theirs.is_float() && !value.ty().is_float() {
                         value = self.cast(value, &Type::Float8)?;
@@ -355,10 +355,14 @@ impl Binder<'_> {
                         value = self.cast(value, &ty)?;
                     }
                 }
-                let is_alike = other.ty.as_ref().is_none_or(|it| value.ty().common(it).is_some());
+                let is_alike =
+                    other.ty.as_ref().is_none_or(|theirs| value.ty().common(theirs).is_some());
                 if !build::is_small(&value.expr) && is_alike {
                     let mut operands = vec![value.clone(), other.clone()];
-                    if other.ty.as_ref().is_some_and(|it| it != value.ty() && value.ty().is_float())
+                    if other
+                        .ty
+                        .as_ref()
+                        .is_some_and(|theirs| theirs != value.ty() && value.ty().is_float())
                     {
                         operands = vec![value.clone(), self.cast(other.clone(), &Type::Float8)?];
                     }

@@ -16,15 +16,17 @@ type Sources = (LogicalPlan, Vec<Range<Typed>>);
 /// Marks `right` as a subquery if it reads the columns of `left`.
 fn dependent(left: &LogicalPlan, right: LogicalPlan) -> LogicalPlan {
     let subquery = build::subquery(right.clone());
-    let reads_left = subquery.outer_ref_columns.iter().any(
-        |read| matches!(read, Expr::OuterReferenceColumn(_, column) if left.schema().has_column(column)),
-    );
+    let reads_left = subquery.outer_ref_columns.iter().any(|read| match read {
+        Expr::OuterReferenceColumn(_, column) => left.schema().has_column(column),
+        _ => false,
+    });
     if reads_left { LogicalPlan::Subquery(subquery) } else { right }
 }
 
 impl Binder<'_> {
     pub(super) fn sources(&mut self, sources: &[ast::Source]) -> Result<Sources> {
-        let (mut plan, mut ranges) = (None, Vec::new());
+        let mut plan = None;
+        let mut ranges = Vec::new();
         for source in sources {
             self.names.spend_nodes(50)?;
             let (right, more) = self.source(source, &ranges)?;
@@ -42,7 +44,7 @@ impl Binder<'_> {
 
     /// `before` is what stands to its left, which a lateral item may read.
     fn source(&mut self, source: &ast::Source, before: &[Range<Typed>]) -> Result<Sources> {
-        self.unlocated_source(source, before).map_err(|error| self.reading.locate(error, source.at))
+        self.unlocated_source(source, before).map_err(|error| self.reader.locate(error, source.at))
     }
 
     fn unlocated_source(
@@ -80,8 +82,8 @@ impl Binder<'_> {
                 if calls.iter().any(|(_, definitions)| !definitions.is_empty()) {
                     return unsupported("a list of column definitions");
                 }
-                let (exprs, label) =
-                    (calls.iter().map(|(call, _)| call), alias.map(|alias| alias.name.as_str()));
+                let exprs = calls.iter().map(|(call, _)| call);
+                let label = alias.map(|alias| alias.name.as_str());
                 let rows = |binder: &mut Self| {
                     binder.within(Vec::new(), |binder| {
                         binder.in_clause(Clause::Row, |binder| {
@@ -124,7 +126,8 @@ impl Binder<'_> {
     ) -> Result<Sources> {
         let (left, mut ranges) = self.source(&join.left, before)?;
         let (right, more) = self.source(&join.right, &[before, &ranges].concat())?;
-        let (mut conjuncts, mut merged) = (Vec::new(), Vec::new());
+        let mut conjuncts = Vec::new();
+        let mut merged = Vec::new();
         let columns =
             scope::join_columns(&join.condition, [&ranges, &more], |name, one, other| {
                 conjuncts.push(self.compare(

@@ -1,7 +1,7 @@
 //! `array_agg` that always sorts for itself.
 //!
-//! DataFusion's own takes sorted input, or input sorted the other way, as a reason to skip its sort,
-//! and then returns some arrays backwards.
+//! DataFusion's own takes sorted input, or input sorted the other way, as a reason to skip its
+//! sort, and then returns some arrays backwards.
 
 use std::sync::Arc;
 

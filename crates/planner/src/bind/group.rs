@@ -53,7 +53,8 @@ impl Groups {
             }
             let name = column.name.rsplit_once('#').map_or("", |(name, _)| name);
             let message = format!(
-                "column \"{name}\" must appear in the GROUP BY clause or be used in an aggregate function"
+                "column \"{name}\" must appear in the GROUP BY clause or be used in an aggregate \
+                 function"
             );
             Err(SqlError::new(SqlState::GROUPING_ERROR, message))
         };
@@ -147,8 +148,12 @@ impl Binder<'_> {
             return Ok(units?.concat());
         }
         // Unlike in ORDER BY, a column of the input wins over an output of the same name.
-        let input = matches!(&expr.kind, ExprKind::Name(parts)
-            if matches!(parts.as_slice(), [name] if matches!(self.scope.column(name), Ok(Some((0, _))))));
+        let input = match &expr.kind {
+            ExprKind::Name(parts) if let [name] = parts.as_slice() => {
+                matches!(self.scope.column(name), Ok(Some((0, _))))
+            }
+            _ => false,
+        };
         let output = if input { None } else { self.output_named(expr, outputs, "GROUP BY")? };
         let written = match output {
             Some(output) => output,
@@ -165,7 +170,7 @@ impl Binder<'_> {
             let name = written
                 .expr
                 .try_as_col()
-                .map_or_else(|| self.names.fresh("key"), |c| c.name.clone());
+                .map_or_else(|| self.names.fresh("key"), |column| column.name.clone());
             keys.push(Key { written, name });
             keys.len() - 1
         })])
@@ -206,7 +211,8 @@ impl Binder<'_> {
         for set in &groups.sets {
             let input =
                 if groups.sets.len() > 1 { self.plan_again(&input)? } else { input.clone() };
-            let (mut by, mut outputs) = (Vec::new(), Vec::new());
+            let mut by = Vec::new();
+            let mut outputs = Vec::new();
             for (index, (key, column)) in groups.keys.iter().zip(&key_columns).enumerate() {
                 let kept = set.contains(&index);
                 if kept && !by.contains(column) {
@@ -228,11 +234,14 @@ impl Binder<'_> {
 }
 
 fn grouping_bits(arguments: &[Typed], keys: &[Key], set: &[usize]) -> Result<i32> {
-    arguments.iter().try_fold(0, |bits, argument| match keys.iter().position(|key| key.written == *argument) {
-        Some(index) => Ok(bits << 1 | i32::from(!set.contains(&index))),
-        None => {
-            let message = "arguments to GROUPING must be grouping expressions of the associated query level";
-            Err(SqlError::new(SqlState::GROUPING_ERROR, message))
+    arguments.iter().try_fold(0, |bits, argument| {
+        match keys.iter().position(|key| key.written == *argument) {
+            Some(index) => Ok(bits << 1 | i32::from(!set.contains(&index))),
+            None => {
+                let message = "arguments to GROUPING must be grouping expressions of \
+                the associated query level";
+                Err(SqlError::new(SqlState::GROUPING_ERROR, message))
+            }
         }
     })
 }

@@ -29,12 +29,12 @@ pub struct Shared {
     pub source: OnceLock<Result<Arc<dyn TableSource>>>,
 }
 
-struct Scanned {
+struct LeafSource {
     leaf: Leaf,
     schema: SchemaRef,
 }
 
-impl TableSource for Scanned {
+impl TableSource for LeafSource {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
@@ -43,7 +43,7 @@ impl TableSource for Scanned {
 impl Leaf {
     pub fn of(scan: &TableScan) -> Option<&Self> {
         let source: &dyn Any = scan.source.as_ref();
-        source.downcast_ref::<Scanned>().map(|scanned| &scanned.leaf)
+        source.downcast_ref::<LeafSource>().map(|source| &source.leaf)
     }
 
     /// Scans `fields`, and offers the `wanted` ones, each as (field, name for SQL, type).
@@ -56,10 +56,11 @@ impl Leaf {
     ) -> Result<Relation> {
         let fields: Vec<Field> =
             fields.map(|(name, ty)| Field::new(name, ty.arrow(), true)).collect();
-        let source = Arc::new(Scanned { leaf: self, schema: Arc::new(Schema::new(fields)) });
+        let source = Arc::new(LeafSource { leaf: self, schema: Arc::new(Schema::new(fields)) });
         let table = TableReference::bare(label);
         let scan: LogicalPlan = LogicalPlanBuilder::scan(table.clone(), source, None)?.build()?;
-        let (mut exprs, mut columns) = (Vec::new(), Vec::new());
+        let mut exprs = Vec::new();
+        let mut columns = Vec::new();
         for (field, name, ty) in wanted {
             let fresh = names.fresh(name);
             exprs.push(Expr::Column(PlanColumn::new(Some(table.clone()), field)).alias(&fresh));
@@ -100,6 +101,8 @@ impl RuntimeValue {
 
     pub fn of(expr: &Expr) -> Option<Self> {
         let Expr::Placeholder(placeholder) = expr else { return None };
-        [Self::Now, Self::Salt, Self::MaskKey].into_iter().find(|late| late.id() == placeholder.id)
+        [Self::Now, Self::Salt, Self::MaskKey]
+            .into_iter()
+            .find(|value| value.id() == placeholder.id)
     }
 }

@@ -95,13 +95,13 @@ pub struct Relation {
 }
 
 pub struct Binder<'a> {
-    reading: &'a TokenReader<'a>,
+    reader: &'a TokenReader<'a>,
     environment: &'a dyn Environment,
     names: &'a Names,
     zone: Zone,
-    /// Declared by the client, or taken from a parameter's first use.
+    /// The parameters' types: declared by the client, or taken from a parameter's first use.
     pub parameter_types: Vec<Option<Type>>,
-    /// Empty while a statement is only being described.
+    /// Their values. Empty while a statement is only being described.
     pub parameter_values: &'a [Value],
     scope: Scope<Typed>,
     ctes: Vec<query::Cte>,
@@ -112,13 +112,13 @@ pub struct Binder<'a> {
 
 impl<'a> Binder<'a> {
     pub fn new(
-        reading: &'a TokenReader<'a>,
+        reader: &'a TokenReader<'a>,
         environment: &'a dyn Environment,
         names: &'a Names,
         zone: Zone,
     ) -> Self {
         Self {
-            reading,
+            reader,
             environment,
             names,
             zone,
@@ -153,11 +153,11 @@ impl<'a> Binder<'a> {
     ) -> Result<(T, Vec<Range<Typed>>)> {
         self.scope.levels.push(level);
         let bound = bind(self);
-        let level = self.scope.levels.pop().unwrap_or_default();
-        Ok((bound?, level))
+        let level = self.scope.levels.pop();
+        Ok((bound?, level.ok_or_else(|| SqlError::internal("a query has lost its scope"))?))
     }
 
-    /// A second use of `expr`, which will be evaluated again.
+    /// A second use of `typed`, which will be evaluated again.
     fn again(&mut self, typed: &Typed) -> Result<Typed> {
         if typed.expr.is_volatile() {
             return Err(SqlError::unsupported("random() in this position on this engine"));

@@ -52,7 +52,8 @@ impl Binder<'_> {
 
     /// As `query`, but a string or NULL in the select list is left for a set operation to type.
     pub(super) fn operand(&mut self, query: &ast::Query) -> Result<Relation> {
-        let (outer_block, outer_ctes) = (std::mem::take(&mut self.block), self.ctes.len());
+        let outer_block = std::mem::take(&mut self.block);
+        let outer_ctes = self.ctes.len();
         let relation = self.with(query.with.as_ref()).and_then(|()| self.ordered(query));
         self.block = outer_block;
         self.ctes.truncate(outer_ctes);
@@ -125,7 +126,8 @@ impl Binder<'_> {
 
     /// The same rows under fresh column names.
     pub(super) fn renamed(&self, relation: Relation) -> Result<Relation> {
-        let (mut exprs, mut columns) = (Vec::new(), Vec::new());
+        let mut exprs = Vec::new();
+        let mut columns = Vec::new();
         for Column { name, value } in relation.columns {
             let fresh = self.names.fresh(&name);
             columns
@@ -206,22 +208,22 @@ impl Binder<'_> {
         rename(&mut start.columns, &cte.alias)?;
         let label = self.names.fresh(&cte.alias.name);
         let fields: Vec<String> =
-            start.plan.schema().fields().iter().map(|f| f.name().clone()).collect();
+            start.plan.schema().fields().iter().map(|field| field.name().clone()).collect();
         let columns = || {
             fields
                 .iter()
                 .zip(&start.columns)
-                .map(|(f, c)| (f.as_str(), c.name.as_str(), c.value.ty()))
+                .map(|(field, column)| (field.as_str(), column.name.as_str(), column.value.ty()))
         };
         let round = Leaf::Round(label.clone()).scan(
             &label,
-            columns().map(|(f, _, ty)| (f, ty)),
+            columns().map(|(field, _, ty)| (field, ty)),
             columns(),
             self.names,
         )?;
-        if let Some(slot) = self.ctes.get_mut(index) {
-            slot.relation = Some(round);
-        }
+        let slot =
+            self.ctes.get_mut(index).ok_or_else(|| SqlError::internal("a CTE is unknown"))?;
+        slot.relation = Some(round);
         let step = self.operand(step)?;
         match self.ctes.get(index).map(|slot| slot.uses) {
             Some(0) => return self.combined(SetOperator::Union, *all, vec![start, step]),
@@ -253,7 +255,8 @@ impl Binder<'_> {
         let step = build::project(step.plan, exprs)?;
         let plan =
             LogicalPlanBuilder::from(start.plan).to_recursive_query(label, step, !all)?.build()?;
-        // DataFusion drops the columns that the outer query does not read from the recursion itself.
+        // DataFusion drops the columns that the outer query does not read from the recursion
+        // itself.
         let types = start.columns.iter().map(|column| column.value.ty().clone()).collect();
         let keep =
             Call::new(Notation::Internal("keep"), types, Type::Bool, |_, _| Ok(Value::Bool(true)));

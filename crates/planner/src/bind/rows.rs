@@ -1,4 +1,5 @@
-//! Functions that return rows. Each column is first an array, and the arrays are then unnested side by side.
+//! Functions that return rows. Each column is first an array, and the arrays are then unnested side
+//! by side.
 
 use datafusion_common::UnnestOptions;
 use datafusion_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
@@ -64,7 +65,8 @@ fn positions(array: &Typed, first: i64, ty: &Type) -> Typed {
 }
 
 impl Binder<'_> {
-    /// An array for each column of the call's rows, with the column's name if it has one of its own.
+    /// An array for each column of the call's rows, with the column's name if it has one of its
+    /// own.
     fn arrays(&mut self, call: &ast::Call) -> Result<Vec<(Option<&'static str>, Typed)>> {
         let arguments = self.exprs(call.arguments.iter().map(|argument| &argument.value))?;
         let mismatch = || aggregate::mismatch(&call.name, arguments.first().map(Typed::ty));
@@ -140,7 +142,7 @@ impl Binder<'_> {
                     pactgate_sql::value::catalog_types::type_named("record").unwrap_or(Type::Text);
                 let call = Call::new(
                     Notation::Internal("record"),
-                    pair.iter().map(|f| f.ty().clone()).collect(),
+                    pair.iter().map(|field| field.ty().clone()).collect(),
                     record,
                     text,
                 );
@@ -206,7 +208,8 @@ impl Binder<'_> {
                 .push(("ordinality".to_owned(), positions(&self.again(only)?, 1, &Type::Int8))),
             (true, _) => return unsupported("WITH ORDINALITY over several columns"),
         }
-        let (mut exprs, mut columns) = (Vec::new(), Vec::new());
+        let mut exprs = Vec::new();
+        let mut columns = Vec::new();
         for (name, array) in arrays {
             let fresh = self.names.fresh(&name);
             columns.push(Column {

@@ -116,9 +116,13 @@ impl Binder<'_> {
     /// A subquery of an expression. One that is written twice gets one plan, and so can be
     /// recognised as a key.
     pub(super) fn inner_query(&mut self, query: &ast::Query) -> Result<Relation> {
-        let tokens = self.reading.statement.tokens;
+        let tokens = self.reader.statement.tokens;
         let words = |range: &std::ops::Range<usize>| {
-            tokens.get(range.clone()).unwrap_or_default().iter().map(|it| (it.kind, &it.text))
+            tokens
+                .get(range.clone())
+                .unwrap_or_default()
+                .iter()
+                .map(|token| (token.kind, &token.text))
         };
         let mut known = self.block.subqueries.iter().flatten();
         if let Some((_, relation)) = known.find(|(range, _)| words(range).eq(words(&query.tokens)))
@@ -172,12 +176,13 @@ impl Binder<'_> {
         let mut outputs = Vec::new();
         for item in &select.items {
             self.item(item, &mut outputs)
-                .map_err(|error| self.reading.locate(error, item.expr.at))?;
+                .map_err(|error| self.reader.locate(error, item.expr.at))?;
             check_width(outputs.len())?;
         }
         let having = select.having.as_ref();
-        let having =
-            having.map(|having| self.in_clause(Clause::Having, |b| b.condition(having, "HAVING")));
+        let having = having.map(|having| {
+            self.in_clause(Clause::Having, |binder| binder.condition(having, "HAVING"))
+        });
         let mut bound = Bound {
             having: having.transpose()?,
             outputs,
@@ -234,7 +239,7 @@ impl Binder<'_> {
         outputs: &[Column<Typed>],
         clause: &str,
     ) -> Result<Option<Typed>> {
-        let fail = |state, message| Err(self.reading.locate(SqlError::new(state, message), key.at));
+        let fail = |state, message| Err(self.reader.locate(SqlError::new(state, message), key.at));
         match &key.kind {
             ExprKind::Name(parts) if parts.len() == 1 => {
                 let mut named = outputs.iter().filter(|output| parts.contains(&output.name));
@@ -247,7 +252,7 @@ impl Binder<'_> {
                 }
                 Ok(first.cloned())
             }
-            ExprKind::Literal(kind) => match self.reading.literal(key.at).parse::<usize>() {
+            ExprKind::Literal(kind) => match self.reader.literal(key.at).parse::<usize>() {
                 Ok(position) if *kind == Kind::Number => {
                     match outputs.get(position.wrapping_sub(1)) {
                         Some(output) => Ok(Some(output.value.clone())),
@@ -305,7 +310,8 @@ impl Binder<'_> {
     ) -> Result<(Relation, Vec<Sort>)> {
         let Bound { outputs, order, distinct_on, .. } = bound;
         let whole_rows = distinct && distinct_on.is_empty();
-        let (mut computed, mut columns) = (Computed::default(), Vec::new());
+        let mut computed = Computed::default();
+        let mut columns = Vec::new();
         for Column { name, value } in &outputs {
             let value = if whole_rows { self.groupable(value.clone())? } else { value.clone() };
             let value = match value.ty {
@@ -318,18 +324,21 @@ impl Binder<'_> {
             };
             columns.push(Column { name: name.clone(), value });
         }
-        let mut key_of =
-            |typed: &Typed| match outputs.iter().zip(&columns).find(|(o, _)| o.value == *typed) {
-                Some((_, Column { value: column @ Typed { ty: Some(_), .. }, .. })) => {
-                    Ok(ordering_key(column.clone())?.expr)
-                }
-                None if whole_rows => {
-                    let message =
-                        "for SELECT DISTINCT, ORDER BY expressions must appear in select list";
-                    Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message))
-                }
-                _ => Ok(computed.add(ordering_key(typed.clone())?.expr, "key", self.names)),
-            };
+        let mut key_of = |typed: &Typed| match outputs
+            .iter()
+            .zip(&columns)
+            .find(|(output, _)| output.value == *typed)
+        {
+            Some((_, Column { value: column @ Typed { ty: Some(_), .. }, .. })) => {
+                Ok(ordering_key(column.clone())?.expr)
+            }
+            None if whole_rows => {
+                let message =
+                    "for SELECT DISTINCT, ORDER BY expressions must appear in select list";
+                Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message))
+            }
+            _ => Ok(computed.add(ordering_key(typed.clone())?.expr, "key", self.names)),
+        };
         let sorts = order.iter().map(|(typed, sort)| Ok(sort.with_expr(key_of(typed)?)));
         let sorts: Vec<Sort> = sorts.collect::<Result<_>>()?;
         let partition: Vec<Expr> = distinct_on.iter().map(key_of).collect::<Result<_>>()?;

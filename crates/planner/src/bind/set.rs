@@ -14,19 +14,20 @@ impl Binder<'_> {
     fn aligned(
         &mut self,
         rows: Vec<Vec<Typed>>,
-        place: &str,
+        construct: &str,
     ) -> Result<(Vec<Vec<Expr>>, Vec<Type>)> {
         let width = rows.first().map_or(0, Vec::len);
         check_width(width)?;
         if rows.iter().any(|row| row.len() != width) {
-            let message = format!("each {place} part must have the same number of columns");
+            let message = format!("each {construct} part must have the same number of columns");
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
         }
-        let (mut aligned, mut types) = (vec![Vec::new(); rows.len()], Vec::new());
+        let mut aligned = vec![Vec::new(); rows.len()];
+        let mut types = Vec::new();
         let mut rows: Vec<_> = rows.into_iter().map(Vec::into_iter).collect();
         for _ in 0..width {
             let (exprs, ty) =
-                self.unify(rows.iter_mut().filter_map(Iterator::next).collect(), place)?;
+                self.unify(rows.iter_mut().filter_map(Iterator::next).collect(), construct)?;
             aligned.iter_mut().zip(exprs).for_each(|(row, expr)| row.push(expr));
             types.push(ty);
         }
@@ -47,7 +48,10 @@ impl Binder<'_> {
         } else {
             self.names.spend_nodes(rows.len())?;
             let named = |row: Vec<Expr>| {
-                row.into_iter().zip(&columns).map(|(e, c)| e.alias(&c.name)).collect()
+                row.into_iter()
+                    .zip(&columns)
+                    .map(|(expr, column)| expr.alias(&column.name))
+                    .collect()
             };
             let plans = rows.into_iter().map(|row| build::project(build::one_row(), named(row)));
             build::union(plans.collect::<Result<_>>()?)?
@@ -77,11 +81,13 @@ impl Binder<'_> {
             .iter()
             .take(1)
             .flat_map(|first| &first.columns)
-            .map(|c| c.name.clone())
+            .map(|column| column.name.clone())
             .collect();
         let (plans, rows): (Vec<LogicalPlan>, Vec<Vec<Typed>>) = operands
             .into_iter()
-            .map(|operand| (operand.plan, operand.columns.into_iter().map(|c| c.value).collect()))
+            .map(|operand| {
+                (operand.plan, operand.columns.into_iter().map(|column| column.value).collect())
+            })
             .unzip();
         let (rows, types) = self.aligned(rows, operator.keyword())?;
         let stacked = operator == SetOperator::Union;

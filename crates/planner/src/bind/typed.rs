@@ -154,24 +154,29 @@ impl Binder<'_> {
     }
 
     /// The argument of `AND`, `WHERE` or the like.
-    pub fn boolean(&mut self, typed: Typed, place: &str) -> Result<Expr> {
+    pub fn boolean(&mut self, typed: Typed, construct: &str) -> Result<Expr> {
         let typed = self.settle(typed, &Type::Bool)?;
         if typed.ty() != &Type::Bool {
             let message =
-                format!("argument of {place} must be type boolean, not type {}", typed.ty());
+                format!("argument of {construct} must be type boolean, not type {}", typed.ty());
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
         }
         Ok(typed.expr)
     }
 
     /// Converts the branches of a `CASE`, `UNION` or the like to the one type that holds them all.
-    pub(super) fn unify(&mut self, branches: Vec<Typed>, place: &str) -> Result<(Vec<Expr>, Type)> {
+    pub(super) fn unify(
+        &mut self,
+        branches: Vec<Typed>,
+        construct: &str,
+    ) -> Result<(Vec<Expr>, Type)> {
         let common = |branches: &[Typed]| {
             let mut types = branches.iter().filter_map(|branch| branch.ty.as_ref());
             let first = types.next().cloned().unwrap_or(Type::Text);
             types.try_fold(first, |so_far, next| {
                 so_far.common(next).ok_or_else(|| {
-                    let message = format!("{place} types {so_far} and {next} cannot be matched");
+                    let message =
+                        format!("{construct} types {so_far} and {next} cannot be matched");
                     SqlError::new(SqlState::DATATYPE_MISMATCH, message)
                 })
             })
@@ -196,11 +201,11 @@ impl Binder<'_> {
     }
 
     /// The value of something that must be known before any row is read.
-    pub(super) fn known(&mut self, typed: Typed, ty: &Type, place: &str) -> Result<Value> {
+    pub(super) fn known(&mut self, typed: Typed, ty: &Type, construct: &str) -> Result<Value> {
         let expr = self.cast(typed, ty)?.expr;
         if expr.any_column_refs() || expr.contains_outer() || build::has_subquery(&expr) {
             return Err(SqlError::unsupported(format_args!(
-                "{place} that is not a constant on this engine"
+                "{construct} that is not a constant on this engine"
             )));
         }
         Value::from_array(&build::evaluate(&expr)?.to_array()?, 0, ty)

@@ -77,7 +77,8 @@ impl Binder<'_> {
                     SqlError::unsupported("DISTINCT, FILTER or ORDER BY in this window function"),
                 ),
                 name => {
-                    let arguments = binder.exprs(call.arguments.iter().map(|a| &a.value))?;
+                    let arguments =
+                        binder.exprs(call.arguments.iter().map(|argument| &argument.value))?;
                     binder.window_function(name, arguments, frame)
                 }
             }
@@ -162,10 +163,10 @@ impl Binder<'_> {
         let distance = match (distance, keys) {
             (None, _) => ScalarValue::UInt64(None),
             (Some(distance), _) if units != WindowFrameUnits::Range => ScalarValue::UInt64(Some(
-                self.expr(distance).and_then(|d| self.size(d, "a frame offset"))?,
+                self.expr(distance).and_then(|typed| self.size(typed, "a frame offset"))?,
             )),
             (Some(distance), [key]) => {
-                self.expr(distance).and_then(|d| self.range_offset(d, key.ty()))?
+                self.expr(distance).and_then(|typed| self.range_offset(typed, key.ty()))?
             }
             _ => {
                 return Err(windowing("RANGE with an offset requires exactly one ORDER BY column"));
@@ -195,13 +196,13 @@ impl Binder<'_> {
         ))
     }
 
-    fn size(&mut self, typed: Typed, place: &str) -> Result<u64> {
-        match self.known(typed, &Type::Int4, place)? {
+    fn size(&mut self, typed: Typed, construct: &str) -> Result<u64> {
+        match self.known(typed, &Type::Int4, construct)? {
             Value::Int(size @ 0..) => Ok(size.unsigned_abs()),
             Value::Null if self.is_describing() => Ok(1),
             _ => Err(SqlError::new(
                 SqlState::DATA_EXCEPTION,
-                format!("{place} must not be negative or null"),
+                format!("{construct} must not be negative or null"),
             )),
         }
     }

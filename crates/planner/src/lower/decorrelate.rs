@@ -1,12 +1,16 @@
-//! Turns subqueries into joins, leaving DataFusion only scalar subqueries that read nothing outside.
+//! Turns subqueries into joins, leaving DataFusion only scalar subqueries that read nothing
+//! outside.
 //!
 //! DataFusion handles few correlated forms, and its `IN` forgets NULL outside `WHERE`. Here every
 //! subquery first becomes an aggregate with exactly one row. A correlated one is then computed once
 //! for each distinct value that it reads from outside, and joined back:
 //!
 //! ```text
-//! Filter: x > (SELECT max(y) FROM b WHERE b.k < a.k)       Filter: x > max
-//!   a                                                   =>   a LEFT JOIN (max(y) per distinct a.k) ON k
+//! Filter: x > (SELECT max(y) FROM b WHERE b.k < a.k)
+//!   a
+//! =>
+//! Filter: x > max
+//!   a LEFT JOIN (max(y) per distinct a.k) ON k
 //! ```
 
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -57,7 +61,9 @@ impl Decorrelator<'_> {
             }
             // Elsewhere there is no single input to join to, so only an uncorrelated one will do.
             other => Ok(other
-                .map_expressions(|e| Ok(Transformed::yes(self.expr(e, &mut build::one_row())?)))?
+                .map_expressions(|expr| {
+                    Ok(Transformed::yes(self.expr(expr, &mut build::one_row())?))
+                })?
                 .data),
         }
     }
@@ -67,7 +73,8 @@ impl Decorrelator<'_> {
         let (nested, plain): (Vec<Expr>, Vec<Expr>) =
             split_conjunction_owned(predicate).into_iter().partition(build::has_subquery);
         let mut plan = build::filter(input, plain)?;
-        // The domain of each subquery comes from the rows before any of them, so copies do not nest.
+        // The domain of each subquery comes from the rows before any of them, so copies do not
+        // nest.
         let rows = plan.clone();
         for conjunct in nested {
             plan = match conjunct {
@@ -169,13 +176,15 @@ impl Decorrelator<'_> {
             }
             return Ok(Expr::ScalarSubquery(build::subquery(plan)));
         }
-        let (value, found) = (self.names.fresh("value"), self.names.fresh(FOUND));
+        let value = self.names.fresh("value");
+        let found = self.names.fresh(FOUND);
         let column = only_column(&plan)?.expr;
         let plan = build::project(plan, vec![column.alias(&value), lit(true).alias(&found)])?;
         let (plan, keys) = Domain::evaluate(rows, plan, self.names)?;
         *input =
             build::join_on(std::mem::take(input), self.plan(plan)?, JoinType::Left, keys, None)?;
-        // The outer rows are read twice. Should the two readings differ, fail rather than answer NULL.
+        // The outer rows are read twice. Should the two readings differ, fail rather than answer
+        // NULL.
         let checked = |values: &[Value], _: &Call| match values {
             [Value::Bool(true), value] => Ok(value.clone()),
             _ => Err(SqlError::new(
@@ -207,7 +216,7 @@ impl Decorrelator<'_> {
     }
 }
 
-/// DataFusion's time to plan doubles with each level of subqueries.
+/// The most levels of subqueries. DataFusion's time to plan doubles with each.
 const MAX_NESTING: usize = 8;
 
 /// Names the column that marks the rows of a subquery's values.

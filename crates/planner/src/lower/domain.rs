@@ -99,8 +99,8 @@ impl<'a> Domain<'a> {
         Ok((plan, carried))
     }
 
-    /// The domain enters in the first term, and goes round with the rows. The outcome is computed by itself,
-    /// because DataFusion cannot run one recursion inside another.
+    /// The domain enters in the first term, and goes round with the rows. The outcome is computed
+    /// by itself, because DataFusion cannot run one recursion inside another.
     fn recursion(
         &self,
         plan: &LogicalPlan,
@@ -132,11 +132,17 @@ impl<'a> Domain<'a> {
     }
 
     fn is_read_by(&self, plan: &LogicalPlan) -> bool {
-        let ours = |read: &Expr| matches!(read, Expr::OuterReferenceColumn(_, c) if self.outer.contains(c));
+        let ours = |read: &Expr| match read {
+            Expr::OuterReferenceColumn(_, column) => self.outer.contains(column),
+            _ => false,
+        };
         let is_round = |node: &LogicalPlan| {
-            Ok(
-                matches!((node, &self.round), (LogicalPlan::TableScan(scan), Some((ours, _))) if matches!(Leaf::of(scan), Some(Leaf::Round(name)) if name == ours)),
-            )
+            Ok(match (node, &self.round) {
+                (LogicalPlan::TableScan(scan), Some((ours, _))) => {
+                    matches!(Leaf::of(scan), Some(Leaf::Round(name)) if name == ours)
+                }
+                _ => false,
+            })
         };
         build::free_columns(plan).iter().any(ours)
             || self.round.is_some() && plan.exists(is_round).unwrap_or(true)
@@ -192,7 +198,8 @@ impl<'a> Domain<'a> {
             LogicalPlan::Limit(limit) => self.limit(limit),
             LogicalPlan::Join(join) => self.join(join),
             LogicalPlan::Union(union) => {
-                let (mut plans, mut first) = (Vec::new(), None);
+                let mut plans = Vec::new();
+                let mut first = None;
                 for input in &union.inputs {
                     let (plan, carried) = self.carry(input)?;
                     plans.push(build::project(
@@ -230,7 +237,10 @@ impl<'a> Domain<'a> {
         let mut exprs = every.clone();
         for (call, field) in aggregate.aggr_expr.iter().zip(aggregate.schema.fields()) {
             let column = build::column(field.name());
-            let counts = matches!(call.clone().unalias(), Expr::AggregateFunction(f) if f.func.name() == "count");
+            let counts = match call.clone().unalias() {
+                Expr::AggregateFunction(function) => function.func.name() == "count",
+                _ => false,
+            };
             let zeroed =
                 build::case(vec![(column.clone().is_null(), lit(0_i64))], Some(column.clone()));
             exprs.push(if counts { zeroed.alias(field.name()) } else { column });
@@ -248,7 +258,8 @@ impl<'a> Domain<'a> {
             Some(Expr::Literal(ScalarValue::Int64(Some(count)), _)) => Some(count.unsigned_abs()),
             _ => None,
         };
-        let (skip, number) = (count(&limit.skip).unwrap_or(0), self.names.fresh("number"));
+        let skip = count(&limit.skip).unwrap_or(0);
+        let number = self.names.fresh("number");
         let mut bounds = vec![build::column(&number).gt(lit(skip))];
         bounds.extend(
             count(&limit.fetch).map(|fetch| build::column(&number).lt_eq(lit(skip + fetch))),

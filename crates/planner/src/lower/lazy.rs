@@ -29,12 +29,12 @@ use crate::build;
 use crate::failure::can_fail;
 use crate::udf::Udf;
 
-/// The last step before a plan from [`Planned::plan`](crate::Planned::plan) becomes a physical one.
+/// The last step before an optimised plan becomes a physical one.
 /// It makes `AND` and `OR` evaluate an operand that can fail only for rows that still need it.
 pub fn short_circuit(plan: LogicalPlan) -> Result<LogicalPlan> {
     let rewritten = plan.transform_up_with_subqueries(|node| {
-        let (names, is_projection) =
-            (NamePreserver::new(&node), matches!(node, LogicalPlan::Projection(_)));
+        let names = NamePreserver::new(&node);
+        let is_projection = matches!(node, LogicalPlan::Projection(_));
         node.map_expressions(|expr| {
             let name = names.save(&expr);
             let expr = chains(lists_of_constants(expr)?)?;

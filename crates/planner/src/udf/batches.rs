@@ -61,7 +61,7 @@ fn membership(inputs: &[ColumnarValue], rows: usize, call: &Call) -> Result<Opti
     to_array(results, &Type::Bool).map(Some)
 }
 
-/// Declines whatever goes wrong, so that the row kernel words the error.
+/// `+`, `-` or `*`. It gives `None` if anything goes wrong, so that the row kernel words the error.
 fn arithmetic(inputs: &[ColumnarValue], rows: usize, call: &Call) -> Result<Option<ArrayRef>> {
     let [left, right] = inputs else { return Ok(None) };
     let kernel = match call.notation {
@@ -89,7 +89,7 @@ fn is_moderate(array: &ArrayRef) -> bool {
     })
 }
 
-/// Arrow has its own rule for a result's precision.
+/// The result in the `wanted` type, if it fits. Arrow has its own rule for a decimal's precision.
 fn conform(result: ArrayRef, wanted: &DataType) -> Option<ArrayRef> {
     let &DataType::Decimal128(precision, scale) = wanted else {
         return (result.data_type() == wanted).then_some(result);

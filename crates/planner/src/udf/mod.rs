@@ -16,7 +16,7 @@ use pactgate_sql::functions::{Call, Notation, mistyped};
 use pactgate_sql::stop;
 use pactgate_sql::value::{Type, Value, Zone, to_array};
 
-/// What a kernel builds is outside DataFusion's account of memory, so it has a bound of its own.
+/// The most that a kernel may build from one batch. DataFusion does not count this memory.
 const MAX_BATCH_BYTES: usize = 128 << 20;
 const LONG_VALUE: usize = 4 << 10;
 
@@ -58,7 +58,8 @@ fn run(call: &Call, inputs: &[ColumnarValue], rows: usize) -> Result<ArrayRef> {
             ColumnarValue::Array(_) => Value::Null,
         });
     }
-    let (mut results, mut held) = (Vec::with_capacity(rows), 0);
+    let mut results = Vec::with_capacity(rows);
+    let mut held = 0;
     for row in 0..rows {
         for ((value, input), ty) in values.iter_mut().zip(inputs).zip(&call.arguments) {
             if let ColumnarValue::Array(array) = input {

@@ -48,7 +48,8 @@ pub fn names_objects(ty: &Type) -> bool {
 
 /// Whether a client may declare a parameter of the type with this OID.
 pub fn is_parameter_type(oid: u32) -> bool {
-    /// `regproc`, `aclitem`, the other `reg*` types, their arrays, and pseudo-types that hold any type.
+    /// `regproc`, `aclitem`, the other `reg*` types, their arrays, and pseudo-types that hold any
+    /// type.
     const NAMING: [u32; 26] = [
         24, 1008, 1033, 1034, 2202, 2203, 2204, 2205, 2206, 2207, 2208, 2209, 2210, 2211, 2249,
         2287, 3769, 3770, 4089, 4090, 4096, 4097, 4191, 4192, 6490, 8326,

@@ -60,7 +60,8 @@ fn integers(args: &[Value], call: &Call) -> Result<Value> {
 
 /// Postgres shifts as the processor does: by the count modulo 32, or 64 for a `bigint`.
 fn shift(args: &[Value], call: &Call) -> Result<Value> {
-    let (value, count) = (args.int(0)?, args.int(1)?);
+    let value = args.int(0)?;
+    let count = args.int(1)?;
     let count = count & if call.returns == Type::Int8 { 63 } else { 31 };
     let shifted = if name(call) == "<<" { value << count } else { value >> count };
     Ok(Value::Int(match call.returns {

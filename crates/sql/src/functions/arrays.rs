@@ -25,7 +25,8 @@ pub(super) const OVERLOADS: &[Overload] = &[
 
 /// `ARRAY[...]` of `count` values of type `element`.
 pub fn array(element: &Type, count: usize) -> Call {
-    let (arguments, returns) = (vec![element.clone(); count], Type::array_of(element.clone()));
+    let arguments = vec![element.clone(); count];
+    let returns = Type::array_of(element.clone());
     let mut call =
         Call::new(Notation::Array, arguments, returns, |args, _| Ok(Value::Array(args.to_vec())));
     call.can_fail = element.element().is_some();

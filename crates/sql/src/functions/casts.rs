@@ -16,7 +16,8 @@ pub fn cast(from: &Type, to: &Type) -> Call {
     call
 }
 
-/// A date is not sure to become a timestamp: Postgres's dates reach further than its timestamps.
+/// Whether the cast cannot fail. That of a date to a timestamp can: Postgres's dates reach further
+/// than its timestamps.
 fn always_succeeds(from: &Type, to: &Type) -> bool {
     match (from, to) {
         (_, Type::Text) | (Type::Float4 | Type::Numeric(Some(_)), Type::Float8) => true,

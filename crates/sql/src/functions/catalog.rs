@@ -15,10 +15,11 @@ const SIGNATURES: [(&str, &[&str], &str); 16] = [
         "text",
     ),
     (
-        "pg_get_expr pg_get_viewdef pg_get_triggerdef pg_get_ruledef pg_get_partkeydef pg_get_serial_sequence \
-         pg_get_statisticsobjdef_columns pg_get_statisticsobjdef pg_get_functiondef pg_get_function_result \
-         pg_get_function_arguments pg_get_function_identity_arguments pg_get_partition_constraintdef \
-         pg_client_encoding getdatabaseencoding",
+        "pg_get_expr pg_get_viewdef pg_get_triggerdef pg_get_ruledef pg_get_partkeydef \
+         pg_get_serial_sequence pg_get_statisticsobjdef_columns pg_get_statisticsobjdef \
+         pg_get_functiondef pg_get_function_result pg_get_function_arguments \
+         pg_get_function_identity_arguments pg_get_partition_constraintdef pg_client_encoding \
+         getdatabaseencoding",
         &[],
         "text",
     ),
@@ -26,18 +27,21 @@ const SIGNATURES: [(&str, &[&str], &str); 16] = [
     ("set_config", &["text", "text", "bool"], "text"),
     (
         "pg_table_is_visible pg_type_is_visible pg_function_is_visible pg_collation_is_visible \
-         pg_relation_is_publishable pg_is_other_temp_schema pg_is_in_recovery pg_cancel_backend pg_terminate_backend",
+         pg_relation_is_publishable pg_is_other_temp_schema pg_is_in_recovery \
+         pg_cancel_backend pg_terminate_backend",
         &["oid", "int8"],
         "bool",
     ),
     (
         "has_table_privilege has_column_privilege has_any_column_privilege has_schema_privilege \
-         has_database_privilege has_function_privilege has_sequence_privilege has_type_privilege pg_has_role",
+         has_database_privilege has_function_privilege has_sequence_privilege \
+         has_type_privilege pg_has_role",
         &[],
         "bool",
     ),
     (
-        "pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size pg_database_size pg_my_temp_schema pg_stat_get_numscans",
+        "pg_relation_size pg_table_size pg_indexes_size pg_total_relation_size pg_database_size \
+         pg_my_temp_schema pg_stat_get_numscans",
         &[],
         "int8",
     ),

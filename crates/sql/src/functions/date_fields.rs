@@ -236,7 +236,8 @@ fn interval_field(unit: Unit, interval: Interval) -> Option<Field> {
 }
 
 fn truncate(args: &[Value], call: &Call) -> Result<Value> {
-    let (unit, moment) = (unit(args, call)?, args.timestamp(1)?);
+    let unit = unit(args, call)?;
+    let moment = args.timestamp(1)?;
     let zone = args.optional_text(2).map_or(Ok(zone_of(call)), Zone::parse_operand)?;
     let local = zone.to_local(moment)?;
     // Within a day the offset is kept, so an hour that the clocks repeat stays apart from its twin.
@@ -263,7 +264,8 @@ fn truncate(args: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn truncate_interval(args: &[Value], call: &Call) -> Result<Value> {
-    let (unit, whole) = (unit(args, call)?, args.interval(1)?);
+    let unit = unit(args, call)?;
+    let whole = args.interval(1)?;
     Ok(Value::Interval(match (unit.micros(), unit.months()) {
         (Some(length), _) => Interval { micros: whole.micros / length * length, ..whole },
         (_, Some(length)) => {

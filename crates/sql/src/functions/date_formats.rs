@@ -133,7 +133,8 @@ fn literal<'a>(format: &'a str, tokens: &mut Vec<Token>) -> &'a str {
 }
 
 fn to_char(args: &[Value], call: &Call) -> Result<Value> {
-    let (moment, format) = (args.timestamp(0)?, args.text(1)?);
+    let moment = args.timestamp(0)?;
+    let format = args.text(1)?;
     if format.is_empty() {
         return Ok(Value::Null);
     }

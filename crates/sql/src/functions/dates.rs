@@ -104,7 +104,8 @@ pub(super) fn advance(
     zone: Zone,
 ) -> Result<NaiveDateTime> {
     if by.months != 0 {
-        let (local, months) = (zone.to_local(moment)?, Months::new(by.months.unsigned_abs()));
+        let local = zone.to_local(moment)?;
+        let months = Months::new(by.months.unsigned_abs());
         let moved = if by.months > 0 {
             local.checked_add_months(months)
         } else {
@@ -149,7 +150,9 @@ fn time_difference(args: &[Value], _: &Call) -> Result<Value> {
 
 /// Subtracts field by field. A borrowed month is as long as the earlier date's.
 fn age(args: &[Value], call: &Call) -> Result<Value> {
-    let (end, start, zone) = (args.timestamp(0)?, args.timestamp(1)?, zone_of(call));
+    let end = args.timestamp(0)?;
+    let start = args.timestamp(1)?;
+    let zone = zone_of(call);
     let (later, earlier) = (zone.to_local(end.max(start))?, zone.to_local(end.min(start))?);
     let mut age = Interval {
         months: (later.year() - earlier.year()) * 12 + later.month() as i32
@@ -182,7 +185,8 @@ fn bin(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn at_zone(args: &[Value], call: &Call) -> Result<Value> {
-    let (moment, to_local) = (args.timestamp(1)?, call.returns == Type::Timestamp);
+    let moment = args.timestamp(1)?;
+    let to_local = call.returns == Type::Timestamp;
     let converted = if let Value::Interval(offset) = args.value(0)? {
         if offset.months != 0 || offset.days != 0 {
             return Err(invalid_parameter("interval time zone must not include months or days"));

@@ -122,7 +122,8 @@ pub(super) fn check_power(zero_to_negative: bool, negative_to_fraction: bool) ->
 
 pub(super) fn power(base: &BigDecimal, exponent: &BigDecimal) -> Result<BigDecimal> {
     let is_whole = exponent.with_scale(0) == *exponent;
-    let (negative, inverse) = (base.sign() == Sign::Minus, exponent.sign() == Sign::Minus);
+    let negative = base.sign() == Sign::Minus;
+    let inverse = exponent.sign() == Sign::Minus;
     check_power(base.is_zero() && inverse, negative && !is_whole)?;
     let whole = scaled(exponent, 0);
     let small = whole.to_i32().filter(|_| is_whole);
@@ -185,7 +186,9 @@ fn precise_exp(exponent: &BigDecimal) -> Result<BigDecimal> {
     }
     let one = scaled(&BigDecimal::from(1), WORKING_PLACES);
     let fraction = scaled(exponent, WORKING_PLACES) / BigInt::from(1_u32 << HALVINGS);
-    let (mut sum, mut term, mut index) = (one.clone(), one.clone(), 0_u32);
+    let mut sum = one.clone();
+    let mut term = one.clone();
+    let mut index = 0_u32;
     while !term.is_zero() {
         index += 1;
         term = &term * &fraction / &one / index;

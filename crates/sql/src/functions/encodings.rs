@@ -43,7 +43,8 @@ fn unknown_encoding(name: &str) -> SqlError {
 }
 
 fn encode(args: &[Value], _: &Call) -> Result<Value> {
-    let (bytes, name) = (args.bytes(0)?, args.text(1)?);
+    let bytes = args.bytes(0)?;
+    let name = args.text(1)?;
     check_size(bytes.len())?;
     Ok(Value::Text(match name.to_ascii_lowercase().as_str() {
         "hex" => hex::encode(bytes),
@@ -54,7 +55,8 @@ fn encode(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn decode(args: &[Value], call: &Call) -> Result<Value> {
-    let (text, name) = (args.text(0)?, args.text(1)?);
+    let text = args.text(0)?;
+    let name = args.text(1)?;
     match name.to_ascii_lowercase().as_str() {
         "hex" => from_hex(text).map(Value::Bytes),
         "base64" => from_base64(text).map(Value::Bytes),

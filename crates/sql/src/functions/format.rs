@@ -22,7 +22,8 @@ fn parse_ident(args: &[Value], _: &Call) -> Result<Value> {
     Ok(Value::Array(parts.into_iter().map(Value::Text).collect()))
 }
 
-/// A unit gives way to the next at ten times that one's size, or just below where rounding would reach it.
+/// `pg_size_pretty`. A unit gives way to the next at ten times that one's size, or just below where
+/// rounding would reach it.
 fn size(args: &[Value], _: &Call) -> Result<Value> {
     let bytes = args.int(0)?;
     let halves = |power: u32| bytes / (512 << (10 * power));
@@ -38,7 +39,8 @@ fn size(args: &[Value], _: &Call) -> Result<Value> {
 fn format(args: &[Value], call: &Call) -> Result<Value> {
     let Some(template) = args.optional_text(0) else { return Ok(Value::Null) };
     let mut values = args.iter().zip(&call.arguments).skip(1);
-    let (mut out, mut characters) = (String::new(), template.chars());
+    let mut out = String::new();
+    let mut characters = template.chars();
     while let Some(character) = characters.next() {
         let specifier = match (character, characters.clone().next()) {
             ('%', Some('%')) => characters.next().map(|_| '%'),

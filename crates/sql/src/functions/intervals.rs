@@ -97,6 +97,7 @@ fn justify_days(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn justify(args: &[Value], _: &Call) -> Result<Value> {
-    let (span, month) = (args.interval(0)?.span(), i128::from(30 * DAY));
+    let span = args.interval(0)?.span();
+    let month = i128::from(30 * DAY);
     in_days(span / month, span % month)
 }

@@ -131,7 +131,8 @@ fn descendant(args: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn has_key(args: &[Value], _: &Call) -> Result<Value> {
-    let (json, key) = (args.text(0)?, args.text(1)?);
+    let json = args.text(0)?;
+    let key = args.text(1)?;
     let is_key = |json: &str| read::<String>(json).is_ok_and(|string| string == key);
     Ok(Value::Bool(match level(json)? {
         Level::Object(members) => members.contains_key(key),

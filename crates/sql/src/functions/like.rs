@@ -58,7 +58,8 @@ fn matches<'a>(mut text: Chars<'a>, mut pattern: Chars<'a>) -> Result<bool> {
             } else {
                 crate::stop::step()
             }?;
-            (text, pattern) = (later_text.clone(), later_pattern.clone());
+            text = later_text.clone();
+            pattern = later_pattern.clone();
         }
     }
 }

@@ -92,7 +92,7 @@ fn sign(args: &[Value], _: &Call) -> Result<Value> {
     Ok(Value::Numeric(BigDecimal::from(sign)))
 }
 
-/// Rounding up can add a digit.
+/// The type of a number rounded to a whole one. Rounding up can add a digit.
 fn whole_digits(types: &[Type]) -> Type {
     with_places(types.first().and_then(places).map_or(38, |(whole, _)| whole + 1), 0)
 }

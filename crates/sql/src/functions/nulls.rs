@@ -5,8 +5,8 @@ use crate::value::{Type, Value};
 
 pub const COALESCE: Notation = Notation::Keyword("coalesce");
 
-/// Its kernel is given every operand, so it serves for constants. For rows, `short_circuit` takes
-/// over.
+/// `COALESCE`. Its kernel is given every operand, so it serves for constants. For rows, the
+/// planner's `short_circuit` takes over.
 pub fn coalesce(ty: &Type, operands: usize) -> Call {
     let call = Call::new(COALESCE, vec![ty.clone(); operands], ty.clone(), |values, _| {
         Ok(values.iter().find(|value| !value.is_null()).cloned().unwrap_or(Value::Null))
@@ -14,7 +14,7 @@ pub fn coalesce(ty: &Type, operands: usize) -> Call {
     Call { can_fail: false, takes_nulls: true, ..call }
 }
 
-/// `None` for a type whose equal values can be held differently.
+/// `NULLIF`, or `None` for a type whose equal values can be held differently.
 pub fn nullif(ty: &Type) -> Option<Call> {
     let is_plain = ty.is_number()
         || matches!(

@@ -16,7 +16,7 @@ pub(super) const OVERLOADS: &[Overload] =
     &[fallible("to_char", &[Each, Text], Text, to_char)
         .each(&[Int4, Int8, Float4, Float8, Numeric])];
 
-struct Format {
+struct NumberFormat {
     /// `FM`: without blanks, or the trailing zeros that `9` would show.
     compact: bool,
     /// `9`, `0` and `,`
@@ -25,7 +25,7 @@ struct Format {
     fraction: String,
 }
 
-impl Format {
+impl NumberFormat {
     /// `G` and `D` are as in the C locale.
     fn parse(text: &str) -> Option<Self> {
         let (compact, body) = match text.strip_prefix("FM").or_else(|| text.strip_prefix("fm")) {
@@ -84,7 +84,7 @@ impl Format {
 }
 
 fn to_char(args: &[Value], call: &Call) -> Result<Value> {
-    let format = Format::parse(args.text(1)?).ok_or_else(|| {
+    let format = NumberFormat::parse(args.text(1)?).ok_or_else(|| {
         SqlError::unsupported("this number format")
             .with_hint("Use 9, 0, separators between them, and FM.")
     })?;

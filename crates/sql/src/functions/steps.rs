@@ -67,7 +67,8 @@ pub fn internal(step: Step, arguments: &[Type]) -> Call {
     Call { can_fail: step != Step::SortKey, ..call }
 }
 
-/// Arrow tells the two zeros apart, and NaNs by their bits.
+/// A value that sorts as it would in Postgres. Arrow tells the two zeros apart, and NaNs by their
+/// bits.
 fn sort_key(args: &[Value], call: &Call) -> Result<Value> {
     match args {
         [Value::Float(value)] if value.is_nan() => Ok(Value::Float(f64::NAN)),
@@ -163,7 +164,9 @@ fn json_agg(args: &[Value], call: &Call) -> Result<Value> {
 
 fn variance(args: &[Value], call: &Call) -> Result<Value> {
     let Notation::Internal(name) = call.notation else { return Err(mistyped(call)) };
-    let (count, sum, squares) = (args.int(0)?, args.numeric(1)?, args.numeric(2)?);
+    let count = args.int(0)?;
+    let sum = args.numeric(1)?;
+    let squares = args.numeric(2)?;
     let freedom = count.saturating_sub(i64::from(name.ends_with("_samp")));
     if freedom <= 0 {
         return Ok(Value::Null);

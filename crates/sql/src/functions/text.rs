@@ -186,7 +186,9 @@ fn byte_position(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn overlay(args: &[Value], _: &Call) -> Result<Value> {
-    let (text, insert, start) = (args.text(0)?, args.text(1)?, args.int(2)?);
+    let text = args.text(0)?;
+    let insert = args.text(1)?;
+    let start = args.int(2)?;
     if start <= 0 {
         return Err(negative_length());
     }
@@ -199,7 +201,9 @@ fn overlay(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn replace(args: &[Value], _: &Call) -> Result<Value> {
-    let (text, from, to) = (args.text(0)?, args.text(1)?, args.text(2)?);
+    let text = args.text(0)?;
+    let from = args.text(1)?;
+    let to = args.text(2)?;
     if from.is_empty() {
         return Ok(Value::Text(text.to_owned()));
     }
@@ -210,7 +214,8 @@ fn replace(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn translate(args: &[Value], _: &Call) -> Result<Value> {
-    let (mut replacements, mut to) = (HashMap::new(), args.text(2)?.chars());
+    let mut replacements = HashMap::new();
+    let mut to = args.text(2)?.chars();
     for listed in args.text(1)?.chars() {
         let replacement = to.next();
         replacements.entry(listed).or_insert(replacement);
@@ -220,7 +225,8 @@ fn translate(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn trim(args: &[Value], call: &Call) -> Result<Value> {
-    let (text, unwanted) = (args.text(0)?, args.optional_text(1).unwrap_or(" "));
+    let text = args.text(0)?;
+    let unwanted = args.optional_text(1).unwrap_or(" ");
     let many = (unwanted.len() > 64).then(|| HashSet::<char>::from_iter(unwanted.chars()));
     let is_unwanted = |character: char| {
         many.as_ref().map_or_else(|| unwanted.contains(character), |all| all.contains(&character))
@@ -234,7 +240,8 @@ fn trim(args: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn pad(args: &[Value], call: &Call) -> Result<Value> {
-    let (length, fill) = (at_least_zero(args.int(1)?), args.optional_text(2).unwrap_or(" "));
+    let length = at_least_zero(args.int(1)?);
+    let fill = args.optional_text(2).unwrap_or(" ");
     let text = part(args.text(0)?, 0, length);
     let missing = if fill.is_empty() { 0 } else { length - text.chars().count() };
     check_size(missing.saturating_mul(fill.chars().map(char::len_utf8).max().unwrap_or(0)))?;
@@ -245,13 +252,16 @@ fn pad(args: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn repeat(args: &[Value], _: &Call) -> Result<Value> {
-    let (text, times) = (args.text(0)?, at_least_zero(args.int(1)?));
+    let text = args.text(0)?;
+    let times = at_least_zero(args.int(1)?);
     check_size(text.len().saturating_mul(times))?;
     Ok(Value::Text(text.repeat(times)))
 }
 
 fn split_part(args: &[Value], _: &Call) -> Result<Value> {
-    let (text, separator, field) = (args.text(0)?, args.text(1)?, args.int(2)?);
+    let text = args.text(0)?;
+    let separator = args.text(1)?;
+    let field = args.int(2)?;
     if field == 0 {
         return Err(invalid_parameter("field position must not be zero"));
     }

@@ -385,7 +385,8 @@ impl Call {
 
     /// Whether it is a name and positional arguments, and nothing more.
     pub fn is_plain(&self) -> bool {
-        let positional = self.arguments.iter().all(|a| a.name.is_none() && !a.variadic);
+        let positional =
+            self.arguments.iter().all(|argument| argument.name.is_none() && !argument.variadic);
         let aggregated = self.star || self.distinct || !self.order_by.is_empty();
         positional && !aggregated && self.filter.is_none() && self.over.is_none()
     }

@@ -9,13 +9,13 @@ pub fn reserved_words() -> impl Iterator<Item = &'static str> {
     RESERVED.split(' ')
 }
 
-const RESERVED: &str = "all analyse analyze and any array as asc asymmetric both case cast check collate column \
-         constraint create current_catalog current_date current_role current_time \
-         current_timestamp current_user default deferrable desc distinct do else end except false \
-         fetch for foreign from grant group having in initially intersect into lateral leading \
-         limit localtime localtimestamp not null offset on only or order placing primary \
-         references returning select session_user some symmetric table then to trailing true \
-         union unique user using variadic when where window with";
+const RESERVED: &str = "all analyse analyze and any array as asc asymmetric both case cast check \
+    collate column constraint create current_catalog current_date current_role current_time \
+    current_timestamp current_user default deferrable desc distinct do else end except false \
+    fetch for foreign from grant group having in initially intersect into lateral leading limit \
+    localtime localtimestamp not null offset on only or order placing primary references \
+    returning select session_user some symmetric table then to trailing true union unique user \
+    using variadic when where window with";
 
 /// The name of a function or a type, but not of a table or a column.
 pub(super) fn is_function_only(word: &str) -> bool {

@@ -110,16 +110,23 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_blanks(&mut self) -> Result<()> {
-        let (mut depth, mut start) = (0_usize, 0);
+        let mut depth = 0_usize;
+        let mut start = 0;
         loop {
             if depth == 0 {
                 self.skip_lines();
                 start = self.at;
             }
             match (self.peek(0), self.peek(1)) {
-                (Some(b'/'), Some(b'*')) => (depth, self.at) = (depth + 1, self.at + 2),
+                (Some(b'/'), Some(b'*')) => {
+                    depth += 1;
+                    self.at += 2;
+                }
                 _ if depth == 0 => return Ok(()),
-                (Some(b'*'), Some(b'/')) => (depth, self.at) = (depth - 1, self.at + 2),
+                (Some(b'*'), Some(b'/')) => {
+                    depth -= 1;
+                    self.at += 2;
+                }
                 (Some(_), _) => self.at += 1,
                 (None, _) => return Err(syntax("unterminated /* comment").at(start)),
             }
@@ -229,7 +236,8 @@ impl<'a> Lexer<'a> {
     /// The text up to the closing `quote`. With `backslashes`, escapes are left to be decoded.
     fn quoted(&mut self, quote: u8, backslashes: bool) -> Option<Cow<'a, str>> {
         self.at += 1;
-        let (start, mut doubled) = (self.at, false);
+        let start = self.at;
+        let mut doubled = false;
         loop {
             match self.peek(0)? {
                 b'\\' if backslashes => self.at += 2,

@@ -12,7 +12,7 @@ impl Token<'_> {
             && self.text.eq_ignore_ascii_case(text)
     }
 
-    /// As Postgres folds it.
+    /// The name that it spells, folded and cut as Postgres does.
     pub fn name(&self) -> Option<String> {
         match self.kind {
             Kind::Word => Some(self.text.to_ascii_lowercase()),
@@ -30,15 +30,16 @@ pub fn mentions(sql: &str) -> Vec<(Range<usize>, String)> {
     let tokens = script.whole().tokens;
     let mention = |(at, token): (usize, &Token<'_>)| {
         let before = |back: usize, text: &str| {
-            tokens.get(at.checked_sub(back)?).filter(|it| text.is_empty() || it.is(text))
+            tokens.get(at.checked_sub(back)?).filter(|earlier| text.is_empty() || earlier.is(text))
         };
-        let name = token.name().filter(|it| {
+        let name = token.name().filter(|name| {
             token.kind == Kind::QuotedName
                 || before(1, ".").is_some()
-                || reserved_words().all(|word| word != it)
+                || reserved_words().all(|word| word != name)
         })?;
         let next = tokens.get(at + 1);
-        let is_other = next.is_some_and(|it| it.is("(") || it.is(".") || it.kind == Kind::String)
+        let is_other = next
+            .is_some_and(|next| next.is("(") || next.is(".") || next.kind == Kind::String)
             || before(1, "::")
                 .or(before(1, "as"))
                 .or(before(1, "(").and(before(2, "extract")))

@@ -48,7 +48,8 @@ impl<C, R> Range<C, R> {
     pub fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
         if let Some(alias) = alias {
             rename(&mut self.columns, alias)?;
-            (self.name, self.schema) = (Some(alias.name.clone()), None);
+            self.name = Some(alias.name.clone());
+            self.schema = None;
         }
         Ok(self)
     }
@@ -154,7 +155,8 @@ impl<C, R> Scope<C, R> {
             _ => format!("column \"{}\" does not exist", parts.concat()),
         };
         let error = SqlError::new(SqlState::UNDEFINED_COLUMN, message);
-        let known = self.levels.iter().flat_map(|level| offered(level)).map(|c| c.name.as_str());
+        let known =
+            self.levels.iter().flat_map(|level| offered(level)).map(|column| column.name.as_str());
         match parts.last().and_then(|name| nearest(name, known)) {
             Some(near) => error.with_hint(format!("Perhaps you meant the column \"{near}\".")),
             None => error,
@@ -187,7 +189,9 @@ pub fn split_table_name<'a>(
 /// Puts `more` beside `ranges`, whose names it may not repeat.
 pub fn extend<C, R>(ranges: &mut Vec<Range<C, R>>, more: Vec<Range<C, R>>) -> Result<()> {
     for new in &more {
-        let other_schema = |old: &Range<C, R>| matches!((&old.schema, &new.schema), (Some(one), Some(other)) if one != other);
+        let other_schema = |old: &Range<C, R>| {
+            old.schema.is_some() && new.schema.is_some() && old.schema != new.schema
+        };
         if let Some(name) = &new.name
             && ranges.iter().any(|old| old.name == new.name && !other_schema(old))
         {

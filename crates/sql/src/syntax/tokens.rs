@@ -77,7 +77,7 @@ impl<'a> Statement<'a> {
         self.tokens.first().is_some_and(|first| match first.kind {
             Kind::Word => ["select", "with", "values", "table"]
                 .iter()
-                .any(|w| first.text.eq_ignore_ascii_case(w)),
+                .any(|word| first.text.eq_ignore_ascii_case(word)),
             kind => kind == Kind::Punctuation && first.text == "(",
         })
     }
@@ -151,8 +151,7 @@ impl<'a> Statement<'a> {
     }
 }
 
-/// Of a longer statement only the start is recorded, so that one client cannot fill the disk at
-/// will.
+/// The most bytes of a statement that are recorded, so that one client cannot fill the disk.
 const MAX_RECORDED_SQL: usize = 64 << 10;
 
 impl Statement<'_> {

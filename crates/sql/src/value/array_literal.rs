@@ -1,6 +1,6 @@
 //! The text form of arrays: `{a,"b c",NULL}`.
 
-use super::text::is_space;
+use super::lexical::is_space;
 use super::{Type, Value, Zone};
 use crate::error::{Result, SqlError, SqlState};
 

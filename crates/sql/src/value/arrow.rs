@@ -178,7 +178,7 @@ fn unscaled(value: Value, digits: Digits) -> Result<BigInt> {
     Ok(numeric::fit(number, Some(digits))?.into_bigint_and_scale().0)
 }
 
-/// The number has at most 76 digits, so it fits.
+/// The number as an `i256`. It has at most 76 digits, so it fits.
 fn wide(number: &BigInt) -> i256 {
     let mut bytes = [if number.is_negative() { u8::MAX } else { 0 }; 32];
     for (slot, byte) in bytes.iter_mut().zip(number.to_signed_bytes_le()) {
@@ -264,7 +264,7 @@ fn length(value: &Value) -> usize {
     }
 }
 
-/// Arrow panics when an array's offsets pass 32 bits.
+/// The values' total length, checked because Arrow panics when an array's offsets pass 32 bits.
 fn total_length(values: &[Value]) -> Result<usize> {
     let total: usize = values.iter().map(length).sum();
     if i32::try_from(total).is_err() {

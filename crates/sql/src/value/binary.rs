@@ -4,7 +4,7 @@ use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Signed};
 
 use super::cast::integer_out_of_range;
-use super::text::{parse_uuid, uuid_text};
+use super::lexical::{parse_uuid, uuid_text};
 use super::{Interval, Type, Value, Zone, datetime, mismatch, numeric};
 use crate::error::{Result, SqlError, SqlState};
 
@@ -18,7 +18,7 @@ const NUMERIC_NEGATIVE: u16 = 0x4000;
 impl Value {
     /// The type's receive function.
     pub fn from_binary(bytes: &[u8], ty: &Type) -> Result<Value> {
-        let mut reader = Reader(bytes);
+        let mut reader = BinaryReader(bytes);
         let value = reader.value(ty)?;
         if reader.0.is_empty() { Ok(value) } else { Err(malformed("incorrect binary data format")) }
     }
@@ -71,9 +71,9 @@ impl Value {
 }
 
 /// The bytes that are still to be read.
-struct Reader<'a>(&'a [u8]);
+struct BinaryReader<'a>(&'a [u8]);
 
-impl<'a> Reader<'a> {
+impl<'a> BinaryReader<'a> {
     fn take<const N: usize>(&mut self) -> Result<[u8; N]> {
         let bytes: &'a [u8] = self.0;
         let (taken, rest) = bytes.split_first_chunk::<N>().ok_or_else(too_short)?;
@@ -171,7 +171,8 @@ impl<'a> Reader<'a> {
     }
 
     fn array(&mut self, element: &Type) -> Result<Vec<Value>> {
-        let (dimensions, flags) = (self.i32()?, self.i32()?);
+        let dimensions = self.i32()?;
+        let flags = self.i32()?;
         let oid = u32::from_be_bytes(self.take()?);
         if dimensions < 0 || !matches!(flags, 0 | 1) {
             return Err(malformed("invalid array header"));

@@ -52,5 +52,6 @@ pub fn is_reference(ty: &Type) -> bool {
 
 /// `int2vector` and `oidvector` count from 0, and print with spaces between their items.
 pub fn is_vector(ty: &Type) -> bool {
-    matches!(ty, Type::Other(other) if other.name.ends_with("vector") && other.schema == "pg_catalog")
+    let Type::Other(other) = ty else { return false };
+    other.name.ends_with("vector") && other.schema == "pg_catalog"
 }

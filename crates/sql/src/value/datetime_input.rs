@@ -4,10 +4,10 @@ use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::Zone;
 use super::datetime::{self, DAY, HOUR, MINUTE, SECOND};
-use super::text::{is_digits, is_space, split_while};
+use super::lexical::{is_digits, is_space, split_while};
 use crate::error::{Result, SqlError, SqlState};
 
-/// Postgres refuses longer dates, times and intervals too.
+/// The longest text of a date, a time or an interval. Postgres refuses longer ones too.
 pub(super) const MAX_LENGTH: usize = 256;
 
 const MONTHS: [&str; 12] = [
@@ -305,7 +305,7 @@ impl<'a> Fields<'a> {
     }
 }
 
-/// No field may come twice.
+/// Fills a field, and fails if the text has given it already.
 fn set<T>(slot: &mut Option<T>, value: T) -> Outcome<()> {
     if slot.replace(value).is_some() { Err(Fault::Syntax) } else { Ok(()) }
 }

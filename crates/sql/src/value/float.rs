@@ -4,7 +4,7 @@ use std::fmt::LowerExp;
 use std::str::FromStr;
 
 use super::Type;
-use super::text::{invalid, is_space};
+use super::lexical::{invalid, is_space};
 use crate::error::{Result, SqlError, SqlState};
 
 pub(super) fn parse(text: &str, ty: &Type) -> Result<f64> {

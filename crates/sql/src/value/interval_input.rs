@@ -3,7 +3,7 @@
 use super::Interval;
 use super::datetime::{DAY, HOUR, MINUTE, SECOND};
 use super::datetime_input::{Fault, MAX_LENGTH, Outcome, clock, fraction, number};
-use super::text::{is_space, split_while};
+use super::lexical::{is_space, split_while};
 use crate::error::{Result, SqlError, SqlState};
 
 /// Up to here a float holds every whole number, with room for a fraction.
@@ -107,13 +107,13 @@ impl Sum {
     }
 }
 
-enum Token<'a> {
+enum IntervalToken<'a> {
     Word(&'a str),
     /// A sign, and a number, a clock or years and months.
     Amount(i64, &'a str),
 }
 
-fn tokens(text: &str) -> Outcome<Vec<Token<'_>>> {
+fn tokens(text: &str) -> Outcome<Vec<IntervalToken<'_>>> {
     let mut tokens = Vec::new();
     let mut rest = text;
     loop {
@@ -123,7 +123,7 @@ fn tokens(text: &str) -> Outcome<Vec<Token<'_>>> {
         }
         let (word, tail) = split_while(rest, |c| c.is_ascii_alphabetic());
         if !word.is_empty() {
-            tokens.push(Token::Word(word));
+            tokens.push(IntervalToken::Word(word));
             rest = tail;
             continue;
         }
@@ -132,7 +132,7 @@ fn tokens(text: &str) -> Outcome<Vec<Token<'_>>> {
         if !amount.contains(|c: char| c.is_ascii_digit()) {
             return Err(Fault::Syntax);
         }
-        tokens.push(Token::Amount(if rest.starts_with('-') { -1 } else { 1 }, amount));
+        tokens.push(IntervalToken::Amount(if rest.starts_with('-') { -1 } else { 1 }, amount));
         rest = tail;
     }
 }
@@ -145,16 +145,16 @@ fn verbose(text: &str) -> Outcome<Sum> {
     let mut ago = false;
     for token in tokens(text)?.into_iter().rev() {
         let units = match token {
-            Token::Word("ago") => {
+            IntervalToken::Word("ago") => {
                 ago = true;
                 next_unit = None;
                 continue;
             }
-            Token::Word(word) => {
+            IntervalToken::Word(word) => {
                 next_unit = Some(unit_named(word).ok_or(Fault::Syntax)?);
                 continue;
             }
-            Token::Amount(sign, amount) => add_amount(&mut sum, sign, amount, next_unit)?,
+            IntervalToken::Amount(sign, amount) => add_amount(&mut sum, sign, amount, next_unit)?,
         };
         if units.iter().any(|unit| used.contains(unit)) {
             return Err(Fault::Syntax);

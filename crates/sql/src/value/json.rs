@@ -9,7 +9,7 @@ use super::datetime::{Style, timestamp_text};
 use super::{Type, Value, Zone, numeric};
 use crate::error::{Result, SqlError, SqlState};
 
-/// Each level of `jsonb` costs a stack frame and a pass over what it holds.
+/// The deepest nesting of `jsonb`. Each level costs a stack frame and a pass over what it holds.
 const MAX_DEPTH: usize = 128;
 
 pub(super) fn validate(text: &str) -> Result<()> {

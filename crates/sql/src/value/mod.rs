@@ -14,6 +14,7 @@ mod float;
 mod interval;
 mod interval_input;
 mod json;
+mod lexical;
 mod numeric;
 #[cfg(test)]
 mod tests;
@@ -94,7 +95,7 @@ impl Value {
     }
 }
 
-/// A value was paired with a type that it does not have, which no input can cause.
+/// The error for a value paired with a type that it does not have, which no input can cause.
 fn mismatch(ty: &Type) -> SqlError {
     SqlError::new(SqlState::INTERNAL_ERROR, format!("a value is not of its declared type {ty}"))
 }

@@ -3,7 +3,7 @@
 use bigdecimal::num_bigint::BigInt;
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
 
-use super::text::{invalid, is_digits, is_space};
+use super::lexical::{invalid, is_digits, is_space};
 use super::{Digits, Type};
 use crate::error::{Result, SqlError, SqlState};
 

@@ -240,7 +240,8 @@ impl fmt::Display for Type {
 }
 
 impl Type {
-    /// Stands in for the type of a column whose contract gives none, where there is no engine to ask.
+    /// Stands in for the type of a column whose contract gives none, where there is no engine to
+    /// ask.
     pub fn undeclared() -> Self {
         Self::Other(Arc::new(EngineType {
             schema: String::new(),

@@ -4,7 +4,7 @@ use chrono::{Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
 use chrono_tz::{TZ_VARIANTS, Tz};
 
 use super::datetime::{offset_text, timestamp_out_of_range};
-use super::text::{is_digits, split_while};
+use super::lexical::{is_digits, split_while};
 use crate::error::{Result, SqlError, SqlState};
 
 /// The last year for which `chrono_tz` lists changes of the clock.

@@ -69,7 +69,8 @@ fn truncated(unit: &str, ty: &Type, value: &str) -> String {
     let floor = "'4713-01-01 BC'";
     let start = |moment: &str| {
         format!(
-            "CASE WHEN {value} IS NOT NULL THEN pg_catalog.date_trunc('{unit}', GREATEST({moment}, {floor})) END"
+            "CASE WHEN {value} IS NOT NULL THEN pg_catalog.date_trunc('{unit}', \
+             GREATEST({moment}, {floor})) END"
         )
     };
     match ty {
@@ -79,8 +80,8 @@ fn truncated(unit: &str, ty: &Type, value: &str) -> String {
             let day = if unit == "year" { "doy" } else { "day" };
             let days = format!("CAST(pg_catalog.\"extract\"('{day}', {value}) AS pg_catalog.int4)");
             format!(
-                "CASE WHEN NOT pg_catalog.isfinite({value}) THEN {value} WHEN {value} < {floor} THEN {floor} \
-                 ELSE {value} - ({days} - 1) END"
+                "CASE WHEN NOT pg_catalog.isfinite({value}) THEN {value} WHEN {value} < {floor} \
+                 THEN {floor} ELSE {value} - ({days} - 1) END"
             )
         }
         _ => start(value),
@@ -105,7 +106,8 @@ fn hashed(ty: &Type, value: &str, salt: &str) -> String {
         let pairs = "(..)".repeat(width);
         let backwards: String = (1..=width).rev().map(|group| format!("\\\\{group}")).collect();
         format!(
-            "pg_catalog.regexp_replace(pg_catalog.encode({bytes}, 'hex'), '^{pairs}.*', E'{backwards}')"
+            "pg_catalog.regexp_replace(pg_catalog.encode({bytes}, 'hex'), '^{pairs}.*', \
+             E'{backwards}')"
         )
     };
     let input = format!(

@@ -26,7 +26,7 @@ pub(crate) enum Hole {
 /// A query with parameters in the place of the keys that it looks up.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Parameterised {
-    /// It holds the policy, so it is for the engine alone.
+    /// The SQL. It holds the policy, so it is for the engine alone.
     pub sql: String,
     /// The OID that each key has as a literal, with 0 for a string.
     pub types: Vec<u32>,
@@ -97,25 +97,24 @@ impl Template {
     }
 
     /// With the literals of `statement` filled in for good, and the client's text marked at its
-    /// start.
-    pub fn settled(self, statement: Statement<'_>) -> Self {
-        let (mut settled, mut copied) = (Self::default(), 0);
+    /// start. `None` if `statement` is not the one that it was made from.
+    pub fn settled(self, statement: Statement<'_>) -> Option<Self> {
+        let mut settled = Self::default();
+        let mut copied = 0;
         let holes = self.holes.iter().map(|(at, hole)| (*at, Ok(*hole)));
         let mut steps: Vec<_> =
             holes.chain(self.marks.iter().map(|(at, token)| (*at, Err(*token)))).collect();
         steps.sort_by_key(|(at, _)| *at);
         for (at, step) in steps {
-            settled.text(self.text.get(std::mem::replace(&mut copied, at)..at).unwrap_or_default());
+            settled.text(self.text.get(std::mem::replace(&mut copied, at)..at)?);
             match step {
                 Ok(Hole::User) => settled.hole(Hole::User),
-                Ok(literal) => {
-                    literal.fill(statement, "", &mut settled.text);
-                }
+                Ok(literal) => literal.fill(statement, "", &mut settled.text)?,
                 Err(token) => settled.marks.push((settled.text.len(), token.map(|_| 0))),
             }
         }
-        settled.text(self.text.get(copied..).unwrap_or_default());
-        settled
+        settled.text(self.text.get(copied..)?);
+        Some(settled)
     }
 
     pub fn weight(&self) -> usize {
@@ -126,10 +125,11 @@ impl Template {
         self.fill_with(|hole, sql| hole.fill(statement, user, sql))
     }
 
-    /// `None` if it looks up no key.
-    pub fn lift(&self, statement: Statement<'_>, user: &str) -> Option<Parameterised> {
+    /// The SQL with a parameter for each key that it looks up, or `None` if there is none.
+    pub fn parameterised(&self, statement: Statement<'_>, user: &str) -> Option<Parameterised> {
         self.holes.iter().find(|(_, hole)| matches!(hole, Hole::Key(_)))?;
-        let (mut types, mut values) = (Vec::new(), Vec::new());
+        let mut types = Vec::new();
+        let mut values = Vec::new();
         let sql = self.fill_with(|hole, sql| {
             let Hole::Key(at) = hole else { return hole.fill(statement, user, sql) };
             let token = statement.tokens.get(at)?;

@@ -155,13 +155,15 @@ impl<'a> Printer<'a> {
     fn new(pads: &'a Result<Pads>) -> Self {
         Self { pads, columns: HashMap::new(), aliases: 0, joins: false, salted: false }
     }
+
     fn alias(&mut self) -> String {
         self.aliases += 1;
         format!("\"{PRIVATE_PREFIX}t{}\"", self.aliases)
     }
 
     fn plan(&mut self, plan: &LogicalPlan) -> Result<Select> {
-        let outputs: Vec<String> = plan.schema().columns().iter().map(|c| c.flat_name()).collect();
+        let outputs: Vec<String> =
+            plan.schema().columns().iter().map(|column| column.flat_name()).collect();
         match plan {
             LogicalPlan::TableScan(scan) => match Scanned::of(scan) {
                 Some(Scanned::Table(table)) => Ok(self.scan(table, outputs)),
@@ -176,7 +178,7 @@ impl<'a> Printer<'a> {
             LogicalPlan::Projection(projection) => {
                 let input = self.plan(&projection.input)?;
                 let values: Vec<String> =
-                    projection.expr.iter().map(|e| self.output(e)).collect::<Result<_>>()?;
+                    projection.expr.iter().map(|expr| self.output(expr)).collect::<Result<_>>()?;
                 self.columns.extend(outputs.iter().cloned().zip(values));
                 Ok(Select { outputs, ..input })
             }
@@ -231,7 +233,8 @@ impl<'a> Printer<'a> {
     /// input is computed once instead, behind an `OFFSET` that keeps PostgreSQL from copying it
     /// back.
     fn output(&mut self, expr: &Expr) -> Result<String> {
-        let mut names: Vec<String> = expr.column_refs().iter().map(|it| it.flat_name()).collect();
+        let mut names: Vec<String> =
+            expr.column_refs().iter().map(|column| column.flat_name()).collect();
         names.retain(|name| self.columns.get(name).is_some_and(|sql| sql.len() > WORTH_REPEATING));
         names.sort();
         let is_bare = matches!(expr, Expr::Alias(alias) if alias.expr.try_as_col().is_some());
@@ -273,7 +276,7 @@ impl<'a> Printer<'a> {
             _ => return refused("INTERSECT or EXCEPT"),
         };
         let mut side = |plan: &LogicalPlan| {
-            let outputs = plan.schema().columns().iter().map(|c| c.flat_name()).collect();
+            let outputs = plan.schema().columns().iter().map(|column| column.flat_name()).collect();
             let sql = self.query(plan)?;
             self.derived(&sql, outputs)
         };
@@ -300,8 +303,10 @@ impl<'a> Printer<'a> {
 
     fn query(&mut self, plan: &LogicalPlan) -> Result<String> {
         let select = self.plan(plan)?;
-        let values: Vec<&str> =
-            select.outputs.iter().filter_map(|o| self.columns.get(o)).map(String::as_str).collect();
+        let values: Option<Vec<&str>> =
+            select.outputs.iter().map(|name| self.columns.get(name).map(String::as_str)).collect();
+        let values =
+            values.ok_or_else(|| SqlError::internal("a query's column was not printed"))?;
         Ok(assembled(&values.join(", "), &select))
     }
 
@@ -368,7 +373,8 @@ impl<'a> Printer<'a> {
             )),
             Expr::SetComparison(test) => {
                 let quantifier = if test.quantifier == SetQuantifier::All { "ALL" } else { "ANY" };
-                let (value, rows) = (self.expr(&test.expr)?, self.query(&test.subquery.subquery)?);
+                let value = self.expr(&test.expr)?;
+                let rows = self.query(&test.subquery.subquery)?;
                 Ok(format!("({value} {} {quantifier} ({rows}))", test.op))
             }
             Expr::AggregateFunction(call) => self.aggregate(call),
@@ -450,10 +456,12 @@ impl<'a> Printer<'a> {
                 format!("({left} OPERATOR(pg_catalog.{symbol}) {right})")
             }
             (Notation::Quantified { symbol, all }, [value, array]) => {
+                let ty = call.arguments.last();
+                let ty = ty.ok_or_else(|| SqlError::internal("an array has no type"))?;
                 format!(
                     "({value} {symbol} {} (CAST({array} AS {})))",
                     if *all { "ALL" } else { "ANY" },
-                    call.arguments.last().map(type_name).unwrap_or_default()
+                    type_name(ty)
                 )
             }
             (Notation::Array, _) => {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::slice;
 
-use super::pattern::Spans;
+use super::spans::Spans;
 use super::syntax::{Leaf, Node, Repeat, too_complex};
 use crate::error::{Result, SqlError};
 
@@ -138,7 +138,8 @@ impl<'a> Matcher<'a> {
             if let ([capturing], 0) = (head, plain) {
                 self.share(capturing, span.start..middle, spans)?;
             }
-            (sequence, span.start) = (rest, middle);
+            sequence = rest;
+            span.start = middle;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@
 mod longest;
 mod pattern;
 mod portable;
+mod spans;
 mod syntax;
 
 use std::ops::Range;
@@ -14,8 +15,9 @@ use super::table::Kind::{Bool, Int4, Text, TextArray};
 use super::table::{Overload, fallible, without_kernel};
 use crate::error::{Result, SqlError};
 use crate::value::Value;
-use pattern::{Pattern, Spans};
+use pattern::Pattern;
 pub use portable::{Portable, escaped, portable};
+use spans::Spans;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     fallible("~ !~ ~* !~*", &[Text, Text], Bool, operator),
@@ -107,12 +109,14 @@ fn substring(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn replace(args: &[Value], _: &Call) -> Result<Value> {
-    let (text, template) = (args.text(0)?, args.text(2)?);
+    let text = args.text(0)?;
+    let template = args.text(2)?;
     let flags = flags(args.optional_text(3))?;
     let pattern = Pattern::cached(args.text(1)?, flags.ignore_case)?;
     let wants_groups =
         template.as_bytes().windows(2).any(|pair| matches!(pair, [b'\\', b'1'..=b'9']));
-    let (mut result, mut copied) = (String::new(), 0);
+    let mut result = String::new();
+    let mut copied = 0;
     for spans in pattern.search(text, wants_groups)?.take(if flags.global { usize::MAX } else { 1 })
     {
         let spans = spans?;
@@ -148,7 +152,8 @@ fn expand(template: &str, text: &str, spans: &Spans, result: &mut String) -> Res
 fn split(args: &[Value], _: &Call) -> Result<Value> {
     let text = args.text(0)?;
     let pattern = flagged(args, "regexp_split_to_array")?;
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     for spans in pattern.search(text, false)? {
         let found = spans?.whole;
         // An empty match at either end, or straight after another match, separates nothing.

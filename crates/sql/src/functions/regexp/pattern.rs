@@ -2,27 +2,22 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::ops::Range;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use super::longest::Matcher;
+use super::spans::Spans;
 use super::syntax::{self, Node};
 use crate::error::{Result, SqlError};
 
-/// Enough for the patterns of one query, which take turns batch by batch or row by row.
+/// How many compiled patterns a thread keeps: enough for those of one query, which take turns batch
+/// by batch or row by row.
 const CACHED_PATTERNS: usize = 16;
 
 thread_local! {
     static RECENT: RefCell<VecDeque<Rc<Pattern>>> = const { RefCell::new(VecDeque::new()) };
-}
-
-/// Where a match and its groups lie, in bytes.
-pub(super) struct Spans {
-    pub whole: Range<usize>,
-    pub groups: Vec<Option<Range<usize>>>,
 }
 
 pub(super) struct Pattern {
@@ -83,7 +78,8 @@ impl Pattern {
         Ok(Self { source: source.to_owned(), ignore_case, tree, regex, extent, has_word_edges })
     }
 
-    /// The `regex` crate counts marks and connectors as parts of words, and Postgres does not.
+    /// Refuses a word boundary in text where it is in doubt. The `regex` crate counts marks and
+    /// connectors as parts of words, and Postgres does not.
     fn check_words(&self, text: &str) -> Result<()> {
         static DISPUTED: LazyLock<Option<Regex>> =
             LazyLock::new(|| Regex::new(r"[\w--[\p{Alphabetic}\d_]]").ok());

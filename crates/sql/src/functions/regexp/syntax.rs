@@ -172,7 +172,8 @@ impl<'a> Parser<'a> {
     }
 
     fn branches(&mut self, depth: usize) -> Result<Vec<Vec<Node>>> {
-        let (mut branches, mut branch) = (Vec::new(), Vec::new());
+        let mut branches = Vec::new();
+        let mut branch = Vec::new();
         while !self.rest.is_empty() && !self.rest.starts_with(')') {
             if self.eat("|") {
                 branches.push(std::mem::take(&mut branch));

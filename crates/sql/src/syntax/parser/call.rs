@@ -45,7 +45,8 @@ impl Parser<'_> {
         }
         self.expect(")")?;
         if call.order_by.is_empty() && self.eat("within group ( order by") {
-            (call.within_group, call.order_by) = (true, self.sort_keys()?);
+            call.within_group = true;
+            call.order_by = self.sort_keys()?;
             self.expect(")")?;
         }
         if self.eat("filter ( where") {

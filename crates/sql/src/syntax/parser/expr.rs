@@ -84,7 +84,7 @@ impl Parser<'_> {
                 "not"
                     if ["between", "in", "like", "ilike", "similar"]
                         .iter()
-                        .any(|w| self.is_at(1, w)) =>
+                        .any(|word| self.is_at(1, word)) =>
                 {
                     Level::Membership
                 }

@@ -22,9 +22,9 @@ pub enum Parsed {
     Command(Command),
 }
 
-pub fn parse_statement(reading: &TokenReader<'_>) -> Result<Parsed> {
-    Parser::whole(reading, |parser| {
-        if reading.statement.is_query() {
+pub fn parse_statement(reader: &TokenReader<'_>) -> Result<Parsed> {
+    Parser::whole(reader, |parser| {
+        if reader.statement.is_query() {
             Ok(Parsed::Query(Box::new(parser.query()?)))
         } else {
             parser.command().map(Parsed::Command)
@@ -32,12 +32,12 @@ pub fn parse_statement(reading: &TokenReader<'_>) -> Result<Parsed> {
     })
 }
 
-pub fn parse_expression(reading: &TokenReader<'_>) -> Result<Expr> {
-    Parser::whole(reading, Parser::expr)
+pub fn parse_expression(reader: &TokenReader<'_>) -> Result<Expr> {
+    Parser::whole(reader, Parser::expr)
 }
 
 struct Parser<'a> {
-    reading: &'a TokenReader<'a>,
+    reader: &'a TokenReader<'a>,
     at: usize,
     depth: usize,
     /// The depth of the deepest node in the subtree that is being parsed.
@@ -46,13 +46,13 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn whole<T>(
-        reading: &'a TokenReader<'a>,
+        reader: &'a TokenReader<'a>,
         rule: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut parser = Self { reading, at: 0, depth: 0, deepest: 0 };
-        let parsed = rule(&mut parser).map_err(|error| reading.locate(error, parser.at))?;
+        let mut parser = Self { reader, at: 0, depth: 0, deepest: 0 };
+        let parsed = rule(&mut parser).map_err(|error| reader.locate(error, parser.at))?;
         match parser.peek(0) {
-            Some(_) => Err(reading.locate(parser.unexpected(), parser.at)),
+            Some(_) => Err(reader.locate(parser.unexpected(), parser.at)),
             None => Ok(parsed),
         }
     }
@@ -70,7 +70,7 @@ impl<'a> Parser<'a> {
     /// Notes that the subtree parsed so far has become the child of a new node.
     fn grow(&mut self) -> Result<()> {
         self.deepest += 1;
-        let most = self.reading.statement.nesting;
+        let most = self.reader.statement.nesting;
         if self.deepest > most {
             let message = format!("the statement is nested more than {most} levels deep");
             return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, message));
@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
     }
 
     fn peek(&self, ahead: usize) -> Option<&'a Token<'a>> {
-        self.reading.statement.tokens.get(self.at + ahead)
+        self.reader.statement.tokens.get(self.at + ahead)
     }
 
     fn kind(&self, ahead: usize) -> Option<Kind> {
@@ -126,7 +126,7 @@ impl<'a> Parser<'a> {
     fn unexpected(&self) -> SqlError {
         let message = match self.peek(0) {
             Some(token) => {
-                let near = truncate_name(self.reading.statement.as_typed(token));
+                let near = truncate_name(self.reader.statement.as_typed(token));
                 format!("syntax error at or near \"{near}\"")
             }
             None => "syntax error at end of input".to_owned(),
@@ -136,7 +136,9 @@ impl<'a> Parser<'a> {
 
     /// The next token in lower case, if it is an unquoted word.
     fn word(&self) -> Option<String> {
-        self.peek(0).filter(|token| token.kind == Kind::Word).map(|t| t.text.to_ascii_lowercase())
+        self.peek(0)
+            .filter(|token| token.kind == Kind::Word)
+            .map(|token| token.text.to_ascii_lowercase())
     }
 
     /// Any word or quoted name.
@@ -207,7 +209,7 @@ impl<'a> Parser<'a> {
             return self.fail();
         }
         self.at += 1;
-        Ok(self.reading.literal(self.at - 1))
+        Ok(self.reader.literal(self.at - 1))
     }
 
     fn integer(&mut self) -> Result<i32> {

@@ -36,7 +36,8 @@ impl Parser<'_> {
         if self.is("transaction") && self.kind(1) == Some(Kind::String) {
             return Err(SqlError::unsupported("a prepared transaction"));
         }
-        let (name, mut types) = (self.name()?, Vec::new());
+        let name = self.name()?;
+        let mut types = Vec::new();
         if self.is("(") {
             // Postgres too ignores a parameter's length or precision.
             types = self.parenthesized(|parser| parser.list(|parser| oid(&parser.type_name()?)))?;
@@ -46,14 +47,16 @@ impl Parser<'_> {
     }
 
     pub(super) fn execute(&mut self) -> Result<Utility> {
-        let (name, mut arguments) = (self.name()?, Vec::new());
+        let name = self.name()?;
+        let mut arguments = Vec::new();
         if self.is("(") {
             arguments = self.parenthesized(|parser| parser.list(Self::execute_argument))?;
         }
         Ok(Utility::Execute(name, arguments))
     }
 
-    /// Read twice, to tell a mistake of syntax from an expression that is not a constant.
+    /// An argument of `EXECUTE`. It is read twice, to tell a mistake of syntax from an expression
+    /// that is not a constant.
     fn execute_argument(&mut self) -> Result<Constant> {
         let start = self.at;
         self.expr()?;

@@ -161,7 +161,7 @@ impl Parser<'_> {
     fn named(&mut self) -> Result<Expr> {
         let at = self.at;
         let callable =
-            self.is_at(1, "(") && self.word().is_some_and(|w| keywords::is_function_only(&w));
+            self.is_at(1, "(") && self.word().is_some_and(|word| keywords::is_function_only(&word));
         let first = if callable { self.label()? } else { self.name()? };
         let parts = self.dotted(first)?;
         let kind = if self.is("(") {

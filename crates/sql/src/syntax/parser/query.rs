@@ -96,7 +96,8 @@ impl Parser<'_> {
             Body::Values(self.list(|parser| parser.parenthesized(Self::exprs))?)
         } else if self.eat("table") {
             let expr = Expr { kind: ExprKind::Star(Vec::new()), at: self.at };
-            let (items, from) = (vec![Item { expr, alias: None }], vec![self.table()?]);
+            let items = vec![Item { expr, alias: None }];
+            let from = vec![self.table()?];
             Body::Select(Box::new(Select { items, from, ..Select::default() }))
         } else if let Some(write) = self.eat_any(&["insert", "update", "delete", "merge"]) {
             return Err(read_only(write));
@@ -116,7 +117,11 @@ impl Parser<'_> {
             if parser.is_any(&["search", "cycle"]) {
                 return Err(SqlError::unsupported("a SEARCH or CYCLE clause"));
             }
-            Ok(Cte { alias, materialized: materialized.map(|m| m == "materialized"), query })
+            Ok(Cte {
+                alias,
+                materialized: materialized.map(|words| words == "materialized"),
+                query,
+            })
         })?;
         Ok(With { recursive, tables })
     }

@@ -63,7 +63,8 @@ impl Parser<'_> {
     }
 
     pub(super) fn inner_query(&mut self) -> Result<InnerQuery> {
-        let (statement, first) = (self.reading.statement, self.at);
+        let statement = self.reader.statement;
+        let first = self.at;
         self.query()?;
         let sql = statement.text_of(first..self.at).to_owned();
         Ok(InnerQuery { sql, offset: Some(statement.offset(first)) })
@@ -79,7 +80,8 @@ impl Parser<'_> {
     }
 
     fn declare_cursor(&mut self) -> Result<Utility> {
-        let (name, mut binary) = (self.name()?, false);
+        let name = self.name()?;
+        let mut binary = false;
         while let Some(word) = self.eat_any(&["binary", "no scroll", "insensitive", "asensitive"]) {
             binary |= word == "binary";
         }

@@ -7,12 +7,12 @@
 //!   late gets a *gate*: a condition that makes Postgres evaluate it once before any row.
 //! - Any other gets a *guard*, `CASE WHEN <visible> THEN <conjunct> END`, on the visibility columns
 //!   of the sources that it reads.
-//! - A source that cannot have such a column gets a *fence*, `OFFSET 0`, which nothing is pushed through.
-//!   The safe conjuncts on that source alone are repeated inside it.
+//! - A source that cannot have such a column gets a *fence*, `OFFSET 0`, which nothing is pushed
+//!   through. The safe conjuncts on that source alone are repeated inside it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::ast::{Expr, ExprKind};
 
 use super::safety::{Class, Family};
@@ -22,7 +22,8 @@ use super::{Piece, SourceId, Writer};
 pub(super) enum Place {
     Where,
     InnerJoin,
-    /// Here Postgres neither evaluates a gate ahead of the rows, nor makes a join of every subquery.
+    /// Here Postgres neither evaluates a gate ahead of the rows, nor makes a join of every
+    /// subquery.
     OuterJoin,
 }
 
@@ -46,8 +47,9 @@ impl Writer<'_> {
             if index > 0 {
                 self.put(" AND ");
             }
-            let (start, first_use, first_source) =
-                (self.out.len(), self.uses.len(), self.sources.len());
+            let start = self.out.len();
+            let first_use = self.uses.len();
+            let first_source = self.sources.len();
             self.block.gates = (place != Place::OuterJoin).then(Vec::new);
             let safe = self.conjunct(conjunct, in_sight)?;
             let gates = self.block.gates.take().unwrap_or_default();
@@ -75,7 +77,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// If the safe conjunct written from `start` on reads one source only, it may go inside its fence.
+    /// If the safe conjunct written from `start` on reads one source only, it may go inside its
+    /// fence.
     fn narrow(&mut self, start: usize, first_use: usize, in_sight: &[SourceId]) {
         let read: BTreeSet<SourceId> =
             self.uses.iter().skip(first_use).map(|used| used.source).collect();
@@ -88,7 +91,8 @@ impl Writer<'_> {
 
     /// Says whether the conjunct was safe as it stood.
     fn conjunct(&mut self, conjunct: &Expr, in_sight: &[SourceId]) -> Result<bool> {
-        let (start, first_use) = (self.out.len(), self.uses.len());
+        let start = self.out.len();
+        let first_use = self.uses.len();
         let is_row = |side: &Expr| {
             matches!(side.kind, ExprKind::Row { .. } | ExprKind::Star(_) | ExprKind::Field(_, None))
         };
@@ -110,9 +114,10 @@ impl Writer<'_> {
         Ok(false)
     }
 
-    /// An unsafe equality between two sources is guarded side by side, so that it can still be hashed.
-    /// If Postgres moves it to one side's scan, it costs more than that side's filter, and runs after it.
-    /// Under an outer join the visibility column is counted as free, so there the source is fenced.
+    /// An unsafe equality between two sources is guarded side by side, so that it can still be
+    /// hashed. If Postgres moves it to one side's scan, it costs more than that side's filter, and
+    /// runs after it. Under an outer join the visibility column is counted as free, so there the
+    /// source is fenced.
     fn equality(&mut self, sides: [&Expr; 2], at: usize, in_sight: &[SourceId]) -> Result<bool> {
         let mut side = |expr| {
             let first_use = self.uses.len();
@@ -125,7 +130,7 @@ impl Writer<'_> {
         let apart = !safe
             && !left_read.is_empty()
             && !right_read.is_empty()
-            && left_read.iter().all(|s| !right_read.contains(s));
+            && left_read.iter().all(|source| !right_read.contains(source));
         let start = self.out.len();
         self.put("(");
         self.out.extend(left);
@@ -167,7 +172,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Postgres moves a conjunct of `HAVING` that has no aggregate down to `WHERE`, so each gets one.
+    /// Postgres moves a conjunct of `HAVING` that has no aggregate down to `WHERE`, so each gets
+    /// one.
     pub(super) fn having(&mut self, having: &Expr, may_split: bool) -> Result<()> {
         let conjuncts = if may_split { having.conjuncts() } else { vec![having] };
         for (index, conjunct) in conjuncts.into_iter().enumerate() {
@@ -187,7 +193,9 @@ impl Writer<'_> {
         let class = self.expr(expr)?;
         match &mut self.block.gates {
             Some(gates) if class.is_late() => {
-                gates.push(self.out.get(start..).unwrap_or_default().to_vec())
+                let written = self.out.get(start..);
+                let written = written.ok_or_else(|| SqlError::internal("an operand is lost"))?;
+                gates.push(written.to_vec());
             }
             None if class.is_late() => return Ok(Class::Other(class.family())),
             _ => {}
@@ -202,7 +210,9 @@ impl Writer<'_> {
                 return lefts
                     .iter()
                     .zip(rights)
-                    .fold(lefts.len() == rights.len(), |safe, (l, r)| self.compared(l, r) & safe);
+                    .fold(lefts.len() == rights.len(), |safe, (left, right)| {
+                        self.compared(left, right) & safe
+                    });
             }
             (Class::Column(Some(family)), open) | (open, Class::Column(Some(family))) => {
                 self.typed_as(open, family)
@@ -221,7 +231,8 @@ impl Writer<'_> {
         }
     }
 
-    /// The parameters that were trusted to have a family which another of their uses might not give them.
+    /// The parameters that were trusted to have a family which another of their uses might not give
+    /// them.
     pub(super) fn doubted_parameters(&self) -> BTreeSet<usize> {
         let mut outcomes: BTreeMap<usize, Vec<Option<&Family>>> = BTreeMap::new();
         for (number, families) in self.parameters.values() {

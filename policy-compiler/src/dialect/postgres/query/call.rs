@@ -83,12 +83,13 @@ impl Writer<'_> {
                 Class::Other(Some(Family::Numeric))
             }
             ("unnest", [Class::Array(element)], _) => {
-                Class::Other(element.family().filter(|f| !matches!(f, Family::Named(_))))
+                Class::Other(element.family().filter(|family| !matches!(family, Family::Named(_))))
             }
             ("generate_series", all, _)
-                if all
-                    .iter()
-                    .all(|a| *a == Class::Number || a.family().is_some_and(|f| f.is_exact())) =>
+                if all.iter().all(|class| {
+                    *class == Class::Number
+                        || class.family().is_some_and(|family| family.is_exact())
+                }) =>
             {
                 Class::Other(Some(Family::Numeric))
             }
@@ -100,7 +101,7 @@ impl Writer<'_> {
     fn is_configured(&self, call: &Call) -> Option<&str> {
         let mut allowed = self.context.vocabulary.allowed_functions.iter();
         let found = allowed.find(|(schema, name)| {
-            *name == call.name && call.schema.as_ref().is_none_or(|s| s == schema)
+            *name == call.name && call.schema.as_ref().is_none_or(|given| given == schema)
         });
         found.map(|(schema, _)| schema.as_str())
     }
@@ -110,12 +111,22 @@ impl Writer<'_> {
         let built_in = call.is_built_in() && is_harmless(name);
         match self.is_configured(call) {
             // Unqualified, so that Postgres chooses among the built-in forms and the extension's.
-            _ if call.schema.is_none() && self.context.vocabulary.extension_functions.contains(name) => Ok(quote_identifier(name)),
+            _ if call.schema.is_none()
+                && self.context.vocabulary.extension_functions.contains(name) =>
+            {
+                Ok(quote_identifier(name))
+            }
             _ if built_in => Ok(format!("{PG_CATALOG}.{}", quote_identifier(name))),
             Some(schema) => Ok(qualified(schema, name)),
             // The same words whether or not the engine has it.
-            None => Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, format!("function {name} does not exist"))
-                .with_hint("Pactgate offers built-in functions that read no table, and those in allow_functions.")),
+            None => Err(SqlError::new(
+                SqlState::UNDEFINED_FUNCTION,
+                format!("function {name} does not exist"),
+            )
+            .with_hint(
+                "Pactgate offers built-in functions that read no table, and those in \
+                 allow_functions.",
+            )),
         }
     }
 
@@ -195,7 +206,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// The clock is the engine's. Names are the client's own, never the engine's login or database.
+    /// Writes `current_date`, `current_user` or the like. The clock is the engine's, but names are
+    /// the client's own, never the engine's login or database.
     pub(super) fn context(&mut self, name: &str, precision: Option<i32>) -> Class {
         let family = match name {
             "current_date" => Family::Date,
@@ -250,7 +262,7 @@ impl Writer<'_> {
                 SqlState::UNDEFINED_OBJECT,
                 format!("type \"{}\" does not exist", ty.name),
             );
-            return Err(self.context.reading.locate(error, ty.at));
+            return Err(self.context.reader.locate(error, ty.at));
         };
         self.put(qualified(&schema, &ty.name));
         if !ty.modifiers.is_empty() {
@@ -283,11 +295,10 @@ impl Writer<'_> {
             let uses = |column: &pactgate_contract::table::TableColumn| {
                 column.user_types.iter().any(|(within, name)| within == *schema && *name == ty.name)
             };
-            let mut views = self
-                .context
-                .namespace
-                .views
-                .matching(|dataset| dataset.columns.iter().any(|c| uses(&c.physical)));
+            let mut views =
+                self.context.namespace.views.matching(|dataset| {
+                    dataset.columns.iter().any(|column| uses(&column.physical))
+                });
             views.any(|view| view.columns.iter().any(|column| uses(&column.physical)))
         };
         path.iter().find(is_used_in).cloned()

@@ -42,7 +42,8 @@ impl Output {
 
     pub fn of(class: &Class) -> Self {
         let (family, computed) = match class {
-            // A number as written is an integer or a numeric, and Numeric is the family that allows less.
+            // A number as written is an integer or a numeric, and Numeric is the family that allows
+            // less.
             Class::Number => (Some(Family::Numeric), false),
             Class::Untyped => (Some(Family::Text(None)), false),
             Class::Column(_) | Class::Aggregate(_) | Class::Constant { late: false, .. } => {
@@ -95,7 +96,8 @@ impl Writer<'_> {
     pub(super) fn statement(&mut self, query: &Query) -> Result<()> {
         let outputs = self.query_for(query, None, true)?;
         if !outputs.open {
-            self.reads.column_ids = outputs.columns.iter().map(|column| column.value.id).collect();
+            self.reads.catalog_columns =
+                outputs.columns.iter().map(|column| column.value.id).collect();
         }
         Ok(())
     }
@@ -111,7 +113,8 @@ impl Writer<'_> {
         source: Option<SourceId>,
         outermost: bool,
     ) -> Result<Outputs> {
-        let (outer_block, outer_ctes) = (std::mem::take(&mut self.block), self.ctes.len());
+        let outer_block = std::mem::take(&mut self.block);
+        let outer_ctes = self.ctes.len();
         if let Some(with) = &query.with {
             self.put(if with.recursive { "WITH RECURSIVE " } else { "WITH " });
         }
@@ -155,10 +158,7 @@ impl Writer<'_> {
                 (Some(merged), _) => merged.merge(&outputs),
                 (None, Some((index, alias))) => {
                     let first = outputs.clone().renamed(Some(alias))?;
-                    self.ctes
-                        .get_mut(index)
-                        .into_iter()
-                        .for_each(|cte| cte.outputs = first.clone());
+                    self.declared_cte(index)?.outputs = first;
                     merged = Some(outputs);
                 }
                 (None, None) => merged = Some(outputs),
@@ -194,8 +194,8 @@ impl Writer<'_> {
 
     /// The order and limits of a query that has only its outputs to be ordered by.
     fn ordered(&mut self, outputs: Outputs, query: &Query) -> Result<Outputs> {
-        let field = |c: &Column<Output>| Column {
-            name: c.name.clone(),
+        let field = |column: &Column<Output>| Column {
+            name: column.name.clone(),
             value: super::Field { computed: true, ..Default::default() },
         };
         let columns = outputs.columns.iter().map(field).collect();
@@ -239,6 +239,10 @@ impl Writer<'_> {
         self.ctes.iter().rev().find(|cte| cte.name == name).cloned()
     }
 
+    fn declared_cte(&mut self, index: usize) -> Result<&mut Cte> {
+        self.ctes.get_mut(index).ok_or_else(|| SqlError::internal("a CTE is unknown"))
+    }
+
     fn with(&mut self, with: &ast::With) -> Result<()> {
         let first = self.ctes.len();
         let mut declared = Vec::<Cte>::new();
@@ -277,8 +281,9 @@ impl Writer<'_> {
                     Some(true) => " AS MATERIALIZED (",
                     Some(false) => " AS NOT MATERIALIZED (",
                 });
-                let (filtered, first_use, first_source) =
-                    (writer.tally.filtered, writer.uses.len(), writer.sources.len());
+                let filtered = writer.tally.filtered;
+                let first_use = writer.uses.len();
+                let first_source = writer.sources.len();
                 let outputs = writer.cte_query(written, with.recursive.then_some(index))?;
                 writer.put(")");
                 cte.outputs = outputs.renamed(Some(&written.alias))?;
@@ -298,7 +303,7 @@ impl Writer<'_> {
     /// `index` is where the CTE is already in sight, under `RECURSIVE`.
     fn cte_query(&mut self, cte: &ast::Cte, index: Option<usize>) -> Result<Outputs> {
         let Some(index) = index else { return self.query(&cte.query) };
-        self.ctes.get_mut(index).into_iter().for_each(|cte| cte.recursive = true);
+        self.declared_cte(index)?.recursive = true;
         match &cte.query.body {
             Body::Set { operator: ast::SetOperator::Union, all, operands }
                 if cte.query.is_bare() && operands.len() == 2 =>

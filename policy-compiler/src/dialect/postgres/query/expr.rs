@@ -52,7 +52,7 @@ impl Writer<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Class> {
         self.spend(0)?;
         self.out.push(Piece::Mark(expr.at));
-        self.node(expr).map_err(|error| self.context.reading.locate(error, expr.at))
+        self.node(expr).map_err(|error| self.context.reader.locate(error, expr.at))
     }
 
     pub(super) fn exprs<'e>(
@@ -158,7 +158,7 @@ impl Writer<'_> {
                     "~~" | "!~~" | "~~*" | "!~~*",
                 ) = (&left, pattern, operator.as_str())
                 {
-                    return Ok(test_if(is_plain_pattern(self.context.reading.literal(at))));
+                    return Ok(test_if(is_plain_pattern(self.context.reader.literal(at))));
                 }
                 Ok(match is_comparison(operator) {
                     true => test_if(self.compared(&left, &right)),
@@ -240,8 +240,9 @@ impl Writer<'_> {
             }
             ExprKind::AnyRow { value, operator, all, query } => {
                 let value = self.quantifier(value, operator, *all)?;
-                let (hazards, first_use, first_source) =
-                    (self.tally.hazards, self.uses.len(), self.sources.len());
+                let hazards = self.tally.hazards;
+                let first_use = self.uses.len();
+                let first_source = self.sources.len();
                 let (rows, outputs) = self.aside(|writer| writer.inner_query(query))?;
                 let column = Class::Column(outputs.only_family());
                 let comparable = is_comparison(operator)
@@ -416,7 +417,9 @@ impl Writer<'_> {
     }
 
     fn subquery(&mut self, kind: SubqueryKind, query: &Query) -> Result<Class> {
-        let (before, first_use, first_source) = (self.tally, self.uses.len(), self.sources.len());
+        let before = self.tally;
+        let first_use = self.uses.len();
+        let first_source = self.sources.len();
         self.put(match kind {
             SubqueryKind::Scalar => "(",
             SubqueryKind::Exists => "EXISTS (",

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier};
 
-use super::{Piece, Source, SourceId, SourceKind, Writer};
+use super::{Piece, Source, SourceId, SourceKind, Writer, unknown_source};
 use crate::dialect::postgres::template::Template;
 use crate::dialect::postgres::view::{SALT, SALT_QUERY, ViewSql};
 use crate::view::{Reads, View};
@@ -22,27 +22,29 @@ enum Protection {
 }
 
 impl Writer<'_> {
-    fn visibility(&self, id: SourceId) -> String {
-        let (depth, number) = self.sources.get(id).map(|source| source.label).unwrap_or_default();
-        format!("\"{PRIVATE_PREFIX}visible.{depth}.{number}\"")
+    fn visibility(&self, id: SourceId) -> Result<String> {
+        let (depth, number) = self.sources.get(id).ok_or_else(unknown_source)?.label;
+        Ok(format!("\"{PRIVATE_PREFIX}visible.{depth}.{number}\""))
     }
 
-    /// A row that an outer join made up has NULL there, and is not hidden.
-    fn all_visible(&self, sources: &[SourceId], protections: &[Protection]) -> Vec<String> {
+    /// A test of each visibility column among `sources`. A row that an outer join made up has NULL
+    /// there, and is not hidden.
+    fn all_visible(&self, sources: &[SourceId], protections: &[Protection]) -> Result<Vec<String>> {
         let with_column =
             sources.iter().filter(|id| protections.get(**id) == Some(&Protection::Column));
-        with_column.map(|id| format!("{} IS NOT FALSE", self.visibility(*id))).collect()
+        with_column.map(|id| Ok(format!("{} IS NOT FALSE", self.visibility(*id)?))).collect()
     }
+
     pub(super) fn finish(mut self) -> Result<(Template, Reads)> {
         let protections = self.protections()?;
         let has = |id: &SourceId, protection| protections.get(*id) == Some(&protection);
         let others_at_risk = self.tally.filtered > 0 && self.sources.len() > 1;
-        let conditions = |guard: &super::barrier::Guard| {
-            let mut conditions = self.all_visible(&guard.sources, &protections);
+        let conditions = |guard: &super::barrier::Guard| -> Result<String> {
+            let mut conditions = self.all_visible(&guard.sources, &protections)?;
             conditions.extend((guard.opaque && others_at_risk).then(|| OPAQUE_TRUTH.to_owned()));
-            conditions.join(" AND ")
+            Ok(conditions.join(" AND "))
         };
-        let guards: Vec<String> = self.guards.iter().map(conditions).collect();
+        let guards: Vec<String> = self.guards.iter().map(conditions).collect::<Result<_>>()?;
         let guard = |index: &usize| guards.get(*index).filter(|condition| !condition.is_empty());
         let mut salted = false;
         for view in &self.reads.views {
@@ -50,8 +52,8 @@ impl Writer<'_> {
         }
         let mut template = Template::default();
         let mut waiting: Vec<&Piece> = self.out.iter().rev().collect();
-        let (keyword, conjunction) =
-            (Piece::Text(" WHERE true".into()), Piece::Text(" AND ".into()));
+        let keyword = Piece::Text(" WHERE true".into());
+        let conjunction = Piece::Text(" AND ".into());
         let fence = Piece::Text(" OFFSET 0)".into());
         while let Some(piece) = waiting.pop() {
             match piece {
@@ -83,13 +85,13 @@ impl Writer<'_> {
                 }
                 Piece::Visibility { source, first } if has(source, Protection::Column) => {
                     let mut conditions =
-                        self.all_visible(self.inner_sources(*source), &protections);
+                        self.all_visible(self.inner_sources(*source), &protections)?;
                     conditions.push("true".to_owned());
                     let separator = if *first { "" } else { ", " };
                     template.text(&format!(
                         "{separator}{} AS {}",
                         conditions.join(" AND "),
-                        self.visibility(*source)
+                        self.visibility(*source)?
                     ));
                 }
                 Piece::Star { sources, plain, expanded } => {
@@ -121,7 +123,8 @@ impl Writer<'_> {
         }
     }
 
-    /// A subquery comes before its own sources, so one pass hands its risk down to them.
+    /// Each source's protection. A subquery comes before its own sources, so one pass hands its
+    /// risk down to them.
     fn protections(&mut self) -> Result<Vec<Protection>> {
         let mut protections = Vec::new();
         for id in 0..self.sources.len() {
@@ -162,8 +165,8 @@ impl Writer<'_> {
             && self.sources.iter().all(is_plain)
     }
 
-    /// A guard would evaluate a subquery for each row. Behind a fence it is a join, and a query's
-    /// only source loses nothing there.
+    /// Whether a fence is cheaper than a guard, which would evaluate the filter's subquery for each
+    /// row. Behind a fence it is a join, and a query's only source loses nothing there.
     fn prefers_fence(&self) -> bool {
         let [Source { kind: SourceKind::View { view, .. }, .. }] = self.sources.as_slice() else {
             return false;
@@ -190,7 +193,7 @@ impl Writer<'_> {
         let mut columns =
             columns.ok_or_else(|| SqlError::internal("a view lacks a column that was read"))?;
         if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
-            columns.push(format!("({filter}) IS TRUE AS {}", self.visibility(id)));
+            columns.push(format!("({filter}) IS TRUE AS {}", self.visibility(id)?));
         }
         let is_apart = protection == Some(Protection::Fence) || self.is_one_harmless_select();
         let filter = match (&sql.filter, &sql.joining_filter) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::ast::{self, Alias, JoinCondition, JoinKind, TypeName};
 use pactgate_sql::syntax::naming::{UNNAMED, column_name};
 use pactgate_sql::syntax::quote_identifier;
@@ -11,7 +11,9 @@ use pactgate_sql::syntax::scope::{self, Column, split_table_name};
 use super::barrier::Place;
 use super::clauses::{Output, Outputs};
 use super::safety::{Class, Family};
-use super::{Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers};
+use super::{
+    Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers, unknown_source,
+};
 use crate::catalog::Resolved;
 
 type Range = scope::Range<Field, Extent>;
@@ -44,7 +46,7 @@ impl Writer<'_> {
         };
         let written =
             written.and_then(|ranges| self.spend(width(&ranges) + width(before)).map(|()| ranges));
-        written.map_err(|error| self.context.reading.locate(error, source.at))
+        written.map_err(|error| self.context.reader.locate(error, source.at))
     }
 
     fn add_source(&mut self, kind: SourceKind) -> SourceId {
@@ -93,7 +95,7 @@ impl Writer<'_> {
                 value: Output {
                     family: Family::of_column(&column.physical),
                     computed,
-                    id: Some(crate::catalog::column_id(&view, index)),
+                    id: Some(crate::catalog::catalog_column(&view, index)),
                 },
             }
         };
@@ -123,7 +125,8 @@ impl Writer<'_> {
         lateral: Option<&[Range]>,
         alias: Option<&Alias>,
     ) -> Result<Range> {
-        let (filtered, first_use) = (self.tally.filtered, self.uses.len());
+        let filtered = self.tally.filtered;
+        let first_use = self.uses.len();
         let id = self.add_source(SourceKind::Materialized);
         self.put(if lateral.is_some() { "LATERAL " } else { "" });
         self.out.extend([Piece::FenceStart(id), Piece::Text("(".into())]);
@@ -139,17 +142,14 @@ impl Writer<'_> {
         self.source_alias(id, &shown, alias)?;
         let reads_outside = self.reads_outside(first_use, id);
         let exposed = reads_outside || filtered != self.tally.filtered;
-        if let Some(source) = self.sources.get_mut(id) {
-            source.kind = SourceKind::Query {
-                exposed,
-                inner: outputs.inner.clone().filter(|_| !reads_outside && !outputs.open),
-            };
-        }
+        let inner = outputs.inner.clone().filter(|_| !reads_outside && !outputs.open);
+        self.sources.get_mut(id).ok_or_else(unknown_source)?.kind =
+            SourceKind::Query { exposed, inner };
         // Pulled up, a lateral subquery's own conditions would be tried on the rows to its left.
         let first_local =
             lateral.into_iter().flatten().flat_map(|range| &range.about.sources).min();
         let reads_left = first_local.is_some_and(|first| {
-            self.uses.iter().skip(first_use).any(|u| (*first..id).contains(&u.source))
+            self.uses.iter().skip(first_use).any(|used| (*first..id).contains(&used.source))
         });
         self.each_source(&[id], |source| source.fenced = reads_left)?;
         Ok(range(id, &shown, outputs))
@@ -224,11 +224,9 @@ impl Writer<'_> {
             JoinKind::Right => first_left..first_right,
             JoinKind::Full => first_left..self.sources.len(),
         };
-        self.sources
-            .get_mut(nullable)
-            .into_iter()
-            .flatten()
-            .for_each(|source| source.nullable = true);
+        for source in self.sources.get_mut(nullable).ok_or_else(unknown_source)? {
+            source.nullable = true;
+        }
         let tops = || left.last().into_iter().chain(right.last());
         let sources: Vec<SourceId> = tops().flat_map(|range| range.about.sources.clone()).collect();
         let open = tops().any(|range| range.about.open);
@@ -238,7 +236,8 @@ impl Writer<'_> {
         if let JoinCondition::Using(names) = condition {
             [&mut left, &mut right].into_iter().for_each(|side| assume_columns(side, names));
         }
-        let (mut shared, mut safe) = (Vec::new(), !blind);
+        let mut shared = Vec::new();
+        let mut safe = !blind;
         let mut columns = scope::join_columns(condition, [&left, &right], |name, one, other| {
             shared.push(name.to_owned());
             [one, other].into_iter().for_each(|field| self.use_field(field, 0));
@@ -267,7 +266,8 @@ impl Writer<'_> {
                     &sources,
                     if join.kind == JoinKind::Inner { Place::InnerJoin } else { Place::OuterJoin },
                 )?;
-                members = self.scope.levels.pop().unwrap_or_default();
+                let level = self.scope.levels.pop();
+                members = level.ok_or_else(|| SqlError::internal("a join has lost its scope"))?;
             }
             _ if blind => members.iter().for_each(|member| self.use_columns(member, 0)),
             _ if shared.is_empty() => self.put(" ON true"),
@@ -347,8 +347,11 @@ fn range(id: SourceId, name: &str, outputs: Outputs) -> Range {
 
 fn spell(range: &str, columns: &mut [Column<Field>]) {
     let mut seen = BTreeSet::new();
-    let repeated: BTreeSet<String> =
-        columns.iter().filter(|c| !seen.insert(&c.name)).map(|c| c.name.clone()).collect();
+    let repeated: BTreeSet<String> = columns
+        .iter()
+        .filter(|column| !seen.insert(&column.name))
+        .map(|column| column.name.clone())
+        .collect();
     for Column { name, value } in columns {
         value.spelling = (!repeated.contains(name))
             .then(|| format!("{}.{}", quote_identifier(range), quote_identifier(name)).into());

@@ -1,5 +1,5 @@
-//! Finds the literals that look up a key. PostgreSQL's plan does not depend on their values, so they
-//! can become parameters of a statement that is planned once.
+//! Finds the literals that look up a key. PostgreSQL's plan does not depend on their values, so
+//! they can become parameters of a statement that is planned once.
 
 use pactgate_sql::syntax::Kind;
 use pactgate_sql::syntax::ast::{Expr, ExprKind};
@@ -40,9 +40,10 @@ impl Writer<'_> {
 
     fn is_selective(&self, used: &Use) -> bool {
         match (self.sources.get(used.source).map(|source| &source.kind), &used.ungrouped) {
-            (Some(SourceKind::View { view, .. }), Some((index, _))) => {
-                view.columns.get(*index).is_some_and(|it| it.clear && it.physical.selective)
-            }
+            (Some(SourceKind::View { view, .. }), Some((index, _))) => view
+                .columns
+                .get(*index)
+                .is_some_and(|column| column.clear && column.physical.selective),
             _ => false,
         }
     }

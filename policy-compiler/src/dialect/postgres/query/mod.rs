@@ -47,7 +47,7 @@ pub(crate) struct RewriteContext<'a> {
     pub namespace: &'a Namespace,
     pub printed: &'a PrintedViews,
     pub vocabulary: &'a Vocabulary,
-    pub reading: &'a TokenReader<'a>,
+    pub reader: &'a TokenReader<'a>,
     pub session: Context<'a>,
 }
 
@@ -72,9 +72,13 @@ pub(crate) fn rewrite(context: RewriteContext<'_>, query: &Query) -> Result<(Tem
     writer.finish()
 }
 
-/// A query that names a part of the catalog is planned in the proxy, and never comes here.
+/// The internal error for a catalog query, which is planned in the proxy and never comes here.
 fn catalog_is_not_forwarded() -> SqlError {
     SqlError::internal("a catalog query was about to be sent to the engine")
+}
+
+fn unknown_source() -> SqlError {
+    SqlError::internal("a source is unknown")
 }
 
 const MAX_COLUMN_MENTIONS: usize = 500_000;
@@ -242,7 +246,7 @@ impl<'a> Writer<'a> {
             parameters: BTreeMap::new(),
             copied: 0,
             doubted,
-            has_parameters: context.reading.statement.parameter_count() > 0,
+            has_parameters: context.reader.statement.parameter_count() > 0,
             selects: 0,
             subquery_starts: Vec::new(),
             has_grouping_sets: false,
@@ -283,16 +287,13 @@ impl<'a> Writer<'a> {
 
     fn each_source(&mut self, ids: &[SourceId], change: impl Fn(&mut Source)) -> Result<()> {
         for id in ids {
-            change(
-                self.sources
-                    .get_mut(*id)
-                    .ok_or_else(|| SqlError::internal("a source is unknown"))?,
-            );
+            change(self.sources.get_mut(*id).ok_or_else(unknown_source)?);
         }
         Ok(())
     }
 
-    /// Joins of joins and mentions of merged columns multiply, so the work is counted.
+    /// Counts copied columns against a limit, since joins of joins and merged columns multiply
+    /// them.
     fn spend(&mut self, columns: usize) -> Result<()> {
         self.copied += columns;
         if self.copied + self.uses.len() > MAX_COLUMN_MENTIONS {

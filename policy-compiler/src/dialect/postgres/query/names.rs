@@ -118,8 +118,9 @@ impl Writer<'_> {
     fn use_row(&mut self, range: &Range<Field, Extent>, out: usize) -> Result<()> {
         // Postgres would name the row's fields as the table does, which a subquery cannot imitate.
         let renamed = |id: &SourceId| {
-            matches!(self.sources.get(*id).map(|source| &source.kind), Some(SourceKind::View { view, names, .. })
-                if view.columns.iter().map(|column| &column.name).ne(names))
+            let kind = self.sources.get(*id).map(|source| &source.kind);
+            let Some(SourceKind::View { view, names, .. }) = kind else { return false };
+            view.columns.iter().map(|column| &column.name).ne(names)
         };
         if matches!(range.about.sources.as_slice(), [only] if renamed(only)) {
             return Err(SqlError::unsupported(
@@ -146,9 +147,14 @@ impl Writer<'_> {
 
     pub(super) fn field(&mut self, value: &Expr, field: Option<&str>) -> Result<Class> {
         let is_column = |name: &str| {
-            matches!(&value.kind, ExprKind::Name(parts) if matches!(parts.as_slice(), [row] if matches!(self.scope.column(row), Ok(None))
-        && self.scope.levels.iter().flatten().all(|range| !range.about.open)
-        && self.scope.range(parts, "").is_ok_and(|(_, range)| matches!(range.column(name), Ok(Some(_))))))
+            let ExprKind::Name(parts) = &value.kind else { return false };
+            let [row] = parts.as_slice() else { return false };
+            matches!(self.scope.column(row), Ok(None))
+                && self.scope.levels.iter().flatten().all(|range| !range.about.open)
+                && self
+                    .scope
+                    .range(parts, "")
+                    .is_ok_and(|(_, range)| matches!(range.column(name), Ok(Some(_))))
         };
         if let Some(name) = field.filter(|name| !self.is_only_a_field(name) && !is_column(name)) {
             let message = format!("column \"{name}\" not found in data type record");

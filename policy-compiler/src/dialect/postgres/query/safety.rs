@@ -35,7 +35,8 @@ pub(super) enum Class {
     Open(usize),
     /// A number as written.
     Number,
-    /// The same for every row. If `late`, it is evaluated only when a row needs it, and may fail then.
+    /// The same for every row. If `late`, it is evaluated only when a row needs it, and may fail
+    /// then.
     Constant {
         family: Family,
         late: bool,
@@ -44,8 +45,8 @@ pub(super) enum Class {
     Row(Vec<Class>),
     /// A condition that cannot fail.
     Test,
-    /// `IN` or `EXISTS` that Postgres is sure to turn into a join if it is a conjunct by itself. Its
-    /// subquery then meets only rows that have passed their filter.
+    /// `IN` or `EXISTS` that Postgres is sure to turn into a join if it is a conjunct by itself.
+    /// Its subquery then meets only rows that have passed their filter.
     Join,
     /// The result of an aggregate, which is computed from visible rows.
     Aggregate(Family),
@@ -82,7 +83,7 @@ impl Family {
         }
     }
 
-    /// The type `name` brings a collation of its own.
+    /// The family of the type `name`, which has a collation of its own.
     pub fn name() -> Self {
         Self::Text(Some(("pg_catalog".to_owned(), "C".to_owned())))
     }
@@ -165,7 +166,8 @@ impl Class {
                 Self::Untyped => true,
                 Self::Open(_) => matches!(self, Self::Column(_)),
                 Self::Number => family.is_exact() || *family == Family::Float,
-                // Two constants of a type that the engine defines may have any operator between them.
+                // Two constants of a type that the engine defines may have any operator between
+                // them.
                 Self::Constant { family: Family::Named(_), .. } if self.is_constant() => false,
                 Self::Column(Some(theirs)) | Self::Constant { family: theirs, .. } => {
                     family.compares_with(theirs)

@@ -1,6 +1,6 @@
 //! One `SELECT`.
 
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::ast::{Expr, ExprKind, Grouping, Item, Query, Select};
 use pactgate_sql::syntax::naming::column_name;
 use pactgate_sql::syntax::scope::{Column, check_width};
@@ -77,8 +77,8 @@ impl Writer<'_> {
         let (from, ranges) = self.aside(|writer| writer.sources(&select.from))?;
         let in_sight: Vec<SourceId> = ranges
             .iter()
-            .filter(|r| r.offers_columns)
-            .flat_map(|r| r.about.sources.clone())
+            .filter(|range| range.offers_columns)
+            .flat_map(|range| range.about.sources.clone())
             .collect();
         self.scope.levels.push(ranges);
         let (filter, ()) = self.aside(|writer| {
@@ -88,7 +88,8 @@ impl Writer<'_> {
                 .iter()
                 .try_for_each(|filter| writer.condition(filter, &in_sight, Place::Where))
         })?;
-        let (first_use, stray_aggregates) = (self.uses.len(), self.tally.stray_aggregates);
+        let first_use = self.uses.len();
+        let stray_aggregates = self.tally.stray_aggregates;
         let (items, listed) = self.aside(|writer| writer.items(&select.items))?;
         let (closing, ()) =
             self.aside(|writer| writer.closing_clauses(select, query, &listed.outputs))?;
@@ -126,7 +127,7 @@ impl Writer<'_> {
         self.list(items, |writer, item| {
             writer
                 .item(item, &mut listed)
-                .map_err(|error| writer.context.reading.locate(error, item.expr.at))?;
+                .map_err(|error| writer.context.reader.locate(error, item.expr.at))?;
             check_width(listed.fields.len())
         })?;
         Ok(listed)
@@ -171,7 +172,7 @@ impl Writer<'_> {
     fn key(&mut self, expr: &Expr) -> Result<(Class, Option<Field>)> {
         let ExprKind::Name(parts) = &expr.kind else { return Ok((self.expr(expr)?, None)) };
         self.out.push(Piece::Mark(expr.at));
-        self.name(parts).map_err(|error| self.context.reading.locate(error, expr.at))
+        self.name(parts).map_err(|error| self.context.reader.locate(error, expr.at))
     }
 
     fn closing_clauses(&mut self, select: &Select, query: &Query, outputs: &Outputs) -> Result<()> {
@@ -192,7 +193,8 @@ impl Writer<'_> {
         if select.group_by.is_empty() {
             return Ok(());
         }
-        let needed: Vec<Use> = self.uses.get(first_use..).unwrap_or_default().to_vec();
+        let lost = || SqlError::internal("the uses of a select list are lost");
+        let needed: Vec<Use> = self.uses.get(first_use..).ok_or_else(lost)?.to_vec();
         self.put(if select.group_distinct { " GROUP BY DISTINCT " } else { " GROUP BY " });
         let keys =
             self.list(&select.group_by, |writer, item| writer.grouping(item, listed))?.concat();
@@ -244,6 +246,11 @@ impl Writer<'_> {
         Ok(Vec::new())
     }
 
+    /// Whether a bare name means a column of this query's own `FROM`.
+    fn is_input(&self, name: &str) -> bool {
+        matches!(self.scope.column(name), Ok(Some((0, _))))
+    }
+
     fn group_key(&mut self, expr: &Expr, listed: &Listed) -> Result<Vec<(SourceId, usize)>> {
         let outputs = &listed.outputs;
         let output = |index: Option<usize>| {
@@ -260,7 +267,7 @@ impl Writer<'_> {
                 self.expr(expr)?;
                 output(
                     self.context
-                        .reading
+                        .reader
                         .literal(expr.at)
                         .parse::<usize>()
                         .ok()
@@ -268,8 +275,7 @@ impl Writer<'_> {
                 )
             }
             // Unlike in ORDER BY, a column of the input wins over an output of the same name.
-            ExprKind::Name(parts) if matches!(parts.as_slice(), [name] if !matches!(self.scope.column(name), Ok(Some((0, _))))) =>
-            {
+            ExprKind::Name(parts) if matches!(parts.as_slice(), [name] if !self.is_input(name)) => {
                 self.output_or_input(expr, outputs)?;
                 output(outputs.columns.iter().position(|output| parts.contains(&output.name)))
             }
