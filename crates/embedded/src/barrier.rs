@@ -48,7 +48,7 @@ impl GovernedTable {
         Self { view, schema, plain }
     }
 
-    /// Comparisons of stored columns with constants of their own type.
+    /// Whether a condition only compares stored columns with constants of their own type.
     fn cannot_fail(&self, condition: &Expr) -> bool {
         use Operator::{And, Eq, Gt, GtEq, Lt, LtEq, NotEq, Or};
         let risky = |node: &Expr| {
@@ -80,14 +80,16 @@ fn is_stored(plan: &LogicalPlan, name: &str) -> bool {
             let position = projection.schema.fields().iter().position(|field| field.name() == name);
             let source =
                 position.and_then(|at| projection.expr.get(at)).map(|expr| expr.clone().unalias());
-            matches!(source, Some(Expr::Column(column)) if is_stored(&projection.input, &column.name))
+            let Some(Expr::Column(column)) = source else { return false };
+            is_stored(&projection.input, &column.name)
         }
         LogicalPlan::TableScan(_) => true,
         other => other.inputs().first().is_some_and(|input| is_stored(input, name)),
     }
 }
 
-/// An error from beneath the barrier may quote a raw value, or name a file or a hidden column.
+/// Withholds the words of an error from beneath the barrier, which may quote a raw value, or name a
+/// file or a hidden column.
 fn concealed(error: DataFusionError) -> DataFusionError {
     let error = SqlError::from(error);
     if error.state == SqlState::OUT_OF_MEMORY {
@@ -140,7 +142,8 @@ impl TableProvider for GovernedTable {
     }
 }
 
-/// It shows the optimiser no children, so no rule can move anything across it.
+/// The node above a view's plan. It shows the optimiser no children, so no rule can move anything
+/// across it.
 #[derive(Debug)]
 struct Barrier {
     input: Arc<dyn ExecutionPlan>,
@@ -185,7 +188,7 @@ impl ExecutionPlan for Barrier {
         Ok(self)
     }
 
-    /// A recursive query runs its plan again for each round.
+    /// Resets the hidden input too, since a recursive query runs its plan again for each round.
     fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
         let input =
             datafusion::physical_plan::execution_plan::reset_plan_states(Arc::clone(&self.input))?;

@@ -17,6 +17,7 @@ use datafusion::physical_plan::execute_stream;
 use futures::{StreamExt, TryStreamExt, stream};
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableColumn, TableRequest};
+use pactgate_engines::EngineError;
 use pactgate_engines::batches::{BatchLink, Batches, Runner};
 use pactgate_engines::connect::Connected;
 use pactgate_engines::engine::history::History;
@@ -27,9 +28,9 @@ use pactgate_engines::options::CsvOptions;
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::{Dialect, Execution, Held, Planned, Sources};
 
-use crate::source::Versions;
+use crate::source::{TableError, Versions};
 
-/// By name. Each snapshot of a table is a [`Table`] of its own, and so is the unpinned one.
+/// The open tables, by name. Each snapshot is a [`Table`] of its own, and so is the unpinned one.
 type Providers = HashMap<String, Vec<Opened>>;
 
 #[derive(Clone)]
@@ -48,14 +49,25 @@ pub(crate) struct Embedded {
 }
 
 /// The engine over the tables in `folder`.
-pub fn open(folder: &Path, memory_limit: usize, csv: &CsvOptions) -> Result<Connected, String> {
+pub fn open(
+    folder: &Path,
+    memory_limit: usize,
+    csv: &CsvOptions,
+) -> Result<Connected, EngineError> {
     crate::tasks::inherit_owners()?;
+    let state = crate::state::state(memory_limit);
     Ok(Connected::to(Arc::new(Embedded {
         folder: folder.to_owned(),
         csv: csv.clone(),
-        state: crate::state::state(memory_limit).map_err(|error| error.to_string())?,
+        state: state.map_err(|error| EngineError::Internal(error.to_string()))?,
         providers: ArcSwap::default(),
     })))
+}
+
+impl From<TableError> for EngineError {
+    fn from(error: TableError) -> Self {
+        Self::TableFiles(error.to_string())
+    }
 }
 
 /// The Iceberg metadata that a statement or a transaction is held to.
@@ -64,15 +76,14 @@ fn versions_of(current: &Current) -> Option<Arc<Versions>> {
 }
 
 impl Embedded {
-    async fn open(&self, request: &TableRequest) -> Result<Opened, String> {
+    async fn open(&self, request: &TableRequest) -> Result<Opened, EngineError> {
         let columns = request.columns.iter().cloned().zip(request.dates.iter().cloned());
         let wanted: Vec<_> = columns
             .map(|((name, declared), dates)| crate::source::Wanted { name, declared, dates })
             .collect();
         let pin = request.pin.as_ref();
-        let opened = crate::source::open(&self.folder, &request.name, &wanted, pin, &self.csv)
-            .await
-            .map_err(|error| error.to_string())?;
+        let opened =
+            crate::source::open(&self.folder, &request.name, &wanted, pin, &self.csv).await?;
         let opened = opened.ok_or_else(|| self.lacks(&request.name))?;
         let columns =
             opened.columns.into_iter().map(|(name, ty)| TableColumn::new(&name, ty)).collect();
@@ -90,8 +101,9 @@ impl Embedded {
         found.cloned().ok_or_else(gone)
     }
 
-    fn lacks(&self, name: &str) -> String {
-        format!("{} has no {name}.parquet, {name}.csv or {name}/", self.folder.display())
+    fn lacks(&self, name: &str) -> EngineError {
+        let folder = self.folder.display();
+        EngineError::MissingTable(format!("{folder} has no {name}.parquet, {name}.csv or {name}/"))
     }
 }
 
@@ -102,14 +114,15 @@ impl Engine for Embedded {
         requests: &[TableRequest],
         _: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<EngineSchema, String> {
+    ) -> Result<EngineSchema, EngineError> {
         if !allow_functions.is_empty() {
-            return Err(
-                "the embedded engine has no functions for allow_functions to add".to_owned()
-            );
+            return Err(EngineError::options(
+                "the embedded engine has no functions for allow_functions to add",
+            ));
         }
         if !self.folder.is_dir() {
-            return Err(format!("`path` {} is not a folder", self.folder.display()));
+            let problem = format!("`path` {} is not a folder", self.folder.display());
+            return Err(EngineError::options(problem));
         }
         // Queries that were governed before this survey may still need the tables as they were.
         let mut providers = Providers::clone(&self.providers.load());
@@ -121,7 +134,8 @@ impl Engine for Embedded {
                 versions.retain(|known| known.table != *table);
                 versions.push(opened.clone());
             }
-            tables.insert(request.clone(), opened.map(|opened| opened.table));
+            let table = opened.map(|opened| opened.table).map_err(|error| error.to_string());
+            tables.insert(request.clone(), table);
         }
         self.providers.store(Arc::new(providers));
         Ok(EngineSchema::following_postgres(Dialect::Embedded, tables))
@@ -171,7 +185,8 @@ impl Runner for Embedded {
         execution: &Execution<'_>,
         query: Query<'_>,
     ) -> Result<Batches, SqlError> {
-        let ((plan, types), mut state) = (planned.plan(execution, self)?, self.state.clone());
+        let (plan, types) = planned.plan(execution, self)?;
+        let mut state = self.state.clone();
         if let Some(versions) = query.current.and_then(versions_of) {
             state.config_mut().set_extension(versions);
         }
@@ -206,18 +221,18 @@ impl Sources for Embedded {
 
 #[async_trait]
 impl Inspect for Embedded {
-    async fn history(&self, table: &TableRequest) -> Result<History, String> {
-        let history = crate::source::history(&self.folder, &table.name).await;
-        history.map_err(|error| error.to_string())?.ok_or_else(|| self.lacks(&table.name))
+    async fn history(&self, table: &TableRequest) -> Result<History, EngineError> {
+        let history = crate::source::history(&self.folder, &table.name).await?;
+        history.ok_or_else(|| self.lacks(&table.name))
     }
 
-    async fn list(&self, _: Option<&str>, _: &str) -> Result<Vec<Listing>, String> {
-        let names = crate::source::names(&self.folder).map_err(|error| error.to_string())?;
+    async fn list(&self, _: Option<&str>, _: &str) -> Result<Vec<Listing>, EngineError> {
+        let names = crate::source::names(&self.folder)?;
         Ok(names.into_iter().map(Listing::from).collect())
     }
 
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
-        let failed = |error: SqlError| format!("SQLSTATE {}", error.state.as_str());
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), EngineError> {
+        let failed = |error: SqlError| EngineError::Withheld(error.state);
         let provider = self.opened(read.table).map_err(failed)?.provider;
         crate::raw::read(provider.as_ref(), &self.state, read, sink).await.map_err(failed)
     }

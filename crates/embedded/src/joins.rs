@@ -16,7 +16,7 @@ fn is_product(plan: &LogicalPlan) -> bool {
     }
 }
 
-/// DataFusion holds a join's left side in memory, so a product of tables goes on the right.
+/// Moves a product of tables to a join's right side, since DataFusion holds the left in memory.
 pub(crate) fn products_streamed(plan: LogicalPlan) -> Result<LogicalPlan> {
     let swapped = plan.transform_up_with_subqueries(|node| match &node {
         LogicalPlan::Join(join)
@@ -41,7 +41,8 @@ pub(crate) fn products_streamed(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(swapped?.data)
 }
 
-/// A task can be stopped only where it yields, and DataFusion yields only where it reads a table.
+/// Makes each join yield. A task can be stopped only where it yields, and DataFusion yields only
+/// where it reads a table.
 pub(crate) fn interruptible(plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
     let wrapped = plan.transform_up(|node| {
         Ok(match node.name().ends_with("JoinExec") {

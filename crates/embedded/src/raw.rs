@@ -15,12 +15,14 @@ pub(crate) async fn read(
     read: RawRead<'_>,
     sink: Sink<'_>,
 ) -> Result<(), SqlError> {
-    let (columns, schema) = (read.columns.unwrap_or_default(), provider.schema());
+    let columns = read.columns.unwrap_or_default();
+    let schema = provider.schema();
     let is_wanted =
-        |index: &usize| columns.iter().any(|it| it.name == *schema.field(*index).name());
+        |index: &usize| columns.iter().any(|column| column.name == *schema.field(*index).name());
     let projection = (0..schema.fields().len()).filter(is_wanted).collect();
     let plan = provider.scan(state, Some(&projection), &[], None).await?;
-    let (mut batches, mut count) = (execute_stream(plan, state.task_ctx())?, 0);
+    let mut batches = execute_stream(plan, state.task_ctx())?;
+    let mut count = 0;
     while let Some(batch) = batches.try_next().await? {
         count += batch.num_rows();
         let cell = |column: &TableColumn, row| {
@@ -30,7 +32,8 @@ pub(crate) async fn read(
             Ok((!value.is_null()).then(|| value.to_text(&column.ty, Zone::UTC)))
         };
         for row in (0..batch.num_rows()).filter(|_| read.columns.is_some()) {
-            sink(&columns.iter().map(|it| cell(it, row)).collect::<Result<Vec<_>, SqlError>>()?);
+            let cells = columns.iter().map(|column| cell(column, row));
+            sink(&cells.collect::<Result<Vec<_>, SqlError>>()?);
         }
     }
     if read.columns.is_none() {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
@@ -19,6 +19,8 @@ use datafusion::physical_plan::{
     SendableRecordBatchStream,
 };
 
+/// The logical rules that run.
+///
 /// Left out, among others: `simplify_expressions`, which forgets NULL when it merges `IN` lists;
 /// `common_sub_expression_eliminate`, which moves what can fail out from under its `CASE`; and
 /// `eliminate_duplicated_expr`, which takes a key for unique after rows have been multiplied.
@@ -43,6 +45,8 @@ const LOGICAL: [&str; 17] = [
 ];
 const PUSH_DOWN_FILTER: &str = "push_down_filter";
 
+/// The physical rules that run.
+///
 /// Left out are those that cut rows short beneath a window, a grouping or a repartitioning;
 /// `FilterPushdown`, which moves a constant condition beneath an aggregate without keys; and
 /// `aggregate_statistics`, which counts one distinct value after `x = 4`, even in no rows.
@@ -146,8 +150,8 @@ impl OptimizerRule for CarefulPushDown {
     }
 }
 
-/// DataFusion drops or moves a sort by what it infers of a window's or an unnest's rows, and some
-/// of that is untrue. So it is told nothing of them.
+/// Hides what is known of a window's or an unnest's rows. DataFusion drops or moves a sort by what
+/// it infers of them, and some of that is untrue.
 #[derive(Debug)]
 struct ForgetOrders;
 
@@ -177,8 +181,8 @@ impl PhysicalOptimizerRule for ForgetOrders {
     }
 }
 
-/// DataFusion does not look for a query's `ORDER BY` beneath the node that runs its scalar
-/// subqueries.
+/// Keeps a query's `ORDER BY` beneath the node that runs its scalar subqueries, where DataFusion
+/// does not look for one.
 #[derive(Debug)]
 struct KeepFinalOrder;
 
@@ -253,7 +257,8 @@ impl ExecutionPlan for Unknown {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Self::over(children.pop().unwrap_or_else(|| Arc::clone(&self.input))))
+        let no_input = || DataFusionError::Internal(format!("{} has no input", self.name()));
+        children.pop().map(Self::over).ok_or_else(no_input)
     }
 
     fn execute(
@@ -271,9 +276,10 @@ mod tests {
 
     #[test]
     fn every_listed_rule_exists() {
-        let (logical, physical) = (logical(), physical());
+        let logical = logical();
+        let physical = physical();
         let names = Vec::from_iter(
-            logical.iter().map(|it| it.name()).chain(physical.iter().map(|it| it.name())),
+            logical.iter().map(|rule| rule.name()).chain(physical.iter().map(|rule| rule.name())),
         );
         let missing = LOGICAL.iter().chain(&PHYSICAL).filter(|name| !names.contains(name));
         assert_eq!(missing.collect::<Vec<_>>(), [""; 0].iter().collect::<Vec<_>>());

@@ -5,15 +5,17 @@ use std::sync::LazyLock;
 
 use datafusion::common::runtime::{JoinSetTracer, set_join_set_tracer};
 use futures::future::{BoxFuture, FutureExt};
+use pactgate_engines::EngineError;
 use pactgate_engines::batches::Owner;
 
 struct Inheritance;
 
 type Erased = Box<dyn Any + Send>;
 
-pub(crate) fn inherit_owners() -> Result<(), String> {
+pub(crate) fn inherit_owners() -> Result<(), EngineError> {
     static IS_SET: LazyLock<bool> = LazyLock::new(|| set_join_set_tracer(&Inheritance).is_ok());
-    IS_SET.then_some(()).ok_or_else(|| "DataFusion's tasks cannot be followed".to_owned())
+    let taken = || EngineError::Internal("DataFusion's tasks cannot be followed".to_owned());
+    IS_SET.then_some(()).ok_or_else(taken)
 }
 
 impl JoinSetTracer for Inheritance {

@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use policy_compiler::Lake;
-
+use crate::EngineError;
 use crate::engine::{Engine, Inspect};
 use crate::lake::LakeEngine;
 use crate::options::{CsvOptions, EngineConfig};
@@ -28,23 +27,22 @@ impl Connected {
 
 /// Opens the embedded engine over a folder, with a limit on its memory. The command supplies this,
 /// so that no library but that engine's own is built with DataFusion's executor.
-pub type OpenEmbedded = fn(&Path, usize, &CsvOptions) -> Result<Connected, String>;
+pub type OpenEmbedded = fn(&Path, usize, &CsvOptions) -> Result<Connected, EngineError>;
 
-pub fn connect(config: &EngineConfig, open_embedded: OpenEmbedded) -> Result<Connected, String> {
+pub fn connect(
+    config: &EngineConfig,
+    open_embedded: OpenEmbedded,
+) -> Result<Connected, EngineError> {
     Ok(match config {
         EngineConfig::Postgres { url, password, pool_size } => {
             Connected::to(Arc::new(Postgres::new(url, password.clone(), *pool_size)?))
         }
-        EngineConfig::Trino(config) => Connected::to(LakeEngine::new(
-            Lake::Trino,
-            Arc::new(Trino::new(config)?),
-            config.pool_size,
-        )),
-        EngineConfig::Spark(config) => Connected::to(LakeEngine::new(
-            Lake::Spark,
-            Arc::new(Spark::new(config)?),
-            config.pool_size,
-        )),
+        EngineConfig::Trino(config) => {
+            Connected::to(LakeEngine::new(Arc::new(Trino::new(config)?), config.pool_size))
+        }
+        EngineConfig::Spark(config) => {
+            Connected::to(LakeEngine::new(Arc::new(Spark::new(config)?), config.pool_size))
+        }
         EngineConfig::Embedded { path, memory_limit, csv } => {
             open_embedded(path, *memory_limit, csv)?
         }

@@ -1,8 +1,10 @@
 //! How to reach each engine. The configuration fills these in.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use crate::EngineError;
 
 /// What runs a database's queries.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,7 +13,7 @@ pub enum EngineConfig {
     Postgres {
         /// Its `postgres://` URL, which may hold a password.
         url: Secret,
-        /// In the place of the URL's, asked for at each new connection.
+        /// A password that overrides the URL's. It is fetched for each new connection.
         password: Option<Credential>,
         /// The most connections to keep open.
         pool_size: usize,
@@ -34,7 +36,7 @@ pub enum EngineConfig {
 /// How to reach Trino or Spark.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LakeConfig {
-    /// It holds no user and no password.
+    /// The engine's URL, which holds no user and no password.
     pub url: String,
     /// Whom the engine runs queries as.
     pub user: String,
@@ -104,26 +106,26 @@ pub enum Credential {
 }
 
 impl Credential {
-    /// As it is now. The error quotes none of it.
-    pub async fn fetch(&self) -> Result<Secret, String> {
+    /// Reads the secret as it is now. The error quotes none of it.
+    pub(crate) async fn fetch(&self) -> Result<Secret, EngineError> {
         let text = match self.clone() {
             Self::Given(secret) => return Ok(secret),
             Self::File(path) => tokio::fs::read_to_string(&path)
                 .await
-                .map_err(|error| format!("cannot read {}: {error}", path.display()))?,
+                .map_err(|cause| EngineError::CredentialFile { path, cause: Arc::new(cause) })?,
             Self::Command(command, folder) => {
                 let run =
                     tokio::task::spawn_blocking(move || printed(command.expose(), &folder)).await;
-                run.map_err(|error| error.to_string())??
+                run.map_err(|error| EngineError::Internal(error.to_string()))??
             }
         };
         Ok(Secret::new(text.trim_end_matches(['\r', '\n'])))
     }
 }
 
-fn printed(command: &str, folder: &Path) -> Result<String, String> {
+fn printed(command: &str, folder: &Path) -> Result<String, EngineError> {
     let failed =
-        |reason: &dyn std::fmt::Display| format!("the command for its credential failed: {reason}");
+        |reason: &dyn std::fmt::Display| EngineError::CredentialCommand(reason.to_string());
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).current_dir(Path::new(".").join(folder)).stdin(Stdio::null());
     let output = shell.output().map_err(|error| failed(&error))?;

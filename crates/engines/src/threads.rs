@@ -1,4 +1,4 @@
-//! Threads for what one user computes in the proxy. However much they ask for, some stay free.
+//! The proxy's threads, and each user's share of them. No user can occupy them all.
 
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
@@ -13,14 +13,14 @@ const THREADS_PER_CORE: usize = 2;
 const STOP_CHECKED_EVERY: Duration = Duration::from_millis(50);
 
 /// The stack of every thread that parses or plans: both recurse as deep as a query is nested.
-pub const STACK_BYTES: usize = 64 << 20;
+const STACK_BYTES: usize = 64 << 20;
 
 /// A runtime whose threads can take the deepest query that the parser admits.
 pub fn runtime(name: &str) -> std::io::Result<tokio::runtime::Runtime> {
     builder(name).build()
 }
 
-pub fn builder(name: &str) -> tokio::runtime::Builder {
+pub(crate) fn builder(name: &str) -> tokio::runtime::Builder {
     let mut builder = tokio::runtime::Builder::new_multi_thread();
     // A session that waits for its turn to plan keeps a thread, so only connections bound them.
     builder
@@ -31,9 +31,10 @@ pub fn builder(name: &str) -> tokio::runtime::Builder {
     builder
 }
 
-/// Kept apart, so that a user's slow queries do not hold up their next one for another engine.
+/// What a share of threads is for. The two are apart, so that a user's slow queries do not hold up
+/// the planning of their next one for another engine.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Work {
+pub(crate) enum Work {
     Planning,
     Running,
 }
@@ -42,16 +43,16 @@ type Shares = HashMap<(String, Work), Weak<Semaphore>>;
 
 static SHARES: LazyLock<Mutex<Shares>> = LazyLock::new(Mutex::default);
 
-pub fn cores() -> usize {
+pub(crate) fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     *CORES
 }
 
 /// A permit for each thread that the user may occupy.
-pub fn of(user: &str, work: Work) -> Arc<Semaphore> {
-    let (mut shares, key) =
-        (SHARES.lock().unwrap_or_else(PoisonError::into_inner), (user.to_owned(), work));
+pub(crate) fn share_of(user: &str, work: Work) -> Arc<Semaphore> {
+    let mut shares = SHARES.lock().unwrap_or_else(PoisonError::into_inner);
+    let key = (user.to_owned(), work);
     shares.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
         let share = Arc::new(Semaphore::new(cores() * THREADS_PER_CORE));
         shares.retain(|_, share| share.strong_count() > 0);
@@ -66,7 +67,7 @@ pub fn aside<T>(
     stop: &Stop,
     work: impl FnOnce() -> Result<T, SqlError>,
 ) -> Result<T, SqlError> {
-    let share = of(user, Work::Planning);
+    let share = share_of(user, Work::Planning);
     let outcome = tokio::task::block_in_place(|| {
         let mut permit = share.try_acquire().ok();
         while permit.is_none() {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::TableError;
 
 #[derive(Clone, Copy)]
-pub(crate) enum Format {
+pub(crate) enum TableFormat {
     Csv,
     /// One file, or a folder of them.
     Parquet,
@@ -18,19 +18,19 @@ pub(crate) enum Format {
 pub(crate) struct Found {
     pub name: String,
     pub path: PathBuf,
-    pub format: Format,
+    pub format: TableFormat,
 }
 
 /// The name, the extension and the format of what may be a table.
-fn table_at(path: &Path) -> Option<(&str, &str, Format)> {
+fn table_at(path: &Path) -> Option<(&str, &str, TableFormat)> {
     let entry = path.file_name()?.to_str()?;
     match entry.rsplit_once('.') {
         // Spark gives this extension to folders too.
         Some((stem, end)) if end.eq_ignore_ascii_case("parquet") => {
-            Some((stem, end, Format::Parquet))
+            Some((stem, end, TableFormat::Parquet))
         }
-        _ if path.is_dir() => Some((entry, "", Format::Parquet)),
-        Some((stem, end)) if end.eq_ignore_ascii_case("csv") => Some((stem, end, Format::Csv)),
+        _ if path.is_dir() => Some((entry, "", TableFormat::Parquet)),
+        Some((stem, end)) if end.eq_ignore_ascii_case("csv") => Some((stem, end, TableFormat::Csv)),
         _ => None,
     }
 }
@@ -43,11 +43,12 @@ pub fn names(folder: &Path) -> Result<Vec<String>, TableError> {
 
 pub(crate) fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {
     let folded = name.to_lowercase();
-    let (mut exact, mut loose) = (Vec::new(), Vec::new());
+    let mut exact = Vec::new();
+    let mut loose = Vec::new();
     for path in entries(folder)? {
         let Some((stem, extension, format)) = table_at(&path) else { continue };
         if stem.to_lowercase() == folded {
-            let format = if path.join("metadata").is_dir() { Format::Iceberg } else { format };
+            let format = if path.join("metadata").is_dir() { TableFormat::Iceberg } else { format };
             let is_exact = stem == name && matches!(extension, "" | "csv" | "parquet");
             let list = if is_exact { &mut exact } else { &mut loose };
             list.push(Found { name: stem.to_owned(), path: path.clone(), format });

@@ -3,6 +3,9 @@
 //! [`open`] finds a table's files, settles its columns and gives a provider that reads the files
 //! afresh for each query. What cannot be read with certainty is an error. Errors say where the
 //! trouble is, but never quote a cell, because they end up in logs.
+//!
+//! `locate` tells the formats apart: `csv`, `parquet` and `iceberg`. `cell` reads the values that
+//! are written as text, in a CSV file or in a folder's name.
 
 mod cell;
 mod csv;
@@ -27,7 +30,7 @@ use tokio::task::spawn_blocking;
 
 pub(crate) use error::TableError;
 pub(crate) use locate::names;
-use locate::{Format, Found};
+use locate::{Found, TableFormat};
 
 pub(crate) use self::iceberg::Versions;
 
@@ -42,7 +45,7 @@ pub(crate) struct Wanted {
 /// An open table.
 #[derive(Clone, Debug)]
 pub(crate) struct Table {
-    /// As on disk, without the extension.
+    /// Its name as on disk, without the extension.
     pub name: String,
     pub columns: Vec<(String, Type)>,
     /// What the pin means. A format without snapshots leaves it out, for the caller to report.
@@ -63,11 +66,14 @@ pub(crate) async fn open(
     options: &CsvOptions,
 ) -> Result<Option<Table>, TableError> {
     let Some(found) = find(folder, name).await? else { return Ok(None) };
-    let (wanted, options) = (distinct(wanted), self::csv::Options::from(options));
+    let wanted = distinct(wanted);
+    let options = self::csv::Options::from(options);
     let table = match found.format {
-        Format::Csv => spawn_blocking(move || self::csv::open(found, &wanted, options)).await?,
-        Format::Parquet => spawn_blocking(move || self::parquet::open(found, &wanted)).await?,
-        Format::Iceberg => self::iceberg::open(found, &wanted, pin).await,
+        TableFormat::Csv => {
+            spawn_blocking(move || self::csv::open(found, &wanted, options)).await?
+        }
+        TableFormat::Parquet => spawn_blocking(move || self::parquet::open(found, &wanted)).await?,
+        TableFormat::Iceberg => self::iceberg::open(found, &wanted, pin).await,
     };
     table.map(Some)
 }
@@ -76,8 +82,8 @@ pub(crate) async fn open(
 pub(crate) async fn history(folder: &Path, name: &str) -> Result<Option<History>, TableError> {
     let Some(Found { path, format, .. }) = find(folder, name).await? else { return Ok(None) };
     match format {
-        Format::Iceberg => self::iceberg::history(&path).await.map(Some),
-        Format::Csv | Format::Parquet => {
+        TableFormat::Iceberg => self::iceberg::history(&path).await.map(Some),
+        TableFormat::Csv | TableFormat::Parquet => {
             Err(TableError::file(&path, "only an Iceberg table has snapshots, and this is not one"))
         }
     }
@@ -92,7 +98,7 @@ pub(crate) async fn stamp(folder: &Path, name: &str) -> Option<i64> {
             let metadata = std::fs::metadata(&path)?;
             (&path, metadata.len(), metadata.modified()?).hash(&mut hasher);
             if metadata.is_dir() {
-                let entries = std::fs::read_dir(path)?.map(|entry| entry.map(|it| it.path()));
+                let entries = std::fs::read_dir(path)?.map(|entry| entry.map(|entry| entry.path()));
                 waiting.extend(entries.collect::<std::io::Result<BTreeSet<_>>>()?);
             }
         }
@@ -102,11 +108,12 @@ pub(crate) async fn stamp(folder: &Path, name: &str) -> Option<i64> {
 }
 
 async fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {
-    let (folder, name) = (folder.to_owned(), name.to_owned());
+    let folder = folder.to_owned();
+    let name = name.to_owned();
     spawn_blocking(move || locate::find(&folder, &name)).await?
 }
 
-/// Two properties of a contract may name one physical column.
+/// Each wanted column once. Two properties of a contract may name one physical column.
 fn distinct(wanted: &[Wanted]) -> Vec<Wanted> {
     let mut kept: Vec<Wanted> = Vec::new();
     for column in wanted {

@@ -21,12 +21,24 @@ pub(super) struct Rows {
     pub ends: Vec<usize>,
 }
 
+impl Rows {
+    /// The bytes of `count` rows, after the first `skipped`.
+    pub fn range(&self, skipped: usize, count: usize) -> Option<&[u8]> {
+        let end_of = |rows: usize| match rows.checked_sub(1) {
+            Some(last) => self.ends.get(last).copied(),
+            None => Some(0),
+        };
+        self.bytes.get(end_of(skipped)?..end_of(skipped + count)?)
+    }
+}
+
 pub(super) fn columns(
     planned: &Planned,
     of_catalog: bool,
     formats: &[i16],
 ) -> Result<Vec<Column>, SqlError> {
-    let (given, count) = (formats.len(), planned.columns().len());
+    let given = formats.len();
+    let count = planned.columns().len();
     if given > 1 && given != count {
         return Err(violation(format!(
             "bind message has {given} result formats but query has {count} columns"
@@ -90,7 +102,7 @@ impl<'a> Cells<'a> {
         common.unwrap_or(Self::Other(array, ty, column))
     }
 
-    /// Says whether there is a value.
+    /// Writes one row's cell, and says whether it has a value.
     fn write(&self, row: usize, zone: Zone, out: &mut Vec<u8>) -> Result<bool, SqlError> {
         match *self {
             Self::Text(array) if array.is_valid(row) => out.extend(array.value(row).as_bytes()),

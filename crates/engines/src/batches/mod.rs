@@ -1,5 +1,8 @@
 //! Runs one client's queries on an engine that gives Arrow batches. Each query is a task that hands
 //! over encoded rows no faster than they are taken.
+//!
+//! The tasks run on the `workers`, where they `encode` the rows. `oids` handles the catalog's types
+//! that plans do not have.
 
 mod encode;
 mod oids;
@@ -58,12 +61,13 @@ struct Running {
 }
 
 fn planned<'a>(query: Query<'a>) -> Result<&'a Planned, SqlError> {
-    query.governed.planned().ok_or_else(|| {
-        SqlError::new(SqlState::INTERNAL_ERROR, "the query was governed for another engine")
-    })
+    query
+        .governed
+        .planned()
+        .ok_or_else(|| SqlError::internal("the query was governed for another engine"))
 }
 
-/// A driver expects to be told the very types that it declared.
+/// The OIDs of a query's parameters. A driver expects to be told the very types that it declared.
 fn parameter_types(query: Query<'_>) -> Result<Vec<u32>, SqlError> {
     let oid = |(ty, declared): (&Type, &u32)| match Type::from_oid(*declared) {
         None if ![oids::OID, oids::OID_ARRAY].contains(declared) => {
@@ -96,8 +100,9 @@ impl BatchLink {
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
         execution.rule_clock = chrono::Utc::now();
         execution.held = query.current.map_or(&[], |current| &current.held);
-        (execution.zone, execution.parameters, execution.host) =
-            (zone, &parameters, query.host.cloned());
+        execution.zone = zone;
+        execution.parameters = &parameters;
+        execution.host = query.host.cloned();
         let Batches { types, mut stream } = crate::threads::aside(query.user, stop, || {
             self.engine.run(planned(query)?, &execution, query)
         })?;
@@ -139,23 +144,23 @@ impl BatchLink {
             if count == 0 {
                 let next = out.wait(running.batches.recv()).await?;
                 let failed = || {
-                    SqlError::new(SqlState::INTERNAL_ERROR, "the query failed unexpectedly")
+                    SqlError::internal("the query failed unexpectedly")
                         .with_hint("The proxy's log has the details.")
                 };
                 let Some(batch) = next.ok_or_else(failed)?? else {
                     return Ok(Progress::Finished);
                 };
-                (running.batch, running.sent) = (batch, 0);
+                running.batch = batch;
+                running.sent = 0;
                 continue;
             }
-            let end_of = |rows: usize| {
-                rows.checked_sub(1).and_then(|last| batch.ends.get(last)).copied().unwrap_or(0)
-            };
+            let rows = batch.range(*sent, count);
             out.data(
-                batch.bytes.get(end_of(*sent)..end_of(*sent + count)).unwrap_or_default(),
+                rows.ok_or_else(|| SqlError::internal("a batch has lost rows"))?,
                 count as u64,
             );
-            (*sent, wanted) = (*sent + count, wanted - count);
+            *sent += count;
+            wanted -= count;
         }
         let charge = query.account.charge(BATCHES_HELD * running.batch.bytes.len())?;
         self.suspended.insert(cursor.id, (running, charge));

@@ -17,11 +17,8 @@ use crate::threads::{self, Work};
 /// long.
 const THREADS_PER_CORE: usize = 8;
 
-static WORKERS: LazyLock<Result<Runtime, String>> = LazyLock::new(|| {
-    crate::threads::builder("query")
-        .worker_threads(threads::cores() * THREADS_PER_CORE)
-        .build()
-        .map_err(|error| error.to_string())
+static WORKERS: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
+    threads::builder("query").worker_threads(threads::cores() * THREADS_PER_CORE).build()
 });
 
 thread_local! {
@@ -36,7 +33,7 @@ pub struct Owner {
 }
 
 impl Owner {
-    /// That of the task which this thread is running.
+    /// The owner of the task that this thread is running.
     pub fn current() -> Option<Self> {
         OWNER.with_borrow(Clone::clone)
     }
@@ -48,7 +45,8 @@ impl Owner {
         outcome
     }
 
-    /// A task has one of its user's threads only while it is polled, so an idle cursor has none.
+    /// Runs a task on one of its user's threads. It has the thread only while it is polled, so an
+    /// idle cursor has none.
     pub async fn run<T>(self, mut work: BoxFuture<'static, T>) -> T {
         loop {
             let permit = self.share.acquire().await;
@@ -63,8 +61,8 @@ impl Owner {
     }
 }
 
-/// `stop` ends its functions midway, and those of every task that it starts. Dropping the set
-/// stops it.
+/// Starts a query's task. `stop` ends its functions midway, and those of every task that it starts.
+/// Dropping the set stops it.
 pub(super) fn spawn(
     user: &str,
     stop: Stop,
@@ -73,7 +71,7 @@ pub(super) fn spawn(
     let workers = WORKERS.as_ref().map_err(|reason| {
         SqlError::new(SqlState::IO_ERROR, format!("cannot start threads for queries: {reason}"))
     })?;
-    let owner = Owner { stop, share: threads::of(user, Work::Running) };
+    let owner = Owner { stop, share: threads::share_of(user, Work::Running) };
     let mut task = JoinSet::new();
     task.spawn_on(owner.run(work.boxed()), workers.handle());
     Ok(task)

@@ -47,7 +47,8 @@ impl Budget {
 
 impl Account {
     pub fn charge(&self, bytes: usize) -> Result<Charge, SqlError> {
-        let (mut spent, Allowance { for_one, for_all }) = (self.budget.spent(), self.allowance);
+        let mut spent = self.budget.spent();
+        let Allowance { for_one, for_all } = self.allowance;
         let own = spent.by_login.get(&self.login).map_or(bytes, |own| own + bytes);
         if own > for_one || spent.total + bytes > for_all {
             let limit = if own > for_one { "user_memory" } else { "memory" };

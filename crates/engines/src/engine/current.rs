@@ -11,7 +11,7 @@ pub struct Current {
     pub snapshots: Vec<(Arc<Table>, i64)>,
     /// For tables without snapshots, a number that changes when they do.
     pub stamps: Vec<(Arc<Table>, i64)>,
-    /// Those that will be read at these snapshots, whatever is committed meanwhile.
+    /// The tables that will be read at these snapshots, whatever is committed meanwhile.
     pub held: Vec<Held>,
     /// What holds the engine to those snapshots, in a form of its own.
     pub versions: Option<Arc<dyn std::any::Any + Send + Sync>>,
@@ -31,7 +31,7 @@ pub enum Steady<'a> {
 impl Steady<'_> {
     pub fn covers(self, table: &Table) -> bool {
         match self {
-            Self::Statement(tables) => tables.iter().any(|it| it.is_same(table)),
+            Self::Statement(tables) => tables.iter().any(|other| other.is_same(table)),
             Self::Transaction(_) => true,
         }
     }
@@ -74,7 +74,7 @@ impl Current {
             return Err(not_serializable("a table that keeps no snapshots may have changed"));
         }
         self.check_unchanged(now, &known)?;
-        let is_new = |table: &Table| new.iter().any(|it| it.is_same(table));
+        let is_new = |table: &Table| new.iter().any(|other| other.is_same(table));
         self.snapshots.extend(now.snapshots.iter().filter(|(table, _)| is_new(table)).cloned());
         self.stamps.extend(now.stamps.iter().filter(|(table, _)| is_new(table)).cloned());
         self.held.retain(|held| now.held_at(&held.table).is_none());

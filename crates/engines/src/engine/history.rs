@@ -3,7 +3,9 @@
 use chrono::{DateTime, Utc};
 use pactgate_contract::odcs::Pin;
 
-/// What a table has been.
+use crate::EngineError;
+
+/// A table's snapshots, and when each was current.
 #[derive(Clone, Debug, Default)]
 pub struct History {
     /// Oldest first.
@@ -21,21 +23,24 @@ pub struct Snapshot {
     pub committed: DateTime<Utc>,
     /// Such as `append`.
     pub operation: String,
-    /// Branches move, so they are not among these.
+    /// The tags that name it. Branches move, so they are left out.
     pub tags: Vec<String>,
 }
 
 impl History {
-    /// The error is for an operator.
-    pub fn resolve(&self, pin: &Pin) -> Result<i64, String> {
+    /// The id of the snapshot that a pin means.
+    pub fn resolve(&self, pin: &Pin) -> Result<i64, EngineError> {
         let id = match pin {
             Pin::Snapshot(id) => Some(*id),
             Pin::Timestamp(time) => {
                 self.log.iter().rfind(|(since, _)| since <= time).map(|(_, id)| *id)
             }
-            Pin::Tag(tag) => self.snapshots.iter().find(|it| it.tags.contains(tag)).map(|it| it.id),
+            Pin::Tag(tag) => {
+                let tagged = self.snapshots.iter().find(|snapshot| snapshot.tags.contains(tag));
+                tagged.map(|snapshot| snapshot.id)
+            }
         };
         id.filter(|id| self.snapshots.iter().any(|snapshot| snapshot.id == *id))
-            .ok_or_else(|| format!("its table has no {pin}"))
+            .ok_or_else(|| EngineError::MissingSnapshot(pin.clone()))
     }
 }

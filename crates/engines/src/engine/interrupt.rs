@@ -57,7 +57,7 @@ impl Interrupt {
         self.with(|pending| pending.end.clone())
     }
 
-    /// Cancel-safe.
+    /// Waits until the session must end, and gives its last message. Cancel-safe.
     pub async fn ended(&self, at_rest: bool) -> SqlError {
         loop {
             if at_rest && let Some(reason) = self.with(|pending| pending.draining) {
@@ -70,7 +70,7 @@ impl Interrupt {
         }
     }
 
-    /// For work that computes and never waits.
+    /// The same signal as a check that can be polled, for work that computes and never waits.
     pub fn stop(&self, deadline: Option<Instant>) -> Stop {
         let state = Arc::clone(&self.state);
         Stop::when(move || {
@@ -81,7 +81,7 @@ impl Interrupt {
         })
     }
 
-    /// Waits until it has been reached. Cancel-safe.
+    /// Waits for a cancel, an end or a drain. Cancel-safe.
     pub async fn woken(&self) {
         self.wake.notified().await;
     }

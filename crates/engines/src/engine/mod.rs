@@ -1,11 +1,15 @@
 //! The one interface behind which every engine runs governed queries.
+//!
+//! Beside the traits stand the parts that all engines share: the `output` that rows go to, the
+//! `interrupt` that stops a query, the `queue` for a full pool, the `budget` for idle cursors, a
+//! table's `history` and `current` snapshot, and `raw` reads.
 
 pub mod budget;
 mod current;
 pub mod history;
 mod interrupt;
 mod output;
-pub mod queue;
+pub(crate) mod queue;
 mod raw;
 
 use std::collections::{HashMap, HashSet};
@@ -13,7 +17,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use budget::Account;
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use pactgate_contract::listing::Listing;
@@ -22,7 +25,9 @@ use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Isolation;
 use policy_compiler::{Dialect, Governed, Host, KeyTable, UserType};
 
+use crate::EngineError;
 use crate::net::wire::Column;
+use budget::Account;
 pub use current::{Current, Steady};
 use history::History;
 pub use interrupt::Interrupt;
@@ -30,18 +35,21 @@ pub use output::{ClientGone, Output, RowSink};
 pub use queue::{Claim, PoolState, pool_timeouts};
 pub use raw::{RawRead, Sample, Sink};
 
+/// Why a table cannot be used. It is data, which the compiler reports beside the table's contract.
+pub type Reason = String;
+
 #[async_trait]
 pub trait Engine: Send + Sync {
     /// Looks up tables, and whatever else compiling needs to know. `schemas` are those of other
-    /// tables that are served. The error is for an operator.
+    /// tables that are served.
     async fn survey(
         &self,
         tables: &[TableRequest],
         schemas: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<EngineSchema, String>;
+    ) -> Result<EngineSchema, EngineError>;
 
-    /// Where these tables stand. It holds those of `steady` there, as far as it can.
+    /// Finds these tables' snapshots, and holds those of `steady` to them as far as it can.
     async fn current(
         &self,
         _tables: Vec<Arc<Table>>,
@@ -57,7 +65,7 @@ pub trait Engine: Send + Sync {
         None
     }
 
-    /// False while it is known to be out of reach.
+    /// False while the engine is known to be out of reach.
     fn is_up(&self) -> bool {
         true
     }
@@ -70,25 +78,25 @@ pub trait Engine: Send + Sync {
     fn link(self: Arc<Self>) -> Box<dyn Link>;
 }
 
-/// What an operator's tools ask of an engine, around every contract. No door is given one.
+/// What an operator's tools ask of an engine, with no contract in force. No door is given one.
 #[async_trait]
 pub trait Inspect: Send + Sync {
-    /// A table's snapshots. The error is for an operator.
-    async fn history(&self, _table: &TableRequest) -> Result<History, String> {
-        Err("this engine keeps no snapshots".to_owned())
+    /// A table's snapshots.
+    async fn history(&self, _table: &TableRequest) -> Result<History, EngineError> {
+        Err(EngineError::EngineWithoutSnapshots)
     }
 
-    /// A schema's tables and views. The error is for an operator.
-    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String>;
+    /// A schema's tables and views.
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, EngineError>;
 
     /// For each of these tables by its index, the other logins that can read it, if the engine can
     /// say.
-    async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+    async fn other_readers(&self, _tables: &[&Table]) -> Result<Vec<(usize, String)>, EngineError> {
         Ok(Vec::new())
     }
 
-    /// The error is for a report, and so quotes no value.
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String>;
+    /// Gives `sink` a table's rows as they are stored.
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), EngineError>;
 }
 
 /// One client's use of an engine. Dropping it stops whatever it is running.
@@ -141,14 +149,14 @@ pub struct EngineSchema {
     /// Whether it is PostgreSQL with no pooler in between, so that a start-up setting reaches it.
     pub is_direct: bool,
     /// The database's `key_table`, or why it cannot be used.
-    pub key_table: Option<Result<KeyTable, String>>,
+    pub key_table: Option<Result<KeyTable, Reason>>,
     /// Each table, or why it cannot be read.
-    pub tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+    pub tables: HashMap<TableRequest, Result<Arc<Table>, Reason>>,
 }
 
 impl EngineSchema {
     /// Takes over tables that an earlier survey found, with the types that their columns have.
-    pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, String>>, from: &Self) {
+    pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, Reason>>, from: &Self) {
         if let (Dialect::Postgres(now), Dialect::Postgres(then)) =
             (&mut self.dialect, &from.dialect)
         {
@@ -162,10 +170,10 @@ impl EngineSchema {
         self.tables.extend(tables);
     }
 
-    /// Of an engine that is not PostgreSQL, and is made to answer as version 15 does.
+    /// The schema of an engine that is not PostgreSQL, and is made to answer as version 15 does.
     pub fn following_postgres(
         dialect: Dialect,
-        tables: HashMap<TableRequest, Result<Arc<Table>, String>>,
+        tables: HashMap<TableRequest, Result<Arc<Table>, Reason>>,
     ) -> Self {
         let locale = ["C", "C.UTF-8"].map(str::to_owned);
         Self {
@@ -194,7 +202,7 @@ pub struct Query<'a> {
     pub reused: bool,
     pub user: &'a str,
     pub time_zone: &'a str,
-    /// Set for a catalog query.
+    /// What a catalog query can ask of the proxy. Other queries have none.
     pub host: Option<&'a Arc<dyn Host>>,
     pub transaction: Transaction,
     pub current: Option<&'a Current>,
@@ -213,11 +221,13 @@ impl<'a> Query<'a> {
     pub fn claim(self) -> Claim<'a> {
         Claim { user: self.user, lasting: false, pool_timeout: self.pool_timeout }
     }
+
     /// Points columns at the client's catalog. The engine's own numbers would count hidden columns.
     pub(crate) fn identified(self, mut columns: Vec<Column>) -> Vec<Column> {
         for (index, column) in columns.iter_mut().enumerate() {
             let (table, number) = self.governed.column_id(index).unwrap_or_default();
-            (column.table_id, column.column_id) = (table.cast_signed(), number);
+            column.table_id = table.cast_signed();
+            column.column_id = number;
         }
         columns
     }
@@ -282,12 +292,14 @@ impl From<SqlError> for Failure {
 }
 
 /// What a client is told in the place of an error that may have come from a policy.
-pub fn withheld(state: pactgate_sql::error::SqlState) -> SqlError {
-    SqlError::new(state, "the query failed on the engine")
-        .with_hint("The engine's message is withheld, because it could quote a value that a policy was reading.")
+pub fn withheld(state: SqlState) -> SqlError {
+    SqlError::new(state, "the query failed on the engine").with_hint(
+        "The engine's message is withheld, because it could quote a value that a policy was \
+         reading.",
+    )
 }
 
-/// In Postgres's own words.
+/// The error for a prepared statement whose columns have changed, in Postgres's own words.
 pub fn changed_result() -> SqlError {
     SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
 }

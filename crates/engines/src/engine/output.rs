@@ -106,7 +106,7 @@ impl<'a> Output<'a> {
                 return Err(canceled("statement timeout").into());
             }
             let is_full = sink.is_full();
-            // Both are lazy, so that work which is ready at once allocates nothing and sets no timer.
+            // Both are lazy, so work that is ready at once allocates nothing and sets no timer.
             let attending = async { sink.attend().await };
             let timeout =
                 async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await };

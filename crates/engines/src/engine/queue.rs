@@ -2,8 +2,7 @@
 //!
 //! A quarter of the places are in reserve, so that one user cannot keep the others out. A user
 //! gets one of those only while they have none, or while their queries are proving short and it is
-//! not the last. A place
-//! that comes free goes to whoever has the fewest.
+//! not the last. A place that comes free goes to whoever has the fewest.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -20,7 +19,7 @@ pub fn pool_timeouts() -> u64 {
     TIMEOUTS.load(Ordering::Relaxed)
 }
 
-/// The longest query that counts as short, and how long it speaks for its user's next ones.
+/// The longest query that counts as short, and how long after one its user may use the reserve.
 const SHORT: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
@@ -43,7 +42,7 @@ pub struct Claim<'a> {
 
 struct Places {
     state: PoolState,
-    /// Only users who have a place.
+    /// The share of each user who has a place.
     shares: HashMap<Arc<str>, Share>,
     waiting: VecDeque<(Arc<str>, bool, oneshot::Sender<Turn>)>,
 }
@@ -114,7 +113,7 @@ impl Queue {
         self.places().state
     }
 
-    /// Cancel-safe.
+    /// Waits for a place. Cancel-safe.
     pub async fn turn(
         &self,
         Claim { user, lasting, pool_timeout }: Claim<'_>,
@@ -181,8 +180,8 @@ mod tests {
             (6, [true, false, true, false])
         );
 
-        let (mut again, mut first) =
-            (Box::pin(queue.turn(claim("ana"))), Box::pin(queue.turn(claim("di"))));
+        let mut again = Box::pin(queue.turn(claim("ana")));
+        let mut first = Box::pin(queue.turn(claim("di")));
         assert!((&mut again).now_or_never().is_none() && (&mut first).now_or_never().is_none());
         ana.pop();
         let turn = first.now_or_never();

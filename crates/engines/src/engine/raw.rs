@@ -1,5 +1,5 @@
-//! Reads a table as it is stored, around every contract. Only `verify` does this, and the reading
-//! of a key table.
+//! Reads a table as it is stored, with no contract in force. Only `verify` does this, and the
+//! reading of a key table.
 //!
 //! Each engine writes this SQL by itself, so that a mistake in the compiler or in a dialect cannot
 //! be made here too.
@@ -12,9 +12,9 @@ pub type Sink<'a> = &'a mut (dyn FnMut(&[Option<String>]) + Send);
 #[derive(Clone, Copy)]
 pub struct RawRead<'a> {
     pub table: &'a Table,
-    /// With `None`, the one row is the number of rows.
+    /// The columns to read. With `None`, the result is one row that holds the number of rows.
     pub columns: Option<&'a [TableColumn]>,
-    /// Only a hint: rows outside it may come too.
+    /// The rows to read. It is only a hint: rows outside it may come too.
     pub sample: Option<(&'a TableColumn, &'a Sample)>,
 }
 

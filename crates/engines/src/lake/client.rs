@@ -1,14 +1,40 @@
 //! What Trino and Spark have in common, seen from their protocols.
 
+use std::fmt::Display;
+
 use async_trait::async_trait;
 use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::value::Type;
+use policy_compiler::Lake;
 
+use crate::EngineError;
 use crate::engine::history::History;
+use crate::lineage::Syntax;
 
 /// A connection to an engine. Dropping any of these futures, or the pages, stops the engine's
 /// query.
+///
+/// No method has a default, so that a new engine does not compile until it answers each of them.
 #[async_trait]
 pub(crate) trait Client: Send + Sync {
+    /// The dialect that queries are translated to.
+    fn lake(&self) -> Lake;
+
+    /// How the definitions of views are quoted.
+    fn syntax(&self) -> Syntax;
+
+    /// The type that the translation gives the divisor of a decimal.
+    fn divisor_type(&self) -> &'static str;
+
+    /// SQL for a column as text: an array as JSON, and bytes in hexadecimal.
+    fn as_text(&self, column: &str, ty: &Type) -> String;
+
+    /// SQL for the MD5 of a text column, in lower-case hexadecimal.
+    fn md5(&self, column: &str) -> String;
+
+    /// What follows a table's name to read it at a snapshot.
+    fn as_of(&self, snapshot: i64) -> String;
+
     /// Submits a statement. It runs in UTC, with the settings that the translation relies on.
     async fn start(&self, sql: &str) -> Result<Box<dyn Pages>, Fault>;
 
@@ -18,29 +44,27 @@ pub(crate) trait Client: Send + Sync {
     /// Each column's name, and its type as the engine spells it.
     async fn columns(
         &self,
-        table: Name<'_>,
+        table: TableName<'_>,
         snapshot: Option<i64>,
     ) -> Result<Vec<(String, String)>, Fault>;
 
-    /// `None` for a table that keeps no snapshots.
-    async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault>;
+    /// A table's snapshots. `None` for a table that keeps no snapshots.
+    async fn history(&self, table: TableName<'_>) -> Result<Option<History>, Fault>;
 
     /// An Iceberg table's current snapshot, if it has one yet. `None` for any other table.
-    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault>;
+    async fn current(&self, table: TableName<'_>) -> Result<Option<Option<i64>>, Fault>;
 
     /// A Delta table's latest version. `None` for any other table.
-    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault>;
+    async fn version(&self, table: TableName<'_>) -> Result<Option<i64>, Fault>;
 
     /// The statement that made a view.
-    async fn definition(&self, view: Name<'_>) -> Result<String, Fault>;
+    async fn definition(&self, view: TableName<'_>) -> Result<String, Fault>;
 
     /// Whether the engine answers at all. It starts no work there.
     async fn is_reachable(&self) -> bool;
 
     /// Makes later statements read every catalog afresh, these among them.
-    async fn bypass_caches(&self, _catalogs: &[&str]) -> Result<(), Fault> {
-        Ok(())
-    }
+    async fn bypass_caches(&self, catalogs: &[&str]) -> Result<(), Fault>;
 }
 
 /// A result that is on its way.
@@ -61,7 +85,7 @@ pub(crate) enum Cell {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Name<'a> {
+pub(crate) struct TableName<'a> {
     pub catalog: &'a str,
     pub schema: &'a str,
     pub table: &'a str,
@@ -75,7 +99,7 @@ pub(crate) struct Listed {
 /// Why a statement failed.
 #[derive(Debug)]
 pub(crate) struct Fault {
-    /// The nearest in Postgres. `CONNECTION_FAILURE` if the engine itself is out of reach.
+    /// Postgres's nearest code. `CONNECTION_FAILURE` if the engine itself is out of reach.
     pub state: SqlState,
     /// The engine's name for this kind of error, such as `DIVISION_BY_ZERO`. It holds no data.
     pub class: String,
@@ -85,13 +109,22 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    pub fn unreachable(message: impl Into<String>) -> Self {
-        Self { state: SqlState::CONNECTION_FAILURE, class: String::new(), message: message.into() }
+    pub fn unreachable(cause: impl Display) -> Self {
+        Self {
+            state: SqlState::CONNECTION_FAILURE,
+            class: String::new(),
+            message: cause.to_string(),
+        }
     }
 
-    /// In the proxy's own words.
+    /// The start of the engine's words, for a statement that reads no row and holds no key.
+    pub fn for_operator(&self) -> String {
+        self.message.lines().next().unwrap_or_default().chars().take(400).collect()
+    }
+
+    /// The error in the proxy's own words, which quote nothing.
     pub fn for_client(&self) -> SqlError {
-        if let Some(raised) = policy_compiler::Lake::raised(&self.message) {
+        if let Some(raised) = Lake::raised(&self.message) {
             return raised;
         }
         let words = match self.state.as_str() {
@@ -110,12 +143,27 @@ impl Fault {
             _ => "the engine could not run the query",
         };
         let is_name = self.class.len() < 120
-            && self.class.bytes().all(|b| b.is_ascii_uppercase() || b"_.0123456789".contains(&b));
+            && self
+                .class
+                .bytes()
+                .all(|byte| byte.is_ascii_uppercase() || b"_.0123456789".contains(&byte));
         match self.class.as_str() {
             class if is_name && !class.is_empty() => {
                 SqlError::new(self.state, format!("{words} ({class})"))
             }
             _ => SqlError::new(self.state, words),
+        }
+    }
+}
+
+/// Only for a statement that reads no row and holds no key, since this keeps the engine's words.
+impl From<Fault> for EngineError {
+    fn from(fault: Fault) -> Self {
+        let message = fault.for_operator();
+        if fault.state == SqlState::CONNECTION_FAILURE {
+            Self::Unreachable(message)
+        } else {
+            Self::Statement { state: fault.state, message }
         }
     }
 }
@@ -137,7 +185,8 @@ impl Cell {
 
 /// The whole of a small result.
 pub(crate) async fn all_rows(client: &dyn Client, sql: &str) -> Result<Vec<Vec<Cell>>, Fault> {
-    let (mut pages, mut rows) = (client.start(sql).await?, Vec::new());
+    let mut pages = client.start(sql).await?;
+    let mut rows = Vec::new();
     while let Some(page) = pages.next().await? {
         rows.extend(page);
     }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::EngineError;
 use crate::net::https;
 use crate::options::LakeConfig;
 
@@ -12,14 +13,14 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const SILENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Checks the engine's certificate and name.
-pub(crate) fn tls(config: &LakeConfig) -> Result<rustls::ClientConfig, String> {
+pub(crate) fn tls(config: &LakeConfig) -> Result<rustls::ClientConfig, EngineError> {
     https::tls(config.ca.as_deref())
 }
 
-pub(crate) fn client(config: &LakeConfig) -> Result<reqwest::Client, String> {
+pub(crate) fn client(config: &LakeConfig) -> Result<reqwest::Client, EngineError> {
     https::client(config.ca.as_deref())?
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(SILENCE_TIMEOUT)
         .build()
-        .map_err(|error| error.to_string())
+        .map_err(|error| EngineError::Tls(error.to_string()))
 }

@@ -9,6 +9,7 @@ use reqwest::header::{AUTHORIZATION, HeaderValue};
 use reqwest::{RequestBuilder, Response, StatusCode};
 
 use super::client::Fault;
+use crate::EngineError;
 use crate::options::{Credential, LakeConfig};
 
 pub(crate) struct Login {
@@ -19,12 +20,14 @@ pub(crate) struct Login {
 }
 
 impl Login {
-    pub fn of(config: &LakeConfig) -> Result<Option<Self>, String> {
+    pub fn of(config: &LakeConfig) -> Result<Option<Self>, EngineError> {
         let (user, credential) = match (&config.password, &config.token) {
             (None, None) => return Ok(None),
-            (Some(_), Some(_)) => return Err("give a `password` or a `token`, not both".into()),
+            (Some(_), Some(_)) => {
+                return Err(EngineError::options("give a `password` or a `token`, not both"));
+            }
             (Some(_), None) if config.user.contains(':') => {
-                return Err("a `user` with a `password` cannot hold a colon".into());
+                return Err(EngineError::options("a `user` with a `password` cannot hold a colon"));
             }
             (Some(password), None) => (Some(config.user.clone()), password),
             (None, Some(token)) => (None, token),
@@ -32,7 +35,7 @@ impl Login {
         Ok(Some(Self { user, credential: credential.clone(), header: ArcSwapOption::empty() }))
     }
 
-    /// The outer error says that there is no credential to send.
+    /// Sends a request with the login. The outer error says that there is no credential to send.
     pub async fn send(&self, request: RequestBuilder) -> Result<reqwest::Result<Response>, Fault> {
         if let Some((known, request)) = self.header.load_full().zip(request.try_clone()) {
             match request.header(AUTHORIZATION, known.as_ref()).send().await {
@@ -45,7 +48,7 @@ impl Login {
         Ok(request.header(AUTHORIZATION, header).send().await)
     }
 
-    async fn renewed(&self) -> Result<HeaderValue, String> {
+    async fn renewed(&self) -> Result<HeaderValue, EngineError> {
         let secret = self.credential.fetch().await?;
         let text = match &self.user {
             Some(user) => {
@@ -53,8 +56,9 @@ impl Login {
             }
             None => format!("Bearer {}", secret.expose().trim()),
         };
-        let mut header = HeaderValue::from_str(&text)
-            .map_err(|_| "`token` holds a character that HTTP cannot carry")?;
+        let mut header = HeaderValue::from_str(&text).map_err(|_| {
+            EngineError::options("`token` holds a character that HTTP cannot carry")
+        })?;
         header.set_sensitive(true);
         Ok(header)
     }

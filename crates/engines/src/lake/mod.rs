@@ -1,4 +1,8 @@
 //! Trino and Spark Thrift. Each runs the whole of a query, translated to its own SQL.
+//!
+//! What differs between them is behind the `client` trait. Over it stand the `survey` of tables,
+//! the `lineage` of views, current `snapshots`, a query's `rows` and `raw` reads. `http` and
+//! `login` serve both clients.
 
 pub(crate) mod client;
 pub(crate) mod http;
@@ -18,8 +22,9 @@ use async_trait::async_trait;
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
 use pactgate_sql::error::SqlError;
-use policy_compiler::{Execution, Lake, Planned};
+use policy_compiler::{Execution, Planned};
 
+use crate::EngineError;
 use crate::batches::{BatchLink, Batches, Runner};
 use crate::engine::history::History;
 use crate::engine::queue::Queue;
@@ -32,7 +37,6 @@ use snapshots::Snapshots;
 const PROBED_EVERY: Duration = Duration::from_secs(15);
 
 pub(super) struct LakeEngine {
-    lake: Lake,
     client: Arc<dyn Client>,
     queue: Queue,
     snapshots: Snapshots,
@@ -40,9 +44,13 @@ pub(super) struct LakeEngine {
 }
 
 impl LakeEngine {
-    pub fn new(lake: Lake, client: Arc<dyn Client>, pool_size: usize) -> Arc<Self> {
-        let (queue, is_up) = (Queue::new(pool_size), AtomicBool::new(true));
-        let engine = Arc::new(Self { lake, client, queue, snapshots: Snapshots::default(), is_up });
+    pub fn new(client: Arc<dyn Client>, pool_size: usize) -> Arc<Self> {
+        let engine = Arc::new(Self {
+            client,
+            queue: Queue::new(pool_size),
+            snapshots: Snapshots::default(),
+            is_up: AtomicBool::new(true),
+        });
         tokio::spawn(Self::watch(Arc::downgrade(&engine)));
         engine
     }
@@ -63,15 +71,14 @@ impl Engine for LakeEngine {
         requests: &[TableRequest],
         _: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<EngineSchema, String> {
+    ) -> Result<EngineSchema, EngineError> {
         if !allow_functions.is_empty() {
-            return Err(
-                "allow_functions is for PostgreSQL: this engine's own functions cannot be called"
-                    .to_owned(),
-            );
+            return Err(EngineError::options(
+                "allow_functions is for PostgreSQL: this engine's own functions cannot be called",
+            ));
         }
         self.snapshots.forget();
-        survey::survey(self.lake, self.client.as_ref(), requests).await
+        survey::survey(self.client.as_ref(), requests).await
     }
 
     async fn current(
@@ -108,7 +115,7 @@ impl Runner for LakeEngine {
         execution: &Execution<'_>,
         query: Query<'_>,
     ) -> Result<Batches, SqlError> {
-        let (sql, types) = planned.translated(self.lake, execution)?;
+        let (sql, types) = planned.translated(self.client.lake(), execution)?;
         let stream = rows::batches(
             Arc::clone(&self.client),
             self.queue.clone(),
@@ -122,16 +129,16 @@ impl Runner for LakeEngine {
 
 #[async_trait]
 impl Inspect for LakeEngine {
-    async fn history(&self, request: &TableRequest) -> Result<History, String> {
+    async fn history(&self, request: &TableRequest) -> Result<History, EngineError> {
         survey::history(self.client.as_ref(), request).await
     }
 
-    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
-        let tables = self.client.tables(catalog.unwrap_or_default(), schema).await;
-        Ok(tables.map_err(survey::words)?.into_iter().map(|it| it.name.into()).collect())
+    async fn list(&self, catalog: Option<&str>, schema: &str) -> Result<Vec<Listing>, EngineError> {
+        let tables = self.client.tables(catalog.unwrap_or_default(), schema).await?;
+        Ok(tables.into_iter().map(|table| table.name.into()).collect())
     }
 
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
-        raw::read(self.lake, self.client.as_ref(), read, sink).await
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), EngineError> {
+        raw::read(self.client.as_ref(), read, sink).await
     }
 }

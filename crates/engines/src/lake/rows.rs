@@ -36,7 +36,7 @@ pub(super) fn batches(
 
 pub(super) fn reported(fault: Fault) -> SqlError {
     if fault.state == SqlState::CONNECTION_FAILURE {
-        tracing::warn!("the engine is out of reach: {}", fault.message.escape_debug());
+        tracing::warn!(error = %fault.message.escape_debug(), "the engine is out of reach");
     }
     fault.for_client()
 }

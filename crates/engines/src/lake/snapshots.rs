@@ -1,4 +1,4 @@
-//! Finds where tables stand, and which of them a query can be held to.
+//! Finds tables' current snapshots, and which of those a query can be held to.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -7,23 +7,23 @@ use pactgate_contract::table::Table;
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::Held;
 
-use super::client::{Client, Fault, Name};
-use super::{rows, survey};
+use super::client::{Client, Fault, TableName};
+use super::rows;
 use crate::engine::{Current, Steady};
-use crate::lineage;
+use crate::lineage::RelationName;
 
 #[derive(Default)]
 pub(super) struct Snapshots {
     /// The tables that have been found not to be Iceberg's since the last survey.
-    not_iceberg: Mutex<HashSet<lineage::Name>>,
+    not_iceberg: Mutex<HashSet<RelationName>>,
 }
 
-fn key(table: &Table) -> lineage::Name {
+fn key(table: &Table) -> RelationName {
     (table.catalog.clone(), table.schema.clone(), table.name.clone())
 }
 
 impl Snapshots {
-    fn not_iceberg(&self) -> MutexGuard<'_, HashSet<lineage::Name>> {
+    fn not_iceberg(&self) -> MutexGuard<'_, HashSet<RelationName>> {
         self.not_iceberg.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -52,10 +52,7 @@ impl Snapshots {
                     return Err(rows::reported(fault));
                 }
                 Err(fault) => {
-                    let (table, reason) = (&table.name, survey::words(fault));
-                    tracing::warn!(
-                        ?table,
-                        ?reason,
+                    tracing::warn!(table = ?table.name, reason = ?fault.for_operator(),
                         "cannot find the table's snapshot for the audit log"
                     );
                 }
@@ -72,7 +69,7 @@ impl Snapshots {
         current: &mut Current,
     ) -> Result<(), Fault> {
         let catalog = table.catalog.as_deref().unwrap_or_default();
-        let name = Name { catalog, schema: &table.schema, table: &table.name };
+        let name = TableName { catalog, schema: &table.schema, table: &table.name };
         let may_be_iceberg = !self.not_iceberg().contains(&key(table));
         let latest = match if may_be_iceberg { client.current(name).await? } else { None } {
             Some(Some(snapshot)) => snapshot,
@@ -103,11 +100,11 @@ impl Snapshots {
     }
 }
 
-/// A snapshot is read with the columns that it was written with, and Iceberg changes a table's
-/// columns without making a snapshot.
+/// Whether a snapshot has the table's present columns. It is read with those that it was written
+/// with, and Iceberg changes a table's columns without making a snapshot.
 async fn has_todays_columns(
     client: &dyn Client,
-    name: Name<'_>,
+    name: TableName<'_>,
     snapshot: i64,
 ) -> Result<bool, Fault> {
     let (now, then) =

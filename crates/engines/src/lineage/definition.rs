@@ -5,6 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use sqlparser::dialect::{Dialect, MySqlDialect, PostgreSqlDialect};
 use sqlparser::tokenizer::{Token, Tokenizer};
 
+use crate::EngineError;
+
 const AFTER_FROM: [&str; 14] = [
     "where",
     "group",
@@ -49,6 +51,24 @@ const JOINING: [&str; 11] = [
     "for",
 ];
 
+/// Why it is not known what a view reads.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Untraced {
+    #[error("its definition cannot be read")]
+    Unreadable,
+    #[error("its definition has no query")]
+    NoQuery,
+    #[error("its definition reads itself")]
+    Circular,
+    #[error("it calls `{0}`, which may read any table")]
+    OpaqueFunction(String),
+    #[error("it reads `{table}`, which is not in schema `{schema}`")]
+    MissingTable { schema: String, table: String },
+    #[error("it cannot be followed: {0}")]
+    Engine(EngineError),
+}
+
+/// How an engine quotes names and strings.
 #[derive(Clone, Copy)]
 pub enum Syntax {
     /// Names in double quotes.
@@ -103,7 +123,7 @@ impl Piece {
     }
 }
 
-/// Each piece outside all brackets, with its place.
+/// Each piece outside all brackets, with its index.
 fn outermost(pieces: &[Piece]) -> impl Iterator<Item = (usize, &Piece)> {
     let mut depth = 0_usize;
     pieces.iter().enumerate().filter(move |(_, piece)| {
@@ -153,7 +173,9 @@ enum Clause {
 
 impl Sources {
     fn of(pieces: &[Piece]) -> Self {
-        let (mut sources, mut outer, mut clause) = (Self::default(), Vec::new(), Clause::None);
+        let mut sources = Self::default();
+        let mut outer = Vec::new();
+        let mut clause = Clause::None;
         for (at, piece) in pieces.iter().enumerate() {
             let (before, rest) = pieces.split_at(at);
             let is_comparison = before.last().is_some_and(|word| word.is_any(&["distinct"]));
@@ -263,18 +285,17 @@ fn select_list(pieces: &[Piece]) -> Option<Vec<&[Piece]>> {
 
 impl Definition {
     /// `sql` is an expression, a query, or the statement that creates a view.
-    pub fn read(sql: &str, syntax: Syntax) -> Result<Self, String> {
+    pub fn read(sql: &str, syntax: Syntax) -> Result<Self, Untraced> {
         let dialect: &dyn Dialect = match syntax {
             Syntax::Standard => &PostgreSqlDialect {},
             Syntax::Spark => &MySqlDialect {},
         };
-        let tokens =
-            Tokenizer::new(dialect, sql).tokenize().map_err(|_| "its definition cannot be read")?;
+        let tokens = Tokenizer::new(dialect, sql).tokenize().map_err(|_| Untraced::Unreadable)?;
         let mut pieces: Vec<Piece> = tokens.into_iter().filter_map(Piece::of).collect();
         if pieces.first().is_some_and(|word| word.is_any(&["create"])) {
             let start =
                 outermost(&pieces).find(|(_, word)| word.is_any(&["as"])).map(|(at, _)| at + 1);
-            pieces.drain(..start.ok_or("its definition has no query")?);
+            pieces.drain(..start.ok_or(Untraced::NoQuery)?);
         }
         let Sources { mut tables, renames, computes, opaque } = Sources::of(&pieces);
         let common = common_tables(&pieces);
@@ -361,8 +382,9 @@ mod tests {
 
     #[test]
     fn the_tables_are_those_of_every_from() {
-        let sql = "WITH c AS (SELECT extract(year FROM d) FROM `a`.t1, t2 x) SELECT 'it\\'s', y IS DISTINCT FROM z, \
-                   (SELECT max(n) FROM t3) FROM (c JOIN k.s.t4 ON (1 = 1)), explode(v) WHERE q IN (1, r)";
+        let sql = "WITH c AS (SELECT extract(year FROM d) FROM `a`.t1, t2 x) \
+                   SELECT 'it\\'s', y IS DISTINCT FROM z, (SELECT max(n) FROM t3) \
+                   FROM (c JOIN k.s.t4 ON (1 = 1)), explode(v) WHERE q IN (1, r)";
         let tables = Definition::read(sql, Syntax::Spark).unwrap().tables;
         assert_eq!(
             tables.iter().map(|parts| parts.join(".")).collect::<Vec<_>>(),

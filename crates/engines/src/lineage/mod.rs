@@ -10,10 +10,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pactgate_contract::table::{Source, Table};
 
-pub(super) use definition::{Definition, Syntax};
+pub(super) use definition::{Definition, Syntax, Untraced};
 
 /// A catalog, a schema and a name.
-pub(super) type Name = (Option<String>, String, String);
+pub(super) type RelationName = (Option<String>, String, String);
 
 /// A table or a view.
 #[derive(Default)]
@@ -22,18 +22,18 @@ pub(super) struct Relation {
     /// Each generated column, with its expression.
     pub generated: Vec<(String, Definition)>,
     /// For a view, its SQL and the relations that it reads, or why those are not known.
-    pub view: Option<Result<(Definition, Vec<Name>), String>>,
-    /// Those that it is a partition or a child of.
-    pub parents: Vec<Name>,
+    pub view: Option<Result<(Definition, Vec<RelationName>), Untraced>>,
+    /// The relations that it is a partition or a child of.
+    pub parents: Vec<RelationName>,
 }
 
 /// For each relation that is read: a column of the reader, with one of that relation.
-type Flows = BTreeMap<Name, BTreeSet<(String, String)>>;
+type Flows = BTreeMap<RelationName, BTreeSet<(String, String)>>;
 
 #[derive(Default)]
 pub(super) struct Lineage {
-    pub relations: HashMap<Name, Relation>,
-    traced: HashMap<Name, Result<Flows, String>>,
+    pub relations: HashMap<RelationName, Relation>,
+    traced: HashMap<RelationName, Result<Flows, Untraced>>,
 }
 
 impl Lineage {
@@ -44,12 +44,13 @@ impl Lineage {
                 let parents = self.ancestors(&name);
                 Source { catalog: name.0, schema: name.1, table: name.2, parents, columns }
             })),
-            Err(reason) => table.untraced = Some(reason),
+            Err(reason) => table.untraced = Some(reason.to_string()),
         }
     }
 
-    fn ancestors(&self, name: &Name) -> Vec<(String, String)> {
-        let (mut found, mut waiting) = (BTreeSet::new(), vec![name]);
+    fn ancestors(&self, name: &RelationName) -> Vec<(String, String)> {
+        let mut found = BTreeSet::new();
+        let mut waiting = vec![name];
         while let Some(relation) = waiting.pop().map(|name| self.relations.get(name)) {
             let parents = relation.into_iter().flat_map(|relation| &relation.parents);
             waiting.extend(
@@ -59,18 +60,18 @@ impl Lineage {
         found.into_iter().collect()
     }
 
-    /// Includes the relation itself.
-    fn flows(&mut self, name: &Name) -> Result<Flows, String> {
+    /// Where a relation's columns come from. The relation itself is among the sources.
+    fn flows(&mut self, name: &RelationName) -> Result<Flows, Untraced> {
         if let Some(known) = self.traced.get(name) {
             return known.clone();
         }
-        self.traced.insert(name.clone(), Err("its definition reads itself".to_owned()));
+        self.traced.insert(name.clone(), Err(Untraced::Circular));
         let flows = self.trace(name);
         self.traced.insert(name.clone(), flows.clone());
         flows
     }
 
-    fn trace(&mut self, name: &Name) -> Result<Flows, String> {
+    fn trace(&mut self, name: &RelationName) -> Result<Flows, Untraced> {
         let Some(relation) = self.relations.get(name) else { return Ok(Flows::new()) };
         let mut own: BTreeSet<_> =
             relation.columns.iter().map(|column| (column.clone(), column.clone())).collect();

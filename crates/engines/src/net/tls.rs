@@ -1,8 +1,13 @@
 //! What both ends of a TLS connection need.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::CertificateDer;
-use std::sync::Arc;
+use rustls::pki_types::pem::PemObject;
+
+use crate::EngineError;
 
 #[allow(
     deprecated,
@@ -10,6 +15,16 @@ use std::sync::Arc;
 )]
 pub fn provider() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
+}
+
+/// Reads the PEM file that an option names.
+pub(crate) fn read_certificates(
+    option: &'static str,
+    path: &Path,
+) -> Result<Vec<CertificateDer<'static>>, EngineError> {
+    CertificateDer::pem_file_iter(path).and_then(Iterator::collect::<Result<Vec<_>, _>>).map_err(
+        |cause| EngineError::Certificates { option, path: path.to_owned(), cause: Arc::new(cause) },
+    )
 }
 
 /// The hash that SCRAM binds a login to. libpq finds none where the signature's algorithm does not

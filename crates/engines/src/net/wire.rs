@@ -136,11 +136,13 @@ impl Wire {
     /// Hands over all the whole frames with this tag that come next, in one piece, with their
     /// number.
     pub fn take_run(&mut self, tag: u8, receive: impl FnOnce(&[u8], u64)) {
-        let (mut rest, mut count) = (&self.input[..], 0);
+        let mut rest = &self.input[..];
+        let mut count = 0;
         while let Ok(Some((next, length))) = header(rest)
             && let Some(after) = rest.get(HEADER + length..).filter(|_| next == tag)
         {
-            (rest, count) = (after, count + 1);
+            rest = after;
+            count += 1;
         }
         let taken = self.input.len() - rest.len();
         if let Some(run) = self.input.get(..taken).filter(|_| count > 0) {

@@ -7,11 +7,12 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 
 use super::tls::{Files, Security, SslMode};
+use crate::EngineError;
 use crate::options::{Credential, Secret};
 
 const DEFAULT_PORT: u16 = 5432;
 
-/// Parameters that only these values of are what Pactgate does anyway.
+/// Parameters that are accepted and ignored, each with the values that ask for nothing new.
 const SETTLED: [(&str, &[&str]); 7] = [
     ("client_encoding", &["UTF8", "UTF-8", "auto"]),
     ("gssencmode", &["disable", "prefer"]),
@@ -23,7 +24,7 @@ const SETTLED: [(&str, &[&str]); 7] = [
 ];
 
 pub(super) struct Address {
-    /// Tried in turn.
+    /// The servers, which are tried in turn.
     pub servers: Vec<Server>,
     pub shuffles: bool,
     /// Each kind of server that will do, the best first.
@@ -45,7 +46,7 @@ pub(super) struct Address {
 pub(super) struct Server {
     /// A name, an IP address, or the folder of a Unix socket.
     pub host: String,
-    /// Dialled in the place of `host`, which the certificate must still name.
+    /// The address to dial in the place of `host`, which the certificate must still name.
     pub hostaddr: Option<String>,
     pub port: u16,
 }
@@ -79,13 +80,15 @@ fn decoded(part: &str) -> String {
 }
 
 impl Parameters {
-    fn of(url: &str) -> Result<Self, String> {
-        let (_, rest) = url.split_once("://").ok_or("`url` does not start with postgres://")?;
+    fn of(url: &str) -> Result<Self, EngineError> {
+        let (_, rest) = url
+            .split_once("://")
+            .ok_or_else(|| EngineError::options("`url` does not start with postgres://"))?;
         let authority = rest.split('/').next().unwrap_or_default();
         let (login, rest) = authority.rfind('@').map_or(("", rest), |at| rest.split_at(at));
         let rest = rest.strip_prefix('@').unwrap_or(rest);
-        let (place, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (servers, database) = place.split_once('/').unwrap_or((place, ""));
+        let (location, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let (servers, database) = location.split_once('/').unwrap_or((location, ""));
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         let (hosts, ports): (Vec<&str>, Vec<&str>) = servers
             .split(',')
@@ -94,7 +97,8 @@ impl Parameters {
             })
             .map(|(host, port)| (host.trim_matches(['[', ']']), port))
             .unzip();
-        let (hosts, ports) = (hosts.join(","), ports.join(","));
+        let hosts = hosts.join(",");
+        let ports = ports.join(",");
         let parts = [
             ("user", user),
             ("password", password),
@@ -123,39 +127,41 @@ impl Parameters {
         self.text(key).iter().flat_map(|all| all.split(',')).map(str::to_owned).collect()
     }
 
-    /// Zero means the default, as it does to libpq.
-    fn number(&mut self, key: &str, default: u32) -> Result<u32, String> {
+    /// Takes a number. Zero means the default, as it does to libpq.
+    fn number(&mut self, key: &str, default: u32) -> Result<u32, EngineError> {
         let given = self.text(key).map(|text| text.parse::<u32>()).transpose();
         Ok(given
-            .map_err(|_| format!("`url` has an invalid {key}"))?
-            .filter(|it| *it > 0)
+            .map_err(|_| EngineError::options(format!("`url` has an invalid {key}")))?
+            .filter(|number| *number > 0)
             .unwrap_or(default))
     }
 
-    fn seconds(&mut self, key: &str, default: u32) -> Result<Duration, String> {
+    fn seconds(&mut self, key: &str, default: u32) -> Result<Duration, EngineError> {
         Ok(Duration::from_secs(self.number(key, default)?.into()))
     }
 
-    /// The first choice is the default.
-    fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Result<T, String> {
+    /// Takes one of several words. The first choice is the default.
+    fn choice<T: Copy>(&mut self, key: &str, choices: &[(&str, T)]) -> Result<T, EngineError> {
         let given = self.text(key);
         let found = choices
             .iter()
-            .find(|(word, _)| given.as_ref().is_none_or(|it| it.eq_ignore_ascii_case(word)));
+            .find(|(word, _)| given.as_ref().is_none_or(|given| given.eq_ignore_ascii_case(word)));
         found.map(|(_, value)| *value).ok_or_else(|| {
             let words: Vec<&str> = choices.iter().map(|(word, _)| *word).collect();
-            format!("in `url`, {key} must be one of: {}", words.join(", "))
+            EngineError::options(format!("in `url`, {key} must be one of: {}", words.join(", ")))
         })
     }
 
-    fn servers(&mut self) -> Result<Vec<Server>, String> {
-        let (hosts, addresses, ports) =
-            (self.list("host"), self.list("hostaddr"), self.list("port"));
+    fn servers(&mut self) -> Result<Vec<Server>, EngineError> {
+        let hosts = self.list("host");
+        let addresses = self.list("hostaddr");
+        let ports = self.list("port");
         let count = hosts.len().max(addresses.len()).max(1);
         if ports.len() > 1 && ports.len() != count {
-            return Err("`url` must have one port, or one for each host".to_owned());
+            return Err(EngineError::options("`url` must have one port, or one for each host"));
         }
-        let given = |list: &[String], at: usize| list.get(at).filter(|it| !it.is_empty()).cloned();
+        let given =
+            |list: &[String], at: usize| list.get(at).filter(|item| !item.is_empty()).cloned();
         let server = |at: usize| {
             let port = given(&ports, if ports.len() == 1 { 0 } else { at })
                 .map_or(Ok(DEFAULT_PORT), |port| port.parse());
@@ -163,14 +169,17 @@ impl Parameters {
             let host = given(&hosts, at)
                 .or_else(|| hostaddr.clone())
                 .unwrap_or_else(|| "localhost".to_owned());
-            let invalid =
-                |_| "`url` has an invalid port; percent-encode a / in its password".to_owned();
+            let invalid = |_| {
+                EngineError::options(
+                    "`url` has an invalid port; percent-encode a / in its password",
+                )
+            };
             Ok(Server { host, hostaddr, port: port.map_err(invalid)? })
         };
         (0..count).map(server).collect()
     }
 
-    fn finish(mut self) -> Result<(), String> {
+    fn finish(mut self) -> Result<(), EngineError> {
         for (key, words) in SETTLED {
             self.choice(key, &Vec::from_iter(words.iter().map(|word| (*word, ()))))?;
         }
@@ -179,10 +188,10 @@ impl Parameters {
             |key: &str| key.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_');
         match self.0.pop_first() {
             None => Ok(()),
-            Some((key, value)) if is_name(&key) && !value.is_empty() => {
-                Err(format!("`url` has the parameter `{key}`, which is not supported"))
-            }
-            Some(_) => Err("`url` has a parameter that is not NAME=VALUE".to_owned()),
+            Some((key, value)) if is_name(&key) && !value.is_empty() => Err(EngineError::options(
+                format!("`url` has the parameter `{key}`, which is not supported"),
+            )),
+            Some(_) => Err(EngineError::options("`url` has a parameter that is not NAME=VALUE")),
         }
     }
 }
@@ -199,13 +208,14 @@ impl Server {
 }
 
 impl Address {
-    /// No error quotes the URL, which may hold a password.
-    pub fn parse(url: &str) -> Result<Self, String> {
+    /// Reads a URL. No error quotes it, since it may hold a password.
+    pub fn parse(url: &str) -> Result<Self, EngineError> {
         use Target::{Any, ReadOnly, Standby};
         let mut given = Parameters::of(url)?;
         let servers = given.servers()?;
-        let user =
-            given.text("user").ok_or("`url` names no user: write postgres://USER@HOST/DATABASE")?;
+        let user = given.text("user").ok_or_else(|| {
+            EngineError::options("`url` names no user: write postgres://USER@HOST/DATABASE")
+        })?;
         let mode = given.text("sslmode").map(|mode| SslMode::parse(&mode)).transpose()?;
         let asked = given.choice("ssl", &[("false", None), ("true", Some(SslMode::Require))])?;
         // Across a network, whoever answers in the server's place would be given the password.
@@ -267,7 +277,7 @@ impl Address {
     }
 
     /// Its hosts and ports.
-    pub fn place(&self) -> String {
+    pub fn hosts(&self) -> String {
         let each = |server: &Server| {
             format!("{}:{}", server.hostaddr.as_ref().unwrap_or(&server.host), server.port)
         };
@@ -281,7 +291,7 @@ mod tests {
 
     #[test]
     fn a_server_is_verified_unless_it_is_on_this_machine_or_the_url_says_otherwise() {
-        for (place, mode) in [
+        for (rest, mode) in [
             ("db.example.com/d", SslMode::VerifyFull),
             ("192.0.2.1/d", SslMode::VerifyFull),
             ("localhost/d?host=db.example.com", SslMode::VerifyFull),
@@ -294,22 +304,22 @@ mod tests {
             ("[::1]/d", SslMode::Prefer),
             ("localhost/d?host=/run/postgresql", SslMode::Prefer),
         ] {
-            let address = Address::parse(&format!("postgres://u@{place}")).unwrap();
-            assert_eq!(address.security.mode, mode, "{place}");
+            let address = Address::parse(&format!("postgres://u@{rest}")).unwrap();
+            assert_eq!(address.security.mode, mode, "{rest}");
         }
     }
 
     #[test]
     fn hosts_and_ports_pair_up() {
-        for (rest, place) in [
+        for (rest, hosts) in [
             ("a:1,[::1],[::2]:3/d", "a:1,::1:5432,::2:3"),
             ("/d?host=a,b&port=7", "a:7,b:7"),
             ("%2Frun%2Fpg/d", "/run/pg:5432"),
             ("", "localhost:5432"),
         ] {
             assert_eq!(
-                Address::parse(&format!("postgres://u:p%2F@w@{rest}")).unwrap().place(),
-                place
+                Address::parse(&format!("postgres://u:p%2F@w@{rest}")).unwrap().hosts(),
+                hosts
             );
         }
     }
@@ -322,7 +332,7 @@ mod tests {
             ("postgres://u@h/d?password=a&hush", "NAME=VALUE"),
             ("postgres://u:hush/x@h/d", "invalid port"),
         ] {
-            let error = Address::parse(url).err().unwrap();
+            let error = Address::parse(url).err().unwrap().to_string();
             assert!(error.contains(said) && !error.contains("hush"), "{error}");
         }
     }

@@ -14,6 +14,7 @@ use super::errors::ServerError;
 use super::mask_keys::MaskKeys;
 use super::statements::Statements;
 use super::{Address, login, session, tls};
+use crate::EngineError;
 use crate::net::wire::Wire;
 
 /// PostgreSQL's own limit on a message.
@@ -40,16 +41,16 @@ pub(super) struct Connection {
 /// What a request to cancel needs.
 #[derive(Clone, Copy)]
 pub(super) struct Handle {
-    /// Its place among the address's.
+    /// The server's index in the address.
     server: usize,
     key: (i32, i32),
 }
 
 impl Connection {
     /// Connects to the first of the address's servers that answers and is of the kind asked for.
-    pub async fn open(address: &Address, mask_keys: Arc<MaskKeys>) -> Result<Self, String> {
-        let (mut servers, mut failure) =
-            (Vec::from_iter(address.servers.iter().enumerate()), String::new());
+    pub async fn open(address: &Address, mask_keys: Arc<MaskKeys>) -> Result<Self, EngineError> {
+        let mut servers = Vec::from_iter(address.servers.iter().enumerate());
+        let mut failure = EngineError::options("it names no host");
         if address.shuffles {
             servers.shuffle(&mut rand::rng());
         }
@@ -62,25 +63,26 @@ impl Connection {
                 };
                 match tokio::time::timeout(address.connect_timeout, open).await {
                     Ok(Ok(connection)) => return Ok(connection),
-                    Ok(Err(error)) => failure = error.to_string(),
-                    Err(_) => failure = "timed out".to_owned(),
+                    Ok(Err(error)) => failure = error,
+                    Err(_) => failure = EngineError::Unreachable("timed out".to_owned()),
                 }
             }
         }
-        Err(format!("cannot connect to PostgreSQL at {}: {failure}", address.place()))
+        let server = format!("PostgreSQL at {}", address.hosts());
+        Err(EngineError::Connecting { server, cause: Box::new(failure) })
     }
 
     /// Only logs in, which is all that a connection to Pactgate itself needs.
     pub async fn log_in(
         address: &Address,
-        (place, server): (usize, &Server),
+        (index, server): (usize, &Server),
         mask_keys: Arc<MaskKeys>,
-    ) -> io::Result<Self> {
+    ) -> Result<Self, EngineError> {
         let (mut wire, end_point) = tls::dial(address, server).await?;
         let key = login::log_in(&mut wire, address, end_point, &mask_keys).await?;
         Ok(Self {
             wire,
-            handle: Handle { server: place, key },
+            handle: Handle { server: index, key },
             is_direct: true,
             heard: Instant::now(),
             busy: false,
@@ -90,23 +92,26 @@ impl Connection {
         })
     }
 
-    async fn greet(&mut self, target: Target) -> io::Result<()> {
+    async fn greet(&mut self, target: Target) -> Result<(), EngineError> {
         let greeting = session::greeting(self.handle.key.0);
         let mut ask = async |sql: &str| {
-            let rows = self.run(sql).await?.map_err(|error| io::Error::other(error.message))?;
-            Ok::<_, io::Error>(rows.concat())
+            let rows = self.run(sql).await??;
+            Ok::<_, EngineError>(rows.concat())
         };
-        session::check_planner(&ask("SELECT version()").await?.concat())
-            .map_err(io::Error::other)?;
-        let [standby, read_only, settings] =
-            ask(&greeting).await?.try_into().map_err(|_| io::ErrorKind::InvalidData)?;
+        session::check_planner(&ask("SELECT version()").await?.concat())?;
+        let [standby, read_only, settings] = ask(&greeting)
+            .await?
+            .try_into()
+            .map_err(|_| EngineError::Protocol("invalid data".to_owned()))?;
         // A pooler gives its clients process ids of its own.
         self.is_direct = !settings.is_empty();
         match [Target::Any, Target::Standby(standby == "t"), Target::ReadOnly(read_only == "on")]
             .contains(&target)
         {
             true => Ok(()),
-            false => Err(io::Error::other("it is not what target_session_attrs asks for")),
+            false => Err(EngineError::Unsupported(
+                "it is not what target_session_attrs asks for".to_owned(),
+            )),
         }
     }
 
@@ -124,7 +129,7 @@ impl Connection {
         Ok(rows.map(|rows| rows.into_iter().skip(1).collect()))
     }
 
-    /// An idle server says nothing, unless it is closing the connection.
+    /// Whether it is still open. An idle server says nothing, unless it is closing the connection.
     pub fn is_alive(&mut self) -> bool {
         self.wire.buffered() == 0 && self.wire.fill().now_or_never().is_none()
     }
@@ -156,7 +161,8 @@ impl Connection {
 }
 
 impl Drop for Connection {
-    /// A pooler passes on a request to cancel only while its client is still connected.
+    /// Keeps a busy connection to a pooler open for a while. A pooler passes on a request to cancel
+    /// only while its client is still connected.
     fn drop(&mut self) {
         if let Ok(runtime) = tokio::runtime::Handle::try_current()
             && self.busy
@@ -164,13 +170,14 @@ impl Drop for Connection {
         {
             let mut wire = std::mem::replace(&mut self.wire, Wire::new(tokio::io::empty()));
             let until_ready = async move {
-                while wire.frame(MAX_MESSAGE).await.is_ok_and(|it| it.tag != b'Z') {}
+                while wire.frame(MAX_MESSAGE).await.is_ok_and(|frame| frame.tag != b'Z') {}
             };
             runtime.spawn(async move { tokio::time::timeout(LINGERING, until_ready).await });
         }
     }
 }
 
+/// The cells in the body of a `DataRow`, as text.
 pub fn cells(mut row: &[u8]) -> io::Result<Vec<Option<String>>> {
     let cell = |row: &mut &[u8]| {
         let Ok(length) = usize::try_from(row.try_get_i32()?) else { return Ok(None) };
@@ -187,7 +194,7 @@ pub(super) async fn cancel(address: &Address, Handle { server, key: (process, ke
         let (mut wire, _) = tls::dial(address, server).await?;
         frontend::cancel_request(process, key, &mut wire.output);
         wire.flush().await?;
-        wire.fill().await
+        wire.fill().await.map_err(EngineError::from)
     };
-    let _: Result<io::Result<()>, _> = tokio::time::timeout(address.connect_timeout, request).await;
+    let _ = tokio::time::timeout(address.connect_timeout, request).await;
 }

@@ -4,12 +4,13 @@ use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Script;
 use policy_compiler::Origin;
 
+use crate::EngineError;
 use crate::engine::{Query, withheld};
 
 /// The start of every name that a rewrite adds.
 const PRIVATE: &str = "pactgate.";
 
-/// Classes of errors that speak only of the client's own statement and of the values that it computed.
+/// Classes of errors that speak only of the client's own statement and the values that it computed.
 const OF_THE_STATEMENT: [&str; 12] =
     ["0A", "21", "22", "2F", "38", "39", "42", "54", "P0", "F0", "08P01", "57014"];
 
@@ -49,7 +50,8 @@ impl ServerError {
         }
     }
 
-    /// For an error in other text than the governed SQL. A position in that may be in a policy.
+    /// Marks an error that came from other text than the governed SQL, so that its position is
+    /// taken to be in a policy.
     pub fn distrust_position(&mut self) {
         self.position = self.position.map(|_| usize::MAX);
     }
@@ -66,7 +68,7 @@ impl ServerError {
         let code = self.state.as_str();
         let ordinary = OF_THE_STATEMENT.iter().any(|class| code.starts_with(class))
             && !OF_THE_SCHEMA.contains(&self.state);
-        // Which part of a qualified name was missing or forbidden would tell what schemas there are.
+        // Saying which part of a qualified name was missing or forbidden would reveal schemas.
         let forbidden = self.state == SqlState::INSUFFICIENT_PRIVILEGE
             && matches!(origin, Some(Origin::Client(_)));
         if forbidden
@@ -75,7 +77,8 @@ impl ServerError {
         {
             return SqlError::new(
                 SqlState::UNDEFINED_OBJECT,
-                "the query names a collation, a window, an ordering or a text search object that does not exist",
+                "the query names a collation, a window, an ordering or a text search object \
+                 that does not exist",
             );
         }
         match origin {
@@ -105,9 +108,17 @@ impl ServerError {
 
     fn shown(self) -> SqlError {
         let mut error = SqlError::new(self.state, public(&self.message));
-        [error.detail, error.hint] = [self.detail, self.hint]
-            .map(|text| text.map(|text| public(&text)).filter(|text| !text.contains(PRIVATE)));
+        let shown = |text: String| Some(public(&text)).filter(|text| !text.contains(PRIVATE));
+        error.detail = self.detail.and_then(shown);
+        error.hint = self.hint.and_then(shown);
         error
+    }
+}
+
+/// Only for a statement that reads no row, since this keeps the server's words.
+impl From<ServerError> for EngineError {
+    fn from(error: ServerError) -> Self {
+        Self::Statement { state: error.state, message: error.message }
     }
 }
 

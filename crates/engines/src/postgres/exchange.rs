@@ -55,7 +55,7 @@ pub(super) fn portal(cursor: Cursor) -> String {
     if cursor.id == 0 { String::new() } else { format!("c{}", cursor.id) }
 }
 
-/// The connection stays busy unless the whole reply was read.
+/// Sends a request and relays its reply. The connection stays busy unless all of that was read.
 pub(super) async fn exchange(
     connection: &mut Connection,
     query: Query<'_>,
@@ -79,7 +79,7 @@ pub(super) async fn exchange(
     relayed.map(|()| reply)
 }
 
-/// Gives the place for the statement's columns, if it is kept.
+/// Writes a request's messages. If the statement is kept, it gives the cell for its columns.
 fn write(
     connection: &mut Connection,
     query: Query<'_>,
@@ -223,8 +223,8 @@ async fn relay(
                 };
                 if let Some(body) = body {
                     // The table has changed, and the client would read the rows by its old types.
-                    if query.promised.is_some_and(|it| {
-                        !has_types(body, it.columns.iter().map(|column| column.1))
+                    if query.promised.is_some_and(|shape| {
+                        !has_types(body, shape.columns.iter().map(|column| column.1))
                     }) {
                         return Err(crate::engine::changed_result().into());
                     }

@@ -19,7 +19,7 @@ use crate::engine::{
 };
 
 /// How long the engine gets to stop a query or end a transaction before its connection is dropped.
-const PATIENCE: Duration = Duration::from_secs(5);
+const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) struct PostgresLink {
     engine: Arc<Postgres>,
@@ -30,8 +30,9 @@ pub(super) struct PostgresLink {
     unsettled: bool,
 }
 
-/// Under `READ COMMITTED`, statements share only cursors and the time at which their transaction
-/// began. Without those, a client's open transaction need not keep a connection.
+/// Whether a query needs its client's transaction on the engine. Under `READ COMMITTED`, statements
+/// share only cursors and the time at which their transaction began. Without those, a client's open
+/// transaction need not keep a connection.
 fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
     const CLOCK: [&str; 6] = ["now", "current_", "localtime", "_timestamp", "age\"(", "age("];
     let asks_the_time = || {
@@ -51,19 +52,22 @@ impl PostgresLink {
         Self { engine, lease: None, savepoints: None, unsettled: false }
     }
 
-    /// A query that loses its connection before the client has heard of it is tried once more.
+    /// Makes a request. If its connection is lost before the client has been sent anything, it is
+    /// tried once more.
     async fn request(
         &mut self,
         query: Query<'_>,
         request: Request<'_>,
         out: &mut Output<'_>,
     ) -> Result<Reply, Failure> {
-        let (is_fresh, was_describing) = (self.savepoints.is_none(), out.describing);
+        let is_fresh = self.savepoints.is_none();
+        let was_describing = out.describing;
         let outcome = self.attempt(query, request, out).await;
         let is_lost =
             matches!(&outcome, Err(Failure::Statement(error)) if *error == connection_lost());
         if is_lost && is_fresh && out.rows == 0 && out.describing == was_describing {
-            (self.lease, self.savepoints) = (None, None);
+            self.lease = None;
+            self.savepoints = None;
             self.engine.pool.forget_idle();
             return Box::pin(self.attempt(query, request, out)).await;
         }
@@ -88,11 +92,12 @@ impl PostgresLink {
         let relayed = self.send(connection, query, request, out).await;
         if connection.busy
             && self.savepoints.is_some()
-            && matches!(&relayed, Err(Failure::Statement(e)) if e.state == SqlState::QUERY_CANCELED)
+            && matches!(&relayed, Err(Failure::Statement(error))
+                if error.state == SqlState::QUERY_CANCELED)
         {
             // The client may yet roll back to a savepoint, so this connection is worth keeping.
             connection::cancel(&self.engine.pool.address, connection.handle).await;
-            let _ = tokio::time::timeout(PATIENCE, drain(connection)).await;
+            let _ = tokio::time::timeout(CLEANUP_TIMEOUT, drain(connection)).await;
         }
         match self.savepoints {
             Some(_) => self.lease = Some(lease).filter(|lease| !lease.connection.busy),
@@ -111,15 +116,15 @@ impl PostgresLink {
         request: Request<'_>,
         out: &mut Output<'_>,
     ) -> Result<Reply, Failure> {
-        let (governed, may_keep) =
-            (query.governed, connection.is_direct && !query.governed.has_relative_time());
+        let governed = query.governed;
+        let may_keep = connection.is_direct && !query.governed.has_relative_time();
         let preamble = (!connection.is_direct)
             .then(|| session::preamble(Some(query.time_zone), &self.engine.search_path.load()));
         // The client encodes its parameters as it was told, whatever the table has become.
-        let types = query.promised.map_or(query.parameter_types, |it| &it.parameters);
-        let sql = governed.sql().ok_or_else(|| {
-            SqlError::new(SqlState::INTERNAL_ERROR, "the query was governed for another engine")
-        })?;
+        let types = query.promised.map_or(query.parameter_types, |shape| &shape.parameters);
+        let sql = governed
+            .sql()
+            .ok_or_else(|| SqlError::internal("the query was governed for another engine"))?;
         let written = Text {
             sql,
             types,
@@ -154,7 +159,10 @@ impl PostgresLink {
         if written.kept
             && !reply.bound
             && self.savepoints.is_none()
-            && reply.error.as_ref().is_some_and(|it| it.state == SqlState::FEATURE_NOT_SUPPORTED)
+            && reply
+                .error
+                .as_ref()
+                .is_some_and(|error| error.state == SqlState::FEATURE_NOT_SUPPORTED)
         {
             return exchange(connection, query, (written, request), out).await;
         }
@@ -170,9 +178,9 @@ impl PostgresLink {
     ) -> Result<(), Failure> {
         let path = self.engine.search_path.load();
         connection.statements.forget_older(&path);
-        if connection.is_direct
-            && !matches!(&connection.settings, Some((zone, known)) if zone == query.time_zone && *known == *path)
-        {
+        let is_set = matches!(&connection.settings, Some((zone, known))
+            if zone == query.time_zone && *known == *path);
+        if connection.is_direct && !is_set {
             let sql = format!(
                 "SET TimeZone TO {}; SET search_path TO {}",
                 quote_literal(query.time_zone),
@@ -211,7 +219,7 @@ impl PostgresLink {
     /// Runs a transaction command. A connection that does not take it is dropped.
     async fn control(&mut self, sql: &str) -> Option<Lease> {
         let mut lease = self.lease.take()?;
-        tokio::time::timeout(PATIENCE, lease.connection.run(sql)).await.ok()?.ok()?.ok()?;
+        tokio::time::timeout(CLEANUP_TIMEOUT, lease.connection.run(sql)).await.ok()?.ok()?.ok()?;
         if self.unsettled {
             lease.connection.settings = None;
         }

@@ -1,7 +1,5 @@
 //! Logging in to PostgreSQL.
 
-use std::io;
-
 use bytes::Buf;
 use postgres_protocol::authentication::md5_hash;
 use postgres_protocol::authentication::sasl::{
@@ -13,18 +11,23 @@ use super::address::{Address, Binding};
 use super::errors::ServerError;
 use super::mask_keys::MaskKeys;
 use super::session;
+use crate::EngineError;
 use crate::net::wire::Wire;
 
 const MAX_LOGIN_MESSAGE: usize = 64 << 10;
 
-/// Gives the process id and key with which a query on this connection can be cancelled.
+fn refused(reason: impl Into<String>) -> EngineError {
+    EngineError::LoginRefused(reason.into())
+}
+
+/// Logs in, and gives the process id and key with which this connection's query can be cancelled.
 /// `end_point` is the hash of the server's certificate.
 pub(super) async fn log_in(
     wire: &mut Wire,
     address: &Address,
     end_point: Option<Vec<u8>>,
     mask_keys: &MaskKeys,
-) -> io::Result<(i32, i32)> {
+) -> Result<(i32, i32), EngineError> {
     let identity = [
         ("user", &address.user),
         ("database", &address.database),
@@ -43,24 +46,26 @@ pub(super) async fn log_in(
         let source = address
             .password
             .as_ref()
-            .ok_or_else(|| io::Error::other("it asks for a password, and `url` has none"))?;
-        source.fetch().await.map(|it| it.expose().as_bytes().to_vec()).map_err(io::Error::other)
+            .ok_or_else(|| refused("it asks for a password, and `url` has none"))?;
+        source.fetch().await.map(|secret| secret.expose().as_bytes().to_vec())
     };
     let end_point = end_point.filter(|_| address.binding != Binding::Disable);
-    let (mut scram, mut key, mut is_bound) = (None::<ScramSha256>, (0, 0), false);
+    let mut scram = None::<ScramSha256>;
+    let mut key = (0, 0);
+    let mut is_bound = false;
     let check_bound = |is_bound: bool| match is_bound || address.binding != Binding::Require {
         true => Ok(()),
-        false => Err(io::Error::other("it does not offer channel binding, which `url` requires")),
+        false => Err(refused("it does not offer channel binding, which `url` requires")),
     };
     loop {
         wire.flush().await?;
         let frame = wire.frame(MAX_LOGIN_MESSAGE).await?;
         let mut body = &frame.body[..];
         match frame.tag {
-            b'E' => return Err(io::Error::other(ServerError::read(body).message)),
+            b'E' => return Err(refused(ServerError::read(body).message)),
             b'K' => key = (body.try_get_i32()?, body.try_get_i32()?),
             b'Z' if scram.is_some() => {
-                return Err(io::Error::other("it did not prove that it knows the password"));
+                return Err(refused("it did not prove that it knows the password"));
             }
             b'Z' => return check_bound(is_bound).map(|()| key),
             b'R' => match (body.try_get_i32()?, &mut scram) {
@@ -107,9 +112,7 @@ pub(super) async fn log_in(
                     scram = None;
                 }
                 _ => {
-                    return Err(io::Error::other(
-                        "it asks for a way of logging in other than a password",
-                    ));
+                    return Err(refused("it asks for a way of logging in other than a password"));
                 }
             },
             _ => {}

@@ -8,14 +8,14 @@ use crate::options::Secret;
 #[derive(Default)]
 pub(super) struct MaskKeys {
     current: Option<KeySetting>,
-    /// Statements that were rewritten just before the key changed still read this one.
+    /// The key before it, which statements that were rewritten just before the change still read.
     previous: Option<KeySetting>,
     changes: u64,
 }
 
 #[derive(Clone)]
 struct KeySetting {
-    /// Each key has its own, so that SQL for one key never reads another.
+    /// The setting's name. Each key has its own, so that SQL for one key never reads another.
     name: String,
     value: Secret,
 }
@@ -38,7 +38,7 @@ impl MaskKeys {
         self.current.as_ref().map(|key| key.name.clone())
     }
 
-    /// As words of the start-up message's `options`.
+    /// The keys as words of the start-up message's `options`.
     pub fn options(&self) -> impl Iterator<Item = String> {
         let keys = self.current.iter().chain(&self.previous);
         keys.map(|key| format!("-c {}={}", key.name, key.value.expose()))

@@ -1,4 +1,10 @@
 //! PostgreSQL as an engine. Rows pass through as the bytes that it sent.
+//!
+//! - Connecting: `address`, `tls`, `login`, `session` and `mask_keys` make a `connection`, which
+//!   the `pool` lends.
+//! - Serving: a client's `link` makes each `exchange`, with the connection's prepared `statements`,
+//!   and `errors` decides what the client is told.
+//! - Inspecting: `survey`, `lineage` and `listing` read the catalog, and `reader` reads rows.
 
 mod address;
 mod connection;
@@ -24,6 +30,7 @@ use async_trait::async_trait;
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
 
+use crate::EngineError;
 use crate::engine::{Engine, EngineSchema, Inspect, Link, PoolState, RawRead, Sink};
 use crate::options::{Credential, Secret};
 use address::Address;
@@ -43,8 +50,9 @@ pub(super) struct Postgres {
 pub fn location(url: &Secret) -> Option<String> {
     let address = Address::parse(url.expose()).ok()?;
     // Options can set the role, or pick a provider's endpoint.
-    let options = address.options.as_ref().map(|it| format!("?options={it}")).unwrap_or_default();
-    Some(format!("{}@{}/{}{options}", address.user, address.place(), address.database))
+    let options =
+        address.options.as_ref().map(|options| format!("?options={options}")).unwrap_or_default();
+    Some(format!("{}@{}/{}{options}", address.user, address.hosts(), address.database))
 }
 
 impl Postgres {
@@ -52,7 +60,7 @@ impl Postgres {
         url: &Secret,
         password: Option<Credential>,
         pool_size: usize,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, EngineError> {
         let mut address = Address::parse(url.expose())?;
         address.password = password.or(address.password);
         let pool = Arc::new(Pool::new(address, pool_size));
@@ -68,7 +76,7 @@ impl Engine for Postgres {
         tables: &[TableRequest],
         schemas: &HashSet<String>,
         allow_functions: &[String],
-    ) -> Result<EngineSchema, String> {
+    ) -> Result<EngineSchema, EngineError> {
         // On a connection of its own, so that a busy pool cannot hold up a change of policy.
         self.pool.make_room();
         let mut connection = Connection::open(&self.pool.address, Arc::default()).await?;
@@ -98,15 +106,15 @@ impl Engine for Postgres {
 
 #[async_trait]
 impl Inspect for Postgres {
-    async fn list(&self, _: Option<&str>, schema: &str) -> Result<Vec<Listing>, String> {
+    async fn list(&self, _: Option<&str>, schema: &str) -> Result<Vec<Listing>, EngineError> {
         listing::list(&self.pool.address, schema).await
     }
 
-    async fn other_readers(&self, tables: &[&Table]) -> Result<Vec<(usize, String)>, String> {
+    async fn other_readers(&self, tables: &[&Table]) -> Result<Vec<(usize, String)>, EngineError> {
         listing::other_readers(&self.pool.address, tables).await
     }
 
-    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), String> {
+    async fn read_raw(&self, read: RawRead<'_>, sink: Sink<'_>) -> Result<(), EngineError> {
         Reader::open(&self.pool.address).await?.read_raw(read, sink).await
     }
 }

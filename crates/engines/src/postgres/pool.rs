@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::connection::{self, Handle};
 use super::mask_keys::MaskKeys;
 use super::{Address, Connection};
+use crate::EngineError;
 use crate::engine::queue::{Claim, Queue, Turn};
 
 /// A connection that has been silent for longer is asked whether it is still there.
@@ -69,7 +70,8 @@ impl Pool {
         self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// PostgreSQL itself keeps nobody waiting for long, so the pool is left to grow.
+    /// Takes back a connection. Only a pooler's goes straight to a waiting query: PostgreSQL itself
+    /// keeps nobody waiting for long, so there the pool is left to grow.
     fn keep(&self, mut connection: Connection) {
         let mut waiting = self.waiting();
         while !connection.is_direct
@@ -87,18 +89,18 @@ impl Pool {
         self.is_up.load(Ordering::Relaxed)
     }
 
-    /// Whatever broke one connection has probably broken the others.
+    /// Closes the idle connections. Whatever broke one has probably broken the others.
     pub fn forget_idle(&self) {
         self.idle().clear();
     }
 
-    async fn connect(&self) -> Result<Connection, String> {
+    async fn connect(&self) -> Result<Connection, EngineError> {
         let opened = Box::pin(Connection::open(&self.address, self.mask_keys.load_full())).await;
         self.is_up.store(opened.is_ok(), Ordering::Relaxed);
         opened
     }
 
-    /// A pooler in session mode may have no place for another connection while these are open.
+    /// Closes the idle connections to a pooler, which in session mode may have no room for another.
     pub fn make_room(&self) {
         self.idle().retain(|idle| idle.is_direct);
     }
@@ -111,8 +113,9 @@ impl Pool {
         std::iter::from_fn(|| self.idle().pop()).find_map(fit)
     }
 
-    /// A pooler that has fewer places than this pool keeps a new connection waiting.
-    async fn new_or_given_back(&self) -> Result<Connection, String> {
+    /// Opens a connection, unless another query gives one back first. A pooler that is smaller
+    /// than this pool keeps a new connection waiting.
+    async fn new_or_given_back(&self) -> Result<Connection, EngineError> {
         let given_back = async {
             if !self.is_crowded.load(Ordering::Relaxed) {
                 tokio::time::sleep(HEAD_START).await;
@@ -158,10 +161,11 @@ impl Pool {
         self.mask_keys.load().setting()
     }
 
-    /// Cancel-safe.
+    /// Waits for a turn, and borrows a connection. Cancel-safe.
     pub async fn lease(self: &Arc<Self>, claim: Claim<'_>) -> Result<Lease, SqlError> {
-        let (turn, mut alive) = (self.queue.turn(claim).await?, self.take_idle());
-        if let Some(silent) = alive.as_mut().filter(|it| it.heard.elapsed() > TRUSTED_FOR)
+        let turn = self.queue.turn(claim).await?;
+        let mut alive = self.take_idle();
+        if let Some(silent) = alive.as_mut().filter(|idle| idle.heard.elapsed() > TRUSTED_FOR)
             && !Box::pin(silent.answers(ANSWER_WITHIN)).await
         {
             self.forget_idle();
@@ -169,8 +173,8 @@ impl Pool {
         }
         let connection = match alive {
             Some(connection) => connection,
-            None => Box::pin(self.new_or_given_back()).await.map_err(|reason| {
-                tracing::error!("{reason}");
+            None => Box::pin(self.new_or_given_back()).await.map_err(|error| {
+                tracing::error!(%error, "a query found no connection");
                 SqlError::new(SqlState::CONNECTION_FAILURE, "the engine cannot be reached")
             })?,
         };
@@ -180,7 +184,7 @@ impl Pool {
 }
 
 impl Lease {
-    /// For a connection that is outside any transaction.
+    /// Returns the connection to the pool. It must be outside any transaction.
     pub fn give_back(self) {
         let Self { mut connection, mut seat } = self;
         if !connection.busy {
@@ -193,7 +197,8 @@ impl Lease {
 }
 
 impl Drop for Seat {
-    /// The server notices a closed socket only when it next writes to it, which may be hours away.
+    /// Cancels an abandoned query. The server notices a closed socket only when it next writes to
+    /// it, which may be hours away.
     fn drop(&mut self) {
         if let (Some(key), Ok(runtime)) = (self.abandoned, tokio::runtime::Handle::try_current()) {
             let pool = Arc::clone(&self.pool);

@@ -8,36 +8,48 @@ use postgres_protocol::message::frontend;
 use super::connection::{MAX_MESSAGE, cells};
 use super::errors::ServerError;
 use super::{Address, Connection, session};
+use crate::EngineError;
 use crate::engine::{RawRead, Sink};
 
-/// With the query that goes before each of its own, if it is an engine's client.
-pub struct Reader(Connection, Option<String>);
+/// A client that gives rows as text.
+pub struct Reader {
+    connection: Connection,
+    /// The query that goes before each of its own, if it is an engine's client.
+    preamble: Option<String>,
+}
 
 impl Reader {
     /// Connects to a proxy's `database`, whichever the URL names.
-    pub async fn connect(url: &str, database: &str) -> Result<Self, String> {
+    pub async fn connect(url: &str, database: &str) -> Result<Self, EngineError> {
         let address = Address { database: database.to_owned(), ..Address::parse(url)? };
-        let failed = |reason: &dyn std::fmt::Display| {
-            format!("cannot connect to {}: {reason}", address.place())
+        let failed = |cause: EngineError| EngineError::Connecting {
+            server: address.hosts(),
+            cause: Box::new(cause),
         };
-        let server = address.servers.first().ok_or_else(|| failed(&"it names no host"))?;
+        let server = address
+            .servers
+            .first()
+            .ok_or_else(|| failed(EngineError::options("it names no host")))?;
         let login = tokio::time::timeout(
             address.connect_timeout,
             Connection::log_in(&address, (0, server), Default::default()),
         );
-        let connection =
-            login.await.map_err(|error| failed(&error))?.map_err(|error| failed(&error))?;
-        let mut reader = Self(connection, None);
+        let connection = match login.await {
+            Ok(connection) => connection.map_err(failed)?,
+            Err(elapsed) => return Err(failed(EngineError::Unreachable(elapsed.to_string()))),
+        };
+        let mut reader = Self { connection, preamble: None };
         let set = reader.run("SET TimeZone TO 'UTC'; SET search_path TO pg_catalog").await;
-        set.map_err(|state| format!("cannot set the time zone: SQLSTATE {}", state.as_str()))?;
+        set.map_err(|state| EngineError::Statement {
+            state,
+            message: format!("cannot set the time zone: SQLSTATE {}", state.as_str()),
+        })?;
         Ok(reader)
     }
 
-    pub(super) async fn open(address: &Address) -> Result<Self, String> {
-        Ok(Self(
-            Connection::open(address, Default::default()).await?,
-            Some(session::preamble(Some("UTC"), "pg_catalog")),
-        ))
+    pub(super) async fn open(address: &Address) -> Result<Self, EngineError> {
+        let connection = Connection::open(address, Default::default()).await?;
+        Ok(Self { connection, preamble: Some(session::preamble(Some("UTC"), "pg_catalog")) })
     }
 
     pub async fn run(&mut self, sql: &str) -> Result<(), SqlState> {
@@ -46,7 +58,7 @@ impl Reader {
 
     /// As [`Reader::run`] for SQL that reads no row, whose error can therefore be shown.
     pub async fn try_out(&mut self, sql: &str) -> std::io::Result<Result<(), ServerError>> {
-        Ok(self.0.run(sql).await?.map(drop))
+        Ok(self.connection.run(sql).await?.map(drop))
     }
 
     /// The whole of a small result.
@@ -56,16 +68,18 @@ impl Reader {
         Ok(rows)
     }
 
-    /// Gives each column's name and type. An error's message is dropped, since it can quote a
-    /// value.
+    /// Gives `sink` each row, and returns each column's name and type. An error's message is
+    /// dropped, since it can quote a value.
     pub async fn select(
         &mut self,
         sql: &str,
         sink: Sink<'_>,
     ) -> Result<Vec<(String, u32)>, SqlState> {
-        let (wire, lost) = (&mut self.0.wire, |_| SqlState::CONNECTION_FAILURE);
-        let statements = Vec::from_iter(self.1.as_deref().into_iter().chain([sql])).join("; ");
-        let mut in_preamble = self.1.is_some();
+        let wire = &mut self.connection.wire;
+        let lost = |_| SqlState::CONNECTION_FAILURE;
+        let statements =
+            Vec::from_iter(self.preamble.as_deref().into_iter().chain([sql])).join("; ");
+        let mut in_preamble = self.preamble.is_some();
         frontend::query(&statements, &mut wire.output).map_err(lost)?;
         wire.flush().await.map_err(lost)?;
         let mut outcome = Ok(Vec::new());
@@ -77,7 +91,8 @@ impl Reader {
                 b'T' => {
                     let fields =
                         frame.decode::<RowDescription>().map_err(|error| error.state)?.fields;
-                    outcome = Ok(fields.into_iter().map(|it| (it.name, it.type_id)).collect());
+                    outcome =
+                        Ok(fields.into_iter().map(|field| (field.name, field.type_id)).collect());
                 }
                 b'D' => sink(&cells(&frame.body).map_err(lost)?),
                 b'E' => outcome = Err(ServerError::read(&frame.body).state),
@@ -91,19 +106,24 @@ impl Reader {
         mut self,
         read: RawRead<'_>,
         sink: Sink<'_>,
-    ) -> Result<(), String> {
+    ) -> Result<(), EngineError> {
         let columns = read.columns.map_or("count(*)".to_owned(), |columns| {
-            columns.iter().map(|it| quote_identifier(&it.name)).collect::<Vec<_>>().join(", ")
+            columns
+                .iter()
+                .map(|column| quote_identifier(&column.name))
+                .collect::<Vec<_>>()
+                .join(", ")
         });
         let filter = read.sample.map_or("true".to_owned(), |(column, sample)| {
             let column = quote_identifier(&column.name);
             sample.condition(&column, &format!("md5({column})"))
         });
-        let [schema, table] = [&read.table.schema, &read.table.name].map(|it| quote_identifier(it));
+        let schema = quote_identifier(&read.table.schema);
+        let table = quote_identifier(&read.table.name);
         let read = self
             .select(&format!("SELECT {columns} FROM {schema}.{table} WHERE {filter}"), sink)
             .await;
-        self.0.close().await;
-        read.map(drop).map_err(|state| format!("SQLSTATE {}", state.as_str()))
+        self.connection.close().await;
+        read.map(drop).map_err(EngineError::Withheld)
     }
 }

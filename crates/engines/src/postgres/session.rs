@@ -1,11 +1,13 @@
-//! What a new connection leads to, and the settings that it must have.
+//! Which kind of server a new connection has reached, and the settings that it must have.
 //!
 //! Behind a pooler, each transaction may get another session, which others have used. There the
 //! settings are made for each transaction, and nothing is left on the session.
 
 use pactgate_sql::syntax::quote_literal;
 
-/// Those that every pooler passes on from the start-up message.
+use crate::EngineError;
+
+/// The settings that every pooler passes on from the start-up message.
 pub(super) const AT_START: [(&str, &str); 3] =
     [("client_encoding", "UTF8"), ("DateStyle", "ISO, MDY"), ("standard_conforming_strings", "on")];
 
@@ -25,8 +27,8 @@ const OTHER_PLANNERS: [(&str, &str); 7] = [
     ("questdb", "QuestDB, which has an optimiser of its own"),
 ];
 
-/// The error says why a server with this `version()` is not served.
-pub(super) fn check_planner(version: &str) -> Result<(), String> {
+/// Refuses a server whose `version()` does not show that it has PostgreSQL's planner.
+pub(super) fn check_planner(version: &str) -> Result<(), EngineError> {
     let folded = version.to_lowercase();
     let what = match OTHER_PLANNERS.iter().find(|(word, _)| folded.contains(&word.to_lowercase())) {
         Some((_, what)) => (*what).to_owned(),
@@ -35,9 +37,10 @@ pub(super) fn check_planner(version: &str) -> Result<(), String> {
         }
         None => format!("`{:.60}`", version.escape_debug().to_string()),
     };
-    Err(format!(
-        "it is {what}. Only with PostgreSQL's planner is a condition known never to meet a hidden row"
-    ))
+    Err(EngineError::Unsupported(format!(
+        "it is {what}. Only with PostgreSQL's planner is a condition known never to meet a \
+         hidden row"
+    )))
 }
 
 fn calls<'a>(settings: impl IntoIterator<Item = (&'a str, &'a str)>, is_local: bool) -> String {
@@ -56,7 +59,8 @@ pub(super) fn greeting(process: i32) -> String {
         ("default_transaction_isolation", "read committed"),
     ];
     format!(
-        "SELECT pg_catalog.pg_is_in_recovery(), pg_catalog.current_setting('transaction_read_only'), \
+        "SELECT pg_catalog.pg_is_in_recovery(), \
+         pg_catalog.current_setting('transaction_read_only'), \
          CASE WHEN pg_catalog.pg_backend_pid() = {process} THEN pg_catalog.concat({}) END",
         calls(lasting, false)
     )
@@ -82,7 +86,8 @@ mod tests {
             ("PostgreSQL 16.1, compiled by Visual C++ build 1937, 64-bit", true),
             ("CockroachDB CCL v26.3.0 (x86_64-pc-linux-gnu, built 2026/08/01, go1.25)", false),
             (
-                "PostgreSQL 15.12-YB-2025.1.0.0-b0 on x86_64-pc-linux-gnu, compiled by clang, 64-bit",
+                "PostgreSQL 15.12-YB-2025.1.0.0-b0 on x86_64-pc-linux-gnu, \
+                 compiled by clang, 64-bit",
                 false,
             ),
             ("PostgreSQL 14.4 (Apache Cloudberry 2.0.0) on x86_64, compiled by gcc, 64-bit", false),

@@ -8,11 +8,11 @@ use bytes::Bytes;
 
 const MAX_PREPARED: usize = 200;
 
-/// Fewer than `MAX_PREPARED`, so that what recurs within them is not pushed out before it recurs
-/// again.
+/// How many unprepared statements are remembered. It is below `MAX_PREPARED`, so that one which
+/// recurs among them is not pushed out before it recurs again.
 const RECENT: u64 = 127;
 
-/// The server keeps a plan for each, on each connection.
+/// The longest statement that is prepared unasked. The server keeps its plan on each connection.
 const MAX_UNASKED_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub(super) type Columns = Arc<OnceLock<Bytes>>;
 struct Prepared {
     name: String,
     parameter_types: Box<[u32]>,
-    /// In which the server read its literals.
+    /// The zone in which the server read its literals.
     time_zone: Box<str>,
     columns: Columns,
     last_used: u64,
@@ -77,7 +77,8 @@ impl Statements {
         }
         // Should a pooler go unnoticed, a name still means the same in each of its sessions.
         let meaning = format!("{:?}", (sql, parameter_types, time_zone, &self.surveyed));
-        let (name, columns) = (format!("pactgate_{:.40}", digest(&meaning)), Columns::default());
+        let name = format!("pactgate_{:.40}", digest(&meaning));
+        let columns = Columns::default();
         self.by_sql.insert(
             sql.into(),
             Prepared {
@@ -91,7 +92,8 @@ impl Statements {
         (name, false, columns)
     }
 
-    /// PostgreSQL keeps an enum's value in a plan even once its label is another's.
+    /// Drops the statements from before the latest survey. PostgreSQL keeps an enum's value in a
+    /// plan even once its label is another's.
     pub fn forget_older(&mut self, surveyed: &Arc<String>) {
         if !Arc::ptr_eq(&self.surveyed, surveyed) {
             self.surveyed = Arc::clone(surveyed);

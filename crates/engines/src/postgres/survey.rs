@@ -10,36 +10,39 @@ use pactgate_sql::value::{Digits, EngineType, Type};
 use policy_compiler::{Dialect, UserType, Vocabulary};
 
 use super::{Connection, lineage};
-use crate::engine::EngineSchema;
+use crate::EngineError;
+use crate::engine::{EngineSchema, Reason};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const CATALOG_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The first version with `extract` as a function, and comparisons of dates that cannot overflow.
 const OLDEST_VERSION: u32 = 140_000;
 
 const COMPARISONS: [&str; 10] = ["=", "<>", "<", "<=", ">", ">=", "~~", "!~~", "~~*", "!~~*"];
 
-/// Types outside [`Type`] whose comparisons cannot fail. So can't those of any enum.
+/// Types outside [`Type`] whose comparisons cannot fail. Nor can those of any enum.
 const COMPARE_SAFELY: [&str; 9] =
     ["cidr", "citext", "inet", "macaddr", "macaddr8", "money", "name", "oid", "timetz"];
 
-/// Gives the search path too, as SQL.
+/// Surveys the database. It also gives the search path, as SQL.
 pub(super) async fn survey(
     connection: &mut Connection,
     requests: &[TableRequest],
     other_schemas: &HashSet<String>,
     allow_functions: &[String],
-) -> Result<(EngineSchema, String), String> {
+) -> Result<(EngineSchema, String), EngineError> {
     let is_direct = connection.is_direct;
     let mut catalog = Catalog(connection);
     let facts = catalog
-        .rows("SELECT current_setting('server_version_num'), current_setting('TimeZone'), datcollate, datctype
- FROM pg_database WHERE datname = current_database()")
+        .rows(
+            "SELECT current_setting('server_version_num'), current_setting('TimeZone'), \
+             datcollate, datctype\n FROM pg_database WHERE datname = current_database()",
+        )
         .await?;
     let [number, time_zone, collate, ctype] = facts.into_iter().next().unwrap_or_default();
     let number: u32 = number.parse().unwrap_or(0);
     if number < OLDEST_VERSION {
-        return Err("PostgreSQL 14 or later is needed".to_owned());
+        return Err(EngineError::Unsupported("PostgreSQL 14 or later is needed".to_owned()));
     }
     let (mut vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
     let schemas: BTreeSet<&String> =
@@ -81,31 +84,36 @@ fn list<'a>(values: impl IntoIterator<Item = &'a String>) -> String {
 /// SQL for whether an object of a catalog belongs to an extension.
 fn from_extension(catalog: &str, oid: &str) -> String {
     format!(
-        "EXISTS (SELECT FROM pg_depend WHERE classid = '{catalog}'::regclass AND objid = {oid} AND deptype = 'e')"
+        "EXISTS (SELECT FROM pg_depend WHERE classid = '{catalog}'::regclass \
+         AND objid = {oid} AND deptype = 'e')"
     )
 }
 
 impl Catalog<'_> {
-    async fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, String> {
-        let failed = |reason: String| format!("cannot read PostgreSQL's catalog: {reason}");
-        let answer = tokio::time::timeout(PATIENCE, self.0.query(sql))
-            .await
-            .map_err(|error| failed(error.to_string()))?;
-        let rows = answer
-            .map_err(|error| failed(error.to_string()))?
-            .map_err(|error| failed(error.message))?;
-        Ok(rows.into_iter().filter_map(|row| row.try_into().ok()).collect())
+    async fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, EngineError> {
+        let answer = match tokio::time::timeout(CATALOG_TIMEOUT, self.0.query(sql)).await {
+            Ok(Ok(answer)) => answer.map_err(EngineError::from),
+            Ok(Err(error)) => Err(EngineError::from(error)),
+            Err(elapsed) => Err(EngineError::Unreachable(elapsed.to_string())),
+        };
+        let sized = |row: Vec<String>| {
+            <[String; N]>::try_from(row).map_err(|_| {
+                EngineError::Protocol("a row does not fit its query".to_owned()).in_catalog()
+            })
+        };
+        answer.map_err(EngineError::in_catalog)?.into_iter().map(sized).collect()
     }
 
     async fn vocabulary(
         &mut self,
         allow_functions: &[String],
-    ) -> Result<(Vocabulary, String), String> {
+    ) -> Result<(Vocabulary, String), EngineError> {
         let mut vocabulary = Vocabulary::default();
         let operators = self
             .rows::<5>(&format!(
                 "SELECT nspname, oprname, {}, provolatile = 'i', proname
-                 FROM pg_operator o JOIN pg_namespace n ON n.oid = oprnamespace JOIN pg_proc p ON p.oid = oprcode
+                 FROM pg_operator o JOIN pg_namespace n ON n.oid = oprnamespace \
+                   JOIN pg_proc p ON p.oid = oprcode
                  WHERE o.oid >= 16384 ORDER BY 1",
                 from_extension("pg_operator", "o.oid")
             ))
@@ -120,10 +128,12 @@ impl Catalog<'_> {
 
         let functions = self
             .rows::<3>(&format!(
-                "SELECT nspname, proname, bool_and(p.oid < 16384 OR {} AND provolatile = 'i' AND NOT prosecdef)::text
+                "SELECT nspname, proname, \
+                   bool_and(p.oid < 16384 OR {} AND provolatile = 'i' AND NOT prosecdef)::text
                    || bool_or(p.oid >= 16384)::text
                  FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace
-                 WHERE nspname = ANY ({1}) OR proname = ANY ({2}) OR nspname || '.' || proname = ANY ({2})
+                 WHERE nspname = ANY ({1}) OR proname = ANY ({2}) \
+                   OR nspname || '.' || proname = ANY ({2})
                  GROUP BY 1, 2 ORDER BY nspname <> 'pg_catalog', nspname <> 'public', 1",
                 from_extension("pg_proc", "p.oid"),
                 list(&path),
@@ -135,7 +145,9 @@ impl Catalog<'_> {
                 .iter()
                 .find(|[schema, name, _]| name == entry || format!("{schema}.{name}") == *entry);
             let [schema, name, _] = found.ok_or_else(|| {
-                format!("allow_functions names `{entry}`, which the engine does not have")
+                EngineError::options(format!(
+                    "allow_functions names `{entry}`, which the engine does not have"
+                ))
             })?;
             vocabulary.allowed_functions.insert((schema.clone(), name.clone()));
         }
@@ -152,7 +164,8 @@ impl Catalog<'_> {
         let types = self
             .rows::<3>(&format!(
                 "SELECT nspname, typname, typrelid = 0 AND {0}
-                 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace WHERE nspname = ANY ({1}) OR {0}
+                 FROM pg_type t JOIN pg_namespace n ON n.oid = typnamespace \
+                 WHERE nspname = ANY ({1}) OR {0}
                  ORDER BY array_position({1}, nspname::text) DESC NULLS FIRST, 1",
                 from_extension("pg_type", "t.oid"),
                 list(&path)
@@ -177,10 +190,11 @@ impl Catalog<'_> {
             }
             // IN, USING and CASE call these by name, with no way to say which schema is meant.
             if comparison {
-                return Err(format!(
-                    "operator {symbol} in schema {schema}, which extensions share, calls `{function}`, which is not \
-                     immutable: add it to allow_functions, or move the operator"
-                ));
+                return Err(EngineError::Unsupported(format!(
+                    "operator {symbol} in schema {schema}, which extensions share, calls \
+                     `{function}`, which is not immutable: add it to allow_functions, or move \
+                     the operator"
+                )));
             }
             let shared =
                 reachable().any(|[_, other, extension, ..]| other == symbol && extension == "t");
@@ -196,7 +210,7 @@ impl Catalog<'_> {
     async fn user_types(
         &mut self,
         wanted: &BTreeSet<(String, String)>,
-    ) -> Result<Vec<UserType>, String> {
+    ) -> Result<Vec<UserType>, EngineError> {
         let schemas = list(wanted.iter().map(|(schema, _)| schema));
         let names = list(wanted.iter().map(|(_, name)| name));
         let sql = format!(include_str!("user_types.sql"), schemas = schemas, names = names);
@@ -206,7 +220,7 @@ impl Catalog<'_> {
     async fn tables(
         &mut self,
         requests: &[TableRequest],
-    ) -> Result<HashMap<TableRequest, Result<Arc<Table>, String>>, String> {
+    ) -> Result<HashMap<TableRequest, Result<Arc<Table>, Reason>>, EngineError> {
         let schemas: BTreeSet<&String> = requests.iter().map(|request| &request.schema).collect();
         let folded = |request: &TableRequest| truncate_name(&request.name).to_lowercase();
         let names: BTreeSet<String> = requests.iter().map(folded).collect();
@@ -214,7 +228,8 @@ impl Catalog<'_> {
         let relations = self
             .rows::<5>(&format!(
                 "SELECT c.oid, nspname, relname, relkind IN ('v', 'f'),
-                   has_schema_privilege(n.oid, 'USAGE') AND has_any_column_privilege(c.oid, 'SELECT')
+                   has_schema_privilege(n.oid, 'USAGE') \
+                   AND has_any_column_privilege(c.oid, 'SELECT')
                  FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
                  WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname = ANY ({})
                    AND (lower(relname) = ANY ({}) OR relname !~ '^[ -~]*$')",
@@ -248,7 +263,8 @@ impl Catalog<'_> {
         let mut lineage =
             lineage::of(self.rows(&format!(include_str!("lineage.sql"), tables = oids)).await?)?;
         let mut table = |request| {
-            let [oid, schema, name, is_view, readable] = pick(request)?;
+            let [oid, schema, name, is_view, readable] =
+                pick(request).map_err(|problem| problem.to_string())?;
             if readable != "t" {
                 return Err(format!("the engine's login may not read table `{name}`"));
             }
@@ -260,7 +276,7 @@ impl Catalog<'_> {
             );
             let key: BTreeSet<_> = columns
                 .iter()
-                .filter_map(|(column, place)| Some(((*place)?, &column.name)))
+                .filter_map(|(column, in_key)| Some(((*in_key)?, &column.name)))
                 .collect();
             table.primary_key = key.into_iter().map(|(_, name)| name.clone()).collect();
             table.is_view = is_view == "t";
@@ -297,7 +313,7 @@ fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
     (oid, ForeignKey { columns, schema, table, referenced })
 }
 
-/// A row of `columns.sql`: the table's OID, the column, and its place in the primary key.
+/// A row of `columns.sql`: the table's OID, the column, and its position in the primary key.
 fn column(row: [String; 18]) -> (String, TableColumn, Option<usize>) {
     let [
         table,

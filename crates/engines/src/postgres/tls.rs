@@ -16,7 +16,8 @@ use tokio_rustls::TlsConnector;
 use x509_parser::x509::SubjectPublicKeyInfo;
 
 use super::address::{Address, Server};
-use crate::net::tls::{end_point, provider};
+use crate::EngineError;
+use crate::net::tls::{end_point, provider, read_certificates};
 use crate::net::wire::Wire;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +30,7 @@ pub(super) enum SslMode {
 }
 
 impl SslMode {
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, EngineError> {
         Ok(match text {
             "disable" => Self::Disable,
             "allow" | "prefer" => Self::Prefer,
@@ -37,10 +38,9 @@ impl SslMode {
             "verify-ca" => Self::VerifyCa,
             "verify-full" => Self::VerifyFull,
             _ => {
-                return Err(
-                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full"
-                        .to_owned(),
-                );
+                return Err(EngineError::options(
+                    "sslmode must be disable, allow, prefer, require, verify-ca or verify-full",
+                ));
             }
         })
     }
@@ -61,25 +61,22 @@ pub(super) struct Files {
 }
 
 impl Security {
-    pub fn new(mode: Option<SslMode>, files: Files, is_direct: bool) -> Result<Self, String> {
+    pub fn new(mode: Option<SslMode>, files: Files, is_direct: bool) -> Result<Self, EngineError> {
         let Files { roots: root_file, certificate, key } = files;
         let system = root_file.as_ref().is_some_and(|file| file.as_os_str() == "system");
         let mode = mode.unwrap_or(if system { SslMode::VerifyFull } else { SslMode::Prefer });
         let certificates = match root_file.filter(|_| !system) {
-            Some(file) => Some(
-                CertificateDer::pem_file_iter(&file)
-                    .and_then(Iterator::collect::<Result<Vec<_>, _>>)
-                    .map_err(|error| {
-                        format!("cannot read sslrootcert {}: {error}", file.display())
-                    })?,
-            ),
+            Some(file) => Some(read_certificates("sslrootcert", &file)?),
             // Anyone can get a certificate from a public authority, so only its name proves
             // anything.
             None if mode == SslMode::VerifyFull => {
                 Some(rustls_native_certs::load_native_certs().certs)
             }
             None if system || mode == SslMode::VerifyCa => {
-                return Err("the system's root certificates need sslmode=verify-full; or name a file in sslrootcert".to_owned());
+                return Err(EngineError::options(
+                    "the system's root certificates need sslmode=verify-full; or name a file in \
+                     sslrootcert",
+                ));
             }
             None => None,
         };
@@ -96,24 +93,27 @@ impl Security {
         };
         let builder = rustls::ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions();
-        let builder = builder.map_err(|error| error.to_string())?.dangerous();
+        let builder = builder.map_err(|error| EngineError::Tls(error.to_string()))?.dangerous();
         let builder = builder.with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match (certificate, key) {
             (None, None) => builder.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
-                let chain = CertificateDer::pem_file_iter(&certificate)
-                    .and_then(Iterator::collect::<Result<Vec<_>, _>>);
-                let chain = chain.map_err(|error| {
-                    format!("cannot read sslcert {}: {error}", certificate.display())
-                })?;
+                let chain = read_certificates("sslcert", &certificate)?;
                 let private = PrivateKeyDer::from_pem_file(&key).map_err(|_| {
-                    format!("sslkey {} is no unencrypted key in PEM form", key.display())
+                    EngineError::Tls(format!(
+                        "sslkey {} is no unencrypted key in PEM form",
+                        key.display()
+                    ))
                 })?;
-                builder
-                    .with_client_auth_cert(chain, private)
-                    .map_err(|error| format!("cannot use sslcert with sslkey: {error}"))?
+                builder.with_client_auth_cert(chain, private).map_err(|error| {
+                    EngineError::Tls(format!("cannot use sslcert with sslkey: {error}"))
+                })?
             }
-            _ => return Err("`url` must have both sslcert and sslkey, or neither".to_owned()),
+            _ => {
+                return Err(EngineError::options(
+                    "`url` must have both sslcert and sslkey, or neither",
+                ));
+            }
         };
         if is_direct {
             config.alpn_protocols = vec![b"postgresql".to_vec()];
@@ -122,7 +122,7 @@ impl Security {
     }
 }
 
-fn watch(socket: &TcpStream, address: &Address) -> io::Result<()> {
+fn set_socket_options(socket: &TcpStream, address: &Address) -> io::Result<()> {
     let socket = socket2::SockRef::from(socket);
     if let Some(keepalive) = &address.keepalive {
         let probes = socket2::TcpKeepalive::new()
@@ -135,11 +135,11 @@ fn watch(socket: &TcpStream, address: &Address) -> io::Result<()> {
     socket.set_tcp_nodelay(true)
 }
 
-/// Also gives the hash of the server's certificate that a login can be bound to.
+/// Opens a socket. It also gives the hash of the server's certificate, to bind a login to.
 pub(super) async fn dial(
     address: &Address,
     server: &Server,
-) -> io::Result<(Wire, Option<Vec<u8>>)> {
+) -> Result<(Wire, Option<Vec<u8>>), EngineError> {
     let host = server.hostaddr.as_ref().unwrap_or(&server.host);
     #[cfg(unix)]
     if host.starts_with('/') {
@@ -147,9 +147,9 @@ pub(super) async fn dial(
         return Ok((Wire::new(tokio::net::UnixStream::connect(path).await?), None));
     }
     let socket = TcpStream::connect((host.as_str(), server.port)).await?;
-    watch(&socket, address)?;
-    let (mut wire, Security { mode, is_direct, connector }) =
-        (Wire::new(socket), &address.security);
+    set_socket_options(&socket, address)?;
+    let mut wire = Wire::new(socket);
+    let Security { mode, is_direct, connector } = &address.security;
     if *mode == SslMode::Disable {
         return Ok((wire, None));
     }
@@ -162,29 +162,32 @@ pub(super) async fn dial(
     };
     match answer {
         Some(b'S') => {
-            let name = ServerName::try_from(server.host.clone()).map_err(io::Error::other)?;
+            let name = ServerName::try_from(server.host.clone())
+                .map_err(|error| EngineError::Tls(error.to_string()))?;
             let socket = connector.connect(name, wire.into_socket()?).await?;
             let hash =
                 socket.get_ref().1.peer_certificates().and_then(|chain| end_point(chain.first()?));
             Ok((Wire::new(socket), hash))
         }
         Some(b'N') if *mode == SslMode::Prefer => Ok((wire, None)),
-        Some(b'N') => Err(io::Error::other(
-            "it does not offer TLS, which sslmode requires; beyond loopback the default is verify-full",
-        )),
-        _ => Err(io::Error::other("it does not speak the Postgres protocol")),
+        Some(b'N') => {
+            let problem = "it does not offer TLS, which sslmode requires; beyond loopback the \
+                           default is verify-full";
+            Err(EngineError::Tls(problem.to_owned()))
+        }
+        _ => Err(EngineError::Protocol("it does not speak the Postgres protocol".to_owned())),
     }
 }
 
 #[derive(Debug)]
 struct Verifier {
-    /// With `None`, any certificate is accepted, as libpq does below `verify-ca`.
+    /// The roots. With `None`, any certificate is accepted, as libpq does below `verify-ca`.
     trust: Option<(RootCertStore, Vec<CertificateDer<'static>>)>,
     check_name: bool,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// rustls's own checks of a signature take only certificates of X.509 version 3.
+/// A certificate's key. rustls's own checks of a signature take only X.509 version 3.
 fn public_key<'a>(
     certificate: &'a CertificateDer<'_>,
 ) -> Result<SubjectPublicKeyInfo<'a>, rustls::Error> {
@@ -230,7 +233,8 @@ impl ServerCertVerifier for Verifier {
         let schemes =
             self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signature.scheme);
         let mut algorithms = schemes.flat_map(|(_, algorithms)| *algorithms);
-        match algorithms.any(|it| it.verify_signature(&key, message, signature.signature()).is_ok())
+        let signed = signature.signature();
+        match algorithms.any(|algorithm| algorithm.verify_signature(&key, message, signed).is_ok())
         {
             true => Ok(HandshakeSignatureValid::assertion()),
             false => Err(CertificateError::BadSignature.into()),

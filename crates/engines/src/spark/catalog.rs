@@ -9,20 +9,20 @@ use policy_compiler::Lake;
 use super::fault::malformed;
 use super::rows::Rows;
 use crate::engine::history::{History, Snapshot};
-use crate::lake::client::{Cell, Client, Fault, Listed, Name, all_rows, only_cell};
+use crate::lake::client::{Cell, Client, Fault, Listed, TableName, all_rows, only_cell};
 
 pub(super) async fn tables(
     spark: &dyn Client,
     catalog: &str,
     schema: &str,
 ) -> Result<Vec<Listed>, Fault> {
-    let place = path(&[catalog, schema]);
-    let tables = match all_rows(spark, &format!("SHOW TABLES IN {place}")).await {
+    let namespace = path(&[catalog, schema]);
+    let tables = match all_rows(spark, &format!("SHOW TABLES IN {namespace}")).await {
         Err(fault) if fault.state == SqlState::NOT_IN_PREREQUISITE_STATE => return Ok(Vec::new()),
         other => other?,
     };
     let may_lack_views = !catalog.eq_ignore_ascii_case("spark_catalog");
-    let views = match all_rows(spark, &format!("SHOW VIEWS IN {place}")).await {
+    let views = match all_rows(spark, &format!("SHOW VIEWS IN {namespace}")).await {
         Err(fault) if may_lack_views && fault.state == SqlState::FEATURE_NOT_SUPPORTED => {
             Vec::new()
         }
@@ -45,7 +45,7 @@ pub(super) async fn tables(
 
 pub(super) async fn columns(
     spark: &dyn Client,
-    table: Name<'_>,
+    table: TableName<'_>,
     snapshot: Option<i64>,
 ) -> Result<Vec<(String, String)>, Fault> {
     let version = snapshot.map(|id| format!(" VERSION AS OF {id}")).unwrap_or_default();
@@ -56,7 +56,10 @@ pub(super) async fn columns(
     })
 }
 
-pub(super) async fn history(spark: &dyn Client, table: Name<'_>) -> Result<Option<History>, Fault> {
+pub(super) async fn history(
+    spark: &dyn Client,
+    table: TableName<'_>,
+) -> Result<Option<History>, Fault> {
     let table = qualified(table);
     let log = format!("SELECT unix_micros(made_current_at), snapshot_id FROM {table}.history");
     if let Some(log) = if_understood(spark, &log).await? {
@@ -67,18 +70,21 @@ pub(super) async fn history(spark: &dyn Client, table: Name<'_>) -> Result<Optio
 
 pub(super) async fn current(
     spark: &dyn Client,
-    table: Name<'_>,
+    table: TableName<'_>,
 ) -> Result<Option<Option<i64>>, Fault> {
     let sql = format!("SELECT snapshot_id FROM {}.refs WHERE name = 'main'", qualified(table));
     Ok(if_understood(spark, &sql).await?.map(|rows| only_cell(rows)?.int()))
 }
 
-pub(super) async fn version(spark: &dyn Client, table: Name<'_>) -> Result<Option<i64>, Fault> {
+pub(super) async fn version(
+    spark: &dyn Client,
+    table: TableName<'_>,
+) -> Result<Option<i64>, Fault> {
     let sql = format!("DESCRIBE HISTORY {} LIMIT 1", qualified(table));
     Ok(if_understood(spark, &sql).await?.and_then(only_cell).and_then(Cell::int))
 }
 
-pub(super) async fn definition(spark: &dyn Client, view: Name<'_>) -> Result<String, Fault> {
+pub(super) async fn definition(spark: &dyn Client, view: TableName<'_>) -> Result<String, Fault> {
     let rows = all_rows(spark, &format!("SHOW CREATE TABLE {}", qualified(view))).await?;
     only_cell(rows).and_then(Cell::text).ok_or_else(malformed)
 }
@@ -92,7 +98,8 @@ pub(super) async fn settings(spark: &dyn Client) -> Result<BTreeMap<String, Stri
     Ok(all_rows(spark, "SET").await?.into_iter().filter_map(pair).collect())
 }
 
-/// Snapshots are read last, so that a commit in between leaves no tag or entry without its own.
+/// An Iceberg table's history. Snapshots are read last, so that a commit in between leaves no tag
+/// or entry of the log without its snapshot.
 async fn iceberg(spark: &dyn Client, table: &str, log: Rows) -> Result<History, Fault> {
     let mut log = each(&log, |row| match row {
         [Cell::Int(time), Cell::Int(id)] => Some((DateTime::from_timestamp_micros(*time)?, *id)),
@@ -105,7 +112,8 @@ async fn iceberg(spark: &dyn Client, table: &str, log: Rows) -> Result<History, 
     })?;
     tags.sort();
     let sql = format!(
-        "SELECT snapshot_id, unix_micros(committed_at), coalesce(operation, '') FROM {table}.snapshots"
+        "SELECT snapshot_id, unix_micros(committed_at), coalesce(operation, '') \
+         FROM {table}.snapshots"
     );
     let mut snapshots = each(&all_rows(spark, &sql).await?, |row| match row {
         [Cell::Int(id), Cell::Int(time), Cell::Text(operation)] => Some(Snapshot {
@@ -141,7 +149,7 @@ fn timestamp(text: &str) -> Option<DateTime<Utc>> {
     Some(NaiveDateTime::parse_from_str(text, "%Y-%m-%d %H:%M:%S%.f").ok()?.and_utc())
 }
 
-/// `None` if the statement means nothing for a table of this format.
+/// A statement's rows, or `None` if it means nothing for a table of this format.
 async fn if_understood(spark: &dyn Client, sql: &str) -> Result<Option<Rows>, Fault> {
     let not_understood = [SqlState::FEATURE_NOT_SUPPORTED, SqlState::NOT_IN_PREREQUISITE_STATE];
     match all_rows(spark, sql).await {
@@ -154,7 +162,7 @@ fn each<T>(rows: &[Vec<Cell>], read: impl Fn(&[Cell]) -> Option<T>) -> Result<Ve
     rows.iter().map(|row| read(row.as_slice()).ok_or_else(malformed)).collect()
 }
 
-fn qualified(name: Name<'_>) -> String {
+fn qualified(name: TableName<'_>) -> String {
     path(&[name.catalog, name.schema, name.table])
 }
 

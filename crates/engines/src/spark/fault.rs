@@ -38,7 +38,7 @@ pub(super) fn silent() -> Fault {
     Fault::unreachable("Spark did not answer in time")
 }
 
-/// `code` is Spark's own SQLSTATE, or empty.
+/// Reads a stack trace. `code` is Spark's own SQLSTATE, or empty.
 pub(super) fn from_engine(code: &str, trace: &str) -> Fault {
     // The search stops at the first class that means something: what follows it can quote data.
     let mut headlines = Vec::new();
@@ -47,14 +47,14 @@ pub(super) fn from_engine(code: &str, trace: &str) -> Fault {
         let headline = before(before(cause, "\n\tat "), "\n== SQL");
         headlines.push(headline);
         for (class, words) in classes(headline) {
-            if WRAPPERS.iter().any(|it| class.starts_with(*it)) {
+            if WRAPPERS.iter().any(|prefix| class.starts_with(*prefix)) {
                 wrapper = class;
                 continue;
             }
             // A plan may follow the code, and it quotes the literals of the query.
             let (words, code) = words.rsplit_once(" SQLSTATE: ").unwrap_or((words, code));
             let state = of_class(before(class, "."), code, headline);
-            let words = words.split_once(&format!(": [{class}]")).map_or(words, |(_, it)| it);
+            let words = words.split_once(&format!(": [{class}]")).map_or(words, |(_, after)| after);
             return Fault { state, class: class.to_owned(), message: words.trim().to_owned() };
         }
     }
@@ -125,7 +125,7 @@ fn of_code(code: &str) -> SqlState {
     }
 }
 
-/// For the errors of Java and of connectors, which have no class.
+/// The code for an error of Java or of connectors, which have no class.
 fn of_exception(message: &str) -> SqlState {
     const SIGNS: [(&str, SqlState); 16] = [
         ("OutOfMemoryError", SqlState::OUT_OF_MEMORY),

@@ -6,7 +6,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 
-use super::thrift::{Fields, Message, REPLY, Value, write_sized};
+use super::thrift::{Datum, Fields, Message, REPLY, write_sized};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Script {
@@ -52,10 +52,10 @@ impl Mock {
 /// A `TRowSet` of columns of `bigint`, each with its bitmap of nulls.
 pub(super) fn row_set(columns: &[(Vec<i64>, Vec<u8>)]) -> Fields {
     let columns = columns.iter().map(|(values, nulls)| {
-        let values = Value::List(10, values.iter().copied().map(Value::I64).collect());
-        Value::of([(5, Value::of([(1, values), (2, Value::Bytes(nulls.clone()))]))])
+        let values = Datum::List(10, values.iter().copied().map(Datum::I64).collect());
+        Datum::of([(5, Datum::of([(1, values), (2, Datum::Bytes(nulls.clone()))]))])
     });
-    Fields(vec![(3, Value::List(12, columns.collect()))])
+    Fields(vec![(3, Datum::List(12, columns.collect()))])
 }
 
 async fn frame(socket: &mut TcpStream) -> io::Result<Vec<u8>> {
@@ -79,15 +79,15 @@ async fn serve(
         let call = Message::decode(&frame(&mut socket).await?).unwrap();
         let method = String::from_utf8(call.method.clone()).unwrap();
         let _ = log.send(method.clone());
-        let mut reply = vec![(1, Value::of([(1, Value::I32(0))]))];
+        let mut reply = vec![(1, Datum::of([(1, Datum::I32(0))]))];
         match method.as_str() {
-            "OpenSession" => reply.push((3, Value::of([(1, Value::text("session"))]))),
+            "OpenSession" => reply.push((3, Datum::of([(1, Datum::text("session"))]))),
             "ExecuteStatement" => {
                 fetches = 0;
-                reply.push((2, Value::of([(1, Value::text("operation"))])));
+                reply.push((2, Datum::of([(1, Datum::text("operation"))])));
             }
             "GetOperationStatus" => {
-                reply.push((2, Value::I32(if script == Script::NeverFinish { 1 } else { 2 })));
+                reply.push((2, Datum::I32(if script == Script::NeverFinish { 1 } else { 2 })));
             }
             "FetchResults" => {
                 fetches += 1;
@@ -97,11 +97,11 @@ async fn serve(
                     _ if fetches == 1 || script == Script::EndlessRows => vec![7],
                     _ => Vec::new(),
                 };
-                reply.push((3, Value::Struct(row_set(&[(values, Vec::new())]))));
+                reply.push((3, Datum::Struct(row_set(&[(values, Vec::new())]))));
             }
             _ => {}
         }
-        let message = Message { kind: REPLY, body: Fields(vec![(0, Value::of(reply))]), ..call };
+        let message = Message { kind: REPLY, body: Fields(vec![(0, Datum::of(reply))]), ..call };
         let mut out = Vec::new();
         write_sized(&message.encode(), &mut out);
         socket.write_all(&out).await?;

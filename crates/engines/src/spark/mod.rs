@@ -1,4 +1,8 @@
 //! A client of Spark's Thrift server, which speaks HiveServer2's protocol.
+//!
+//! A `statement` runs in a `session` from the `pool`. Its calls are `thrift` messages, which the
+//! `transport` carries to an `address`, and they give `rows` or a `fault`. `catalog` asks about
+//! tables.
 
 mod address;
 mod catalog;
@@ -17,9 +21,13 @@ mod transport;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use pactgate_sql::value::Type;
+use policy_compiler::Lake;
 
+use crate::EngineError;
 use crate::engine::history::History;
-use crate::lake::client::{Client, Fault, Listed, Name, Pages};
+use crate::lake::client::{Client, Fault, Listed, Pages, TableName};
+use crate::lineage::Syntax;
 use crate::options::LakeConfig;
 use pool::Pool;
 use statement::Statement;
@@ -30,13 +38,41 @@ pub(super) struct Spark {
 
 impl Spark {
     /// Checks the configuration. The first statement connects.
-    pub fn new(config: &LakeConfig) -> Result<Self, String> {
+    pub fn new(config: &LakeConfig) -> Result<Self, EngineError> {
         Ok(Self { pool: Arc::new(Pool::new(config)?) })
     }
 }
 
 #[async_trait]
 impl Client for Spark {
+    fn lake(&self) -> Lake {
+        Lake::Spark
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Spark
+    }
+
+    fn divisor_type(&self) -> &'static str {
+        "DECIMAL(38, 18)"
+    }
+
+    fn as_text(&self, column: &str, ty: &Type) -> String {
+        match ty {
+            Type::Array(_) => format!("to_json(CAST({column} AS ARRAY<STRING>))"),
+            Type::Bytea => format!("hex({column})"),
+            _ => format!("CAST({column} AS STRING)"),
+        }
+    }
+
+    fn md5(&self, column: &str) -> String {
+        format!("md5({column})")
+    }
+
+    fn as_of(&self, snapshot: i64) -> String {
+        format!("VERSION AS OF {snapshot}")
+    }
+
     async fn start(&self, sql: &str) -> Result<Box<dyn Pages>, Fault> {
         Ok(Box::new(Statement::start(Arc::clone(&self.pool), sql).await?))
     }
@@ -47,21 +83,21 @@ impl Client for Spark {
 
     async fn columns(
         &self,
-        table: Name<'_>,
+        table: TableName<'_>,
         snapshot: Option<i64>,
     ) -> Result<Vec<(String, String)>, Fault> {
         catalog::columns(self, table, snapshot).await
     }
 
-    async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault> {
+    async fn history(&self, table: TableName<'_>) -> Result<Option<History>, Fault> {
         catalog::history(self, table).await
     }
 
-    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault> {
+    async fn current(&self, table: TableName<'_>) -> Result<Option<Option<i64>>, Fault> {
         catalog::current(self, table).await
     }
 
-    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault> {
+    async fn version(&self, table: TableName<'_>) -> Result<Option<i64>, Fault> {
         catalog::version(self, table).await
     }
 
@@ -69,7 +105,7 @@ impl Client for Spark {
         self.pool.endpoint.is_reachable().await
     }
 
-    async fn definition(&self, view: Name<'_>) -> Result<String, Fault> {
+    async fn definition(&self, view: TableName<'_>) -> Result<String, Fault> {
         catalog::definition(self, view).await
     }
 

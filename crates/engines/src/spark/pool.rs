@@ -10,6 +10,7 @@ use tokio::time::timeout;
 
 use super::session::{Operation, Session};
 use super::transport::Endpoint;
+use crate::EngineError;
 use crate::lake::client::Fault;
 use crate::lake::http::CONNECT_TIMEOUT;
 use crate::options::LakeConfig;
@@ -23,15 +24,16 @@ pub(super) struct Pool {
     pub endpoint: Endpoint,
     user: String,
     size: usize,
-    /// Oldest first.
+    /// The idle sessions, oldest first.
     idle: Mutex<Idle>,
     /// The catalogs whose caches each session must turn off.
     catalogs: ArcSwap<BTreeSet<String>>,
 }
 
 impl Pool {
-    pub fn new(config: &LakeConfig) -> Result<Self, String> {
-        let (endpoint, user) = (Endpoint::new(config)?, config.user.clone());
+    pub fn new(config: &LakeConfig) -> Result<Self, EngineError> {
+        let endpoint = Endpoint::new(config)?;
+        let user = config.user.clone();
         Ok(Self {
             endpoint,
             user,
@@ -46,9 +48,11 @@ impl Pool {
         self.catalogs.rcu(|known| known.union(&more).cloned().collect::<BTreeSet<_>>());
     }
 
-    /// Submitting does not run the statement, so a failure in an idle session is that session's.
+    /// Submits a statement in an idle session, or else a new one. Submitting does not run it, so a
+    /// failure here is the session's, and it is safe to try another.
     pub async fn submit(&self, sql: &str) -> Result<(Session, Operation), Fault> {
-        let (idle, catalogs) = (self.idle().pop_front(), self.catalogs.load_full());
+        let idle = self.idle().pop_front();
+        let catalogs = self.catalogs.load_full();
         if let Some(idle) = idle
             && let Ok(Ok(mut session)) = timeout(HANDOVER_TIMEOUT, idle).await
             && session.uncached == catalogs

@@ -1,11 +1,11 @@
 //! Turns the columns of a `TRowSet` into rows.
 
-use super::thrift::{Fields, Value};
+use super::thrift::{Datum, Fields};
 use crate::lake::client::Cell;
 
 pub(super) type Rows = Vec<Vec<Cell>>;
 
-/// `None` if the set is not well formed.
+/// The set's rows, or `None` if it is not well formed.
 pub(super) fn read(mut set: Fields) -> Option<Rows> {
     // Rows in either of the other two layouts must not pass for the end of the result.
     if set.list(2).is_some_and(|rows| !rows.is_empty()) || set.take(4).is_some() {
@@ -13,7 +13,7 @@ pub(super) fn read(mut set: Fields) -> Option<Rows> {
     }
     let columns: Vec<Vec<Cell>> =
         set.take(3).map_or(Some(Vec::new()), |columns| match columns {
-            Value::List(_, columns) => columns.into_iter().map(column).collect(),
+            Datum::List(_, columns) => columns.into_iter().map(column).collect(),
             _ => None,
         })?;
     let height = columns.first().map_or(0, Vec::len);
@@ -27,9 +27,9 @@ pub(super) fn read(mut set: Fields) -> Option<Rows> {
     Some(rows)
 }
 
-fn column(union: Value) -> Option<Vec<Cell>> {
-    let Value::Struct(Fields(mut members)) = union else { return None };
-    let (_, Value::Struct(mut column)) = members.pop()? else { return None };
+fn column(union: Datum) -> Option<Vec<Cell>> {
+    let Datum::Struct(Fields(mut members)) = union else { return None };
+    let (_, Datum::Struct(mut column)) = members.pop()? else { return None };
     // The bitmap ends at its last set bit.
     let nulls = column.bytes(2)?;
     let is_null = |row: usize| nulls.get(row / 8).is_some_and(|byte| (byte >> (row % 8)) & 1 == 1);
@@ -37,15 +37,15 @@ fn column(union: Value) -> Option<Vec<Cell>> {
     values.map(|(row, value)| if is_null(row) { Some(Cell::Null) } else { cell(value) }).collect()
 }
 
-fn cell(value: Value) -> Option<Cell> {
+fn cell(value: Datum) -> Option<Cell> {
     Some(match value {
-        Value::Bool(value) => Cell::Bool(value),
-        Value::I8(value) => Cell::Int(value.into()),
-        Value::I16(value) => Cell::Int(value.into()),
-        Value::I32(value) => Cell::Int(value.into()),
-        Value::I64(value) => Cell::Int(value),
-        Value::Double(value) => Cell::Float(value),
-        Value::Bytes(bytes) => Cell::Text(String::from_utf8(bytes).ok()?),
-        Value::Struct(_) | Value::Map(..) | Value::List(..) => return None,
+        Datum::Bool(value) => Cell::Bool(value),
+        Datum::I8(value) => Cell::Int(value.into()),
+        Datum::I16(value) => Cell::Int(value.into()),
+        Datum::I32(value) => Cell::Int(value.into()),
+        Datum::I64(value) => Cell::Int(value),
+        Datum::Double(value) => Cell::Float(value),
+        Datum::Bytes(bytes) => Cell::Text(String::from_utf8(bytes).ok()?),
+        Datum::Struct(_) | Datum::Map(..) | Datum::List(..) => return None,
     })
 }

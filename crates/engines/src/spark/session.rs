@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use super::fault;
 use super::rows::{self, Rows};
-use super::thrift::{CALL, Fields, Message, REPLY, STRING, Value};
+use super::thrift::{CALL, Datum, Fields, Message, REPLY, STRING};
 use super::transport::{Endpoint, Transport};
+use crate::EngineError;
 use crate::lake::client::Fault;
 
-/// The versions count from zero.
+/// Version 10 of the protocol, whose versions count from zero.
 const PROTOCOL_V10: i32 = 9;
 const FETCH_NEXT: i32 = 0;
 
@@ -43,43 +44,46 @@ const SETTINGS: [(&str, &str); 15] = [
 const ROW_LIMITS: [&str; 2] =
     ["kyuubi.operation.result.max.rows", "spark.sql.watchdog.forcedMaxOutputRows"];
 
-/// A gateway can drop a session's settings in silence, and answers would then be wrong.
+/// Checks that a session has its settings. A gateway can drop them in silence, and answers would
+/// then be wrong.
 pub(super) fn check_settings(
     found: &BTreeMap<String, String>,
     catalogs: &[&str],
-) -> Result<(), String> {
+) -> Result<(), EngineError> {
     let caches =
         catalogs.iter().map(|name| (format!("spark.sql.catalog.{name}.cache-enabled"), "false"));
     let fixed = SETTINGS
         .iter()
         .filter(|(name, _)| name.starts_with("spark.") && !name.contains("thriftServer"));
     let mut wanted = fixed.map(|(name, value)| ((*name).to_owned(), *value)).chain(caches);
-    if let Some((name, value)) = wanted
-        .find(|(name, value)| found.get(name).is_none_or(|it| !it.eq_ignore_ascii_case(value)))
-    {
-        return Err(format!(
+    if let Some((name, value)) = wanted.find(|(name, value)| {
+        found.get(name).is_none_or(|actual| !actual.eq_ignore_ascii_case(value))
+    }) {
+        return Err(EngineError::Unsupported(format!(
             "Spark did not take the setting {name}={value}; let Pactgate's sessions set it"
-        ));
+        )));
     }
     let is_limit = |(key, value): &(&String, &String)| {
         ROW_LIMITS.iter().any(|limit| key.ends_with(limit))
             && value.trim().parse::<i64>().is_ok_and(|rows| rows > 0)
     };
     found.iter().find(is_limit).map_or(Ok(()), |(key, _)| {
-        Err(format!("{key} would cut results short; lift it for Pactgate's login"))
+        Err(EngineError::Unsupported(format!(
+            "{key} would cut results short; lift it for Pactgate's login"
+        )))
     })
 }
 
 pub(super) struct Session {
-    /// Only `drop` takes it.
+    /// The connection. It is `None` only once `drop` has taken it.
     transport: Option<Transport>,
-    handle: Value,
+    handle: Datum,
     /// The catalogs that it reads without their caches.
     pub uncached: Arc<BTreeSet<String>>,
 }
 
 /// The server's name for a statement.
-pub(super) struct Operation(Value);
+pub(super) struct Operation(Datum);
 
 impl Session {
     pub async fn open(
@@ -95,12 +99,12 @@ impl Session {
             .map(|name| (format!("spark.sql.catalog.{name}.cache-enabled"), "false"));
         let fixed = SETTINGS.iter().map(|(name, value)| ((*name).to_owned(), *value));
         let settings = fixed.chain(caches).flat_map(|(name, value)| {
-            [Value::text(&format!("set:hiveconf:{name}")), Value::text(value)]
+            [Datum::text(&format!("set:hiveconf:{name}")), Datum::text(value)]
         });
         let request = vec![
-            (1, Value::I32(PROTOCOL_V10)),
-            (2, Value::text(user)),
-            (4, Value::Map(STRING, STRING, settings.collect())),
+            (1, Datum::I32(PROTOCOL_V10)),
+            (2, Datum::text(user)),
+            (4, Datum::Map(STRING, STRING, settings.collect())),
         ];
         let reply = call(&mut transport, "OpenSession", request).await;
         let (mut reply, _) = reply.map_err(|fault| Fault::unreachable(fault.message))?;
@@ -108,9 +112,9 @@ impl Session {
         Ok(Self { transport: Some(transport), handle, uncached })
     }
 
-    /// Returns before the statement is even parsed.
+    /// Submits a statement, and returns before it is even parsed.
     pub async fn execute(&mut self, sql: &str) -> Result<Operation, Fault> {
-        let request = vec![(1, self.handle.clone()), (2, Value::text(sql)), (4, Value::Bool(true))];
+        let request = vec![(1, self.handle.clone()), (2, Datum::text(sql)), (4, Datum::Bool(true))];
         let (mut reply, _) = self.call("ExecuteStatement", request).await?;
         reply.take(2).map(Operation).ok_or_else(fault::malformed)
     }
@@ -143,8 +147,8 @@ impl Session {
         operation: &Operation,
         count: usize,
     ) -> Result<(Rows, usize), Fault> {
-        let count = Value::I64(i64::try_from(count).unwrap_or(1));
-        let request = vec![(1, operation.0.clone()), (2, Value::I32(FETCH_NEXT)), (3, count)];
+        let count = Datum::I64(i64::try_from(count).unwrap_or(1));
+        let request = vec![(1, operation.0.clone()), (2, Datum::I32(FETCH_NEXT)), (3, count)];
         let (mut reply, size) = self.call("FetchResults", request).await?;
         Ok((reply.fields(3).and_then(rows::read).ok_or_else(fault::malformed)?, size))
     }
@@ -173,7 +177,7 @@ impl Drop for Session {
     }
 }
 
-type Request = Vec<(i16, Value)>;
+type Request = Vec<(i16, Datum)>;
 
 /// The reply, if its status is success, and its size in bytes.
 async fn call(
@@ -181,11 +185,11 @@ async fn call(
     method: &str,
     request: Request,
 ) -> Result<(Fields, usize), Fault> {
-    let body = Fields(vec![(1, Value::of(request))]);
+    let body = Fields(vec![(1, Datum::of(request))]);
     let sent = Message { kind: CALL, method: method.into(), sequence: rand::random(), body };
     let bytes = transport.exchange(sent.encode()).await?;
     let mut message = Message::decode(&bytes)
-        .filter(|it| it.method == sent.method && it.sequence == sent.sequence)
+        .filter(|answer| answer.method == sent.method && answer.sequence == sent.sequence)
         .ok_or_else(fault::malformed)?;
     if message.kind != REPLY {
         return Err(fault::from_engine("", &message.body.text(1)));
@@ -207,15 +211,16 @@ mod tests {
     fn a_dropped_setting_or_a_row_limit_is_named() {
         let taken =
             || BTreeMap::from(SETTINGS.map(|(name, value)| (name.to_owned(), value.to_owned())));
-        assert_eq!(check_settings(&taken(), &[]), Ok(()));
-        assert!(check_settings(&taken(), &["lake"]).unwrap_err().contains("lake.cache-enabled"));
+        assert!(check_settings(&taken(), &[]).is_ok());
+        let error = check_settings(&taken(), &["lake"]).unwrap_err();
+        assert!(error.to_string().contains("lake.cache-enabled"));
         for (name, value) in [
             ("spark.sql.ansi.enabled", "false"),
             ("spark.kyuubi.operation.result.max.rows", "1000"),
         ] {
             let mut found = taken();
             found.insert(name.to_owned(), value.to_owned());
-            assert!(check_settings(&found, &[]).unwrap_err().contains(name));
+            assert!(check_settings(&found, &[]).unwrap_err().to_string().contains(name));
         }
     }
 }

@@ -65,12 +65,12 @@ async fn run(pool: Arc<Pool>, sql: String, pages: mpsc::Sender<Page>) {
         // It may have just ended. Closing tells whether the session is still sound.
         let _ = session.cancel(&operation).await;
     }
-    let place = pool.promise();
+    let handover = pool.promise();
     drop(pool);
     // A slow reader must not hold up the closing, nor the closing the reader.
     let close = async move {
         if session.close(operation).await.is_ok() {
-            let _ = place.send(session);
+            let _ = handover.send(session);
         }
     };
     let _ = tokio::join!(pages.send(outcome.map(|_| None)), close);
@@ -81,7 +81,8 @@ enum Outcome {
     Abandoned,
 }
 
-/// No call is dropped halfway, because the connection is needed to cancel.
+/// Waits for the statement and sends its pages. No call is dropped halfway, because the connection
+/// is needed to cancel.
 async fn deliver(
     session: &mut Session,
     operation: &Operation,

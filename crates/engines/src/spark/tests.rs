@@ -2,7 +2,7 @@ use pactgate_sql::error::SqlState;
 
 use super::address::Address;
 use super::mock::{Mock, Script, row_set};
-use super::thrift::{CALL, Fields, Message, STRING, Value};
+use super::thrift::{CALL, Datum, Fields, Message, STRING};
 use super::{Spark, catalog, fault, rows};
 use crate::lake::client::{Cell, Client, all_rows};
 use crate::options::{LakeConfig, Secret};
@@ -24,24 +24,24 @@ async fn against(script: Script) -> (Mock, Spark) {
     (mock, spark)
 }
 
-fn message(value: Value) -> Message {
+fn message(value: Datum) -> Message {
     Message { kind: CALL, method: "m".into(), sequence: 7, body: Fields(vec![(1, value)]) }
 }
 
 #[test]
 fn a_message_has_the_strict_layout() {
     let expected = [0x80, 1, 0, 1, 0, 0, 0, 1, b'm', 0, 0, 0, 7, 6, 0, 1, 0xff, 0xfe, 0];
-    assert_eq!(message(Value::I16(-2)).encode(), expected);
+    assert_eq!(message(Datum::I16(-2)).encode(), expected);
 }
 
 #[test]
 fn every_type_round_trips_and_only_when_whole() {
-    let sent = message(Value::of([
-        (1, Value::Bool(true)),
-        (2, Value::I8(-1)),
-        (3, Value::I64(i64::MIN)),
-        (4, Value::List(4, vec![Value::Double(0.5)])),
-        (5, Value::Map(STRING, 8, vec![Value::text("é"), Value::I32(3)])),
+    let sent = message(Datum::of([
+        (1, Datum::Bool(true)),
+        (2, Datum::I8(-1)),
+        (3, Datum::I64(i64::MIN)),
+        (4, Datum::List(4, vec![Datum::Double(0.5)])),
+        (5, Datum::Map(STRING, 8, vec![Datum::text("é"), Datum::I32(3)])),
     ]));
     let mut bytes = sent.encode();
     assert_eq!(Message::decode(&bytes), Some(sent));
@@ -52,10 +52,10 @@ fn every_type_round_trips_and_only_when_whole() {
 
 #[test]
 fn depth_and_sizes_are_bounded() {
-    let deep = (0..100).fold(Value::I8(0), |inner, _| Value::of([(1, inner)]));
+    let deep = (0..100).fold(Datum::I8(0), |inner, _| Datum::of([(1, inner)]));
     assert_eq!(Message::decode(&message(deep).encode()), None);
     for (size, present) in [(-1_i32, 0), (i32::MAX, 0), (5 << 20, 5 << 20)] {
-        let mut bytes = message(Value::List(2, Vec::new())).encode();
+        let mut bytes = message(Datum::List(2, Vec::new())).encode();
         bytes.truncate(bytes.len() - 5);
         bytes.extend(size.to_be_bytes());
         bytes.resize(bytes.len() + present + 1, 0);
@@ -70,14 +70,14 @@ fn columns_become_rows() {
     assert_eq!(read[1], [Cell::Null, Cell::Int(1)]);
     assert_eq!(read[8], [Cell::Int(8), Cell::Null]);
     assert_eq!(rows::read(row_set(&[(vec![], vec![]), (vec![1], vec![])])), None);
-    assert_eq!(rows::read(Fields(vec![(2, Value::List(12, vec![Value::of(Vec::new())]))])), None);
+    assert_eq!(rows::read(Fields(vec![(2, Datum::List(12, vec![Datum::of(Vec::new())]))])), None);
 }
 
 #[test]
 fn urls_take_jdbc_options() {
     for url in ["hive2://h/;transportMode=http;ssl=true", "hive2://h?transportMode=http&ssl=true"] {
-        let it = Address::parse(url).unwrap();
-        assert_eq!((it.port, it.tls, it.http_path.as_deref()), (10001, true, Some("cliservice")));
+        let Address { port, tls, http_path, .. } = Address::parse(url).unwrap();
+        assert_eq!((port, tls, http_path.as_deref()), (10001, true, Some("cliservice")));
     }
     assert!(Address::parse("hive2://[::1]:1").unwrap().is_loopback());
     for url in [
@@ -87,7 +87,7 @@ fn urls_take_jdbc_options() {
         "hive2://h;httpPath=x",
         "hive2://h;password=pw1",
     ] {
-        assert!(!Address::parse(url).err().unwrap().contains("pw1"));
+        assert!(!Address::parse(url).err().unwrap().to_string().contains("pw1"));
     }
 }
 
@@ -123,7 +123,8 @@ fn errors_are_classified() {
         let fault = fault::from_engine("", &format!("Error running query: {trace}"));
         assert_eq!((fault.state.as_str(), fault.class.as_str()), (state, class));
     }
-    let raised = "Error running query: [USER_RAISED_EXCEPTION] org.apache.spark.SparkRuntimeException: \
+    let raised = "Error running query: [USER_RAISED_EXCEPTION] \
+                  org.apache.spark.SparkRuntimeException: \
                   [USER_RAISED_EXCEPTION] a [B] c SQLSTATE: P0001\n\tat x";
     assert_eq!(fault::from_engine("P0001", raised).message, "a [B] c");
 }

@@ -2,7 +2,7 @@
 
 /// The most bytes in one reply.
 pub(super) const MAX_MESSAGE: usize = 128 << 20;
-/// A value takes far more memory than the one byte that can encode it, so values are counted too.
+/// The most values in one reply. Each takes far more memory than the one byte that can encode it.
 const MAX_VALUES: usize = 4 << 20;
 const MAX_DEPTH: usize = 16;
 const VERSION: [u8; 3] = [0x80, 1, 0];
@@ -12,7 +12,7 @@ pub(super) const REPLY: u8 = 2;
 pub(super) const STRING: u8 = 11;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Value {
+pub(super) enum Datum {
     Bool(bool),
     I8(i8),
     I16(i16),
@@ -22,13 +22,13 @@ pub(super) enum Value {
     Bytes(Vec<u8>),
     Struct(Fields),
     /// The types of its keys and its values, then each key followed by its value.
-    Map(u8, u8, Vec<Value>),
+    Map(u8, u8, Vec<Datum>),
     /// The type of its items, and the items. A set is read as a list.
-    List(u8, Vec<Value>),
+    List(u8, Vec<Datum>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Fields(pub Vec<(i16, Value)>);
+pub(super) struct Fields(pub Vec<(i16, Datum)>);
 
 #[derive(Debug, PartialEq)]
 pub(super) struct Message {
@@ -38,7 +38,7 @@ pub(super) struct Message {
     pub body: Fields,
 }
 
-impl Value {
+impl Datum {
     pub fn text(text: &str) -> Self {
         Self::Bytes(text.into())
     }
@@ -87,28 +87,28 @@ impl Value {
 }
 
 impl Fields {
-    pub fn take(&mut self, id: i16) -> Option<Value> {
-        let at = self.0.iter().position(|(it, _)| *it == id)?;
+    pub fn take(&mut self, id: i16) -> Option<Datum> {
+        let at = self.0.iter().position(|(field_id, _)| *field_id == id)?;
         Some(self.0.swap_remove(at).1)
     }
 
     pub fn fields(&mut self, id: i16) -> Option<Self> {
-        if let Value::Struct(fields) = self.take(id)? { Some(fields) } else { None }
+        if let Datum::Struct(fields) = self.take(id)? { Some(fields) } else { None }
     }
 
-    pub fn list(&mut self, id: i16) -> Option<Vec<Value>> {
-        if let Value::List(_, items) = self.take(id)? { Some(items) } else { None }
+    pub fn list(&mut self, id: i16) -> Option<Vec<Datum>> {
+        if let Datum::List(_, items) = self.take(id)? { Some(items) } else { None }
     }
 
     pub fn int(&mut self, id: i16) -> Option<i32> {
-        if let Value::I32(value) = self.take(id)? { Some(value) } else { None }
+        if let Datum::I32(value) = self.take(id)? { Some(value) } else { None }
     }
 
     pub fn bytes(&mut self, id: i16) -> Option<Vec<u8>> {
-        if let Value::Bytes(bytes) = self.take(id)? { Some(bytes) } else { None }
+        if let Datum::Bytes(bytes) = self.take(id)? { Some(bytes) } else { None }
     }
 
-    /// Empty if it is absent.
+    /// A field as text, which is empty if the field is absent.
     pub fn text(&mut self, id: i16) -> String {
         String::from_utf8_lossy(&self.bytes(id).unwrap_or_default()).into_owned()
     }
@@ -135,14 +135,14 @@ impl Message {
 
     /// `None` unless `bytes` are exactly one message that keeps to the limits.
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let mut reader = Reader { rest: bytes.strip_prefix(&VERSION)?, values_left: MAX_VALUES };
+        let mut decoder = Decoder { rest: bytes.strip_prefix(&VERSION)?, values_left: MAX_VALUES };
         let message = Self {
-            kind: reader.byte()?,
-            method: reader.bytes()?,
-            sequence: i32::from_be_bytes(reader.array()?),
-            body: reader.fields(MAX_DEPTH)?,
+            kind: decoder.byte()?,
+            method: decoder.bytes()?,
+            sequence: i32::from_be_bytes(decoder.array()?),
+            body: decoder.fields(MAX_DEPTH)?,
         };
-        reader.rest.is_empty().then_some(message)
+        decoder.rest.is_empty().then_some(message)
     }
 }
 
@@ -156,12 +156,12 @@ pub(super) fn write_sized(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend_from_slice(bytes);
 }
 
-struct Reader<'a> {
+struct Decoder<'a> {
     rest: &'a [u8],
     values_left: usize,
 }
 
-impl Reader<'_> {
+impl Decoder<'_> {
     fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (head, rest) = self.rest.split_first_chunk::<N>()?;
         self.rest = rest;
@@ -172,7 +172,7 @@ impl Reader<'_> {
         self.array().map(u8::from_be_bytes)
     }
 
-    /// Whatever is counted takes at least a byte.
+    /// Reads a count. Whatever is counted takes at least a byte, which bounds it.
     fn size(&mut self) -> Option<usize> {
         let size = usize::try_from(i32::from_be_bytes(self.array()?)).ok()?;
         (size <= self.rest.len()).then_some(size)
@@ -197,7 +197,7 @@ impl Reader<'_> {
         }
     }
 
-    fn items(&mut self, tags: &[u8], depth: usize) -> Option<Vec<Value>> {
+    fn items(&mut self, tags: &[u8], depth: usize) -> Option<Vec<Datum>> {
         let count = self.size()?.checked_mul(tags.len())?;
         self.values_left = self.values_left.checked_sub(count)?;
         let mut items = Vec::with_capacity(count);
@@ -207,24 +207,25 @@ impl Reader<'_> {
         Some(items)
     }
 
-    fn value(&mut self, tag: u8, depth: usize) -> Option<Value> {
+    fn value(&mut self, tag: u8, depth: usize) -> Option<Datum> {
         let depth = depth.checked_sub(1)?;
         Some(match tag {
-            2 => Value::Bool(self.byte()? != 0),
-            3 => Value::I8(i8::from_be_bytes(self.array()?)),
-            4 => Value::Double(f64::from_be_bytes(self.array()?)),
-            6 => Value::I16(i16::from_be_bytes(self.array()?)),
-            8 => Value::I32(i32::from_be_bytes(self.array()?)),
-            10 => Value::I64(i64::from_be_bytes(self.array()?)),
-            STRING => Value::Bytes(self.bytes()?),
-            12 => Value::Struct(self.fields(depth)?),
+            2 => Datum::Bool(self.byte()? != 0),
+            3 => Datum::I8(i8::from_be_bytes(self.array()?)),
+            4 => Datum::Double(f64::from_be_bytes(self.array()?)),
+            6 => Datum::I16(i16::from_be_bytes(self.array()?)),
+            8 => Datum::I32(i32::from_be_bytes(self.array()?)),
+            10 => Datum::I64(i64::from_be_bytes(self.array()?)),
+            STRING => Datum::Bytes(self.bytes()?),
+            12 => Datum::Struct(self.fields(depth)?),
             13 => {
-                let (key, value) = (self.byte()?, self.byte()?);
-                Value::Map(key, value, self.items(&[key, value], depth)?)
+                let key = self.byte()?;
+                let value = self.byte()?;
+                Datum::Map(key, value, self.items(&[key, value], depth)?)
             }
             14 | 15 => {
                 let item = self.byte()?;
-                Value::List(item, self.items(&[item], depth)?)
+                Datum::List(item, self.items(&[item], depth)?)
             }
             _ => return None,
         })

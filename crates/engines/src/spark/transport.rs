@@ -13,6 +13,7 @@ use url::Url;
 use super::address::Address;
 use super::fault;
 use super::thrift::{MAX_MESSAGE, write_sized};
+use crate::EngineError;
 use crate::lake::client::Fault;
 use crate::lake::http::{self, CONNECT_TIMEOUT, SILENCE_TIMEOUT};
 use crate::lake::login::Login;
@@ -25,7 +26,7 @@ const SASL_ERROR: u8 = 4;
 const SASL_COMPLETE: u8 = 5;
 const MAX_SASL_MESSAGE: usize = 64 << 10;
 
-/// A server that checks no password still refuses an empty one.
+/// What is sent when there is no password. A server that checks none still refuses an empty one.
 const NO_PASSWORD: &str = "anonymous";
 
 pub(super) trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -57,34 +58,39 @@ pub(super) enum Transport {
 }
 
 impl Endpoint {
-    pub fn new(config: &LakeConfig) -> Result<Self, String> {
+    pub fn new(config: &LakeConfig) -> Result<Self, EngineError> {
         let address = Address::parse(&config.url)?;
         let has_secret = config.password.is_some() || config.token.is_some();
         if has_secret && !address.tls && !address.is_loopback() {
-            return Err("a password or token for another host needs ssl=true in `url`".into());
+            return Err(EngineError::options(
+                "a password or token for another host needs ssl=true in `url`",
+            ));
         }
         if config.ca.is_some() && !address.tls {
-            return Err("`ca` needs ssl=true in `url`".into());
+            return Err(EngineError::options("`ca` needs ssl=true in `url`"));
         }
         let anonymous = Credential::Given(Secret::new(NO_PASSWORD));
         let password = config.password.clone().unwrap_or(anonymous);
         if let Some(path) = &address.http_path {
             let scheme = if address.tls { "https" } else { "http" };
-            let url = Url::parse(&format!("{scheme}://{}:{}/{path}", address.host, address.port))
-                .map_err(|error| format!("`url` is not a URL: {error}"))?;
+            let url = format!("{scheme}://{}:{}/{path}", address.host, address.port);
+            let url = Url::parse(&url)
+                .map_err(|error| EngineError::options(format!("`url` is not a URL: {error}")))?;
             let config = LakeConfig {
                 password: Some(password).filter(|_| config.token.is_none()),
                 ..config.clone()
             };
-            let login = Arc::new(Login::of(&config)?.ok_or("there is no login")?);
+            let no_login = || EngineError::Internal("there is no login".to_owned());
+            let login = Arc::new(Login::of(&config)?.ok_or_else(no_login)?);
             return Ok(Self::Http(Http { client: http::client(&config)?, url, login }));
         }
         if config.token.is_some() {
-            return Err("`token` needs transportMode=http in `url`".into());
+            return Err(EngineError::options("`token` needs transportMode=http in `url`"));
         }
         let tls = if address.tls {
-            let name = ServerName::try_from(address.bare_host().to_owned())
-                .map_err(|_| "the host in `url` is not one that a certificate can name")?;
+            let name = ServerName::try_from(address.bare_host().to_owned()).map_err(|_| {
+                EngineError::options("the host in `url` is not one that a certificate can name")
+            })?;
             Some((TlsConnector::from(Arc::new(http::tls(config)?)), name))
         } else {
             None
@@ -205,7 +211,7 @@ fn refused() -> Fault {
     Fault::unreachable("Spark refused the login: check `user` and `password`")
 }
 
-/// The innermost cause is the one that says what happened.
+/// A failed connection, told by its innermost cause, which is the one that says what happened.
 fn lost(error: impl std::error::Error) -> Fault {
     let mut cause: &dyn std::error::Error = &error;
     while let Some(inner) = cause.source() {

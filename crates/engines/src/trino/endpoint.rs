@@ -11,13 +11,14 @@ use url::Url;
 
 use super::fault;
 use super::page::{self, Page};
+use crate::EngineError;
 use crate::lake::client::Fault;
 use crate::lake::http;
 use crate::lake::login::Login;
 use crate::options::LakeConfig;
 
 /// How long to go on asking a gateway that says it is busy.
-const BUSY_PATIENCE: Duration = Duration::from_secs(30);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 const RECONNECTS: u32 = 3;
 
@@ -30,25 +31,25 @@ pub(super) struct Endpoint {
 
 /// Why an exchange gave no page.
 pub(super) enum Miss {
-    /// With the wait that the server asked for.
+    /// The server is busy, and may have asked for a wait.
     Busy(Fault, Option<Duration>),
     Cut(Fault),
     Final(Fault),
 }
 
 impl Endpoint {
-    pub fn new(config: &LakeConfig) -> Result<Self, String> {
-        let mut statement =
-            Url::parse(&config.url).map_err(|error| format!("`url` is not a URL: {error}"))?;
+    pub fn new(config: &LakeConfig) -> Result<Self, EngineError> {
+        let mut statement = Url::parse(&config.url)
+            .map_err(|error| EngineError::options(format!("`url` is not a URL: {error}")))?;
         if !matches!(statement.scheme(), "http" | "https") {
-            return Err("Trino's `url` must start with http:// or https://".into());
+            return Err(EngineError::options("Trino's `url` must start with http:// or https://"));
         }
         let path = format!("{}/v1/statement", statement.path().trim_end_matches('/'));
         statement.set_path(&path);
 
         let mut headers = HeaderMap::new();
         let user = HeaderValue::from_str(&config.user)
-            .map_err(|_| "`user` holds a character that HTTP cannot carry")?;
+            .map_err(|_| EngineError::options("`user` holds a character that HTTP cannot carry"))?;
         headers.insert("x-trino-user", user);
         headers.insert("x-trino-source", HeaderValue::from_static("pactgate"));
         headers.insert("x-trino-time-zone", HeaderValue::from_static("UTC"));
@@ -58,9 +59,10 @@ impl Endpoint {
         headers.insert("x-trino-client-capabilities", capabilities);
         let login = Login::of(config)?;
         if login.is_some() && statement.scheme() != "https" {
-            return Err("a `password` or `token` for Trino needs an https:// `url`: \
-                        over http:// it would travel in the clear"
-                .into());
+            return Err(EngineError::options(
+                "a `password` or `token` for Trino needs an https:// `url`: \
+                 over http:// it would travel in the clear",
+            ));
         }
         Ok(Self { http: http::client(config)?, statement, headers, login })
     }
@@ -88,7 +90,7 @@ impl Endpoint {
         }
     }
 
-    /// Credentials go with every request, so a link to anywhere else is refused.
+    /// Checks a link to a page. Credentials go with every request, so it must have the same origin.
     pub fn link(&self, uri: &str) -> Result<Url, Fault> {
         Url::parse(uri).ok().filter(|url| url.origin() == self.statement.origin()).ok_or_else(
             || {
@@ -141,7 +143,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 
 /// The tries that one request has left.
 pub(super) struct Retries {
-    /// Set at the first miss, because a poll may itself take long.
+    /// When the first miss was. It is not the first try, because a poll may itself take long.
     since: Option<Instant>,
     backoff: Duration,
     reconnects: u32,
@@ -168,7 +170,7 @@ impl Retries {
         };
         let wait = asked.unwrap_or_default().max(self.backoff);
         let spent = self.since.get_or_insert_with(Instant::now).elapsed();
-        if wait > BUSY_PATIENCE.saturating_sub(spent) {
+        if wait > BUSY_TIMEOUT.saturating_sub(spent) {
             return Err(fault);
         }
         self.backoff = (self.backoff * 2).min(LONGEST_BACKOFF);

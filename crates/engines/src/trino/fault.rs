@@ -14,13 +14,13 @@ const SYSTEM_ERROR: SqlState = match SqlState::from_bytes(b"58000") {
 /// The `error` of a page.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Failure {
+pub(super) struct PageError {
     message: Option<String>,
     error_name: String,
     error_type: String,
 }
 
-impl Failure {
+impl PageError {
     pub fn into_fault(self) -> Fault {
         let message = self.message.unwrap_or_default();
         let state = match self.error_name.as_str() {

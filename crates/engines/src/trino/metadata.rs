@@ -6,7 +6,7 @@ use policy_compiler::Lake;
 use super::query::Query;
 use super::{Trino, fault};
 use crate::engine::history::{History, Snapshot};
-use crate::lake::client::{Cell, Fault, Listed, Name, all_rows, only_cell};
+use crate::lake::client::{Cell, Fault, Listed, TableName, all_rows, only_cell};
 
 /// In the log, a span of time for which the current snapshot cannot be told. No snapshot has this
 /// id.
@@ -41,7 +41,7 @@ pub(super) async fn tables(
 
 pub(super) async fn columns(
     trino: &Trino,
-    table: Name<'_>,
+    table: TableName<'_>,
     snapshot: Option<i64>,
 ) -> Result<Vec<(String, String)>, Fault> {
     // A small number would be an `integer`, which Trino refuses as a version.
@@ -57,24 +57,27 @@ fn as_declared(type_name: String) -> String {
     if type_name.starts_with("decimal(") { type_name.replace(' ', "") } else { type_name }
 }
 
-pub(super) async fn history(trino: &Trino, table: Name<'_>) -> Result<Option<History>, Fault> {
+pub(super) async fn history(trino: &Trino, table: TableName<'_>) -> Result<Option<History>, Fault> {
     if let Some(history) = iceberg(trino, table).await? {
         return Ok(Some(history));
     }
     delta(trino, table).await
 }
 
-pub(super) async fn current(trino: &Trino, table: Name<'_>) -> Result<Option<Option<i64>>, Fault> {
+pub(super) async fn current(
+    trino: &Trino,
+    table: TableName<'_>,
+) -> Result<Option<Option<i64>>, Fault> {
     let sql = format!("SELECT snapshot_id FROM {} WHERE name = 'main'", qualified(table, "$refs"));
     Ok(rows_if_present(trino, &sql).await?.map(|rows| only_cell(rows)?.int()))
 }
 
-pub(super) async fn version(trino: &Trino, table: Name<'_>) -> Result<Option<i64>, Fault> {
+pub(super) async fn version(trino: &Trino, table: TableName<'_>) -> Result<Option<i64>, Fault> {
     let sql = format!("SELECT max(version) FROM {}", qualified(table, "$history"));
     Ok(rows_if_present(trino, &sql).await?.and_then(only_cell).and_then(Cell::int))
 }
 
-pub(super) async fn definition(trino: &Trino, view: Name<'_>) -> Result<String, Fault> {
+pub(super) async fn definition(trino: &Trino, view: TableName<'_>) -> Result<String, Fault> {
     let view = qualified(view, "");
     let rows = match all_rows(trino, &format!("SHOW CREATE VIEW {view}")).await {
         Err(fault) if fault.class == "NOT_SUPPORTED" => {
@@ -85,8 +88,9 @@ pub(super) async fn definition(trino: &Trino, view: Name<'_>) -> Result<String, 
     only_cell(rows?).and_then(Cell::text).ok_or_else(unexpected)
 }
 
-async fn iceberg(trino: &Trino, table: Name<'_>) -> Result<Option<History>, Fault> {
-    let (time, from) = (millis("committed_at"), qualified(table, "$snapshots"));
+async fn iceberg(trino: &Trino, table: TableName<'_>) -> Result<Option<History>, Fault> {
+    let time = millis("committed_at");
+    let from = qualified(table, "$snapshots");
     let sql = format!("SELECT snapshot_id, {time}, operation FROM {from} ORDER BY 2, 1");
     let Some(rows) = rows_if_present(trino, &sql).await? else { return Ok(None) };
     let mut snapshots = snapshots(&rows)?;
@@ -103,7 +107,8 @@ async fn iceberg(trino: &Trino, table: Name<'_>) -> Result<Option<History>, Faul
     // `$history` is not Iceberg's log: it lists each snapshot once, at its commit, and no rollback.
     // One outside the current lineage may never have been current, or was until an unknown time,
     // so a time between it and the next commit in the lineage resolves to nothing.
-    let (time, from) = (millis("made_current_at"), qualified(table, "$history"));
+    let time = millis("made_current_at");
+    let from = qualified(table, "$history");
     let sql = format!("SELECT snapshot_id, {time}, is_current_ancestor FROM {from} ORDER BY 2, 3");
     let rows = all_rows(trino, &sql).await?;
     let log = rows
@@ -118,8 +123,9 @@ async fn iceberg(trino: &Trino, table: Name<'_>) -> Result<Option<History>, Faul
     Ok(Some(History { snapshots, log }))
 }
 
-async fn delta(trino: &Trino, table: Name<'_>) -> Result<Option<History>, Fault> {
-    let (time, from) = (millis("\"timestamp\""), qualified(table, "$history"));
+async fn delta(trino: &Trino, table: TableName<'_>) -> Result<Option<History>, Fault> {
+    let time = millis("\"timestamp\"");
+    let from = qualified(table, "$history");
     let sql = format!("SELECT version, {time}, operation FROM {from} ORDER BY 1");
     let Some(rows) = rows_if_present(trino, &sql).await? else { return Ok(None) };
     let snapshots = snapshots(&rows)?;
@@ -152,7 +158,7 @@ async fn rows_if_present(trino: &Trino, sql: &str) -> Result<Option<Vec<Vec<Cell
     }
 }
 
-fn qualified(name: Name<'_>, suffix: &str) -> String {
+fn qualified(name: TableName<'_>, suffix: &str) -> String {
     let table = format!("{}{suffix}", name.table);
     [name.catalog, name.schema, table.as_str()].map(|part| Lake::Trino.identifier(part)).join(".")
 }

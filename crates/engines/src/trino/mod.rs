@@ -1,4 +1,7 @@
 //! Trino, through its HTTP client protocol.
+//!
+//! A `query` makes requests of the `endpoint`, each answered by a `page` of rows or a `fault`.
+//! `metadata` asks about tables.
 
 mod endpoint;
 mod fault;
@@ -11,9 +14,13 @@ mod tests;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use pactgate_sql::value::Type;
+use policy_compiler::Lake;
 
+use crate::EngineError;
 use crate::engine::history::History;
-use crate::lake::client::{Client, Fault, Listed, Name, Pages};
+use crate::lake::client::{Client, Fault, Listed, Pages, TableName};
+use crate::lineage::Syntax;
 use crate::options::LakeConfig;
 use endpoint::Endpoint;
 use query::Query;
@@ -23,14 +30,44 @@ pub(super) struct Trino {
 }
 
 impl Trino {
-    /// It does not connect.
-    pub fn new(config: &LakeConfig) -> Result<Self, String> {
+    /// Checks the configuration. The first statement connects.
+    pub fn new(config: &LakeConfig) -> Result<Self, EngineError> {
         Ok(Self { endpoint: Arc::new(Endpoint::new(config)?) })
     }
 }
 
 #[async_trait]
 impl Client for Trino {
+    fn lake(&self) -> Lake {
+        Lake::Trino
+    }
+
+    fn syntax(&self) -> Syntax {
+        Syntax::Standard
+    }
+
+    fn divisor_type(&self) -> &'static str {
+        "DECIMAL(38, 0)"
+    }
+
+    fn as_text(&self, column: &str, ty: &Type) -> String {
+        match ty {
+            Type::Array(_) => {
+                format!("json_format(CAST(CAST({column} AS ARRAY(VARCHAR)) AS JSON))")
+            }
+            Type::Bytea => format!("to_hex({column})"),
+            _ => format!("CAST({column} AS VARCHAR)"),
+        }
+    }
+
+    fn md5(&self, column: &str) -> String {
+        format!("lower(to_hex(md5(to_utf8({column}))))")
+    }
+
+    fn as_of(&self, snapshot: i64) -> String {
+        format!("FOR VERSION AS OF {snapshot}")
+    }
+
     async fn start(&self, sql: &str) -> Result<Box<dyn Pages>, Fault> {
         Ok(Box::new(Query::start(&self.endpoint, sql).await?))
     }
@@ -41,21 +78,21 @@ impl Client for Trino {
 
     async fn columns(
         &self,
-        table: Name<'_>,
+        table: TableName<'_>,
         snapshot: Option<i64>,
     ) -> Result<Vec<(String, String)>, Fault> {
         metadata::columns(self, table, snapshot).await
     }
 
-    async fn history(&self, table: Name<'_>) -> Result<Option<History>, Fault> {
+    async fn history(&self, table: TableName<'_>) -> Result<Option<History>, Fault> {
         metadata::history(self, table).await
     }
 
-    async fn current(&self, table: Name<'_>) -> Result<Option<Option<i64>>, Fault> {
+    async fn current(&self, table: TableName<'_>) -> Result<Option<Option<i64>>, Fault> {
         metadata::current(self, table).await
     }
 
-    async fn version(&self, table: Name<'_>) -> Result<Option<i64>, Fault> {
+    async fn version(&self, table: TableName<'_>) -> Result<Option<i64>, Fault> {
         metadata::version(self, table).await
     }
 
@@ -63,7 +100,12 @@ impl Client for Trino {
         self.endpoint.is_reachable().await
     }
 
-    async fn definition(&self, view: Name<'_>) -> Result<String, Fault> {
+    async fn definition(&self, view: TableName<'_>) -> Result<String, Fault> {
         metadata::definition(self, view).await
+    }
+
+    /// Does nothing: this client turns off none of Trino's caches.
+    async fn bypass_caches(&self, _catalogs: &[&str]) -> Result<(), Fault> {
+        Ok(())
     }
 }

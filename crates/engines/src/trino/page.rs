@@ -6,25 +6,26 @@ use serde::Deserialize;
 use serde::de::{DeserializeSeed, Deserializer, Error, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::fault::{self, Failure};
+use super::fault::{self, PageError};
 use crate::lake::client::{Cell, Fault};
 
 pub(super) const MOST_BYTES: usize = 128 << 20;
-/// Rows and cells together. Two bytes of JSON can decode to dozens, so bytes alone bound too little.
+/// The most rows and cells together in a page. Two bytes of JSON can decode to dozens, so a limit
+/// on bytes is not enough.
 const MOST_VALUES: usize = 8 << 20;
-/// A larger page would hold up the other sessions on its thread.
+/// The largest page that is read in place. A larger one would hold up its thread's other sessions.
 const MOST_INLINE_BYTES: usize = 64 << 10;
 
 pub(super) struct Page {
     pub next_uri: Option<String>,
-    pub columns: Option<Vec<Column>>,
+    pub columns: Option<Vec<PageColumn>>,
     pub rows: Vec<Vec<Cell>>,
     pub failure: Option<Fault>,
     pub is_finished: bool,
 }
 
 #[derive(Deserialize)]
-pub(super) struct Column {
+pub(super) struct PageColumn {
     pub name: String,
     #[serde(rename = "type")]
     pub type_name: String,
@@ -34,10 +35,10 @@ pub(super) struct Column {
 #[serde(rename_all = "camelCase")]
 struct Document<'a> {
     next_uri: Option<String>,
-    columns: Option<Vec<Column>>,
+    columns: Option<Vec<PageColumn>>,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
-    error: Option<Failure>,
+    error: Option<PageError>,
     stats: Stats,
 }
 
@@ -54,7 +55,7 @@ pub(super) async fn decode(body: Vec<u8>) -> Result<Page, Fault> {
     task.await.map_err(|_| fault::interrupted())?
 }
 
-/// Serde's messages quote what they could not read, so they are left out.
+/// Reads a page. Serde's messages quote what they could not read, so they are left out.
 pub(super) fn read(body: &[u8], mut budget: usize) -> Result<Page, Fault> {
     let document: Document<'_> = serde_json::from_slice(body)
         .map_err(|_| fault::malformed("an answer that is not a page of results"))?;
@@ -73,7 +74,7 @@ pub(super) fn read(body: &[u8], mut budget: usize) -> Result<Page, Fault> {
         next_uri: document.next_uri,
         columns: document.columns,
         rows,
-        failure: document.error.map(Failure::into_fault),
+        failure: document.error.map(PageError::into_fault),
         is_finished: document.stats.state == "FINISHED",
     })
 }
@@ -93,7 +94,8 @@ impl<'de> Visitor<'de> for Rows<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let (mut rows, mut width) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut width = 0;
         while let Some(row) = seq.next_element_seed(Row { budget: &mut *self.0, width })? {
             spend::<A::Error>(&mut *self.0)?;
             width = row.len();
@@ -105,7 +107,7 @@ impl<'de> Visitor<'de> for Rows<'_> {
 
 struct Row<'a> {
     budget: &'a mut usize,
-    /// Of the row before, to allocate once.
+    /// The width of the row before, so that this one is allocated once.
     width: usize,
 }
 

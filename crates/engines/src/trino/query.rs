@@ -11,18 +11,18 @@ use url::Url;
 
 use super::endpoint::{Endpoint, Miss, Retries, exchange};
 use super::fault;
-use super::page::{Column, Page};
+use super::page::{Page, PageColumn};
 use crate::lake::client::{Cell, Fault, Pages};
 
-/// Well within `query.client.timeout`, which is five minutes by default.
+/// How often a waiting query is kept alive. Trino's `query.client.timeout` is 5 minutes by default.
 const HEARTBEAT: Duration = Duration::from_secs(30);
 const CANCEL_TRIES: u32 = 3;
 
 pub(super) struct Query {
     state: State,
-    /// Received, and not yet handed over.
+    /// The rows that have been received and not yet handed over.
     rows: Vec<Vec<Cell>>,
-    columns: Option<Vec<Column>>,
+    columns: Option<Vec<PageColumn>>,
 }
 
 enum State {
@@ -36,7 +36,8 @@ impl Query {
     pub async fn start(endpoint: &Arc<Endpoint>, sql: &str) -> Result<Self, Fault> {
         let mut retries = Retries::new(&Method::POST);
         loop {
-            let (request, endpoint) = (endpoint.submit(sql), Arc::clone(endpoint));
+            let request = endpoint.submit(sql);
+            let endpoint = Arc::clone(endpoint);
             // Only the answer says what to cancel, so the task outlives a caller that leaves. Its
             // output is then dropped, which cancels the query.
             let attempt = tokio::spawn(async move {
@@ -54,7 +55,7 @@ impl Query {
     }
 
     /// Runs to the end, for the result's columns alone.
-    pub async fn into_columns(mut self) -> Result<Vec<Column>, Fault> {
+    pub async fn into_columns(mut self) -> Result<Vec<PageColumn>, Fault> {
         while self.next().await?.is_some() {}
         self.columns.ok_or_else(|| fault::malformed("a result without columns"))
     }

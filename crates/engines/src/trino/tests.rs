@@ -20,7 +20,8 @@ struct Mock {
 }
 
 fn config(url: &str) -> LakeConfig {
-    let (url, user) = (url.to_owned(), "reader".to_owned());
+    let url = url.to_owned();
+    let user = "reader".to_owned();
     LakeConfig { url, user, password: None, token: None, ca: None, pool_size: 1 }
 }
 
@@ -149,7 +150,8 @@ async fn an_error_arrives_inside_a_success() {
 
 #[tokio::test]
 async fn a_link_to_another_origin_is_refused() {
-    let (mock, other) = (Mock::new().await, Mock::new().await);
+    let mock = Mock::new().await;
+    let other = Mock::new().await;
     let body = other.page(Value::Null, Some("/1"));
     let fault = mock.run(mock.answer(POST, "200 OK", &body)).await.unwrap_err();
     assert!(fault.message.contains("another scheme, host or port"), "{fault:?}");
@@ -192,11 +194,11 @@ async fn dropping_a_poll_cancels_and_does_not_end_the_result() {
 
 #[test]
 fn credentials_need_https() {
-    let (secret, plain) =
-        (Some(crate::options::Credential::Given(Secret::new("s"))), config("http://127.0.0.1"));
+    let secret = Some(crate::options::Credential::Given(Secret::new("s")));
+    let plain = config("http://127.0.0.1");
     let password = LakeConfig { password: secret.clone(), ..plain.clone() };
     for config in [password, LakeConfig { token: secret, ..plain }] {
-        assert!(Trino::new(&config).err().unwrap().contains("https://"));
+        assert!(Trino::new(&config).err().unwrap().to_string().contains("https://"));
     }
 }
 

@@ -5,6 +5,7 @@ use chrono::{Datelike, NaiveTime};
 use pactgate_contract::odcs::DateOptions;
 use pactgate_sql::value::Zone;
 
+use super::Problem;
 use super::date::Moment;
 
 #[derive(Clone, Debug)]
@@ -25,7 +26,7 @@ impl Default for Calendar {
 }
 
 impl Calendar {
-    pub fn new(options: &DateOptions) -> Result<Self, String> {
+    pub fn new(options: &DateOptions) -> Result<Self, Problem> {
         let unknown = |name| {
             format!("`defaultTimezone` `{name}` is not a zone; name one such as `Europe/Oslo`")
         };
@@ -40,13 +41,15 @@ impl Calendar {
             _ => None,
         };
         let pattern = options.format.as_deref().and_then(strftime);
-        let place = |letters: &[char]| format.find(letters);
-        let is_unusual = place(&['y', 'Y', 'u']) == Some(0)
-            && place(&['d', 'D']).zip(place(&['M', 'm'])).is_some_and(|(day, month)| day < month);
+        let position = |letters: &[char]| format.find(letters);
+        let is_unusual = position(&['y', 'Y', 'u']) == Some(0)
+            && position(&['d', 'D'])
+                .zip(position(&['M', 'm']))
+                .is_some_and(|(day, month)| day < month);
         Ok(Self { pattern, is_unusual, day_first, zone: zone.transpose()?.unwrap_or(Zone::UTC) })
     }
 
-    /// `None` if the text is not in the format.
+    /// Reads a date in the column's format. `None` if the text is not in it.
     pub fn read(&self, text: &str) -> Option<Moment> {
         let mut parsed = Parsed::new();
         parse(&mut parsed, text, StrftimeItems::new(self.pattern.as_ref()?)).ok()?;
@@ -57,7 +60,8 @@ impl Calendar {
     }
 }
 
-/// From Java's notation. A year of two digits has none here, since it could be in any century.
+/// Turns a format in Java's notation into chrono's. One with a year of two digits gives `None`,
+/// since that could be in any century.
 fn strftime(format: &str) -> Option<String> {
     let mut pattern = String::new();
     for (index, part) in format.split('\'').enumerate() {

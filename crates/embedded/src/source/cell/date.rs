@@ -133,7 +133,8 @@ fn clock(text: &str) -> Option<(NaiveTime, &str)> {
         return None;
     }
     let micros = digits(&format!("{fraction:0<6.6}"), 6..=6)?;
-    let (hour, rest) = (digits(hour, 1..=2)?, rest.trim_start());
+    let hour = digits(hour, 1..=2)?;
+    let rest = rest.trim_start();
     let (hour, rest) = match rest.split_at_checked(2) {
         Some((half, rest)) if half.eq_ignore_ascii_case("am") && hour <= 12 => (hour % 12, rest),
         Some((half, rest)) if half.eq_ignore_ascii_case("pm") && hour <= 12 => {
@@ -141,11 +142,12 @@ fn clock(text: &str) -> Option<(NaiveTime, &str)> {
         }
         _ => (hour, rest),
     };
-    let (minute, second) = (digits(minute, 2..=2)?, digits(second, 2..=2)?);
+    let minute = digits(minute, 2..=2)?;
+    let second = digits(second, 2..=2)?;
     Some((NaiveTime::from_hms_micro_opt(hour, minute, second, micros)?, rest.trim_start()))
 }
 
-/// Abbreviations such as CST are refused, because they name several zones.
+/// A zone's seconds east of UTC. Abbreviations such as CST are refused: they name several zones.
 fn offset(zone: &str) -> Option<i64> {
     if ["z", "utc", "gmt"].iter().any(|name| name.eq_ignore_ascii_case(zone)) {
         return Some(0);

@@ -1,4 +1,6 @@
 //! Values written as text, in the spellings that people and spreadsheets use.
+//!
+//! `number` and `date` read the common spellings, and `calendar` the one that a contract declares.
 
 mod calendar;
 pub(crate) mod date;
@@ -9,7 +11,11 @@ use pactgate_sql::value::{Type, Value, Zone, fit_integer};
 pub(crate) use calendar::Calendar;
 use number::Number;
 
-/// How a column settles what one cell cannot. Each type looks at the half that concerns it.
+/// What is wrong with a cell, as the `problem` of a `TableError`: a cause and a fix, without the
+/// cell's text.
+pub(crate) type Problem = String;
+
+/// A column's conventions, which one cell alone cannot show.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spelling {
     pub decimal_comma: bool,
@@ -17,8 +23,8 @@ pub(crate) struct Spelling {
     pub calendar: Calendar,
 }
 
-/// Reads one cell. The error gives a cause and a fix, without the cell's text.
-pub(crate) fn read(text: &str, ty: &Type, spelling: &Spelling) -> Result<Value, String> {
+/// Reads one cell.
+pub(crate) fn read(text: &str, ty: &Type, spelling: &Spelling) -> Result<Value, Problem> {
     if text.contains('\0') {
         return Err("the value holds a NUL character, which text cannot; remove it".to_owned());
     }
@@ -47,7 +53,7 @@ pub(crate) fn read(text: &str, ty: &Type, spelling: &Spelling) -> Result<Value, 
     })
 }
 
-fn parse(text: &str, ty: &Type) -> Result<Value, String> {
+fn parse(text: &str, ty: &Type) -> Result<Value, Problem> {
     Value::parse(text, ty, Zone::UTC)
         .map_err(|_| format!("the value is not a valid {ty}; correct it, or declare another type"))
 }
@@ -69,7 +75,7 @@ const FREE_SCALE: usize = 36;
 const FREE_WHOLE: usize = 40;
 
 /// Gives a number its type, without rounding it.
-fn fit(number: &Number, ty: &Type) -> Result<Value, String> {
+fn fit(number: &Number, ty: &Type) -> Result<Value, Problem> {
     let too_large = || format!("the value is out of range for {ty}; declare a wider type");
     if !ty.is_float() {
         let (whole, scale) = ty.digits().map_or((FREE_WHOLE, FREE_SCALE), |digits| {

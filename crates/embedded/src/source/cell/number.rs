@@ -3,7 +3,7 @@
 const NOT_A_NUMBER: &str = "the value is not a number, or not one with this column's decimal \
     mark (`csv: {decimal: ...}`); write digits without units, or leave it empty";
 
-/// Beyond every float, and a bound on the zeros that an exponent adds.
+/// The largest exponent. It is beyond every float, and bounds the zeros that an exponent adds.
 const MAX_EXPONENT: u16 = 400;
 
 /// Thousands separators that are never decimal marks.
@@ -13,14 +13,14 @@ const SPACERS: [char; 6] = [' ', '\u{a0}', '\u{202f}', '\u{2009}', '\'', '\u{201
 #[derive(Debug, PartialEq)]
 pub struct Number {
     negative: bool,
-    /// Without leading zeros, so empty below one.
+    /// The digits before the point, without leading zeros, and so empty below one.
     pub whole: String,
-    /// With its trailing zeros.
+    /// The digits after the point, with their trailing zeros.
     pub fraction: String,
 }
 
 impl Number {
-    /// As Postgres reads it.
+    /// The number in the spelling that Postgres reads.
     pub(crate) fn plain(&self) -> String {
         let sign = if self.negative { "-" } else { "" };
         let zero = if self.whole.is_empty() { "0" } else { "" };
@@ -74,7 +74,8 @@ pub(crate) fn is_digits(text: &str) -> bool {
     text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// Only true groups of three pass, which is what tells `1,5` and `0,125` from thousands.
+/// Removes thousands separators. Only true groups of three pass, which is what tells `1,5` and
+/// `0,125` from thousands.
 fn ungroup(text: &str, other_mark: char) -> Option<String> {
     let separator = text.chars().find(|c| *c == other_mark || SPACERS.contains(c))?;
     let (first, rest) = text.split_once(separator)?;

@@ -14,7 +14,7 @@ use iceberg::scan::FileScanTaskDeleteFile;
 use iceberg::spec::NestedFieldRef;
 
 use super::evolve::evolve;
-use super::read::Reader;
+use super::read::FileReader;
 use crate::source::TableError;
 
 /// Roughly what a set spends on a key, beside its bytes.
@@ -29,7 +29,7 @@ pub(crate) struct Deleted {
 
 impl Deleted {
     pub(crate) async fn load(
-        reader: &Reader,
+        reader: &FileReader,
         file: &FileScanTaskDeleteFile,
         memory: &MemoryReservation,
     ) -> Result<Self> {
@@ -40,7 +40,8 @@ impl Deleted {
             TableError::file(&version.folder.root, problem)
         };
         let ids = file.equality_ids.as_deref().filter(|ids| !ids.is_empty());
-        let (mut fields, mut types) = (Vec::new(), Vec::new());
+        let mut fields = Vec::new();
+        let mut types = Vec::new();
         for id in ids.ok_or_else(unsupported)? {
             let mut schemas = version.table.metadata().schemas_iter();
             let is_column = schemas.any(|schema| schema.as_struct().field_by_id(*id).is_some());
@@ -49,9 +50,10 @@ impl Deleted {
             types.push(SortField::new(ty));
             fields.push(field);
         }
-        let (converter, mut keys) = (RowConverter::new(types)?, HashSet::new());
-        let place = (file.file_path.as_str(), file.file_size_in_bytes);
-        let mut batches = reader.open(place, None, &fields).await?;
+        let converter = RowConverter::new(types)?;
+        let mut keys = HashSet::new();
+        let location = (file.file_path.as_str(), file.file_size_in_bytes);
+        let mut batches = reader.open(location, None, &fields).await?;
         while let Some((columns, count)) = batches.next().await? {
             let rows = converter.convert_columns(&columns)?;
             memory.try_grow(rows.size() + count * KEY_OVERHEAD)?;
@@ -69,7 +71,8 @@ impl Deleted {
     ) -> Result<()> {
         let mut columns = Vec::new();
         for key in &self.fields {
-            for (field, array) in fields.iter().zip(arrays).filter(|(it, _)| it.id == key.id) {
+            for (field, array) in fields.iter().zip(arrays).filter(|(field, _)| field.id == key.id)
+            {
                 // A pinned snapshot may have the column from before it was widened.
                 let widened = evolve(array, &field.field_type, &key.field_type);
                 columns.extend(widened);

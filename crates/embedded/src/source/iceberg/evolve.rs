@@ -12,7 +12,7 @@ use datafusion::arrow::datatypes::DataType;
 use iceberg::arrow::type_to_arrow_type;
 use iceberg::spec::{NestedFieldRef, PrimitiveType, Type};
 
-/// Gives no cause, because those of Arrow quote the value.
+/// Converts an array. A failure has no cause, because Arrow's errors quote the value.
 pub(crate) fn evolve(array: &ArrayRef, from: &Type, to: &Type) -> Option<ArrayRef> {
     let nulls = array.nulls().cloned();
     let child = |array: &ArrayRef, from: &NestedFieldRef, to: &NestedFieldRef| {
@@ -23,13 +23,12 @@ pub(crate) fn evolve(array: &ArrayRef, from: &Type, to: &Type) -> Option<ArrayRe
             let stored = array.as_struct_opt()?.columns();
             let mut members = Vec::new();
             for (wanted, field) in to.fields().iter().zip(fields.iter()) {
-                members.push(
-                    match from.fields().iter().zip(stored).find(|(it, _)| it.id == wanted.id) {
-                        Some((from, values)) => child(values, from, wanted)?,
-                        None if wanted.initial_default.is_some() => return None,
-                        None => new_null_array(field.data_type(), array.len()),
-                    },
-                );
+                let found = from.fields().iter().zip(stored).find(|(old, _)| old.id == wanted.id);
+                members.push(match found {
+                    Some((from, values)) => child(values, from, wanted)?,
+                    None if wanted.initial_default.is_some() => return None,
+                    None => new_null_array(field.data_type(), array.len()),
+                });
             }
             Arc::new(StructArray::try_new(fields, members, nulls).ok()?)
         }
@@ -66,7 +65,7 @@ pub(crate) fn promotes(from: &Type, to: &Type) -> bool {
     }
 }
 
-/// Fails where Arrow's default is to give NULL.
+/// A cast that fails where Arrow's default is to give NULL.
 pub(crate) fn cast(array: &ArrayRef, to: &DataType) -> Option<ArrayRef> {
     let options = CastOptions { safe: false, ..CastOptions::default() };
     cast_with_options(array.as_ref(), to, &options).ok()

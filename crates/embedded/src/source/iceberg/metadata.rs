@@ -14,6 +14,7 @@ use iceberg::scan::FileScanTask;
 use iceberg::spec::{DataFileFormat, NestedFieldRef, SchemaRef, TableMetadata};
 use iceberg::table::{StaticTable, Table};
 use pactgate_contract::odcs::Pin;
+use pactgate_engines::EngineError;
 use pactgate_engines::engine::history::{History, Snapshot};
 
 use super::storage::Folder;
@@ -81,20 +82,21 @@ impl Version {
         Ok(history)
     }
 
-    /// That of a snapshot, or else the current one, which may be newer than every snapshot.
+    /// The schema of a snapshot, or else the current one, which may be newer than every snapshot.
     pub(crate) fn schema(&self, snapshot: Option<i64>) -> Result<SchemaRef, TableError> {
         let metadata = self.table.metadata();
         let Some(id) = snapshot else { return Ok(Arc::clone(metadata.current_schema())) };
-        let expired = || TableError::Snapshot(format!("its table has no {}", Pin::Snapshot(id)));
+        let expired =
+            || TableError::Snapshot(EngineError::MissingSnapshot(Pin::Snapshot(id)).to_string());
         let snapshot = metadata.snapshot_by_id(id).ok_or_else(expired)?;
         snapshot.schema(metadata).map_err(unreadable(&self.folder.root, "a schema"))
     }
 
-    /// A field as the newest schema with it has it. Deletes and partitions outlive their columns.
+    /// A field, from the newest schema that has it. Deletes and partitions outlive their columns.
     pub(crate) fn field(&self, id: i32) -> Option<NestedFieldRef> {
         let schemas = self.table.metadata().schemas_iter();
-        let with_it = schemas.filter(|schema| schema.field_by_id(id).is_some());
-        with_it.max_by_key(|schema| schema.schema_id())?.field_by_id(id).cloned()
+        let with_field = schemas.filter(|schema| schema.field_by_id(id).is_some());
+        with_field.max_by_key(|schema| schema.schema_id())?.field_by_id(id).cloned()
     }
 
     /// The data files that may have rows for `filter`, each with its deletes.
@@ -146,7 +148,8 @@ pub(crate) fn current(folder: &Path) -> Result<PathBuf, TableError> {
     let mut paths = entries(folder)?;
     paths.retain(|path| stem(path).is_some());
     if let Some(hint) = &hint {
-        let (version, name) = (hint.parse::<u64>().ok(), stem(Path::new(hint)).unwrap_or(hint));
+        let version = hint.parse::<u64>().ok();
+        let name = stem(Path::new(hint)).unwrap_or(hint);
         paths.retain(|path| {
             stem(path) == Some(name) || version.is_some() && number(path) == version
         });
@@ -175,7 +178,7 @@ fn stem(path: &Path) -> Option<&str> {
     endings.into_iter().find_map(|ending| name.strip_suffix(ending))
 }
 
-/// From `v3` or `00003-uuid`.
+/// The version in a name such as `v3` or `00003-uuid`.
 fn number(path: &Path) -> Option<u64> {
     let stem = stem(path)?;
     match stem.strip_prefix('v') {

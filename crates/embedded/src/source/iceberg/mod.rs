@@ -21,10 +21,11 @@ use std::sync::Arc;
 use iceberg::arrow::type_to_arrow_type;
 use iceberg::spec::{PrimitiveType, Type};
 use pactgate_contract::odcs::Pin;
+use pactgate_engines::EngineError;
 use pactgate_engines::engine::history::History;
 
 use super::locate::Found;
-use super::parquet::{Column, converted};
+use super::parquet::{ParquetColumn, converted};
 use super::{Table, TableError, Wanted};
 use metadata::Version;
 use scan::IcebergTable;
@@ -50,15 +51,17 @@ pub(crate) async fn open(
     pin: Option<&Pin>,
 ) -> Result<Table, TableError> {
     let version = Version::load(&found.path).await?;
+    let missing = |error: EngineError| TableError::Snapshot(error.to_string());
     let snapshot = match pin {
-        Some(pin) => Some(version.history()?.resolve(pin).map_err(TableError::Snapshot)?),
+        Some(pin) => Some(version.history()?.resolve(pin).map_err(missing)?),
         None => None,
     };
     // So that `check` reports lost manifests, and files of a format that cannot be read.
     version.files(snapshot, None).await?;
 
     let schema = version.schema(snapshot)?;
-    let (mut fields, mut stored) = (Vec::new(), Vec::new());
+    let mut fields = Vec::new();
+    let mut stored = Vec::new();
     for field in schema.as_struct().fields() {
         let ty = field.field_type.as_ref();
         let data_type = type_to_arrow_type(ty).ok().filter(|_| !matches!(ty, Type::Variant(_)));
@@ -66,7 +69,7 @@ pub(crate) async fn open(
         let contracted = wanted.iter().find(|column| column.name == field.name);
         let declared = contracted.and_then(|column| column.declared.as_ref());
         let is_uuid = matches!(ty, Type::Primitive(PrimitiveType::Uuid));
-        if let Some(column) = Column::of_type(&field.name, data_type, is_uuid, declared) {
+        if let Some(column) = ParquetColumn::of_type(&field.name, data_type, is_uuid, declared) {
             fields.push(Arc::clone(field));
             stored.push(column);
         }

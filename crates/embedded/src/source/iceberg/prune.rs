@@ -5,7 +5,8 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use iceberg::expr::{Predicate, Reference};
 use iceberg::spec::{Datum, NestedFieldRef, PrimitiveType, TableMetadata};
 
-/// Partition transforms do arithmetic on a bound, so the ends of each range are left alone.
+/// The farthest date that prunes. Partition transforms do arithmetic on a bound, so the ends of
+/// each range are left alone.
 const MAX_DAYS: u32 = 700_000;
 const MAX_MICROS: u64 = MAX_DAYS as u64 * 86_400_000_000;
 
@@ -16,7 +17,7 @@ pub(crate) struct Pruner<'a> {
 }
 
 impl Pruner<'_> {
-    /// True of every row that `filter` is true of, and perhaps of more.
+    /// A predicate that is true of every row that `filter` is true of, and perhaps of more.
     pub(crate) fn predicate(&self, filter: &Expr) -> Option<Predicate> {
         match filter {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right }) => {
@@ -50,12 +51,13 @@ impl Pruner<'_> {
         })
     }
 
-    /// By its name in the snapshot's own schema, which is the one that the library binds to.
+    /// A column by its name in the snapshot's own schema, which is what the library binds to.
     fn column(&self, expr: &Expr) -> Option<(Reference, &PrimitiveType)> {
         let Expr::Column(column) = expr else { return None };
         let field = self.fields.iter().find(|field| field.name == column.name)?;
         // Bounds that were written under another type do not compare.
-        let mut versions = self.metadata.schemas_iter().filter_map(|it| it.field_by_id(field.id));
+        let mut versions =
+            self.metadata.schemas_iter().filter_map(|schema| schema.field_by_id(field.id));
         if versions.any(|version| version.field_type != field.field_type) {
             return None;
         }
@@ -66,7 +68,7 @@ impl Pruner<'_> {
     }
 }
 
-/// Floats are absent because Iceberg and Postgres order NaN differently.
+/// A literal as a bound. Floats have none, because Iceberg and Postgres order NaN differently.
 fn datum(expr: &Expr, ty: &PrimitiveType) -> Option<Datum> {
     let Expr::Literal(value, _) = expr else { return None };
     Some(match (ty, value) {

@@ -26,12 +26,12 @@ use crate::source::TableError;
 const BATCH_ROWS: usize = 8192;
 
 /// Reads one file at a time, and keeps the position deletes that it has loaded.
-pub(crate) struct Reader {
+pub(crate) struct FileReader {
     pub version: Arc<Version>,
     reader: ArrowReader,
 }
 
-pub(crate) struct Batches {
+pub(crate) struct FileBatches {
     version: Arc<Version>,
     stream: ArrowRecordBatchStream,
     /// Each column's type in `stream`, and the field that it must become.
@@ -39,24 +39,24 @@ pub(crate) struct Batches {
 }
 
 /// A column as one file holds it.
-struct Stored {
+struct StoredColumn {
     data_type: DataType,
     is_int96: bool,
 }
 
-impl Reader {
+impl FileReader {
     pub(crate) fn new(version: Arc<Version>) -> Self {
         let builder = version.table.reader_builder().with_data_file_concurrency_limit(1);
         Self { reader: builder.with_batch_size(BATCH_ROWS).build(), version }
     }
 
-    /// `data` is `None` for a file of equality deletes, which must have every one of `fields`.
+    /// Opens a file. `data` is `None` for one of equality deletes, which must have all of `fields`.
     pub(crate) async fn open(
         &self,
         (path, size): (&str, u64),
         data: Option<&FileScanTask>,
         fields: &[NestedFieldRef],
-    ) -> Result<Batches, TableError> {
+    ) -> Result<FileBatches, TableError> {
         let root = &self.version.folder.root;
         let failed = unreadable(root, "a file");
         let actual = self.version.folder.resolve(path).map_err(&failed)?;
@@ -69,7 +69,8 @@ impl Reader {
             TableError::file(root, problem)
         })?;
 
-        let (mut asked, mut columns) = (Vec::new(), Vec::new());
+        let mut asked = Vec::new();
+        let mut columns = Vec::new();
         for field in fields {
             let ty = match stored.get(&field.id) {
                 Some(stored) => read_as(stored, &field.field_type),
@@ -86,7 +87,8 @@ impl Reader {
         let mut schema = Schema::builder().with_fields(asked).build().map_err(&failed)?;
 
         // A column that the file lacks may have its value in the file's partition.
-        let partitioned = data.filter(|_| fields.iter().any(|it| !stored.contains_key(&it.id)));
+        let partitioned =
+            data.filter(|_| fields.iter().any(|field| !stored.contains_key(&field.id)));
         let spec = partitioned.and_then(FileScanTask::partition_spec);
         for part in spec.into_iter().flat_map(|spec| spec.fields()) {
             if schema.field_by_id(part.source_id).is_none()
@@ -118,11 +120,11 @@ impl Reader {
             .build();
         let tasks = futures::stream::iter([task]).boxed();
         let stream = self.reader.clone().read(tasks).map_err(&failed)?.stream();
-        Ok(Batches { version: Arc::clone(&self.version), stream, columns })
+        Ok(FileBatches { version: Arc::clone(&self.version), stream, columns })
     }
 }
 
-impl Batches {
+impl FileBatches {
     /// The next columns, and how many rows they have.
     pub(crate) async fn next(&mut self) -> Result<Option<(Vec<ArrayRef>, usize)>, TableError> {
         let batch = self.stream.try_next().await;
@@ -144,7 +146,7 @@ pub(crate) fn mismatch(version: &Version, field: &NestedField) -> TableError {
     TableError::column(&version.folder.root, &field.name, problem)
 }
 
-/// Named by its id, since a dropped column and a later one can share a name.
+/// A field that is named by its id, since a dropped column and a later one can share a name.
 fn numbered(field: &NestedField, ty: &Type) -> NestedFieldRef {
     let mut field = field.clone();
     field.name = field.id.to_string();
@@ -153,7 +155,7 @@ fn numbered(field: &NestedField, ty: &Type) -> NestedFieldRef {
 }
 
 /// The type to ask the library for. It would read a scalar that it cannot promote as NULL.
-fn read_as(stored: &Stored, wanted: &Type) -> Option<Type> {
+fn read_as(stored: &StoredColumn, wanted: &Type) -> Option<Type> {
     let is_timestamp =
         matches!(wanted, Type::Primitive(PrimitiveType::Timestamp | PrimitiveType::Timestamptz));
     if stored.is_int96 && is_timestamp {
@@ -164,7 +166,7 @@ fn read_as(stored: &Stored, wanted: &Type) -> Option<Type> {
 }
 
 /// A file's columns by id. Without ids or a mapping, the library would go by their order.
-fn footer(path: &str, mapping: Option<&NameMapping>) -> Option<HashMap<i32, Stored>> {
+fn footer(path: &str, mapping: Option<&NameMapping>) -> Option<HashMap<i32, StoredColumn>> {
     let metadata = ParquetMetaDataReader::new().parse_and_finish(&File::open(path).ok()?).ok()?;
     let metadata = metadata.file_metadata();
     let schema =
@@ -175,12 +177,14 @@ fn footer(path: &str, mapping: Option<&NameMapping>) -> Option<HashMap<i32, Stor
         let id = if has_ids {
             field.metadata().get(PARQUET_FIELD_ID_META_KEY).and_then(|id| id.parse::<i32>().ok())
         } else {
-            let mapped = mapping?.fields().iter().find(|it| it.names().contains(field.name()));
+            let mapped =
+                mapping?.fields().iter().find(|entry| entry.names().contains(field.name()));
             mapped.and_then(|mapped| mapped.field_id())
         };
         let is_int96 = node.is_primitive() && node.get_physical_type() == PhysicalType::INT96;
-        columns
-            .extend(id.map(|id| (id, Stored { data_type: field.data_type().clone(), is_int96 })));
+        columns.extend(
+            id.map(|id| (id, StoredColumn { data_type: field.data_type().clone(), is_int96 })),
+        );
     }
     Some(columns)
 }

@@ -27,9 +27,9 @@ use super::equality::Deleted;
 use super::evolve::cast;
 use super::metadata::Version;
 use super::prune::Pruner;
-use super::read::{Reader, mismatch};
+use super::read::{FileReader, mismatch};
 use crate::source::TableError;
-use crate::source::parquet::Column;
+use crate::source::parquet::ParquetColumn;
 
 /// How far a reader may run ahead of the query.
 const BATCHES_AHEAD: usize = 2;
@@ -48,13 +48,14 @@ impl IcebergTable {
         root: PathBuf,
         snapshot: Option<i64>,
         fields: Vec<NestedFieldRef>,
-        columns: &[Column],
+        columns: &[ParquetColumn],
     ) -> Self {
-        let schema = Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>());
+        let schema = Schema::new(columns.iter().map(ParquetColumn::field).collect::<Vec<_>>());
         Self { root, snapshot, fields, schema: Arc::new(schema) }
     }
 
-    /// Policies were compiled for these columns. One that has been added since is not served.
+    /// Checks that the table still has the columns that policies were compiled for. One that has
+    /// been added since is not served.
     fn check(&self, version: &Version) -> Result<(), TableError> {
         let schema = version.schema(self.snapshot)?;
         for field in &self.fields {
@@ -161,10 +162,11 @@ impl Part {
         sender: Sender<Result<RecordBatch>>,
         memory: MemoryReservation,
     ) -> Result<()> {
-        let reader = Reader::new(Arc::clone(&self.version));
+        let reader = FileReader::new(Arc::clone(&self.version));
         let mut loaded: HashMap<String, Arc<Deleted>> = HashMap::new();
         for file in self.files.iter() {
-            let (mut fields, mut deletes) = (self.fields.clone(), Vec::new());
+            let mut fields = self.fields.clone();
+            let mut deletes = Vec::new();
             for delete in file.deletes() {
                 if delete.file_type != DataContentType::EqualityDeletes {
                     continue;
@@ -182,8 +184,8 @@ impl Part {
                 deletes.push(deleted);
             }
 
-            let place = (file.data_file_path(), file.file_size_in_bytes());
-            let mut batches = reader.open(place, Some(file), &fields).await?;
+            let location = (file.data_file_path(), file.file_size_in_bytes());
+            let mut batches = reader.open(location, Some(file), &fields).await?;
             while let Some((arrays, rows)) = batches.next().await? {
                 let mut batch = self.batch(&arrays, rows)?;
                 if !deletes.is_empty() {
@@ -201,7 +203,7 @@ impl Part {
         Ok(())
     }
 
-    /// Leaves out the last of `arrays`, which were read only as keys of deletes.
+    /// Makes a batch, less the last of `arrays`, which were read only as keys of deletes.
     fn batch(&self, arrays: &[ArrayRef], rows: usize) -> Result<RecordBatch> {
         let mut columns = Vec::new();
         for ((array, column), field) in arrays.iter().zip(self.schema.fields()).zip(&self.fields) {

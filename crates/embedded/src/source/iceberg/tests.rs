@@ -13,7 +13,7 @@ use crate::source::{Table, open};
 
 /// Copies the demo's table to `folder/t`, and gives its metadata.
 fn copy(folder: &Path) -> Value {
-    let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("../configs/demo/data/balances");
+    let demo = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../configs/demo/data/balances");
     for part in ["data", "metadata"] {
         let target = folder.join("t").join(part);
         fs::create_dir_all(&target).unwrap();
@@ -35,8 +35,10 @@ async fn table(folder: &Path, pin: Option<&Pin>) -> Table {
 #[tokio::test]
 async fn columns_go_by_id_and_a_pin_keeps_its_schema() {
     let folder = tempfile::tempdir().unwrap();
-    let (root, mut metadata) = (folder.path(), copy(folder.path()));
-    let (before, pin) = (table(root, None).await, Pin::Tag("q3".to_owned()));
+    let root = folder.path();
+    let mut metadata = copy(folder.path());
+    let before = table(root, None).await;
+    let pin = Pin::Tag("q3".to_owned());
     // Two text columns trade names, and `balance` is dropped and added again.
     let mut schema = metadata["schemas"][0].clone();
     schema["schema-id"] = json!(1);
@@ -58,7 +60,8 @@ async fn columns_go_by_id_and_a_pin_keeps_its_schema() {
 #[tokio::test]
 async fn a_snapshot_that_expires_fails_its_queries() {
     let folder = tempfile::tempdir().unwrap();
-    let (root, mut metadata) = (folder.path(), copy(folder.path()));
+    let root = folder.path();
+    let mut metadata = copy(folder.path());
     let pinned = table(root, Some(&Pin::Tag("q3".to_owned()))).await;
     for list in ["snapshots", "snapshot-log"] {
         metadata[list].as_array_mut().unwrap().remove(0);

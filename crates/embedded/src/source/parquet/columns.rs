@@ -7,12 +7,12 @@ use datafusion::arrow::datatypes::{DataType, Field};
 use pactgate_sql::value::{Digits, Type};
 
 use super::convert::Conversion;
-use super::files::{DataFile, Stored};
+use super::files::{DataFile, StoredColumn};
 use super::units::has_other_unit;
 use crate::source::TableError;
 
 #[derive(Debug)]
-pub(crate) struct Column {
+pub(crate) struct ParquetColumn {
     pub name: String,
     pub ty: Type,
     /// What the scan yields. It casts each file's own type to this.
@@ -21,7 +21,7 @@ pub(crate) struct Column {
     pub(crate) conversion: Option<Conversion>,
 }
 
-impl Column {
+impl ParquetColumn {
     /// The widest reading of the column `name` in `files`, if it has a type that can be served.
     pub(crate) fn widest(
         name: &str,
@@ -44,10 +44,13 @@ impl Column {
         is_uuid: bool,
         declared: Option<&Type>,
     ) -> Option<Self> {
-        Self::new(&Stored { name: name.to_owned(), data_type, is_uuid, is_enum: false }, declared)
+        Self::new(
+            &StoredColumn { name: name.to_owned(), data_type, is_uuid, is_enum: false },
+            declared,
+        )
     }
 
-    fn new(stored: &Stored, declared: Option<&Type>) -> Option<Self> {
+    fn new(stored: &StoredColumn, declared: Option<&Type>) -> Option<Self> {
         let (ty, conversion) = match &stored.data_type {
             DataType::Null => (declared.cloned().unwrap_or(Type::Text), None),
             DataType::FixedSizeBinary(16) if stored.is_uuid || declared == Some(&Type::Uuid) => {
@@ -72,7 +75,7 @@ impl Column {
     }
 
     /// Whether the scan's cast from `stored` keeps every value's meaning.
-    fn accepts(&self, stored: &Stored) -> bool {
+    fn accepts(&self, stored: &StoredColumn) -> bool {
         if stored.data_type == DataType::Null {
             return true;
         }
@@ -83,8 +86,8 @@ impl Column {
             .is_some_and(|other| other.conversion.is_none() && widens(&other.ty, &self.ty))
     }
 
-    /// A file from before the column was added reads as NULL. Any other difference is an error,
-    /// since the scan would hide it behind a cast or a NULL.
+    /// Checks that every file fits the column. One from before the column was added reads as NULL.
+    /// Any other difference is an error, since the scan would hide it behind a cast or a NULL.
     pub(crate) fn check(&self, root: &Path, files: &[Arc<DataFile>]) -> Result<(), TableError> {
         for file in files {
             if let Some(problem) = self.problem_in(file) {
@@ -117,7 +120,7 @@ impl Column {
     }
 }
 
-/// Parquet's own INTERVAL is absent because Arrow's reader drops its months.
+/// A stored scalar's type. Parquet's own INTERVAL has none, since Arrow's reader drops its months.
 pub(crate) fn scalar_type(stored: &DataType) -> Option<Type> {
     Some(match stored {
         DataType::Boolean => Type::Bool,

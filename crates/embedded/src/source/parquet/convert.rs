@@ -37,11 +37,13 @@ impl Conversion {
         ScalarUDF::new_from_impl(function).call(vec![input])
     }
 
-    /// Gives no cause, because those of Arrow quote the value.
+    /// Converts an array. A failure has no cause, because Arrow's errors quote the value.
     fn run(self, array: &dyn Array, ty: &Type) -> Option<ArrayRef> {
         let texts: Vec<Option<String>> = match self {
             Self::Text | Self::Unit => return cast(array, &ty.arrow()),
-            Self::Uuid => array.as_fixed_size_binary_opt()?.iter().map(|b| b.map(uuid)).collect(),
+            Self::Uuid => {
+                array.as_fixed_size_binary_opt()?.iter().map(|bytes| bytes.map(uuid)).collect()
+            }
             Self::Jsonb => {
                 let canonical = |text: String| match text.as_str() {
                     NULL => Some(None),
@@ -103,7 +105,7 @@ impl ScalarUDFImpl for Convert {
     }
 }
 
-/// Fails where Arrow's default is to give NULL.
+/// A cast that fails where Arrow's default is to give NULL.
 fn cast(array: &dyn Array, to: &DataType) -> Option<ArrayRef> {
     cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() }).ok()
 }

@@ -21,7 +21,7 @@ use crate::source::locate::entries;
 const LOGS: [(&str, &str); 3] =
     [("metadata", "nested Iceberg"), ("_delta_log", "Delta Lake"), (".hoodie", "Hudi")];
 
-/// Ends a loop of symbolic links.
+/// How deep folders may nest. It ends a loop of symbolic links.
 const MAX_DEPTH: usize = 32;
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
@@ -33,12 +33,12 @@ pub(crate) struct DataFile {
     /// The `key=value` folders above it. NULL is an empty value.
     pub keys: Vec<(String, String)>,
     pub rows: usize,
-    pub columns: Vec<Stored>,
+    pub columns: Vec<StoredColumn>,
 }
 
 /// A column as one file holds it.
 #[derive(Debug)]
-pub(crate) struct Stored {
+pub(crate) struct StoredColumn {
     pub name: String,
     pub data_type: DataType,
     /// Annotations that the Arrow type does not show.
@@ -47,7 +47,7 @@ pub(crate) struct Stored {
 }
 
 impl DataFile {
-    pub(crate) fn column(&self, name: &str) -> Option<&Stored> {
+    pub(crate) fn column(&self, name: &str) -> Option<&StoredColumn> {
         self.columns.iter().find(|column| column.name == name)
     }
 }
@@ -61,7 +61,8 @@ pub(crate) fn list(root: &Path, known: &[Arc<DataFile>]) -> Result<Vec<Arc<DataF
     while let Some((path, depth)) = pending.pop() {
         let metadata = fs::metadata(&path).map_err(TableError::io(&path))?;
         if metadata.is_dir() {
-            pending.extend(children(&path, depth)?.into_iter().rev().map(|p| (p, depth + 1)));
+            pending
+                .extend(children(&path, depth)?.into_iter().rev().map(|child| (child, depth + 1)));
             continue;
         }
         let object = ObjectMeta {
@@ -121,7 +122,7 @@ fn describe(root: &Path, path: &Path, object: ObjectMeta) -> Result<DataFile, Ta
     Ok(DataFile { path: path.to_owned(), object, keys, rows, columns })
 }
 
-fn footer(file: &File) -> Result<(usize, Vec<Stored>), ParquetError> {
+fn footer(file: &File) -> Result<(usize, Vec<StoredColumn>), ParquetError> {
     let metadata = ParquetMetaDataReader::new().parse_and_finish(file)?;
     let metadata = metadata.file_metadata();
     let schema = parquet_to_arrow_schema(metadata.schema_descr(), metadata.key_value_metadata())?;
@@ -141,7 +142,7 @@ fn footer(file: &File) -> Result<(usize, Vec<Stored>), ParquetError> {
         };
         let info = node.map(|node| node.get_basic_info());
         let logical = info.and_then(|info| info.logical_type_ref());
-        columns.push(Stored {
+        columns.push(StoredColumn {
             name: field.name().clone(),
             data_type,
             is_uuid: matches!(logical, Some(LogicalType::Uuid))

@@ -1,7 +1,7 @@
 //! A Parquet file, or a folder of them.
 //!
 //! The `files` give the table its `columns`. The `scan` casts each file to those types, and a
-//! view on top of it does what no cast can (`convert`).
+//! view on top of it does what no cast can (`convert`), such as changing time `units`.
 
 mod columns;
 mod convert;
@@ -21,10 +21,10 @@ use pactgate_sql::value::Type;
 
 use super::locate::Found;
 use super::{Table, TableError, Wanted};
-pub(crate) use columns::Column;
+pub(crate) use columns::ParquetColumn;
 use scan::ParquetTable;
 
-/// Reads every file's footer, so it blocks.
+/// Opens a table. It reads every file's footer, so it blocks.
 pub(crate) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError> {
     let files = files::list(&found.path, &[])?;
     let wanted = |name: &str| wanted.iter().find(|column| column.name == name);
@@ -39,11 +39,14 @@ pub(crate) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError>
     }
 
     let mut stored = Vec::new();
-    for name in distinct(files.iter().flat_map(|file| &file.columns).map(|c| c.name.as_str())) {
+    let in_files = files.iter().flat_map(|file| &file.columns);
+    for name in distinct(in_files.map(|column| column.name.as_str())) {
         if keys.iter().any(|(key, _)| key == name) {
             continue;
         }
-        let Some(column) = Column::widest(name, declared(name).as_ref(), &files) else { continue };
+        let Some(column) = ParquetColumn::widest(name, declared(name).as_ref(), &files) else {
+            continue;
+        };
         match column.check(&found.path, &files) {
             Ok(()) => stored.push(column),
             Err(error) if wanted(name).is_some() => return Err(error),
@@ -68,7 +71,7 @@ pub(crate) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError>
 /// Another format's scan of `stored`, with the conversions that its columns need.
 pub(crate) fn converted(
     scan: Arc<dyn TableProvider>,
-    stored: &[Column],
+    stored: &[ParquetColumn],
 ) -> Result<Arc<dyn TableProvider>, TableError> {
     view(scan, projection(stored, &[]))
 }
@@ -88,13 +91,14 @@ fn distinct<'a>(names: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
 }
 
 /// The view's expressions, if any column needs one.
-fn projection(stored: &[Column], keys: &[(String, Type)]) -> Option<Vec<Expr>> {
+fn projection(stored: &[ParquetColumn], keys: &[(String, Type)]) -> Option<Vec<Expr>> {
     if stored.iter().all(|column| column.conversion.is_none()) {
         return None;
     }
-    let converted = stored.iter().map(|Column { name, ty, conversion, .. }| match conversion {
-        Some(conversion) => conversion.apply(name, ty, ident(name)).alias(name),
-        None => ident(name),
-    });
+    let converted =
+        stored.iter().map(|ParquetColumn { name, ty, conversion, .. }| match conversion {
+            Some(conversion) => conversion.apply(name, ty, ident(name)).alias(name),
+            None => ident(name),
+        });
     Some(converted.chain(keys.iter().map(|(name, _)| ident(name))).collect())
 }

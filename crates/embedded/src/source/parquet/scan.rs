@@ -24,7 +24,7 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use pactgate_sql::value::Type;
 
-use super::columns::Column;
+use super::columns::ParquetColumn;
 use super::files::{self, DataFile};
 use crate::source::TableError;
 use crate::source::cell::{self, Spelling};
@@ -32,7 +32,7 @@ use crate::source::cell::{self, Spelling};
 #[derive(Debug)]
 pub(crate) struct ParquetTable {
     root: PathBuf,
-    columns: Vec<Column>,
+    columns: Vec<ParquetColumn>,
     /// The columns that come from `key=value` folders. They follow the others.
     keys: Vec<(String, Type)>,
     schema: TableSchema,
@@ -43,21 +43,22 @@ pub(crate) struct ParquetTable {
 impl ParquetTable {
     pub(crate) fn new(
         root: PathBuf,
-        columns: Vec<Column>,
+        columns: Vec<ParquetColumn>,
         keys: Vec<(String, Type)>,
         files: Vec<Arc<DataFile>>,
     ) -> Result<Self, TableError> {
         for file in &files {
             key_values(&keys, file)?;
         }
-        let stored = Schema::new(columns.iter().map(Column::field).collect::<Vec<_>>());
+        let stored = Schema::new(columns.iter().map(ParquetColumn::field).collect::<Vec<_>>());
         let folders = keys.iter().map(|(name, ty)| Arc::new(Field::new(name, ty.arrow(), true)));
         let schema = TableSchema::new(Arc::new(stored), folders.collect());
         Ok(Self { root, columns, keys, schema, known: ArcSwap::from_pointee(files) })
     }
 
     async fn list(&self) -> Result<Arc<Vec<Arc<DataFile>>>, TableError> {
-        let (root, known) = (self.root.clone(), self.known.load_full());
+        let root = self.root.clone();
+        let known = self.known.load_full();
         let files =
             Arc::new(tokio::task::spawn_blocking(move || files::list(&root, &known)).await??);
         self.known.store(Arc::clone(&files));
@@ -88,7 +89,8 @@ impl TableProvider for ParquetTable {
                 column.check(&self.root, &files)?;
             }
         }
-        let (mut parts, mut rows) = (Vec::new(), 0_usize);
+        let mut parts = Vec::new();
+        let mut rows = 0_usize;
         for file in files.iter() {
             let part = PartitionedFile::new_from_meta(file.object.clone());
             parts.push(part.with_partition_values(key_values(&self.keys, file)?));
