@@ -4,9 +4,10 @@ use pactgate_sql::value::Type;
 
 use crate::table::Table;
 
+/// A table or view, with all that a draft says of it.
 #[derive(Clone, Debug, Default)]
 pub struct Described {
-    /// Where DDL names one.
+    /// Its schema, unless that is the database's default.
     pub schema: Option<String>,
     pub name: String,
     pub is_view: bool,
@@ -45,14 +46,14 @@ impl From<&Table> for Described {
             columns: columns.collect(),
             primary_key: table.primary_key.clone(),
             foreign_keys: keys
-                .map(|it| (it.columns.clone(), it.table.clone(), it.referenced.clone()))
+                .map(|key| (key.columns.clone(), key.table.clone(), key.referenced.clone()))
                 .collect(),
             ..Self::default()
         }
     }
 }
 
-/// With a `numeric`'s digits.
+/// A type's name, with the digits of a `numeric`.
 pub fn spelled(ty: &Type) -> String {
     match (ty, ty.element()) {
         (Type::Numeric(Some(digits)), _) => {

@@ -12,7 +12,7 @@ pub struct Principal {
     pub name: String,
     /// Their roles, without `public`.
     pub roles: Vec<String>,
-    /// Each value has the type that [`Settings::attributes`](super::Settings) declares for it.
+    /// Each value has the type that the configuration declares for it.
     pub attributes: BTreeMap<String, Value>,
     /// Later versions of its roles and attributes that are not in force yet. It gets only what
     /// every version would, so that what they take away is gone at once.

@@ -1,6 +1,6 @@
 //! The one place where the rules that bear on a dataset are gathered.
 
-use crate::odcs::model::{Contract, Object, Rule};
+use crate::odcs::model::{Block, Contract, Object, Rule};
 
 /// A dataset, as clients name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -46,5 +46,19 @@ pub fn rules_for<'a>(object: &'a Object, contract: &'a Contract) -> DatasetRules
     DatasetRules {
         grants: blocks.iter().flat_map(|block| &block.grants).collect(),
         restrictions: blocks.iter().flat_map(|block| &block.restrictions).collect(),
+    }
+}
+
+impl Contract {
+    /// The same datasets and pins, with other grants and no restriction. `grants` is given an
+    /// object's rules.
+    pub fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
+        let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
+        for (object, own) in contract.objects.iter_mut().zip(&self.objects) {
+            object.policy.grants = grants(rules_for(own, self).all().collect());
+            object.policy.restrictions.clear();
+            object.classification = None;
+        }
+        contract
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pactgate_sql::value::{EngineType, Type};
 
-use crate::odcs::Pin;
+use crate::odcs::{DateOptions, Pin};
 
 /// A table that a contract names.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub struct TableRequest {
     /// The columns that the contract lists, with the types that it declares.
     pub columns: Vec<(String, Option<Type>)>,
     /// For each of those columns, how a file spells its dates.
-    pub dates: Vec<crate::odcs::DateOptions>,
+    pub dates: Vec<DateOptions>,
     /// The version that is wanted, if not the current one.
     pub pin: Option<Pin>,
 }
@@ -183,11 +183,16 @@ impl TableColumn {
 }
 
 impl TableRequest {
-    /// For a table as it is now, with no word on its columns.
+    /// A request for a table as it is now, with no word on its columns.
     pub fn new(catalog: Option<&str>, schema: &str, name: &str) -> Self {
-        let (catalog, schema, name) =
-            (catalog.map(str::to_owned), schema.to_owned(), name.to_owned());
-        Self { catalog, schema, name, columns: Vec::new(), dates: Vec::new(), pin: None }
+        Self {
+            catalog: catalog.map(str::to_owned),
+            schema: schema.to_owned(),
+            name: name.to_owned(),
+            columns: Vec::new(),
+            dates: Vec::new(),
+            pin: None,
+        }
     }
 
     /// The same without its pin, if it has one.
@@ -207,7 +212,7 @@ impl TableRequest {
 }
 
 /// The exact match, or else the only one in any letter case.
-pub(super) fn pick<'a, T>(
+fn pick<'a, T>(
     wanted: &str,
     candidates: &'a [T],
     name: impl Fn(&T) -> &str,

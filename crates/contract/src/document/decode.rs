@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 use super::{Diagnostic, Severity, Source, Span};
 
 /// The size of the largest file that is read, unless a limit says otherwise.
@@ -25,19 +27,17 @@ pub fn decode_within(name: &str, bytes: &[u8], size: usize) -> Result<Arc<Source
         let hint = "split it, or check that this is the file you meant";
         return Err(refuse(name, "", 0, &message, hint));
     }
-    let text = match bytes {
-        [0xFF, 0xFE, 0, 0, ..] | [0, 0, 0xFE, 0xFF, ..] => {
-            return Err(refuse(name, "", 0, "the file is UTF-32", SAVE_AS_UTF8));
-        }
-        // Without a mark, UTF-16 shows in the zero half of its first character, which is ASCII.
-        [0xFF, 0xFE, ..] | [1..=0x7F, 0, 1..=0xFF, _, ..] => {
-            utf16(name, bytes, u16::from_le_bytes)?
-        }
-        [0xFE, 0xFF, ..] | [0, 1..=0x7F, _, 1..=0xFF, ..] => {
-            utf16(name, bytes, u16::from_be_bytes)?
-        }
-        _ => utf8(name, bytes)?,
-    };
+    // A byte-order mark overrides the encoding that `decode` is called on.
+    let (text, encoding, is_malformed) = unmarked_utf16(bytes).unwrap_or(UTF_8).decode(bytes);
+    if is_malformed {
+        let at = text.find(char::REPLACEMENT_CHARACTER).unwrap_or(text.len());
+        let message = if encoding == UTF_8 {
+            "this character is not UTF-8: the file may be Windows-1252 or Latin-1"
+        } else {
+            "half of a UTF-16 character"
+        };
+        return Err(refuse(name, &text, at, message, SAVE_AS_UTF8));
+    }
     if let Some(at) = text.find('\0') {
         let message = "the file has a NUL byte, so it is not UTF-8 or UTF-16 text";
         return Err(refuse(name, &text, at, message, SAVE_AS_UTF8));
@@ -45,26 +45,15 @@ pub fn decode_within(name: &str, bytes: &[u8], size: usize) -> Result<Arc<Source
     Ok(Source::new(name, normalise(&text)))
 }
 
-fn utf8(name: &str, bytes: &[u8]) -> Result<String, Diagnostic> {
-    std::str::from_utf8(bytes).map(str::to_owned).map_err(|error| {
-        let message = "this character is not UTF-8: the file may be Windows-1252 or Latin-1";
-        refuse(name, &String::from_utf8_lossy(bytes), error.valid_up_to(), message, SAVE_AS_UTF8)
-    })
-}
-
-fn utf16(name: &str, bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Diagnostic> {
-    let (pairs, odd) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    let mut broken = None;
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        if character.is_err() {
-            broken = broken.or(Some(text.len()));
-        }
-        text.push(character.unwrap_or(char::REPLACEMENT_CHARACTER));
-    }
-    match broken.or((!odd.is_empty()).then_some(text.len())) {
-        Some(at) => Err(refuse(name, &text, at, "half of a UTF-16 character", SAVE_AS_UTF8)),
-        None => Ok(text),
+/// The byte order of a file that is UTF-16 and has no byte-order mark.
+///
+/// It shows in the zero half of the first character. In any other encoding that byte is a NUL,
+/// which no text holds.
+pub fn unmarked_utf16(start: &[u8]) -> Option<&'static Encoding> {
+    match start {
+        [1..=0xFF, 0, ..] => Some(UTF_16LE),
+        [0, 1..=0xFF, ..] => Some(UTF_16BE),
+        _ => None,
     }
 }
 
@@ -80,8 +69,13 @@ fn refuse(name: &str, text: &str, at: usize, message: &str, hint: &str) -> Diagn
 
 /// An error after which nothing more can be read.
 pub(super) fn failure(source: &Arc<Source>, span: Span, message: &str, hint: &str) -> Diagnostic {
-    let (message, hint) = (message.to_owned(), hint.to_owned());
-    Diagnostic { severity: Severity::Error, source: Arc::clone(source), span, message, hint }
+    Diagnostic {
+        severity: Severity::Error,
+        source: Arc::clone(source),
+        span,
+        message: message.to_owned(),
+        hint: hint.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -113,7 +107,7 @@ mod tests {
         let cases: [(&[u8], usize, &str); 5] = [
             (b"a: 1\r\nb: caf\xE9\r\n", 2, "Windows-1252"),
             (b"a: 1\n\n\0", 3, "NUL"),
-            (b"\xFF\xFE\0\0a\0\0\0", 1, "UTF-32"),
+            (b"\xFF\xFE\0\0a\0\0\0", 1, "not UTF-8 or UTF-16"),
             (b"\xFF\xFEa\0\n\0b", 2, "UTF-16"),
             (b"\xFF\xFEa\0\x00\xD8b\0", 1, "UTF-16"),
         ];

@@ -101,8 +101,8 @@ impl Diagnostic {
 
 impl std::fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (file, line, column) = (self.source.name(), self.line(), self.column());
-        write!(f, "{file}:{line}:{column}: {} ({})", self.message, self.hint)
+        let file = self.source.name();
+        write!(f, "{file}:{}:{}: {} ({})", self.line(), self.column(), self.message, self.hint)
     }
 }
 

@@ -11,11 +11,9 @@ mod strict;
 mod syntax;
 mod tree;
 
-pub use decode::decode_within;
-pub use decode::{MAX_FILE_BYTES, decode};
+pub use decode::{MAX_FILE_BYTES, decode, decode_within, unmarked_utf16};
 pub use diagnostic::{Diagnostic, Findings, Located, Severity, Source, Span};
 pub use limits::DocumentLimits;
-pub use parse::parse;
-pub use parse::parse_within;
+pub use parse::{parse, parse_within};
 pub use strict::{Field, Fields};
 pub use tree::{Entry, Kind, Node};

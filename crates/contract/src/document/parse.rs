@@ -8,9 +8,9 @@ use granit_parser::{Event, Marker, Parser, StrInput, Tag};
 use super::decode::failure;
 use super::{Diagnostic, Entry, Kind, Located, Node, Source, Span, syntax};
 
-/// Every walk of a tree recurses, so this bounds their stacks too.
+/// How deep values may nest. Every walk of a tree recurses, so this bounds their stacks too.
 const MAX_DEPTH: usize = 100;
-/// Aliases are copied, so without a cap a few lines could ask for gigabytes.
+/// The most memory for one tree. Aliases are copied, so a few lines could ask for gigabytes.
 const MAX_TREE_BYTES: usize = 192 * 1024 * 1024;
 
 /// Parses the one document of a file. An empty file gives a null.
@@ -246,7 +246,8 @@ mod tests {
     #[test]
     fn errors_are_located() {
         let deep = format!("{}{}", "[".repeat(200), "]".repeat(200));
-        let (large, uses) = ("x".repeat(1 << 20), ["*a"; 20].join(", "));
+        let large = "x".repeat(1 << 20);
+        let uses = ["*a"; 20].join(", ");
         let expanding = format!("a: &a {large}\nb: &b [{uses}]\nc: [{}]", ["*b"; 20].join(", "));
         for (text, line, message, hint) in [
             ("a: 1\n---\nb: 2", 3, "second", "---"),

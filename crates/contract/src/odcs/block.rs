@@ -40,7 +40,7 @@ pub(super) fn read(value: Field<'_>, level: Level, found: &mut Findings) -> Bloc
     Block { grants, restrictions, pin }
 }
 
-/// `explain` names the rules that applied, so those of one dataset need different names.
+/// Reports rules of one dataset that share a name, since `explain` names those that applied.
 pub(super) fn check_names(blocks: &[&Block], found: &mut Findings) {
     let mut seen = HashSet::new();
     for rule in blocks.iter().flat_map(|block| block.grants.iter().chain(&block.restrictions)) {
@@ -75,13 +75,19 @@ fn rule(fields: &Fields<'_>, unnamed: Located<String>, found: &mut Findings) -> 
         name: name.value,
         span: name.span,
         is_grant: false,
-        roles: fields.get("roles").map(|f| f.filled(found).names(found)).unwrap_or_default(),
-        except_roles: fields.get("except_roles").map(|f| f.names(found)).unwrap_or_default(),
-        when: fields.get("when").and_then(|f| f.text(found)),
-        rows: fields.get("rows").and_then(|f| f.text(found)),
-        masks: fields.get("masks").map(|f| masks(f, found)).unwrap_or_default(),
-        hide: fields.get("hide").map(|f| selectors(f, found)).unwrap_or_default(),
-        columns: fields.get("columns").map(|f| selectors(f, found)),
+        roles: fields
+            .get("roles")
+            .map(|field| field.filled(found).names(found))
+            .unwrap_or_default(),
+        except_roles: fields
+            .get("except_roles")
+            .map(|field| field.names(found))
+            .unwrap_or_default(),
+        when: fields.get("when").and_then(|field| field.text(found)),
+        rows: fields.get("rows").and_then(|field| field.text(found)),
+        masks: fields.get("masks").map(|field| masks(field, found)).unwrap_or_default(),
+        hide: fields.get("hide").map(|field| selectors(field, found)).unwrap_or_default(),
+        columns: fields.get("columns").map(|field| selectors(field, found)),
     }
 }
 
@@ -103,7 +109,8 @@ fn check_restriction(rule: &Rule, fields: &Fields<'_>, found: &mut Findings) {
         found.error(rule.span, format!("the restriction `{}` does nothing", rule.name), hint);
     }
     let excepted = |role: &str| rule.except_roles.iter().any(|except| except.value == role);
-    let all_excepted = !rule.roles.is_empty() && rule.roles.iter().all(|r| excepted(&r.value));
+    let all_excepted =
+        !rule.roles.is_empty() && rule.roles.iter().all(|role| excepted(&role.value));
     if let Some(field) = fields.get("except_roles").filter(|_| excepted("public") || all_excepted) {
         let message = format!("`except_roles` leaves nobody for `{}` to restrict", rule.name);
         found.error(field.span, message, "except fewer roles; `public` is everyone");

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::keys::{Reader, Section, is_near};
+use super::keys::{ContractReader, Section, is_near};
 use super::model::{DateOptions, Property};
 use super::read::is_deprecated;
 use super::{Formula, types};
@@ -42,7 +42,7 @@ struct Labels {
     awaits_review: bool,
 }
 
-impl Reader {
+impl ContractReader {
     pub fn properties(&mut self, object: &Section<'_>) -> Vec<Property> {
         let mut seen = HashSet::new();
         let mut properties = Vec::new();
@@ -56,10 +56,10 @@ impl Reader {
             }
         }
         let mut key: Vec<&mut u32> =
-            properties.iter_mut().filter_map(|p| p.key_position.as_mut()).collect();
+            properties.iter_mut().filter_map(|property| property.key_position.as_mut()).collect();
         key.sort();
-        for (position, place) in key.into_iter().zip(1..) {
-            *position = place;
+        for (position, rank) in key.into_iter().zip(1..) {
+            *position = rank;
         }
         properties
     }
@@ -76,7 +76,8 @@ impl Reader {
         let option =
             |key: &str| Some(node.get("logicalTypeOptions")?.get(key)?.text()?.trim().to_owned());
         let element = types::declared(of_items("physicalType"), of_items("logicalType"), None);
-        let (physical, logical) = (section.text("physicalType"), section.text("logicalType"));
+        let physical = section.text("physicalType");
+        let logical = section.text("logicalType");
         Some(Property {
             name,
             physical_name,
@@ -156,9 +157,10 @@ fn has_suggestion(section: &Section<'_>) -> bool {
     names.any(|name| is_near(name, "suggestedClassification", 2))
 }
 
-/// For a property that is computed rather than stored.
+/// The formula of a property that is computed rather than stored.
 fn formula(section: &Section<'_>) -> Option<Formula> {
-    let (sql, kind) = (section.located("transformLogic")?, section.text("semanticType")?.trim());
+    let sql = section.located("transformLogic")?;
+    let kind = section.text("semanticType")?.trim();
     let is_measure = kind.eq_ignore_ascii_case("measure");
     (is_measure || kind.eq_ignore_ascii_case("dimension")).then_some(Formula { is_measure, sql })
 }

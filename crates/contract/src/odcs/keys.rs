@@ -13,7 +13,8 @@ const NEAR_MISSES: [(&str, usize); 6] = [
     ("properties", 2),
     ("items", 1),
 ];
-/// Other ODCS tools would miss these in another spelling, and so disagree on who sees what.
+/// Keys that must be spelled exactly. Other ODCS tools would miss them in another spelling, and so
+/// disagree on who sees what.
 const EXACT: [&str; 4] = ["customProperties", "classification", "physicalName", "tags"];
 /// Keys that have no bearing on who sees what.
 const HARMLESS: [&str; 10] = [
@@ -32,7 +33,7 @@ const HARMLESS: [&str; 10] = [
 const POLICY: [&str; 6] = ["grants", "restrictions", "pin", "masks", "hide", "except_roles"];
 
 /// The state of reading one file.
-pub(super) struct Reader {
+pub(super) struct ContractReader {
     pub found: Findings,
     /// Whether the file has a block. Without one it shows nothing, so no slip can show data.
     pub governed: bool,
@@ -43,7 +44,7 @@ pub(super) struct Reader {
 /// One ODCS mapping, by the keys that its author meant.
 pub(super) struct Section<'a>(Vec<(&'static str, &'a Entry)>);
 
-impl Reader {
+impl ContractReader {
     /// Reports what is an error only in a file with a block.
     pub fn slip(&mut self, span: Span, message: impl Into<String>, hint: impl Into<String>) {
         if self.governed {
@@ -172,7 +173,8 @@ pub(super) fn duplicate(entry: &Entry) -> (String, &'static str) {
 
 /// Whether `written` is within `reach` edits of `meant`, apart from case and punctuation.
 pub(super) fn is_near(written: &str, meant: &str, reach: usize) -> bool {
-    let (written, meant) = (letters(written), letters(meant));
+    let written = letters(written);
+    let meant = letters(meant);
     written.chars().count().abs_diff(meant.len()) <= reach
         && strsim::osa_distance(&written, &meant) <= reach
 }

@@ -2,7 +2,8 @@
 //!
 //! `read` and `columns` take from the ODCS structure what enforcement needs, with `keys` to match
 //! its keys. `placement` finds the `pactgate` blocks, and `block` reads each. What needs SQL or
-//! types is left to the compiler. `relationships` reads foreign keys.
+//! types is left to the compiler. `relationships`, `pin` and `types` read foreign keys, pins and
+//! declared types, and `variables` fills in `${NAME}`. The result is the `model`.
 
 mod block;
 mod columns;
@@ -20,7 +21,6 @@ pub mod variables;
 use pactgate_sql::functions::Mask;
 
 use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
-use crate::rules::rules_for;
 pub use model::{
     Block, Contract, DateOptions, Formula, MaskChoice, Object, Property, Relationship, Rule,
     Selector, Server,
@@ -127,19 +127,7 @@ impl Contract {
         contract
     }
 
-    /// The same datasets and pins, with other grants and no restriction. `grants` is given an
-    /// object's rules.
-    pub fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
-        let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
-        for (object, own) in contract.objects.iter_mut().zip(&self.objects) {
-            object.policy.grants = grants(rules_for(own, self).all().collect());
-            object.policy.restrictions.clear();
-            object.classification = None;
-        }
-        contract
-    }
-
-    /// Where another environment could make it mean other data.
+    /// The names that hold a variable, as written. In another environment they can mean other data.
     pub fn variable_names(&self) -> &[String] {
         &self.variable_names
     }
@@ -151,7 +139,7 @@ impl Contract {
 
     /// The schema that its entry under `servers` with this name gives.
     pub fn schema_on(&self, server: &str) -> Option<&str> {
-        self.servers.iter().find(|it| it.name.value == server)?.schema.as_deref()
+        self.servers.iter().find(|entry| entry.name.value == server)?.schema.as_deref()
     }
 
     pub fn has_status(&self, wanted: &str) -> bool {

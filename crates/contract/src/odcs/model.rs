@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pactgate_sql::functions::Mask;
+use pactgate_sql::syntax::{mentions, tested_roles, truncate_name};
 use pactgate_sql::value::Type;
 
 use super::Pin;
@@ -28,7 +29,7 @@ pub struct Contract {
 pub struct Server {
     pub name: Located<String>,
     pub catalog: Option<String>,
-    /// Under whichever key its kind of server has for one.
+    /// Its schema, under whichever key its kind of server has for one.
     pub schema: Option<String>,
 }
 
@@ -103,12 +104,12 @@ impl Object {
         self.properties.iter().chain(&self.computed)
     }
 
-    /// The properties that an expression names, by their places in [`Object::all`].
+    /// The properties that an expression names, by their indexes in [`Object::all`].
     pub fn mentioned(&self, sql: &str) -> Vec<usize> {
-        let place = |(_, name): (_, String)| {
-            self.all().position(|it| pactgate_sql::syntax::truncate_name(&it.name.value) == name)
+        let column_id = |(_, name): (_, String)| {
+            self.all().position(|property| truncate_name(&property.name.value) == name)
         };
-        pactgate_sql::syntax::mentions(sql).into_iter().filter_map(place).collect()
+        mentions(sql).into_iter().filter_map(column_id).collect()
     }
 }
 
@@ -125,6 +126,7 @@ impl Rule {
             ..Self::default()
         }
     }
+
     /// Whether `columns` or `masks` has this very column, and not only one of its labels.
     pub fn names(&self, property: &Property) -> bool {
         let masked = self.masks.iter().map(|(selector, _)| selector);
@@ -137,7 +139,7 @@ impl Rule {
     /// conditions look for in `principal.roles`.
     pub fn restricted_roles(&self) -> Vec<Located<String>> {
         let tested = self.when.iter().chain(&self.rows).flat_map(|sql| {
-            let roles = pactgate_sql::syntax::tested_roles(&sql.value).into_iter();
+            let roles = tested_roles(&sql.value).into_iter();
             roles.map(|value| Located { value, span: sql.span })
         });
         let roles = self.roles.iter().cloned().chain(tested);
@@ -147,7 +149,7 @@ impl Rule {
 
 impl Property {
     pub fn is_measure(&self) -> bool {
-        self.formula.as_ref().is_some_and(|it| it.is_measure)
+        self.formula.as_ref().is_some_and(|formula| formula.is_measure)
     }
 }
 

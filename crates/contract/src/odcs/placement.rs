@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ptr;
 
 use super::block::{self, Level};
-use super::keys::{Reader, Section, duplicate, is_near, letters};
+use super::keys::{ContractReader, Section, duplicate, is_near, letters};
 use super::model::Block;
 use crate::document::{Entry, Field, Node};
 
@@ -17,7 +17,7 @@ pub(super) fn has_block(node: &Node) -> bool {
     claim(node).is_some() || node.entries().iter().any(is_bare) || node.children().any(has_block)
 }
 
-impl Reader {
+impl ContractReader {
     /// The block among the custom properties of the root or an object.
     pub fn policy(&mut self, section: &Section<'_>, level: Level) -> Block {
         let mut policy = None;
@@ -118,7 +118,8 @@ fn holds_rules(node: &Node) -> bool {
     node.one_or_many().iter().any(|node| keys.iter().any(|key| node.get(key).is_some()))
 }
 
-/// `fact_date` is two edits away, so the wider net is only for what holds rules.
+/// Whether a word could be a slip for `pactgate`. Two edits are allowed only for what holds rules,
+/// since `fact_date` is that near.
 fn resembles_name(word: &str, has_rules: bool) -> bool {
     is_near(word, NAME, 1)
         || (has_rules && (is_near(word, NAME, 2) || letters(word).contains(NAME)))

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::block::{Level, check_names};
-use super::keys::{Reader, Section};
+use super::keys::{ContractReader, Section};
 use super::model::{Contract, Object, Server};
 use super::placement::has_block;
 use super::relationships;
@@ -48,7 +48,7 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
         found.error(root.span, message, "a contract is a mapping with `status` and `schema`");
         return (None, found.finish());
     }
-    let mut reader = Reader { found, governed: has_block(root), placed: HashSet::new() };
+    let mut reader = ContractReader { found, governed: has_block(root), placed: HashSet::new() };
     let section = reader.section(root, &ROOT_KEYS);
     let contract = Contract {
         source: Arc::clone(source),
@@ -72,7 +72,7 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
     (Some(contract), reader.found.finish())
 }
 
-impl Reader {
+impl ContractReader {
     /// The items under `key`, which ODCS has as a list.
     pub fn list<'a>(&mut self, section: &Section<'a>, key: &str) -> &'a [Node] {
         let Some(entry) = section.entry(key) else { return &[] };
@@ -143,7 +143,7 @@ impl Reader {
         }
         let physical_name = self.physical_name(&section);
         let (computed, properties) =
-            self.properties(&section).into_iter().partition(|it| it.formula.is_some());
+            self.properties(&section).into_iter().partition(|property| property.formula.is_some());
         let policy = self.policy(&section, Level::Object);
         Some(Object {
             name: self.name(&section, node.span, "an object")?,
@@ -177,9 +177,9 @@ pub(super) fn is_deprecated(section: &Section<'_>) -> bool {
     };
     let custom = section.node("customProperties").map(Node::items).unwrap_or_default();
     section.is_true("deprecated")
-        || custom
-            .iter()
-            .any(|c| says(c, "property", "lifecycleStatus") && says(c, "value", "deprecated"))
+        || custom.iter().any(|item| {
+            says(item, "property", "lifecycleStatus") && says(item, "value", "deprecated")
+        })
 }
 
 fn check_status(contract: &Contract, root: Span, found: &mut Findings) {

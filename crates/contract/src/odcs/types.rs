@@ -10,7 +10,8 @@ pub fn declared(
     element: Option<Type>,
 ) -> Option<Type> {
     let lower = |text: Option<&str>| text.unwrap_or_default().trim().to_ascii_lowercase();
-    let (physical, logical) = (lower(physical), lower(logical));
+    let physical = lower(physical);
+    let logical = lower(logical);
     let inner = physical
         .strip_suffix("[]")
         .or_else(|| physical.strip_prefix("array<")?.strip_suffix('>'))

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::keys::{Reader, is_near};
+use super::keys::{ContractReader, is_near};
 use crate::document::{Kind, Node};
 
 static REFERENCE: LazyLock<Option<Regex>> =
@@ -21,12 +21,13 @@ const REFUSED: [&str; 5] = ["name", "status", "classification", "tags", "transfo
 pub fn resolved(text: &str) -> String {
     let value = |found: &Captures<'_>| {
         let part = |index| found.get(index).map(|part| part.as_str());
-        let set = part(1).and_then(|name| std::env::var(name).ok()).filter(|it| !it.is_empty());
+        let set = part(1).and_then(|name| std::env::var(name).ok()).filter(|set| !set.is_empty());
         set.unwrap_or_else(|| part(2).or(part(0)).unwrap_or_default().to_owned())
     };
-    REFERENCE
-        .as_ref()
-        .map_or_else(|| text.to_owned(), |it| it.replace_all(text, value).into_owned())
+    REFERENCE.as_ref().map_or_else(
+        || text.to_owned(),
+        |reference| reference.replace_all(text, value).into_owned(),
+    )
 }
 
 /// What is wrong with `text`, if it still holds a variable.
@@ -40,7 +41,10 @@ pub(super) fn resolve(node: &mut Node, is_server: bool, written: &mut Vec<String
     match &mut node.kind {
         Kind::List(items) => items.iter_mut().for_each(|item| resolve(item, is_server, written)),
         Kind::Map(entries) => {
-            for entry in entries.iter_mut().filter(|it| !is_near(&it.key, "customProperties", 0)) {
+            for entry in entries {
+                if is_near(&entry.key, "customProperties", 0) {
+                    continue;
+                }
                 let is = |key: &str| key.eq_ignore_ascii_case(entry.key.trim());
                 let is_name = is("physicalName") || is_server && OF_A_SERVER.into_iter().any(is);
                 match &mut entry.value.kind {
@@ -56,7 +60,7 @@ pub(super) fn resolve(node: &mut Node, is_server: bool, written: &mut Vec<String
     }
 }
 
-impl Reader {
+impl ContractReader {
     /// Reports the variables that would decide who sees what, within the root, an object or a
     /// field.
     pub fn stray_variables(&mut self, node: &Node, is_root: bool) {
@@ -78,7 +82,8 @@ impl Reader {
 
     fn no_variables(&mut self, node: &Node) {
         if node.text().and_then(unresolved).is_some() {
-            let hint = "write the value out; variables work in `servers`, `physicalName` and quality queries";
+            let hint = "write the value out; variables work in `servers`, \
+                        `physicalName` and quality queries";
             self.slip(node.span, "a variable cannot decide who sees what", hint);
         }
         node.children().for_each(|child| self.no_variables(child));
@@ -91,12 +96,16 @@ mod tests {
 
     fn read(version: &str, label: &str, rows: &str) -> (Contract, Vec<String>) {
         let text = format!(
-            "apiVersion: {version}\nstatus: active\nservers: [{{server: s, host: '${{NO_SUCH}}', schema: '${{CARGO_PKG_NAME}}_${{NO_SUCH:-eu}}'}}]
-schema: [{{name: t, description: '${{CARGO_PKG_NAME}}', properties: [{{name: a, tags: ['{label}']}}]}}]
-customProperties: [{{property: pactgate, value: {{grants: [{{roles: [r], rows: \"a <> '{rows}'\"}}]}}}}]"
+            "apiVersion: {version}\nstatus: active
+servers: [{{server: s, host: '${{NO_SUCH}}', \
+    schema: '${{CARGO_PKG_NAME}}_${{NO_SUCH:-eu}}'}}]
+schema: [{{name: t, description: '${{CARGO_PKG_NAME}}', \
+    properties: [{{name: a, tags: ['{label}']}}]}}]
+customProperties: [{{property: pactgate, \
+    value: {{grants: [{{roles: [r], rows: \"a <> '{rows}'\"}}]}}}}]"
         );
         let (contract, found) = Contract::read("t.yaml", text.as_bytes());
-        (contract.unwrap(), found.into_iter().map(|it| it.message).collect())
+        (contract.unwrap(), found.into_iter().map(|finding| finding.message).collect())
     }
 
     #[test]

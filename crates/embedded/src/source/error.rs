@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use datafusion::error::DataFusionError;
+use pactgate_contract::csv::CsvError;
 use pactgate_sql::error::{SqlError, SqlState};
 
 /// Each `problem` gives a cause and a fix, and holds no value from the table.
@@ -58,8 +59,17 @@ impl TableError {
     }
 
     pub(crate) fn cell(path: &Path, line: u64, column: &str, problem: impl Into<String>) -> Self {
-        let (path, column) = (path.to_owned(), column.to_owned());
-        Self::Cell { path, line, column, problem: problem.into() }
+        let column = column.to_owned();
+        Self::Cell { path: path.to_owned(), line, column, problem: problem.into() }
+    }
+
+    pub(crate) fn csv(path: &Path) -> impl Fn(CsvError<Self>) -> Self {
+        move |error| match error {
+            CsvError::Input(cause) => cause,
+            CsvError::UnclosedQuote { line } | CsvError::TooLarge { line } => {
+                Self::line(path, line, error.to_string())
+            }
+        }
     }
 }
 

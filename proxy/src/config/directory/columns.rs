@@ -8,12 +8,14 @@ use pactgate_sql::spelling::is_slip;
 use super::switch::Switch;
 use crate::config::users::Declared;
 
-/// The best first: beside a `username`, `name` is what the person is called.
+/// The headings of a login name, the best first: beside a `username`, `name` is what the person
+/// is called.
 const NAMES: [&str; 3] = ["username", "user", "name"];
 const MAX_LISTED: usize = 12;
 
+/// What a column holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Column<'a> {
+pub(super) enum ColumnKind<'a> {
     Name,
     Password,
     /// `roles` or `may_act_as`.
@@ -25,7 +27,7 @@ pub(super) enum Column<'a> {
 
 /// One user of a file.
 pub(super) struct Listed {
-    /// As `users` would have it.
+    /// The user, in the shape of an entry under `users`.
     pub entry: Entry,
     pub state: AccountState,
 }
@@ -35,8 +37,7 @@ pub(super) enum AccountState {
     Enabled,
     /// Its row has an error, which has been reported.
     Faulty,
-    /// The same, where the name itself may be a password that has slipped, and is to be kept
-    /// nowhere.
+    /// Its row's cells may have shifted, so its name may be a password and must be kept nowhere.
     Garbled,
     Disabled,
 }
@@ -56,7 +57,7 @@ impl Listed {
 pub(super) struct Columns<'a> {
     declared: &'a Declared,
     /// Each column but the name, under its folded heading.
-    known: Vec<(String, &'a str, Column<'a>)>,
+    known: Vec<(String, &'a str, ColumnKind<'a>)>,
     /// Where each unknown heading was first seen.
     unknown: BTreeMap<String, Span>,
 }
@@ -64,31 +65,32 @@ pub(super) struct Columns<'a> {
 impl<'a> Columns<'a> {
     pub fn new(declared: &'a Declared) -> Self {
         let fixed = [
-            ("password", Column::Password),
-            ("roles", Column::Names("roles")),
-            ("may_act_as", Column::Names("may_act_as")),
+            ("password", ColumnKind::Password),
+            ("roles", ColumnKind::Names("roles")),
+            ("may_act_as", ColumnKind::Names("may_act_as")),
         ];
-        let attributes = declared.keys().map(|name| (name.as_str(), Column::Attribute(name)));
+        let attributes = declared.keys().map(|name| (name.as_str(), ColumnKind::Attribute(name)));
         let known = fixed.into_iter().chain(attributes);
         let known = known.map(|(name, column)| (fold(name), name, column)).collect();
         Self { declared, known, unknown: BTreeMap::new() }
     }
 
     /// The meaning of each heading.
-    pub fn classify<'h>(&self, headings: impl Iterator<Item = &'h str>) -> Vec<Column<'a>> {
+    pub fn classify<'h>(&self, headings: impl Iterator<Item = &'h str>) -> Vec<ColumnKind<'a>> {
         let classify = |heading: &str| {
             let folded = fold(heading);
             let alike = self.known.iter().filter(|(known, ..)| *known == folded);
             let best = alike.min_by_key(|(_, name, _)| *name != heading.trim());
             let switch = || Switch::of(&folded).filter(|_| self.near_miss(heading).is_none());
-            let column = best.map(|(.., column)| *column).or_else(|| switch().map(Column::Switch));
-            let column = column.unwrap_or(Column::Other);
-            (column, NAMES.iter().position(|name| *name == folded && column == Column::Other))
+            let column =
+                best.map(|(.., column)| *column).or_else(|| switch().map(ColumnKind::Switch));
+            let column = column.unwrap_or(ColumnKind::Other);
+            (column, NAMES.iter().position(|name| *name == folded && column == ColumnKind::Other))
         };
         let ranked: Vec<_> = headings.map(classify).collect();
         let best = ranked.iter().filter_map(|(_, rank)| *rank).min();
         let settle =
-            |(column, rank)| if best.is_some() && rank == best { Column::Name } else { column };
+            |(column, rank)| if best.is_some() && rank == best { ColumnKind::Name } else { column };
         ranked.into_iter().map(settle).collect()
     }
 
@@ -96,12 +98,12 @@ impl<'a> Columns<'a> {
     /// Notes the other unknown ones.
     pub fn check<'h>(
         &mut self,
-        headings: impl Iterator<Item = (Column<'a>, &'h str, Span)>,
+        headings: impl Iterator<Item = (ColumnKind<'a>, &'h str, Span)>,
         found: &mut Findings,
     ) {
         let mut seen = HashSet::new();
         for (column, heading, span) in headings {
-            if column == Column::Other {
+            if column == ColumnKind::Other {
                 match self.near_miss(heading) {
                     Some(name) => {
                         let hint = format!("did you mean `{name}`? If not, rename or remove it");
@@ -109,15 +111,15 @@ impl<'a> Columns<'a> {
                     }
                     None => drop(self.unknown.entry(heading.to_owned()).or_insert(span)),
                 }
-            } else if !seen.insert(column) && !matches!(column, Column::Switch(_)) {
+            } else if !seen.insert(column) && !matches!(column, ColumnKind::Switch(_)) {
                 found.error(span, format!("a second `{heading}`"), "keep one of the two");
             }
         }
     }
 
     fn near_miss(&self, heading: &str) -> Option<&str> {
-        let (folded, known) =
-            (fold(heading), self.known.iter().map(|(known, name, _)| (known.as_str(), *name)));
+        let folded = fold(heading);
+        let known = self.known.iter().map(|(known, name, _)| (known.as_str(), *name));
         let others = [("attributes", "attributes")];
         let (_, name) =
             known.chain(others).find(|(known, _)| folded != *known && is_slip(&folded, known))?;
@@ -129,20 +131,22 @@ impl<'a> Columns<'a> {
         &self,
         name: &str,
         span: Span,
-        cells: Vec<(Column<'a>, Node)>,
+        cells: Vec<(ColumnKind<'a>, Node)>,
         found: &mut Findings,
     ) -> Listed {
         let entry = |key: &str, value: Node| Entry { key: key.to_owned(), span: value.span, value };
         let mapping = |entries| Node { kind: Kind::Map(entries), span, tag: None };
-        let (mut keys, mut attributes, mut state) = (Vec::new(), Vec::new(), AccountState::Enabled);
+        let mut keys = Vec::new();
+        let mut attributes = Vec::new();
+        let mut state = AccountState::Enabled;
         for (column, cell) in cells {
             state = state.max(column.state(name.trim(), &cell, found));
             match column {
                 _ if cell.is_blank() && cell.tag.is_none() => {}
-                Column::Name | Column::Switch(_) | Column::Other => {}
-                Column::Password => keys.push(entry("password", cell)),
-                Column::Names(key) => keys.push(entry(key, split(cell))),
-                Column::Attribute(key) => {
+                ColumnKind::Name | ColumnKind::Switch(_) | ColumnKind::Other => {}
+                ColumnKind::Password => keys.push(entry("password", cell)),
+                ColumnKind::Names(key) => keys.push(entry(key, split(cell))),
+                ColumnKind::Attribute(key) => {
                     let ty = self.declared.get(key).and_then(Option::as_ref);
                     let is_list = ty.is_some_and(|ty| ty.element().is_some());
                     attributes.push(entry(key, if is_list { split(cell) } else { cell }));
@@ -161,14 +165,14 @@ impl<'a> Columns<'a> {
         ignored.sort();
         let Some((span, _)) = ignored.first() else { return };
         let listed: Vec<&str> =
-            ignored.iter().take(MAX_LISTED).map(|(_, it)| it.as_str()).collect();
+            ignored.iter().take(MAX_LISTED).map(|(_, heading)| heading.as_str()).collect();
         let more = if ignored.len() > MAX_LISTED { " and others" } else { "" };
         let message = format!("these columns are ignored: {}{more}", listed.join(", "));
         found.warning(*span, message, "to use one in policies, declare it under `attributes`");
     }
 }
 
-impl Column<'_> {
+impl ColumnKind<'_> {
     fn state(self, name: &str, cell: &Node, found: &mut Findings) -> AccountState {
         match self {
             Self::Switch(switch) => match switch.admits(cell) {
@@ -191,7 +195,8 @@ impl Column<'_> {
     }
 }
 
-/// `May act as` and `mayActAs` are both `may_act_as`.
+/// A heading without letter case and word breaks: `May act as` and `mayActAs` both match
+/// `may_act_as`.
 pub(super) fn fold(heading: &str) -> String {
     let is_filler = |c: &char| c.is_whitespace() || matches!(c, '_' | '-' | '\u{FEFF}');
     heading.chars().filter(|c| !is_filler(c)).flat_map(char::to_lowercase).collect()

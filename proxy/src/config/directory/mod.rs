@@ -19,7 +19,8 @@ use super::read_file;
 use super::users::{Declared, Roster};
 use columns::{AccountState, Listed};
 
-/// One wrong column is an error in every row, and finding each one's line takes a pass.
+/// The most findings that are kept. One wrong column is an error in every row, and finding each
+/// one's line takes a pass over the file.
 const MAX_DIAGNOSTICS: usize = 100;
 
 /// A file's users, unless it cannot be read as a whole, and what was found in it.
@@ -79,7 +80,8 @@ fn export(
 }
 
 fn add(users: &[Listed], roster: &mut Roster<'_>, found: &mut Findings) {
-    let (mut seen, mut faulty) = (HashSet::new(), Vec::new());
+    let mut seen = HashSet::new();
+    let mut faulty = Vec::new();
     for Listed { entry: Entry { key, span, .. }, state } in users {
         let is_inline = roster.has(key);
         if matches!(state, AccountState::Faulty | AccountState::Garbled) {

@@ -38,7 +38,7 @@ const OFF: [&str; 12] = [
 ];
 
 impl Switch {
-    /// `heading` is folded, so `isActive` and `Account status` count too.
+    /// The switch that a heading names. It is folded, so `isActive` and `Account status` count too.
     pub fn of(heading: &str) -> Option<Self> {
         let word = ["is", "account", "user"]
             .iter()

@@ -13,6 +13,36 @@ use crate::source::cell::{Calendar, Spelling, date, number};
 const SPARE_WHOLE_DIGITS: u32 = 15;
 const MAX_DIGITS: u32 = 38;
 
+/// Why a column has no one spelling.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum SpellingError {
+    #[error("{problem}")]
+    Unreadable { line: u64, problem: &'static str },
+    #[error("the value has another {what} than line {earlier}; write the whole column one way")]
+    Mixed { line: u64, what: &'static str, earlier: u64 },
+    #[error(
+        "the dates could be day first or month first; set \
+         `csv: {{date_order: dmy}}` or `csv: {{date_order: mdy}}` for the database"
+    )]
+    AmbiguousDates { line: u64 },
+    #[error(
+        "the mark in the number could separate decimals or thousands; set \
+         `csv: {{decimal: \".\"}}` or `csv: {{decimal: \",\"}}` for the database"
+    )]
+    AmbiguousMark { line: u64 },
+}
+
+impl SpellingError {
+    pub(crate) fn line(self) -> u64 {
+        match self {
+            Self::Unreadable { line, .. }
+            | Self::Mixed { line, .. }
+            | Self::AmbiguousDates { line }
+            | Self::AmbiguousMark { line } => line,
+        }
+    }
+}
+
 /// One way to read a column.
 #[derive(Clone, Copy, Default)]
 struct Way {
@@ -23,6 +53,7 @@ struct Way {
     scale: usize,
 }
 
+/// What the cells read so far say of one column.
 pub(crate) struct Evidence {
     ty: Type,
     /// Whether the options choose the second way.
@@ -51,7 +82,7 @@ impl Evidence {
         self.chosen.is_none() || self.ty == Type::Numeric(None)
     }
 
-    pub(crate) fn add(&mut self, text: &str, line: u64) -> Result<(), String> {
+    pub(crate) fn add(&mut self, text: &str, line: u64) -> Result<(), SpellingError> {
         let text = text.trim();
         if !self.is_needed() || text.is_empty() || (self.ty.is_float() && number::is_special(text))
         {
@@ -78,10 +109,10 @@ impl Evidence {
         &mut self,
         readings: [Result<T, &'static str>; 2],
         line: u64,
-    ) -> Result<(), String> {
+    ) -> Result<(), SpellingError> {
         let [first, second] = &mut self.ways;
         match readings {
-            [Err(problem), Err(_)] => return Err(problem.to_owned()),
+            [Err(problem), Err(_)] => return Err(SpellingError::Unreadable { line, problem }),
             [Err(_), Ok(_)] => first.failed_at = first.failed_at.or(Some(line)),
             [Ok(_), Err(_)] => second.failed_at = second.failed_at.or(Some(line)),
             [Ok(a), Ok(b)] if a != b => self.differs_at = self.differs_at.or(Some(line)),
@@ -89,14 +120,11 @@ impl Evidence {
         }
         let (Some(a), Some(b)) = (first.failed_at, second.failed_at) else { return Ok(()) };
         let what = if self.ty.is_number() { "decimal mark" } else { "order of day and month" };
-        Err(format!(
-            "the value has another {what} than line {}; write the whole column one way",
-            a.min(b)
-        ))
+        Err(SpellingError::Mixed { line, what, earlier: a.min(b) })
     }
 
-    /// The column's type and spelling, or the line that is ambiguous and what to do about it.
-    pub(crate) fn settle(self, delimiter: char) -> Result<(Type, Spelling), (u64, &'static str)> {
+    /// The column's type and spelling, unless it is ambiguous.
+    pub(crate) fn settle(self, delimiter: char) -> Result<(Type, Spelling), SpellingError> {
         let [first, second] = self.ways;
         let is_second = match (self.chosen, self.differs_at) {
             (Some(chosen), _) => chosen,
@@ -104,17 +132,11 @@ impl Evidence {
             _ if second.failed_at.is_some() => false,
             (None, None) => false,
             (None, Some(line)) if !self.ty.is_number() => {
-                let problem = "the dates could be day first or month first; set \
-                    `csv: {date_order: dmy}` or `csv: {date_order: mdy}` for the database";
-                return Err((line, problem));
+                return Err(SpellingError::AmbiguousDates { line });
             }
             // Where commas separate the fields and no number has one, 1.234 is plain CSV.
             _ if delimiter == ',' && !self.has_comma => false,
-            (None, Some(line)) => {
-                let problem = "the mark in the number could separate decimals or thousands; set \
-                    `csv: {decimal: \".\"}` or `csv: {decimal: \",\"}` for the database";
-                return Err((line, problem));
-            }
+            (None, Some(line)) => return Err(SpellingError::AmbiguousMark { line }),
         };
         let ty = match self.ty {
             Type::Numeric(None) => numeric_for(if is_second { second } else { first }),
@@ -129,7 +151,7 @@ impl Evidence {
 
 fn numeric_for(way: Way) -> Type {
     let count = |digits: usize| u32::from(u8::try_from(digits).unwrap_or(u8::MAX));
-    let (whole, scale) = (count(way.whole), count(way.scale));
+    let scale = count(way.scale);
     let spare = SPARE_WHOLE_DIGITS.min(MAX_DIGITS.saturating_sub(scale));
-    Type::numeric(whole.max(spare), scale)
+    Type::numeric(count(way.whole).max(spare), scale)
 }

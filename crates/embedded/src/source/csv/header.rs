@@ -3,13 +3,11 @@
 use std::cmp::Reverse;
 
 use encoding_rs::Encoding;
+use pactgate_contract::csv::{DELIMITERS, Record, Splitter};
 
 use super::Options;
-use super::records::{Record, Records};
 use super::text::{Source, Text};
 use crate::source::{TableError, Wanted};
-
-const DELIMITERS: [char; 4] = [',', ';', '\t', '|'];
 
 /// How far down a header is looked for.
 const MAX_TITLE_ROWS: usize = 100;
@@ -33,13 +31,15 @@ pub(crate) fn find(
         None => DELIMITERS.to_vec(),
     };
     let names: Vec<String> = wanted.iter().map(|column| fold(&column.name)).collect();
-    let (mut best, mut best_rank, mut failure) = (None, (0, Reverse(u64::MAX), 0), None);
+    let mut best = None;
+    let mut best_rank = (0, Reverse(u64::MAX), 0);
+    let mut failure = None;
     for delimiter in delimiters {
-        let mut records = Records::new(Text::new(source, encoding)?, delimiter);
+        let mut splitter = Splitter::new(Text::new(source, encoding)?, delimiter);
         let mut record = Record::default();
         let mut seen = 0;
         while seen <= MAX_TITLE_ROWS {
-            match records.read(&mut record) {
+            match splitter.read(&mut record).map_err(TableError::csv(source.path)) {
                 Ok(true) if record.is_blank() || announcement(&record).is_some() => continue,
                 Ok(true) => seen += 1,
                 Ok(false) => break,
@@ -112,7 +112,8 @@ fn announced_delimiter(
     encoding: &'static Encoding,
 ) -> Result<Option<char>, TableError> {
     let mut first = Record::default();
-    Records::new(Text::new(source, encoding)?, '\0').read(&mut first)?;
+    let mut splitter = Splitter::new(Text::new(source, encoding)?, '\0');
+    splitter.read(&mut first).map_err(TableError::csv(source.path))?;
     Ok(announcement(&first).and_then(|rest| rest.chars().next()))
 }
 

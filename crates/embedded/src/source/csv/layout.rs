@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
+use pactgate_contract::csv::Record;
 use pactgate_contract::odcs::DateOptions;
 use pactgate_sql::value::{Type, Value};
 
 use super::Options;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, SpellingError};
 use super::header::{self, Header};
-use super::records::Record;
 use super::rows::Rows;
 use super::text::{Source, Version};
 use crate::source::cell::{self, Calendar, Spelling};
@@ -19,11 +19,11 @@ pub(crate) struct Layout {
     pub version: Version,
     pub header: Header,
     /// The wanted columns that the file has, in the order wanted.
-    pub columns: Vec<Column>,
+    pub columns: Vec<CsvColumn>,
 }
 
 #[derive(Debug)]
-pub(crate) struct Column {
+pub(crate) struct CsvColumn {
     pub name: String,
     pub ty: Type,
     pub dates: DateOptions,
@@ -31,10 +31,14 @@ pub(crate) struct Column {
     spelling: Spelling,
 }
 
-impl Column {
+impl CsvColumn {
     pub(crate) fn read(&self, path: &Path, record: &Record) -> Result<Value, TableError> {
         cell::read(record.field(self.position), &self.ty, &self.spelling)
             .map_err(|problem| TableError::cell(path, record.line, &self.name, problem))
+    }
+
+    fn error(&self, path: &Path, error: SpellingError) -> TableError {
+        TableError::cell(path, error.line(), &self.name, error.to_string())
     }
 }
 
@@ -51,14 +55,15 @@ impl Layout {
         let mut columns = Vec::new();
         for Wanted { name, declared, dates } in wanted {
             if let Some(position) = header.position(source, name, wanted)? {
-                let (name, ty) = (name.clone(), declared.clone().unwrap_or(Type::Text));
+                let name = name.clone();
+                let ty = declared.clone().unwrap_or(Type::Text);
                 let mut spelling = Spelling::default();
                 if matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz) {
                     spelling.calendar = Calendar::new(dates).map_err(|problem| {
                         TableError::cell(source.path, header.record.line, &name, problem)
                     })?;
                 }
-                columns.push(Column { name, ty, position, spelling, dates: dates.clone() });
+                columns.push(CsvColumn { name, ty, position, spelling, dates: dates.clone() });
             }
         }
         let mut layout = Self { version, header, columns };
@@ -81,17 +86,16 @@ impl Layout {
             let mut rows = Rows::new(source, &self.header)?;
             while let Some(record) = rows.read()? {
                 for (column, evidence) in self.columns.iter().zip(&mut evidence) {
-                    evidence.add(record.field(column.position), record.line).map_err(
-                        |problem| TableError::cell(source.path, record.line, &column.name, problem),
-                    )?;
+                    let cell = record.field(column.position);
+                    evidence
+                        .add(cell, record.line)
+                        .map_err(|error| column.error(source.path, error))?;
                 }
             }
         }
         for (column, evidence) in self.columns.iter_mut().zip(evidence) {
-            let (ty, spelling) =
-                evidence.settle(self.header.delimiter).map_err(|(line, problem)| {
-                    TableError::cell(source.path, line, &column.name, problem)
-                })?;
+            let settled = evidence.settle(self.header.delimiter);
+            let (ty, spelling) = settled.map_err(|error| column.error(source.path, error))?;
             column.ty = ty;
             column.spelling = spelling;
         }

@@ -1,13 +1,12 @@
 //! CSV files, as people save them.
 //!
-//! Bytes become `text`, then `records`. The `header` is the record that holds the wanted names,
-//! and the `rows` below it give `evidence` of how numbers and dates are spelled. The result is a
-//! `layout`, which each `scan` uses until the file changes.
+//! Bytes become `text`, which `pactgate_contract::csv` splits into records. The `header` is the
+//! record that holds the wanted names, and the `rows` below it give `evidence` of how numbers and
+//! dates are spelled. The result is a `layout`, which each `scan` uses until the file changes.
 
 mod evidence;
 mod header;
 mod layout;
-mod records;
 mod rows;
 mod scan;
 #[cfg(test)]
@@ -46,7 +45,8 @@ impl From<&CsvOptions> for Options {
 
 /// Reads the whole file, so it blocks. With nothing `wanted`, the first row names columns of text.
 pub(crate) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<Table, TableError> {
-    let (source, mut wanted) = (Source::open(&found.path, &|| false)?, wanted.to_vec());
+    let source = Source::open(&found.path, &|| false)?;
+    let mut wanted = wanted.to_vec();
     if wanted.is_empty() {
         let header = header::find(&source, &[], &options)?;
         let names = header.record.fields().map(str::trim).filter(|name| !name.is_empty());

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use pactgate_contract::csv::{Record, Splitter};
+
 use super::header::Header;
-use super::records::{Record, Records};
 use super::text::{Source, Text};
 use crate::source::TableError;
 
@@ -14,7 +15,7 @@ pub(crate) struct Rows<'a> {
     header: &'a Header,
     /// The header's fields, without those that trailing delimiters add.
     named: usize,
-    records: Records<'a>,
+    splitter: Splitter<Text<'a>>,
     record: Record,
     /// The line and width of the first row.
     first: Option<(u64, usize)>,
@@ -24,17 +25,19 @@ pub(crate) struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub(crate) fn new(source: &'a Source<'a>, header: &'a Header) -> Result<Self, TableError> {
-        let mut records = Records::new(Text::new(source, header.encoding)?, header.delimiter);
+        let mut splitter = Splitter::new(Text::new(source, header.encoding)?, header.delimiter);
         let mut record = Record::default();
-        while records.read(&mut record)? && record.line < header.record.line {}
-        records.spaced = header.record.is_spaced();
+        while splitter.read(&mut record).map_err(TableError::csv(source.path))?
+            && record.line < header.record.line
+        {}
+        splitter.spaced = header.record.is_spaced();
         let named = header.record.filled_width();
-        Ok(Self { path: source.path, header, named, records, record, first: None, footer: None })
+        Ok(Self { path: source.path, header, named, splitter, record, first: None, footer: None })
     }
 
     pub(crate) fn read(&mut self) -> Result<Option<&Record>, TableError> {
         let mut after_gap = false;
-        while self.records.read(&mut self.record)? {
+        while self.splitter.read(&mut self.record).map_err(TableError::csv(self.path))? {
             if self.record.is_blank() {
                 after_gap = true;
                 continue;
@@ -54,7 +57,8 @@ impl<'a> Rows<'a> {
     }
 
     fn problem(&self) -> Option<String> {
-        let (record, width) = (&self.record, self.record.width());
+        let record = &self.record;
+        let width = record.width();
         if record.stray_quote {
             let problem = "text follows a closing quote; \
                            close each quote, and double each quote inside a field";

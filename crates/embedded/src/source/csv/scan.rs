@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::arrow::record_batch::{RecordBatch, RecordBatchOptions};
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
@@ -17,7 +17,7 @@ use pactgate_sql::value::{Value, to_array};
 use tokio::sync::mpsc::Sender;
 
 use super::Options;
-use super::layout::{Column, Layout};
+use super::layout::{CsvColumn, Layout};
 use super::rows::Rows;
 use super::text::Source;
 use crate::source::{TableError, Wanted};
@@ -44,8 +44,9 @@ struct CsvFile {
 
 impl CsvTable {
     pub(crate) fn new(path: PathBuf, options: Options, layout: Layout, is_checked: bool) -> Self {
-        let (mut fields, mut columns) = (Vec::new(), Vec::new());
-        for Column { name, ty, dates, .. } in &layout.columns {
+        let mut fields = Vec::new();
+        let mut columns = Vec::new();
+        for CsvColumn { name, ty, dates, .. } in &layout.columns {
             fields.push(Field::new(name, ty.arrow(), true));
             columns.push(Wanted {
                 name: name.clone(),
@@ -60,7 +61,8 @@ impl CsvTable {
 }
 
 impl CsvFile {
-    /// The lock is held throughout, so that one scan checks a new version while others wait.
+    /// The layout of the file as it is now. The lock is held throughout, so that one scan checks a
+    /// new version while others wait.
     fn layout(&self, source: &Source<'_>) -> Result<Arc<Layout>, TableError> {
         let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
         let version = source.version()?;
@@ -123,7 +125,8 @@ impl PartitionStream for Scan {
     fn execute(&self, _context: Arc<TaskContext>) -> SendableRecordBatchStream {
         let mut stream =
             RecordBatchReceiverStreamBuilder::new(Arc::clone(&self.schema), BATCHES_AHEAD);
-        let (scan, sender) = (self.clone(), stream.tx());
+        let scan = self.clone();
+        let sender = stream.tx();
         stream.spawn_blocking(move || scan.run(&sender));
         stream.build()
     }
@@ -134,8 +137,10 @@ impl Scan {
         let abandoned = || sender.is_closed();
         let source = Source::open(&self.file.path, &abandoned)?;
         let layout = self.file.layout(&source)?;
-        let columns: Vec<&Column> =
-            self.projection.iter().filter_map(|index| layout.columns.get(*index)).collect();
+        let projected = self.projection.iter().map(|column_id| layout.columns.get(*column_id));
+        let columns: Vec<&CsvColumn> = projected.collect::<Option<_>>().ok_or_else(|| {
+            DataFusionError::Internal("a scan asks for a column that its table lacks".to_owned())
+        })?;
         let mut rows = Rows::new(&source, &layout.header)?;
         loop {
             let batch = self.batch(&mut rows, &columns)?;
@@ -152,9 +157,10 @@ impl Scan {
     }
 
     /// The next rows, or none at the end of the file.
-    fn batch(&self, rows: &mut Rows<'_>, columns: &[&Column]) -> Result<RecordBatch> {
+    fn batch(&self, rows: &mut Rows<'_>, columns: &[&CsvColumn]) -> Result<RecordBatch> {
         let mut values: Vec<Vec<Value>> = vec![Vec::new(); columns.len()];
-        let (mut count, mut bytes) = (0, 0);
+        let mut count = 0;
+        let mut bytes = 0;
         while count < BATCH_ROWS && bytes < BATCH_BYTES {
             let Some(record) = rows.read()? else { break };
             for (column, values) in columns.iter().zip(&mut values) {

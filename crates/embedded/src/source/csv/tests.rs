@@ -40,6 +40,7 @@ async fn every_layout_gives_the_same_table() {
     let western = CsvOptions { encoding: Some("windows-1252".to_owned()), ..no_options() };
     assert_eq!(read(b"id,name\n1,Zo\xeb\n", &PEOPLE, &western).await, "1|Zoë");
     assert_eq!(read("id,name\n1,Zoë\n".as_bytes(), &PEOPLE, &western).await, "1|Zoë");
+    assert_eq!(read("\u{feff}id,name\n1,Zoë\n".as_bytes(), &PEOPLE, &western).await, "1|Zoë");
 }
 
 #[tokio::test]
@@ -73,8 +74,8 @@ async fn errors_give_the_place_and_not_the_value() {
 
 #[tokio::test]
 async fn a_column_is_read_one_way_or_not_at_all() {
-    let (free, cents) =
-        (Type::Numeric(None), Type::Numeric(Some(Digits { precision: 5, scale: 2 })));
+    let free = Type::Numeric(None);
+    let cents = Type::Numeric(Some(Digits { precision: 5, scale: 2 }));
     let none = no_options();
     let german =
         CsvOptions { date_order: Some(DateOrder::Dmy), decimal: Some(','), ..no_options() };

@@ -1,11 +1,13 @@
-//! A file's bytes as characters, a chunk at a time.
+//! A file's bytes as text, a chunk at a time.
 
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::Path;
 use std::time::SystemTime;
 
-use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use pactgate_contract::csv::Input;
+use pactgate_contract::document::unmarked_utf16;
 
 use crate::source::TableError;
 
@@ -40,30 +42,25 @@ impl<'a> Source<'a> {
         Ok(Version { size: metadata.len(), modified: metadata.modified().ok() })
     }
 
-    /// The option covers a whole folder, so what a file shows of itself comes first.
+    /// The encoding to decode with, which a byte-order mark overrides. The option covers a whole
+    /// folder, where files in UTF-8 and UTF-16 must still be read as what they are.
     pub(crate) fn encoding(&self, option: Option<&str>) -> Result<&'static Encoding, TableError> {
-        let named = match option {
-            None => UTF_8,
-            Some(label) => {
-                Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
-                    let problem = format!(
-                        "the encoding \"{label}\" is unknown; \
-                     name one such as `csv: {{encoding: windows-1252}}`"
-                    );
-                    TableError::file(self.path, problem)
-                })?
-            }
+        let label = option.unwrap_or("utf-8");
+        let Some(named) = Encoding::for_label_no_replacement(label.as_bytes()) else {
+            let problem = format!(
+                "the encoding \"{label}\" is unknown; \
+                 name one such as `csv: {{encoding: windows-1252}}`"
+            );
+            return Err(TableError::file(self.path, problem));
         };
         let mut start = Vec::new();
         self.rewind()?;
-        self.read(&mut start, 3)?;
-        Ok(match (Encoding::for_bom(&start), start.as_slice()) {
-            (Some((marked, _)), _) => marked,
-            (None, [1..=255, 0, ..]) => UTF_16LE,
-            (None, [0, 1..=255, ..]) => UTF_16BE,
+        self.read(&mut start, 2)?;
+        Ok(match unmarked_utf16(&start) {
+            Some(wide) => wide,
             // Any bytes pass as a single-byte encoding, but they are hardly ever UTF-8 by chance.
-            _ if named.is_single_byte() && self.is_utf8()? => UTF_8,
-            _ => named,
+            None if named.is_single_byte() && self.is_utf8()? => UTF_8,
+            None => named,
         })
     }
 
@@ -103,11 +100,7 @@ pub(crate) struct Text<'a> {
     decoder: Decoder,
     bytes: Vec<u8>,
     chunk: String,
-    position: usize,
     state: State,
-    after_return: bool,
-    /// The line of the next character. LF, CRLF and CR each end one.
-    pub line: u64,
 }
 
 impl<'a> Text<'a> {
@@ -118,63 +111,16 @@ impl<'a> Text<'a> {
         source.rewind()?;
         Ok(Self {
             source,
-            decoder: encoding.new_decoder_with_bom_removal(),
+            decoder: encoding.new_decoder(),
             bytes: Vec::new(),
             chunk: String::new(),
-            position: 0,
             state: State::More,
-            after_return: false,
-            line: 1,
         })
-    }
-
-    pub(crate) fn path(&self) -> &'a Path {
-        self.source.path
-    }
-
-    pub(crate) fn peek(&mut self) -> Result<Option<char>, TableError> {
-        loop {
-            if let Some(next) = self.chunk.get(self.position..).and_then(|s| s.chars().next()) {
-                return Ok(Some(next));
-            }
-            match self.state {
-                State::More => self.refill()?,
-                State::Ended => return Ok(None),
-                State::Malformed => {
-                    let problem = format!(
-                        "the bytes are not {} text; save the file as UTF-8, \
-                         or name its encoding, as in `csv: {{encoding: windows-1252}}`",
-                        self.decoder.encoding().name()
-                    );
-                    return Err(TableError::line(self.path(), self.line, problem));
-                }
-            }
-        }
-    }
-
-    pub(crate) fn take(&mut self) -> Result<Option<char>, TableError> {
-        let Some(next) = self.peek()? else { return Ok(None) };
-        self.position += next.len_utf8();
-        if next == '\r' || (next == '\n' && !self.after_return) {
-            self.line += 1;
-        }
-        self.after_return = next == '\r';
-        Ok(Some(next))
-    }
-
-    /// Takes the next character if it is `expected`.
-    pub(crate) fn skip(&mut self, expected: char) -> Result<bool, TableError> {
-        let found = self.peek()? == Some(expected);
-        if found {
-            self.take()?;
-        }
-        Ok(found)
     }
 
     fn refill(&mut self) -> Result<(), TableError> {
         self.source.read(&mut self.bytes, CHUNK_BYTES)?;
         self.chunk.clear();
-        self.position = 0;
         let last = self.bytes.is_empty();
         let mut rest = self.bytes.as_slice();
         self.state = loop {
@@ -187,5 +133,29 @@ impl<'a> Text<'a> {
             }
         };
         Ok(())
+    }
+}
+
+impl Input for Text<'_> {
+    type Error = TableError;
+
+    #[inline]
+    fn chunk(&self) -> &str {
+        &self.chunk
+    }
+
+    fn advance(&mut self, line: u64) -> Result<bool, TableError> {
+        match self.state {
+            State::More => self.refill().map(|()| true),
+            State::Ended => Ok(false),
+            State::Malformed => {
+                let problem = format!(
+                    "the bytes are not {} text; save the file as UTF-8, \
+                     or name its encoding, as in `csv: {{encoding: windows-1252}}`",
+                    self.decoder.encoding().name()
+                );
+                Err(TableError::line(self.source.path, line, problem))
+            }
+        }
     }
 }
