@@ -1,9 +1,9 @@
-//! Who can see a column, and by which rule.  It reads no row.
+//! Who can see a column, and by which rule. It reads no row.
 
 use std::collections::{BTreeMap, HashSet};
 
 use chrono::{DateTime, Utc};
-use pactgate_contract::odcs::{Property, Selector};
+use pactgate_contract::odcs::{Property, Rule, Selector};
 use pactgate_contract::principal::Principal;
 use pactgate_sql::value::Type;
 use serde::Serialize;
@@ -60,7 +60,8 @@ pub struct UserAccess {
 
 fn matches(selector: &str, (schema, dataset): (&str, &str), property: &Property) -> bool {
     let (kind, label) = selector.split_once(':').unwrap_or_default();
-    let (label, column) = (label.trim().to_lowercase(), &property.name.value);
+    let label = label.trim().to_lowercase();
+    let column = &property.name.value;
     match kind.to_ascii_lowercase().as_str() {
         "classification" => selects(&Selector::Classification(label), property),
         "tag" => selects(&Selector::Tag(label), property),
@@ -75,8 +76,8 @@ fn matches(selector: &str, (schema, dataset): (&str, &str), property: &Property)
     }
 }
 
-/// By database, schema, dataset and column, those that match and those that the engine derives from
-/// them.
+/// The columns that match, and those that the engine derives from them. Each is a database, a
+/// schema, a dataset and a name.
 fn selected<'a>(databases: &'a Databases, selector: Option<&str>) -> HashSet<[&'a str; 4]> {
     let mut found = HashSet::new();
     for (database, schema, _, object) in served(databases) {
@@ -98,6 +99,8 @@ fn selected<'a>(databases: &'a Databases, selector: Option<&str>) -> HashSet<[&'
     found
 }
 
+/// Who sees each selected column.
+///
 /// `selector` is a column's name, qualified or not, `dataset.*`, `classification:X` or `tag:X`.
 pub fn columns(
     databases: &Databases,
@@ -107,31 +110,36 @@ pub fn columns(
 ) -> Vec<ColumnAccess> {
     let actors: Vec<_> =
         people.logins.iter().filter(|login| !login.may_act_as.is_empty()).collect();
-    let (selected, mut found) = (selected(databases, selector), Vec::new());
+    let selected = selected(databases, selector);
+    let mut found = Vec::new();
     for (database, schema, contract, object) in served(databases) {
-        let (rules, dataset) = (Rules::of(contract, object), &object.name.value);
-        let wanted = |(_, it): &(usize, &Property)| {
-            selected.contains(&[database, schema, dataset, &it.name.value])
+        let rules = Rules::of(contract, object);
+        let dataset = &object.name.value;
+        let wanted = |(_, property): &(usize, &Property)| {
+            selected.contains(&[database, schema, dataset, &property.name.value])
         };
-        let engine = databases.get(database);
-        let links: Vec<_> = engine
+        let contracts = databases.get(database);
+        let links: Vec<_> = contracts
             .iter()
-            .flat_map(|it| &it.links)
+            .flat_map(|contracts| &contracts.links)
             .filter(|link| link.to[0] == schema && link.to[1] == *dataset)
             .collect();
-        for (index, property) in object.all().enumerate().filter(wanted) {
+        for (column_id, property) in object.all().enumerate().filter(wanted) {
             let mut users = Vec::new();
             for Login { principal, .. } in &people.logins {
                 let evaluator =
                     |version: &_| Evaluator::new(version, people.attributes, now.naive_utc());
-                let (access, all_rows, [grants, restrictions]) = match rules
-                    .entitlement(principal, evaluator)
-                {
-                    Ok(it) if it.seen(index) == Seen::Absent => continue,
-                    Ok(it) => (it.seen(index).to_string(), !it.filters(index), it.rules_of(index)),
-                    Err(_) if rules.grants_of(index).next().is_none() => continue,
-                    Err(Unknown(_)) => ("unknown".to_owned(), false, Default::default()),
-                };
+                let (access, all_rows, [grants, restrictions]) =
+                    match rules.entitlement(principal, evaluator) {
+                        Ok(held) if held.seen(column_id) == Seen::Absent => continue,
+                        Ok(held) => (
+                            held.seen(column_id).to_string(),
+                            !held.filters(column_id),
+                            held.rules_of(column_id),
+                        ),
+                        Err(_) if rules.grants_of(column_id).next().is_none() => continue,
+                        Err(Unknown(_)) => ("unknown".to_owned(), false, Default::default()),
+                    };
                 let user = principal.name.clone();
                 let acting = actors.iter().filter(|login| {
                     login.principal.name != user
@@ -147,9 +155,9 @@ pub fn columns(
                     acted_for_by,
                 });
             }
-            let grant = |rule: &pactgate_contract::odcs::Rule| Grant {
+            let grant = |rule: &Rule| Grant {
                 name: rule.name.clone(),
-                roles: rule.roles.iter().map(|it| it.value.clone()).collect(),
+                roles: rule.roles.iter().map(|role| role.value.clone()).collect(),
             };
             found.push(ColumnAccess {
                 database: database.to_owned(),
@@ -163,9 +171,10 @@ pub fn columns(
                     .filter(|link| link.to[2] == property.name.value)
                     .map(|link| link.from.join("."))
                     .collect(),
-                withheld: engine
-                    .and_then(|it| it.withheld.get(&format!("{schema}.{dataset}")).cloned()),
-                grants: rules.grants_of(index).map(grant).collect(),
+                withheld: contracts.and_then(|contracts| {
+                    contracts.withheld.get(&format!("{schema}.{dataset}")).cloned()
+                }),
+                grants: rules.grants_of(column_id).map(grant).collect(),
                 users,
             });
         }

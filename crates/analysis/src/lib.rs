@@ -1,4 +1,21 @@
-//! TODO
+//! What can be said of contracts with no engine: who sees what, what a change does, where values
+//! flow, and drafts of new contracts. This crate is not a stable API.
+//!
+//! It never imports the planner or the policy compiler, so its `model` of the rules can check them.
+//!
+//! A change of contracts is judged like this:
+//!
+//! 1. `diff::changes` takes the files before and after, and pairs them by path.
+//! 2. `diff::shape::compare` reads each pair with `tree::of`, and notes what changed in what they
+//!    describe.
+//! 3. `diff::access::compare` turns each dataset's rules into logical formulas, with
+//!    `model::Term::parse` for conditions and `model::treatment` for columns. It notes who gains or
+//!    loses rows or values.
+//! 4. `diff::check_version` notes a version that rose too little for those changes.
+//! 5. `Diff::of` sums them up as a decision and a bump.
+//!
+//! The other questions start at `access::columns` (who sees a column), `Rules::entitlement` (what
+//! one principal gets), `Graph::of` (lineage), `draft::import::drafts` and `draft::merge::merge`.
 
 pub mod access;
 pub mod databases;

@@ -13,7 +13,9 @@ pub fn json(node: &Node) -> Value {
         Kind::Null => Value::Null,
         Kind::Scalar { text, .. } => text.as_str().into(),
         Kind::List(items) => items.iter().map(json).collect(),
-        Kind::Map(entries) => entries.iter().map(|it| (it.key.clone(), json(&it.value))).collect(),
+        Kind::Map(entries) => {
+            entries.iter().map(|entry| (entry.key.clone(), json(&entry.value))).collect()
+        }
     }
 }
 
@@ -24,7 +26,9 @@ pub fn of(contract: &Contract) -> Value {
 /// The member with this key in any letter case, as the contract's reader takes it.
 pub fn member<'a>(value: &'a Value, key: &str) -> &'a Value {
     let mut members = value.as_object().into_iter().flatten();
-    members.find(|(known, _)| known.eq_ignore_ascii_case(key)).map_or(&Value::Null, |(_, it)| it)
+    members
+        .find(|(known, _)| known.eq_ignore_ascii_case(key))
+        .map_or(&Value::Null, |(_, found)| found)
 }
 
 pub fn text<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
@@ -41,17 +45,17 @@ pub fn list<'a>(value: &'a Value, key: &str) -> &'a [Value] {
 
 pub fn flag(value: &Value, key: &str) -> bool {
     text(value, key)
-        .is_some_and(|it| ["true", "yes", "on"].contains(&it.to_ascii_lowercase().as_str()))
+        .is_some_and(|word| ["true", "yes", "on"].contains(&word.to_ascii_lowercase().as_str()))
 }
 
 pub fn named<'a>(items: &'a [Value], name: &str) -> Option<&'a Value> {
-    items.iter().find(|it| text(it, "name") == Some(name))
+    items.iter().find(|item| text(item, "name") == Some(name))
 }
 
 pub fn is_deprecated(value: &Value) -> bool {
-    let says = |it: &Value| {
-        text(it, "property") == Some("lifecycleStatus")
-            && text(it, "value").is_some_and(|it| it.eq_ignore_ascii_case("deprecated"))
+    let says = |item: &Value| {
+        text(item, "property") == Some("lifecycleStatus")
+            && text(item, "value").is_some_and(|status| status.eq_ignore_ascii_case("deprecated"))
     };
     flag(value, "deprecated") || list(value, "customProperties").iter().any(says)
 }

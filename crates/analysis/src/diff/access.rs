@@ -8,14 +8,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pactgate_contract::document::Located;
 use pactgate_contract::edit::Loss;
-use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule};
+use pactgate_contract::odcs::{Contract, MaskChoice, Object, Property, Rule, Server};
 use pactgate_contract::rules::rules_for;
 use pactgate_sql::functions::Mask;
 
-use super::cells::{self, Cell, Masking, State, Step, is_no_wider, words};
+use super::cells::{self, ColumnRules, Masking, State, Step, is_no_wider, words};
 use super::logic::{FALSE, Formula, Logic, TRUE};
 use super::{Code, Dimension, Files, Format, Notes, Users};
-use crate::model::{Term, treatment};
+use crate::model::{Datum, Term, treatment};
 use crate::tree;
 
 const ROLE: &str = "role ";
@@ -30,13 +30,14 @@ struct Effect<'a> {
     rows: Formula,
 }
 
-/// `sense` tells apart "is true" from "is not false". `AND` and `OR` work alike under both.
+/// A term as a formula. `sense` tells "is true" from "is not false". `AND` and `OR` work alike
+/// under both.
 fn condition(logic: &mut Logic, term: &Term, sense: &str) -> Formula {
     match term {
-        Term::Constant(crate::model::Datum::Bool(truth)) => Formula::from(*truth),
+        Term::Constant(Datum::Bool(truth)) => Formula::from(*truth),
         Term::Call(name, operands) if name == "AND" || name == "OR" => {
             let parts: Vec<Formula> =
-                operands.iter().map(|it| condition(logic, it, sense)).collect();
+                operands.iter().map(|operand| condition(logic, operand, sense)).collect();
             parts
                 .into_iter()
                 .reduce(|a, b| if name == "AND" { logic.and(a, b) } else { logic.or(a, b) })
@@ -78,21 +79,21 @@ impl<'a> Effect<'a> {
         let rules = rules_for(object, contract);
         let mut effect = Self::default();
         for rule in rules.grants {
-            let (held, when) =
-                (holds(logic, &rule.roles), written(logic, rule.when.as_ref(), "true"));
-            let (applies, rows) =
-                (logic.and(held, when), written(logic, rule.rows.as_ref(), "true"));
+            let held = holds(logic, &rule.roles);
+            let when = written(logic, rule.when.as_ref(), "true");
+            let applies = logic.and(held, when);
+            let rows = written(logic, rule.rows.as_ref(), "true");
             let admits = logic.and(applies, rows);
-            (effect.exists, effect.rows) =
-                (logic.or(effect.exists, applies), logic.or(effect.rows, admits));
+            effect.exists = logic.or(effect.exists, applies);
+            effect.rows = logic.or(effect.rows, admits);
             effect.grants.push((rule, applies, admits));
         }
         for rule in rules.restrictions {
             let held = if rule.roles.is_empty() { TRUE } else { holds(logic, &rule.roles) };
-            let (excepted, when) =
-                (holds(logic, &rule.except_roles), written(logic, rule.when.as_ref(), "not false"));
-            let (held, rows) =
-                (logic.without(held, excepted), written(logic, rule.rows.as_ref(), "true"));
+            let excepted = holds(logic, &rule.except_roles);
+            let when = written(logic, rule.when.as_ref(), "not false");
+            let held = logic.without(held, excepted);
+            let rows = written(logic, rule.rows.as_ref(), "true");
             let applies = logic.and(held, when);
             let admits = logic.choose([applies, rows, TRUE]);
             effect.rows = logic.and(effect.rows, admits);
@@ -101,15 +102,21 @@ impl<'a> Effect<'a> {
         effect
     }
 
-    fn cell(&self, logic: &mut Logic, property: &Property) -> Cell {
+    fn cell(&self, logic: &mut Logic, property: &Property) -> ColumnRules {
         let masking = |mask: &MaskChoice| Masking::of(mask, property);
-        let mut shown: Vec<_> =
-            self.grants.iter().filter_map(|it| Some((treatment(it.0, property)?, it))).collect();
+        let mut shown: Vec<_> = self
+            .grants
+            .iter()
+            .filter_map(|grant| Some((treatment(grant.0, property)?, grant)))
+            .collect();
         shown.sort_by_key(|(mask, _)| mask.is_some());
-        let (mut parts, mut left, mut present) = (Vec::<(State, Formula)>::new(), TRUE, FALSE);
+        let mut parts: Vec<(State, Formula)> = Vec::new();
+        let mut left = TRUE;
+        let mut present = FALSE;
         for (mask, &(_, applies, admits)) in shown {
             parts.push((Some(mask.map(masking).into_iter().collect()), logic.and(left, admits)));
-            (left, present) = (logic.without(left, admits), logic.or(present, applies));
+            left = logic.without(left, admits);
+            present = logic.or(present, applies);
         }
         parts.push((
             Some(vec![masking(&MaskChoice::Named(Mask::ReplaceWithNull))]),
@@ -122,7 +129,7 @@ impl<'a> Effect<'a> {
                 Some(Step { applies, masking: hidden_or_masked.flatten().map(masking) })
             }
         };
-        Cell { granted: parts, steps: self.restrictions.iter().filter_map(step).collect() }
+        ColumnRules { granted: parts, steps: self.restrictions.iter().filter_map(step).collect() }
     }
 }
 
@@ -177,8 +184,8 @@ impl Comparison<'_, '_> {
             false => self
                 .roles
                 .iter()
-                .map(|it| (*it).clone())
-                .filter(|it| reaches(std::slice::from_ref(it)))
+                .map(|role| (*role).clone())
+                .filter(|role| reaches(std::slice::from_ref(role)))
                 .collect(),
         };
         let who =
@@ -191,10 +198,12 @@ impl Comparison<'_, '_> {
             .collect();
         let change =
             self.notes.add(code, (Some(self.dataset), column), format!("{what}, for {who}"));
-        (change.roles, change.users) = (roles, users);
+        change.roles = roles;
+        change.users = users;
     }
 
-    /// A diagram stays small only if each role's conditions, old and new, are next to it.
+    /// Declares the facts role by role. A diagram stays small only if each role's conditions, old
+    /// and new, are next to it.
     fn order_facts(&mut self, versions: [Option<(&Contract, &Object)>; 2]) {
         let versions = versions.into_iter().flatten();
         let mut rules = Vec::from_iter(
@@ -215,8 +224,8 @@ impl Comparison<'_, '_> {
 
     fn run(mut self, [old, new]: [Option<(&Contract, &Object)>; 2]) -> Losses {
         self.order_facts([old, new]);
-        let [was, now] = [old, new].map(|it| {
-            it.map_or_else(Effect::default, |(contract, object)| {
+        let [was, now] = [old, new].map(|side| {
+            side.map_or_else(Effect::default, |(contract, object)| {
                 Effect::of(&mut self.logic, contract, object)
             })
         });
@@ -224,10 +233,8 @@ impl Comparison<'_, '_> {
             (Code::AccessWidened, &was, &now, "gained"),
             (Code::AccessNarrowed, &now, &was, "lost"),
         ] {
-            let (dataset, rows) = (
-                self.logic.without(to.exists, from.exists),
-                self.logic.without(to.rows, from.rows),
-            );
+            let dataset = self.logic.without(to.exists, from.exists);
+            let rows = self.logic.without(to.rows, from.rows);
             let rows = self.logic.and(rows, from.exists);
             self.note(code, None, dataset, &format!("the dataset is {verb}"));
             self.note(code, None, rows, &format!("rows may be {verb}"));
@@ -253,19 +260,17 @@ impl Comparison<'_, '_> {
         let in_both = self.logic.and(was.rows, now.rows);
         for property in after.all() {
             let name = &property.name.value;
-            let earlier = before.all().find(|it| it.name.value == *name);
-            let absent = || Cell { granted: vec![(None, TRUE)], steps: Vec::new() };
-            let old = earlier.map_or_else(absent, |it| was.cell(&mut self.logic, it));
+            let earlier = before.all().find(|old| old.name.value == *name);
+            let absent = || ColumnRules { granted: vec![(None, TRUE)], steps: Vec::new() };
+            let old = earlier.map_or_else(absent, |old| was.cell(&mut self.logic, old));
             let new = now.cell(&mut self.logic, property);
             let Some([olds, news]) = cells::states(&mut self.logic, old, new) else {
                 return self.logic.give_up();
             };
             for (new, is_new) in news {
                 for (old, was_old) in olds.iter().filter(|(old, _)| **old != new) {
-                    let (both, what) = (
-                        self.logic.and(is_new, *was_old),
-                        format!("{} becomes {}", words(old), words(&new)),
-                    );
+                    let both = self.logic.and(is_new, *was_old);
+                    let what = format!("{} becomes {}", words(old), words(&new));
                     let when = self.logic.and(both, in_both);
                     for (code, from, to) in
                         [(Code::AccessWidened, old, &new), (Code::AccessNarrowed, &new, old)]
@@ -291,17 +296,19 @@ fn sources(object: &Object, other: &Object) -> Vec<String> {
     let shared = object
         .properties
         .iter()
-        .filter(|it| other.all().any(|own| own.name.value == it.name.value));
+        .filter(|column| other.all().any(|own| own.name.value == column.name.value));
     let mut all: Vec<String> = shared
-        .map(|it| format!("{}: {}", it.name.value, stored(&it.name, &it.physical_name)))
+        .map(|Property { name, physical_name, .. }| {
+            format!("{}: {}", name.value, stored(name, physical_name))
+        })
         .collect();
     all.sort();
     all.push(stored(&object.name, &object.physical_name));
     all
 }
 
-/// A column that a rule reads can change that rule, though nobody edited it: by coming or going in
-/// a mapping table, or by its type, which decides how a file's text compares.
+/// Notes the rules that change though nobody edited them. A column that a rule reads can come or go
+/// in a mapping table, or get another type, which decides how a file's text compares.
 pub(super) fn rebindings(
     old: &Contract,
     new: &Contract,
@@ -309,10 +316,12 @@ pub(super) fn rebindings(
     format: Format,
     notes: &mut Notes<'_>,
 ) {
-    let columns = |it: &Object| it.all().map(|it| it.name.value.clone()).collect::<BTreeSet<_>>();
+    let columns = |object: &Object| {
+        object.all().map(|column| column.name.value.clone()).collect::<BTreeSet<_>>()
+    };
     for after in new.written().0 {
         let name = after.name.value.as_str();
-        let Some(before) = old.written().0.iter().find(|it| it.name.value == name) else {
+        let Some(before) = old.written().0.iter().find(|object| object.name.value == name) else {
             continue;
         };
         let conditions = all
@@ -338,7 +347,7 @@ pub(super) fn rebindings(
         }
         let read: BTreeSet<usize> =
             reading.into_iter().flat_map(|sql| after.mentioned(sql)).collect();
-        for column in read.into_iter().filter_map(|place| after.properties.get(place)) {
+        for column in read.into_iter().filter_map(|column_id| after.properties.get(column_id)) {
             let is_retyped = |old: &Property| {
                 old.name.value == column.name.value
                     && (&old.declared_type, &old.dates) != (&column.declared_type, &column.dates)
@@ -354,7 +363,32 @@ pub(super) fn rebindings(
     }
 }
 
-/// Gives what is lost of each dataset.
+/// Where a contract says that its data is, as releases of this format judge it. Each is a server, a
+/// catalog and a schema; a name that holds a variable stands as a schema.
+fn locations(contract: &Contract, format: Format) -> Vec<[Option<String>; 3]> {
+    let mut all = Vec::new();
+    match format {
+        Format::First => {
+            let written = tree::of(contract);
+            for server in tree::list(&written, "servers") {
+                let part = |key: &str| tree::member(server, key).as_str().map(str::to_owned);
+                all.push(["server", "catalog", "schema"].map(part));
+            }
+        }
+        Format::Current => {
+            for Server { name, catalog, schema } in contract.servers() {
+                all.push([Some(name.value.clone()), catalog.clone(), schema.clone()]);
+            }
+            for name in contract.variable_names() {
+                all.push([None, None, Some(name.clone())]);
+            }
+        }
+    }
+    all.retain(|[_, catalog, schema]| catalog.is_some() || schema.is_some());
+    all
+}
+
+/// Notes who gains or loses what, and gives what is lost of each dataset.
 pub(super) fn compare(
     old: Option<&Contract>,
     new: Option<&Contract>,
@@ -363,41 +397,23 @@ pub(super) fn compare(
     notes: &mut Notes<'_>,
 ) -> BTreeMap<String, Losses> {
     // Two drafts are compared as they would be served.
-    let both_unserved = [old, new].iter().all(|it| it.is_some_and(|it| !it.is_served()));
-    let [old, new] = [old, new].map(|it| it.filter(|it| it.is_served() || both_unserved));
-    let places = [old, new].map(|it| {
-        let tree = it.filter(|_| format == Format::First).map(tree::of).unwrap_or_default();
-        let by_keys = tree::list(&tree, "servers").iter().map(|server| {
-            ["server", "catalog", "schema"]
-                .map(|key| tree::member(server, key).as_str().map(str::to_owned))
-        });
-        let servers =
-            it.filter(|_| format == Format::Current).into_iter().flat_map(Contract::servers);
-        let as_read = servers.map(|server| {
-            [Some(server.name.value.clone()), server.catalog.clone(), server.schema.clone()]
-        });
-        let variables =
-            it.filter(|_| format == Format::Current).into_iter().flat_map(Contract::variable_names);
-        by_keys
-            .chain(as_read)
-            .chain(variables.map(|name| [None, None, Some(name.clone())]))
-            .filter(|[_, catalog, schema]| catalog.is_some() || schema.is_some())
-            .collect::<Vec<_>>()
-    });
+    let both_unserved = [old, new].iter().all(|side| side.is_some_and(|side| !side.is_served()));
+    let [old, new] = [old, new].map(|side| side.filter(|side| side.is_served() || both_unserved));
+    let [old_locations, new_locations] =
+        [old, new].map(|side| side.map_or_else(Vec::new, |side| locations(side, format)));
     let names: BTreeSet<&str> =
         [old, new].into_iter().flatten().flat_map(Contract::dataset_names).collect();
     let mut losses = BTreeMap::new();
     for dataset in names {
-        let pair = [old, new].map(|contract| {
-            contract.and_then(|it| {
-                Some((it, it.written().0.iter().find(|it| it.name.value == dataset)?))
-            })
+        let pair = [old, new].map(|side| {
+            let contract = side?;
+            Some((contract, contract.objects.iter().find(|object| object.name.value == dataset)?))
         });
         let rules =
             pair.iter().flatten().flat_map(|(contract, object)| rules_for(object, contract).all());
         let roles = rules
             .flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
-            .map(|it| &it.value)
+            .map(|role| &role.value)
             .collect();
         let comparison =
             Comparison { logic: Logic::default(), dataset, roles, users, notes, narrowed: FALSE };
@@ -405,7 +421,7 @@ pub(super) fn compare(
         match pair {
             // Other datasets' rules may read it, so this counts even where it has no grant.
             [Some((_, a)), Some((_, b))]
-                if sources(a, b) != sources(b, a) || places[0] != places[1] =>
+                if sources(a, b) != sources(b, a) || old_locations != new_locations =>
             {
                 notes.add(
                     Code::AccessWidened,
@@ -414,15 +430,11 @@ pub(super) fn compare(
                 );
             }
             [None, Some(_)] | [Some(_), None]
-                if notes.changes.iter().all(|it| it.dimension != Dimension::Access) =>
+                if notes.changes.iter().all(|change| change.dimension != Dimension::Access) =>
             {
-                notes
-                    .add(
-                        Code::MetadataChanged,
-                        (Some(dataset), None),
-                        "whether rules can read it changes",
-                    )
-                    .dimension = Dimension::Access;
+                let what = "whether rules can read it changes";
+                let change = notes.add(Code::MetadataChanged, (Some(dataset), None), what);
+                change.dimension = Dimension::Access;
             }
             _ => {}
         }

@@ -26,14 +26,15 @@ impl Masking {
         match mask {
             MaskChoice::Named(mask) => Self { name: mask.name().to_owned(), is_closed: true },
             MaskChoice::Sql(sql) => {
-                let (term, mut is_closed) = (Term::parse(sql), true);
-                term.iter().for_each(|it| {
-                    it.visit(&mut |it| {
-                        is_closed &=
-                            !matches!(it, Term::Name(_, name) if *name != property.name.value)
-                    })
-                });
-                Self { name: format!("`{}`", sql.trim()), is_closed: is_closed && term.is_ok() }
+                let term = Term::parse(sql);
+                let mut is_closed = term.is_ok();
+                if let Ok(term) = &term {
+                    let own = &property.name.value;
+                    term.visit(&mut |part| {
+                        is_closed &= !matches!(part, Term::Name(_, name) if name != own);
+                    });
+                }
+                Self { name: format!("`{}`", sql.trim()), is_closed }
             }
         }
     }
@@ -52,13 +53,13 @@ pub(super) struct Step {
 }
 
 /// One version of a column: as the grants give it, and the restrictions that follow.
-pub(super) struct Cell {
+pub(super) struct ColumnRules {
     pub granted: Vec<(State, Formula)>,
     pub steps: Vec<Step>,
 }
 
-impl Cell {
-    /// `None` if there are more than `most`. Each step can double them.
+impl ColumnRules {
+    /// Its states, unless there are more than `most`. Each step can double them.
     fn states(&self, logic: &mut Logic, most: usize) -> Option<States> {
         let mut states = merged(logic, self.granted.clone());
         for Step { applies, masking } in &self.steps {
@@ -95,7 +96,11 @@ impl Cell {
 }
 
 /// The states of two versions of a column, if they are few enough to compare.
-pub(super) fn states(logic: &mut Logic, mut old: Cell, mut new: Cell) -> Option<[States; 2]> {
+pub(super) fn states(
+    logic: &mut Logic,
+    mut old: ColumnRules,
+    mut new: ColumnRules,
+) -> Option<[States; 2]> {
     const LISTED: usize = 64;
     const BUNDLED: usize = 512;
     if let Some(olds) = old.states(logic, LISTED)
@@ -103,7 +108,9 @@ pub(super) fn states(logic: &mut Logic, mut old: Cell, mut new: Cell) -> Option<
     {
         return Some([olds, news]);
     }
-    [old.steps, new.steps] = bundled(logic, [&old.steps, &new.steps]);
+    let [old_steps, new_steps] = bundled(logic, [&old.steps, &new.steps]);
+    old.steps = old_steps;
+    new.steps = new_steps;
     Some([old.states(logic, BUNDLED)?, new.states(logic, BUNDLED)?])
 }
 
@@ -114,8 +121,10 @@ fn bundled(logic: &mut Logic, versions: [&[Step]; 2]) -> [Vec<Step>; 2] {
     let is_final = |step: &Step| step.masking.as_ref().is_none_or(Masking::is_null);
     let [(old_finals, old), (new_finals, new)] =
         versions.map(|steps| steps.iter().cloned().partition::<Vec<_>, _>(is_final));
-    let (mut old, mut new) = (old.as_slice(), new.as_slice());
-    let [mut olds, mut news] = [Vec::new(), Vec::new()];
+    let mut old = old.as_slice();
+    let mut new = new.as_slice();
+    let mut olds = Vec::new();
+    let mut news = Vec::new();
     while let Some((first, rest)) = old.split_first() {
         let Some(at) = new.iter().position(|step| step == first) else {
             olds.push(first.clone());
@@ -124,13 +133,14 @@ fn bundled(logic: &mut Logic, versions: [&[Step]; 2]) -> [Vec<Step>; 2] {
         };
         let (added, same) = new.split_at(at);
         let length = old.iter().zip(same).take_while(|(a, b)| a == b).count();
-        let run;
-        ((run, old), (_, new)) = (old.split_at(length), same.split_at(length));
+        let (run, after_run) = old.split_at(length);
+        old = after_run;
+        new = same.split_at(length).1;
         let step = Step {
             applies: run.iter().fold(FALSE, |any, step| logic.or(any, step.applies)),
             masking: Some(Masking {
                 name: format!("the unchanged masks of group {}", olds.len() + 1),
-                is_closed: run.iter().flat_map(|step| &step.masking).all(|it| it.is_closed),
+                is_closed: run.iter().flat_map(|step| &step.masking).all(|mask| mask.is_closed),
             }),
         };
         olds.push(step.clone());
@@ -154,9 +164,9 @@ pub(super) fn is_no_wider(new: &State, old: &State) -> bool {
         (None, _) => true,
         (_, None) => false,
         (Some(new), _) if new.last().is_some_and(Masking::is_null) => true,
-        (Some(new), Some(old)) => {
-            new.strip_prefix(old.as_slice()).is_some_and(|rest| rest.iter().all(|it| it.is_closed))
-        }
+        (Some(new), Some(old)) => new
+            .strip_prefix(old.as_slice())
+            .is_some_and(|rest| rest.iter().all(|mask| mask.is_closed)),
     }
 }
 
@@ -164,6 +174,8 @@ pub(super) fn words(state: &State) -> String {
     match state.as_deref() {
         None => "absent".to_owned(),
         Some([]) => "clear".to_owned(),
-        Some(chain) => chain.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" then "),
+        Some(chain) => {
+            chain.iter().map(|mask| mask.name.as_str()).collect::<Vec<_>>().join(" then ")
+        }
     }
 }

@@ -29,7 +29,7 @@ impl Logic {
     }
 
     pub fn fact(&mut self, name: String) -> Formula {
-        let index = self.facts.iter().position(|it| *it == name).unwrap_or_else(|| {
+        let index = self.facts.iter().position(|known| *known == name).unwrap_or_else(|| {
             self.facts.push(name);
             self.facts.len() - 1
         });
@@ -59,17 +59,13 @@ impl Logic {
             return *known;
         }
         // The newest fact goes on top, so that adding a rule to a formula costs little.
-        let fact = operands.iter().filter_map(|it| Some(self.parts(*it)?.0)).max().unwrap_or(0);
+        let fact =
+            operands.iter().filter_map(|operand| Some(self.parts(*operand)?.0)).max().unwrap_or(0);
         let [no, yes] = [false, true].map(|truth| {
-            let given = operands.map(|it| match self.parts(it) {
-                Some((top, no, yes)) if top == fact => {
-                    if truth {
-                        yes
-                    } else {
-                        no
-                    }
-                }
-                _ => it,
+            let given = operands.map(|operand| match self.parts(operand) {
+                Some((top, _, yes)) if top == fact && truth => yes,
+                Some((top, no, _)) if top == fact => no,
+                _ => operand,
             });
             self.choose(given)
         });
@@ -93,7 +89,8 @@ impl Logic {
 
     /// Whether it can be true, when `given` settles some of the facts.
     pub fn can_hold(&self, formula: Formula, given: impl Fn(&str) -> Option<bool>) -> bool {
-        let (mut waiting, mut seen) = (vec![formula], HashSet::new());
+        let mut waiting = vec![formula];
+        let mut seen = HashSet::new();
         while let Some(next) = waiting.pop() {
             match self.parts(next) {
                 None if next == TRUE => return true,

@@ -1,7 +1,8 @@
 //! Judges a change of contracts.
 //!
 //! `shape` compares what they describe, and `access` what their rules do, by the `logic` of when
-//! each cell is shown in which way.
+//! each of the `cells` is shown in which way. `types` compares a column's types, and `codes` lists
+//! the kinds of change.
 
 mod access;
 mod cells;
@@ -14,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pactgate_contract::edit::{Loss, PendingEdit};
-use pactgate_contract::odcs::Contract;
+use pactgate_contract::odcs::{Contract, Object};
 use serde::Serialize;
 
 pub use codes::{Bump, Code, Decision, Dimension};
@@ -40,14 +41,14 @@ pub struct Diff {
     pub changes: Vec<Change>,
 }
 
-/// By relative path.
+/// Contracts, by relative path.
 pub type Files = BTreeMap<String, Arc<Contract>>;
 
 /// Each user's roles.
 pub type Users = BTreeMap<String, Vec<String>>;
 
-/// The format of release by whose rules a change is judged. One of the first was signed by the
-/// dimensions that it changed then, and must go on counting as signed.
+/// The release format whose rules judge a change. A release in the first format was signed for the
+/// dimensions that it changed under those rules, and must go on counting as signed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
     /// Suggestions, types, and a server's `database` or `namespace` have no bearing on access.
@@ -71,9 +72,7 @@ pub fn widening(old: Option<&Arc<Contract>>, new: &Arc<Contract>) -> Option<Wide
     let mut notes = Notes { file: new.file(), changes: Vec::new() };
     let losses = access::compare(old, Some(new), &Users::new(), Format::Current, &mut notes);
     let loses_pin = old.into_iter().flat_map(|old| old.written().0).any(|before| {
-        let pin = |object: &pactgate_contract::odcs::Object| {
-            object.policy.pin.as_ref().map(|pin| pin.value.clone())
-        };
+        let pin = |object: &Object| object.policy.pin.as_ref().map(|pin| pin.value.clone());
         let after = new.written().0.iter().find(|after| after.name.value == before.name.value);
         pin(before).is_some() && after.is_some_and(|after| pin(after) != pin(before))
     });
@@ -92,14 +91,13 @@ type Place<'a> = (Option<&'a str>, Option<&'a str>);
 
 impl Change {
     pub fn new(code: Code, file: &str, message: impl Into<String>) -> Self {
-        let (dimension, file, message) = (code.dimension(), file.to_owned(), message.into());
         Self {
             code,
-            dimension,
-            file,
+            dimension: code.dimension(),
+            file: file.to_owned(),
             dataset: None,
             column: None,
-            message,
+            message: message.into(),
             roles: Vec::new(),
             users: Vec::new(),
         }
@@ -131,15 +129,17 @@ impl Notes<'_> {
         (dataset, column): Place<'_>,
         message: impl Into<String>,
     ) -> &mut Change {
-        let (dataset, column) = (dataset.map(str::to_owned), column.map(str::to_owned));
+        let dataset = dataset.map(str::to_owned);
+        let column = column.map(str::to_owned);
         self.changes.push_mut(Change { dataset, column, ..Change::new(code, self.file, message) })
     }
 }
 
 impl Diff {
     pub fn of(changes: Vec<Change>) -> Self {
-        let decision = changes.iter().map(|it| it.code.decision()).max().unwrap_or(Decision::Allow);
-        let bump = changes.iter().map(|it| it.code.bump()).max().unwrap_or(Bump::None);
+        let decision =
+            changes.iter().map(|change| change.code.decision()).max().unwrap_or(Decision::Allow);
+        let bump = changes.iter().map(|change| change.code.bump()).max().unwrap_or(Bump::None);
         Self { decision, bump, changes }
     }
 }
@@ -165,8 +165,6 @@ pub fn changes(base: &Files, candidate: &Files, users: &Users, format: Format) -
         );
         if let Some((old, new)) = old.zip(new) {
             access::rebindings(old, new, candidate, format, &mut notes);
-        }
-        if let (Some(old), Some(new)) = (old, new) {
             check_version(old, new, &mut notes);
         }
         all.extend(notes.changes);
@@ -178,7 +176,7 @@ fn check_version(old: &Contract, new: &Contract, notes: &mut Notes<'_>) {
     let numbers = |contract: &Contract| -> Option<[u64; 3]> {
         let core =
             contract.version()?.trim().trim_start_matches(['v', 'V']).split(['-', '+']).next()?;
-        let mut parts = core.split('.').chain(["0", "0"]).map(|it| it.parse().ok());
+        let mut parts = core.split('.').chain(["0", "0"]).map(|part| part.parse().ok());
         Some([parts.next()??, parts.next()??, parts.next()??])
     };
     let made = match (numbers(old), numbers(new)) {
@@ -189,8 +187,8 @@ fn check_version(old: &Contract, new: &Contract, notes: &mut Notes<'_>) {
         (None, Some(_)) => Some(Bump::Major),
         _ => Some(Bump::None),
     };
-    let needed = notes.changes.iter().map(|it| it.code.bump()).max().unwrap_or(Bump::None);
-    let [from, to] = [old, new].map(|it| it.version().unwrap_or("no version"));
+    let needed = notes.changes.iter().map(|change| change.code.bump()).max().unwrap_or(Bump::None);
+    let [from, to] = [old, new].map(|side| side.version().unwrap_or("no version"));
     let message = match made {
         None => format!("the version goes back from {from} to {to}"),
         Some(made) if made < needed => {

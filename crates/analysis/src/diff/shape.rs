@@ -23,15 +23,20 @@ const APART: [&str; 9] = [
     "customProperties",
 ];
 
+/// How far along its life a contract is: 1 if active, 2 if deprecated, 3 if retired, and else 0.
 fn stage(contract: &Contract) -> usize {
     let status = contract.status().unwrap_or_default().trim().to_ascii_lowercase();
-    ["active", "deprecated", "retired"].iter().position(|it| *it == status).map_or(0, |at| at + 1)
+    ["active", "deprecated", "retired"]
+        .iter()
+        .position(|known| *known == status)
+        .map_or(0, |at| at + 1)
 }
 
 pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mut Notes<'_>) {
-    let [a, b] = [old, new].map(|it| it.map(tree::of).unwrap_or_default());
+    let [a, b] = [old, new].map(|side| side.map(tree::of).unwrap_or_default());
     items(list(&a, "schema"), list(&b, "schema"), (None, None), notes);
-    let (Some(old), Some(new), root) = (old, new, (None, None)) else { return };
+    let Some((old, new)) = old.zip(new) else { return };
+    let root = (None, None);
     if old.id() != new.id() {
         notes.add(
             Code::ContractIdChanged,
@@ -48,7 +53,7 @@ pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mu
         _ => Some(Code::MetadataChanged),
     };
     if let Some(code) = code {
-        let [from, to] = [old, new].map(|it| it.status().unwrap_or("no status"));
+        let [from, to] = [old, new].map(|side| side.status().unwrap_or("no status"));
         let message = if from == to {
             "a retired contract cannot change".to_owned()
         } else {
@@ -61,11 +66,11 @@ pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mu
     }
     members(&a, &b, root, notes);
     for after in new.written().0 {
-        let before = old.written().0.iter().find(|it| it.name.value == after.name.value);
+        let before = old.written().0.iter().find(|object| object.name.value == after.name.value);
         let [from, to] = [before, Some(after)]
-            .map(|it| it?.policy.pin.as_ref().map(|pin| pin.value.to_string()));
+            .map(|object| object?.policy.pin.as_ref().map(|pin| pin.value.to_string()));
         if from != to {
-            let [from, to] = [from, to].map(|it| it.unwrap_or_else(|| "current rows".to_owned()));
+            let [from, to] = [from, to].map(|pin| pin.unwrap_or_else(|| "current rows".to_owned()));
             notes.add(
                 Code::PinChanged,
                 (Some(&after.name.value), None),
@@ -75,10 +80,10 @@ pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mu
     }
 }
 
-/// Objects, or the properties of one, or the fields of one of those.
+/// Compares objects, or the properties of one, or the fields of one of those.
 fn items(old: &[Value], new: &[Value], (dataset, column): Place<'_>, notes: &mut Notes<'_>) {
     fn names(items: &[Value]) -> Vec<&str> {
-        items.iter().filter_map(|it| text(it, "name")).collect()
+        items.iter().filter_map(|item| text(item, "name")).collect()
     }
     let (removed, added) = match dataset {
         None => (Code::SchemaRemoved, Code::SchemaAdded),
@@ -98,7 +103,7 @@ fn items(old: &[Value], new: &[Value], (dataset, column): Place<'_>, notes: &mut
         }
     }
     let kept = |own, other| {
-        names(own).into_iter().filter(|it| named(other, it).is_some()).collect::<Vec<_>>()
+        names(own).into_iter().filter(|name| named(other, name).is_some()).collect::<Vec<_>>()
     };
     if kept(old, new) != kept(new, old) {
         notes.add(Code::MetadataChanged, (dataset, column), "the order of its parts changed");
@@ -108,20 +113,20 @@ fn items(old: &[Value], new: &[Value], (dataset, column): Place<'_>, notes: &mut
 fn enumerated(value: &Value) -> BTreeSet<String> {
     let listed =
         list(value, "enum").iter().chain(list(member(value, "logicalTypeOptions"), "enum"));
-    listed.filter_map(|it| it.as_str().or(text(it, "value"))).map(str::to_owned).collect()
+    listed.filter_map(|item| item.as_str().or(text(item, "value"))).map(str::to_owned).collect()
 }
 
 fn item(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
     for (code, message) in types::breaks(old, new) {
         notes.add(code, place, message);
     }
-    let (was, now) = (enumerated(old), enumerated(new));
+    let [was, now] = [old, new].map(enumerated);
     let lost = if now.is_empty() { 0 } else { was.difference(&now).count() };
-    let link = |it: &Value| ["from", "to"].map(|key| list(it, key).to_vec());
+    let link = |relationship: &Value| ["from", "to"].map(|end| list(relationship, end).to_vec());
     let unlinked = list(old, "relationships")
         .iter()
-        .any(|it| list(new, "relationships").iter().all(|other| link(other) != link(it)));
-    let required = [old, new].map(|it| flag(it, "required"));
+        .any(|before| list(new, "relationships").iter().all(|after| link(after) != link(before)));
+    let required = [old, new].map(|side| flag(side, "required"));
     for (happened, code, message) in [
         (lost > 0, Code::EnumValuesRemoved, "values are removed from its enum"),
         (
@@ -156,10 +161,11 @@ fn item(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
 }
 
 fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
-    let keys = [old, new].into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
+    let keys =
+        [old, new].into_iter().filter_map(Value::as_object).flat_map(|members| members.keys());
     for key in keys.collect::<BTreeSet<_>>().into_iter().filter(|key| old.get(key) != new.get(key))
     {
-        let among = |known: &[&str]| known.iter().any(|it| it.eq_ignore_ascii_case(key));
+        let among = |known: &[&str]| known.iter().any(|name| name.eq_ignore_ascii_case(key));
         let code = match () {
             () if among(&APART) => continue,
             () if among(&QUALITY) => Code::QualityChanged,
@@ -179,11 +185,12 @@ fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
         }
     }
     let custom = |value: &Value, wanted: bool| {
-        let is_block =
-            |it: &Value| text(it, "property").is_some_and(|it| it.eq_ignore_ascii_case("pactgate"));
+        let is_block = |item: &Value| {
+            text(item, "property").is_some_and(|name| name.eq_ignore_ascii_case("pactgate"))
+        };
         let mut found: Vec<Value> = list(value, "customProperties")
             .iter()
-            .filter(|it| is_block(it) == wanted)
+            .filter(|item| is_block(item) == wanted)
             .cloned()
             .collect();
         // A pin has a code of its own.
@@ -193,7 +200,7 @@ fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
                 .map(|key| member(member(block, "value"), key).clone())
                 .collect();
         }
-        found.retain(|it| *it != serde_json::json!([null, null]));
+        found.retain(|rules| *rules != serde_json::json!([null, null]));
         found
     };
     if custom(old, false) != custom(new, false) {

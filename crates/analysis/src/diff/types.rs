@@ -26,14 +26,14 @@ pub fn logical(ty: &Type) -> &'static str {
 fn sizes(spelling: &str) -> Vec<u32> {
     let inside =
         spelling.split_once('(').and_then(|(_, rest)| rest.split_once(')')).unwrap_or_default().0;
-    inside.split(',').filter_map(|it| it.trim().parse().ok()).collect()
+    inside.split(',').filter_map(|size| size.trim().parse().ok()).collect()
 }
 
 fn narrowing(old: &str, new: &str) -> Vec<Code> {
-    let squeezed = |it: &str| it.to_ascii_lowercase().replace(' ', "");
-    let (before, after) = (sizes(old), sizes(new));
+    let squeezed = |spelling: &str| spelling.to_ascii_lowercase().replace(' ', "");
+    let [before, after] = [old, new].map(sizes);
     let fits = after.is_empty() || !before.is_empty() && before <= after;
-    let holds = match [old, new].map(|it| declared_type(Some(it), None, None)) {
+    let holds = match [old, new].map(|spelling| declared_type(Some(spelling), None, None)) {
         _ if squeezed(old) == squeezed(new) => true,
         [Some(Type::Numeric(_)), Some(Type::Numeric(_))] if !after.is_empty() => {
             let digits = |sizes: &[u32]| match *sizes {
@@ -41,7 +41,8 @@ fn narrowing(old: &str, new: &str) -> Vec<Code> {
                 [precision] => (precision, 0),
                 [precision, scale, ..] => (precision.saturating_sub(scale), scale),
             };
-            let (was, now) = (digits(&before), digits(&after));
+            let was = digits(&before);
+            let now = digits(&after);
             let shorter = now.0 < was.0 || after.first() < before.first();
             let lost = [
                 (shorter, Code::DecimalPrecisionReduced),
@@ -66,12 +67,12 @@ fn narrowing(old: &str, new: &str) -> Vec<Code> {
 /// What breaks between two versions of a property, each with its words.
 pub(crate) fn breaks(old: &Value, new: &Value) -> Vec<(Code, String)> {
     let mut found = Vec::new();
-    if let [Some(a), Some(b)] = [old, new].map(|it| text(it, "logicalType"))
+    if let [Some(a), Some(b)] = [old, new].map(|side| text(side, "logicalType"))
         && !a.eq_ignore_ascii_case(b)
     {
         found.push((Code::LogicalTypeChanged, format!("{a} became {b}")));
     }
-    if let [Some(a), Some(b)] = [old, new].map(|it| text(it, "physicalType")) {
+    if let [Some(a), Some(b)] = [old, new].map(|side| text(side, "physicalType")) {
         found.extend(narrowing(a, b).into_iter().map(|code| (code, format!("{a} became {b}"))));
     }
     found

@@ -9,88 +9,99 @@ use sqlparser::ast::{
     ObjectName, Statement, TableConstraint,
 };
 use sqlparser::dialect::{Dialect, GenericDialect, HiveDialect, MySqlDialect, PostgreSqlDialect};
-use sqlparser::parser::Parser;
+use sqlparser::parser::{Parser, ParserError};
 use sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
+use super::DraftError;
+
+/// How deep folders are searched.
 const MAX_DEPTH: usize = 20;
 
 fn files(path: &Path, depth: usize) -> std::io::Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path.to_owned()]);
     }
-    let mut entries =
-        std::fs::read_dir(path)?.map(|it| it.map(|it| it.path())).collect::<Result<Vec<_>, _>>()?;
-    entries.retain(|it| {
-        it.is_dir() && depth < MAX_DEPTH
-            || it.extension().is_some_and(|it| it.eq_ignore_ascii_case("sql") || it == "ddl")
+    let paths = std::fs::read_dir(path)?.map(|entry| entry.map(|entry| entry.path()));
+    let mut entries = paths.collect::<Result<Vec<_>, _>>()?;
+    entries.retain(|entry| {
+        entry.is_dir() && depth < MAX_DEPTH
+            || entry.extension().is_some_and(|end| end.eq_ignore_ascii_case("sql") || end == "ddl")
     });
     entries.sort();
-    Ok(entries.iter().map(|it| files(it, depth + 1)).collect::<Result<Vec<_>, _>>()?.concat())
+    let nested = entries.iter().map(|entry| files(entry, depth + 1));
+    Ok(nested.collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 /// The tables, and the statements about them that were not followed.
-pub(super) fn read(root: &Path) -> Result<(Vec<Described>, Vec<String>), String> {
-    let (mut tables, mut omissions) = (Vec::new(), Vec::new());
-    for path in
-        files(root, 0).map_err(|error| format!("cannot read {}: {error}", root.display()))?
-    {
-        let name = path.display().to_string();
-        let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {name}: {error}"))?;
-        let source = decode(&name, &bytes).map_err(|error| error.to_string())?;
-        // pg_dump writes commands for psql.
-        let sql: Vec<&str> = source
-            .text()
-            .lines()
-            .map(|line| if line.starts_with('\\') { "" } else { line })
-            .collect();
-        let tokens = Tokenizer::new(&GenericDialect, &sql.join("\n")).tokenize_with_location();
-        for statement in tokens
-            .map_err(|error| format!("{name}: {error}"))?
-            .split(|it| it.token == Token::SemiColon)
-        {
-            let words = statement.iter().filter(|it| !matches!(it.token, Token::Whitespace(_)));
-            let Some(line) = words.clone().next().map(|it| it.span.start.line) else { continue };
+pub(super) fn read(root: &Path) -> Result<(Vec<Described>, Vec<String>), DraftError> {
+    let mut tables = Vec::new();
+    let mut omissions = Vec::new();
+    for path in files(root, 0).map_err(DraftError::io(root))? {
+        for statement in tokens(&path)?.split(|token| token.token == Token::SemiColon) {
+            let words =
+                statement.iter().filter(|token| !matches!(token.token, Token::Whitespace(_)));
+            let Some(line) = words.clone().next().map(|word| word.span.start.line) else {
+                continue;
+            };
             let words: Vec<String> =
-                words.take(4).map(|it| it.token.to_string().to_uppercase()).collect();
-            let has = |word: &str| words.iter().any(|it| it == word);
-            match parse(statement) {
-                _ if !(has("TABLE") || has("COLUMN"))
-                    || !(has("CREATE") || has("ALTER") || has("COMMENT") || has("DROP")) => {}
-                Ok(parsed) => omissions.extend(
-                    apply(parsed, &mut tables).map(|what| format!("{name}:{line}: {what}")),
-                ),
-                Err(error) if has("CREATE") => return Err(format!("{name}:{line}: {error}")),
-                Err(_) => omissions.push(format!("{name}:{line}: this statement cannot be read")),
+                words.take(4).map(|word| word.token.to_string().to_uppercase()).collect();
+            let has = |wanted: &str| words.iter().any(|word| word == wanted);
+            let changes = has("CREATE") || has("ALTER") || has("COMMENT") || has("DROP");
+            let is_about_tables = has("TABLE") || has("COLUMN");
+            if !(changes && is_about_tables) {
+                continue;
             }
+            let omission = match parse(statement) {
+                Ok(parsed) => apply(parsed, &mut tables),
+                Err(cause) if has("CREATE") => {
+                    return Err(DraftError::BadStatement { path, line, cause });
+                }
+                Err(_) => Some("this statement cannot be read"),
+            };
+            omissions.extend(omission.map(|what| format!("{}:{line}: {what}", path.display())));
         }
     }
-    // A foreign key that names no columns means the primary key.
-    let keys: Vec<_> = tables.iter().map(|it| (it.name.clone(), it.primary_key.clone())).collect();
-    for (_, other, columns) in
-        tables.iter_mut().flat_map(|it| &mut it.foreign_keys).filter(|it| it.2.is_empty())
-    {
-        columns.extend(
-            keys.iter().find(|(name, _)| name == other).into_iter().flat_map(|it| it.1.clone()),
-        );
-    }
+    complete_foreign_keys(&mut tables);
     Ok((tables, omissions))
 }
 
-fn parse(tokens: &[TokenWithSpan]) -> Result<Statement, String> {
+fn tokens(path: &Path) -> Result<Vec<TokenWithSpan>, DraftError> {
+    let bytes = std::fs::read(path).map_err(DraftError::io(path))?;
+    let source = decode(&path.display().to_string(), &bytes).map_err(DraftError::Undecodable)?;
+    // pg_dump writes commands for psql.
+    let lines = source.text().lines().map(|line| if line.starts_with('\\') { "" } else { line });
+    let sql = lines.collect::<Vec<_>>().join("\n");
+    let tokens = Tokenizer::new(&GenericDialect, &sql).tokenize_with_location();
+    tokens.map_err(|cause| DraftError::BadToken { path: path.to_owned(), cause })
+}
+
+/// Gives each foreign key that names no columns those of the other table's primary key.
+fn complete_foreign_keys(tables: &mut [Described]) {
+    let keys: Vec<_> =
+        tables.iter().map(|table| (table.name.clone(), table.primary_key.clone())).collect();
+    for (_, other, columns) in tables.iter_mut().flat_map(|table| &mut table.foreign_keys) {
+        if columns.is_empty()
+            && let Some((_, key)) = keys.iter().find(|(name, _)| *name == *other)
+        {
+            columns.clone_from(key);
+        }
+    }
+}
+
+fn parse(tokens: &[TokenWithSpan]) -> Result<Statement, ParserError> {
     let attempt = |dialect: &dyn Dialect| {
         Parser::new(dialect).with_tokens_with_locations(tokens.to_vec()).parse_statement()
     };
     // PostgreSQL's grammar would take MySQL's `KEY name (column)` for a column.
     let is_mysql = tokens
         .iter()
-        .any(|it| matches!(&it.token, Token::Word(word) if word.quote_style == Some('`')));
+        .any(|token| matches!(&token.token, Token::Word(word) if word.quote_style == Some('`')));
     if let Some(Ok(statement)) = is_mysql.then(|| attempt(&MySqlDialect {})) {
         return Ok(statement);
     }
     let others: [&dyn Dialect; 3] = [&GenericDialect, &HiveDialect {}, &MySqlDialect {}];
-    attempt(&PostgreSqlDialect {}).or_else(|error| {
-        others.into_iter().find_map(|it| attempt(it).ok()).ok_or(error.to_string())
-    })
+    attempt(&PostgreSqlDialect {})
+        .or_else(|error| others.into_iter().find_map(|other| attempt(other).ok()).ok_or(error))
 }
 
 fn folded(name: &Ident) -> String {
@@ -98,21 +109,21 @@ fn folded(name: &Ident) -> String {
 }
 
 fn parts(name: &ObjectName) -> Vec<String> {
-    name.0.iter().filter_map(|it| it.as_ident()).map(folded).collect()
+    name.0.iter().filter_map(|part| part.as_ident()).map(folded).collect()
 }
 
-/// Its schema, unless that is `public`, and its name.
+/// A table's schema, unless that is `public`, and its name.
 fn placed(mut parts: Vec<String>) -> (Option<String>, String) {
     let name = parts.pop().unwrap_or_default();
-    (parts.pop().filter(|it| it != "public"), name)
+    (parts.pop().filter(|schema| schema != "public"), name)
 }
 
 fn find(tables: &mut [Described], parts: Vec<String>) -> Option<&mut Described> {
     let (schema, name) = placed(parts);
-    tables.iter_mut().find(|it| it.schema == schema && it.name == name)
+    tables.iter_mut().find(|table| table.schema == schema && table.name == name)
 }
 
-/// Says what it could not follow.
+/// Applies a statement to the tables, and says what it could not follow.
 fn apply(statement: Statement, tables: &mut Vec<Described>) -> Option<&'static str> {
     match statement {
         Statement::CreateTable(create) if create.partition_of.is_some() => {}
@@ -124,18 +135,20 @@ fn apply(statement: Statement, tables: &mut Vec<Described>) -> Option<&'static s
             let mut table = Described {
                 schema,
                 name,
-                comment: create.comment.map(|it| it.to_string()),
+                comment: create.comment.map(|comment| comment.to_string()),
                 ..Described::default()
             };
-            create.columns.iter().for_each(|it| add_column(&mut table, it));
-            create.constraints.iter().for_each(|it| add_constraint(&mut table, it));
-            tables.retain(|it| (&it.schema, &it.name) != (&table.schema, &table.name));
+            create.columns.iter().for_each(|column| add_column(&mut table, column));
+            create.constraints.iter().for_each(|constraint| add_constraint(&mut table, constraint));
+            tables
+                .retain(|earlier| (&earlier.schema, &earlier.name) != (&table.schema, &table.name));
             tables.push(table);
             return (create.inherits.is_some() || create.like.is_some())
                 .then_some("inherited columns are left out");
         }
         Statement::AlterTable(alter) => {
-            let (table, mut omission) = (find(tables, parts(&alter.name))?, None);
+            let table = find(tables, parts(&alter.name))?;
+            let mut omission = None;
             for operation in &alter.operations {
                 match operation {
                     AlterTableOperation::AddColumn { column_def, .. } => {
@@ -157,12 +170,12 @@ fn apply(statement: Statement, tables: &mut Vec<Described>) -> Option<&'static s
         Statement::Comment { object_type: CommentObject::Column, object_name, comment, .. } => {
             let mut parts = parts(&object_name);
             let name = parts.pop()?;
-            find(tables, parts)?.columns.iter_mut().find(|it| it.name == name)?.comment = comment;
+            let table = find(tables, parts)?;
+            table.columns.iter_mut().find(|column| column.name == name)?.comment = comment;
         }
         Statement::Drop { names, .. } => {
-            tables.retain(|it| {
-                names.iter().all(|name| placed(parts(name)) != (it.schema.clone(), it.name.clone()))
-            });
+            let dropped: Vec<_> = names.iter().map(|name| placed(parts(name))).collect();
+            tables.retain(|table| !dropped.contains(&(table.schema.clone(), table.name.clone())));
         }
         _ => {}
     }
@@ -174,8 +187,8 @@ fn link(own: Vec<String>, key: &ForeignKeyConstraint) -> (Vec<String>, String, V
 }
 
 fn add_column(table: &mut Described, definition: &ColumnDef) {
-    let (name, spelling) =
-        (folded(&definition.name), definition.data_type.to_string().to_lowercase());
+    let name = folded(&definition.name);
+    let spelling = definition.data_type.to_string().to_lowercase();
     let mut column = DescribedColumn { name: name.clone(), spelling, ..DescribedColumn::default() };
     for option in &definition.options {
         match &option.option {
@@ -192,8 +205,9 @@ fn add_column(table: &mut Described, definition: &ColumnDef) {
 fn add_constraint(table: &mut Described, constraint: &TableConstraint) {
     match constraint {
         TableConstraint::PrimaryKey(key) => {
-            let names = key.columns.iter().filter_map(|it| {
-                if let Expr::Identifier(name) = &it.column.expr { Some(folded(name)) } else { None }
+            let names = key.columns.iter().filter_map(|part| match &part.column.expr {
+                Expr::Identifier(name) => Some(folded(name)),
+                _ => None,
             });
             table.primary_key = names.collect();
         }

@@ -7,7 +7,7 @@ use pactgate_contract::listing::{Described, DescribedColumn};
 use pactgate_contract::odcs::declared_type;
 use pactgate_sql::value::Type;
 
-use super::ddl;
+use super::{DraftError, ddl};
 use crate::diff::types;
 
 /// Words of a column's name, and the classification that they suggest.
@@ -15,7 +15,8 @@ const SUGGESTIONS: [(&str, &str); 2] = [
     ("restricted", "ssn password passwd secret token iban card cvv passport salary"),
     (
         "pii",
-        "email phone mobile birth birthday dob born address street postcode zip surname firstname lastname ip",
+        "email phone mobile birth birthday dob born address street postcode zip \
+         surname firstname lastname ip",
     ),
 ];
 
@@ -27,47 +28,47 @@ pub struct Drafts {
     pub omissions: Vec<String>,
 }
 
-/// From a file of SQL, or a folder of them. `server` names the entry that holds a schema other than `public`.
-pub fn from_ddl(path: &Path, server: &str, only: &[String]) -> Result<Drafts, String> {
+/// Drafts the tables in a file of SQL, or a folder of them. `server` names the entry that holds a
+/// schema other than `public`.
+pub fn from_ddl(path: &Path, server: &str, only: &[String]) -> Result<Drafts, DraftError> {
     let (mut tables, omissions) = ddl::read(path)?;
-    tables.retain(|it| only.is_empty() || only.contains(&it.name));
+    tables.retain(|table| only.is_empty() || only.contains(&table.name));
     drafts(&tables, server, only, omissions)
 }
 
+/// Drafts these tables, which must include each that `only` names.
 pub fn drafts(
     tables: &[Described],
     server: &str,
     only: &[String],
     mut omissions: Vec<String>,
-) -> Result<Drafts, String> {
-    if let Some(name) = only.iter().find(|name| tables.iter().all(|it| it.name != **name)) {
-        return Err(format!("there is no table `{name}` that can be read"));
+) -> Result<Drafts, DraftError> {
+    if let Some(name) = only.iter().find(|name| tables.iter().all(|table| table.name != **name)) {
+        return Err(DraftError::UnknownTable { name: name.clone() });
     }
     if tables.is_empty() {
-        return Err(["there is no table to import".to_owned()]
-            .into_iter()
-            .chain(omissions)
-            .collect::<Vec<_>>()
-            .join("; "));
+        return Err(DraftError::NoTables { omissions });
     }
-    let (mut files, mut taken) = (Vec::new(), HashSet::new());
+    let mut files = Vec::new();
+    let mut taken = HashSet::new();
     for table in tables {
-        let id = table
-            .schema
-            .iter()
-            .chain([&table.name])
-            .map(String::as_str)
-            .collect::<Vec<_>>()
-            .join(".");
+        let id = match &table.schema {
+            Some(schema) => format!("{schema}.{}", table.name),
+            None => table.name.clone(),
+        };
         // Some file systems ignore letter case.
         let stem = id.to_lowercase().replace(|c: char| !c.is_alphanumeric() && c != '_', "-");
-        let mut names = (1..).map(|n| if n == 1 { stem.clone() } else { format!("{stem}-{n}") });
-        let name = names.find(|name| taken.insert(name.clone())).unwrap_or_default();
+        let mut name = stem.clone();
+        let mut number = 1;
+        while !taken.insert(name.clone()) {
+            number += 1;
+            name = format!("{stem}-{number}");
+        }
         files.push((format!("{name}.odcs.yaml"), contract(table, &id, server)));
         let left_out = table
             .columns
             .iter()
-            .filter_map(|it| Some(format!("column {id}.{} {}", it.name, it.obstacle?)));
+            .filter_map(|column| Some(format!("column {id}.{} {}", column.name, column.obstacle?)));
         omissions.extend(left_out);
     }
     Ok(Drafts { files, omissions })
@@ -78,7 +79,7 @@ fn is_word(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
-/// As a YAML scalar that every reader takes for this text.
+/// A YAML scalar that every reader takes for this text.
 pub(super) fn scalar(text: &str) -> String {
     let is_keyword = ["true", "false", "yes", "no", "on", "off", "null", "y", "n"]
         .contains(&text.to_ascii_lowercase().as_str());
@@ -101,7 +102,8 @@ fn suggestion(column: &str) -> Option<&'static str> {
     let name =
         column.to_lowercase().replace("first_name", "firstname").replace("last_name", "lastname");
     let suggests = |words: &str| {
-        name.split(|c: char| !c.is_alphabetic()).any(|it| words.split(' ').any(|word| word == it))
+        name.split(|c: char| !c.is_alphabetic())
+            .any(|part| words.split(' ').any(|word| word == part))
     };
     SUGGESTIONS.iter().find(|(_, words)| suggests(words)).map(|(label, _)| *label)
 }
@@ -112,22 +114,29 @@ fn property(table: &Described, column: &DescribedColumn) -> Vec<String> {
         .clone()
         .or_else(|| declared_type(Some(&column.spelling), None, None))
         .unwrap_or(Type::Text);
-    let position = table.primary_key.iter().position(|it| *it == column.name);
+    let position = table.primary_key.iter().position(|name| *name == column.name);
     let mut lines = vec![
         format!("- name: {}", scalar(&column.name)),
         format!("  logicalType: {}", types::logical(&ty)),
     ];
     lines.push(format!("  physicalType: {}", scalar(&column.spelling)));
-    lines
-        .extend(ty.element().map(|it| format!("  items: {{logicalType: {}}}", types::logical(it))));
-    lines.extend(column.comment.as_ref().map(|it| format!("  description: {}", scalar(it))));
-    lines.extend((column.required || position.is_some()).then(|| "  required: true".to_owned()));
-    lines.extend(position.into_iter().flat_map(|at| {
-        ["  primaryKey: true".to_owned(), format!("  primaryKeyPosition: {}", at + 1)]
-    }));
-    lines.extend(suggestion(&column.name).map(|it| {
-        format!("  customProperties: [{{property: suggestedClassification, value: {it}}}]")
-    }));
+    if let Some(element) = ty.element() {
+        lines.push(format!("  items: {{logicalType: {}}}", types::logical(element)));
+    }
+    if let Some(comment) = &column.comment {
+        lines.push(format!("  description: {}", scalar(comment)));
+    }
+    if column.required || position.is_some() {
+        lines.push("  required: true".to_owned());
+    }
+    if let Some(position) = position {
+        lines.push("  primaryKey: true".to_owned());
+        lines.push(format!("  primaryKeyPosition: {}", position + 1));
+    }
+    if let Some(label) = suggestion(&column.name) {
+        let custom = format!("{{property: suggestedClassification, value: {label}}}");
+        lines.push(format!("  customProperties: [{custom}]"));
+    }
     lines
 }
 
@@ -136,11 +145,11 @@ fn contract(table: &Described, id: &str, server: &str) -> String {
         "apiVersion: v3.1.0\nkind: DataContract\nid: {}\nversion: 0.1.0\nstatus: draft",
         scalar(id)
     )];
-    lines.extend(table.schema.as_ref().map(|it| {
+    lines.extend(table.schema.as_ref().map(|schema| {
         format!(
             "servers:\n  - {{server: {}, type: custom, schema: {}}}",
             scalar(server),
-            scalar(it)
+            scalar(schema)
         )
     }));
     lines.push(format!(
@@ -148,15 +157,18 @@ fn contract(table: &Described, id: &str, server: &str) -> String {
         scalar(&table.name),
         if table.is_view { "view" } else { "table" }
     ));
-    lines.extend(table.comment.as_ref().map(|it| format!("    description: {}", scalar(it))));
-    let served = table.columns.iter().filter(|it| it.obstacle.is_none());
-    let properties: Vec<String> =
-        served.flat_map(|it| property(table, it)).map(|line| format!("      {line}")).collect();
+    lines.extend(table.comment.as_ref().map(|text| format!("    description: {}", scalar(text))));
+    let served = table.columns.iter().filter(|column| column.obstacle.is_none());
+    let properties: Vec<String> = served
+        .flat_map(|column| property(table, column))
+        .map(|line| format!("      {line}"))
+        .collect();
     // ODCS can refer only to names that are plain words.
     let references = |table: &str, columns: &[String]| {
-        let plain = !columns.is_empty() && is_word(table) && columns.iter().all(|it| is_word(it));
+        let plain =
+            !columns.is_empty() && is_word(table) && columns.iter().all(|name| is_word(name));
         plain.then(|| {
-            columns.iter().map(|it| format!("{table}.{it}")).collect::<Vec<_>>().join(", ")
+            columns.iter().map(|name| format!("{table}.{name}")).collect::<Vec<_>>().join(", ")
         })
     };
     let link = |(own, other, theirs): &(Vec<String>, String, Vec<String>)| {

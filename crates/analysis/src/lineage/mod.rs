@@ -1,6 +1,7 @@
-//! Lineage: contracts, datasets, columns, measures, snapshots and roles, and how they bear on each other.
+//! Lineage: contracts, datasets, columns, measures, snapshots and roles, and how they bear on each
+//! other.
 //!
-//! `build` makes the graph from contracts, `reads` adds the audit log, and `render` writes it for other tools.
+//! `build` makes the graph from contracts, and `render` writes it for other tools.
 
 mod build;
 mod render;
@@ -66,38 +67,36 @@ impl Graph {
         });
     }
 
-    /// The columns and measures that a name, the end of a name, `classification:X` or `tag:X` means.
+    /// The columns and measures that a name, its end, `classification:X` or `tag:X` means.
     pub fn select(&self, selector: &str) -> BTreeSet<String> {
         let (kind, label) = selector.split_once(':').unwrap_or_default();
-        let matches = |node: &&Node| match node
-            .properties
-            .get(format!("{}s", kind.to_lowercase()).as_str())
-        {
-            Some(labels) => labels.split(',').any(|it| it == label.trim().to_lowercase()),
+        let key = format!("{}s", kind.to_lowercase());
+        let label = label.trim().to_lowercase();
+        let matches = |node: &&Node| match node.properties.get(key.as_str()) {
+            Some(labels) => labels.split(',').any(|own| own == label),
             None => {
                 node.id.starts_with("column:")
                     && (node.name == selector || node.name.ends_with(&format!(".{selector}")))
             }
         };
-        self.nodes.values().filter(matches).map(|it| it.id.clone()).collect()
+        self.nodes.values().filter(matches).map(|node| node.id.clone()).collect()
     }
 
-    /// These, and all that their values flow to, or from.
+    /// The nodes in `found`, and all that their values flow to, or from.
     pub fn closure(&self, mut found: BTreeSet<String>, downstream: bool) -> BTreeSet<String> {
         let mut next = BTreeMap::<&str, Vec<&String>>::new();
-        for edge in self.edges.iter().filter(|it| FLOWS.contains(&it.kind)) {
+        for edge in self.edges.iter().filter(|edge| FLOWS.contains(&edge.kind)) {
             let (from, to) =
                 if downstream { (&edge.from, &edge.to) } else { (&edge.to, &edge.from) };
             next.entry(from).or_default().push(to);
         }
         let mut waiting: Vec<String> = found.iter().cloned().collect();
         while let Some(id) = waiting.pop() {
-            let new = next
-                .get(id.as_str())
-                .into_iter()
-                .flatten()
-                .filter(|it| found.insert((**it).clone()));
-            waiting.extend(new.map(|it| (*it).clone()));
+            for &neighbour in next.get(id.as_str()).into_iter().flatten() {
+                if found.insert(neighbour.clone()) {
+                    waiting.push(neighbour.clone());
+                }
+            }
         }
         found
     }
@@ -107,13 +106,13 @@ impl Graph {
             let clear = self
                 .edges
                 .iter()
-                .filter(|it| it.to == node.id && it.kind == "SEES" && it.label == "clear");
+                .filter(|edge| edge.to == node.id && edge.kind == "SEES" && edge.label == "clear");
             Reached {
                 name: node.name.clone(),
                 kind: node.kind,
                 contract: node.properties.get("contract").cloned(),
                 clear_for: clear
-                    .filter_map(|it| Some(self.nodes.get(&it.from)?.name.clone()))
+                    .filter_map(|edge| Some(self.nodes.get(&edge.from)?.name.clone()))
                     .collect(),
             }
         };
@@ -122,7 +121,8 @@ impl Graph {
 
     pub fn retain(&mut self, keep: impl Fn(&Node) -> bool) {
         self.nodes.retain(|_, node| keep(node));
-        self.edges
-            .retain(|it| self.nodes.contains_key(&it.from) && self.nodes.contains_key(&it.to));
+        self.edges.retain(|edge| {
+            self.nodes.contains_key(&edge.from) && self.nodes.contains_key(&edge.to)
+        });
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Graph;
 
-/// With `$` escaped, so that it cannot end the dollar quotes in which Apache AGE takes Cypher.
+/// A string literal. Cypher escapes `$`, which could end the dollar quotes that Apache AGE needs.
 fn quoted(text: &str, escapes_dollars: bool) -> String {
     let escaped = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
@@ -21,17 +21,13 @@ impl Graph {
     }
 
     pub fn dot(&self) -> Vec<String> {
-        let nodes = self.nodes.values().map(|it| {
-            format!(
-                "  {} [label={}];",
-                quoted(&it.id, false),
-                quoted(&format!("{} {}", it.kind, it.name), false)
-            )
+        let nodes = self.nodes.values().map(|node| {
+            let label = quoted(&format!("{} {}", node.kind, node.name), false);
+            format!("  {} [label={label}];", quoted(&node.id, false))
         });
-        let edges = self.edges.iter().map(|it| {
-            let [from, to, label] =
-                [it.from.as_str(), &it.to, format!("{} {}", it.kind, it.label).trim_end()]
-                    .map(|it| quoted(it, false));
+        let edges = self.edges.iter().map(|edge| {
+            let [from, to] = [&edge.from, &edge.to].map(|id| quoted(id, false));
+            let label = quoted(format!("{} {}", edge.kind, edge.label).trim_end(), false);
             format!("  {from} -> {to} [label={label}];")
         });
         ["digraph pactgate {".to_owned(), "  rankdir=LR;".to_owned()]
@@ -42,37 +38,31 @@ impl Graph {
             .collect()
     }
 
-    /// One `CREATE`, with no semicolon.
+    /// One `CREATE`, with no semicolon. Cypher cannot state an edge whose end is not a node.
     pub fn cypher(&self) -> Vec<String> {
         let ids: Vec<&String> = self.nodes.keys().collect();
-        let number = |id: &String| ids.binary_search(&id).unwrap_or_default();
-        let nodes = self.nodes.values().map(|node| {
+        let number = |id: &String| ids.binary_search(&id).ok();
+        let nodes = self.nodes.values().enumerate().map(|(index, node)| {
             let properties = [("id", &node.id), ("name", &node.name)]
                 .into_iter()
-                .chain(node.properties.iter().map(|(key, it)| (*key, it)));
+                .chain(node.properties.iter().map(|(key, value)| (*key, value)));
             let properties: Vec<String> =
-                properties.map(|(key, it)| format!("{key}: {}", quoted(it, true))).collect();
+                properties.map(|(key, value)| format!("{key}: {}", quoted(value, true))).collect();
             let (first, rest) = node.kind.split_at_checked(1).unwrap_or_default();
-            format!(
-                "(n{}:`{}{rest}` {{{}}})",
-                number(&node.id),
-                first.to_uppercase(),
-                properties.join(", ")
-            )
+            format!("(n{index}:`{}{rest}` {{{}}})", first.to_uppercase(), properties.join(", "))
         });
-        let edges = self.edges.iter().map(|it| {
-            format!(
-                "(n{})-[:{} {{label: {}}}]->(n{})",
-                number(&it.from),
-                it.kind,
-                quoted(&it.label, true),
-                number(&it.to)
-            )
+        let edges = self.edges.iter().filter_map(|edge| {
+            let from = number(&edge.from)?;
+            let to = number(&edge.to)?;
+            let label = quoted(&edge.label, true);
+            Some(format!("(n{from})-[:{} {{label: {label}}}]->(n{to})", edge.kind))
         });
         nodes
             .chain(edges)
             .enumerate()
-            .map(|(index, it)| format!("{} {it}", if index == 0 { "CREATE" } else { "," }))
+            .map(|(index, pattern)| {
+                format!("{} {pattern}", if index == 0 { "CREATE" } else { "," })
+            })
             .collect()
     }
 }

@@ -49,9 +49,9 @@ impl Datum {
             (Value::Array(items), Type::Array(element)) => {
                 Self::Array(items.iter().map(|item| Self::of(item, element)).collect())
             }
-            (Value::Interval(it), _) => Self::Span(
-                it.months,
-                TimeDelta::days(it.days.into()) + TimeDelta::microseconds(it.micros),
+            (Value::Interval(span), _) => Self::Span(
+                span.months,
+                TimeDelta::days(span.days.into()) + TimeDelta::microseconds(span.micros),
             ),
             _ => Self::Opaque(value.to_text(ty, Zone::UTC)),
         }
@@ -81,7 +81,7 @@ impl Datum {
         }
     }
 
-    /// The same for equal cells of one column, on any engine.
+    /// A text that is the same for equal cells of one column, on any engine.
     pub fn canonical(&self) -> String {
         match self {
             Self::Null => String::new(),

@@ -9,7 +9,7 @@ use pactgate_sql::value::Type;
 use super::term::{Select, Term};
 use super::{Datum, Known, UNSUPPORTED, Unknown, functions};
 
-/// For one read of one table.
+/// The most steps of evaluation in one read of one table.
 const MAX_STEPS: u64 = 500_000_000;
 
 /// The stored rows of a dataset that a rule reads.
@@ -18,7 +18,7 @@ pub struct Lookup {
     pub rows: Vec<Vec<Datum>>,
 }
 
-/// By the parts of the name that a rule gives them.
+/// The datasets that rules read, by the parts of the name that a rule gives them.
 pub type Lookups = HashMap<Vec<String>, Lookup>;
 
 /// A row that names can refer to, inside those of the enclosing queries.
@@ -40,13 +40,14 @@ pub struct Evaluator {
 }
 
 fn depth(scope: Option<&Scope<'_>>) -> usize {
-    std::iter::successors(scope, |it| it.outer).count()
+    std::iter::successors(scope, |inner| inner.outer).count()
 }
 
 impl Evaluator {
     pub fn new(principal: &Principal, types: &BTreeMap<String, Type>, now: NaiveDateTime) -> Self {
         let attribute = |(name, ty): (&String, &Type)| {
-            let value = principal.attributes.get(name).map_or(Datum::Null, |it| Datum::of(it, ty));
+            let value =
+                principal.attributes.get(name).map_or(Datum::Null, |value| Datum::of(value, ty));
             (name.clone(), value)
         };
         let mut known: BTreeMap<_, _> = types.iter().map(attribute).collect();
@@ -86,14 +87,14 @@ impl Evaluator {
             }
             Term::Call(name, operands) if name == "AND" || name == "OR" => connect(
                 name == "OR",
-                operands.iter().map(|it| self.value(it, scope, lookups)?.truth()),
+                operands.iter().map(|operand| self.value(operand, scope, lookups)?.truth()),
             ),
             Term::Call(name, _) if name == "current_date" => Ok(Datum::Date(self.now.date())),
             Term::Call(name, _) if name == "now" || name == "current_timestamp" => {
                 Ok(Datum::Moment(self.now))
             }
             Term::Call(name, arguments) => {
-                let values = arguments.iter().map(|it| self.value(it, scope, lookups));
+                let values = arguments.iter().map(|argument| self.value(argument, scope, lookups));
                 let values = values.collect::<Known<Vec<_>>>()?;
                 match (name.as_str(), values.as_slice()) {
                     ("/", [Datum::Int(a), Datum::Int(b)])
@@ -105,10 +106,12 @@ impl Evaluator {
                 }
             }
             Term::Quantified { operands, operator, all } => {
-                let [value, array] = operands.each_ref().map(|it| self.value(it, scope, lookups));
+                let [value, array] =
+                    operands.each_ref().map(|operand| self.value(operand, scope, lookups));
                 match (value?, array?) {
                     (_, Datum::Null) => Ok(Datum::Null),
-                    // A list is compared as `real` or as `double precision`, by a type that is not kept here.
+                    // A list is compared as `real` or as `double precision`, by a type that is not
+                    // kept here.
                     (Datum::Float(_), _) => Err(UNSUPPORTED),
                     (value, Datum::Array(items)) => connect(
                         !all,
@@ -127,17 +130,21 @@ impl Evaluator {
         name: &str,
         scope: Option<&Scope<'_>>,
     ) -> Known<Datum> {
-        for scope in std::iter::successors(scope, |it| it.outer) {
+        for scope in std::iter::successors(scope, |inner| inner.outer) {
             if qualifier.is_none_or(|table| table == scope.table)
                 && let Some((_, datum)) =
-                    scope.columns.iter().zip(scope.row).find(|(it, _)| *it == name)
+                    scope.columns.iter().zip(scope.row).find(|(column, _)| *column == name)
             {
                 self.outermost = self.outermost.min(depth(Some(scope)));
                 return Ok(datum.clone());
             }
         }
-        let by_case =
-            || self.principal.iter().find(|(known, _)| known.to_lowercase() == name).map(|it| it.1);
+        let by_case = || {
+            self.principal
+                .iter()
+                .find(|(known, _)| known.to_lowercase() == name)
+                .map(|(_, datum)| datum)
+        };
         let attribute = self.principal.get(name).or_else(by_case);
         attribute.filter(|_| qualifier == Some("principal")).cloned().ok_or(UNSUPPORTED)
     }
@@ -152,7 +159,8 @@ impl Evaluator {
         if let Some(rows) = self.settled.get(&address) {
             return Ok(rows.clone());
         }
-        let (before, mut items) = (std::mem::replace(&mut self.outermost, usize::MAX), Vec::new());
+        let before = std::mem::replace(&mut self.outermost, usize::MAX);
+        let mut items = Vec::new();
         self.join(select, &select.from, scope, lookups, &mut items)?;
         let rows = Datum::Array(items.into());
         if self.outermost > depth(scope) {
@@ -172,7 +180,7 @@ impl Evaluator {
     ) -> Known<()> {
         let Some(((name, table), rest)) = from.split_first() else {
             let conditions =
-                select.conditions.iter().map(|it| self.value(it, outer, lookups)?.truth());
+                select.conditions.iter().map(|term| self.value(term, outer, lookups)?.truth());
             if connect(false, conditions)? == Datum::Bool(true) {
                 items.push(self.value(&select.item, outer, lookups)?);
             }
@@ -188,9 +196,9 @@ impl Evaluator {
 /// Whether an integer from it may stand for a decimal, which another branch would have given.
 fn chooses(term: &Term) -> bool {
     let mut found = false;
-    term.visit(&mut |it| {
-        found |= matches!(it, Term::Case(..))
-            || matches!(it, Term::Call(name, _) if name == "coalesce" || name == "nullif")
+    term.visit(&mut |part| {
+        found |= matches!(part, Term::Case(..))
+            || matches!(part, Term::Call(name, _) if name == "coalesce" || name == "nullif")
     });
     found
 }

@@ -43,12 +43,12 @@ pub(super) fn apply(name: &str, arguments: &[Datum]) -> Known<Datum> {
         ("ARRAY", items) => Array(items.into()),
         ("EXISTS", [Array(rows)]) => Bool(!rows.is_empty()),
         ("ONLY", [Array(rows)]) if rows.len() <= 1 => rows.first().cloned().unwrap_or(Null),
-        ("coalesce", all) => all.iter().find(|it| **it != Null).cloned().unwrap_or(Null),
+        ("coalesce", all) => all.iter().find(|value| **value != Null).cloned().unwrap_or(Null),
         ("nullif", [a, b]) if a.compare("=", b)? == Some(true) => Null,
         ("nullif", [a, _]) => a.clone(),
         ("concat", all) => Datum::Text(
             all.iter()
-                .filter(|it| **it != Null)
+                .filter(|value| **value != Null)
                 .map(text)
                 .collect::<Option<_>>()
                 .ok_or(UNSUPPORTED)?,
@@ -58,7 +58,7 @@ pub(super) fn apply(name: &str, arguments: &[Datum]) -> Known<Datum> {
         ("&&" | "@>", [Array(held), Array(wanted)]) | ("<@", [Array(wanted), Array(held)]) => {
             let mut found = Vec::new();
             for item in wanted.iter() {
-                let equal = held.iter().map(|it| it.compare("=", item));
+                let equal = held.iter().map(|own| own.compare("=", item));
                 found.push(equal.collect::<Known<Vec<_>>>()?.contains(&Some(true)));
             }
             Bool(if name == "&&" { found.contains(&true) } else { !found.contains(&false) })
@@ -95,9 +95,9 @@ fn of_numbers(name: &str, arguments: &[Datum]) -> Option<Datum> {
                 "+" => a + b,
                 "-" => a - b,
                 "*" => a * b,
-                // Each engine cuts a quotient at a place of its own, so only a short one is certain.
+                // Engines cut a quotient at different digits, so only a short one is certain.
                 "/" if !b.is_zero() => Some((a / b).normalized())
-                    .filter(|it| it.fractional_digit_count() <= 12 && it.digits() <= 16)?,
+                    .filter(|exact| exact.fractional_digit_count() <= 12 && exact.digits() <= 16)?,
                 _ => return None,
             }))
         }
@@ -124,7 +124,8 @@ fn of_times(name: &str, arguments: &[Datum]) -> Option<Datum> {
             date.checked_add_signed(TimeDelta::try_days(days.checked_mul(sign.into())?)?).map(Date)
         }
         ("+" | "-", [time, Span(months, rest)]) => {
-            let (moment, step) = (time.moment()?, Months::new(months.unsigned_abs()));
+            let moment = time.moment()?;
+            let step = Months::new(months.unsigned_abs());
             let moved = match (*months < 0) == (sign < 0) {
                 true => moment.checked_add_months(step),
                 false => moment.checked_sub_months(step),
@@ -180,13 +181,13 @@ fn of_text(name: &str, arguments: &[Datum]) -> Option<Datum> {
             whole.repeat(usize::try_from(*times).unwrap_or(0))
         }
         ("replace", [from, to]) => {
-            whole.replace(&text(from).filter(|it| !it.is_empty())?, &text(to)?)
+            whole.replace(&text(from).filter(|sought| !sought.is_empty())?, &text(to)?)
         }
-        ("split_part", [separator, Int(place @ 1..)]) => {
-            let separator = text(separator).filter(|it| !it.is_empty())?;
+        ("split_part", [separator, Int(field @ 1..)]) => {
+            let separator = text(separator).filter(|sought| !sought.is_empty())?;
             whole
                 .split(&separator)
-                .nth(usize::try_from(place - 1).ok()?)
+                .nth(usize::try_from(field - 1).ok()?)
                 .unwrap_or_default()
                 .to_owned()
         }
@@ -197,7 +198,8 @@ fn of_text(name: &str, arguments: &[Datum]) -> Option<Datum> {
 fn like(text: &str, pattern: &str) -> Option<bool> {
     let text: Vec<char> = text.chars().collect();
     // The numbers of characters that the pattern so far can have matched, in order.
-    let (mut matched, mut symbols) = (vec![0], pattern.chars());
+    let mut matched = vec![0];
+    let mut symbols = pattern.chars();
     while let Some(symbol) = symbols.next() {
         let wanted = if symbol == '\\' { symbols.next()? } else { symbol };
         let fits = |at: &usize| text.get(*at).is_some_and(|c| symbol == '_' || *c == wanted);

@@ -40,14 +40,14 @@ fn fixed(ty: &Type) -> Known<Datum> {
     Datum::parse(text, ty)
 }
 
-/// `value` is not NULL.
+/// Masks a value, which is not NULL.
 pub(super) fn apply(mask: Mask, value: &Datum, ty: &Type, key: &[u8]) -> Known<Datum> {
     let text = || match value {
         Datum::Text(text) | Datum::Opaque(text) => Ok(text),
         _ => Err(UNSUPPORTED),
     };
     let start = |unit| {
-        let day = value.moment().and_then(|it| start_of(unit, it.date())).ok_or(UNSUPPORTED)?;
+        let day = value.moment().and_then(|time| start_of(unit, time.date())).ok_or(UNSUPPORTED)?;
         Datum::Moment(day.and_time(NaiveTime::MIN)).cast(ty)
     };
     Ok(match (mask, value) {

@@ -1,8 +1,11 @@
 //! What the contracts say that a principal sees, worked out a second time.
 //!
-//! It starts from the contracts as they are written, parses with sqlparser, and computes row by row.
-//! With the compiler it shares only the reading of YAML and of a value's text. Whatever it is not
-//! sure of is [`Unknown`].
+//! It starts from the contracts as they are written, parses with sqlparser, and computes row by
+//! row. With the compiler it shares only the reading of YAML and of a value's text. Whatever it is
+//! not sure of is [`Unknown`].
+//!
+//! `term` parses an expression and `evaluate` computes it, over each `datum`, with `functions`.
+//! `rules` decides which rules apply, and `masks` applies the named masks.
 
 mod datum;
 mod evaluate;

@@ -16,8 +16,8 @@ pub struct Rules<'a> {
     /// The stored columns, then the dimensions and measures.
     pub columns: Vec<String>,
     formulas: Vec<Option<Formula>>,
-    grants: Vec<Parsed<'a>>,
-    restrictions: Vec<Parsed<'a>>,
+    grants: Vec<ParsedRule<'a>>,
+    restrictions: Vec<ParsedRule<'a>>,
 }
 
 struct Formula {
@@ -26,7 +26,7 @@ struct Formula {
     dimension: Option<Known<Term>>,
 }
 
-struct Parsed<'a> {
+struct ParsedRule<'a> {
     written: &'a Rule,
     when: Option<Known<Term>>,
     rows: Option<Known<Term>>,
@@ -37,22 +37,22 @@ struct Parsed<'a> {
 enum Effect<'a> {
     Shows,
     Hides,
-    /// With its expression, if it is a custom one.
+    /// A mask, with its expression if it is a custom one.
     Masks(&'a MaskChoice, Known<Term>),
 }
 
 /// The rules that apply to one principal. With no grant, the dataset does not exist.
 pub struct Entitlement<'a> {
     rules: &'a Rules<'a>,
-    grants: Vec<&'a Parsed<'a>>,
-    restrictions: Vec<&'a Parsed<'a>>,
+    grants: Vec<&'a ParsedRule<'a>>,
+    restrictions: Vec<&'a ParsedRule<'a>>,
 }
 
 /// What a principal gets of a column.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Seen {
     Absent,
-    /// By these masks, in every row.
+    /// Masked in every row, by these masks.
     Masked(Vec<&'static str>),
     /// Clear in some rows.
     Conditional,
@@ -82,15 +82,16 @@ pub fn selects(selector: &Selector, property: &Property) -> bool {
 
 /// `None` if the rule hides the column, and else its mask if it has one.
 pub fn treatment<'a>(rule: &'a Rule, property: &Property) -> Option<Option<&'a MaskChoice>> {
-    let mut hidden = rule.hide.iter().any(|it| selects(&it.value, property));
+    let mut hidden = rule.hide.iter().any(|selector| selects(&selector.value, property));
     hidden |= rule
         .columns
         .as_ref()
-        .is_some_and(|kept| kept.iter().all(|it| !selects(&it.value, property)));
+        .is_some_and(|kept| kept.iter().all(|selector| !selects(&selector.value, property)));
     let matching = rule.masks.iter().filter(|(selector, _)| selects(&selector.value, property));
     let mut written =
         rule.masks.iter().map(|(selector, _)| selector).chain(rule.columns.iter().flatten());
-    let is_named = written.any(|it| it.value == Selector::Column(property.name.value.clone()));
+    let is_named =
+        written.any(|selector| selector.value == Selector::Column(property.name.value.clone()));
     hidden |= rule.is_grant && property.awaits_review && !is_named;
     let best = matching.min_by_key(|(selector, _)| !matches!(selector.value, Selector::Column(_)));
     (!hidden).then(|| best.map(|(_, mask)| &mask.value))
@@ -105,11 +106,12 @@ fn effect<'a>(rule: &'a Rule, property: &Property) -> Effect<'a> {
     }
 }
 
-impl<'a> Parsed<'a> {
+impl<'a> ParsedRule<'a> {
     fn new(written: &'a Rule, object: &Object) -> Self {
-        let [when, rows] =
-            [&written.when, &written.rows].map(|it| it.as_ref().map(|sql| Term::parse(&sql.value)));
-        Self { written, when, rows, effects: object.all().map(|it| effect(written, it)).collect() }
+        let [when, rows] = [&written.when, &written.rows]
+            .map(|sql| sql.as_ref().map(|sql| Term::parse(&sql.value)));
+        let effects = object.all().map(|property| effect(written, property)).collect();
+        Self { written, when, rows, effects }
     }
 
     fn effect(&self, column: usize) -> &Effect<'a> {
@@ -122,6 +124,14 @@ impl<'a> Parsed<'a> {
             _ => None,
         });
         self.when.iter().chain(&self.rows).chain(masks)
+    }
+}
+
+/// The name in `principal.name`, if that is what the term is.
+fn attribute(term: &Term) -> Option<&str> {
+    match term {
+        Term::Name(Some(qualifier), name) if qualifier == "principal" => Some(name.as_str()),
+        _ => None,
     }
 }
 
@@ -139,39 +149,38 @@ fn test(
 
 impl<'a> Rules<'a> {
     pub fn of(contract: &'a Contract, object: &'a Object) -> Self {
-        let (own, root) = (&object.policy, contract.written().1);
+        let own = &object.policy;
+        let root = &contract.policy;
         let parsed = |own: &'a [Rule], root: &'a [Rule]| {
-            own.iter().chain(root).map(|it| Parsed::new(it, object)).collect()
+            own.iter().chain(root).map(|rule| ParsedRule::new(rule, object)).collect()
         };
+        let formula = |property: &Property| {
+            property.formula.as_ref().map(|formula| Formula {
+                reads: object.mentioned(&formula.sql.value),
+                dimension: (!formula.is_measure).then(|| Term::parse(&formula.sql.value)),
+            })
+        };
+        let name = |property: &Property| truncate_name(&property.name.value).to_owned();
         Self {
             table: truncate_name(&object.name.value),
-            formulas: object
-                .all()
-                .map(|it| {
-                    it.formula.as_ref().map(|it| Formula {
-                        reads: object.mentioned(&it.sql.value),
-                        dimension: (!it.is_measure).then(|| Term::parse(&it.sql.value)),
-                    })
-                })
-                .collect(),
-            columns: object.all().map(|it| truncate_name(&it.name.value).to_owned()).collect(),
+            formulas: object.all().map(formula).collect(),
+            columns: object.all().map(name).collect(),
             grants: parsed(&own.grants, &root.grants),
             restrictions: parsed(&own.restrictions, &root.restrictions),
         }
     }
 
-    pub fn is_measure(&self, place: usize) -> bool {
-        matches!(self.formulas.get(place), Some(Some(Formula { dimension: None, .. })))
+    pub fn is_measure(&self, column_id: usize) -> bool {
+        matches!(self.formulas.get(column_id), Some(Some(Formula { dimension: None, .. })))
     }
 
     /// Whether two users with the same roles and attributes can see different things.
     pub fn reads_name(&self) -> bool {
         let mut found = false;
-        for term in self.grants.iter().chain(&self.restrictions).flat_map(Parsed::terms).flatten() {
-            term.visit(&mut |it| {
-                found |=
-                    matches!(it, Term::Name(Some(of), name) if of == "principal" && name == "name")
-            });
+        for term in
+            self.grants.iter().chain(&self.restrictions).flat_map(ParsedRule::terms).flatten()
+        {
+            term.visit(&mut |part| found |= attribute(part) == Some("name"));
         }
         found
     }
@@ -186,13 +195,14 @@ impl<'a> Rules<'a> {
         for version in principal.versions() {
             all.push(self.entitlement_of(&version.roles, &mut evaluator(version))?);
         }
-        let has = |rules: &[&Parsed<'_>], rule| rules.iter().any(|own| std::ptr::eq(*own, rule));
+        let has =
+            |rules: &[&ParsedRule<'_>], rule| rules.iter().any(|own| std::ptr::eq(*own, rule));
         let grants: Vec<_> = self
             .grants
             .iter()
             .filter(|rule| all.iter().all(|one| has(&one.grants, *rule)))
             .collect();
-        let restricts = |rule: &&Parsed<'a>| {
+        let restricts = |rule: &&ParsedRule<'a>| {
             !grants.is_empty() && all.iter().any(|one| has(&one.restrictions, *rule))
         };
         let restrictions = self.restrictions.iter().filter(restricts).collect();
@@ -204,12 +214,14 @@ impl<'a> Rules<'a> {
         roles: &[String],
         evaluator: &mut Evaluator,
     ) -> Known<Entitlement<'a>> {
-        let mut applying = |rules: &'a [Parsed<'a>], in_doubt: bool| {
+        let mut applying = |rules: &'a [ParsedRule<'a>], in_doubt: bool| {
             let mut found = Vec::new();
             for rule in rules {
                 let [named, excepted] =
                     [&rule.written.roles, &rule.written.except_roles].map(|listed| {
-                        listed.iter().any(|it| it.value == "public" || roles.contains(&it.value))
+                        listed
+                            .iter()
+                            .any(|role| role.value == "public" || roles.contains(&role.value))
                     });
                 if (named || in_doubt && rule.written.roles.is_empty())
                     && !excepted
@@ -231,8 +243,8 @@ impl<'a> Rules<'a> {
     pub fn grants_of(&self, column: usize) -> impl Iterator<Item = &'a Rule> {
         self.grants
             .iter()
-            .filter(move |it| !matches!(it.effect(column), Effect::Hides))
-            .map(|it| it.written)
+            .filter(move |rule| !matches!(rule.effect(column), Effect::Hides))
+            .map(|rule| rule.written)
     }
 }
 
@@ -244,32 +256,29 @@ impl<'a> Entitlement<'a> {
     /// Whether the column may be withheld in some rows.
     pub fn filters(&self, column: usize) -> bool {
         let mut showing =
-            self.grants.iter().filter(|it| !matches!(it.effect(column), Effect::Hides));
-        showing.all(|it| it.rows.is_some()) || self.restrictions.iter().any(|it| it.rows.is_some())
+            self.grants.iter().filter(|rule| !matches!(rule.effect(column), Effect::Hides));
+        showing.all(|rule| rule.rows.is_some())
+            || self.restrictions.iter().any(|rule| rule.rows.is_some())
     }
 
     /// The names of the grants that show a column, and of the restrictions that narrow it or its
     /// rows.
     pub fn rules_of(&self, column: usize) -> [Vec<String>; 2] {
-        let grants = self.grants.iter().filter(|it| !matches!(it.effect(column), Effect::Hides));
+        let grants =
+            self.grants.iter().filter(|rule| !matches!(rule.effect(column), Effect::Hides));
         let restrictions = self
             .restrictions
             .iter()
-            .filter(|it| it.rows.is_some() || !matches!(it.effect(column), Effect::Shows));
-        let name = |rule: &&Parsed<'_>| rule.written.name.clone();
+            .filter(|rule| rule.rows.is_some() || !matches!(rule.effect(column), Effect::Shows));
+        let name = |rule: &&ParsedRule<'_>| rule.written.name.clone();
         [grants.map(name).collect(), restrictions.map(name).collect()]
     }
 
     /// The datasets that its rules read.
     pub fn lookups(&self) -> Vec<&'a [String]> {
         let mut names = Vec::new();
-        for term in self.grants.iter().chain(&self.restrictions).flat_map(|it| it.terms()).flatten()
-        {
-            term.visit(&mut |it| {
-                if let Term::Select(select) = it {
-                    names.extend(select.from.iter().map(|(name, _)| name.as_slice()));
-                }
-            });
+        for &rule in self.grants.iter().chain(&self.restrictions) {
+            names.extend(rule.terms().flatten().flat_map(Term::tables));
         }
         names.sort_unstable();
         names.dedup();
@@ -296,34 +305,36 @@ impl<'a> Entitlement<'a> {
         let mut found = false;
         for rule in self.grants.iter().chain(&self.restrictions) {
             for term in rule.terms().skip(usize::from(rule.when.is_some())).flatten() {
-                term.visit(&mut |it| found |= matches!(it, Term::Name(Some(of), name) if of == "principal" && differs(name)));
+                term.visit(&mut |part| found |= attribute(part).is_some_and(differs));
             }
         }
         found
     }
 
-    /// A formula is no clearer than what it reads.
+    /// What the principal gets of a column. A formula is no clearer than what it reads.
     pub fn seen(&self, column: usize) -> Seen {
-        let (mut waiting, mut met, mut least) = (vec![column], Vec::new(), self.seen_alone(column));
-        while let Some(place) = waiting.pop() {
-            least = match (least, self.seen_alone(place)) {
+        let mut waiting = vec![column];
+        let mut met = Vec::new();
+        let mut least = self.seen_alone(column);
+        while let Some(column_id) = waiting.pop() {
+            least = match (least, self.seen_alone(column_id)) {
                 (_, Seen::Absent) => return Seen::Absent,
                 (own @ Seen::Masked(_), _) => own,
                 (own, input) => own.min(input),
             };
-            met.push(place);
-            let reads =
-                self.rules.formulas.get(place).into_iter().flatten().flat_map(|it| &it.reads);
-            waiting.extend(reads.filter(|it| !met.contains(it)));
+            met.push(column_id);
+            if let Some(Some(formula)) = self.rules.formulas.get(column_id) {
+                waiting.extend(formula.reads.iter().filter(|read| !met.contains(*read)));
+            }
         }
         least
     }
 
-    /// Without regard to what its formula reads.
+    /// What the principal gets of a column, without regard to what its formula reads.
     fn seen_alone(&self, column: usize) -> Seen {
-        let hides = |rule: &&Parsed<'_>| matches!(rule.effect(column), Effect::Hides);
-        let shows = |rule: &&Parsed<'_>| matches!(rule.effect(column), Effect::Shows);
-        let masks = |rules: &[&Parsed<'_>]| {
+        let hides = |rule: &&ParsedRule<'_>| matches!(rule.effect(column), Effect::Hides);
+        let shows = |rule: &&ParsedRule<'_>| matches!(rule.effect(column), Effect::Shows);
+        let masks = |rules: &[&ParsedRule<'_>]| {
             let mut names = Vec::new();
             for rule in rules {
                 let name = match rule.effect(column) {
@@ -336,7 +347,7 @@ impl<'a> Entitlement<'a> {
             names
         };
         let always = self.grants.iter().all(shows)
-            || self.grants.iter().any(|it| shows(it) && it.rows.is_none());
+            || self.grants.iter().any(|rule| shows(rule) && rule.rows.is_none());
         match masks(&self.restrictions) {
             _ if self.grants.iter().all(hides) || self.restrictions.iter().any(hides) => {
                 Seen::Absent
@@ -359,9 +370,9 @@ impl<'a> Entitlement<'a> {
         evaluator: &mut Evaluator,
         (lookups, key): (&Lookups, &[u8]),
     ) -> Known<Option<Vec<Cell>>> {
-        let (table, names) = (self.rules.table, &self.rules.columns);
-        let raw = Scope { table, columns: names, row: stored, outer: None };
-        let mut admits = |rule: &Parsed<'_>| {
+        let rules = self.rules;
+        let raw = Scope { table: rules.table, columns: &rules.columns, row: stored, outer: None };
+        let mut admits = |rule: &ParsedRule<'_>| {
             Ok(test(rule.rows.as_ref(), evaluator, Some(&raw), lookups)? == Some(true))
         };
         let mut admitting = Vec::new();
@@ -387,23 +398,24 @@ impl<'a> Entitlement<'a> {
             Effect::Masks(MaskChoice::Named(mask), _) => masks::apply(*mask, &value?, ty, key),
             Effect::Masks(_, term) => self.computed(term, ty, row, evaluator),
         };
-        let granted = |index: usize| {
-            let effects = admitting.iter().map(|grant| grant.effect(index));
-            let best = effects
-                .min_by_key(|it| (!matches!(it, Effect::Shows), matches!(it, Effect::Hides)));
-            best.filter(|_| seen.get(index) != Some(&Seen::Absent)).unwrap_or(&Effect::Hides)
+        let granted = |column_id: usize| {
+            let effects = admitting.iter().map(|grant| grant.effect(column_id));
+            let best = effects.min_by_key(|effect| {
+                (!matches!(effect, Effect::Shows), matches!(effect, Effect::Hides))
+            });
+            best.filter(|_| seen.get(column_id) != Some(&Seen::Absent)).unwrap_or(&Effect::Hides)
         };
         let raw: Vec<Cell> = stored.iter().cloned().map(Ok).collect();
-        let cell = |(index, (value, column)): (usize, (&Cell, &TableColumn))| {
-            affected(granted(index), value.clone(), &column.ty, &raw, evaluator)
+        let cell = |(column_id, (value, column)): (usize, (&Cell, &TableColumn))| {
+            affected(granted(column_id), value.clone(), &column.ty, &raw, evaluator)
         };
         let mut cells: Vec<Cell> = raw.iter().zip(columns).enumerate().map(cell).collect();
-        let masking = || self.restrictions.iter().filter(|it| !it.written.masks.is_empty());
+        let masking = || self.restrictions.iter().filter(|rule| !rule.written.masks.is_empty());
         for restriction in masking() {
             let before = cells.clone();
-            for (index, (cell, column)) in cells.iter_mut().zip(columns).enumerate() {
+            for (column_id, (cell, column)) in cells.iter_mut().zip(columns).enumerate() {
                 *cell = affected(
-                    restriction.effect(index),
+                    restriction.effect(column_id),
                     cell.clone(),
                     &column.ty,
                     &before,
@@ -411,13 +423,15 @@ impl<'a> Entitlement<'a> {
                 );
             }
         }
-        for (index, (formula, column)) in
+        for (column_id, (formula, column)) in
             self.rules.formulas.iter().zip(columns).enumerate().skip(stored.len())
         {
-            let term = formula.as_ref().and_then(|it| it.dimension.as_ref());
+            let term = formula.as_ref().and_then(|formula| formula.dimension.as_ref());
             let mut value = term
                 .map_or(Ok(Datum::Null), |term| self.computed(term, &column.ty, &cells, evaluator));
-            for effect in [granted(index)].into_iter().chain(masking().map(|it| it.effect(index))) {
+            for effect in
+                [granted(column_id)].into_iter().chain(masking().map(|rule| rule.effect(column_id)))
+            {
                 value = affected(
                     effect,
                     value.clone(),
@@ -439,16 +453,17 @@ impl<'a> Entitlement<'a> {
         row: &[Cell],
         evaluator: &mut Evaluator,
     ) -> Cell {
-        let (term, columns, mut unknown) =
-            (term.as_ref().map_err(Clone::clone)?, &self.rules.columns, None);
-        term.visit(&mut |it| {
+        let term = term.as_ref().map_err(Clone::clone)?;
+        let columns = &self.rules.columns;
+        let mut unknown = None;
+        term.visit(&mut |part| {
             let is_read =
-                |(name, _): &(&String, &Cell)| matches!(it, Term::Name(_, read) if read == *name);
+                |(name, _): &(&String, &Cell)| matches!(part, Term::Name(_, read) if read == *name);
             unknown =
                 unknown.take().or_else(|| columns.iter().zip(row).find(is_read)?.1.clone().err());
         });
         unknown.map_or(Ok(()), Err)?;
-        let row: Vec<Datum> = row.iter().map(|it| it.clone().unwrap_or(Datum::Null)).collect();
+        let row: Vec<Datum> = row.iter().map(|cell| cell.clone().unwrap_or(Datum::Null)).collect();
         let scope = Scope { table: self.rules.table, columns, row: &row, outer: None };
         evaluator.value(term, Some(&scope), &Lookups::new())?.cast(ty)
     }

@@ -61,6 +61,17 @@ impl Term {
         };
         parts.into_iter().for_each(|part| part.visit(each));
     }
+
+    /// The tables that its subqueries read, each as the parts of its name.
+    pub(crate) fn tables(&self) -> Vec<&[String]> {
+        let mut names = Vec::new();
+        self.visit(&mut |term| {
+            if let Self::Select(select) = term {
+                names.extend(select.from.iter().map(|(name, _)| name.as_slice()));
+            }
+        });
+        names
+    }
 }
 
 fn folded(name: &Ident) -> String {
@@ -227,7 +238,7 @@ fn function(function: &ast::Function) -> Option<Term> {
         FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
         _ => None,
     });
-    // An aggregate in a subquery with no rows would otherwise never be met.
+    // Unknown functions are refused now: an aggregate in a subquery with no rows is never called.
     call(&name, plain.collect::<Option<Vec<_>>>()?)
         .filter(|_| functions::NAMES.contains(&name.as_str()))
 }
@@ -267,7 +278,8 @@ fn select(query: &ast::Query, any_items: bool) -> Option<Term> {
     {
         return None;
     }
-    let (mut from, mut conditions) = (Vec::new(), Vec::from_iter(&select.selection));
+    let mut from = Vec::new();
+    let mut conditions = Vec::from_iter(&select.selection);
     for source in &select.from {
         from.push(table(&source.relation)?);
         for join in &source.joins {

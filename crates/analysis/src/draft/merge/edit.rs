@@ -5,6 +5,7 @@ use std::ops::Range;
 use pactgate_contract::document::{Kind, Node};
 use serde_json::Value;
 
+use crate::draft::DraftError;
 use crate::draft::import::scalar;
 use crate::tree;
 
@@ -17,13 +18,13 @@ pub(super) struct Editor<'a> {
     meant: Vec<(*const Node, String, Value)>,
 }
 
-/// As it is read back.
+/// A value as it is read back, with each truth value as text.
 fn as_text(value: &Value) -> Value {
     match value {
         Value::Bool(truth) => truth.to_string().into(),
         Value::Array(items) => items.iter().map(as_text).collect(),
         Value::Object(members) => {
-            members.iter().map(|(key, it)| (key.clone(), as_text(it))).collect()
+            members.iter().map(|(key, member)| (key.clone(), as_text(member))).collect()
         }
         other => other.clone(),
     }
@@ -46,14 +47,14 @@ impl<'a> Editor<'a> {
             Value::String(text) => scalar(text),
             Value::Array(items) => format!(
                 "[{}]",
-                items.iter().map(|it| self.written(it)).collect::<Vec<_>>().join(", ")
+                items.iter().map(|item| self.written(item)).collect::<Vec<_>>().join(", ")
             ),
             Value::Object(members) => {
                 let mut members: Vec<_> = members.iter().collect();
                 members.sort_by_key(|(key, _)| !matches!(key.as_str(), "name" | "property"));
                 let members: Vec<_> = members
                     .iter()
-                    .map(|(key, it)| format!("{}: {}", scalar(key), self.written(it)))
+                    .map(|(key, member)| format!("{}: {}", scalar(key), self.written(member)))
                     .collect();
                 format!("{{{}}}", members.join(", "))
             }
@@ -69,26 +70,25 @@ impl<'a> Editor<'a> {
         self.split(at).0.chars().rev().take_while(|c| *c != '\n').count()
     }
 
-    fn mean(&mut self, map: &Node, key: &str, value: &Value) {
+    /// Notes the value that a key should have after the edits.
+    fn expect_value(&mut self, map: &Node, key: &str, value: &Value) {
         let key = map
             .entries()
             .iter()
-            .map(|it| it.key.as_str())
-            .find(|it| it.eq_ignore_ascii_case(key))
+            .map(|entry| entry.key.as_str())
+            .find(|written| written.eq_ignore_ascii_case(key))
             .unwrap_or(key);
         self.meant.push((map, key.to_owned(), as_text(value)));
     }
 
     pub fn set(&mut self, map: &Node, key: &str, value: Value) {
-        self.mean(map, key, &value);
+        self.expect_value(map, key, &value);
         let value = self.written(&value);
         if let Some(old) = map.get(key) {
             return self.edits.push((old.span.start..old.span.end, value));
         }
-        let Some(next) = map.entries().get(1).or(map.entries().first()).map(|it| it.span.start)
-        else {
-            return;
-        };
+        let Some(entry) = map.entries().get(1).or(map.entries().first()) else { return };
+        let next = entry.span.start;
         let is_flow = self.split(map.span.start).1.starts_with('{');
         let separator =
             if is_flow { ", ".to_owned() } else { format!("\n{}", " ".repeat(self.column(next))) };
@@ -101,39 +101,54 @@ impl<'a> Editor<'a> {
             return;
         }
         let Some(list) = map.get(key) else { return self.set(map, key, items.into()) };
-        self.mean(map, key, &list.items().iter().map(tree::json).chain(items.clone()).collect());
-        let (items, rest) =
-            (items.iter().map(|it| self.written(it)), self.split(list.span.start).1);
-        let edit = if rest.starts_with('[') {
+        self.expect_value(
+            map,
+            key,
+            &list.items().iter().map(tree::json).chain(items.clone()).collect(),
+        );
+        let items = items.iter().map(|item| self.written(item));
+        let rest = self.split(list.span.start).1;
+        let (at, added) = if rest.starts_with('[') {
             let inside = self.split(list.span.start + closing(rest)).0.trim_end();
             let comma = if inside.ends_with([',', '[']) { "" } else { ", " };
             (inside.len(), format!("{comma}{}", items.collect::<Vec<_>>().join(", ")))
         } else {
-            let last = list.items().last().map_or(list.span.start, |it| it.span.start);
+            let last = list.items().last().map_or(list.span.start, |item| item.span.start);
             let dash = self.split(last).0.rfind('-').unwrap_or(last);
-            let (indent, mut at, mut end) = (self.column(dash), dash, dash);
-            for (index, line) in self.split(dash).1.split('\n').enumerate() {
-                let content = line.trim_start();
-                match content.chars().next() {
-                    Some(_) if index == 0 || line.len() - content.len() > indent => {
-                        end = at + line.len()
-                    }
-                    None | Some('#') => {}
-                    Some(_) => break,
-                }
-                at += line.len() + 1;
-            }
-            (end, items.map(|it| format!("\n{}- {it}", " ".repeat(indent))).collect())
+            let indent = " ".repeat(self.column(dash));
+            (self.item_end(dash), items.map(|item| format!("\n{indent}- {item}")).collect())
         };
-        self.edits.push((edit.0..edit.0, edit.1));
+        self.edits.push((at..at, added));
     }
 
+    /// Where the item of a list ends whose dash is at byte `dash`.
+    fn item_end(&self, dash: usize) -> usize {
+        let indent = self.column(dash);
+        let mut at = dash;
+        let mut end = dash;
+        for (index, line) in self.split(dash).1.split('\n').enumerate() {
+            let content = line.trim_start();
+            match content.chars().next() {
+                Some(_) if index == 0 || line.len() - content.len() > indent => {
+                    end = at + line.len();
+                }
+                None | Some('#') => {}
+                Some(_) => break,
+            }
+            at += line.len() + 1;
+        }
+        end
+    }
+
+    /// The tree that the edited text should read as.
     fn expected(&self, node: &Node) -> Value {
         match &node.kind {
-            Kind::List(items) => items.iter().map(|it| self.expected(it)).collect(),
+            Kind::List(items) => items.iter().map(|item| self.expected(item)).collect(),
             Kind::Map(entries) => {
-                let mut members: serde_json::Map<_, _> =
-                    entries.iter().map(|it| (it.key.clone(), self.expected(&it.value))).collect();
+                let mut members: serde_json::Map<_, _> = entries
+                    .iter()
+                    .map(|entry| (entry.key.clone(), self.expected(&entry.value)))
+                    .collect();
                 for (_, key, value) in
                     self.meant.iter().filter(|(map, ..)| std::ptr::eq(*map, node))
                 {
@@ -151,24 +166,27 @@ impl<'a> Editor<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Result<String, String> {
-        let refusal = "this file cannot be edited safely, probably because of a YAML alias; nothing was written";
+    pub fn finish(mut self) -> Result<String, DraftError> {
         self.edits.sort_by_key(|(range, _)| range.start);
-        let (mut text, mut copied) = (String::new(), 0);
+        let mut text = String::new();
+        let mut copied = 0;
         for (range, new) in &self.edits {
-            text.extend([self.text.get(copied..range.start).ok_or(refusal)?, new]);
+            text.extend([self.text.get(copied..range.start).ok_or(DraftError::UnsafeEdit)?, new]);
             copied = range.end;
         }
         text += self.split(copied).1;
         let is_right =
-            tree::node(&text).is_some_and(|it| tree::json(&it) == self.expected(self.root));
-        if is_right { Ok(text) } else { Err(refusal.to_owned()) }
+            tree::node(&text).is_some_and(|edited| tree::json(&edited) == self.expected(self.root));
+        if is_right { Ok(text) } else { Err(DraftError::UnsafeEdit) }
     }
 }
 
 /// Where the bracket that `text` starts with is closed.
 fn closing(text: &str) -> usize {
-    let (mut depth, mut until, mut previous) = (0_usize, None, ' ');
+    let mut depth = 0_usize;
+    // The character that ends the open quote or comment.
+    let mut until = None;
+    let mut previous = ' ';
     for (at, character) in text.char_indices() {
         match (until, character) {
             (Some('"'), '"') if previous == '\\' => {}

@@ -8,13 +8,14 @@ use pactgate_contract::odcs::{Contract, Selector};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::DraftError;
 use crate::diff::{Files, types};
 use crate::tree::{self, flag, is_deprecated, list, physical_name, text};
 use edit::Editor;
 
 const SUGGESTION: &str = "suggestedClassification";
 
-/// Where a new column's words come from. Nobody has reviewed the rest.
+/// The keys that a new column takes from its draft. Nobody has reviewed the others.
 const TECHNICAL: [&str; 9] = [
     "name",
     "physicalName",
@@ -32,19 +33,18 @@ pub struct Merged {
     #[serde(skip)]
     pub text: String,
     pub applied: Vec<String>,
-    /// Left for a person to decide.
+    /// The changes that were not made, for a person to decide.
     pub incompatible: Vec<String>,
 }
 
-fn twin<'a>(of: &Value, among: impl Iterator<Item = &'a Value> + Clone) -> Option<&'a Value> {
-    let (name, mut loose) = (physical_name(of), among.clone());
-    among
-        .into_iter()
-        .find(|it| physical_name(it) == name)
-        .or_else(|| loose.find(|it| physical_name(it).eq_ignore_ascii_case(name)))
+/// The table or column with the same physical name: exactly, or else in any letter case.
+fn twin<'a>(of: &Value, mut among: impl Iterator<Item = &'a Value> + Clone) -> Option<&'a Value> {
+    let name = physical_name(of);
+    let exact = among.clone().find(|other| physical_name(other) == name);
+    exact.or_else(|| among.find(|other| physical_name(other).eq_ignore_ascii_case(name)))
 }
 
-/// A suggestion keeps a column from every grant that does not name it.
+/// Custom properties with a suggestion, which keeps a column from each grant that does not name it.
 fn with_suggestion(custom: &[Value]) -> Value {
     let has_one = custom.iter().any(|item| text(item, "property") == Some(SUGGESTION));
     let own = (!has_one).then(|| json!({"property": SUGGESTION, "value": "unreviewed"}));
@@ -58,16 +58,18 @@ fn is_named_at_root(contract: &Contract, column: &str) -> bool {
     selectors.any(|selector| matches!(&selector.value, Selector::Column(name) if name == column))
 }
 
-pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, String> {
-    let root = tree::node(contract.text()).ok_or("the contract cannot be read")?;
-    let trees: Vec<Value> = technical.values().map(|it| tree::of(it)).collect();
-    let tables = trees.iter().flat_map(|it| list(it, "schema"));
-    let has_flag = root
+/// Folds the tables of the `technical` drafts into `contract`.
+pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, DraftError> {
+    let root = tree::node(contract.text()).ok_or(DraftError::UnreadableContract)?;
+    let trees: Vec<Value> = technical.values().map(|draft| tree::of(draft)).collect();
+    let tables = trees.iter().flat_map(|draft| list(draft, "schema"));
+    let has_deprecated_key = root
         .get("apiVersion")
         .and_then(Node::text)
-        .is_some_and(|it| it.trim_start_matches('v') >= "3.2");
-    let (mut editor, mut merged, mut matched) =
-        (Editor::new(contract.text(), &root), Merged::default(), false);
+        .is_some_and(|version| version.trim_start_matches('v') >= "3.2");
+    let mut editor = Editor::new(contract.text(), &root);
+    let mut merged = Merged::default();
+    let mut matched = false;
     for object in root.get("schema").map(Node::items).unwrap_or_default() {
         let own = tree::json(object);
         let dataset = text(&own, "name").unwrap_or_default();
@@ -86,48 +88,65 @@ pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, String> {
                 Some(new) => retype(node, [&old, new], &name, &mut editor, &mut merged),
                 None if is_deprecated(&old) => {}
                 None => {
-                    match has_flag {
-                        true => editor.set(node, "deprecated", json!(true)),
-                        false => editor.append(
-                            node,
-                            "customProperties",
-                            vec![json!({"property": "lifecycleStatus", "value": "deprecated"})],
-                        ),
-                    }
-                    merged.applied.push(format!("{name}: gone from the table, so marked deprecated; the dataset is not served until the column returns or is removed"));
+                    deprecate(node, has_deprecated_key, &mut editor);
+                    merged.applied.push(format!(
+                        "{name}: gone from the table, so marked deprecated; \
+                         the dataset is not served until the column returns or is removed"
+                    ));
                 }
             }
         }
-        let mut added = Vec::new();
-        for new in list(table, "properties")
-            .iter()
-            .filter(|it| twin(it, list(&own, "properties").iter()).is_none())
-        {
-            let name = text(new, "name").unwrap_or_default();
-            if tree::named(list(&own, "properties"), name).is_some() {
-                merged.incompatible.push(format!(
-                    "{dataset}.{name}: a new column has the name of another property"
-                ));
-                continue;
-            }
-            if is_named_at_root(contract, name) {
-                merged.incompatible.push(format!("{dataset}.{name}: a grant at the contract's root names this new column, and would show it"));
-                continue;
-            }
-            merged.applied.push(format!("{dataset}.{name}: added, and hidden until its `{SUGGESTION}` is confirmed or removed"));
-            let member = |key: &&str| match *key {
-                "required" => flag(new, key).then(|| ((*key).to_owned(), json!(true))),
-                "customProperties" => Some(((*key).to_owned(), with_suggestion(list(new, key)))),
-                _ => Some(((*key).to_owned(), new.get(key)?.clone())),
-            };
-            added.push(TECHNICAL.iter().filter_map(member).collect());
-        }
-        editor.append(object, "properties", added);
+        editor.append(object, "properties", new_properties(contract, &own, table, &mut merged));
     }
     if !matched {
-        return Err("the new schema has none of the contract's tables".to_owned());
+        return Err(DraftError::NoCommonTable);
     }
     Ok(Merged { text: editor.finish()?, ..merged })
+}
+
+/// Marks a property as deprecated. Before 3.2, ODCS has no key for that.
+fn deprecate(node: &Node, has_key: bool, editor: &mut Editor<'_>) {
+    if has_key {
+        editor.set(node, "deprecated", json!(true));
+    } else {
+        let status = json!({"property": "lifecycleStatus", "value": "deprecated"});
+        editor.append(node, "customProperties", vec![status]);
+    }
+}
+
+/// A property for each column of `table` that `object` lacks and can safely gain.
+fn new_properties(
+    contract: &Contract,
+    object: &Value,
+    table: &Value,
+    merged: &mut Merged,
+) -> Vec<Value> {
+    let dataset = text(object, "name").unwrap_or_default();
+    let known = list(object, "properties");
+    let mut added = Vec::new();
+    for new in list(table, "properties").iter().filter(|new| twin(new, known.iter()).is_none()) {
+        let name = text(new, "name").unwrap_or_default();
+        if tree::named(known, name).is_some() {
+            let problem = "a new column has the name of another property";
+            merged.incompatible.push(format!("{dataset}.{name}: {problem}"));
+            continue;
+        }
+        if is_named_at_root(contract, name) {
+            let problem = "a grant at the contract's root names this new column, and would show it";
+            merged.incompatible.push(format!("{dataset}.{name}: {problem}"));
+            continue;
+        }
+        merged.applied.push(format!(
+            "{dataset}.{name}: added, and hidden until its `{SUGGESTION}` is confirmed or removed"
+        ));
+        let member = |key: &&str| match *key {
+            "required" => flag(new, key).then(|| ((*key).to_owned(), json!(true))),
+            "customProperties" => Some(((*key).to_owned(), with_suggestion(list(new, key)))),
+            _ => Some(((*key).to_owned(), new.get(key)?.clone())),
+        };
+        added.push(TECHNICAL.iter().filter_map(member).collect());
+    }
+    added
 }
 
 fn retype(
