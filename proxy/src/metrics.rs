@@ -11,23 +11,23 @@ use prometheus_client::registry::Registry;
 pub(crate) static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
 
 pub(crate) struct Metrics {
-    pub statements: Either,
+    pub statements: SplitCounter,
     pub errors: Counter,
-    pub logins: Either,
+    pub logins: SplitCounter,
     pub added_latency: Histogram,
-    pub cache: Either,
-    pub reloads: Either,
+    pub cache: SplitCounter,
+    pub reloads: SplitCounter,
 
     pub connections: Gauge,
     pub drift: Family<[(&'static str, &'static str); 1], Gauge>,
-    pub drift_checks: Either,
+    pub drift_checks: SplitCounter,
     registry: Registry,
 }
 
 /// A counter with one label of two values, both looked up in advance.
-pub(crate) struct Either([Counter; 2]);
+pub(crate) struct SplitCounter([Counter; 2]);
 
-impl Either {
+impl SplitCounter {
     fn new(
         registry: &mut Registry,
         name: &str,
@@ -40,7 +40,7 @@ impl Either {
         Self(values.map(|value| family.get_or_create(&[(label, value)]).clone()))
     }
 
-    /// Counts the first value if `good`, and else the second.
+    /// Counts under the label's first value if `good`, and else under its second.
     pub fn count(&self, good: bool) {
         let [first, second] = &self.0;
         if good { first } else { second }.inc();
@@ -60,7 +60,8 @@ impl Metrics {
     fn new() -> Self {
         let mut registry = Registry::with_prefix("pactgate");
         let decisions = ["allowed", "refused"];
-        let (errors, connections) = (Counter::default(), Gauge::default());
+        let errors = Counter::default();
+        let connections = Gauge::default();
         let added_latency = Histogram::new(exponential_buckets(5e-6, 2.0, 18));
         registry.register("statement_errors", "Allowed queries that then failed", errors.clone());
 
@@ -78,29 +79,29 @@ impl Metrics {
         );
         Self {
             drift,
-            drift_checks: Either::new(
+            drift_checks: SplitCounter::new(
                 &mut registry,
                 "drift_checks",
                 "Checks for drift",
                 "result",
                 ["ok", "failed"],
             ),
-            statements: Either::new(
+            statements: SplitCounter::new(
                 &mut registry,
                 "statements",
                 "Statements",
                 "decision",
                 decisions,
             ),
-            logins: Either::new(&mut registry, "logins", "Logins", "decision", decisions),
-            cache: Either::new(
+            logins: SplitCounter::new(&mut registry, "logins", "Logins", "decision", decisions),
+            cache: SplitCounter::new(
                 &mut registry,
                 "rewrite_cache",
                 "Look-ups of rewrites",
                 "result",
                 ["hit", "miss"],
             ),
-            reloads: Either::new(
+            reloads: SplitCounter::new(
                 &mut registry,
                 "reloads",
                 "Reloads of the policy",
@@ -114,7 +115,7 @@ impl Metrics {
         }
     }
 
-    /// In OpenMetrics text.
+    /// Every metric, as OpenMetrics text.
     pub fn render(
         &self,
         databases: &[DatabaseState],
@@ -126,19 +127,23 @@ impl Metrics {
         let label = |name: &str| name.replace(|c: char| c.is_control() || "\"\\".contains(c), "_");
         let mut by_database = |name, help, value: fn(&DatabaseState) -> Option<usize>| {
             let family = Family::<[(&str, String); 1], Gauge>::default();
-            for (database, value) in databases.iter().filter_map(|it| Some((it, value(it)?))) {
+            for (database, value) in
+                databases.iter().filter_map(|state| Some((state, value(state)?)))
+            {
                 family
                     .get_or_create(&[("database", label(&database.name))])
                     .set(i64::try_from(value).unwrap_or(i64::MAX));
             }
             now.register(name, help, family);
         };
-        by_database("database_up", "Whether the database's policy is loaded", |it| {
-            Some(it.up.into())
+        by_database("database_up", "Whether the database's policy is loaded", |state| {
+            Some(state.up.into())
         });
-        by_database("pool_size", "The most engine connections", |it| it.pool.map(|pool| pool.size));
-        by_database("pool_busy", "Engine connections that are lent out", |it| {
-            it.pool.map(|pool| pool.busy)
+        by_database("pool_size", "The most engine connections", |state| {
+            state.pool.map(|pool| pool.size)
+        });
+        by_database("pool_busy", "Engine connections that are lent out", |state| {
+            state.pool.map(|pool| pool.busy)
         });
         let withheld = Family::<[(&str, String); 2], Gauge>::default();
         for database in databases {

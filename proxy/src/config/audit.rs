@@ -6,14 +6,14 @@ use std::time::Duration;
 use pactgate_contract::document::{Field, Findings};
 
 use super::AuditConfig;
-use super::read::path;
 use super::units::{DURATION_HINT, duration, size};
+use super::values::path;
 
 const KEYS: [&str; 4] = ["replica", "key", "rotate_size", "checkpoint_interval"];
 const DEFAULT_ROTATE_SIZE: usize = 256 << 20;
 const MIN_ROTATE_SIZE: usize = 1_000;
 const DEFAULT_CHECKPOINT_INTERVAL: Duration = Duration::from_secs(1);
-/// The name is part of a file's.
+/// The longest name of a replica, which becomes part of its files' names.
 const MAX_REPLICA_LENGTH: usize = 100;
 
 pub(super) fn read(all: Option<Field<'_>>, folder: &Path, found: &mut Findings) -> AuditConfig {
@@ -28,7 +28,7 @@ pub(super) fn read(all: Option<Field<'_>>, folder: &Path, found: &mut Findings) 
         field.parsed(found, hint, |text| size(text).filter(|bytes| *bytes >= MIN_ROTATE_SIZE))
     });
     let interval =
-        get("checkpoint_interval").and_then(|f| f.parsed(found, DURATION_HINT, duration));
+        get("checkpoint_interval").and_then(|field| field.parsed(found, DURATION_HINT, duration));
     AuditConfig {
         replica: replica.or_else(host_name).unwrap_or_else(|| "pactgate".to_owned()),
         key: get("key").and_then(|field| path(field, folder, found)),

@@ -5,7 +5,7 @@ use std::path::Path;
 use pactgate_contract::document::{Fields, Findings};
 use pactgate_engines::options::{Credential, Secret};
 
-use super::read::{path, secret};
+use super::values::{path, secret};
 
 /// Reads whichever of the keys `NAME`, `NAME_file` and `NAME_command` is there.
 pub(super) fn credential(

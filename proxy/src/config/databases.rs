@@ -9,8 +9,8 @@ use pactgate_engines::options::{CsvOptions, DateOrder, EngineConfig, LakeConfig}
 use pactgate_sql::spelling::suggest;
 
 use super::parts::Parts;
-use super::read::{names, path, secret};
 use super::units::size;
+use super::values::{names, path, secret};
 use super::{Database, Withheld};
 
 const COMMON_KEYS: [&str; 7] =
@@ -35,10 +35,10 @@ const EMBEDDED_KEYS: &[&str] = &["path", "memory_limit", "csv"];
 const DEFAULT_POOL_SIZE: usize = 20;
 const MAX_POOL_SIZE: usize = 10_000;
 const DEFAULT_MEMORY_LIMIT: usize = 1 << 30;
-/// Anything less is a number whose unit was forgotten.
+/// The least `memory_limit`. Anything less is a number whose unit was forgotten.
 const MIN_MEMORY_LIMIT: usize = 1_000_000;
 
-/// Those that have no error.
+/// Reads the databases that have no error, and withholds the others.
 pub(super) fn read(
     parts: &mut Parts<'_>,
     folder: &Path,
@@ -48,7 +48,8 @@ pub(super) fn read(
     if let Some(all) = parts.fields.require("databases", "{shop: {engine: postgres, ...}}", found) {
         all.filled(found);
     }
-    let ((entries, doubled), mut databases) = (parts.entries("databases", found), BTreeMap::new());
+    let (entries, doubled) = parts.entries("databases", found);
+    let mut databases = BTreeMap::new();
     for entry in entries {
         match found.part(|found| database(entry, folder, found)) {
             (Some(database), true) if !doubled.contains(entry.key) => {
@@ -74,12 +75,13 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
     let keys = [COMMON_KEYS.as_slice(), own_keys.as_slice()].concat();
     let fields = field.fields_in_any_case(&keys, found)?;
     let pin = fields.get("pin").and_then(|field| Some(Pin::read(field, found)?.value));
-    let accept_review = fields.get("accept_review").map(|f| names(f, found)).unwrap_or_default();
+    let accept_review =
+        fields.get("accept_review").map(|field| names(field, found)).unwrap_or_default();
     let catalog = match kind.as_str() {
         "trino" | "spark" => fields
             .require("catalog", "lake", found)
             .and_then(|field| field.text(found))
-            .map(|it| it.value),
+            .map(|text| text.value),
         _ => None,
     };
 
@@ -87,12 +89,13 @@ fn database(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<Dat
         let text = fields.get(key).and_then(|field| field.text(found));
         text.map_or_else(|| default.to_owned(), |text| text.value)
     };
-    let (schema, server) = (text_or("schema", "public"), text_or("server", field.key));
+    let schema = text_or("schema", "public");
+    let server = text_or("server", field.key);
     let contracts = fields.require("contracts", "contracts", found);
     let contracts = contracts.map(|list| list.filled(found).items(found)).unwrap_or_default();
     let contracts = contracts.into_iter().filter_map(|item| path(item, folder, found)).collect();
     let allow_functions =
-        fields.get("allow_functions").map(|f| names(f, found)).unwrap_or_default();
+        fields.get("allow_functions").map(|field| names(field, found)).unwrap_or_default();
 
     let key_table = fields.get("key_table").and_then(|field| {
         let most = if catalog.is_some() { 3 } else { 2 };

@@ -4,7 +4,7 @@
 use pactgate_contract::document::{Diagnostic, Findings, Kind, Located, Node};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::redact::is_secret_key;
+use super::values::is_secret_key;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -59,6 +59,7 @@ pub(super) fn is_reference(text: &str) -> bool {
     text.strip_prefix("${").and_then(|rest| rest.strip_suffix('}')).is_some_and(is_name)
 }
 
+/// Fills in one value, or gives a diagnostic's message for each variable that cannot be.
 fn fill(
     text: &str,
     key: &str,

@@ -94,7 +94,9 @@ struct Given<'a, 'f> {
 
 impl Given<'_, '_> {
     fn set<T>(&mut self, key: &str, hint: &str, read: impl Fn(&str) -> Option<T>, limit: &mut T) {
-        if let Some(value) = self.fields.get(key).and_then(|f| f.parsed(self.found, hint, read)) {
+        if let Some(value) =
+            self.fields.get(key).and_then(|field| field.parsed(self.found, hint, read))
+        {
             *limit = value;
         }
     }

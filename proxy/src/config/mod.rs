@@ -1,9 +1,10 @@
 //! `pactgate.yaml`.
 //!
 //! The file is parsed, `environment` fills in `${NAME}`, and `read` checks every key, with a
-//! module for each section. Whatever they report passes through `redact`, because diagnostics show
-//! the file. `directory` reads the file that `users_from` names. `parts` keeps an error to the key
-//! that it is in, and `narrow` takes from a newer configuration only what removes access.
+//! module for each section and `values` and `units` for what they share. Whatever they report
+//! passes through `redact`, because diagnostics show the file. `directory` reads the file that
+//! `users_from` names. `parts` keeps an error to the key that it is in. The result is a `model`,
+//! and `narrow` takes from a newer one only what removes access.
 
 mod audit;
 mod credential;
@@ -22,6 +23,7 @@ mod review;
 mod tests;
 mod units;
 mod users;
+mod values;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -35,8 +37,7 @@ pub use model::{
 };
 pub use narrow::Waiting;
 pub use oidc::is_trusted_url;
-pub use users::attribute_type;
-pub use users::roles_by_user;
+pub use users::{attribute_type, roles_by_user};
 
 /// Why there is no configuration.
 #[derive(Debug, thiserror::Error)]

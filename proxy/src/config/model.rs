@@ -26,13 +26,13 @@ pub struct Config {
     pub state: PathBuf,
     /// The key of the `hmac-sha-256` mask.
     pub mask_key: Option<Secret>,
-    /// By the name that clients connect to.
+    /// The databases, by the name that clients connect to.
     pub databases: BTreeMap<String, Database>,
     /// If given, the only roles that users and contracts may name.
     pub roles: Option<Vec<String>>,
     /// What policies may ask of a principal.
     pub attributes: BTreeMap<String, Type>,
-    /// By login name.
+    /// The users, by login name.
     pub users: BTreeMap<String, User>,
     /// The file that some of those users came from.
     pub users_from: Option<PathBuf>,
@@ -57,11 +57,11 @@ pub struct Config {
 /// What is left out of a configuration.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Withheld {
-    /// Those with an error in their entries.
+    /// The users with an error in their entries.
     pub users: BTreeSet<String>,
     /// The users whom their directory has switched off.
     pub disabled: BTreeSet<String>,
-    /// Those with an error in their entries.
+    /// The databases with an error in their entries.
     pub databases: BTreeSet<String>,
     /// Whether the file of `users_from` could not be read as a whole.
     pub directory: bool,
@@ -86,9 +86,9 @@ impl Config {
 pub struct Review {
     /// Whether only an activated release is served.
     pub required: bool,
-    /// Of everyone who proposes or signs.
+    /// The public key of everyone who proposes or signs.
     pub keys: BTreeMap<String, ssh_key::PublicKey>,
-    /// By dimension. Any one of them can sign for it.
+    /// The owners of each dimension. Any one of them can sign for it.
     pub owners: BTreeMap<String, Vec<String>>,
 }
 
@@ -165,11 +165,11 @@ pub struct Limits {
     pub memory: usize,
     /// Open client connections.
     pub connections: usize,
-    /// For each connection.
+    /// The prepared statements of one connection.
     pub prepared_statements: usize,
-    /// For each connection, cursors included.
+    /// The portals of one connection, cursors included.
     pub portals: usize,
-    /// From connecting to being logged in.
+    /// The longest time from connecting to being logged in.
     pub login_timeout: Duration,
     /// The longest that a statement may run. A client can only shorten it.
     pub statement_timeout: Option<Duration>,
@@ -228,7 +228,7 @@ pub struct User {
 }
 
 impl User {
-    /// As policies see it.
+    /// The user as policies see it.
     pub fn principal(&self, name: &str) -> Principal {
         let mut principal = Principal::new(name, &self.roles);
         principal.attributes.clone_from(&self.attributes);

@@ -7,7 +7,7 @@ fn common<T: PartialEq + Clone>(approved: &[T], newer: &[T]) -> Vec<T> {
 }
 
 impl User {
-    /// With the newer password, and with only the access that both give.
+    /// This user with the newer password, and with only the access that both versions give.
     pub fn narrowed_by(&self, newer: &Self) -> Self {
         let mut user = Self {
             password: newer.password.clone(),
@@ -37,7 +37,7 @@ impl User {
 }
 
 impl Database {
-    /// Without the functions and the reviews that the newer one no longer lists.
+    /// This database without the functions and the reviews that the newer one no longer lists.
     pub fn narrowed_by(&self, newer: &Self) -> Self {
         Self {
             accept_review: common(&self.accept_review, &newer.accept_review),
@@ -48,8 +48,8 @@ impl Database {
 }
 
 impl Config {
-    /// For files that may be half written: this, less whatever would give more than `in_force`
-    /// does.
+    /// This configuration, less whatever would give more than `in_force` does. It is what holds
+    /// while its files may be half written.
     pub fn held_back(mut self, in_force: &Self, waits: Waiting) -> Self {
         self.users.retain(|name, user| {
             let must_wait =

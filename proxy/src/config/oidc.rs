@@ -6,8 +6,8 @@ use std::path::Path;
 use pactgate_contract::document::{Field, Findings};
 use url::{Host, Url};
 
-use super::read::{names, path};
 use super::users::{Declared, is_declared};
+use super::values::{names, path};
 use super::{Jwks, Oidc};
 
 const KEYS: [&str; 8] = [
@@ -39,13 +39,19 @@ pub(super) fn read(
             .zip(issuer.as_deref())
             .and_then(|(field, issuer)| discovery(field, issuer, found)),
     };
-    let required =
-        fields.get("require_claims").map(|f| f.filled(found).entries(found)).unwrap_or_default();
-    let require_claims =
-        required.into_iter().map(|f| (f.key.to_owned(), names(f.filled(found), found))).collect();
+    let required = fields
+        .get("require_claims")
+        .map(|field| field.filled(found).entries(found))
+        .unwrap_or_default();
+    let require_claims = required
+        .into_iter()
+        .map(|field| (field.key.to_owned(), names(field.filled(found), found)))
+        .collect();
     let ca = fields.get("ca").and_then(|field| path(field, folder, found));
     let mut attribute_claims = BTreeMap::new();
-    for field in fields.get("attribute_claims").map(|f| f.entries(found)).unwrap_or_default() {
+    for field in
+        fields.get("attribute_claims").map(|field| field.entries(found)).unwrap_or_default()
+    {
         if is_declared(field, declared, found) {
             attribute_claims.extend(text(field, found).map(|claim| (field.key.to_owned(), claim)));
         }
@@ -94,7 +100,7 @@ fn discovery(field: Field<'_>, issuer: &str, found: &mut Findings) -> Option<Jwk
     url.map(|url| Jwks::Discovered(url.into()))
 }
 
-/// Whoever can change the keys on their way here can log in as anyone.
+/// Whether keys may be fetched from a URL. Whoever can change them on the way can log in as anyone.
 pub fn is_trusted_url(url: &Url) -> bool {
     url.scheme() == "https" || (url.scheme() == "http" && is_loopback(url))
 }

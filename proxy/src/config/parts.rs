@@ -41,12 +41,12 @@ impl<'a> Parts<'a> {
         self.root.entries().iter().filter(|entry| entry.key.eq_ignore_ascii_case(key)).count() > 1
     }
 
-    /// A key's value. After an error it is the last one, and so it is if the key may only be
-    /// misspelled.
+    /// Reads a key's value. It keeps its `earlier` one if the key has an error, or if it is missing
+    /// and may only be misspelled.
     pub fn value<T: Clone>(
         &mut self,
         key: &str,
-        kept: fn(&Config) -> &T,
+        earlier: fn(&Config) -> &T,
         found: &mut Findings,
         read: impl FnOnce(Option<Field<'a>>, &mut Findings) -> T,
     ) -> T {
@@ -54,7 +54,7 @@ impl<'a> Parts<'a> {
         let (value, is_sound) = found.part(|found| read(field, found));
         self.has_errors |= !is_sound;
         let is_doubtful = self.is_doubled(key) || field.is_none() && self.fields.has_unknown();
-        self.last.filter(|_| !is_sound || is_doubtful).map_or(value, |last| kept(last).clone())
+        self.last.filter(|_| !is_sound || is_doubtful).map_or(value, |last| earlier(last).clone())
     }
 
     /// The entries under `users` or `databases`, and the names that are there twice. What cannot be

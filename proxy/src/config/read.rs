@@ -9,6 +9,7 @@ use pactgate_engines::options::Secret;
 
 use super::parts::Parts;
 use super::users::{self, Roster};
+use super::values::{names, path, secret};
 use super::{Config, TlsFiles, audit, databases, directory, limits, oidc, review, units};
 
 const KEYS: [&str; 17] = [
@@ -194,19 +195,7 @@ fn all_users(
     file
 }
 
-pub(super) fn path(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<PathBuf> {
-    field.text(found).map(|text| folder.join(text.value))
-}
-
-pub(super) fn names(field: Field<'_>, found: &mut Findings) -> Vec<String> {
-    field.names(found).into_iter().map(|name| name.value).collect()
-}
-
-pub(super) fn secret(field: Field<'_>, found: &mut Findings) -> Option<Secret> {
-    field.text(found).map(|text| Secret::new(text.value))
-}
-
-/// `None` for another format, whose keys may mean something else.
+/// Gives `None` for another format of the file, whose keys may mean something else.
 fn check_version(fields: &Fields<'_>, found: &mut Findings) -> Option<()> {
     let Some(field) = fields.get("version") else { return Some(()) };
     let version = field.text(found)?;
@@ -221,8 +210,8 @@ fn check_version(fields: &Fields<'_>, found: &mut Findings) -> Option<()> {
 fn drift_interval(field: Option<Field<'_>>, found: &mut Findings) -> Option<Duration> {
     let read =
         |text: &str| if units::is_off(text) { Some(None) } else { units::duration(text).map(Some) };
-    field.map_or(Some(DEFAULT_DRIFT_INTERVAL), |it| {
-        it.parsed(found, "write a time such as `10min`, or `off`", read)?
+    field.map_or(Some(DEFAULT_DRIFT_INTERVAL), |field| {
+        field.parsed(found, "write a time such as `10min`, or `off`", read)?
     })
 }
 
@@ -255,8 +244,9 @@ fn address(field: Field<'_>, may_be_remote: bool, found: &mut Findings) -> Optio
 
 fn tls(field: Field<'_>, folder: &Path, found: &mut Findings) -> Option<TlsFiles> {
     let fields = field.fields_in_any_case(&["cert", "key", "client_ca"], found)?;
-    let client_ca = fields.get("client_ca").and_then(|f| path(f, folder, found));
-    let cert = fields.require("cert", "tls.crt", found).and_then(|f| path(f, folder, found));
-    let key = fields.require("key", "tls.key", found).and_then(|f| path(f, folder, found));
+    let client_ca = fields.get("client_ca").and_then(|field| path(field, folder, found));
+    let cert =
+        fields.require("cert", "tls.crt", found).and_then(|field| path(field, folder, found));
+    let key = fields.require("key", "tls.key", found).and_then(|field| path(field, folder, found));
     Some(TlsFiles { cert: cert?, key: key?, client_ca })
 }

@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use pactgate_contract::document::{Diagnostic, Node, Source};
-use pactgate_sql::spelling::nearest;
 
 use super::environment::is_reference;
+use super::values::is_secret_key;
 
 const QUOTES: [char; 2] = ['"', '\''];
 
@@ -29,19 +29,12 @@ pub(super) fn conceal(mut diagnostics: Vec<Diagnostic>, root: Option<&Node>) -> 
             let text = source.text().get(diagnostic.span.start..diagnostic.span.end);
             format!("`{}`", text.unwrap_or_default().trim().trim_matches(QUOTES))
         };
-        let (written, blanked) = (quote(&source), quote(&shown));
+        let written = quote(&source);
+        let blanked = quote(&shown);
         diagnostic.message = diagnostic.message.replace(&written, &blanked);
         diagnostic.source = Arc::clone(&shown);
     }
     diagnostics
-}
-
-/// Whether `key` is, or may be meant as, one whose value is a secret.
-pub(super) fn is_secret_key(key: &str) -> bool {
-    let key = key.to_ascii_lowercase();
-    ["passw", "secret", "mask_key"].iter().any(|part| key.contains(*part))
-        || matches!(key.as_str(), "pass" | "pw" | "pwd" | "token")
-        || (key.len() <= 10 && nearest(&key, ["password", "mask_key"]).is_some())
 }
 
 /// What only the tree shows: a secret behind an alias, and `ana: secret` written for a user.

@@ -11,14 +11,15 @@ const DIMENSIONS: [&str; 3] = ["meaning", "access", "state"];
 pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Review {
     let mut review = Review::default();
     let Some(fields) =
-        all.and_then(|it| it.fields_in_any_case(&["required", "keys", "owners"], found))
+        all.and_then(|all| all.fields_in_any_case(&["required", "keys", "owners"], found))
     else {
         return review;
     };
     // Whoever lists signers means their signatures to count.
     let has_signers = fields.get("keys").or(fields.get("owners")).is_some();
-    review.required = fields.get("required").and_then(|it| it.flag(found)).unwrap_or(has_signers);
-    for person in fields.get("keys").map(|it| it.entries(found)).unwrap_or_default() {
+    review.required =
+        fields.get("required").and_then(|field| field.flag(found)).unwrap_or(has_signers);
+    for person in fields.get("keys").map(|keys| keys.entries(found)).unwrap_or_default() {
         if person.key.starts_with('.')
             || !person.key.chars().all(|c| c.is_alphanumeric() || "._-@".contains(c))
         {
@@ -32,19 +33,20 @@ pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Review {
         // It is not quoted, in case it is a private key.
         match PublicKey::from_openssh(text.value.trim())
             .ok()
-            .filter(|it| it.algorithm() == Algorithm::Ed25519)
+            .filter(|key| key.algorithm() == Algorithm::Ed25519)
         {
             None => found.error(
                 text.span,
                 "this is not an SSH Ed25519 public key",
                 "paste the line of a `.pub` file",
             ),
-            Some(key) if review.keys.values().any(|it| it.key_data() == key.key_data()) => found
-                .error(
+            Some(key) if review.keys.values().any(|known| known.key_data() == key.key_data()) => {
+                found.error(
                     text.span,
                     "two people have the same key",
                     "one could then approve their own proposal",
-                ),
+                )
+            }
             Some(key) => drop(review.keys.insert(person.key.to_owned(), key)),
         }
     }
@@ -54,13 +56,14 @@ pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Review {
     } else {
         fields.get("owners")
     };
-    let Some(owners) = owners.and_then(|it| it.fields_in_any_case(&DIMENSIONS, found)) else {
+    let Some(owners) = owners.and_then(|owners| owners.fields_in_any_case(&DIMENSIONS, found))
+    else {
         return review;
     };
     for dimension in DIMENSIONS {
         for name in owners
             .require(dimension, "[ada]", found)
-            .map(|it| it.filled(found).names(found))
+            .map(|field| field.filled(found).names(found))
             .unwrap_or_default()
         {
             if !review.keys.contains_key(&name.value) {

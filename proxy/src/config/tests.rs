@@ -168,14 +168,16 @@ fn plaintext_beyond_loopback_can_be_accepted() {
 #[test]
 fn each_mistake_is_one_located_error() {
     let version = "version: 1";
+    let plain_http = "oidc: {issuer: i, audience: a, jwks: 'http://id.example/k'}";
+    let misspelled_claim = "oidc: {issuer: i, audience: a, jwks: k, attribute_claims: {flor: f}}";
     #[rustfmt::skip]
     let cases = [
         (version, "version: 2", 1, "`2`", "version: 1"),
         (version, "http: 0.0.0.0:7001", 1, "`tls`", "allow_plaintext"),
         (version, "http: 127.0.0.1:7000", 1, "`listen`", "port"),
         (version, "oidc: {issuer: i, jwks: k}", 1, "`audience`", "add"),
-        (version, "oidc: {issuer: i, audience: a, jwks: 'http://id.example/k'}", 1, "`jwks`", "https"),
-        (version, "oidc: {issuer: i, audience: a, jwks: k, attribute_claims: {flor: f}}", 1, "`flor`", "`floor`"),
+        (version, plain_http, 1, "`jwks`", "https"),
+        (version, misspelled_claim, 1, "`flor`", "`floor`"),
         (version, "audit: {replica: ../a}", 1, "`../a`", "letters"),
         (version, "audit: {rotate_size: 999}", 1, "`999`", "1kB"),
         (version, "limits: {nesting: 501}", 1, "`501`", "500"),

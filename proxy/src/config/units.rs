@@ -9,7 +9,7 @@ pub(super) const DURATION_HINT: &str =
 /// Postgres counts a time-out in 31 bits of milliseconds, which is a little over 24 days.
 const MAX_MILLISECONDS: f64 = 24.0 * 86_400_000.0;
 
-/// `MB` is a million bytes, and `MiB` is 2^20.
+/// Reads a size. `MB` is a million bytes, and `MiB` is 2^20.
 pub(super) fn size(text: &str) -> Option<usize> {
     let (number, unit) = quantity(text)?;
     let unit: u64 = match unit.strip_suffix('b').unwrap_or(&unit) {
@@ -28,7 +28,8 @@ pub(super) fn size(text: &str) -> Option<usize> {
     (1.0..usize::MAX as f64).contains(&bytes).then_some(bytes as usize)
 }
 
-/// It needs a unit, since a bare number is milliseconds to Postgres and seconds to most people.
+/// Reads a duration. It needs a unit, since a bare number is milliseconds to Postgres and seconds
+/// to most people.
 pub(super) fn duration(text: &str) -> Option<Duration> {
     let (number, unit) = quantity(text)?;
     let unit = match unit.as_str() {

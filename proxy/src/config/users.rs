@@ -9,13 +9,13 @@ use pactgate_engines::options::Secret;
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::read::secret;
+use super::values::secret;
 use super::{User, Withheld};
 
 /// The declared attributes. One whose type is wrong has `None`, so that it is reported once.
 pub(super) type Declared = BTreeMap<String, Option<Type>>;
 
-/// The hint for each one compares its name with every user's.
+/// The most unknown users that are reported, since each hint compares a name with every user's.
 const MAX_UNKNOWN_USERS: usize = 20;
 
 const TYPES: [(&str, Type); 14] = [
@@ -112,16 +112,18 @@ impl<'a> Roster<'a> {
     ) -> Option<User> {
         let keys = ["password", "roles", "attributes", "may_act_as"];
         let fields = field.fields_in_any_case(&keys, found)?;
-        let others = fields.get("may_act_as").map(|f| f.names(found)).unwrap_or_default();
+        let others = fields.get("may_act_as").map(|field| field.names(found)).unwrap_or_default();
         let may_act_as = others.iter().map(|name| name.value.clone()).collect();
         acted_for.extend(others);
-        let roles = fields.get("roles").map(|f| held_roles(f, self.roles, found));
+        let roles = fields.get("roles").map(|field| held_roles(field, self.roles, found));
         Some(User {
-            password: fields.get("password").and_then(|f| password(f, found)),
+            password: fields.get("password").and_then(|field| password(field, found)),
             roles: roles.unwrap_or_default(),
             attributes: entries(fields.get("attributes"), found)
                 .into_iter()
-                .filter_map(|f| Some((f.key.to_owned(), attribute(f, self.declared, found)?)))
+                .filter_map(|field| {
+                    Some((field.key.to_owned(), attribute(field, self.declared, found)?))
+                })
                 .collect(),
             may_act_as,
             ..User::default()
