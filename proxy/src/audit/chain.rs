@@ -12,7 +12,7 @@ use super::record::Head;
 
 /// Records that wait are written once they have this many bytes.
 const FLUSH_BYTES: usize = 64 << 10;
-/// While nothing can be written, those beyond this are counted and dropped.
+/// The most that may wait while nothing can be written. Later records are counted and dropped.
 const MOST_WAITING_BYTES: usize = 4 << 20;
 
 pub(super) struct Chain {
@@ -21,7 +21,7 @@ pub(super) struct Chain {
     pub number: u64,
     /// The bytes of whole records in `file`.
     pub length: u64,
-    /// Counts the records in `waiting` too.
+    /// The last record, which may still be in `waiting`.
     pub head: Head,
     waiting: Vec<u8>,
     /// Whether a failed write may have left bytes beyond `length`.
@@ -85,9 +85,9 @@ impl Chain {
         self.commit(|chain| {
             let start = chain.waiting.len();
             let offset = chain.length + start as u64;
-            let place = Members::of(&Checkpoint { file: chain.number, offset, release })?;
+            let position = Members::of(&Checkpoint { file: chain.number, offset, release })?;
             chain.head.begin(&chain.replica, "checkpoint", &mut chain.waiting);
-            chain.waiting.extend_from_slice(place.bytes());
+            chain.waiting.extend_from_slice(position.bytes());
             signer.sign(start, &mut chain.waiting);
             chain.head.seal(start, &mut chain.waiting);
             Ok(chain.waiting.get(start..).unwrap_or_default().to_vec())
@@ -96,7 +96,9 @@ impl Chain {
 
     /// Moves on to the next file. Must follow a successful write, under the same lock.
     pub fn rotate(&mut self, next: File) {
-        (self.file, self.number, self.length) = (Arc::new(next), self.number + 1, 0);
+        self.file = Arc::new(next);
+        self.number += 1;
+        self.length = 0;
     }
 
     fn add(&mut self, kind: &str, parts: &[&Members]) -> u64 {
@@ -111,7 +113,8 @@ impl Chain {
 
     /// Writes what waits and what `add` adds. On failure the latter never happened.
     fn commit<T>(&mut self, add: impl FnOnce(&mut Self) -> io::Result<T>) -> io::Result<T> {
-        let (head, waited) = (self.head, self.waiting.len());
+        let head = self.head;
+        let waited = self.waiting.len();
         if let Some(error) = &self.outage {
             let members = Members::of(&Outage { reason: "outage", error, dropped: self.dropped })?;
             self.add("recovery", &[&members]);

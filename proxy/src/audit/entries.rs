@@ -17,7 +17,7 @@ pub enum Decision {
 #[derive(Serialize)]
 pub struct Login<'a> {
     pub application: &'a str,
-    /// Only a token's, since a configured user's are in the generation.
+    /// The attributes that a token carries. A configured user's are in the generation.
     pub attributes: Option<serde_json::Value>,
     pub client: String,
     pub database: Option<&'a str>,
@@ -43,12 +43,12 @@ pub struct Asker<'a> {
     pub roles: Vec<&'a String>,
 }
 
-/// The second half.
+/// The second half of a `statement` record.
 #[derive(Serialize)]
 pub struct Statement<'a, Datasets> {
     pub decision: Decision,
     pub sqlstate: Option<&'a str>,
-    /// Without its literals. `None` if it could not be read.
+    /// The statement without its literals. `None` if it could not be read.
     pub sql: Option<&'a str>,
     /// For a `COPY`, the query inside it.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -151,11 +151,15 @@ mod tests {
     #[test]
     fn members_continue_a_record_whatever_they_hold() {
         let datasets = serde_json::json!([{"columns": {}, "name": "a"}]);
-        let (decision, sql) = (Decision::Allowed, Some("select \"}\"\n"));
+        let decision = Decision::Allowed;
+        let sql = Some("select \"}\"\n");
         let statement = Statement { decision, sqlstate: None, sql, query: None, datasets };
         assert_eq!(
             String::from_utf8(Members::of(&statement).unwrap().0).unwrap(),
-            r#","decision":"allowed","sqlstate":null,"sql":"select \"}\"\n","datasets":[{"columns":{},"name":"a"}]"#
+            concat!(
+                r#","decision":"allowed","sqlstate":null,"sql":"select \"}\"\n","#,
+                r#""datasets":[{"columns":{},"name":"a"}]"#
+            )
         );
     }
 }

@@ -103,13 +103,13 @@ pub fn make_folder(path: &Path) -> io::Result<()> {
     sync_name(path)
 }
 
-/// After a crash, the file is either as it was or whole.
+/// Writes a file so that after a crash it is either as it was or whole.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     beside(path, bytes)?.persist(path)?;
     sync_name(path)
 }
 
-/// Of several that try at once, one makes it.
+/// Writes a file unless it exists. Of several processes that try at once, one makes it.
 pub fn create_if_absent(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match beside(path, bytes)?.persist_noclobber(path) {
         Err(failure) if failure.error.kind() != io::ErrorKind::AlreadyExists => Err(failure.error),

@@ -22,14 +22,14 @@ pub(super) struct Keeper {
     interval: Duration,
     /// The number and the time of the last checkpoint.
     checkpointed: (u64, Instant),
-    /// Its line, until that is stored beside the log.
+    /// The last checkpoint's line, until it is stored beside the log.
     unstored: Option<Vec<u8>>,
     /// The file before a rotation, until it is synced.
     retired: Option<Arc<File>>,
     /// Generations that are not yet recorded, oldest first.
     owed: VecDeque<StoredGeneration>,
     failing: bool,
-    /// Holds the chain's lock. `None` once closed.
+    /// The lock file, which keeps other processes from this chain. `None` once closed.
     claim: Option<File>,
 }
 
@@ -60,17 +60,18 @@ impl Keeper {
             return;
         }
         // Whatever else fails, what has been written gets synced.
-        let (written, synced) = (self.catch_up(chain), self.sync(chain));
+        let written = self.catch_up(chain);
+        let synced = self.sync(chain);
         let done = written.and(synced).and_then(|()| self.maintain(chain));
         match (std::mem::replace(&mut self.failing, done.is_err()), done) {
-            (false, Err(error)) => tracing::error!("cannot write the audit log: {error}"),
+            (false, Err(error)) => tracing::error!(%error, "cannot write the audit log"),
             (true, Ok(())) => tracing::info!("the audit log can be written again"),
             _ => {}
         }
     }
 
-    pub fn policy(&mut self, kept: StoredGeneration, chain: &Mutex<Chain>) {
-        self.owed.push_back(kept);
+    pub fn policy(&mut self, generation: StoredGeneration, chain: &Mutex<Chain>) {
+        self.owed.push_back(generation);
         if self.claim.is_some() && self.catch_up(chain).is_err() {
             lock(chain).barred = Some("the policy in force is not in the audit log yet");
         }
@@ -79,9 +80,10 @@ impl Keeper {
     pub fn close(&mut self, chain: &Mutex<Chain>) {
         let Some(_claim) = self.claim.take() else { return };
         lock(chain).barred = Some("the audit log is closed");
-        let (written, sealed) = (self.catch_up(chain), self.seal(chain));
+        let written = self.catch_up(chain);
+        let sealed = self.seal(chain);
         if let Err(error) = written.and(sealed) {
-            tracing::error!("cannot close the audit log: {error}");
+            tracing::error!(%error, "cannot close the audit log");
         }
     }
 
@@ -98,10 +100,10 @@ impl Keeper {
     }
 
     fn catch_up(&mut self, chain: &Mutex<Chain>) -> io::Result<()> {
-        while let Some(kept) = self.owed.front() {
-            kept.store(&self.folder)?;
-            lock(chain).write("policy", &[&kept.members()?])?;
-            let release = self.owed.pop_front().and_then(|kept| kept.release);
+        while let Some(generation) = self.owed.front() {
+            generation.store(&self.folder)?;
+            lock(chain).write("policy", &[&generation.members()?])?;
+            let release = self.owed.pop_front().and_then(|generation| generation.release);
             // At once, so that not even a crash lets the history be cut back.
             if release.is_some() && release != self.release {
                 self.release = release;
@@ -135,7 +137,7 @@ impl Keeper {
         Ok(())
     }
 
-    /// Only after a sync.
+    /// Rotates the file and signs a checkpoint, as far as either is due. It must follow a sync.
     fn maintain(&mut self, chain: &Mutex<Chain>) -> io::Result<()> {
         let rotated = self.rotate_if_full(chain);
         if self.unstored.is_some() || self.checkpointed.1.elapsed() >= self.interval {
@@ -170,8 +172,8 @@ impl Keeper {
         Ok(())
     }
 
-    /// Only after a sync: a copy that got ahead of the log would make a power cut look like
-    /// tampering.
+    /// Copies the last checkpoint beside the log. It must follow a sync: a copy that got ahead of
+    /// the log would make a power cut look like tampering.
     fn store_checkpoint(&mut self) -> io::Result<()> {
         if let Some(line) = &self.unstored {
             files::replace(&files::checkpoint(&self.folder, &self.replica), line)?;

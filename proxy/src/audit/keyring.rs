@@ -10,14 +10,14 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::files;
 use super::keys::{self, Signer};
 use super::record::Record;
+use super::{AuditError, files};
 use crate::config::Config;
 
 const VERSION: u32 = 1;
 
-/// What one key says of the time before it.
+/// A key's signed list of the keys and the chains that came before it.
 #[derive(Default, Deserialize, Serialize)]
 struct Endorsement {
     version: u32,
@@ -86,8 +86,8 @@ fn folder(config: &Config) -> PathBuf {
 }
 
 /// The public half of every key that has been used here.
-fn used(config: &Config) -> Result<BTreeSet<String>, String> {
-    let failed = |error: io::Error| format!("cannot read {}: {error}", folder(config).display());
+fn used(config: &Config) -> Result<BTreeSet<String>, AuditError> {
+    let failed = |error: io::Error| AuditError::Unreadable { path: folder(config), error };
     let mut used = BTreeSet::new();
     if folder(config).exists() {
         for entry in std::fs::read_dir(folder(config)).map_err(failed)? {
@@ -105,8 +105,9 @@ fn default_key(config: &Config) -> PathBuf {
 }
 
 /// The keys that a configuration's log is held to. There is none only if none was ever made.
-pub(super) fn known(config: &Config) -> Result<Vec<String>, String> {
-    let (used, own) = (used(config)?, default_key(config));
+pub(super) fn known(config: &Config) -> Result<Vec<String>, AuditError> {
+    let used = used(config)?;
+    let own = default_key(config);
     if used.is_empty() && own.exists() {
         return Ok(vec![Signer::load(&own)?.public()]);
     }
@@ -115,11 +116,10 @@ pub(super) fn known(config: &Config) -> Result<Vec<String>, String> {
 
 /// Loads the key that signs, making it if it is the default and missing, and has it endorse what
 /// came before.
-pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
-    let (keys, log) = (folder(config), files::folder(config));
-    let failed = |error: io::Error| {
-        format!("cannot keep the audit log's keys in {}: {error}", keys.display())
-    };
+pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), AuditError> {
+    let keys = folder(config);
+    let log = files::folder(config);
+    let failed = |error: io::Error| AuditError::KeyFolder { folder: keys.clone(), error };
     files::make_folder(&keys).map_err(failed)?;
     let path = config.audit.key.clone().unwrap_or_else(|| default_key(config));
     if config.audit.key.is_none() {
@@ -127,8 +127,8 @@ pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
     }
     let signer = Signer::load(&path)?;
     let own = signer.public();
-    let (endorsed, mut earlier_keys) =
-        (Endorsement::read(&log, &own).map_err(failed)?, used(config)?);
+    let endorsed = Endorsement::read(&log, &own).map_err(failed)?;
+    let mut earlier_keys = used(config)?;
     let is_first = earlier_keys.is_empty();
     earlier_keys.remove(&own);
     if endorsed.as_ref().is_none_or(|endorsed| !endorsed.earlier_keys.is_superset(&earlier_keys)) {
@@ -137,8 +137,8 @@ pub(super) fn open(config: &Config) -> Result<(Signer, Trusted), String> {
         }
         let mut endorsement = match endorsed {
             Some(endorsed) => endorsed,
-            // Only once, or a chain that was stripped of its signatures would be taken as found
-            // too.
+            // Only the first key accepts unsigned chains. A later one would also accept a chain
+            // that was stripped of its signatures.
             None if is_first => Endorsement {
                 found: found(config, &own).map_err(failed)?,
                 ..Endorsement::default()
@@ -176,7 +176,7 @@ fn found(config: &Config, own_key: &str) -> io::Result<BTreeMap<String, Found>> 
     Ok(found)
 }
 
-/// Once a chain that was found unsigned has been signed, it may never be unsigned again.
+/// Takes this replica off the chains that were found unsigned, so that it must stay signed.
 pub(super) fn close_exception(config: &Config, signer: &Signer) -> io::Result<()> {
     let log = files::folder(config);
     let Some(mut endorsement) = Endorsement::read(&log, &signer.public())? else { return Ok(()) };

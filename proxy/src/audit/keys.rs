@@ -8,11 +8,13 @@ use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{PrivatePkcs8KeyDer, SubjectPublicKeyInfoDer};
 
+use super::AuditError;
+
 const SIGNATURE_MEMBER: &str = ",\"signature\":";
 /// What stands before the key in every Ed25519 SubjectPublicKeyInfo (RFC 8410).
 const PUBLIC_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 
-/// And before the seed in every Ed25519 PKCS #8 document.
+/// What stands before the seed in every Ed25519 PKCS #8 document.
 const PRIVATE_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 
 fn pem(label: &str, prefix: &[u8], key: &[u8]) -> String {
@@ -30,20 +32,15 @@ pub(super) fn generate() -> String {
 pub(super) struct Signer(Ed25519KeyPair);
 
 impl Signer {
-    pub fn load(path: &Path) -> Result<Self, String> {
+    pub fn load(path: &Path) -> Result<Self, AuditError> {
         let der = PrivatePkcs8KeyDer::from_pem_slice(&read(path)?).ok();
         // OpenSSL leaves the public half out, which the checked reader requires.
         der.and_then(|der| Ed25519KeyPair::from_pkcs8_maybe_unchecked(der.secret_pkcs8_der()).ok())
             .map(Self)
-            .ok_or_else(|| {
-                format!(
-                    "{} is not an Ed25519 private key; make one with `openssl genpkey -algorithm ed25519`",
-                    path.display()
-                )
-            })
+            .ok_or_else(|| AuditError::NotPrivateKey(path.to_owned()))
     }
 
-    /// In hexadecimal, as checkpoints name it.
+    /// The public key in hexadecimal, as checkpoints name it.
     pub fn public(&self) -> String {
         hex::encode(self.0.public_key().as_ref())
     }
@@ -61,14 +58,10 @@ impl Signer {
 }
 
 /// Reads a public key, into the form of [`Signer::public`].
-pub(super) fn public(path: &Path) -> Result<String, String> {
+pub(super) fn public(path: &Path) -> Result<String, AuditError> {
     let der = SubjectPublicKeyInfoDer::from_pem_slice(&read(path)?).ok();
-    der.and_then(|der| der.strip_prefix(PUBLIC_PREFIX).map(hex::encode)).ok_or_else(|| {
-        format!(
-            "{} is not an Ed25519 public key; make one with `openssl pkey -in KEY -pubout`",
-            path.display()
-        )
-    })
+    der.and_then(|der| der.strip_prefix(PUBLIC_PREFIX).map(hex::encode))
+        .ok_or_else(|| AuditError::NotPublicKey(path.to_owned()))
 }
 
 /// Whether a line has a sound signature by this key.
@@ -86,6 +79,6 @@ pub(super) fn is_signed_by(key: &str, line: &[u8]) -> bool {
     verified().is_some()
 }
 
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+fn read(path: &Path) -> Result<Vec<u8>, AuditError> {
+    std::fs::read(path).map_err(|error| AuditError::Unreadable { path: path.to_owned(), error })
 }

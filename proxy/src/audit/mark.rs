@@ -26,7 +26,7 @@ impl ReleaseMark {
         })
     }
 
-    /// That of each replica's latest checkpoint. Someone who may not read the log finds none.
+    /// The mark in each replica's latest checkpoint. Someone who may not read the log finds none.
     pub fn all(config: &Config) -> Vec<Self> {
         let checkpoints = files::checkpoints(&files::folder(config)).unwrap_or_default();
         checkpoints.iter().filter_map(|line| serde_json::from_slice(line).ok()).collect()

@@ -1,19 +1,21 @@
 //! The audit log: one hash chain of JSON lines for each replica.
 //!
-//! Sessions append through `chain`, under one lock. Whatever waits for the disk is left to
-//! `keeper`, on a thread of its own. `walk` checks a chain, for `resume` at start-up and for
-//! `verify`, and `export` turns the log into `tables` that SQL can be asked of.
+//! Sessions append `entries` through `chain`, under one lock, each in the form of a `record`.
+//! Whatever waits for the disk is left to `keeper`, on a thread of its own: it has `keys` sign
+//! checkpoints, which carry a release's `mark`, and writes each generation that is `stored`.
+//! `walk` checks a chain against the `keyring`, for `resume` at start-up and for `verify`.
 
 mod chain;
 pub mod entries;
+mod error;
 pub mod files;
 mod keeper;
-mod kept;
 mod keyring;
 mod keys;
 mod mark;
 pub mod record;
 mod resume;
+mod stored;
 mod verify;
 mod walk;
 
@@ -24,14 +26,14 @@ use std::time::Duration;
 use crate::config::Config;
 use chain::Chain;
 use entries::{Login, Members, Outcome, Statement};
+pub use error::{AuditError, Problem, RecordError, StoredError};
 use keeper::Keeper;
-pub use kept::{Stored, StoredGeneration};
 pub use mark::ReleaseMark;
 pub use record::digest;
+pub use stored::{Stored, StoredGeneration};
 pub use verify::{Evidence, Verdict, verify};
-pub use walk::Problem;
 
-/// Leaves most of a second for the sync itself.
+/// How often the log is synced. It leaves most of a second for the sync itself.
 const TICK: Duration = Duration::from_millis(200);
 
 /// Ends the name of the chain in which `verify` records its reads, before a number.
@@ -50,8 +52,8 @@ pub struct Audit {
 }
 
 impl Audit {
-    /// Continues this replica's chain, or begins it. The error is for an operator.
-    pub fn open(config: &Config) -> Result<Arc<Self>, String> {
+    /// Continues this replica's chain, or begins it.
+    pub fn open(config: &Config) -> Result<Arc<Self>, AuditError> {
         let (chain, keeper) = resume::open(config)?;
         let audit = Arc::new(Self { chain: Mutex::new(chain), keeper: Mutex::new(keeper) });
         let weak = Arc::downgrade(&audit);
@@ -65,12 +67,12 @@ impl Audit {
         std::thread::Builder::new()
             .name("audit".to_owned())
             .spawn(ticking)
-            .map_err(|error| format!("cannot start the audit log's thread: {error}"))?;
+            .map_err(AuditError::Thread)?;
         Ok(audit)
     }
 
-    /// A chain beside the proxy's, which may be running.
-    pub fn open_for_verify(config: &Config) -> Result<Arc<Self>, String> {
+    /// Opens a chain of `verify`'s own, since the proxy may be running and writing its chain.
+    pub fn open_for_verify(config: &Config) -> Result<Arc<Self>, AuditError> {
         let mut own = config.clone();
         for number in 1.. {
             own.audit.replica = format!("{}{VERIFIER}{number}", config.audit.replica);
@@ -81,7 +83,8 @@ impl Audit {
         Self::open(&own)
     }
 
-    /// Records a statement, and gives the record's number. `asker` is a serialised [`entries::Asker`].
+    /// Records a statement, and gives the record's number. `asker` is a serialised
+    /// [`entries::Asker`].
     pub fn statement(
         &self,
         asker: &Members,
@@ -103,7 +106,7 @@ impl Audit {
         chain.write(kind, parts)
     }
 
-    /// This record waits for the next write or tick.
+    /// Records how a query ended. The record waits for the next write or tick.
     pub fn outcome(&self, outcome: &Outcome<'_>) {
         match Members::of(outcome) {
             Ok(members) => lock(&self.chain).write_later("outcome", &[&members]),
@@ -113,8 +116,8 @@ impl Audit {
 
     /// Stores a generation and records it. Waits for the disk. After a failure, writes fail until a
     /// retry has succeeded.
-    pub fn policy(&self, kept: StoredGeneration) {
-        lock(&self.keeper).policy(kept, &self.chain);
+    pub fn policy(&self, generation: StoredGeneration) {
+        lock(&self.keeper).policy(generation, &self.chain);
     }
 
     /// Whether records are being accepted.

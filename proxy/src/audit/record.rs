@@ -5,6 +5,8 @@ use std::io::Write;
 use chrono::{SecondsFormat, Utc};
 use ring::digest::SHA256;
 
+use super::RecordError;
+
 const VERSION: u32 = 1;
 const HASH_MEMBER: &[u8] = b",\"hash\":\"";
 const END: &[u8] = b"\"}\n";
@@ -23,12 +25,11 @@ impl Head {
 
     /// Starts the next record, up to its type.
     pub fn begin(&self, replica: &str, kind: &str, out: &mut Vec<u8>) {
-        let (seq, time) = (self.seq + 1, Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true));
+        let seq = self.seq + 1;
+        let time = Utc::now().to_rfc3339_opts(SecondsFormat::Micros, true);
         // Writing to memory cannot fail.
-        let _ = write!(
-            out,
-            r#"{{"version":{VERSION},"replica":"{replica}","seq":{seq},"time":"{time}","previous":""#
-        );
+        let _ = write!(out, r#"{{"version":{VERSION},"replica":"{replica}","seq":{seq},"#);
+        let _ = write!(out, r#""time":"{time}","previous":""#);
         out.extend_from_slice(&self.hash);
         let _ = write!(out, r#"","type":"{kind}""#);
     }
@@ -60,10 +61,10 @@ pub struct Record {
 
 impl Record {
     /// Reads a whole line, and holds it to its own hash.
-    pub fn read(line: &[u8]) -> Result<(Self, Head), String> {
-        let record: Self = serde_json::from_slice(line).map_err(|_| "the line is not a record")?;
+    pub fn read(line: &[u8]) -> Result<(Self, Head), RecordError> {
+        let record: Self = serde_json::from_slice(line).map_err(|_| RecordError::Malformed)?;
         if record.version != VERSION {
-            return Err(format!("format {} is not one that this version reads", record.version));
+            return Err(RecordError::UnknownFormat(record.version));
         }
         let stated = line.strip_suffix(END).and_then(|rest| rest.split_last_chunk::<HASH_DIGITS>());
         match stated {
@@ -71,7 +72,7 @@ impl Record {
                 let head = Head { seq: record.seq, hash: *stated };
                 Ok((record, head))
             }
-            _ => Err("the record does not match its hash".to_owned()),
+            _ => Err(RecordError::WrongHash),
         }
     }
 }

@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 use super::keyring::{self, Trusted};
 use super::keys::{self, Signer};
 use super::record::Record;
-use super::walk::{Fault, Problem, Walk};
-use super::{files, kept};
+use super::walk::{Fault, Walk};
+use super::{AuditError, Problem, files, stored};
 use crate::config::Config;
 
 /// A log, and what an auditor brings from outside it.
@@ -23,13 +23,13 @@ pub struct Evidence {
 
 impl Evidence {
     /// The log in `folder`, held to the keys in these PEM files.
-    pub fn in_folder(folder: PathBuf, public_keys: &[PathBuf]) -> Result<Self, String> {
+    pub fn in_folder(folder: PathBuf, public_keys: &[PathBuf]) -> Result<Self, AuditError> {
         let keys = public_keys.iter().map(|path| keys::public(path)).collect::<Result<_, _>>()?;
         Ok(Self { folder, keys, checkpoints: None })
     }
 
     /// A configuration's log. Without `public_keys`, it is held to the proxy's own keys.
-    pub fn of(config: &Config, public_keys: &[PathBuf]) -> Result<Self, String> {
+    pub fn of(config: &Config, public_keys: &[PathBuf]) -> Result<Self, AuditError> {
         let mut evidence = Self::in_folder(files::folder(config), public_keys)?;
         if public_keys.is_empty() {
             evidence.keys.extend(keyring::known(config)?);
@@ -37,8 +37,8 @@ impl Evidence {
         Ok(evidence)
     }
 
-    /// Holds it to the operator's own key, which is beyond the reach of whoever can write `state`.
-    pub fn signed_by(self, private_key: &Path) -> Result<Self, String> {
+    /// Trusts only the operator's own key, which is beyond the reach of whoever can write `state`.
+    pub fn signed_by(self, private_key: &Path) -> Result<Self, AuditError> {
         Ok(Self { keys: vec![Signer::load(private_key)?.public()], ..self })
     }
 }
@@ -70,10 +70,9 @@ struct Witness<'a> {
 }
 
 /// Checks the chain of `only` that replica, or all. The error says why that could not be done.
-pub fn verify(evidence: &Evidence, only: Option<&str>) -> Result<Vec<Verdict>, String> {
+pub fn verify(evidence: &Evidence, only: Option<&str>) -> Result<Vec<Verdict>, AuditError> {
     let folder = &evidence.folder;
-    let failed =
-        |error: io::Error| format!("cannot read the audit log in {}: {error}", folder.display());
+    let failed = |error: io::Error| AuditError::Read { folder: folder.clone(), error };
     let trusted = Trusted::through(folder, evidence.keys.clone()).map_err(failed)?;
     let witnesses = evidence.checkpoints.as_deref().map(witnesses).transpose()?.unwrap_or_default();
 
@@ -82,10 +81,11 @@ pub fn verify(evidence: &Evidence, only: Option<&str>) -> Result<Vec<Verdict>, S
     replicas.extend(witnesses.iter().map(|witness| witness.replica.clone()));
     replicas.retain(|replica| only.is_none_or(|only| only == replica.as_str()));
     if replicas.is_empty() {
-        return Err(format!("there is no such audit log in {}", folder.display()));
+        return Err(AuditError::NoLog(folder.clone()));
     }
 
-    let (mut verdicts, mut sound) = (Vec::new(), HashSet::new());
+    let mut verdicts = Vec::new();
+    let mut sound = HashSet::new();
     for replica in &replicas {
         let mut walk = Walk::new(folder, replica, &trusted);
         let mut follow = || -> Result<(), Fault> {
@@ -95,7 +95,7 @@ pub fn verify(evidence: &Evidence, only: Option<&str>) -> Result<Vec<Verdict>, S
             }
             let logs = files::chains(folder)?.remove(replica).unwrap_or_default();
             walk.follow(&logs, |record| match &record.generation {
-                Some(digest) => kept::check(folder, digest, &mut sound),
+                Some(digest) => Ok(stored::check(folder, digest, &mut sound)?),
                 None => Ok(()),
             })
         };
@@ -117,8 +117,8 @@ pub fn verify(evidence: &Evidence, only: Option<&str>) -> Result<Vec<Verdict>, S
     Ok(verdicts)
 }
 
-fn witnesses(file: &Path) -> Result<Vec<Witness<'_>>, String> {
-    let failed = |error: io::Error| format!("cannot read {}: {error}", file.display());
+fn witnesses(file: &Path) -> Result<Vec<Witness<'_>>, AuditError> {
+    let failed = |error: io::Error| AuditError::Unreadable { path: file.to_owned(), error };
     let mut found = Vec::new();
     for line in BufReader::new(File::open(file).map_err(failed)?).split(b'\n') {
         let line = line.map_err(failed)?;
@@ -133,7 +133,7 @@ fn witnesses(file: &Path) -> Result<Vec<Witness<'_>>, String> {
         }
     }
     if found.is_empty() {
-        return Err(format!("there is no checkpoint in {}", file.display()));
+        return Err(AuditError::NoCheckpoint(file.to_owned()));
     }
     Ok(found)
 }

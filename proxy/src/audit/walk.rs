@@ -1,35 +1,15 @@
 //! Follows a chain, record by record, to its end or its first fault.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::fmt::Display;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use super::files::{self, Log};
 use super::keyring::Trusted;
-use super::keys;
+
 use super::record::{Head, Record};
-
-/// The first thing wrong with a chain.
-#[derive(Debug, serde::Serialize)]
-pub struct Problem {
-    /// The file that it was found in.
-    pub file: String,
-    /// Counted from 1.
-    pub line: Option<u64>,
-    /// The number of the record that belongs there.
-    pub seq: Option<u64>,
-    /// What is wrong.
-    pub message: String,
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
-        let seq = self.seq.map(|seq| format!("record {seq}: ")).unwrap_or_default();
-        write!(f, "{}{line}: {seq}{}", self.file, self.message)
-    }
-}
+use super::{Problem, RecordError, keys};
 
 pub(super) enum Fault {
     Broken(Problem),
@@ -118,19 +98,21 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// `visit` may find fault with a record that is sound as a link.
+    /// Walks to the chain's end. `visit` may find fault with a record that is sound as a link.
     pub fn follow(
         &mut self,
         logs: &[Log],
-        mut visit: impl FnMut(&Record) -> Result<(), String>,
+        mut visit: impl FnMut(&Record) -> Result<(), RecordError>,
     ) -> Result<(), Fault> {
         let (first, skipped) = self.start;
-        let (mut has_served, mut end) = (false, None);
+        let mut has_served = false;
+        let mut end = None;
         for log in logs.iter().filter(|log| log.number >= first) {
             let mut offset = if log.number == first { skipped } else { 0 };
             let is_counted = offset == 0;
             for (number, line) in (1..).zip(log.lines(offset)?) {
-                let (line, seq) = (line?, Some(self.head.seq + 1));
+                let line = line?;
+                let seq = Some(self.head.seq + 1);
                 if let Some(torn) = &self.torn {
                     return Err(broken(&torn.path, None, seq, "the file's last line is cut short"));
                 }
@@ -173,7 +155,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Why a checkpoint by this key, or by none, does not do.
-    fn distrust(&self, key: Option<&String>) -> Option<&'static str> {
+    fn distrust(&self, key: Option<&String>) -> Option<RecordError> {
         let Trusted { keys, found } = self.trusted;
         match key {
             _ if keys.is_empty()
@@ -181,20 +163,20 @@ impl<'a> Walk<'a> {
             {
                 None
             }
-            Some(key) => (!keys.contains(key)).then_some("the checkpoint is signed by another key"),
-            None => Some("the checkpoint is not signed"),
+            Some(key) => (!keys.contains(key)).then_some(RecordError::OtherKey),
+            None => Some(RecordError::Unsigned),
         }
     }
 
-    fn read(&self, line: &[u8]) -> Result<(Record, Head), String> {
+    fn read(&self, line: &[u8]) -> Result<(Record, Head), RecordError> {
         let (record, head) = Record::read(line)?;
         if record.replica != self.replica {
-            return Err(format!("the record belongs to replica {:?}", record.replica));
+            return Err(RecordError::OtherReplica(record.replica));
         }
         if record.kind == "checkpoint"
             && record.key.as_ref().is_some_and(|key| !keys::is_signed_by(key, line))
         {
-            return Err("the checkpoint does not match its signature".to_owned());
+            return Err(RecordError::WrongSignature);
         }
         Ok((record, head))
     }
@@ -202,17 +184,17 @@ impl<'a> Walk<'a> {
     fn step(
         &mut self,
         line: &[u8],
-        visit: &mut impl FnMut(&Record) -> Result<(), String>,
-    ) -> Result<Record, String> {
+        visit: &mut impl FnMut(&Record) -> Result<(), RecordError>,
+    ) -> Result<Record, RecordError> {
         let (record, head) = self.read(line)?;
         if record.seq != self.head.seq + 1 {
-            return Err(format!("it is missing, and record {} is in its place", record.seq));
+            return Err(RecordError::Displaced(record.seq));
         }
         if record.previous.as_bytes() != self.head.hash.as_slice() {
-            return Err("it does not follow from the record before it".to_owned());
+            return Err(RecordError::Unlinked);
         }
-        if self.anchors.remove(&head.seq).is_some_and(|all| all.iter().any(|it| *it != head.hash)) {
-            return Err("it differs from its checkpoint: the log has been rewritten".to_owned());
+        if self.anchors.remove(&head.seq).into_iter().flatten().any(|hash| hash != head.hash) {
+            return Err(RecordError::Rewritten);
         }
         visit(&record)?;
         self.head = head;
@@ -223,10 +205,10 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn broken(file: &Path, line: Option<u64>, seq: Option<u64>, why: impl Into<String>) -> Fault {
+fn broken(file: &Path, line: Option<u64>, seq: Option<u64>, why: impl Display) -> Fault {
     Fault::Broken(problem(file, line, seq, why))
 }
 
-fn problem(file: &Path, line: Option<u64>, seq: Option<u64>, why: impl Into<String>) -> Problem {
-    Problem { file: file.display().to_string(), line, seq, message: why.into() }
+fn problem(file: &Path, line: Option<u64>, seq: Option<u64>, why: impl Display) -> Problem {
+    Problem { file: file.display().to_string(), line, seq, message: why.to_string() }
 }

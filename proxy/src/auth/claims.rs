@@ -7,25 +7,24 @@ use pactgate_sql::spelling::is_slip;
 use pactgate_sql::value::{Type, Value, Zone};
 use serde_json::Value as Json;
 
-use super::Verdict;
+use super::error::TokenError;
 use crate::config::{Config, Oidc};
 
-/// `restricted` are the roles that some restriction is on.
+/// Reads a principal from a token's claims. `restricted` are the roles that a restriction is on.
 pub(super) fn principal(
     claims: &Json,
     oidc: &Oidc,
     config: &Config,
     restricted: &BTreeSet<String>,
-) -> Verdict<Principal> {
+) -> Result<Principal, TokenError> {
     let name = find(claims, &oidc.name_claim).and_then(Json::as_str).filter(|name| is_name(name));
-    let name =
-        name.ok_or_else(|| format!("the claim `{}` is missing or is not a name", oidc.name_claim))?;
+    let name = name.ok_or_else(|| bad_claim(&oidc.name_claim, "is missing or is not a name"))?;
     let is_verified = || {
         ["email_verified", "xms_edov"].iter().any(|flag| find(claims, flag).is_some_and(is_true))
     };
     let mut used = oidc.attribute_claims.values().chain([&oidc.name_claim]);
     if used.any(|claim| claim == "email") && find(claims, "email").is_some() && !is_verified() {
-        return Err("the token does not say that its email address is verified".to_owned());
+        return Err(TokenError::UnverifiedEmail);
     }
     check_required(claims, oidc)?;
     check_whole(claims, oidc)?;
@@ -38,21 +37,27 @@ pub(super) fn principal(
     for (attribute, path) in &oidc.attribute_claims {
         let Some(claim) = find(claims, path) else { continue };
         let value = config.attributes.get(attribute).and_then(|ty| typed(claim, ty));
-        let value = value
-            .ok_or_else(|| format!("the claim `{path}` does not fit the type of `{attribute}`"))?;
+        let value = value.ok_or_else(|| TokenError::ClaimType {
+            path: path.clone(),
+            attribute: attribute.clone(),
+        })?;
         principal.attributes.insert(attribute.clone(), value);
     }
     Ok(principal)
 }
 
-/// Some providers send a flag as a string.
+fn bad_claim(path: &str, fault: &'static str) -> TokenError {
+    TokenError::Claim { path: path.to_owned(), fault }
+}
+
+/// Whether a flag is set. Some providers send it as a string.
 fn is_true(flag: &Json) -> bool {
     flag.as_bool().unwrap_or_else(|| {
         flag.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true") || text == "1")
     })
 }
 
-fn check_required(claims: &Json, oidc: &Oidc) -> Verdict<()> {
+fn check_required(claims: &Json, oidc: &Oidc) -> Result<(), TokenError> {
     for (path, allowed) in &oidc.require_claims {
         let written =
             |value: &Json| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
@@ -62,19 +67,19 @@ fn check_required(claims: &Json, oidc: &Oidc) -> Verdict<()> {
             .iter()
             .any(|value| allowed.contains(&written(value)))
         {
-            return Err(format!("the claim `{path}` is not as `require_claims` has it"));
+            return Err(bad_claim(path, "is not as `require_claims` has it"));
         }
     }
     Ok(())
 }
 
-/// A provider leaves out a claim that has grown too long. That must not read as having no roles.
-fn check_whole(claims: &Json, oidc: &Oidc) -> Verdict<()> {
+/// Refuses a token whose provider left out an over-long claim, which would read as having no roles.
+fn check_whole(claims: &Json, oidc: &Oidc) -> Result<(), TokenError> {
     for path in oidc.roles_claim.iter().chain(oidc.attribute_claims.values()) {
         let is_elsewhere =
             claims.get("_claim_names").is_some_and(|names| find(names, path).is_some());
         if is_elsewhere || path == "groups" && claims.get("hasgroups").is_some_and(is_true) {
-            return Err(format!("the provider has left the claim `{path}` out of the token"));
+            return Err(TokenError::ClaimLeftOut(path.clone()));
         }
     }
     Ok(())
@@ -85,26 +90,24 @@ fn roles<'a>(
     path: &str,
     config: &Config,
     restricted: &BTreeSet<String>,
-) -> Verdict<Vec<&'a str>> {
+) -> Result<Vec<&'a str>, TokenError> {
     let written = find(claims, path).map(items).unwrap_or_default().iter().map(Json::as_str);
-    let written: BTreeSet<&str> = written
-        .collect::<Option<_>>()
-        .ok_or_else(|| format!("the claim `{path}` is not of names"))?;
+    let written: BTreeSet<&str> =
+        written.collect::<Option<_>>().ok_or_else(|| bad_claim(path, "is not of names"))?;
     let is_listed =
         |role: &&str| config.roles.as_ref().is_none_or(|all| all.iter().any(|one| one == role));
     let (listed, unlisted): (Vec<&str>, Vec<&str>) = written.iter().copied().partition(is_listed);
     // Dropping such a role would lift its restriction.
     for meant in restricted.iter().filter(|role| !written.contains(role.as_str())) {
         if unlisted.iter().any(|role| resembles(role, meant)) {
-            return Err(format!(
-                "the token has a role that is close to the restricted `{meant}`, and is not under `roles`"
-            ));
+            return Err(TokenError::LookalikeRole(meant.clone()));
         }
     }
     Ok(listed.into_iter().filter(|role| is_name(role) && *role != "public").collect())
 }
 
-/// In another case, mistyped, or inside a path, an address or a directory's name.
+/// Whether `role` is `meant` in another case, mistyped, or inside a path, an address or a
+/// directory's name.
 fn resembles(role: &str, meant: &str) -> bool {
     let letters = |text: &str| {
         text.chars()
@@ -127,7 +130,8 @@ fn is_name(text: &str) -> bool {
     !text.is_empty() && !text.contains(char::is_control)
 }
 
-/// A dot leads into an object, unless it is part of a claim's name, as in a URL. Null is absent.
+/// The claim at a path, unless it is null. A dot leads into an object, unless it is part of a
+/// claim's name, as in a URL.
 fn find<'a>(claims: &'a Json, path: &str) -> Option<&'a Json> {
     let nested =
         |(dot, _): (usize, &str)| find(claims.get(path.get(..dot)?)?, path.get(dot + 1..)?);

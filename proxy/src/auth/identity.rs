@@ -19,14 +19,14 @@ pub(crate) struct Identity {
 /// How a client showed who it is.
 #[derive(Clone)]
 pub(crate) enum Proof {
-    /// As the configuration had it.
+    /// The password or verifier that the configuration had at the login.
     Password(Secret),
     Certificate(Arc<ClientCertificate>),
     Token(Arc<Verified>),
 }
 
 impl Identity {
-    /// As the audit log has it.
+    /// The name of its proof in the audit log.
     pub fn method(&self) -> &'static str {
         match self.proof {
             Proof::Password(_) => "password",
@@ -39,7 +39,7 @@ impl Identity {
         if let Proof::Token(token) = &self.proof { Some(token) } else { None }
     }
 
-    /// A token that bears a configured user's name is not that user.
+    /// Whether both are one login. A token that bears a configured user's name is not that user.
     pub fn is_same(&self, other: &Self) -> bool {
         self.login == other.login && self.token().is_some() == other.token().is_some()
     }
@@ -51,7 +51,7 @@ impl Identity {
                 .is_some_and(|user| user.may_act_as.iter().any(|name| name == role || name == "*"))
     }
 
-    /// `None` if the login, its password or its leave to act as `role` is gone.
+    /// Whom it acts as. `None` if the login, its password or its leave to act as `role` is gone.
     pub fn principal(&self, directory: Directory<'_>, role: Option<&str>) -> Option<Principal> {
         let config = directory.config;
         if role.is_some_and(|role| !self.may_act_as(role, config)) {

@@ -1,7 +1,7 @@
 //! Keeping up with a provider's keys.
 
 use std::collections::BTreeSet;
-use std::error::Error;
+
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,12 +12,13 @@ use serde_json::Value as Json;
 use tokio::io::AsyncReadExt;
 use url::Url;
 
+use super::KeySetError;
 use super::key::Key;
 use crate::config::{Jwks, Oidc, is_trusted_url};
 
 const MAX_SIZE: usize = 1 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(5);
-/// Also how long a key outlives its withdrawal.
+/// How long fetched keys are used without asking again, and so outlive their withdrawal.
 const FRESH_FOR: Duration = Duration::from_secs(10);
 /// How long keys outlive a file that is broken or gone.
 const FILE_GRACE: Duration = Duration::from_secs(5);
@@ -90,21 +91,22 @@ impl KeyCache {
     }
 }
 
-async fn read(oidc: &Oidc) -> Result<Vec<Key>, String> {
+async fn read(oidc: &Oidc) -> Result<Vec<Key>, KeySetError> {
     let reading = async {
         match &oidc.jwks {
-            Jwks::File(path) => {
-                read_file(path).await.map_err(|error| format!("{}: {error}", path.display()))
-            }
+            Jwks::File(path) => read_file(path)
+                .await
+                .map_err(|error| KeySetError::File { path: path.clone(), error }),
             Jwks::Url(url) => fetch(url, oidc.ca.as_deref()).await,
             Jwks::Discovered(metadata) => {
                 fetch(discover(metadata, oidc).await?.as_str(), oidc.ca.as_deref()).await
             }
         }
     };
-    let bytes = tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(|_| "it timed out")??;
+    let bytes =
+        tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(|_| KeySetError::TimedOut)??;
     if bytes.len() > MAX_SIZE {
-        return Err(format!("it is over {MAX_SIZE} bytes"));
+        return Err(KeySetError::TooLarge(MAX_SIZE));
     }
     let mut keys = Key::parse_set(&bytes)?;
     keys.retain(|key| {
@@ -114,23 +116,20 @@ async fn read(oidc: &Oidc) -> Result<Vec<Key>, String> {
 }
 
 /// The address of the keys, from the issuer's metadata.
-async fn discover(url: &str, oidc: &Oidc) -> Result<Url, String> {
+async fn discover(url: &str, oidc: &Oidc) -> Result<Url, KeySetError> {
     let metadata: Json = serde_json::from_slice(&fetch(url, oidc.ca.as_deref()).await?)
-        .map_err(|_| "the issuer's metadata is not JSON")?;
+        .map_err(|_| KeySetError::Metadata("is not JSON"))?;
     let text = |key: &str| metadata.get(key).and_then(Json::as_str);
     if text("issuer") != Some(&oidc.issuer) {
-        return Err("the metadata is another issuer's".to_owned());
+        return Err(KeySetError::OtherIssuer);
     }
     let keys = text("jwks_uri").and_then(|url| Url::parse(url).ok()).filter(is_trusted_url);
-    Ok(keys.ok_or("the issuer's metadata has no `https` URL under `jwks_uri`")?)
+    keys.ok_or(KeySetError::Metadata("has no `https` URL under `jwks_uri`"))
 }
 
-/// Those of the keys in a file, in order.
-pub(crate) fn key_fingerprints(path: &Path) -> Result<Vec<String>, String> {
-    let keys = std::fs::read(path)
-        .map_err(|error| error.to_string())
-        .and_then(|bytes| Key::parse_set(&bytes));
-    let keys = keys.map_err(|reason| format!("cannot read {}: {reason}", path.display()))?;
+/// The fingerprints of the keys in a file, in order.
+pub(crate) fn key_fingerprints(path: &Path) -> Result<Vec<String>, KeySetError> {
+    let keys = Key::parse_set(&std::fs::read(path)?)?;
     Ok(BTreeSet::from_iter(keys.into_iter().map(|key| key.fingerprint)).into_iter().collect())
 }
 
@@ -140,28 +139,17 @@ async fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-async fn fetch(url: &str, ca: Option<&Path>) -> Result<Vec<u8>, String> {
-    let client = https::client(ca)?.build().map_err(describe)?;
-    let mut response = client.get(url).send().await.map_err(describe)?;
+async fn fetch(url: &str, ca: Option<&Path>) -> Result<Vec<u8>, KeySetError> {
+    let client = https::client(ca)?.build()?;
+    let mut response = client.get(url).send().await?;
     if !response.status().is_success() {
-        return Err(format!("the server answered {}", response.status()));
+        return Err(KeySetError::Status(response.status()));
     }
     let mut bytes = Vec::new();
     while bytes.len() <= MAX_SIZE
-        && let Some(chunk) = response.chunk().await.map_err(describe)?
+        && let Some(chunk) = response.chunk().await?
     {
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)
-}
-
-/// With its causes, and without the URL, whose query may hold a credential.
-fn describe(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let (mut text, mut cause) = (error.to_string(), error.source());
-    while let Some(next) = cause {
-        text = format!("{text}: {next}");
-        cause = next.source();
-    }
-    text
 }

@@ -5,6 +5,8 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use jsonwebtoken::{Algorithm, DecodingKey};
 use serde_json::Value as Json;
 
+use super::KeySetError;
+
 const RSA: [Algorithm; 6] = [
     Algorithm::RS256,
     Algorithm::RS384,
@@ -18,16 +20,16 @@ pub(super) struct Key {
     id: Option<String>,
     /// The SHA-256 of its public numbers.
     pub fingerprint: String,
-    /// Those that suit its type and its `alg`. None is symmetric.
+    /// The algorithms that suit its type and its `alg`. None is symmetric.
     algorithms: Vec<Algorithm>,
     public: DecodingKey,
 }
 
 impl Key {
-    /// Skips keys that are for something else, or of a kind unknown here, as RFC 7517 asks.
-    pub fn parse_set(bytes: &[u8]) -> Result<Vec<Self>, String> {
-        let set: Json = serde_json::from_slice(bytes).map_err(|error| error.to_string())?;
-        let keys = set.get("keys").and_then(Json::as_array).ok_or("it has no list of `keys`")?;
+    /// Reads a set. As RFC 7517 asks, it skips keys that are for something else or of unknown kind.
+    pub fn parse_set(bytes: &[u8]) -> Result<Vec<Self>, KeySetError> {
+        let set: Json = serde_json::from_slice(bytes)?;
+        let keys = set.get("keys").and_then(Json::as_array).ok_or(KeySetError::NoKeys)?;
         Ok(keys.iter().filter_map(Self::parse).collect())
     }
 
@@ -69,7 +71,7 @@ impl Key {
         Some(Self { id: text("kid").map(str::to_owned), fingerprint, algorithms, public })
     }
 
-    /// A token without a `kid` may have been signed by any key.
+    /// Whether it may have signed a token with this `kid`. Without one, any key may have.
     pub fn answers_to(&self, id: Option<&str>) -> bool {
         id.is_none() || self.id.as_deref() == id
     }

@@ -1,6 +1,11 @@
 //! Logging in, with a password, a client certificate or a token.
+//!
+//! `password`, `tls` and `token` each check one kind of proof, and give an `identity`. A token is
+//! checked against a `key` that `jwks` keeps fresh, and its `claims` describe a principal.
+//! `throttle` slows down guessing.
 
 mod claims;
+mod error;
 mod identity;
 mod jwks;
 mod key;
@@ -20,10 +25,12 @@ use tls::{ClientCertificate, ServerTls};
 use tokio::time::Instant;
 
 use crate::config::{Config, Oidc};
+pub use error::{KeySetError, TlsError};
+use error::{LoginError, TokenError};
 pub(crate) use identity::{Directory, Identity, Proof};
 pub(crate) use jwks::key_fingerprints;
 pub use password::hash_password;
-use token::Token;
+use token::Jwt;
 
 const MAX_TOKEN: usize = 32 << 10;
 
@@ -41,12 +48,12 @@ pub(crate) struct Attempt<'a> {
     pub peer: IpAddr,
     /// Present if the connection is encrypted.
     pub tls: Option<&'a ServerTls>,
-    /// The client's, if an authority of `client_ca` vouches for it.
+    /// The client's certificate, if an authority of `client_ca` vouches for it.
     pub certificate: Option<Arc<ClientCertificate>>,
 }
 
-/// A refusal's cause is for the log alone, and quotes nothing of a password or token.
-type Verdict<T> = Result<T, String>;
+/// Who a client has proved to be, or why it is refused.
+type Verdict = Result<Identity, LoginError>;
 
 impl Authenticator {
     /// Runs the exchange, and leaves its last messages unflushed. `None` is a refusal.
@@ -56,7 +63,8 @@ impl Authenticator {
         attempt: Attempt<'_>,
         directory: Directory<'_>,
     ) -> io::Result<Option<Identity>> {
-        let (Attempt { user, peer, tls, certificate }, config) = (attempt, directory.config);
+        let Attempt { user, peer, tls, certificate } = attempt;
+        let config = directory.config;
         let certificate_name = certificate.as_ref().map(|certificate| certificate.name.as_str());
         if let Some(certificate) = certificate
             .clone()
@@ -68,8 +76,8 @@ impl Authenticator {
                 proof: Proof::Certificate(certificate),
             }));
         }
-        let private = tls.is_some() || peer.to_canonical().is_loopback();
-        let (verdict, last) = match config.oidc.as_ref().filter(|_| private) {
+        let is_confidential = tls.is_some() || peer.to_canonical().is_loopback();
+        let (verdict, last) = match config.oidc.as_ref().filter(|_| is_confidential) {
             Some(oidc) => (self.cleartext(wire, user, oidc, directory).await?, None),
             None => {
                 let unbound = ScramServerAuth::new();
@@ -87,7 +95,7 @@ impl Authenticator {
         Ok(proof)
     }
 
-    /// As HTTP has it: a user and their password, or a token alone. `None` is a refusal.
+    /// Checks what HTTP sends: a user and their password, or a token alone. `None` is a refusal.
     pub async fn check(
         &self,
         user: Option<&str>,
@@ -96,7 +104,7 @@ impl Authenticator {
         directory: Directory<'_>,
     ) -> Option<Identity> {
         let config = directory.config;
-        let verdict = match (user, config.oidc.as_ref().zip(Token::parse(secret))) {
+        let verdict = match (user, config.oidc.as_ref().zip(Jwt::parse(secret))) {
             (Some(user), _) => {
                 let expected = config.users.get(user).and_then(|user| user.password.as_ref());
                 password_verdict(
@@ -106,9 +114,9 @@ impl Authenticator {
                 )
             }
             (None, Some((oidc, token))) if secret.len() <= MAX_TOKEN => {
-                token.prove(&self.keys, oidc, directory).await
+                token.prove(&self.keys, oidc, directory).await.map_err(LoginError::Token)
             }
-            (None, _) => Err("the token is malformed, or there is no `oidc`".to_owned()),
+            (None, _) => Err(TokenError::Malformed.into()),
         };
         self.settle(verdict, (user.unwrap_or_default(), None), peer, config).await
     }
@@ -128,7 +136,7 @@ impl Authenticator {
     /// Waits as long as earlier failures call for, and logs a refusal's cause.
     async fn settle(
         &self,
-        verdict: Verdict<Identity>,
+        verdict: Verdict,
         (user, certificate): (&str, Option<&str>),
         peer: IpAddr,
         config: &Config,
@@ -141,7 +149,7 @@ impl Authenticator {
                 if !turn.wait.is_zero() {
                     tokio::time::sleep(turn.wait).await;
                 }
-                if turn.heard { verdict } else { Err("too many failed logins".to_owned()) }
+                if turn.heard { verdict } else { Err(LoginError::Throttled) }
             }
         };
         // An unknown name may be a password typed in the wrong box.
@@ -160,7 +168,7 @@ impl Authenticator {
         user: &str,
         oidc: &Oidc,
         directory: Directory<'_>,
-    ) -> io::Result<Verdict<Identity>> {
+    ) -> io::Result<Verdict> {
         let config = directory.config;
         wire.send(&Authentication::CleartextPassword);
         wire.flush().await?;
@@ -168,29 +176,25 @@ impl Authenticator {
         let text = std::str::from_utf8(&frame.body).ok().filter(|_| frame.tag == b'p');
         let given = text.and_then(|text| text.strip_suffix('\0'));
         let Some(given) = given.filter(|given| !given.is_empty() && !given.contains('\0')) else {
-            return Ok(Err("the password message is empty or malformed".to_owned()));
+            return Ok(Err(LoginError::Malformed));
         };
-        if let Some(token) = Token::parse(given) {
-            return Ok(token.prove(&self.keys, oidc, directory).await);
+        if let Some(token) = Jwt::parse(given) {
+            return Ok(token.prove(&self.keys, oidc, directory).await.map_err(LoginError::Token));
         }
         let expected = config.users.get(user).and_then(|user| user.password.as_ref());
         Ok(password_verdict(password::matches(user, given, expected).await?, user, config))
     }
 }
 
-fn password_verdict(proved: bool, user: &str, config: &Config) -> Verdict<Identity> {
-    let cause = match config.users.get(user).map(|user| &user.password) {
-        None if config.withheld.disabled.contains(user) => "the user is disabled",
-        None if config.withheld.users.contains(user) => "the user is withheld for an error",
-        None => "no such user",
-        Some(None) => "the user has no password",
+fn password_verdict(proved: bool, user: &str, config: &Config) -> Verdict {
+    match config.users.get(user).map(|user| &user.password) {
+        None if config.withheld.disabled.contains(user) => Err(LoginError::Disabled),
+        None if config.withheld.users.contains(user) => Err(LoginError::Withheld),
+        None => Err(LoginError::UnknownUser),
+        Some(None) => Err(LoginError::NoPassword),
         Some(Some(password)) if proved => {
-            return Ok(Identity {
-                login: user.to_owned(),
-                proof: Proof::Password(password.clone()),
-            });
+            Ok(Identity { login: user.to_owned(), proof: Proof::Password(password.clone()) })
         }
-        Some(Some(_)) => "wrong password",
-    };
-    Err(cause.to_owned())
+        Some(Some(_)) => Err(LoginError::WrongPassword),
+    }
 }

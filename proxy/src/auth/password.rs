@@ -24,8 +24,8 @@ pub fn hash_password(password: &str) -> String {
 
 fn parse_verifier(text: &str) -> Option<ScramSecret> {
     let (parameters, keys) = text.split_once('$')?;
-    let ((iterations, salt), (stored, server)) =
-        (parameters.split_once(':')?, keys.split_once(':')?);
+    let (iterations, salt) = parameters.split_once(':')?;
+    let (stored, server) = keys.split_once(':')?;
     Some(ScramSecret::Verifier {
         salt: STANDARD.decode(salt).ok()?,
         iterations: iterations.parse().ok()?,
@@ -34,7 +34,8 @@ fn parse_verifier(text: &str) -> Option<ScramSecret> {
     })
 }
 
-/// An unknown user gets a steady salt and a password that nobody knows, and costs the same to try.
+/// What a user's proof is checked against. An unknown user gets a steady salt and a password that
+/// nobody knows, and so costs the same to try.
 fn secret(user: &str, password: Option<&Secret>) -> ScramSecret {
     static SALTS: LazyLock<hmac::Key> =
         LazyLock::new(|| hmac::Key::new(hmac::HMAC_SHA256, &rand::random::<[u8; 32]>()));
@@ -56,7 +57,9 @@ pub(super) async fn matches(
     given: &str,
     password: Option<&Secret>,
 ) -> io::Result<bool> {
-    let (user, given, password) = (user.to_owned(), given.to_owned(), password.cloned());
+    let user = user.to_owned();
+    let given = given.to_owned();
+    let password = password.cloned();
     let compare = move || {
         let ScramSecret::Verifier { salt, iterations, stored_key, .. } =
             secret(&user, password.as_ref())
@@ -93,7 +96,8 @@ pub(super) async fn scram(
     else {
         return Ok(None);
     };
-    let (user, password) = (user.to_owned(), password.cloned());
+    let user = user.to_owned();
+    let password = password.cloned();
     let secret = tokio::task::spawn_blocking(move || secret(&user, password.as_ref())).await?;
     let Ok((challenge, waiting)) = scram.on_client_first_message_with_secret(&first, secret) else {
         return Ok(None);

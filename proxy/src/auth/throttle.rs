@@ -22,21 +22,21 @@ struct Scale {
 }
 
 const BY_NAME: Scale = Scale { free: 2, most: Duration::from_secs(1) };
-/// Milder, because many people may share an address.
+/// The scale for one address. It is milder, because many people may share one.
 const BY_ADDRESS: Scale = Scale { free: 10, most: Duration::from_millis(100) };
 
 #[derive(Default)]
 pub(super) struct Throttle {
     hasher: RandomState,
-    /// By address, and by address and name.
-    tables: Mutex<(Table, Table)>,
+    /// The failures by address, and by address and name.
+    tables: Mutex<(FailureTable, FailureTable)>,
 }
 
-/// Keyed by 16 bits of a keyed hash: that bounds memory, and no flood can evict a record.
+/// Failures by 16 bits of a keyed hash: that bounds memory, and no flood can evict a record.
 #[derive(Default)]
-struct Table(HashMap<u16, Record>);
+struct FailureTable(HashMap<u16, FailureRecord>);
 
-struct Record {
+struct FailureRecord {
     failures: u32,
     next_answer: Instant,
 }
@@ -45,18 +45,18 @@ struct Record {
 pub(super) struct Turn {
     /// How long to hold the answer back.
     pub wait: Duration,
-    /// If not, the queue is full, and the answer is a refusal whatever the password was.
+    /// Whether the queue had room. If not, the answer is a refusal whatever the password was.
     pub heard: bool,
 }
 
-impl Table {
+impl FailureTable {
     fn wait(&self, slot: u16, now: Instant) -> Duration {
         let record = self.0.get(&slot);
         record.map_or(Duration::ZERO, |record| record.next_answer.saturating_duration_since(now))
     }
 
     fn fail(&mut self, slot: u16, scale: &Scale, now: Instant) {
-        let record = self.0.entry(slot).or_insert(Record { failures: 0, next_answer: now });
+        let record = self.0.entry(slot).or_insert(FailureRecord { failures: 0, next_answer: now });
         if now.saturating_duration_since(record.next_answer) > FORGET_AFTER {
             record.failures = 0;
         }
@@ -99,13 +99,15 @@ mod tests {
 
     #[test]
     fn good_logins_never_wait() {
-        let (throttle, now) = (Throttle::default(), Instant::now());
+        let throttle = Throttle::default();
+        let now = Instant::now();
         assert!((0..1000).all(|_| throttle.turn(PEER, "ana", false, now) == AT_ONCE));
     }
 
     #[test]
     fn parallel_guesses_queue_up_and_the_rest_go_unheard() {
-        let (throttle, now) = (Throttle::default(), Instant::now());
+        let throttle = Throttle::default();
+        let now = Instant::now();
         let heard = (0..1000).filter(|_| throttle.turn(PEER, "ana", true, now).heard).count();
         assert_eq!(heard, 10);
         assert_eq!(throttle.turn(PEER, "ana", false, now), throttle.turn(PEER, "ana", true, now));
@@ -116,7 +118,8 @@ mod tests {
 
     #[test]
     fn guesses_at_many_names_are_slowed_and_then_forgotten() {
-        let (throttle, now) = (Throttle::default(), Instant::now());
+        let throttle = Throttle::default();
+        let now = Instant::now();
         let guess = |name: u32, at| throttle.turn(PEER, &name.to_string(), true, at);
         assert!((0..1000).filter(|name| guess(*name, now).heard).count() < 50);
         assert!((0..5).all(|name| guess(name, now + FORGET_AFTER * 2) == AT_ONCE));

@@ -11,30 +11,27 @@ use rustls::server::danger::ClientCertVerifier;
 use rustls::server::{NoServerSessionStorage, WebPkiClientVerifier};
 use tokio_rustls::TlsAcceptor;
 
+use super::error::{Cause, TlsError};
 use crate::config::TlsFiles;
 
 pub(crate) struct ServerTls {
     pub acceptor: TlsAcceptor,
-    /// For the HTTP port, which asks for no client certificate.
+    /// The acceptor for the HTTP port, which asks for no client certificate.
     pub http: TlsAcceptor,
     /// Binds a login to this certificate, where its signature algorithm allows that.
     pub scram: ScramServerAuth,
 }
 
 impl ServerTls {
-    pub fn load(TlsFiles { cert, key, client_ca }: &TlsFiles) -> Result<Self, String> {
-        let bad_cert = |error: &dyn std::fmt::Display| {
-            format!("cannot read the certificate {}: {error}", cert.display())
-        };
-        let pem = std::fs::read(cert).map_err(|error| bad_cert(&error))?;
+    pub fn load(TlsFiles { cert, key, client_ca }: &TlsFiles) -> Result<Self, TlsError> {
+        let bad_cert = |error: Cause| TlsError::Certificate { path: cert.clone(), error };
+        let pem = std::fs::read(cert).map_err(|error| bad_cert(error.into()))?;
         let chain: Vec<_> = CertificateDer::pem_slice_iter(&pem)
             .collect::<Result<_, _>>()
-            .map_err(|error| bad_cert(&error))?;
-        let private = PrivateKeyDer::from_pem_file(key).map_err(|error| match error {
-            rustls::pki_types::pem::Error::Io(error) => {
-                format!("cannot read the key {}: {error}", key.display())
-            }
-            _ => format!("{} holds no unencrypted private key in PEM form", key.display()),
+            .map_err(|error| bad_cert(error.into()))?;
+        let private_key = PrivateKeyDer::from_pem_file(key).map_err(|error| match error {
+            rustls::pki_types::pem::Error::Io(error) => TlsError::Key { path: key.clone(), error },
+            _ => TlsError::NoKey(key.clone()),
         })?;
         let acceptor = |clients: Arc<dyn ClientCertVerifier>, protocol: &[u8]| {
             let mut config = rustls::ServerConfig::builder_with_provider(provider())
@@ -42,10 +39,12 @@ impl ServerTls {
                 .and_then(|builder| {
                     builder
                         .with_client_cert_verifier(clients)
-                        .with_single_cert(chain.clone(), private.clone_key())
+                        .with_single_cert(chain.clone(), private_key.clone_key())
                 })
-                .map_err(|error| {
-                    format!("cannot use {} with {}: {error}", cert.display(), key.display())
+                .map_err(|error| TlsError::Mismatch {
+                    cert: cert.clone(),
+                    key: key.clone(),
+                    error: error.into(),
                 })?;
             config.alpn_protocols = vec![protocol.to_vec()];
             if client_ca.is_some() {
@@ -53,11 +52,11 @@ impl ServerTls {
                 config.session_storage = Arc::new(NoServerSessionStorage {});
                 config.send_tls13_tickets = 0;
             }
-            Ok::<_, String>(TlsAcceptor::from(Arc::new(config)))
+            Ok::<_, TlsError>(TlsAcceptor::from(Arc::new(config)))
         };
         let clients = match client_ca {
             Some(file) => client_verifier(file)
-                .map_err(|error| format!("cannot use `client_ca` {}: {error}", file.display()))?,
+                .map_err(|error| TlsError::ClientAuthorities { path: file.clone(), error })?,
             None => WebPkiClientVerifier::no_client_auth(),
         };
         let mut scram = ScramServerAuth::new();
@@ -75,8 +74,8 @@ impl ServerTls {
     }
 }
 
-/// A client may show no certificate, but one that it shows must come from these authorities.
-fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>, Box<dyn std::error::Error>> {
+/// Lets a client show no certificate, or one that comes from the authorities in `file`.
+fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>, Cause> {
     let mut roots = rustls::RootCertStore::empty();
     for certificate in CertificateDer::pem_file_iter(file)? {
         roots.add(certificate?)?;
@@ -90,7 +89,7 @@ fn client_verifier(file: &Path) -> Result<Arc<dyn ClientCertVerifier>, Box<dyn s
 pub(crate) struct ClientAuthorities(Option<Arc<dyn ClientCertVerifier>>);
 
 impl ClientAuthorities {
-    /// A file that cannot be used is reported where the server's own certificate is loaded.
+    /// Reads `client_ca`. If that fails there are none, and [`ServerTls::load`] says why.
     pub fn of(files: Option<&TlsFiles>) -> Self {
         Self(files.and_then(|files| client_verifier(files.client_ca.as_ref()?).ok()))
     }

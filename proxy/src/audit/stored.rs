@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::entries::{Members, Policy};
-use super::{ReleaseMark, files};
+use super::{ReleaseMark, StoredError, files};
 use crate::config::Config;
 
 /// A folder, and the extension of its files.
@@ -15,7 +15,7 @@ type Shelf = (&'static str, &'static str);
 const GENERATIONS: Shelf = ("generations", "json");
 const CONTRACTS: Shelf = ("contracts", "yaml");
 
-/// What explains one generation.
+/// One generation as the audit stores it, which explains the records made under it.
 pub struct StoredGeneration {
     /// The SHA-256 of `manifest`, in hexadecimal.
     pub digest: String,
@@ -29,15 +29,16 @@ pub struct StoredGeneration {
 }
 
 impl StoredGeneration {
-    /// Those of its `policy` record.
+    /// The members of its `policy` record.
     pub(super) fn members(&self) -> io::Result<Members> {
         let Self { digest: generation, withheld, withheld_users, release, .. } = self;
         Members::of(&Policy { generation, withheld, withheld_users, release: release.as_ref() })
     }
-    /// The manifest goes last, so that it never names a contract that is missing.
+
+    /// Writes its files. The manifest goes last, so that it never names a contract that is missing.
     pub(super) fn store(&self, folder: &Path) -> io::Result<()> {
         let store = |shelf: Shelf, digest: &str, text: &str| -> io::Result<()> {
-            let path = place(folder, shelf, digest);
+            let path = path_of(folder, shelf, digest);
             if path.try_exists()? { Ok(()) } else { files::replace(&path, text.as_bytes()) }
         };
         files::make_folder(&folder.join(CONTRACTS.0))?;
@@ -51,16 +52,16 @@ impl StoredGeneration {
 
 #[derive(serde::Deserialize)]
 struct Manifest {
-    databases: BTreeMap<String, Database>,
+    databases: BTreeMap<String, ManifestDatabase>,
 }
 
 #[derive(serde::Deserialize)]
-struct Database {
-    contracts: Vec<Contract>,
+struct ManifestDatabase {
+    contracts: Vec<ManifestContract>,
 }
 
 #[derive(serde::Deserialize)]
-struct Contract {
+struct ManifestContract {
     sha256: String,
 }
 
@@ -69,12 +70,12 @@ pub(super) fn check(
     folder: &Path,
     digest: &str,
     sound: &mut HashSet<String>,
-) -> Result<(), String> {
+) -> Result<(), StoredError> {
     if sound.contains(digest) {
         return Ok(());
     }
     let manifest: Manifest = serde_json::from_slice(&read(folder, GENERATIONS, digest)?)
-        .map_err(|_| format!("generation {digest} is not a manifest that this version reads"))?;
+        .map_err(|_| StoredError::UnknownManifest(digest.to_owned()))?;
     for contract in manifest.databases.into_values().flat_map(|database| database.contracts) {
         if !sound.contains(&contract.sha256) {
             read(folder, CONTRACTS, &contract.sha256)?;
@@ -93,27 +94,27 @@ impl Stored {
         Self(files::folder(config))
     }
 
-    pub fn manifest(&self, digest: &str) -> Result<Vec<u8>, String> {
+    pub fn manifest(&self, digest: &str) -> Result<Vec<u8>, StoredError> {
         read(&self.0, GENERATIONS, digest)
     }
 
-    pub fn contract(&self, digest: &str) -> Result<Vec<u8>, String> {
+    pub fn contract(&self, digest: &str) -> Result<Vec<u8>, StoredError> {
         read(&self.0, CONTRACTS, digest)
     }
 }
 
-fn read(folder: &Path, shelf: Shelf, digest: &str) -> Result<Vec<u8>, String> {
+fn read(folder: &Path, shelf: Shelf, digest: &str) -> Result<Vec<u8>, StoredError> {
     if !digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-        return Err(format!("{digest:?} is not a digest"));
+        return Err(StoredError::NotDigest(digest.to_owned()));
     }
-    let path = place(folder, shelf, digest);
+    let path = path_of(folder, shelf, digest);
     match std::fs::read(&path) {
         Ok(bytes) if super::digest(&bytes) == digest => Ok(bytes),
-        Ok(_) => Err(format!("{} does not match its digest", path.display())),
-        Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+        Ok(_) => Err(StoredError::Altered(path)),
+        Err(error) => Err(StoredError::Unreadable { path, error }),
     }
 }
 
-fn place(folder: &Path, (name, extension): Shelf, digest: &str) -> PathBuf {
+fn path_of(folder: &Path, (name, extension): Shelf, digest: &str) -> PathBuf {
     folder.join(name).join(format!("{digest}.{extension}"))
 }
