@@ -35,7 +35,7 @@ struct Seen {
 }
 
 impl Arrivals {
-    /// `roots` are the folders in which new files may appear.
+    /// Compares the files with the last look. `roots` are the folders in which new ones may appear.
     pub fn look(&mut self, paths: Vec<PathBuf>, roots: &[PathBuf]) -> Change {
         let parents = paths.iter().chain(roots).filter_map(|path| path.parent());
         self.events.watch(parents.chain(roots.iter().map(PathBuf::as_path)).collect());
@@ -49,7 +49,8 @@ impl Arrivals {
                 self.moved[0].remove(&path)
             };
         }
-        let (mut before, mut change) = (std::mem::take(&mut self.seen), Change::None);
+        let mut before = std::mem::take(&mut self.seen);
+        let mut change = Change::None;
         for (stamp, path) in stamps {
             if self.seen.contains_key(&path) {
                 continue;
@@ -103,7 +104,7 @@ mod events {
     #[derive(Default)]
     pub struct Events {
         queue: Option<OwnedFd>,
-        /// One folder can be known by several paths.
+        /// The paths of each watched folder, which can be known by several.
         folders: HashMap<i32, HashSet<PathBuf>>,
     }
 
@@ -128,7 +129,8 @@ mod events {
         /// Each path that was moved into place, or else written, in order.
         pub fn take(&mut self) -> Vec<(PathBuf, bool)> {
             let Some(queue) = &self.queue else { return Vec::new() };
-            let (mut buffer, mut events) = ([MaybeUninit::uninit(); 4096], Vec::new());
+            let mut buffer = [MaybeUninit::uninit(); 4096];
+            let mut events = Vec::new();
             let mut reader = inotify::Reader::new(queue, &mut buffer);
             while let Ok(event) = reader.next() {
                 let Some(name) = event.file_name().map(|name| OsStr::from_bytes(name.to_bytes()))

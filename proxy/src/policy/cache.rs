@@ -27,7 +27,8 @@ impl Default for RewriteCache {
 }
 
 impl RewriteCache {
-    /// `entitlement` must stand for the access that `rewrite` goes by, and for no other.
+    /// Governs a statement from the cache, or else by `rewrite`. `entitlement` must stand for the
+    /// access that `rewrite` goes by, and for no other.
     pub fn govern(
         &self,
         entitlement: usize,
@@ -48,8 +49,8 @@ impl RewriteCache {
                 METRICS.cache.count(true);
                 return Ok(governed);
             }
-            // It rested on a literal that differs here, so this one is kept under its own literals
-            // too.
+            // The cached rewrite depends on a literal that differs here, so such literals join the
+            // key.
             first.write_settled(statement, &mut key);
             if let Some(governed) =
                 self.0.get(&key).and_then(|rewrite| rewrite.apply(statement, user))

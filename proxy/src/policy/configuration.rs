@@ -17,12 +17,13 @@ use crate::config::{Config, ConfigError, Waiting};
 const GRACE: Duration = Duration::from_secs(2);
 
 pub(super) struct Configuration {
-    /// As the files had it when they could last be parsed.
+    /// The configuration as the files had it when they could last be parsed.
     pub written: Arc<Config>,
     /// The same, less what has yet to be still for long enough.
     settled: Arc<Config>,
-    /// Of the configuration and the users file.
+    /// The stamps of the configuration and of the users file.
     stamps: [Option<Stamp>; 2],
+    /// When each of the two will count as whole.
     whole_at: [Instant; 2],
     /// Why the configuration cannot be parsed, and when all that it defines is withheld.
     unparsed: Option<(ConfigError, Instant)>,
@@ -58,7 +59,8 @@ impl Configuration {
                 Ok(config) => {
                     warn_of_restart(&self.written, &config);
                     is_new = [stamps[0] != before[0], stamps[1] != before[1]];
-                    (self.written, self.unparsed) = (Arc::new(config), None);
+                    self.written = Arc::new(config);
+                    self.unparsed = None;
                 }
                 Err(error) => {
                     let since = self.unparsed.take().map(|(_, withheld_at)| withheld_at);
@@ -117,7 +119,9 @@ impl Configuration {
         let waits = Waiting { configuration, directory: directory || configuration };
         let mut config = Config::clone(&self.written).held_back(&self.settled, waits);
         if config != *self.written {
-            report.notes.push("the configuration or the users file was written in place, so what it adds waits until it is still".to_owned());
+            let note = "the configuration or the users file was written in place, so what it adds \
+                        waits until it is still";
+            report.notes.push(note.to_owned());
         }
         for (name, user) in
             self.settled.users.iter().filter(|(_, user)| lacks_directory && user.is_from_directory)
@@ -142,7 +146,8 @@ fn warn_of_restart(before: &Config, after: &Config) {
     };
     if fixed(before) != fixed(after) {
         tracing::warn!(
-            "a change of `listen`, `http`, `state` or `audit`, or turning `tls` on or off, takes effect at the next start"
+            "a change of `listen`, `http`, `state` or `audit`, or turning `tls` on or off, \
+             takes effect at the next start"
         );
     }
 }

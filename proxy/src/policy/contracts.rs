@@ -8,10 +8,10 @@ use pactgate_contract::document::{Diagnostic, DocumentLimits};
 use pactgate_contract::odcs::Contract;
 use tokio::time::Instant;
 
-use super::Report;
 use super::arrivals::Arrivals;
 use super::files::{self, Stamp, contract_files};
 use super::moment::Moment;
+use super::{Report, Unreadable};
 use crate::config::Config;
 
 type Parsed = (Option<Arc<Contract>>, Vec<Diagnostic>);
@@ -20,7 +20,7 @@ type Parsed = (Option<Arc<Contract>>, Vec<Diagnostic>);
 pub(super) type Candidates = BTreeMap<PathBuf, Candidate>;
 
 pub(super) struct Candidate {
-    /// Less its broken parts, or `None` if nothing of it could be read.
+    /// The contract less its broken parts, or `None` if nothing of it could be read.
     pub contract: Option<Arc<Contract>>,
     pub is_sound: bool,
     pub whole_at: Instant,
@@ -30,28 +30,28 @@ pub(super) struct Candidate {
 
 #[derive(Default)]
 pub(super) struct ContractFiles {
-    read: HashMap<PathBuf, Read>,
-    /// Those of the load before, until this one has come to them.
-    earlier: HashMap<PathBuf, Read>,
+    read: HashMap<PathBuf, ContractFile>,
+    /// The files of the load before, until this one has come to them.
+    earlier: HashMap<PathBuf, ContractFile>,
     limits: Option<DocumentLimits>,
 }
 
-struct Read {
+struct ContractFile {
     stamp: Option<Stamp>,
-    parsed: Result<Parsed, String>,
+    parsed: Result<Parsed, Unreadable>,
     whole_at: Instant,
     is_fresh: bool,
 }
 
-pub(super) fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, String> {
+pub(super) fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, Unreadable> {
     let bytes = files::read(path, limits.size)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+        .map_err(|error| Unreadable { path: path.to_owned(), error })?;
     let (contract, diagnostics) =
         Contract::read_within(&path.display().to_string(), &bytes, limits);
     Ok((contract.map(Arc::new), diagnostics))
 }
 
-impl Read {
+impl ContractFile {
     fn contract(&self) -> Option<&Arc<Contract>> {
         self.parsed.as_ref().ok()?.0.as_ref()
     }
@@ -66,7 +66,8 @@ impl ContractFiles {
         }
     }
 
-    /// With `is_new_place`, a file that was not known before has only now been named, not written.
+    /// Reads one database's contracts. `is_new_place` says that `roots` have changed, so that a
+    /// file which was not known before has only now been named, not written.
     pub fn candidates(
         &mut self,
         (config, roots): (&Config, &[PathBuf]),
@@ -75,7 +76,7 @@ impl ContractFiles {
         report: &mut Report,
     ) -> Candidates {
         let (paths, problems) = contract_files(roots);
-        report.problems.extend(problems);
+        report.problems.extend(problems.iter().map(ToString::to_string));
         let own = files::stamp(&config.path);
         let mut candidates = Candidates::new();
         for path in paths {
@@ -102,7 +103,7 @@ impl ContractFiles {
                     contract.is_some() && !diagnostics.iter().any(Diagnostic::is_error)
                 }
                 Err(problem) => {
-                    report.problems.push(problem.clone());
+                    report.problems.push(problem.to_string());
                     false
                 }
             };
@@ -119,31 +120,31 @@ impl ContractFiles {
 fn refreshed(
     path: &Path,
     stamp: Option<Stamp>,
-    earlier: Option<Read>,
+    earlier: Option<ContractFile>,
     limits: DocumentLimits,
     moment: &Moment,
-) -> Read {
+) -> ContractFile {
     let earlier = match earlier {
         Some(read) if read.stamp == stamp && read.parsed.is_ok() => {
-            return Read { is_fresh: false, ..read };
+            return ContractFile { is_fresh: false, ..read };
         }
         other => other,
     };
-    let read = Read {
+    let read = ContractFile {
         stamp,
         parsed: read_contract(path, limits),
         whole_at: moment.whole_at(false),
         is_fresh: true,
     };
     // A file that was only touched has been still all along.
-    let is_same = |earlier: &Read| {
+    let is_same = |earlier: &ContractFile| {
         earlier
             .contract()
             .zip(read.contract())
             .is_some_and(|(one, other)| one.text() == other.text())
     };
     match earlier.filter(is_same) {
-        Some(earlier) => Read { stamp, is_fresh: true, ..earlier },
+        Some(earlier) => ContractFile { stamp, is_fresh: true, ..earlier },
         None => read,
     }
 }

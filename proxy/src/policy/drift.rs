@@ -6,11 +6,12 @@ use pactgate_analysis::diff::types::logical;
 use pactgate_contract::listing::spelled;
 use pactgate_contract::odcs::Property;
 use pactgate_contract::table::{Table, TableColumn};
+use pactgate_engines::EngineError;
 use pactgate_sql::value::Type;
 use policy_compiler::Binding;
 use serde::Serialize;
 
-use super::{Database, Generation};
+use super::{Database, DatabaseError, Generation};
 
 #[derive(Debug, Serialize)]
 pub struct Drift {
@@ -31,7 +32,7 @@ impl Drift {
 
 impl std::fmt::Display for Drift {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let column = self.column.as_ref().map(|it| format!(".{it}")).unwrap_or_default();
+        let column = self.column.as_ref().map(|name| format!(".{name}")).unwrap_or_default();
         write!(
             f,
             "{}: {}: {}{column}: {}",
@@ -40,46 +41,40 @@ impl std::fmt::Display for Drift {
     }
 }
 
-/// The error says which engine could not be asked.
-pub async fn find(generation: &Generation) -> Result<Vec<Drift>, String> {
+/// Every difference, in every database.
+pub async fn find(generation: &Generation) -> Result<Vec<Drift>, DatabaseError> {
     let mut found = Vec::new();
     for name in generation.config.databases.keys() {
-        let database = generation
-            .databases
-            .get(name)
-            .ok_or_else(|| format!("database `{name}` is not served"))?;
-        found.extend(
-            of_database(name, database)
-                .await
-                .map_err(|reason| format!("database `{name}`: {reason}"))?,
-        );
+        let database =
+            generation.databases.get(name).ok_or_else(|| DatabaseError::NotServed(name.clone()))?;
+        let failed = |error| DatabaseError::EngineOf { database: name.clone(), error };
+        found.extend(of_database(name, database).await.map_err(failed)?);
     }
     Ok(found)
 }
 
-async fn of_database(name: &str, database: &Database) -> Result<Vec<Drift>, String> {
+async fn of_database(name: &str, database: &Database) -> Result<Vec<Drift>, EngineError> {
     let bindings: Vec<Binding<'_>> = database.policy.bindings().collect();
-    let requests: Vec<_> = bindings.iter().map(|it| it.request.clone()).collect();
+    let requests: Vec<_> = bindings.iter().map(|binding| binding.request.clone()).collect();
     let survey = database.engine.survey(&requests, &HashSet::new(), &[]).await?;
-    let (mut found, mut present) = (Vec::new(), Vec::new());
+    let mut found = Vec::new();
+    let mut present = Vec::new();
     let mut note =
         |severity, kind, binding: &Binding<'_>, column: Option<&str>, message: String| {
-            let (database, dataset, column) =
-                (name.to_owned(), binding.name.to_owned(), column.map(str::to_owned));
+            let database = name.to_owned();
+            let dataset = binding.name.to_owned();
+            let column = column.map(str::to_owned);
             found.push(Drift { severity, kind, database, dataset, column, message });
         };
     for binding in &bindings {
         let table: &Table = match survey.tables.get(&binding.request) {
             Some(Ok(table)) => table,
             other => {
-                let reason = other.and_then(|it| it.clone().err()).unwrap_or_default();
-                note(
-                    "error",
-                    if binding.request.pin.is_some() { "snapshot" } else { "table" },
-                    binding,
-                    None,
-                    reason,
-                );
+                let reason = other.and_then(|answer| answer.clone().err());
+                let reason =
+                    reason.unwrap_or_else(|| "the engine did not answer about it".to_owned());
+                let kind = if binding.request.pin.is_some() { "snapshot" } else { "table" };
+                note("error", kind, binding, None, reason);
                 continue;
             }
         };
@@ -104,7 +99,7 @@ async fn of_database(name: &str, database: &Database) -> Result<Vec<Drift>, Stri
                 }
             }
         }
-        for extra in table.columns.iter().filter(|it| !listed.contains(&it.name)) {
+        for extra in table.columns.iter().filter(|column| !listed.contains(&column.name)) {
             note(
                 "warning",
                 "extra",

@@ -5,7 +5,9 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-/// Differs whenever a file's content may.
+use super::Unreadable;
+
+/// A file's metadata, which differs whenever its content may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
     modified: Option<SystemTime>,
@@ -16,7 +18,8 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    /// A file that is replaced twice often gets its old inode back, so its birth time counts too.
+    /// Compares inodes and birth times, since a file that is replaced twice often gets its old
+    /// inode back.
     pub fn is_same_file(&self, other: &Self) -> bool {
         self.identity.0 == other.identity.0 && self.created == other.created
     }
@@ -57,7 +60,7 @@ pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
 
 /// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in
 /// order. Also gives what could not be looked at.
-pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
+pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
     let (mut files, problems) = all_files(roots);
     files.retain(|path| !is_expectation(path));
     (files, problems)
@@ -69,11 +72,15 @@ pub fn expectation_files(roots: &[PathBuf]) -> Vec<PathBuf> {
 }
 
 fn is_expectation(path: &Path) -> bool {
-    path.file_stem().and_then(|stem| Path::new(stem).extension()).is_some_and(|it| it == "expect")
+    path.file_stem()
+        .and_then(|stem| Path::new(stem).extension())
+        .is_some_and(|inner| inner == "expect")
 }
 
-fn all_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
-    let (mut files, mut problems, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
+fn all_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
+    let mut files = Vec::new();
+    let mut problems = Vec::new();
+    let mut seen = HashSet::new();
     let mut waiting: Vec<Entry> = roots.iter().rev().map(|root| (root.clone(), None)).collect();
     while let Some((path, plain_file)) = waiting.pop() {
         let is_plain = plain_file.is_some();
@@ -87,8 +94,7 @@ fn all_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
             }
             Ok(())
         });
-        problems
-            .extend(visit.err().map(|error| format!("cannot read {}: {error}", path.display())));
+        problems.extend(visit.err().map(|error| Unreadable { path, error }));
     }
     (files, problems)
 }
@@ -96,15 +102,18 @@ fn all_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<String>) {
 /// A path and, for a plain file, its real path, which then costs no further call to the system.
 type Entry = (PathBuf, Option<PathBuf>);
 
-/// Names that start with a dot belong to editors, to Git, or to a mounted volume's own versions.
+/// A folder's subfolders and its YAML and JSON files. Names that start with a dot are skipped: they
+/// belong to editors, to Git, or to a mounted volume's own versions.
 fn entries(folder: &Path, real: &Path) -> io::Result<Vec<Entry>> {
     let mut names = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
-        let (name, is_file) = (entry.file_name(), entry.file_type()?.is_file());
+        let name = entry.file_name();
+        let is_file = entry.file_type()?.is_file();
         let extension = Path::new(&name).extension().unwrap_or_default();
-        let wanted = ["yaml", "yml", "json"].iter().any(|it| extension.eq_ignore_ascii_case(it))
-            || !is_file && entry.path().is_dir();
+        let wanted =
+            ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+                || !is_file && entry.path().is_dir();
         if wanted && !name.as_encoded_bytes().starts_with(b".") {
             names.push((name, is_file));
         }

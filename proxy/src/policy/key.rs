@@ -1,8 +1,7 @@
 //! Opens the way by which `mask_key` reaches an engine without being written in SQL.
 
-use std::sync::Arc;
-
 use pactgate_contract::table::{Table, TableRequest};
+use pactgate_engines::EngineError;
 use pactgate_engines::engine::{Engine, EngineSchema, Inspect, RawRead};
 use pactgate_sql::value::Type;
 use policy_compiler::{Dialect, KeyChannel, KeyTable, Lake};
@@ -11,35 +10,46 @@ use crate::config::Database;
 
 const SHORTEST_SECRET: usize = 32;
 
+/// Why a key table cannot be used. It quotes nothing of the secret.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum KeyTableError {
+    #[error("it has no text column `secret`")]
+    NoColumn,
+    #[error("it has {0} rows, and must have one")]
+    RowCount(u64),
+    #[error("its secret has fewer than {} characters", SHORTEST_SECRET)]
+    ShortSecret,
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+}
+
 /// The table that `key_table` names, as `[[catalog.]schema.]name`.
 pub fn request(database: &Database) -> Option<TableRequest> {
     let mut parts = database.key_table.as_ref()?.rsplit('.');
-    let (name, schema) = (parts.next()?, parts.next().unwrap_or(&database.schema));
+    let name = parts.next()?;
+    let schema = parts.next().unwrap_or(&database.schema);
     let catalog = database.catalog.as_deref().map(|default| parts.next().unwrap_or(default));
     Some(TableRequest::new(catalog, schema, name))
 }
 
-/// The error quotes nothing of the secret.
-pub async fn read(
-    engine: &dyn Inspect,
-    table: Result<Arc<Table>, String>,
-) -> Result<KeyTable, String> {
-    let table = table?;
+/// Reads the secret in a key table.
+pub(super) async fn read(engine: &dyn Inspect, table: &Table) -> Result<KeyTable, KeyTableError> {
     let column =
         table.columns.iter().find(|column| column.name == "secret" && column.ty == Type::Text);
-    let columns = std::slice::from_ref(column.ok_or("it has no text column `secret`")?);
-    let (mut secret, mut rows) = (None, 0_u64);
+    let columns = std::slice::from_ref(column.ok_or(KeyTableError::NoColumn)?);
+    let mut secret = None;
+    let mut rows = 0_u64;
     let mut take = |row: &[Option<String>]| {
         secret = row.first().cloned().flatten();
         rows += 1;
     };
-    let read = RawRead { table: &table, columns: Some(columns), sample: None };
+    let read = RawRead { table, columns: Some(columns), sample: None };
     engine.read_raw(read, &mut take).await?;
     if rows != 1 {
-        return Err(format!("it has {rows} rows, and must have one"));
+        return Err(KeyTableError::RowCount(rows));
     }
     let secret = secret.filter(|secret| secret.chars().count() >= SHORTEST_SECRET);
-    let secret = secret.ok_or(format!("its secret has fewer than {SHORTEST_SECRET} characters"))?;
+    let secret = secret.ok_or(KeyTableError::ShortSecret)?;
     Ok(KeyTable {
         catalog: table.catalog.clone(),
         schema: table.schema.clone(),
@@ -48,7 +58,8 @@ pub async fn read(
     })
 }
 
-/// `key` is given only if a contract needs it. `None` where the engine needs no channel.
+/// How the mask key reaches this engine, or `None` where it needs no channel. `key` is given only
+/// if a contract needs it.
 pub fn channel(
     engine: &dyn Engine,
     survey: &EngineSchema,
@@ -81,8 +92,8 @@ pub fn channel(
     });
     let table = catalog.into_iter().chain([schema, name.clone()]).collect::<Vec<_>>().join(".");
     let hint = format!(
-        "run `CREATE TABLE {table} AS SELECT {random} || {random} AS secret`, let only Pactgate's login read it, \
-         and give the database `key_table: {}`",
+        "run `CREATE TABLE {table} AS SELECT {random} || {random} AS secret`, \
+         let only Pactgate's login read it, and give the database `key_table: {}`",
         database.key_table.as_ref().unwrap_or(&name)
     );
     Some(KeyChannel::Closed { reason, hint })

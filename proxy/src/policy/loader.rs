@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Contract;
+use pactgate_engines::EngineError;
 use pactgate_engines::connect::OpenEmbedded;
 use pactgate_engines::options::EngineConfig;
 use policy_compiler::{Policy, Settings};
@@ -23,27 +24,20 @@ use super::moment::{GRACE, Moment};
 use super::release::{self, Release};
 use super::surveyor::{self, RETRY, Surveyor};
 use super::versions::{Chosen, Versions};
-use super::{Database, Generation, Report, key};
+use super::{Database, Generation, LoadError, ReleaseError, Report, key};
 use crate::audit::ReleaseMark;
-use crate::config::{self, Config, ConfigError};
+use crate::config::{self, Config};
 
 /// How long a reload waits for an engine before it goes on with the tables last seen.
-const PATIENCE: Duration = Duration::from_millis(500);
+const SURVEY_TIMEOUT: Duration = Duration::from_millis(500);
 
-#[derive(Debug, thiserror::Error)]
-pub enum LoadError {
-    #[error(transparent)]
-    Config(#[from] ConfigError),
-    #[error("{0}")]
-    Unreachable(String),
-}
-
+/// Holds what one load leaves for the next.
 pub struct Loader {
     open_embedded: OpenEmbedded,
     configuration: Configuration,
-    /// As it is in force, which a release can change.
+    /// The configuration in force, which a release can change.
     in_force: Arc<Config>,
-    /// Where one is required, the last that could be trusted, and the digests of the history then.
+    /// The last release that could be trusted, if one is required, and its history's digests.
     release: Option<(Arc<Release>, Vec<String>)>,
     /// While the active release cannot be trusted, when the last one stops being served.
     release_withheld_at: Option<Instant>,
@@ -51,7 +45,7 @@ pub struct Loader {
     arrivals: Arrivals,
     files: ContractFiles,
     surveyors: HashMap<String, Surveyor>,
-    /// By database. They outlast its being withheld, so that it comes back as it was.
+    /// Each database's versions. They outlast its being withheld, so that it comes back as it was.
     versions: HashMap<String, Versions>,
     /// Each database's last policy, most of which the next can reuse.
     policies: HashMap<String, Arc<Policy>>,
@@ -83,7 +77,8 @@ impl Loader {
         release: Release,
         open_embedded: OpenEmbedded,
     ) -> (Generation, Report) {
-        let (mut loader, mut report) = (Self::new(config, open_embedded), Report::default());
+        let mut loader = Self::new(config, open_embedded);
+        let mut report = Report::default();
         loader.release = Some((Arc::new(release), Vec::new()));
         loader.apply_release(Arc::clone(&loader.in_force), &mut report);
         loader.load_databases(report, Moment::new(Instant::now(), true)).await
@@ -97,7 +92,7 @@ impl Loader {
     ) -> Result<(Self, Generation, Report), LoadError> {
         let loaded = Self::start_serving(config, open_embedded).await?;
         match loaded.2.problems.first() {
-            Some(problem) => Err(LoadError::Unreachable(problem.clone())),
+            Some(problem) => Err(LoadError::Unreachable(vec![problem.clone()])),
             None => Ok(loaded),
         }
     }
@@ -111,7 +106,7 @@ impl Loader {
         loader.look();
         let (generation, report) = loader.load(Moment::new(Instant::now(), true)).await;
         if report.problems.len() > report.engines_down {
-            return Err(LoadError::Unreachable(report.problems.join("\n")));
+            return Err(LoadError::Unreachable(report.problems));
         }
         Ok((loader, generation, report))
     }
@@ -155,18 +150,18 @@ impl Loader {
 
     async fn load(&mut self, mut moment: Moment) -> (Generation, Report) {
         let mut report = Report::default();
-        let config = self.configuration.in_force(&mut moment, &mut report);
+        let mut config = self.configuration.in_force(&mut moment, &mut report);
         let seen = self.release.as_ref().map_or(&[][..], |(_, chain)| chain);
-        let (mut config, withheld_at) = (config, self.release_withheld_at.take());
+        let withheld_at = self.release_withheld_at.take();
         match config.review.required.then(|| release::active(&config, seen)) {
             None => self.release = None,
             Some(Ok((release, chain))) => self.release = Some((Arc::new(release), chain)),
             // The release in force is known to be later than all that is left.
-            Some(Err(problem)) if problem.starts_with(release::SHORTENED) => {
-                report.problems.push(problem)
+            Some(Err(error @ (ReleaseError::BehindProcess | ReleaseError::BehindAudit { .. }))) => {
+                report.problems.push(error.to_string())
             }
-            Some(Err(problem)) => {
-                report.problems.push(problem);
+            Some(Err(error)) => {
+                report.problems.push(error.to_string());
                 let time =
                     self.release_withheld_at.insert(withheld_at.unwrap_or(moment.now + GRACE));
                 if moment.has_come(time) {
@@ -213,10 +208,11 @@ impl Loader {
                 Err(problem) => report.problems.push(format!("database `{name}`: {problem}")),
             }
         }
-        let (started, mut loaded) = (Instant::now(), HashMap::new());
+        let started = Instant::now();
+        let mut loaded = HashMap::new();
         for (name, candidates, has_started) in asked {
             let Some(surveyor) = self.surveyors.get_mut(name) else { continue };
-            let deadline = if has_started { started + PATIENCE } else { started };
+            let deadline = if has_started { started + SURVEY_TIMEOUT } else { started };
             surveyor.collect((self.generations > 0).then_some(deadline), &moment).await;
             if let Some((problem, retry)) = &surveyor.failure {
                 let is_remote =
@@ -254,7 +250,7 @@ impl Loader {
         configured: &config::Database,
         moment: &Moment,
         report: &mut Report,
-    ) -> Result<(Candidates, bool), String> {
+    ) -> Result<(Candidates, bool), EngineError> {
         let before = self.surveyors.remove(name);
         if before.as_ref().is_none_or(|before| before.configured.engine != configured.engine) {
             self.policies.remove(name);
@@ -265,7 +261,7 @@ impl Loader {
         };
         let candidates = match &self.release {
             Some((release, _)) => {
-                let frozen = release
+                let released = release
                     .offline
                     .databases
                     .get(name)
@@ -277,11 +273,11 @@ impl Loader {
                     whole_at: moment.now,
                     is_fresh: false,
                 };
-                frozen.map(|contract| (contract.file().into(), candidate(contract))).collect()
+                released.map(|contract| (contract.file().into(), candidate(contract))).collect()
             }
             None => {
-                let place = (self.in_force.as_ref(), configured.contracts.as_slice());
-                self.files.candidates(place, is_new_place, (&self.arrivals, moment), report)
+                let source = (self.in_force.as_ref(), configured.contracts.as_slice());
+                self.files.candidates(source, is_new_place, (&self.arrivals, moment), report)
             }
         };
         let written = || candidates.values().filter_map(|candidate| candidate.contract.as_ref());
@@ -306,7 +302,7 @@ impl Loader {
         Ok((candidates, has_started))
     }
 
-    /// `None` while its engine has never answered.
+    /// Compiles a database's policy. `None` while its engine has never answered.
     fn compile(
         &mut self,
         name: &str,
@@ -315,8 +311,8 @@ impl Loader {
         report: &mut Report,
     ) -> Option<Arc<Database>> {
         let Surveyor { connected, configured, survey, .. } = self.surveyors.get(name)?;
-        let (survey, mut settings) =
-            (survey.as_ref()?, self.settings(name, configured, candidates));
+        let survey = survey.as_ref()?;
+        let mut settings = self.settings(name, configured, candidates);
         let versions = self.versions.get_mut(name)?;
         let written: Vec<_> =
             candidates.values().filter_map(|candidate| candidate.contract.clone()).collect();
@@ -332,7 +328,8 @@ impl Loader {
             survey.server_version,
             env!("CARGO_PKG_VERSION")
         );
-        let (earlier, table) = (self.policies.get(name), surveyor::lookup(survey));
+        let earlier = self.policies.get(name);
+        let table = surveyor::lookup(survey);
         let compile = |contracts: &[Arc<Contract>]| match earlier {
             Some(earlier) => earlier.recompile(contracts, settings.clone(), &table),
             None => Policy::compile(contracts, settings.clone(), &table),
@@ -370,7 +367,8 @@ impl Loader {
         configured: &config::Database,
         candidates: &Candidates,
     ) -> Settings {
-        let (mut settings, config) = (Settings::new(name), &self.in_force);
+        let mut settings = Settings::new(name);
+        let config = &self.in_force;
         settings.schema.clone_from(&configured.schema);
         settings.catalog.clone_from(&configured.catalog);
         settings.pin.clone_from(&configured.pin);

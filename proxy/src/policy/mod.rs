@@ -1,14 +1,22 @@
 //! The contracts and users in force, and how they are loaded and reloaded.
+//!
+//! `watch` has the `loader` make a new [`Generation`] when `arrivals` sees `files` change. A load
+//! reads the `configuration`, and the `contracts` or the active `release`. `surveyor` asks each
+//! engine about its tables, `key` opens the mask key's way to it, and `versions` chooses what is
+//! served of a file that is broken or half written. What was found goes in a `report`, and what is
+//! in force in a `manifest`. `cache` holds a generation's rewrites, `drift` compares it with the
+//! engines, and `offline` is a policy with no engine behind it.
 
 mod arrivals;
 mod cache;
 mod configuration;
 mod contracts;
 pub mod drift;
+mod error;
 mod files;
-mod kept;
-pub mod key;
+mod key;
 mod loader;
+mod manifest;
 pub(crate) mod moment;
 mod offline;
 pub mod release;
@@ -35,10 +43,10 @@ use crate::auth::Directory;
 use crate::config::Config;
 use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
-pub use files::contract_files;
-pub use files::expectation_files;
-pub use kept::{attributes_as_json, identities};
-pub use loader::{LoadError, Loader};
+pub use error::{DatabaseError, LoadError, ManifestError, ReleaseError, Unreadable};
+pub use files::{contract_files, expectation_files};
+pub use loader::Loader;
+pub use manifest::{attributes_as_json, identities};
 pub use offline::OfflinePolicy;
 pub use report::{Listed, Report, WithheldDataset};
 pub use watch::watch;
@@ -46,12 +54,12 @@ pub use watch::watch;
 /// One whole state of the policy. A statement sees one generation from start to end.
 pub struct Generation {
     pub number: u64,
-    /// Of its policy and identities, and so the same on every replica.
+    /// The digest of its policy and identities, which is the same on every replica.
     pub digest: Arc<str>,
-    /// Until the audit has taken it.
-    pub kept: Option<StoredGeneration>,
+    /// What the audit must store of it. Whoever puts it in force takes this.
+    pub unrecorded: Option<StoredGeneration>,
     pub config: Arc<Config>,
-    /// Without those whose engine has not been reached yet.
+    /// The databases that are served, which are those whose engines have answered.
     pub databases: HashMap<String, Arc<Database>>,
     /// The roles that some restriction is on.
     restricted_roles: BTreeSet<String>,
@@ -73,12 +81,12 @@ pub struct Database {
     cache: RewriteCache,
 }
 
-/// Tokens can bring ever new entitlements.
+/// The most accesses that a database remembers. Tokens can bring any number of entitlements.
 const MAX_ACCESSES: usize = 50_000;
 
 #[derive(Default)]
 struct Accesses {
-    /// By entitlement, each with a number that stands for it in the cache's keys.
+    /// Each entitlement's access, with a number that stands for it in the cache's keys.
     known: HashMap<Entitlement, (usize, Arc<Access>)>,
     made: usize,
 }
@@ -98,7 +106,6 @@ impl Database {
         policy: Arc<Policy>,
         contracts: Vec<Arc<Contract>>,
     ) -> Self {
-        let (accesses, cache) = Default::default();
         let withheld =
             policy.withheld().map(|(dataset, reason)| (dataset.to_string(), reason)).collect();
         Self {
@@ -109,8 +116,8 @@ impl Database {
             policy,
             contracts,
             withheld,
-            accesses,
-            cache,
+            accesses: Mutex::default(),
+            cache: RewriteCache::default(),
         }
     }
 
@@ -137,13 +144,13 @@ impl Generation {
         release: Option<ReleaseMark>,
         open_embedded: OpenEmbedded,
     ) -> Self {
-        let kept = kept::of(&config, &databases, release);
+        let stored = manifest::stored_generation(&config, &databases, release);
         let restricted_roles =
             databases.values().flat_map(|database| database.policy.restricted_roles()).collect();
         Self {
             number,
-            digest: kept.digest.as_str().into(),
-            kept: Some(kept),
+            digest: stored.digest.as_str().into(),
+            unrecorded: Some(stored),
             config,
             databases,
             restricted_roles,
@@ -165,8 +172,8 @@ impl Generation {
         all
     }
 
-    /// The error names a dataset whose tag means no snapshot.
-    pub fn tagged(&self) -> Result<Tagged, String> {
+    /// The snapshot that each tag means.
+    pub fn tagged(&self) -> Result<Tagged, DatabaseError> {
         let mut tagged = Tagged::new();
         for (name, database) in &self.databases {
             for binding in database
@@ -176,7 +183,7 @@ impl Generation {
             {
                 let dataset = format!("{}.{}", binding.schema, binding.object.name.value);
                 let snapshot = binding.served.0.snapshot.ok_or_else(|| {
-                    format!("database `{name}`: the tag of `{dataset}` means no snapshot")
+                    DatabaseError::DanglingTag { database: name.clone(), dataset: dataset.clone() }
                 })?;
                 tagged.entry(name.clone()).or_default().insert(dataset, snapshot);
             }
@@ -204,17 +211,18 @@ impl Generation {
         };
         Self {
             databases: self.databases.iter().map(replaced).collect(),
-            ..self.with(self.config().clone())
+            ..self.with_config(self.config().clone())
         }
     }
 
     /// The same contracts and engines under other users or ports.
-    pub fn with(&self, config: Config) -> Self {
-        let (digest, databases) = (Arc::clone(&self.digest), self.databases.clone());
+    pub fn with_config(&self, config: Config) -> Self {
+        let digest = Arc::clone(&self.digest);
+        let databases = self.databases.clone();
         Self {
             number: self.number,
             digest,
-            kept: None,
+            unrecorded: None,
             config: Arc::new(config),
             databases,
             restricted_roles: self.restricted_roles.clone(),
@@ -227,9 +235,12 @@ impl Generation {
             let served = self.databases.get(name);
             DatabaseState {
                 name: name.clone(),
-                up: served.is_some_and(|it| it.engine.is_up()),
-                pool: served.and_then(|it| it.engine.pool()),
-                withheld: served.into_iter().flat_map(|it| it.withheld.keys().cloned()).collect(),
+                up: served.is_some_and(|database| database.engine.is_up()),
+                pool: served.and_then(|database| database.engine.pool()),
+                withheld: served
+                    .into_iter()
+                    .flat_map(|database| database.withheld.keys().cloned())
+                    .collect(),
             }
         };
         self.config.databases.keys().chain(&self.config.withheld.databases).map(state).collect()
@@ -256,15 +267,15 @@ impl Generation {
         &self,
         database: &str,
         dataset: &str,
-    ) -> Result<(History, Option<i64>), String> {
+    ) -> Result<(History, Option<i64>), DatabaseError> {
         let served = self
             .databases
             .get(database)
-            .ok_or_else(|| format!("there is no database `{database}`"))?;
-        let request = served
-            .policy
-            .request(dataset)
-            .ok_or_else(|| format!("database `{database}` serves no dataset `{dataset}`"))?;
+            .ok_or_else(|| DatabaseError::Unknown(database.to_owned()))?;
+        let request = served.policy.request(dataset).ok_or_else(|| DatabaseError::NoDataset {
+            database: database.to_owned(),
+            dataset: dataset.to_owned(),
+        })?;
         let history = served.inspector.history(&request).await?;
         let pinned = request.pin.and_then(|pin| history.resolve(&pin).ok());
         Ok((history, pinned))

@@ -12,7 +12,8 @@ pub(super) const GRACE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Moment {
     pub now: Instant,
-    /// At the start and on SIGHUP, the operator has said that the files are as they are meant.
+    /// Whether the operator ordered this load, by starting or by SIGHUP. The files then count as
+    /// whole.
     pub is_ordered: bool,
     pub next_load: Option<Instant>,
 }

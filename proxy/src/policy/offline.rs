@@ -1,5 +1,5 @@
-//! Contracts and users with no engine behind them: as the files have them, or as a generation kept
-//! them.
+//! Contracts and users with no engine behind them: as the files have them, or as a manifest
+//! recorded them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -12,14 +12,14 @@ use pactgate_sql::value::{Type, Value, Zone};
 use serde::Deserialize;
 
 use super::contracts::read_contract;
-use super::{LoadError, Loader, Report, contract_files};
-use crate::audit::Stored;
+use super::{LoadError, Loader, ManifestError, Report, contract_files};
+use crate::audit::{Stored, StoredError};
 use crate::config::{Config, ConfigError, User, attribute_type};
 
 #[derive(Clone, Default)]
 pub struct OfflinePolicy {
     pub attributes: BTreeMap<String, Type>,
-    /// Without their passwords, if they come from a manifest.
+    /// The users. Those from a manifest have no passwords.
     pub users: BTreeMap<String, User>,
     pub databases: BTreeMap<String, Contracts>,
 }
@@ -28,20 +28,20 @@ pub struct OfflinePolicy {
 struct Manifest {
     version: u32,
     attributes: BTreeMap<String, String>,
-    users: BTreeMap<String, KeptUser>,
-    databases: BTreeMap<String, KeptDatabase>,
+    users: BTreeMap<String, ManifestUser>,
+    databases: BTreeMap<String, ManifestDatabase>,
 }
 
 #[derive(Deserialize)]
-struct KeptUser {
+struct ManifestUser {
     roles: Vec<String>,
     attributes: BTreeMap<String, Option<String>>,
     may_act_as: Vec<String>,
     #[serde(default)]
-    pending: Vec<KeptUser>,
+    pending: Vec<ManifestUser>,
 }
 
-impl KeptUser {
+impl ManifestUser {
     fn read(self, types: &BTreeMap<String, Type>) -> Option<User> {
         let value = |(name, text): (String, Option<String>)| {
             let ty = types.get(&name).unwrap_or(&Type::Text);
@@ -64,10 +64,10 @@ impl KeptUser {
 }
 
 #[derive(Deserialize)]
-struct KeptDatabase {
+struct ManifestDatabase {
     schema: String,
     server: String,
-    contracts: Vec<KeptFile>,
+    contracts: Vec<ManifestFile>,
     #[serde(default)]
     links: Vec<Link>,
     #[serde(default)]
@@ -75,7 +75,7 @@ struct KeptDatabase {
 }
 
 #[derive(Deserialize)]
-struct KeptFile {
+struct ManifestFile {
     file: String,
     sha256: String,
 }
@@ -89,8 +89,7 @@ impl OfflinePolicy {
     ) -> Result<Self, LoadError> {
         let mut offline = match config.review.required {
             true => {
-                let (release, _) =
-                    super::release::active(config, &[]).map_err(LoadError::Unreachable)?;
+                let (release, _) = super::release::active(config, &[])?;
                 Self {
                     users: release.applied_to(config, None, &mut Report::default()).users,
                     ..release.offline
@@ -108,29 +107,33 @@ impl OfflinePolicy {
                     contracts.withheld.clone_from(&database.withheld);
                 }
                 None => {
-                    tracing::warn!(database = ?name, "its engine does not answer, so its views and partitions are not followed")
+                    tracing::warn!(
+                        database = ?name,
+                        "its engine does not answer, so its views and partitions are not followed"
+                    )
                 }
             }
         }
         Ok(offline)
     }
 
-    /// A mistake in any contract is an error.
+    /// Reads the files. A mistake in any contract is an error.
     pub fn of_files(config: &Config) -> Result<Self, LoadError> {
-        let (mut databases, own) = (BTreeMap::new(), config.path.canonicalize().ok());
+        let mut databases = BTreeMap::new();
+        let own = config.path.canonicalize().ok();
         for (name, database) in &config.databases {
             let (paths, problems) = contract_files(&database.contracts);
-            problems.into_iter().next().map_or(Ok(()), |it| Err(LoadError::Unreachable(it)))?;
+            problems.into_iter().next().map_or(Ok(()), Err)?;
             let mut contracts = Vec::new();
             for path in paths.iter().filter(|path| path.canonicalize().ok() != own) {
-                let (contract, mut found) =
-                    read_contract(path, config.limits.contract).map_err(LoadError::Unreachable)?;
-                found.retain(|it| it.is_error());
+                let (contract, mut found) = read_contract(path, config.limits.contract)?;
+                found.retain(|diagnostic| diagnostic.is_error());
                 contracts.push(
                     contract.filter(|_| found.is_empty()).ok_or(ConfigError::Invalid(found))?,
                 );
             }
-            let (schema, server) = (database.schema.clone(), database.server.clone());
+            let schema = database.schema.clone();
+            let server = database.server.clone();
             databases.insert(
                 name.clone(),
                 Contracts { schema, server, contracts, ..Contracts::default() },
@@ -139,34 +142,37 @@ impl OfflinePolicy {
         Ok(Self { attributes: config.attributes.clone(), users: config.users.clone(), databases })
     }
 
-    /// As the audit log has kept the generation with this digest.
-    pub fn of_generation(config: &Config, digest: &str) -> Result<Self, String> {
+    /// Reads the generation that the audit log has stored under this digest.
+    pub fn of_generation(config: &Config, digest: &str) -> Result<Self, ManifestError> {
         let stored = Stored::of(config);
         Self::of_manifest(&stored.manifest(digest)?, |digest| stored.contract(digest))
     }
 
-    /// From a generation's manifest. `contract` gives the text that has a digest.
+    /// Reads a generation's manifest. `contract` gives the text that has a digest.
     pub fn of_manifest(
         manifest: &[u8],
-        contract: impl Fn(&str) -> Result<Vec<u8>, String>,
-    ) -> Result<Self, String> {
-        let unreadable = || "the manifest is not one that this version reads".to_owned();
+        contract: impl Fn(&str) -> Result<Vec<u8>, StoredError>,
+    ) -> Result<Self, ManifestError> {
         let manifest = serde_json::from_slice::<Manifest>(manifest)
             .ok()
-            .filter(|it| it.version == 1)
-            .ok_or_else(unreadable)?;
+            .filter(|manifest| manifest.version == 1)
+            .ok_or(ManifestError::UnknownFormat)?;
         let mut offline = Self::default();
         for (name, ty) in manifest.attributes {
-            offline.attributes.insert(name, attribute_type(&ty).ok_or_else(unreadable)?);
+            offline
+                .attributes
+                .insert(name, attribute_type(&ty).ok_or(ManifestError::UnknownFormat)?);
         }
         for (name, user) in manifest.users {
-            offline.users.insert(name, user.read(&offline.attributes).ok_or_else(unreadable)?);
+            offline
+                .users
+                .insert(name, user.read(&offline.attributes).ok_or(ManifestError::UnknownFormat)?);
         }
-        for (name, KeptDatabase { schema, server, contracts, links, withheld }) in
+        for (name, ManifestDatabase { schema, server, contracts, links, withheld }) in
             manifest.databases
         {
-            let read = |it: &KeptFile| {
-                let (contract, found) = Contract::read(&it.file, &contract(&it.sha256)?);
+            let read = |stored: &ManifestFile| {
+                let (contract, found) = Contract::read(&stored.file, &contract(&stored.sha256)?);
                 // A contract comes back less its broken parts, which may be restrictions.
                 let is_served = |contract: &Contract| {
                     let schema = contract.schema_on(&server).unwrap_or(&schema);
@@ -177,11 +183,11 @@ impl OfflinePolicy {
                 };
                 match found
                     .iter()
-                    .find(|it| it.is_error())
+                    .find(|diagnostic| diagnostic.is_error())
                     .filter(|_| contract.as_ref().is_none_or(is_served))
                 {
-                    Some(mistake) => Err(mistake.to_string()),
-                    None => contract.map(Arc::new).ok_or_else(unreadable),
+                    Some(mistake) => Err(ManifestError::Contract(mistake.clone())),
+                    None => contract.map(Arc::new).ok_or(ManifestError::UnknownFormat),
                 }
             };
             let contracts = contracts.iter().map(read).collect::<Result<_, _>>()?;

@@ -7,12 +7,13 @@ use pactgate_contract::document::{Diagnostic, DocumentLimits};
 use pactgate_contract::odcs::Contract;
 use policy_compiler::{Policy, Portability, Settings, Support};
 
+use super::LoadError;
 use super::contracts::read_contract;
 use super::files::contract_files;
-use super::loader::LoadError;
+
 use crate::config::{Config, ConfigError, Withheld};
 
-/// One wrong column of a users file can withhold everyone in it.
+/// The most withheld users that are named. One wrong column of a users file can withhold all.
 const MAX_NAMED: usize = 100;
 
 /// What one load found.
@@ -22,7 +23,7 @@ pub struct Report {
     pub diagnostics: Vec<Diagnostic>,
     /// Mistakes that only withhold a dataset, a user or a database.
     pub unavailable: Vec<Diagnostic>,
-    /// Files and engines that could not be reached.
+    /// A line for each file, release or engine that could not be reached.
     pub problems: Vec<String>,
     /// How many of those are engines that did not answer.
     pub engines_down: usize,
@@ -65,7 +66,7 @@ impl Report {
         self.diagnostics.iter().any(Diagnostic::is_error)
     }
 
-    /// For files that could not be used at all.
+    /// The report on files that could not be used at all.
     pub fn of_mistakes(diagnostics: Vec<Diagnostic>) -> Self {
         Self { diagnostics, ..Self::default() }
     }
@@ -128,12 +129,12 @@ impl Report {
     pub fn offline(files: &[PathBuf]) -> Result<Self, LoadError> {
         let (paths, problems) = contract_files(files);
         if let Some(problem) = problems.into_iter().next() {
-            return Err(LoadError::Unreachable(problem));
+            return Err(problem.into());
         }
-        let (mut report, mut contracts) = (Self::default(), Vec::new());
+        let mut report = Self::default();
+        let mut contracts = Vec::new();
         for path in paths {
-            let (contract, diagnostics) =
-                read_contract(&path, DocumentLimits::default()).map_err(LoadError::Unreachable)?;
+            let (contract, diagnostics) = read_contract(&path, DocumentLimits::default())?;
             report.add(diagnostics);
             contracts.extend(contract);
         }
@@ -148,7 +149,7 @@ impl Report {
         self.diagnostics.extend(diagnostics);
     }
 
-    /// Databases that share contracts find the same things.
+    /// Sorts the findings and drops repeats, since databases that share contracts find the same.
     pub(super) fn sorted(mut self) -> Self {
         for found in [&mut self.diagnostics, &mut self.unavailable] {
             let key = |d: &Diagnostic| (d.source.name().to_owned(), d.span, d.message.clone());
@@ -159,13 +160,17 @@ impl Report {
     }
 
     pub(super) fn judge(&mut self, database: &str, verdicts: Vec<Portability>) {
-        let mut verdicts: HashMap<_, _> =
-            verdicts.into_iter().map(|it| ((it.file.clone(), it.name.clone()), it)).collect();
-        for listed in self.datasets.iter_mut().filter(|it| it.database.as_deref() == Some(database))
+        let mut verdicts: HashMap<_, _> = verdicts
+            .into_iter()
+            .map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict))
+            .collect();
+        for listed in
+            self.datasets.iter_mut().filter(|listed| listed.database.as_deref() == Some(database))
         {
             if let Some(verdict) = verdicts.remove(&(listed.file.clone(), listed.name.clone())) {
-                (listed.portability, listed.reasons, listed.snapshot) =
-                    (Some(verdict.support), verdict.reasons, verdict.snapshot);
+                listed.portability = Some(verdict.support);
+                listed.reasons = verdict.reasons;
+                listed.snapshot = verdict.snapshot;
             }
         }
     }

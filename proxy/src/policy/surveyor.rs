@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pactgate_contract::table::{Table, TableRequest};
+use pactgate_engines::EngineError;
 use pactgate_engines::connect::{Connected, OpenEmbedded};
 use pactgate_engines::engine::EngineSchema;
 use policy_compiler::Dialect;
@@ -20,13 +21,14 @@ use crate::config;
 /// How soon to ask again an engine that could not be reached.
 pub(super) const RETRY: Duration = Duration::from_secs(5);
 
+/// A table, or the reason for which its dataset is withheld.
 type Found = Result<Arc<Table>, String>;
-type Answer = oneshot::Receiver<Result<EngineSchema, String>>;
+type Answer = oneshot::Receiver<Result<EngineSchema, EngineError>>;
 
 pub(super) struct Surveyor {
     pub connected: Connected,
     pub configured: config::Database,
-    /// What is known. `None` until the engine has answered.
+    /// What is known of its tables. `None` until the engine has answered.
     pub survey: Option<EngineSchema>,
     /// Why the last survey failed, and when to try again.
     pub failure: Option<(String, Instant)>,
@@ -43,7 +45,7 @@ impl Surveyor {
         configured: &config::Database,
         before: Option<Self>,
         open_embedded: OpenEmbedded,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, EngineError> {
         let before = match before {
             Some(before) if before.configured == *configured => return Ok(before),
             other => other.filter(|before| before.configured.engine == configured.engine),
@@ -65,7 +67,8 @@ impl Surveyor {
             survey.key_table.take_if(|_| was.key_table != configured.key_table);
             Some(survey)
         });
-        let (wanted, owed) = (HashSet::new(), Some(HashSet::new()));
+        let wanted = HashSet::new();
+        let owed = Some(HashSet::new());
         Ok(Self {
             connected,
             configured: configured.clone(),
@@ -107,7 +110,8 @@ impl Surveyor {
         }
         let Some(asked) = self.owed.take_if(|_| self.running.is_none()) else { return false };
         let schemas = self.wanted.iter().map(|request| request.schema.clone()).collect();
-        let (connected, configured) = (self.connected.clone(), self.configured.clone());
+        let connected = self.connected.clone();
+        let configured = self.configured.clone();
         let (answer, answered) = oneshot::channel();
         let mut task = JoinSet::new();
         task.spawn(async move {
@@ -135,8 +139,9 @@ impl Surveyor {
         };
         let Ok(answer) = answer else { return };
         self.running = None;
-        match answer.unwrap_or_else(|_| Err("the engine could not be surveyed".to_owned())) {
-            Ok(mut survey) => {
+        let retry = moment.now + RETRY;
+        match answer {
+            Ok(Ok(mut survey)) => {
                 if let Some(mut known) = self.survey.take() {
                     let is_kept = |request: &TableRequest| {
                         self.wanted.contains(request) && !survey.tables.contains_key(request)
@@ -144,9 +149,11 @@ impl Surveyor {
                     let kept = known.tables.extract_if(|request, _| is_kept(request)).collect();
                     survey.keep(kept, &known);
                 }
-                (self.survey, self.failure) = (Some(survey), None);
+                self.survey = Some(survey);
+                self.failure = None;
             }
-            Err(reason) => self.failure = Some((reason, moment.now + RETRY)),
+            Ok(Err(error)) => self.failure = Some((error.to_string(), retry)),
+            Err(_) => self.failure = Some(("the engine could not be surveyed".to_owned(), retry)),
         }
     }
 }
@@ -177,12 +184,17 @@ async fn survey(
     configured: &config::Database,
     asked: HashSet<TableRequest>,
     schemas: &HashSet<String>,
-) -> Result<EngineSchema, String> {
+) -> Result<EngineSchema, EngineError> {
     let key_table = key::request(configured);
     let asked: Vec<TableRequest> = asked.into_iter().chain(key_table.clone()).collect();
     let mut survey = engine.survey(&asked, schemas, &configured.allow_functions).await?;
     if let Some(table) = key_table.and_then(|request| survey.tables.remove(&request)) {
-        survey.key_table = Some(key::read(inspector.as_ref(), table).await);
+        survey.key_table = Some(match table {
+            Ok(table) => {
+                key::read(inspector.as_ref(), &table).await.map_err(|error| error.to_string())
+            }
+            Err(reason) => Err(reason),
+        });
     }
     Ok(survey)
 }

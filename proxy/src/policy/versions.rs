@@ -92,8 +92,9 @@ impl<'a> Choice<'a> {
         let mut gone: HashMap<_, _> =
             gone.iter().filter_map(|(_, old)| Some((old.id()?, old))).collect();
         let mut served = Contracts::new();
-        for (path, contract) in
-            candidates.iter().filter_map(|(path, it)| Some((path, it.contract.as_ref()?)))
+        for (path, contract) in candidates
+            .iter()
+            .filter_map(|(path, candidate)| Some((path, candidate.contract.as_ref()?)))
         {
             if let Some(old) = contract
                 .id()

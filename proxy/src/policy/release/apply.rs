@@ -13,18 +13,19 @@ fn words(list: &Value) -> impl Iterator<Item = String> {
 }
 
 impl Release {
-    /// Passwords, limits and the engines' logins stay the file's. `earlier` lends an engine or a
-    /// mask key that the file has since changed.
+    /// Lays the release over a configuration. Passwords, limits and the engines' logins stay the
+    /// file's. `earlier` lends an engine or a mask key that the file has since changed.
     pub fn applied_to(
         &self,
         file: &Config,
         earlier: Option<&Config>,
         report: &mut Report,
     ) -> Config {
-        let (mut config, sources) = (file.clone(), || [file].into_iter().chain(earlier));
+        let mut config = file.clone();
+        let sources = || [file].into_iter().chain(earlier);
         config.attributes.clone_from(&self.offline.attributes);
-        let released = self.offline.users.iter();
-        config.users = released
+        let users = self.offline.users.iter();
+        config.users = users
             .filter_map(|(name, user)| {
                 Some((name.clone(), user.narrowed_by(file.users.get(name)?)))
             })
@@ -47,19 +48,23 @@ impl Release {
             }
         }
         config.databases.clear();
-        for (name, frozen) in self.part("databases").as_object().into_iter().flatten() {
+        for (name, released) in self.part("databases").as_object().into_iter().flatten() {
             let Some(written) = file.databases.get(name) else { continue };
             let is_there = |source: &'_ Config| {
                 let database = source.databases.get(name)?;
                 let reads_alike = self.format() == Format::First
-                    || csv_options(&database.engine) == *member(frozen, "csv");
-                (reads_alike && location(&database.engine, source) == *member(frozen, "engine"))
+                    || csv_options(&database.engine) == *member(released, "csv");
+                (reads_alike && location(&database.engine, source) == *member(released, "engine"))
                     .then(|| database.clone())
             };
             match sources().find_map(is_there) {
-                Some(database) => drop(config.databases.insert(name.clone(), bound(database, frozen).narrowed_by(written))),
+                Some(database) => {
+                    let database = bound(database, released).narrowed_by(written);
+                    config.databases.insert(name.clone(), database);
+                }
                 None => report.problems.push(format!(
-                    "database `{name}`: the configuration does not have the engine that release {} names",
+                    "database `{name}`: the configuration does not have the engine that release {} \
+                     names",
                     self.digest
                 )),
             }
@@ -67,7 +72,7 @@ impl Release {
         config
     }
 
-    /// The file's, if it is the one that was signed.
+    /// The file's OIDC provider, if it is the one that was signed.
     fn provider(&self, file: &Config) -> Option<Oidc> {
         let is_signed = member(&identities(file, Default::default()), "oidc") == self.part("oidc");
         let mut oidc = file.oidc.clone().filter(|_| is_signed)?;
@@ -83,16 +88,16 @@ impl Release {
     }
 }
 
-fn bound(database: Database, frozen: &Value) -> Database {
-    let word = |key| member(frozen, key).as_str().map(str::to_owned);
+fn bound(database: Database, released: &Value) -> Database {
+    let word = |key| member(released, key).as_str().map(str::to_owned);
     Database {
         schema: word("schema").unwrap_or_default(),
         server: word("server").unwrap_or_default(),
         catalog: word("catalog"),
-        pin: read_pin(member(frozen, "pin")),
-        accept_review: words(member(frozen, "accept_review")).collect(),
-        allow_functions: words(member(frozen, "allow_functions")).collect(),
-        tagged: super::content::tags(frozen),
+        pin: read_pin(member(released, "pin")),
+        accept_review: words(member(released, "accept_review")).collect(),
+        allow_functions: words(member(released, "allow_functions")).collect(),
+        tagged: super::content::tags(released),
         ..database
     }
 }

@@ -9,12 +9,12 @@ use pactgate_contract::odcs::{Contract, Pin};
 use pactgate_engines::options::{CsvOptions, EngineConfig};
 use serde_json::{Value, json};
 
-use crate::audit::digest;
+use crate::audit::{StoredError, digest};
 use crate::config::{Config, Jwks, Oidc};
-use crate::policy::{OfflinePolicy, Tagged, identities};
+use crate::policy::{OfflinePolicy, ReleaseError, Tagged, identities};
 
-/// Of `release.json` and of the history's entries. The first has no tags, mask key or provider's
-/// keys.
+/// The format of `release.json` and of the history's entries. The first format has no tags, mask
+/// key or provider's keys.
 pub const VERSION: u32 = 2;
 
 /// How the message of a change in one user starts.
@@ -30,7 +30,8 @@ pub struct Release {
     pub offline: OfflinePolicy,
 }
 
-/// By its exact key, as what is served is read. Otherwise a diff could be shown a look-alike.
+/// An object's member, or null. The key must match exactly, as it must for what is served, or a
+/// diff could be shown a look-alike.
 pub fn member<'a>(value: &'a Value, key: &str) -> &'a Value {
     value.get(key).unwrap_or(&Value::Null)
 }
@@ -39,7 +40,7 @@ fn text<'a>(value: &'a Value, key: &str) -> Option<&'a str> {
     member(value, key).as_str()
 }
 
-/// Relative to the configuration, so that it is the same on every machine.
+/// A path relative to the configuration, so that it is the same on every machine.
 fn relative(path: &Path, config: &Config) -> String {
     path.strip_prefix(config.path.parent().unwrap_or(Path::new("")))
         .unwrap_or(path)
@@ -59,7 +60,7 @@ pub fn location(engine: &EngineConfig, config: &Config) -> Value {
     }
 }
 
-/// They decide what a file's text means to a rule.
+/// An engine's CSV options. A release holds them, since they decide what a text means to a rule.
 pub fn csv_options(engine: &EngineConfig) -> Value {
     let EngineConfig::Embedded {
         csv: CsvOptions { date_order, decimal, delimiter, encoding }, ..
@@ -70,10 +71,15 @@ pub fn csv_options(engine: &EngineConfig) -> Value {
     let date_order = date_order.map(|order| {
         if order == pactgate_engines::options::DateOrder::Dmy { "dmy" } else { "mdy" }
     });
-    json!({"date_order": date_order, "decimal": decimal, "delimiter": delimiter.map(char::from), "encoding": encoding})
+    json!({
+        "date_order": date_order,
+        "decimal": decimal,
+        "delimiter": delimiter.map(char::from),
+        "encoding": encoding,
+    })
 }
 
-/// It tells no more of the key than a masked value does.
+/// The mask key's fingerprint, which tells no more of the key than a masked value does.
 pub fn key_fingerprint(config: &Config) -> Value {
     let fingerprint = config.mask_key.as_ref().map(|key| {
         let key = ring::hmac::Key::new(ring::hmac::HMAC_SHA256, key.expose().as_bytes());
@@ -92,7 +98,8 @@ pub fn oidc_keys(oidc: &Oidc, config: &Config) -> Value {
         Jwks::File(path) => relative(path, config),
         Jwks::Url(url) | Jwks::Discovered(url) => url.clone(),
     };
-    json!({"jwks": jwks, "ca": oidc.ca.as_ref().map(|path| relative(path, config)), "require_claims": oidc.require_claims})
+    let ca = oidc.ca.as_ref().map(|path| relative(path, config));
+    json!({"jwks": jwks, "ca": ca, "require_claims": oidc.require_claims})
 }
 
 /// The snapshots that a database's tags meant.
@@ -118,40 +125,46 @@ pub fn read_pin(pin: &Value) -> Option<Pin> {
 }
 
 impl Release {
-    /// The manifest of the files as they are. The error says why the provider's keys cannot be
-    /// read.
+    /// The manifest of the files as they are.
     pub fn manifest(
         config: &Config,
         offline: &OfflinePolicy,
         tagged: &Tagged,
-    ) -> Result<Value, String> {
-        let database = |(name, it): (&String, &crate::config::Database)| {
-            let file = |it: &Arc<Contract>| json!({"file": relative(Path::new(it.file()), config), "sha256": digest(it.text())});
-            let contracts: Vec<Value> = offline
-                .databases
-                .get(name)
-                .into_iter()
-                .flat_map(|it| &it.contracts)
-                .map(file)
-                .collect();
+    ) -> Result<Value, ReleaseError> {
+        let database = |(name, configured): (&String, &crate::config::Database)| {
+            let file = |contract: &Arc<Contract>| {
+                let path = relative(Path::new(contract.file()), config);
+                json!({"file": path, "sha256": digest(contract.text())})
+            };
+            let served = offline.databases.get(name).into_iter();
+            let contracts: Vec<Value> =
+                served.flat_map(|served| &served.contracts).map(file).collect();
             // As text, because JSON readers round a number of 19 digits.
             let tags = tagged.get(name).map(|tags| {
                 BTreeMap::from_iter(tags.iter().map(|(dataset, id)| (dataset, id.to_string())))
             });
             let described = json!({
-                "engine": location(&it.engine, config), "schema": it.schema, "server": it.server, "catalog": it.catalog,
-                "pin": it.pin.as_ref().map(written_pin), "accept_review": it.accept_review,
-                "allow_functions": it.allow_functions, "contracts": contracts, "tags": tags, "csv": csv_options(&it.engine),
+                "engine": location(&configured.engine, config),
+                "schema": configured.schema,
+                "server": configured.server,
+                "catalog": configured.catalog,
+                "pin": configured.pin.as_ref().map(written_pin),
+                "accept_review": configured.accept_review,
+                "allow_functions": configured.allow_functions,
+                "contracts": contracts,
+                "tags": tags,
+                "csv": csv_options(&configured.engine),
             });
             (name.clone(), described)
         };
         let provider = |oidc: &Oidc| {
             let keys = if let Jwks::File(path) = &oidc.jwks {
-                Some(crate::auth::key_fingerprints(path)?)
+                let failed = |error| ReleaseError::KeySet { path: path.clone(), error };
+                Some(crate::auth::key_fingerprints(path).map_err(failed)?)
             } else {
                 None
             };
-            Ok::<_, String>(json!({"source": oidc_keys(oidc, config), "keys": keys}))
+            Ok::<_, ReleaseError>(json!({"source": oidc_keys(oidc, config), "keys": keys}))
         };
         let mut manifest = identities(config, config.databases.iter().map(database).collect());
         let oidc_keys = json!(config.oidc.as_ref().map(provider).transpose()?);
@@ -164,15 +177,15 @@ impl Release {
         Ok(manifest)
     }
 
-    /// `contract` gives the text that has a digest.
+    /// Reads `release.json`. `contract` gives the text that has a digest.
     pub fn read(
         text: String,
-        contract: impl Fn(&str) -> Result<Vec<u8>, String>,
-    ) -> Result<Self, String> {
+        contract: impl Fn(&str) -> Result<Vec<u8>, StoredError>,
+    ) -> Result<Self, ReleaseError> {
         let document = serde_json::from_str::<Value>(&text)
             .ok()
-            .filter(|it| (1..=VERSION).any(|known| *member(it, "version") == known));
-        let document = document.ok_or("the release is not one that this version reads")?;
+            .filter(|document| (1..=VERSION).any(|known| *member(document, "version") == known));
+        let document = document.ok_or(ReleaseError::UnknownFormat)?;
         let offline = OfflinePolicy::of_manifest(
             member(&document, "manifest").to_string().as_bytes(),
             contract,
@@ -225,10 +238,12 @@ impl Release {
         self.offline.users.iter().any(gains) || self.changes_from(Some(active)).iter().any(is_wider)
     }
 
-    /// Worked out afresh, since the diff that a release carries is only its proposer's word.
+    /// What differs from `parent`. It is worked out afresh, since the diff that a release carries
+    /// is only its proposer's word.
     pub fn changes_from(&self, parent: Option<&Self>) -> Vec<Change> {
         let sides = [parent, Some(self)];
-        let parts = |key: &str| sides.map(|it| it.map_or(&Value::Null, |it| it.part(key)));
+        let parts =
+            |key: &str| sides.map(|side| side.map_or(&Value::Null, |release| release.part(key)));
         let mut changes = Vec::new();
         let identity = |what: String| Change::new(Code::IdentityChanged, "configuration", what);
         let is_first = sides.iter().flatten().all(|side| side.format() == Format::First);
@@ -257,7 +272,7 @@ impl Release {
                 "accept_review",
                 "allow_functions",
             ] {
-                let [from, to] = [old, new].map(|it| member(it, key));
+                let [from, to] = [old, new].map(|database| member(database, key));
                 let what = format!("database {name}: `{key}`: {from} became {to}");
                 changes.extend(
                     (from != to && key != "allow_functions")
@@ -274,10 +289,12 @@ impl Release {
             }
             let [base, candidate] = sides.map(|side| -> Files {
                 let contracts = side
-                    .and_then(|it| it.offline.databases.get(name))
+                    .and_then(|release| release.offline.databases.get(name))
                     .into_iter()
-                    .flat_map(|it| &it.contracts);
-                contracts.map(|it| (it.file().to_owned(), Arc::clone(it))).collect()
+                    .flat_map(|database| &database.contracts);
+                contracts
+                    .map(|contract| (contract.file().to_owned(), Arc::clone(contract)))
+                    .collect()
             });
             let found = diff::changes(
                 &base,
@@ -286,15 +303,15 @@ impl Release {
                 format,
             )
             .into_iter();
-            changes.extend(found.filter(|it| seen.insert(format!("{it:?}"))));
+            changes.extend(found.filter(|change| seen.insert(format!("{change:?}"))));
         }
         changes
     }
 
-    /// A first release needs every dimension, and any other at least one.
+    /// The dimensions whose owners must sign: all for a first release, and else at least one.
     pub fn dimensions(&self, parent: Option<&Self>) -> BTreeSet<Dimension> {
         let mut found: BTreeSet<_> =
-            self.changes_from(parent).iter().map(|it| it.dimension).collect();
+            self.changes_from(parent).iter().map(|change| change.dimension).collect();
         found.extend(Dimension::ALL.into_iter().filter(|_| parent.is_none()));
         if found.is_empty() { [Dimension::Meaning].into() } else { found }
     }
@@ -302,6 +319,6 @@ impl Release {
 
 /// Each key of two objects, with both values.
 fn pairs(objects: [&Value; 2]) -> BTreeMap<&String, [&Value; 2]> {
-    let keys = objects.into_iter().filter_map(Value::as_object).flat_map(|it| it.keys());
-    keys.map(|key| (key, objects.map(|it| it.get(key).unwrap_or(&Value::Null)))).collect()
+    let keys = objects.into_iter().filter_map(Value::as_object).flat_map(|object| object.keys());
+    keys.map(|key| (key, objects.map(|object| object.get(key).unwrap_or(&Value::Null)))).collect()
 }

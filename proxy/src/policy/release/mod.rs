@@ -1,7 +1,7 @@
 //! Releases: contracts and identities, frozen under a digest, signed, and put in force whole.
 //!
-//! `content` is what a release holds, `apply` lays it over the configuration, `store` keeps releases
-//! and their history as files, and `trust` decides whether one may be served.
+//! `content` is what a release holds, `apply` lays it over the configuration, `store` keeps
+//! releases and their history as files, and `trust` decides whether one may be served.
 
 mod apply;
 pub mod content;
@@ -9,5 +9,5 @@ pub mod store;
 pub mod trust;
 
 pub use content::Release;
-pub use store::{SHORTENED, watched};
+pub use store::watched;
 pub use trust::active;

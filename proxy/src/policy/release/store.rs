@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Release;
 use super::content::VERSION;
-use crate::audit::{ReleaseMark, digest};
+use crate::audit::{ReleaseMark, StoredError, digest};
 use crate::config::Config;
+use crate::policy::ReleaseError;
 
 pub struct Store {
     folder: PathBuf,
@@ -55,11 +56,18 @@ pub fn chain(history: &[Entry], last: Option<String>) -> Vec<String> {
     history.iter().filter_map(|entry| entry.previous.clone()).chain(last).collect()
 }
 
-pub const SHORTENED: &str = "the history of releases has lost its last entries, or been rewritten";
-
-fn read(path: &Path) -> Result<String, String> {
+fn read(path: &Path) -> Result<String, StoredError> {
     std::fs::read_to_string(path)
-        .map_err(|error| format!("cannot read {}: {error}", path.display()))
+        .map_err(|error| StoredError::Unreadable { path: path.to_owned(), error })
+}
+
+/// Reads a file that must have this digest.
+fn read_checked(path: PathBuf, sha256: &str) -> Result<String, StoredError> {
+    if !sha256.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        return Err(StoredError::NotDigest(sha256.to_owned()));
+    }
+    let text = read(&path)?;
+    if digest(&text) == sha256 { Ok(text) } else { Err(StoredError::Altered(path)) }
 }
 
 impl Store {
@@ -81,8 +89,8 @@ impl Store {
             .join(name.map_or("proposal.sig".to_owned(), |name| format!("signatures/{name}.sig")))
     }
 
-    /// Fails if the file exists with other content. After a crash it is whole or absent.
-    pub fn create(&self, path: &Path, text: &str) -> Result<(), String> {
+    /// Writes a file, unless it exists with other content. After a crash it is whole or absent.
+    pub fn create(&self, path: &Path, text: &str) -> Result<(), ReleaseError> {
         let write = || -> io::Result<()> {
             let folder = path.parent().unwrap_or(&self.folder);
             std::fs::create_dir_all(folder)?;
@@ -93,84 +101,81 @@ impl Store {
             file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o644))?;
             file.as_file().sync_all()?;
             file.persist_noclobber(path)?;
-            let mut folders =
-                folder.ancestors().take_while(|it| cfg!(unix) && it.starts_with(&self.folder));
-            folders.try_for_each(|it| std::fs::File::open(it)?.sync_all())
+            let mut folders = folder
+                .ancestors()
+                .take_while(|parent| cfg!(unix) && parent.starts_with(&self.folder));
+            folders.try_for_each(|parent| std::fs::File::open(parent)?.sync_all())
         };
         match read(path) {
             Ok(known) if known == text => Ok(()),
-            _ => write().map_err(|error| format!("cannot write {}: {error}", path.display())),
+            _ => write().map_err(|error| ReleaseError::Unwritable { path: path.to_owned(), error }),
         }
     }
 
-    /// `release.json` goes last, so that a release which exists is whole.
-    pub fn add(&self, release: &Release, proposal: &str) -> Result<(), String> {
-        for contract in release.offline.databases.values().flat_map(|it| &it.contracts) {
+    /// Stores a release. `release.json` goes last, so that a release which exists is whole.
+    pub fn add(&self, release: &Release, proposal: &str) -> Result<(), ReleaseError> {
+        for contract in release.offline.databases.values().flat_map(|database| &database.contracts)
+        {
             self.create(&self.contract_path(&digest(contract.text())), contract.text())?;
         }
         self.create(&self.signature_path(&release.digest, None), proposal)?;
         self.create(&self.folder.join(&release.digest).join("release.json"), &release.text)
     }
 
-    /// Holds each file to its digest.
-    pub fn release(&self, wanted: &str) -> Result<Release, String> {
-        let checked =
-            |path: PathBuf, sha256: &str| match sha256.bytes().all(|it| it.is_ascii_hexdigit()) {
-                true => read(&path).and_then(|text| match digest(&text) == sha256 {
-                    true => Ok(text),
-                    false => Err(format!("{} does not match its digest", path.display())),
-                }),
-                false => Err(format!("{sha256:?} is not a digest")),
-            };
-        let text = checked(self.folder.join(wanted).join("release.json"), wanted)?;
+    /// Reads a release, and holds each of its files to its digest.
+    pub fn release(&self, wanted: &str) -> Result<Release, ReleaseError> {
+        let text = read_checked(self.folder.join(wanted).join("release.json"), wanted)?;
         Release::read(text, |sha256| {
-            checked(self.contract_path(sha256), sha256).map(String::into_bytes)
+            read_checked(self.contract_path(sha256), sha256).map(String::into_bytes)
         })
     }
 
     /// The release that it was proposed against.
-    pub fn parent(&self, release: &Release) -> Result<Option<Release>, String> {
+    pub fn parent(&self, release: &Release) -> Result<Option<Release>, ReleaseError> {
         release.field("parent").map(|digest| self.release(digest)).transpose()
     }
 
     pub fn digests(&self) -> Vec<String> {
         let folders = std::fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let whole = folders.filter(|it| it.path().join("release.json").exists());
-        whole.filter_map(|it| it.file_name().into_string().ok()).collect()
+        let whole = folders.filter(|folder| folder.path().join("release.json").exists());
+        whole.filter_map(|folder| folder.file_name().into_string().ok()).collect()
     }
 
     /// The release whose digest starts so.
-    pub fn find(&self, prefix: &str) -> Result<Release, String> {
-        match self.digests().iter().filter(|it| it.starts_with(prefix)).collect::<Vec<_>>()[..] {
+    pub fn find(&self, prefix: &str) -> Result<Release, ReleaseError> {
+        let mut digests = self.digests();
+        digests.retain(|digest| digest.starts_with(prefix));
+        match digests.as_slice() {
             [only] if !prefix.is_empty() => self.release(only),
-            [] => Err(format!("there is no release `{prefix}`; see `pactgate release status`")),
-            _ => Err(format!("give more of the digest `{prefix}`")),
+            [] => Err(ReleaseError::NotFound(prefix.to_owned())),
+            _ => Err(ReleaseError::Ambiguous(prefix.to_owned())),
         }
     }
 
     /// The entries in order, and the digest of the last.
-    pub fn history(&self) -> Result<(Vec<Entry>, Option<String>), String> {
+    pub fn history(&self) -> Result<(Vec<Entry>, Option<String>), ReleaseError> {
         let files = std::fs::read_dir(self.folder.join("history")).into_iter().flatten().flatten();
-        let count = files.filter(|it| it.path().extension().is_some_and(|it| it == "json")).count();
-        let (mut entries, mut last) = (Vec::new(), None);
+        let count =
+            files.filter(|file| file.path().extension().is_some_and(|end| end == "json")).count();
+        let mut entries = Vec::new();
+        let mut last = None;
         for path in (1..=count).map(|number| self.entry_path(number)) {
             let text = read(&path)?;
             let entry = serde_json::from_str::<Entry>(&text)
                 .ok()
-                .filter(|it| (1..=VERSION).contains(&it.version) && it.previous == last);
-            entries.push(entry.ok_or_else(|| {
-                format!("{} does not follow from the entry before it", path.display())
-            })?);
+                .filter(|entry| (1..=VERSION).contains(&entry.version) && entry.previous == last);
+            entries.push(entry.ok_or(ReleaseError::BrokenHistory(path))?);
             last = Some(digest(&text));
         }
         let chain = chain(&entries, last.clone());
         if let Some(ReleaseMark { release, history, .. }) =
             self.recorded.iter().find(|mark| !mark.is_in(&chain))
         {
-            return Err(format!(
-                "{SHORTENED}: the audit log has had release {release} in force as entry {history}; restore {}",
-                self.folder.join("history").display()
-            ));
+            return Err(ReleaseError::BehindAudit {
+                release: release.clone(),
+                entry: *history,
+                folder: self.folder.join("history"),
+            });
         }
         Ok((entries, last))
     }
@@ -180,8 +185,8 @@ impl Store {
         self.recorded.iter().map(|mark| mark.history).max().is_some_and(|seen| seen < number)
     }
 
-    /// Of two that are written at once as the same `number`, one fails.
-    pub fn append(&self, number: usize, entry: &Entry) -> Result<(), String> {
+    /// Adds an entry to the history. Of two that are written at once as one `number`, one fails.
+    pub fn append(&self, number: usize, entry: &Entry) -> Result<(), ReleaseError> {
         self.create(&self.entry_path(number), &format!("{:#}\n", serde_json::json!(entry)))
     }
 }

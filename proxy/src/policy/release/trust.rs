@@ -7,6 +7,7 @@ use ssh_key::SshSig;
 use super::Release;
 use super::store::{self, Entry, Store};
 use crate::config::{Config, Review};
+use crate::policy::ReleaseError;
 
 /// The namespaces of SSH signatures, which keep one kind from passing for another.
 pub const PROPOSAL: &str = "pactgate-proposal";
@@ -23,34 +24,35 @@ pub fn owns(review: &Review, name: &str, dimension: Dimension) -> bool {
     review
         .owners
         .get(&dimension.to_string())
-        .is_some_and(|owners| owners.iter().any(|it| it == name))
+        .is_some_and(|owners| owners.iter().any(|owner| owner == name))
 }
 
-/// Those with a sound signature on it, less its proposer.
+/// Those with a sound signature on a release, less its proposer.
 pub fn signers<'a>(store: &Store, review: &'a Review, release: &Release) -> Vec<&'a str> {
     let has_signed = |name: &&str| {
         let signature = std::fs::read_to_string(store.signature_path(&release.digest, Some(name)));
         release.field("proposer") != Some(name)
-            && signature.is_ok_and(|it| is_signed(review, name, APPROVAL, &release.text, &it))
+            && signature.is_ok_and(|pem| is_signed(review, name, APPROVAL, &release.text, &pem))
     };
     review.keys.keys().map(String::as_str).filter(has_signed).collect()
 }
 
-/// Otherwise an owner could propose under another's name, and then sign.
-pub fn check_proposer(store: &Store, review: &Review, release: &Release) -> Result<(), String> {
+/// Requires the proposer's signature, or an owner could propose under another's name and then sign.
+pub fn check_proposer(
+    store: &Store,
+    review: &Review,
+    release: &Release,
+) -> Result<(), ReleaseError> {
     let proposer = release.field("proposer").unwrap_or_default();
     let signature = std::fs::read_to_string(store.signature_path(&release.digest, None));
-    match signature.is_ok_and(|it| is_signed(review, proposer, PROPOSAL, &release.text, &it)) {
+    match signature.is_ok_and(|pem| is_signed(review, proposer, PROPOSAL, &release.text, &pem)) {
         true => Ok(()),
-        false => Err(format!(
-            "release {} lacks the signature of its proposer; propose it again",
-            release.digest
-        )),
+        false => Err(ReleaseError::NoProposal(release.digest.clone())),
     }
 }
 
-/// Someone who has left can no longer be checked, so their proposal counts once two people have
-/// signed it.
+/// Whether a proposal counts. One by someone who has left can no longer be checked, so it counts
+/// once two people have signed it.
 fn proposer_is_sound(store: &Store, review: &Review, release: &Release) -> bool {
     let has_left = !review.keys.contains_key(release.field("proposer").unwrap_or_default());
     check_proposer(store, review, release).is_ok()
@@ -63,9 +65,10 @@ pub fn unsigned(
     store: &Store,
     review: &Review,
     release: &Release,
-) -> Result<Vec<Dimension>, String> {
-    let (mut open, mut lacking, mut next) =
-        (Dimension::ALL.to_vec(), Vec::new(), Some(release.clone()));
+) -> Result<Vec<Dimension>, ReleaseError> {
+    let mut open = Dimension::ALL.to_vec();
+    let mut lacking = Vec::new();
+    let mut next = Some(release.clone());
     while let Some(release) = next.take().filter(|_| !open.is_empty()) {
         if proposer_is_sound(store, review, &release) {
             let signers = signers(store, review, &release);
@@ -78,17 +81,13 @@ pub fn unsigned(
     Ok(lacking)
 }
 
-pub fn check_signed(store: &Store, review: &Review, release: &Release) -> Result<(), String> {
+pub fn check_signed(store: &Store, review: &Review, release: &Release) -> Result<(), ReleaseError> {
     let lacking: Vec<String> =
         unsigned(store, review, release)?.iter().map(ToString::to_string).collect();
     if lacking.is_empty() {
         return Ok(());
     }
-    Err(format!(
-        "release {} lacks the signature of an owner of: {}",
-        release.digest,
-        lacking.join(", ")
-    ))
+    Err(ReleaseError::Unsigned { release: release.digest.clone(), dimensions: lacking })
 }
 
 /// Why the last of these entries may not return to its release. A return that gives somebody more
@@ -97,10 +96,10 @@ fn unauthorised_return(
     store: &Store,
     review: &Review,
     history: &[Entry],
-) -> Result<Option<&'static str>, String> {
+) -> Result<Option<&'static str>, ReleaseError> {
     let [.., active, rollback] = history else { return Ok(Some("has never been active")) };
     let signer = rollback.signed.as_ref().filter(|(name, signature)| {
-        Dimension::ALL.iter().any(|it| owns(review, name, *it))
+        Dimension::ALL.iter().any(|dimension| owns(review, name, *dimension))
             && is_signed(review, name, ROLLBACK, &rollback.signed_text(), signature)
     });
     let Some((name, _)) = signer else {
@@ -121,45 +120,42 @@ pub fn outcome(
     store: &Store,
     review: &Review,
     history: &[Entry],
-) -> Result<Option<Release>, String> {
+) -> Result<Option<Release>, ReleaseError> {
     let Some((last, earlier)) = history.split_last() else { return Ok(None) };
-    let (release, was_active) =
-        (store.release(&last.release)?, earlier.iter().any(|it| it.release == last.release));
+    let release = store.release(&last.release)?;
+    let was_active = earlier.iter().any(|entry| entry.release == last.release);
     let problem = match last.action.as_str() {
-        "rollback" if !was_active => "has never been active",
-        "rollback" => unauthorised_return(store, review, history)?.unwrap_or_default(),
-        _ if was_active => "has been active before; use `release rollback`",
-        _ if release.field("parent") != earlier.last().map(|it| it.release.as_str()) => {
-            "was proposed against another release; propose it again"
+        "rollback" if !was_active => Some("has never been active"),
+        "rollback" => unauthorised_return(store, review, history)?,
+        _ if was_active => Some("has been active before; use `release rollback`"),
+        _ if release.field("parent") != earlier.last().map(|entry| entry.release.as_str()) => {
+            Some("was proposed against another release; propose it again")
         }
-        _ => "",
+        _ => None,
     };
-    if !problem.is_empty() {
-        return Err(format!("release {} {problem}", release.digest));
+    if let Some(reason) = problem {
+        return Err(ReleaseError::NotAllowed { release: release.digest, reason });
     }
     check_signed(store, review, &release)?;
     // A forged return to an old release must not become the footing of a new one.
     if let Some((entry, before)) = earlier.split_last().filter(|_| last.action != "rollback")
-        && before.iter().any(|it| it.release == entry.release)
+        && before.iter().any(|older| older.release == entry.release)
         && unauthorised_return(store, review, earlier)?.is_some()
     {
-        return Err(format!(
-            "the history returns to release {} without an owner's signature",
-            entry.release
-        ));
+        return Err(ReleaseError::UnsignedReturn(entry.release.clone()));
     }
     Ok(Some(release))
 }
 
 /// The release to serve, and the digest of each entry of the history, which must start as `seen`
 /// does.
-pub fn active(config: &Config, seen: &[String]) -> Result<(Release, Vec<String>), String> {
+pub fn active(config: &Config, seen: &[String]) -> Result<(Release, Vec<String>), ReleaseError> {
     let store = Store::of(config);
     let (history, last) = store.history()?;
     let chain = store::chain(&history, last);
     if !chain.starts_with(seen) {
-        return Err(store::SHORTENED.to_owned());
+        return Err(ReleaseError::BehindProcess);
     }
-    let none = "`review` is required, and no release is active; see `pactgate release --help`";
-    Ok((outcome(&store, &config.review, &history)?.ok_or(none)?, chain))
+
+    Ok((outcome(&store, &config.review, &history)?.ok_or(ReleaseError::NoneActive)?, chain))
 }

@@ -1,4 +1,4 @@
-//! A generation of policy and identities as the audit keeps it, without any secret.
+//! Writes a generation's manifest: its contracts and identities, without any secret.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -14,7 +14,7 @@ use crate::config::{Config, User};
 
 const FORMAT_VERSION: u32 = 1;
 
-/// Each as its Postgres text, which reads back under the declared type.
+/// Gives each attribute as its Postgres text, which reads back under the declared type.
 pub fn attributes_as_json(values: &BTreeMap<String, Value>, config: &Config) -> serde_json::Value {
     let text = |(name, value): (&String, &Value)| {
         let ty = config.attributes.get(name).unwrap_or(&Type::Text);
@@ -23,12 +23,13 @@ pub fn attributes_as_json(values: &BTreeMap<String, Value>, config: &Config) -> 
     values.iter().map(text).collect::<Map<_, _>>().into()
 }
 
-pub(super) fn of(
+pub(super) fn stored_generation(
     config: &Config,
     served: &HashMap<String, Arc<Database>>,
     release: Option<ReleaseMark>,
 ) -> StoredGeneration {
-    let (mut texts, mut databases) = (BTreeMap::new(), Map::new());
+    let mut texts = BTreeMap::new();
+    let mut databases = Map::new();
     let mut withheld = Vec::from_iter(config.withheld.databases.iter().cloned());
     for (name, configured) in &config.databases {
         let Some(database) = served.get(name) else { continue };
@@ -103,9 +104,10 @@ pub fn identities(config: &Config, databases: Map<String, serde_json::Value>) ->
             "attribute_claims": oidc.attribute_claims,
         })
     });
+    let attributes = config.attributes.iter().map(|(name, ty)| (name, ty.to_string()));
     json!({
         "version": FORMAT_VERSION,
-        "attributes": config.attributes.iter().map(|(name, ty)| (name, ty.to_string())).collect::<BTreeMap<_, _>>(),
+        "attributes": attributes.collect::<BTreeMap<_, _>>(),
         "oidc": oidc,
         "users": users.collect::<Map<_, _>>(),
         "databases": databases,
