@@ -124,7 +124,9 @@ impl Contract {
         }
         let object = json!({
             "name": table,
-            "properties": [{"name": "id", "logicalType": "integer"}, {"name": "team"}, {"name": "note"}],
+            "properties": [
+                {"name": "id", "logicalType": "integer"}, {"name": "team"}, {"name": "note"},
+            ],
             "customProperties": [{"property": "pactgate", "value": block}],
         });
         let mut text = json!({
@@ -148,7 +150,8 @@ impl Model {
     /// Changes or removes one user or one contract.
     fn edited(&self, rng: &mut StdRng) -> Self {
         let mut next = self.clone();
-        let (user, table) = (USERS.choose(rng).unwrap(), TABLES.choose(rng).unwrap());
+        let user = USERS.choose(rng).unwrap();
+        let table = TABLES.choose(rng).unwrap();
         match rng.random_range(0..8) {
             0 => drop(next.users.remove(user)),
             1 => drop(next.contracts.remove(table)),
@@ -161,7 +164,9 @@ impl Model {
     fn granted(&self) -> Seen {
         let mut seen = Seen::new();
         for (name, user) in self.users.iter().filter(|(_, user)| user.is_enabled) {
-            for (table, contract) in self.contracts.iter().filter(|(_, it)| !it.is_retired) {
+            for (table, contract) in
+                self.contracts.iter().filter(|(_, contract)| !contract.is_retired)
+            {
                 let [grants, restrictions] =
                     [&contract.grants, &contract.restrictions].map(|rules| {
                         Vec::from_iter(rules.iter().filter(|rule| user.roles.contains(&rule.role)))
@@ -209,10 +214,9 @@ impl Model {
         let config = config.to_string() + if has(Slip::UnparsedConfiguration) { "]" } else { "" };
         let directory =
             if has(Slip::UnparsedUsers) { directory.replace("name,", "") } else { directory };
-        let contracts = self
-            .contracts
-            .iter()
-            .map(|(table, it)| (format!("contracts/{table}.yaml"), it.text(table, slips)));
+        let contracts = self.contracts.iter().map(|(table, contract)| {
+            (format!("contracts/{table}.yaml"), contract.text(table, slips))
+        });
         contracts
             .chain([("pactgate.yaml".to_owned(), config), ("users.csv".to_owned(), directory)])
             .collect()
@@ -299,8 +303,8 @@ impl Folder {
 }
 
 async fn seen(generation: &Generation) -> Seen {
-    let (proxy, mut seen) =
-        (LoopbackProxy::start(generation, Vec::new(), None).unwrap(), Seen::new());
+    let proxy = LoopbackProxy::start(generation, Vec::new(), None).unwrap();
+    let mut seen = Seen::new();
     if !generation.databases.contains_key("shop") {
         return seen;
     }
@@ -338,10 +342,12 @@ async fn seen_at(loader: &mut Loader, now: Instant) -> Seen {
 
 /// Gives whether anyone lost anything.
 async fn try_case(seed: u64) -> bool {
-    let (rng, mut folder) = (&mut StdRng::seed_from_u64(seed), Folder::new());
+    let rng = &mut StdRng::seed_from_u64(seed);
+    let mut folder = Folder::new();
     let before = Model::new(rng);
     let after = before.edited(rng);
-    let (old, new) = (before.files(&[]), after.files(&[]));
+    let old = before.files(&[]);
+    let new = after.files(&[]);
     let count = rng.random_range(0..3);
     let mut slips: Vec<Slip> = Slip::all().choose_multiple(rng, count).copied().collect();
     // A copy of a file that is gone is that file under another name.
@@ -355,7 +361,8 @@ async fn try_case(seed: u64) -> bool {
     let (mut loader, generation, report) =
         Loader::start(config, pactgate_embedded::open).await.unwrap();
     assert!(!report.has_errors(), "{:?} {:?}", report.diagnostics, report.unavailable);
-    let (had, granted) = (before.granted(), after.granted());
+    let had = before.granted();
+    let granted = after.granted();
     assert_eq!(seen(&generation).await, had, "{case}");
 
     let mut slipped = after.files(&slips);
@@ -382,7 +389,9 @@ async fn try_case(seed: u64) -> bool {
     // Withholding everything would pass the checks above.
     let settled = seen_at(&mut loader, at(10)).await;
     let mut differing = &settled ^ &granted;
-    differing.retain(|it| settled.contains(it) || !slips.iter().any(|slip| slip.costs(it.0, it.1)));
+    differing.retain(|sight| {
+        settled.contains(sight) || !slips.iter().any(|slip| slip.costs(sight.0, sight.1))
+    });
     assert_eq!(differing, Seen::new(), "once still, {case}");
     folder.save(new, rng);
     seen_at(&mut loader, at(11)).await;
@@ -393,8 +402,8 @@ async fn try_case(seed: u64) -> bool {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn whoever_lost_access_in_the_files_has_lost_it_whatever_else_is_broken() {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    let (first, cases) =
-        (setting("PACTGATE_SEED").unwrap_or(0), setting("PACTGATE_CASES").unwrap_or(32));
+    let first = setting("PACTGATE_SEED").unwrap_or(0);
+    let cases = setting("PACTGATE_CASES").unwrap_or(32);
     let mut losses = 0;
     for seed in first..first + cases {
         losses += u64::from(try_case(seed).await);
@@ -404,7 +413,8 @@ async fn whoever_lost_access_in_the_files_has_lost_it_whatever_else_is_broken() 
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_contract_cut_at_any_byte_shows_no_more_until_it_has_been_still() {
-    let (rng, mut folder) = (&mut StdRng::seed_from_u64(0), Folder::new());
+    let rng = &mut StdRng::seed_from_u64(0);
+    let mut folder = Folder::new();
     let user = User { roles: vec!["staff"], team: "red", is_enabled: true };
     let mut files = Model { users: [("ana", user)].into(), contracts: BTreeMap::new() }.files(&[]);
     let whole = "apiVersion: v3.1.0
@@ -432,7 +442,8 @@ schema:
         Loader::start(Config::load(&path("pactgate.yaml")).unwrap(), pactgate_embedded::open)
             .await
             .unwrap();
-    let (granted, start) = (seen(&generation).await, Instant::now());
+    let granted = seen(&generation).await;
+    let start = Instant::now();
     assert_eq!(granted.len(), 1);
     for end in (whole.find("rows").unwrap()..whole.len()).rev() {
         fs::write(path("contracts/a.yaml"), &whole.as_bytes()[..end]).unwrap();

@@ -1,4 +1,4 @@
-//! One client's connection to one database: who it is, and the policy that its statements come under.
+//! One client's connection to one database: who it is, and the policy that it comes under.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -125,7 +125,7 @@ impl Connection {
         self.role.as_deref()
     }
 
-    /// A query that was governed in another epoch must be governed again.
+    /// The current epoch. A query that was governed in another must be governed again.
     pub fn epoch(&self) -> u64 {
         self.epoch
     }
@@ -167,7 +167,7 @@ impl Connection {
         governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
     }
 
-    /// `None` returns to the login.
+    /// Acts as another user. `None` returns to the login.
     pub fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
         let identity = &self.registration.identity;
         let role = role.filter(|role| *role != "none" && *role != identity.login);
@@ -178,8 +178,7 @@ impl Connection {
         if self.batch.has_read && role != self.role() {
             return Err(in_one_batch());
         }
-        self.settings.set_role(role, local);
-        Ok(())
+        self.settings.set_role(role, local)
     }
 
     pub(super) fn note_read(&mut self, governed: &Governed) -> Result<(), SqlError> {
@@ -190,7 +189,7 @@ impl Connection {
         if self.batch.changed_role { Err(in_one_batch()) } else { Ok(()) }
     }
 
-    /// The client has sent all that it will before it reads a reply.
+    /// Ends a batch: the client has sent all that it will before it reads a reply.
     pub fn end_batch(&mut self) -> Result<(), Failure> {
         if self.settings.current().role != self.role {
             self.refresh()?;
@@ -202,7 +201,8 @@ impl Connection {
     /// Catches up with the policy, the role and the search path. Called before anything is governed
     /// or read.
     pub fn refresh(&mut self) -> Result<(), Failure> {
-        let (generation, settings) = (self.gateway.generation.load(), self.settings.current());
+        let generation = self.gateway.generation.load();
+        let settings = self.settings.current();
         let changed_role = settings.role != self.role;
         if generation.number != self.generation_number || changed_role {
             let principal = self

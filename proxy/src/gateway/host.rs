@@ -11,7 +11,8 @@ use super::{Connection, Gateway, Registration};
 /// A name, its new value, and whether that lasts only until the transaction ends.
 type Change = (String, Option<String>, bool);
 
-/// The query runs on other threads, so it works on a copy of the settings and lists what it changed.
+/// One catalog query's view of its session. The query runs on other threads, so it works on a copy
+/// of the settings and lists what it changed.
 pub(super) struct SessionHost {
     gateway: Arc<Gateway>,
     registration: Arc<Registration>,
@@ -88,7 +89,8 @@ impl Connection {
     /// Makes the session available to the catalog query that is about to run.
     pub(super) fn offer_host(&mut self) {
         let isolation = self.isolation().name();
-        let (gateway, registration) = (Arc::clone(&self.gateway), Arc::clone(&self.registration));
+        let gateway = Arc::clone(&self.gateway);
+        let registration = Arc::clone(&self.registration);
         let host = Arc::new(SessionHost {
             gateway,
             registration,

@@ -122,7 +122,8 @@ impl Gateway {
         method: Option<&str>,
         outcome: &Result<Admitted, SqlError>,
     ) -> Result<(), SqlError> {
-        let (latest, admitted) = (self.generation(), outcome.as_ref().ok());
+        let latest = self.generation();
+        let admitted = outcome.as_ref().ok();
         let by_token = admitted.filter(|admitted| admitted.identity.token().is_some());
         // Any other name may be a password typed in the wrong box, and the database defaults to it.
         let known_user = Some(arrival.user).filter(|name| latest.config.names_user(name));

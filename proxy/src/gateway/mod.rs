@@ -3,6 +3,10 @@
 //! [`Gateway::connect`] admits a client and gives a [`Connection`]. That governs each statement,
 //! records it in the audit log, and only then runs it. A door holds nothing else, so it can neither
 //! reach an engine nor skip the audit.
+//!
+//! `login` admits, and `sessions` lists who is in. A `connection` has `settings` and a
+//! `transaction`. `run` takes a query through `snapshots`, the audit's `trail` and the `router`.
+//! `host` shows a session to catalog queries.
 
 mod connection;
 mod host;
@@ -22,9 +26,9 @@ use arc_swap::{ArcSwap, ArcSwapOption};
 use pactgate_engines::engine::budget::Budget;
 use policy_compiler::Outline;
 
-use crate::audit::Audit;
+use crate::audit::{Audit, AuditError};
 use crate::auth::tls::{ClientAuthorities, ServerTls};
-use crate::auth::{Authenticator, Identity, Proof};
+use crate::auth::{Authenticator, Identity, Proof, TlsError};
 use crate::config::Config;
 use crate::metrics::METRICS;
 use crate::policy::Generation;
@@ -39,11 +43,21 @@ pub(crate) use transaction::timed_out;
 const REMOVED: &str = "its login, role or database is no longer in force";
 const SHUTTING_DOWN: &str = "the server is shutting down";
 
+/// Why a gateway cannot open.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error(transparent)]
+    Audit(#[from] AuditError),
+}
+
 /// What all connections have in common.
 pub(crate) struct Gateway {
-    pub(crate) generation: ArcSwap<Generation>,
+    generation: ArcSwap<Generation>,
     pub tls: ArcSwapOption<ServerTls>,
-    /// Apart from `tls`, so that withdrawing one does not wait for a broken server certificate.
+    /// Who vouches for client certificates. It is apart from `tls`, so that a broken server
+    /// certificate does not hold up the withdrawal of an authority.
     client_authorities: ArcSwap<ClientAuthorities>,
     audit: Arc<Audit>,
     authenticator: Authenticator,
@@ -64,15 +78,15 @@ impl Drop for Seat {
 }
 
 impl Gateway {
-    /// Without an `audit`, it opens the configuration's.
+    /// Puts a first generation in force. Without an `audit`, it opens the configuration's.
     pub fn open(
         mut generation: Generation,
         audit: Option<Arc<Audit>>,
-    ) -> Result<Arc<Self>, String> {
+    ) -> Result<Arc<Self>, OpenError> {
         let tls = generation.config.tls.as_ref().map(ServerTls::load).transpose()?;
         let audit = audit.map_or_else(|| Audit::open(&generation.config), Ok)?;
-        if let Some(kept) = generation.kept.take() {
-            audit.policy(kept);
+        if let Some(stored) = generation.unrecorded.take() {
+            audit.policy(stored);
         }
         Ok(Arc::new(Self {
             client_authorities: ArcSwap::from_pointee(ClientAuthorities::of(
@@ -89,7 +103,7 @@ impl Gateway {
         }))
     }
 
-    /// For the server's own watchers. A door has no need of it.
+    /// The generation in force, for the server's own watchers. A door has no need of it.
     pub fn generation(&self) -> Arc<Generation> {
         self.generation.load_full()
     }
@@ -103,13 +117,11 @@ impl Gateway {
         if let Some(files) = generation.config.tls.as_ref().filter(|_| self.tls.load().is_some()) {
             match ServerTls::load(files) {
                 Ok(tls) => self.tls.store(Some(Arc::new(tls))),
-                Err(problem) => {
-                    tracing::error!("{problem}; the last good certificates stay in force")
-                }
+                Err(error) => tracing::error!(%error, "the last good certificates stay in force"),
             }
         }
-        if let Some(kept) = generation.kept.take() {
-            self.audit.policy(kept);
+        if let Some(stored) = generation.unrecorded.take() {
+            self.audit.policy(stored);
         }
         let generation = Arc::new(generation);
         self.client_authorities
@@ -140,7 +152,8 @@ impl Gateway {
 
     /// Ends the sessions whose tokens were signed by a key that has been withdrawn.
     pub async fn end_untrusted_tokens(&self) {
-        let (config, mut sessions) = (self.config(), self.sessions.all());
+        let config = self.config();
+        let mut sessions = self.sessions.all();
         sessions.retain(|session| session.identity.token().is_some());
         let Some(oidc) = config.oidc.as_ref().filter(|_| !sessions.is_empty()) else { return };
         for session in
@@ -165,7 +178,7 @@ impl Gateway {
         datasets
     }
 
-    /// Also gives how many others are taken.
+    /// Counts a new connection, and gives how many others are open.
     pub fn seat(self: &Arc<Self>) -> (Seat, usize) {
         METRICS.connections.inc();
         (Seat(Arc::clone(self)), self.connections.fetch_add(1, Ordering::Relaxed))

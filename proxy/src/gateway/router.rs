@@ -3,6 +3,7 @@
 
 use std::sync::{Arc, OnceLock};
 
+use pactgate_engines::EngineError;
 use pactgate_engines::connect::{Connected, OpenEmbedded};
 use pactgate_engines::engine::{
     Arguments, Cursor, Description, Engine, Failure, Link, Output, Progress, Query,
@@ -12,11 +13,11 @@ use tokio::time::Instant;
 
 use super::trail::Recorded;
 
-/// For all catalog queries together.
+/// The memory of all catalog queries together.
 const CATALOG_MEMORY: usize = 512 << 20;
 
 /// An embedded engine that is never surveyed, and so has no table.
-static CATALOG: OnceLock<Result<Connected, String>> = OnceLock::new();
+static CATALOG: OnceLock<Result<Connected, EngineError>> = OnceLock::new();
 
 pub(super) struct Router {
     open_embedded: OpenEmbedded,
@@ -29,7 +30,7 @@ pub(super) struct Router {
 struct Links {
     engine: Box<dyn Link>,
     catalog: Option<Box<dyn Link>>,
-    /// For those that are held, when their transaction began.
+    /// When their transaction began, if a cursor holds them.
     held_since: Option<Instant>,
 }
 
@@ -107,7 +108,7 @@ impl Links {
         let Connected { engine, .. } = CATALOG
             .get_or_init(open)
             .as_ref()
-            .map_err(|reason| SqlError::internal(reason.to_string()))?;
+            .map_err(|error| SqlError::internal(error.to_string()))?;
         Ok(self.catalog.get_or_insert_with(|| Arc::clone(engine).link()))
     }
 }
@@ -152,7 +153,7 @@ impl Router {
     pub fn is_holding(&self) -> bool {
         !self.held.is_empty()
             || self.current.engine.is_holding()
-            || self.current.catalog.as_ref().is_some_and(|it| it.is_holding())
+            || self.current.catalog.as_ref().is_some_and(|catalog| catalog.is_holding())
     }
 
     pub async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {

@@ -21,12 +21,12 @@ pub(crate) struct Job<'a> {
     pub promised: Option<&'a Shape>,
     /// Whether the client will probably run it again.
     pub reused: bool,
-    /// In the place of the connection's.
+    /// A time zone in the place of the connection's.
     pub time_zone: Option<&'a str>,
 }
 
 impl<'a> Job<'a> {
-    /// For a query with no parameters that is run once.
+    /// The job of a query with no parameters that is run once.
     pub fn once(governed: &'a Governed, source: (&'a str, usize)) -> Self {
         Self {
             governed,

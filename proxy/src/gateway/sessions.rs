@@ -8,7 +8,7 @@ use subtle::ConstantTimeEq;
 
 use crate::auth::Identity;
 
-/// By the process id that each client was given.
+/// The sessions, by the process id that each client was given.
 #[derive(Default)]
 pub(crate) struct Sessions(Mutex<HashMap<i32, Arc<Registration>>>);
 
@@ -60,7 +60,8 @@ impl Sessions {
 
     /// The connections of the same login and role to the same database, `session` among them.
     pub fn siblings(&self, session: &Registration) -> Vec<Arc<Registration>> {
-        let (role, mut all) = (session.role().clone(), self.all());
+        let role = session.role().clone();
+        let mut all = self.all();
         all.retain(|other| {
             other.identity.is_same(&session.identity)
                 && other.database == session.database

@@ -106,7 +106,7 @@ fn printable(text: &str) -> Result<String, SqlError> {
     Ok(truncate_name(text).replace(|c: char| !c.is_ascii() || c.is_ascii_control(), "?"))
 }
 
-/// To `SQL_ASCII`, Postgres too sends its own bytes unconverted.
+/// Accepts UTF-8, and `SQL_ASCII`, to which Postgres too sends its own bytes unconverted.
 fn encoding(name: &str) -> Result<String, SqlError> {
     match name.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase().as_str() {
         "utf8" | "unicode" => Ok("UTF8".to_owned()),
@@ -138,9 +138,12 @@ fn milliseconds(text: &str) -> Result<u64, SqlError> {
         .ok_or_else(|| invalid("statement_timeout", text))
 }
 
-/// The schemas in a search path. Nobody has a schema of their own, and `pg_catalog` always comes first.
+/// The schemas in a search path. Nobody has a schema of their own, and `pg_catalog` always comes
+/// first.
 fn schemas(list: &str) -> Arc<[String]> {
-    let (mut names, mut name, mut quoted) = (Vec::new(), String::new(), false);
+    let mut names = Vec::new();
+    let mut name = String::new();
+    let mut quoted = false;
     let mut characters = list.chars().peekable();
     while let Some(character) = characters.next() {
         match character {
@@ -186,8 +189,8 @@ pub(crate) struct Values {
 }
 
 impl Values {
-    fn put(&mut self, name: &str, text: String) {
-        let Ok((index, definition)) = find(name) else { return };
+    fn put(&mut self, name: &str, text: String) -> Result<(), SqlError> {
+        let (index, definition) = find(name)?;
         let limit = || milliseconds(&text).ok().filter(|ms| *ms > 0).map(Duration::from_millis);
         match definition.name {
             "search_path" => self.search_path = schemas(&text),
@@ -198,9 +201,9 @@ impl Values {
             "default_transaction_isolation" => self.isolation = Isolation::named(&text),
             _ => {}
         }
-        if let Some(slot) = self.texts.get_mut(index) {
-            *slot = text;
-        }
+        let slot = self.texts.get_mut(index);
+        *slot.ok_or_else(|| SqlError::internal("a setting has no value"))? = text;
+        Ok(())
     }
 
     /// The setting's name as Postgres spells it, and its value.
@@ -230,7 +233,8 @@ impl Values {
     }
 }
 
-/// Cheap to clone, which is how a transaction or a savepoint keeps what it may have to restore.
+/// A session's settings. They are cheap to clone, which is how a transaction or a savepoint keeps
+/// what it may have to restore.
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     /// As they were after login.
@@ -252,15 +256,14 @@ impl Settings {
             ..Values::default()
         };
         let (major, minor) = survey.server_version.split_once('.').unwrap_or_default();
-        values.put("search_path", quote_if_needed(user_access.schema()));
-        values.put("server_version", survey.server_version.clone());
-        values.put("server_version_num", format!("{major}{minor:0>4}"));
-        values.put("session_authorization", user.to_owned());
-        values.put("TimeZone", survey.time_zone.clone());
-        ["lc_collate", "lc_ctype"]
-            .into_iter()
-            .zip(&survey.locale)
-            .for_each(|(name, locale)| values.put(name, locale.clone()));
+        values.put("search_path", quote_if_needed(user_access.schema()))?;
+        values.put("server_version", survey.server_version.clone())?;
+        values.put("server_version_num", format!("{major}{minor:0>4}"))?;
+        values.put("session_authorization", user.to_owned())?;
+        values.put("TimeZone", survey.time_zone.clone())?;
+        for (name, locale) in ["lc_collate", "lc_ctype"].into_iter().zip(&survey.locale) {
+            values.put(name, locale.clone())?;
+        }
         let values = Arc::new(values);
         let mut settings =
             Self { initial: Arc::clone(&values), lasting: Arc::clone(&values), current: values };
@@ -272,7 +275,7 @@ impl Settings {
         &self.current
     }
 
-    /// `None` resets it.
+    /// Sets a setting, or with `None` resets it.
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
         let (_, definition) = find(name)?;
         let (name, initial) = self.initial.get(name)?;
@@ -313,10 +316,9 @@ impl Settings {
             (Accepts::Only(_), Some(value)) => return self.refuse(name, initial, value),
         };
         if !local {
-            Arc::make_mut(&mut self.lasting).put(name, text.clone());
+            Arc::make_mut(&mut self.lasting).put(name, text.clone())?;
         }
-        Arc::make_mut(&mut self.current).put(name, text);
-        Ok(())
+        Arc::make_mut(&mut self.current).put(name, text)
     }
 
     fn refuse(&self, name: &str, fixed: &str, value: &str) -> Result<(), SqlError> {
@@ -333,20 +335,22 @@ impl Settings {
         })
     }
 
-    /// The caller has checked that the login may act as `role`.
-    pub fn set_role(&mut self, role: Option<&str>, local: bool) {
+    /// Sets the role. The caller has checked that the login may act as `role`.
+    pub fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
         for values in [&mut self.current].into_iter().chain((!local).then_some(&mut self.lasting)) {
-            Arc::make_mut(values).put("role", role.unwrap_or("none").to_owned());
+            Arc::make_mut(values).put("role", role.unwrap_or("none").to_owned())?;
         }
+        Ok(())
     }
 
-    /// As in Postgres, the role stays.
-    pub fn reset_all(&mut self) {
+    /// Resets every setting but the role, as Postgres does.
+    pub fn reset_all(&mut self) -> Result<(), SqlError> {
         for values in [&mut self.lasting, &mut self.current] {
             if let Some(role) = std::mem::replace(values, Arc::clone(&self.initial)).role.clone() {
-                Arc::make_mut(values).put("role", role);
+                Arc::make_mut(values).put("role", role)?;
             }
         }
+        Ok(())
     }
 
     /// Forgets what was set with `SET LOCAL`.

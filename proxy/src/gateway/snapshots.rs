@@ -47,7 +47,7 @@ impl Connection {
             .map_or(Steady::Statement(planned.repeated_tables()), Steady::Transaction);
         // The audit records those that the client named.
         let matters = |table: &&Arc<Table>| {
-            steady.covers(table) || job.governed.unpinned_tables().any(|it| it.is_same(table))
+            steady.covers(table) || job.governed.unpinned_tables().any(|named| named.is_same(table))
         };
         let tables: Vec<_> = planned.scanned_tables().iter().filter(matters).cloned().collect();
         let current = self.look_up(job, &tables, steady, sink).await?;
@@ -57,7 +57,7 @@ impl Connection {
         Ok(current)
     }
 
-    /// A table that could not be held may have changed while the query ran. `opened` is what
+    /// Fails if a table that could not be held has changed while the query ran. `opened` is what
     /// [`Connection::current_snapshots`] gave, if the query has only just started.
     pub(super) async fn check_unchanged(
         &mut self,

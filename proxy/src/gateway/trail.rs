@@ -37,7 +37,7 @@ pub(super) struct Trail {
     is_recorded: bool,
     enclosing: Option<Enclosing>,
     running: Vec<Running>,
-    /// Outcomes are recorded once the reply has left, so that the client does not wait for that.
+    /// The outcomes that are recorded once the reply has left, so that the client does not wait.
     ended: Vec<(Running, Duration, Option<SqlState>)>,
 }
 
@@ -121,7 +121,7 @@ impl Connection {
         self.trail.enclosing = Some(statement);
     }
 
-    /// Called when the client has all of its replies.
+    /// Records how queries have ended. It is called when the client has all of its replies.
     pub fn record_outcomes(&mut self) {
         self.trail.record_outcomes();
     }
@@ -129,7 +129,8 @@ impl Connection {
     /// Records that the statement which is being run has failed, unless it has a record. `sql` is
     /// the client's text.
     pub fn record_refusal(&mut self, sql: &str, state: SqlState) -> Result<(), SqlError> {
-        tracing::debug!(principal = ?self.principal.name, sqlstate = state.as_str(), "statement failed");
+        let principal = &self.principal.name;
+        tracing::debug!(?principal, sqlstate = state.as_str(), "statement failed");
         if self.trail.is_recorded {
             return Ok(());
         }
@@ -173,7 +174,7 @@ impl Connection {
         Ok(Recorded(()))
     }
 
-    /// For what tells a client something and has no record of its own.
+    /// Requires a healthy log, for what tells a client something and has no record of its own.
     pub(super) fn check_audit(&self) -> Result<(), SqlError> {
         if self.trail.audit.is_healthy() { Ok(()) } else { Err(unwritable()) }
     }
@@ -194,7 +195,8 @@ impl Connection {
 
     fn record(&mut self, statement: &Statement<'_, impl Serialize>) -> Result<u64, SqlError> {
         self.trail.record_outcomes();
-        let (epoch, settings) = (self.epoch(), self.settings.current());
+        let epoch = self.epoch();
+        let settings = self.settings.current();
         let known = self
             .trail
             .asker

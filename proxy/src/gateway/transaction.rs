@@ -71,7 +71,7 @@ impl Connection {
         self.transaction().engine.savepoints += 1;
     }
 
-    /// Leaves the transaction with so many savepoints. With `undo`, it returns to the last of those.
+    /// Keeps so many of the transaction's savepoints. With `undo`, it returns to the last of them.
     pub async fn unwind(&mut self, savepoints: usize, undo: bool) -> Result<(), SqlError> {
         self.transaction().engine.savepoints = savepoints;
         self.router.unwind(savepoints, undo).await

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::gateway::Gateway;
 use crate::metrics::METRICS;
-use crate::policy::drift;
+use crate::policy::drift::{self, Drift};
 
 /// How often to see whether a reload has turned the check on.
 const WHILE_OFF: Duration = Duration::from_secs(60);
@@ -19,21 +19,22 @@ pub(super) async fn watch(gateway: Arc<Gateway>) {
         }
         let found = drift::find(&gateway.generation()).await;
         METRICS.drift_checks.count(found.is_ok());
-        let Ok(found) =
-            found.inspect_err(|reason| tracing::warn!("cannot check for drift: {reason:?}"))
-        else {
+        let Ok(found) = found.inspect_err(|error| {
+            tracing::warn!(error = error.to_string(), "cannot check for drift")
+        }) else {
             continue;
         };
         for severity in ["error", "warning"] {
-            let count = found.iter().filter(|it| it.severity == severity).count();
+            let count = found.iter().filter(|finding| finding.severity == severity).count();
             METRICS
                 .drift
                 .get_or_create(&[("severity", severity)])
                 .set(i64::try_from(count).unwrap_or(i64::MAX));
         }
-        found
-            .iter()
-            .filter(|it| it.is_error())
-            .for_each(|it| tracing::error!("drift: {:?}", it.to_string()));
+        for Drift { database, dataset, column, message, .. } in
+            found.into_iter().filter(Drift::is_error)
+        {
+            tracing::error!(database, dataset, column, difference = message, "drift");
+        }
     }
 }

@@ -72,20 +72,20 @@ impl axum::serve::Listener for Listener {
 
     async fn accept(&mut self) -> (Self::Io, SocketAddr) {
         loop {
-            tokio::select! {
-                Some(done) = self.handshakes.join_next() => {
-                    if let Ok(Some(secured)) = done {
-                        return secured;
-                    }
-                }
-                (socket, peer) = super::accept(&self.listener), if self.handshakes.len() < MAX_HANDSHAKES => {
-                    let Some(tls) = self.gateway.tls.load_full() else { return (Box::new(socket), peer) };
-                    self.handshakes.spawn(async move {
-                        let socket = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.http.accept(socket)).await.ok()?.ok()?;
-                        Some((Box::new(socket) as Box<dyn Socket>, peer))
-                    });
-                }
-            }
+            let has_room = self.handshakes.len() < MAX_HANDSHAKES;
+            let (socket, peer) = tokio::select! {
+                Some(done) = self.handshakes.join_next() => match done {
+                    Ok(Some(secured)) => return secured,
+                    _ => continue,
+                },
+                accepted = super::accept(&self.listener), if has_room => accepted,
+            };
+            let Some(tls) = self.gateway.tls.load_full() else { return (Box::new(socket), peer) };
+            self.handshakes.spawn(async move {
+                let handshake = tokio::time::timeout(HANDSHAKE_TIMEOUT, tls.http.accept(socket));
+                let socket = handshake.await.ok()?.ok()?;
+                Some((Box::new(socket) as Box<dyn Socket>, peer))
+            });
         }
     }
 

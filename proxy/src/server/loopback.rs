@@ -6,15 +6,15 @@ use pactgate_engines::options::Secret;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
 
-use super::{accept, listen};
+use super::{StartError, accept, listen};
 use crate::audit::Audit;
 use crate::config::User;
 use crate::gateway::Gateway;
 use crate::policy::Generation;
 
-/// It serves until it is dropped.
+/// A proxy that serves until it is dropped.
 pub struct LoopbackProxy {
-    /// With a login that may act as any user.
+    /// Its address, with a login that may act as any user.
     pub url: String,
     gateway: Arc<Gateway>,
     _task: JoinSet<()>,
@@ -22,14 +22,13 @@ pub struct LoopbackProxy {
 }
 
 impl LoopbackProxy {
-    /// Without an `audit`, its records are thrown away.
+    /// Serves a generation. Without an `audit`, its records are thrown away.
     pub fn start(
         generation: &Generation,
         more_users: Vec<(String, User)>,
         audit: Option<Arc<Audit>>,
-    ) -> Result<Self, String> {
-        let folder = tempfile::tempdir()
-            .map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+    ) -> Result<Self, StartError> {
+        let folder = tempfile::tempdir().map_err(StartError::TemporaryFolder)?;
         let [login, password] = [(); 2].map(|()| format!("v{:032x}", rand::random::<u128>()));
         let mut config = generation.config().clone();
         config.tls = None;
@@ -45,9 +44,9 @@ impl LoopbackProxy {
         };
         config.users.extend(more_users.into_iter().chain([(login.clone(), own)]));
 
-        let (listener, gateway) =
-            (listen(([127, 0, 0, 1], 0).into())?, Gateway::open(generation.with(config), audit)?);
-        let address = listener.local_addr().map_err(|error| error.to_string())?;
+        let listener = listen(([127, 0, 0, 1], 0).into())?;
+        let gateway = Gateway::open(generation.with_config(config), audit)?;
+        let address = listener.local_addr().map_err(StartError::Address)?;
         let mut clients = super::Clients::of(Arc::clone(&gateway))?;
         let mut task = JoinSet::new();
         task.spawn(async move {
@@ -62,7 +61,7 @@ impl LoopbackProxy {
 }
 
 impl Drop for LoopbackProxy {
-    /// While the log's folder is still there.
+    /// Closes the audit log while its folder is still there.
     fn drop(&mut self) {
         self.gateway.close();
     }

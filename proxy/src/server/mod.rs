@@ -1,9 +1,13 @@
 //! Listens for clients, carries changes of policy to the sessions that are open, and drains them.
+//!
+//! `http` serves health checks, metrics and MCP, `drift` checks the engines on a timer, and
+//! `loopback` is a proxy for one command's own use.
 
 mod drift;
 mod http;
 mod loopback;
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,14 +17,14 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use crate::doors::postgres;
-use crate::gateway::Gateway;
+use crate::gateway::{Gateway, OpenError};
 use crate::policy::{self, Generation, Loader};
 pub use loopback::LoopbackProxy;
 
-/// After `accept` fails, usually for want of file descriptors.
+/// How long to wait after `accept` fails, which is usually for want of file descriptors.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
-/// Room for all of a connection pool that starts at once.
+/// The queue of unaccepted connections. It has room for a whole pool that starts at once.
 const BACKLOG: u32 = 4096;
 
 /// So many connections past the limit are still heard, to be told why or to cancel a query.
@@ -32,8 +36,24 @@ const RESERVED_DESCRIPTORS: usize = 128;
 /// How often the keys that signed the open sessions' tokens are looked for.
 const TOKENS_CHECKED_EVERY: Duration = Duration::from_secs(1);
 
-/// How long sessions get to say their last words.
+/// How long sessions that are ended get to tell their clients why.
 const FAREWELL: Duration = Duration::from_secs(2);
+
+/// Why a server cannot start.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error("cannot listen on {address}: {error}")]
+    Listen { address: SocketAddr, error: io::Error },
+    /// The port that was opened cannot be told.
+    #[error(transparent)]
+    Address(io::Error),
+    #[error("cannot raise the limit on open files: {0}")]
+    Descriptors(io::Error),
+    #[error("cannot make a temporary folder: {0}")]
+    TemporaryFolder(io::Error),
+    #[error(transparent)]
+    Gateway(#[from] OpenError),
+}
 
 pub struct Server {
     listener: TcpListener,
@@ -51,12 +71,13 @@ struct Clients {
 }
 
 impl Clients {
-    fn of(gateway: Arc<Gateway>) -> Result<Self, String> {
+    fn of(gateway: Arc<Gateway>) -> Result<Self, StartError> {
         Ok(Self { gateway, descriptors: raise_descriptor_limit()?, sessions: JoinSet::new() })
     }
 
     fn admit(&mut self, socket: TcpStream, peer: SocketAddr) {
-        let ((seat, open), generation) = (self.gateway.seat(), self.gateway.generation());
+        let (seat, open) = self.gateway.seat();
+        let generation = self.gateway.generation();
         let pools = generation.databases.values().filter_map(|database| database.engine.pool());
         let pools: usize = pools.map(|pool| pool.size).sum();
         let room =
@@ -96,13 +117,12 @@ async fn watch_tokens(gateway: Arc<Gateway>) {
     }
 }
 
-fn raise_descriptor_limit() -> Result<usize, String> {
-    let limit = rlimit::increase_nofile_limit(u64::MAX)
-        .map_err(|error| format!("cannot raise the limit on open files: {error}"))?;
+fn raise_descriptor_limit() -> Result<usize, StartError> {
+    let limit = rlimit::increase_nofile_limit(u64::MAX).map_err(StartError::Descriptors)?;
     Ok(usize::try_from(limit).unwrap_or(usize::MAX))
 }
 
-fn listen(address: SocketAddr) -> Result<TcpListener, String> {
+fn listen(address: SocketAddr) -> Result<TcpListener, StartError> {
     let open = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         // On Windows this would let another process take the port.
@@ -110,25 +130,26 @@ fn listen(address: SocketAddr) -> Result<TcpListener, String> {
         socket.bind(address)?;
         socket.listen(BACKLOG)
     };
-    open().map_err(|error| format!("cannot listen on {address}: {error}"))
+    open().map_err(|error| StartError::Listen { address, error })
 }
 
-/// Cancel-safe.
+/// Waits for the next client, through any failures. Cancel-safe.
 async fn accept(listener: &TcpListener) -> (TcpStream, SocketAddr) {
     loop {
         match listener.accept().await {
             Ok(accepted) => return accepted,
-            Err(error) => tracing::error!("cannot accept a connection: {error}"),
+            Err(error) => tracing::error!(%error, "cannot accept a connection"),
         }
         tokio::time::sleep(ACCEPT_PAUSE).await;
     }
 }
 
 impl Server {
-    /// Opens the ports and the audit log. The error is for an operator.
-    pub async fn bind(loader: Loader, generation: Generation) -> Result<Self, String> {
+    /// Opens the ports and the audit log.
+    pub async fn bind(loader: Loader, generation: Generation) -> Result<Self, StartError> {
         let config = generation.config();
-        let (listener, http) = (listen(config.listen)?, config.http.map(listen).transpose()?);
+        let listener = listen(config.listen)?;
+        let http = config.http.map(listen).transpose()?;
         let clients = Clients::of(Gateway::open(generation, None)?)?;
         if let Some(address) = http.as_ref().and_then(|http| http.local_addr().ok()) {
             tracing::info!("serving HTTP on {address}");
@@ -136,7 +157,7 @@ impl Server {
         Ok(Self { listener, http, loader, clients })
     }
 
-    pub fn address(&self) -> std::io::Result<SocketAddr> {
+    pub fn address(&self) -> io::Result<SocketAddr> {
         self.listener.local_addr()
     }
 
@@ -144,7 +165,8 @@ impl Server {
     pub async fn run(self, hang_up: Arc<Notify>, stop: impl Future<Output = ()>) {
         let Self { listener, http, loader, mut clients } = self;
         let gateway = Arc::clone(&clients.gateway);
-        let (mut services, publisher) = (JoinSet::new(), Arc::clone(&gateway));
+        let mut services = JoinSet::new();
+        let publisher = Arc::clone(&gateway);
         services.spawn(async move {
             let publish =
                 |generation| tokio::task::block_in_place(|| publisher.publish(generation));
@@ -161,8 +183,10 @@ impl Server {
                 (socket, peer) = accept(&listener) => clients.admit(socket, peer),
                 Some(_) = clients.sessions.join_next() => {}
                 () = &mut stop => break,
-                // Without it, a grant that is taken away would stay in force.
-                _ = services.join_next() => break tracing::error!("reloading has failed, so the server stops"),
+                // Without reloading, a grant that is taken away would stay in force.
+                _ = services.join_next() => {
+                    break tracing::error!("reloading has failed, so the server stops");
+                }
             }
         }
         drop(listener);

@@ -76,7 +76,7 @@ impl RowSink for Answer {
     }
 }
 
-/// Numbers that JSON could round stay text.
+/// A cell as JSON. Numbers that JSON could round stay text.
 fn typed(cell: Option<String>, ty: Option<&Type>) -> Value {
     match (cell, ty) {
         (Some(text), Some(Type::Bool)) => (text == "t").into(),
@@ -109,9 +109,12 @@ impl Answer {
             |(field, ty)| json!({"name": field.name, "type": ty.as_ref().map(ToString::to_string)}),
         );
         let columns = Vec::from_iter(columns);
-        Ok(
-            json!({"columns": columns, "rows": rows, "truncated": self.is_cut, "notices": self.notices}),
-        )
+        Ok(json!({
+            "columns": columns,
+            "rows": rows,
+            "truncated": self.is_cut,
+            "notices": self.notices,
+        }))
     }
 }
 
@@ -140,9 +143,14 @@ async fn run(connection: &mut Connection, sql: &str, most_rows: u16) -> Result<A
 }
 
 impl Caller {
-    /// Dropping this stops the query.
+    /// Runs one query. Dropping the future stops it.
     pub async fn ask(&self, database: &str, sql: &str, most_rows: u16) -> Result<Value, SqlError> {
-        let span = tracing::error_span!("connection", door = "mcp", peer = %self.peer, user = tracing::field::Empty);
+        let span = tracing::error_span!(
+            "connection",
+            door = "mcp",
+            peer = %self.peer,
+            user = tracing::field::Empty
+        );
         self.connect_and_ask(database, sql, most_rows).instrument(span).await
     }
 

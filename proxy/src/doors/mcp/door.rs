@@ -8,20 +8,20 @@ use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use base64::Engine;
+use base64::prelude::*;
 use pactgate_sql::error::{SqlError, SqlState};
 
 use super::ask::{Caller, arrival};
 use super::resource;
 use crate::gateway::Gateway;
 
-/// Only a page on the client's own machine. Matching `Host` would let in a name that was rebound.
+/// Whether a page is on the client's own machine. Matching `Host` would let in a rebound name.
 fn is_local(origin: &str) -> bool {
     let host = url::Url::parse(origin)
         .ok()
-        .and_then(|it| Some(it.host_str()?.trim_matches(['[', ']']).to_owned()));
+        .and_then(|page| Some(page.host_str()?.trim_matches(['[', ']']).to_owned()));
     host.is_some_and(|host| {
-        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
+        host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
     })
 }
 
@@ -32,7 +32,7 @@ fn credentials(request: &Request) -> Option<(Option<String>, String)> {
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some((None, rest.trim().to_owned()));
     }
-    let pair = base64::engine::general_purpose::STANDARD
+    let pair = BASE64_STANDARD
         .decode(rest.trim())
         .ok()
         .filter(|_| scheme.eq_ignore_ascii_case("basic"))?;
@@ -46,7 +46,12 @@ pub(super) async fn admit(
     mut request: Request,
     next: Next,
 ) -> Response {
-    if !request.headers().get_all(header::ORIGIN).iter().all(|it| it.to_str().is_ok_and(is_local)) {
+    if !request
+        .headers()
+        .get_all(header::ORIGIN)
+        .iter()
+        .all(|origin| origin.to_str().is_ok_and(is_local))
+    {
         return (StatusCode::FORBIDDEN, "this origin may not call\n").into_response();
     }
     if gateway.is_draining() {

@@ -1,5 +1,6 @@
 //! MCP at `/mcp`, for agents. `door` admits a request, `tools` answers it, and `ask` runs its SQL
 //! through the gateway, so an agent's call is rewritten and audited as any client's query is.
+//! `resource` tells a client where to get a token.
 
 mod ask;
 mod door;
@@ -22,9 +23,9 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use crate::gateway::Gateway;
 use ask::Caller;
 
-const INSTRUCTIONS: &str = "Read-only SQL in PostgreSQL's dialect, over the data that your user may see. Start with \
-    list_datasets and describe_dataset. Prefer a dataset's measures to aggregates of your own. Masked values are not the \
-    stored ones, and filters see them as masked.";
+const INSTRUCTIONS: &str = "Read-only SQL in PostgreSQL's dialect, over the data that your user \
+    may see. Start with list_datasets and describe_dataset. Prefer a dataset's measures to \
+    aggregates of your own. Masked values are not the stored ones, and filters see them as masked.";
 
 pub(crate) fn routes(gateway: Arc<Gateway>) -> Router {
     // No state is kept between requests, so any replica can answer. `door` checks origins.
@@ -76,17 +77,22 @@ impl ServerHandler for Tools {
         let caller = context
             .extensions
             .get::<axum::http::request::Parts>()
-            .and_then(|it| it.extensions.get::<Caller>());
+            .and_then(|parts| parts.extensions.get::<Caller>());
         let caller = caller
             .ok_or_else(|| ErrorData::invalid_request("the request is not authenticated", None))?;
+        let arguments = request.arguments.unwrap_or_default().into();
         let answer = tokio::select! {
-            answer = tools::call(caller, &request.name, request.arguments.unwrap_or_default().into()) => answer,
-            () = context.ct.cancelled() => return Err(ErrorData::internal_error("the call was cancelled", None)),
+            answer = tools::call(caller, &request.name, arguments) => answer,
+            () = context.ct.cancelled() => {
+                return Err(ErrorData::internal_error("the call was cancelled", None));
+            }
         };
-        let failed = |it: pactgate_sql::error::SqlError| {
-            CallToolResult::structured_error(
-                serde_json::json!({"sqlstate": it.state.as_str(), "message": it.message, "hint": it.hint}),
-            )
+        let failed = |error: pactgate_sql::error::SqlError| {
+            CallToolResult::structured_error(serde_json::json!({
+                "sqlstate": error.state.as_str(),
+                "message": error.message,
+                "hint": error.hint,
+            }))
         };
         Ok(answer.map_or_else(failed, CallToolResult::structured).into())
     }

@@ -26,8 +26,8 @@ pub(super) async fn metadata(
     State(gateway): State<Arc<Gateway>>,
     headers: HeaderMap,
 ) -> Result<Json<Value>, StatusCode> {
-    let generation = gateway.generation.load();
-    let oidc = generation.config.oidc.as_ref().ok_or(StatusCode::NOT_FOUND)?;
+    let config = gateway.config();
+    let oidc = config.oidc.as_ref().ok_or(StatusCode::NOT_FOUND)?;
     let origin = origin(&gateway, &headers).ok_or(StatusCode::BAD_REQUEST)?;
     Ok(Json(json!({
         "resource": format!("{origin}/mcp"),

@@ -35,22 +35,27 @@ pub(super) fn all() -> Vec<(&'static str, &'static str, Value)> {
         let property = |name: &&str| {
             let described = match *name {
                 "measures" | "dimensions" => json!({"type": "array", "items": {"type": "string"}}),
-                "max_rows" => {
-                    json!({"type": "integer", "minimum": 1, "maximum": MAX_ROWS, "default": DEFAULT_ROWS})
-                }
+                "max_rows" => json!({
+                    "type": "integer", "minimum": 1, "maximum": MAX_ROWS, "default": DEFAULT_ROWS,
+                }),
                 "database" => {
                     json!({"type": "string", "description": "Needed if there are several"})
                 }
-                "filter" => {
-                    json!({"type": "string", "description": "A SQL condition on the dataset's rows"})
-                }
+                "filter" => json!({
+                    "type": "string", "description": "A SQL condition on the dataset's rows",
+                }),
                 _ => json!({"type": "string"}),
             };
             ((*name).to_owned(), described)
         };
         let properties: serde_json::Map<_, _> =
             ["database"].iter().chain(required).chain(optional).map(property).collect();
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+        json!({
+            "type": "object",
+            "properties": properties,
+            "required": required,
+            "additionalProperties": false,
+        })
     };
     vec![
         ("list_datasets", "List the datasets that you can read.", schema(&[], &[])),
@@ -61,7 +66,8 @@ pub(super) fn all() -> Vec<(&'static str, &'static str, Value)> {
         ),
         (
             "query",
-            "Run one read-only SQL query in PostgreSQL's dialect. Write a measure as MEASURE(name).",
+            "Run one read-only SQL query in PostgreSQL's dialect. \
+             Write a measure as MEASURE(name).",
             schema(&["sql"], &["max_rows"]),
         ),
         (
@@ -71,7 +77,8 @@ pub(super) fn all() -> Vec<(&'static str, &'static str, Value)> {
         ),
         (
             "lineage",
-            "What feeds a dataset or one of its columns or measures, what it feeds, and its foreign keys.",
+            "What feeds a dataset or one of its columns or measures, \
+             what it feeds, and its foreign keys.",
             schema(&["dataset"], &["column"]),
         ),
     ]
@@ -82,12 +89,17 @@ fn invalid(message: impl Into<String>) -> SqlError {
 }
 
 fn object(outline: &Outline) -> Option<&Object> {
-    outline.contract.written().0.iter().find(|it| truncate_name(&it.name.value) == outline.name)
+    outline
+        .contract
+        .written()
+        .0
+        .iter()
+        .find(|object| truncate_name(&object.name.value) == outline.name)
 }
 
 fn summary(outline: &Outline) -> Value {
     let description = object(outline)
-        .and_then(|it| it.description.as_ref())
+        .and_then(|object| object.description.as_ref())
         .filter(|text| outline.may_tell(text));
     json!({"schema": outline.schema, "name": outline.name, "description": description})
 }
@@ -118,15 +130,15 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
         (None, all) => {
             let own: Vec<&str> = all
                 .iter()
-                .map(|it| it.as_str())
-                .filter(|it| !outlines(it, None).is_empty())
+                .map(|name| name.as_str())
+                .filter(|name| !outlines(name, None).is_empty())
                 .collect();
             return Err(invalid(format!("give `database`: one of {}", own.join(", "))));
         }
     };
     let most = arguments
         .max_rows
-        .map_or(DEFAULT_ROWS, |it| u16::try_from(it).unwrap_or(MAX_ROWS).clamp(1, MAX_ROWS));
+        .map_or(DEFAULT_ROWS, |rows| u16::try_from(rows).unwrap_or(MAX_ROWS).clamp(1, MAX_ROWS));
     match tool {
         "query" if arguments.sql.trim().is_empty() => return Err(invalid("give `sql`")),
         "query" => return caller.ask(database, &arguments.sql, most).await,
@@ -138,9 +150,8 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
                     1,
                 )
                 .await?;
-            return Ok(
-                json!({"database": database, "datasets": outlines(database, None).iter().map(summary).collect::<Vec<_>>()}),
-            );
+            let datasets = Vec::from_iter(outlines(database, None).iter().map(summary));
+            return Ok(json!({"database": database, "datasets": datasets}));
         }
         _ if all().iter().all(|(name, ..)| *name != tool) => {
             return Err(invalid("there is no such tool"));
@@ -151,8 +162,8 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
     // A name that means nothing to the caller is asked for all the same, to be refused and
     // recorded.
     let outline = outlines(database, Some(&arguments.dataset)).into_iter().next();
-    let table = outline.as_ref().map_or(quote_identifier(&arguments.dataset), |it| {
-        [&it.schema, &it.name].map(|it| quote_identifier(it)).join(".")
+    let table = outline.as_ref().map_or(quote_identifier(&arguments.dataset), |found| {
+        [&found.schema, &found.name].map(|name| quote_identifier(name)).join(".")
     });
     if tool == "query_measures" {
         return caller.ask(database, &measures_sql(&table, &arguments)?, most).await;
@@ -175,11 +186,12 @@ fn measures_sql(
         return Err(invalid("give at least one of `measures`"));
     }
     filter.as_deref().map_or(Ok(()), check_expression)?;
-    let keys: Vec<String> = dimensions.iter().map(|it| quote_identifier(it)).collect();
+    let keys: Vec<String> =
+        dimensions.iter().map(|dimension| quote_identifier(dimension)).collect();
     let items = keys
         .iter()
         .cloned()
-        .chain(measures.iter().map(|it| format!("MEASURE({})", quote_identifier(it))));
+        .chain(measures.iter().map(|measure| format!("MEASURE({})", quote_identifier(measure))));
     let mut sql = format!(
         "SELECT {} FROM {table} WHERE ({}\n)",
         items.collect::<Vec<_>>().join(", "),
@@ -191,19 +203,22 @@ fn measures_sql(
     Ok(sql)
 }
 
-/// Less each text in it that names something hidden.
+/// A value, less each text in it that names something hidden.
 fn without(value: &Value, outline: &Outline) -> Option<Value> {
     match value {
         Value::String(text) => outline.may_tell(text).then(|| value.clone()),
         Value::Array(items) => Some(
-            items.iter().filter_map(|it| without(it, outline).filter(|kept| kept == it)).collect(),
+            items
+                .iter()
+                .filter_map(|item| without(item, outline).filter(|shown| shown == item))
+                .collect(),
         ),
         Value::Object(members) => Some(
             members
                 .iter()
-                .filter_map(|(key, it)| {
+                .filter_map(|(key, value)| {
                     without(&key.as_str().into(), outline)
-                        .and(Some((key.clone(), without(it, outline)?)))
+                        .and(Some((key.clone(), without(value, outline)?)))
                 })
                 .collect(),
         ),
@@ -212,27 +227,38 @@ fn without(value: &Value, outline: &Outline) -> Option<Value> {
 }
 
 fn described(outline: &Outline) -> Value {
-    let (tree, properties) =
-        (tree::of(&outline.contract), || object(outline).into_iter().flat_map(Object::all));
+    let tree = tree::of(&outline.contract);
+    let properties = || object(outline).into_iter().flat_map(Object::all);
     let own = named(list(&tree, "schema"), &outline.name).unwrap_or(&Value::Null);
-    let (mut columns, mut measures) = (Vec::new(), Vec::new());
+    let mut columns = Vec::new();
+    let mut measures = Vec::new();
     for policy_compiler::Field { name, ty, exposure } in &outline.fields {
-        let Some(property) = properties().find(|it| truncate_name(&it.name.value) == name) else {
+        let Some(property) =
+            properties().find(|property| truncate_name(&property.name.value) == name)
+        else {
             continue;
         };
         let written = named(list(own, "properties"), &property.name.value).unwrap_or(&Value::Null);
+        let formula = property.formula.as_ref().map(|formula| formula.sql.value.as_str());
         if property.is_measure() { &mut measures } else { &mut columns }.push(json!({
             "name": name, "type": ty.to_string(), "access": exposure,
             "description": property.description.as_ref().filter(|text| outline.may_tell(text)),
-            "formula": property.formula.as_ref().and_then(|it| without(&it.sql.value.as_str().into(), outline)),
+            "formula": formula.and_then(|sql| without(&sql.into(), outline)),
             "deprecated": property.deprecated,
             "context": without(member(written, "context"), outline),
         }));
     }
     json!({
-        "dataset": summary(outline), "contract": outline.contract.id(), "version": outline.contract.version(),
-        "snapshot": outline.snapshot.map(|it| it.to_string()), "columns": columns, "measures": measures,
-        "context": {"contract": without(member(&tree, "context"), outline), "dataset": without(member(own, "context"), outline)},
+        "dataset": summary(outline),
+        "contract": outline.contract.id(),
+        "version": outline.contract.version(),
+        "snapshot": outline.snapshot.map(|id| id.to_string()),
+        "columns": columns,
+        "measures": measures,
+        "context": {
+            "contract": without(member(&tree, "context"), outline),
+            "dataset": without(member(own, "context"), outline),
+        },
     })
 }
 
@@ -242,22 +268,27 @@ fn lineage(
     outline: &Outline,
     column: Option<&str>,
 ) -> Result<Value, SqlError> {
-    let ids = |it: &Outline| {
-        it.fields
+    let ids = |dataset: &Outline| {
+        dataset
+            .fields
             .iter()
-            .map(|field| format!("column:{database}.{}.{}.{}", it.schema, it.name, field.name))
+            .map(|field| {
+                format!("column:{database}.{}.{}.{}", dataset.schema, dataset.name, field.name)
+            })
             .collect::<Vec<_>>()
     };
     let placed: Vec<_> = visible
         .iter()
-        .filter_map(|it| Some((database, it.schema.as_str(), &*it.contract, object(it)?)))
+        .filter_map(|dataset| {
+            Some((database, dataset.schema.as_str(), &*dataset.contract, object(dataset)?))
+        })
         .collect();
-    let (mut graph, known) =
-        (Graph::of(&placed), visible.iter().flat_map(ids).collect::<BTreeSet<_>>());
+    let mut graph = Graph::of(&placed);
+    let known = visible.iter().flat_map(ids).collect::<BTreeSet<_>>();
     // Cut first, so that no path runs through what is hidden. A mask's inputs would tell of the
     // policy.
     graph.retain(|node| known.contains(&node.id));
-    graph.edges.retain(|it| it.label != "mask");
+    graph.edges.retain(|edge| edge.label != "mask");
     let own = ids(outline)
         .into_iter()
         .zip(&outline.fields)
@@ -269,11 +300,11 @@ fn lineage(
             format!("column \"{name}\" does not exist"),
         ));
     }
-    let keys = graph
-        .edges
-        .iter()
-        .filter(|it| it.kind == "REFERENCES" && (own.contains(&it.from) || own.contains(&it.to)));
-    let mut near: BTreeSet<String> = keys.flat_map(|it| [it.from.clone(), it.to.clone()]).collect();
+    let keys = graph.edges.iter().filter(|edge| {
+        edge.kind == "REFERENCES" && (own.contains(&edge.from) || own.contains(&edge.to))
+    });
+    let mut near: BTreeSet<String> =
+        keys.flat_map(|edge| [edge.from.clone(), edge.to.clone()]).collect();
     near.extend(
         [true, false].into_iter().flat_map(|downstream| graph.closure(own.clone(), downstream)),
     );

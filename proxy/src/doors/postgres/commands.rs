@@ -16,7 +16,7 @@ pub(super) fn ends_failure(command: &Command) -> bool {
 }
 
 impl Session {
-    /// `None` for a command that gives no rows.
+    /// A command's columns, or `None` if it gives no rows.
     pub(super) fn command_columns(
         &self,
         command: &Command,
@@ -85,10 +85,7 @@ impl Session {
                 self.set(name, value.as_deref(), *local).map(|()| "SET")
             }
             Command::Reset(Some(name)) => self.set(name, None, false).map(|()| "RESET"),
-            Command::Reset(None) => {
-                self.connection.settings.reset_all();
-                Ok("RESET")
-            }
+            Command::Reset(None) => self.connection.settings.reset_all().map(|()| "RESET"),
             Command::Show(name) => self.show(name.as_deref()).map(|()| "SHOW"),
             Command::DiscardAll => self.discard_all().map(|()| "DISCARD ALL"),
             Command::Deallocate(Some(name)) => {
@@ -141,13 +138,13 @@ impl Session {
             ));
         }
         self.connection.set_role(None, false)?;
-        self.connection.settings.reset_all();
+        self.connection.settings.reset_all()?;
         self.statements.retain(|name, _| name.is_empty());
         self.close_portals(|_, _| true);
         Ok(())
     }
 
-    /// By `client_min_messages`.
+    /// Whether `client_min_messages` lets the client hear of something this severe.
     pub(super) fn is_wanted(&self, severity: Severity) -> bool {
         let least = self
             .connection

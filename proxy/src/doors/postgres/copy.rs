@@ -22,7 +22,8 @@ impl Session {
         let governed = self.governed(prepared).await?;
         arguments.result_formats = vec![i16::from(copier.is_binary())];
         copier.begin(&mut self.wire.output);
-        let (job, step) = (prepared.job(&governed), Step::Open(&arguments));
+        let job = prepared.job(&governed);
+        let step = Step::Open(&arguments);
         let (_, rows) = self.run(job, step, Cursor::default(), Delivery::Copied(&copier)).await?;
         copier.end(&mut self.wire.output, rows);
         self.wire.complete(format!("COPY {rows}"));

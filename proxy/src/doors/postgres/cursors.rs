@@ -12,7 +12,7 @@ use super::replies::Replies;
 use super::sink::Delivery;
 use super::utility::Binding;
 
-/// Each may keep an engine connection for as long as it is open.
+/// The most cursors `WITH HOLD`. Each may keep an engine connection for as long as it is open.
 const MAX_HELD: usize = 8;
 
 fn missing(name: &str) -> SqlError {
@@ -50,7 +50,8 @@ fn steps(portal: &Portal, movement: Movement, silent: bool) -> Result<Steps, Sql
     })
 }
 
-/// The engine encodes a query's rows in the formats that it was started with.
+/// Sets a cursor's result formats. They cannot change once it has started, since the engine encodes
+/// the rows.
 fn choose_formats(portal: &mut Portal, formats: Vec<i16>) -> Result<(), SqlError> {
     let current = &portal.arguments.result_formats;
     let same = (0..formats.len().max(current.len()))
@@ -81,7 +82,7 @@ impl Session {
         self.promise(&prepared).await?;
         if life == Life::Transaction {
             self.explicit_transaction("DECLARE CURSOR")?;
-        } else if self.portals.values().filter(|it| it.life != Life::Transaction).count()
+        } else if self.portals.values().filter(|portal| portal.life != Life::Transaction).count()
             >= MAX_HELD
         {
             let message = format!("a connection can have at most {MAX_HELD} cursors WITH HOLD");
@@ -147,7 +148,7 @@ impl Session {
         Ok(())
     }
 
-    /// Gives the count for the tag.
+    /// Moves a cursor, and gives the count for the tag.
     async fn take_steps(
         &mut self,
         portal: &mut Portal,

@@ -136,16 +136,19 @@ impl Session {
     }
 
     fn bind(&mut self, bind: Bind, about: &mut Option<Arc<Prepared>>) -> Result<(), SqlError> {
-        let (name, statement) =
-            (bind.portal_name.unwrap_or_default(), bind.statement_name.unwrap_or_default());
+        let name = bind.portal_name.unwrap_or_default();
+        let statement = bind.statement_name.unwrap_or_default();
         let prepared = Arc::clone(about.insert(self.prepared(&statement)?));
         self.check_may_run(&prepared)?;
-        let (values, value_formats, result_formats) =
-            (bind.parameters, bind.parameter_format_codes, bind.result_column_format_codes);
-        let (given, needed) = (values.len(), prepared.parameter_types.len());
+        let values = bind.parameters;
+        let value_formats = bind.parameter_format_codes;
+        let result_formats = bind.result_column_format_codes;
+        let given = values.len();
+        let needed = prepared.parameter_types.len();
         if given != needed {
             return Err(violation(format!(
-                "bind message supplies {given} parameters, but prepared statement \"{statement}\" requires {needed}"
+                "bind message supplies {given} parameters, \
+                 but prepared statement \"{statement}\" requires {needed}"
             )));
         }
         if value_formats.len() > 1 && value_formats.len() != given {
@@ -240,8 +243,8 @@ impl Session {
         let (name, portal) = self.take_portal(name)?;
         let unstarted =
             matches!((&portal.prepared.body, &portal.state), (Body::Query(_), State::Ready));
-        let (prepared, formats) =
-            (about.insert(Arc::clone(&portal.prepared)), portal.arguments.result_formats.clone());
+        let prepared = about.insert(Arc::clone(&portal.prepared));
+        let formats = portal.arguments.result_formats.clone();
         self.portals.insert(name.clone(), portal);
         let executes_it = |(tag, body): (u8, &[u8])| {
             tag == b'E'

@@ -26,7 +26,8 @@ pub fn client_parameters(bytes: &[u8]) -> Vec<Vec<u8>> {
     parameters
 }
 
-/// Follows a session, which cannot run without an engine. `sql` is what an error's offset counts in.
+/// Decodes a message as a session does, which itself cannot run without an engine. `sql` is what an
+/// error's offset counts in.
 fn decode(frame: Frame, sql: &mut String, parameters: &mut Vec<Vec<u8>>) -> Result<(), SqlError> {
     match frame.tag {
         b'Q' => {

@@ -15,7 +15,7 @@ use super::startup::{self, Greeting, Parameters};
 use crate::auth::{Attempt, Identity};
 use crate::gateway::{Arrival, Gateway};
 
-/// `None` if the client has been refused, or has gone.
+/// Logs a client in. `None` if it has been refused, or has gone.
 pub(super) async fn start(
     gateway: Arc<Gateway>,
     socket: TcpStream,

@@ -1,4 +1,9 @@
-//! One client's connection, from its login to its last message.
+//! The Postgres door: one client's session, from its login to its last message.
+//!
+//! `startup` and `login` begin it. `simple` and `extended` are the two protocols. Both run queries
+//! through `portal`, whose rows leave by `sink`, and answer the other statements through `commands`
+//! and `transaction`. `utility` has those that wrap a query: `cursors`, `prepare`, `explain` and
+//! `copy`.
 
 mod commands;
 mod copier;
@@ -52,7 +57,7 @@ struct Session {
     skipping: bool,
 }
 
-/// Without a seat, the client may only cancel a query.
+/// Serves one client to the end. Without a seat, it may only cancel a query.
 pub(crate) async fn serve(
     gateway: Arc<Gateway>,
     socket: TcpStream,
@@ -67,6 +72,11 @@ pub(crate) async fn serve(
         }
     };
     serving.instrument(span).await;
+}
+
+fn idled_out() -> Failure {
+    let message = "terminating connection due to idle-in-transaction timeout";
+    Failure::Session(SqlError::new(SqlState::IDLE_IN_TRANSACTION_TIMEOUT, message))
 }
 
 impl Session {
@@ -132,16 +142,15 @@ impl Session {
             self.connection.record_outcomes();
             let interrupt = self.connection.interrupt();
             let at_rest = self.transaction.is_none() && self.wire.buffered() == 0;
+            let expiry = async {
+                tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await;
+            };
             tokio::select! {
                 biased;
                 reason = interrupt.ended(at_rest) => return Err(Failure::Session(reason)),
                 filled = self.wire.fill() => filled.map_err(|_| Failure::Client)?,
-                () = async { tokio::time::sleep_until(deadline.unwrap_or_else(Instant::now)).await }, if deadline.is_some() => {
-                    if deadline == timeout {
-                        return Err(timed_out());
-                    }
-                    let message = "terminating connection due to idle-in-transaction timeout";
-                    return Err(Failure::Session(SqlError::new(SqlState::IDLE_IN_TRANSACTION_TIMEOUT, message)));
+                () = expiry, if deadline.is_some() => {
+                    return Err(if deadline == timeout { timed_out() } else { idled_out() });
                 }
             }
             interrupt.forget_cancel();
@@ -151,8 +160,8 @@ impl Session {
         self.flush_if_full().await
     }
 
-    /// The operator's limit is for a client that keeps something from others, and its own for any
-    /// transaction.
+    /// When an idle client is cut off. The operator's limit is for a client that keeps something
+    /// from others, and the client's own for any transaction.
     fn idle_deadline(&self) -> Option<Instant> {
         let imposed = self
             .connection
@@ -218,9 +227,10 @@ impl Session {
     }
 
     async fn flush(&mut self) -> Result<(), Failure> {
+        let write_timeout = self.connection.limits().idle_transaction_timeout;
         tokio::select! {
             biased;
-            flushed = self.wire.flush_within(self.connection.limits().idle_transaction_timeout) => flushed.map_err(|_| Failure::Client),
+            flushed = self.wire.flush_within(write_timeout) => flushed.map_err(|_| Failure::Client),
             reason = self.connection.interrupt().ended(false) => Err(Failure::Session(reason)),
         }
     }

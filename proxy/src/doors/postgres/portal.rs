@@ -37,8 +37,9 @@ pub(super) enum Body {
 
 #[derive(Default)]
 pub(super) struct Governance {
-    /// With the epoch in which it was governed.
+    /// The governed query, after the epoch in which it was governed.
     current: Option<(u64, Arc<Governed>)>,
+    /// The description that the client has been given.
     promised: Option<Arc<Shape>>,
 }
 
@@ -52,7 +53,7 @@ pub(super) struct Portal {
     /// For a cursor made by `DECLARE`, the format of its rows in the simple protocol.
     pub declared_format: Option<i16>,
     pub life: Life,
-    /// For its parameters.
+    /// The memory that its parameters are charged for.
     pub _charge: Option<Charge>,
 }
 
@@ -73,7 +74,8 @@ pub(super) enum State {
 }
 
 impl Prepared {
-    /// The text is held to the limits of a `connection`, unless it is part of an admitted statement.
+    /// Reads one statement. Its text is held to the limits of a `connection`, unless it is part of
+    /// an admitted statement. An error comes with the text.
     pub fn new(
         sql: String,
         mut parameter_types: Vec<u32>,
@@ -93,7 +95,11 @@ impl Prepared {
             }
             let command = if statement.is_query() { None } else { statement.command()? };
             // The parameters in a PREPARE belong to the statement that it makes.
-            if !matches!(&command, Some(Command::Utility(it)) if matches!(**it, Utility::Prepare { .. })) {
+            let is_prepare = match &command {
+                Some(Command::Utility(utility)) => matches!(**utility, Utility::Prepare { .. }),
+                _ => false,
+            };
+            if !is_prepare {
                 parameter_types.resize(parameter_types.len().max(statement.parameter_count()), 0);
             }
             Ok(command.map_or_else(|| Body::Query(Mutex::default()), Body::Command))
@@ -106,7 +112,7 @@ impl Prepared {
         }
     }
 
-    /// For one that the session will keep.
+    /// Charges its memory to an account, for a statement that the session will keep.
     pub fn charged(self, account: &Account) -> Result<Self, SqlError> {
         Ok(Self { charge: Some(account.charge(self.sql.len() * BYTES_PER_BYTE_OF_SQL)?), ..self })
     }

@@ -15,7 +15,7 @@ use super::replies::Replies;
 /// `name` and `bpchar`, which cut or trim their text.
 const LOSSY_TEXTS: [u32; 2] = [19, 1042];
 
-/// Halves go away from zero.
+/// Rounds a decimal to an integer. Halves go away from zero.
 fn rounded(number: &str) -> Option<String> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let up = i128::from(fraction.starts_with(['5', '6', '7', '8', '9']));
@@ -60,7 +60,8 @@ fn convert(
 }
 
 fn argument(constant: &Constant, parameter: u32, zone: Zone) -> Result<Option<Bytes>, SqlError> {
-    let (mut text, mut from) = (constant.text.clone(), 0);
+    let mut text = constant.text.clone();
+    let mut from = 0;
     for &to in &constant.types {
         text = convert(text, (from, to), false, zone)?;
         from = to;

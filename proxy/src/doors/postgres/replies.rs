@@ -6,7 +6,7 @@ use pactgate_sql::value::Type;
 use pgwire::messages::data::{NoData, RowDescription};
 use pgwire::messages::response::{CommandComplete, ErrorResponse, NoticeResponse};
 
-/// An error may quote a value of any size, and clients refuse very long errors.
+/// The longest field of an error. One may quote a value of any size, which clients would refuse.
 const MAX_FIELD_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -31,14 +31,16 @@ pub(super) struct Greeting {
 
 /// Reads up to the startup message. Gives `None` after a request to cancel.
 pub(super) async fn greet(gateway: &Gateway, mut wire: Wire) -> io::Result<Option<Greeting>> {
-    let (mut tls, mut certificate) = (None, None);
+    let mut tls = None;
+    let mut certificate = None;
     if wire.starts_with_tls().await? {
         let offered = gateway.tls.load_full().ok_or(io::ErrorKind::InvalidData)?;
         let socket = offered.acceptor.accept(wire.rewound()).await?;
         // Without ALPN it could be another protocol's client, sent here by someone else.
         socket.get_ref().1.alpn_protocol().ok_or(io::ErrorKind::InvalidData)?;
         certificate = ClientCertificate::of(socket.get_ref().1);
-        (wire, tls) = (Wire::new(socket), Some(offered));
+        wire = Wire::new(socket);
+        tls = Some(offered);
     }
     // A client may ask for GSS, then for TLS, and then must start.
     for _ in 0..3 {
@@ -57,7 +59,8 @@ pub(super) async fn greet(gateway: &Gateway, mut wire: Wire) -> io::Result<Optio
                 wire.flush().await?;
                 let socket = offered.acceptor.accept(wire.into_socket()?).await?;
                 certificate = ClientCertificate::of(socket.get_ref().1);
-                (wire, tls) = (Wire::new(socket), Some(offered));
+                wire = Wire::new(socket);
+                tls = Some(offered);
             }
             (SSL_REQUEST | GSS_REQUEST, _) => {
                 wire.output.extend_from_slice(b"N");
@@ -90,7 +93,8 @@ pub(super) fn parameters(greeting: &mut Greeting) -> Result<Parameters, SqlError
 }
 
 pub(super) fn requested_settings(parameters: Parameters) -> Result<Parameters, SqlError> {
-    let (mut from_options, mut direct) = (Vec::new(), Vec::new());
+    let mut from_options = Vec::new();
+    let mut direct = Vec::new();
     for (name, value) in parameters {
         match name.as_str() {
             "user" | "database" => {}
@@ -105,7 +109,9 @@ pub(super) fn requested_settings(parameters: Parameters) -> Result<Parameters, S
 
 /// `-c name=value` and `--name=value`, with a backslash before a space that belongs to a value.
 fn options(text: &str) -> Result<Parameters, SqlError> {
-    let (mut words, mut word, mut characters) = (Vec::new(), String::new(), text.chars());
+    let mut words = Vec::new();
+    let mut word = String::new();
+    let mut characters = text.chars();
     while let Some(character) = characters.next() {
         match character {
             '\\' => word.extend(characters.next()),

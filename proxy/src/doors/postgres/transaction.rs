@@ -88,7 +88,7 @@ impl Session {
         self.connection.set_isolation(isolation)
     }
 
-    /// Gives the tag of what was really done.
+    /// `COMMIT` or `ROLLBACK`. Gives the tag of what was really done.
     pub(super) async fn finish(&mut self, commit: bool) -> &'static str {
         let transaction = self.current_transaction();
         let commit = commit && !transaction.failed;
@@ -149,15 +149,15 @@ impl Session {
                 format!("savepoint \"{name}\" does not exist"),
             ));
         };
-        let kept = index + usize::from(undo);
-        transaction.savepoints.truncate(kept);
+        let remaining = index + usize::from(undo);
+        transaction.savepoints.truncate(remaining);
 
         let restored = transaction
             .savepoints
             .last()
             .filter(|_| undo)
             .map(|last| (last.settings.clone(), last.portals_made));
-        self.connection.unwind(kept, undo).await?;
+        self.connection.unwind(remaining, undo).await?;
         if let Some((settings, portals_made)) = restored {
             self.connection.settings = settings;
             self.close_portals(|_, portal| portal.number > portals_made);
