@@ -1,4 +1,22 @@
-//! The `pactgate` command. Each subcommand has a file, which only parses and prints.
+//! The `pactgate` command, and the tools that only a command runs. It is not a stable API.
+//!
+//! `pactgate verify` takes this path, and the other subcommands one like it:
+//!
+//! 1. `main` parses the arguments, calls `start_logging`, and has `run` pick the subcommand.
+//! 2. `Verify::run` calls `outcome::load_sound`, where `Loader::start` turns the configuration into
+//!    a `Generation`. This is where the proxy is handed the embedded engine,
+//!    `pactgate_embedded::open`.
+//! 3. `verify::verify` serves that generation with `LoopbackProxy::start`. For each dataset and
+//!    user, `check_one` has `rows::compare` hold what the proxy shows against what the independent
+//!    model makes of the stored rows.
+//! 4. `Verify::run` prints the `Report`, and `outcome::exit_code` turns its `Outcome` into the exit
+//!    status.
+//!
+//! `pactgate serve` gives its generation to `Server::bind` instead. The path of a query from there
+//! is told in `pactgate_proxy`.
+//!
+//! Each module imports only from those before it: `contracts`, `tables`, `history`, `verify`,
+//! `release`, `commands`.
 
 mod commands;
 mod contracts;
@@ -24,7 +42,8 @@ use commands::outcome::{Format, Outcome, Stop};
 #[command(
     name = "pactgate",
     version,
-    after_help = "Exit status: 0 for success, 1 when something is wrong, 2 when the command could not run."
+    after_help = "Exit status: 0 for success, 1 when something is wrong, \
+                  2 when the command could not run."
 )]
 struct Cli {
     /// The configuration file
@@ -96,7 +115,7 @@ async fn run(Cli { config, command, .. }: Cli) -> Outcome {
     }
 }
 
-/// Only Pactgate's own events are logged: those of its libraries print plans and values.
+/// Starts the log, of Pactgate's own events only: those of its libraries print plans and values.
 fn start_logging(default: &str, format: Option<Format>) {
     let level =
         std::env::var("PACTGATE_LOG").ok().filter(|level| level.parse::<tracing::Level>().is_ok());
@@ -108,7 +127,7 @@ fn start_logging(default: &str, format: Option<Format>) {
         .log_internal_errors(false)
         .with_target(false);
     let from_environment =
-        || std::env::var("PACTGATE_LOG_FORMAT").is_ok_and(|it| it.eq_ignore_ascii_case("json"));
+        || std::env::var("PACTGATE_LOG_FORMAT").is_ok_and(|name| name.eq_ignore_ascii_case("json"));
     if format.map_or_else(from_environment, |format| format == Format::Json) {
         log.json().flatten_event(true).init();
     } else {

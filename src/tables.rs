@@ -3,33 +3,47 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use pactgate_analysis::draft::DraftError;
 use pactgate_analysis::draft::import::{Drafts, drafts};
 use pactgate_contract::listing::{Described, Listing};
 use pactgate_contract::table::{Table, TableRequest};
+use pactgate_engines::EngineError;
+use pactgate_engines::connect::{Connected, connect};
 use pactgate_proxy::config::Config;
+use pactgate_proxy::policy::DatabaseError;
 
-/// From the tables of a configured database. `only` names some of them, or is empty.
+/// Why nothing can be drafted.
+#[derive(Debug, thiserror::Error)]
+pub enum ImportError {
+    #[error(transparent)]
+    Database(#[from] DatabaseError),
+    #[error(transparent)]
+    Engine(#[from] EngineError),
+    #[error(transparent)]
+    Draft(#[from] DraftError),
+}
+
+/// Drafts the tables of a configured database. `only` names some of them, or is empty.
 pub async fn from_engine(
     config: &Config,
     name: &str,
     schema: Option<&str>,
     only: &[String],
-) -> Result<Drafts, String> {
+) -> Result<Drafts, ImportError> {
     let database =
-        config.databases.get(name).ok_or_else(|| format!("there is no database `{name}`"))?;
-    let (pactgate_engines::connect::Connected { engine, inspector }, catalog) = (
-        pactgate_engines::connect::connect(&database.engine, pactgate_embedded::open)?,
-        database.catalog.as_deref(),
-    );
+        config.databases.get(name).ok_or_else(|| DatabaseError::Unknown(name.to_owned()))?;
+    let Connected { engine, inspector } = connect(&database.engine, pactgate_embedded::open)?;
+    let catalog = database.catalog.as_deref();
     let schema = schema.unwrap_or(&database.schema);
     let mut listed = inspector.list(catalog, schema).await?;
-    listed.retain(|it| only.is_empty() || only.contains(&it.name));
+    listed.retain(|listing| only.is_empty() || only.contains(&listing.name));
     listed.sort_by(|a, b| a.name.cmp(&b.name));
-    let request = |it: &Listing| TableRequest::new(catalog, schema, &it.name);
+    let request = |listing: &Listing| TableRequest::new(catalog, schema, &listing.name);
     let survey = engine
         .survey(&listed.iter().map(request).collect::<Vec<_>>(), &HashSet::new(), &[])
         .await?;
-    let (mut tables, mut omissions) = (Vec::new(), Vec::new());
+    let mut tables = Vec::new();
+    let mut omissions = Vec::new();
     for listing in &listed {
         match survey.tables.get(&request(listing)) {
             Some(Ok(table)) => tables.push(Described {
@@ -40,7 +54,7 @@ pub async fn from_engine(
             None => {}
         }
     }
-    drafts(&tables, &database.server, only, omissions)
+    Ok(drafts(&tables, &database.server, only, omissions)?)
 }
 
 fn described(table: &Arc<Table>, listing: &Listing) -> Described {
@@ -49,7 +63,8 @@ fn described(table: &Arc<Table>, listing: &Listing) -> Described {
         if let Some((_, spelling, comment)) =
             listing.columns.iter().find(|(name, ..)| *name == column.name)
         {
-            (column.spelling, column.comment) = (spelling.clone(), comment.clone());
+            column.spelling.clone_from(spelling);
+            column.comment.clone_from(comment);
         }
     }
     described

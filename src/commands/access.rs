@@ -39,7 +39,7 @@ impl Access {
         let config = outcome::config(config)?;
         let (offline, in_force) = match self.at {
             Some(time) => {
-                past::at(&config, time, self.replica.as_deref()).map_err(Stop::CannotRun)?
+                past::at(&config, time, self.replica.as_deref()).map_err(Stop::cannot_run)?
             }
             None => (OfflinePolicy::read(&config, pactgate_embedded::open).await?, Vec::new()),
         };
@@ -57,11 +57,11 @@ impl Access {
         if self.format == Format::Json {
             return outcome::print_json(&json!({"in_force": in_force, "columns": columns}));
         }
-        let heading = in_force.iter().enumerate().map(|(index, it)| {
+        let heading = in_force.iter().enumerate().map(|(index, loaded)| {
             let role = if index == 0 { "This answer is from" } else { "Also loaded:" };
             format!(
                 "{role} generation {}, on replica {} since {}",
-                it.generation, it.replica, it.since
+                loaded.generation, loaded.replica, loaded.since
             )
         });
         outcome::print_lines(heading.chain(columns.iter().flat_map(lines)))
@@ -86,20 +86,20 @@ fn lines(column: &ColumnAccess) -> Vec<String> {
     };
     lines.extend((!derived_from.is_empty()).then(|| listed("  derived from ", derived_from)));
     lines.extend(withheld.as_ref().map(|reason| format!("  withheld from everyone now: {reason}")));
-    for it in users {
+    for user in users {
         lines.push(format!(
             "  {}: {}, {} rows{}{}{}",
-            it.user,
-            it.access,
-            if it.all_rows { "all" } else { "some" },
-            listed(", by ", &it.grants),
-            listed("; narrowed by ", &it.restrictions),
-            listed("; also for ", &it.acted_for_by),
+            user.user,
+            user.access,
+            if user.all_rows { "all" } else { "some" },
+            listed(", by ", &user.grants),
+            listed("; narrowed by ", &user.restrictions),
+            listed("; also for ", &user.acted_for_by),
         ));
     }
     lines.extend(users.is_empty().then(|| "  no configured user".to_owned()));
     let grants: Vec<String> =
-        grants.iter().map(|it| format!("{} ({})", it.name, it.roles.join(", "))).collect();
+        grants.iter().map(|grant| format!("{} ({})", grant.name, grant.roles.join(", "))).collect();
     lines.extend((!grants.is_empty()).then(|| listed("  grants and their roles: ", &grants)));
     lines
 }

@@ -3,14 +3,17 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pactgate_engines::postgres::Reader;
 use pactgate_proxy::audit::{self, Evidence, Verdict};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{LoadError, Loader};
 use pactgate_proxy::server::Server;
+use pactgate_sql::error::{SqlError, SqlState};
+use pactgate_sql::syntax::Script;
+use pactgate_sql::value::Type;
 use serde_json::{Value, json};
-use tokio_postgres::types::Type;
-use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
+use super::client;
 use super::outcome::{self, Format, Outcome, Stop};
 use crate::history::export::Export;
 
@@ -61,13 +64,13 @@ impl Audit {
                     "without a configuration, give the log's key with --public-key".to_owned(),
                 ));
             }
-            return Evidence::in_folder(folder, keys).map_err(Stop::CannotRun);
+            return Evidence::in_folder(folder, keys).map_err(Stop::cannot_run);
         }
         let config = outcome::config(config)?;
-        let evidence = Evidence::of(&config, keys).map_err(Stop::CannotRun)?;
+        let evidence = Evidence::of(&config, keys).map_err(Stop::cannot_run)?;
         match (&self.command, &config.audit.key) {
             (Command::Verify { .. }, Some(key)) if keys.is_empty() => {
-                evidence.signed_by(key).map_err(Stop::CannotRun)
+                evidence.signed_by(key).map_err(Stop::cannot_run)
             }
             _ => Ok(evidence),
         }
@@ -79,7 +82,7 @@ impl Audit {
             Command::Verify { checkpoints, replica } => {
                 evidence.checkpoints = checkpoints;
                 let verdicts =
-                    audit::verify(&evidence, replica.as_deref()).map_err(Stop::CannotRun)?;
+                    audit::verify(&evidence, replica.as_deref()).map_err(Stop::cannot_run)?;
                 let ok = verdicts.iter().all(|verdict| verdict.problem.is_none());
                 outcome::print(&match self.format {
                     Format::Text => verdicts.iter().map(describe).collect::<String>(),
@@ -109,20 +112,22 @@ fn describe(verdict: &Verdict) -> String {
     let torn = if verdict.torn { "; the last line is incomplete" } else { "" };
     if !verdict.signed {
         return format!(
-            "{replica}: UNSIGNED: {records} records follow from each other, and no known key has signed them{torn}\n"
+            "{replica}: UNSIGNED: {records} records follow from each other, \
+             and no known key has signed them{torn}\n"
         );
     }
     let earlier =
         verdict.keys.iter().rev().skip(1).rev().map(|key| key.as_deref().unwrap_or("no key"));
     let earlier: String = earlier.map(|key| format!("; earlier by {key:.16}")).collect();
     format!(
-        "{replica}: intact: {records} records, {checkpointed} of them under a signed checkpoint{earlier}{torn}\n"
+        "{replica}: intact: {records} records, \
+         {checkpointed} of them under a signed checkpoint{earlier}{torn}\n"
     )
 }
 
-/// No answer is given from a log that has been changed.
+/// Stops at a broken chain, since no answer is given from a log that has been changed.
 fn check_chains(evidence: &Evidence, format: Format) -> Outcome {
-    let mut verdicts = audit::verify(evidence, None).map_err(Stop::CannotRun)?;
+    let mut verdicts = audit::verify(evidence, None).map_err(Stop::cannot_run)?;
     verdicts.retain(|verdict| verdict.problem.is_some());
     match format {
         _ if verdicts.is_empty() => return Ok(()),
@@ -138,84 +143,117 @@ async fn query(evidence: Evidence, folder: &Path, sql: &str, format: Format) -> 
     let export =
         tokio::task::spawn_blocking(move || crate::history::export::export(&evidence, &into)).await;
     let Export { config, name, password, skipped } =
-        export.map_err(Stop::cannot_run)?.map_err(Stop::CannotRun)?;
+        export.map_err(Stop::cannot_run)?.map_err(Stop::cannot_run)?;
     if skipped > 0 {
-        tracing::error!("{skipped} lines were damaged while the log was read");
+        tracing::error!(skipped, "lines were damaged while the log was read");
         return Err(Stop::Wrong);
     }
     let mut config = Config::load(&config).map_err(LoadError::from)?;
-    (config.limits.statement_timeout, config.limits.idle_transaction_timeout) = (None, None);
+    config.limits.statement_timeout = None;
+    config.limits.idle_transaction_timeout = None;
     config.limits.transaction_timeout = None;
     let (loader, generation, report) = Loader::start(config, pactgate_embedded::open).await?;
     if report.has_errors() {
         return Err(Stop::Mistakes(report.diagnostics));
     }
-    let server = Server::bind(loader, generation).await.map_err(Stop::CannotRun)?;
+    let server = Server::bind(loader, generation).await.map_err(Stop::cannot_run)?;
     let address = server.address().map_err(Stop::cannot_run)?;
     let (stop, stopped) = tokio::sync::oneshot::channel::<()>();
     let serving = tokio::spawn(async move {
         let _ = server.run(Arc::default(), async move { drop(stopped.await) }).await;
     });
 
-    let mut login = tokio_postgres::Config::new();
-    login.hostaddr(address.ip()).port(address.port()).user(name).password(password).dbname(name);
-    let (client, connection) = login.connect(NoTls).await.map_err(refused)?;
-    tokio::spawn(connection);
-    let answered = answer(&client, sql, format).await;
-    drop((client, stop));
+    let mut reader = client::connect(address, name, &password, name).await?;
+    let answered = answer(&mut reader, sql, format).await;
+    drop((reader, stop));
     serving.await.map_err(Stop::cannot_run)?;
     answered
 }
 
 /// Prints rows as a cursor yields them, since there may be more than memory holds.
-async fn answer(client: &Client, sql: &str, format: Format) -> Outcome {
-    let statement = client.prepare(sql).await.map_err(refused)?;
-    let columns = statement.columns();
+async fn answer(reader: &mut Reader, sql: &str, format: Format) -> Outcome {
+    check_one_statement(sql).map_err(|error| refused(&error.message, error.hint.as_deref()))?;
     let declare = format!("BEGIN; DECLARE answer NO SCROLL CURSOR FOR {sql}");
-    client.batch_execute(&declare).await.map_err(refused)?;
-    let names: Vec<&str> = columns.iter().map(|column| column.name()).collect();
-    let mut text = match format {
-        Format::Text => line(names.iter().copied()),
-        Format::Json => format!("{{\"ok\": true, \"columns\": {}, \"rows\": [", json!(names)),
-    };
+    execute(reader, &declare).await?;
+    let mut is_first = true;
     let mut separator = "";
     loop {
-        let before = text.len();
-        for message in client.simple_query("FETCH 1000 FROM answer").await.map_err(refused)? {
-            let SimpleQueryMessage::Row(row) = message else { continue };
-            let cells = (0..row.len()).map(|index| row.get(index));
+        let mut rows = Vec::new();
+        let mut take = |row: &[Option<String>]| rows.push(row.to_vec());
+        let columns = match reader.select("FETCH 1000 FROM answer", &mut take).await {
+            Ok(columns) => columns,
+            Err(state) => {
+                // `select` drops an error's message, so the query is run again for it.
+                for statement in ["ROLLBACK", declare.as_str(), "MOVE ALL IN answer"] {
+                    execute(reader, statement).await?;
+                }
+                return Err(client::failed(state));
+            }
+        };
+        let names: Vec<&str> = columns.iter().map(|(name, _)| name.as_str()).collect();
+        let mut text = match format {
+            _ if !is_first => String::new(),
+            Format::Text => line(names.iter().copied()),
+            Format::Json => format!("{{\"ok\": true, \"columns\": {}, \"rows\": [", json!(names)),
+        };
+        is_first = false;
+        for row in &rows {
+            let cells = row.iter().map(Option::as_deref);
             text += &match format {
                 Format::Text => line(cells.map(|cell| cell.unwrap_or("NULL"))),
                 Format::Json => {
-                    let cells = cells.zip(columns).map(|(cell, it)| typed(cell, it.type_()));
+                    let cells = cells.zip(&columns).map(|(cell, (_, oid))| typed(cell, *oid));
                     let separator = std::mem::replace(&mut separator, ",");
                     format!("{separator}\n  {}", cells.collect::<Value>())
                 }
             };
         }
-        if text.len() == before {
+        if rows.is_empty() {
             return outcome::print(&(text + if format == Format::Json { "\n]}\n" } else { "" }));
         }
-        outcome::print(&std::mem::take(&mut text))?;
+        outcome::print(&text)?;
     }
 }
 
-/// Clients chose some of this text, so none of it may act on a terminal.
+/// Refuses several statements, which would run after the `DECLARE`, and any that would write.
+fn check_one_statement(sql: &str) -> Result<(), SqlError> {
+    let script = Script::new(sql)?;
+    let statements = Vec::from_iter(script.statements().take(2));
+    match statements[..] {
+        [_, _] => {
+            let message = "cannot insert multiple commands into a prepared statement";
+            Err(SqlError::new(SqlState::SYNTAX_ERROR, message))
+        }
+        [statement] if !statement.is_query() => statement.command().map(drop),
+        _ => Ok(()),
+    }
+}
+
+/// Runs SQL whose rows are not wanted.
+async fn execute(reader: &mut Reader, sql: &str) -> Outcome {
+    let reply = reader.try_out(sql).await.map_err(Stop::cannot_run)?;
+    reply.map_err(|error| refused(&error.message, error.hint.as_deref()))
+}
+
+/// One row as text. Clients chose some of it, so none of it may act on a terminal.
 fn line<'a>(cells: impl Iterator<Item = &'a str>) -> String {
     cells.map(|cell| cell.replace(char::is_control, " ")).collect::<Vec<_>>().join("\t") + "\n"
 }
 
-fn typed(cell: Option<&str>, ty: &Type) -> Value {
+fn typed(cell: Option<&str>, oid: u32) -> Value {
+    let is_integer = [Type::Int2, Type::Int4, Type::Int8].iter().any(|ty| ty.oid() == oid);
     match cell {
         None => Value::Null,
-        Some(text) if *ty == Type::BOOL => Value::from(text == "t"),
-        Some(text) if [Type::INT2, Type::INT4, Type::INT8].contains(ty) => {
+        Some(text) if oid == Type::Bool.oid() => Value::from(text == "t"),
+        Some(text) if is_integer => {
             text.parse::<i64>().map_or_else(|_| Value::from(text), Value::from)
         }
         Some(text) => Value::from(text),
     }
 }
 
-fn refused(error: tokio_postgres::Error) -> Stop {
-    error.as_db_error().map_or_else(|| Stop::cannot_run(&error), Stop::cannot_run)
+/// A query's error, as `psql` words it.
+fn refused(message: &str, hint: Option<&str>) -> Stop {
+    let hint = hint.map(|hint| format!("\nHINT: {hint}")).unwrap_or_default();
+    Stop::cannot_run(format_args!("ERROR: {message}{hint}"))
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use pactgate_analysis::diff::Change;
 use pactgate_contract::document::Diagnostic;
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::{Generation, LoadError, Loader, Report};
+use pactgate_proxy::policy::{Generation, Loader, Report};
 use serde_json::json;
 
 use super::outcome::{self, Format, Outcome, Stop};
@@ -32,9 +32,9 @@ impl Check {
     pub async fn run(self, config: &Path) -> Outcome {
         let checked = match self.files.as_slice() {
             [] => of_files(config).await,
-            files => Report::offline(files).map(|report| (report, Vec::new())),
+            files => Report::offline(files).map(|report| (report, Vec::new())).map_err(Stop::from),
         };
-        let (mut report, pending) = match checked.map_err(Stop::from) {
+        let (mut report, pending) = match checked {
             Err(Stop::Mistakes(diagnostics)) => (Report::of_mistakes(diagnostics), Vec::new()),
             other => other?,
         };
@@ -51,23 +51,21 @@ impl Check {
     }
 }
 
-/// The files are checked, even where only a release is served. Also gives what that release lacks.
-async fn of_files(config: &Path) -> Result<(Report, Vec<Change>), LoadError> {
-    let config = Config::load(config)?;
+/// Checks the files, even where only a release is served. Also gives what that release lacks.
+async fn of_files(config: &Path) -> Result<(Report, Vec<Change>), Stop> {
+    let config = outcome::config(config)?;
     let mut files = config.clone();
     files.review.required = false;
     let (_, generation, mut report) = Loader::start(files, pactgate_embedded::open).await?;
-    crate::verify::trial::try_rules(&generation, &mut report)
-        .await
-        .map_err(LoadError::Unreachable)?;
+    crate::verify::trial::try_rules(&generation, &mut report).await.map_err(Stop::cannot_run)?;
     Ok((report, pending(&config, Some(&generation))))
 }
 
 pub fn pending(config: &Config, generation: Option<&Generation>) -> Vec<Change> {
     let changes = config.review.required.then(|| release::pending(config, generation));
-    let changes = changes
-        .transpose()
-        .inspect_err(|reason| tracing::warn!(?reason, "cannot tell what waits for a release"));
+    let changes = changes.transpose().inspect_err(|error| {
+        tracing::warn!(reason = error.to_string(), "cannot tell what waits for a release")
+    });
     changes.ok().flatten().unwrap_or_default()
 }
 
@@ -88,10 +86,13 @@ fn as_json(report: &Report, pending: &[Change]) -> String {
         })
     };
     let diagnostics: Vec<_> = report.diagnostics.iter().map(diagnostic).collect();
-    format!(
-        "{:#}\n",
-        json!({"ok": !report.has_errors(), "datasets": report.datasets, "diagnostics": diagnostics, "pending": pending})
-    )
+    let all = json!({
+        "ok": !report.has_errors(),
+        "datasets": report.datasets,
+        "diagnostics": diagnostics,
+        "pending": pending,
+    });
+    format!("{all:#}\n")
 }
 
 fn as_text(report: &Report, pending: &[Change]) -> String {

@@ -6,8 +6,8 @@ use std::path::Path;
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{LoadError, Loader};
 use pactgate_proxy::server::Server;
-use tokio_postgres::{NoTls, SimpleQueryMessage};
 
+use super::client;
 use super::outcome::{self, Outcome, Stop};
 use super::serve::Signals;
 
@@ -64,12 +64,9 @@ impl Demo {
         let serving = tokio::spawn(signals.serve(server));
         let mut text = format!("One query, three users:\n\n    {QUERY}\n");
         for (user, role) in USERS {
-            text += &format!(
-                "\n{user} is {role}:\n\n{}",
-                table(&ask(address, user, QUERY).await.map_err(Stop::cannot_run)?)
-            );
+            text += &format!("\n{user} is {role}:\n\n{}", table(&ask(address, user, QUERY).await?));
         }
-        let pinned = ask(address, "ana", PINNED_QUERY).await.map_err(Stop::cannot_run)?;
+        let pinned = ask(address, "ana", PINNED_QUERY).await?;
         text += &format!(
             "\nA contract can also pin an Iceberg table. ana sees balances as of the tag q3, \
              without the later commit:\n\n{}",
@@ -83,7 +80,8 @@ impl Demo {
         }
         let contracts = folder.path().join("contracts");
         outcome::print(&format!(
-            "{text}\nConnect as any of them:\n\n    {connect}\n\nEdit a contract in {} and ask again. Ctrl-C stops.\n",
+            "{text}\nConnect as any of them:\n\n    {connect}\n\n\
+             Edit a contract in {} and ask again. Ctrl-C stops.\n",
             contracts.display()
         ))?;
         serving.await.map_err(Stop::cannot_run)?
@@ -100,36 +98,26 @@ fn unpack() -> std::io::Result<tempfile::TempDir> {
     Ok(folder)
 }
 
-/// On the usual port, or on any if that is taken.
+/// Opens a server on the usual port, or on any if that is taken.
 async fn bind(path: &Path) -> Result<Server, Stop> {
     let mut config = Config::load(path).map_err(LoadError::from)?;
     if std::net::TcpListener::bind(config.listen).is_err() {
         config.listen.set_port(0);
     }
     let (loader, generation, _) = Loader::start(config, pactgate_embedded::open).await?;
-    Server::bind(loader, generation).await.map_err(Stop::CannotRun)
+    Server::bind(loader, generation).await.map_err(Stop::cannot_run)
 }
 
 /// The header and the rows, as an ordinary client gets them.
-async fn ask(
-    address: SocketAddr,
-    user: &str,
-    query: &str,
-) -> Result<Vec<Vec<String>>, tokio_postgres::Error> {
-    let mut config = tokio_postgres::Config::new();
-    config.hostaddr(address.ip()).port(address.port()).user(user).password(PASSWORD).dbname("shop");
-    let (client, connection) = config.connect(NoTls).await?;
-    tokio::spawn(connection);
-    let line = |message| match message {
-        SimpleQueryMessage::RowDescription(columns) => {
-            Some(columns.iter().map(|column| column.name().to_owned()).collect())
-        }
-        SimpleQueryMessage::Row(row) => {
-            Some((0..row.len()).map(|index| row.get(index).unwrap_or("NULL").to_owned()).collect())
-        }
-        _ => None,
+async fn ask(address: SocketAddr, user: &str, query: &str) -> Result<Vec<Vec<String>>, Stop> {
+    let mut reader = client::connect(address, user, PASSWORD, "shop").await?;
+    let mut lines: Vec<Vec<String>> = Vec::new();
+    let mut take = |row: &[Option<String>]| {
+        lines.push(row.iter().map(|cell| cell.as_deref().unwrap_or("NULL").to_owned()).collect());
     };
-    Ok(client.simple_query(query).await?.into_iter().filter_map(line).collect())
+    let columns = reader.select(query, &mut take).await.map_err(client::failed)?;
+    lines.insert(0, columns.into_iter().map(|(name, _)| name).collect());
+    Ok(lines)
 }
 
 fn table(lines: &[Vec<String>]) -> String {

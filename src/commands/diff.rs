@@ -11,7 +11,8 @@ use crate::history::replay::{self, Replay};
 
 /// Judge a change of contracts: the decision, the version bump, and who gains or loses what
 ///
-/// It needs no engine. With a configuration, it also names the users that a change of access reaches.
+/// It needs no engine. With a configuration, it also names the users that a change of access
+/// reaches.
 #[derive(clap::Args)]
 pub struct Diff {
     /// The contracts as they are: a file or a folder
@@ -29,7 +30,7 @@ pub struct Diff {
     last: usize,
     /// The form of the report
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: DiffFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
@@ -40,7 +41,7 @@ enum FailOn {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum DiffFormat {
     #[default]
     Text,
     Json,
@@ -57,22 +58,25 @@ impl Diff {
             .map(|config| pactgate_proxy::config::roles_by_user(&config.users))
             .unwrap_or_default();
         let diff = crate::contracts::of_paths(&self.base, &self.candidate, &users)
-            .map_err(Stop::CannotRun)?;
+            .map_err(Stop::cannot_run)?;
         let replay = match config.filter(|_| self.replay) {
             Some(config) => Some(
                 replay::run(&config, &self.base, &self.candidate, self.last)
                     .await
-                    .map_err(Stop::CannotRun)?,
+                    .map_err(Stop::cannot_run)?,
             ),
             None => None,
         };
         let replayed = replay.iter().flat_map(replay_lines);
         match self.format {
-            Format::Text => outcome::print_lines(lines(&diff).into_iter().chain(replayed)),
-            Format::Json => outcome::print_json(
-                &json!({"decision": diff.decision, "bump": diff.bump, "changes": diff.changes, "replay": replay}),
-            ),
-            Format::Markdown => {
+            DiffFormat::Text => outcome::print_lines(lines(&diff).into_iter().chain(replayed)),
+            DiffFormat::Json => outcome::print_json(&json!({
+                "decision": diff.decision,
+                "bump": diff.bump,
+                "changes": diff.changes,
+                "replay": replay,
+            })),
+            DiffFormat::Markdown => {
                 let mut lines = vec![
                     format!("### Contracts: {}, bump: {}", diff.decision, diff.bump),
                     String::new(),
@@ -83,14 +87,19 @@ impl Diff {
                         .into_iter()
                         .filter(|_| !diff.changes.is_empty()),
                 );
-                lines.extend(diff.changes.iter().map(|it| {
-                    format!("| `{}` | {} | {} |", it.code, plain(&it.file), plain(&it.to_string()))
+                lines.extend(diff.changes.iter().map(|change| {
+                    format!(
+                        "| `{}` | {} | {} |",
+                        change.code,
+                        plain(&change.file),
+                        plain(&change.to_string())
+                    )
                 }));
                 outcome::print_lines(
                     lines
                         .into_iter()
                         .chain([String::new()])
-                        .chain(replayed.map(|it| format!("- {}", plain(&it)))),
+                        .chain(replayed.map(|line| format!("- {}", plain(&line)))),
                 )
             }
         }?;
@@ -99,7 +108,7 @@ impl Diff {
     }
 }
 
-/// So that a name is never markup, a link or a mention.
+/// Escapes text for Markdown, so that a name is never markup, a link or a mention.
 fn plain(text: &str) -> String {
     let escaped = |c: char| {
         if "\\`*_[]<>|&#@~!$".contains(c) { format!("&#{};", u32::from(c)) } else { c.to_string() }
@@ -108,15 +117,15 @@ fn plain(text: &str) -> String {
 }
 
 pub fn lines(diff: &diff::Diff) -> Vec<String> {
-    let changes = diff.changes.iter().map(|it| format!("{:18} {it}", it.code));
+    let changes = diff.changes.iter().map(|change| format!("{:18} {change}", change.code));
     changes.chain([format!("{}; bump: {}", diff.decision, diff.bump)]).collect()
 }
 
 fn replay_lines(Replay { replayed, skipped, broken }: &Replay) -> Vec<String> {
-    let each = broken.iter().map(|it| {
+    let each = broken.iter().map(|query| {
         format!(
             "breaks for {} in {} ({} times): {}: {}",
-            it.user, it.database, it.times, it.sql, it.message
+            query.user, query.database, query.times, query.sql, query.message
         )
     });
     each.chain([format!(

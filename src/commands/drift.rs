@@ -22,10 +22,10 @@ impl Drift {
     pub async fn run(self, config: &Path) -> Outcome {
         // A retyped column can break a rule, and its contract is then left out of the generation.
         let (_, generation, mut report) = outcome::load(config).await?;
-        report.diagnostics.retain(|it| it.is_error());
-        let found = drift::find(&generation).await.map_err(Stop::CannotRun)?;
+        report.diagnostics.retain(|diagnostic| diagnostic.is_error());
+        let found = drift::find(&generation).await.map_err(Stop::cannot_run)?;
         let broken: Vec<String> = report.diagnostics.iter().map(ToString::to_string).collect();
-        let errors = found.iter().filter(|it| it.is_error()).count() + broken.len();
+        let errors = found.iter().filter(|finding| finding.is_error()).count() + broken.len();
         if self.format == Format::Json {
             outcome::print_json(
                 &json!({"ok": errors == 0, "findings": found, "broken_contracts": broken}),
@@ -33,7 +33,7 @@ impl Drift {
         } else {
             let summary =
                 format!("errors: {errors}, warnings: {}", found.len() + broken.len() - errors);
-            let broken = broken.iter().map(|it| format!("error: {it}"));
+            let broken = broken.iter().map(|mistake| format!("error: {mistake}"));
             outcome::print_lines(
                 found.iter().map(ToString::to_string).chain(broken).chain([summary]),
             )?;

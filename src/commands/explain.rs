@@ -34,15 +34,19 @@ impl Explain {
         let database = outcome::database(generation.config(), self.database.as_deref())?;
         let unknown =
             || Stop::cannot_run(format_args!("{} has no user `{}`", config.display(), self.user));
-        let gate = generation.user_access(&self.user, database).ok_or_else(unknown)?;
+        let user_access = generation.user_access(&self.user, database).ok_or_else(unknown)?;
         let explained =
             Script::within(&self.sql, generation.config().limits.sql).and_then(|script| {
                 let [statement] = script.statements().collect::<Vec<_>>()[..] else {
                     return Err(SqlError::new(SqlState::SYNTAX_ERROR, "give exactly one query"));
                 };
-                let (path, parameters) =
-                    ([gate.schema().to_owned()], vec![0; statement.parameter_count()]);
-                gate.access().explain(statement, Context::new(&path, &parameters), &self.user)
+                let path = [user_access.schema().to_owned()];
+                let parameters = vec![0; statement.parameter_count()];
+                user_access.access().explain(
+                    statement,
+                    Context::new(&path, &parameters),
+                    &self.user,
+                )
             });
         outcome::print(&match (&explained, self.format) {
             (Ok(explanation), Format::Text) => as_text(explanation),
@@ -56,10 +60,9 @@ impl Explain {
                 format!("Refused with SQLSTATE {}: {error}\n", error.state.as_str())
             }
             (Err(error), Format::Json) => {
-                format!(
-                    "{:#}\n",
-                    json!({"ok": false, "sqlstate": error.state.as_str(), "message": error.message})
-                )
+                let sqlstate = error.state.as_str();
+                let refusal = json!({"ok": false, "sqlstate": sqlstate, "message": error.message});
+                format!("{refusal:#}\n")
             }
         })?;
         explained.map(drop).map_err(|_| Stop::Wrong)

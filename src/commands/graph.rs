@@ -29,11 +29,11 @@ pub struct Graph {
     reads: bool,
     /// The form of the output
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: GraphFormat,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Format {
+enum GraphFormat {
     #[default]
     Text,
     Json,
@@ -51,7 +51,7 @@ impl Graph {
         let mut graph = lineage::Graph::of(&offline.datasets().collect::<Vec<_>>());
         graph.add_links(&offline.databases);
         if self.reads {
-            crate::history::reads::add_reads(&mut graph, &config).map_err(Stop::CannotRun)?;
+            crate::history::reads::add_reads(&mut graph, &config).map_err(Stop::cannot_run)?;
         }
         let mut reached = None;
         if let Some(selector) = self.downstream.as_ref().or(self.upstream.as_ref()) {
@@ -65,38 +65,40 @@ impl Graph {
             graph.retain(|node| ids.contains(&node.id));
         }
         match (self.format, reached) {
-            (Format::Json, reached) => {
+            (GraphFormat::Json, reached) => {
                 outcome::print_json(&json!({"graph": graph.json(), "reached": reached}))
             }
-            (Format::Dot, _) => outcome::print_lines(graph.dot()),
-            (Format::Cypher, _) => outcome::print_lines(graph.cypher()),
-            (Format::Text, Some(reached)) => outcome::print_lines(reached.iter().map(line)),
-            (Format::Text, None) => outcome::print_lines(graph.edges.iter().map(|it| {
-                format!("{} {} {} {}", it.from, it.kind, it.to, it.label).trim_end().to_owned()
+            (GraphFormat::Dot, _) => outcome::print_lines(graph.dot()),
+            (GraphFormat::Cypher, _) => outcome::print_lines(graph.cypher()),
+            (GraphFormat::Text, Some(reached)) => outcome::print_lines(reached.iter().map(line)),
+            (GraphFormat::Text, None) => outcome::print_lines(graph.edges.iter().map(|edge| {
+                format!("{} {} {} {}", edge.from, edge.kind, edge.to, edge.label)
+                    .trim_end()
+                    .to_owned()
             })),
         }
     }
 
     fn snapshot(&self, config: &Config, snapshot: &str) -> Outcome {
         let reads =
-            crate::history::reads::snapshot_reads(config, snapshot).map_err(Stop::CannotRun)?;
-        let ok = reads.iter().all(|it| {
-            it.status.as_ref().is_some_and(|it| it.trim().eq_ignore_ascii_case("active"))
+            crate::history::reads::snapshot_reads(config, snapshot).map_err(Stop::cannot_run)?;
+        let ok = reads.iter().all(|read| {
+            read.status.as_ref().is_some_and(|status| status.trim().eq_ignore_ascii_case("active"))
         });
         let verdict = match ok {
             _ if reads.is_empty() => "the audit log has no read of this snapshot",
             true => "every read was under an active contract",
             false => "some reads were NOT under an active contract",
         };
-        let lines = reads.iter().map(|it| {
-            let [contract, version, status] =
-                [&it.contract, &it.version, &it.status].map(|it| it.as_deref().unwrap_or("?"));
-            format!("{}: {} reads under {contract} {version} ({status})", it.dataset, it.reads)
+        let lines = reads.iter().map(|read| {
+            let [contract, version, status] = [&read.contract, &read.version, &read.status]
+                .map(|part| part.as_deref().unwrap_or("?"));
+            format!("{}: {} reads under {contract} {version} ({status})", read.dataset, read.reads)
         });
         match self.format {
-            Format::Json => outcome::print_json(&json!({"ok": ok, "reads": reads})),
-            Format::Text => outcome::print_lines(lines.chain([verdict.to_owned()])),
-            Format::Dot | Format::Cypher => Err(Stop::cannot_run(
+            GraphFormat::Json => outcome::print_json(&json!({"ok": ok, "reads": reads})),
+            GraphFormat::Text => outcome::print_lines(lines.chain([verdict.to_owned()])),
+            GraphFormat::Dot | GraphFormat::Cypher => Err(Stop::cannot_run(
                 "--snapshot answers in text or JSON; for a graph, use --reads",
             )),
         }?;
@@ -106,7 +108,7 @@ impl Graph {
 
 fn line(Reached { name, kind, contract, clear_for }: &Reached) -> String {
     let clear = if clear_for.is_empty() { "no role".to_owned() } else { clear_for.join(", ") };
-    contract.as_ref().map_or(format!("{kind} {name}: no contract"), |it| {
-        format!("{kind} {name}: contract {it}; clear for {clear}")
+    contract.as_ref().map_or(format!("{kind} {name}: no contract"), |contract| {
+        format!("{kind} {name}: contract {contract}; clear for {clear}")
     })
 }

@@ -9,7 +9,8 @@ use super::outcome::{self, Format, Outcome, Stop};
 
 /// Draft a contract for each table of a database, or of some DDL
 ///
-/// A draft has types, keys, comments and suggested classifications, and no grant. No file is replaced.
+/// A draft has types, keys, comments and suggested classifications, and no grant. No file is
+/// replaced.
 #[derive(clap::Args)]
 pub struct Import {
     /// A database of the configuration; needed when there are several
@@ -34,29 +35,26 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, config: &Path) -> Outcome {
-        let (drafts, folder) = match &self.ddl {
-            Some(path) => (
-                import::from_ddl(path, self.database.as_deref().unwrap_or("default"), &self.table),
-                None,
-            ),
+        let (Drafts { files, omissions }, folder) = match &self.ddl {
+            Some(path) => {
+                let server = self.database.as_deref().unwrap_or("default");
+                (import::from_ddl(path, server, &self.table).map_err(Stop::cannot_run)?, None)
+            }
             None => {
                 let config = outcome::config(config)?;
                 let name = outcome::database(&config, self.database.as_deref())?;
                 let folder = config
                     .databases
                     .get(name)
-                    .and_then(|it| it.contracts.iter().find(|it| !it.is_file()));
-                (
-                    crate::tables::from_engine(&config, name, self.schema.as_deref(), &self.table)
-                        .await,
-                    folder.cloned(),
-                )
+                    .and_then(|database| database.contracts.iter().find(|path| !path.is_file()));
+                let drafts =
+                    crate::tables::from_engine(&config, name, self.schema.as_deref(), &self.table);
+                (drafts.await.map_err(Stop::cannot_run)?, folder.cloned())
             }
         };
-        let Drafts { files, omissions } = drafts.map_err(Stop::CannotRun)?;
         let folder = self.out.or(folder).unwrap_or_else(|| "contracts".into());
         let paths: Vec<PathBuf> = files.iter().map(|(name, _)| folder.join(name)).collect();
-        if let Some(path) = paths.iter().find(|it| it.exists()) {
+        if let Some(path) = paths.iter().find(|path| path.exists()) {
             let advice =
                 "nothing was written; use --table, or another --out and then `pactgate merge`";
             return Err(Stop::cannot_run(format_args!("{} exists, so {advice}", path.display())));
@@ -78,6 +76,8 @@ impl Import {
             folder.display(),
             files.len()
         );
-        outcome::print_lines(omissions.iter().map(|it| format!("left out: {it}")).chain([summary]))
+        outcome::print_lines(
+            omissions.iter().map(|omission| format!("left out: {omission}")).chain([summary]),
+        )
     }
 }

@@ -11,7 +11,8 @@ use super::outcome::{self, Format, Outcome, Stop};
 
 /// Fold a new technical schema into a contract, keeping all that people wrote
 ///
-/// The result goes to CONTRACT.merged, which is not served. Incompatible changes are reported and not made.
+/// The result goes to CONTRACT.merged, which is not served. Incompatible changes are reported and
+/// not made.
 #[derive(clap::Args)]
 pub struct Merge {
     /// The governed contract
@@ -34,7 +35,7 @@ fn beside(path: &Path, ending: &str) -> PathBuf {
     let mut names = (1..).map(|n| {
         path.with_added_extension(if n == 1 { ending.to_owned() } else { format!("{ending}{n}") })
     });
-    names.find(|it| !it.exists()).unwrap_or_default()
+    names.find(|name| !name.exists()).unwrap_or_default()
 }
 
 fn replace(path: &Path, text: &str) -> std::io::Result<()> {
@@ -51,15 +52,13 @@ impl Merge {
         let name = self.contract.display().to_string();
         let original = std::fs::read(&self.contract)
             .map_err(|error| Stop::cannot_run(format_args!("cannot read {name}: {error}")))?;
-        let ((contract, mut mistakes), (technical, more)) = (
-            Contract::read(&name, &original),
-            crate::contracts::read(&self.new).map_err(Stop::CannotRun)?,
-        );
+        let (contract, mut mistakes) = Contract::read(&name, &original);
+        let (technical, more) = crate::contracts::read(&self.new).map_err(Stop::cannot_run)?;
         mistakes.extend(more);
-        mistakes.retain(|it| it.is_error());
+        mistakes.retain(|mistake| mistake.is_error());
         let contract = contract.filter(|_| mistakes.is_empty()).ok_or(Stop::Mistakes(mistakes))?;
-        let merged = merge::merge(&contract, &technical).map_err(Stop::CannotRun)?;
-        let text = if original.windows(2).any(|it| it == b"\r\n") {
+        let merged = merge::merge(&contract, &technical).map_err(Stop::cannot_run)?;
+        let text = if original.windows(2).any(|pair| pair == b"\r\n") {
             merged.text.replace('\n', "\r\n")
         } else {
             merged.text.clone()
@@ -80,13 +79,18 @@ impl Merge {
         };
         let ok = merged.incompatible.is_empty();
         if self.format == Format::Json {
-            outcome::print_json(
-                &json!({"ok": ok, "written": written, "applied": merged.applied, "incompatible": merged.incompatible}),
-            )?;
+            outcome::print_json(&json!({
+                "ok": ok,
+                "written": written,
+                "applied": merged.applied,
+                "incompatible": merged.incompatible,
+            }))?;
         } else {
-            let last = written
-                .map_or("nothing to write".to_owned(), |it| format!("written to {}", it.display()));
-            let incompatible = merged.incompatible.iter().map(|it| format!("INCOMPATIBLE {it}"));
+            let last = written.map_or("nothing to write".to_owned(), |path| {
+                format!("written to {}", path.display())
+            });
+            let incompatible =
+                merged.incompatible.iter().map(|change| format!("INCOMPATIBLE {change}"));
             outcome::print_lines(merged.applied.into_iter().chain(incompatible).chain([last]))?;
         }
         if ok { Ok(()) } else { Err(Stop::Wrong) }

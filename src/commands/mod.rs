@@ -1,8 +1,12 @@
 //! One file for each subcommand, which only parses its arguments and prints.
+//!
+//! `outcome` has what they share in loading, printing and exiting, and `client` logs in to a server
+//! that one of them has started.
 
 pub mod access;
 pub mod audit;
 pub mod check;
+mod client;
 pub mod demo;
 pub mod diff;
 pub mod drift;

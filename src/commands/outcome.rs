@@ -11,10 +11,13 @@ use pactgate_proxy::policy::{Generation, LoadError, Loader, Report};
 
 pub type Outcome = Result<(), Stop>;
 
+/// Why a command did not succeed, as it is printed.
 pub enum Stop {
     /// Something is wrong, and has been printed.
     Wrong,
+    /// The mistakes in some files, which have yet to be printed.
     Mistakes(Vec<Diagnostic>),
+    /// The command could not run, with the line that says why.
     CannotRun(String),
 }
 
@@ -41,7 +44,7 @@ impl From<LoadError> for Stop {
                     path.display()
                 ))
             }
-            LoadError::Unreachable(reason) => Self::CannotRun(reason),
+            other => Self::cannot_run(other),
         }
     }
 }
@@ -78,7 +81,7 @@ pub fn exit_code(outcome: Outcome) -> ExitCode {
     ExitCode::from(code)
 }
 
-/// A reader that has closed the pipe, as `head` does, has simply read enough.
+/// Writes to standard output. A reader that has closed the pipe, as `head` does, is no error.
 pub fn print(text: &str) -> Outcome {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -89,7 +92,7 @@ pub fn print(text: &str) -> Outcome {
 }
 
 pub fn render(diagnostic: &Diagnostic, terminal: bool) -> String {
-    /// A file of JSON may be one line of any length.
+    /// The longest line that is quoted. A file of JSON may be one line of any length.
     const LONGEST_QUOTED_LINE: usize = 400;
     let severity =
         if diagnostic.is_error() { miette::Severity::Error } else { miette::Severity::Warning };
@@ -98,7 +101,8 @@ pub fn render(diagnostic: &Diagnostic, terminal: bool) -> String {
         if diagnostic.is_error() { "error" } else { "warning" },
         diagnostic.message
     );
-    let (text, start) = (diagnostic.source.text(), diagnostic.span.start);
+    let text = diagnostic.source.text();
+    let start = diagnostic.span.start;
     let marked = text
         .get(start..diagnostic.span.end)
         .and_then(|span| span.lines().next())
@@ -144,13 +148,13 @@ pub fn config(path: &Path) -> Result<Config, Stop> {
 /// The database that was named, or the only one.
 pub fn database<'a>(config: &'a Config, named: Option<&str>) -> Result<&'a str, Stop> {
     let names: Vec<&str> = config.databases.keys().map(String::as_str).collect();
-    let found = names.iter().find(|name| named.map_or(names.len() == 1, |it| it == **name));
+    let found = names.iter().find(|name| named.map_or(names.len() == 1, |named| named == **name));
     found.copied().ok_or_else(|| {
         Stop::cannot_run(format_args!("--database must be one of {}", names.join(", ")))
     })
 }
 
-/// Never in the place of another file.
+/// Writes a new file, never in the place of another.
 pub fn create(path: &Path, bytes: &[u8]) -> Outcome {
     let written = std::fs::File::create_new(path)
         .and_then(|mut file| file.write_all(bytes).and(file.sync_all()));

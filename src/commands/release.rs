@@ -56,22 +56,16 @@ enum Command {
 /// A report as JSON, and as lines.
 type Told = (Value, Vec<String>);
 
-fn line(it: &Listed) -> String {
+fn line(Listed { digest, state, proposer, signers, awaits, problem, .. }: &Listed) -> String {
     let listed = |before: &str, items: Vec<String>| {
         if items.is_empty() { String::new() } else { format!("; {before} {}", items.join(", ")) }
     };
-    let about = it
-        .problem
+    let about = problem
         .clone()
-        .unwrap_or_else(|| format!("proposed by {}", it.proposer.as_deref().unwrap_or_default()));
-    let awaits =
-        listed("awaits the owners of", it.awaits.iter().map(ToString::to_string).collect());
-    format!(
-        "{} {}: {about}{}{awaits}",
-        it.digest,
-        it.state,
-        listed("signed by", it.signers.clone())
-    )
+        .unwrap_or_else(|| format!("proposed by {}", proposer.as_deref().unwrap_or_default()));
+    let signers = listed("signed by", signers.clone());
+    let awaits = listed("awaits the owners of", awaits.iter().map(ToString::to_string).collect());
+    format!("{digest} {state}: {about}{signers}{awaits}")
 }
 
 fn with_changes((release, diff): (Listed, Diff)) -> Told {
@@ -101,17 +95,22 @@ impl Command {
             }
             Self::Status { release: None } => {
                 let (history, releases, problem) = release::status(config)?;
-                let steps =
-                    history.iter().map(|it| format!("{} {} {}", it.time, it.action, it.release));
+                let steps = history
+                    .iter()
+                    .map(|entry| format!("{} {} {}", entry.time, entry.action, entry.release));
                 let mut lines: Vec<String> =
                     steps.chain(releases.iter().map(line)).chain(problem.clone()).collect();
                 lines.extend(releases.is_empty().then(|| "there is no release yet".to_owned()));
                 let pending = super::check::pending(config, None);
                 lines.extend(pending.iter().map(super::check::pending_line));
-                (
-                    json!({"ok": problem.is_none(), "history": history, "releases": releases, "pending": pending, "reasons": Vec::from_iter(problem)}),
-                    lines,
-                )
+                let report = json!({
+                    "ok": problem.is_none(),
+                    "history": history,
+                    "releases": releases,
+                    "pending": pending,
+                    "reasons": Vec::from_iter(problem),
+                });
+                (report, lines)
             }
         })
     }
@@ -127,11 +126,12 @@ impl ReleaseCommand {
         }
         let (report, lines) = match self.command.run(&config).await {
             Ok(told) => told,
-            Err(Refusal::CannotRun(reason)) => return Err(Stop::CannotRun(reason)),
+
             Err(Refusal::Unfit(reasons)) => (
                 json!({"ok": false, "reasons": reasons}),
-                reasons.iter().map(|it| format!("refused: {it}")).collect(),
+                reasons.iter().map(|reason| format!("refused: {reason}")).collect(),
             ),
+            Err(error) => return Err(Stop::cannot_run(error)),
         };
         if self.format == Format::Json {
             outcome::print_json(&report)

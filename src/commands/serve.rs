@@ -13,7 +13,8 @@ use super::outcome::{self, Outcome, Stop};
 /// Run the proxy
 ///
 /// Contracts and users are reloaded when their files change, and on SIGHUP. SIGTERM lets open
-/// transactions finish, then stops. Logs go to standard error; PACTGATE_LOG sets their level (error, warn, info or debug).
+/// transactions finish, then stops. Logs go to standard error; PACTGATE_LOG sets their level
+/// (error, warn, info or debug).
 #[derive(clap::Args)]
 pub struct Serve {}
 
@@ -28,7 +29,7 @@ impl Serve {
             .await?,
         )?;
         report.log();
-        let server = Server::bind(loader, generation).await.map_err(Stop::CannotRun)?;
+        let server = Server::bind(loader, generation).await.map_err(Stop::cannot_run)?;
         tracing::info!("listening on {}", server.address().map_err(Stop::cannot_run)?);
         signals.serve(server).await
     }
@@ -43,7 +44,7 @@ pub struct Signals {
 }
 
 impl Signals {
-    /// Must come before the port opens: until then, SIGHUP would end the process.
+    /// Takes over the signals. It must come before the port opens, or SIGHUP would end the process.
     pub fn listen() -> std::io::Result<Self> {
         let signals = Self { hang_up: Arc::default(), stop: Arc::default() };
         #[cfg(unix)]
@@ -54,7 +55,8 @@ impl Signals {
             for (kind, notify) in
                 [(SignalKind::hangup(), &signals.hang_up), (SignalKind::terminate(), &signals.stop)]
             {
-                let (mut signal, notify) = (signal(kind)?, Arc::clone(notify));
+                let mut signal = signal(kind)?;
+                let notify = Arc::clone(notify);
                 tokio::spawn(async move {
                     while signal.recv().await.is_some() {
                         notify.notify_one();

@@ -26,18 +26,9 @@ impl Snapshots {
     pub async fn run(self, config: &Path) -> Outcome {
         // A missing snapshot is among the mistakes that `load_sound` would stop at.
         let (_, generation, _) = outcome::load(config).await?;
-        let databases: Vec<&str> =
-            generation.config().databases.keys().map(String::as_str).collect();
-        let database = match (self.database.as_deref(), databases.as_slice()) {
-            (Some(name), known) if known.contains(&name) => name,
-            (None, [only]) => only,
-            _ => {
-                let known = databases.join(", ");
-                return Err(Stop::CannotRun(format!("--database must be one of {known}")));
-            }
-        };
+        let database = outcome::database(generation.config(), self.database.as_deref())?;
         let (history, pinned) =
-            generation.snapshots(database, &self.dataset).await.map_err(Stop::CannotRun)?;
+            generation.snapshots(database, &self.dataset).await.map_err(Stop::cannot_run)?;
         let current = history.log.last().map(|(_, id)| *id);
         outcome::print(&match self.format {
             Format::Text => as_text(&history, pinned, current),
@@ -69,7 +60,7 @@ fn as_text(history: &History, pinned: Option<i64>, current: Option<i64>) -> Stri
     for snapshot @ Snapshot { id, operation, tags, .. } in &history.snapshots {
         let marks = [("pinned", pinned), ("current", current)].into_iter();
         let marks: Vec<_> =
-            marks.filter(|(_, it)| *it == Some(*id)).map(|(mark, _)| mark).collect();
+            marks.filter(|(_, marked)| *marked == Some(*id)).map(|(mark, _)| mark).collect();
         let tags = tags.join(", ").replace(char::is_control, " ");
         lines.push([id.to_string(), time(snapshot), operation.clone(), tags, marks.join(", ")]);
     }
@@ -89,7 +80,7 @@ fn as_text(history: &History, pinned: Option<i64>, current: Option<i64>) -> Stri
     text
 }
 
-/// To the millisecond, so that a pin to this time means this snapshot.
+/// When it was committed. It has milliseconds, so that a pin to this time means this snapshot.
 fn time(snapshot: &Snapshot) -> String {
     snapshot.committed.format("%Y-%m-%dT%H:%M:%S%.3fZ").to_string()
 }

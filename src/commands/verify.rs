@@ -39,11 +39,11 @@ pub struct Verify {
     report: Option<PathBuf>,
     /// The form of the report on standard output
     #[arg(long, value_enum, default_value_t)]
-    format: Format,
+    format: VerifyFormat,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+enum VerifyFormat {
     #[default]
     Text,
     Json,
@@ -92,11 +92,11 @@ impl Verify {
         };
         let report = verify::verify(generation, &options, &progress).await;
         bar.finish_and_clear();
-        let report = report.map_err(Stop::CannotRun)?;
+        let report = report.map_err(Stop::cannot_run)?;
         match self.format {
-            Format::Text => outcome::print_lines(lines(&report)),
-            Format::Json => outcome::print_json(&report),
-            Format::Junit => outcome::print(&rendered(&Junit { cases: cases(&report) })?),
+            VerifyFormat::Text => outcome::print_lines(lines(&report)),
+            VerifyFormat::Json => outcome::print_json(&report),
+            VerifyFormat::Junit => outcome::print(&rendered(&Junit { cases: cases(&report) })?),
         }?;
         if let Some(path) = self.report {
             let written = std::fs::write(
@@ -115,7 +115,7 @@ impl Verify {
     }
 }
 
-/// XML has no way to hold most control characters.
+/// Renders a template without control characters, most of which XML has no way to hold.
 fn rendered(template: &impl Template) -> Result<String, Stop> {
     Ok(template
         .render()
@@ -134,11 +134,12 @@ fn users(check: &Check) -> String {
 }
 
 fn summary(report: &Report) -> String {
-    let checks = report.datasets.iter().flat_map(|it| &it.checks).map(|it| it.status);
+    let checks =
+        report.datasets.iter().flat_map(|dataset| &dataset.checks).map(|check| check.status);
     let statuses: Vec<Status> =
-        checks.chain(report.expectations.iter().map(|it| it.status)).collect();
+        checks.chain(report.expectations.iter().map(|expected| expected.status)).collect();
     let [passed, unverified, failed] = [Status::Passed, Status::Unverified, Status::Failed]
-        .map(|status| statuses.iter().filter(|it| **it == status).count());
+        .map(|status| statuses.iter().filter(|other| **other == status).count());
     let findings = report.findings.len();
     format!(
         "{passed} passed, {unverified} unverified, {failed} failed; {findings} finding{}",
@@ -148,8 +149,8 @@ fn summary(report: &Report) -> String {
 
 fn lines(report: &Report) -> Vec<String> {
     let mut lines: Vec<String> =
-        report.findings.iter().map(|it| format!("FAILED      {it}")).collect();
-    lines.extend(report.unverified.iter().map(|it| format!("unverified  {it}")));
+        report.findings.iter().map(|finding| format!("FAILED      {finding}")).collect();
+    lines.extend(report.unverified.iter().map(|finding| format!("unverified  {finding}")));
     lines.extend((!lines.is_empty()).then(String::new));
     for dataset in &report.datasets {
         let stored =
@@ -164,18 +165,12 @@ fn lines(report: &Report) -> Vec<String> {
             lines.push(format!("  {:12}{}{rows}{sample}", check.status.to_string(), users(check)));
         }
     }
-    lines.extend(
-        report
-            .comparisons
-            .iter()
-            .map(|it| format!("{} in {}: {}", it.dataset, it.databases.join(", "), it.result)),
-    );
-    lines.extend(
-        report
-            .expectations
-            .iter()
-            .map(|it| format!("{:14}{} ({})", it.status.to_string(), it.name, it.database)),
-    );
+    lines.extend(report.comparisons.iter().map(|compared| {
+        format!("{} in {}: {}", compared.dataset, compared.databases.join(", "), compared.result)
+    }));
+    lines.extend(report.expectations.iter().map(|expected| {
+        format!("{:14}{} ({})", expected.status.to_string(), expected.name, expected.database)
+    }));
     lines.extend([String::new(), summary(report)]);
     lines
 }
@@ -183,29 +178,37 @@ fn lines(report: &Report) -> Vec<String> {
 fn cases(report: &Report) -> Vec<Case> {
     let mut cases = Vec::new();
     for dataset in &report.datasets {
-        cases.extend(dataset.checks.iter().map(|check| Case {
-            class: format!("{}.{}", dataset.database, dataset.name),
-            name: format!("as {}", users(check)),
-            status: check.status,
-            message:
-                check.notes.iter().map(|(_, it)| it.to_string()).collect::<Vec<_>>().join("; "),
+        cases.extend(dataset.checks.iter().map(|check| {
+            Case {
+                class: format!("{}.{}", dataset.database, dataset.name),
+                name: format!("as {}", users(check)),
+                status: check.status,
+                message: check
+                    .notes
+                    .iter()
+                    .map(|(_, finding)| finding.to_string())
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            }
         }));
     }
-    cases.extend(report.expectations.iter().map(|it| Case {
-        class: format!("{}.expectations", it.database),
-        name: it.name.clone(),
-        status: it.status,
-        message: it.message.clone().unwrap_or_default(),
+    cases.extend(report.expectations.iter().map(|expected| Case {
+        class: format!("{}.expectations", expected.database),
+        name: expected.name.clone(),
+        status: expected.status,
+        message: expected.message.clone().unwrap_or_default(),
     }));
     let in_a_case = |text: &String| cases.iter().any(|case| case.message.contains(text));
-    let others =
-        report.findings.iter().filter(|it| it.kind != "expectation" && !in_a_case(&it.to_string()));
+    let others = report
+        .findings
+        .iter()
+        .filter(|finding| finding.kind != "expectation" && !in_a_case(&finding.to_string()));
     let others: Vec<Case> = others
-        .map(|it| Case {
-            class: it.database.clone(),
-            name: it.kind.to_owned(),
+        .map(|finding| Case {
+            class: finding.database.clone(),
+            name: finding.kind.to_owned(),
             status: Status::Failed,
-            message: it.to_string(),
+            message: finding.to_string(),
         })
         .collect();
     cases.into_iter().chain(others).collect()

@@ -9,7 +9,8 @@ use pactgate_proxy::audit::files::{self, Log};
 use pactgate_proxy::audit::record::Record;
 use serde_json::{Value as Json, json};
 
-use super::tables::{LOGINS, POLICIES, READS, STATEMENTS, Table};
+use super::error::HistoryError;
+use super::tables::{LOGINS, POLICIES, ParquetTable, READS, STATEMENTS};
 
 /// A database that holds the log.
 pub struct Export {
@@ -24,19 +25,22 @@ pub struct Export {
 }
 
 /// Writes the database under the folder `into`.
-pub fn export(Evidence { folder, .. }: &Evidence, into: &Path) -> Result<Export, String> {
+pub fn export(Evidence { folder, .. }: &Evidence, into: &Path) -> Result<Export, HistoryError> {
     write(folder, &into.join("log"))
-        .map_err(|error| format!("cannot copy the audit log in {}: {error}", folder.display()))
+        .map_err(|error| HistoryError::Copy { folder: folder.clone(), error })
 }
 
 fn write(folder: &Path, into: &Path) -> io::Result<Export> {
-    let (data, contracts) = (into.join("data"), into.join("contracts"));
+    let data = into.join("data");
+    let contracts = into.join("contracts");
     for folder in [into, data.as_path(), contracts.as_path()] {
         files::make_folder(folder)?;
     }
-    let table = |layout| Table::create(&data, &contracts, layout);
-    let (mut statements, mut reads) = (table(STATEMENTS)?, table(READS)?);
-    let (mut logins, mut policies) = (table(LOGINS)?, table(POLICIES)?);
+    let table = |layout| ParquetTable::create(&data, &contracts, layout);
+    let mut statements = table(STATEMENTS)?;
+    let mut reads = table(READS)?;
+    let mut logins = table(LOGINS)?;
+    let mut policies = table(POLICIES)?;
     let mut skipped = 0;
     for logs in files::chains(folder)?.values() {
         let mut outcomes = Outcomes(tempfile::tempfile_in(into)?);
@@ -52,9 +56,10 @@ fn write(folder: &Path, into: &Path) -> io::Result<Export> {
             }
         })?;
     }
-    [statements, reads, logins, policies].into_iter().try_for_each(Table::finish)?;
+    [statements, reads, logins, policies].into_iter().try_for_each(ParquetTable::finish)?;
 
-    let (config, password) = (into.join("pactgate.yaml"), hex::encode(rand::random::<[u8; 24]>()));
+    let config = into.join("pactgate.yaml");
+    let password = hex::encode(rand::random::<[u8; 24]>());
     let settings = json!({
         "listen": "127.0.0.1:0",
         "databases": {"audit": {"engine": "embedded", "path": "data", "contracts": "contracts"}},
@@ -86,7 +91,7 @@ pub(super) fn each(
     Ok(skipped)
 }
 
-fn push_reads(reads: &mut Table, statement: &Json) -> io::Result<()> {
+fn push_reads(reads: &mut ParquetTable, statement: &Json) -> io::Result<()> {
     for dataset in statement.get("datasets").and_then(Json::as_array).into_iter().flatten() {
         let columns = dataset.get("columns").and_then(Json::as_object);
         // `count(*)` reads a dataset, and none of its columns.
@@ -104,7 +109,7 @@ fn push_reads(reads: &mut Table, statement: &Json) -> io::Result<()> {
 struct Outcomes(File);
 
 impl Outcomes {
-    /// Holds a SQLSTATE and two numbers, as JSON.
+    /// The bytes of one outcome, which hold a SQLSTATE and two numbers as JSON.
     const SLOT: u64 = 64;
 
     fn seek(&mut self, seq: u64) -> io::Result<u64> {
@@ -113,7 +118,7 @@ impl Outcomes {
 
     fn put(&mut self, outcome: &Json) -> io::Result<()> {
         let Some(seq) = outcome.get("statement").and_then(Json::as_u64) else { return Ok(()) };
-        let slot = serde_json::to_vec(&["sqlstate", "rows", "micros"].map(|it| outcome.get(it)))?;
+        let slot = serde_json::to_vec(&["sqlstate", "rows", "micros"].map(|key| outcome.get(key)))?;
         self.seek(seq)?;
         if slot.len() as u64 <= Self::SLOT { self.0.write_all(&slot) } else { Ok(()) }
     }

@@ -1,5 +1,9 @@
 //! What the audit log can say of the past.
+//!
+//! `export` copies it into `tables` for `audit query`. `past` finds the policy and the reads of an
+//! earlier time, for `reads`, which adds them to the lineage graph, and for `replay`.
 
+mod error;
 pub mod export;
 pub mod past;
 pub mod reads;

@@ -8,6 +8,7 @@ use pactgate_proxy::config::Config;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::error::HistoryError;
 use super::past;
 
 /// The reads of a snapshot under one version of a contract.
@@ -17,7 +18,7 @@ pub struct SnapshotReads {
     pub generation: String,
     pub contract: Option<String>,
     pub version: Option<String>,
-    /// As the kept generation has it. `None` if that has no such contract.
+    /// Its status in the stored generation. `None` if that has no such contract.
     pub status: Option<String>,
     pub reads: u64,
 }
@@ -28,28 +29,31 @@ fn dataset_name(record: &Value, dataset: &Value) -> String {
         .join(".")
 }
 
-pub fn snapshot_reads(config: &Config, snapshot: &str) -> Result<Vec<SnapshotReads>, String> {
+pub fn snapshot_reads(config: &Config, snapshot: &str) -> Result<Vec<SnapshotReads>, HistoryError> {
     let mut counts = BTreeMap::<(String, String), u64>::new();
     past::each_read(config, |_, record, datasets| {
-        for dataset in datasets.iter().filter(|it| text(it, "snapshot") == Some(snapshot)) {
+        for dataset in datasets.iter().filter(|dataset| text(dataset, "snapshot") == Some(snapshot))
+        {
             let generation = text(record, "generation").unwrap_or_default().to_owned();
             *counts.entry((dataset_name(record, dataset), generation)).or_default() += 1;
         }
     })?;
     let explained = |((dataset, generation), reads): ((String, String), u64)| {
         let offline = pactgate_proxy::policy::OfflinePolicy::of_generation(config, &generation)?;
-        let found = offline.datasets().find(|(database, schema, _, it)| {
-            format!("{database}.{schema}.{}", it.name.value) == dataset
+        let found = offline.datasets().find(|(database, schema, _, object)| {
+            format!("{database}.{schema}.{}", object.name.value) == dataset
         });
         let [contract, version, status] = found
-            .map_or([None; 3], |(_, _, it, _)| [it.id(), it.version(), it.status()])
-            .map(|it| it.map(str::to_owned));
+            .map_or([None; 3], |(_, _, contract, _)| {
+                [contract.id(), contract.version(), contract.status()]
+            })
+            .map(|part| part.map(str::to_owned));
         Ok(SnapshotReads { dataset, generation, contract, version, status, reads })
     };
     counts.into_iter().map(explained).collect()
 }
 
-pub fn add_reads(graph: &mut Graph, config: &Config) -> Result<(), String> {
+pub fn add_reads(graph: &mut Graph, config: &Config) -> Result<(), HistoryError> {
     let mut counts = BTreeMap::<(String, String), u64>::new();
     past::each_read(config, |_, record, datasets| {
         for dataset in datasets {
@@ -68,7 +72,7 @@ pub fn add_reads(graph: &mut Graph, config: &Config) -> Result<(), String> {
             for role in if roles.is_empty() { vec!["public"] } else { roles } {
                 let role = graph.node("role", role).id.clone();
                 read.iter()
-                    .for_each(|it| *counts.entry((role.clone(), it.clone())).or_default() += 1);
+                    .for_each(|node| *counts.entry((role.clone(), node.clone())).or_default() += 1);
             }
         }
     })?;

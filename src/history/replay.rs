@@ -10,6 +10,7 @@ use pactgate_sql::syntax::Script;
 use policy_compiler::Context;
 use serde::Serialize;
 
+use super::error::HistoryError;
 use super::past::{self, Asked};
 
 /// The log has `?` for each literal. One of these usually fits in all its places.
@@ -34,11 +35,14 @@ pub struct Broken {
     pub message: String,
 }
 
-async fn load(config: &Config, contracts: &Path) -> Result<Generation, String> {
+async fn load(config: &Config, contracts: &Path) -> Result<Generation, HistoryError> {
     let mut config = config.clone();
     config.review.required = false;
-    config.databases.values_mut().for_each(|it| it.contracts = vec![contracts.to_owned()]);
-    Ok(Loader::start(config, pactgate_embedded::open).await.map_err(|error| error.to_string())?.1)
+    config
+        .databases
+        .values_mut()
+        .for_each(|database| database.contracts = vec![contracts.to_owned()]);
+    Ok(Loader::start(config, pactgate_embedded::open).await?.1)
 }
 
 fn filled(sql: &str, stand_in: &str) -> String {
@@ -66,32 +70,34 @@ fn admit(generation: &Generation, asked: &Asked, sql: &str) -> Result<(), SqlErr
         pactgate_contract::principal::Principal::new(&asked.principal, &asked.roles)
     });
     let gone = || SqlError::new(SqlState::INVALID_CATALOG_NAME, "the database is not configured");
-    let (gate, script) = (
-        generation.principal_access(principal, &asked.database).ok_or_else(gone)?,
-        Script::new(sql)?,
-    );
-    let mut path = vec![gate.schema().to_owned()];
+    let user_access = generation.principal_access(principal, &asked.database).ok_or_else(gone)?;
+    let script = Script::new(sql)?;
+    let mut path = vec![user_access.schema().to_owned()];
     path.extend(asked.schemas.iter().cloned());
     script.statements().try_for_each(|statement| {
-        gate.access()
+        user_access
+            .access()
             .rewrite(statement, Context::new(&path, &vec![0; statement.parameter_count()]))
             .map(drop)
     })
 }
 
-/// Goes by each replica's last `most` reads of a dataset.
+/// Replays each replica's last `most` reads of a dataset.
 pub async fn run(
     config: &Config,
     base: &Path,
     candidate: &Path,
     most: usize,
-) -> Result<Replay, String> {
-    let (old, new) = (load(config, base).await?, load(config, candidate).await?);
-    let (mut times, mut replay) = (BTreeMap::new(), Replay::default());
+) -> Result<Replay, HistoryError> {
+    let old = load(config, base).await?;
+    let new = load(config, candidate).await?;
+    let mut times = BTreeMap::new();
+    let mut replay = Replay::default();
     past::reads(config, most)?.into_iter().for_each(|asked| *times.entry(asked).or_default() += 1);
     for (asked, times) in times {
-        let attempts =
-            STAND_INS.iter().map(|it| filled(asked.query.as_ref().unwrap_or(&asked.sql), it));
+        let attempts = STAND_INS
+            .iter()
+            .map(|stand_in| filled(asked.query.as_ref().unwrap_or(&asked.sql), stand_in));
         let Some(sql) = attempts.into_iter().find(|sql| admit(&old, &asked, sql).is_ok()) else {
             replay.skipped += 1;
             continue;

@@ -22,7 +22,8 @@ pub(super) type Layout = (&'static str, &'static str);
 const COMMON: &str = "replica seq logged_at generation";
 pub(super) const STATEMENTS: Layout = (
     "statements",
-    "login principal roles client application database sql decision sqlstate outcome row_count micros method",
+    "login principal roles client application database sql decision sqlstate outcome \
+     row_count micros method",
 );
 pub(super) const READS: Layout = (
     "reads",
@@ -55,7 +56,7 @@ fn member_of(column: &str) -> &str {
     }
 }
 
-pub(super) struct Table {
+pub(super) struct ParquetTable {
     columns: Vec<(&'static str, Type, Vec<Value>)>,
     rows: usize,
     bytes: usize,
@@ -63,7 +64,7 @@ pub(super) struct Table {
     writer: ArrowWriter<File>,
 }
 
-impl Table {
+impl ParquetTable {
     pub fn create(data: &Path, contracts: &Path, (name, own): Layout) -> io::Result<Self> {
         let names = || COMMON.split_whitespace().chain(own.split_whitespace());
         let contract = json!({
@@ -118,7 +119,8 @@ impl Table {
             let array = to_array(std::mem::take(values), ty);
             arrays.push(array.map_err(|error| io::Error::other(error.to_string()))?);
         }
-        (self.rows, self.bytes) = (0, 0);
+        self.rows = 0;
+        self.bytes = 0;
         let batch =
             RecordBatch::try_new(Arc::clone(&self.schema), arrays).map_err(io::Error::other)?;
         self.writer.write(&batch).map_err(io::Error::other)?;
@@ -136,9 +138,9 @@ fn convert(json: &Json, ty: &Type) -> Option<Value> {
         (_, Type::TimestampTz) => {
             Value::Timestamp(DateTime::parse_from_rfc3339(json.as_str()?).ok()?.naive_utc())
         }
-        (_, Type::Array(item)) => {
-            Value::Array(json.as_array()?.iter().filter_map(|it| convert(it, item)).collect())
-        }
+        (_, Type::Array(item)) => Value::Array(
+            json.as_array()?.iter().filter_map(|element| convert(element, item)).collect(),
+        ),
         (Json::String(text), _) => Value::Text(text.clone()),
         _ => Value::Text(json.to_string()),
     })

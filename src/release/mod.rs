@@ -1,5 +1,7 @@
-//! Proposing, signing, activating and rolling back.
+//! Proposing, signing, activating and rolling back. `quality` runs the contracts' quality rules
+//! before an activation.
 
+mod error;
 mod quality;
 
 use std::collections::HashMap;
@@ -8,30 +10,23 @@ use std::path::Path;
 use chrono::{SecondsFormat, Utc};
 use pactgate_analysis::diff::{Change, Decision, Diff, Dimension, Format};
 use pactgate_contract::odcs::Pin;
-use pactgate_proxy::audit::digest;
+use pactgate_proxy::audit::{StoredError, digest};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::release::content::{VERSION, member};
 use pactgate_proxy::policy::release::store::{Entry, Store};
 use pactgate_proxy::policy::release::{Release, trust};
-use pactgate_proxy::policy::{Generation, Loader, OfflinePolicy, Tagged, drift};
+use pactgate_proxy::policy::{
+    Generation, LoadError, Loader, OfflinePolicy, ReleaseError, Tagged, drift,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 use ssh_key::{HashAlg, LineEnding, PrivateKey};
 
-pub enum Refusal {
-    /// The release is not fit, for these reasons.
-    Unfit(Vec<String>),
-    CannotRun(String),
-}
+use error::KeyError;
+pub use error::Refusal;
 
-impl From<String> for Refusal {
-    fn from(reason: String) -> Self {
-        Self::CannotRun(reason)
-    }
-}
-
-fn unfit(reason: String) -> Refusal {
-    Refusal::Unfit(vec![reason])
+fn unfit(reason: impl std::fmt::Display) -> Refusal {
+    Refusal::Unfit(vec![reason.to_string()])
 }
 
 /// One of the people under `review.keys`.
@@ -45,29 +40,27 @@ impl Signer {
         config: &Config,
         path: &Path,
         passphrase: impl FnOnce() -> std::io::Result<String>,
-    ) -> Result<Self, String> {
-        let failed = |reason: &dyn std::fmt::Display| {
-            format!("cannot use the key {}: {reason}", path.display())
-        };
-        let pem = std::fs::read(path).map_err(|error| failed(&error))?;
-        let mut key = PrivateKey::from_openssh(pem)
-            .map_err(|_| failed(&"it is not an OpenSSH private key"))?;
-        let known =
-            config.review.keys.iter().find(|(_, it)| it.key_data() == key.public_key().key_data());
-        let name = known.ok_or_else(|| failed(&"it is not under `review.keys`"))?.0.clone();
+    ) -> Result<Self, Refusal> {
+        let failed = |error| Refusal::Key { path: path.to_owned(), error };
+        let pem = std::fs::read(path).map_err(|error| failed(KeyError::Io(error)))?;
+        let mut key = PrivateKey::from_openssh(pem).map_err(|_| failed(KeyError::Malformed))?;
+        let known = config
+            .review
+            .keys
+            .iter()
+            .find(|(_, listed)| listed.key_data() == key.public_key().key_data());
+        let name = known.ok_or_else(|| failed(KeyError::Unlisted))?.0.clone();
         if key.is_encrypted() {
             key = key
-                .decrypt(passphrase().map_err(|error| failed(&error))?)
-                .map_err(|_| failed(&"the passphrase is wrong"))?;
+                .decrypt(passphrase().map_err(|error| failed(KeyError::Io(error)))?)
+                .map_err(|_| failed(KeyError::WrongPassphrase))?;
         }
         Ok(Self { name, key })
     }
 
-    fn sign(&self, namespace: &str, text: &str) -> Result<String, String> {
+    fn sign(&self, namespace: &str, text: &str) -> Result<String, Refusal> {
         let signature = self.key.sign(namespace, HashAlg::Sha512, text.as_bytes());
-        signature
-            .and_then(|it| it.to_pem(LineEnding::LF))
-            .map_err(|error| format!("cannot sign: {error}"))
+        signature.and_then(|signature| signature.to_pem(LineEnding::LF)).map_err(Refusal::Signing)
     }
 }
 
@@ -90,18 +83,20 @@ fn now() -> String {
 }
 
 fn listed(store: &Store, config: &Config, history: &[Entry], digest: &str) -> Listed {
-    let read =
-        store.release(digest).and_then(|it| Ok((trust::unsigned(store, &config.review, &it)?, it)));
-    let (active, release) =
-        (history.last().map(|it| it.release.as_str()), read.as_ref().ok().map(|it| &it.1));
+    let read = store
+        .release(digest)
+        .and_then(|release| Ok((trust::unsigned(store, &config.review, &release)?, release)));
+    let active = history.last().map(|entry| entry.release.as_str());
+    let release = read.as_ref().ok().map(|sound| &sound.1);
     let field = |key| Some(release?.field(key)?.to_owned());
-    let signers = release.map(|it| trust::signers(store, &config.review, it)).unwrap_or_default();
+    let signers =
+        release.map(|release| trust::signers(store, &config.review, release)).unwrap_or_default();
     Listed {
         digest: digest.to_owned(),
         state: match &read {
             Err(_) => "damaged",
             _ if active == Some(digest) => "active",
-            _ if history.iter().any(|it| it.release == digest) => "past",
+            _ if history.iter().any(|entry| entry.release == digest) => "past",
             Ok((_, release)) if release.field("parent") != active => "outdated",
             Ok((awaits, _)) if awaits.is_empty() => "ready",
             Ok(_) => "unsigned",
@@ -109,17 +104,19 @@ fn listed(store: &Store, config: &Config, history: &[Entry], digest: &str) -> Li
         proposer: field("proposer"),
         time: field("time"),
         signers: signers.into_iter().map(str::to_owned).collect(),
-        awaits: read.as_ref().map(|it| it.0.clone()).unwrap_or_default(),
-        problem: read.as_ref().err().cloned(),
+        awaits: read.as_ref().map(|sound| sound.0.clone()).unwrap_or_default(),
+        problem: read.as_ref().err().map(ToString::to_string),
     }
 }
 
 /// The files as a release. It is not stored.
-fn frozen(offline: &OfflinePolicy, document: &Value) -> Result<Release, String> {
-    let contracts = offline.databases.values().flat_map(|it| &it.contracts);
-    let texts: HashMap<_, _> = contracts.map(|it| (digest(it.text()), it.text())).collect();
+fn to_release(offline: &OfflinePolicy, document: &Value) -> Result<Release, ReleaseError> {
+    let contracts = offline.databases.values().flat_map(|database| &database.contracts);
+    let texts: HashMap<_, _> =
+        contracts.map(|contract| (digest(contract.text()), contract.text())).collect();
     Release::read(format!("{document:#}\n"), |sha256| {
-        Ok(texts.get(sha256).copied().unwrap_or_default().into())
+        let text = texts.get(sha256).ok_or_else(|| StoredError::NoContract(sha256.to_owned()))?;
+        Ok(text.as_bytes().to_vec())
     })
 }
 
@@ -134,19 +131,18 @@ async fn tagged(config: &Config, offline: &OfflinePolicy) -> Result<Tagged, Refu
             .filter_map(|(.., object)| object.policy.pin.as_ref());
         own.map(|pin| &pin.value).chain(&database.pin).any(|pin| matches!(pin, Pin::Tag(_)))
     });
-    let (_, generation, _) =
-        Loader::start(config, pactgate_embedded::open).await.map_err(|error| error.to_string())?;
+    let (_, generation, _) = Loader::start(config, pactgate_embedded::open).await?;
     generation.tagged().map_err(unfit)
 }
 
 /// What the files have and the active release lacks. Without a `generation` of the files, tags are
 /// taken to be where they were.
-pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<Change>, String> {
+pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<Change>, Refusal> {
     let store = Store::of(config);
     let Some(entry) = store.history()?.0.pop() else { return Ok(Vec::new()) };
     let active = store.release(&entry.release)?;
     let tagged = generation.map_or_else(|| Ok(active.tagged()), Generation::tagged)?;
-    let offline = OfflinePolicy::of_files(config).map_err(|error| error.to_string())?;
+    let offline = OfflinePolicy::of_files(config)?;
     let mut manifest = Release::manifest(config, &offline, &tagged)?;
     if active.format() == Format::First {
         // What it does not hold is the files' already.
@@ -163,26 +159,32 @@ pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<C
         }
     }
     let document = json!({"version": VERSION, "manifest": manifest});
-    Ok(frozen(&offline, &document)?.changes_from(Some(&active)))
+    Ok(to_release(&offline, &document)?.changes_from(Some(&active)))
 }
 
 /// Freezes the files as they are.
 pub async fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff), Refusal> {
     refuse_for(config.errors().map(ToString::to_string).collect())?;
     let store = Store::of(config);
-    let offline = OfflinePolicy::of_files(config).map_err(|error| unfit(error.to_string()))?;
+    let offline = OfflinePolicy::of_files(config).map_err(unfit)?;
     let (history, _) = store.history()?;
-    let parent = history.last().map(|it| store.release(&it.release)).transpose()?;
+    let parent = history.last().map(|entry| store.release(&entry.release)).transpose()?;
     let manifest = Release::manifest(config, &offline, &tagged(config, &offline).await?)?;
-    if parent.as_ref().is_some_and(|it| *member(&it.document, "manifest") == manifest) {
-        return Err(unfit("nothing differs from the active release".to_owned()));
+    if parent.as_ref().is_some_and(|parent| *member(&parent.document, "manifest") == manifest) {
+        return Err(unfit("nothing differs from the active release"));
     }
     let freeze = |diff: Option<&Diff>| {
-        let (parent, proposer) = (parent.as_ref().map(|it| &it.digest), &proposer.name);
+        let parent = parent.as_ref().map(|parent| &parent.digest);
+        let proposer = &proposer.name;
         let document = json!({
-            "version": VERSION, "parent": parent, "proposer": proposer, "time": now(), "diff": diff, "manifest": manifest,
+            "version": VERSION,
+            "parent": parent,
+            "proposer": proposer,
+            "time": now(),
+            "diff": diff,
+            "manifest": manifest,
         });
-        frozen(&offline, &document)
+        to_release(&offline, &document)
     };
     let diff = Diff::of(freeze(None)?.changes_from(parent.as_ref()));
     check_not_blocked(&diff)?;
@@ -192,30 +194,30 @@ pub async fn propose(config: &Config, proposer: &Signer) -> Result<(Listed, Diff
 }
 
 fn check_not_blocked(diff: &Diff) -> Result<(), Refusal> {
-    let blocking = diff.changes.iter().filter(|it| it.code.decision() == Decision::Block);
-    refuse_for(blocking.map(|it| format!("{}: {it}", it.code)).collect())
+    let blocking = diff.changes.iter().filter(|change| change.code.decision() == Decision::Block);
+    refuse_for(blocking.map(|change| format!("{}: {change}", change.code)).collect())
 }
 
 fn refuse_for(reasons: Vec<String>) -> Result<(), Refusal> {
     if reasons.is_empty() { Ok(()) } else { Err(Refusal::Unfit(reasons)) }
 }
 
-fn diff_of(store: &Store, release: &Release) -> Result<Diff, String> {
+fn diff_of(store: &Store, release: &Release) -> Result<Diff, ReleaseError> {
     Ok(Diff::of(release.changes_from(store.parent(release)?.as_ref())))
 }
 
 /// What differs from the last fully signed ancestor, since a signature vouches for all of that.
-fn unapproved(store: &Store, config: &Config, release: &Release) -> Result<Diff, String> {
+fn unapproved(store: &Store, config: &Config, release: &Release) -> Result<Diff, ReleaseError> {
     let mut base = store.parent(release)?;
     while let Some(unsigned) =
-        base.take_if(|it| trust::check_signed(store, &config.review, it).is_err())
+        base.take_if(|release| trust::check_signed(store, &config.review, release).is_err())
     {
         base = store.parent(&unsigned)?;
     }
     Ok(Diff::of(release.changes_from(base.as_ref())))
 }
 
-/// With no signer, only shows the release.
+/// Signs a release, or with no signer only shows it.
 pub fn sign(
     config: &Config,
     prefix: &str,
@@ -227,7 +229,7 @@ pub fn sign(
         if release.field("proposer") == Some(name) {
             return Err(unfit(format!("{name} proposed this release, and so cannot sign it")));
         }
-        if !Dimension::ALL.iter().any(|it| trust::owns(&config.review, name, *it)) {
+        if !Dimension::ALL.iter().any(|dimension| trust::owns(&config.review, name, *dimension)) {
             return Err(unfit(format!("{name} is not under `review.owners`")));
         }
         trust::check_proposer(&store, &config.review, &release).map_err(unfit)?;
@@ -242,23 +244,25 @@ pub fn sign(
     ))
 }
 
-/// Compiles it for every engine, as the proxies will.
+/// Compiles a release for every engine, as the proxies will.
 async fn compile(config: &Config, release: Release) -> Result<Generation, Refusal> {
     let (generation, mut report) =
         Loader::trial(config.clone(), release, pactgate_embedded::open).await;
     if report.engines_down > 0 {
-        return Err(report.problems.join("\n").into());
+        return Err(LoadError::Unreachable(report.problems).into());
     }
     crate::verify::trial::try_rules(&generation, &mut report).await?;
-    let mistakes = report.diagnostics.iter().chain(&report.unavailable).filter(|it| it.is_error());
+    let mistakes =
+        report.diagnostics.iter().chain(&report.unavailable).filter(|found| found.is_error());
     refuse_for(mistakes.map(ToString::to_string).chain(report.problems.clone()).collect())?;
     Ok(generation)
 }
 
-/// Gives the warnings too.
+/// Checks a release and puts it in force. Gives the warnings too.
 pub async fn activate(config: &Config, prefix: &str) -> Result<(Listed, Vec<String>), Refusal> {
     let store = Store::of(config);
-    let ((mut history, previous), digest) = (store.history()?, store.find(prefix)?.digest);
+    let (mut history, previous) = store.history()?;
+    let digest = store.find(prefix)?.digest;
     let entry = Entry {
         version: VERSION,
         action: "activate".to_owned(),
@@ -268,21 +272,27 @@ pub async fn activate(config: &Config, prefix: &str) -> Result<(Listed, Vec<Stri
         signed: None,
     };
     history.push(entry.clone());
-    let release =
-        trust::outcome(&store, &config.review, &history).map_err(unfit)?.ok_or(String::new())?;
+    let release = trust::outcome(&store, &config.review, &history)
+        .map_err(unfit)?
+        .ok_or(ReleaseError::NoneActive)?;
     trust::check_proposer(&store, &config.review, &release).map_err(unfit)?;
     check_not_blocked(&diff_of(&store, &release)?)?;
     let generation = compile(config, release).await?;
-    let drifts =
-        drift::find(&generation).await?.into_iter().map(|it| (it.is_error(), it.to_string()));
-    let breaches = quality::check(&generation).await?.into_iter().map(|it| (it.blocks, it.message));
+    let drifts = drift::find(&generation)
+        .await?
+        .into_iter()
+        .map(|finding| (finding.is_error(), finding.to_string()));
+    let breaches = quality::check(&generation)
+        .await?
+        .into_iter()
+        .map(|breach| (breach.blocks, breach.message));
     let (blocking, warnings): (Vec<_>, Vec<_>) =
         drifts.chain(breaches).partition(|(blocks, _)| *blocks);
     refuse_for(blocking.into_iter().map(|(_, reason)| reason).collect())?;
     store.append(history.len(), &Entry { time: now(), ..entry })?;
     Ok((
         listed(&store, config, &history, &digest),
-        warnings.into_iter().map(|(_, it)| it).collect(),
+        warnings.into_iter().map(|(_, warning)| warning).collect(),
     ))
 }
 
@@ -295,12 +305,12 @@ pub fn rollback(
 ) -> Result<(Listed, Diff), Refusal> {
     let store = Store::of(config);
     let (mut history, previous) = store.history()?;
-    let active = history.last().ok_or_else(|| unfit("no release is active".to_owned()))?;
+    let active = history.last().ok_or_else(|| unfit("no release is active"))?;
     let release = match prefix {
         Some(prefix) => store.find(prefix)?.digest,
         None => {
             let parent = store.release(&active.release)?.field("parent").map(str::to_owned);
-            parent.ok_or_else(|| unfit("there is no earlier release".to_owned()))?
+            parent.ok_or_else(|| unfit("there is no earlier release"))?
         }
     };
     let mut changes = store.release(&release)?.changes_from(Some(&store.release(&active.release)?));
@@ -319,7 +329,7 @@ pub fn rollback(
     trust::outcome(&store, &config.review, &history).map_err(|reason| {
         let access = changes.iter().filter(|change| change.dimension == Dimension::Access);
         Refusal::Unfit(
-            [reason]
+            [reason.to_string()]
                 .into_iter()
                 .chain(access.map(|change| format!("{}: {change}", change.code)))
                 .collect(),
@@ -337,8 +347,9 @@ pub fn status(config: &Config) -> Result<Status, Refusal> {
     let store = Store::of(config);
     let (history, _) = store.history().map_err(unfit)?;
     let mut releases: Vec<Listed> =
-        store.digests().iter().map(|it| listed(&store, config, &history, it)).collect();
+        store.digests().iter().map(|digest| listed(&store, config, &history, digest)).collect();
     releases.sort_by(|a, b| (&a.time, &a.digest).cmp(&(&b.time, &b.digest)));
-    let problem = trust::outcome(&store, &config.review, &history).err();
+    let problem =
+        trust::outcome(&store, &config.review, &history).err().map(|error| error.to_string());
     Ok((history, releases, problem))
 }

@@ -9,15 +9,21 @@ use pactgate_proxy::server::LoopbackProxy;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use serde_json::Value;
 
+use super::error::{QualityError, Refusal};
+
 /// A rule that does not hold, or could not be run.
 pub(super) struct Breach {
-    /// Unless its `severity` is `warning` or `info`.
+    /// Whether it stops an activation, as it does unless its `severity` is `warning` or `info`.
     pub blocks: bool,
     pub message: String,
 }
 
 /// SQL for the rule's one number. `None` for a rule that is for people or other tools.
-fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result<String, String>> {
+fn measurement(
+    rule: &Value,
+    table: &str,
+    column: Option<&str>,
+) -> Option<Result<String, QualityError>> {
     let kind = text(rule, "type").unwrap_or("library").to_ascii_lowercase();
     if kind == "sql" {
         let mut sql = text(rule, "query").unwrap_or_default().to_owned();
@@ -33,7 +39,7 @@ fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result
                 sql.replace(&format!("${{{name}}}"), value).replace(&format!("{{{name}}}"), value);
         }
         let sql = variables::resolved(&sql);
-        return Some(variables::unresolved(&sql).map_or(Ok(sql), Err));
+        return Some(variables::unresolved(&sql).map(QualityError::Variable).map_or(Ok(sql), Err));
     }
     let metric = text(rule, "metric").or(text(rule, "rule")).filter(|_| kind == "library")?;
     let arguments = member(rule, "arguments");
@@ -53,14 +59,14 @@ fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result
         ("invalidValues" | "validValues", Some(column)) => {
             let valid = [list(arguments, "validValues"), list(rule, "validValues")].concat();
             let pattern = text(arguments, "pattern")
-                .map(|it| format!("CAST({column} AS text) ~ {}", quote_literal(it)));
+                .map(|pattern| format!("CAST({column} AS text) ~ {}", quote_literal(pattern)));
             let tests: Vec<String> = (!valid.is_empty())
                 .then(|| among(&valid, column))
                 .into_iter()
                 .chain(pattern)
                 .collect();
             if tests.is_empty() {
-                return Some(Err("it has neither `validValues` nor `pattern`".to_owned()));
+                return Some(Err(QualityError::NoCriterion));
             }
             count(format!("{column} IS NOT NULL AND NOT ({})", tests.join(" AND ")))
         }
@@ -71,12 +77,13 @@ fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result
                 .map(quote_identifier);
             let keys =
                 column.map(str::to_owned).into_iter().chain(listed).collect::<Vec<_>>().join(", ");
-            let filter = column.map_or("true".to_owned(), |it| format!("{it} IS NOT NULL"));
+            let filter = column.map_or("true".to_owned(), |column| format!("{column} IS NOT NULL"));
             format!(
-                "SELECT coalesce(sum(n - 1), 0) FROM (SELECT count(*) AS n FROM {table} WHERE {filter} GROUP BY {keys}) AS keyed"
+                "SELECT coalesce(sum(n - 1), 0) FROM \
+                 (SELECT count(*) AS n FROM {table} WHERE {filter} GROUP BY {keys}) AS keyed"
             )
         }
-        _ => return Some(Err(format!("the metric `{metric}` is not known here"))),
+        _ => return Some(Err(QualityError::UnknownMetric(metric.to_owned()))),
     };
     Some(Ok(match text(rule, "unit") {
         Some("percent") => format!("SELECT 100.0 * ({sql}) / greatest(count(*), 1) FROM {table}"),
@@ -84,7 +91,7 @@ fn measurement(rule: &Value, table: &str, column: Option<&str>) -> Option<Result
     }))
 }
 
-/// A boolean counts as 1 or 0.
+/// Reads a result or a bound. A boolean counts as 1 or 0.
 fn as_number(text: &str) -> Option<BigDecimal> {
     match text.to_ascii_lowercase().as_str() {
         "t" | "true" => Some(1.into()),
@@ -107,7 +114,7 @@ fn unmet(rule: &Value, number: &BigDecimal, is_boolean: bool) -> Option<String> 
         return (*number != wanted).then(|| words.to_owned());
     }
     let holds = |operator: &str| {
-        let bounds = list(rule, operator).iter().map(|it| as_number(it.as_str()?));
+        let bounds = list(rule, operator).iter().map(|bound| as_number(bound.as_str()?));
         Some(match (operator, bounds.collect::<Option<Vec<_>>>()?.as_slice()) {
             ("mustBe", [bound]) => number == bound,
             ("mustNotBe", [bound]) => number != bound,
@@ -126,36 +133,36 @@ fn unmet(rule: &Value, number: &BigDecimal, is_boolean: bool) -> Option<String> 
 
 async fn breach(
     rule: &Value,
-    sql: Result<String, String>,
+    sql: Result<String, QualityError>,
     reader: &mut Reader,
-) -> Result<(), String> {
-    let (mut first, mut rows) = (None, 0);
-    let mut take =
-        |row: &[Option<String>]| (first, rows) = (row.first().cloned().flatten(), rows + 1);
-    reader
-        .select(&sql?, &mut take)
-        .await
-        .map_err(|state| format!("its query gives SQLSTATE {}", state.as_str()))?;
+) -> Result<(), QualityError> {
+    let mut first = None;
+    let mut rows = 0;
+    let mut take = |row: &[Option<String>]| {
+        first = row.first().cloned().flatten();
+        rows += 1;
+    };
+    reader.select(&sql?, &mut take).await.map_err(QualityError::Query)?;
     let is_boolean = matches!(first.as_deref(), Some("t" | "f"));
     let number = first
         .filter(|_| rows == 1)
-        .and_then(|it| as_number(&it))
-        .ok_or("its query does not give one number or boolean")?;
+        .and_then(|cell| as_number(&cell))
+        .ok_or(QualityError::NotOneNumber)?;
     // The number is left out, since a rule's SQL could give a stored value.
-    unmet(rule, &number, is_boolean)
-        .map_or(Ok(()), |operator| Err(format!("it does not meet {operator}")))
+    unmet(rule, &number, is_boolean).map_or(Ok(()), |operator| Err(QualityError::Unmet(operator)))
 }
 
-pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String> {
+pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, Refusal> {
     let open_to_all = |_: Vec<&Rule>| vec![Rule::default().granted_to("public".to_owned())];
     let opened = generation.with_contracts(|contract| contract.regranted(open_to_all));
-    let (proxy, mut breaches) = (LoopbackProxy::start(&opened, Vec::new(), None)?, Vec::new());
+    let proxy = LoopbackProxy::start(&opened, Vec::new(), None)?;
+    let mut breaches = Vec::new();
     for name in generation.config.databases.keys() {
         let Some(database) = generation.databases.get(name) else { continue };
         let mut reader = Reader::connect(&proxy.url, name).await?;
         for binding in database.policy.bindings() {
-            let (tree, [schema, table]) =
-                (tree::of(binding.contract), [binding.schema, binding.name].map(quote_identifier));
+            let tree = tree::of(binding.contract);
+            let [schema, table] = [binding.schema, binding.name].map(quote_identifier);
             let Some(object) = named(list(&tree, "schema"), binding.object.name.value.trim())
             else {
                 continue;
@@ -166,10 +173,10 @@ pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String
                     quote_literal(&schema)
                 ))
                 .await;
-            path.map_err(|state| {
-                format!("cannot set the search path: SQLSTATE {}", state.as_str())
-            })?;
-            let columns = list(object, "properties").iter().map(|it| (text(it, "name"), it));
+            path.map_err(Refusal::SearchPath)?;
+            let columns = list(object, "properties")
+                .iter()
+                .map(|property| (text(property, "name"), property));
             for (column, owner) in [(None, object)].into_iter().chain(columns) {
                 for (number, rule) in (1..).zip(list(owner, "quality")) {
                     let Some(sql) = measurement(
@@ -180,14 +187,14 @@ pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, String
                         continue;
                     };
                     let Err(reason) = breach(rule, sql, &mut reader).await else { continue };
-                    let place = [Some(binding.name), column]
+                    let subject = [Some(binding.name), column]
                         .into_iter()
                         .flatten()
                         .collect::<Vec<_>>()
                         .join(".");
                     breaches.push(Breach {
                         blocks: !matches!(text(rule, "severity"), Some("warning" | "info")),
-                        message: format!("{name}: {place}: quality rule {number}: {reason}"),
+                        message: format!("{name}: {subject}: quality rule {number}: {reason}"),
                     });
                 }
             }

@@ -8,24 +8,25 @@ use super::{Comparison, Finding, Report, Target};
 
 /// Digests of one read.
 pub(super) struct EngineAnswer {
-    /// Of the stored rows and of what the model makes of them, if the proxy agreed with the model.
+    /// The digests of the stored rows and of what the model makes of them, if the proxy agreed with
+    /// the model.
     pub stored: Option<(u64, u64)>,
-    /// Of each column as it was shown, less those with a random salt.
+    /// The digest of each column as it was shown, less those with a random salt.
     pub shown: BTreeMap<usize, u64>,
 }
 
 type ByUser = BTreeMap<String, Vec<(String, EngineAnswer)>>;
 
-/// By file and dataset: the dataset's columns, and each user's readings by database.
+/// By file and dataset: the dataset's columns, and each user's answers by database.
 #[derive(Default)]
-pub(super) struct Readings(BTreeMap<(String, String), (Vec<String>, ByUser)>);
+pub(super) struct Answers(BTreeMap<(String, String), (Vec<String>, ByUser)>);
 
-impl Readings {
+impl Answers {
     pub fn add(
         &mut self,
         target: &Target<'_>,
         principal: &Principal,
-        reading: Option<EngineAnswer>,
+        answer: Option<EngineAnswer>,
     ) {
         let key = (target.binding.contract.file().to_owned(), target.binding.name.to_owned());
         let (_, by_user) =
@@ -33,26 +34,25 @@ impl Readings {
         by_user
             .entry(principal.name.clone())
             .or_default()
-            .extend(reading.map(|it| (target.database.0.to_owned(), it)));
+            .extend(answer.map(|answer| (target.database.0.to_owned(), answer)));
     }
 
-    /// This also reaches the cells that the model cannot work out.
+    /// Reports where engines differ, which also covers the cells that the model cannot work out.
     pub fn compare(self, report: &mut Report) {
         for ((_, dataset), (columns, by_user)) in self.0 {
-            let (mut databases, mut result) = (BTreeSet::new(), "same");
-            for (user, readings) in &by_user {
-                let Some(((first, one), others)) = readings.split_first() else { continue };
+            let mut databases = BTreeSet::new();
+            let mut result = "same";
+            for (user, answers) in &by_user {
+                let Some(((first, one), others)) = answers.split_first() else { continue };
                 for (database, other) in others {
                     databases.extend([first.clone(), database.clone()]);
                     if one.stored.is_none() || one.stored != other.stored {
                         result = if result == "same" { "other data" } else { result };
                         continue;
                     }
-                    for (index, _) in one
-                        .shown
-                        .iter()
-                        .filter(|(index, own)| other.shown.get(index).is_some_and(|it| it != *own))
-                    {
+                    for (index, _) in one.shown.iter().filter(|(index, own)| {
+                        other.shown.get(index).is_some_and(|theirs| theirs != *own)
+                    }) {
                         result = "different";
                         report.findings.push(Finding {
                             kind: "engines",

@@ -6,12 +6,12 @@ use pactgate_analysis::model::Datum;
 use pactgate_contract::document::{Field, Fields, Findings, Kind, Node, decode, parse};
 use pactgate_engines::postgres::Reader;
 use pactgate_proxy::config::{Config, User};
-use pactgate_proxy::policy::{Database, expectation_files};
+use pactgate_proxy::policy::{Database, Unreadable, expectation_files};
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::{Expected, Status, act_as};
+use super::{Expected, Status, VerifyError, act_as};
 
 const KEYS: [&str; 8] = ["name", "as", "database", "query", "rows", "ordered", "count", "error"];
 
@@ -36,64 +36,69 @@ pub(super) struct Expectation {
     outcome: Outcome,
 }
 
-/// Those beside the contracts of these databases.
+/// The expectations beside the contracts of these databases.
 pub(super) fn read<'a>(
     config: &Config,
     databases: impl Iterator<Item = &'a str>,
-) -> Result<Vec<Expectation>, String> {
+) -> Result<Vec<Expectation>, VerifyError> {
     let mut all = Vec::new();
     for (name, database) in databases.filter_map(|name| config.databases.get_key_value(name)) {
         for path in expectation_files(&database.contracts) {
             let found = read_file(&path, config, all.len())?.into_iter();
-            let here = found.filter(|it| it.database.is_empty() || it.database == *name);
-            all.extend(here.map(|it| Expectation { database: name.clone(), ..it }));
+            let here =
+                found.filter(|expected| expected.database.is_empty() || expected.database == *name);
+            all.extend(here.map(|expected| Expectation { database: name.clone(), ..expected }));
         }
     }
     Ok(all)
 }
 
 pub(super) fn users(all: &[Expectation]) -> Vec<(String, User)> {
-    all.iter().filter_map(|it| Some((it.user.clone(), it.made_up.clone()?))).collect()
+    all.iter()
+        .filter_map(|expected| Some((expected.user.clone(), expected.made_up.clone()?)))
+        .collect()
 }
 
-fn read_file(path: &Path, config: &Config, before: usize) -> Result<Vec<Expectation>, String> {
+fn read_file(path: &Path, config: &Config, before: usize) -> Result<Vec<Expectation>, VerifyError> {
     let file = path.display().to_string();
-    let bytes = std::fs::read(path).map_err(|error| format!("cannot read {file}: {error}"))?;
-    let source = decode(&file, &bytes).map_err(|error| error.to_string())?;
-    let (root, mut findings) =
-        (parse(&source).map_err(|error| error.to_string())?, Findings::new(&source));
-    let (found, mut all) = (&mut findings, Vec::new());
+    let bytes = std::fs::read(path).map_err(|error| Unreadable { path: path.to_owned(), error })?;
+    let mistaken = |mistake| VerifyError::Expectations(vec![mistake]);
+    let source = decode(&file, &bytes).map_err(mistaken)?;
+    let root = parse(&source).map_err(mistaken)?;
+    let mut findings = Findings::new(&source);
+    let found = &mut findings;
+    let mut all = Vec::new();
     if let Some(fields) = (Field { key: &file, span: root.span, node: &root })
         .fields(&["version", "expectations"], found)
     {
         let hint = "this version of Pactgate reads `version: 1`";
         fields
             .get("version")
-            .and_then(|it| it.parsed(found, hint, |text| (text == "1").then_some(())));
+            .and_then(|version| version.parsed(found, hint, |text| (text == "1").then_some(())));
         for item in fields
             .require("expectations", "[...]", found)
-            .map(|it| it.filled(found).items(found))
+            .map(|list| list.filled(found).items(found))
             .unwrap_or_default()
         {
             let number = before + all.len() + 1;
             all.extend(
                 item.fields(&KEYS, found)
-                    .and_then(|it| expectation(&it, item, (&file, number), config, found)),
+                    .and_then(|fields| expectation(&fields, item, (&file, number), config, found)),
             );
         }
     }
-    let mistakes: Vec<String> = findings.finish().iter().map(ToString::to_string).collect();
-    if mistakes.is_empty() { Ok(all) } else { Err(mistakes.join("\n")) }
+    let mistakes = findings.finish();
+    if mistakes.is_empty() { Ok(all) } else { Err(VerifyError::Expectations(mistakes)) }
 }
 
-/// One of `known`.
+/// Reads a name that must be one of `known`.
 fn among<'a>(
     field: Field<'_>,
     known: impl Iterator<Item = &'a String> + Clone,
     found: &mut Findings,
 ) -> Option<String> {
     let hint = suggest(field.node.text().unwrap_or_default(), known.clone().map(String::as_str));
-    field.parsed(found, &hint, |text| known.clone().find(|it| *it == text).cloned())
+    field.parsed(found, &hint, |text| known.clone().find(|name| *name == text).cloned())
 }
 
 fn expectation(
@@ -118,11 +123,11 @@ fn expectation(
             let rows = rows.node.items().iter().map(row).collect();
             Outcome::Rows {
                 rows,
-                ordered: fields.get("ordered").and_then(|it| it.flag(found)) == Some(true),
+                ordered: fields.get("ordered").and_then(|flag| flag.flag(found)) == Some(true),
             }
         }
         [None, Some(count), None] => {
-            Outcome::Count(count.parsed(found, "write a number of rows", |it| it.parse().ok())?)
+            Outcome::Count(count.parsed(found, "write a number of rows", |text| text.parse().ok())?)
         }
         [None, None, Some(state)] => {
             let read = |text: &str| (text.len() == 5).then(|| text.to_ascii_uppercase());
@@ -137,11 +142,12 @@ fn expectation(
             return None;
         }
     };
-    let database = fields.get("database").and_then(|it| among(it, config.databases.keys(), found));
+    let database =
+        fields.get("database").and_then(|field| among(field, config.databases.keys(), found));
     let name = fields
         .get("name")
-        .and_then(|it| it.text(found))
-        .map_or(format!("expectation {number}"), |it| it.value);
+        .and_then(|field| field.text(found))
+        .map_or(format!("expectation {number}"), |name| name.value);
     Some(Expectation {
         database: database.unwrap_or_default(),
         name,
@@ -170,15 +176,16 @@ fn principal(
     config: &Config,
     found: &mut Findings,
 ) -> Option<(String, User)> {
-    let (fields, mut user) = (who.fields(&["roles", "attributes"], found)?, User::default());
+    let fields = who.fields(&["roles", "attributes"], found)?;
+    let mut user = User::default();
     user.roles = fields
         .get("roles")
-        .map(|it| it.names(found))
+        .map(|roles| roles.names(found))
         .unwrap_or_default()
         .into_iter()
-        .map(|it| it.value)
+        .map(|role| role.value)
         .collect();
-    for attribute in fields.get("attributes").map(|it| it.entries(found)).unwrap_or_default() {
+    for attribute in fields.get("attributes").map(|all| all.entries(found)).unwrap_or_default() {
         let Some(ty) = config.attributes.get(attribute.key) else {
             let hint = suggest(attribute.key, config.attributes.keys().map(String::as_str));
             found.error(
@@ -188,7 +195,8 @@ fn principal(
             );
             continue;
         };
-        let (scalar, hint) = (ty.element().unwrap_or(ty), format!("write a value of type {ty}"));
+        let scalar = ty.element().unwrap_or(ty);
+        let hint = format!("write a value of type {ty}");
         let items = if ty.element().is_some() { attribute.items(found) } else { vec![attribute] };
         let read = |item: Field<'_>| {
             item.parsed(found, &hint, |text| Value::parse(text, scalar, Zone::UTC).ok())
@@ -237,7 +245,7 @@ impl Expectation {
         } else {
             self.difference(reader)
                 .await
-                .map_or((Status::Passed, None), |it| (Status::Failed, Some(it)))
+                .map_or((Status::Passed, None), |message| (Status::Failed, Some(message)))
         };
         let Self { name, file, database, user, .. } = self.clone();
         Expected { name, file, database, user, status, message }
@@ -245,7 +253,8 @@ impl Expectation {
 
     async fn difference(&self, reader: &mut Reader) -> Option<String> {
         let most = if let Outcome::Rows { rows, .. } = &self.outcome { rows.len() } else { 0 };
-        let (mut got, mut count) = (Vec::new(), 0);
+        let mut got = Vec::new();
+        let mut count = 0;
         let mut take = |row: &[Option<String>]| {
             count += 1;
             got.extend((count <= most).then(|| row.to_vec()));

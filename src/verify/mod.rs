@@ -1,12 +1,13 @@
 //! Evidence that each user sees what the contracts say.
 //!
-//! `model` works out what a user should see from a table's stored rows. `rows` reads the table raw
-//! and as that user, and compares the two as `tally`s. Each `raw`
-//! read is in the audit log. `probes` asks for what must be refused.
-//! `subjects` decides whom to check, `engines` compares databases, and `expectations` runs a team's
-//! own. All of it ends in a `report`. `access` asks the model alone who can see what.
+//! The independent model of `pactgate_analysis` works out what a user should see from a table's
+//! stored rows. `rows` reads the table raw and as that user, and compares the two as a `tally`
+//! each. Every `raw` read is in the audit log. `probes` asks for what must be refused. `subjects`
+//! decides whom to check, `engines` compares databases, and `expectations` runs a team's own. All
+//! of it ends in a `report`. `trial`, for `check` and `release`, has each engine run each rule.
 
 mod engines;
+mod error;
 mod expectations;
 mod probes;
 mod raw;
@@ -26,20 +27,21 @@ use pactgate_contract::table::TableColumn;
 use pactgate_engines::postgres::Reader;
 use pactgate_proxy::audit::{Audit, digest};
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::{Database, Generation};
+use pactgate_proxy::policy::{Database, DatabaseError, Generation};
 use pactgate_proxy::server::LoopbackProxy;
 use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::value::Type;
 use policy_compiler::Binding;
 
+pub use error::VerifyError;
 pub use report::{Check, Comparison, DatasetReport, Expected, Finding, Report, Status};
 
 pub struct Options {
     /// A running proxy, by a login that may act as the users.
     pub through: Option<String>,
-    /// Empty for all.
+    /// The databases to check, or none for all.
     pub databases: Vec<String>,
-    /// Empty for all.
+    /// The datasets to check, or none for all.
     pub datasets: Vec<String>,
     /// About how many rows of a larger table are compared. 0 compares all.
     pub sample: u64,
@@ -91,32 +93,37 @@ impl Subject<'_> {
     fn present(&self) -> impl Iterator<Item = (usize, &String)> {
         let columns = self.target.rules.columns.iter().enumerate().zip(&self.seen);
         let shown = columns.filter(|(_, seen)| **seen != Seen::Absent).map(|(column, _)| column);
-        shown.filter(|(place, _)| !self.target.rules.is_measure(*place))
+        shown.filter(|(column_id, _)| !self.target.rules.is_measure(*column_id))
     }
 }
 
-/// The error says why nothing could be verified.
+/// Checks each dataset as each kind of user, and runs the expectations.
 pub async fn verify(
     mut generation: Generation,
     options: &Options,
     progress: Progress<'_>,
-) -> Result<Report, String> {
-    let kept = generation.kept.take();
+) -> Result<Report, VerifyError> {
+    let stored = generation.unrecorded.take();
     let config = generation.config();
-    if let Some(name) = options.databases.iter().find(|it| !config.databases.contains_key(*it)) {
-        return Err(format!("there is no database `{name}`"));
+    if let Some(name) = options.databases.iter().find(|name| !config.databases.contains_key(*name))
+    {
+        return Err(DatabaseError::Unknown(name.clone()).into());
     }
-    let wanted =
-        |names: &[String], name: &str| names.is_empty() || names.iter().any(|it| it == name);
+    let wanted = |names: &[String], name: &str| {
+        names.is_empty() || names.iter().any(|listed| listed == name)
+    };
     let databases = config.databases.keys().filter(|name| wanted(&options.databases, name));
     let databases: Vec<_> = databases
         .filter_map(|name| Some((name.as_str(), &**generation.databases.get(name)?)))
         .collect();
     let audit = Audit::open_for_verify(config)?;
-    kept.into_iter().for_each(|kept| audit.policy(kept));
+    if let Some(stored) = stored {
+        audit.policy(stored);
+    }
     let mut targets = Vec::new();
     for &database in &databases {
-        for binding in database.1.policy.bindings().filter(|it| wanted(&options.datasets, it.name))
+        for binding in
+            database.1.policy.bindings().filter(|binding| wanted(&options.datasets, binding.name))
         {
             targets.push(Target {
                 config,
@@ -127,24 +134,23 @@ pub async fn verify(
             });
         }
     }
-    if let Some(name) =
-        options.datasets.iter().find(|name| targets.iter().all(|it| it.binding.name != *name))
+    if let Some(name) = options
+        .datasets
+        .iter()
+        .find(|name| targets.iter().all(|target| target.binding.name != *name))
     {
-        return Err(format!("no dataset `{name}` is served"));
+        return Err(VerifyError::NoDataset(name.clone()));
     }
     let expected = expectations::read(config, databases.iter().map(|(name, _)| *name))?;
     let users = expectations::users(&expected);
-    let private = options
-        .through
-        .is_none()
-        .then(|| LoopbackProxy::start(&generation, users, Some(Arc::clone(&audit))))
-        .transpose()?;
-    let url = private
-        .as_ref()
-        .map(|it| &it.url)
-        .or(options.through.as_ref())
-        .cloned()
-        .unwrap_or_default();
+    let loopback;
+    let url = match &options.through {
+        Some(url) => url,
+        None => {
+            loopback = LoopbackProxy::start(&generation, users, Some(Arc::clone(&audit)))?;
+            &loopback.url
+        }
+    };
 
     let mut report = Report {
         time: Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true),
@@ -156,11 +162,12 @@ pub async fn verify(
     let groups = [false, true].map(|by_name| subjects::groups(&generation, by_name));
     let groups_of =
         |target: &Target<'_>| if target.rules.reads_name() { &groups[1] } else { &groups[0] };
-    let (total, mut done) = (targets.iter().map(|it| groups_of(it).len()).sum(), 0);
-    let mut readings = engines::Readings::default();
+    let total = targets.iter().map(|target| groups_of(target).len()).sum();
+    let mut done = 0;
+    let mut answers = engines::Answers::default();
     for (name, database) in databases {
-        let mut reader = Reader::connect(&url, name).await?;
-        for target in targets.iter().filter(|it| it.database.0 == name) {
+        let mut reader = Reader::connect(url, name).await?;
+        for target in targets.iter().filter(|target| target.database.0 == name) {
             let mut dataset = described(target).await;
             for group in groups_of(target) {
                 progress(
@@ -169,7 +176,7 @@ pub async fn verify(
                     &format!("{name}: {} as {}", target.binding.name, group.principal.name),
                 );
                 let mut check = Check::of(group.users.clone());
-                let reading = check_one(
+                let answer = check_one(
                     target,
                     &group.principal,
                     (&dataset, options),
@@ -177,7 +184,7 @@ pub async fn verify(
                     &mut check,
                 )
                 .await;
-                readings.add(target, &group.principal, reading);
+                answers.add(target, &group.principal, answer);
                 dataset.checks.push(check);
                 done += 1;
             }
@@ -188,13 +195,13 @@ pub async fn verify(
                 .findings
                 .extend(probes::strays((name, database), &group.principal, &mut reader).await);
         }
-        for expectation in expected.iter().filter(|it| it.database == name) {
+        for expectation in expected.iter().filter(|expectation| expectation.database == name) {
             report
                 .expectations
                 .push(expectation.run(database, options.through.is_some(), &mut reader).await);
         }
     }
-    readings.compare(&mut report);
+    answers.compare(&mut report);
     report.finish()
 }
 
@@ -253,9 +260,9 @@ async fn check_one(
     }
     let missing: BTreeSet<usize> = probes::columns(&subject, reader, check).await?;
     let sample = subjects::sample(&subject, dataset.stored_rows.unwrap_or(0), options.sample);
-    let (mut reading, hidden) =
+    let (mut answer, hidden) =
         rows::compare(&subject, sample.as_ref(), missing, reader, check).await?;
-    reading.shown.extend(probes::measures(&subject, check.sample.clone(), reader, check).await);
+    answer.shown.extend(probes::measures(&subject, check.sample.clone(), reader, check).await);
     probes::barrier(&subject, &hidden, reader, check).await;
-    Some(reading)
+    Some(answer)
 }

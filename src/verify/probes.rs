@@ -31,9 +31,12 @@ async fn catalog(subject: &Subject<'_>, reader: &mut Reader, check: &mut Check) 
     let binding = &subject.target.binding;
     let [schema, name] = [binding.schema, binding.name].map(quote_literal);
     let sql = format!(
-        "SELECT column_name::text FROM information_schema.columns WHERE table_schema = {schema} AND table_name = {name}
-         UNION SELECT attname::text FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-           LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND attnum > 0 WHERE nspname = {schema} AND relname = {name}"
+        "SELECT column_name::text FROM information_schema.columns \
+         WHERE table_schema = {schema} AND table_name = {name}
+         UNION SELECT attname::text FROM pg_catalog.pg_class c \
+         JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+           LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND attnum > 0 \
+           WHERE nspname = {schema} AND relname = {name}"
     );
     match reader.rows(&sql).await {
         Err(state) => check.doubt(None, &format!("the catalog gives SQLSTATE {}", state.as_str())),
@@ -45,7 +48,7 @@ async fn catalog(subject: &Subject<'_>, reader: &mut Reader, check: &mut Check) 
                 .iter()
                 .flatten()
                 .flatten()
-                .filter(|it| subject.present().all(|(_, due)| due != *it))
+                .filter(|name| subject.present().all(|(_, due)| due != *name))
             {
                 check.fail(
                     "catalog",
@@ -72,7 +75,8 @@ pub(super) async fn columns(
     reader: &mut Reader,
     check: &mut Check,
 ) -> Option<BTreeSet<usize>> {
-    let (target, table) = (subject.target, subject.target.sql_name());
+    let target = subject.target;
+    let table = subject.target.sql_name();
     let shown = reader.select(&format!("SELECT * FROM {table} WHERE false"), &mut |_| ()).await;
     let failed = |state: &SqlState| {
         check.fail(
@@ -117,12 +121,13 @@ pub(super) async fn measures(
     reader: &mut Reader,
     check: &mut Check,
 ) -> Vec<(usize, u64)> {
-    let (target, mut digests) = (subject.target, Vec::new());
+    let target = subject.target;
+    let mut digests = Vec::new();
     let types = target.with_computed(&target.binding.served.1);
-    for (place, ((name, seen), column)) in
+    for (column_id, ((name, seen), column)) in
         target.rules.columns.iter().zip(&subject.seen).zip(&types).enumerate()
     {
-        if !target.rules.is_measure(place) {
+        if !target.rules.is_measure(column_id) {
             continue;
         }
         let filter = sample.as_deref().unwrap_or("true");
@@ -154,7 +159,7 @@ pub(super) async fn measures(
             Ok(rows) => {
                 let mut tally = Tally::default();
                 tally.add(rows);
-                digests.push((place, tally.digest()));
+                digests.push((column_id, tally.digest()));
             }
         }
     }
@@ -206,7 +211,8 @@ pub(super) async fn strays(
     // Whatever stops this has stopped each dataset's own probe, and is reported there.
     let listed =
         if act_as(reader, &principal.name).await { reader.rows(sql).await } else { Ok(Vec::new()) };
-    let served: BTreeSet<_> = database.policy.bindings().map(|it| [it.schema, it.name]).collect();
+    let served: BTreeSet<_> =
+        database.policy.bindings().map(|binding| [binding.schema, binding.name]).collect();
     let stray = |row: &Vec<Option<String>>| match row.as_slice() {
         [Some(schema), Some(table)] if !served.contains(&[schema.as_str(), table]) => {
             Some(Finding {

@@ -9,6 +9,7 @@ use pactgate_sql::syntax::quote_identifier;
 use policy_compiler::{Binding, DatasetRead, Exposure};
 
 use super::Target;
+use super::error::RawError;
 
 /// Some columns of a dataset's table, or with `None` the number of its rows.
 #[derive(Clone, Copy)]
@@ -23,8 +24,9 @@ pub(super) async fn read(
     target: &Target<'_>,
     wanted: Wanted<'_>,
     sink: Sink<'_>,
-) -> Result<(), String> {
-    let ((audit, generation), (database, served)) = (target.audit, target.database);
+) -> Result<(), RawError> {
+    let (audit, generation) = target.audit;
+    let (database, served) = target.database;
     let Wanted { dataset, table, columns, sample } = wanted;
     let unpinned = table.snapshot.is_none().then(|| Arc::new(table.clone()));
     let claim = Claim { user: "", lasting: false, pool_timeout: target.config.limits.pool_timeout };
@@ -36,11 +38,7 @@ pub(super) async fn read(
             pactgate_engines::engine::Steady::Statement(&[]),
         )
         .await;
-    let snapshot = table.snapshot.or(current
-        .map_err(|error| error.message)?
-        .snapshots
-        .first()
-        .map(|(_, id)| *id));
+    let snapshot = table.snapshot.or(current?.snapshots.first().map(|(_, id)| *id));
     let names = dataset
         .object
         .properties
@@ -81,18 +79,18 @@ pub(super) async fn read(
     };
     Members::of(&asker)
         .and_then(|asker| audit.statement(&asker, &statement))
-        .map_err(|error| format!("the audit log cannot be written: {error}"))?;
-    served.inspector.read_raw(RawRead { table, columns, sample }, sink).await
+        .map_err(RawError::Audit)?;
+    Ok(served.inspector.read_raw(RawRead { table, columns, sample }, sink).await?)
 }
 
 pub(super) async fn count(
     target: &Target<'_>,
     dataset: &Binding<'_>,
     table: &Table,
-) -> Result<u64, String> {
+) -> Result<u64, RawError> {
     let mut count = None;
     let mut take =
         |row: &[Option<String>]| count = row.iter().flatten().find_map(|cell| cell.parse().ok());
     read(target, Wanted { dataset, table, columns: None, sample: None }, &mut take).await?;
-    count.ok_or_else(|| "the engine gave no count".to_owned())
+    count.ok_or(RawError::NoCount)
 }

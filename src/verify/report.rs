@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::VerifyError;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -102,9 +104,10 @@ impl std::fmt::Display for Status {
 
 impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let place = [&self.dataset, &self.column].into_iter().flatten().map(String::as_str);
-        let place = [self.database.as_str()].into_iter().chain(place).collect::<Vec<_>>().join(".");
-        write!(f, "{place} as {}: {}", self.user, self.message)
+        let subject = [&self.dataset, &self.column].into_iter().flatten().map(String::as_str);
+        let subject =
+            [self.database.as_str()].into_iter().chain(subject).collect::<Vec<_>>().join(".");
+        write!(f, "{subject} as {}: {}", self.user, self.message)
     }
 }
 
@@ -127,30 +130,32 @@ impl Check {
     }
 
     fn note(&mut self, status: Status, kind: &'static str, column: Option<&str>, message: String) {
-        let (column, user) =
-            (column.map(str::to_owned), self.users.first().cloned().unwrap_or_default());
+        let column = column.map(str::to_owned);
+        let user = self.users.first().cloned().unwrap_or_default();
         self.status = self.status.max(status);
         self.notes.push((status, Finding { kind, column, user, message, ..Finding::default() }));
     }
 }
 
 impl Report {
-    /// Gathers the findings. A run that asked nothing is an error, so that it cannot pass for clean.
-    pub(super) fn finish(mut self) -> Result<Self, String> {
+    /// Gathers the findings. A run that asked nothing is an error, lest it pass for clean.
+    pub(super) fn finish(mut self) -> Result<Self, VerifyError> {
         let mut notes = Vec::new();
         for dataset in &mut self.datasets {
             for (status, finding) in dataset.checks.iter_mut().flat_map(|check| &mut check.notes) {
-                (finding.database, finding.dataset) =
-                    (dataset.database.clone(), Some(dataset.name.clone()));
+                finding.database.clone_from(&dataset.database);
+                finding.dataset = Some(dataset.name.clone());
                 notes.push((*status, finding.clone()));
             }
         }
         for Expected { name, file, database, user, status, message } in &self.expectations {
-            let Some(message) = message.as_ref().map(|it| format!("\"{name}\" in {file}: {it}"))
+            let Some(message) =
+                message.as_ref().map(|message| format!("\"{name}\" in {file}: {message}"))
             else {
                 continue;
             };
-            let (database, user) = (database.clone(), user.clone());
+            let database = database.clone();
+            let user = user.clone();
             notes.push((
                 *status,
                 Finding { kind: "expectation", database, user, message, ..Finding::default() },
@@ -161,10 +166,13 @@ impl Report {
                 .push(finding);
         }
         self.ok = self.findings.is_empty();
-        let asked = self.datasets.iter().flat_map(|it| &it.checks).any(|check| check.was_asked)
-            || self.expectations.iter().any(|it| it.status != Status::Unverified);
-        let reason =
-            self.unverified.first().map_or("there is no user or no dataset", |it| &it.message);
-        if asked { Ok(self) } else { Err(format!("nothing could be verified: {reason}")) }
+        let asked =
+            self.datasets.iter().flat_map(|dataset| &dataset.checks).any(|check| check.was_asked)
+                || self.expectations.iter().any(|expected| expected.status != Status::Unverified);
+        let reason = self
+            .unverified
+            .first()
+            .map_or("there is no user or no dataset", |finding| &finding.message);
+        if asked { Ok(self) } else { Err(VerifyError::NothingAsked(reason.to_owned())) }
     }
 }

@@ -5,17 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use pactgate_analysis::model::{Cell, Datum, Lookup, Lookups, Seen, Unknown};
 use pactgate_contract::table::{Table, TableColumn};
 use pactgate_engines::postgres::Reader;
+use pactgate_sql::error::SqlState;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::Type;
 
 use super::engines::EngineAnswer;
+use super::error::ModelError;
 use super::raw::{self, Wanted};
 use super::subjects::Picked;
 use super::tally::Tally;
 use super::{Check, Subject};
 
-/// A difference counts only if it is there this often, while the stored rows behind it stay the
-/// same.
+/// How often a difference must show, while the stored rows behind it stay the same, to count.
 const ATTEMPTS: usize = 6;
 const MAX_LOOKUP_CELLS: u64 = 2_000_000;
 const FEWEST_SAMPLED: u64 = 3;
@@ -63,27 +64,28 @@ fn data(row: &[Option<String>], columns: &[TableColumn]) -> Vec<Datum> {
     row.iter().zip(columns).map(|(cell, column)| Datum::read(cell.as_deref(), column)).collect()
 }
 
-async fn lookups(subject: &Subject<'_>) -> Result<Lookups, String> {
-    let (target, mut lookups) = (subject.target, Lookups::new());
+async fn lookups(subject: &Subject<'_>) -> Result<Lookups, ModelError> {
+    let target = subject.target;
+    let mut lookups = Lookups::new();
     for name in subject.entitlement.lookups() {
         let own = target.binding.schema;
-        let found = target.database.1.policy.bindings().find(|it| match name {
-            [name] => (it.schema, it.name) == (own, name),
-            [.., schema, name] => (it.schema, it.name) == (schema, name),
+        let found = target.database.1.policy.bindings().find(|binding| match name {
+            [name] => (binding.schema, binding.name) == (own, name),
+            [.., schema, name] => (binding.schema, binding.name) == (schema, name),
             [] => false,
         });
         let Some((binding, (table, columns))) =
-            found.as_ref().and_then(|it| Some((it, it.current.as_ref()?)))
+            found.as_ref().and_then(|binding| Some((binding, binding.current.as_ref()?)))
         else {
-            return Err("a rule reads a dataset that is unavailable".to_owned());
+            return Err(ModelError::LookupUnavailable);
         };
         if raw::count(target, binding, table).await?.saturating_mul(columns.len() as u64)
             > MAX_LOOKUP_CELLS
         {
-            return Err(format!("a rule reads a dataset of over {MAX_LOOKUP_CELLS} cells"));
+            return Err(ModelError::LookupTooLarge(MAX_LOOKUP_CELLS));
         }
-        let (read, mut rows) =
-            (Wanted { dataset: binding, table, columns: Some(columns), sample: None }, Vec::new());
+        let read = Wanted { dataset: binding, table, columns: Some(columns), sample: None };
+        let mut rows = Vec::new();
         raw::read(target, read, &mut |row| rows.push(data(row, columns))).await?;
         let columns = pactgate_analysis::model::Rules::of(binding.contract, binding.object).columns;
         lookups.insert(name.to_vec(), Lookup { columns, rows });
@@ -92,23 +94,25 @@ async fn lookups(subject: &Subject<'_>) -> Result<Lookups, String> {
 }
 
 impl Comparison<'_> {
-    /// Reads the table raw. The error says why the model cannot tell which rows are visible.
+    /// Reads the table raw, and has the model work out what the user should see of it.
     async fn model(
         &mut self,
         (table, stored): &(&Table, Vec<TableColumn>),
-    ) -> Result<Modelled, String> {
+    ) -> Result<Modelled, ModelError> {
         let Subject { target, principal, entitlement, seen } = self.subject;
         let key = target.config.mask_key.as_ref().map_or(&[][..], |key| key.expose().as_bytes());
         let typed = target.with_computed(stored);
-        let (picked, lookups) = (self.sample, lookups(self.subject).await?);
-        let sample = picked.and_then(|it| Some((stored.get(it.column)?, &it.sample)));
+        let picked = self.sample;
+        let lookups = lookups(self.subject).await?;
+        let sample = picked.and_then(|picked| Some((stored.get(picked.column)?, &picked.sample)));
         let read = Wanted { dataset: &target.binding, table, columns: Some(stored), sample };
         loop {
-            let (mut evaluator, mut modelled, mut failure) =
-                (target.evaluator(principal), Modelled::default(), None);
+            let mut evaluator = target.evaluator(principal);
+            let mut modelled = Modelled::default();
+            let mut failure = None;
             let known_before = self.unknown.len();
             let mut take = |row: &[Option<String>]| {
-                if failure.is_none() && picked.is_none_or(|it| it.takes(row)) {
+                if failure.is_none() && picked.is_none_or(|picked| picked.takes(row)) {
                     let row = data(row, stored);
                     match entitlement.row(&row, (&typed, seen), &mut evaluator, (&lookups, key)) {
                         Ok(cells) => self.take(&mut modelled, &row, cells),
@@ -117,9 +121,9 @@ impl Comparison<'_> {
                 }
             };
             let outcome = raw::read(target, read, &mut take).await;
-            outcome.map_err(|reason| format!("its table cannot be read: {reason}"))?;
+            outcome.map_err(ModelError::Table)?;
             match failure {
-                Some(Unknown(reason)) => return Err(reason.to_owned()),
+                Some(Unknown(reason)) => return Err(ModelError::Unevaluated(reason)),
                 // Earlier rows were tallied with a column that must be left out.
                 None if self.unknown.len() > known_before => {}
                 None => return Ok(modelled),
@@ -159,15 +163,16 @@ impl Comparison<'_> {
     }
 
     /// Reads the dataset as the user.
-    async fn observe(&self, reader: &mut Reader) -> Result<Tallies, String> {
-        let (target, mut tallies) = (self.subject.target, Tallies::default());
+    async fn observe(&self, reader: &mut Reader) -> Result<Tallies, SqlState> {
+        let target = self.subject.target;
+        let mut tallies = Tallies::default();
         let typed = target.with_computed(&target.binding.served.1);
         let names = self.columns.iter().map(|(_, name)| quote_identifier(name));
         let sql = format!(
             "SELECT {} FROM {} WHERE {}",
             names.chain(["1".to_owned()]).collect::<Vec<_>>().join(", "),
             target.sql_name(),
-            self.sample.map_or("true", |it| &it.sql)
+            self.sample.map_or("true", |picked| &picked.sql)
         );
         let mut take = |row: &[Option<String>]| {
             let cells = self.columns.iter().zip(row).filter_map(|((index, _), cell)| {
@@ -176,9 +181,7 @@ impl Comparison<'_> {
             tallies.add(cells.collect(), &self.unknown);
         };
         let outcome = reader.select(&sql, &mut take).await;
-        outcome
-            .map(|_| tallies)
-            .map_err(|state| format!("reading it gives SQLSTATE {}", state.as_str()))
+        outcome.map(|_| tallies)
     }
 
     /// Says what a difference that has stayed consists of.
@@ -198,16 +201,18 @@ impl Comparison<'_> {
                 format!("it shows today's rows, not those of snapshot {snapshot}"),
             );
         }
-        let (due, got) = (modelled.visible.rows.count(), observed.rows.count());
+        let due = modelled.visible.rows.count();
+        let got = observed.rows.count();
         if due != got {
             check.fail("rows", None, format!("it shows {got} rows, and the contract allows {due}"));
         }
-        let (none, mut differing) = (Tally::default(), Vec::new());
+        let none = Tally::default();
+        let mut differing = Vec::new();
         for &(index, name) in
             self.columns.iter().filter(|(index, _)| !self.unknown.contains_key(index))
         {
-            let [expected, shown] =
-                [&modelled.visible, observed].map(|it| it.columns.get(&index).unwrap_or(&none));
+            let [expected, shown] = [&modelled.visible, observed]
+                .map(|tallies| tallies.columns.get(&index).unwrap_or(&none));
             // Each row too many accounts for one cell too many.
             if shown.beyond(expected) > got.saturating_sub(due) {
                 let is_raw = modelled.unmasked.get(&index).is_some_and(|(raw, _)| raw == shown);
@@ -241,7 +246,8 @@ impl Comparison<'_> {
         }
     }
 
-    /// A salted digest cannot be worked out, but it must differ from the stored values.
+    /// Judges the columns that the model cannot give. A salted digest must at least differ from the
+    /// stored values.
     fn judge_unknown(&self, modelled: &Modelled, observed: &Tallies, check: &mut Check) {
         for &(index, name) in &self.columns {
             let Some(reason) = self.unknown.get(&index) else { continue };
@@ -269,19 +275,25 @@ impl Comparison<'_> {
         reader: &mut Reader,
         check: &mut Check,
     ) -> Option<(EngineAnswer, Hidden)> {
-        let (mut suspect, mut first) = (None::<BTreeSet<usize>>, None::<Tally>);
+        let mut suspect = None::<BTreeSet<usize>>;
+        let mut first = None::<Tally>;
         for attempt in 1..=ATTEMPTS {
             let modelled = self.model(&self.subject.target.binding.served).await;
-            let modelled = modelled.inspect_err(|reason| check.doubt(None, reason)).ok()?;
-            let observed =
-                self.observe(reader).await.inspect_err(|it| check.fail("error", None, it)).ok()?;
+            let modelled =
+                modelled.inspect_err(|error| check.doubt(None, &error.to_string())).ok()?;
+            let observed = self.observe(reader).await;
+            let failed = |state: &SqlState| {
+                check.fail("error", None, format!("reading it gives SQLSTATE {}", state.as_str()))
+            };
+            let observed = observed.inspect_err(failed).ok()?;
             // A sample in which the user has next to no rows would prove nothing of their masks.
             if self.sample.is_some() && modelled.visible.rows.count() < FEWEST_SAMPLED {
-                (self.sample, check.sample) = (None, None);
+                self.sample = None;
+                check.sample = None;
                 return Box::pin(self.run(reader, check)).await;
             }
-            let (due, differing) =
-                (&modelled.visible.rows, modelled.visible.rows.differing(&observed.rows));
+            let due = &modelled.visible.rows;
+            let differing = modelled.visible.rows.differing(&observed.rows);
             let written = first.get_or_insert_with(|| due.clone()).differing(due);
             let still = suspect.get_or_insert_with(|| differing.clone());
             still.retain(|bucket| differing.contains(bucket) && !written.contains(bucket));
@@ -302,19 +314,19 @@ impl Comparison<'_> {
                 )
             };
             let shown = observed.columns.iter().filter(|(index, _)| is_repeatable(index));
-            let reading = EngineAnswer {
+            let answer = EngineAnswer {
                 stored: differing
                     .is_empty()
                     .then(|| (modelled.stored.digest(), observed.rows.digest())),
                 shown: shown.map(|(index, tally)| (*index, tally.digest())).collect(),
             };
-            return Some((reading, modelled.hidden));
+            return Some((answer, modelled.hidden));
         }
         None
     }
 }
 
-/// `missing` are the columns that the proxy lacks, which have been reported.
+/// Compares one user's rows. `missing` are the columns already reported as absent.
 pub(super) async fn compare(
     subject: &Subject<'_>,
     sample: Option<&Picked>,
@@ -322,10 +334,11 @@ pub(super) async fn compare(
     reader: &mut Reader,
     check: &mut Check,
 ) -> Option<(EngineAnswer, Hidden)> {
-    let sample = sample.filter(|it| !missing.contains(&it.column));
-    check.sample = sample.map(|it| it.sql.clone());
+    let sample = sample.filter(|picked| !missing.contains(&picked.column));
+    check.sample = sample.map(|picked| picked.sql.clone());
     let stored = subject.target.binding.served.1.iter().enumerate();
-    let nested = stored.filter(|(_, it)| it.ty == Type::Jsonb && it.stored_as.is_some());
+    let nested =
+        stored.filter(|(_, column)| column.ty == Type::Jsonb && column.stored_as.is_some());
     let unknown = nested
         .map(|(index, _)| (index, "a nested value cannot be read raw on this engine"))
         .collect();

@@ -19,10 +19,12 @@ pub(super) struct Group {
 }
 
 pub(super) fn groups(generation: &Generation, by_name: bool) -> Vec<Group> {
-    let (mut groups, mut places) = (Vec::<Group>::new(), HashMap::new());
+    let mut groups = Vec::<Group>::new();
+    let mut group_ids = HashMap::new();
     for principal in generation.config().users.keys().filter_map(|name| generation.principal(name))
     {
-        let (name, mut roles) = (principal.name.clone(), principal.roles.clone());
+        let name = principal.name.clone();
+        let mut roles = principal.roles.clone();
         roles.sort();
         let pending: Vec<_> =
             principal.pending.iter().map(|version| (&version.roles, &version.attributes)).collect();
@@ -31,8 +33,8 @@ pub(super) fn groups(generation: &Generation, by_name: bool) -> Vec<Group> {
             by_name.then_some(&name),
             principal.attributes
         );
-        let place = *places.entry(key).or_insert(groups.len());
-        match groups.get_mut(place) {
+        let group_id = *group_ids.entry(key).or_insert(groups.len());
+        match groups.get_mut(group_id) {
             Some(group) => group.users.push(name),
             None => groups.push(Group { principal, users: vec![name] }),
         }
@@ -44,7 +46,7 @@ pub(super) fn groups(generation: &Generation, by_name: bool) -> Vec<Group> {
 pub(super) struct Picked {
     pub column: usize,
     pub sample: Sample,
-    /// The same as the user's condition.
+    /// The sample as a condition in the user's query.
     pub sql: String,
 }
 
@@ -52,7 +54,7 @@ impl Picked {
     pub fn takes(&self, row: &[Option<String>]) -> bool {
         let Some(Some(text)) = row.get(self.column) else { return true };
         match &self.sample {
-            Sample::Multiples(divisor) => text.parse::<i64>().is_ok_and(|it| it % divisor == 0),
+            Sample::Multiples(divisor) => text.parse::<i64>().is_ok_and(|key| key % divisor == 0),
             Sample::DigestsBelow(bound) => {
                 Md5::digest(text).iter().map(|byte| format!("{byte:02x}")).collect::<String>()
                     < *bound
@@ -61,7 +63,8 @@ impl Picked {
     }
 }
 
-/// `None` for all rows: there are few, or no key is clear. Any other column could have few values.
+/// Picks a sample by a key, since any other column could have few values. `None` means all rows:
+/// there are few, or no key is clear.
 pub(super) fn sample(subject: &Subject<'_>, rows: u64, wanted: u64) -> Option<Picked> {
     let share = i64::try_from(rows.checked_div(wanted)?).ok().filter(|share| *share > 1)?;
     let binding = &subject.target.binding;
@@ -71,7 +74,7 @@ pub(super) fn sample(subject: &Subject<'_>, rows: u64, wanted: u64) -> Option<Pi
         let is_key = table.primary_key == [column.name.as_str()]
             || column.selective
             || property.key_position.is_some()
-                && binding.object.properties.iter().all(|it| it.key_position < Some(2));
+                && binding.object.properties.iter().all(|other| other.key_position < Some(2));
         let fits = column.ty.is_integer() || column.ty == Type::Text;
         (is_key && fits && subject.seen.get(index) == Some(&Seen::Clear))
             .then_some((index, name, &column.ty))

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 const BUCKETS: usize = 4096;
 
-/// Keyed anew for each run, so that no values can be chosen to cancel out.
+/// The values' hash, keyed anew for each run, so that no values can be chosen to cancel out.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 /// For each bucket, how many values fell into it and the sum of their hashes.
@@ -23,7 +23,8 @@ impl Tally {
     pub fn add(&mut self, value: impl Hash) {
         let hash = HASHER.hash_one(value);
         if let Some((count, sum)) = self.0.get_mut((hash >> 32) as usize % BUCKETS) {
-            (*count, *sum) = (*count + 1, sum.wrapping_add(hash));
+            *count += 1;
+            *sum = sum.wrapping_add(hash);
         }
     }
 

@@ -1,5 +1,7 @@
 //! Has each engine run each rule over no rows. Only the engine knows its enums' labels, say.
 
+use std::io;
+
 use pactgate_contract::document::Findings;
 use pactgate_contract::odcs::{MaskChoice, Rule};
 use pactgate_contract::rules::rules_for;
@@ -11,6 +13,8 @@ use pactgate_sql::error::SqlState;
 use pactgate_sql::functions::Mask;
 use pactgate_sql::syntax::quote_identifier;
 use policy_compiler::{Binding, Support};
+
+use super::VerifyError;
 
 fn user(role: usize) -> String {
     format!("pactgate's trial {role}")
@@ -45,8 +49,8 @@ fn numbered(rules: Vec<&Rule>) -> Vec<Rule> {
     rules.map(|(number, rule)| rule.granted_to(number.to_string())).collect()
 }
 
-/// Adds to `report` each rule that cannot run. The error says which engine could not be asked.
-pub async fn try_rules(generation: &Generation, report: &mut Report) -> Result<(), String> {
+/// Adds to `report` each rule that cannot run.
+pub async fn try_rules(generation: &Generation, report: &mut Report) -> Result<(), VerifyError> {
     let regranted = generation.with_contracts(|contract| contract.regranted(numbered));
     for name in generation.config.databases.keys() {
         let Some(database) = generation.databases.get(name) else { continue };
@@ -61,7 +65,7 @@ pub async fn try_rules(generation: &Generation, report: &mut Report) -> Result<(
         for trial in trials {
             let failure = failure(&trial, &mut reader).await;
             if let Some(reason) =
-                failure.map_err(|reason| format!("database `{name}`: {reason}"))?
+                failure.map_err(|error| VerifyError::Lost { database: name.clone(), error })?
             {
                 add_failure(report, name, &trial, &reason);
             }
@@ -70,13 +74,16 @@ pub async fn try_rules(generation: &Generation, report: &mut Report) -> Result<(
     Ok(())
 }
 
-async fn failure(trial: &Trial<'_>, reader: &mut Reader) -> Result<Option<String>, String> {
+/// Why the engine cannot run a rule, if it cannot.
+async fn failure(trial: &Trial<'_>, reader: &mut Reader) -> io::Result<Option<String>> {
     let table = [trial.dataset.schema, trial.dataset.name].map(quote_identifier).join(".");
     let role = format!("SET ROLE {}", quote_identifier(&user(trial.role)));
     for sql in [role, format!("SELECT * FROM {table} LIMIT 0")] {
-        match reader.try_out(&sql).await.map_err(|error| error.to_string())? {
+        match reader.try_out(&sql).await? {
             Ok(()) => {}
-            Err(error) if error.state == SqlState::CONNECTION_FAILURE => return Err(error.message),
+            Err(error) if error.state == SqlState::CONNECTION_FAILURE => {
+                return Err(io::Error::other(error.message));
+            }
             Err(error) => {
                 return Ok(Some(format!("{} (SQLSTATE {})", error.message, error.state.as_str())));
             }
