@@ -5,11 +5,11 @@ use datafusion_expr::expr::{AggregateFunction, Sort};
 use datafusion_expr::{
     Expr, ExprSchemable, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits,
 };
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::nodes::Printer;
-use crate::policy::Lake;
+use super::fragment::{Fragment, sql};
+use super::nodes::{Printer, order_clause};
 
 const RANKS: [&str; 8] =
     ["row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead"];
@@ -21,32 +21,45 @@ struct Gathering<'a> {
     distinct: bool,
     filter: Option<&'a Expr>,
     order_by: &'a [Sort],
-    over: &'a str,
+    over: &'a Fragment,
+}
+
+/// A call of `array_agg`, printed but for its order. A clause that it lacks is empty.
+pub(super) struct ArrayAgg<'a> {
+    pub value: Fragment,
+    pub distinct: bool,
+    pub filter: Fragment,
+    pub order_by: &'a [Sort],
+    pub over: &'a Fragment,
 }
 
 impl Printer<'_> {
-    pub fn aggregate(&mut self, call: &Expr, input: &LogicalPlan) -> Result<String> {
+    pub fn aggregate(&mut self, call: &Expr, input: &LogicalPlan) -> Result<Fragment> {
         let call = call.clone().unalias();
         let Expr::AggregateFunction(AggregateFunction { func, params }) = &call else {
             return self.w.refuse("this aggregate");
         };
         let [value] = params.args.as_slice() else { return self.w.refuse(func.name()) };
-        let (distinct, filter, order_by) =
-            (params.distinct, params.filter.as_deref(), &params.order_by);
-        self.gathering(
-            Gathering { name: func.name(), value, distinct, filter, order_by, over: "" },
-            input,
-        )
+        let gathering = Gathering {
+            name: func.name(),
+            value,
+            distinct: params.distinct,
+            filter: params.filter.as_deref(),
+            order_by: &params.order_by,
+            over: &Fragment::default(),
+        };
+        self.gathering(gathering, input)
     }
 
-    fn gathering(&mut self, call: Gathering<'_>, input: &LogicalPlan) -> Result<String> {
+    fn gathering(&mut self, call: Gathering<'_>, input: &LogicalPlan) -> Result<Fragment> {
         if call.name == "array_agg" {
             return self.collected(&call);
         }
-        let (over, distinct) = (call.over, if call.distinct { "DISTINCT " } else { "" });
+        let over = call.over;
+        let distinct = if call.distinct { "DISTINCT " } else { "" };
         let mut value = self.expr(call.value)?;
         if let Some(filter) = call.filter {
-            value = format!("CASE WHEN {} THEN {value} END", self.expr(filter)?);
+            value = sql!("CASE WHEN {test} THEN {value} END", test = self.expr(filter)?, value);
         }
         let name = match call.name {
             "stddev" => "stddev_samp",
@@ -54,61 +67,35 @@ impl Printer<'_> {
             "min" | "max" => self.check_comparable(call.value).map(|()| call.name)?,
             name => name,
         };
-        let sql = format!("{name}({distinct}{value}){over}");
-        // Trino's maximum passes over NaN.
+        let gathered = sql!("{name}({distinct}{value}){over}", value, over);
+        // Where the maximum passes over NaN, a NaN is looked for first.
         if name == "max"
-            && self.w.lake == Lake::Trino
+            && self.w.quirks.nan_is_unordered
             && call.value.get_type(input.schema())?.is_floating()
         {
-            return Ok(format!(
-                "coalesce(min(CASE WHEN is_nan({value}) THEN {value} END){over}, {sql})"
-            ));
+            let is_nan = self.w.is_nan(&value);
+            let nan = sql!("min(CASE WHEN {is_nan} THEN {value} END){over}", is_nan, value, over);
+            return Ok(Fragment::call("coalesce", &[&nan, &gathered]));
         }
-        Ok(sql)
+        Ok(gathered)
     }
 
-    fn order_by(&mut self, keys: &[Sort]) -> Result<String> {
-        let keys =
-            self.sort_keys(keys)?.into_iter().map(|(key, direction)| format!("{key} {direction}"));
-        let keys = keys.collect::<Vec<_>>().join(", ");
-        Ok(if keys.is_empty() { keys } else { format!(" ORDER BY {keys}") })
+    pub fn order_by(&mut self, keys: &[Sort]) -> Result<Fragment> {
+        Ok(order_clause(&self.sort_keys(keys)?))
     }
 
-    fn collected(&mut self, call: &Gathering<'_>) -> Result<String> {
-        let (value, over) = (self.expr(call.value)?, call.over);
-        let filter = call.filter.map(|filter| self.expr(filter)).transpose()?;
-        if filter.is_some() && !over.is_empty() {
-            return self.w.refuse("FILTER in a window that gathers values");
-        }
-        let filter = filter.map(|filter| format!(" FILTER (WHERE {filter})")).unwrap_or_default();
-        if self.w.lake == Lake::Trino {
-            let distinct = if call.distinct { "DISTINCT " } else { "" };
-            return Ok(format!(
-                "array_agg({distinct}{value}{}){filter}{over}",
-                self.order_by(call.order_by)?
-            ));
-        }
-        // Spark's own drops NULLs and takes no order, so each value goes in a struct with its keys.
-        let (mut fields, mut tests) = (format!("'v', {value}"), String::new());
-        let (a, b) = (self.w.fresh('v'), self.w.fresh('v'));
-        for (index, key) in call.order_by.iter().enumerate() {
-            fields += &format!(", 'k{index}', {}", self.sort_key(key)?.0);
-            let (a, b) = (format!("{a}.k{index}"), format!("{b}.k{index}"));
-            let [null, less] = [key.nulls_first, key.asc].map(|first| if first { -1 } else { 1 });
-            tests += &format!(
-                " WHEN NOT ({a} <=> {b}) THEN CASE WHEN {a} IS NULL THEN {null} WHEN {b} IS NULL THEN {} WHEN {a} < {b} THEN {less} ELSE {} END",
-                -null, -less
-            );
-        }
-        let mut rows = format!("collect_list(named_struct({fields})){filter}{over}");
-        if call.distinct {
-            rows = format!("array_distinct({rows})");
-        }
-        if !tests.is_empty() {
-            rows = format!("array_sort({rows}, ({a}, {b}) -> CASE{tests} ELSE 0 END)");
-        }
-        let values = self.w.each("transform", &rows, |row| format!("{row}.v"));
-        Ok(format!("CASE WHEN count(*){filter}{over} > 0 THEN {values} END"))
+    fn collected(&mut self, call: &Gathering<'_>) -> Result<Fragment> {
+        let value = self.expr(call.value)?;
+        let filter = match call.filter.map(|filter| self.expr(filter)).transpose()? {
+            Some(_) if !call.over.is_empty() => {
+                return self.w.refuse("FILTER in a window that gathers values");
+            }
+            Some(test) => sql!(" FILTER (WHERE {test})", test),
+            None => Fragment::default(),
+        };
+        let Gathering { distinct, order_by, over, .. } = *call;
+        let dialect = self.w.dialect;
+        dialect.array_agg(self, &ArrayAgg { value, distinct, filter, order_by, over })
     }
 
     /// A window with no order of its own takes its rows as they come, which is `input_order`.
@@ -116,42 +103,41 @@ impl Printer<'_> {
         &mut self,
         call: &Expr,
         input: &LogicalPlan,
-        input_order: &str,
-    ) -> Result<String> {
+        input_order: &Fragment,
+    ) -> Result<Fragment> {
         let Expr::WindowFunction(call) = call.clone().unalias() else {
             return self.w.refuse("this window function");
         };
-        let (mut name, params) = (call.fun.name(), &call.params);
-        let mut over = String::new();
+        let mut name = call.fun.name();
+        let params = &call.params;
         let keys: Vec<Expr> =
             params.partition_by.iter().filter(|key| key.as_literal().is_none()).cloned().collect();
-        if !keys.is_empty() {
-            over += &format!("PARTITION BY {}", self.exprs(&keys)?.join(", "));
-        }
-        over += &self.order_by(&params.order_by)?;
-        if params.order_by.is_empty() {
-            let has_peers = name.contains("rank") || name == "cume_dist";
-            over += match input_order {
-                order if !order.is_empty() && !has_peers => order,
-                _ if self.w.lake == Lake::Spark || matches!(name, "lag" | "lead") => {
-                    " ORDER BY NULL"
-                }
-                _ => "",
-            };
-        }
-        if !RANKS.contains(&name) {
-            over += &self.frame(&params.window_frame)?;
-        }
-        let over = format!(" OVER ({over})");
+        let partition = Fragment::list(&self.exprs(&keys)?).clause("PARTITION BY ");
+        let has_peers = name.contains("rank") || name == "cume_dist";
+        let order = if !params.order_by.is_empty() {
+            self.order_by(&params.order_by)?
+        } else if !input_order.is_empty() && !has_peers {
+            input_order.clone()
+        } else if self.w.quirks.window_needs_order || matches!(name, "lag" | "lead") {
+            Fragment::plain(" ORDER BY NULL")
+        } else {
+            Fragment::default()
+        };
+        let frame =
+            if RANKS.contains(&name) { String::new() } else { self.frame(&params.window_frame)? };
+        let over = sql!(" OVER ({partition}{order}{frame})", partition, order);
         let mut arguments = self.exprs(&params.args)?;
         // Spark wants its counts as plain integers.
-        if let Some((sql, count)) =
+        if let Some((printed, count)) =
             arguments.iter_mut().zip(&params.args).nth(usize::from(name != "ntile"))
         {
-            *sql = count.as_literal().map(ToString::to_string).unwrap_or_default();
-            if let Some(distance) = sql.strip_prefix('-') {
-                (name, *sql) = (if name == "lag" { "lead" } else { "lag" }, distance.to_owned());
+            let Some(count) = count.as_literal().map(ToString::to_string) else {
+                return Err(SqlError::internal("a window function's count is not a constant"));
+            };
+            if count.starts_with('-') {
+                name = if name == "lag" { "lead" } else { "lag" };
             }
+            *printed = Fragment::plain(count.trim_start_matches('-'));
         }
         match params.args.as_slice() {
             [value] if !RANKS.contains(&name) && !name.ends_with("_value") => {
@@ -161,12 +147,12 @@ impl Printer<'_> {
                     input,
                 )
             }
-            _ => Ok(format!("{name}({}){over}", arguments.join(", "))),
+            _ => Ok(sql!("{name}({list}){over}", list = Fragment::list(&arguments), over)),
         }
     }
 
     fn frame(&self, frame: &WindowFrame) -> Result<String> {
-        if frame.units == WindowFrameUnits::Groups && self.w.lake == Lake::Spark {
+        if frame.units == WindowFrameUnits::Groups && !self.w.quirks.has_groups_frames {
             return self.w.refuse("a GROUPS frame");
         }
         let bound = |bound: &WindowFrameBound| match bound {

@@ -58,7 +58,8 @@ fn fold(expr: Expr) -> Result<Expr> {
         }
         // An arm that cannot be reached is not worked out.
         Expr::Case(case) if case.expr.is_none() => {
-            let (mut arms, mut otherwise) = (Vec::new(), case.else_expr.as_deref());
+            let mut arms = Vec::new();
+            let mut otherwise = case.else_expr.as_deref();
             for (when, then) in &case.when_then_expr {
                 match fold(when.as_ref().clone())? {
                     Expr::Literal(ScalarValue::Boolean(Some(true)), _) => {

@@ -2,7 +2,7 @@
 
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::datatypes::DataType;
-use datafusion_expr::expr::Sort;
+use datafusion_expr::expr::{Case, InList, Sort};
 use datafusion_expr::{BinaryExpr, Expr};
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::Result;
@@ -10,8 +10,8 @@ use pactgate_sql::functions::{Call, Mask, Notation};
 use pactgate_sql::value::{Type, Value};
 
 use super::calls::Operand;
-use super::nodes::Printer;
-use crate::policy::Lake;
+use super::fragment::{Fragment, sql};
+use super::nodes::{Printer, SortKey};
 
 /// A literal's value, if it is one.
 pub(super) fn constant(expr: &Expr, ty: &Type) -> Option<Value> {
@@ -31,13 +31,13 @@ pub(super) fn keyed_float(expr: &Expr) -> Option<&Expr> {
 }
 
 impl Printer<'_> {
-    pub fn exprs(&mut self, exprs: &[Expr]) -> Result<Vec<String>> {
+    pub fn exprs(&mut self, exprs: &[Expr]) -> Result<Vec<Fragment>> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
     }
 
-    pub fn expr(&mut self, expr: &Expr) -> Result<String> {
+    pub fn expr(&mut self, expr: &Expr) -> Result<Fragment> {
         let mut around = |before: &str, operand: &Expr, after: &str| {
-            Ok(format!("({before}{}{after})", self.expr(operand)?))
+            self.expr(operand).map(|inside| sql!("({before}{inside}{after})", inside))
         };
         match expr {
             Expr::IsNull(operand) => around("", operand, " IS NULL"),
@@ -53,8 +53,8 @@ impl Printer<'_> {
                 .get(&column.flat_name())
                 .cloned()
                 .map_or_else(|| self.w.refuse("this reference"), Ok),
-            Expr::Literal(ScalarValue::Null, _) => Ok("NULL".to_owned()),
-            Expr::Literal(ScalarValue::UInt64(Some(count)), _) => Ok(count.to_string()),
+            Expr::Literal(ScalarValue::Null, _) => Ok(Fragment::plain("NULL")),
+            Expr::Literal(ScalarValue::UInt64(Some(count)), _) => Ok(Fragment::number(*count)),
             Expr::Literal(scalar, _) => {
                 let Some(ty) = Type::from_arrow(&scalar.data_type()) else {
                     return self.w.refuse("a constant of this type");
@@ -69,34 +69,8 @@ impl Printer<'_> {
                     .cast(&value, &Type::from_arrow(cast.field.data_type()).unwrap_or(Type::Int8)))
             }
             Expr::BinaryExpr(binary) => self.binary(binary),
-            Expr::InList(within) if !within.negated => {
-                self.check_comparable(&within.expr)?;
-                if keyed_float(&within.expr).is_some() {
-                    let value = self.expr(&within.expr)?;
-                    self.w.has_room(&value, within.list.len())?;
-                    let tests = within
-                        .list
-                        .iter()
-                        .map(|item| within.expr.as_ref().clone().eq(item.clone()));
-                    return self.expr(&pactgate_planner::build::any_of(tests.collect()));
-                }
-                within.list.iter().try_for_each(|item| self.check_comparable(item))?;
-                Ok(format!(
-                    "({} IN ({}))",
-                    self.expr(&within.expr)?,
-                    self.exprs(&within.list)?.join(", ")
-                ))
-            }
-            Expr::Case(case) if case.expr.is_none() => {
-                let mut sql = "CASE".to_owned();
-                for (when, then) in &case.when_then_expr {
-                    sql += &format!(" WHEN {} THEN {}", self.expr(when)?, self.expr(then)?);
-                }
-                if let Some(otherwise) = &case.else_expr {
-                    sql += &format!(" ELSE {}", self.expr(otherwise)?);
-                }
-                self.w.bounded(sql + " END")
-            }
+            Expr::InList(within) if !within.negated => self.in_list(within),
+            Expr::Case(case) if case.expr.is_none() => self.case(case),
             _ => match Call::of(expr) {
                 Some((call, arguments)) => self.call(call, arguments),
                 None => self.subquery(expr),
@@ -104,10 +78,39 @@ impl Printer<'_> {
         }
     }
 
-    fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<String> {
-        // Its second argument is the key itself, which is never printed.
+    fn in_list(&mut self, within: &InList) -> Result<Fragment> {
+        self.check_comparable(&within.expr)?;
+        if keyed_float(&within.expr).is_some() {
+            let value = self.expr(&within.expr)?;
+            self.w.has_room(&value, within.list.len())?;
+            let tests =
+                within.list.iter().map(|item| within.expr.as_ref().clone().eq(item.clone()));
+            return self.expr(&pactgate_planner::build::any_of(tests.collect()));
+        }
+        within.list.iter().try_for_each(|item| self.check_comparable(item))?;
+        let value = self.expr(&within.expr)?;
+        let list = Fragment::list(&self.exprs(&within.list)?);
+        Ok(sql!("({value} IN ({list}))", value, list))
+    }
+
+    fn case(&mut self, case: &Case) -> Result<Fragment> {
+        let mut arms = Vec::new();
+        for (when, then) in &case.when_then_expr {
+            let when = self.expr(when)?;
+            let then = self.expr(then)?;
+            arms.push(sql!(" WHEN {when} THEN {then}", when, then));
+        }
+        if let Some(otherwise) = &case.else_expr {
+            arms.push(sql!(" ELSE {value}", value = self.expr(otherwise)?));
+        }
+        self.w.bounded(sql!("CASE{body} END", body = Fragment::join(&arms, "")))
+    }
+
+    fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<Fragment> {
+        // The keyed mask's second argument is the key itself, which is never printed.
         if let (Notation::Mask(Mask::HmacSha256), [value, ..]) = (&call.notation, arguments) {
-            let (value, pads) = (self.expr(value)?, self.pads.as_ref().map_err(Clone::clone)?);
+            let value = self.expr(value)?;
+            let pads = self.pads.as_ref().map_err(Clone::clone)?;
             return self.w.bounded(self.w.keyed_digest(&value, pads));
         }
         let mut operands = Vec::new();
@@ -117,7 +120,7 @@ impl Printer<'_> {
         self.w.bounded(self.w.call(call, &operands)?)
     }
 
-    fn binary(&mut self, BinaryExpr { left, op, right }: &BinaryExpr) -> Result<String> {
+    fn binary(&mut self, BinaryExpr { left, op, right }: &BinaryExpr) -> Result<Fragment> {
         self.check_comparable(left)?;
         self.check_comparable(right)?;
         let floats = [left, right].map(|side| keyed_float(side));
@@ -126,17 +129,19 @@ impl Printer<'_> {
                 || matches!(side.as_literal(), Some(ScalarValue::Float64(Some(x))) if !x.is_nan())
         };
         let [one, other] = floats;
-        let (one, other) = (self.expr(one.unwrap_or(left))?, self.expr(other.unwrap_or(right))?);
+        let one = self.expr(one.unwrap_or(left))?;
+        let other = self.expr(other.unwrap_or(right))?;
         let symbol = op.to_string().replace("!=", "<>");
         // NaN is above every number, and so neither below one nor equal to it.
         let plain = is_number(right) && matches!(symbol.as_str(), "=" | "<>" | "<" | "<=");
         Ok(match floats.iter().any(Option::is_some) && !plain {
             true => self.w.compare_floats(&one, &symbol, &other),
-            false => format!("({one} {symbol} {other})"),
+            false => sql!("({one} {symbol} {other})", one, other),
         })
     }
 
-    /// Each engine has its own view of NULL in an array, and its own spelling of JSON.
+    /// Refuses an array or `jsonb`. Each engine has its own view of NULL in an array, and its own
+    /// spelling of JSON.
     pub fn check_comparable(&self, expr: &Expr) -> Result<()> {
         let (is_array, is_json) = match expr {
             Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
@@ -160,15 +165,16 @@ impl Printer<'_> {
         }
     }
 
-    /// Trino sorts NaN next to NULL, which is not always above the numbers.
-    pub fn sort_keys(&mut self, keys: &[Sort]) -> Result<Vec<(String, String)>> {
+    /// The keys to sort by. Where NaN sorts next to NULL, a key before a float's puts NaN above the
+    /// numbers.
+    pub fn sort_keys(&mut self, keys: &[Sort]) -> Result<Vec<SortKey>> {
         let mut printed = Vec::new();
         for key in keys {
             let (sql, direction) = self.sort_key(key)?;
             let ty = key.expr.try_as_col().and_then(|column| self.types.get(&column.flat_name()));
             let is_float =
                 keyed_float(&key.expr).is_some() || ty.is_some_and(DataType::is_floating);
-            if is_float && self.w.lake == Lake::Trino && (key.nulls_first || !key.asc) {
+            if is_float && self.w.quirks.nan_is_unordered && (key.nulls_first || !key.asc) {
                 printed.push((self.w.is_nan(&sql), direction.clone()));
             }
             printed.push((sql, direction));
@@ -176,13 +182,13 @@ impl Printer<'_> {
         Ok(printed)
     }
 
-    pub fn sort_key(&mut self, key: &Sort) -> Result<(String, String)> {
+    pub fn sort_key(&mut self, key: &Sort) -> Result<SortKey> {
         self.check_comparable(&key.expr)?;
-        let (direction, nulls) =
-            (if key.asc { "ASC" } else { "DESC" }, if key.nulls_first { "FIRST" } else { "LAST" });
+        let direction = if key.asc { "ASC" } else { "DESC" };
+        let nulls = if key.nulls_first { "FIRST" } else { "LAST" };
         // A bare number would be taken for a position.
         let sql = if key.expr.as_literal().is_some() {
-            "CAST(NULL AS INTEGER)".to_owned()
+            self.w.null(&Type::Int4)
         } else {
             self.expr(&key.expr)?
         };

@@ -5,15 +5,20 @@
 //! 3. `nodes` prints the plan, `expr` its expressions, and `calls` each function. A view is printed
 //!    by itself and set in whole, so that no mistake around it can move its filter.
 //!
-//! Whatever has no faithful translation is refused.
+//! The printer is shared. `dialect` lists what it asks of an engine, and `trino/` and `spark/` each
+//! answer with their spellings, masks and barrier. Whatever has no faithful translation is refused.
 
 mod aggregates;
 mod barrier;
 mod calls;
 mod constants;
+mod dialect;
 mod expr;
+mod fragment;
 mod nodes;
+mod spark;
 mod subqueries;
+mod trino;
 mod types;
 mod writer;
 
@@ -24,30 +29,28 @@ use pactgate_sql::value::Type;
 use super::runtime::LateValues;
 use crate::policy::{Lake, Pads};
 pub(super) use constants::folded;
+use dialect::LakeDialect;
 use nodes::Printer;
 
 /// Comes before the SQLSTATE and the words of an error that the translation raises on the engine.
 const RAISED: &str = "pactgate raises ";
 
 impl Lake {
+    fn dialect(self) -> &'static dyn LakeDialect {
+        match self {
+            Self::Trino => &trino::Trino,
+            Self::Spark => &spark::Spark,
+        }
+    }
+
     /// A name in the engine's quotes.
     pub fn identifier(self, name: &str) -> String {
-        match self {
-            Self::Trino => format!("\"{}\"", name.replace('"', "\"\"")),
-            Self::Spark => format!("`{}`", name.replace('`', "``")),
-        }
+        self.dialect().identifier(name)
     }
 
     /// A string literal.
     pub fn string(self, text: &str) -> String {
-        let escaped = match self {
-            Self::Trino => text.replace('\'', "''"),
-            // Should substitution be on after all, it finds no `${` to act on.
-            Self::Spark => {
-                text.replace('\\', "\\\\").replace('\'', "\\'").replace("${", "$\\u007B")
-            }
-        };
-        format!("'{escaped}'")
+        self.dialect().string(text)
     }
 
     /// The error that the translation itself raised, if the engine's `message` reports one. Its
@@ -68,13 +71,6 @@ impl Lake {
         format!("'{RAISED}{}'", SqlState::NOT_IN_PREREQUISITE_STATE.as_str())
     }
 
-    fn name(self) -> &'static str {
-        match self {
-            Self::Trino => "Trino",
-            Self::Spark => "Spark",
-        }
-    }
-
     /// The whole statement. Each column of its result is in the form that [`Lake::read`] takes.
     pub(crate) fn translate(
         self,
@@ -83,14 +79,15 @@ impl Lake {
         late: &LateValues<'_>,
         pads: &Result<Pads>,
     ) -> Result<String> {
-        let plan = barrier::around_views(constants::folded(plan, late)?, self)?;
-        Printer::new(self, late, pads).statement(&plan, types)
+        let plan = barrier::around_views(constants::folded(plan, late)?, self.dialect())?;
+        Printer::new(self.dialect(), late, pads).statement(&plan, types)
     }
 
     /// Fails if a policy's plan has something that cannot be translated.
     pub(crate) fn check(self, plan: LogicalPlan, pads: &Result<Pads>) -> Result<()> {
         let late = LateValues::placeholders()?;
-        Printer::new(self, &late, pads).statement(&constants::folded(plan, &late)?, &[]).map(drop)
+        let plan = constants::folded(plan, &late)?;
+        Printer::new(self.dialect(), &late, pads).statement(&plan, &[]).map(drop)
     }
 }
 

@@ -6,14 +6,15 @@ use std::collections::HashMap;
 use datafusion_common::arrow::datatypes::DataType;
 use datafusion_expr::{Expr, Join, JoinType, LogicalPlan, TableScan, Unnest};
 use pactgate_contract::table::Table;
-use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::value::Type;
 
+use super::dialect::LakeDialect;
+use super::fragment::{Fragment, sql};
 use super::writer::Writer;
 use super::{barrier, constants};
 use crate::dialect::runtime::LateValues;
-use crate::policy::{Lake, Pads};
+use crate::policy::Pads;
 use crate::view::{Scanned, View};
 
 pub(super) struct Printer<'a> {
@@ -21,38 +22,36 @@ pub(super) struct Printer<'a> {
     late: &'a LateValues<'a>,
     pub pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
-    pub columns: HashMap<String, String>,
+    pub columns: HashMap<String, Fragment>,
     pub types: HashMap<String, DataType>,
     /// Whether a filter may yet give the joins that are being printed their conditions.
     under_filter: bool,
 }
 
+/// A key and its direction.
+pub(super) type SortKey = (Fragment, String);
+
 /// `SELECT outputs FROM from WHERE filter ORDER BY order`, with nothing computed in `outputs`.
 #[derive(Default)]
 pub(super) struct Select {
-    pub outputs: Vec<String>,
-    from: String,
-    filter: Vec<String>,
-    /// Keys and their directions. Postgres keeps a subquery's order, and BI tools count on that.
-    order: Vec<(String, String)>,
+    pub outputs: Vec<Fragment>,
+    from: Fragment,
+    filter: Vec<Fragment>,
+    /// The order of its rows. Postgres keeps a subquery's order, and BI tools count on that.
+    order: Vec<SortKey>,
 }
 
 impl Select {
-    pub fn sql(&self, items: &[String]) -> String {
-        let mut sql =
-            format!("SELECT {}", if items.is_empty() { "1".to_owned() } else { items.join(", ") });
-        for (keyword, clause) in [(" FROM ", &self.from), (" WHERE ", &self.filter.join(" AND "))] {
-            if !clause.is_empty() {
-                sql = sql + keyword + clause;
-            }
-        }
-        sql
+    pub fn sql(&self, items: &[Fragment]) -> Fragment {
+        let items = if items.is_empty() { Fragment::number(1) } else { Fragment::list(items) };
+        let from = self.from.clause(" FROM ");
+        let filter = Fragment::join(&self.filter, " AND ").clause(" WHERE ");
+        let query = sql!("SELECT {items}{from}{filter}", items, from, filter);
+        Fragment { has_subquery: true, ..query }
     }
 
-    fn order_by(&self) -> String {
-        let keys: Vec<String> =
-            self.order.iter().map(|(key, direction)| format!("{key} {direction}")).collect();
-        if keys.is_empty() { String::new() } else { format!(" ORDER BY {}", keys.join(", ")) }
+    fn order_by(&self) -> Fragment {
+        order_clause(&self.order)
     }
 
     fn unordered(self) -> Self {
@@ -61,10 +60,14 @@ impl Select {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(lake: Lake, late: &'a LateValues<'a>, pads: &'a Result<Pads>) -> Self {
+    pub fn new(
+        dialect: &'static dyn LakeDialect,
+        late: &'a LateValues<'a>,
+        pads: &'a Result<Pads>,
+    ) -> Self {
         Self {
             pads,
-            w: Writer::new(lake),
+            w: Writer::new(dialect),
             late,
             columns: HashMap::new(),
             types: HashMap::new(),
@@ -74,14 +77,15 @@ impl<'a> Printer<'a> {
 
     pub fn statement(&mut self, plan: &LogicalPlan, types: &[Type]) -> Result<String> {
         let select = self.plan(plan)?;
-        let sent = |(value, ty): (&String, &Type)| {
-            format!("{} AS {}", self.w.sent(value, ty), self.w.fresh('c'))
+        let sent = |(output, ty): (&Fragment, &Type)| {
+            sql!("{value} AS {name}", value = self.w.sent(output, ty), name = self.w.fresh('c'))
         };
-        let items: Vec<String> = select.outputs.iter().zip(types).map(sent).collect();
-        self.w.bounded(select.sql(&items) + &select.order_by())
+        let items: Vec<Fragment> = select.outputs.iter().zip(types).map(sent).collect();
+        let whole = sql!("{query}{order}", query = select.sql(&items), order = select.order_by());
+        Ok(self.w.bounded(whole)?.text)
     }
 
-    /// Also puts the plan's columns in sight.
+    /// Prints a plan, and puts its columns in sight.
     pub fn plan(&mut self, plan: &LogicalPlan) -> Result<Select> {
         let above = self.under_filter;
         self.under_filter =
@@ -104,16 +108,15 @@ impl<'a> Printer<'a> {
             LogicalPlan::EmptyRelation(_) => Ok(Select::default()),
             LogicalPlan::Subquery(lateral) => self.plan(&lateral.subquery),
             LogicalPlan::Values(values) => {
-                let rows: Result<Vec<String>> =
-                    values.values.iter().map(|row| Ok(self.exprs(row)?.join(", "))).collect();
-                let outputs: Vec<String> =
-                    plan.schema().fields().iter().map(|_| self.w.fresh('c')).collect();
-                let from = format!(
-                    "(VALUES ({})) AS {} ({})",
-                    rows?.join("), ("),
-                    self.w.fresh('t'),
-                    outputs.join(", ")
-                );
+                let mut rows = Vec::new();
+                for row in &values.values {
+                    rows.push(Fragment::list(&self.exprs(row)?));
+                }
+                let rows = Fragment::join(&rows, "), (");
+                let outputs = self.w.fresh_columns(plan.schema().fields().len());
+                let alias = self.w.fresh('t');
+                let names = Fragment::list(&outputs);
+                let from = sql!("(VALUES ({rows})) AS {alias} ({names})", rows, alias, names);
                 Ok(Select { outputs, from, ..Select::default() })
             }
             LogicalPlan::Projection(projection) => {
@@ -126,7 +129,7 @@ impl<'a> Printer<'a> {
                 if projection.expr.iter().all(is_column) {
                     Ok(Select { outputs, ..input })
                 } else {
-                    self.derived(input, outputs, "")
+                    self.derived(input, outputs)
                 }
             }
             LogicalPlan::Filter(filter) => {
@@ -145,14 +148,14 @@ impl<'a> Printer<'a> {
                 let input = self.plan(&aggregate.input)?.unordered();
                 let mut items = self.exprs(&aggregate.group_expr)?;
                 let group_by = match (items.is_empty(), aggregate.aggr_expr.is_empty()) {
-                    (true, true) => " LIMIT 1".to_owned(),
-                    (true, false) => String::new(),
-                    (false, _) => format!(" GROUP BY {}", items.join(", ")),
+                    (true, true) => Fragment::plain(" LIMIT 1"),
+                    (true, false) => Fragment::default(),
+                    (false, _) => Fragment::list(&items).clause(" GROUP BY "),
                 };
                 for call in &aggregate.aggr_expr {
                     items.push(self.aggregate(call, &aggregate.input)?);
                 }
-                self.derived(input, items, &group_by)
+                self.derived_with(input, items, &group_by)
             }
             LogicalPlan::Window(window) => {
                 let input = self.plan(&window.input)?;
@@ -160,21 +163,18 @@ impl<'a> Printer<'a> {
                 for call in &window.window_expr {
                     items.push(self.window(call, &window.input, &input.order_by())?);
                 }
-                self.derived(input, items, "")
+                self.derived(input, items)
             }
             LogicalPlan::Union(union) => {
-                let outputs: Vec<String> =
-                    plan.schema().fields().iter().map(|_| self.w.fresh('c')).collect();
+                let outputs = self.w.fresh_columns(plan.schema().fields().len());
                 let mut parts = Vec::new();
                 for input in &union.inputs {
                     let part = self.plan(input)?;
                     parts.push(part.sql(&named(&part.outputs, &outputs)));
                 }
-                let from = self.w.bounded(format!(
-                    "({}) AS {}",
-                    parts.join(" UNION ALL "),
-                    self.w.fresh('t')
-                ))?;
+                let rows = Fragment::join(&parts, " UNION ALL ");
+                let alias = self.w.fresh('t');
+                let from = self.w.bounded(sql!("({rows}) AS {alias}", rows, alias))?;
                 Ok(Select { outputs, from, ..Select::default() })
             }
             LogicalPlan::Join(join) => self.join(join),
@@ -183,13 +183,23 @@ impl<'a> Printer<'a> {
         }
     }
 
-    /// Closes `SELECT items FROM input tail` into an item of `FROM`, which carries its order along.
-    pub fn derived(&self, input: Select, mut items: Vec<String>, tail: &str) -> Result<Select> {
+    /// Closes `SELECT items FROM input` into an item of `FROM`, which carries its order along.
+    fn derived(&self, input: Select, items: Vec<Fragment>) -> Result<Select> {
+        self.derived_with(input, items, &Fragment::default())
+    }
+
+    /// As [`Self::derived`], with the clauses that follow `WHERE`.
+    fn derived_with(
+        &self,
+        input: Select,
+        mut items: Vec<Fragment>,
+        tail: &Fragment,
+    ) -> Result<Select> {
         let width = items.len();
         items.extend(input.order.iter().map(|(key, _)| key.clone()));
-        let mut outputs: Vec<String> = items.iter().map(|_| self.w.fresh('c')).collect();
-        let from =
-            format!("({}{tail}) AS {}", input.sql(&named(&items, &outputs)), self.w.fresh('t'));
+        let mut outputs = self.w.fresh_columns(items.len());
+        let query = input.sql(&named(&items, &outputs));
+        let from = sql!("({query}{tail}) AS {alias}", query, tail, alias = self.w.fresh('t'));
         let order = outputs
             .split_off(width)
             .into_iter()
@@ -203,9 +213,9 @@ impl<'a> Printer<'a> {
         })
     }
 
-    pub fn closed(&self, input: Select) -> Result<Select> {
+    fn closed(&self, input: Select) -> Result<Select> {
         let items = input.outputs.clone();
-        self.derived(input.unordered(), items, "")
+        self.derived(input.unordered(), items)
     }
 
     fn scan(&mut self, scan: &TableScan) -> Result<Select> {
@@ -219,9 +229,10 @@ impl<'a> Printer<'a> {
                 // The engines push a condition down by today's names, which may since have passed
                 // to other columns. They push none past what they take to be random.
                 let token = self.expr(&barrier::token())?;
-                let hide = |value| format!("CASE WHEN {token} THEN {value} END");
+                let hide =
+                    |value: &Fragment| sql!("CASE WHEN {token} THEN {value} END", token, value);
                 let opaque = stored.outputs.iter().map(hide).collect();
-                self.derived(stored, opaque, "")
+                self.derived(stored, opaque)
             }
             Some(Scanned::View(view)) => self.view(view),
             _ => self.w.refuse("a recursive query"),
@@ -229,35 +240,33 @@ impl<'a> Printer<'a> {
     }
 
     fn table(&self, table: &Table, snapshot: Option<i64>) -> Select {
-        let (lake, alias) = (self.w.lake, self.w.fresh('t'));
+        let dialect = self.w.dialect;
+        let alias = self.w.fresh('t');
         let parts = table.catalog.iter().chain([&table.schema, &table.name]);
-        let mut name = parts.map(|part| lake.identifier(part)).collect::<Vec<_>>().join(".");
+        let mut name = parts.map(|part| dialect.identifier(part)).collect::<Vec<_>>().join(".");
         if let Some(snapshot) = snapshot {
-            name += &self.w.pick(
-                format!(" FOR VERSION AS OF BIGINT '{snapshot}'"),
-                format!(" VERSION AS OF {snapshot}"),
-            );
+            name += &dialect.at_snapshot(snapshot);
         }
         let read = table.columns.iter().map(|column| {
+            let quoted = dialect.identifier(&column.name);
             let stored_as = column.stored_as.as_deref().unwrap_or_default();
-            self.w.stored(
-                &format!("{alias}.{}", lake.identifier(&column.name)),
-                stored_as,
-                &column.ty,
-            )
+            self.w.stored(&sql!("{alias}.{quoted}", alias), stored_as, &column.ty)
         });
-        Select { outputs: read.collect(), from: format!("{name} AS {alias}"), ..Select::default() }
+        let outputs = read.collect();
+        Select { outputs, from: sql!("{name} AS {alias}", alias), ..Select::default() }
     }
 
-    /// With none of the query's columns in sight.
+    /// Prints a view, with none of the query's columns in sight.
     fn view(&mut self, view: &View) -> Result<Select> {
-        let outside = (std::mem::take(&mut self.columns), std::mem::take(&mut self.types));
+        let outer_columns = std::mem::take(&mut self.columns);
+        let outer_types = std::mem::take(&mut self.types);
         let printed = constants::folded(view.plan.clone(), self.late)
-            .and_then(|plan| barrier::within_view(plan, self.w.lake))
+            .and_then(|plan| self.w.dialect.within_view(plan))
             .and_then(|plan| self.plan(&plan))
             .and_then(|select| self.closed(select));
-        (self.columns, self.types) = outside;
-        // The reason could quote the policy.
+        self.columns = outer_columns;
+        self.types = outer_types;
+        // The error's own message is dropped, because it could quote the policy.
         printed.map_err(|error| {
             SqlError::new(
                 error.state,
@@ -271,55 +280,60 @@ impl<'a> Printer<'a> {
         let count = |count: &Option<Box<Expr>>| {
             count.as_ref()?.as_literal()?.to_string().parse::<i64>().ok()
         };
-        let (skip, fetch) = (count(&limit.skip).filter(|skip| *skip > 0), count(&limit.fetch));
+        let skip = count(&limit.skip).filter(|skip| *skip > 0);
+        let fetch = count(&limit.fetch);
         // Tools say "all" with a huge limit, which neither engine takes. Numbering the rows is
         // exact.
         if skip.unwrap_or(0).saturating_add(fetch.unwrap_or(0)) >= MAX_LIMIT {
-            let order = if input.order.is_empty() {
-                self.w.pick("", "ORDER BY NULL").to_owned()
+            let order = if input.order.is_empty() && self.w.quirks.window_needs_order {
+                Fragment::plain("ORDER BY NULL")
             } else {
                 input.order_by()
             };
-            let items =
-                [input.outputs.clone(), vec![format!("row_number() OVER ({order})")]].concat();
-            let mut numbered = self.derived(input, items, "")?;
-            let (number, skip) = (numbered.outputs.pop().unwrap_or_default(), skip.unwrap_or(0));
+            let mut items = input.outputs.clone();
+            items.push(sql!("row_number() OVER ({order})", order));
+            let mut numbered = self.derived(input, items)?;
+            let number = numbered.outputs.pop().ok_or_else(lost_column)?;
+            let skip = skip.unwrap_or(0);
             let last = skip.saturating_add(fetch.unwrap_or(i64::MAX));
-            numbered.filter.push(format!("({number} > {skip} AND {number} <= {last})"));
+            numbered.filter.push(sql!("({number} > {skip} AND {number} <= {last})", number));
             return Ok(numbered);
         }
         let skip = skip.map(|rows| format!(" OFFSET {rows}")).unwrap_or_default();
         let fetch = fetch.map(|rows| format!(" LIMIT {rows}")).unwrap_or_default();
-        let tail =
-            input.order_by() + &self.w.pick([skip.as_str(), &fetch], [&fetch, &skip]).concat();
+        let bounds =
+            if self.w.quirks.offset_precedes_limit { skip + &fetch } else { fetch + &skip };
+        let tail = sql!("{order}{bounds}", order = input.order_by());
         let items = input.outputs.clone();
-        self.derived(input, items, &tail)
+        self.derived_with(input, items, &tail)
     }
 
     fn join(&mut self, join: &Join) -> Result<Select> {
-        if self.w.lake == Lake::Trino && has_subquery_across(join) {
-            return self.w.refuse("this correlated subquery in an outer join's ON");
-        }
-        // Spark notices a cancel only as it reads a row, and never does within a product of
-        // products.
+        self.w.dialect.check_join(&self.w, join)?;
         let is_product = |join: &Join| join.filter.is_none();
         let nested = matches!(&*join.left, LogicalPlan::Join(left) if is_product(left));
-        let interrupts =
-            nested && is_product(join) && !self.under_filter && self.w.lake == Lake::Spark;
+        let needs_break = nested && is_product(join) && !self.under_filter;
+        let product_break = self.w.quirks.product_break.filter(|_| needs_break);
         let mut side = |plan: &LogicalPlan, is_right: bool| {
             let mut select = self.plan(plan)?;
-            if let Some(first) = select.outputs.first_mut().filter(|_| interrupts && !is_right) {
-                first.insert_str(0, "/*+ REPARTITION */ ");
+            let hint = product_break.filter(|_| !is_right);
+            if let (Some(hint), Some(first)) = (hint, select.outputs.first_mut()) {
+                first.text.insert_str(0, hint);
             }
             let is_chain =
-                !is_right && !interrupts && select.filter.is_empty() && !select.from.is_empty();
+                !is_right && hint.is_none() && select.filter.is_empty() && !select.from.is_empty();
             let select = if is_chain { select.unordered() } else { self.closed(select)? };
             self.columns.extend(
-                plan.schema().columns().iter().map(|it| it.flat_name()).zip(select.outputs.clone()),
+                plan.schema()
+                    .columns()
+                    .iter()
+                    .map(|column| column.flat_name())
+                    .zip(select.outputs.clone()),
             );
             Ok::<_, SqlError>(select)
         };
-        let (mut left, mut right) = (side(&join.left, false)?, side(&join.right, true)?);
+        let mut left = side(&join.left, false)?;
+        let mut right = side(&join.right, true)?;
         let on = join.filter.as_ref().map(|on| self.expr(on)).transpose()?;
         let lateral = if matches!(*join.right, LogicalPlan::Subquery(_)) { "LATERAL " } else { "" };
         let keyword = match join.join_type {
@@ -331,12 +345,13 @@ impl<'a> Printer<'a> {
             kind => {
                 right.filter.extend(on);
                 let not = if kind == JoinType::LeftAnti { "NOT " } else { "" };
-                left.filter.push(format!("({not}EXISTS ({}))", right.sql(&[])));
+                left.filter.push(sql!("({not}EXISTS ({rows}))", rows = right.sql(&[])));
                 return Ok(left);
             }
         };
-        let on = on.map(|on| format!(" ON {on}")).unwrap_or_default();
-        let from = format!("{} {keyword} {lateral}{}{on}", left.from, right.from);
+        let on = on.map(|on| on.clause(" ON ")).unwrap_or_default();
+        let from =
+            sql!("{one} {keyword} {lateral}{other}{on}", one = left.from, other = right.from, on);
         Ok(Select { outputs: [left.outputs, right.outputs].concat(), from, ..Select::default() })
     }
 
@@ -344,75 +359,42 @@ impl<'a> Printer<'a> {
     fn unnest(&mut self, unnest: &Unnest) -> Result<Select> {
         let input = self.plan(&unnest.input)?;
         let items = input.outputs.clone();
-        let mut select = self.derived(input, items, "")?;
-        let (position, alias) = (self.w.fresh('c'), self.w.fresh('t'));
-        let (mut arrays, mut names) = (Vec::new(), Vec::new());
-        for (at, _) in &unnest.list_type_columns {
-            if let Some(output) = select.outputs.get_mut(*at) {
-                let name = self.w.fresh('c');
-                arrays.push(std::mem::replace(output, name.clone()));
-                names.push(name);
-            }
+        let mut select = self.derived(input, items)?;
+        let position = self.w.fresh('c');
+        let alias = self.w.fresh('t');
+        let mut arrays = Vec::new();
+        for (index, _) in &unnest.list_type_columns {
+            arrays.push(select.outputs.get(*index).ok_or_else(lost_column)?.clone());
         }
-        select.from += &match (self.w.lake, arrays.as_slice()) {
-            (Lake::Trino, _) => format!(
-                " CROSS JOIN UNNEST({}) WITH ORDINALITY AS {alias} ({}, {position})",
-                arrays.join(", "),
-                names.join(", ")
-            ),
-            (Lake::Spark, [array]) => format!(
-                " LATERAL VIEW posexplode({array}) {alias} AS {position}, {}",
-                names.concat()
-            ),
-            (Lake::Spark, _) => {
-                let row = self.w.fresh('c');
-                for (array, name) in arrays.iter().zip(&names) {
-                    select
-                        .outputs
-                        .iter_mut()
-                        .filter(|it| *it == name)
-                        .for_each(|it| *it = format!("{row}.{array}"));
-                }
-                format!(
-                    " LATERAL VIEW posexplode(arrays_zip({})) {alias} AS {position}, {row}",
-                    arrays.join(", ")
-                )
-            }
-        };
+        let names = self.w.fresh_columns(arrays.len());
+        let (clause, elements) = self.w.dialect.unnest(&self.w, &arrays, names, &alias, &position);
+        for ((index, _), element) in unnest.list_type_columns.iter().zip(elements) {
+            *select.outputs.get_mut(*index).ok_or_else(lost_column)? = element;
+        }
+        select.from = sql!("{rows} {clause}", rows = select.from, clause);
         if !select.order.is_empty() {
             select.order.push((position, "ASC".to_owned()));
         }
         let items = select.outputs.clone();
-        self.derived(select, items, "")
+        self.derived(select, items)
     }
 }
 
-/// Trino's planner fails with an internal error on a subquery that reads both sides of an outer
-/// join, or either side of a full one.
-fn has_subquery_across(join: &Join) -> bool {
-    let reads_both = |node: &Expr| {
-        let outer = build::outer_references(node);
-        let outer = outer.iter().filter_map(|it| {
-            if let Expr::OuterReferenceColumn(_, column) = it { Some(column) } else { None }
-        });
-        let read: Vec<_> = outer.chain(node.column_refs()).collect();
-        [&join.left, &join.right]
-            .iter()
-            .all(|side| read.iter().any(|column| side.schema().has_column(column)))
-    };
-    let is_correlated =
-        |node: &Expr| build::subquery_of(node).is_some_and(|it| !it.outer_ref_columns.is_empty());
-    matches!(join.join_type, JoinType::Left | JoinType::Right | JoinType::Full)
-        && join.filter.iter().any(|on| {
-            build::any_node(on, &|node| {
-                is_correlated(node) && (join.join_type == JoinType::Full || reads_both(node))
-            })
-        })
-}
-
-/// Spark sets aside room for twice as many rows as a sorted query is limited to.
+/// The least limit for which rows are numbered instead. Spark sets aside room for twice as many
+/// rows as a sorted query is limited to.
 const MAX_LIMIT: i64 = 100_000_000;
 
-fn named(items: &[String], names: &[String]) -> Vec<String> {
-    items.iter().zip(names).map(|(item, name)| format!("{item} AS {name}")).collect()
+fn named(items: &[Fragment], names: &[Fragment]) -> Vec<Fragment> {
+    items.iter().zip(names).map(|(item, name)| sql!("{item} AS {name}", item, name)).collect()
+}
+
+/// `ORDER BY` after a space, or nothing if there are no keys.
+pub(super) fn order_clause(keys: &[SortKey]) -> Fragment {
+    let keys: Vec<Fragment> =
+        keys.iter().map(|(key, direction)| sql!("{key} {direction}", key)).collect();
+    Fragment::list(&keys).clause(" ORDER BY ")
+}
+
+fn lost_column() -> SqlError {
+    SqlError::internal("a derived table lacks a column of its plan")
 }

@@ -4,40 +4,44 @@ use datafusion_expr::expr::SetQuantifier;
 use datafusion_expr::{Expr, LogicalPlan, Operator};
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::Result;
+use pactgate_sql::functions::{Call, Notation};
+use pactgate_sql::value::Type;
 
 use super::expr::keyed_float;
+use super::fragment::{Fragment, sql};
 use super::nodes::Printer;
-use crate::policy::Lake;
 
 impl Printer<'_> {
     /// A conjunct of `WHERE`, where NULL is as good as false.
-    pub fn condition(&mut self, expr: &Expr) -> Result<String> {
+    pub fn condition(&mut self, expr: &Expr) -> Result<Fragment> {
         match expr {
             Expr::InSubquery(test) => self.within(&test.expr, &test.subquery.subquery),
             Expr::Not(operand) if matches!(**operand, Expr::InSubquery(_)) => {
-                Ok(format!("(NOT {})", self.condition(operand)?))
+                Ok(sql!("(NOT {test})", test = self.condition(operand)?))
             }
             _ => self.expr(expr),
         }
     }
 
-    pub fn subquery(&mut self, expr: &Expr) -> Result<String> {
+    pub fn subquery(&mut self, expr: &Expr) -> Result<Fragment> {
         match expr {
             Expr::ScalarSubquery(subquery) => self.rows(&subquery.subquery),
             Expr::Exists(exists) if !exists.negated => {
-                Ok(format!("(EXISTS ({}))", self.plan(&exists.subquery.subquery)?.sql(&[])))
+                let rows = self.plan(&exists.subquery.subquery)?.sql(&[]);
+                Ok(sql!("(EXISTS ({rows}))", rows))
             }
             Expr::InSubquery(test) if !test.negated => {
                 self.is_among(&test.expr, &test.subquery.subquery)
             }
             Expr::SetComparison(test) => {
-                let (value, plan) = (&test.expr, &test.subquery.subquery);
+                let value = &test.expr;
+                let plan = &test.subquery.subquery;
                 match (test.quantifier, test.op.negate()) {
                     (SetQuantifier::All, Some(Operator::Eq)) => {
-                        Ok(format!("(NOT {})", self.is_among(value, plan)?))
+                        Ok(sql!("(NOT {found})", found = self.is_among(value, plan)?))
                     }
                     (SetQuantifier::All, Some(opposite)) => {
-                        Ok(format!("(NOT {})", self.any(value, opposite, plan)?))
+                        Ok(sql!("(NOT {found})", found = self.any(value, opposite, plan)?))
                     }
                     _ => self.any(value, test.op, plan),
                 }
@@ -46,62 +50,65 @@ impl Printer<'_> {
         }
     }
 
-    fn rows(&mut self, plan: &LogicalPlan) -> Result<String> {
+    fn rows(&mut self, plan: &LogicalPlan) -> Result<Fragment> {
         let select = self.plan(plan)?;
-        Ok(format!("({})", select.sql(&select.outputs)))
+        Ok(sql!("({rows})", rows = select.sql(&select.outputs)))
     }
 
-    fn operand(&mut self, value: &Expr) -> Result<String> {
+    fn operand(&mut self, value: &Expr) -> Result<Fragment> {
         self.check_comparable(value)?;
         self.expr(value)
     }
 
-    fn within(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<String> {
-        let mut sql = self.operand(value)?;
+    fn within(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<Fragment> {
+        let mut sought = self.operand(value)?;
         let mut select = self.plan(plan)?;
-        // Trino's NaN equals nothing, and its text does.
-        if keyed_float(value).is_some() && self.w.lake == Lake::Trino {
-            for float in select.outputs.iter_mut().chain([&mut sql]) {
-                *float = format!("CAST({float} AS VARCHAR)");
+        // Where NaN equals nothing, its text still equals itself.
+        if keyed_float(value).is_some() && self.w.quirks.nan_is_unordered {
+            for float in select.outputs.iter_mut().chain([&mut sought]) {
+                *float = self.w.cast(float, &Type::Text);
             }
         }
-        Ok(format!("({sql} IN ({}))", select.sql(&select.outputs)))
+        Ok(sql!("({sought} IN ({rows}))", sought, rows = select.sql(&select.outputs)))
     }
 
     /// One aggregate of a subquery's only column.
     fn summary(
         &mut self,
         plan: &LogicalPlan,
-        aggregate: impl Fn(&str) -> String,
-    ) -> Result<String> {
+        aggregate: impl Fn(&Fragment) -> Fragment,
+    ) -> Result<Fragment> {
         let select = self.plan(plan)?;
-        Ok(format!("({})", select.sql(&[aggregate(&select.outputs.concat())])))
+        let column = Fragment::join(&select.outputs, "");
+        Ok(sql!("({row})", row = select.sql(&[aggregate(&column)])))
     }
 
     /// What a test of `value` against some row comes to if no row passes it.
-    fn otherwise(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<String> {
-        let rows = self
-            .summary(plan, |column| format!("max(CASE WHEN {column} IS NULL THEN 2 ELSE 1 END)"))?;
-        let doubt = format!("CASE WHEN {} IS NULL THEN 1 ELSE 0 END", self.expr(value)?);
-        Ok(format!("WHEN {rows} + {doubt} > 1 THEN NULL ELSE false"))
+    fn otherwise(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<Fragment> {
+        let rows = self.summary(plan, |column| {
+            sql!("max(CASE WHEN {column} IS NULL THEN 2 ELSE 1 END)", column)
+        })?;
+        let doubt =
+            sql!("CASE WHEN {sought} IS NULL THEN 1 ELSE 0 END", sought = self.expr(value)?);
+        Ok(sql!("WHEN {rows} + {doubt} > 1 THEN NULL ELSE false", rows, doubt))
     }
 
-    /// Anywhere but at the top of `WHERE`, Spark's `IN` is false where it should be NULL.
-    fn is_among(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<String> {
+    /// `value IN (plan)`, where NULL must be told from false.
+    fn is_among(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<Fragment> {
         let test = self.within(value, plan)?;
-        if self.w.lake == Lake::Trino {
+        if !self.w.quirks.in_loses_null {
             return Ok(test);
         }
         if value.is_volatile() || pactgate_planner::build::any_expr(plan, &is_random) {
             return self.w.refuse("random() in this position");
         }
-        self.otherwise(value, plan)
-            .and_then(|rest| self.w.bounded(format!("CASE WHEN {test} THEN true {rest} END")))
+        let rest = self.otherwise(value, plan)?;
+        self.w.bounded(sql!("CASE WHEN {test} THEN true {rest} END", test, rest))
     }
 
     /// `value operator ANY (plan)`, from the least and the greatest row.
-    fn any(&mut self, value: &Expr, operator: Operator, plan: &LogicalPlan) -> Result<String> {
-        if keyed_float(value).is_some() && self.w.lake == Lake::Trino
+    fn any(&mut self, value: &Expr, operator: Operator, plan: &LogicalPlan) -> Result<Fragment> {
+        if keyed_float(value).is_some() && self.w.quirks.nan_is_unordered
             || value.is_volatile()
             || pactgate_planner::build::any_expr(plan, &is_random)
         {
@@ -116,16 +123,16 @@ impl Printer<'_> {
         };
         let mut tests = Vec::new();
         for (symbol, extreme) in bounds {
-            let bound = self.summary(plan, |column| format!("{extreme}({column})"))?;
-            tests.push(format!("{} {symbol} {bound}", self.operand(value)?));
+            let bound = self.summary(plan, |column| sql!("{extreme}({column})", column))?;
+            tests.push(sql!("{sought} {symbol} {bound}", sought = self.operand(value)?, bound));
         }
         let rest = self.otherwise(value, plan)?;
-        self.w.bounded(format!("CASE WHEN {} THEN true {rest} END", tests.join(" OR ")))
+        let test = Fragment::join(&tests, " OR ");
+        self.w.bounded(sql!("CASE WHEN {test} THEN true {rest} END", test, rest))
     }
 }
 
-/// The barrier's token is volatile too, but always has the same value.
+/// Whether it is `random()`. The barrier's token is volatile too, but always has the same value.
 fn is_random(node: &Expr) -> bool {
-    use pactgate_sql::functions::{Call, Notation};
     Call::of(node).is_some_and(|(call, _)| call.notation == Notation::Function("random"))
 }

@@ -11,16 +11,19 @@ use pactgate_contract::table::TableColumn;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::{Digits, EngineType, Type, Value, Zone};
 
+use super::fragment::{Fragment, sql};
 use super::writer::Writer;
 use crate::policy::Lake;
 
+/// A `numeric` without fixed digits, and the digits with which it is held.
+pub(super) const NUMERIC: &Type = &Type::Numeric(None);
 pub(super) const FREE: Digits = Digits { precision: 38, scale: 18 };
 
 impl Lake {
     /// A column whose type the engine spells as `stored_as`.
     pub fn column(self, name: &str, stored_as: &str) -> TableColumn {
         let other = || EngineType {
-            schema: self.name().to_owned(),
+            schema: self.dialect().name().to_owned(),
             name: stored_as.to_owned(),
             textual: false,
         };
@@ -33,6 +36,7 @@ impl Lake {
     fn type_of(self, spelled: &str) -> Option<Type> {
         let (name, rest) = spelled.split_at(spelled.find(['(', '<']).unwrap_or(spelled.len()));
         let inside = rest.get(1..rest.rfind([')', '>']).unwrap_or(0)).unwrap_or_default();
+        let quirks = self.dialect().quirks();
         let zoned = spelled.ends_with(" with time zone");
         Some(match name {
             "array" | "row" | "struct" | "map" => {
@@ -42,7 +46,7 @@ impl Lake {
                     }
                     _ if ["with time zone", "varbinary", "time("]
                         .iter()
-                        .any(|it| inside.contains(it)) =>
+                        .any(|unreadable| inside.contains(unreadable)) =>
                     {
                         return None;
                     }
@@ -58,16 +62,16 @@ impl Lake {
             "double" => Type::Float8,
             "decimal" => {
                 let (precision, scale) = inside.split_once(',')?;
-                let (precision, scale): (u32, u32) =
-                    (precision.trim().parse().ok()?, scale.trim().parse().ok()?);
+                let precision: u32 = precision.trim().parse().ok()?;
+                let scale: u32 = scale.trim().parse().ok()?;
                 Type::numeric(precision.checked_sub(scale)?, scale)
             }
             "varchar" | "char" | "string" => Type::Text,
             "varbinary" | "binary" => Type::Bytea,
             "date" => Type::Date,
-            "timestamp" if zoned || self == Self::Spark => Type::TimestampTz,
+            "timestamp" if zoned || quirks.timestamp_is_instant => Type::TimestampTz,
             "timestamp" | "timestamp_ntz" => Type::Timestamp,
-            "time" if self == Self::Trino && !zoned => Type::Time,
+            "time" if quirks.has_time_type && !zoned => Type::Time,
             "uuid" => Type::Uuid,
             "json" => Type::Jsonb,
             _ => return None,
@@ -97,6 +101,11 @@ impl Lake {
     }
 }
 
+/// The element's type in the spelling of an array's type, with the closing bracket still on it.
+fn element_of(spelled: &str) -> &str {
+    spelled.get("array(".len()..).unwrap_or_default()
+}
+
 impl Writer {
     pub fn type_name(&self, ty: &Type) -> String {
         let name = match ty {
@@ -111,87 +120,86 @@ impl Writer {
                 return format!("DECIMAL({precision}, {scale})");
             }
             Type::Text | Type::Uuid | Type::Json | Type::Jsonb | Type::Other(_) => {
-                self.pick("VARCHAR", "STRING")
+                self.spellings.text_type
             }
-            Type::Bytea => self.pick("VARBINARY", "BINARY"),
+            Type::Bytea => self.spellings.bytes_type,
             Type::Date => "DATE",
-            Type::Timestamp => self.pick("TIMESTAMP(6)", "TIMESTAMP_NTZ"),
-            Type::TimestampTz => self.pick("TIMESTAMP(6) WITH TIME ZONE", "TIMESTAMP"),
+            Type::Timestamp => self.spellings.timestamp_type,
+            Type::TimestampTz => self.spellings.instant_type,
             Type::Interval => return self.type_name(&Type::array_of(Type::Int8)),
             Type::Array(element) => {
-                let [open, close] = self.pick(['(', ')'], ['<', '>']);
-                return format!("ARRAY{open}{}{close}", self.type_name(element));
+                let [open, close] = self.spellings.array_type;
+                return format!("{open}{}{close}", self.type_name(element));
             }
         };
         name.to_owned()
     }
 
+    /// Whether a column that is stored as `spelled` differs from how its type is held.
+    fn needs_converting(&self, spelled: &str, ty: &Type) -> bool {
+        match ty {
+            Type::Jsonb | Type::Time | Type::Uuid => true,
+            Type::Array(element) => self.needs_converting(element_of(spelled), element),
+            Type::Text if spelled.starts_with("char") => true,
+            Type::Timestamp | Type::TimestampTz => {
+                self.quirks.timestamp_precision_varies && !spelled.contains("(6)")
+            }
+            _ => spelled.starts_with("tinyint"),
+        }
+    }
+
     /// A table's column as its type is held. Where it already is so, it stays bare, for pruning.
-    pub fn stored(&self, value: &str, stored_as: &str, ty: &Type) -> String {
+    pub fn stored(&self, value: &Fragment, stored_as: &str, ty: &Type) -> Fragment {
         let spelled = stored_as.to_ascii_lowercase();
         match ty {
-            Type::Jsonb => self.pick(
-                format!("json_format(CAST({value} AS JSON))"),
-                format!("to_json({value}, map('ignoreNullFields', 'false'))"),
-            ),
-            Type::Array(element) => {
-                let inside = spelled.get("array(".len()..).unwrap_or_default();
-                if self.stored("", inside, element).is_empty() {
-                    return value.to_owned();
-                }
-                self.each("transform", value, |item| self.stored(item, inside, element))
-            }
+            _ if !self.needs_converting(&spelled, ty) => value.clone(),
+            Type::Jsonb => self.dialect.stored_json(value),
+            Type::Array(element) => self
+                .each("transform", value, |item| self.stored(item, element_of(&spelled), element)),
             Type::Time => self.time_of_day(&self.cast(value, &Type::Timestamp)),
             Type::Text if spelled.starts_with("char") => {
-                format!("TRIM(TRAILING ' ' FROM {})", self.cast(value, ty))
+                sql!("TRIM(TRAILING ' ' FROM {padded})", padded = self.cast(value, ty))
             }
-            Type::Timestamp | Type::TimestampTz
-                if self.lake == Lake::Trino && !spelled.contains("(6)") =>
-            {
-                self.cast(value, ty)
-            }
-            _ if *ty == Type::Uuid || spelled.starts_with("tinyint") => self.cast(value, ty),
-            _ => value.to_owned(),
+            _ => self.cast(value, ty),
         }
     }
 
     /// A column of the result, as a boolean, a number or text.
-    pub fn sent(&self, value: &str, ty: &Type) -> String {
+    pub fn sent(&self, value: &Fragment, ty: &Type) -> Fragment {
+        let text = |value: &Fragment| self.cast(value, &Type::Text);
         match ty {
             Type::Float4 => self.cast(value, &Type::Float8),
-            Type::Bytea => format!("({} || {})", self.text("\\x"), self.hex(value)),
-            Type::Date | Type::Timestamp => self.cast(value, &Type::Text),
-            Type::TimestampTz => self.cast(&self.local(value, Zone::UTC), &Type::Text),
-            Type::Time => {
-                format!("substr({}, 12)", self.cast(&self.timestamp_at(value), &Type::Text))
+            Type::Bytea => {
+                sql!("({prefix} || {digits})", prefix = self.text("\\x"), digits = self.hex(value))
             }
+            Type::Date | Type::Timestamp => text(value),
+            Type::TimestampTz => text(&self.local(value, Zone::UTC)),
+            Type::Time => sql!("substr({moment}, 12)", moment = text(&self.timestamp_at(value))),
             Type::Interval => {
-                let [months, days, micros] =
-                    ["1", "2", "3"].map(|at| self.cast(&self.item(value, at), &Type::Text));
-                format!(
-                    "({months} || ' months ' || {days} || ' days ' || {micros} || ' microseconds')"
+                let [months, days, micros] = self.interval_parts(value).each_ref().map(text);
+                sql!(
+                    "({months} || ' months ' || {days} || ' days ' || {micros} \
+                     || ' microseconds')",
+                    months,
+                    days,
+                    micros
                 )
             }
             Type::Array(element) => {
-                let texts = self.each("transform", value, |item| {
-                    self.cast(&self.sent(item, element), &Type::Text)
-                });
-                self.pick(
-                    format!("json_format(CAST({texts} AS JSON))"),
-                    format!("to_json({texts})"),
-                )
+                let texts = self.each("transform", value, |item| text(&self.sent(item, element)));
+                self.dialect.texts_json(&texts)
             }
-            _ => value.to_owned(),
+            _ => value.clone(),
         }
     }
 
-    pub fn literal(&self, value: &Value, ty: &Type) -> Result<String> {
+    pub fn literal(&self, value: &Value, ty: &Type) -> Result<Fragment> {
         let parsed = |text: &str| self.cast(&self.text(text), ty);
         Ok(match value {
-            Value::Null => self.cast("NULL", ty),
-            Value::Bool(truth) => truth.to_string(),
-            Value::Int(small @ 0..) if *ty == Type::Int4 => small.to_string(),
-            Value::Int(number) => self.cast(&number.to_string(), ty),
+            Value::Null => self.null(ty),
+            Value::Bool(truth) => Fragment::plain(truth.to_string()),
+            Value::Int(number) if *number >= 0 && *ty == Type::Int4 => Fragment::number(*number),
+            Value::Int(number) => self.cast(&Fragment::number(*number), ty),
             Value::Float(_) => parsed(&value.to_text(ty, Zone::UTC)),
             Value::Numeric(number) => {
                 let Digits { precision, scale } = ty.digits().unwrap_or(FREE);
@@ -202,29 +210,31 @@ impl Writer {
                 parsed(&fitted.to_plain_string())
             }
             Value::Text(text) => self.text(text),
-            Value::Bytes(bytes) => format!("X'{}'", hex::encode(bytes)),
-            Value::Date(date) if (1..=9999).contains(&date.year()) => format!("DATE '{date}'"),
+            Value::Bytes(bytes) => Fragment::plain(format!("X'{}'", hex::encode(bytes))),
+            Value::Date(date) if (1..=9999).contains(&date.year()) => {
+                Fragment::plain(format!("DATE '{date}'"))
+            }
             Value::Timestamp(moment) if (1..=9999).contains(&moment.year()) => {
-                let (keyword, zone) = match ty {
-                    Type::TimestampTz => ("TIMESTAMP", " UTC"),
-                    _ => (self.pick("TIMESTAMP", "TIMESTAMP_NTZ"), ""),
-                };
-                format!("{keyword} '{}{zone}'", moment.format("%Y-%m-%d %H:%M:%S%.6f"))
+                let moment = moment.format("%Y-%m-%d %H:%M:%S%.6f");
+                Fragment::plain(match ty {
+                    Type::TimestampTz => format!("TIMESTAMP '{moment} UTC'"),
+                    _ => format!("{} '{moment}'", self.spellings.timestamp_literal),
+                })
             }
             Value::Date(_) | Value::Timestamp(_) => return self.refuse("a year outside 1 to 9999"),
             Value::Time(time) => {
                 let micros = i64::from(time.num_seconds_from_midnight()) * 1_000_000
                     + i64::from(time.nanosecond() / 1000);
-                self.cast(&micros.to_string(), ty)
+                self.cast(&Fragment::number(micros), ty)
             }
             Value::Interval(span) => self.interval([
-                span.months.to_string(),
-                span.days.to_string(),
-                span.micros.to_string(),
+                Fragment::number(span.months),
+                Fragment::number(span.days),
+                Fragment::number(span.micros),
             ]),
             Value::Array(items) => {
                 let element = ty.element().unwrap_or(&Type::Text);
-                let items: Result<Vec<String>> =
+                let items: Result<Vec<Fragment>> =
                     items.iter().map(|item| self.literal(item, element)).collect();
                 self.cast(&self.array(&items?), ty)
             }

@@ -1,13 +1,15 @@
 //! The few spellings from which the translations of calls are put together.
 
 use std::cell::Cell;
+use std::convert::Infallible;
 use std::fmt::Display;
 
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::Type;
 
 use super::RAISED;
-use crate::policy::Lake;
+use super::dialect::{LakeDialect, Quirks, Spellings};
+use super::fragment::{Fragment, sql};
 
 /// Trino's default limit on the length of a statement.
 const MAX_SQL: usize = 1_000_000;
@@ -15,8 +17,6 @@ const MAX_SQL: usize = 1_000_000;
 /// Bounds the memory of a translation, in which each text is counted again by all that is built on
 /// it.
 const MAX_WORK: usize = 64 * MAX_SQL;
-
-pub(super) const RANDOM: &str = "rand(/* volatile */)";
 
 /// An operand up to this long is repeated where it is needed twice, which engines optimise better.
 const WORTH_REPEATING: usize = 150;
@@ -42,126 +42,204 @@ pub(super) const FAILURES: [(SqlState, &str); 10] = [
 ];
 
 pub(super) struct Writer {
-    pub lake: Lake,
+    pub dialect: &'static dyn LakeDialect,
+    pub spellings: &'static Spellings,
+    pub quirks: &'static Quirks,
     names: Cell<usize>,
     work: Cell<usize>,
 }
 
-impl Writer {
-    pub fn new(lake: Lake) -> Self {
-        Self { lake, names: Cell::new(0), work: Cell::new(0) }
-    }
+fn is_worth_repeating(value: &Fragment) -> bool {
+    value.text.len() <= WORTH_REPEATING && !value.volatile
+}
 
-    pub fn pick<T>(&self, trino: T, spark: T) -> T {
-        if self.lake == Lake::Trino { trino } else { spark }
+impl Writer {
+    pub fn new(dialect: &'static dyn LakeDialect) -> Self {
+        Self {
+            dialect,
+            spellings: dialect.spellings(),
+            quirks: dialect.quirks(),
+            names: Cell::new(0),
+            work: Cell::new(0),
+        }
     }
 
     pub fn refuse<T>(&self, what: impl Display) -> Result<T> {
-        Err(SqlError::unsupported(format_args!("{what} on {}", self.lake.name())))
+        Err(SqlError::unsupported(format_args!("{what} on {}", self.dialect.name())))
     }
 
-    pub fn bounded(&self, sql: String) -> Result<String> {
+    pub fn bounded(&self, sql: Fragment) -> Result<Fragment> {
         self.has_room(&sql, 1).map(|()| sql)
     }
 
-    /// Must be asked before an operand is repeated as often as the query says.
-    pub fn has_room(&self, sql: &str, times: usize) -> Result<()> {
-        let size = sql.len().saturating_mul(times);
+    /// Fails if `sql` is too long to print so many times. It must be asked before an operand is
+    /// repeated as often as the query says.
+    pub fn has_room(&self, sql: &Fragment, times: usize) -> Result<()> {
+        let size = sql.text.len().saturating_mul(times);
         self.work.set(self.work.get().saturating_add(size));
         if size > MAX_SQL || self.work.get() > MAX_WORK {
             let message =
-                format!("the statement is too long once translated for {}", self.lake.name());
+                format!("the statement is too long once translated for {}", self.dialect.name());
             return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, message));
         }
         Ok(())
     }
 
     /// A name that nothing else in the statement has.
-    pub fn fresh(&self, letter: char) -> String {
+    pub fn fresh(&self, letter: char) -> Fragment {
         self.names.set(self.names.get() + 1);
-        format!("_{letter}{}", self.names.get())
+        Fragment::plain(format!("_{letter}{}", self.names.get()))
     }
 
-    pub fn text(&self, text: &str) -> String {
-        self.lake.string(text)
+    pub fn fresh_columns(&self, count: usize) -> Vec<Fragment> {
+        (0..count).map(|_| self.fresh('c')).collect()
     }
 
-    pub fn cast(&self, value: &str, ty: &Type) -> String {
-        format!("CAST({value} AS {})", self.type_name(ty))
+    /// Passes over the name that [`Self::share`] would give `value`, for a spelling that needs
+    /// none where another engine's does. It affects only how later names are numbered.
+    pub fn skip_name(&self, value: &Fragment) {
+        if !is_worth_repeating(value) {
+            self.fresh('v');
+        }
+    }
+
+    pub fn text(&self, text: &str) -> Fragment {
+        Fragment::plain(self.dialect.string(text))
+    }
+
+    pub fn cast(&self, value: &Fragment, ty: &Type) -> Fragment {
+        let name = self.type_name(ty);
+        sql!("CAST({value} AS {name})", value)
+    }
+
+    pub fn null(&self, ty: &Type) -> Fragment {
+        self.cast(&Fragment::plain("NULL"), ty)
     }
 
     /// `body` of an operand that it uses more than once, without doubling the text at each nesting.
-    pub fn share(&self, value: &str, body: impl Fn(&str) -> String) -> String {
-        let volatile = value.contains(RANDOM);
-        if value.len() <= WORTH_REPEATING && !volatile {
+    pub fn share(&self, value: &Fragment, body: impl Fn(&Fragment) -> Fragment) -> Fragment {
+        let Ok(shared) = self.try_share::<Infallible>(value, |value| Ok(body(value)));
+        shared
+    }
+
+    /// As [`Self::share`], for a `body` that can fail.
+    pub fn try_share<E>(
+        &self,
+        value: &Fragment,
+        body: impl Fn(&Fragment) -> Result<Fragment, E>,
+    ) -> Result<Fragment, E> {
+        if is_worth_repeating(value) {
             return body(value);
         }
         let name = self.fresh('v');
-        let inside = body(&name);
+        let inside = body(&name)?;
         // A lambda may hold no subquery.
-        if !volatile && (inside.contains("SELECT ") || value.contains("SELECT ")) {
+        if !value.volatile && (inside.has_subquery || value.has_subquery) {
             return body(value);
         }
-        self.item(&format!("transform({}, {name} -> {inside})", self.array(&[value])), "1")
+        let array = self.array(std::slice::from_ref(value));
+        let results = sql!("transform({array}, {name} -> {inside})", array, name, inside);
+        Ok(self.item(&results, &Fragment::number(1)))
     }
 
     pub fn share_both(
         &self,
-        one: &str,
-        other: &str,
-        body: impl Fn(&str, &str) -> String,
-    ) -> String {
+        one: &Fragment,
+        other: &Fragment,
+        body: impl Fn(&Fragment, &Fragment) -> Fragment,
+    ) -> Fragment {
         self.share(one, |one| self.share(other, |other| body(one, other)))
     }
 
     /// `function(array, element -> body)`
-    pub fn each(&self, function: &str, array: &str, body: impl FnOnce(&str) -> String) -> String {
+    pub fn each(
+        &self,
+        function: &str,
+        array: &Fragment,
+        body: impl FnOnce(&Fragment) -> Fragment,
+    ) -> Fragment {
         let name = self.fresh('v');
-        format!("{function}({array}, {name} -> {})", body(&name))
+        let inside = body(&name);
+        sql!("{function}({array}, {name} -> {inside})", array, name, inside)
     }
 
-    pub fn array<S: std::borrow::Borrow<str>>(&self, items: &[S]) -> String {
-        let [open, close] = self.pick(["ARRAY[", "]"], ["array(", ")"]);
-        format!("{open}{}{close}", items.join(", "))
+    pub fn array(&self, items: &[Fragment]) -> Fragment {
+        let [open, close] = self.spellings.array;
+        sql!("{open}{list}{close}", list = Fragment::list(items))
     }
 
-    /// Counted from 1, and NULL past the end.
-    pub fn item(&self, array: &str, index: &str) -> String {
-        format!("{}({array}, CAST({index} AS INTEGER))", self.pick("element_at", "try_element_at"))
+    /// An array's item, counted from 1, and NULL past the end.
+    pub fn item(&self, array: &Fragment, index: &Fragment) -> Fragment {
+        let item = self.spellings.item;
+        sql!("{item}({array}, CAST({index} AS INTEGER))", array, index)
     }
 
     /// `value`, unless `wrong` holds. `state` is among [`FAILURES`].
-    pub fn unless(&self, wrong: &str, state: SqlState, value: &str) -> String {
-        let raise = self.pick("fail", "raise_error");
-        format!("CASE WHEN {wrong} THEN {raise}('{RAISED}{}') ELSE {value} END", state.as_str())
+    pub fn unless(&self, wrong: &Fragment, state: SqlState, value: &Fragment) -> Fragment {
+        let raise = format!("{}('{RAISED}{}')", self.spellings.raise, state.as_str());
+        sql!("CASE WHEN {wrong} THEN {raise} ELSE {value} END", wrong, value)
     }
 
     /// Integer division, towards zero.
-    pub fn quotient(&self, dividend: &str, divisor: impl Display) -> String {
-        format!("({dividend} {} {divisor})", self.pick("/", "div"))
+    pub fn quotient(&self, dividend: &Fragment, divisor: &Fragment) -> Fragment {
+        let operator = self.spellings.quotient;
+        sql!("({dividend} {operator} {divisor})", dividend, divisor)
     }
 
-    pub fn is_nan(&self, value: &str) -> String {
-        format!("{}({value})", self.pick("is_nan", "isnan"))
+    pub fn quotient_by(&self, dividend: &Fragment, divisor: i64) -> Fragment {
+        self.quotient(dividend, &Fragment::number(divisor))
     }
 
-    pub fn matches(&self, text: &str, pattern: &str) -> String {
-        format!("regexp_like({text}, {})", self.text(pattern))
+    pub fn is_nan(&self, value: &Fragment) -> Fragment {
+        Fragment::call(self.spellings.is_nan, &[value])
     }
 
-    pub fn utf8(&self, text: &str) -> String {
-        self.pick(format!("to_utf8({text})"), format!("CAST({text} AS BINARY)"))
+    pub fn matches(&self, text: &Fragment, pattern: &str) -> Fragment {
+        Fragment::call("regexp_like", &[text, &self.text(pattern)])
     }
 
-    pub fn hex(&self, bytes: &str) -> String {
-        format!("lower({}({bytes}))", self.pick("to_hex", "hex"))
+    pub fn hex(&self, bytes: &Fragment) -> Fragment {
+        let hex = self.spellings.hex;
+        sql!("lower({hex}({bytes}))", bytes)
     }
 
-    pub fn unhex(&self, text: &str) -> String {
-        format!("{}({text})", self.pick("from_hex", "unhex"))
+    pub fn unhex(&self, text: &Fragment) -> Fragment {
+        Fragment::call(self.spellings.unhex, &[text])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::policy::Lake;
+
+    fn doubled(value: &Fragment) -> Fragment {
+        Writer::new(Lake::Trino.dialect()).share(value, |x| sql!("{x} || {x}", x))
     }
 
-    pub fn sha256(&self, bytes: &str) -> String {
-        self.pick(format!("sha256({bytes})"), format!("unhex(sha2({bytes}, 256))"))
+    #[test]
+    fn the_words_in_a_literal_do_not_decide_how_it_is_shared() {
+        let w = Writer::new(Lake::Trino.dialect());
+        let short = w.text("rand(/* volatile */)");
+        assert_eq!(doubled(&short).text, format!("{0} || {0}", short.text));
+        let long = w.text(&"SELECT ".repeat(WORTH_REPEATING));
+        assert!(doubled(&long).text.contains("_v1 || _v1"));
+    }
+
+    #[test]
+    fn a_volatile_operand_is_printed_once() {
+        let random = Fragment { volatile: true, ..Fragment::plain("rand()") };
+        let shared = doubled(&sql!("abs({random})", random));
+        assert_eq!(shared.text.matches("rand()").count(), 1);
+        assert!(shared.volatile);
+    }
+
+    #[test]
+    fn a_subquery_stays_out_of_lambdas() {
+        let long = Fragment::plain("x".repeat(WORTH_REPEATING));
+        let subquery = Fragment { has_subquery: true, ..long };
+        let shared = doubled(&sql!("abs({subquery})", subquery));
+        assert!(!shared.text.contains("->"));
+        assert!(shared.has_subquery);
     }
 }

@@ -3,8 +3,9 @@
 use pactgate_sql::error::{Result, SqlState};
 use pactgate_sql::value::{Type, Zone};
 
+use super::super::fragment::{Fragment, sql};
+use super::super::types::NUMERIC;
 use super::super::writer::Writer;
-use super::numbers::NUMERIC;
 
 const INTEGER: &str = "[+-]?[0-9]+";
 const DECIMAL: &str = "[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]+)?";
@@ -13,22 +14,30 @@ const CLOCK: &str = "([ T][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,6})?)?)?";
 const UUID: &str = "[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}";
 
 impl Writer {
-    pub(super) fn converted(&self, x: &str, from: &Type, to: &Type, zone: Zone) -> Result<String> {
+    pub(super) fn converted(
+        &self,
+        x: &Fragment,
+        from: &Type,
+        to: &Type,
+        zone: Zone,
+    ) -> Result<Fragment> {
         Ok(match (from, to) {
-            _ if from == to => x.to_owned(),
+            _ if from == to => x.clone(),
             (Type::Text, _) => return self.parsed(x, to, zone),
             (_, Type::Text) => return self.printed(x, from, zone),
             (Type::Array(from), Type::Array(to)) => {
                 let item = self.fresh('v');
-                format!("transform({x}, {item} -> {})", self.converted(&item, from, to, zone)?)
+                let value = self.converted(&item, from, to, zone)?;
+                sql!("transform({x}, {item} -> {value})", x, item, value)
             }
             (Type::Bool, Type::Int4) | (Type::Int4, Type::Bool) => self.cast(x, to),
             _ if from.is_float() && to.is_integer() => {
                 self.cast(&self.rint(&self.cast(x, &Type::Float8)), to)
             }
             (_, Type::Numeric(_)) if from.is_float() => self.decimal_of(x, from, to),
-            (Type::Numeric(_), _) if to.is_integer() => self.cast(&format!("round({x})"), to),
-            // By its digits, because Trino divides a wide decimal in floats and loses the last place.
+            (Type::Numeric(_), _) if to.is_integer() => self.cast(&sql!("round({x})", x), to),
+            // Through text, because Trino divides a wide decimal in floats and loses the last
+            // place.
             (Type::Numeric(_), _) if to.is_float() => self.cast(&self.cast(x, &Type::Text), to),
             _ if from.is_number() && to == NUMERIC => self.free(x, from)?,
             _ if from.is_number() && to.is_number() => self.cast(x, to),
@@ -44,8 +53,9 @@ impl Writer {
         })
     }
 
-    /// The engines read more spellings than Postgres does, or others, so the text is checked first.
-    fn parsed(&self, text: &str, to: &Type, zone: Zone) -> Result<String> {
+    /// A cast from text. The engines read more spellings than Postgres does, or others, so the text
+    /// is checked first.
+    fn parsed(&self, text: &Fragment, to: &Type, zone: Zone) -> Result<Fragment> {
         let (form, state) = match to {
             Type::Int2 | Type::Int4 | Type::Int8 => {
                 (INTEGER.to_owned(), SqlState::INVALID_TEXT_REPRESENTATION)
@@ -64,32 +74,31 @@ impl Writer {
             }
             _ => return self.refuse(format_args!("a cast from text to {to}")),
         };
-        let trimmed = format!("TRIM(BOTH {} FROM {text})", self.text(" \t\n\r\x0b\x0c"));
+        let spaces = self.text(" \t\n\r\x0b\x0c");
+        let trimmed = sql!("TRIM(BOTH {spaces} FROM {text})", spaces, text);
         Ok(self.share(&trimmed, |x| {
-            let moment = self.cast(&format!("replace({x}, 'T', ' ')"), &Type::Timestamp);
+            let moment = self.cast(&sql!("replace({x}, 'T', ' ')", x), &Type::Timestamp);
             let value = match to {
                 Type::Bool => self.matches(x, "(?i)\\A([ty1]|on)"),
-                Type::Uuid => format!("lower({x})"),
+                Type::Uuid => sql!("lower({x})", x),
                 Type::Date => self.cast(&moment, to),
                 Type::Timestamp => moment,
                 Type::TimestampTz => self.instant(&moment, zone),
                 _ => self.cast(x, to),
             };
-            self.unless(
-                &format!("NOT {}", self.matches(x, &format!("\\A({form})\\z"))),
-                state,
-                &value,
-            )
+            let is_valid = self.matches(x, &format!("\\A({form})\\z"));
+            self.unless(&sql!("NOT {is_valid}", is_valid), state, &value)
         }))
     }
 
-    /// As a cast to `text` gives it.
-    pub(super) fn printed(&self, x: &str, from: &Type, zone: Zone) -> Result<String> {
+    /// A cast to text.
+    pub(super) fn printed(&self, x: &Fragment, from: &Type, zone: Zone) -> Result<Fragment> {
         let plain = self.cast(x, &Type::Text);
-        let unpadded =
-            |text: &str| format!("regexp_replace({text}, '([.][0-9]*[1-9])0+$|[.]0+$', '$1')");
+        let unpadded = |text: &Fragment| {
+            sql!("regexp_replace({text}, '([.][0-9]*[1-9])0+$|[.]0+$', '$1')", text)
+        };
         Ok(match from {
-            Type::Text | Type::Uuid | Type::Json => x.to_owned(),
+            Type::Text | Type::Uuid | Type::Json => x.clone(),
             Type::Bool
             | Type::Int2
             | Type::Int4
@@ -100,7 +109,7 @@ impl Writer {
             Type::Time => unpadded(&self.sent(x, from)),
             Type::Bytea => self.sent(x, from),
             Type::TimestampTz if zone == Zone::UTC => {
-                format!("({} || '+00')", unpadded(&self.sent(x, from)))
+                sql!("({utc} || '+00')", utc = unpadded(&self.sent(x, from)))
             }
             _ => return self.refuse(format_args!("a cast from {from} to text")),
         })

@@ -7,31 +7,38 @@ use pactgate_sql::functions::date_fields::{Unit, unit};
 use pactgate_sql::functions::date_formats::{Field, Token, tokens, word};
 use pactgate_sql::value::{Interval, Type, Value, Zone};
 
+use super::super::fragment::{Fragment, sql};
+use super::super::types::NUMERIC;
 use super::super::writer::Writer;
 use super::Operand;
 use super::calendar::{DAY, SECOND};
 use super::dates::with_parts;
-use super::numbers::NUMERIC;
+
+const MINUTE: i64 = 60 * SECOND;
+/// The year of an interval, which has 365.25 days.
+const YEAR: i64 = DAY * 1461 / 4;
 
 pub(super) fn call(
     w: &Writer,
     name: &str,
     call: &Call,
     operands: &[Operand<'_>],
-) -> Result<Option<String>> {
+) -> Result<Option<Fragment>> {
     match (name, operands) {
         (
             "extract" | "date_part" | "date_trunc",
             [Operand { value: Some(written), .. }, source, zone @ ..],
         ) => {
-            let zone = match zone.first().map(Operand::text) {
+            let zone = match zone.first().map(Operand::as_text) {
                 None => call.zone,
                 Some(Some(name)) => Zone::parse_operand(name)?,
                 Some(None) => return Ok(None),
             };
             // The kernel knows which units a type has, and Postgres's error for the others.
-            let sample = [written.clone(), sample(source.ty), Value::Text("UTC".to_owned())];
-            (call.row)(sample.get(..operands.len()).unwrap_or_default(), call)?;
+            let mut sample =
+                vec![written.clone(), sample(source.ty), Value::Text("UTC".to_owned())];
+            sample.truncate(operands.len());
+            (call.row)(&sample, call)?;
             let unit = unit(&sample, call)?;
             Ok(if name == "date_trunc" {
                 truncated(w, unit, source, zone)
@@ -43,7 +50,7 @@ pub(super) fn call(
             if matches!(moment.ty, Type::Timestamp | Type::TimestampTz) =>
         {
             format
-                .text()
+                .as_text()
                 .map(|format| formatted(w, &on_the_clock(w, moment, call.zone), format))
                 .transpose()
         }
@@ -60,40 +67,37 @@ fn sample(ty: &Type) -> Value {
     }
 }
 
-fn on_the_clock(w: &Writer, source: &Operand<'_>, zone: Zone) -> String {
+fn on_the_clock(w: &Writer, source: &Operand<'_>, zone: Zone) -> Fragment {
     match source.ty {
         Type::TimestampTz => w.local(source, zone),
         Type::Time => w.timestamp_at(source),
-        _ => source.to_string(),
+        _ => source.sql.clone(),
     }
 }
 
 /// A field that is a whole number.
-fn whole(w: &Writer, unit: Unit, x: &str) -> Option<String> {
-    let year = format!("year({x})");
+fn whole(w: &Writer, unit: Unit, x: &Fragment) -> Option<Fragment> {
     Some(match unit {
-        Unit::Microsecond => format!("({} % {})", w.time_of_day(x), 60 * SECOND),
-        Unit::Minute => format!("minute({x})"),
-        Unit::Hour => format!("hour({x})"),
-        Unit::Day => format!("day({x})"),
-        Unit::Week => format!("{}({x})", w.pick("week", "weekofyear")),
-        Unit::Month => format!("month({x})"),
-        Unit::Quarter => format!("quarter({x})"),
-        Unit::Year => year,
-        Unit::Decade => w.quotient(&year, 10),
-        Unit::Century => w.quotient(&format!("({year} + 99)"), 100),
-        Unit::Millennium => w.quotient(&format!("({year} + 999)"), 1000),
-        Unit::DayOfWeek => format!("({} % 7)", whole(w, Unit::IsoDayOfWeek, x)?),
-        Unit::IsoDayOfWeek => w.pick(format!("day_of_week({x})"), format!("(weekday({x}) + 1)")),
-        Unit::DayOfYear => format!("{}({x})", w.pick("day_of_year", "dayofyear")),
-        Unit::IsoYear => {
-            w.pick(format!("year_of_week({x})"), format!("extract(YEAROFWEEK FROM {x})"))
-        }
+        Unit::Microsecond => sql!("({time} % {MINUTE})", time = w.time_of_day(x)),
+        Unit::Minute => sql!("minute({x})", x),
+        Unit::Hour => sql!("hour({x})", x),
+        Unit::Day => sql!("day({x})", x),
+        Unit::Week => Fragment::call(w.spellings.iso_week, &[x]),
+        Unit::Month => sql!("month({x})", x),
+        Unit::Quarter => sql!("quarter({x})", x),
+        Unit::Year => sql!("year({x})", x),
+        Unit::Decade => w.quotient_by(&sql!("year({x})", x), 10),
+        Unit::Century => w.quotient_by(&sql!("(year({x}) + 99)", x), 100),
+        Unit::Millennium => w.quotient_by(&sql!("(year({x}) + 999)", x), 1000),
+        Unit::DayOfWeek => sql!("({day} % 7)", day = w.dialect.iso_day_of_week(x)),
+        Unit::IsoDayOfWeek => w.dialect.iso_day_of_week(x),
+        Unit::DayOfYear => Fragment::call(w.spellings.day_of_year, &[x]),
+        Unit::IsoYear => w.dialect.iso_year(x),
         _ => return None,
     })
 }
 
-fn extracted(w: &Writer, unit: Unit, source: &Operand<'_>, call: &Call) -> Option<String> {
+fn extracted(w: &Writer, unit: Unit, source: &Operand<'_>, call: &Call) -> Option<Fragment> {
     let divisor = match unit {
         Unit::Second | Unit::Epoch => SECOND,
         Unit::Millisecond => 1000,
@@ -101,8 +105,8 @@ fn extracted(w: &Writer, unit: Unit, source: &Operand<'_>, call: &Call) -> Optio
     };
     let count = match (source.ty, unit) {
         (Type::Interval, _) => {
-            of_interval(w, unit, ["0"; 3])?;
-            with_parts(w, source, "", |parts| of_interval(w, unit, parts).unwrap_or_default())
+            let field = interval_field(unit)?;
+            with_parts(w, source, "", |parts| field(w, parts))
         }
         (Type::Date, Unit::Epoch) => w.micros(&w.cast(source, &Type::Timestamp)),
         (_, Unit::Epoch) => w.micros(&on_the_clock(w, source, Zone::UTC)),
@@ -116,36 +120,38 @@ fn extracted(w: &Writer, unit: Unit, source: &Operand<'_>, call: &Call) -> Optio
     Some(if divisor == 1 {
         count
     } else {
-        format!("({count} / {})", w.cast(&divisor.to_string(), ty))
+        sql!("({count} / {per})", count, per = w.cast(&Fragment::number(divisor), ty))
     })
 }
 
-/// In microseconds, for the units that have a fraction.
-fn of_interval(w: &Writer, unit: Unit, [months, days, micros]: [&str; 3]) -> Option<String> {
-    Some(match unit {
+/// Prints a field from an interval's months, days and microseconds.
+type IntervalField = fn(&Writer, [&Fragment; 3]) -> Fragment;
+
+/// The field for a unit. One that has a fraction is given in microseconds.
+fn interval_field(unit: Unit) -> Option<IntervalField> {
+    let field: IntervalField = match unit {
         Unit::Microsecond | Unit::Millisecond | Unit::Second => {
-            format!("{micros} % {}", 60 * SECOND)
+            |_, [_, _, micros]| sql!("{micros} % {MINUTE}", micros)
         }
-        Unit::Minute => format!("{} % 60", w.quotient(micros, 60 * SECOND)),
-        Unit::Hour => w.quotient(micros, 3600 * SECOND),
-        Unit::Day => days.to_owned(),
-        Unit::Month => format!("{months} % 12"),
-        Unit::Year => w.quotient(months, 12),
-        Unit::Epoch => {
-            let years = format!("CAST({} AS DECIMAL(12, 0))", w.quotient(months, 12));
-            format!(
-                "{years} * {} + ({months} % 12 * 30 + {days}) * {DAY} + {micros}",
-                DAY * 1461 / 4
-            )
-        }
+        Unit::Minute => |w, [_, _, micros]| sql!("{all} % 60", all = w.quotient_by(micros, MINUTE)),
+        Unit::Hour => |w, [_, _, micros]| w.quotient_by(micros, 60 * MINUTE),
+        Unit::Day => |_, [_, days, _]| days.clone(),
+        Unit::Month => |_, [months, _, _]| sql!("{months} % 12", months),
+        Unit::Year => |w, [months, _, _]| w.quotient_by(months, 12),
+        Unit::Epoch => |w, [months, days, micros]| {
+            let years = sql!("CAST({all} AS DECIMAL(12, 0))", all = w.quotient_by(months, 12));
+            let days = sql!("({months} % 12 * 30 + {days})", months, days);
+            sql!("{years} * {YEAR} + {days} * {DAY} + {micros}", years, days, micros)
+        },
         _ => return None,
-    })
+    };
+    Some(field)
 }
 
-fn truncated(w: &Writer, unit: Unit, source: &Operand<'_>, zone: Zone) -> Option<String> {
+fn truncated(w: &Writer, unit: Unit, source: &Operand<'_>, zone: Zone) -> Option<Fragment> {
     let (name, on_calendar) = match unit {
         _ if source.ty == &Type::Interval => return None,
-        Unit::Microsecond => return Some(source.to_string()),
+        Unit::Microsecond => return Some(source.sql.clone()),
         Unit::Millisecond => ("millisecond", false),
         Unit::Second => ("second", false),
         Unit::Minute => ("minute", false),
@@ -165,68 +171,67 @@ fn truncated(w: &Writer, unit: Unit, source: &Operand<'_>, zone: Zone) -> Option
         // Within a day the offset stays, even in an hour that the clock repeats.
         _ => w.share(source, |instant| {
             let local = w.local(instant, zone);
-            let offset = w.between("second", &local, &w.local(instant, Zone::UTC));
-            w.instant(&w.plus(&w.truncated(name, &local), "second", &offset), Zone::UTC)
+            let offset = w.dialect.between("second", &local, &w.local(instant, Zone::UTC));
+            w.instant(&w.dialect.plus(&w.truncated(name, &local), "second", &offset), Zone::UTC)
         }),
     })
 }
 
-fn formatted(w: &Writer, moment: &str, format: &str) -> Result<String> {
+fn formatted(w: &Writer, moment: &Fragment, format: &str) -> Result<Fragment> {
     w.has_room(moment, format.len())?;
     let tokens = tokens(format)?;
-    let pieces = |x: &str| {
+    if tokens.is_empty() {
+        return Ok(w.null(&Type::Text));
+    }
+    w.try_share(moment, |x| {
         let piece = |token: &Token| match token {
             Token::Literal(symbol) => Ok(w.text(&symbol.to_string())),
-            Token::Field(field) => {
-                number(w, field, x).or_else(|| name(w, field, x)).ok_or(field.keyword)
-            }
+            Token::Field(field) => match number(w, field, x).or_else(|| name(w, field, x)) {
+                Some(printed) => Ok(printed),
+                None => w.refuse(format_args!("{} in to_char", field.keyword)),
+            },
         };
-        tokens.iter().map(piece).collect::<std::result::Result<Vec<_>, _>>()
-    };
-    match pieces("") {
-        Err(keyword) => w.refuse(format_args!("{keyword} in to_char")),
-        Ok(pieces) if pieces.is_empty() => Ok(w.cast("NULL", &Type::Text)),
-        Ok(_) => Ok(w.share(moment, |x| {
-            format!(
-                "CASE WHEN {x} IS NOT NULL THEN concat('', {}) END",
-                pieces(x).unwrap_or_default().join(", ")
-            )
-        })),
-    }
+        let pieces: Vec<Fragment> = tokens.iter().map(piece).collect::<Result<_>>()?;
+        let list = Fragment::list(&pieces);
+        Ok(sql!("CASE WHEN {x} IS NOT NULL THEN concat('', {list}) END", x, list))
+    })
 }
 
-fn number(w: &Writer, field: &Field, x: &str) -> Option<String> {
+fn number(w: &Writer, field: &Field, x: &Fragment) -> Option<Fragment> {
     let of = |unit| whole(w, unit, x);
     let (value, width) = match field.keyword {
         _ if field.ordinal.is_some() => return None,
         "YYYY" => (of(Unit::Year)?, 4),
-        "YY" => (format!("{} % 100", of(Unit::Year)?), 2),
+        "YY" => (sql!("{year} % 100", year = of(Unit::Year)?), 2),
         "IYYY" => (of(Unit::IsoYear)?, 4),
         "Q" => (of(Unit::Quarter)?, 0),
         "MM" => (of(Unit::Month)?, 2),
-        "WW" => (w.quotient(&format!("({} + 6)", of(Unit::DayOfYear)?), 7), 2),
-        "W" => (w.quotient(&format!("({} + 6)", of(Unit::Day)?), 7), 0),
+        "WW" => (w.quotient_by(&sql!("({day} + 6)", day = of(Unit::DayOfYear)?), 7), 2),
+        "W" => (w.quotient_by(&sql!("({day} + 6)", day = of(Unit::Day)?), 7), 0),
         "IW" => (of(Unit::Week)?, 2),
         "DDD" => (of(Unit::DayOfYear)?, 3),
         "DD" => (of(Unit::Day)?, 2),
-        "D" => (format!("{} + 1", of(Unit::DayOfWeek)?), 0),
+        "D" => (sql!("{day} + 1", day = of(Unit::DayOfWeek)?), 0),
         "ID" => (of(Unit::IsoDayOfWeek)?, 0),
         "HH24" => (of(Unit::Hour)?, 2),
-        "HH12" | "HH" => (format!("({} + 11) % 12 + 1", of(Unit::Hour)?), 2),
+        "HH12" | "HH" => (sql!("({hour} + 11) % 12 + 1", hour = of(Unit::Hour)?), 2),
         "MI" => (of(Unit::Minute)?, 2),
-        "SS" => (format!("second({x})"), 2),
+        "SS" => (sql!("second({x})", x), 2),
         "MS" | "FF3" if !field.compact => {
-            (format!("{} % 1000", w.quotient(&of(Unit::Microsecond)?, 1000)), 3)
+            (sql!("{millis} % 1000", millis = w.quotient_by(&of(Unit::Microsecond)?, 1000)), 3)
         }
-        "US" | "FF6" if !field.compact => (format!("{} % {SECOND}", of(Unit::Microsecond)?), 6),
+        "US" | "FF6" if !field.compact => {
+            (sql!("{micros} % {SECOND}", micros = of(Unit::Microsecond)?), 6)
+        }
         _ => return None,
     };
     let text = w.cast(&value, &Type::Text);
-    Some(if width == 0 || field.compact { text } else { format!("lpad({text}, {width}, '0')") })
+    Some(if width == 0 || field.compact { text } else { sql!("lpad({text}, {width}, '0')", text) })
 }
 
-/// The kernel spells each month, weekday or half of the day, and the engine picks one.
-fn name(w: &Writer, field: &Field, x: &str) -> Option<String> {
+/// The name of a month, a weekday or a half of the day. The kernel spells them all, and the engine
+/// picks one.
+fn name(w: &Writer, field: &Field, x: &Fragment) -> Option<Fragment> {
     // 2024 began on a Monday.
     let at = |month, day, hour| NaiveDate::from_ymd_opt(2024, month, day)?.and_hms_opt(hour, 0, 0);
     let (moments, index): (Vec<_>, _) = match field.keyword {
@@ -238,11 +243,11 @@ fn name(w: &Writer, field: &Field, x: &str) -> Option<String> {
         }
         "AM" | "PM" | "A.M." | "P.M." => (
             vec![at(1, 1, 0), at(1, 1, 12)],
-            format!("{} + 1", w.quotient(&whole(w, Unit::Hour, x)?, 12)),
+            sql!("{half} + 1", half = w.quotient_by(&whole(w, Unit::Hour, x)?, 12)),
         ),
         _ => return None,
     };
-    let words: Option<Vec<String>> =
+    let words: Option<Vec<Fragment>> =
         moments.into_iter().map(|moment| Some(w.text(&word(field, moment?)?))).collect();
     Some(w.item(&w.array(&words?), &index))
 }

@@ -2,15 +2,15 @@
 //! translate, and a call that none answers is refused by name.
 
 mod arrays;
-mod calendar;
+pub(super) mod calendar;
 mod casts;
 mod dates;
-mod decimals;
+pub(super) mod decimals;
 mod fields;
 mod masks;
 mod math;
 mod numbers;
-mod patterns;
+pub(super) mod patterns;
 mod text;
 
 use pactgate_sql::error::Result;
@@ -18,40 +18,43 @@ use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::{Type, Value};
 
 use super::barrier::TOKEN;
+use super::fragment::{Fragment, sql};
 use super::writer::Writer;
 
 pub(super) struct Operand<'a> {
-    pub sql: String,
+    pub sql: Fragment,
     pub ty: &'a Type,
-    /// Set for a constant.
+    /// Its value, if it is a constant.
     pub value: Option<Value>,
 }
 
-impl std::fmt::Display for Operand<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.sql)
-    }
-}
-
 impl std::ops::Deref for Operand<'_> {
-    type Target = str;
+    type Target = Fragment;
 
-    fn deref(&self) -> &str {
+    fn deref(&self) -> &Fragment {
         &self.sql
     }
 }
 
 impl Operand<'_> {
-    fn text(&self) -> Option<&str> {
+    fn as_text(&self) -> Option<&str> {
         if let Some(Value::Text(text)) = &self.value { Some(text) } else { None }
     }
 
-    fn int(&self) -> Option<i64> {
+    fn as_nonempty_text(&self) -> Option<&str> {
+        self.as_text().filter(|text| !text.is_empty())
+    }
+
+    fn as_int(&self) -> Option<i64> {
         if let Some(Value::Int(number)) = self.value { Some(number) } else { None }
     }
 }
 
-type Family = fn(&Writer, &str, &Call, &[Operand<'_>]) -> Result<Option<String>>;
+fn fragments(operands: &[Operand<'_>]) -> Vec<Fragment> {
+    operands.iter().map(|operand| operand.sql.clone()).collect()
+}
+
+type Family = fn(&Writer, &str, &Call, &[Operand<'_>]) -> Result<Option<Fragment>>;
 
 const FAMILIES: [Family; 7] = [
     numbers::call,
@@ -64,33 +67,25 @@ const FAMILIES: [Family; 7] = [
 ];
 
 impl Writer {
-    pub(in crate::dialect::lake) fn call(
-        &self,
-        call: &Call,
-        operands: &[Operand<'_>],
-    ) -> Result<String> {
+    pub fn call(&self, call: &Call, operands: &[Operand<'_>]) -> Result<Fragment> {
         let name = match (&call.notation, operands) {
-            (Notation::Internal(TOKEN), _) => {
-                return Ok(self
-                    .pick("(random() < 2)", "(monotonically_increasing_id() >= 0)")
-                    .to_owned());
-            }
+            (Notation::Internal(TOKEN), _) => return Ok(Fragment::plain(self.dialect.token())),
             (Notation::Mask(mask), [value, salt @ ..]) => {
                 return masks::masked(self, *mask, value, salt.first());
             }
             _ if !call.takes_nulls
                 && operands.iter().any(|operand| operand.value == Some(Value::Null)) =>
             {
-                return Ok(self.cast("NULL", &call.returns));
+                return Ok(self.null(&call.returns));
             }
             (Notation::Keyword("nullif"), [value, other]) if call.returns.is_float() => {
                 return Ok(self.share_both(value, other, |a, b| {
-                    format!("CASE WHEN {} THEN NULL ELSE {a} END", self.compare_floats(a, "=", b))
+                    let equal = self.compare_floats(a, "=", b);
+                    sql!("CASE WHEN {equal} THEN NULL ELSE {a} END", equal, a)
                 }));
             }
             (Notation::Keyword(name @ ("coalesce" | "nullif")), _) => {
-                let operands: Vec<&str> = operands.iter().map(|it| it.sql.as_str()).collect();
-                return Ok(format!("{name}({})", operands.join(", ")));
+                return Ok(sql!("{name}({list})", list = Fragment::list(&fragments(operands))));
             }
             (Notation::Cast, [value]) => {
                 return self.converted(value, value.ty, &call.returns, call.zone);

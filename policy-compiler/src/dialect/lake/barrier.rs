@@ -4,9 +4,8 @@
 //! anything that it takes to be random, so each barrier is built from a [`token`]: a condition that
 //! is always true, though the engine cannot know it. No barrier limits rows or gathers them on one
 //! node, and a query in which nothing can fail gets none.
-
-mod spark;
-mod trino;
+//!
+//! This file judges what can fail. Each engine's own `barrier` places the tokens.
 
 use datafusion_common::tree_node::TreeNodeRecursion;
 use datafusion_expr::{Expr, LogicalPlan};
@@ -16,8 +15,8 @@ use pactgate_sql::error::Result;
 use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::{Type, Value};
 
+use super::dialect::LakeDialect;
 use super::types::FREE;
-use crate::policy::Lake;
 use crate::view::{Scanned, View};
 
 pub(super) const TOKEN: &str = "token";
@@ -54,23 +53,24 @@ fn is_harmless(call: &Call, arguments: &[Expr]) -> bool {
 /// Whether it turns a wide number into a `numeric` without fixed digits, which holds less here.
 fn narrows(call: &Call) -> bool {
     let wide = |ty: &Type| {
-        ty.digits().is_some_and(|it| it.precision - it.scale > FREE.precision - FREE.scale)
+        ty.digits()
+            .is_some_and(|digits| digits.precision - digits.scale > FREE.precision - FREE.scale)
     };
     call.returns == Type::Numeric(None) && call.arguments.iter().any(wide)
 }
 
-fn can_fail(expr: &Expr) -> bool {
+pub(super) fn can_fail(expr: &Expr) -> bool {
     build::any_node(expr, &node_can_fail)
 }
 
 /// Whether a client's condition could choose the rows on which a filter that can fail is tried.
-fn is_sealed(view: &View) -> bool {
-    // A rule's author is trusted, so only a narrowed number is added to what Postgres could fail on.
+pub(super) fn is_sealed(view: &View) -> bool {
+    // A rule's author is trusted, so only a narrowed number is added to what can fail in Postgres.
     let is_narrowing = |node: &Expr| Call::of(node).is_some_and(|(call, _)| narrows(call));
     view.sealed || failure::any_filter(&view.plan, &|filter| build::any_node(filter, &is_narrowing))
 }
 
-fn view_of(plan: &LogicalPlan) -> Option<&View> {
+pub(super) fn view_of(plan: &LogicalPlan) -> Option<&View> {
     let LogicalPlan::TableScan(scan) = plan else { return None };
     match Scanned::of(scan)? {
         Scanned::View(view) => Some(view),
@@ -79,8 +79,9 @@ fn view_of(plan: &LogicalPlan) -> Option<&View> {
 }
 
 /// Protects the views that a client's query reads.
-pub(super) fn around_views(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan> {
-    let (mut hides, mut fails) = (false, false);
+pub(super) fn around_views(plan: LogicalPlan, dialect: &dyn LakeDialect) -> Result<LogicalPlan> {
+    let mut hides = false;
+    let mut fails = false;
     plan.apply_with_subqueries(|node| {
         fails |= node.expressions().iter().any(can_fail);
         if let Some(view) = view_of(node).filter(|view| view.filtered) {
@@ -89,17 +90,5 @@ pub(super) fn around_views(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan>
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
-    match lake {
-        _ if !(hides && fails) => Ok(plan),
-        Lake::Trino => trino::guarded(plan),
-        Lake::Spark => spark::fenced(plan, Vec::new()),
-    }
-}
-
-/// Protects a view from its own masks. On Spark, the fence around it does that.
-pub(super) fn within_view(plan: LogicalPlan, lake: Lake) -> Result<LogicalPlan> {
-    match lake {
-        Lake::Trino => trino::guarded(plan),
-        Lake::Spark => Ok(plan),
-    }
+    if hides && fails { dialect.around_views(plan) } else { Ok(plan) }
 }

@@ -1,7 +1,8 @@
 //! On Spark, each view that hides rows is fenced by a filter on a token, which nothing passes.
 //!
 //! ```text
-//! view WHERE day = $1 AND 1 / n > 0   =>   (view WHERE day = $1 AND token) WHERE day = $1 AND 1 / n > 0
+//! view WHERE day = $1 AND 1 / n > 0
+//!     =>   (view WHERE day = $1 AND token) WHERE day = $1 AND 1 / n > 0
 //! ```
 //!
 //! So the conditions that cannot fail are copied beneath the fence from here, to prune partitions.
@@ -15,13 +16,30 @@ use datafusion_expr::{Expr, JoinType, LogicalPlan};
 use pactgate_planner::build;
 use pactgate_sql::error::Result;
 
-use super::{can_fail, is_sealed, token, view_of};
+use super::Spark;
+use crate::dialect::lake::barrier::{can_fail, is_sealed, token, view_of};
+use crate::dialect::lake::dialect::Barrier;
+
+impl Barrier for Spark {
+    fn token(&self) -> &'static str {
+        "(monotonically_increasing_id() >= 0)"
+    }
+
+    fn around_views(&self, query: LogicalPlan) -> Result<LogicalPlan> {
+        fenced(query, Vec::new())
+    }
+
+    /// The fence around a view also protects it from its own masks.
+    fn within_view(&self, view: LogicalPlan) -> Result<LogicalPlan> {
+        Ok(view)
+    }
+}
 
 /// `known` holds for every row of `plan` that the query goes on to use.
-pub(super) fn fenced(plan: LogicalPlan, mut known: Vec<Expr>) -> Result<LogicalPlan> {
+fn fenced(plan: LogicalPlan, mut known: Vec<Expr>) -> Result<LogicalPlan> {
     if let Some(view) = view_of(&plan).filter(|view| view.filtered) {
         let is_clear = |column: &&datafusion_common::Column| {
-            view.columns.iter().any(|it| it.name == column.name && it.clear)
+            view.columns.iter().any(|shown| shown.name == column.name && shown.clear)
         };
         known.retain(|condition| !is_sealed(view) && condition.column_refs().iter().all(is_clear));
         let fence = build::filter(plan, [known, vec![token()]].concat())?;
@@ -86,9 +104,9 @@ fn passed(plan: &LogicalPlan, index: usize, known: &[Expr]) -> Vec<Expr> {
         _ => Vec::new(),
     };
     // Beneath an aggregate, that leaves the conditions on its keys.
-    conditions.retain(|it| {
-        it.any_column_refs()
-            && it.column_refs().iter().all(|column| input.schema().has_column(column))
+    conditions.retain(|condition| {
+        condition.any_column_refs()
+            && condition.column_refs().iter().all(|column| input.schema().has_column(column))
     });
     conditions
 }

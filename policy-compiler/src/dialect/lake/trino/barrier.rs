@@ -1,12 +1,15 @@
 //! On Trino, whatever can fail is tied to a token where it stands.
 //!
 //! ```text
-//! WHERE day = $1 AND 1 / n > 0   =>   (SELECT *, token AS t WHERE day = $1) WHERE CASE WHEN t THEN 1 / n > 0 END
-//! SELECT 1 / n                   =>   SELECT CASE WHEN token THEN 1 / n END
+//! WHERE day = $1 AND 1 / n > 0
+//!     =>   (SELECT *, token AS t WHERE day = $1) WHERE CASE WHEN t THEN 1 / n > 0 END
+//! SELECT 1 / n
+//!     =>   SELECT CASE WHEN token THEN 1 / n END
 //! ```
 //!
 //! Trino moves the other conditions past the token by itself. A fence around the view would not do:
-//! from `id = 13 AND 1 / (id - 13) = 0` Trino infers a condition without columns, which passes any.
+//! from `id = 13 AND 1 / (id - 13) = 0` Trino infers a condition without columns, which would pass
+//! any fence.
 
 use datafusion_common::tree_node::Transformed;
 use datafusion_expr::utils::split_conjunction_owned;
@@ -15,9 +18,25 @@ use pactgate_planner::bind::Names;
 use pactgate_planner::build;
 use pactgate_sql::error::Result;
 
-use super::{can_fail, is_sealed, token, view_of};
+use super::Trino;
+use crate::dialect::lake::barrier::{can_fail, is_sealed, token, view_of};
+use crate::dialect::lake::dialect::Barrier;
 
-pub(super) fn guarded(plan: LogicalPlan) -> Result<LogicalPlan> {
+impl Barrier for Trino {
+    fn token(&self) -> &'static str {
+        "(random() < 2)"
+    }
+
+    fn around_views(&self, query: LogicalPlan) -> Result<LogicalPlan> {
+        guarded(query)
+    }
+
+    fn within_view(&self, view: LogicalPlan) -> Result<LogicalPlan> {
+        guarded(view)
+    }
+}
+
+fn guarded(plan: LogicalPlan) -> Result<LogicalPlan> {
     let names = Names::apart();
     let guarded = plan.transform_up_with_subqueries(|node| {
         let columns = build::columns_of(&node);
@@ -64,7 +83,7 @@ fn with_token(plan: &mut LogicalPlan, names: &Names) -> Result<Expr> {
     Ok(build::column(&name))
 }
 
-/// Computes `key` on the lowest input of inner joins that has its columns, and gives it as a column.
+/// Computes `key` on the lowest input of inner joins that has its columns, and gives its column.
 fn with_key(plan: &mut LogicalPlan, key: Expr, names: &Names) -> Result<Expr> {
     if !can_fail(&key) {
         return Ok(key);
@@ -75,7 +94,8 @@ fn with_key(plan: &mut LogicalPlan, key: Expr, names: &Names) -> Result<Expr> {
                 && !matches!(*join.right, LogicalPlan::Subquery(_))
                 && (supplies(&join.left, &key) || supplies(&join.right, &key)) =>
         {
-            let (mut left, mut right) = (join.left.as_ref().clone(), join.right.as_ref().clone());
+            let mut left = join.left.as_ref().clone();
+            let mut right = join.right.as_ref().clone();
             let side = if supplies(&left, &key) { &mut left } else { &mut right };
             let column = with_key(side, key, names)?;
             *plan = build::join(left, right, JoinType::Inner, join.filter)?;
@@ -108,7 +128,8 @@ fn joins_on(plan: &LogicalPlan, [one, other]: [&Expr; 2]) -> bool {
 }
 
 fn filtered(mut input: LogicalPlan, predicate: Expr, names: &Names) -> Result<LogicalPlan> {
-    let (mut safe, mut risky) = (Vec::new(), Vec::new());
+    let mut safe = Vec::new();
+    let mut risky = Vec::new();
     for conjunct in split_conjunction_owned(predicate) {
         match sides(&conjunct) {
             _ if !can_fail(&conjunct) => safe.push(conjunct),
@@ -125,7 +146,8 @@ fn filtered(mut input: LogicalPlan, predicate: Expr, names: &Names) -> Result<Lo
         return Ok(plan);
     }
     let mut tie = with_token(&mut plan, names)?;
-    // Otherwise an equality lets Trino restate it over the subquery's own rows, and try it on them all.
+    // A correlated condition gets a second token. Without it, an equality lets Trino restate the
+    // condition over the subquery's own rows, and try it on them all.
     if risky.iter().any(Expr::contains_outer) {
         tie = tie.and(token());
     }
@@ -134,9 +156,11 @@ fn filtered(mut input: LogicalPlan, predicate: Expr, names: &Names) -> Result<Lo
 
 /// An outer join can become an inner one, and then be reordered, so both sides get a token.
 fn joined(join: &Join, names: &Names) -> Result<LogicalPlan> {
-    let (mut left, mut right) = (join.left.as_ref().clone(), join.right.as_ref().clone());
+    let mut left = join.left.as_ref().clone();
+    let mut right = join.right.as_ref().clone();
     let is_lateral = matches!(right, LogicalPlan::Subquery(_));
-    let (mut conjuncts, mut risky) = (Vec::new(), Vec::new());
+    let mut conjuncts = Vec::new();
+    let mut risky = Vec::new();
     for conjunct in join.filter.clone().into_iter().flat_map(split_conjunction_owned) {
         let pair = sides(&conjunct)
             .filter(|_| !is_lateral)
