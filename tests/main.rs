@@ -22,6 +22,7 @@ mod graph;
 mod growth;
 mod identity;
 mod lake;
+mod layers;
 mod limits;
 mod masks;
 mod mcp;

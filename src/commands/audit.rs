@@ -13,7 +13,7 @@ use pactgate_sql::syntax::Script;
 use pactgate_sql::value::Type;
 use serde_json::{Value, json};
 
-use super::client;
+use super::client::{self, refused};
 use super::outcome::{self, Format, Outcome, Stop};
 use crate::history::export::Export;
 
@@ -172,24 +172,15 @@ async fn query(evidence: Evidence, folder: &Path, sql: &str, format: Format) -> 
 
 /// Prints rows as a cursor yields them, since there may be more than memory holds.
 async fn answer(reader: &mut Reader, sql: &str, format: Format) -> Outcome {
-    check_one_statement(sql).map_err(|error| refused(&error.message, error.hint.as_deref()))?;
+    check_one_statement(sql).map_err(refused)?;
     let declare = format!("BEGIN; DECLARE answer NO SCROLL CURSOR FOR {sql}");
-    execute(reader, &declare).await?;
+    reader.query(&declare, &mut |_| ()).await.map_err(refused)?;
     let mut is_first = true;
     let mut separator = "";
     loop {
         let mut rows = Vec::new();
         let mut take = |row: &[Option<String>]| rows.push(row.to_vec());
-        let columns = match reader.select("FETCH 1000 FROM answer", &mut take).await {
-            Ok(columns) => columns,
-            Err(state) => {
-                // `select` drops an error's message, so the query is run again for it.
-                for statement in ["ROLLBACK", declare.as_str(), "MOVE ALL IN answer"] {
-                    execute(reader, statement).await?;
-                }
-                return Err(client::failed(state));
-            }
-        };
+        let columns = reader.query("FETCH 1000 FROM answer", &mut take).await.map_err(refused)?;
         let names: Vec<&str> = columns.iter().map(|(name, _)| name.as_str()).collect();
         let mut text = match format {
             _ if !is_first => String::new(),
@@ -229,12 +220,6 @@ fn check_one_statement(sql: &str) -> Result<(), SqlError> {
     }
 }
 
-/// Runs SQL whose rows are not wanted.
-async fn execute(reader: &mut Reader, sql: &str) -> Outcome {
-    let reply = reader.try_out(sql).await.map_err(Stop::cannot_run)?;
-    reply.map_err(|error| refused(&error.message, error.hint.as_deref()))
-}
-
 /// One row as text. Clients chose some of it, so none of it may act on a terminal.
 fn line<'a>(cells: impl Iterator<Item = &'a str>) -> String {
     cells.map(|cell| cell.replace(char::is_control, " ")).collect::<Vec<_>>().join("\t") + "\n"
@@ -250,10 +235,4 @@ fn typed(cell: Option<&str>, oid: u32) -> Value {
         }
         Some(text) => Value::from(text),
     }
-}
-
-/// A query's error, as `psql` words it.
-fn refused(message: &str, hint: Option<&str>) -> Stop {
-    let hint = hint.map(|hint| format!("\nHINT: {hint}")).unwrap_or_default();
-    Stop::cannot_run(format_args!("ERROR: {message}{hint}"))
 }

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 
 use pactgate_engines::postgres::Reader;
-use pactgate_sql::error::SqlState;
+use pactgate_sql::error::SqlError;
 
 use super::outcome::Stop;
 
@@ -18,10 +18,13 @@ pub async fn connect(
     let url = format!("postgres://{user}:{password}@{address}/?sslmode=disable");
     let mut reader = Reader::connect(&url, database).await.map_err(Stop::cannot_run)?;
     // A `Reader` starts with a search path and a time zone of its own.
-    reader.run("RESET ALL").await.map_err(failed)?;
+    reader.query("RESET ALL", &mut |_| ()).await.map_err(refused)?;
     Ok(reader)
 }
 
-pub fn failed(state: SqlState) -> Stop {
-    Stop::cannot_run(format_args!("the query gives SQLSTATE {}", state.as_str()))
+/// A query's error, as `psql` words it.
+pub fn refused(error: SqlError) -> Stop {
+    let parts = [("ERROR", Some(error.message)), ("DETAIL", error.detail), ("HINT", error.hint)];
+    let lines = parts.into_iter().filter_map(|(label, text)| Some(format!("{label}: {}", text?)));
+    Stop::cannot_run(Vec::from_iter(lines).join("\n"))
 }

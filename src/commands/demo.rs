@@ -115,7 +115,7 @@ async fn ask(address: SocketAddr, user: &str, query: &str) -> Result<Vec<Vec<Str
     let mut take = |row: &[Option<String>]| {
         lines.push(row.iter().map(|cell| cell.as_deref().unwrap_or("NULL").to_owned()).collect());
     };
-    let columns = reader.select(query, &mut take).await.map_err(client::failed)?;
+    let columns = reader.query(query, &mut take).await.map_err(client::refused)?;
     lines.insert(0, columns.into_iter().map(|(name, _)| name).collect());
     Ok(lines)
 }

@@ -177,14 +177,9 @@ fn principal(
     found: &mut Findings,
 ) -> Option<(String, User)> {
     let fields = who.fields(&["roles", "attributes"], found)?;
-    let mut user = User::default();
-    user.roles = fields
-        .get("roles")
-        .map(|roles| roles.names(found))
-        .unwrap_or_default()
-        .into_iter()
-        .map(|role| role.value)
-        .collect();
+    let roles = fields.get("roles").map(|roles| roles.names(found)).unwrap_or_default();
+    let roles = roles.into_iter().map(|role| role.value).collect();
+    let mut user = User { roles, ..User::default() };
     for attribute in fields.get("attributes").map(|all| all.entries(found)).unwrap_or_default() {
         let Some(ty) = config.attributes.get(attribute.key) else {
             let hint = suggest(attribute.key, config.attributes.keys().map(String::as_str));

@@ -61,7 +61,7 @@ fn table(request: &TableRequest, k: &Type) -> Arc<Table> {
 fn shown(governed: Result<Governed, SqlError>) -> Result<String, SqlError> {
     governed.map(|it| {
         let record = (it.recorded_sql(), it.recorded_datasets(&[]));
-        format!("{:?} {:?} {record:?} {:?}", it.sql(), it.lifted(), it.notices())
+        format!("{:?} {:?} {record:?} {:?}", it.sql(), it.parameterised(), it.notices())
     })
 }
 

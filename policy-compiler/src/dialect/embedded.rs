@@ -16,7 +16,7 @@ use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::{Call, Notation};
 
-use super::runtime::LateValues;
+use super::runtime::RuntimeValues;
 use crate::view::Scanned;
 
 /// How an engine built on DataFusion reads what a plan scans.
@@ -54,7 +54,7 @@ pub(crate) fn check_rule(plan: LogicalPlan, names: &Names) -> Result<()> {
         })
     })?;
     lacking.transpose()?;
-    super::lake::folded(plan.clone(), &LateValues::placeholders()?)?;
+    super::lake::folded(plan.clone(), &RuntimeValues::placeholders()?)?;
     check(plan, names)
 }
 
@@ -66,7 +66,7 @@ pub(crate) fn check(plan: LogicalPlan, names: &Names) -> Result<()> {
 pub(crate) fn runnable(
     plan: LogicalPlan,
     sources: &dyn Sources,
-    runtime_values: &LateValues<'_>,
+    runtime_values: &RuntimeValues<'_>,
 ) -> Result<LogicalPlan> {
     attached(decorrelate(plan, &Names::apart())?, sources, runtime_values)
 }
@@ -74,7 +74,7 @@ pub(crate) fn runnable(
 fn attached(
     plan: LogicalPlan,
     sources: &dyn Sources,
-    runtime_values: &LateValues<'_>,
+    runtime_values: &RuntimeValues<'_>,
 ) -> Result<LogicalPlan> {
     // Constants are worked out here, so that they can prune files. One that fails is left to fail
     // when it is needed.

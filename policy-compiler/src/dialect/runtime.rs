@@ -21,14 +21,14 @@ pub struct Held {
 }
 
 /// What one execution gives for each `RuntimeValue`, and the snapshots that it reads.
-pub(crate) struct LateValues<'a> {
+pub(crate) struct RuntimeValues<'a> {
     pub held: &'a [Held],
     pub now: ScalarValue,
     pub salt: &'a [u8],
     pub mask_key: Option<&'a [u8]>,
 }
 
-impl LateValues<'_> {
+impl RuntimeValues<'_> {
     /// For a plan that is only checked or shown.
     pub fn placeholders() -> Result<Self> {
         let now =

@@ -197,7 +197,7 @@ impl Governed {
     }
 
     /// The same with parameters for its keys, if it looks up any.
-    pub fn lifted(&self) -> Option<&Parameterised> {
+    pub fn parameterised(&self) -> Option<&Parameterised> {
         self.parameterised.as_ref()
     }
 
@@ -223,7 +223,7 @@ impl Governed {
 
     /// For a column of the result that is a dataset's, the table's OID and the column's number in
     /// the catalog.
-    pub fn column_id(&self, index: usize) -> Option<(u32, i16)> {
+    pub fn catalog_column(&self, index: usize) -> Option<(u32, i16)> {
         *self.rewrite.reads.catalog_columns.get(index)?
     }
 

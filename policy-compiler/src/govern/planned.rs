@@ -18,7 +18,7 @@ use pactgate_sql::value::{Type, UNKNOWN_OID, Value, Zone};
 use super::Access;
 use crate::catalog::{self, Catalog, CatalogCalls, Host, Resolved};
 use crate::dialect::embedded::{self, Sources};
-use crate::dialect::runtime::{Held, LateValues};
+use crate::dialect::runtime::{Held, RuntimeValues};
 use crate::policy::{Dialect, Lake};
 use crate::view::{CatalogColumn, Context, Reads, Scanned, UnpinnedTables, View};
 
@@ -198,8 +198,8 @@ impl Planned {
     pub(super) fn runtime_values<'a>(
         &'a self,
         execution: &'a Execution<'_>,
-    ) -> Result<LateValues<'a>> {
-        Ok(LateValues {
+    ) -> Result<RuntimeValues<'a>> {
+        Ok(RuntimeValues {
             now: Value::Timestamp(execution.rule_clock.naive_utc())
                 .to_scalar(&Type::TimestampTz)?,
             salt: &execution.salt,

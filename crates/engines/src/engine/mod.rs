@@ -225,7 +225,7 @@ impl<'a> Query<'a> {
     /// Points columns at the client's catalog. The engine's own numbers would count hidden columns.
     pub(crate) fn identified(self, mut columns: Vec<Column>) -> Vec<Column> {
         for (index, column) in columns.iter_mut().enumerate() {
-            let (table, number) = self.governed.column_id(index).unwrap_or_default();
+            let (table, number) = self.governed.catalog_column(index).unwrap_or_default();
             column.table_id = table.cast_signed();
             column.column_id = number;
         }

@@ -50,6 +50,11 @@ impl ServerError {
         }
     }
 
+    /// All that the server said, for a reader who may see any value that it quotes.
+    pub(super) fn whole(self) -> SqlError {
+        SqlError { detail: self.detail, hint: self.hint, ..SqlError::new(self.state, self.message) }
+    }
+
     /// Marks an error that came from other text than the governed SQL, so that its position is
     /// taken to be in a policy.
     pub fn distrust_position(&mut self) {

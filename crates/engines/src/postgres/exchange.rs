@@ -153,7 +153,7 @@ fn identify(body: &mut [u8], query: Query<'_>, formats: &[i16]) -> Option<()> {
     for index in 0.. {
         let Some(name) = rest.iter().position(|byte| *byte == 0) else { break };
         let (field, after) = rest.get_mut(name + 1..)?.split_first_chunk_mut::<18>()?;
-        let (table, number) = query.governed.column_id(index).unwrap_or_default();
+        let (table, number) = query.governed.catalog_column(index).unwrap_or_default();
         field[..4].copy_from_slice(&table.to_be_bytes());
         field[4..6].copy_from_slice(&number.to_be_bytes());
         field[16..].copy_from_slice(&format_of(formats, index).to_be_bytes());

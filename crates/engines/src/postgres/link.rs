@@ -132,13 +132,14 @@ impl PostgresLink {
             kept: query.reused && may_keep,
             preamble: preamble.as_deref(),
         };
-        let prepared = governed.lifted().map_or(Text { kept: true, ..written }, |lifted| Text {
-            sql: &lifted.sql,
-            types: &lifted.types,
-            keys: &lifted.values,
-            kept: true,
-            preamble: None,
-        });
+        let prepared =
+            governed.parameterised().map_or(Text { kept: true, ..written }, |lifted| Text {
+                sql: &lifted.sql,
+                types: &lifted.types,
+                keys: &lifted.values,
+                kept: true,
+                preamble: None,
+            });
         // A failed attempt would abort a transaction.
         if may_keep
             && !query.reused

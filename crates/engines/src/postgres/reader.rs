@@ -1,12 +1,12 @@
 //! A plain client of PostgreSQL, or of a proxy, that holds one row at a time.
 
-use pactgate_sql::error::SqlState;
+use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::quote_identifier;
 use pgwire::messages::data::RowDescription;
 use postgres_protocol::message::frontend;
 
 use super::connection::{MAX_MESSAGE, cells};
-use super::errors::ServerError;
+use super::errors::{ServerError, connection_lost};
 use super::{Address, Connection, session};
 use crate::EngineError;
 use crate::engine::{RawRead, Sink};
@@ -68,15 +68,23 @@ impl Reader {
         Ok(rows)
     }
 
-    /// Gives `sink` each row, and returns each column's name and type. An error's message is
-    /// dropped, since it can quote a value.
+    /// As [`Reader::query`], but drops an error's message, since it can quote a value.
     pub async fn select(
         &mut self,
         sql: &str,
         sink: Sink<'_>,
     ) -> Result<Vec<(String, u32)>, SqlState> {
+        self.query(sql, sink).await.map_err(|error| error.state)
+    }
+
+    /// Gives `sink` each row, and returns each column's name and type.
+    pub async fn query(
+        &mut self,
+        sql: &str,
+        sink: Sink<'_>,
+    ) -> Result<Vec<(String, u32)>, SqlError> {
         let wire = &mut self.connection.wire;
-        let lost = |_| SqlState::CONNECTION_FAILURE;
+        let lost = |_| connection_lost();
         let statements =
             Vec::from_iter(self.preamble.as_deref().into_iter().chain([sql])).join("; ");
         let mut in_preamble = self.preamble.is_some();
@@ -89,13 +97,12 @@ impl Reader {
                 b'C' => in_preamble = false,
                 b'T' | b'D' if in_preamble => {}
                 b'T' => {
-                    let fields =
-                        frame.decode::<RowDescription>().map_err(|error| error.state)?.fields;
+                    let fields = frame.decode::<RowDescription>()?.fields;
                     outcome =
                         Ok(fields.into_iter().map(|field| (field.name, field.type_id)).collect());
                 }
                 b'D' => sink(&cells(&frame.body).map_err(lost)?),
-                b'E' => outcome = Err(ServerError::read(&frame.body).state),
+                b'E' => outcome = Err(ServerError::read(&frame.body).whole()),
                 b'Z' => return outcome,
                 _ => {}
             }

@@ -12,9 +12,9 @@ use pactgate_sql::error::Result;
 use pactgate_sql::functions::{self, Call, Notation, Step};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use crate::dialect::runtime::LateValues;
+use crate::dialect::runtime::RuntimeValues;
 
-pub(crate) fn folded(plan: LogicalPlan, late: &LateValues<'_>) -> Result<LogicalPlan> {
+pub(crate) fn folded(plan: LogicalPlan, late: &RuntimeValues<'_>) -> Result<LogicalPlan> {
     let fold = |expr: Expr| {
         let filled = build::replace(expr, |node| Ok(late.value(node)))?;
         fold(filled)?.transform_up(|node| Ok(Transformed::yes(date_left_bare(node))))

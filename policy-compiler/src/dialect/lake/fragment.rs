@@ -54,7 +54,7 @@ impl Fragment {
 
     /// `function(arguments)`
     pub fn call(function: &str, arguments: &[&Self]) -> Self {
-        let arguments: Vec<Self> = arguments.iter().map(|argument| Self::clone(argument)).collect();
+        let arguments: Vec<Self> = arguments.iter().copied().cloned().collect();
         sql!("{function}({list})", list = Self::list(&arguments))
     }
 

@@ -26,7 +26,7 @@ use datafusion_expr::LogicalPlan;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::Type;
 
-use super::runtime::LateValues;
+use super::runtime::RuntimeValues;
 use crate::policy::{Lake, Pads};
 pub(super) use constants::folded;
 use dialect::LakeDialect;
@@ -76,7 +76,7 @@ impl Lake {
         self,
         plan: LogicalPlan,
         types: &[Type],
-        late: &LateValues<'_>,
+        late: &RuntimeValues<'_>,
         pads: &Result<Pads>,
     ) -> Result<String> {
         let plan = barrier::around_views(constants::folded(plan, late)?, self.dialect())?;
@@ -85,7 +85,7 @@ impl Lake {
 
     /// Fails if a policy's plan has something that cannot be translated.
     pub(crate) fn check(self, plan: LogicalPlan, pads: &Result<Pads>) -> Result<()> {
-        let late = LateValues::placeholders()?;
+        let late = RuntimeValues::placeholders()?;
         let plan = constants::folded(plan, &late)?;
         Printer::new(self.dialect(), &late, pads).statement(&plan, &[]).map(drop)
     }

@@ -13,13 +13,13 @@ use super::dialect::LakeDialect;
 use super::fragment::{Fragment, sql};
 use super::writer::Writer;
 use super::{barrier, constants};
-use crate::dialect::runtime::LateValues;
+use crate::dialect::runtime::RuntimeValues;
 use crate::policy::Pads;
 use crate::view::{Scanned, View};
 
 pub(super) struct Printer<'a> {
     pub w: Writer,
-    late: &'a LateValues<'a>,
+    late: &'a RuntimeValues<'a>,
     pub pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
     pub columns: HashMap<String, Fragment>,
@@ -62,7 +62,7 @@ impl Select {
 impl<'a> Printer<'a> {
     pub fn new(
         dialect: &'static dyn LakeDialect,
-        late: &'a LateValues<'a>,
+        late: &'a RuntimeValues<'a>,
         pads: &'a Result<Pads>,
     ) -> Self {
         Self {
