@@ -60,6 +60,7 @@ async fn the_official_client_gets_governed_and_audited_answers() {
         ["describe_dataset", {"dataset": "vault"}],
         ["query_measures", {"dataset": "sales", "measures": ["orders"], "filter": "false) union select id from shops where (true"}],
         ["query", {"sql": "select '\0'"}],
+        ["query", {"sql": "show timezone"}],
     ]);
     let said = call(&proxy, "ana:secret", &calls);
     let lines: Vec<&str> = said.lines().collect();
@@ -82,6 +83,7 @@ async fn the_official_client_gets_governed_and_audited_answers() {
     );
     assert_eq!([&parsed(6)["sqlstate"], &parsed(7)["sqlstate"]], ["25006", "42P01"]);
     assert_eq!([&parsed(8)["sqlstate"], &parsed(9)["sqlstate"]], ["42601", "22023"]);
+    assert_eq!(parsed(10)["sqlstate"], "0A000");
     let audit = std::fs::read_dir(proxy.setup.path("state/audit")).unwrap();
     let audit: String =
         audit.filter_map(|it| std::fs::read_to_string(it.unwrap().path()).ok()).collect();

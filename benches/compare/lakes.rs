@@ -57,8 +57,8 @@ pub async fn compare() {
             for (index, line) in String::from_utf8(output.stdout).unwrap().lines().enumerate() {
                 sides[index % 2].times.push(line.parse().unwrap());
             }
-            let [ours, theirs] = sides.each_ref().map(|it| crate::measure::median(&it.times));
-            let spreads = sides.map(|it| it.spread()).join(" | ");
+            let [ours, theirs] = sides.each_ref().map(|side| crate::measure::median(&side.times));
+            let spreads = sides.map(|side| side.spread()).join(" | ");
             println!("| {engine} | {name} | {spreads} | {:.2} |", ours / theirs);
         }
     }

@@ -60,7 +60,7 @@ pub async fn compare() {
         let workload = Workload { name, sql, ids, protocol, clients };
         let [ours, rival, bare] = workload.race([&governed, &pooled, &direct]);
         let ratios = [ours.against(&rival), ours.against(&bare)];
-        let spreads = [ours, rival, bare].map(|it| it.spread()).join(" | ");
+        let spreads = [ours, rival, bare].map(|side| side.spread()).join(" | ");
         println!("| {name} | {spreads} | {:.2} | {:.2} |", ratios[0], ratios[1]);
         bars.push((name, ratios));
     }

@@ -29,9 +29,10 @@ fn size<T>(full: T, small: T) -> T {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let named: Vec<String> = std::env::args().skip(1).filter(|it| !it.starts_with('-')).collect();
-    assert!(named.iter().all(|it| PARTS.contains(&it.as_str())), "the parts are {PARTS:?}");
-    let wanted = |part: &str| named.is_empty() || named.iter().any(|it| it == part);
+    let named: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    assert!(named.iter().all(|name| PARTS.contains(&name.as_str())), "the parts are {PARTS:?}");
+    let wanted = |part: &str| named.is_empty() || named.iter().any(|name| name == part);
     if wanted("lookups") {
         lookups::compare().await;
     }

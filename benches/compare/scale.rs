@@ -79,7 +79,7 @@ pub async fn compare() {
     for (datasets, users) in [(10, 10), (some, 10), (most, 10), (10, some), (10, most)] {
         let (proxy, seconds) = start(&database, datasets, users).await;
         let memory = resident_megabytes(&proxy);
-        let urls = [&proxy, &small].map(|it| it.url("ana", "postgres"));
+        let urls = [&proxy, &small].map(|proxy| proxy.url("ana", "postgres"));
         let [own, base] = LOOKUP.race([&urls[0], &urls[1]]);
         let reloads = reloads(&proxy).await;
         println!(

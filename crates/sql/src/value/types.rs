@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 /// How Arrow holds a `numeric` that has no digits of its own.
+#[cfg(feature = "datafusion")]
 pub(super) const FREE_DIGITS: Digits = Digits { precision: 76, scale: 36 };
 
 /// The most digits that a `Decimal128` holds.

@@ -129,14 +129,17 @@ fn splitter(text: &str, delimiter: char) -> Splitter<&str> {
     Splitter::in_memory(text.strip_prefix('\u{FEFF}').unwrap_or(text), delimiter)
 }
 
+/// Whether a quote was left open, and the opening quote of a later line has seemed to close it.
+fn runs_on(record: &Record) -> bool {
+    record.stray_quote && record.fields().any(|cell| cell.contains('\n'))
+}
+
 impl<'a> Header<'a> {
     /// The record at byte `start` of `text`, if it has a column of names.
     fn at(text: &str, start: usize, delimiter: char, columns: &Columns<'a>) -> Option<Self> {
         let rest = text.get(start..)?;
         let mut cells = Record::default();
-        // A later cell's opening quote can seem to close one that was left open.
-        let is_unclosed = splitter(rest, delimiter).read(&mut cells).is_err()
-            || (cells.stray_quote && cells.fields().any(|cell| cell.contains('\n')));
+        let is_unclosed = splitter(rest, delimiter).read(&mut cells).is_err() || runs_on(&cells);
         if is_unclosed {
             // It must still rank as a header, or a row could be taken for one and be shown.
             let unquoted = rest.lines().next()?.replace('"', "");
@@ -155,6 +158,7 @@ impl<'a> Header<'a> {
         loop {
             let mut row = Record::default();
             match records.read(&mut row) {
+                Ok(true) if runs_on(&row) => return (rows, Some(row)),
                 Ok(true) if row.is_blank() || row.fields().eq(self.cells.fields()) => {}
                 Ok(true) => rows.push(row),
                 Ok(false) => return (rows, None),
@@ -239,6 +243,18 @@ mod tests {
             sound.map(login).collect::<Vec<_>>().join(" ")
         });
         (logins, found.finish())
+    }
+
+    #[test]
+    fn an_open_quote_gives_no_user_the_cells_of_a_later_row() {
+        for text in [
+            "name,note,password\nal,,a\nbo,\"called twice,b\ncy,\"VIP\",hush\n",
+            "name,password,note\nal,a,\nbo,b,\"called twice\ncy,hush,\"VIP\" guest\n",
+        ] {
+            let (logins, found) = load(text);
+            assert_eq!(logins.as_deref(), Some("al:a"), "{text:?}");
+            assert!(found.iter().any(|error| error.message.contains("never closed")), "{found:?}");
+        }
     }
 
     #[test]

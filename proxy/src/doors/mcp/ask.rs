@@ -126,7 +126,9 @@ async fn run(connection: &mut Connection, sql: &str, most_rows: u16) -> Result<A
         return Err(SqlError::new(SqlState::SYNTAX_ERROR, "give exactly one statement").into());
     };
     if !statement.is_query() && statement.command()?.is_some() {
-        return Err(SqlError::unsupported("a statement that is not a query here").into());
+        return Err(
+            SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "only a query can be run here").into()
+        );
     }
     if let number @ 1.. = statement.parameter_count() {
         let message = format!("there is no parameter ${number}");
@@ -142,16 +144,15 @@ async fn run(connection: &mut Connection, sql: &str, most_rows: u16) -> Result<A
     Ok(answer)
 }
 
+/// What the logs say of one call.
+pub(super) fn span(peer: SocketAddr) -> tracing::Span {
+    tracing::error_span!("connection", door = "mcp", %peer, user = tracing::field::Empty)
+}
+
 impl Caller {
     /// Runs one query. Dropping the future stops it.
     pub async fn ask(&self, database: &str, sql: &str, most_rows: u16) -> Result<Value, SqlError> {
-        let span = tracing::error_span!(
-            "connection",
-            door = "mcp",
-            peer = %self.peer,
-            user = tracing::field::Empty
-        );
-        self.connect_and_ask(database, sql, most_rows).instrument(span).await
+        self.connect_and_ask(database, sql, most_rows).instrument(span(self.peer)).await
     }
 
     async fn connect_and_ask(
