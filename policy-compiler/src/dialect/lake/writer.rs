@@ -95,14 +95,6 @@ impl Writer {
         (0..count).map(|_| self.fresh('c')).collect()
     }
 
-    /// Passes over the name that [`Self::share`] would give `value`, for a spelling that needs
-    /// none where another engine's does. It affects only how later names are numbered.
-    pub fn skip_name(&self, value: &Fragment) {
-        if !is_worth_repeating(value) {
-            self.fresh('v');
-        }
-    }
-
     pub fn text(&self, text: &str) -> Fragment {
         Fragment::plain(self.dialect.string(text))
     }

@@ -18,8 +18,7 @@ impl Numbers for Spark {
         sql!("{a} {symbol} {b}", a, b)
     }
 
-    fn rint(&self, w: &Writer, x: &Fragment) -> Fragment {
-        w.skip_name(x);
+    fn rint(&self, _: &Writer, x: &Fragment) -> Fragment {
         sql!("rint({x})", x)
     }
 

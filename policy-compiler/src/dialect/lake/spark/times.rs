@@ -24,8 +24,7 @@ impl Times for Spark {
         sql!("timestamp_micros({micros})", micros)
     }
 
-    fn micros(&self, w: &Writer, moment: &Fragment) -> Fragment {
-        w.skip_name(moment);
+    fn micros(&self, _: &Writer, moment: &Fragment) -> Fragment {
         sql!("unix_micros(CAST({moment} AS TIMESTAMP))", moment)
     }
 
