@@ -23,3 +23,8 @@ select size, unnest(array[1, 2, 3]) as n from t group by size order by size, n d
 select id, lead(id, -2) over (order by id rows 1 preceding), lag(id, -2) over (order by id rows 1 preceding) from t order by id limit 1
 select cost, rank() over (partition by size order by id) from t where cost > (select avg(cost) from t) order by size, id
 select max(nullif(id / 4, 0)) over (order by id) from t order by 1 limit 3
+-- A set operation in parentheses as a key.
+select distinct on (id in ((select 1) union (select size from t))) id in ((select 1) union (select size from t)) from t order by id in ((select 1) union (select size from t))
+-- An untyped item of a list takes the type that holds the others.
+select id from t where id in ('5000000035', 5000000036, 2) or size in ('1.5', 2.5)
+select '5000000035' in (1, 5000000035), date '2026-01-01' in ('2026-01-01 10:00', timestamp '2026-01-02')

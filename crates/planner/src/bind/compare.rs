@@ -39,6 +39,16 @@ fn compared_as(left: &Type, symbol: &str, right: &Type) -> Result<Type> {
     }
 }
 
+/// The type that Postgres gives the untyped parts of `value IN (list)`, if several items read no
+/// column: the one that holds those items and the value.
+fn shared_type(value: &Typed, list: &[Typed]) -> Option<Type> {
+    let constants = list.iter().filter(|item| !item.expr.any_column_refs());
+    constants.clone().nth(1)?;
+    let mut types = std::iter::once(value).chain(constants).filter_map(|typed| typed.ty.as_ref());
+    let first = types.next()?.clone();
+    types.try_fold(first, |so_far, next| so_far.common(next))
+}
+
 /// What Arrow must compare for the outcome to be Postgres's: -0 is 0, and a day is 24 hours.
 pub(super) fn ordering_key(typed: Typed) -> Result<Typed> {
     match typed.ty() {
@@ -185,11 +195,12 @@ impl Binder<'_> {
         let value = self.expr(value)?;
         let list = self.exprs(list)?;
         let suggested = list.iter().find_map(|item| item.ty.clone()).unwrap_or(Type::Text);
-        let value = self.settle(value, &suggested)?;
+        let shared = shared_type(&value, &list);
+        let value = self.settle(value, shared.as_ref().unwrap_or(&suggested))?;
         let mut ty = value.ty().clone();
         let mut items = Vec::new();
         for item in list {
-            let item = self.settle(item, value.ty())?;
+            let item = self.settle(item, shared.as_ref().unwrap_or(value.ty()))?;
             let item = self.beside(item, value.ty())?;
             let item = self.fitted(item, value.ty());
             // Postgres brings a list to one type first, so `real IN (0.1, 0.2)` compares reals.

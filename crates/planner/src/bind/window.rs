@@ -124,14 +124,7 @@ impl Binder<'_> {
             let rows = WindowFrame::new((!order_by.is_empty()).then_some(false));
             return Ok(Frame { partition_by, order_by, rows });
         };
-        let rank = |bound: &Bound| match bound {
-            Bound::Preceding(distance) => u8::from(distance.is_some()),
-            Bound::CurrentRow => 2,
-            Bound::Following(distance) => 3 + u8::from(distance.is_none()),
-        };
-        if rank(&frame.start) > rank(&frame.end).min(3) || rank(&frame.end) == 0 {
-            return Err(windowing("the frame cannot end before it starts"));
-        }
+
         let units = match frame.unit {
             _ if frame.exclude.is_some() => return unsupported("EXCLUDE in a frame"),
             "rows" => WindowFrameUnits::Rows,

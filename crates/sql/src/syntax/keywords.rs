@@ -26,6 +26,18 @@ pub(super) fn is_function_only(word: &str) -> bool {
     )
 }
 
+/// The name of a table or a column, but of a function or a type only in a form of its own.
+pub(super) fn is_column_only(word: &str) -> bool {
+    listed(
+        "between bigint bit boolean char character coalesce dec decimal exists extract float \
+         greatest grouping inout int integer interval least national nchar none normalize nullif \
+         numeric out overlay position precision real row setof smallint substring time timestamp \
+         treat trim values varchar xmlattributes xmlconcat xmlelement xmlexists xmlforest \
+         xmlnamespaces xmlparse xmlpi xmlroot xmlserialize xmltable",
+        word,
+    )
+}
+
 /// A column's label only after `AS`.
 pub(super) fn needs_as(word: &str) -> bool {
     listed(

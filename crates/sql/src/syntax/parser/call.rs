@@ -1,9 +1,8 @@
 //! Calls of functions, aggregates and window functions, and the calls with a grammar of their own.
 
-use super::Parser;
-use super::expr::Level;
 use super::types::catalog_type;
-use crate::error::{Result, SqlError};
+use super::{Parser, syntax};
+use crate::error::{Result, SqlError, SqlState};
 use crate::syntax::Kind;
 use crate::syntax::ast::{
     Argument, Bound, Call, Expr, ExprKind, Frame, PG_CATALOG, Special, Window,
@@ -33,18 +32,41 @@ pub(super) fn built_in(name: &str, arguments: Vec<Expr>) -> ExprKind {
     }))
 }
 
+/// Refuses a frame that ends before it starts, in Postgres's words.
+fn check_frame(start: &Bound, end: &Bound, has_end: bool) -> Result<()> {
+    let message = match (start, end) {
+        (Bound::Following(None), _) => "frame start cannot be UNBOUNDED FOLLOWING",
+        (_, Bound::Preceding(None)) => "frame end cannot be UNBOUNDED PRECEDING",
+        (Bound::CurrentRow, Bound::Preceding(_)) => {
+            "frame starting from current row cannot have preceding rows"
+        }
+        (Bound::Following(_), _) if !has_end => {
+            "frame starting from following row cannot end with current row"
+        }
+        (Bound::Following(_), Bound::Preceding(_) | Bound::CurrentRow) => {
+            "frame starting from following row cannot have preceding rows"
+        }
+        _ => return Ok(()),
+    };
+    Err(SqlError::new(SqlState::WINDOWING_ERROR, message))
+}
+
 impl Parser<'_> {
     pub(super) fn call(&mut self, schema: Option<String>, name: String) -> Result<ExprKind> {
         let mut call = Box::new(Call { schema, name, ..Call::default() });
         self.expect("(")?;
         call.star = self.eat("*");
         if !call.star && !self.is(")") {
-            call.distinct = self.eat_any(&["all", "distinct"]) == Some("distinct");
-            call.arguments = self.list(Self::argument)?;
+            let quantifier = self.eat_any(&["all", "distinct"]);
+            call.distinct = quantifier == Some("distinct");
+            call.arguments = self.list(|parser| parser.argument(quantifier.is_none()))?;
             call.order_by = self.clause("order by", Self::sort_keys)?.unwrap_or_default();
         }
         self.expect(")")?;
         if call.order_by.is_empty() && self.eat("within group ( order by") {
+            if call.distinct || call.arguments.iter().any(|argument| argument.variadic) {
+                return Err(syntax("cannot use DISTINCT or VARIADIC with WITHIN GROUP"));
+            }
             call.within_group = true;
             call.order_by = self.sort_keys()?;
             self.expect(")")?;
@@ -62,14 +84,18 @@ impl Parser<'_> {
         Ok(ExprKind::Call(call))
     }
 
-    fn argument(&mut self) -> Result<Argument> {
-        let variadic = self.eat("variadic");
+    fn argument(&mut self, may_be_variadic: bool) -> Result<Argument> {
+        let variadic = may_be_variadic && self.eat("variadic");
         let mut name = None;
         if self.is_at(1, "=>") || self.is_at(1, ":=") {
-            name = Some(self.label()?);
+            name = Some(self.function_name()?);
             self.at += 1;
         }
-        Ok(Argument { name, variadic, value: self.expr()? })
+        let value = self.expr()?;
+        if variadic && self.is(",") {
+            return self.fail();
+        }
+        Ok(Argument { name, variadic, value })
     }
 
     pub(super) fn window(&mut self) -> Result<Window> {
@@ -88,8 +114,11 @@ impl Parser<'_> {
             } else {
                 Bound::CurrentRow
             };
-            self.eat("exclude no others");
-            let exclude = self.eat_any(&["exclude current row", "exclude group", "exclude ties"]);
+            check_frame(&start, &end, between)?;
+            let exclude = match self.eat("exclude no others") {
+                true => None,
+                false => self.eat_any(&["exclude current row", "exclude group", "exclude ties"]),
+            };
             window.frame = Some(Frame { unit, start, end, exclude });
         }
         Ok(window)
@@ -99,7 +128,9 @@ impl Parser<'_> {
         if self.eat("current row") {
             return Ok(Bound::CurrentRow);
         }
-        let distance = if self.eat("unbounded") { None } else { Some(self.expr()?) };
+        let is_unbounded = self.is_any(&["unbounded preceding", "unbounded following"]);
+        let distance =
+            if is_unbounded && self.eat("unbounded") { None } else { Some(self.expr()?) };
         if self.eat("preceding") {
             return Ok(Bound::Preceding(distance));
         }
@@ -114,7 +145,8 @@ impl Parser<'_> {
         let Some(word) = self.word().filter(|_| self.is_at(1, "(")) else { return Ok(None) };
         if let Some(special) = Special::ALL.into_iter().find(|special| special.name() == word) {
             self.at += 1;
-            let arguments = self.parenthesized(Self::exprs)?;
+            let inside = if special == Special::NullIf { Self::pair } else { Self::exprs };
+            let arguments = self.parenthesized(inside)?;
             return Ok(Some(ExprKind::Special(special, arguments)));
         }
         if let Some(form) = super::xml::FORMS.into_iter().find(|form| *form == word) {
@@ -139,6 +171,20 @@ impl Parser<'_> {
         self.parenthesized(inside).map(Some)
     }
 
+    pub(super) fn pair(&mut self) -> Result<Vec<Expr>> {
+        let first = self.expr()?;
+        self.expect(",")?;
+        Ok(vec![first, self.expr()?])
+    }
+
+    /// The start of a call that has both an ordinary form and one with keywords. It also says
+    /// whether those keywords may follow, as they can after one argument.
+    fn leading_arguments(&mut self) -> Result<(Vec<Expr>, bool)> {
+        let arguments = if self.is(")") { Vec::new() } else { self.exprs()? };
+        let is_single = arguments.len() == 1;
+        Ok((arguments, is_single))
+    }
+
     fn cast(&mut self) -> Result<ExprKind> {
         let value = self.expr()?;
         self.expect("as")?;
@@ -155,13 +201,16 @@ impl Parser<'_> {
     }
 
     fn position(&mut self) -> Result<ExprKind> {
-        let needle = self.expr_above(Level::Membership)?;
+        let needle = self.narrow_expr()?;
         self.expect("in")?;
-        Ok(built_in("position", vec![self.expr()?, needle]))
+        Ok(built_in("position", vec![self.narrow_expr()?, needle]))
     }
 
     fn substring(&mut self) -> Result<ExprKind> {
-        let mut arguments = self.exprs()?;
+        let (mut arguments, is_single) = self.leading_arguments()?;
+        if !is_single {
+            return Ok(built_in("substring", arguments));
+        }
         if let Some(pattern) = self.clause("similar", Self::expr)? {
             self.expect("escape")?;
             arguments.extend([pattern, self.expr()?]);
@@ -183,8 +232,8 @@ impl Parser<'_> {
     }
 
     fn overlay(&mut self) -> Result<ExprKind> {
-        let mut arguments = self.exprs()?;
-        if let Some(replacement) = self.clause("placing", Self::expr)? {
+        let (mut arguments, is_single) = self.leading_arguments()?;
+        if is_single && let Some(replacement) = self.clause("placing", Self::expr)? {
             self.expect("from")?;
             arguments.extend([replacement, self.expr()?]);
             arguments.extend(self.clause("for", Self::expr)?);
@@ -199,6 +248,9 @@ impl Parser<'_> {
             _ => "btrim",
         };
         let characters = if self.is("from") { Vec::new() } else { self.exprs()? };
+        if characters.len() > 1 {
+            return Ok(built_in(function, characters));
+        }
         let mut arguments = self.clause("from", Self::exprs)?.unwrap_or_default();
         arguments.extend(characters);
         Ok(built_in(function, arguments))

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::utility::{boolean, syntax};
-use super::{Parser, read_only};
+use super::utility::boolean;
+use super::{Parser, read_only, syntax};
 use crate::error::{Result, SqlError, SqlState};
 use crate::syntax::{CopyFormat, CopyOptions, InnerQuery, Kind, Utility, quote_identifier};
 

@@ -37,33 +37,66 @@ impl Parser<'_> {
         self.list(Self::expr)
     }
 
+    /// An operand of `BETWEEN` or `POSITION` that a keyword ends. Of the operators that are words,
+    /// it can hold only `IS DISTINCT FROM` and `IS DOCUMENT`.
+    pub(super) fn narrow_expr(&mut self) -> Result<Expr> {
+        self.with_width(true, Self::expr)
+    }
+
+    fn with_width(&mut self, is_narrow: bool, rule: fn(&mut Self) -> Result<Expr>) -> Result<Expr> {
+        let outer = std::mem::replace(&mut self.is_narrow, is_narrow);
+        let parsed = rule(self);
+        self.is_narrow = outer;
+        parsed
+    }
+
     /// An expression whose operators all bind tighter than `floor`.
     pub(super) fn expr_above(&mut self, floor: Level) -> Result<Expr> {
         self.nested(|parser| {
-            let mut left = parser.prefixed()?;
-            while let Some(level) = parser.next_level().filter(|level| *level > floor) {
-                let at = parser.at;
-                left = Expr { kind: parser.continued(left, level)?, at };
-            }
-            Ok(left)
+            let left = parser.prefixed()?;
+            parser.operators_after(left, floor)
         })
+    }
+
+    pub(super) fn operators_after(&mut self, mut left: Expr, floor: Level) -> Result<Expr> {
+        while let Some(level) = self.next_level().filter(|level| *level > floor) {
+            if floor == Level::Any && self.at_label() {
+                break;
+            }
+            let at = self.at;
+            left = Expr { kind: self.continued(left, level)?, at };
+        }
+        Ok(left)
+    }
+
+    /// Whether a keyword is the last word of a select item, and so is the item's label.
+    fn at_label(&self) -> bool {
+        self.kind(0) == Some(Kind::Word)
+            && self.at_end_of_item(1)
+            && !self.is_any(&["isnull", "notnull"])
+    }
+
+    pub(super) fn at_operator(&self) -> bool {
+        self.kind(0) == Some(Kind::Operator) || self.is("operator (")
     }
 
     fn prefixed(&mut self) -> Result<Expr> {
         let at = self.at;
-        let kind = if self.eat("not") {
+        let kind = if !self.is_narrow && self.eat("not") {
             ExprKind::Not(Box::new(self.expr_above(Level::Not)?))
         } else if let Some(sign) = self.eat_any(&["-", "+"]) {
             ExprKind::Prefix(sign.to_owned(), Box::new(self.expr_above(Level::Sign)?))
-        } else if self.next_level() == Some(Level::Other) {
+        } else if self.at_operator() && self.next_level() == Some(Level::Other) {
             ExprKind::Prefix(self.operator()?, Box::new(self.expr_above(Level::Other)?))
         } else {
-            return self.primary();
+            return self.with_width(false, Self::primary);
         };
         Ok(Expr { kind, at })
     }
 
     fn next_level(&self) -> Option<Level> {
+        const NARROW_TESTS: [&str; 4] =
+            ["is distinct", "is not distinct", "is document", "is not document"];
         let token = self.peek(0)?;
         Some(match token.kind {
             Kind::Operator => match token.text.as_ref() {
@@ -75,12 +108,11 @@ impl Parser<'_> {
             },
             Kind::Punctuation if token.text == "::" => Level::Cast,
             Kind::Word => match self.word()?.as_str() {
-                "isnull" | "notnull" => Level::Is,
-                // As the last word of a select item, a keyword is the item's label.
-                _ if self.at_end_of_item(1) => return None,
+                "operator" => Level::Other,
+                _ if self.is_narrow && !self.is_any(&NARROW_TESTS) => return None,
                 "or" => Level::Or,
                 "and" => Level::And,
-                "is" => Level::Is,
+                "is" | "isnull" | "notnull" => Level::Is,
                 "not"
                     if ["between", "in", "like", "ilike", "similar"]
                         .iter()
@@ -88,14 +120,20 @@ impl Parser<'_> {
                 {
                     Level::Membership
                 }
-                "operator" if self.is_at(1, "(") => Level::Other,
-                "at" if self.is("at time zone") => Level::TimeZone,
+                "at" => Level::TimeZone,
                 "collate" => Level::Collate,
+                // Otherwise one without `TO` is `SUBSTRING`'s.
+                "similar" if self.at_end_of_item(1) => Level::Membership,
                 _ if self.is_any(&MEMBERSHIP) => Level::Membership,
                 _ => return None,
             },
             _ => return None,
         })
+    }
+
+    /// Fails on a second operator of a level whose operators do not chain, as in `a < b < c`.
+    fn unchained(&self, level: Level) -> Result<()> {
+        if self.next_level() == Some(level) { self.fail() } else { Ok(()) }
     }
 
     /// Applies the operator that comes next to `left`.
@@ -107,6 +145,7 @@ impl Parser<'_> {
         match level {
             Level::Is => self.test(left),
             Level::Membership => self.membership(left),
+            Level::TimeZone if self.is("at local") => Err(SqlError::unsupported("AT LOCAL")),
             Level::TimeZone => {
                 self.expect("at time zone")?;
                 Ok(built_in("timezone", vec![self.expr_above(level)?, left]))
@@ -163,7 +202,12 @@ impl Parser<'_> {
 
     fn infix(&mut self, left: Expr, operator: String, level: Level) -> Result<ExprKind> {
         let value = Box::new(left);
-        if let Some(quantifier) = self.eat_any(&["any", "some", "all"]) {
+        // `SIMILAR TO` takes no quantifier, though its operator does.
+        let is_similar = level == Level::Membership && matches!(operator.as_str(), "~" | "!~");
+        if !self.is_narrow
+            && !is_similar
+            && let Some(quantifier) = self.eat_any(&["any", "some", "all"])
+        {
             let all = quantifier == "all";
             return match self.query_or_list()? {
                 Ok(query) => Ok(ExprKind::AnyRow { value, operator, all, query }),
@@ -179,10 +223,8 @@ impl Parser<'_> {
         if level == Level::Membership {
             right = self.escaped(right, operator.ends_with("~~") || operator.ends_with('*'))?;
         }
-        if matches!(level, Level::Comparison | Level::Membership)
-            && self.next_level() == Some(level)
-        {
-            return self.fail();
+        if matches!(level, Level::Comparison | Level::Membership) {
+            self.unchained(level)?;
         }
         Ok(ExprKind::Infix(value, operator, Box::new(right)))
     }
@@ -214,9 +256,10 @@ impl Parser<'_> {
         let operator = match self.eat_any(&MEMBERSHIP) {
             Some("between") => {
                 let symmetric = self.eat_any(&["symmetric", "asymmetric"]) == Some("symmetric");
-                let low = Box::new(self.expr_above(Level::Not)?);
+                let low = Box::new(self.narrow_expr()?);
                 self.expect("and")?;
                 let high = Box::new(self.expr_above(Level::Membership)?);
+                self.unchained(Level::Membership)?;
                 return Ok(ExprKind::Between {
                     value: Box::new(left),
                     low,
@@ -261,6 +304,7 @@ impl Parser<'_> {
             Test::Unknown
         } else if self.eat("distinct from") {
             let right = Box::new(self.expr_above(Level::Is)?);
+            self.unchained(Level::Is)?;
             return Ok(ExprKind::Distinct { left: value, right, negated });
         } else if self.eat("document") {
             Test::Document

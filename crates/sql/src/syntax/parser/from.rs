@@ -1,9 +1,9 @@
 //! The items of `FROM`.
 
-use super::Parser;
+use super::{Parser, syntax};
 use crate::error::{Result, SqlError};
 use crate::syntax::ast::{
-    Alias, Expr, ExprKind, Join, JoinCondition, JoinKind, Source, SourceKind, TypeName,
+    Alias, Expr, ExprKind, Join, JoinCondition, JoinKind, Source, SourceKind, Special, TypeName,
 };
 
 type Definitions = Vec<(String, TypeName)>;
@@ -104,6 +104,10 @@ impl Parser<'_> {
         } else {
             dotted_name(self)?
         };
+        if name.len() > 3 {
+            let name = name.join(".");
+            return Err(syntax(format!("improper qualified name (too many dotted names): {name}")));
+        }
         if !only {
             self.eat("*");
         }
@@ -113,7 +117,7 @@ impl Parser<'_> {
     fn at_function(&self) -> bool {
         let after_name = (0..).map(|part| 2 * part + 1).find(|dot| !self.is_at(*dot, "."));
         !self.is("only") && after_name.is_some_and(|ahead| self.is_at(ahead, "("))
-            || self.is("rows from")
+            || self.is_any(&["rows from", "collation for"])
             || self.at_context()
     }
 
@@ -150,14 +154,21 @@ impl Parser<'_> {
     }
 
     fn function(&mut self) -> Result<Expr> {
-        let call = self.nested(Self::primary)?;
-        match call.kind {
-            ExprKind::Call(_)
-            | ExprKind::Special(..)
-            | ExprKind::Context(..)
-            | ExprKind::Cast(..) => Ok(call),
-            _ => self.fail(),
+        if !self.at_function() || self.is("(") {
+            return self.fail();
         }
+        let is_cast = self.is("cast");
+        let call = self.nested(Self::primary)?;
+        let is_function = match &call.kind {
+            ExprKind::Call(call) => {
+                !call.within_group && call.filter.is_none() && call.over.is_none()
+            }
+            ExprKind::Special(special, _) => *special != Special::Grouping,
+            ExprKind::Context(..) | ExprKind::Xml(..) | ExprKind::Measure { .. } => true,
+            ExprKind::Cast(..) => is_cast,
+            _ => false,
+        };
+        if is_function { Ok(call) } else { self.fail() }
     }
 
     fn definitions(&mut self) -> Result<Definitions> {

@@ -8,6 +8,8 @@ mod from;
 mod prepare;
 mod primary;
 mod query;
+#[cfg(test)]
+mod tests;
 mod types;
 mod utility;
 mod xml;
@@ -42,14 +44,29 @@ struct Parser<'a> {
     depth: usize,
     /// The depth of the deepest node in the subtree that is being parsed.
     deepest: usize,
+    /// Whether `AND` or `IN` ends the operand that is being parsed, so that it holds no such word.
+    is_narrow: bool,
 }
+
+/// Pairs in which Postgres takes the first word for a keyword, wherever it stands.
+const BOUND_WORDS: [&str; 9] = [
+    "nulls first",
+    "nulls last",
+    "with time",
+    "with ordinality",
+    "not between",
+    "not in",
+    "not like",
+    "not ilike",
+    "not similar",
+];
 
 impl<'a> Parser<'a> {
     fn whole<T>(
         reader: &'a TokenReader<'a>,
         rule: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut parser = Self { reader, at: 0, depth: 0, deepest: 0 };
+        let mut parser = Self { reader, at: 0, depth: 0, deepest: 0, is_narrow: false };
         let parsed = rule(&mut parser).map_err(|error| reader.locate(error, parser.at))?;
         match parser.peek(0) {
             Some(_) => Err(reader.locate(parser.unexpected(), parser.at)),
@@ -144,6 +161,9 @@ impl<'a> Parser<'a> {
     /// Any word or quoted name.
     fn label(&mut self) -> Result<String> {
         let name = match self.peek(0) {
+            _ if self.kind(1) == Some(Kind::Word) && self.is_any(&BOUND_WORDS) => {
+                return self.fail();
+            }
             Some(token) if token.kind == Kind::Word => {
                 truncate_name(&token.text).to_ascii_lowercase()
             }
@@ -168,6 +188,16 @@ impl<'a> Parser<'a> {
     /// The name of a table, a column or an alias.
     fn name(&mut self) -> Result<String> {
         if self.at_name() { self.label() } else { self.fail() }
+    }
+
+    /// The name of a function, a type or an argument.
+    fn function_name(&mut self) -> Result<String> {
+        match self.word() {
+            Some(word) if keywords::is_reserved(&word) || keywords::is_column_only(&word) => {
+                self.fail()
+            }
+            _ => self.label(),
+        }
     }
 
     /// The dotted name that starts with `first`. A final `.*` is left unread.
@@ -220,6 +250,10 @@ impl<'a> Parser<'a> {
         };
         Ok(if negative { -value } else { value })
     }
+}
+
+fn syntax(message: impl Into<String>) -> SqlError {
+    SqlError::new(SqlState::SYNTAX_ERROR, message)
 }
 
 fn read_only(what: &str) -> SqlError {

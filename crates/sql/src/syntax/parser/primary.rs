@@ -1,10 +1,11 @@
 //! Expressions without an operator: constants, names, parentheses, `CASE`, arrays and rows.
 
 use super::call::built_in;
-use super::{Parser, qualified};
+use super::types::unsupported_modifier;
+use super::{Parser, qualified, syntax};
 use crate::error::{Result, SqlError, SqlState};
-use crate::syntax::ast::{Expr, ExprKind, SubqueryKind, Subscript, TypeName};
-use crate::syntax::{Kind, keywords};
+use crate::syntax::Kind;
+use crate::syntax::ast::{Expr, ExprKind, Query, SubqueryKind, Subscript, TypeName};
 
 const CLOCKS: [&str; 4] = ["current_time", "current_timestamp", "localtime", "localtimestamp"];
 const CONTEXT: [&str; 7] = [
@@ -76,7 +77,8 @@ impl Parser<'_> {
                 Ok([Expr { kind: ExprKind::Subquery(SubqueryKind::Scalar, first), .. }])
                     if self.query_goes_on() =>
                 {
-                    self.rest_of_query(*first)?
+                    let query = self.rest_of_query(*first)?;
+                    Query { tokens: at..self.at, ..query }
                 }
                 Ok(single) => return Ok(single.into()),
                 Err(list) => return Ok(list),
@@ -89,8 +91,11 @@ impl Parser<'_> {
         if !self.eat("overlaps") {
             return Ok(ExprKind::Row { fields, explicit });
         }
+        if fields.len() != 2 {
+            return Err(syntax("wrong number of parameters on left side of OVERLAPS expression"));
+        }
         self.eat("row");
-        fields.extend(self.parenthesized(Self::exprs)?);
+        fields.extend(self.parenthesized(Self::pair)?);
         Ok(built_in("overlaps", fields))
     }
 
@@ -106,6 +111,8 @@ impl Parser<'_> {
             Ok(ExprKind::Null)
         } else if let Some(truth) = self.eat_any(&["true", "false"]) {
             Ok(ExprKind::Bool(truth == "true"))
+        } else if self.is("default") {
+            Err(syntax("DEFAULT is not allowed in this context"))
         } else if self.eat("case") {
             self.case()
         } else if self.eat("array") {
@@ -118,7 +125,7 @@ impl Parser<'_> {
             self.row(fields, true)
         } else if let Some(clock) = self.eat_any(&CLOCKS) {
             Ok(ExprKind::Context(clock, self.precision()?))
-        } else if !self.is_at(1, "(")
+        } else if !self.at_function_name()
             && let Some(name) = self.eat_any(&CONTEXT)
         {
             Ok(ExprKind::Context(name, None))
@@ -157,20 +164,36 @@ impl Parser<'_> {
         Ok(ExprKind::Array(elements))
     }
 
+    /// Whether the next word can only be the name of a function or of a literal's type.
+    fn at_function_name(&self) -> bool {
+        self.is_at(1, "(") || self.kind(1) == Some(Kind::String)
+    }
+
+    /// Whether integers in parentheses come next and then a string, as in `bpchar(3) 'abc'`.
+    fn at_modified_literal(&self) -> bool {
+        let is_inside = |ahead| self.kind(ahead) == Some(Kind::Number) || self.is_at(ahead, ",");
+        let close = (1..).find(|ahead| !is_inside(*ahead)).filter(|_| self.is("("));
+        close.is_some_and(|close| {
+            self.is_at(close, ")") && self.kind(close + 1) == Some(Kind::String)
+        })
+    }
+
     /// A column, a call, or a literal after the name of its type.
     fn named(&mut self) -> Result<Expr> {
         let at = self.at;
-        let callable =
-            self.is_at(1, "(") && self.word().is_some_and(|word| keywords::is_function_only(&word));
-        let first = if callable { self.label()? } else { self.name()? };
+        let first = if self.at_function_name() { self.function_name()? } else { self.name()? };
         let parts = self.dotted(first)?;
-        let kind = if self.is("(") {
+        let kind = if self.kind(0) == Some(Kind::String) || self.at_modified_literal() {
             let (schema, name) = qualified(parts)?;
-            self.call(schema, name)?
-        } else if self.kind(0) == Some(Kind::String) {
-            let (schema, name) = qualified(parts)?;
-            let ty = TypeName { schema, name, modifiers: Vec::new(), array: false, at };
+            let ty = TypeName { schema, name, modifiers: self.modifiers()?, array: false, at };
             ExprKind::Cast(Box::new(self.primary()?), Box::new(ty))
+        } else if self.is("(") {
+            let (schema, name) = qualified(parts)?;
+            let call = self.call(schema, name)?;
+            if self.kind(0) == Some(Kind::String) {
+                return Err(unsupported_modifier());
+            }
+            call
         } else if self.eat(". *") {
             ExprKind::Star(parts)
         } else {
@@ -184,6 +207,9 @@ impl Parser<'_> {
             let at = self.at;
             let kind = if self.eat(".") {
                 let field = if self.eat("*") { None } else { Some(self.label()?) };
+                if field.is_none() && self.is_any(&[".", "["]) {
+                    return Err(syntax("improper use of \"*\""));
+                }
                 ExprKind::Field(Box::new(expr), field)
             } else if self.is("[") {
                 let mut subscripts = Vec::new();

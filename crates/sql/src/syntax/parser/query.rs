@@ -1,14 +1,17 @@
 //! `WITH`, `SELECT`, `VALUES`, set operations, ordering and limits.
 
-use super::{Parser, read_only};
-use crate::error::{Result, SqlError, SqlState};
+use super::expr::Level;
+use super::{Parser, read_only, syntax};
+use crate::error::{Result, SqlError};
 use crate::syntax::ast::{
     Alias, Body, Cte, Expr, ExprKind, Grouping, Item, Query, Select, SetOperator, SortKey, With,
 };
 use crate::syntax::{Kind, keywords};
 
+const UNITS: [&str; 2] = ["row", "rows"];
+
 fn repeated(clause: &str) -> SqlError {
-    SqlError::new(SqlState::SYNTAX_ERROR, format!("multiple {clause} clauses not allowed"))
+    syntax(format!("multiple {clause} clauses not allowed"))
 }
 
 impl Parser<'_> {
@@ -108,7 +111,7 @@ impl Parser<'_> {
     }
 
     fn with(&mut self) -> Result<With> {
-        let recursive = self.eat("recursive");
+        let recursive = !self.is_any(&["recursive as", "recursive ("]) && self.eat("recursive");
         let tables = self.list(|parser| {
             let alias = Alias { name: parser.name()?, columns: parser.column_names()? };
             parser.expect("as")?;
@@ -221,20 +224,45 @@ impl Parser<'_> {
         })
     }
 
+    fn at_bare_unit(&self) -> bool {
+        self.is_any(&UNITS) && (self.is_at(1, "only") || self.is_at(1, "with"))
+    }
+
+    /// A number of rows, and whether `ROWS` follows it, as it may only after a single operand.
+    fn limit_count(&mut self) -> Result<(Expr, bool)> {
+        let is_signed = self.is_any(&["-", "+"])
+            && self.kind(1) == Some(Kind::Number)
+            && UNITS.iter().any(|unit| self.is_at(2, unit));
+        let count = if is_signed {
+            self.expr()?
+        } else if self.at_operator() || self.is("not") {
+            return Ok((self.expr()?, false));
+        } else {
+            self.primary()?
+        };
+        match self.eat_any(&UNITS) {
+            Some(_) => Ok((count, true)),
+            None => Ok((self.operators_after(count, Level::Any)?, false)),
+        }
+    }
+
     fn limits(&mut self, query: &mut Query) -> Result<()> {
         while let Some(keyword) = self.eat_any(&["limit", "offset", "fetch first", "fetch next"]) {
             let at = self.at;
-            let count = match keyword {
-                "limit" if self.eat("all") => Expr { kind: ExprKind::Null, at },
-                "fetch first" | "fetch next" if self.is_any(&["row", "rows"]) => {
-                    Expr { kind: ExprKind::Text("1".to_owned()), at }
+            let (count, has_unit) = match keyword {
+                "limit" if self.eat("all") => (Expr { kind: ExprKind::Null, at }, false),
+                "limit" => (self.expr()?, false),
+                "fetch first" | "fetch next"
+                    if self.at_bare_unit() && self.eat_any(&UNITS).is_some() =>
+                {
+                    (Expr { kind: ExprKind::Text("1".to_owned()), at }, true)
                 }
-                _ => self.expr()?,
+                _ => self.nested(Self::limit_count)?,
             };
-            if keyword != "limit" {
-                self.eat_any(&["row", "rows"]);
-            }
             if keyword.starts_with("fetch") {
+                if !has_unit {
+                    return self.fail();
+                }
                 query.with_ties = self.eat("with ties");
                 if !query.with_ties {
                     self.expect("only")?;
@@ -247,6 +275,9 @@ impl Parser<'_> {
             if slot.replace(count).is_some() {
                 return Err(repeated(clause));
             }
+        }
+        if query.with_ties && query.order_by.is_empty() {
+            return Err(syntax("WITH TIES cannot be specified without ORDER BY clause"));
         }
         Ok(())
     }

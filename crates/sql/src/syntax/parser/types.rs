@@ -2,8 +2,8 @@
 
 use super::{Parser, qualified};
 use crate::error::{Result, SqlError, SqlState};
+use crate::syntax::Kind;
 use crate::syntax::ast::{ExprKind, PG_CATALOG, TypeName};
-use crate::syntax::{Kind, keywords};
 
 /// SQL's spellings, longest first, with the catalog's name for each.
 const SPELLINGS: [(&str, &str); 26] = [
@@ -53,6 +53,10 @@ const INTERVAL_FIELDS: [(&str, i32); 13] = [
 ];
 const ALL_INTERVAL_FIELDS: i32 = 0x7fff;
 
+pub(super) fn unsupported_modifier() -> SqlError {
+    SqlError::unsupported("a type modifier that is not an integer")
+}
+
 pub(super) fn catalog_type(name: &str, modifiers: Vec<i32>, at: usize) -> TypeName {
     TypeName {
         schema: Some(PG_CATALOG.to_owned()),
@@ -83,17 +87,24 @@ impl Parser<'_> {
                 ty.modifiers.push(1);
             }
             ty
-        } else if self.word().is_some_and(|word| keywords::is_reserved(&word)) {
-            return self.fail();
+        } else if self.is("setof") {
+            return Err(SqlError::unsupported("SETOF"));
         } else {
-            let first = self.label()?;
+            let first = self.function_name()?;
             let (schema, name) = qualified(self.dotted(first)?)?;
             TypeName { schema, name, modifiers: self.modifiers()?, array: false, at }
         };
-        ty.array = self.eat("array");
+        if self.eat("array") {
+            ty.array = true;
+            if self.eat("[") {
+                self.length()?;
+                self.expect("]")?;
+            }
+            return Ok(ty);
+        }
         while self.eat("[") {
             if !self.is("]") {
-                self.integer()?;
+                self.length()?;
             }
             self.expect("]")?;
             ty.array = true;
@@ -107,7 +118,12 @@ impl Parser<'_> {
         else {
             return Ok(None);
         };
-        let mut modifiers = self.modifiers()?;
+        let mut modifiers = match name {
+            "numeric" | "bit" | "varbit" => self.modifiers()?,
+            "varchar" | "bpchar" | "time" | "timestamp" => Vec::from_iter(self.precision()?),
+            _ if spelling == "float" => Vec::from_iter(self.precision()?),
+            _ => Vec::new(),
+        };
         if spelling == "float" {
             name = match modifiers.pop() {
                 Some(1..=24) => "float4",
@@ -126,16 +142,27 @@ impl Parser<'_> {
         Ok(Some(catalog_type(name, modifiers, at)))
     }
 
-    fn modifiers(&mut self) -> Result<Vec<i32>> {
-        if self.is("(") {
-            self.parenthesized(|parser| parser.list(Self::integer))
-        } else {
-            Ok(vec![])
+    pub(super) fn modifiers(&mut self) -> Result<Vec<i32>> {
+        if !self.is("(") {
+            return Ok(Vec::new());
         }
+        self.parenthesized(|parser| parser.list(Self::modifier))
+    }
+
+    /// Postgres's grammar takes any expression here, and leaves its meaning to the type.
+    fn modifier(&mut self) -> Result<i32> {
+        let start = self.at;
+        self.expr()?;
+        let end = std::mem::replace(&mut self.at, start);
+        self.integer().ok().filter(|_| self.at == end).ok_or_else(unsupported_modifier)
+    }
+
+    fn length(&mut self) -> Result<i32> {
+        if self.is("-") { self.fail() } else { self.integer() }
     }
 
     pub(super) fn precision(&mut self) -> Result<Option<i32>> {
-        if self.is("(") { self.parenthesized(Self::integer).map(Some) } else { Ok(None) }
+        if self.is("(") { self.parenthesized(Self::length).map(Some) } else { Ok(None) }
     }
 
     fn interval_type(&mut self, precision: Option<i32>, at: usize) -> Result<TypeName> {

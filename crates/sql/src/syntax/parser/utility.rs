@@ -1,6 +1,6 @@
 //! Cursor statements and `EXPLAIN`, and what every statement around a query shares.
 
-use super::Parser;
+use super::{Parser, syntax};
 use crate::error::{Result, SqlError, SqlState};
 use crate::syntax::{InnerQuery, Kind, Movement, Utility};
 
@@ -16,10 +16,6 @@ const EXPLAIN_DETAILS: [&str; 9] = [
     "summary",
     "memory",
 ];
-
-pub(super) fn syntax(message: impl Into<String>) -> SqlError {
-    SqlError::new(SqlState::SYNTAX_ERROR, message)
-}
 
 /// An option without a value is on.
 pub(super) fn boolean(name: &str, value: Option<&str>) -> Result<bool> {

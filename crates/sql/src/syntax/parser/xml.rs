@@ -8,8 +8,7 @@ use crate::syntax::ast::{ExprKind, XmlPart};
 pub(super) const FORMS: [&str; 7] =
     ["xmlconcat", "xmlelement", "xmlforest", "xmlparse", "xmlpi", "xmlroot", "xmlserialize"];
 
-const STANDALONE: [&str; 4] =
-    [", standalone yes", ", standalone no value", ", standalone no", ", version no value"];
+const STANDALONE: [&str; 3] = [", standalone yes", ", standalone no value", ", standalone no"];
 
 impl Parser<'_> {
     /// The inside of the parentheses after one of [`FORMS`].
@@ -19,38 +18,41 @@ impl Parser<'_> {
             "xmlelement" | "xmlpi" => {
                 self.xml_word(&mut parts, &["name"])?;
                 parts.push(XmlPart::Name(self.label()?));
-                if self.eat(", xmlattributes (") {
+                if form == "xmlelement" && self.eat(", xmlattributes (") {
                     parts.push(XmlPart::Words(", xmlattributes ("));
-                    self.xml_operands(&mut parts)?;
+                    self.xml_operands(&mut parts, true)?;
                     self.xml_word(&mut parts, &[")"])?;
                 }
                 if self.is(",") {
                     self.xml_word(&mut parts, &[","])?;
-                    self.xml_operands(&mut parts)?;
+                    match form {
+                        "xmlpi" => parts.push(XmlPart::Value(self.expr()?)),
+                        _ => self.xml_operands(&mut parts, false)?,
+                    }
                 }
             }
             "xmlparse" | "xmlserialize" => {
                 self.xml_word(&mut parts, &["document", "content"])?;
                 parts.push(XmlPart::Value(self.expr()?));
-                parts.extend(
-                    self.eat_any(&["preserve whitespace", "strip whitespace"]).map(XmlPart::Words),
-                );
-                if self.eat("as") {
-                    parts.extend([XmlPart::Words("as"), XmlPart::Type(self.type_name()?)]);
+                if form == "xmlparse" {
+                    let blanks = self.eat_any(&["preserve whitespace", "strip whitespace"]);
+                    parts.extend(blanks.map(XmlPart::Words));
+                } else {
+                    self.xml_word(&mut parts, &["as"])?;
+                    parts.push(XmlPart::Type(self.type_name()?));
                 }
             }
             "xmlroot" => {
                 parts.push(XmlPart::Value(self.expr()?));
-                while let Some(words) =
-                    self.eat_any(&STANDALONE).or_else(|| self.eat_any(&[", version"]))
-                {
-                    parts.push(XmlPart::Words(words));
-                    if words == ", version" {
-                        parts.push(XmlPart::Value(self.expr()?));
-                    }
+                if self.eat(", version no value") {
+                    parts.push(XmlPart::Words(", version no value"));
+                } else {
+                    self.xml_word(&mut parts, &[", version"])?;
+                    parts.push(XmlPart::Value(self.expr()?));
                 }
+                parts.extend(self.eat_any(&STANDALONE).map(XmlPart::Words));
             }
-            _ => self.xml_operands(&mut parts)?,
+            _ => self.xml_operands(&mut parts, form == "xmlforest")?,
         }
         Ok(ExprKind::Xml(form, parts))
     }
@@ -60,10 +62,10 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn xml_operands(&mut self, parts: &mut Vec<XmlPart>) -> Result<()> {
+    fn xml_operands(&mut self, parts: &mut Vec<XmlPart>, are_named: bool) -> Result<()> {
         loop {
             parts.push(XmlPart::Value(self.expr()?));
-            if self.eat("as") {
+            if are_named && self.eat("as") {
                 parts.extend([XmlPart::Words("as"), XmlPart::Name(self.label()?)]);
             }
             if !self.eat(",") {
@@ -74,10 +76,10 @@ impl Parser<'_> {
     }
 
     pub(super) fn xml_exists(&mut self) -> Result<ExprKind> {
-        let path = self.expr()?;
+        let path = self.nested(Self::primary)?;
         self.expect("passing")?;
         self.eat_any(&["by ref", "by value"]);
-        let document = self.expr()?;
+        let document = self.nested(Self::primary)?;
         self.eat_any(&["by ref", "by value"]);
         Ok(built_in("xmlexists", vec![path, document]))
     }

@@ -1,0 +1,74 @@
+//! Edges of the grammar on which the `oracle` fuzz target's parser, PostgreSQL's own, has ruled.
+
+use crate::error::{Result, SqlState};
+use crate::syntax::Script;
+
+fn parse(sql: &str) -> Result<()> {
+    Script::new(sql)?.whole().command().map(drop)
+}
+
+#[test]
+fn what_postgres_parses_is_parsed() {
+    for sql in [
+        "select bpchar(3) 'abc', pg_catalog.numeric(5, 2) '1', binary 'a'",
+        "select position(a = b in c), position(a is distinct from b in c)",
+        "select a between (b and c) and d, a between f(b in (1)) and c",
+        "select a + b like, a or, a at, a operator, operator",
+        "select f() over (rows unbounded + 1 preceding)",
+        "select substring(), overlay(a, b, 1), trim(a, b)",
+        "select from collation for (a), xmlconcat(a), cast(1 as int)",
+        "with recursive as (select) table recursive",
+        "select offset -1 rows fetch first (a + 1) rows only",
+        "select offset a + 1 fetch first rows rows only",
+    ] {
+        assert_eq!(parse(sql).map_err(|error| error.message), Ok(()), "{sql}");
+    }
+}
+
+#[test]
+fn what_postgres_refuses_is_refused() {
+    for sql in [
+        "select coalesce 'a'",
+        "select a::values",
+        "select a::int(1)",
+        "select a::varchar(1, 2)",
+        "select f(from => 1)",
+        "select f(variadic a, b)",
+        "select nullif(a)",
+        "select (a, b) overlaps (c)",
+        "select a > b like",
+        "select a is distinct from b is null",
+        "select a between b and c in (1)",
+        "select a between b is null and c",
+        "select a similar to any (b)",
+        "select position(a in b like c)",
+        "select substring(a, b from c)",
+        "select trim(a, b from c)",
+        "select xmlroot(a)",
+        "select (a).*.b",
+        "select nulls first",
+        "select from f() over ()",
+        "select from a.b.c.d",
+        "select offset a + 1 rows",
+        "select fetch first 1 only",
+        "select fetch first 1 row with ties",
+    ] {
+        assert_eq!(parse(sql).map_err(|error| error.state), Err(SqlState::SYNTAX_ERROR), "{sql}");
+    }
+}
+
+#[test]
+fn a_frame_cannot_end_before_it_starts() {
+    for frame in ["1 following", "unbounded following", "between current row and 1 preceding"] {
+        let parsed = parse(&format!("select f() over (rows {frame})"));
+        assert_eq!(parsed.map_err(|error| error.state), Err(SqlState::WINDOWING_ERROR), "{frame}");
+    }
+}
+
+#[test]
+fn what_is_known_and_not_served_is_named() {
+    for sql in ["select a::geometry(point)", "select t(a) 'b'", "select a at local"] {
+        let state = parse(sql).map_err(|error| error.state);
+        assert_eq!(state, Err(SqlState::FEATURE_NOT_SUPPORTED), "{sql}");
+    }
+}
