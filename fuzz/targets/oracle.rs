@@ -10,7 +10,16 @@ use governed::{Engine, GRANTED};
 use pactgate_engines::threads::on_server_stack;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Script, Statement};
+use pg_query::protobuf::ScanToken;
 use serde_json::Value;
+
+/// What PostgreSQL's grammar has gained since version 15.
+const NEWER_WORDS: [&str; 6] =
+    ["json", "system_user", "merge_action", "indent", "without", "\u{b}"];
+
+/// The starts of our messages for what PostgreSQL 15 refuses too: numbers such as `1_000` in its
+/// lexer, and the others just after its parser.
+const KNOWN_REFUSALS: [&str; 2] = ["trailing junk", "DEFAULT is not allowed"];
 
 static POSTGRES: LazyLock<Engine> = LazyLock::new(|| Engine::new(None));
 
@@ -57,22 +66,53 @@ fn parse<'a>(script: &'a Script<'a>) -> Result<Option<Vec<Statement<'a>>>, SqlEr
 
 fn check(sql: &str) {
     let script = Script::new(sql);
-    match (script.as_ref().map_err(Clone::clone).and_then(parse), ask_postgres(sql)) {
+    let ours = script.as_ref().map_err(Clone::clone).and_then(parse);
+    if let Ok(Some(statements)) = &ours {
+        statements.iter().copied().for_each(check_rewrite);
+    }
+    if has_other_grammar(sql) {
+        return;
+    }
+    match (ours, ask_postgres(sql)) {
         (Ok(Some(statements)), Verdict::Parsed(trees)) => {
             let is_same = trees.len() == statements.len() && trees.iter().all(is_select);
             assert!(is_same, "PostgreSQL reads other statements in {sql:?}");
-            statements.into_iter().for_each(check_rewrite);
         }
         (Ok(ours), Verdict::Refused(message)) => {
             assert!(ours.is_none(), "only PostgreSQL refuses {sql:?}: {message}");
         }
         // What we know and do not serve has another SQLSTATE, and a message that names it.
         (Err(error), Verdict::Parsed(trees)) if trees.iter().all(is_select) => {
-            let is_misread = error.state == SqlState::SYNTAX_ERROR;
+            let is_misread = error.state == SqlState::SYNTAX_ERROR
+                && !KNOWN_REFUSALS.iter().any(|start| error.message.starts_with(start))
+                && !has_parameter(sql);
             assert!(!is_misread, "only we refuse {sql:?}: {}", error.message);
         }
         _ => {}
     }
+}
+
+/// Whether the two parsers are known to differ on it. Ours has PostgreSQL 15's keywords and blanks.
+/// It also takes any name for `EXTRACT`'s field, and leaves a wrong one to fail when it runs.
+fn has_other_grammar(sql: &str) -> bool {
+    let lower = sql.to_ascii_lowercase();
+    let extracts_a_keyword = || {
+        let Ok(scanned) = pg_query::scan(sql) else { return false };
+        let text = |token: &ScanToken| lower.get(token.start as usize..token.end as usize);
+        let is_comment = |token: &&ScanToken| {
+            text(token).is_some_and(|text| text.starts_with("--") || text.starts_with("/*"))
+        };
+        let tokens = Vec::from_iter(scanned.tokens.iter().filter(|token| !is_comment(token)));
+        tokens.windows(3).any(|three| {
+            matches!(three, [name, _, field] if text(name) == Some("extract") && field.keyword_kind != 0)
+        })
+    };
+    NEWER_WORDS.iter().any(|word| lower.contains(word)) || extracts_a_keyword()
+}
+
+/// `pg_query` is patched to take a parameter wherever a string can stand.
+fn has_parameter(sql: &str) -> bool {
+    sql.split('$').skip(1).any(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
 }
 
 fn check_rewrite(statement: Statement<'_>) {
