@@ -11,6 +11,9 @@ const SYSTEM_ERROR: SqlState = match SqlState::from_bytes(b"58000") {
     None => SqlState::IO_ERROR,
 };
 
+/// How Trino's planner fails on some nested correlated subqueries. Trying again would not help.
+const UNPLANNED: [&str; 2] = ["Cannot resolve symbol ", "Invalid node. Expression dependencies "];
+
 /// The `error` of a page.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -27,6 +30,11 @@ impl PageError {
             // An expired snapshot has no error name of its own.
             "INVALID_ARGUMENTS" if message.contains("snapshot") => {
                 SqlState::NOT_IN_PREREQUISITE_STATE
+            }
+            "GENERIC_INTERNAL_ERROR"
+                if UNPLANNED.iter().any(|start| message.starts_with(start)) =>
+            {
+                SqlState::FEATURE_NOT_SUPPORTED
             }
             name => state(name, &self.error_type),
         };
@@ -103,5 +111,26 @@ pub(super) fn interrupted() -> Fault {
         state: SqlState::QUERY_CANCELED,
         class: String::new(),
         message: "the query was stopped before its result was whole".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_an_internal_error_of_the_planner_is_a_refusal() {
+        for (message, expected) in [
+            ("Cannot resolve symbol expr_7", SqlState::FEATURE_NOT_SUPPORTED),
+            ("Invalid node. Expression dependencies ([a]) not in", SqlState::FEATURE_NOT_SUPPORTED),
+            ("Connection reset", SYSTEM_ERROR),
+        ] {
+            let error = PageError {
+                message: Some(message.to_owned()),
+                error_name: "GENERIC_INTERNAL_ERROR".to_owned(),
+                error_type: "INTERNAL_ERROR".to_owned(),
+            };
+            assert_eq!(error.into_fault().state, expected, "{message}");
+        }
     }
 }
