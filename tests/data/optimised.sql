@@ -28,3 +28,5 @@ select distinct on (id in ((select 1) union (select size from t))) id in ((selec
 -- An untyped item of a list takes the type that holds the others.
 select id from t where id in ('5000000035', 5000000036, 2) or size in ('1.5', 2.5)
 select '5000000035' in (1, 5000000035), date '2026-01-01' in ('2026-01-01 10:00', timestamp '2026-01-02')
+-- A union of which only one side can be NULL, beneath a sort that is cut short.
+select * from ((select distinct on (id) max(nullif(id, id)) over (partition by size) as c, id from t order by id) union all (select 1, id from t limit 100) order by 2, 1 limit 5 offset 1) u where c is not distinct from c order by 2, 1

@@ -4,6 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::{DataFusionError, Result};
@@ -14,10 +15,12 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_optimizer::output_requirements::OutputRequirements;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
     SendableRecordBatchStream,
 };
+use futures::StreamExt;
 
 /// The logical rules that run.
 ///
@@ -166,6 +169,13 @@ impl PhysicalOptimizerRule for ForgetOrders {
                 "BoundedWindowAggExec" | "WindowAggExec" | "UnnestExec" => {
                     Transformed::yes(Unknown::over(node))
                 }
+                // A union's batches keep their inputs' schemas, and a sort above it gives all rows
+                // the first that it meets, even if that allows no NULL.
+                "UnionExec"
+                    if node.children().iter().any(|input| input.schema() != node.schema()) =>
+                {
+                    Transformed::yes(Unknown::over(node))
+                }
                 _ => Transformed::no(node),
             })
         });
@@ -210,7 +220,7 @@ impl PhysicalOptimizerRule for KeepFinalOrder {
     }
 }
 
-/// Its input's rows, with no known order, keys or constants.
+/// Its input's rows, all under the input's own schema, with no known order, keys or constants.
 #[derive(Debug)]
 struct Unknown {
     input: Arc<dyn ExecutionPlan>,
@@ -266,7 +276,14 @@ impl ExecutionPlan for Unknown {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        self.input.execute(partition, context)
+        let schema = self.schema();
+        let relabelled = self.input.execute(partition, context)?.map(move |batch| {
+            let batch = batch?;
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            let columns = batch.columns().to_vec();
+            Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), columns, &options)?)
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), relabelled)))
     }
 }
 
