@@ -125,3 +125,7 @@ with recursive t(n, k) as (select 1, 0 union select 1, (k + 1) % 3 from t) selec
 select id, k > 1 and 10 / (k - 1) > 1 from a where k = 1 or 10 / (k - 1) > 1
 select * from (select s::int as number from a where s ~ '^[0-9]+$') t where number > 1 and number < 9
 select id from a where (k, id) > (1, 1)
+-- An aggregate of no rows is still a row.
+select id, id > all (select max(id) from b where b.k = a.k + 100), id in (select min(id) from b where b.k = a.k + 100) from a
+select id, (select count(*) from (select min(id) from b where b.k = a.k + 100) least_id) from a
+select id from a where id not in (select min(id) from b where b.k = a.k + 100)

@@ -14,9 +14,9 @@ use pactgate_sql::value::{Type, Value, Zone};
 
 use crate::dialect::runtime::RuntimeValues;
 
-pub(crate) fn folded(plan: LogicalPlan, late: &RuntimeValues<'_>) -> Result<LogicalPlan> {
+pub(crate) fn folded(plan: LogicalPlan, runtime_values: &RuntimeValues<'_>) -> Result<LogicalPlan> {
     let fold = |expr: Expr| {
-        let filled = build::replace(expr, |node| Ok(late.value(node)))?;
+        let filled = build::replace(expr, |node| Ok(runtime_values.value(node)))?;
         fold(filled)?.transform_up(|node| Ok(Transformed::yes(date_left_bare(node))))
     };
     Ok(plan.transform_up_with_subqueries(|node| node.map_expressions(fold))?.data)

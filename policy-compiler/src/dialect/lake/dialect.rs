@@ -66,6 +66,9 @@ pub(super) struct Quirks {
     pub nan_is_unordered: bool,
     /// Anywhere but at the top of `WHERE`, `IN (subquery)` is false where it should be NULL.
     pub in_loses_null: bool,
+    /// In a correlated subquery, an aggregate of no rows gives no row unless it has a count. That
+    /// goes unnoticed only where it is a scalar subquery's value.
+    pub loses_empty_total: bool,
     /// A product gives up decimals where its type would pass 38 digits.
     pub product_loses_decimals: bool,
     /// A window must have an `ORDER BY`.

@@ -76,18 +76,18 @@ impl Lake {
         self,
         plan: LogicalPlan,
         types: &[Type],
-        late: &RuntimeValues<'_>,
+        runtime_values: &RuntimeValues<'_>,
         pads: &Result<Pads>,
     ) -> Result<String> {
-        let plan = barrier::around_views(constants::folded(plan, late)?, self.dialect())?;
-        Printer::new(self.dialect(), late, pads).statement(&plan, types)
+        let plan = barrier::around_views(constants::folded(plan, runtime_values)?, self.dialect())?;
+        Printer::new(self.dialect(), runtime_values, pads).statement(&plan, types)
     }
 
     /// Fails if a policy's plan has something that cannot be translated.
     pub(crate) fn check(self, plan: LogicalPlan, pads: &Result<Pads>) -> Result<()> {
-        let late = RuntimeValues::placeholders()?;
-        let plan = constants::folded(plan, &late)?;
-        Printer::new(self.dialect(), &late, pads).statement(&plan, &[]).map(drop)
+        let runtime_values = RuntimeValues::placeholders()?;
+        let plan = constants::folded(plan, &runtime_values)?;
+        Printer::new(self.dialect(), &runtime_values, pads).statement(&plan, &[]).map(drop)
     }
 }
 

@@ -19,13 +19,15 @@ use crate::view::{Scanned, View};
 
 pub(super) struct Printer<'a> {
     pub w: Writer,
-    late: &'a RuntimeValues<'a>,
+    runtime_values: &'a RuntimeValues<'a>,
     pub pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
     pub columns: HashMap<String, Fragment>,
     pub types: HashMap<String, DataType>,
     /// Whether a filter may yet give the joins that are being printed their conditions.
     under_filter: bool,
+    /// Whether only projections stand between the next node and the scalar subquery that it is in.
+    pub is_scalar_value: bool,
 }
 
 /// A key and its direction.
@@ -62,16 +64,17 @@ impl Select {
 impl<'a> Printer<'a> {
     pub fn new(
         dialect: &'static dyn LakeDialect,
-        late: &'a RuntimeValues<'a>,
+        runtime_values: &'a RuntimeValues<'a>,
         pads: &'a Result<Pads>,
     ) -> Self {
         Self {
             pads,
             w: Writer::new(dialect),
-            late,
+            runtime_values,
             columns: HashMap::new(),
             types: HashMap::new(),
             under_filter: false,
+            is_scalar_value: false,
         }
     }
 
@@ -103,6 +106,7 @@ impl<'a> Printer<'a> {
     }
 
     fn node(&mut self, plan: &LogicalPlan) -> Result<Select> {
+        let is_scalar_value = std::mem::take(&mut self.is_scalar_value);
         match plan {
             LogicalPlan::TableScan(scan) => self.scan(scan),
             LogicalPlan::EmptyRelation(_) => Ok(Select::default()),
@@ -120,6 +124,7 @@ impl<'a> Printer<'a> {
                 Ok(Select { outputs, from, ..Select::default() })
             }
             LogicalPlan::Projection(projection) => {
+                self.is_scalar_value = is_scalar_value;
                 let input = self.plan(&projection.input)?;
                 let outputs = self.exprs(&projection.expr)?;
                 let is_column = |expr: &Expr| match expr {
@@ -147,8 +152,12 @@ impl<'a> Printer<'a> {
             LogicalPlan::Aggregate(aggregate) => {
                 let input = self.plan(&aggregate.input)?.unordered();
                 let mut items = self.exprs(&aggregate.group_expr)?;
+                let needs_count = self.w.quirks.loses_empty_total
+                    && !is_scalar_value
+                    && !pactgate_planner::build::free_columns(plan).is_empty();
                 let group_by = match (items.is_empty(), aggregate.aggr_expr.is_empty()) {
                     (true, true) => Fragment::plain(" LIMIT 1"),
+                    (true, false) if needs_count => Fragment::plain(" HAVING count(*) >= 0"),
                     (true, false) => Fragment::default(),
                     (false, _) => Fragment::list(&items).clause(" GROUP BY "),
                 };
@@ -221,7 +230,7 @@ impl<'a> Printer<'a> {
     fn scan(&mut self, scan: &TableScan) -> Result<Select> {
         match Scanned::of(scan) {
             Some(Scanned::Table(table)) => {
-                let held = self.late.held.iter().find(|held| held.table.is_same(table));
+                let held = self.runtime_values.held.iter().find(|held| held.table.is_same(table));
                 let stored = self.table(table, table.snapshot.or(held.map(|held| held.snapshot)));
                 if table.snapshot.is_none() && held.is_none_or(|held| !held.is_past) {
                     return Ok(stored);
@@ -260,7 +269,7 @@ impl<'a> Printer<'a> {
     fn view(&mut self, view: &View) -> Result<Select> {
         let outer_columns = std::mem::take(&mut self.columns);
         let outer_types = std::mem::take(&mut self.types);
-        let printed = constants::folded(view.plan.clone(), self.late)
+        let printed = constants::folded(view.plan.clone(), self.runtime_values)
             .and_then(|plan| self.w.dialect.within_view(plan))
             .and_then(|plan| self.plan(&plan))
             .and_then(|select| self.closed(select));

@@ -51,6 +51,7 @@ impl Printer<'_> {
     }
 
     fn rows(&mut self, plan: &LogicalPlan) -> Result<Fragment> {
+        self.is_scalar_value = true;
         let select = self.plan(plan)?;
         Ok(sql!("({rows})", rows = select.sql(&select.outputs)))
     }

@@ -49,6 +49,7 @@ impl LakeDialect for Spark {
         &Quirks {
             nan_is_unordered: false,
             in_loses_null: true,
+            loses_empty_total: true,
             product_loses_decimals: false,
             window_needs_order: true,
             has_groups_frames: false,

@@ -48,6 +48,7 @@ impl LakeDialect for Trino {
         &Quirks {
             nan_is_unordered: true,
             in_loses_null: false,
+            loses_empty_total: false,
             product_loses_decimals: true,
             window_needs_order: false,
             has_groups_frames: true,
