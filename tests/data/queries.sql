@@ -129,3 +129,5 @@ select id from a where (k, id) > (1, 1)
 select id, id > all (select max(id) from b where b.k = a.k + 100), id in (select min(id) from b where b.k = a.k + 100) from a
 select id, (select count(*) from (select min(id) from b where b.k = a.k + 100) least_id) from a
 select id from a where id not in (select min(id) from b where b.k = a.k + 100)
+-- A constant has one distinct value, also beside another aggregate.
+select count(distinct c), count(distinct 7), count(t), array_agg(distinct c) from (select 4 as c, t from a left join b on b.k = a.k + 100) constant

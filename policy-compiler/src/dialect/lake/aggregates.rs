@@ -1,13 +1,17 @@
 //! Prints aggregates and window functions.
 
+use std::sync::Arc;
+
 use datafusion_common::ScalarValue;
 use datafusion_expr::expr::{AggregateFunction, Sort};
 use datafusion_expr::{
-    Expr, ExprSchemable, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits,
+    Aggregate, Expr, ExprSchemable, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits,
 };
+use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::value::{Type, Value, Zone};
 
+use super::barrier;
 use super::fragment::{Fragment, sql};
 use super::nodes::{Printer, order_clause};
 
@@ -34,6 +38,39 @@ pub(super) struct ArrayAgg<'a> {
 }
 
 impl Printer<'_> {
+    /// The node with each argument of `DISTINCT` computed under the barrier's token, if the engine
+    /// could otherwise find it constant and count it once for each row.
+    pub fn with_opaque_distincts(&self, node: &Aggregate) -> Result<Option<Aggregate>> {
+        if !self.w.quirks.distinct_repeats_constants || node.aggr_expr.len() < 2 {
+            return Ok(None);
+        }
+        let mut opaque = Vec::new();
+        let mut calls = Vec::new();
+        for call in &node.aggr_expr {
+            let mut call = call.clone().unalias();
+            if let Expr::AggregateFunction(AggregateFunction { params, .. }) = &mut call
+                && params.distinct
+                && let [value] = params.args.as_mut_slice()
+            {
+                let name = self.w.fresh('d').text;
+                let plain = std::mem::replace(value, build::column(&name));
+                // The engine wants a key of `ORDER BY` to be the argument itself.
+                for key in params.order_by.iter_mut().filter(|key| key.expr == plain) {
+                    key.expr = build::column(&name);
+                }
+                opaque.push(build::case(vec![(barrier::token(), plain)], None).alias(name));
+            }
+            calls.push(call);
+        }
+        if opaque.is_empty() {
+            return Ok(None);
+        }
+        let mut guarded = node.clone();
+        guarded.input = Arc::new(build::extend(node.input.as_ref().clone(), opaque)?);
+        guarded.aggr_expr = calls;
+        Ok(Some(guarded))
+    }
+
     pub fn aggregate(&mut self, call: &Expr, input: &LogicalPlan) -> Result<Fragment> {
         let call = call.clone().unalias();
         let Expr::AggregateFunction(AggregateFunction { func, params }) = &call else {

@@ -69,6 +69,8 @@ pub(super) struct Quirks {
     /// In a correlated subquery, an aggregate of no rows gives no row unless it has a count. That
     /// goes unnoticed only where it is a scalar subquery's value.
     pub loses_empty_total: bool,
+    /// Beside another aggregate, `DISTINCT` takes each row of a constant for a new value.
+    pub distinct_repeats_constants: bool,
     /// A product gives up decimals where its type would pass 38 digits.
     pub product_loses_decimals: bool,
     /// A window must have an `ORDER BY`.

@@ -150,6 +150,8 @@ impl<'a> Printer<'a> {
             }
             LogicalPlan::Limit(limit) => self.limit(limit),
             LogicalPlan::Aggregate(aggregate) => {
+                let guarded = self.with_opaque_distincts(aggregate)?;
+                let aggregate = guarded.as_ref().unwrap_or(aggregate);
                 let input = self.plan(&aggregate.input)?.unordered();
                 let mut items = self.exprs(&aggregate.group_expr)?;
                 let needs_count = self.w.quirks.loses_empty_total

@@ -50,6 +50,7 @@ impl LakeDialect for Spark {
             nan_is_unordered: false,
             in_loses_null: true,
             loses_empty_total: true,
+            distinct_repeats_constants: false,
             product_loses_decimals: false,
             window_needs_order: true,
             has_groups_frames: false,

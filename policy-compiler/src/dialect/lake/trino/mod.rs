@@ -49,6 +49,7 @@ impl LakeDialect for Trino {
             nan_is_unordered: true,
             in_loses_null: false,
             loses_empty_total: false,
+            distinct_repeats_constants: true,
             product_loses_decimals: true,
             window_needs_order: false,
             has_groups_frames: true,
