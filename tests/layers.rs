@@ -20,7 +20,7 @@ const CRATES: [Crate; 9] = [
     Crate {
         folder: "crates/contract",
         uses: "sql",
-        layers: "csv document odcs table rules listing principal edit",
+        layers: "csv document odcs company table rules listing principal edit",
     },
     Crate {
         folder: "crates/analysis",

@@ -6,6 +6,7 @@
 //! One query passes through it like this:
 //!
 //! 1. [`Contract::read`] turns an ODCS file into a contract, with located [`Diagnostic`]s.
+//!    [`PolicyFile::read`] does the same for a [`Company`]'s rules, which go in the [`Settings`].
 //! 2. [`Policy::compile`] ties contracts to an engine's [`Table`]s (`dataset::of`), and type-checks
 //!    every rule (`rules::dataset`).
 //! 3. [`Policy::access`] applies the policy to one [`Principal`]. On its first use each dataset
@@ -66,13 +67,14 @@ pub use dialect::embedded::Sources;
 pub use dialect::postgres::template::{Origin, Parameterised};
 pub use dialect::runtime::Held;
 pub use govern::{
-    Access, AppliedRules, DatasetRead, Entitlement, Execution, Explanation, Field, Governed,
-    Outline, Planned, Rewrite,
+    Access, AppliedRules, CompanyRule, DatasetRead, Entitlement, Execution, Explanation, Field,
+    Governed, Outline, Planned, Rewrite,
 };
-pub use pactgate_contract::document::{Diagnostic, Severity};
+pub use pactgate_contract::company::{Company, Placed, PolicyFile};
+pub use pactgate_contract::document::{Diagnostic, DocumentLimits, Severity};
 pub use pactgate_contract::edit::{Loss, PendingEdit};
 pub use pactgate_contract::odcs::{Contract, DateOptions, Pin};
-pub use pactgate_contract::principal::Principal;
+pub use pactgate_contract::principal::{Door, Principal, Session};
 pub use pactgate_contract::rules::DatasetName;
 pub use pactgate_contract::table::{ForeignKey, Link, Source, Table, TableColumn, TableRequest};
 pub use pactgate_sql::error::{SqlError, SqlState};

@@ -154,7 +154,7 @@ async fn breach(
 
 pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, Refusal> {
     let open_to_all = |_: Vec<&Rule>| vec![Rule::default().granted_to("public".to_owned())];
-    let opened = generation.with_contracts(|contract| contract.regranted(open_to_all));
+    let opened = generation.regranted(open_to_all);
     let proxy = LoopbackProxy::start(&opened, Vec::new(), None)?;
     let mut breaches = Vec::new();
     for name in generation.config.databases.keys() {

@@ -39,7 +39,10 @@ impl From<&Table> for Described {
             comment: None,
             obstacle: column.obstacle(),
         });
-        let keys = table.foreign_keys.iter().filter(|key| key.schema == table.schema);
+        let keys = table
+            .foreign_keys
+            .iter()
+            .filter(|key| key.schema == table.schema && !key.is_of_partitions);
         Self {
             name: table.name.clone(),
             is_view: table.is_view,

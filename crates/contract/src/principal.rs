@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, Utc};
 use pactgate_sql::value::Value;
 
 /// Somebody on whose behalf a query runs.
@@ -37,5 +38,49 @@ impl Principal {
     /// Itself, then its pending versions.
     pub fn versions(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(&self.pending)
+    }
+}
+
+/// What a rule can know of a statement besides whom it runs for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    /// Why it reads, if it has said so. Whoever sets this has checked that the user may.
+    pub purpose: Option<String>,
+    /// The protocol that it came in by.
+    pub door: Door,
+    /// The clock that `from`, `until` and `now()` in `when` go by.
+    pub time: DateTime<Utc>,
+}
+
+/// A protocol that clients come in by.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Door {
+    /// Postgres's.
+    #[default]
+    Sql,
+    /// The Model Context Protocol.
+    Mcp,
+}
+
+impl Session {
+    /// A session at the SQL door, with no purpose.
+    pub fn at(time: DateTime<Utc>) -> Self {
+        Self { purpose: None, door: Door::Sql, time }
+    }
+}
+
+impl Door {
+    /// Every door.
+    pub const ALL: [Self; 2] = [Self::Sql, Self::Mcp];
+
+    /// What `session.door` reads.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sql => "sql",
+            Self::Mcp => "mcp",
+        }
     }
 }

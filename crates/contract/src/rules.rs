@@ -1,6 +1,9 @@
 //! The one place where the rules that bear on a dataset are gathered.
 
-use crate::odcs::model::{Block, Contract, Object, Rule};
+use std::sync::Arc;
+
+use crate::company::{Company, Placed};
+use crate::odcs::{Block, Contract, Rule};
 
 /// A dataset, as clients name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,36 +31,40 @@ impl std::fmt::Display for DatasetName {
 #[derive(Default)]
 pub struct DatasetRules<'a> {
     /// Those that give access.
-    pub grants: Vec<&'a Rule>,
+    pub grants: Vec<&'a Arc<Rule>>,
     /// Those that take some of it away.
-    pub restrictions: Vec<&'a Rule>,
+    pub restrictions: Vec<&'a Arc<Rule>>,
 }
 
 impl<'a> DatasetRules<'a> {
     /// The grants, then the restrictions.
     pub fn all(self) -> impl Iterator<Item = &'a Rule> {
-        self.grants.into_iter().chain(self.restrictions)
+        self.grants.into_iter().chain(self.restrictions).map(AsRef::as_ref)
     }
 }
 
-/// An object's own rules come before those at its contract's root.
-pub fn rules_for<'a>(object: &'a Object, contract: &'a Contract) -> DatasetRules<'a> {
-    let blocks = [&object.policy, &contract.policy];
-    DatasetRules {
-        grants: blocks.iter().flat_map(|block| &block.grants).collect(),
-        restrictions: blocks.iter().flat_map(|block| &block.restrictions).collect(),
-    }
+/// An object's own rules, then those at its contract's root, then the company's that reach it.
+pub fn rules_for<'a>(dataset: Placed<'a>, company: &'a Company) -> DatasetRules<'a> {
+    let own = [&dataset.object.policy, &dataset.contract.policy].into_iter().flat_map(Block::rules);
+    let all = own.chain(company.rules().filter(|rule| dataset.is_reached_by(rule)));
+    let (grants, restrictions) = all.partition(|rule| rule.is_grant);
+    DatasetRules { grants, restrictions }
 }
 
 impl Contract {
-    /// The same datasets and pins, with other grants and no restriction. `grants` is given an
-    /// object's rules.
-    pub fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
+    /// The same datasets and pins, with other grants and no restriction. `grants` is given all the
+    /// rules of one dataset, so the result is for a company with no rules.
+    pub fn regranted(
+        &self,
+        schema: &str,
+        company: &Company,
+        grants: impl Fn(Vec<&Rule>) -> Vec<Rule>,
+    ) -> Self {
         let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
-        for (object, own) in contract.objects.iter_mut().zip(&self.objects) {
-            object.policy.grants = grants(rules_for(own, self).all().collect());
+        for (object, own) in contract.objects.iter_mut().zip(self.placed(schema)) {
+            let granted = grants(rules_for(own, company).all().collect());
+            object.policy.grants = granted.into_iter().map(Arc::new).collect();
             object.policy.restrictions.clear();
-            object.classification = None;
         }
         contract
     }

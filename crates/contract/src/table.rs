@@ -75,6 +75,8 @@ pub struct ForeignKey {
     pub table: String,
     /// Its columns, in the order of `columns`.
     pub referenced: Vec<String>,
+    /// Whether only partitions of the table have it. Rules follow it, but no catalog shows it.
+    pub is_of_partitions: bool,
 }
 
 /// A column as the engine has it.

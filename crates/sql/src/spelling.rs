@@ -22,6 +22,23 @@ pub fn is_slip(word: &str, known: &str) -> bool {
     strsim::osa_distance(word, known) <= reach
 }
 
+/// Whether one label is probably the other mistyped, as `pli` is `pii`. Those that differ only in
+/// their digits are a series, as `tier1` and `tier2` are.
+pub fn is_near_label(label: &str, known: &str) -> bool {
+    let kept = |text: &str, keep: fn(&char) -> bool| -> String {
+        text.chars().filter(keep).flat_map(char::to_lowercase).collect()
+    };
+    let [digits, known_digits] = [label, known].map(|text| kept(text, |c| c.is_numeric()));
+    let [letters, known_letters] = [label, known].map(|text| kept(text, |c| c.is_alphanumeric()));
+    let is_series = digits != known_digits && !digits.is_empty() && !known_digits.is_empty();
+    let reach = match known_letters.chars().count() {
+        0..=2 => 0,
+        3..=7 => 1,
+        _ => 2,
+    };
+    label != known && !is_series && strsim::osa_distance(&letters, &known_letters) <= reach
+}
+
 /// A hint for an unknown `word`: the nearest candidate, or else the first few of them.
 pub fn suggest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     const LISTED: usize = 12;

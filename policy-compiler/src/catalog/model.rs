@@ -178,7 +178,8 @@ fn foreign_keys(
             numbers(other, &link.to, client_name)?,
         ))
     });
-    let enforced = dataset.table.foreign_keys.iter().filter_map(|link| {
+    let enforced = dataset.table.foreign_keys.iter().filter(|link| !link.is_of_partitions);
+    let enforced = enforced.filter_map(|link| {
         let (other, table) = others().find(|(other, _)| {
             other.dataset.table.schema == link.schema && other.dataset.table.name == link.table
         })?;

@@ -4,6 +4,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use pactgate_contract::odcs;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::{Link, Source, Table};
 use pactgate_sql::syntax::quote_if_needed;
@@ -236,24 +237,32 @@ fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(Colum
     pairs
 }
 
-/// Someone with these roles, for whom these `when`s are true and no other is known to be.
+/// Someone with these roles, for whom the `when`s and the times of these rules hold, and no others
+/// are known to.
 struct Holder<'a> {
     roles: Vec<String>,
-    whens: Vec<&'a str>,
+    rules: Vec<&'a odcs::Rule>,
 }
 
 impl<'a> Holder<'a> {
     /// The least that it takes to come under a grant, and under a restriction if one is given.
     fn under(rules: &[(&'a Rule, Option<&String>)], exempt: &[&String]) -> Self {
         let roles = rules.iter().filter_map(|(_, role)| *role).chain(exempt.iter().copied());
-        let whens =
-            rules.iter().filter_map(|(rule, _)| Some(rule.written.when.as_ref()?.value.trim()));
-        Self { roles: roles.cloned().collect(), whens: whens.collect() }
+        let rules = rules.iter().map(|(rule, _)| rule.written.as_ref());
+        Self { roles: roles.cloned().collect(), rules: rules.collect() }
     }
 
     fn surely_under<'r>(&self, rules: &'r [Rule]) -> Vec<&'r Rule> {
         let holds = |rule: &Rule| {
-            rule.written.when.as_ref().is_none_or(|when| self.whens.contains(&when.value.trim()))
+            let odcs::Rule { when, from, until, .. } = rule.written.as_ref();
+            let known = || self.rules.iter();
+            let mut whens = known().filter_map(|known| known.when.as_ref());
+            when.as_ref()
+                .is_none_or(|when| whens.any(|known| known.value.trim() == when.value.trim()))
+                && (from.is_none() || known().any(|known| known.from >= *from))
+                && until.is_none_or(|end| {
+                    known().any(|known| known.until.is_some_and(|own| own <= end))
+                })
         };
         rules.iter().filter(|rule| rule.addresses(&self.roles) && holds(rule)).collect()
     }
@@ -270,12 +279,14 @@ fn by_role(rules: &[Rule]) -> Vec<(&Rule, Option<&String>)> {
 }
 
 fn filters(rule: &&Rule) -> bool {
-    rule.written.rows.is_some()
+    rule.written.filters()
 }
 
 /// Whether its filter gives different users different rows.
 fn is_personal(rule: &&Rule) -> bool {
-    rule.written.rows.as_ref().is_some_and(|rows| rows.value.to_lowercase().contains("principal"))
+    let reads =
+        |word| rule.written.rows.iter().any(|rows| rows.value.to_lowercase().contains(word));
+    rule.written.follows.is_some() || reads("principal") || reads("session")
 }
 
 impl Derivation<'_> {
@@ -286,7 +297,9 @@ impl Derivation<'_> {
             let source = &self.source.name;
             return Some(format!("`{own}` shows `{theirs}`, which dataset `{source}` leaves out"));
         }
-        if self.columns.is_empty() && std::ptr::eq(self.derived, self.source) {
+        if self.columns.is_empty() && std::ptr::eq(self.derived, self.source)
+            || self.is_ruled_alike()
+        {
             return None;
         }
         let exempting =
@@ -307,6 +320,16 @@ impl Derivation<'_> {
             }
         }
         None
+    }
+
+    /// Whether both come under the very same company rules, with the same effect on each column.
+    fn is_ruled_alike(&self) -> bool {
+        let is_alike = |(own, theirs): (&Rule, &Rule)| {
+            Arc::ptr_eq(&own.written, &theirs.written)
+                && self.columns.iter().all(|ids| own.treatment(ids.0) == theirs.treatment(ids.1))
+        };
+        self.derived.rules().count() == self.source.rules().count()
+            && self.derived.rules().zip(self.source.rules()).all(is_alike)
     }
 
     fn excess_for(&self, grant: &Rule, holder: &Holder<'_>) -> Option<String> {
@@ -331,17 +354,21 @@ impl Derivation<'_> {
             }
         };
         for &(own, theirs) in &self.columns {
-            let clear_in =
-                |column_id| move |rule: &&Rule| *rule.treatment(column_id) == Treatment::Clear;
-            if !clear_in(own)(&grant) || !narrowing.iter().all(clear_in(own)) {
+            let here = || narrowing.iter().chain([&grant]).map(|rule| rule.treatment(own));
+            if here().any(Treatment::covers_whole) {
                 continue;
             }
-            let showing: Vec<&Rule> = grants.iter().copied().filter(clear_in(theirs)).collect();
-            let is_sensitive = !source.rules().all(|rule| clear_in(theirs)(&rule));
+            // A rule of the source that masks only fields is no stricter if the same is done here.
+            let is_no_stricter = |rule: &&Rule| {
+                let there = rule.treatment(theirs);
+                *there == Treatment::Clear || here().any(|treatment| treatment == there)
+            };
+            let showing: Vec<&Rule> = grants.iter().copied().filter(is_no_stricter).collect();
+            let is_sensitive = !source.rules().all(|rule| is_no_stricter(&rule));
             // It is clear there only in some of the rows that the role sees.
             let is_partial = is_sensitive && gets_all_rows && showing.iter().all(filters);
             let is_kept =
-                showing.is_empty() || is_partial || !restrictions.iter().all(clear_in(theirs));
+                showing.is_empty() || is_partial || !restrictions.iter().all(is_no_stricter);
             if is_kept && (is_sensitive || ungranted == Ungranted::Everything) {
                 let (own, theirs) =
                     (&derived.columns.get(own)?.name, &source.columns.get(theirs)?.name);
@@ -391,7 +418,8 @@ pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
         }
     });
     for dataset in policy.datasets() {
-        for key @ DatasetName { name, .. } in dataset.reads_plainly.get().into_iter().flatten() {
+        let plainly = dataset.reads.get().into_iter().flat_map(|reads| &reads.plainly);
+        for key @ DatasetName { name, .. } in plainly {
             found.extend(filtered.get(key).map(|source| Doubt {
                 dataset,
                 support: Support::Unsupported,

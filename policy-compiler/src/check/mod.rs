@@ -1,11 +1,17 @@
 //! Compiles contracts to a [`Policy`], and finds every mistake in them on the way.
 //!
-//! `unit` ties each contract to its tables, and reuses what has not changed. `rules` compiles every
-//! rule for nobody in particular, and asks the dialect whether it could print it. `slips`,
-//! `derived` and `warnings` look for what compiles and is probably not meant. `portability` judges
-//! how faithfully the engine can serve each dataset.
+//! `unit` ties each contract to its tables, and reuses what has not changed. `names` says which dataset
+//! each name means. `dataset` runs the checks of one, and files their `notes`. `rules` compiles
+//! every rule for nobody in particular, with a `memo` for the company's, and `follows` finds their
+//! keys. `slips`, `derived` and `warnings` look for what compiles and is probably not meant.
+//! `portability` judges how faithfully the engine can serve each dataset.
 
+mod dataset;
 mod derived;
+mod follows;
+mod memo;
+mod names;
+mod notes;
 mod portability;
 mod rules;
 mod slips;
@@ -15,7 +21,7 @@ mod warnings;
 use std::sync::Arc;
 
 use pactgate_contract::document::Diagnostic;
-use pactgate_contract::odcs::Contract;
+use pactgate_contract::odcs::{Contract, Rule};
 use pactgate_contract::table::TableRequest;
 
 use crate::policy::{Policy, Portability, Settings, TableLookup};
@@ -29,7 +35,8 @@ pub struct Compiled {
     pub policy: Arc<Policy>,
     /// Mistakes in the contracts, and warnings.
     pub diagnostics: Vec<Diagnostic>,
-    /// Why some datasets are refused though their contracts are sound: the engine lacks something.
+    /// Why some datasets are refused though their contracts are sound: the engine lacks something,
+    /// or a company rule cannot be applied to them.
     pub unavailable: Vec<Diagnostic>,
     /// A verdict on each dataset of a served contract, unless there is no engine to judge by.
     pub portability: Vec<Portability>,
@@ -64,9 +71,9 @@ impl Policy {
         )
     }
 
-    /// Compiles other contracts, which `replace` makes of each of these, against the same tables.
-    /// Their roles are not held to the declared ones, and none of their datasets waits for review.
-    pub fn with_contracts(&self, replace: impl Fn(&Contract) -> Contract) -> Arc<Self> {
-        unit::replaced(self, replace)
+    /// The same datasets and tables with no restriction, and with the grants that `grants` makes of
+    /// each one's rules. Their roles are not held to the declared ones, and none waits for review.
+    pub fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Arc<Self> {
+        unit::regranted(self, grants)
     }
 }

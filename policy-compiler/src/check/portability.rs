@@ -21,7 +21,7 @@ impl Portability {
         if !matches!(dialect, Some(Dialect::Lake(_))) {
             return verdict;
         }
-        let filters = dataset.rules().any(|rule| rule.written.rows.is_some());
+        let filters = dataset.rules().any(|rule| rule.written.filters());
         if dataset.table.is_view && filters {
             verdict.note(
                 Support::ReviewRequired,

@@ -1,14 +1,14 @@
-//! Finds the mistakes that only show once contracts are put together and their rules compiled.
+//! Compiles every rule and formula of a dataset for nobody in particular, and asks the dialect
+//! whether it could print each.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use datafusion_common::{ExprSchema, ScalarValue};
 use datafusion_expr::{Expr, LogicalPlan, lit};
-use pactgate_contract::document::{Diagnostic, Findings, Span};
-use pactgate_contract::odcs::{Formula, MaskChoice};
-use pactgate_contract::rules::DatasetName;
-use pactgate_planner::bind::Relation;
+use pactgate_contract::document::{Located, Source};
+use pactgate_contract::odcs::{Formula, MaskChoice, Origin, Property};
+use pactgate_planner::bind::{Names, Relation, Typed};
 use pactgate_planner::build;
 use pactgate_planner::failure::can_fail;
 use pactgate_sql::error::{Result, SqlError, SqlState};
@@ -16,114 +16,55 @@ use pactgate_sql::syntax::scope::Column;
 use pactgate_sql::syntax::truncate_name;
 use pactgate_sql::value::Type;
 
-use super::slips::{self, Slip};
-use super::warnings;
-use crate::policy::rule::Treatment;
-use crate::policy::{Dataset, Dialect, Policy, Portability, Support};
+use super::memo::{Memo, Outcome, Use};
+use super::notes::{Note, Notes, Weight};
+use super::slips;
+use crate::policy::rule::{Rule, Treatment};
+use crate::policy::{ColumnId, Dataset, Dialect, Policy, RuleReads, Support};
 use crate::view::expression::{Expressions, raw};
 
-/// The served datasets by name, and the names that two contracts serve. That is an error in both.
-pub(super) fn served<'a>(
-    contracts: impl Iterator<Item = &'a [Arc<Dataset>]>,
-    findings: &mut [Findings],
-) -> (BTreeMap<DatasetName, Arc<Dataset>>, BTreeSet<DatasetName>) {
-    let mut served = BTreeMap::new();
-    let mut clashing = BTreeSet::new();
-    let all = contracts
-        .enumerate()
-        .flat_map(|(file, all)| all.iter().map(move |dataset| (file, dataset)));
-    for this @ (_, dataset) in all.filter(|(_, dataset)| dataset.contract.is_served()) {
-        let first = *served.entry(dataset.key()).or_insert(this);
-        if !Arc::ptr_eq(first.1, dataset) {
-            clashing.insert(dataset.key());
-            let (one, other) = (first.1.contract.file(), dataset.contract.file());
-            let message = format!(
-                "dataset `{}.{}` is served by both {one} and {other}",
-                dataset.schema, dataset.name
-            );
-            for (file, dataset) in [first, this] {
-                if let Some(findings) = findings.get_mut(file) {
-                    findings.error(
-                        dataset.object.name.span,
-                        &message,
-                        "retire one contract, or rename one dataset",
-                    );
-                }
-            }
-        }
-    }
-    (served.into_iter().map(|(name, (_, dataset))| (name, Arc::clone(dataset))).collect(), clashing)
-}
-
-pub(super) struct Checked {
-    /// Whether any rule reads `principal.name`.
-    pub reads_name: bool,
-    pub portability: Option<Portability>,
-}
-
-/// Compiles every rule of a dataset for nobody in particular.
-pub(super) fn dataset(
-    policy: &Policy,
-    dataset: &Dataset,
-    siblings: &[Arc<Dataset>],
-    findings: &mut Findings,
-    unavailable: &mut Vec<Diagnostic>,
-) -> Checked {
-    warnings::dataset(dataset, findings);
-    let live = policy.settings.dialect.is_some() && dataset.contract.is_served();
-    let drafts = if dataset.contract.is_served() { &[] } else { siblings };
+/// `siblings` are the datasets of the same contract. It gives what the rules read.
+pub(super) fn dataset<'a>(
+    policy: &'a Policy,
+    dataset: &'a Dataset,
+    siblings: &'a [Arc<Dataset>],
+    memo: &mut Memo<'a>,
+    notes: &mut Notes<'_>,
+) -> RuleReads {
+    let is_served = dataset.contract.is_served();
     let mut expressions = Expressions::new(policy, dataset, None);
-    expressions.drafts = drafts;
-    let lacks = Findings::new(&dataset.contract.source);
-    let portability = Portability::of(dataset, policy.settings.dialect.as_ref());
-    let mut checker = Checker { expressions: &expressions, live, findings, lacks, portability };
-    let own_pin = dataset.object.policy.pin.as_ref().map(|pin| pin.span);
-    let pin = own_pin.or(policy.settings.pin.as_ref().map(|_| dataset.object.name.span));
-    if let Some(span) =
-        pin.filter(|_| live && dataset.missing.is_none() && dataset.table.snapshot.is_none())
-    {
-        checker.unsupported(
-            span,
-            "this engine cannot `pin` a snapshot of its table",
-            "remove the pin to serve current rows",
-        );
-    }
-    for Slip { span, message, hint } in slips::of(dataset, &policy.settings) {
-        checker.slip(span, &message, &hint);
-    }
+    expressions.drafts = if is_served { &[] } else { siblings };
+    let live = policy.settings.dialect.is_some() && is_served;
+    let mut checker =
+        Checker { expressions: &expressions, live, memo, notes, reads: RuleReads::default() };
     match raw(dataset, &expressions.names) {
         Ok(rows) => {
-            checker.rules(&rows);
+            for rule in checked_rules(dataset) {
+                checker.rule(rule, &rows);
+            }
             checker.formulas(&rows);
         }
-        Err(error) => checker.report(dataset.object.name.span, "", error),
+        Err(error) => {
+            let written = Located { value: "", span: dataset.object.name.span };
+            checker.part(&Origin::Contract, written, |part| part.report(error));
+        }
     }
-    let Checker { mut lacks, mut portability, .. } = checker;
-    let awaits_review =
-        portability.support == Support::ReviewRequired && !dataset.is_accepted(&policy.settings);
-    if awaits_review {
-        let message = format!(
-            "dataset `{}` is REVIEW_REQUIRED here: {}",
-            dataset.name,
-            portability.reasons.join("; ")
-        );
-        lacks.error(
-            dataset.object.name.span,
-            message,
-            "to serve it as it is, list it under the database's `accept_review`",
-        );
+    checker.reads
+}
+
+/// A dataset's rules, less the company's if it is not served.
+pub(super) fn checked_rules(dataset: &Dataset) -> impl Iterator<Item = &Rule> {
+    let is_served = dataset.contract.is_served();
+    dataset.rules().filter(move |rule| is_served || !rule.is_the_companys())
+}
+
+/// Fails if the engine could not be given the plan of a rule.
+pub(super) fn check_plan(policy: &Policy, plan: LogicalPlan, names: &Names) -> Result<()> {
+    match &policy.settings.dialect {
+        Some(Dialect::Postgres(_)) => crate::dialect::postgres::view::check(&plan, &policy.pads),
+        Some(Dialect::Lake(lake)) => lake.check(plan, &policy.pads),
+        Some(Dialect::Embedded) | None => crate::dialect::embedded::check_rule(plan, names),
     }
-    if awaits_review || portability.support == Support::Unsupported {
-        dataset.withheld.get_or_init(|| portability.support);
-    }
-    if dataset.missing.is_some() {
-        portability
-            .note(Support::Unsupported, "the engine lacks its table, its snapshot or a column");
-    }
-    unavailable.extend(lacks.finish());
-    dataset.reads.get_or_init(|| expressions.read_datasets.take());
-    dataset.reads_plainly.get_or_init(|| expressions.read_plainly.take());
-    Checked { reads_name: expressions.read_name.get(), portability: live.then_some(portability) }
 }
 
 /// Whether a column's type could be the cause. That can change with no edit of the contract.
@@ -153,159 +94,277 @@ fn input_for(expr: &Expr, raw: &Relation) -> Result<LogicalPlan> {
     )
 }
 
-struct Checker<'a> {
-    expressions: &'a Expressions<'a>,
-    live: bool,
-    findings: &'a mut Findings,
-    lacks: Findings,
-    portability: Portability,
+fn text_of(sql: &Located<String>) -> Located<&str> {
+    Located { value: &sql.value, span: sql.span }
 }
 
-impl Checker<'_> {
-    fn rules(&mut self, raw: &Relation) {
-        let expressions = self.expressions;
-        for rule in expressions.dataset.rules() {
-            if let Some(when) = &rule.written.when
-                && let Err(error) = expressions.when(&when.value)
-            {
-                self.report(when.span, &when.value, error);
-            }
-            if let Some(rows) = &rule.written.rows {
-                let condition = expressions.rows(&rows.value, &raw.columns);
+fn text_of_mask(mask: &Located<MaskChoice>) -> Located<&str> {
+    let value = match &mask.value {
+        MaskChoice::Sql(text) => text,
+        MaskChoice::Named(_) | MaskChoice::ByType(_) | MaskChoice::Fields(_) => "",
+    };
+    Located { value, span: mask.span }
+}
+
+struct Checker<'a, 'b, 'c> {
+    expressions: &'b Expressions<'a>,
+    /// Whether there is an engine to go by.
+    live: bool,
+    memo: &'b mut Memo<'a>,
+    notes: &'b mut Notes<'c>,
+    reads: RuleReads,
+}
+
+/// The check of one expression.
+struct Part<'a, 'b> {
+    expressions: &'b Expressions<'a>,
+    live: bool,
+    source: &'b Source,
+    written: Located<&'b str>,
+    /// What a mistake in it weighs.
+    weight: Weight,
+    outcome: Outcome,
+}
+
+impl<'a> Checker<'a, '_, '_> {
+    fn rule(&mut self, rule: &Rule, raw: &Relation) {
+        let origin = &rule.written.origin;
+        for mistake in &rule.mistakes {
+            self.notes.add(origin, Note::of(Weight::Error, mistake));
+        }
+        if let Some(when) = &rule.written.when {
+            self.remembered(rule, text_of(when), Some(Use::When), |part| {
+                match part.expressions.when(&when.value) {
+                    Ok((_, true)) => part.outcome.reads.clock.push(Arc::clone(&rule.written)),
+                    Ok((_, false)) => {}
+                    Err(error) => part.report(error),
+                }
+            });
+        }
+        if let Some(rows) = &rule.written.rows {
+            self.remembered(rule, text_of(rows), Some(Use::Rows), |part| {
+                let condition = part.expressions.rows(&rows.value, &raw.columns);
                 if condition.as_ref().is_ok_and(can_fail) {
-                    let message =
-                        "`rows` could fail on some row, so queries under it cannot use an index";
-                    self.findings.warning(
-                        rows.span,
-                        message,
-                        "compare columns as they are, and do casts and arithmetic on the other \
-                         side",
+                    part.note(
+                        Weight::Warning,
+                        "`rows` could fail on some row, so queries under it cannot use an index",
+                        "compare columns as they are, and do casts and arithmetic on the other side",
                     );
                 }
-                self.runnable(raw, rows.span, &rows.value, condition, true);
-            }
-            for (treatment, column) in rule.treatments.iter().zip(&raw.columns) {
-                let Treatment::Masked(mask) = treatment else { continue };
-                let text = match &mask.value {
-                    MaskChoice::Sql(text) => text,
-                    MaskChoice::Named(_) => "",
-                };
-                self.runnable(
-                    raw,
-                    mask.span,
-                    text,
-                    expressions.masked(&mask.value, column, &raw.columns),
-                    false,
-                );
+                part.runnable(raw, condition, true);
+            });
+        }
+        for (column_id, mask) in rule.masks() {
+            if let Some(column) = raw.columns.get(column_id) {
+                self.mask(rule, mask, (column_id, column), raw, &raw.columns);
             }
         }
     }
 
+    fn mask(
+        &mut self,
+        rule: &Rule,
+        mask: &Located<MaskChoice>,
+        (column_id, column): (ColumnId, &Column<Typed>),
+        raw: &Relation,
+        row: &[Column<Typed>],
+    ) {
+        let Expressions { policy, dataset, .. } = self.expressions;
+        let is_reusable = match &mask.value {
+            MaskChoice::Named(_) | MaskChoice::Sql(_) => true,
+            MaskChoice::ByType(name) => match policy.settings.company.masks(name) {
+                Some(masks) => !masks.has_sql(),
+                // That has been reported.
+                None => return,
+            },
+            MaskChoice::Fields(_) => false,
+        };
+        let used = is_reusable.then_some(Use::MaskOn(column_id));
+        let property = dataset.object.properties.get(column_id);
+        self.remembered(rule, text_of_mask(mask), used, |part| {
+            // A contract that an earlier release took must still open.
+            if property.is_some_and(|property| !property.inherited.is_empty()) {
+                part.weight = Weight::Slip;
+            }
+            part.runnable(raw, part.expressions.masked(&mask.value, column, row), false);
+        });
+    }
+
     fn formulas(&mut self, raw: &Relation) {
-        let expressions = self.expressions;
         let dataset = self.expressions.dataset;
         let mut row = raw.columns.clone();
         let mut types = Vec::new();
-        let rules = || dataset.rules();
         for (column_id, property) in
             dataset.object.all().enumerate().filter(|_| dataset.missing.is_none())
         {
-            let Some(Formula { is_measure, sql }) = &property.formula else { continue };
-            let name = truncate_name(&property.name.value).to_owned();
-            let dimension = (!is_measure).then(|| expressions.dimension(&sql.value, &row));
-            let ty = dimension.clone().map_or_else(
-                || expressions.measure(property, column_id),
-                |typed| Ok(typed?.ty().clone()),
-            );
-            types.push(ty.as_ref().ok().cloned());
-            match (ty, dimension) {
-                // Other tools' contracts have formulas in other dialects, and declared types are
-                // rough.
-                (Err(error), _)
-                    if rules().next().is_none()
-                        || !self.live && error.state != SqlState::UNDEFINED_COLUMN =>
-                {
-                    let message = format!("`{name}` cannot be computed: {}", error.message);
-                    self.findings.warning(
-                        sql.span,
-                        message,
-                        "write `transformLogic` as one expression in Postgres's syntax",
-                    );
-                }
-                (Err(error), _) => self.report(sql.span, &sql.value, error),
-                (Ok(_), Some(Ok(value))) => {
-                    self.runnable(raw, sql.span, &sql.value, Ok(value.expr.clone()), false);
-                    let column = Column { name, value };
-                    row.push(column.clone());
-                    for rule in rules() {
-                        if let Treatment::Masked(mask) = rule.treatment(column_id) {
-                            self.runnable(
-                                raw,
-                                mask.span,
-                                "",
-                                expressions.masked(&mask.value, &column, &row),
-                                false,
-                            );
+            let Some(formula) = &property.formula else { continue };
+            let mut ty = None;
+            self.part(&Origin::Contract, text_of(&formula.sql), |part| {
+                ty = part.formula(property, formula, raw, &mut row);
+            });
+            for rule in checked_rules(dataset).filter(|_| ty.is_some()) {
+                let Treatment::Masked(mask) = rule.treatment(column_id) else { continue };
+                let origin = &rule.written.origin;
+                if formula.is_measure {
+                    self.part(origin, text_of_mask(mask), |part| {
+                        if let Err(error) = part.expressions.measure(property, Some(&mask.value)) {
+                            part.report(error);
                         }
-                    }
+                    });
+                } else if let Some(column) = row.last() {
+                    self.mask(rule, mask, (column_id, column), raw, &row);
                 }
-                (Ok(ty), _) if ty.is_float() => {
-                    let reason = format!(
-                        "measure `{name}` is floating-point, so its last digits can differ \
-                         between engines and runs"
-                    );
-                    self.portability.note(Support::SupportedWithWarnings, &reason);
-                    self.findings.warning(
-                        sql.span,
-                        reason,
-                        "cast its values to `numeric` before they are aggregated",
-                    );
-                }
-                _ => {}
             }
+            types.push(ty);
         }
         dataset.computed_types.get_or_init(|| types);
     }
 
-    /// Reports an expression that did not compile, or that the engine could not be given.
-    fn runnable(
+    /// As [`Checker::part`], but a company rule's outcome is reused where it must be the same. With
+    /// no `used`, it never is.
+    fn remembered(
         &mut self,
-        raw: &Relation,
-        span: Span,
-        text: &str,
-        compiled: Result<Expr>,
-        picks_rows: bool,
+        rule: &Rule,
+        written: Located<&str>,
+        used: Option<Use>,
+        check: impl FnOnce(&mut Part<'_, '_>),
     ) {
-        let expr = match compiled {
-            Err(error) => return self.report(span, text, error),
-            Ok(_) if !self.live || self.expressions.dataset.missing.is_some() => return,
-            Ok(expr) => expr,
-        };
-        let Policy { settings, pads, .. } = self.expressions.policy;
-        let dialect = settings.dialect.as_ref();
-        self.portability.judge(&expr, picks_rows, dialect);
-        let outcome = input_for(&expr, raw)
-            .and_then(|input| build::project(input, vec![expr.alias("checked")]))
-            .and_then(|plan| match dialect {
-                Some(Dialect::Postgres(_)) => crate::dialect::postgres::view::check(&plan, pads),
-                Some(Dialect::Lake(lake)) => lake.check(plan, pads),
-                Some(Dialect::Embedded) | None => {
-                    crate::dialect::embedded::check_rule(plan, &self.expressions.names)
-                }
+        let dataset = self.expressions.dataset;
+        let origin = &rule.written.origin;
+        let key =
+            used.filter(|_| rule.is_the_companys() && dataset.missing.is_none()).and_then(|used| {
+                self.memo.key(
+                    (Arc::as_ptr(&rule.written), written.span),
+                    written.value,
+                    dataset,
+                    used,
+                )
             });
-        if let Err(error) = outcome {
-            let hint =
-                error.hint.as_deref().unwrap_or("write the rule in another way for this engine");
-            self.unsupported(span, &error.message, hint);
+        if let Some(outcome) = key.as_ref().and_then(|key| self.memo.outcomes.get(key)).cloned() {
+            return self.apply(origin, &outcome);
+        }
+        let outcome = self.part(origin, written, check);
+        // An error's words can name the dataset or the column.
+        if let Some(key) =
+            key.filter(|_| outcome.notes.iter().all(|note| note.weight == Weight::Warning))
+        {
+            self.memo.outcomes.insert(key, Rc::new(outcome));
         }
     }
 
-    /// Whether the author knew the types that the engine has, here and in the datasets that rules
-    /// read.
+    fn part(
+        &mut self,
+        origin: &Origin,
+        written: Located<&str>,
+        check: impl FnOnce(&mut Part<'_, '_>),
+    ) -> Outcome {
+        let expressions = self.expressions;
+        let source = match origin {
+            Origin::Contract => &expressions.dataset.contract.source,
+            Origin::Company(source) => source,
+        };
+        let mut part = Part {
+            expressions,
+            live: self.live,
+            source,
+            written,
+            weight: Weight::Error,
+            outcome: Outcome::default(),
+        };
+        check(&mut part);
+        let mut outcome = part.outcome;
+        let unknown = slips::unknown_in_session(written, &expressions.policy.settings);
+        outcome.notes.extend(unknown.iter().map(|mistake| Note::of(Weight::Error, mistake)));
+        outcome.reads.add(&expressions.reads.take());
+        self.apply(origin, &outcome);
+        outcome
+    }
+
+    fn apply(&mut self, origin: &Origin, Outcome { notes, portability, reads }: &Outcome) {
+        for reason in &portability.reasons {
+            self.notes.portability.note(portability.support, reason);
+        }
+        for note in notes {
+            self.notes.add(origin, note.clone());
+        }
+        self.reads.add(reads);
+    }
+}
+
+impl Part<'_, '_> {
+    fn note(&mut self, weight: Weight, message: impl Into<String>, hint: impl Into<String>) {
+        self.outcome.notes.push(Note::new(weight, self.written.span, message, hint));
+    }
+
+    /// Checks a dimension or a measure, and gives its type. A dimension is added to `row`.
+    fn formula(
+        &mut self,
+        property: &Property,
+        Formula { is_measure, sql }: &Formula,
+        raw: &Relation,
+        row: &mut Vec<Column<Typed>>,
+    ) -> Option<Type> {
+        let expressions = self.expressions;
+        let name = truncate_name(&property.name.value).to_owned();
+        let ty = match is_measure {
+            true => expressions.measure(property, None),
+            false => expressions.dimension(&sql.value, row).map(|value| {
+                self.runnable(raw, Ok(value.expr.clone()), false);
+                row.push_mut(Column { name: name.clone(), value }).value.ty().clone()
+            }),
+        };
+        let has_own_rules = expressions.dataset.rules().any(|rule| !rule.is_the_companys());
+        match &ty {
+            // Other tools' contracts have formulas in other dialects, and declared types are rough.
+            Err(error)
+                if !has_own_rules || !self.live && error.state != SqlState::UNDEFINED_COLUMN =>
+            {
+                self.note(
+                    Weight::Warning,
+                    format!("`{name}` cannot be computed: {}", error.message),
+                    "write `transformLogic` as one expression in Postgres's syntax",
+                );
+            }
+            Err(error) => self.report(error.clone()),
+            Ok(ty) if *is_measure && ty.is_float() => {
+                let reason = format!(
+                    "measure `{name}` is floating-point, so its last digits can differ between \
+                     engines and runs"
+                );
+                self.outcome.portability.note(Support::SupportedWithWarnings, &reason);
+                let hint = "cast its values to `numeric` before they are aggregated";
+                self.note(Weight::Warning, reason, hint);
+            }
+            Ok(_) => {}
+        }
+        ty.ok()
+    }
+
+    /// Reports an expression that did not compile, or that the engine could not be given.
+    fn runnable(&mut self, raw: &Relation, compiled: Result<Expr>, picks_rows: bool) {
+        let Expressions { policy, dataset, names, .. } = self.expressions;
+        let expr = match compiled {
+            Err(error) => return self.report(error),
+            Ok(_) if !self.live || dataset.missing.is_some() => return,
+            Ok(expr) => expr,
+        };
+        self.outcome.portability.judge(&expr, picks_rows, policy.settings.dialect.as_ref());
+        let outcome = input_for(&expr, raw)
+            .and_then(|input| build::project(input, vec![expr.alias("checked")]))
+            .and_then(|plan| check_plan(policy, plan, names));
+        if let Err(error) = outcome {
+            let hint =
+                error.hint.as_deref().unwrap_or("write the rule in another way for this engine");
+            self.note(Weight::Unsupported, &error.message, hint);
+        }
+    }
+
+    /// Whether the author knew the types that the engine has, here and in the datasets that the
+    /// expression reads.
     fn types_are_as_declared(&self) -> bool {
-        let Expressions { policy, dataset, read_datasets, .. } = self.expressions;
-        let read = read_datasets.borrow();
-        let others = read.iter().filter_map(|other| policy.dataset(&other.schema, &other.name));
+        let Expressions { policy, dataset, reads, .. } = self.expressions;
+        let reads = reads.borrow();
+        let others = reads.datasets.iter().filter_map(|other| policy.datasets.get(other));
         others.map(Arc::as_ref).chain([*dataset]).all(|dataset| {
             dataset.object.properties.iter().zip(&dataset.columns).all(|(property, column)| {
                 let stored = &column.physical.ty;
@@ -316,57 +375,32 @@ impl Checker<'_> {
         })
     }
 
-    fn slip(&mut self, span: Span, reason: &str, hint: &str) {
-        self.lacks.error(
-            span,
-            format!("dataset `{}` is withheld: {reason}", self.expressions.dataset.name),
-            hint,
-        );
-        self.portability.note(Support::Unsupported, reason);
-    }
-
-    fn unsupported(&mut self, span: Span, reason: &str, hint: &str) {
-        let message =
-            format!("dataset `{}` is UNSUPPORTED here: {reason}", self.expressions.dataset.name);
-        self.lacks.error(span, message, hint);
-        self.portability.note(Support::Unsupported, reason);
-    }
-
-    fn report(&mut self, span: Span, text: &str, error: SqlError) {
-        let source = self.expressions.dataset.contract.source.text();
-        let verbatim = source.get(span.start..span.end).and_then(|written| written.find(text));
-        let span = match (verbatim, error.offset) {
-            (Some(start), Some(offset)) if offset < text.len() => {
-                Span { start: span.start + start + offset, ..span }
-            }
-            _ => span,
-        };
-        let hint = error
-            .hint
-            .unwrap_or_else(|| "write one SQL expression, in Postgres's syntax".to_owned());
-        match error.state {
-            SqlState::UNSAFE_RULE => self.slip(span, &error.message, &hint),
+    fn report(&mut self, SqlError { state, mut message, hint, offset, .. }: SqlError) {
+        let mut hint =
+            hint.unwrap_or_else(|| "write one SQL expression, in Postgres's syntax".to_owned());
+        let weight = match state {
+            SqlState::UNSAFE_RULE => Weight::Slip,
             SqlState::NOT_IN_PREREQUISITE_STATE => {
-                self.lacks.error(span, error.message, "mend that dataset first")
+                hint = "mend that dataset first".to_owned();
+                Weight::Lacking
             }
             // Without the engine's types and the declared attributes there is too little to go by.
             SqlState::AMBIGUOUS_FUNCTION
-                if !self.live || self.expressions.dataset.missing.is_some() => {}
+                if !self.live || self.expressions.dataset.missing.is_some() =>
+            {
+                return;
+            }
             // The contract that it means may simply not be among the files that were given.
             SqlState::UNDEFINED_TABLE if !self.live && hint.starts_with("expected") => {
-                self.findings.warning(
-                    span,
-                    format!("{}, so this rule is unchecked", error.message),
-                    hint,
-                );
+                message += ", so this rule is unchecked";
+                Weight::Warning
             }
             state if self.live && may_follow_from_types(state) && !self.types_are_as_declared() => {
-                self.slip(span, &error.message, &hint)
+                Weight::Slip
             }
-            _ => {
-                self.portability.note(Support::Unsupported, &error.message);
-                self.findings.error(span, error.message, hint);
-            }
-        }
+            _ => self.weight,
+        };
+        let span = self.source.within(self.written, offset);
+        self.outcome.notes.push(Note::new(weight, span, message, hint));
     }
 }

@@ -1,48 +1,57 @@
 //! Mistakes that compile, and would show data. Each keeps its dataset from being served.
 
-use pactgate_contract::document::Span;
-use pactgate_contract::odcs::Selector;
+use pactgate_contract::company::Labels;
+use pactgate_contract::document::{Diagnostic, Findings, Located};
+use pactgate_contract::odcs::{self, Origin};
+use pactgate_contract::principal::Door;
 use pactgate_sql::spelling::suggest;
+use pactgate_sql::syntax::tested_in_session;
 
 use super::derived::Doubt;
+use super::notes::{Note, Notes, Weight};
+use super::rules::checked_rules;
 use super::unit;
-use crate::policy::rule::Treatment;
+use crate::policy::rule::{Mistake, Rule};
 use crate::policy::{Dataset, Dialect, KeyChannel, Policy, Settings, Support};
 
-pub(super) struct Slip {
-    pub span: Span,
-    pub message: String,
-    /// The edit that mends it.
-    pub hint: String,
-}
-
-pub(super) fn of(dataset: &Dataset, settings: &Settings) -> Vec<Slip> {
-    let mut slips = unchecked_roles(dataset, settings);
-    slips.extend(unreached_columns(dataset));
-    if dataset.contract.is_served() {
-        slips.extend(other_server(dataset, settings));
-        slips.extend(key_table(dataset, settings));
+pub(super) fn dataset(
+    dataset: &Dataset,
+    settings: &Settings,
+    labels: &mut Labels<'_>,
+    notes: &mut Notes<'_>,
+) {
+    for Rule { written, .. } in checked_rules(dataset) {
+        for slip in unchecked_roles(written, settings) {
+            notes.add(&written.origin, Note::of(Weight::Slip, &slip));
+        }
     }
-    slips
+    if !dataset.contract.is_served() {
+        return;
+    }
+    let mut mislabelled = Findings::new(&dataset.contract.source);
+    labels.check(dataset.placed(), &mut mislabelled);
+    // A slip can be just what keeps a company restriction off the dataset.
+    let has_company = settings.company.rules().next().is_some();
+    let dormant = dataset.contract.dormant.iter().filter(|_| has_company).cloned();
+    let read = mislabelled.finish().into_iter().chain(dormant);
+    let read = read.map(|Diagnostic { span, message, hint, .. }| Mistake { span, message, hint });
+    for slip in read.chain(other_server(dataset, settings)).chain(key_table(dataset, settings)) {
+        notes.add(&Origin::Contract, Note::of(Weight::Slip, &slip));
+    }
 }
 
-/// Finds restrictions on roles that the configuration does not list. One on a misspelled role
+/// Finds the roles of a restriction that the configuration does not list. One on a misspelled role
 /// applies to nobody.
-fn unchecked_roles(dataset: &Dataset, settings: &Settings) -> Vec<Slip> {
+fn unchecked_roles(rule: &odcs::Rule, settings: &Settings) -> Vec<Mistake> {
     // Without attributes there is no configuration to go by.
     if settings.attributes.is_none() {
         return Vec::new();
     }
     let mut slips = Vec::new();
-    let rules = dataset.restrictions.iter().map(|rule| &rule.written);
-    for (rule, role) in
-        rules.flat_map(|rule| rule.restricted_roles().into_iter().map(move |role| (rule, role)))
-    {
-        let name = &role.value;
-        let span = role.span;
+    for role @ Located { value: name, span } in rule.restricted_roles() {
         let (message, hint) = match &settings.roles {
-            // An unlisted name under a rule's `roles` is an error of the whole contract.
-            Some(listed) if listed.contains(name) || rule.roles.contains(&role) => continue,
+            // An unlisted name under a rule's `roles` is reported with the other roles.
+            Some(listed) if listed.contains(name) || rule.roles.contains(role) => continue,
             Some(listed) => (
                 format!(
                     "a restriction is on role `{name}`, which is not under `roles` in the \
@@ -58,39 +67,35 @@ fn unchecked_roles(dataset: &Dataset, settings: &Settings) -> Vec<Slip> {
                 format!("list every role in the configuration: `roles: [{name}, ...]`"),
             ),
         };
-        slips.push(Slip { span, message, hint });
+        slips.push(Mistake { span: *span, message, hint });
     }
     slips
 }
 
-/// A rule masks or hides the object's classification, and leaves a column without a label clear.
-fn unreached_columns(dataset: &Dataset) -> Option<Slip> {
-    let label = dataset.object.classification.as_ref()?;
-    let selector = Selector::Classification(label.value.clone());
-    let covering: Vec<_> = dataset
-        .rules()
-        .filter(|rule| {
-            let masked = rule.written.masks.iter().map(|(selector, _)| selector);
-            masked.chain(&rule.written.hide).any(|written| written.value == selector)
-        })
-        .collect();
-    let (_, property) =
-        dataset.object.properties.iter().enumerate().find(|(column_id, property)| {
-            property.classifications.is_empty()
-                && covering.iter().any(|rule| *rule.treatment(*column_id) == Treatment::Clear)
-        })?;
-    Some(Slip {
-        span: label.span,
-        message: format!(
-            "the object's classification does not reach `{}`, so `{selector}` leaves it clear",
-            property.name.value
-        ),
-        hint: "give each column its own `classification`, or remove the object's".to_owned(),
-    })
+/// Finds each purpose and door that an expression looks for, and that no session can have.
+pub(super) fn unknown_in_session(sql: Located<&str>, settings: &Settings) -> Vec<Mistake> {
+    let doors = Vec::from(Door::ALL.map(Door::name));
+    let purposes = settings.purposes.as_ref().map(|all| all.iter().map(String::as_str).collect());
+    let mut mistakes = Vec::new();
+    for (name, known, problem) in [
+        ("door", Some(doors), "is not a door"),
+        ("purpose", purposes, "is not under `purposes` in the configuration"),
+    ] {
+        let Some(known) = known else { continue };
+        let tested = tested_in_session(sql.value, name).into_iter();
+        mistakes.extend(tested.filter(|word| !known.contains(&word.as_str())).map(|word| {
+            Mistake {
+                span: sql.span,
+                message: format!("`{word}` {problem}"),
+                hint: suggest(&word, known.iter().copied()),
+            }
+        }));
+    }
+    mistakes
 }
 
 /// No entry under `servers` is this database's, and one puts the table elsewhere than the default.
-fn other_server(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
+fn other_server(dataset: &Dataset, settings: &Settings) -> Option<Mistake> {
     let servers = dataset.contract.servers();
     // The embedded engine finds a table by its name alone.
     if matches!(settings.dialect, None | Some(Dialect::Embedded))
@@ -107,7 +112,7 @@ fn other_server(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
         let location = differs(&server.schema, Some(&settings.schema))
             .or_else(|| differs(&server.catalog, settings.catalog.as_ref()))?;
         let (entry, wanted) = (&server.name.value, &settings.server);
-        Some(Slip {
+        Some(Mistake {
             span: server.name.span,
             message: format!(
                 "the server `{entry}` has its table in {location}, and no server is named \
@@ -122,7 +127,7 @@ fn other_server(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
 
 /// Finds a dataset that reads the `key_table`. With its secret, whoever reads the engine's logs
 /// could work out the mask key.
-fn key_table(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
+fn key_table(dataset: &Dataset, settings: &Settings) -> Option<Mistake> {
     let Some(KeyChannel::Table(key)) = &settings.key_channel else { return None };
     let table = &dataset.table;
     let sources = table.sources.iter().map(|source| (&source.schema, &source.table));
@@ -130,7 +135,7 @@ fn key_table(dataset: &Dataset, settings: &Settings) -> Option<Slip> {
     read.any(|(schema, name)| {
         schema.eq_ignore_ascii_case(&key.schema) && name.eq_ignore_ascii_case(&key.name)
     })
-    .then(|| Slip {
+    .then(|| Mistake {
         span: dataset.object.name.span,
         message: "it reads the database's `key_table`".to_owned(),
         hint: "remove this contract".to_owned(),

@@ -2,15 +2,18 @@
 //! touches.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use pactgate_contract::document::{Diagnostic, Findings};
-use pactgate_contract::odcs::Contract;
+use pactgate_contract::odcs::{Contract, Rule};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableRequest;
 
-use super::{Compiled, derived, rules, slips, warnings};
+use super::dataset::{Checks, Found};
+use super::follows::{self, Fault};
+use super::notes::{self, Notes, Weight};
+use super::{Compiled, derived, names, slips};
 use crate::dialect::key;
 use crate::policy::{
     Dataset, Dialect, Policy, Portability, Settings, Support, TableLookup, Unit, dataset,
@@ -55,7 +58,7 @@ impl Stage {
             diagnostics: Vec::new(),
             unavailable,
             portability: Vec::new(),
-            reads_name: false,
+            of_company: Vec::new(),
         };
         Self::Tied(Box::new(unit), findings)
     }
@@ -67,25 +70,17 @@ impl Stage {
         }
     }
 
-    fn check(self, policy: &Policy) -> Arc<Unit> {
+    /// `datasets` are its own.
+    fn check<'a>(self, datasets: &'a [Arc<Dataset>], checks: &mut Checks<'a>) -> Arc<Unit> {
         let (mut unit, mut findings) = match self {
             Self::Reused(unit) => return unit,
             Self::Tied(unit, findings) => (*unit, findings),
         };
-        warnings::roles(&unit.contract, &policy.settings, &mut findings);
-        for dataset in &unit.datasets {
-            let checked = rules::dataset(
-                policy,
-                dataset,
-                &unit.datasets,
-                &mut findings,
-                &mut unit.unavailable,
-            );
-            unit.reads_name |= checked.reads_name;
-            unit.reads.extend(dataset.reads.get().into_iter().flatten().cloned());
-            unit.portability.extend(checked.portability);
-        }
-        Arc::new(Unit { diagnostics: findings.finish(), ..unit })
+        let Found { unavailable, of_company, portability } = checks.all(datasets, &mut findings);
+        unit.unavailable.extend(unavailable);
+        let reads = datasets.iter().filter_map(|dataset| dataset.reads.get());
+        let reads = reads.flat_map(|reads| reads.datasets.iter().cloned()).collect();
+        Arc::new(Unit { diagnostics: findings.finish(), of_company, portability, reads, ..unit })
     }
 }
 
@@ -127,18 +122,25 @@ pub(super) fn compile(
     let stages = stages(earlier.map_or(&[], |policy| &policy.units), contracts, &settings, table);
     let mut clashes: Vec<Findings> =
         contracts.iter().map(|contract| Findings::new(&contract.source)).collect();
-    let datasets = stages.iter().map(|stage| stage.unit().datasets.as_slice());
-    let (datasets, mut faulty) = rules::served(datasets, &mut clashes);
+    let by_contract = Vec::from_iter(stages.iter().map(|stage| stage.unit().datasets.clone()));
+    let (datasets, mut faulty) = names::served(by_contract.iter().map(Vec::as_slice), &mut clashes);
     let lake = if let Some(Dialect::Lake(lake)) = settings.dialect { Some(lake) } else { None };
     let mut policy = Policy {
         pads: key::pads(&settings, lake),
         settings,
         datasets,
         withholding: Default::default(),
+        chains: Arc::default(),
         reads_name: false,
+        reads_session: false,
+        boundaries: Vec::new(),
+        timed: Vec::new(),
         units: Vec::new(),
     };
-    policy.units = stages.into_iter().map(|stage| stage.check(&policy)).collect();
+    let mut checks = Checks::new(&policy);
+    let stages = stages.into_iter().zip(&by_contract);
+    policy.units = stages.map(|(stage, datasets)| stage.check(datasets, &mut checks)).collect();
+    note_reads(&mut policy);
 
     let mut diagnostics = Vec::new();
     let mut unavailable = Vec::new();
@@ -156,13 +158,85 @@ pub(super) fn compile(
         diagnostics.extend(found);
         unavailable.extend(unit.unavailable.iter().cloned());
         portability.extend(unit.portability.iter().cloned());
-        policy.reads_name |= unit.reads_name;
+    }
+    let mut of_company = Vec::new();
+    let mut found = follow_keys(&mut policy, &mut portability, &mut of_company);
+    found.extend(notes::grouped(
+        policy.units.iter().flat_map(|unit| &unit.of_company).chain(&of_company),
+    ));
+    for diagnostic in found {
+        let list = if diagnostic.is_error() { &mut unavailable } else { &mut diagnostics };
+        list.push(diagnostic);
     }
     if policy.settings.dialect.is_some() {
         unavailable.extend(weigh_doubts(&mut policy, &mut portability));
     }
     policy.withhold_broken(&faulty);
     Compiled { policy: Arc::new(policy), diagnostics, unavailable, portability, broken, clashing }
+}
+
+/// Notes what the served rules can tell about a principal, a session and the time.
+fn note_reads(policy: &mut Policy) {
+    let mut boundaries = BTreeSet::new();
+    let mut timed = HashSet::new();
+    for dataset in policy.datasets.values() {
+        let grants = dataset.grants.iter().map(|grant| &grant.written);
+        boundaries.extend(grants.flat_map(|grant| grant.from.into_iter().chain(grant.until)));
+        let Some(reads) = dataset.reads.get() else { continue };
+        policy.reads_name |= reads.name;
+        policy.reads_session |= reads.session;
+        for rule in &reads.clock {
+            let roles = [&rule.roles, &rule.except_roles]
+                .map(|roles| Vec::from_iter(roles.iter().map(|role| &role.value)));
+            if timed.insert((rule.when.as_ref().map(|when| &when.value), roles)) {
+                policy.timed.push((Arc::clone(dataset), Arc::clone(rule)));
+            }
+        }
+    }
+    policy.boundaries = boundaries.into_iter().collect();
+}
+
+/// Gives each `follows` its chain, and withholds the datasets for which there is none. Keys can
+/// change in any contract, so this is done afresh each time.
+fn follow_keys(
+    policy: &mut Policy,
+    verdicts: &mut [Portability],
+    of_company: &mut Vec<(String, Diagnostic)>,
+) -> Vec<Diagnostic> {
+    let (chains, faults) = follows::chains(policy);
+    let mut found = Vec::new();
+    let mut withheld = Vec::new();
+    let mut verdicts = by_dataset(verdicts, !faults.is_empty());
+    for Fault { dataset, origin, note } in faults {
+        if note.weight != Weight::Warning {
+            withheld.push((dataset.key(), "its policy cannot follow its keys".to_owned()));
+            if let Some(verdict) = verdicts.get_mut(&verdict_key(dataset)) {
+                verdict.note(Support::Unsupported, &note.message);
+            }
+        }
+        let [mut findings, lacks] = [(); 2].map(|()| Findings::new(&dataset.contract.source));
+        let portability = Portability::default();
+        let mut notes = Notes { dataset, findings: &mut findings, lacks, of_company, portability };
+        notes.add(origin, note);
+        found.extend(notes.lacks.finish());
+        found.extend(findings.finish());
+    }
+    policy.withholding.reasons.extend(withheld);
+    policy.chains = Arc::new(chains);
+    found
+}
+
+fn verdict_key(dataset: &Dataset) -> (String, String) {
+    (dataset.contract.file().to_owned(), dataset.object.name.value.clone())
+}
+
+/// The verdicts by [`verdict_key`], if any is `needed`.
+fn by_dataset(
+    verdicts: &mut [Portability],
+    needed: bool,
+) -> HashMap<(String, String), &mut Portability> {
+    let verdicts = verdicts.iter_mut().filter(|_| needed);
+    verdicts.map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict)).collect()
 }
 
 /// The datasets of every contract, served or not.
@@ -174,17 +248,12 @@ pub(super) fn all_datasets(policy: &Policy) -> impl Iterator<Item = &Dataset> {
 fn weigh_doubts(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagnostic> {
     let mut unavailable = Vec::new();
     let mut withheld = Vec::new();
-    let mut verdicts: HashMap<_, _> = verdicts
-        .iter_mut()
-        .map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict))
-        .collect();
-    for derived::Doubt { dataset, support, reason, hint } in
-        derived::doubts(policy).into_iter().chain(slips::outlived_copies(policy))
-    {
+    let mut doubts = derived::doubts(policy);
+    doubts.extend(slips::outlived_copies(policy));
+    let mut verdicts = by_dataset(verdicts, !doubts.is_empty());
+    for derived::Doubt { dataset, support, reason, hint } in doubts {
         let name = &dataset.object.name;
-        if let Some(verdict) =
-            verdicts.get_mut(&(dataset.contract.file().to_owned(), name.value.clone()))
-        {
+        if let Some(verdict) = verdicts.get_mut(&verdict_key(dataset)) {
             verdict.note(support, &reason);
         }
         if support == Support::Unsupported || !dataset.is_accepted(&policy.settings) {
@@ -199,14 +268,20 @@ fn weigh_doubts(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagno
     unavailable
 }
 
-pub(super) fn replaced(policy: &Policy, replace: impl Fn(&Contract) -> Contract) -> Arc<Policy> {
-    let contracts: Vec<_> =
-        policy.units.iter().map(|unit| Arc::new(replace(&unit.contract))).collect();
+pub(super) fn regranted(policy: &Policy, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Arc<Policy> {
+    let Settings { server, schema, company, .. } = &policy.settings;
+    let regranted = |contract: &Contract| {
+        contract.regranted(contract.schema_on(server).unwrap_or(schema), company, &grants)
+    };
+    let contracts =
+        Vec::from_iter(policy.units.iter().map(|unit| Arc::new(regranted(&unit.contract))));
     let tables: HashMap<_, _> =
         policy.units.iter().flat_map(|unit| unit.tables.iter().cloned()).collect();
     let table =
         |request: &TableRequest| tables.get(request).cloned().unwrap_or_else(|| Err(String::new()));
-    let mut settings = Settings { roles: None, held_roles: None, ..policy.settings.clone() };
+    let company = company.retaining(|_| false);
+    let mut settings =
+        Settings { roles: None, held_roles: None, company, ..policy.settings.clone() };
     settings.accept_review.extend(policy.datasets().map(|dataset| dataset.name.clone()));
     compile(None, &contracts, settings, &table).policy
 }

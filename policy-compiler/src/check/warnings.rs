@@ -1,10 +1,14 @@
 //! Policies that compile, and probably do not do what their author wants.
 
-use pactgate_contract::document::{Findings, Located};
-use pactgate_contract::odcs::{Contract, MaskChoice, Property};
+use std::collections::BTreeSet;
+
+use pactgate_contract::document::Located;
+use pactgate_contract::odcs::{self, MaskChoice, Origin, Property};
 use pactgate_sql::functions::Mask;
 use pactgate_sql::spelling::{nearest, suggest};
 
+use super::notes::{Note, Notes, Weight};
+use super::rules::checked_rules;
 use crate::policy::rule::{PUBLIC, Rule, Treatment};
 use crate::policy::{Dataset, Settings};
 
@@ -14,72 +18,66 @@ const GUESSABLE: [&str; 14] = [
     "postcode", "ssn", "zip",
 ];
 
-pub(super) fn roles(contract: &Contract, settings: &Settings, findings: &mut Findings) {
-    for Located { value: role, span } in
-        contract.rules().flat_map(|rule| rule.roles.iter().chain(&rule.except_roles))
-    {
-        let lacking =
-            |known: &&std::collections::BTreeSet<String>| role != PUBLIC && !known.contains(role);
+/// An error for each role of a rule that is not listed, and a warning for each that nobody holds.
+pub(super) fn roles(rule: &odcs::Rule, settings: &Settings) -> Vec<Note> {
+    let mut notes = Vec::new();
+    for Located { value: role, span } in rule.roles.iter().chain(&rule.except_roles) {
+        let lacking = |known: &&BTreeSet<String>| role != PUBLIC && !known.contains(role);
         if let Some(listed) = settings.roles.as_ref().filter(lacking) {
             let message = format!("role `{role}` is not listed under `roles` in the configuration");
-            findings.error(*span, message, suggest(role, listed.iter().map(String::as_str)));
+            let hint = suggest(role, listed.iter().map(String::as_str));
+            notes.push(Note::new(Weight::Error, *span, message, hint));
         } else if let Some(held) = settings.held_roles.as_ref().filter(lacking) {
-            findings.warning(
+            let hint = nearest(role, held.iter().map(String::as_str)).map_or_else(
+                || "the rule has no effect until a user has it".to_owned(),
+                |near| format!("did you mean `{near}`?"),
+            );
+            notes.push(Note::new(
+                Weight::Warning,
                 *span,
                 format!("nobody holds role `{role}`"),
-                nearest(role, held.iter().map(String::as_str)).map_or_else(
-                    || "the rule has no effect until a user has it".to_owned(),
-                    |near| format!("did you mean `{near}`?"),
-                ),
-            );
+                hint,
+            ));
         }
     }
+    notes
 }
 
-pub(super) fn dataset(dataset: &Dataset, findings: &mut Findings) {
-    for (column_id, (property, column)) in
-        dataset.object.properties.iter().zip(&dataset.columns).enumerate()
-    {
-        let name = &column.name;
-        if property.awaits_review
-            && dataset.grants.iter().any(|grant| !grant.written.names(property))
-        {
-            let message = format!("`{name}` is hidden from each grant that does not name it");
+pub(super) fn dataset(dataset: &Dataset, notes: &mut Notes<'_>) {
+    let mut warn = |origin: &Origin, span, message: String, hint: &str| {
+        notes.add(origin, Note::new(Weight::Warning, span, message, hint));
+    };
+    let columns = || dataset.object.properties.iter().zip(&dataset.columns);
+    for (property, column) in columns().filter(|(property, _)| property.awaits_review) {
+        if dataset.grants.iter().any(|grant| !grant.written.names(property)) {
+            let message =
+                format!("`{}` is hidden from each grant that does not name it", column.name);
             let hint = "give it a `classification`, or remove its `suggestedClassification`";
-            findings.warning(property.name.span, message, hint);
+            warn(&Origin::Contract, property.name.span, message, hint);
         }
-        for rule in dataset.rules() {
-            if let Treatment::Masked(Located { value: mask, span }) = rule.treatment(column_id)
-                && *mask == MaskChoice::Named(Mask::Sha256Global)
+    }
+    for rule in checked_rules(dataset) {
+        for (column_id, mask) in rule.masks() {
+            let Some((property, column)) = columns().nth(column_id) else { continue };
+            let name = &column.name;
+            if mask.value == MaskChoice::Named(Mask::Sha256Global)
                 && (column.physical.ty.is_integer() || is_guessable(property))
             {
                 let message =
                     format!("`sha-256-global` on `{name}` can be undone by hashing likely values");
-                findings.warning(*span, message, "use `hmac-sha-256`, or `sha-256-query-local`");
+                let hint = "use `hmac-sha-256`, or `sha-256-query-local`";
+                warn(&rule.written.origin, mask.span, message, hint);
             }
-        }
-        let masking = dataset
-            .grants
-            .iter()
-            .filter(|grant| matches!(grant.treatment(column_id), Treatment::Masked(_)));
-        for masks in masking {
-            for shows in dataset
-                .grants
-                .iter()
-                .filter(|grant| *grant.treatment(column_id) == Treatment::Clear)
-            {
-                if let Some(role) = shared_role(masks, shows) {
-                    let (shower, masker) = (&shows.written.name, &masks.written.name);
-                    let message = format!(
-                        "grant `{shower}` leaves `{name}` clear for role `{role}`, for which \
-                         `{masker}` masks it"
-                    );
-                    findings.warning(
-                        shows.written.span,
-                        message,
-                        "on rows that both admit, the clear value wins",
-                    );
-                }
+            let rivals = dataset.grants.iter().filter(|_| rule.written.is_grant);
+            for shows in rivals.filter(|grant| *grant.treatment(column_id) == Treatment::Clear) {
+                let Some(role) = shared_role(rule, shows) else { continue };
+                let message = format!(
+                    "grant `{}` leaves `{name}` clear for role `{role}`, for which `{}` masks it",
+                    shows.written.label(),
+                    rule.written.label()
+                );
+                let hint = "on rows that both admit, the clear value wins";
+                warn(&shows.written.origin, shows.written.span, message, hint);
             }
         }
     }

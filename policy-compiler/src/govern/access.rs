@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use pactgate_contract::principal::Principal;
+use chrono::{DateTime, Utc};
+use pactgate_contract::principal::{Door, Principal, Session};
 use pactgate_sql::value::Value;
 
 use crate::catalog::Namespace;
 use crate::dialect::postgres::view::PrintedViews;
 use crate::policy::Policy;
-use crate::view::Views;
+use crate::view::{Moment, Views};
 
 /// A policy as it applies to one principal. Views are compiled on first use and kept.
 #[derive(Debug)]
@@ -17,13 +18,17 @@ pub struct Access {
     pub(super) printed: PrintedViews,
 }
 
-/// All that a policy can tell about a principal. Those with equal ones can share an [`Access`].
+/// All that a policy can tell about a principal and a session. Those with equal ones can share an
+/// [`Access`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Entitlement {
     /// The principal's name, if some rule reads it.
     name: Option<String>,
     /// The roles and the attributes of each version of the principal.
     versions: Vec<(Vec<String>, Attributes)>,
+    /// The purpose and the door, if some rule reads either.
+    session: Option<(Option<String>, Door)>,
+    moment: Moment,
 }
 
 type Attributes = Vec<(String, Exact)>;
@@ -70,14 +75,19 @@ impl Exact {
 }
 
 impl Policy {
-    /// The policy as it applies to `principal`.
+    /// The policy as it applies to `principal` now, with no purpose. See [`Access::holds_at`].
     pub fn access(self: &Arc<Self>, principal: Principal) -> Arc<Access> {
-        let namespace = Namespace::new(Views::new(Arc::clone(self), principal));
+        self.access_in(principal, Session::at(Utc::now()))
+    }
+
+    /// The policy as it applies to `principal` in a session.
+    pub fn access_in(self: &Arc<Self>, principal: Principal, session: Session) -> Arc<Access> {
+        let namespace = Namespace::new(Views::new(Arc::clone(self), principal, session));
         Arc::new(Access { namespace, printed: PrintedViews::default() })
     }
 
     /// The key under which principals may share an [`Access`].
-    pub fn entitlement(&self, principal: &Principal) -> Entitlement {
+    pub fn entitlement(&self, principal: &Principal, session: &Session) -> Entitlement {
         let version = |version: &Principal| {
             let attributes = version.attributes.iter();
             let attributes = attributes.map(|(name, value)| (name.clone(), Exact::of(value)));
@@ -86,11 +96,18 @@ impl Policy {
         Entitlement {
             name: self.reads_name.then(|| principal.name.clone()),
             versions: principal.versions().map(version).collect(),
+            session: self.reads_session.then(|| (session.purpose.clone(), session.door)),
+            moment: self.moment(principal, session, session.time),
         }
     }
 }
 
 impl Access {
+    /// Whether the same rules apply at `time`. Grants begin and end, so ask before each statement,
+    /// and get a new access when they do not.
+    pub fn holds_at(&self, time: DateTime<Utc>) -> bool {
+        self.namespace.views.hold_at(time)
+    }
     pub(super) fn policy(&self) -> &Policy {
         &self.namespace.views.policy
     }

@@ -6,7 +6,7 @@ use chrono::Utc;
 use pactgate_sql::error::Result;
 use pactgate_sql::syntax::Statement;
 
-use super::{Access, Execution, Form};
+use super::{Access, CompanyRule, Execution, Form};
 use crate::policy::Dialect;
 use crate::view::{Context, Exposure, View};
 
@@ -36,6 +36,8 @@ pub struct AppliedRules {
     pub grants: Vec<String>,
     /// The names of the restrictions that apply.
     pub restrictions: Vec<String>,
+    /// Those of both kinds that are the company's.
+    pub company_rules: Vec<CompanyRule>,
     /// The columns that are masked in some or all rows.
     pub masked: Vec<String>,
     /// The columns that are absent.
@@ -87,8 +89,9 @@ fn applied(view: &View) -> AppliedRules {
         schema: view.dataset.schema.clone(),
         name: view.dataset.name.clone(),
         file: view.dataset.contract.file().to_owned(),
-        grants: view.grants.clone(),
-        restrictions: view.restrictions.clone(),
+        grants: view.grants.iter().map(|rule| rule.name.clone()).collect(),
+        restrictions: view.restrictions.iter().map(|rule| rule.name.clone()).collect(),
+        company_rules: CompanyRule::all_in(view),
         masked: view
             .columns
             .iter()

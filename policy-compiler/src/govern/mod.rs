@@ -35,7 +35,7 @@ pub use access::{Access, Entitlement};
 pub use explain::{AppliedRules, Explanation};
 pub use outline::{Field, Outline};
 pub use planned::{Execution, Planned};
-pub use record::DatasetRead;
+pub use record::{CompanyRule, DatasetRead};
 
 /// A governed query whose literals are still open.
 #[derive(Debug)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use pactgate_contract::odcs::Rule;
 use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError};
 use serde_json::value::{RawValue, to_raw_value};
@@ -14,20 +15,41 @@ use crate::view::{Exposure, Reads, View};
 pub struct DatasetRead<'a> {
     /// The columns that are read, and how much of each is shown.
     pub columns: BTreeMap<&'a str, Exposure>,
+    /// Those of its rules that are the company's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub company_rules: Vec<CompanyRule>,
     /// The contract's `id`.
     pub contract: Option<&'a str>,
     /// Its `version`.
     pub contract_version: Option<&'a str>,
     /// The names of the grants that apply.
-    pub grants: &'a [String],
+    pub grants: Vec<&'a str>,
     /// The dataset's name.
     pub name: &'a str,
     /// The names of the restrictions that apply.
-    pub restrictions: &'a [String],
+    pub restrictions: Vec<&'a str>,
     /// The dataset's schema.
     pub schema: &'a str,
     /// The snapshot's id. It is text, because JSON readers round a number of 19 digits.
     pub snapshot: Option<String>,
+}
+
+/// A company rule that applies, and where it is written.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct CompanyRule {
+    /// The name of its policy file.
+    pub file: String,
+    /// The rule's own name.
+    pub name: String,
+}
+
+impl CompanyRule {
+    pub(super) fn all_in(view: &View) -> Vec<Self> {
+        let of = |rule: &Arc<Rule>| {
+            Some(Self { file: rule.policy_file()?.to_owned(), name: rule.name.clone() })
+        };
+        view.grants.iter().chain(&view.restrictions).filter_map(of).collect()
+    }
 }
 
 /// The list of [`DatasetRead`], as JSON. `current` has the snapshots of tables that are not pinned.
@@ -42,9 +64,10 @@ pub(super) fn datasets(reads: &Reads, current: &[(Arc<Table>, i64)]) -> Result<B
             columns: read.map(|column| (column.name.as_str(), column.exposure)).collect(),
             contract: dataset.contract.id(),
             contract_version: dataset.contract.version(),
-            grants,
+            company_rules: CompanyRule::all_in(view),
+            grants: grants.iter().map(|rule| rule.name.as_str()).collect(),
             name: &dataset.name,
-            restrictions,
+            restrictions: restrictions.iter().map(|rule| rule.name.as_str()).collect(),
             schema: &dataset.schema,
             snapshot: dataset.table.snapshot.or(found.map(|(_, id)| *id)).map(|id| id.to_string()),
         });

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
+use pactgate_contract::company::Placed;
 use pactgate_contract::document::{Diagnostic, Findings, Located};
-use pactgate_contract::odcs::{Contract, Object, Pin, Property};
+use pactgate_contract::odcs::{self, Contract, Object, Pin, Property};
 use pactgate_contract::rules::{DatasetName, DatasetRules, rules_for};
 use pactgate_contract::table::{Table, TableColumn, TableRequest};
 use pactgate_sql::error::{SqlError, SqlState};
@@ -31,15 +32,37 @@ pub(crate) struct Dataset {
     pub missing: Option<Missing>,
     /// For a pinned dataset, its table as it is now.
     pub current: Option<Result<Columns, Missing>>,
-    /// Why it is not served on this engine. This and the next three are set when its rules are
+    /// Why it is not served on this engine. This and the next two are set when its rules are
     /// checked.
     pub withheld: OnceLock<Support>,
-    /// The datasets that its rules name.
-    pub reads: OnceLock<BTreeSet<DatasetName>>,
-    /// Those of them that it names without `stored`.
-    pub reads_plainly: OnceLock<BTreeSet<DatasetName>>,
+    pub reads: OnceLock<RuleReads>,
     /// The type of each dimension and measure that compiles.
     pub computed_types: OnceLock<Vec<Option<Type>>>,
+}
+
+/// What some rules read, besides the row and the principal's roles and attributes.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RuleReads {
+    /// The datasets that their subqueries name.
+    pub datasets: BTreeSet<DatasetName>,
+    /// Those of them that are named without `stored`.
+    pub plainly: BTreeSet<DatasetName>,
+    /// `principal.name`.
+    pub name: bool,
+    /// `session.*`.
+    pub session: bool,
+    /// The clock, in a `when`. Each of these rules does so.
+    pub clock: Vec<Arc<odcs::Rule>>,
+}
+
+impl RuleReads {
+    pub fn add(&mut self, other: &Self) {
+        self.datasets.extend(other.datasets.iter().cloned());
+        self.plainly.extend(other.plainly.iter().cloned());
+        self.name |= other.name;
+        self.session |= other.session;
+        self.clock.extend(other.clock.iter().cloned());
+    }
 }
 
 #[derive(Debug)]
@@ -82,6 +105,10 @@ pub struct Binding<'a> {
 impl Dataset {
     pub fn key(&self) -> DatasetName {
         DatasetName::new(&self.schema, &self.name)
+    }
+
+    pub fn placed(&self) -> Placed<'_> {
+        Placed { contract: &self.contract, object: &self.object, schema: &self.schema }
     }
 
     /// Its grants, then its restrictions.
@@ -186,6 +213,7 @@ pub(crate) fn of(
     unavailable: &mut Vec<Diagnostic>,
 ) -> Vec<Arc<Dataset>> {
     rule::check_selectors(&contract.policy, &contract.objects, findings);
+    settings.company.check_masks(contract.rules(), findings);
     let mut lacks = Findings::new(&contract.source);
     let mut datasets = Vec::new();
     for object in &contract.objects {
@@ -213,10 +241,12 @@ pub(crate) fn of(
             .into_iter()
             .zip(physical)
             .map(|(name, physical)| DatasetColumn { name, physical });
-        let DatasetRules { grants, restrictions } = rules_for(object, contract);
-        let mut rules = |written: Vec<_>| {
-            written.into_iter().map(|rule| Rule::of(rule, object, findings)).collect()
-        };
+        let placed = Placed { contract, object, schema: &request.schema };
+        let DatasetRules { grants, restrictions } = rules_for(placed, &settings.company);
+        let [grants, restrictions] = [grants, restrictions].map(|written| {
+            let rules = written.into_iter().map(|rule| Rule::of(rule, object));
+            Vec::from_iter(rules.filter(|rule| !rule.is_idle()))
+        });
         datasets.push(Arc::new(Dataset {
             contract: Arc::clone(contract),
             object: object.clone(),
@@ -224,13 +254,13 @@ pub(crate) fn of(
             name: truncate_name(&object.name.value).to_owned(),
             table,
             columns: columns.collect(),
-            grants: rules(grants),
-            restrictions: rules(restrictions),
+            grants,
+            restrictions,
             missing,
             current,
             withheld: OnceLock::new(),
             reads: OnceLock::new(),
-            reads_plainly: OnceLock::new(),
+
             computed_types: OnceLock::new(),
         }));
     }

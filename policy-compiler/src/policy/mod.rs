@@ -1,11 +1,14 @@
 //! Contracts tied to an engine's tables: the [`Policy`] of one database, for nobody in particular.
 //!
-//! `dataset` ties each object to its table, and `rule` says what each rule does to each column.
-//! `engine` and `key` describe the engine. `support` and `withholding` say what is not served, and
-//! `unit` keeps each contract's results for the next compilation.
+//! `dataset` ties each object to its table, and `rule` says what each rule does to each column and
+//! to the `fields` inside it. `chain` finds the keys that a rule follows. `engine` and `key` describe
+//! the engine. `support` and `withholding` say what is not served, and `unit` keeps each contract's
+//! results for the next compilation.
 
+pub(crate) mod chain;
 pub(crate) mod dataset;
 mod engine;
+mod fields;
 mod key;
 pub(crate) mod rule;
 mod support;
@@ -15,13 +18,15 @@ mod withholding;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use pactgate_contract::odcs::{Contract, Pin};
+use chrono::{DateTime, Utc};
+use pactgate_contract::company::Company;
+use pactgate_contract::odcs::{self, Contract, Pin};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableRequest;
 use pactgate_sql::value::Type;
 
 pub use dataset::Binding;
-pub(crate) use dataset::{ColumnId, Dataset};
+pub(crate) use dataset::{ColumnId, Dataset, RuleReads};
 pub use engine::{Dialect, Lake, TableLookup, UserType, Vocabulary};
 pub(crate) use key::Pads;
 pub use key::{KeyChannel, KeyTable};
@@ -57,6 +62,11 @@ pub struct Settings {
     pub roles: Option<BTreeSet<String>>,
     /// With `Some`, any other role in a contract gets a warning.
     pub held_roles: Option<BTreeSet<String>>,
+    /// With `Some`, a rule that compares `session.purpose` with any other is an error.
+    pub purposes: Option<BTreeSet<String>>,
+    /// The rules and masks of the policy files. Whether their selectors match anywhere is not
+    /// checked here, since they span databases: see [`Company::unmatched`].
+    pub company: Company,
     /// The key of `hmac-sha-256`.
     pub mask_key: Option<Vec<u8>>,
     /// How that key reaches PostgreSQL, Trino or Spark.
@@ -78,6 +88,8 @@ impl Settings {
             attributes: None,
             roles: None,
             held_roles: None,
+            purposes: None,
+            company: Company::default(),
             mask_key: None,
             key_channel: None,
             tagged: BTreeMap::new(),
@@ -98,6 +110,8 @@ impl Settings {
             attributes,
             roles,
             held_roles,
+            purposes,
+            company,
             mask_key,
             key_channel,
             tagged,
@@ -114,6 +128,8 @@ impl Settings {
             && (attributes, roles, held_roles, mask_key)
                 == (&other.attributes, &other.roles, &other.held_roles, &other.mask_key)
             && (key_channel, tagged) == (&other.key_channel, &other.tagged)
+            && *purposes == other.purposes
+            && company.is_same(&other.company)
             && dialect.is_some() == other.dialect.is_some()
     }
 }
@@ -133,8 +149,15 @@ pub struct Policy {
     pub(crate) withholding: withholding::Withholding,
     /// The served datasets, by schema and name.
     pub(crate) datasets: BTreeMap<DatasetName, Arc<Dataset>>,
+    pub(crate) chains: Arc<chain::Chains>,
     /// Whether any rule reads `principal.name`.
     pub(crate) reads_name: bool,
+    /// Whether any reads `session.*`.
+    pub(crate) reads_session: bool,
+    /// The instants at which some grant begins or ends, in order.
+    pub(crate) boundaries: Vec<DateTime<Utc>>,
+    /// Each different rule whose `when` reads the clock, with a dataset that it is on.
+    pub(crate) timed: Vec<(Arc<Dataset>, Arc<odcs::Rule>)>,
     pub(crate) units: Vec<Arc<Unit>>,
 }
 
@@ -164,7 +187,13 @@ impl Policy {
     /// The roles that bring a restriction on their holders.
     pub fn restricted_roles(&self) -> BTreeSet<String> {
         let rules = self.datasets().flat_map(|dataset| &dataset.restrictions);
-        rules.flat_map(|rule| rule.written.restricted_roles()).map(|role| role.value).collect()
+        let roles = rules.flat_map(|rule| rule.written.restricted_roles());
+        BTreeSet::from_iter(roles.map(|role| &role.value)).into_iter().cloned().collect()
+    }
+
+    /// The company's rules and masks that it was compiled with.
+    pub fn company(&self) -> &Company {
+        &self.settings.company
     }
 
     /// Each served dataset, with the table that it stands on.

@@ -1,19 +1,36 @@
 //! Works out what a grant or a restriction does to each column of one dataset.
 
-use pactgate_contract::document::{Findings, Located};
-use pactgate_contract::odcs::{self, Block, MaskChoice, Object, Property, Selector};
-use pactgate_sql::spelling::suggest;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::ColumnId;
+use pactgate_contract::document::{Findings, Located, Span};
+use pactgate_contract::odcs::{
+    self, Block, FieldMasks, MaskChoice, Object, Origin, Property, Selector,
+};
+
+use super::{ColumnId, fields};
 
 /// The role that everyone has.
 pub(crate) const PUBLIC: &str = "public";
 
 #[derive(Debug)]
 pub(crate) struct Rule {
-    pub written: odcs::Rule,
-    /// One for each column, then for each dimension and measure.
-    pub treatments: Vec<Treatment>,
+    pub written: Arc<odcs::Rule>,
+    /// The columns, dimensions and measures that it does not leave clear.
+    pub treatments: BTreeMap<ColumnId, Treatment>,
+    /// How many of those the dataset has.
+    width: usize,
+    /// What is wrong with it on this dataset.
+    pub mistakes: Vec<Mistake>,
+}
+
+/// Something wrong, at a place in the file that holds the rule or the dataset.
+#[derive(Debug)]
+pub(crate) struct Mistake {
+    pub span: Span,
+    pub message: String,
+    /// The edit that mends it.
+    pub hint: String,
 }
 
 #[derive(Clone, Debug)]
@@ -32,91 +49,135 @@ impl PartialEq for Treatment {
     }
 }
 
+impl Treatment {
+    /// Whether it leaves no part of the value as it is stored.
+    pub fn covers_whole(&self) -> bool {
+        match self {
+            Self::Clear => false,
+            Self::Masked(Located { value: MaskChoice::Fields(masks), .. }) => masks.whole.is_some(),
+            Self::Masked(_) | Self::Hidden => true,
+        }
+    }
+}
+
 impl Rule {
-    pub fn of(written: &odcs::Rule, object: &Object, findings: &mut Findings) -> Self {
-        let treatments =
-            object.all().map(|property| treatment(written, property, findings)).collect();
-        Self { written: written.clone(), treatments }
+    pub fn of(written: &Arc<odcs::Rule>, object: &Object) -> Self {
+        let mut mistakes = Vec::new();
+        let mut treatments = BTreeMap::new();
+        for (column_id, property) in object.all().enumerate() {
+            match treatment(written, property, &mut mistakes) {
+                Treatment::Clear => {}
+                treatment => drop(treatments.insert(column_id, treatment)),
+            }
+        }
+        for (column_id, Located { value: fields, span }) in
+            fields::treated(written, object, &mut mistakes)
+        {
+            let whole = match treatments.get(&column_id) {
+                Some(Treatment::Hidden) => continue,
+                Some(Treatment::Masked(mask)) => Some(mask.value.clone()),
+                Some(Treatment::Clear) | None => None,
+            };
+            let value = MaskChoice::Fields(Arc::new(FieldMasks { whole, fields }));
+            treatments.insert(column_id, Treatment::Masked(Located { value, span }));
+        }
+        let width = object.properties.len() + object.computed.len();
+        Self { written: Arc::clone(written), treatments, width, mistakes }
     }
 
     pub fn treatment(&self, column_id: ColumnId) -> &Treatment {
-        self.treatments.get(column_id).unwrap_or(&Treatment::Hidden)
+        let untreated = if column_id < self.width { &Treatment::Clear } else { &Treatment::Hidden };
+        self.treatments.get(&column_id).unwrap_or(untreated)
     }
 
-    /// Whether its `roles` and `except_roles` cover a principal who holds the roles `held`.
+    /// Each column that it masks, with the mask.
+    pub fn masks(&self) -> impl Iterator<Item = (ColumnId, &Located<MaskChoice>)> {
+        self.treatments.iter().filter_map(|(column_id, treatment)| match treatment {
+            Treatment::Masked(mask) => Some((*column_id, mask)),
+            Treatment::Clear | Treatment::Hidden => None,
+        })
+    }
+
+    pub fn is_the_companys(&self) -> bool {
+        matches!(self.written.origin, Origin::Company(_))
+    }
+
+    /// Whether it is a company's restriction that finds nothing to take from this dataset.
+    pub fn is_idle(&self) -> bool {
+        self.is_the_companys()
+            && !self.written.is_grant
+            && !self.written.filters()
+            && self.treatments.is_empty()
+            && self.mistakes.is_empty()
+    }
+
     pub fn addresses(&self, held: &[String]) -> bool {
-        let any = |roles: &[Located<String>]| {
-            roles.iter().any(|role| role.value == PUBLIC || held.contains(&role.value))
-        };
-        (self.written.roles.is_empty() || any(&self.written.roles))
-            && !any(&self.written.except_roles)
+        addresses(&self.written, held)
     }
 }
 
-fn selects(selector: &Selector, property: &Property) -> bool {
+/// Whether a rule's `roles` and `except_roles` cover a principal who holds the roles `held`.
+pub(crate) fn addresses(rule: &odcs::Rule, held: &[String]) -> bool {
+    let any = |roles: &[Located<String>]| {
+        roles.iter().any(|role| role.value == PUBLIC || held.contains(&role.value))
+    };
+    (rule.roles.is_empty() || any(&rule.roles)) && !any(&rule.except_roles)
+}
+
+/// Whether a selector is on the whole column.
+fn selects(selector: &Selector, property: &Property, by_field: bool) -> bool {
+    let (classifications, tags) = match by_field {
+        true => property.own_labels(),
+        false => (property.classifications.as_slice(), property.tags.as_slice()),
+    };
     match selector {
         Selector::Column(name) => property.name.value == *name,
-        Selector::Classification(label) => property.classifications.contains(label),
-        Selector::Tag(label) => property.tags.contains(label),
+        Selector::Classification(label) => classifications.contains(label),
+        Selector::Tag(label) => tags.contains(label),
     }
 }
 
-fn treatment(rule: &odcs::Rule, property: &Property, findings: &mut Findings) -> Treatment {
-    let listed =
-        |list: &[Located<Selector>]| list.iter().any(|item| selects(&item.value, property));
+fn treatment(rule: &odcs::Rule, property: &Property, mistakes: &mut Vec<Mistake>) -> Treatment {
+    let selects = |selector: &Located<Selector>| selects(&selector.value, property, rule.by_field);
     let is_unreviewed = rule.is_grant && property.awaits_review && !rule.names(property);
     if is_unreviewed
-        || listed(&rule.hide)
-        || rule.columns.as_deref().is_some_and(|kept| !listed(kept))
+        || rule.hide.iter().any(selects)
+        || rule.columns.as_ref().is_some_and(|kept| !kept.iter().any(selects))
     {
         return Treatment::Hidden;
     }
-    let masks = || rule.masks.iter().filter(|(selector, _)| selects(&selector.value, property));
-    if let Some((_, mask)) =
-        masks().find(|(selector, _)| matches!(selector.value, Selector::Column(_)))
-    {
-        return Treatment::Masked(mask.clone());
-    }
-    let Some((first, mask)) = masks().next() else { return Treatment::Clear };
-    for (other, _) in masks().filter(|(_, other)| other.value != mask.value) {
+    // A column's name beats its own label, and that beats its object's.
+    let distance = |selector: &Located<Selector>| match &selector.value {
+        Selector::Column(_) => 0,
+        Selector::Classification(label) if property.inherited.contains(label) => 2,
+        Selector::Classification(_) | Selector::Tag(_) => 1,
+    };
+    let masks = || rule.masks.iter().filter(|(selector, _)| selects(selector));
+    let Some((first, mask)) = masks().min_by_key(|(selector, _)| distance(selector)) else {
+        return Treatment::Clear;
+    };
+    let rivals = masks().filter(|(other, _)| distance(other) == distance(first));
+    for (other, _) in rivals.filter(|(_, other)| other.value != mask.value) {
         let column = &property.name.value;
-        let message = format!(
-            "`{}` and `{}` give column `{column}` different masks",
-            first.value, other.value
-        );
-        findings.error(
-            other.span,
-            message,
-            format!("add `{column}: <mask>`; a column's name beats a selector"),
-        );
+        mistakes.push(Mistake {
+            span: other.span,
+            message: format!(
+                "`{}` and `{}` give column `{column}` different masks",
+                first.value, other.value
+            ),
+            hint: format!("add `{column}: <mask>`; a column's name beats a selector"),
+        });
     }
     Treatment::Masked(mask.clone())
 }
 
 /// Each selector of the block must match in at least one of the objects.
 pub(super) fn check_selectors(block: &Block, objects: &[Object], findings: &mut Findings) {
-    let properties = || objects.iter().flat_map(Object::all);
-    for rule in block.grants.iter().chain(&block.restrictions) {
-        let masked = rule.masks.iter().map(|(selector, _)| selector);
-        for Located { value, span } in masked.chain(&rule.hide).chain(rule.columns.iter().flatten())
-        {
-            if properties().any(|property| selects(value, property)) {
-                continue;
-            }
-            let labels =
-                |of: fn(&Property) -> &Vec<String>| properties().flat_map(of).map(String::as_str);
-            let (word, mut known): (_, Vec<&str>) = match value {
-                Selector::Column(name) => {
-                    (name, properties().map(|property| property.name.value.as_str()).collect())
-                }
-                Selector::Classification(label) => {
-                    (label, labels(|property| &property.classifications).collect())
-                }
-                Selector::Tag(label) => (label, labels(|property| &property.tags).collect()),
-            };
-            known.sort_unstable();
-            known.dedup();
-            findings.error(*span, format!("`{value}` matches no column"), suggest(word, known));
+    let own = block.rules().filter(|rule| matches!(rule.origin, Origin::Contract));
+    for Located { value, span } in own.flat_map(|rule| rule.selectors()) {
+        if !objects.iter().any(|object| value.matches_in(object)) {
+            let hint = value.suggestion(objects.iter().flat_map(Object::all));
+            findings.error(*span, format!("`{value}` matches no column"), hint);
         }
     }
 }

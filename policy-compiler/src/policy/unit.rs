@@ -21,5 +21,6 @@ pub(crate) struct Unit {
     pub diagnostics: Vec<Diagnostic>,
     pub unavailable: Vec<Diagnostic>,
     pub portability: Vec<Portability>,
-    pub reads_name: bool,
+    /// What is wrong with company rules on its datasets, or doubtful, with each dataset's name.
+    pub of_company: Vec<(String, Diagnostic)>,
 }

@@ -3,13 +3,12 @@
 
 use std::collections::BTreeSet;
 
-use datafusion_common::ScalarValue;
 use pactgate_contract::edit::Loss;
 use pactgate_contract::odcs::Property;
 use pactgate_contract::principal::Principal;
-use pactgate_planner::build;
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError};
 
+use super::Viewer;
 use super::expression::Expressions;
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
@@ -38,22 +37,15 @@ pub(crate) struct Decision<'a> {
 
 impl<'a> Decision<'a> {
     /// `None` where the principal has no grant. It fails if the dataset is withheld from them.
-    pub(super) fn of(
-        expressions: &Expressions<'a>,
-        principal: &'a Principal,
-    ) -> Result<Option<Self>> {
-        let Expressions { policy, dataset, .. } = expressions;
-        // A `when` that fails decides nothing, like one that is NULL.
-        let when = |rule: &Rule, version| {
-            let Some(text) = &rule.written.when else { return Some(true) };
-            let condition = expressions.with_version(version, || expressions.when(&text.value));
-            match condition.and_then(|when| build::evaluate(&when)) {
-                Ok(ScalarValue::Boolean(truth)) => truth,
-                _ => None,
-            }
-        };
+    pub(super) fn of(expressions: &Expressions<'a>) -> Result<Option<Self>> {
+        let Expressions { policy, dataset, viewer, .. } = expressions;
+        let Viewer { principal, session } =
+            viewer.ok_or_else(|| SqlError::internal("a decision is for nobody"))?;
+        let when = |rule: &Rule, version| expressions.holds(&rule.written, version);
         let grants_to = |rule: &Rule, version: &'a Principal| {
             !rule.written.roles.is_empty()
+                && rule.written.from.is_none_or(|from| from <= session.time)
+                && rule.written.until.is_none_or(|until| session.time < until)
                 && rule.addresses(&version.roles)
                 && when(rule, version) == Some(true)
         };
@@ -103,12 +95,12 @@ impl<'a> Decision<'a> {
     pub fn grants_leave_clear(&self, column_id: ColumnId) -> bool {
         let clear = |grant: &&Rule| *grant.treatment(column_id) == Treatment::Clear;
         self.grants.iter().all(clear)
-            || self.grants.iter().any(|grant| clear(grant) && grant.written.rows.is_none())
+            || self.grants.iter().any(|grant| clear(grant) && !grant.written.filters())
     }
 
     /// Whether the rules may hide rows.
     pub fn filters(&self) -> bool {
-        let has_rows = |rule: &&Rule| rule.written.rows.is_some();
+        let has_rows = |rule: &&Rule| rule.written.filters();
         self.grants.iter().all(has_rows) || self.restrictions.iter().any(has_rows)
     }
 }

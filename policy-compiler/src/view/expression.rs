@@ -1,28 +1,33 @@
 //! Compiles a rule's `when`, `rows` and masks for one principal.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
+use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
-use pactgate_contract::odcs::MaskChoice;
+use pactgate_contract::odcs;
 use pactgate_contract::principal::Principal;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::{Table, TableColumn};
 use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::bind::{Binder, Environment, Names, Relation, Typed};
 use pactgate_planner::build;
-use pactgate_planner::udf::Udf;
+
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{self, Mask};
+
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::syntax::scope::{Column, Range};
-use pactgate_sql::syntax::{Script, TokenReader, parse_expression, quote_if_needed};
+use pactgate_sql::syntax::{Script, TokenReader, parse_expression, quote_if_needed, tagged_calls};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::Scanned;
+use super::decision::Decision;
+use super::{Scanned, Viewer};
 use crate::policy::dataset::unavailable;
-use crate::policy::{Dataset, Policy};
+use crate::policy::{ColumnId, Dataset, Policy, RuleReads};
+
+/// What the name starts with that `tagged('X')` is replaced by. Nobody would write it.
+const TAGGED: char = '\u{1}';
 
 pub(crate) struct Expressions<'a> {
     pub policy: &'a Policy,
@@ -30,67 +35,97 @@ pub(crate) struct Expressions<'a> {
     /// Datasets of a contract that is not served, which may read each other while they are checked.
     pub drafts: &'a [Arc<Dataset>],
     /// `None` while only types are checked.
-    principal: Option<&'a Principal>,
-    /// The version of that principal whose values are being bound.
+    pub(super) viewer: Option<Viewer<'a>>,
+    /// The version of the principal whose values are being bound.
     version: Cell<Option<&'a Principal>>,
     /// Whether the last expression read a value on which the versions differ.
-    read_unsettled: Cell<bool>,
-    pub names: Names,
-    pub read_name: Cell<bool>,
-    pub read_datasets: RefCell<BTreeSet<DatasetName>>,
-    /// Those of them that were named without `stored`.
-    pub read_plainly: RefCell<BTreeSet<DatasetName>>,
+    pub(super) read_unsettled: Cell<bool>,
+    /// While a `when` is bound, whether it has read the clock.
+    when_read_clock: Cell<Option<bool>>,
+    /// Whether `follows` has read values that the engine computes, which can fail.
+    pub(super) follows_computed: Cell<bool>,
+    pub names: Rc<Names>,
+    pub reads: RefCell<RuleReads>,
 }
 
 /// Every column of a dataset as it is stored, under its name in the contract.
 pub(crate) fn raw(dataset: &Dataset, names: &Names) -> Result<Relation> {
-    scan(dataset, &dataset.table, dataset.columns.iter().map(|column| &column.physical), names)
+    let wanted = dataset.columns.iter().map(|column| (&column.physical, column.name.as_str()));
+    scan(&dataset.table, wanted, names)
 }
 
-fn scan<'a>(
-    dataset: &'a Dataset,
+/// Scans a table, and offers each of the `wanted` columns under the name beside it.
+pub(super) fn scan<'a>(
     table: &'a Arc<Table>,
-    physical: impl Iterator<Item = &'a TableColumn>,
+    wanted: impl Iterator<Item = (&'a TableColumn, &'a str)>,
     names: &Names,
 ) -> Result<Relation> {
     let fields = table.columns.iter().map(|column| (column.name.as_str(), &column.ty));
-    let wanted = physical
-        .zip(&dataset.columns)
-        .map(|(stored, column)| (stored.name.as_str(), column.name.as_str(), &stored.ty));
+    let wanted = wanted.map(|(stored, name)| (stored.name.as_str(), name, &stored.ty));
     Scanned::Table(Arc::clone(table)).leaf().scan(&table.name, fields, wanted, names)
 }
 
-fn not_allowed<T>(message: &str, hint: &str) -> Result<T> {
+pub(super) fn not_allowed<T>(message: &str, hint: &str) -> Result<T> {
     Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message).with_hint(hint))
 }
 
 impl<'a> Expressions<'a> {
-    pub fn new(policy: &'a Policy, dataset: &'a Dataset, principal: Option<&'a Principal>) -> Self {
+    pub fn new(policy: &'a Policy, dataset: &'a Dataset, viewer: Option<Viewer<'a>>) -> Self {
         Self {
             policy,
             dataset,
             drafts: &[],
-            principal,
-            version: Cell::new(principal),
+            viewer,
+            version: Cell::new(viewer.map(|viewer| viewer.principal)),
             read_unsettled: Cell::new(false),
-            names: Names::default(),
-            read_name: Cell::new(false),
-            read_plainly: RefCell::default(),
-            read_datasets: RefCell::default(),
+            when_read_clock: Cell::new(None),
+            follows_computed: Cell::new(false),
+            names: Rc::default(),
+            reads: RefCell::default(),
         }
     }
 
-    fn bind<T>(
+    /// Replaces each `tagged('X')` by a name of the same length, and adds its column to `row` under
+    /// that name. No table in a subquery can capture it, and errors keep their positions.
+    fn resolve_tagged(&self, text: &str, row: &mut Vec<Column<Typed>>) -> Result<String> {
+        let mut text = text.to_owned();
+        let width = row.len();
+        for (number, (bytes, tag)) in tagged_calls(&text).into_iter().enumerate() {
+            let refusal = |message: String, hint: &str| {
+                let error = SqlError::new(SqlState::UNDEFINED_COLUMN, message).with_hint(hint);
+                SqlError { offset: Some(bytes.start), ..error }
+            };
+            let tagged = self.dataset.object.tagged(&tag);
+            let [column_id] = tagged.as_slice() else {
+                let count =
+                    if tagged.is_empty() { "no column has" } else { "several columns have" };
+                let hint = "tag exactly one column, or keep the rule off this dataset";
+                return Err(refusal(format!("{count} the tag `{tag}`"), hint));
+            };
+            let column = row.get(*column_id).filter(|_| *column_id < width).ok_or_else(|| {
+                refusal("`tagged` reads a column".to_owned(), "use it in `rows` or in a mask")
+            })?;
+            let name = format!("{TAGGED}{number}");
+            let padded = format!("{:1$}", format!("\"{name}\""), bytes.len());
+            row.push(Column { name, value: column.value.clone() });
+            text.replace_range(bytes, &padded);
+        }
+        Ok(text)
+    }
+
+    pub(super) fn bind<T>(
         &self,
         text: &str,
         row: &[Column<Typed>],
         finish: impl FnOnce(&mut Binder<'_>, Typed) -> Result<T>,
     ) -> Result<T> {
         self.read_unsettled.set(false);
-        let script = Script::new(text)?;
+        let mut row = row.to_vec();
+        let text = self.resolve_tagged(text, &mut row)?;
+        let script = Script::new(&text)?;
         let reader = TokenReader::new(script.whole());
         let expr = parse_expression(&reader)?;
-        let row = Range::new(Some(self.dataset.name.clone()), row.to_vec(), ());
+        let row = Range::new(Some(self.dataset.name.clone()), row, ());
         // In UTC, so that no client can move a filter by changing its own time zone.
         let mut binder = Binder::new(&reader, self, &self.names, Zone::UTC).over(row);
         let typed = binder.expr(&expr)?;
@@ -104,33 +139,63 @@ impl<'a> Expressions<'a> {
     }
 
     /// Binds with the values of one version of the principal.
-    pub fn with_version<T>(&self, version: &'a Principal, bind: impl FnOnce() -> T) -> T {
+    fn with_version<T>(&self, version: &'a Principal, bind: impl FnOnce() -> T) -> T {
         let before = self.version.replace(Some(version));
         let bound = bind();
         self.version.set(before);
         bound
     }
 
-    pub fn when(&self, text: &str) -> Result<Expr> {
-        const HINT: &str = "`when` reads only the principal; a condition on data belongs in `rows`";
+    /// Binds a `when`, and tells whether it reads the clock.
+    pub fn when(&self, text: &str) -> Result<(Expr, bool)> {
+        const HINT: &str = "`when` reads only the principal, the session and the clock; \
+                            a condition on data belongs in `rows`";
+        self.when_read_clock.set(Some(false));
         let condition = self.bind(text, &[], |binder, typed| binder.boolean(typed, "`when`"));
+        let reads_clock = self.when_read_clock.take() == Some(true);
         let condition = condition.map_err(|error| match error.state {
             SqlState::UNDEFINED_COLUMN if error.hint.is_none() => error.with_hint(HINT),
             _ => error,
         })?;
-        if build::has_subquery(&condition)
-            || build::any_node(&condition, &|node| RuntimeValue::of(node).is_some())
-        {
-            return not_allowed("`when` cannot read a dataset or the clock", HINT);
+        if build::has_subquery(&condition) {
+            return not_allowed("`when` cannot read a dataset", HINT);
         }
-        Ok(condition)
+        Ok((condition, reads_clock))
+    }
+
+    /// A rule's `when` for one version of the principal. One that fails decides nothing, like one
+    /// that is NULL.
+    pub(super) fn holds(&self, rule: &odcs::Rule, version: &'a Principal) -> Option<bool> {
+        let Some(text) = &rule.when else { return Some(true) };
+        let condition = self.with_version(version, || self.when(&text.value));
+        match condition.and_then(|(when, _)| build::evaluate(&when)) {
+            Ok(ScalarValue::Boolean(truth)) => truth,
+            _ => None,
+        }
+    }
+
+    /// Whether the filters that have been bound read values that the engine computes.
+    pub(super) fn filters_by_computed(&self, decision: &Decision<'_>) -> bool {
+        let Self { policy, dataset, .. } = self;
+        let is_virtual = |column_id: ColumnId| {
+            dataset.columns.get(column_id).is_some_and(|column| column.physical.is_virtual)
+        };
+        let rules = decision.grants.iter().chain(&decision.restrictions);
+        let mut conditions = rules.filter_map(|rule| rule.written.rows.as_ref());
+        let reads = self.reads.borrow();
+        let read = reads.datasets.iter().filter_map(|other| policy.datasets.get(other));
+        self.follows_computed.get()
+            || conditions
+                .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual))
+            || read.flat_map(|other| &other.columns).any(|column| column.physical.is_virtual)
     }
 
     /// Binds a rule's `rows`. A row must pass for every version of the principal.
     pub fn rows(&self, text: &str, row: &[Column<Typed>]) -> Result<Expr> {
         let bind = || self.bind(text, row, |binder, typed| binder.boolean(typed, "`rows`"));
         let condition = bind()?;
-        let Some(principal) = self.principal.filter(|_| self.read_unsettled.get()) else {
+        let Some(Viewer { principal, .. }) = self.viewer.filter(|_| self.read_unsettled.get())
+        else {
             return Ok(condition);
         };
         let others = principal.pending.iter().map(|version| self.with_version(version, bind));
@@ -140,90 +205,17 @@ impl<'a> Expressions<'a> {
     /// Binds a dimension or a measure. It may not read the principal, so that its name means the
     /// same to everyone.
     pub(super) fn formula(&self, text: &str, row: &[Column<Typed>]) -> Result<Typed> {
-        if Script::new(text)?
-            .whole()
-            .tokens
-            .windows(2)
-            .any(|pair| matches!(pair, [a, b] if a.is("principal") && b.is(".")))
-        {
-            return not_allowed("a formula cannot read the principal", "that belongs in a grant");
+        if Script::new(text)?.whole().tokens.windows(2).any(
+            |pair| matches!(pair, [a, b] if (a.is("principal") || a.is("session")) && b.is(".")),
+        ) {
+            return not_allowed(
+                "a formula cannot read the principal or the session",
+                "that belongs in a grant",
+            );
         }
         self.bind(text, row, |binder, typed| {
             if typed.ty.is_some() { Ok(typed) } else { binder.cast(typed, &Type::Text) }
         })
-    }
-
-    pub fn masked(
-        &self,
-        choice: &MaskChoice,
-        column: &Column<Typed>,
-        row: &[Column<Typed>],
-    ) -> Result<Expr> {
-        let ty = column.value.ty();
-        let text = match choice {
-            MaskChoice::Named(mask) => return self.named(*mask, column),
-            MaskChoice::Sql(text) => text,
-        };
-        let masked = self.bind(text, row, |binder, typed| match ty.is_undeclared() {
-            true => Ok(typed.expr),
-            false => Ok(binder.cast(typed, ty)?.expr),
-        })?;
-        if self.read_unsettled.get() {
-            return Err(unavailable(&self.dataset.name, "a change of this user is pending"));
-        }
-        if build::has_subquery(&masked) {
-            return not_allowed(
-                "a mask cannot have a subquery",
-                "only `rows` may read other datasets",
-            );
-        }
-        let value = column.value.expr.clone();
-        let present = match ty {
-            // To IS NOT NULL, a record with one NULL field is not there.
-            Type::Other(_) => functions::function("num_nonnulls", &[Some(ty.clone())])?
-                .apply(vec![value])
-                .eq(datafusion_expr::lit(1)),
-            _ => value.is_not_null(),
-        };
-        Ok(build::case(vec![(present, masked)], None))
-    }
-
-    fn named(&self, mask: Mask, Column { name, value }: &Column<Typed>) -> Result<Expr> {
-        let ty = value.ty();
-        if mask == Mask::ReplaceWithNull || ty.is_undeclared() {
-            return Ok(Typed::constant(&Value::Null, ty)?.expr);
-        }
-        if matches!(ty, Type::Other(other) if other.textual && other.name != "name") {
-            let text = Typed::call(functions::cast(ty, &Type::Text), vec![value.expr.clone()]);
-            let masked = self.named(mask, &Column { name: name.clone(), value: text })?;
-            return Ok(functions::Call { can_fail: false, ..functions::cast(&Type::Text, ty) }
-                .apply(vec![masked]));
-        }
-        let Some(call) = functions::mask(mask, ty) else {
-            let suited = Mask::ALL.into_iter().filter(|mask| functions::mask(*mask, ty).is_some());
-            let suited: Vec<&str> = suited.map(Mask::name).collect();
-            let message =
-                format!("mask `{}` does not suit column `{name}` of type {ty}", mask.name());
-            let hint = format!("use {}, or `{{sql: ...}}`", suited.join(", "));
-            return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).with_hint(hint));
-        };
-        let settings = &self.policy.settings;
-        let extra = match mask {
-            Mask::HmacSha256 if settings.mask_key.is_none() && settings.dialect.is_some() => {
-                return not_allowed(
-                    "mask `hmac-sha-256` needs a key",
-                    "set `mask_key` in the configuration",
-                );
-            }
-            Mask::HmacSha256 => Some(RuntimeValue::MaskKey),
-            Mask::Sha256QueryLocal => Some(RuntimeValue::Salt),
-            _ => None,
-        };
-        Ok(call.apply(
-            std::iter::once(value.expr.clone())
-                .chain(extra.map(|runtime_value| runtime_value.typed().expr))
-                .collect(),
-        ))
     }
 }
 
@@ -235,7 +227,7 @@ impl Expressions<'_> {
     /// A value of the version that is being bound.
     fn value_of(&self, read: impl Fn(&Principal) -> Option<Value>) -> Option<Value> {
         let value = self.version.get().and_then(&read);
-        let mut versions = self.principal.into_iter().flat_map(Principal::versions);
+        let mut versions = self.viewer.into_iter().flat_map(|viewer| viewer.principal.versions());
         self.read_unsettled
             .set(self.read_unsettled.get() || versions.any(|version| read(version) != value));
         value
@@ -249,7 +241,7 @@ impl Expressions<'_> {
         names: &Names,
     ) -> Result<(&Dataset, Relation)> {
         let schema = schema.unwrap_or(&self.dataset.schema);
-        self.read_datasets.borrow_mut().insert(DatasetName::new(schema, name));
+        self.reads.borrow_mut().datasets.insert(DatasetName::new(schema, name));
         let draft =
             || self.drafts.iter().find(|draft| draft.schema == schema && draft.name == name);
         let Some(dataset) = self.policy.dataset(schema, name).or_else(draft) else {
@@ -263,7 +255,10 @@ impl Expressions<'_> {
             return Err(SqlError::new(SqlState::UNDEFINED_TABLE, message).with_hint(hint));
         };
         let rows = match (&dataset.current, dataset.missing) {
-            (Some(Ok((table, columns))), _) => scan(dataset, table, columns.iter(), names)?,
+            (Some(Ok((table, columns))), _) => {
+                let listed = dataset.columns.iter().map(|column| column.name.as_str());
+                scan(table, columns.iter().zip(listed), names)?
+            }
             (None, None) => raw(dataset, names)?,
             _ => {
                 return Err(unavailable(
@@ -283,7 +278,7 @@ impl Environment for Expressions<'_> {
 
     fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
         let (dataset, rows) = self.lookup(schema, name, names)?;
-        if dataset.rules().any(|rule| rule.written.rows.is_some()) {
+        if dataset.rules().any(|rule| rule.written.filters()) {
             let written: Vec<String> =
                 schema.into_iter().chain([name]).map(quote_if_needed).collect();
             return unsafe_rule(
@@ -297,7 +292,7 @@ impl Environment for Expressions<'_> {
                 ),
             );
         }
-        self.read_plainly.borrow_mut().insert(dataset.key());
+        self.reads.borrow_mut().plainly.insert(dataset.key());
         Ok((dataset.schema.clone(), rows))
     }
 
@@ -325,6 +320,9 @@ impl Environment for Expressions<'_> {
     }
 
     fn check_outer_name(&self, table: &str, column: &str) -> Result<()> {
+        if column.starts_with(TAGGED) {
+            return Ok(());
+        }
         let [table, quoted] = [table, column].map(quote_if_needed);
         unsafe_rule(
             format!("`{column}` is no column of this subquery, so it means the outer row's"),
@@ -338,9 +336,21 @@ impl Environment for Expressions<'_> {
     fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>> {
         let text = |text: &String| Value::Text(text.clone());
         let (value, ty) = match (qualifier, name, &self.policy.settings.attributes) {
-            ("session", ..) => return not_allowed("`session.*` is reserved", "use `principal.*`"),
+            ("session", "purpose" | "door", _) => {
+                self.reads.borrow_mut().session = true;
+                let value = self.viewer.and_then(|Viewer { session, .. }| match name {
+                    "purpose" => session.purpose.clone(),
+                    _ => Some(session.door.name().to_owned()),
+                });
+                (value.map(Value::Text), Type::Text)
+            }
+            ("session", ..) => {
+                let message = format!("the session has no `{name}`");
+                let hint = suggest(name, ["purpose", "door"]);
+                return Err(SqlError::new(SqlState::UNDEFINED_COLUMN, message).with_hint(hint));
+            }
             ("principal", "name", _) => {
-                self.read_name.set(true);
+                self.reads.borrow_mut().name = true;
                 (self.value_of(|principal| Some(text(&principal.name))), Type::Text)
             }
             ("principal", "roles", _) => {
@@ -367,6 +377,12 @@ impl Environment for Expressions<'_> {
 
     fn context(&self, name: &str) -> Result<Typed> {
         match name {
+            "now" if self.when_read_clock.get().is_some() => {
+                self.when_read_clock.set(Some(true));
+                let time =
+                    self.viewer.map(|viewer| Value::Timestamp(viewer.session.time.naive_utc()));
+                Typed::constant(&time.unwrap_or(Value::Null), &Type::TimestampTz)
+            }
             "now" => Ok(RuntimeValue::Now.typed()),
             _ => not_allowed(
                 &format!("a policy cannot use {name}"),

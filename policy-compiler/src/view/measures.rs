@@ -1,6 +1,7 @@
 //! Dimensions and measures. A dimension is one more column of a view. A measure is SQL that is set
 //! into the client's query, where it reads the view as anything else there does.
 
+use pactgate_contract::company::Family;
 use pactgate_contract::odcs::{MaskChoice, Property};
 use pactgate_planner::bind::Typed;
 use pactgate_planner::build;
@@ -12,7 +13,7 @@ use pactgate_sql::value::Type;
 
 use super::View;
 use super::expression::Expressions;
-use crate::policy::rule::Treatment;
+
 use crate::policy::{ColumnId, Dataset};
 
 /// The decimals to which an average or a ratio is rounded, so that every engine gives the same.
@@ -76,6 +77,9 @@ fn masked(sql: String, mask: &MaskChoice, (name, ty): (&str, &Type)) -> Result<S
                 &message,
                 "use `replace-with-null`, `mask-to-fixed-value` or `{sql: ...}`",
             ));
+        }
+        MaskChoice::ByType(_) | MaskChoice::Fields(_) => {
+            return Err(SqlError::internal("a measure's mask is not resolved"));
         }
         MaskChoice::Sql(mask) => {
             let value = substituted(mask, |mentioned| {
@@ -147,8 +151,8 @@ impl Expressions<'_> {
         Ok(typed)
     }
 
-    /// Checks a measure and its masks, and gives its type.
-    pub(crate) fn measure(&self, property: &Property, column_id: ColumnId) -> Result<Type> {
+    /// Checks a measure, and gives its type. With a mask, it checks that too.
+    pub(crate) fn measure(&self, property: &Property, mask: Option<&MaskChoice>) -> Result<Type> {
         let dataset = self.dataset;
         let own = property.formula.as_ref().map_or("", |formula| &formula.sql.value);
         check_expression(own)?;
@@ -174,14 +178,9 @@ impl Expressions<'_> {
         };
         let sql = dataset.written_out(property, 0)?;
         let ty = typed(&sql)?;
-        for rule in dataset.grants.iter().chain(&dataset.restrictions) {
-            if let Treatment::Masked(mask) = rule.treatment(column_id) {
-                typed(&masked(
-                    sql.clone(),
-                    &mask.value,
-                    (truncate_name(&property.name.value), &ty),
-                )?)?;
-            }
+        if let Some(mask) = mask {
+            let mask = self.policy.mask_for(mask, Family::of(&ty))?;
+            typed(&masked(sql, mask, (truncate_name(&property.name.value), &ty))?)?;
         }
         Ok(ty)
     }

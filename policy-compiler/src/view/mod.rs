@@ -1,22 +1,28 @@
 //! A policy and a principal become views: for each dataset, one plan that scans, filters and masks.
 //!
-//! `decision` finds the rules that apply, `expression` binds their SQL, and `plan` puts the view
-//! together. `views` keeps them for the principal. `measures` adds dimensions and measures, `scan`
-//! marks what a plan reads, `reads` records what a query reads, and `unseen` keeps hidden names out
-//! of descriptions.
+//! `decision` finds the rules that apply, `expression` binds their SQL, and `masks` their
+//! masks. `rows` filters a dataset, by the keys that it `follows` too, and `plan` puts the view
+//! together. `views` keeps them for the principal, for as long as the `clock` allows. `measures`
+//! adds dimensions and measures, `scan` marks what a plan reads, `reads` records what a query
+//! reads, and `unseen` keeps hidden names out of descriptions.
 
+mod clock;
 mod decision;
 pub(crate) mod expression;
+pub(crate) mod follows;
+mod masks;
 mod measures;
 mod plan;
 mod reads;
+mod rows;
 mod scan;
 mod unseen;
 mod views;
 
+pub(crate) use clock::Moment;
 pub use decision::Exposure;
 pub(crate) use plan::{View, ViewColumn};
 pub use reads::Context;
 pub(crate) use reads::{CatalogColumn, Reads};
 pub(crate) use scan::{Scanned, UnpinnedTables};
-pub(crate) use views::Views;
+pub(crate) use views::{Viewer, Views};

@@ -4,10 +4,10 @@
 use std::sync::Arc;
 
 use datafusion_expr::{Expr, LogicalPlan};
-use pactgate_contract::odcs::MaskChoice;
-use pactgate_contract::principal::Principal;
+use pactgate_contract::company::Family;
+use pactgate_contract::odcs::{self, MaskChoice};
 use pactgate_contract::table::TableColumn;
-use pactgate_planner::bind::{Relation, Typed};
+use pactgate_planner::bind::Typed;
 use pactgate_planner::build;
 use pactgate_planner::failure::{self, can_fail};
 use pactgate_sql::error::Result;
@@ -16,10 +16,11 @@ use pactgate_sql::syntax::scope::Column;
 use pactgate_sql::syntax::{mentions, truncate_name};
 use pactgate_sql::value::Value;
 
-use super::Scanned;
 use super::decision::{Decision, Exposure};
-use super::expression::{Expressions, raw};
+use super::expression::Expressions;
 use super::measures::Measure;
+use super::rows::{Admitted, Grant, admitted};
+use super::{Scanned, Viewer};
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
 use crate::policy::{ColumnId, Dataset, Policy};
@@ -30,8 +31,8 @@ pub(crate) struct View {
     pub plan: LogicalPlan,
     pub columns: Vec<ViewColumn>,
     pub measures: Vec<Measure>,
-    pub grants: Vec<String>,
-    pub restrictions: Vec<String>,
+    pub grants: Vec<Arc<odcs::Rule>>,
+    pub restrictions: Vec<Arc<odcs::Rule>>,
     /// Whether it may hide rows.
     pub filtered: bool,
     /// Whether an author's expression in it could raise an error, whose text would show raw values.
@@ -55,26 +56,23 @@ pub(crate) struct ViewColumn {
     pub inputs: Option<Vec<usize>>,
 }
 
-/// A grant that applies, with its condition on rows if it has one.
-type Grant<'a> = (&'a Rule, Option<Expr>);
-
 impl View {
     /// `None` where the principal has no grant.
     pub fn compile(
         policy: &Policy,
         dataset: &Arc<Dataset>,
-        principal: &Principal,
+        viewer: Viewer<'_>,
     ) -> Result<Option<Self>> {
-        pactgate_sql::stop::unstoppable(|| Self::of(policy, dataset, principal))
+        pactgate_sql::stop::unstoppable(|| Self::of(policy, dataset, viewer))
     }
 
     fn of<'a>(
         policy: &'a Policy,
         dataset: &'a Arc<Dataset>,
-        principal: &'a Principal,
+        viewer: Viewer<'a>,
     ) -> Result<Option<Self>> {
-        let expressions = Expressions::new(policy, dataset, Some(principal));
-        let Some(decision) = Decision::of(&expressions, principal)? else { return Ok(None) };
+        let expressions = Expressions::new(policy, dataset, Some(viewer));
+        let Some(decision) = Decision::of(&expressions)? else { return Ok(None) };
         let Decision { grants, restrictions, .. } = &decision;
         // The reason would quote the policy, so it is left to `check`.
         let plan = Planner { expressions: &expressions, decision: &decision }
@@ -93,11 +91,10 @@ impl View {
         {
             let name = truncate_name(&property.name.value).to_owned();
             if property.is_measure() {
-                measures.push(Measure {
-                    column_id,
-                    name,
-                    masks: measure_masks(&decision, column_id),
-                });
+                let family = Family::of(&physical.ty);
+                let masks = measure_masks(&decision, column_id);
+                let masks = masks.iter().map(|mask| policy.mask_for(mask, family).cloned());
+                measures.push(Measure { column_id, name, masks: masks.collect::<Result<_>>()? });
                 continue;
             }
             let inputs: Option<Vec<usize>> = property.formula.as_ref().map(|formula| {
@@ -114,36 +111,23 @@ impl View {
             columns.push(ViewColumn { name, physical, clear, exposure, deprecated, inputs });
         }
 
-        let names = |rules: &[&Rule]| rules.iter().map(|rule| rule.written.name.clone()).collect();
+        let written =
+            |rules: &[&Rule]| rules.iter().map(|rule| Arc::clone(&rule.written)).collect();
         let filtered = decision.filters();
-        let is_virtual = |column_id: ColumnId| {
-            dataset.columns.get(column_id).is_some_and(|column| column.physical.is_virtual)
-        };
-        let mut conditions =
-            grants.iter().chain(restrictions).filter_map(|rule| rule.written.rows.as_ref());
-        let filters_by_virtual = conditions
-            .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual));
-        let has_virtual =
-            |other: &Arc<Dataset>| other.columns.iter().any(|column| column.physical.is_virtual);
-        let read = expressions.read_datasets.take();
-        let filters_by_virtual = filters_by_virtual
-            || read
-                .iter()
-                .filter_map(|other| policy.dataset(&other.schema, &other.name))
-                .any(has_virtual);
-        let computes = filters_by_virtual
+        let filters_by_computed = expressions.filters_by_computed(&decision);
+        let computes = filters_by_computed
             || dataset.table.is_view
-            || (0..dataset.columns.len()).any(is_virtual);
+            || dataset.columns.iter().any(|column| column.physical.is_virtual);
         Ok(Some(Self {
             dataset: Arc::clone(dataset),
             columns,
             measures,
-            grants: names(grants),
-            restrictions: names(restrictions),
+            grants: written(grants),
+            restrictions: written(restrictions),
             filtered,
             can_fail: computes || failure::could_raise(&plan),
             sealed: filtered && dataset.table.is_view
-                || filters_by_virtual
+                || filters_by_computed
                 || failure::any_filter(&plan, &can_fail),
             plan,
         }))
@@ -177,28 +161,16 @@ fn measure_masks(decision: &Decision<'_>, column_id: ColumnId) -> Vec<MaskChoice
     granted.into_iter().chain(restrictions.iter().filter_map(mask)).collect()
 }
 
-struct Planner<'a> {
-    expressions: &'a Expressions<'a>,
-    decision: &'a Decision<'a>,
+struct Planner<'a, 'b> {
+    expressions: &'b Expressions<'a>,
+    decision: &'b Decision<'a>,
 }
 
-impl Planner<'_> {
+impl Planner<'_, '_> {
     fn plan(&self) -> Result<LogicalPlan> {
-        let Decision { grants: rules, restrictions, .. } = self.decision;
-        let Relation { plan, columns: raw } =
-            raw(self.expressions.dataset, &self.expressions.names)?;
-        let rows = |rule: &Rule| {
-            rule.written.rows.as_ref().map(|text| self.expressions.rows(&text.value, &raw))
-        };
-        let mut grants: Vec<Grant<'_>> =
-            rules.iter().map(|rule| Ok((*rule, rows(rule).transpose()?))).collect::<Result<_>>()?;
-        let admitted: Option<Vec<Expr>> = grants.iter().map(|(_, rows)| rows.clone()).collect();
-        let conditions = admitted
-            .map(|any| Ok(build::any_of(any)))
-            .into_iter()
-            .chain(restrictions.iter().filter_map(|rule| rows(rule)));
-        let mut plan = build::filter(plan, safest_first(conditions.collect::<Result<_>>()?))?;
-
+        let restrictions = &self.decision.restrictions;
+        let Admitted { mut plan, raw, mut grants, .. } =
+            admitted(self.expressions, self.decision, &[])?;
         let mut row = self.each_column(&raw, |column_id, column| {
             match self.decision.grants_leave_clear(column_id) {
                 true => Ok(column.value.expr.clone()),
@@ -211,7 +183,7 @@ impl Planner<'_> {
                 !property.is_measure() && self.decision.has(*column_id)
             })
         };
-        for rule in restrictions.iter().filter(|rule| !rule.written.masks.is_empty()) {
+        for rule in restrictions.iter().filter(|rule| rule.masks().next().is_some()) {
             let mut exprs = Vec::new();
             // A masked dimension has yet to ask which grants admit the row.
             if dimensions().any(|(column_id, ..)| !self.decision.grants_leave_clear(column_id)) {
@@ -303,18 +275,4 @@ impl Planner<'_> {
         }
         Ok(build::case(arms, None))
     }
-}
-
-/// Orders a filter's conjuncts, so that one that can fail is tried only on the rows that the others
-/// admit.
-fn safest_first(conditions: Vec<Expr>) -> Vec<Expr> {
-    let conjuncts =
-        conditions.into_iter().flat_map(datafusion_expr::utils::split_conjunction_owned);
-    let (risky, mut safe): (Vec<Expr>, Vec<Expr>) = conjuncts.partition(can_fail);
-    if safe.is_empty() || risky.is_empty() {
-        safe.extend(risky);
-    } else {
-        safe.push(build::case(vec![(build::all_of(safe.clone()), build::all_of(risky))], None));
-    }
-    safe
 }

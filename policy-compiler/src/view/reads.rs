@@ -40,18 +40,21 @@ pub(crate) struct Reads {
 }
 
 impl Reads {
-    pub fn view(&mut self, view: &Arc<View>) {
-        if !self.views.iter().any(|known| Arc::ptr_eq(known, view)) {
-            self.views.push(Arc::clone(view));
+    /// Notes that a view is read, and gives its index.
+    pub fn view(&mut self, view: &Arc<View>) -> usize {
+        if let Some(at) = self.views.iter().position(|known| Arc::ptr_eq(known, view)) {
+            return at;
         }
+        self.views.push(Arc::clone(view));
         if view.is_deprecated() {
             self.notice(format!("dataset \"{}\" is deprecated", view.dataset.name));
         }
+        self.views.len() - 1
     }
 
-    pub fn column(&mut self, view: &View, index: usize) {
-        let at = self.views.iter().position(|known| std::ptr::eq(known.as_ref(), view));
-        let is_new = at.is_some_and(|at| self.columns.insert((at, index)));
+    pub fn column(&mut self, view: &Arc<View>, index: usize) {
+        let at = self.view(view);
+        let is_new = self.columns.insert((at, index));
         let inputs =
             view.columns.get(index).and_then(|column| column.inputs.as_ref()).filter(|_| is_new);
         inputs.into_iter().flatten().for_each(|read| self.column(view, *read));

@@ -3,30 +3,54 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use pactgate_contract::principal::Principal;
+use chrono::{DateTime, Utc};
+use pactgate_contract::principal::{Principal, Session};
 use pactgate_contract::rules::DatasetName;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 
-use super::View;
 use super::unseen::Unseen;
+use super::{Moment, View};
 use crate::policy::{Dataset, Policy};
 
 /// `None` where the principal has no grant.
 type Compiled = Result<Option<Arc<View>>>;
+
+/// Whom a view is for.
+#[derive(Clone, Copy)]
+pub(crate) struct Viewer<'a> {
+    pub principal: &'a Principal,
+    pub session: &'a Session,
+}
 
 /// One principal's views, each compiled on first use and kept.
 #[derive(Debug)]
 pub(crate) struct Views {
     pub policy: Arc<Policy>,
     principal: Principal,
+    session: Session,
+    /// That of the session's time.
+    moment: Moment,
     /// A slot for each view. A view compiles outside the lock, so one view may ask for another.
     compiled: Mutex<HashMap<DatasetName, Arc<OnceLock<Compiled>>>>,
     pub(super) unseen: OnceLock<Unseen>,
 }
 
 impl Views {
-    pub fn new(policy: Arc<Policy>, principal: Principal) -> Self {
-        Self { policy, principal, compiled: Mutex::default(), unseen: OnceLock::new() }
+    pub fn new(policy: Arc<Policy>, principal: Principal, session: Session) -> Self {
+        let moment = policy.moment(&principal, &session, session.time);
+        Self {
+            policy,
+            principal,
+            session,
+            moment,
+            compiled: Mutex::default(),
+            unseen: OnceLock::new(),
+        }
+    }
+
+    /// Whether the rules that apply at `time` are those that these views are made of.
+    pub fn hold_at(&self, time: DateTime<Utc>) -> bool {
+        self.policy.moment(&self.principal, &self.session, time) == self.moment
     }
 
     pub(super) fn of(&self, dataset: &Arc<Dataset>) -> Compiled {
@@ -34,7 +58,8 @@ impl Views {
             let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(compiled.entry(dataset.key()).or_default())
         };
-        let compile = || Ok(View::compile(&self.policy, dataset, &self.principal)?.map(Arc::new));
+        let viewer = Viewer { principal: &self.principal, session: &self.session };
+        let compile = || Ok(View::compile(&self.policy, dataset, viewer)?.map(Arc::new));
         slot.get_or_init(compile).clone()
     }
 

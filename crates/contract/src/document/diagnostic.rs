@@ -19,7 +19,7 @@ pub struct Span {
 }
 
 /// A value and where it was written.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Located<T> {
     pub value: T,
     pub span: Span,
@@ -65,6 +65,17 @@ impl Source {
     /// The name that diagnostics show.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The place of a byte of `value`, if the file spells that value as it is. Else its whole span.
+    pub fn within(&self, Located { value, span }: Located<&str>, offset: Option<usize>) -> Span {
+        let verbatim = self.text.get(span.start..span.end).and_then(|written| written.find(value));
+        match (verbatim, offset) {
+            (Some(start), Some(offset)) if offset < value.len() => {
+                Span { start: span.start + start + offset, ..span }
+            }
+            _ => span,
+        }
     }
 
     /// The whole text.
@@ -117,6 +128,11 @@ impl Findings {
 
     pub fn warning(&mut self, span: Span, message: impl Into<String>, hint: impl Into<String>) {
         self.add(Severity::Warning, span, message.into(), hint.into());
+    }
+
+    /// The file that the findings are about.
+    pub fn source(&self) -> &Arc<Source> {
+        &self.source
     }
 
     pub fn has_errors(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::keys::{ContractReader, Section, is_near};
-use super::model::{DateOptions, Property};
+use super::model::{DateOptions, NestedField, Property};
 use super::read::is_deprecated;
 use super::{Formula, types};
 use crate::document::{Entry, Node};
@@ -37,9 +37,17 @@ const NESTING: [&str; 8] =
 
 #[derive(Default)]
 struct Labels {
-    classifications: Vec<String>,
-    tags: Vec<String>,
+    /// The column itself, then each field inside it.
+    fields: Vec<NestedField>,
     awaits_review: bool,
+}
+
+impl Labels {
+    /// One kind of label on the column or on any field inside it, each once.
+    fn all(&self, kind: fn(&NestedField) -> &Vec<String>) -> Vec<String> {
+        let mut seen = HashSet::new();
+        self.fields.iter().flat_map(kind).filter(|label| seen.insert(*label)).cloned().collect()
+    }
 }
 
 impl ContractReader {
@@ -67,7 +75,8 @@ impl ContractReader {
     fn property(&mut self, node: &Node) -> Option<Property> {
         let section = self.section(node, &KEYS);
         let mut labels = Labels::default();
-        self.gather(&section, &mut labels);
+        let whole = self.gather(&section, NestedField::default(), true, &mut labels);
+        labels.fields.insert(0, whole);
         let physical_name = self.physical_name(&section);
         let name = self.name(&section, node.span, "a property")?;
         // Key columns without a position follow those with one, in file order.
@@ -86,9 +95,11 @@ impl ContractReader {
             required: node.get("required").and_then(Node::flag) == Some(true),
             is_physical: types::declared(physical, None, None).is_some(),
             declared_type: types::declared(physical, logical, element),
-            classifications: labels.classifications,
-            tags: labels.tags,
+            classifications: labels.all(|field| &field.classifications),
+            inherited: Vec::new(),
+            tags: labels.all(|field| &field.tags),
             awaits_review: labels.awaits_review,
+            nested: if labels.fields.len() > 1 { labels.fields } else { Vec::new() },
             formula: formula(&section),
             dates: DateOptions {
                 format: option("format"),
@@ -98,39 +109,65 @@ impl ContractReader {
         })
     }
 
-    /// Adds the labels of a field and of every field inside it.
-    fn gather(&mut self, section: &Section<'_>, labels: &mut Labels) {
+    /// Adds a section's labels to `field`, and the fields inside it to `labels`. What has no path
+    /// of its own, as an array's items or anything in a map, counts for the field around it.
+    fn gather(
+        &mut self,
+        section: &Section<'_>,
+        mut field: NestedField,
+        has_paths: bool,
+        labels: &mut Labels,
+    ) -> NestedField {
         let is_classified = section.node("classification").is_some_and(|label| !label.is_blank());
         labels.awaits_review |= has_suggestion(section) && !is_classified;
         for entry in section.all("classification") {
-            self.labels(entry, &mut labels.classifications);
+            self.labels(entry, &mut field.classifications);
         }
         for entry in section.all("tags") {
-            self.labels(entry, &mut labels.tags);
+            self.labels(entry, &mut field.tags);
         }
         for key in NESTING {
             let Some(node) = section.node(key) else { continue };
+            let has_names = matches!(key, "properties" | "fields");
+            let has_paths = has_paths && (has_names || key == "items");
             // JSON Schema's habit: a mapping from each field's name to the field.
-            let by_name = matches!(key, "properties" | "fields")
+            let by_name = has_names
+                && node.is_map()
                 && node.entries().iter().all(|entry| entry.value.text().is_none());
-            let fields: Vec<&Node> = if by_name {
-                node.children().collect()
+            let inner: Vec<(Option<&str>, &Node)> = if by_name {
+                node.entries()
+                    .iter()
+                    .map(|entry| (Some(entry.key.as_str()), &entry.value))
+                    .collect()
             } else {
-                node.one_or_many().iter().collect()
+                node.one_or_many().iter().map(|item| (None, item)).collect()
             };
-            for field in fields {
-                let nested = self.section(field, &KEYS);
-                self.gather(&nested, labels);
+            for (name, node) in inner {
+                let section = self.section(node, &KEYS);
+                let Some(name) = name.or(section.text("name")).filter(|_| has_names && has_paths)
+                else {
+                    field = self.gather(&section, field, has_paths && !has_names, labels);
+                    continue;
+                };
+                let stored = section.text("physicalName").unwrap_or(name);
+                let nested = NestedField {
+                    names: [field.names.as_slice(), &[name.to_owned()]].concat(),
+                    keys: [field.keys.as_slice(), &[stored.to_owned()]].concat(),
+                    ..NestedField::default()
+                };
+                let nested = self.gather(&section, nested, true, labels);
+                labels.fields.push(nested);
             }
         }
+        field
     }
 
     fn labels(&mut self, entry: &Entry, labels: &mut Vec<String>) {
         let key = &entry.key;
         let hint = format!("write `{key}: label`, or `{key}: [one, another]`");
-        if let Some(text) = entry.value.text().filter(|text| text.contains(',') && self.governed) {
+        if let Some(text) = entry.value.text().filter(|text| text.contains(',')) {
             let message = format!("`{text}` would be read as one label");
-            self.found.error(entry.value.span, message, &hint);
+            self.if_governed().error(entry.value.span, message, &hint);
         }
         for node in entry.value.one_or_many() {
             if node.is_blank() {

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use crate::document::{Entry, Findings, Located, Node, Span};
 
 /// Keys whose misspelling could show data, and how many edits away a misspelling can be.
-const NEAR_MISSES: [(&str, usize); 6] = [
+const NEAR_MISSES: [(&str, usize); 7] = [
+    ("domain", 1),
     ("customProperties", 3),
     ("classification", 2),
     ("physicalName", 2),
@@ -35,8 +36,10 @@ const POLICY: [&str; 6] = ["grants", "restrictions", "pin", "masks", "hide", "ex
 /// The state of reading one file.
 pub(super) struct ContractReader {
     pub found: Findings,
-    /// Whether the file has a block. Without one it shows nothing, so no slip can show data.
+    /// Whether the file has a block. Without one, only a company rule can make a slip show data.
     pub governed: bool,
+    /// The slips that are errors only under a company rule.
+    pub dormant: Findings,
     /// The custom properties that were read as blocks. By address, since aliases share a span.
     pub placed: HashSet<*const Node>,
 }
@@ -45,13 +48,19 @@ pub(super) struct ContractReader {
 pub(super) struct Section<'a>(Vec<(&'static str, &'a Entry)>);
 
 impl ContractReader {
-    /// Reports what is an error only in a file with a block.
+    /// Reports what is an error in a file that rules bear on, and else a warning.
     pub fn slip(&mut self, span: Span, message: impl Into<String>, hint: impl Into<String>) {
-        if self.governed {
-            self.found.error(span, message, hint);
-        } else {
-            self.found.warning(span, message, hint);
+        let message = message.into();
+        let hint = hint.into();
+        if !self.governed {
+            self.found.warning(span, &message, &hint);
         }
+        self.if_governed().error(span, message, hint);
+    }
+
+    /// Where the errors go that count only in a file that rules bear on.
+    pub fn if_governed(&mut self) -> &mut Findings {
+        if self.governed { &mut self.found } else { &mut self.dormant }
     }
 
     /// Picks the `known` keys out of a mapping.
@@ -68,7 +77,8 @@ impl ContractReader {
             if entry.key != key {
                 self.respelled(entry, key);
             }
-            if !HARMLESS.contains(&key) {
+            // Only company rules read `domain`, and `dataset_labels` checks it for them.
+            if !HARMLESS.contains(&key) && key != "domain" {
                 if spelled.iter().any(|(seen, _)| *seen == key) {
                     let (message, hint) = duplicate(entry);
                     self.slip(entry.span, message, hint);
@@ -86,16 +96,16 @@ impl ContractReader {
     /// Reports the keys of a block in a mapping that is outside it.
     pub fn stray_policy(&mut self, node: &Node) {
         for entry in node.entries() {
-            if self.governed && POLICY.iter().any(|key| key.eq_ignore_ascii_case(entry.key.trim()))
-            {
+            if POLICY.iter().any(|key| key.eq_ignore_ascii_case(entry.key.trim())) {
                 let message = format!("`{}` has no effect outside the `pactgate` block", entry.key);
-                self.found.error(entry.span, message, "indent it under the block's `value`");
+                let hint = "indent it under the block's `value`";
+                self.if_governed().error(entry.span, message, hint);
             }
         }
     }
 
     fn is_guarded(&self, key: &str) -> bool {
-        self.governed || key == "customProperties"
+        self.governed && key != "domain" || key == "customProperties"
     }
 
     fn respelled(&mut self, entry: &Entry, key: &str) {
@@ -112,16 +122,16 @@ impl ContractReader {
         let head = entry.key.split([':', '=', ' ']).next().filter(|_| entry.value.is_blank());
         let (key, _) = NEAR_MISSES.into_iter().find(|&(key, reach)| {
             known.contains(&key)
-                && self.is_guarded(key)
                 && (is_near(&entry.key, key, reach) || head.is_some_and(|h| is_near(h, key, 0)))
         })?;
         self.misspelled(entry, key);
-        Some(key)
+        self.is_guarded(key).then_some(key)
     }
 
     fn misspelled(&mut self, entry: &Entry, key: &str) {
         let message = format!("`{}` is not an ODCS key, but is close to one", entry.key);
-        self.found.error(entry.span, message, format!("did you mean `{key}`?"));
+        let findings = if self.is_guarded(key) { &mut self.found } else { &mut self.dormant };
+        findings.error(entry.span, message, format!("did you mean `{key}`?"));
     }
 
     fn yaml_tags(&mut self, entry: &Entry) {

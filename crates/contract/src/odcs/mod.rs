@@ -1,11 +1,12 @@
 //! Reads ODCS files: leniently where they describe data, strictly where they govern it.
 //!
 //! `read` and `columns` take from the ODCS structure what enforcement needs, with `keys` to match
-//! its keys. `placement` finds the `pactgate` blocks, and `block` reads each. What needs SQL or
-//! types is left to the compiler. `relationships`, `pin` and `types` read foreign keys, pins and
-//! declared types, and `variables` fills in `${NAME}`. The result is the `model`.
+//! its keys. `placement` finds the `pactgate` blocks, and `block` reads each `rule` in them, with
+//! its `selectors`. What needs SQL or types is left to the compiler. `relationships`, `pin` and
+//! `types` read foreign keys, pins and declared types, and `variables` fills in `${NAME}`. The
+//! result is the `model`.
 
-mod block;
+pub(crate) mod block;
 mod columns;
 mod keys;
 pub mod model;
@@ -13,19 +14,21 @@ mod pin;
 mod placement;
 mod read;
 mod relationships;
+mod rule;
+pub(crate) mod selectors;
 #[cfg(test)]
 mod tests;
 mod types;
 pub mod variables;
 
-use pactgate_sql::functions::Mask;
-
 use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
 pub use model::{
-    Block, Contract, DateOptions, Formula, MaskChoice, Object, Property, Relationship, Rule,
-    Selector, Server,
+    Block, Contract, DateOptions, Formula, NestedField, Object, Property, Relationship, Server,
 };
 pub use pin::Pin;
+pub use rule::{
+    DatasetSelector, FieldMasks, FieldPath, Follows, MaskChoice, Origin, Rule, Selector,
+};
 pub use types::declared as declared_type;
 
 impl Contract {
@@ -107,13 +110,12 @@ impl Contract {
     /// Its grants and restrictions: those of each object, then the root's.
     pub fn rules(&self) -> impl Iterator<Item = &Rule> {
         let blocks = self.objects.iter().map(|object| &object.policy).chain([&self.policy]);
-        blocks.flat_map(|block| block.grants.iter().chain(&block.restrictions))
+        blocks.flat_map(Block::rules).map(AsRef::as_ref)
     }
 
     /// Whether a rule of it has a mask that needs `mask_key`.
     pub fn needs_key(&self) -> bool {
-        let mut masks = self.rules().flat_map(|rule| &rule.masks);
-        masks.any(|(_, mask)| mask.value == MaskChoice::Named(Mask::HmacSha256))
+        self.rules().any(Rule::needs_key)
     }
 
     /// The same, as if every `suggestedClassification` had been removed.

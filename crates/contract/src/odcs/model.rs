@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use pactgate_sql::functions::Mask;
-use pactgate_sql::syntax::{mentions, tested_roles, truncate_name};
+use pactgate_sql::syntax::{mentions, tagged_calls, truncate_name};
 use pactgate_sql::value::Type;
 
 use super::Pin;
-use crate::document::{Located, Source, Span};
+use super::rule::{FieldPath, Rule};
+use crate::document::{Diagnostic, Located, Source, Span};
 
 /// One ODCS file.
 #[derive(Clone, Debug)]
@@ -17,12 +17,18 @@ pub struct Contract {
     pub version: Option<String>,
     /// As written, or `None` where the file has no status.
     pub status: Option<Located<String>>,
+    /// In lower case. ODCS has one.
+    pub domains: Vec<Located<String>>,
+    /// In lower case.
+    pub tags: Vec<Located<String>>,
     pub servers: Vec<Server>,
     /// The names of tables, columns and their places that hold a variable, as written.
     pub variable_names: Vec<String>,
     pub objects: Vec<Object>,
     /// The root's block: its rules follow every object's own.
     pub policy: Block,
+    /// Slips that could show data only under a company rule. They are errors once one reaches it.
+    pub dormant: Vec<Diagnostic>,
 }
 
 #[derive(Clone, Debug)]
@@ -40,12 +46,14 @@ pub struct Object {
     pub physical_name: Option<Located<String>>,
     pub description: Option<String>,
     pub deprecated: bool,
-    /// In lower case. It does not reach the columns.
-    pub classification: Option<Located<String>>,
+    /// In lower case.
+    pub tags: Vec<Located<String>>,
     pub properties: Vec<Property>,
     /// Its dimensions and measures.
     pub computed: Vec<Property>,
     pub relationships: Vec<Relationship>,
+    /// Where each relationship is that could not be read.
+    pub unread_relationships: Vec<Span>,
     pub policy: Block,
 }
 
@@ -70,16 +78,32 @@ pub struct Property {
     pub declared_type: Option<Type>,
     /// Whether that type is from `physicalType`, and so exact.
     pub is_physical: bool,
-    /// In lower case, with those of every nested field.
+    /// In lower case, with those of every nested field, and its object's if it has none itself.
     pub classifications: Vec<String>,
+    /// The part of those that it has only from its object.
+    pub inherited: Vec<String>,
     /// In lower case, with those of every nested field.
     pub tags: Vec<String>,
+    /// The fields that the contract declares inside it, and itself under the empty path. A column
+    /// with no such fields has none.
+    pub nested: Vec<NestedField>,
     /// Whether it, or a field in it, has a `suggestedClassification` and no `classification`.
     pub awaits_review: bool,
     /// Where the column is part of the primary key, its place in it.
     pub key_position: Option<u32>,
     pub formula: Option<Formula>,
     pub dates: DateOptions,
+}
+
+/// A field inside a column, with the labels that are on it and not on a field further in.
+#[derive(Clone, Debug, Default)]
+pub struct NestedField {
+    /// The `name` of each step to it.
+    pub names: Vec<String>,
+    /// The same as they are stored: a step's `physicalName` where it has one.
+    pub keys: Vec<String>,
+    pub classifications: Vec<String>,
+    pub tags: Vec<String>,
 }
 
 /// What a property's `logicalTypeOptions` say of how a file spells its dates.
@@ -104,50 +128,67 @@ impl Object {
         self.properties.iter().chain(&self.computed)
     }
 
-    /// The properties that an expression names, by their indexes in [`Object::all`].
+    /// The properties that an expression reads by name or by `tagged`, by their indexes in
+    /// [`Object::all`].
     pub fn mentioned(&self, sql: &str) -> Vec<usize> {
         let column_id = |(_, name): (_, String)| {
             self.all().position(|property| truncate_name(&property.name.value) == name)
         };
-        mentions(sql).into_iter().filter_map(column_id).collect()
-    }
-}
-
-impl Rule {
-    /// A grant to one role, with this rule's `rows` and what it does to columns.
-    pub fn granted_to(&self, role: String) -> Self {
-        Self {
-            is_grant: true,
-            roles: vec![Located { value: role, span: self.span }],
-            rows: self.rows.clone(),
-            masks: self.masks.clone(),
-            hide: self.hide.clone(),
-            columns: self.columns.clone(),
-            ..Self::default()
+        let mut found: Vec<usize> = mentions(sql).into_iter().filter_map(column_id).collect();
+        for (_, tag) in tagged_calls(sql) {
+            found.extend(self.tagged(&tag));
         }
+        found
     }
 
-    /// Whether `columns` or `masks` has this very column, and not only one of its labels.
-    pub fn names(&self, property: &Property) -> bool {
-        let masked = self.masks.iter().map(|(selector, _)| selector);
-        masked.chain(self.columns.iter().flatten()).any(|selector| {
-            matches!(&selector.value, Selector::Column(name) if *name == property.name.value)
-        })
+    /// The indexes of the stored columns that have a tag themselves, given in lower case.
+    pub fn tagged(&self, tag: &str) -> Vec<usize> {
+        let has_tag = |property: &Property| property.own_labels().1.iter().any(|own| own == tag);
+        let columns = self.properties.iter().enumerate();
+        columns.filter(|(_, property)| has_tag(property)).map(|(index, _)| index).collect()
     }
 
-    /// The roles that bring a restriction on their holders: its `roles`, and those that its
-    /// conditions look for in `principal.roles`.
-    pub fn restricted_roles(&self) -> Vec<Located<String>> {
-        let tested = self.when.iter().chain(&self.rows).flat_map(|sql| {
-            let roles = tested_roles(&sql.value).into_iter();
-            roles.map(|value| Located { value, span: sql.span })
-        });
-        let roles = self.roles.iter().cloned().chain(tested);
-        roles.filter(|role| !self.is_grant && role.value != "public").collect()
+    /// The index of the column that `profile.cards.number` leads into, and the stored keys from
+    /// there on. A column of that very name wins, and then the longest name that it starts with.
+    pub fn field_path(&self, selector: &str) -> Option<(usize, FieldPath)> {
+        if !selector.contains('.') || self.all().any(|property| property.name.value == selector) {
+            return None;
+        }
+        let within = |(index, property): (usize, &'_ Property)| {
+            let rest = selector.strip_prefix(property.name.value.as_str())?.strip_prefix('.')?;
+            Some((rest.len(), index, property.stored_path(rest)?))
+        };
+        let (_, index, path) = self.properties.iter().enumerate().filter_map(within).min()?;
+        Some((index, path))
     }
 }
 
 impl Property {
+    /// The classifications and the tags of the column itself, without those of fields inside it.
+    pub fn own_labels(&self) -> (&[String], &[String]) {
+        match self.nested.iter().find(|field| field.names.is_empty()) {
+            Some(whole) => (&whole.classifications, &whole.tags),
+            None => (&self.classifications, &self.tags),
+        }
+    }
+
+    /// The stored keys of a dotted path inside it. Declared fields may have dots in their names.
+    fn stored_path(&self, dotted: &str) -> Option<FieldPath> {
+        let mut keys: &[String] = &[];
+        let mut rest = dotted;
+        for field in self.nested.iter().filter(|field| !field.names.is_empty()) {
+            match dotted.strip_prefix(&field.names.join(".")) {
+                Some("") => return Some(FieldPath(field.keys.clone())),
+                Some(after) if after.starts_with('.') && after.len() <= rest.len() => {
+                    keys = &field.keys;
+                    rest = after.get(1..)?;
+                }
+                _ => {}
+            }
+        }
+        let keys = Vec::from_iter(keys.iter().cloned().chain(rest.split('.').map(str::to_owned)));
+        keys.iter().all(|key| !key.is_empty()).then_some(FieldPath(keys))
+    }
     pub fn is_measure(&self) -> bool {
         self.formula.as_ref().is_some_and(|formula| formula.is_measure)
     }
@@ -156,49 +197,14 @@ impl Property {
 /// The value of a `pactgate` custom property.
 #[derive(Clone, Debug, Default)]
 pub struct Block {
-    pub grants: Vec<Rule>,
-    pub restrictions: Vec<Rule>,
+    pub grants: Vec<Arc<Rule>>,
+    pub restrictions: Vec<Arc<Rule>>,
     pub pin: Option<Located<Pin>>,
 }
 
-/// A grant or a restriction.
-#[derive(Clone, Debug, Default)]
-pub struct Rule {
-    /// As written, or `grant 2` and the like for a rule without a name.
-    pub name: String,
-    pub span: Span,
-    pub is_grant: bool,
-    /// Empty only in a restriction on everyone.
-    pub roles: Vec<Located<String>>,
-    pub except_roles: Vec<Located<String>>,
-    pub when: Option<Located<String>>,
-    pub rows: Option<Located<String>>,
-    pub masks: Vec<(Located<Selector>, Located<MaskChoice>)>,
-    pub hide: Vec<Located<Selector>>,
-    pub columns: Option<Vec<Located<Selector>>>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Selector {
-    Column(String),
-    /// In lower case.
-    Classification(String),
-    /// In lower case.
-    Tag(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum MaskChoice {
-    Named(Mask),
-    Sql(String),
-}
-
-impl std::fmt::Display for Selector {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Column(name) => f.write_str(name),
-            Self::Classification(label) => write!(f, "classification:{label}"),
-            Self::Tag(label) => write!(f, "tag:{label}"),
-        }
+impl Block {
+    /// Its grants, then its restrictions.
+    pub fn rules(&self) -> impl Iterator<Item = &Arc<Rule>> {
+        self.grants.iter().chain(&self.restrictions)
     }
 }

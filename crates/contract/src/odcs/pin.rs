@@ -48,8 +48,7 @@ impl Pin {
 }
 
 fn instant(field: Field<'_>, found: &mut Findings) -> Option<DateTime<Utc>> {
-    let hint = "give a date, a time and a zone, as in `2025-12-31T23:59:59Z`";
-    let time = field.parsed(found, hint, |text| DateTime::parse_from_rfc3339(text).ok())?.to_utc();
+    let time = super::block::instant(field, found)?;
     if time > Utc::now() {
         let message = format!("`{}` is in the future", field.node.text().unwrap_or_default());
         found.error(field.node.span, message, "pin an instant that has passed");

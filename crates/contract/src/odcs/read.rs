@@ -5,13 +5,22 @@ use std::sync::Arc;
 
 use super::block::{Level, check_names};
 use super::keys::{ContractReader, Section};
-use super::model::{Contract, Object, Server};
+use super::model::{Contract, Object, Property, Server};
 use super::placement::has_block;
 use super::relationships;
 use crate::document::{Diagnostic, Findings, Located, Node, Source, Span};
 
-const ROOT_KEYS: [&str; 8] =
-    ["apiVersion", "id", "version", "status", "servers", "schema", "tags", "customProperties"];
+const ROOT_KEYS: [&str; 9] = [
+    "apiVersion",
+    "id",
+    "version",
+    "status",
+    "servers",
+    "schema",
+    "domain",
+    "tags",
+    "customProperties",
+];
 const OBJECT_KEYS: [&str; 8] = [
     "name",
     "physicalName",
@@ -48,17 +57,25 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
         found.error(root.span, message, "a contract is a mapping with `status` and `schema`");
         return (None, found.finish());
     }
-    let mut reader = ContractReader { found, governed: has_block(root), placed: HashSet::new() };
+    let mut reader = ContractReader {
+        found,
+        governed: has_block(root),
+        dormant: Findings::new(source),
+        placed: HashSet::new(),
+    };
     let section = reader.section(root, &ROOT_KEYS);
     let contract = Contract {
         source: Arc::clone(source),
         id: section.string("id"),
         version: section.string("version"),
         status: section.located("status"),
+        domains: reader.dataset_labels(&section, "domain"),
+        tags: reader.dataset_labels(&section, "tags"),
         servers: reader.servers(&section),
         variable_names: Vec::new(),
         objects: reader.objects(&section),
         policy: reader.policy(&section, Level::Root),
+        dormant: Vec::new(),
     };
     check_names(&[&contract.policy], &mut reader.found);
     for object in &contract.objects {
@@ -69,7 +86,7 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
         reader.stray_variables(root, true);
     }
     reader.sweep(root);
-    (Some(contract), reader.found.finish())
+    (Some(Contract { dormant: reader.dormant.finish(), ..contract }), reader.found.finish())
 }
 
 impl ContractReader {
@@ -103,6 +120,30 @@ impl ContractReader {
         section.located("physicalName")
     }
 
+    /// The labels of a contract or an object, in lower case.
+    fn dataset_labels(&mut self, section: &Section<'_>, key: &str) -> Vec<Located<String>> {
+        let mut labels = Vec::new();
+        for entry in section.all(key) {
+            for node in entry.value.one_or_many() {
+                if node.is_blank() && node.tag.is_none() {
+                    continue;
+                }
+                let text = node.text().filter(|_| node.tag.is_none());
+                let is_several =
+                    !entry.value.is_list() && text.is_some_and(|text| text.contains(','));
+                if text.is_none() || is_several {
+                    let message = format!("`{}` cannot be read as labels", entry.key);
+                    let hint = format!("write `{key}: label`, or `{key}: [one, another]`");
+                    self.dormant.error(entry.span, message, hint);
+                }
+                let label =
+                    |text: &str| Located { value: text.trim().to_lowercase(), span: node.span };
+                labels.extend(text.map(label));
+            }
+        }
+        labels
+    }
+
     fn servers(&mut self, root: &Section<'_>) -> Vec<Server> {
         let mut servers = Vec::new();
         for node in self.list(root, "servers") {
@@ -134,28 +175,43 @@ impl ContractReader {
 
     fn object(&mut self, node: &Node, schema: &[Node]) -> Option<Object> {
         let section = self.section(node, &OBJECT_KEYS);
-        let classification = section
-            .located("classification")
-            .map(|label| Located { value: label.value.trim().to_lowercase(), ..label });
-        if let Some(entry) = section.entry("classification").filter(|_| self.governed) {
-            let message = "the `classification` of an object does not reach its columns";
-            self.found.warning(entry.span, message, "put it on each property that it covers");
-        }
+        let classifications = self.dataset_labels(&section, "classification");
         let physical_name = self.physical_name(&section);
-        let (computed, properties) =
+        let (computed, mut properties): (_, Vec<_>) =
             self.properties(&section).into_iter().partition(|property| property.formula.is_some());
+        for property in &mut properties {
+            inherit(property, &classifications);
+        }
+        let (relationships, unread_relationships) = relationships::read(node, schema);
         let policy = self.policy(&section, Level::Object);
         Some(Object {
             name: self.name(&section, node.span, "an object")?,
             physical_name,
             description: section.string("description"),
             deprecated: is_deprecated(&section),
-            classification,
+            tags: self.dataset_labels(&section, "tags"),
             properties,
             computed,
-            relationships: relationships::read(node, schema),
+            relationships,
+            unread_relationships,
             policy,
         })
+    }
+}
+
+/// Gives an object's classifications to a column that has none of its own.
+fn inherit(property: &mut Property, classifications: &[Located<String>]) {
+    if !property.own_labels().0.is_empty() {
+        return;
+    }
+    for Located { value: label, .. } in classifications {
+        if let Some(whole) = property.nested.iter_mut().find(|field| field.names.is_empty()) {
+            whole.classifications.push(label.clone());
+        }
+        if !property.classifications.contains(label) {
+            property.classifications.push(label.clone());
+            property.inherited.push(label.clone());
+        }
     }
 }
 

@@ -1,24 +1,30 @@
-//! Foreign keys. They only describe data, so what cannot be understood is skipped in silence.
+//! Foreign keys. One that cannot be understood is no error, unless a rule follows its dataset's keys.
 
 use super::model::Relationship;
-use crate::document::Node;
+use crate::document::{Node, Span};
 
-/// The foreign keys on an object's properties, then its own. `schema` is every object in the file.
-pub(super) fn read(object: &Node, schema: &[Node]) -> Vec<Relationship> {
+/// The foreign keys on an object's properties, then its own, and where those are that cannot be
+/// read. `schema` is every object in the file.
+pub(super) fn read(object: &Node, schema: &[Node]) -> (Vec<Relationship>, Vec<Span>) {
     let mut found = Vec::new();
+    let mut unread = Vec::new();
+    let mut add =
+        |key: &Node, from: Option<Vec<&str>>| match from.and_then(|from| link(from, key, schema)) {
+            Some(relationship) => found.push(relationship),
+            None => unread.push(key.span),
+        };
     for property in list(object, "properties") {
         let Some(name) = text(property, "name") else { continue };
-        found.extend(foreign_keys(property).filter_map(|key| link(vec![name], key, schema)));
+        foreign_keys(property).for_each(|key| add(key, Some(vec![name])));
     }
-    found.extend(
-        foreign_keys(object).filter_map(|key| link(own(object, key, schema)?, key, schema)),
-    );
-    found
+    foreign_keys(object).for_each(|key| add(key, own(object, key, schema)));
+    (found, unread)
 }
 
 fn foreign_keys(node: &Node) -> impl Iterator<Item = &Node> {
     list(node, "relationships")
         .iter()
+        .filter(|key| !key.is_blank())
         .filter(|key| text(key, "type").is_none_or(|kind| kind.eq_ignore_ascii_case("foreignKey")))
 }
 

@@ -306,11 +306,12 @@ fn user_type(row: [String; 10]) -> UserType {
 }
 
 /// A row of `foreign_keys.sql`: the table's OID, and the key.
-fn foreign_key(row: [String; 5]) -> (String, ForeignKey) {
-    let [oid, columns, schema, table, referenced] = row;
+fn foreign_key(row: [String; 6]) -> (String, ForeignKey) {
+    let [oid, columns, schema, table, referenced, is_of_partitions] = row;
+    let is_of_partitions = is_of_partitions == "t";
     let columns = serde_json::from_str(&columns).unwrap_or_default();
     let referenced = serde_json::from_str(&referenced).unwrap_or_default();
-    (oid, ForeignKey { columns, schema, table, referenced })
+    (oid, ForeignKey { columns, schema, table, referenced, is_of_partitions })
 }
 
 /// A row of `columns.sql`: the table's OID, the column, and its position in the primary key.

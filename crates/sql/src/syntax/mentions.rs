@@ -79,6 +79,44 @@ pub fn tested_roles(sql: &str) -> Vec<String> {
     strings.map(|token| token.text.to_string()).collect()
 }
 
+/// Each `tagged('X')`, as the bytes that spell it and its tag in lower case.
+pub fn tagged_calls(sql: &str) -> Vec<(Range<usize>, String)> {
+    let Ok(script) = Script::new(sql) else { return Vec::new() };
+    let call = |tokens: &[Token<'_>]| match tokens {
+        [name, open, tag, close]
+            if name.is("tagged") && open.is("(") && tag.kind == Kind::String && close.is(")") =>
+        {
+            Some((name.start..close.end, tag.text.trim().to_lowercase()))
+        }
+        _ => None,
+    };
+    script.whole().tokens.windows(4).filter_map(call).collect()
+}
+
+/// The strings that `session.<name>` is compared with, by `=`, `<>`, `IS DISTINCT FROM` or `IN`.
+pub fn tested_in_session(sql: &str, name: &str) -> Vec<String> {
+    const COMPARING: [&str; 12] =
+        ["=", "<>", "!=", "is", "not", "distinct", "from", "in", "any", "array", "(", "["];
+    let Ok(script) = Script::new(sql) else { return Vec::new() };
+    let tokens = script.whole().tokens;
+    let compares = |token: &&Token<'_>| COMPARING.iter().any(|word| token.is(word));
+    let is_listed = |token: &&Token<'_>| token.kind == Kind::String || token.is(",");
+    let mut found = Vec::new();
+    for (at, run) in tokens.windows(3).enumerate() {
+        if !run.iter().zip(["session", ".", name]).all(|(token, word)| token.is(word)) {
+            continue;
+        }
+        let after = tokens.iter().skip(at + 3);
+        if let Some(last) = after.clone().take_while(compares).last() {
+            let most = if last.is("(") || last.is("[") { usize::MAX } else { 1 };
+            found.extend(after.skip_while(compares).take_while(is_listed).take(most));
+        }
+        found.extend(tokens.iter().take(at).rev().find(|token| !compares(token)));
+    }
+    let strings = found.into_iter().filter(|token| token.kind == Kind::String);
+    strings.map(|token| token.text.to_string()).collect()
+}
+
 /// Fails unless `sql` is one whole expression, which cannot reach out of brackets around it.
 pub fn check_expression(sql: &str) -> crate::error::Result<()> {
     super::parse_expression(&super::TokenReader::new(Script::new(sql)?.whole())).map(drop)
