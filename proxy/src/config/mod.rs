@@ -3,8 +3,9 @@
 //! The file is parsed, `environment` fills in `${NAME}`, and `read` checks every key, with a
 //! module for each section and `values` and `units` for what they share. Whatever they report
 //! passes through `redact`, because diagnostics show the file. `directory` reads the file that
-//! `users_from` names. `parts` keeps an error to the key that it is in. The result is a `model`,
-//! and `narrow` takes from a newer one only what removes access.
+//! `users_from` names. `parts` keeps an error to the key that it is in, except in the `safeguards`,
+//! where it withholds every database. The result is a `model`, and `narrow` takes from a newer one
+//! only what removes access.
 
 mod audit;
 mod credential;
@@ -19,6 +20,7 @@ mod parts;
 mod read;
 mod redact;
 mod review;
+mod safeguards;
 #[cfg(test)]
 mod tests;
 mod units;
@@ -62,8 +64,8 @@ impl Config {
         Self::load_after(path, None)
     }
 
-    /// Reads the same file again. A key with an error keeps its value, so only a file that cannot
-    /// be parsed fails.
+    /// Reads the same file again. A key with an error keeps its value or withholds what depends on
+    /// it, so only a file that cannot be parsed fails.
     pub fn reload(&self) -> Result<Config, ConfigError> {
         Self::load_after(&self.path, Some(self))
     }
@@ -95,12 +97,18 @@ impl Config {
         let mut found = Findings::new(source);
         let mut elsewhere = Vec::new();
         let file = Path::new(source.name());
-        let config = read::config(file, &root, folder, last, &mut found, &mut elsewhere);
+        let mut config = read::config(file, &root, folder, last, &mut found, &mut elsewhere);
         let mut found = found.finish();
         // A value that could not be filled in is wrong for that reason alone.
         found.retain(|later| unfilled.iter().all(|first| first.span != later.span));
         found.extend(unfilled);
         found.sort_by_key(|diagnostic| diagnostic.span);
+        if safeguards::are_in_doubt(&root, &mut found) {
+            config = config.filter(|_| last.is_some());
+            if let Some(Config { databases, withheld, .. }) = &mut config {
+                withheld.databases.extend(std::mem::take(databases).into_keys());
+            }
+        }
 
         let mut found = redact::conceal(found, Some(&root));
         found.extend(elsewhere);

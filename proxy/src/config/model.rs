@@ -28,11 +28,17 @@ pub struct Config {
     pub mask_key: Option<Secret>,
     /// The databases, by the name that clients connect to.
     pub databases: BTreeMap<String, Database>,
+    /// Policy files, and folders of them. They govern every database.
+    pub policies: Vec<PathBuf>,
+    /// The purposes that a session may be allowed to declare.
+    pub purposes: Vec<String>,
+    /// The names that nothing logs in, in lower case. Ask [`Config::is_revoked`].
+    pub revoked: BTreeSet<String>,
     /// If given, the only roles that users and contracts may name.
     pub roles: Option<Vec<String>>,
     /// What policies may ask of a principal.
     pub attributes: BTreeMap<String, Type>,
-    /// The users, by login name.
+    /// The users, by login name, less the revoked.
     pub users: BTreeMap<String, User>,
     /// The file that some of those users came from.
     pub users_from: Option<PathBuf>,
@@ -61,18 +67,34 @@ pub struct Withheld {
     pub users: BTreeSet<String>,
     /// The users whom their directory has switched off.
     pub disabled: BTreeSet<String>,
-    /// The databases with an error in their entries.
+    /// The databases with an error in their entries, or all if `policies` or `revoked` has one.
     pub databases: BTreeSet<String>,
     /// Whether the file of `users_from` could not be read as a whole.
     pub directory: bool,
 }
 
+/// A name as `revoked` keeps it. A token's e-mail address can come in any letter case.
+pub(super) fn folded_name(name: &str) -> String {
+    name.trim().to_lowercase()
+}
+
 impl Config {
+    /// Whether `revoked` has this name, whatever its letter case and the space around it.
+    pub fn is_revoked(&self, name: &str) -> bool {
+        !self.revoked.is_empty() && self.revoked.contains(&folded_name(name))
+    }
+
+    /// The user of this name, if one is in force.
+    pub fn user(&self, name: &str) -> Option<&User> {
+        self.users.get(name).filter(|_| !self.is_revoked(name))
+    }
+
     /// Whether the files have a user of this name, in force or not.
     pub fn names_user(&self, name: &str) -> bool {
         self.users.contains_key(name)
             || self.withheld.users.contains(name)
             || self.withheld.disabled.contains(name)
+            || self.revoked.contains(&name.to_lowercase())
     }
 
     /// The errors that leave the rest usable.
@@ -118,6 +140,8 @@ pub struct Oidc {
     pub name_claim: String,
     /// The claim that lists its roles.
     pub roles_claim: Option<String>,
+    /// The claim that lists the purposes that it may declare.
+    pub purposes_claim: Option<String>,
     /// For each declared attribute that tokens carry, its claim.
     pub attribute_claims: BTreeMap<String, String>,
     /// The claims that a token must have, each with the values that it may have.
@@ -217,6 +241,8 @@ pub struct User {
     pub password: Option<Secret>,
     /// The roles held.
     pub roles: Vec<String>,
+    /// The purposes that it may declare: only those that every pending version has too.
+    pub purposes: Vec<String>,
     /// Each of the type that [`Config::attributes`] declares.
     pub attributes: BTreeMap<String, Value>,
     /// The users whom `SET ROLE` may name. `*` is any.

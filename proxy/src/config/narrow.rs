@@ -12,6 +12,7 @@ impl User {
         let mut user = Self {
             password: newer.password.clone(),
             is_from_directory: newer.is_from_directory,
+            purposes: common(&self.purposes, &newer.purposes),
             ..self.clone()
         };
         for version in std::iter::once(newer).chain(&newer.pending) {
@@ -21,6 +22,7 @@ impl User {
             if !is_same(self) && !user.pending.iter().any(is_same) {
                 user.pending.push(Self {
                     roles: version.roles.clone(),
+                    purposes: version.purposes.clone(),
                     attributes: version.attributes.clone(),
                     ..Self::default()
                 });
@@ -72,6 +74,11 @@ impl Config {
             };
             true
         });
+        // A file that is cut short has lost its last keys, and without these two it shows more.
+        let added = self.policies.iter().filter(|path| !in_force.policies.contains(path));
+        self.policies = in_force.policies.iter().chain(added).cloned().collect();
+        self.revoked.extend(in_force.revoked.iter().cloned());
+        self.purposes.retain(|purpose| in_force.purposes.contains(purpose));
         self.oidc.take_if(|oidc| Some(&*oidc) != in_force.oidc.as_ref());
         self.allow_plaintext &= in_force.allow_plaintext;
         if in_force.mask_key.is_some() {

@@ -10,13 +10,14 @@ use super::users::{Declared, is_declared};
 use super::values::{names, path};
 use super::{Jwks, Oidc};
 
-const KEYS: [&str; 8] = [
+const KEYS: [&str; 9] = [
     "issuer",
     "audience",
     "jwks",
     "ca",
     "name_claim",
     "roles_claim",
+    "purposes_claim",
     "attribute_claims",
     "require_claims",
 ];
@@ -30,8 +31,8 @@ pub(super) fn read(
     let fields = all.fields_in_any_case(&KEYS, found)?;
     let [issuer, audience] = [("issuer", "https://id.example.com"), ("audience", "pactgate")]
         .map(|(key, example)| text(fields.require(key, example, found)?, found));
-    let [name_claim, roles_claim] =
-        ["name_claim", "roles_claim"].map(|key| text(fields.get(key)?, found));
+    let [name_claim, roles_claim, purposes_claim] =
+        ["name_claim", "roles_claim", "purposes_claim"].map(|key| text(fields.get(key)?, found));
     let jwks = match fields.get("jwks") {
         Some(field) => jwks(field, folder, found),
         None => fields
@@ -63,6 +64,7 @@ pub(super) fn read(
         ca,
         name_claim: name_claim.unwrap_or_else(|| "sub".to_owned()),
         roles_claim,
+        purposes_claim,
         attribute_claims,
         require_claims,
         released_keys: None,

@@ -57,6 +57,20 @@ impl<'a> Parts<'a> {
         self.last.filter(|_| !is_sound || is_doubtful).map_or(value, |last| earlier(last).clone())
     }
 
+    /// Reads a key that only gives access. Nothing of it is kept from before, so that what is taken
+    /// off it is gone whatever else is wrong.
+    pub fn unkept<T: Default>(
+        &mut self,
+        key: &str,
+        found: &mut Findings,
+        read: impl FnOnce(Field<'a>, &mut Findings) -> T,
+    ) -> T {
+        let field = self.fields.get(key).filter(|_| !self.is_doubled(key));
+        let (value, is_sound) = found.part(|found| field.map(|field| read(field, found)));
+        self.has_errors |= !is_sound;
+        value.unwrap_or_default()
+    }
+
     /// The entries under `users` or `databases`, and the names that are there twice. What cannot be
     /// read here is left out, and never kept from before.
     pub fn entries(

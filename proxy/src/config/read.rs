@@ -7,12 +7,15 @@ use std::time::Duration;
 use pactgate_contract::document::{Diagnostic, Field, Fields, Findings, Node, Span};
 use pactgate_engines::options::Secret;
 
+use super::model::folded_name;
 use super::parts::Parts;
 use super::users::{self, Roster};
 use super::values::{names, path, secret};
-use super::{Config, TlsFiles, audit, databases, directory, limits, oidc, review, units};
+use super::{
+    Config, TlsFiles, audit, databases, directory, limits, oidc, review, safeguards, units,
+};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 20] = [
     "version",
     "listen",
     "tls",
@@ -20,9 +23,12 @@ const KEYS: [&str; 17] = [
     "state",
     "mask_key",
     "databases",
+    "policies",
     "roles",
+    "purposes",
     "attributes",
     "users",
+    "revoked",
     "review",
     "http",
     "users_from",
@@ -76,9 +82,17 @@ pub(super) fn config(
     if last.is_some() {
         declared = attributes.iter().map(|(name, ty)| (name.clone(), Some(ty.clone()))).collect();
     }
-    let mut roster = Roster::new(roles.as_deref(), &declared);
+    let purposes = parts.unkept("purposes", found, names);
+    let mut roster = Roster::new(roles.as_deref(), &purposes, &declared);
     let users_from = all_users(&mut parts, &mut roster, folder, found, elsewhere);
-    let Roster { users, mut withheld, .. } = roster;
+    let Roster { mut users, mut withheld, .. } = roster;
+    let revoked = parts.value(
+        "revoked",
+        |last| &last.revoked,
+        found,
+        |field, found| field.map(|field| safeguards::revoked(field, found)).unwrap_or_default(),
+    );
+    users.retain(|name, _| !revoked.contains(&folded_name(name)));
     let databases = databases::read(&mut parts, folder, &mut withheld, found);
 
     let allow_plaintext = parts.value(
@@ -142,6 +156,14 @@ pub(super) fn config(
             |field, found| mask_key(field?, found),
         ),
         databases,
+        policies: parts.value(
+            "policies",
+            |last| &last.policies,
+            found,
+            |field, found| {
+                field.map(|field| safeguards::policies(field, folder, found)).unwrap_or_default()
+            },
+        ),
         // Whatever else is wrong, removing it takes tokens' access away.
         oidc: oidc.filter(|_| parts.fields.get("oidc").is_some()),
         audit: parts.value(
@@ -159,6 +181,8 @@ pub(super) fn config(
             drift_interval,
         ),
         roles,
+        purposes,
+        revoked,
         attributes,
         users,
         users_from,

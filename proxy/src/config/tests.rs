@@ -7,7 +7,7 @@ use pactgate_contract::document::{Diagnostic, Source};
 use pactgate_engines::options::{CsvOptions, DateOrder, EngineConfig, Secret};
 use pactgate_sql::value::Value;
 
-use super::{Config, ConfigError, Jwks, Limits};
+use super::{Config, ConfigError, Jwks, Limits, Waiting};
 
 const LIBRARY: &str = r#"version: 1
 listen: localhost:7000
@@ -37,6 +37,11 @@ users:
 fn read(text: &str) -> Result<Config, ConfigError> {
     let env = |name: &str| (name == "PASSWORD").then(|| "a/b".to_owned());
     Config::read(&Source::new("pactgate.yaml", text), Path::new("home"), &env, None)
+}
+
+fn reread(text: &str, last: &Config) -> Config {
+    let env = |name: &str| (name == "PASSWORD").then(|| "a/b".to_owned());
+    Config::read(&Source::new("pactgate.yaml", text), Path::new("home"), &env, Some(last)).unwrap()
 }
 
 fn errors(old: &str, new: &str) -> Vec<Diagnostic> {
@@ -154,6 +159,72 @@ fn a_key_with_an_error_keeps_its_last_value_while_a_user_is_removed() {
 }
 
 #[test]
+fn a_slip_in_policies_or_revoked_withholds_every_database() {
+    let last = read(LIBRARY).unwrap();
+    for slip in [
+        "policy: company.yaml",
+        "policies:",
+        "policies: {file: company.yaml}",
+        "policies: a\npolicies: b",
+        "revoke: [kim]",
+        "revoked_users: [kim]",
+        "revoked: kim, lee",
+        "revoked: [{kim: true}]",
+        "revoked: ${UNSET}",
+        "  revoked: [kim]",
+        "limits:\n  portals: 7\n  policies: company.yaml",
+    ] {
+        let text = format!("{LIBRARY}{slip}\n");
+        assert!(read(&text).is_err(), "{slip}");
+        let config = reread(&text, &last);
+        assert!(config.databases.is_empty() && config.withheld.databases.len() == 2, "{slip}");
+    }
+    for harmless in ["revoked:", "revoked: []", "    revoked: true", "  policies: {}", "limtis: {}"]
+    {
+        let config = reread(&format!("{LIBRARY}{harmless}\n"), &last);
+        assert_eq!(config.databases.len(), 2, "{harmless}");
+    }
+}
+
+#[test]
+fn what_opens_data_waits_for_a_whole_file_and_what_closes_it_does_not() {
+    let version = |purposes: &str, revoked: &str, policies: &str| {
+        let users = format!("    purposes: {purposes}\n  lee: {{}}\n  max: {{}}\n");
+        let keys = format!("purposes: {purposes}\nrevoked: {revoked}\npolicies: {policies}\n");
+        format!("{LIBRARY}{users}{keys}")
+    };
+    let in_force = read(&version("[a, b]", "Lee", "old")).unwrap();
+    let written = reread(&(version("[b, c]", "[max]", "[new]") + "limtis: {}\n"), &in_force);
+    assert!(written.users.contains_key("lee") && !written.users.contains_key("max"));
+    let held = written.held_back(&in_force, Waiting { configuration: true, directory: true });
+    assert!(held.is_revoked(" LEE ") && held.is_revoked("max"));
+    assert_eq!(Vec::from_iter(held.users.keys()), ["kim"]);
+    assert_eq!(held.purposes, ["b"]);
+    assert_eq!(held.users["kim"].purposes, ["b"]);
+    assert_eq!(held.policies, [Path::new("home/old"), Path::new("home/new")]);
+}
+
+#[test]
+fn a_users_file_gives_purposes_unless_that_is_an_attribute() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("users.csv");
+    std::fs::write(&file, "name,Purposes\nlee,a; b\nmax,c\n").unwrap();
+    let plain = format!("{LIBRARY}users_from: {}\n", file.display());
+    assert!(read(&plain).unwrap().users["max"].purposes.is_empty());
+
+    let declared = format!("{plain}purposes: [a, b]\n");
+    let config = read(&declared).unwrap();
+    assert_eq!(config.users["lee"].purposes, ["a", "b"]);
+    assert!(config.withheld.users.contains("max"));
+
+    let shadowed = declared.replace("floor: integer", "floor: integer\n  purposes: text");
+    let config = read(&shadowed).unwrap();
+    let lee = &config.users["lee"];
+    assert!(lee.purposes.is_empty());
+    assert_eq!(lee.attributes["purposes"], Value::Text("a; b".into()));
+}
+
+#[test]
 fn tokens_can_stand_in_for_all_users() {
     let (start, _) = LIBRARY.split_once("users:").unwrap();
     let config = read(&format!("{start}oidc: {{issuer: i, audience: a, jwks: k}}")).unwrap();
@@ -202,6 +273,9 @@ fn each_mistake_is_one_located_error() {
         ("text[]", "text[]\n  name: text", 19, "reserved", "rename"),
         ("hush-kim", "SCRAM-SHA-256$4096:aGk=", 21, "verifier", "hash-password"),
         ("roles: clerk", "roles: clerc", 22, "`clerc`", "`clerk`"),
+        ("roles: clerk", "purposes: fraud", 22, "`fraud`", "top level"),
+        (version, "policy: company.yaml", 1, "`policy`", "did you mean `policies`"),
+        (version, "revoked: kim lee", 1, "one name", "list"),
         ("hush-key-of-20-bytes", "hush-15-bytes..", 3, "16 bytes", "openssl"),
         (version, "review: {keys: {}}", 1, "`owners`", "add"),
         (version, "oidc: {issuer: 'http://id.example', audience: a}", 1, "discovered", "`jwks`"),

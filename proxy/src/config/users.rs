@@ -53,12 +53,17 @@ pub(super) struct Roster<'a> {
     pub users: BTreeMap<String, User>,
     pub withheld: Withheld,
     pub declared: &'a Declared,
+    pub purposes: &'a [String],
     roles: Option<&'a [String]>,
 }
 
 impl<'a> Roster<'a> {
-    pub fn new(roles: Option<&'a [String]>, declared: &'a Declared) -> Self {
-        Self { users: BTreeMap::new(), withheld: Withheld::default(), declared, roles }
+    pub fn new(
+        roles: Option<&'a [String]>,
+        purposes: &'a [String],
+        declared: &'a Declared,
+    ) -> Self {
+        Self { users: BTreeMap::new(), withheld: Withheld::default(), declared, purposes, roles }
     }
 
     /// Adds users, and withholds those with errors. Gives those whom they may act as, to be checked
@@ -110,15 +115,18 @@ impl<'a> Roster<'a> {
         acted_for: &mut Vec<Located<String>>,
         found: &mut Findings,
     ) -> Option<User> {
-        let keys = ["password", "roles", "attributes", "may_act_as"];
+        let keys = ["password", "roles", "purposes", "attributes", "may_act_as"];
         let fields = field.fields_in_any_case(&keys, found)?;
         let others = fields.get("may_act_as").map(|field| field.names(found)).unwrap_or_default();
         let may_act_as = others.iter().map(|name| name.value.clone()).collect();
         acted_for.extend(others);
         let roles = fields.get("roles").map(|field| held_roles(field, self.roles, found));
+        let purposes =
+            fields.get("purposes").map(|field| held_purposes(field, self.purposes, found));
         Some(User {
             password: fields.get("password").and_then(|field| password(field, found)),
             roles: roles.unwrap_or_default(),
+            purposes: purposes.unwrap_or_default(),
             attributes: entries(fields.get("attributes"), found)
                 .into_iter()
                 .filter_map(|field| {
@@ -188,6 +196,23 @@ fn held_roles(field: Field<'_>, known: Option<&[String]>, found: &mut Findings) 
         }
         if !held.contains(&role.value) {
             held.push(role.value);
+        }
+    }
+    held
+}
+
+fn held_purposes(field: Field<'_>, known: &[String], found: &mut Findings) -> Vec<String> {
+    let mut held = Vec::new();
+    for Located { value: purpose, span } in field.names(found) {
+        if !known.contains(&purpose) {
+            let hint = if known.is_empty() {
+                format!("declare it at the top level: `purposes: [{purpose}]`")
+            } else {
+                suggest(&purpose, known.iter().map(String::as_str))
+            };
+            found.error(span, format!("the purpose `{purpose}` is not in `purposes`"), hint);
+        } else if !held.contains(&purpose) {
+            held.push(purpose);
         }
     }
     held

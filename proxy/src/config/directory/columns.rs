@@ -18,7 +18,7 @@ const MAX_LISTED: usize = 12;
 pub(super) enum ColumnKind<'a> {
     Name,
     Password,
-    /// `roles` or `may_act_as`.
+    /// `roles`, `purposes` or `may_act_as`.
     Names(&'static str),
     Attribute(&'a str),
     Switch(Switch),
@@ -63,14 +63,17 @@ pub(super) struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    pub fn new(declared: &'a Declared) -> Self {
+    /// `purposes` is a column only if the configuration `has_purposes`, and no such attribute.
+    pub fn new(declared: &'a Declared, has_purposes: bool) -> Self {
         let fixed = [
             ("password", ColumnKind::Password),
             ("roles", ColumnKind::Names("roles")),
             ("may_act_as", ColumnKind::Names("may_act_as")),
         ];
+        let is_column = has_purposes && declared.keys().all(|name| fold(name) != "purposes");
+        let purposes = is_column.then_some(("purposes", ColumnKind::Names("purposes")));
         let attributes = declared.keys().map(|name| (name.as_str(), ColumnKind::Attribute(name)));
-        let known = fixed.into_iter().chain(attributes);
+        let known = fixed.into_iter().chain(purposes).chain(attributes);
         let known = known.map(|(name, column)| (fold(name), name, column)).collect();
         Self { declared, known, unknown: BTreeMap::new() }
     }

@@ -16,7 +16,7 @@ use std::sync::Arc;
 use pactgate_contract::document::{Diagnostic, Entry, Field, Findings, Source, Span, decode};
 
 use super::read_file;
-use super::users::{Declared, Roster};
+use super::users::Roster;
 use columns::{AccountState, Listed};
 
 /// The most findings that are kept. One wrong column is an error in every row, and finding each
@@ -34,7 +34,7 @@ pub(super) fn read(
     roster: &mut Roster<'_>,
     config: &mut Findings,
 ) -> Vec<Diagnostic> {
-    let (is_read, mut found) = match export(file, named, roster.declared, config) {
+    let (is_read, mut found) = match export(file, named, roster, config) {
         Some(Ok((Some(users), mut found))) => {
             add(&users, roster, &mut found);
             (true, found.finish())
@@ -56,7 +56,7 @@ pub(super) fn read(
 fn export(
     file: &Path,
     named: Span,
-    declared: &Declared,
+    roster: &Roster<'_>,
     config: &mut Findings,
 ) -> Option<Result<Export, Diagnostic>> {
     let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
@@ -74,8 +74,13 @@ fn export(
             return None;
         }
     };
+    let has_purposes = !roster.purposes.is_empty();
     Some(decode(&file.display().to_string(), &bytes).and_then(|source| {
-        if is_table { Ok(table::read(&source, declared)) } else { records::read(&source, declared) }
+        if is_table {
+            Ok(table::read(&source, roster.declared, has_purposes))
+        } else {
+            records::read(&source, roster.declared, has_purposes)
+        }
     }))
 }
 

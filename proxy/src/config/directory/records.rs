@@ -17,13 +17,17 @@ struct UserRecord<'a> {
     cells: Vec<(ColumnKind<'a>, &'a Entry)>,
 }
 
-pub(super) fn read(source: &Arc<Source>, declared: &Declared) -> Result<Export, Diagnostic> {
+pub(super) fn read(
+    source: &Arc<Source>,
+    declared: &Declared,
+    has_purposes: bool,
+) -> Result<Export, Diagnostic> {
     let root = parse(source)?;
     let is_all = |all: &&Node| {
         all.is_list() || (root.entries().len() == 1 && all.children().all(Node::is_map))
     };
     let all = root.get("users").filter(is_all).unwrap_or(&root);
-    let mut columns = Columns::new(declared);
+    let mut columns = Columns::new(declared, has_purposes);
     let named = all.entries().iter().map(|user| (Some(user.key.as_str()), user.span, &user.value));
     let records: Vec<UserRecord<'_>> = named
         .chain(all.items().iter().map(|node| (None, node.span, node)))

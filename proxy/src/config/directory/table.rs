@@ -34,8 +34,8 @@ struct Shown {
     line: usize,
 }
 
-pub(super) fn read(source: &Source, declared: &Declared) -> Export {
-    let mut columns = Columns::new(declared);
+pub(super) fn read(source: &Source, declared: &Declared, has_purposes: bool) -> Export {
+    let mut columns = Columns::new(declared, has_purposes);
     let Some(header) = header(source.text(), &columns) else {
         let mut found = Findings::new(&showing(source, &[]));
         let message = "the file has no header with a `name`, `user` or `username` column";
@@ -233,7 +233,7 @@ mod tests {
 
     /// Each sound user as `name:password`, unless the whole file is withheld, and the findings.
     fn load(text: &str) -> (Option<String>, Vec<Diagnostic>) {
-        let (users, found) = read(&Source::new("users.csv", text), &Declared::default());
+        let (users, found) = read(&Source::new("users.csv", text), &Declared::default(), false);
         let login = |user: &Listed| {
             let password = user.entry.value.get("password").and_then(|node| node.text());
             format!("{}:{}", user.entry.key, password.unwrap_or_default())
