@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use pactgate_contract::principal::Door;
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -22,24 +23,30 @@ pub struct Login<'a> {
     pub client: String,
     pub database: Option<&'a str>,
     pub decision: Decision,
+    pub door: Door,
     pub generation: &'a str,
     pub login: Option<&'a str>,
     pub method: Option<&'a str>,
+    /// The declared purposes that a token carries.
+    pub purposes: Option<&'a [String]>,
     pub roles: Vec<&'a String>,
     pub sqlstate: Option<&'a str>,
 }
 
-/// The first half of a `statement` record. A session serialises it once.
+/// The first half of a `statement` record. A session serialises it again only when it changes.
 #[derive(Serialize)]
 pub struct Asker<'a> {
     pub application: &'a str,
     /// `None` for a read by `pactgate verify` itself.
     pub client: Option<String>,
     pub database: &'a str,
+    /// `None` for such a read too.
+    pub door: Option<Door>,
     pub generation: &'a str,
     pub login: &'a str,
     pub method: &'a str,
     pub principal: &'a str,
+    pub purpose: Option<&'a str>,
     pub roles: Vec<&'a String>,
 }
 

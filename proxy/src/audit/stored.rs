@@ -1,4 +1,4 @@
-//! Generations of policy, and their contracts, each stored under its own SHA-256.
+//! Generations of policy, with their contracts and policy files, each stored under its own SHA-256.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io;
@@ -20,7 +20,7 @@ pub struct StoredGeneration {
     /// The SHA-256 of `manifest`, in hexadecimal.
     pub digest: String,
     pub manifest: String,
-    /// The SHA-256 of each contract's text, and that text.
+    /// The SHA-256 of the text of each contract and each policy file, and that text.
     pub contracts: Vec<(String, Arc<str>)>,
     /// The databases that nobody gets, and the datasets, as `database.schema.name`.
     pub withheld: Vec<String>,
@@ -53,15 +53,17 @@ impl StoredGeneration {
 #[derive(serde::Deserialize)]
 struct Manifest {
     databases: BTreeMap<String, ManifestDatabase>,
+    #[serde(default)]
+    policies: Vec<ManifestFile>,
 }
 
 #[derive(serde::Deserialize)]
 struct ManifestDatabase {
-    contracts: Vec<ManifestContract>,
+    contracts: Vec<ManifestFile>,
 }
 
 #[derive(serde::Deserialize)]
-struct ManifestContract {
+struct ManifestFile {
     sha256: String,
 }
 
@@ -76,10 +78,11 @@ pub(super) fn check(
     }
     let manifest: Manifest = serde_json::from_slice(&read(folder, GENERATIONS, digest)?)
         .map_err(|_| StoredError::UnknownManifest(digest.to_owned()))?;
-    for contract in manifest.databases.into_values().flat_map(|database| database.contracts) {
-        if !sound.contains(&contract.sha256) {
-            read(folder, CONTRACTS, &contract.sha256)?;
-            sound.insert(contract.sha256);
+    let contracts = manifest.databases.into_values().flat_map(|database| database.contracts);
+    for file in contracts.chain(manifest.policies) {
+        if !sound.contains(&file.sha256) {
+            read(folder, CONTRACTS, &file.sha256)?;
+            sound.insert(file.sha256);
         }
     }
     sound.insert(digest.to_owned());
@@ -98,6 +101,7 @@ impl Stored {
         read(&self.0, GENERATIONS, digest)
     }
 
+    /// The text of a contract or of a policy file.
     pub fn contract(&self, digest: &str) -> Result<Vec<u8>, StoredError> {
         read(&self.0, CONTRACTS, digest)
     }

@@ -19,6 +19,9 @@ pub(super) fn principal(
 ) -> Result<Principal, TokenError> {
     let name = find(claims, &oidc.name_claim).and_then(Json::as_str).filter(|name| is_name(name));
     let name = name.ok_or_else(|| bad_claim(&oidc.name_claim, "is missing or is not a name"))?;
+    if config.is_revoked(name) {
+        return Err(TokenError::Revoked);
+    }
     let is_verified = || {
         ["email_verified", "xms_edov"].iter().any(|flag| find(claims, flag).is_some_and(is_true))
     };
@@ -44,6 +47,12 @@ pub(super) fn principal(
         principal.attributes.insert(attribute.clone(), value);
     }
     Ok(principal)
+}
+
+/// The purposes that a token's claims list, declared or not.
+pub(super) fn purposes<'a>(claims: &'a Json, oidc: &Oidc) -> Vec<&'a str> {
+    let claim = oidc.purposes_claim.as_ref().and_then(|path| find(claims, path));
+    claim.map(items).unwrap_or_default().iter().filter_map(Json::as_str).collect()
 }
 
 fn bad_claim(path: &str, fault: &'static str) -> TokenError {

@@ -15,6 +15,8 @@ pub(super) enum LoginError {
     UnknownUser,
     #[error("the user is disabled")]
     Disabled,
+    #[error("the name is revoked")]
+    Revoked,
     #[error("the user is withheld for an error")]
     Withheld,
     #[error("the user has no password")]
@@ -49,6 +51,8 @@ pub(super) enum TokenError {
     Inapplicable(&'static str),
     #[error("`oidc` has changed")]
     ProviderChanged,
+    #[error("the token's name is revoked")]
+    Revoked,
     #[error("the token does not say that its email address is verified")]
     UnverifiedEmail,
     #[error("the claim `{path}` {fault}")]

@@ -45,8 +45,8 @@ impl Identity {
     }
 
     pub fn may_act_as(&self, role: &str, config: &Config) -> bool {
-        let user = config.users.get(&self.login).filter(|_| self.token().is_none());
-        config.users.contains_key(role)
+        let user = config.user(&self.login).filter(|_| self.token().is_none());
+        config.user(role).is_some()
             && user
                 .is_some_and(|user| user.may_act_as.iter().any(|name| name == role || name == "*"))
     }
@@ -60,7 +60,7 @@ impl Identity {
         match &self.proof {
             Proof::Token(token) => token.principal(directory).ok(),
             Proof::Password(proved)
-                if config.users.get(&self.login)?.password.as_ref() != Some(proved) =>
+                if config.user(&self.login)?.password.as_ref() != Some(proved) =>
             {
                 None
             }
@@ -68,6 +68,18 @@ impl Identity {
                 directory.principal(role.unwrap_or(&self.login))
             }
         }
+    }
+
+    /// The purposes that it may declare while it acts as `role`.
+    pub fn purposes(&self, config: &Config, role: Option<&str>) -> Vec<String> {
+        let held = match self.token() {
+            Some(token) => token.purposes(),
+            None => {
+                let user = config.user(role.unwrap_or(&self.login));
+                user.into_iter().flat_map(|user| &user.purposes).map(String::as_str).collect()
+            }
+        };
+        config.purposes.iter().filter(|purpose| held.contains(&purpose.as_str())).cloned().collect()
     }
 }
 
@@ -81,6 +93,6 @@ pub struct Directory<'a> {
 
 impl Directory<'_> {
     pub fn principal(self, user: &str) -> Option<Principal> {
-        Some(self.config.users.get(user)?.principal(user))
+        Some(self.config.user(user)?.principal(user))
     }
 }

@@ -68,7 +68,7 @@ impl Authenticator {
         let certificate_name = certificate.as_ref().map(|certificate| certificate.name.as_str());
         if let Some(certificate) = certificate
             .clone()
-            .filter(|_| certificate_name == Some(user) && config.users.contains_key(user))
+            .filter(|_| certificate_name == Some(user) && config.user(user).is_some())
         {
             wire.send(&Authentication::Ok);
             return Ok(Some(Identity {
@@ -187,7 +187,8 @@ impl Authenticator {
 }
 
 fn password_verdict(proved: bool, user: &str, config: &Config) -> Verdict {
-    match config.users.get(user).map(|user| &user.password) {
+    match config.user(user).map(|user| &user.password) {
+        None if config.is_revoked(user) => Err(LoginError::Revoked),
         None if config.withheld.disabled.contains(user) => Err(LoginError::Disabled),
         None if config.withheld.users.contains(user) => Err(LoginError::Withheld),
         None => Err(LoginError::UnknownUser),

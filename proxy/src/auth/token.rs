@@ -40,6 +40,11 @@ impl Verified {
             directory.restricted_roles,
         )
     }
+
+    /// The purposes that it lists, declared or not.
+    pub(super) fn purposes(&self) -> Vec<&str> {
+        claims::purposes(&self.claims, &self.provider)
+    }
 }
 
 /// A token as a client sent it, not yet verified.

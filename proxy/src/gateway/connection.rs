@@ -4,7 +4,8 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use pactgate_contract::principal::Principal;
+use chrono::{DateTime, Utc};
+use pactgate_contract::principal::{Door, Principal, Session};
 use pactgate_engines::engine::budget::{Account, Allowance};
 use pactgate_engines::engine::{Failure, Interrupt};
 use pactgate_sql::error::{SqlError, SqlState};
@@ -18,17 +19,22 @@ use super::trail::Trail;
 use super::transaction::Transaction;
 use super::{Arrival, Gateway, REMOVED, Registration, Settings};
 use crate::config::{Config, Limits};
-use crate::policy::UserAccess;
+use crate::policy::{Generation, UserAccess};
 
 pub(crate) struct Connection {
     pub settings: Settings,
     pub(super) gateway: Arc<Gateway>,
     pub(super) registration: Arc<Registration>,
+    pub(super) door: Door,
     /// The generation that the next fields come from.
     generation_number: u64,
     pub(super) generation_digest: Arc<str>,
     config: Arc<Config>,
     pub(super) principal: Principal,
+    /// The purposes that the principal may declare.
+    pub(super) purposes: Vec<String>,
+    /// The one of them that is in force.
+    pub(super) purpose: Option<String>,
     pub(super) user_access: UserAccess,
     pub(super) account: Account,
     /// The user that the login is acting for.
@@ -81,14 +87,17 @@ impl Drop for Connection {
 
 impl Connection {
     pub(super) fn new(gateway: Arc<Gateway>, arrival: &Arrival<'_>, admitted: Admitted) -> Self {
-        let Admitted { identity, principal, generation, user_access, settings } = admitted;
+        let Admitted { identity, principal, purposes, generation, user_access, settings } =
+            admitted;
         Self {
             registration: gateway.sessions.register(identity, arrival.database.to_owned()),
+            door: arrival.door,
             generation_number: generation.number,
             generation_digest: Arc::clone(&generation.digest),
             config: Arc::clone(&generation.config),
             account: account(&gateway, &principal, &generation.config.limits),
             role: None,
+            purpose: None,
             search_path: Arc::default(),
             epoch: 0,
             batch: Batch::default(),
@@ -99,6 +108,7 @@ impl Connection {
             settings,
             gateway,
             principal,
+            purposes,
             user_access,
         }
     }
@@ -167,6 +177,11 @@ impl Connection {
         governed.map_err(|error| if self.batch.changed_role { in_one_batch() } else { error })
     }
 
+    /// Sets a setting, or with `None` resets it.
+    pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
+        self.settings.set(name, value, local, &self.purposes)
+    }
+
     /// Acts as another user. `None` returns to the login.
     pub fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
         let identity = &self.registration.identity;
@@ -191,46 +206,73 @@ impl Connection {
 
     /// Ends a batch: the client has sent all that it will before it reads a reply.
     pub fn end_batch(&mut self) -> Result<(), Failure> {
-        if self.settings.current().role != self.role {
+        if self.has_new_role_or_purpose() {
             self.refresh()?;
         }
         self.batch = Batch::default();
         Ok(())
     }
 
-    /// Catches up with the policy, the role and the search path. Called before anything is governed
-    /// or read.
+    /// Catches up with the policy, the clock, the role, the purpose and the search path. Called
+    /// before anything is governed or read.
     pub fn refresh(&mut self) -> Result<(), Failure> {
         let generation = self.gateway.generation.load();
+        let now = Utc::now();
+        if generation.number != self.generation_number
+            || self.has_new_role_or_purpose()
+            || !self.user_access.access().holds_at(now)
+        {
+            self.renew_access(&generation, now)?;
+        }
+        let search_path = &self.settings.current().search_path;
+        if !Arc::ptr_eq(search_path, &self.search_path) {
+            self.search_path = Arc::clone(search_path);
+            self.epoch += 1;
+        }
+        Ok(())
+    }
+
+    fn has_new_role_or_purpose(&self) -> bool {
         let settings = self.settings.current();
-        let changed_role = settings.role != self.role;
-        if generation.number != self.generation_number || changed_role {
-            let principal = self
-                .registration
-                .identity
-                .principal(generation.directory(), settings.role.as_deref());
-            let principal = principal.ok_or_else(|| ended(REMOVED))?;
-            let user_access = generation
-                .principal_access(principal.clone(), &self.registration.database)
-                .ok_or_else(|| ended(REMOVED))?;
-            if !Arc::ptr_eq(&user_access.database.engine, &self.user_access.database.engine) {
-                return Err(ended("its database has been given another engine"));
-            }
-            self.account = account(&self.gateway, &principal, &generation.config.limits);
-            self.role.clone_from(&settings.role);
-            self.registration.role().clone_from(&settings.role);
-            self.batch.changed_role |= changed_role;
-            self.generation_number = generation.number;
-            self.generation_digest = Arc::clone(&generation.digest);
-            self.config = Arc::clone(&generation.config);
-            self.principal = principal;
-            self.user_access = user_access;
-            self.epoch += 1;
+        settings.role != self.role || settings.purpose != self.purpose
+    }
+
+    /// Begins an epoch. Only here does a role or a purpose come into force, so the two are checked
+    /// together however the settings came by them.
+    fn renew_access(
+        &mut self,
+        generation: &Generation,
+        time: DateTime<Utc>,
+    ) -> Result<(), Failure> {
+        let role = self.settings.current().role.clone();
+        let changed_role = role != self.role;
+        let identity = &self.registration.identity;
+        let principal = identity
+            .principal(generation.directory(), role.as_deref())
+            .ok_or_else(|| ended(REMOVED))?;
+        let purposes = identity.purposes(&generation.config, role.as_deref());
+        let kept: &[String] = if changed_role { &[] } else { &purposes };
+        self.settings.clear_purpose_unless(kept).map_err(Failure::Session)?;
+        let purpose = self.settings.current().purpose.clone();
+        let session = Session { purpose: purpose.clone(), door: self.door, time };
+        let user_access = generation
+            .principal_access(principal.clone(), session, &self.registration.database)
+            .ok_or_else(|| ended(REMOVED))?;
+        if !Arc::ptr_eq(&user_access.database.engine, &self.user_access.database.engine) {
+            return Err(ended("its database has been given another engine"));
         }
-        if !Arc::ptr_eq(&settings.search_path, &self.search_path) {
-            self.search_path = Arc::clone(&settings.search_path);
-            self.epoch += 1;
-        }
+        self.account = account(&self.gateway, &principal, &generation.config.limits);
+        self.registration.role().clone_from(&role);
+        self.role = role;
+        self.batch.changed_role |= changed_role;
+        self.generation_number = generation.number;
+        self.generation_digest = Arc::clone(&generation.digest);
+        self.config = Arc::clone(&generation.config);
+        self.principal = principal;
+        self.purposes = purposes;
+        self.purpose = purpose;
+        self.user_access = user_access;
+        self.epoch += 1;
         Ok(())
     }
 }

@@ -17,6 +17,8 @@ pub(super) struct SessionHost {
     gateway: Arc<Gateway>,
     registration: Arc<Registration>,
     isolation: &'static str,
+    /// Those that the acting user may declare.
+    purposes: Vec<String>,
     settings: Mutex<(Settings, Vec<Change>)>,
 }
 
@@ -48,7 +50,7 @@ impl Host for SessionHost {
             return Err(SqlError::unsupported("changing the isolation level from inside a query"));
         }
         let (settings, changes) = &mut *self.locked();
-        settings.set(name, value, local)?;
+        settings.set(name, value, local, &self.purposes)?;
         changes.retain(|(earlier, _, was_local)| {
             !earlier.eq_ignore_ascii_case(name) || local && !was_local
         });
@@ -95,6 +97,7 @@ impl Connection {
             gateway,
             registration,
             isolation,
+            purposes: self.purposes.clone(),
             settings: Mutex::new((self.settings.clone(), Vec::new())),
         });
         self.host = Some((Arc::clone(&host), host));
@@ -107,8 +110,6 @@ impl Connection {
             .take()
             .map(|(host, _)| std::mem::take(&mut host.locked().1))
             .unwrap_or_default();
-        changes
-            .iter()
-            .try_for_each(|(name, value, local)| self.settings.set(name, value.as_deref(), *local))
+        changes.iter().try_for_each(|(name, value, local)| self.set(name, value.as_deref(), *local))
     }
 }

@@ -4,7 +4,8 @@ use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use pactgate_contract::principal::Principal;
+use chrono::Utc;
+use pactgate_contract::principal::{Door, Principal, Session};
 use pactgate_engines::net::wire::Wire;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::truncate_name;
@@ -19,6 +20,8 @@ use crate::policy::{Generation, UserAccess, attributes_as_json};
 
 /// What a client says of itself at a door. None of it is proved.
 pub(crate) struct Arrival<'a> {
+    /// This alone is the door's own word.
+    pub door: Door,
     pub peer: SocketAddr,
     pub user: &'a str,
     pub database: &'a str,
@@ -30,7 +33,9 @@ pub(crate) struct Arrival<'a> {
 pub(super) struct Admitted {
     pub identity: Identity,
     pub principal: Principal,
+    pub purposes: Vec<String>,
     pub generation: Arc<Generation>,
+    /// With no purpose. One among the settings comes into force as it would after `SET`.
     pub user_access: UserAccess,
     pub settings: Settings,
 }
@@ -84,9 +89,9 @@ impl Gateway {
         arrival: &Arrival<'_>,
         proved: Result<Identity, SqlError>,
     ) -> Result<Connection, SqlError> {
-        let method = proved.as_ref().ok().map(Identity::method);
+        let identity = proved.as_ref().ok().cloned();
         let outcome = proved.and_then(|identity| self.admit(arrival, identity));
-        let outcome = self.record_login(arrival, method, &outcome).and(outcome);
+        let outcome = self.record_login(arrival, identity.as_ref(), &outcome).and(outcome);
         METRICS.logins.count(outcome.is_ok());
         let admitted = outcome.inspect_err(|error| {
             tracing::info!(sqlstate = error.state.as_str(), "login refused");
@@ -109,17 +114,20 @@ impl Gateway {
         let principal = identity
             .principal(generation.directory(), None)
             .ok_or_else(|| SqlError::new(SqlState::INVALID_AUTHORIZATION, REMOVED))?;
+        let session = Session { door: arrival.door, ..Session::at(Utc::now()) };
         let user_access = generation
-            .principal_access(principal.clone(), arrival.database)
+            .principal_access(principal.clone(), session, arrival.database)
             .ok_or_else(|| unserved(arrival.database, &generation.config))?;
-        let settings = Settings::new(&user_access, &identity.login, &arrival.settings.clone()?)?;
-        Ok(Admitted { identity, principal, generation, user_access, settings })
+        let purposes = identity.purposes(&generation.config, None);
+        let requested = arrival.settings.clone()?;
+        let settings = Settings::new(&user_access, &identity.login, &requested, &purposes)?;
+        Ok(Admitted { identity, principal, purposes, generation, user_access, settings })
     }
 
     fn record_login(
         &self,
         arrival: &Arrival<'_>,
-        method: Option<&str>,
+        proved: Option<&Identity>,
         outcome: &Result<Admitted, SqlError>,
     ) -> Result<(), SqlError> {
         let latest = self.generation();
@@ -140,9 +148,11 @@ impl Gateway {
             client: arrival.peer.to_string(),
             database: known_database,
             decision: if outcome.is_ok() { Decision::Allowed } else { Decision::Refused },
+            door: arrival.door,
             generation: &admitted.map_or(&latest, |admitted| &admitted.generation).digest,
-            login: admitted.map(|admitted| admitted.identity.login.as_str()).or(known_user),
-            method,
+            login: proved.map(|identity| identity.login.as_str()).or(known_user),
+            method: proved.map(Identity::method),
+            purposes: by_token.map(|admitted| admitted.purposes.as_slice()),
             roles: admitted.map(|admitted| admitted.principal.held_roles()).unwrap_or_default(),
             sqlstate: outcome.as_ref().err().map(|error| error.state.as_str()),
         };

@@ -23,6 +23,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use pactgate_contract::principal::Session;
 use pactgate_engines::engine::budget::Budget;
 use policy_compiler::Outline;
 
@@ -36,7 +37,7 @@ pub(crate) use connection::Connection;
 pub(crate) use login::Arrival;
 pub(crate) use run::{Job, Step};
 use sessions::{Registration, Sessions};
-pub(crate) use settings::{Settings, Values};
+pub(crate) use settings::{PURPOSE, Settings, Values};
 pub(crate) use trail::Enclosing;
 pub(crate) use transaction::timed_out;
 
@@ -164,12 +165,20 @@ impl Gateway {
     }
 
     /// The datasets that somebody has in a database, or those with this name. Those of the
-    /// database's own schema come first.
-    pub fn datasets(&self, who: &Identity, database: &str, name: Option<&str>) -> Vec<Outline> {
+    /// database's own schema come first. There are none for a purpose that they lack.
+    pub fn datasets(
+        &self,
+        who: &Identity,
+        session: Session,
+        database: &str,
+        name: Option<&str>,
+    ) -> Vec<Outline> {
         let generation = self.generation();
-        let principal = who.principal(generation.directory(), None);
-        let Some(user_access) =
-            principal.and_then(|principal| generation.principal_access(principal, database))
+        let purposes = who.purposes(&generation.config, None);
+        let is_allowed = session.purpose.as_ref().is_none_or(|purpose| purposes.contains(purpose));
+        let principal = who.principal(generation.directory(), None).filter(|_| is_allowed);
+        let Some(user_access) = principal
+            .and_then(|principal| generation.principal_access(principal, session, database))
         else {
             return Vec::new();
         };

@@ -221,10 +221,12 @@ impl Connection {
                 .map_or("", |(_, name)| name),
             client: Some(self.trail.peer.to_string()),
             database: &self.registration.database,
+            door: Some(self.door),
             generation: &self.generation_digest,
             login: &identity.login,
             method: identity.method(),
             principal: &self.principal.name,
+            purpose: self.purpose.as_deref(),
             roles: self.principal.held_roles(),
         })
     }

@@ -4,17 +4,20 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use chrono::Utc;
+use pactgate_contract::principal::{Door, Session};
 use pactgate_engines::engine::{Arguments, ClientGone, Cursor, Failure, RowSink};
 use pactgate_engines::net::wire::{Frame, frame_bodies};
 use pactgate_engines::postgres::cells;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::value::Type;
 use pgwire::messages::data::RowDescription;
+use policy_compiler::Outline;
 use serde_json::{Value, json};
 use tracing::Instrument;
 
 use crate::auth::Identity;
-use crate::gateway::{Arrival, Connection, Gateway, Job, Step};
+use crate::gateway::{Arrival, Connection, Gateway, Job, PURPOSE, Step};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -23,11 +26,19 @@ pub(super) struct Caller {
     pub gateway: Arc<Gateway>,
     pub peer: SocketAddr,
     pub identity: Identity,
+    /// Why it says that this call reads. The gateway checks that it may.
+    pub purpose: Option<String>,
 }
 
-pub(super) fn arrival<'a>(peer: SocketAddr, user: &'a str, database: &'a str) -> Arrival<'a> {
-    let settings = Ok(vec![("application_name".to_owned(), "mcp".to_owned())]);
-    Arrival { peer, user, database, application: "mcp", settings }
+pub(super) fn arrival<'a>(
+    peer: SocketAddr,
+    user: &'a str,
+    database: &'a str,
+    purpose: Option<&str>,
+) -> Arrival<'a> {
+    let settings = [("application_name", "mcp"), (PURPOSE, purpose.unwrap_or_default())];
+    let settings = Ok(settings.map(|(name, value)| (name.to_owned(), value.to_owned())).into());
+    Arrival { door: Door::Mcp, peer, user, database, application: "mcp", settings }
 }
 
 /// The start of a result, as far as it fits the limits.
@@ -150,6 +161,12 @@ pub(super) fn span(peer: SocketAddr) -> tracing::Span {
 }
 
 impl Caller {
+    /// The datasets that it has in a database, or those with this name.
+    pub fn datasets(&self, database: &str, name: Option<&str>) -> Vec<Outline> {
+        let session = Session { purpose: self.purpose.clone(), door: Door::Mcp, time: Utc::now() };
+        self.gateway.datasets(&self.identity, session, database, name)
+    }
+
     /// Runs one query. Dropping the future stops it.
     pub async fn ask(&self, database: &str, sql: &str, most_rows: u16) -> Result<Value, SqlError> {
         self.connect_and_ask(database, sql, most_rows).instrument(span(self.peer)).await
@@ -174,7 +191,7 @@ impl Caller {
                 "sorry, too many clients already",
             ));
         }
-        let arrival = arrival(self.peer, &self.identity.login, database);
+        let arrival = arrival(self.peer, &self.identity.login, database, self.purpose.as_deref());
         let mut connection = self.gateway.connect(&arrival, Ok(self.identity.clone()))?;
         let outcome = tokio::select! {
             biased;

@@ -71,10 +71,10 @@ pub(super) async fn admit(
     let Some(identity) = gateway.check_secret(user.as_deref(), &secret, peer.ip()).await else {
         // This only records the refusal.
         let failed = SqlError::new(SqlState::INVALID_PASSWORD, "authentication failed");
-        let arrival = arrival(peer, user.as_deref().unwrap_or_default(), "");
+        let arrival = arrival(peer, user.as_deref().unwrap_or_default(), "", None);
         let _ = super::ask::span(peer).in_scope(|| gateway.connect(&arrival, Err(failed)));
         return refusal.into_response();
     };
-    request.extensions_mut().insert(Caller { gateway, peer, identity });
+    request.extensions_mut().insert(Caller { gateway, peer, identity, purpose: None });
     next.run(request).await
 }

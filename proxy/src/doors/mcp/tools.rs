@@ -20,6 +20,7 @@ const MAX_ROWS: u16 = 5000;
 #[serde(default, deny_unknown_fields)]
 struct Arguments {
     database: Option<String>,
+    purpose: Option<String>,
     dataset: String,
     column: Option<String>,
     sql: String,
@@ -41,6 +42,10 @@ pub(super) fn all() -> Vec<(&'static str, &'static str, Value)> {
                 "database" => {
                     json!({"type": "string", "description": "Needed if there are several"})
                 }
+                "purpose" => json!({
+                    "type": "string",
+                    "description": "Why the data is read, if your user has been given purposes",
+                }),
                 "filter" => json!({
                     "type": "string", "description": "A SQL condition on the dataset's rows",
                 }),
@@ -49,7 +54,7 @@ pub(super) fn all() -> Vec<(&'static str, &'static str, Value)> {
             ((*name).to_owned(), described)
         };
         let properties: serde_json::Map<_, _> =
-            ["database"].iter().chain(required).chain(optional).map(property).collect();
+            ["database", "purpose"].iter().chain(required).chain(optional).map(property).collect();
         json!({
             "type": "object",
             "properties": properties,
@@ -117,21 +122,20 @@ pub(super) async fn call(caller: &Caller, tool: &str, arguments: Value) -> Resul
         ),
         _ => error,
     };
-    answer(caller, tool, arguments).await.map_err(hint)
+    let purpose = arguments.purpose.clone().filter(|purpose| !purpose.is_empty());
+    let caller = Caller { purpose, ..caller.clone() };
+    answer(&caller, tool, arguments).await.map_err(hint)
 }
 
 async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Value, SqlError> {
     let config = caller.gateway.config();
-    let outlines = |database: &str, name: Option<&str>| {
-        caller.gateway.datasets(&caller.identity, database, name)
-    };
     let database = match (&arguments.database, &config.databases.keys().collect::<Vec<_>>()[..]) {
         (Some(name), _) | (None, &[name]) => name.as_str(),
         (None, all) => {
             let own: Vec<&str> = all
                 .iter()
                 .map(|name| name.as_str())
-                .filter(|name| !outlines(name, None).is_empty())
+                .filter(|name| !caller.datasets(name, None).is_empty())
                 .collect();
             return Err(invalid(format!("give `database`: one of {}", own.join(", "))));
         }
@@ -150,7 +154,7 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
                     1,
                 )
                 .await?;
-            let datasets = Vec::from_iter(outlines(database, None).iter().map(summary));
+            let datasets = Vec::from_iter(caller.datasets(database, None).iter().map(summary));
             return Ok(json!({"database": database, "datasets": datasets}));
         }
         _ if all().iter().all(|(name, ..)| *name != tool) => {
@@ -161,7 +165,7 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
     }
     // A name that means nothing to the caller is asked for all the same, to be refused and
     // recorded.
-    let outline = outlines(database, Some(&arguments.dataset)).into_iter().next();
+    let outline = caller.datasets(database, Some(&arguments.dataset)).into_iter().next();
     let table = outline.as_ref().map_or(quote_identifier(&arguments.dataset), |found| {
         [&found.schema, &found.name].map(|name| quote_identifier(name)).join(".")
     });
@@ -172,7 +176,7 @@ async fn answer(caller: &Caller, tool: &str, arguments: Arguments) -> Result<Val
     let outline =
         outline.ok_or_else(|| SqlError::new(SqlState::UNDEFINED_TABLE, "it is not a dataset"))?;
     if tool == "lineage" {
-        lineage(database, &outlines(database, None), &outline, arguments.column.as_deref())
+        lineage(database, &caller.datasets(database, None), &outline, arguments.column.as_deref())
     } else {
         Ok(described(&outline))
     }

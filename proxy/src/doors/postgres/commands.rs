@@ -106,12 +106,12 @@ impl Session {
             _ if name.eq_ignore_ascii_case("role") => self.connection.set_role(value, local),
             _ if name.eq_ignore_ascii_case("session_authorization") => {
                 self.connection.set_role(None, local)?;
-                self.connection.settings.set(name, value, local)
+                self.connection.set(name, value, local)
             }
             level @ Some(_) if name == "transaction_isolation" => {
                 self.connection.set_isolation(level)
             }
-            _ => self.connection.settings.set(name, value, local),
+            _ => self.connection.set(name, value, local),
         }
     }
 

@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use pactgate_contract::principal::Door;
 use pactgate_engines::net::wire::Wire;
 use pactgate_sql::error::{SqlError, SqlState};
 use tokio::net::TcpStream;
@@ -36,6 +37,7 @@ pub(super) async fn start(
     };
     let user = given("user").unwrap_or_default();
     let arrival = Arrival {
+        door: Door::Sql,
         peer,
         user,
         database: given("database").unwrap_or(user),

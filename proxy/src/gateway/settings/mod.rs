@@ -1,142 +1,16 @@
-//! The allow-list of settings. Only the time zone ever reaches an engine.
+//! A session's values of the settings that are `allowed`. Only the time zone reaches an engine.
+
+mod allowed;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Isolation, quote_if_needed, truncate_name};
-use pactgate_sql::value::Zone;
+use pactgate_sql::syntax::{Isolation, quote_if_needed};
 
 use crate::policy::UserAccess;
-
-/// What a setting may be set to.
-#[derive(Clone, Copy)]
-enum Accepts {
-    /// Any of these, in any letter case.
-    OneOf(&'static [&'static str]),
-    /// Only spellings of the value that it has. Results and policies rely on that value.
-    Only(&'static [&'static str]),
-    Checked(fn(&str) -> Result<String, SqlError>),
-    Nothing,
-}
-
-struct Definition {
-    name: &'static str,
-    default: &'static str,
-    accepts: Accepts,
-    /// Whether the client is told when it changes.
-    reported: bool,
-}
-
-const fn setting(name: &'static str, default: &'static str, accepts: Accepts) -> Definition {
-    Definition { name, default, accepts, reported: false }
-}
-
-const fn reported(name: &'static str, default: &'static str, accepts: Accepts) -> Definition {
-    Definition { name, default, accepts, reported: true }
-}
-
-const TRUE: &[&str] = &["on", "true", "yes", "1"];
-const BOOLEAN: Accepts = Accepts::OneOf(&["on", "off", "true", "false", "yes", "no", "1", "0"]);
-const TIMEOUT: Accepts = Accepts::Checked(|text| {
-    milliseconds(text).map(|_| text.trim().to_owned()).map_err(|_| invalid("timeout", text))
-});
-const LEVELS: &[&str] = &[
-    "debug5", "debug4", "debug3", "debug2", "debug1", "debug", "log", "info", "notice", "warning",
-    "error",
-];
-
-static DEFINITIONS: [Definition; 36] = [
-    reported("application_name", "", Accepts::Checked(printable)),
-    setting("block_size", "8192", Accepts::Nothing),
-    setting("bytea_output", "hex", Accepts::Only(&[])),
-    reported("client_encoding", "UTF8", Accepts::Checked(encoding)),
-    setting("client_min_messages", "notice", Accepts::OneOf(LEVELS)),
-    reported(
-        "DateStyle",
-        "ISO, MDY",
-        Accepts::Only(&["iso", "mdy", "iso,mdy", "iso, us", "iso,us"]),
-    ),
-    setting("default_table_access_method", "heap", Accepts::Only(&[])),
-    setting("default_tablespace", "", Accepts::Only(&[])),
-    setting("default_transaction_isolation", "read committed", Accepts::Checked(isolation)),
-    reported("default_transaction_read_only", "on", Accepts::Only(TRUE)),
-    // Each of these prints the shortest text that reads back exactly.
-    setting("extra_float_digits", "1", Accepts::OneOf(&["1", "2", "3"])),
-    setting("idle_in_transaction_session_timeout", "0", TIMEOUT),
-    reported("in_hot_standby", "off", Accepts::Nothing),
-    reported("integer_datetimes", "on", Accepts::Nothing),
-    reported("IntervalStyle", "postgres", Accepts::Only(&[])),
-    reported("is_superuser", "off", Accepts::Nothing),
-    setting("jit", "off", BOOLEAN),
-    setting("lc_collate", "C", Accepts::Nothing),
-    setting("lc_ctype", "C", Accepts::Nothing),
-    // Accepted because tools set it on connecting, and not enforced.
-    setting("lock_timeout", "0", TIMEOUT),
-    setting("max_function_args", "100", Accepts::Nothing),
-    setting("max_identifier_length", "63", Accepts::Nothing),
-    setting("max_index_keys", "32", Accepts::Nothing),
-    setting("role", "none", Accepts::Only(&[])),
-    setting("row_security", "on", Accepts::Only(TRUE)),
-    setting("search_path", "", Accepts::Checked(|list| Ok(list.to_owned()))),
-    reported("server_encoding", "UTF8", Accepts::Nothing),
-    reported("server_version", "", Accepts::Nothing),
-    setting("server_version_num", "", Accepts::Nothing),
-    reported("session_authorization", "", Accepts::Only(&[])),
-    reported("standard_conforming_strings", "on", Accepts::Only(TRUE)),
-    setting(
-        "statement_timeout",
-        "0",
-        Accepts::Checked(|text| milliseconds(text).map(|_| text.trim().to_owned())),
-    ),
-    setting("synchronize_seqscans", "on", BOOLEAN),
-    reported("TimeZone", "", Accepts::Checked(|name| Ok(Zone::parse_setting(name)?.name()))),
-    setting("transaction_isolation", "read committed", Accepts::Checked(isolation)),
-    setting("transaction_read_only", "on", Accepts::Only(TRUE)),
-];
-
-fn invalid(name: &str, value: &str) -> SqlError {
-    SqlError::new(
-        SqlState::INVALID_PARAMETER_VALUE,
-        format!("invalid value for parameter \"{name}\": \"{value}\""),
-    )
-}
-
-fn printable(text: &str) -> Result<String, SqlError> {
-    Ok(truncate_name(text).replace(|c: char| !c.is_ascii() || c.is_ascii_control(), "?"))
-}
-
-/// Accepts UTF-8, and `SQL_ASCII`, to which Postgres too sends its own bytes unconverted.
-fn encoding(name: &str) -> Result<String, SqlError> {
-    match name.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase().as_str() {
-        "utf8" | "unicode" => Ok("UTF8".to_owned()),
-        "sqlascii" => Ok("SQL_ASCII".to_owned()),
-        _ => Err(SqlError::unsupported("a client_encoding other than UTF8")),
-    }
-}
-
-fn isolation(name: &str) -> Result<String, SqlError> {
-    Isolation::named(name)
-        .map(|level| level.name().to_owned())
-        .ok_or_else(|| invalid("transaction_isolation", name))
-}
-
-fn milliseconds(text: &str) -> Result<u64, SqlError> {
-    let digits = text.trim().trim_end_matches(char::is_alphabetic);
-    let unit = match text.trim().strip_prefix(digits) {
-        Some("" | "ms") => Some(1),
-        Some("s") => Some(1000),
-        Some("min") => Some(60_000),
-        Some("h") => Some(3_600_000),
-        Some("d") => Some(86_400_000),
-        _ => None,
-    };
-    let total =
-        digits.trim().parse::<u32>().ok().zip(unit).map(|(count, unit)| u64::from(count) * unit);
-    total
-        .filter(|total| i32::try_from(*total).is_ok())
-        .ok_or_else(|| invalid("statement_timeout", text))
-}
+pub(crate) use allowed::PURPOSE;
+use allowed::{Accepts, DEFINITIONS, check_purpose, find, invalid, milliseconds};
 
 /// The schemas in a search path. Nobody has a schema of their own, and `pg_catalog` always comes
 /// first.
@@ -162,20 +36,6 @@ fn schemas(list: &str) -> Arc<[String]> {
         .collect()
 }
 
-fn find(name: &str) -> Result<(usize, &'static Definition), SqlError> {
-    DEFINITIONS
-        .iter()
-        .enumerate()
-        .find(|(_, known)| known.name.eq_ignore_ascii_case(name))
-        .ok_or_else(|| {
-            SqlError::new(
-                SqlState::UNDEFINED_OBJECT,
-                format!("unrecognized configuration parameter \"{name}\""),
-            )
-            .with_hint("SHOW ALL lists the settings that Pactgate has.")
-        })
-}
-
 /// A value for every setting, with those that each query needs at hand.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Values {
@@ -186,6 +46,8 @@ pub(crate) struct Values {
     pub idle_transaction_timeout: Option<Duration>,
     pub isolation: Option<Isolation>,
     pub role: Option<String>,
+    /// A reset or a rollback can leave any here. The one in force is the connection's.
+    pub(super) purpose: Option<String>,
 }
 
 impl Values {
@@ -198,6 +60,7 @@ impl Values {
             "statement_timeout" => self.statement_timeout = limit(),
             "idle_in_transaction_session_timeout" => self.idle_transaction_timeout = limit(),
             "role" => self.role = Some(text.clone()).filter(|role| role != "none"),
+            PURPOSE => self.purpose = Some(text.clone()).filter(|purpose| !purpose.is_empty()),
             "default_transaction_isolation" => self.isolation = Isolation::named(&text),
             _ => {}
         }
@@ -249,6 +112,7 @@ impl Settings {
         user_access: &UserAccess,
         user: &str,
         requested: &[(String, String)],
+        purposes: &[String],
     ) -> Result<Self, SqlError> {
         let survey = &user_access.database.survey;
         let mut values = Values {
@@ -267,7 +131,9 @@ impl Settings {
         let values = Arc::new(values);
         let mut settings =
             Self { initial: Arc::clone(&values), lasting: Arc::clone(&values), current: values };
-        requested.iter().try_for_each(|(name, value)| settings.set(name, Some(value), false))?;
+        for (name, value) in requested {
+            settings.set(name, Some(value), false, purposes)?;
+        }
         Ok(Self { initial: Arc::clone(&settings.current), ..settings })
     }
 
@@ -275,8 +141,14 @@ impl Settings {
         &self.current
     }
 
-    /// Sets a setting, or with `None` resets it.
-    pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
+    /// Sets a setting, or with `None` resets it. `purposes` are those of the acting user.
+    pub(super) fn set(
+        &mut self,
+        name: &str,
+        value: Option<&str>,
+        local: bool,
+        purposes: &[String],
+    ) -> Result<(), SqlError> {
         let (_, definition) = find(name)?;
         let (name, initial) = self.initial.get(name)?;
         if matches!(name, "role" | "session_authorization") && self.current.role.is_some() {
@@ -287,6 +159,9 @@ impl Settings {
         }
         if name == "role" && value.is_none_or(|value| value == "none") {
             return Ok(());
+        }
+        if name == PURPOSE {
+            check_purpose(value.unwrap_or_default(), purposes)?;
         }
         let among = |choices: &[&str], value: &str| {
             choices.iter().any(|choice| choice.eq_ignore_ascii_case(value.trim()))
@@ -339,6 +214,16 @@ impl Settings {
     pub fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
         for values in [&mut self.current].into_iter().chain((!local).then_some(&mut self.lasting)) {
             Arc::make_mut(values).put("role", role.unwrap_or("none").to_owned())?;
+        }
+        Ok(())
+    }
+
+    /// Clears the purpose, now and for after the transaction, unless it is one of `kept`.
+    pub(super) fn clear_purpose_unless(&mut self, kept: &[String]) -> Result<(), SqlError> {
+        for values in [&mut self.lasting, &mut self.current] {
+            if values.purpose.as_ref().is_some_and(|purpose| !kept.contains(purpose)) {
+                Arc::make_mut(values).put(PURPOSE, String::new())?;
+            }
         }
         Ok(())
     }
