@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use pactgate_analysis::tree::{list, text};
 use pactgate_proxy::audit::Evidence;
 use pactgate_proxy::audit::files::{self, Log};
 use pactgate_proxy::audit::record::Record;
@@ -93,13 +94,18 @@ pub(super) fn each(
 
 fn push_reads(reads: &mut ParquetTable, statement: &Json) -> io::Result<()> {
     for dataset in statement.get("datasets").and_then(Json::as_array).into_iter().flatten() {
+        let label =
+            |rule: &Json| Some(format!("{} ({})", text(rule, "name")?, text(rule, "file")?));
+        let labels = Vec::from_iter(list(dataset, "company_rules").iter().filter_map(label));
+        let rules = json!({"company_rules": labels});
         let columns = dataset.get("columns").and_then(Json::as_object);
         // `count(*)` reads a dataset, and none of its columns.
         if columns.is_none_or(|columns| columns.is_empty()) {
-            reads.push(&[dataset, statement])?;
+            reads.push(&[&rules, dataset, statement])?;
         }
         for (name, access) in columns.into_iter().flatten() {
-            reads.push(&[&json!({"column_name": name, "access": access}), dataset, statement])?;
+            let column = json!({"column_name": name, "access": access});
+            reads.push(&[&column, &rules, dataset, statement])?;
         }
     }
     Ok(())

@@ -1,7 +1,8 @@
 //! What the audit log can say of the past.
 //!
 //! `export` copies it into `tables` for `audit query`. `past` finds the policy and the reads of an
-//! earlier time, for `reads`, which adds them to the lineage graph, and for `replay`.
+//! earlier time, for `reads`, which adds them to the lineage graph, and for `replay`. `tokens`
+//! finds the users who are in no file.
 
 mod error;
 pub mod export;
@@ -9,3 +10,4 @@ pub mod past;
 pub mod reads;
 pub mod replay;
 pub mod tables;
+pub mod tokens;

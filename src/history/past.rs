@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use chrono::{DateTime, Utc};
+use pactgate_analysis::tree::{list, text};
+use pactgate_contract::principal::Door;
 use pactgate_proxy::audit::{AuditError, files, is_verifier};
 use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::OfflinePolicy;
@@ -27,29 +29,13 @@ pub fn at(
     time: DateTime<Utc>,
     replica: Option<&str>,
 ) -> Result<(OfflinePolicy, Vec<InForce>), HistoryError> {
-    let folder = files::folder(config);
-    let unreadable = |error| AuditError::Read { folder: folder.clone(), error };
     let mut latest = BTreeMap::new();
-    for (name, logs) in files::chains(&folder)
-        .map_err(unreadable)?
-        .into_iter()
-        .filter(|(name, _)| !is_verifier(name))
-    {
-        let damaged = each(&logs, &["policy"], |head, record| {
-            let since = record
-                .get("time")
-                .and_then(|time| DateTime::parse_from_rfc3339(time.as_str()?).ok());
-            if let Some((since, generation)) =
-                since.filter(|since| *since <= time).zip(head.generation.clone())
-            {
-                latest.insert(name.clone(), (since, generation));
-            }
-            Ok(())
-        });
-        if damaged.map_err(unreadable)? > 0 {
-            return Err(HistoryError::Damaged(name));
+    each_record(config, "policy", |name, record| {
+        let since = time_of(record).filter(|since| *since <= time);
+        if let Some((since, generation)) = since.zip(text(record, "generation")) {
+            latest.insert(name.to_owned(), (since, generation.to_owned()));
         }
-    }
+    })?;
     let mut all: Vec<_> = latest
         .into_iter()
         .filter(|(name, _)| replica.is_none_or(|wanted| wanted == name))
@@ -74,14 +60,30 @@ pub(crate) struct Asked {
     /// For a `COPY`, the query inside it.
     pub query: Option<String>,
     pub roles: Vec<String>,
+    pub purpose: Option<String>,
+    /// The door's name, if the record has it.
+    door: Option<String>,
     #[serde(skip)]
     pub schemas: Vec<String>,
 }
 
-/// Visits the record of each client's allowed read of a dataset, replica by replica.
-pub(crate) fn each_read(
+impl Asked {
+    pub fn door(&self) -> Door {
+        let recorded = Door::ALL.into_iter().find(|door| self.door.as_deref() == Some(door.name()));
+        recorded.unwrap_or(Door::Sql)
+    }
+}
+
+/// When a record was written.
+pub(super) fn time_of(record: &Value) -> Option<DateTime<Utc>> {
+    Some(DateTime::parse_from_rfc3339(record.get("time")?.as_str()?).ok()?.to_utc())
+}
+
+/// Visits the records of one kind that proxies have written, replica by replica.
+pub(super) fn each_record(
     config: &Config,
-    mut visit: impl FnMut(&str, &Value, &[Value]),
+    kind: &str,
+    mut visit: impl FnMut(&str, &Value),
 ) -> Result<(), HistoryError> {
     let folder = files::folder(config);
     let unreadable = |error| AuditError::Read { folder: folder.clone(), error };
@@ -90,32 +92,44 @@ pub(crate) fn each_read(
         .into_iter()
         .filter(|(name, _)| !is_verifier(name))
     {
-        let read = each(&logs, &["statement"], |_, record| {
-            let datasets = record
-                .get("datasets")
-                .and_then(Value::as_array)
-                .filter(|datasets| !datasets.is_empty());
-            datasets.into_iter().for_each(|datasets| visit(&replica, record, datasets));
+        let damaged = each(&logs, &[kind], |_, record| {
+            visit(&replica, record);
             Ok(())
         });
-        if read.map_err(unreadable)? > 0 {
+        if damaged.map_err(unreadable)? > 0 {
             return Err(HistoryError::Damaged(replica));
         }
     }
     Ok(())
 }
 
-/// The last `most` reads of each replica.
-pub(crate) fn reads(config: &Config, most: usize) -> Result<Vec<Asked>, HistoryError> {
-    let mut latest = BTreeMap::<String, VecDeque<Asked>>::new();
+/// Visits the record of each client's allowed read of a dataset, replica by replica.
+pub(crate) fn each_read(
+    config: &Config,
+    mut visit: impl FnMut(&str, &Value, &[Value]),
+) -> Result<(), HistoryError> {
+    each_record(config, "statement", |replica, record| {
+        let datasets = list(record, "datasets");
+        if !datasets.is_empty() {
+            visit(replica, record, datasets);
+        }
+    })
+}
+
+/// The last `most` reads of each replica, each with its time.
+pub(crate) fn reads(
+    config: &Config,
+    most: usize,
+) -> Result<Vec<(Asked, DateTime<Utc>)>, HistoryError> {
+    let mut latest = BTreeMap::<String, VecDeque<(Asked, DateTime<Utc>)>>::new();
     each_read(config, |replica, record, datasets| {
-        let Ok(asked) = Asked::deserialize(record) else { return };
+        let (Ok(asked), Some(time)) = (Asked::deserialize(record), time_of(record)) else { return };
         let recent = latest.entry(replica.to_owned()).or_default();
         let schemas = datasets
             .iter()
             .filter_map(|dataset| Some(dataset.get("schema")?.as_str()?.to_owned()))
             .collect();
-        recent.push_back(Asked { schemas, ..asked });
+        recent.push_back((Asked { schemas, ..asked }, time));
         recent.drain(..recent.len().saturating_sub(most));
     })?;
     Ok(latest.into_values().flatten().collect())

@@ -23,24 +23,25 @@ const COMMON: &str = "replica seq logged_at generation";
 pub(super) const STATEMENTS: Layout = (
     "statements",
     "login principal roles client application database sql decision sqlstate outcome \
-     row_count micros method",
+     row_count micros method purpose door",
 );
 pub(super) const READS: Layout = (
     "reads",
     "login principal application database decision schema_name dataset contract contract_version \
-     grants restrictions snapshot column_name access method",
+     grants restrictions snapshot column_name access method purpose door company_rules",
 );
-pub(super) const LOGINS: Layout =
-    ("logins", "login method roles attributes client application database decision sqlstate");
+pub(super) const LOGINS: Layout = (
+    "logins",
+    "login method roles attributes client application database decision sqlstate door purposes",
+);
 pub(super) const POLICIES: Layout = ("policies", "release history withheld withheld_users");
 
 fn type_of(column: &str) -> Type {
     match column {
         "seq" | "row_count" | "micros" | "history" => Type::Int8,
         "logged_at" => Type::TimestampTz,
-        "roles" | "grants" | "restrictions" | "withheld" | "withheld_users" => {
-            Type::array_of(Type::Text)
-        }
+        "roles" | "purposes" | "grants" | "restrictions" | "company_rules" | "withheld"
+        | "withheld_users" => Type::array_of(Type::Text),
         _ => Type::Text,
     }
 }
