@@ -19,6 +19,7 @@ select id from (select 0 as zero, id, code from items union all select 1, id, la
 select id from items where code = 'HIDDEN' and 1 / (random() * 0)::int = 1
 select id from items where code = 'HIDDEN' and 1 / (select count(*) - 9 from tags) = id
 select sum(10 / size), max(code::int) from items join tags using (id)
+select t.id from items i right join tags t on t.id = i.id where 9 / (i.id % 3) < t.id
 select id from items i where not exists (select from items p where p.id = i.parent and 1 / p.size = 0)
 select id from items where parent = 4 order by code::int
 select count(*) from items where extract(epoch from case when code like 'HID%' then interval '170000000 years' else interval '1 day' end) > 0

@@ -14,7 +14,7 @@ use crate::lake::client::Fault;
 const PROTOCOL_V10: i32 = 9;
 const FETCH_NEXT: i32 = 0;
 
-const SETTINGS: [(&str, &str); 15] = [
+const SETTINGS: [(&str, &str); 17] = [
     ("spark.sql.session.timeZone", "UTC"),
     ("spark.sql.ansi.enabled", "true"),
     // Or `${...}` in a literal would read the server's environment.
@@ -31,6 +31,13 @@ const SETTINGS: [(&str, &str); 15] = [
     (
         "spark.sql.optimizer.excludedRules",
         "org.apache.spark.sql.catalyst.optimizer.ConstantPropagation",
+    ),
+    // It copies a condition across a join, where it can fail on a row that has no match.
+    ("spark.sql.constraintPropagation.enabled", "false"),
+    // An error would be seen or not by a race with an empty stage, which hidden rows slow down.
+    (
+        "spark.sql.adaptive.optimizer.excludedRules",
+        "org.apache.spark.sql.execution.adaptive.AQEPropagateEmptyRelation",
     ),
     // Or DESCRIBE cuts the type of a struct short after 25 fields.
     ("spark.sql.debug.maxToStringFields", "10000"),
