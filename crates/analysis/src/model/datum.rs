@@ -33,6 +33,11 @@ pub enum Datum {
     Opaque(String),
 }
 
+pub(super) fn is_enum(column: &TableColumn) -> bool {
+    let Type::Other(other) = &column.ty else { return false };
+    column.compares_safely && !other.textual && other.schema != "pg_catalog"
+}
+
 impl Datum {
     pub fn of(value: &Value, ty: &Type) -> Self {
         match (value, ty) {
@@ -69,11 +74,7 @@ impl Datum {
             Type::Other(other) if other.name == "bpchar" => {
                 Self::Opaque(text.trim_end_matches(' ').to_owned())
             }
-            Type::Other(other)
-                if column.compares_safely && !other.textual && other.schema != "pg_catalog" =>
-            {
-                Self::Label(text.to_owned())
-            }
+            _ if is_enum(column) => Self::Label(text.to_owned()),
             // A collation can make different texts equal.
             Type::Text if column.collation.is_some() => opaque(),
             Type::Other(_) | Type::Json | Type::Jsonb => opaque(),
@@ -154,7 +155,7 @@ impl Datum {
             (Self::Text(a), Self::Text(b)) | (Self::Label(a), Self::Label(b)) if equality => {
                 Some(a.cmp(b))
             }
-            (Self::Text(_), _) => {
+            (Self::Text(_), Self::Text(_)) => {
                 return Err(Unknown("a rule orders text, which depends on the engine's collation"));
             }
             (Self::Float(a), Self::Float(b)) => a.partial_cmp(b),
@@ -192,6 +193,7 @@ impl Datum {
             (Some(number), _, Type::Numeric(None)) => Self::Decimal(number),
             (_, Self::Int(number), Type::Text) => Self::Text(number.to_string()),
             (_, Self::Label(text), Type::Text) => Self::Text(text),
+            (_, same @ Self::Label(_), Type::Other(_) | Type::Uuid) => same,
             (_, Self::Date(date), Type::Text) => Self::Text(date.to_string()),
             (_, same @ Self::Bool(_), Type::Bool) | (_, same @ Self::Float(_), Type::Float8) => {
                 same

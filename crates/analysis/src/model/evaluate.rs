@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::NaiveDateTime;
-use pactgate_contract::principal::Principal;
+use pactgate_contract::principal::{Principal, Session};
 use pactgate_sql::value::Type;
 
-use super::term::{Select, Term};
+use super::term::{OWN_ROW, Select, Term};
 use super::{Datum, Known, UNSUPPORTED, Unknown, functions};
 
 /// The most steps of evaluation in one read of one table.
@@ -31,6 +31,8 @@ pub(super) struct Scope<'a> {
 
 pub struct Evaluator {
     principal: BTreeMap<String, Datum>,
+    purpose: Datum,
+    door: Datum,
     now: NaiveDateTime,
     /// What each subquery that reads no outer row has given, by its address.
     settled: HashMap<usize, Datum>,
@@ -44,7 +46,7 @@ fn depth(scope: Option<&Scope<'_>>) -> usize {
 }
 
 impl Evaluator {
-    pub fn new(principal: &Principal, types: &BTreeMap<String, Type>, now: NaiveDateTime) -> Self {
+    pub fn new(principal: &Principal, types: &BTreeMap<String, Type>, session: &Session) -> Self {
         let attribute = |(name, ty): (&String, &Type)| {
             let value =
                 principal.attributes.get(name).map_or(Datum::Null, |value| Datum::of(value, ty));
@@ -54,7 +56,15 @@ impl Evaluator {
         let roles = principal.roles.iter().cloned().map(Datum::Text).collect();
         known.insert("name".to_owned(), Datum::Text(principal.name.clone()));
         known.insert("roles".to_owned(), Datum::Array(roles));
-        Self { principal: known, now, settled: HashMap::new(), outermost: usize::MAX, steps: 0 }
+        Self {
+            principal: known,
+            purpose: session.purpose.clone().map_or(Datum::Null, Datum::Text),
+            door: Datum::Text(session.door.name().to_owned()),
+            now: session.time.naive_utc(),
+            settled: HashMap::new(),
+            outermost: usize::MAX,
+            steps: 0,
+        }
     }
 
     fn step(&mut self) -> Known<()> {
@@ -90,9 +100,7 @@ impl Evaluator {
                 operands.iter().map(|operand| self.value(operand, scope, lookups)?.truth()),
             ),
             Term::Call(name, _) if name == "current_date" => Ok(Datum::Date(self.now.date())),
-            Term::Call(name, _) if name == "now" || name == "current_timestamp" => {
-                Ok(Datum::Moment(self.now))
-            }
+            Term::Call(..) if is_now(term) => Ok(Datum::Moment(self.now)),
             Term::Call(name, arguments) => {
                 let values = arguments.iter().map(|argument| self.value(argument, scope, lookups));
                 let values = values.collect::<Known<Vec<_>>>()?;
@@ -101,6 +109,13 @@ impl Evaluator {
                         if a.checked_rem(*b) != Some(0) && chooses(term) =>
                     {
                         Err(UNSUPPORTED)
+                    }
+                    // Beside the clock, the zone in a literal is known to count.
+                    ("=" | "<>" | "<" | "<=" | ">" | ">=", [a, b])
+                        if arguments.iter().any(is_now) =>
+                    {
+                        let [a, b] = [a, b].map(|side| side.clone().cast(&Type::TimestampTz));
+                        Ok(a?.compare(name, &b?)?.into())
                     }
                     _ => functions::apply(name, &values),
                 }
@@ -131,7 +146,9 @@ impl Evaluator {
         scope: Option<&Scope<'_>>,
     ) -> Known<Datum> {
         for scope in std::iter::successors(scope, |inner| inner.outer) {
-            if qualifier.is_none_or(|table| table == scope.table)
+            let is_meant =
+                |table: &str| table == scope.table || table == OWN_ROW && scope.outer.is_none();
+            if qualifier.is_none_or(is_meant)
                 && let Some((_, datum)) =
                     scope.columns.iter().zip(scope.row).find(|(column, _)| *column == name)
             {
@@ -145,8 +162,13 @@ impl Evaluator {
                 .find(|(known, _)| known.to_lowercase() == name)
                 .map(|(_, datum)| datum)
         };
-        let attribute = self.principal.get(name).or_else(by_case);
-        attribute.filter(|_| qualifier == Some("principal")).cloned().ok_or(UNSUPPORTED)
+        let value = match (qualifier, name) {
+            (Some("principal"), _) => self.principal.get(name).or_else(by_case),
+            (Some("session"), "purpose") => Some(&self.purpose),
+            (Some("session"), "door") => Some(&self.door),
+            _ => None,
+        };
+        value.cloned().ok_or(UNSUPPORTED)
     }
 
     fn select(
@@ -191,6 +213,10 @@ impl Evaluator {
             self.join(select, rest, Some(&Scope { table, columns, row, outer }), lookups, items)
         })
     }
+}
+
+fn is_now(term: &Term) -> bool {
+    matches!(term, Term::Call(name, _) if name == "now" || name == "current_timestamp")
 }
 
 /// Whether an integer from it may stand for a decimal, which another branch would have given.

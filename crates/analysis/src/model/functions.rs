@@ -1,11 +1,11 @@
 //! The operators and functions that the model knows, with PostgreSQL's meaning.
 
 use bigdecimal::{BigDecimal, RoundingMode, Zero};
-use chrono::{Datelike, Months, NaiveDate, NaiveTime, TimeDelta};
+use chrono::{Datelike, Months, NaiveDate, NaiveTime, TimeDelta, Timelike};
 
 use super::{Datum, Known, UNSUPPORTED};
 
-pub(super) const NAMES: [&str; 20] = [
+pub(super) const NAMES: [&str; 21] = [
     "abs",
     "ceiling",
     "char_length",
@@ -25,8 +25,12 @@ pub(super) const NAMES: [&str; 20] = [
     "round",
     "split_part",
     "starts_with",
+    "tagged",
     "upper",
 ];
+
+/// What `extract` can take from a time.
+pub(super) const FIELDS: [&str; 7] = ["YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "DOW", "ISODOW"];
 
 const MAX_REPEATS: i64 = 10_000;
 
@@ -136,6 +140,19 @@ fn of_times(name: &str, arguments: &[Datum]) -> Option<Datum> {
             Some(Moment(start_of(unit, time.moment()?.date())?.and_time(NaiveTime::MIN)))
         }
         ("YEAR", [time]) => Some(Datum::Decimal(time.moment()?.year().into())),
+        (_, [time]) => {
+            let moment = time.moment()?;
+            let number = match name {
+                "MONTH" => moment.month(),
+                "DAY" => moment.day(),
+                "HOUR" => moment.hour(),
+                "MINUTE" => moment.minute(),
+                "DOW" => moment.weekday().num_days_from_sunday(),
+                "ISODOW" => moment.weekday().number_from_monday(),
+                _ => return None,
+            };
+            Some(Datum::Decimal(number.into()))
+        }
         _ => None,
     }
 }

@@ -1,16 +1,13 @@
-//! A rule's expression, cut down from sqlparser's tree to the forms that the model knows.
+//! A rule's expression, in the forms that the model knows.
 
+use pactgate_contract::odcs::Object;
+use pactgate_sql::syntax::truncate_name;
 use pactgate_sql::value::Type;
-use sqlparser::ast::{
-    self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, FunctionArg,
-    FunctionArgExpr, FunctionArguments, Ident, JoinConstraint, JoinOperator, SelectItem, SetExpr,
-    TableFactor,
-};
-use sqlparser::dialect::PostgreSqlDialect;
-use sqlparser::parser::Parser;
-use sqlparser::tokenizer::Token;
 
-use super::{Datum, Known, UNSUPPORTED, functions};
+use super::{Datum, Known, UNSUPPORTED, parse};
+
+/// The qualifier of a column of the dataset's own row. No table in a subquery can be called so.
+pub(super) const OWN_ROW: &str = "";
 
 #[derive(Debug)]
 pub enum Term {
@@ -41,10 +38,37 @@ pub struct Select {
 
 impl Term {
     pub fn parse(text: &str) -> Known<Self> {
-        let mut parser =
-            Parser::new(&PostgreSqlDialect {}).try_with_sql(text).map_err(|_| UNSUPPORTED)?;
-        let expr = parser.parse_expr().map_err(|_| UNSUPPORTED)?;
-        term(&expr).filter(|_| parser.peek_token() == Token::EOF).ok_or(UNSUPPORTED)
+        parse::expression(text).ok_or(UNSUPPORTED)
+    }
+
+    /// As [`Term::parse`], with the dataset's column in the place of each `tagged('X')`.
+    pub(super) fn parse_on(text: &str, object: &Object) -> Known<Self> {
+        let mut term = Self::parse(text)?;
+        term.name_tagged(object)?;
+        Ok(term)
+    }
+
+    fn name_tagged(&mut self, object: &Object) -> Known<()> {
+        if let Self::Call(name, arguments) = &*self
+            && name == "tagged"
+        {
+            let column = tagged_column(arguments, object).ok_or(UNSUPPORTED)?;
+            *self = Self::Name(Some(OWN_ROW.to_owned()), column);
+        }
+        let parts: Vec<&mut Self> = match self {
+            Self::Constant(_) | Self::Name(..) => Vec::new(),
+            Self::Call(_, arguments) => arguments.iter_mut().collect(),
+            Self::Case(arms, otherwise) => {
+                arms.iter_mut().flat_map(|(a, b)| [a, b]).chain([&mut **otherwise]).collect()
+            }
+            Self::Cast(value, _) => vec![&mut **value],
+            Self::Quantified { operands, .. } => operands.iter_mut().collect(),
+            Self::Select(select) => {
+                let Select { item, conditions, .. } = &mut **select;
+                conditions.iter_mut().chain([item]).collect()
+            }
+        };
+        parts.into_iter().try_for_each(|part| part.name_tagged(object))
     }
 
     pub fn visit<'a>(&'a self, each: &mut dyn FnMut(&'a Self)) {
@@ -74,229 +98,11 @@ impl Term {
     }
 }
 
-fn folded(name: &Ident) -> String {
-    if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() }
-}
-
-fn call<'a>(name: &str, arguments: impl IntoIterator<Item = &'a Expr>) -> Option<Term> {
-    Some(Term::Call(name.to_owned(), arguments.into_iter().map(term).collect::<Option<_>>()?))
-}
-
-fn wrapped(name: &str, term: Term) -> Term {
-    Term::Call(name.to_owned(), vec![term])
-}
-
-fn negated(term: Term, is_negated: bool) -> Term {
-    if is_negated { wrapped("NOT", term) } else { term }
-}
-
-fn quantified(value: &Expr, operator: &BinaryOperator, array: Term, all: bool) -> Option<Term> {
-    Some(Term::Quantified {
-        operands: Box::new([term(value)?, array]),
-        operator: operator.to_string(),
-        all,
-    })
-}
-
-fn cast(value: Term, ty: &ast::DataType) -> Option<Term> {
-    let ty = match ty.to_string().to_ascii_lowercase().as_str() {
-        "int" | "integer" => Type::Int4,
-        "bigint" => Type::Int8,
-        "boolean" => Type::Bool,
-        "varchar" => Type::Text,
-        "text[]" => Type::array_of(Type::Text),
-        name => Type::from_catalog_name(name)?,
-    };
-    Some(Term::Cast(Box::new(value), ty))
-}
-
-fn constant(value: &ast::Value) -> Option<Term> {
-    Some(Term::Constant(match value {
-        ast::Value::Null => Datum::Null,
-        ast::Value::Boolean(truth) => Datum::Bool(*truth),
-        ast::Value::SingleQuotedString(text) => Datum::Literal(text.clone()),
-        ast::Value::Number(text, _) => {
-            text.parse().map(Datum::Int).or_else(|_| text.parse().map(Datum::Decimal)).ok()?
-        }
-        _ => return None,
-    }))
-}
-
-fn term(expr: &Expr) -> Option<Term> {
-    let test = |name, value: &Expr, not| Some(negated(call(name, [value])?, not));
-    let whole = CeilFloorKind::DateTimeField(DateTimeField::NoDateTime);
-    match expr {
-        Expr::Nested(inner) => term(inner),
-        Expr::Value(value) => constant(&value.value),
-        Expr::TypedString(typed) => cast(constant(&typed.value.value)?, &typed.data_type),
-        Expr::Interval(span) if span.leading_field.is_none() => {
-            Some(Term::Cast(Box::new(term(&span.value)?), Type::Interval))
-        }
-        Expr::Cast {
-            kind: CastKind::Cast | CastKind::DoubleColon,
-            expr,
-            data_type,
-            array: false,
-            ..
-        } => cast(term(expr)?, data_type),
-        Expr::Identifier(name) => Some(Term::Name(None, folded(name))),
-        Expr::CompoundIdentifier(parts) => match parts.as_slice() {
-            [qualifier, name] => Some(Term::Name(Some(folded(qualifier)), folded(name))),
-            _ => None,
-        },
-        Expr::UnaryOp { op, expr } => call(&op.to_string(), [&**expr]),
-        // sqlparser binds `||` as tightly as `*`, which PostgreSQL does not.
-        Expr::BinaryOp { left, op, right } if mixes_concatenation(left, op, right) => None,
-        Expr::BinaryOp { left, op, right } => call(&op.to_string(), [&**left, right]),
-        Expr::IsNull(value) => test("IS NULL", value, false),
-        Expr::IsNotNull(value) => test("IS NULL", value, true),
-        Expr::IsTrue(value) => test("IS TRUE", value, false),
-        Expr::IsNotTrue(value) => test("IS TRUE", value, true),
-        Expr::IsFalse(value) => test("IS FALSE", value, false),
-        Expr::IsNotFalse(value) => test("IS FALSE", value, true),
-        // sqlparser takes all that follows as the right side.
-        Expr::IsDistinctFrom(left, right) | Expr::IsNotDistinctFrom(left, right)
-            if !matches!(**right, Expr::BinaryOp { .. }) =>
-        {
-            Some(negated(call("SAME", [&**left, right])?, matches!(expr, Expr::IsDistinctFrom(..))))
-        }
-        Expr::Between { expr, negated: not, low, high } => {
-            let bounds = vec![call(">=", [&**expr, low])?, call("<=", [&**expr, high])?];
-            Some(negated(Term::Call("AND".to_owned(), bounds), *not))
-        }
-        Expr::Like { negated: not, any: false, expr, pattern, escape_char: None } => {
-            Some(negated(call("LIKE", [&**expr, pattern])?, *not))
-        }
-        Expr::ILike { negated: not, any: false, expr, pattern, escape_char: None } => {
-            let sides = vec![call("lower", [&**expr])?, call("lower", [&**pattern])?];
-            Some(negated(Term::Call("LIKE".to_owned(), sides), *not))
-        }
-        Expr::InList { expr, list, negated: not } => {
-            Some(negated(quantified(expr, &BinaryOperator::Eq, call("ARRAY", list)?, false)?, *not))
-        }
-        Expr::InSubquery { expr, subquery, negated: not } => Some(negated(
-            quantified(expr, &BinaryOperator::Eq, select(subquery, false)?, false)?,
-            *not,
-        )),
-        Expr::AnyOp { left, compare_op, right, .. } | Expr::AllOp { left, compare_op, right } => {
-            let array = match &**right {
-                Expr::Subquery(query) => select(query, false)?,
-                other => term(other)?,
-            };
-            quantified(left, compare_op, array, matches!(expr, Expr::AllOp { .. }))
-        }
-        Expr::Exists { subquery, negated: not } => {
-            Some(negated(wrapped("EXISTS", select(subquery, true)?), *not))
-        }
-        Expr::Subquery(query) => Some(wrapped("ONLY", select(query, false)?)),
-        Expr::Array(array) => call("ARRAY", &array.elem),
-        Expr::Floor { expr, field } if *field == whole => call("floor", [&**expr]),
-        Expr::Ceil { expr, field } if *field == whole => call("ceil", [&**expr]),
-        Expr::Substring { expr, substring_from: Some(from), substring_for, .. } => {
-            call("substr", [&**expr, from].into_iter().chain(substring_for.as_deref()))
-        }
-        Expr::Extract { field: DateTimeField::Year, expr, .. } => call("YEAR", [&**expr]),
-        Expr::Case { operand, conditions, else_result, .. } => {
-            let arm = |arm: &ast::CaseWhen| {
-                let when = match operand {
-                    Some(operand) => call("=", [&**operand, &arm.condition]),
-                    None => term(&arm.condition),
-                };
-                when.zip(term(&arm.result))
-            };
-            let otherwise =
-                else_result.as_deref().map_or(Some(Term::Constant(Datum::Null)), term)?;
-            Some(Term::Case(
-                conditions.iter().map(arm).collect::<Option<_>>()?,
-                Box::new(otherwise),
-            ))
-        }
-        Expr::Function(function) => self::function(function),
-        _ => None,
-    }
-}
-
-fn mixes_concatenation(left: &Expr, operator: &BinaryOperator, right: &Expr) -> bool {
-    let kind = |operator: &BinaryOperator| match operator.to_string().as_str() {
-        "||" => 1,
-        "+" | "-" | "*" | "/" | "%" => 2,
-        _ => 0,
-    };
-    [left, right]
-        .iter()
-        .any(|side| matches!(side, Expr::BinaryOp { op, .. } if kind(op) + kind(operator) == 3))
-}
-
-fn function(function: &ast::Function) -> Option<Term> {
-    let name = function.name.to_string().to_ascii_lowercase();
-    let arguments = match &function.args {
-        FunctionArguments::None => &[],
-        FunctionArguments::List(list) => list.args.as_slice(),
-        FunctionArguments::Subquery(_) => return None,
-    };
-    let plain = arguments.iter().map(|argument| match argument {
-        FunctionArg::Unnamed(FunctionArgExpr::Expr(expr)) => Some(expr),
-        _ => None,
-    });
-    // Unknown functions are refused now: an aggregate in a subquery with no rows is never called.
-    call(&name, plain.collect::<Option<Vec<_>>>()?)
-        .filter(|_| functions::NAMES.contains(&name.as_str()))
-}
-
-fn table(factor: &TableFactor) -> Option<(Vec<String>, String)> {
-    let TableFactor::Table { name, alias, args, sample: None, .. } = factor else { return None };
-    let parts =
-        name.0.iter().map(|part| part.as_ident().map(folded)).collect::<Option<Vec<_>>>()?;
-    let parts = match args.as_ref().map(|args| args.args.as_slice()) {
-        None => parts,
-        Some([FunctionArg::Unnamed(FunctionArgExpr::Expr(stored))]) if parts == ["stored"] => {
-            match stored {
-                Expr::Identifier(name) => vec![folded(name)],
-                Expr::CompoundIdentifier(names) => names.iter().map(folded).collect(),
-                _ => return None,
-            }
-        }
-        Some(_) => return None,
-    };
-    let alias = match alias {
-        Some(alias) => alias.columns.is_empty().then(|| folded(&alias.name))?,
-        None => parts.last()?.clone(),
-    };
-    Some((parts, alias))
-}
-
-fn select(query: &ast::Query, any_items: bool) -> Option<Term> {
-    let SetExpr::Select(select) = &*query.body else { return None };
-    let is_grouped =
-        !matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty());
-    if query.with.is_some()
-        || query.limit_clause.is_some()
-        || query.fetch.is_some()
-        || is_grouped
-        || select.having.is_some()
-        || matches!(select.distinct, Some(ast::Distinct::On(_)))
-    {
-        return None;
-    }
-    let mut from = Vec::new();
-    let mut conditions = Vec::from_iter(&select.selection);
-    for source in &select.from {
-        from.push(table(&source.relation)?);
-        for join in &source.joins {
-            let (JoinOperator::Join(JoinConstraint::On(on))
-            | JoinOperator::Inner(JoinConstraint::On(on))) = &join.join_operator
-            else {
-                return None;
-            };
-            from.push(table(&join.relation)?);
-            conditions.push(on);
-        }
-    }
-    let item = match select.projection.as_slice() {
-        [] | [SelectItem::Wildcard(_)] if any_items => Term::Constant(Datum::Null),
-        [SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. }] => term(expr)?,
-        _ => return None,
-    };
-    let conditions = conditions.into_iter().map(term).collect::<Option<_>>()?;
-    Some(Term::Select(Box::new(Select { item, from, conditions })))
+/// The name of the one stored column that has the tag in `tagged`'s arguments.
+fn tagged_column(arguments: &[Term], object: &Object) -> Option<String> {
+    let [Term::Constant(Datum::Literal(tag))] = arguments else { return None };
+    let tag = tag.trim().to_lowercase();
+    let mut tagged = object.properties.iter().filter(|column| column.own_labels().1.contains(&tag));
+    let only = tagged.next().filter(|_| tagged.next().is_none())?;
+    Some(truncate_name(&only.name.value).to_owned())
 }
