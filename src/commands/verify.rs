@@ -1,9 +1,12 @@
-//! `pactgate verify`
+//! `pactgate verify`. `progress` shows how far it is.
 
+mod progress;
+
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use askama::Template;
-use indicatif::{ProgressBar, ProgressStyle};
+use tokio::sync::watch;
 
 use super::outcome::{self, Outcome, Stop};
 use crate::verify::{self, Check, Options, Report, Status};
@@ -72,27 +75,18 @@ struct Case {
 
 impl Verify {
     pub async fn run(self, config: &Path) -> Outcome {
-        let (_, generation, _) = outcome::load_sound(config).await?;
         let options = Options {
             through: self.through,
             databases: self.database,
             datasets: self.dataset,
             sample: self.sample,
         };
-        // It draws only on a terminal.
-        let bar = ProgressBar::no_length();
-        bar.set_style(
-            ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}")
-                .map_err(Stop::cannot_run)?,
-        );
-        let progress = |done: usize, total: usize, what: &str| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-            bar.set_message(what.replace(char::is_control, " "));
-        };
-        let report = verify::verify(generation, &options, &progress).await;
-        bar.finish_and_clear();
-        let report = report.map_err(Stop::cannot_run)?;
+        let (stage, stages) = watch::channel((0, 0, "loading the policy".to_owned()));
+        // On a task of its own, so that it goes on while a large table is worked through.
+        let showing = tokio::spawn(progress::show(stages));
+        let report = verified(config, &options, stage).await;
+        showing.await.map_err(Stop::cannot_run)?;
+        let report = report?;
         match self.format {
             VerifyFormat::Text => outcome::print_lines(lines(&report)),
             VerifyFormat::Json => outcome::print_json(&report),
@@ -115,6 +109,18 @@ impl Verify {
     }
 }
 
+async fn verified(
+    config: &Path,
+    options: &Options,
+    stage: watch::Sender<progress::Stage>,
+) -> Result<Report, Stop> {
+    let (_, generation, _) = outcome::load_sound(config).await?;
+    let progress = |begun: usize, total: usize, what: &str| {
+        stage.send_replace((begun, total, what.to_owned()));
+    };
+    verify::verify(generation, options, &progress).await.map_err(Stop::cannot_run)
+}
+
 /// Renders a template without control characters, most of which XML has no way to hold.
 fn rendered(template: &impl Template) -> Result<String, Stop> {
     Ok(template
@@ -125,12 +131,13 @@ fn rendered(template: &impl Template) -> Result<String, Stop> {
 }
 
 fn users(check: &Check) -> String {
-    match check.users.split_at_checked(3) {
+    let names = match check.users.split_at_checked(3) {
         Some((first, rest)) if rest.len() > 1 => {
             format!("{} and {} more", first.join(", "), rest.len())
         }
         _ => check.users.join(", "),
-    }
+    };
+    format!("{names}{}", check.reading)
 }
 
 fn summary(report: &Report) -> String {
@@ -162,7 +169,10 @@ fn lines(report: &Report) -> Vec<String> {
             let rows = check.rows.map(|rows| format!(": {rows} rows")).unwrap_or_default();
             let sample =
                 check.sample.as_ref().map(|sql| format!(" where {sql}")).unwrap_or_default();
-            lines.push(format!("  {:12}{}{rows}{sample}", check.status.to_string(), users(check)));
+            let status = check.status.to_string();
+            let comma = if check.rules.text.is_empty() { "" } else { ", " };
+            let rules = &check.rules.text;
+            lines.push(format!("  {status:12}{}{rows}{sample}{comma}{rules}", users(check)));
         }
     }
     lines.extend(report.comparisons.iter().map(|compared| {
@@ -198,11 +208,12 @@ fn cases(report: &Report) -> Vec<Case> {
         status: expected.status,
         message: expected.message.clone().unwrap_or_default(),
     }));
-    let in_a_case = |text: &String| cases.iter().any(|case| case.message.contains(text));
-    let others = report
-        .findings
-        .iter()
-        .filter(|finding| finding.kind != "expectation" && !in_a_case(&finding.to_string()));
+    let checks = report.datasets.iter().flat_map(|dataset| &dataset.checks);
+    let notes = checks.flat_map(|check| &check.notes);
+    let in_a_case: HashSet<String> = notes.map(|(_, finding)| finding.to_string()).collect();
+    let others = report.findings.iter().filter(|finding| {
+        finding.kind != "expectation" && !in_a_case.contains(&finding.to_string())
+    });
     let others: Vec<Case> = others
         .map(|finding| Case {
             class: finding.database.clone(),

@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pactgate_contract::principal::Principal;
-
-use super::{Comparison, Finding, Report, Target};
+use super::{Comparison, DatasetReport, Finding, Reading, Report};
 
 /// Digests of one read.
 pub(super) struct EngineAnswer {
@@ -15,26 +13,23 @@ pub(super) struct EngineAnswer {
     pub shown: BTreeMap<usize, u64>,
 }
 
-type ByUser = BTreeMap<String, Vec<(String, EngineAnswer)>>;
+type ByUser = BTreeMap<(String, Reading), Vec<(String, EngineAnswer)>>;
 
 /// By file and dataset: the dataset's columns, and each user's answers by database.
 #[derive(Default)]
 pub(super) struct Answers(BTreeMap<(String, String), (Vec<String>, ByUser)>);
 
 impl Answers {
-    pub fn add(
-        &mut self,
-        target: &Target<'_>,
-        principal: &Principal,
-        answer: Option<EngineAnswer>,
-    ) {
-        let key = (target.binding.contract.file().to_owned(), target.binding.name.to_owned());
+    /// `answers` has one for each of the dataset's checks.
+    pub fn add(&mut self, dataset: &DatasetReport, answers: Vec<Option<EngineAnswer>>) {
+        let key = (dataset.file.clone(), dataset.name.clone());
         let (_, by_user) =
-            self.0.entry(key).or_insert_with(|| (target.rules.columns.clone(), ByUser::new()));
-        by_user
-            .entry(principal.name.clone())
-            .or_default()
-            .extend(answer.map(|answer| (target.database.0.to_owned(), answer)));
+            self.0.entry(key).or_insert_with(|| (dataset.columns.clone(), ByUser::new()));
+        for (check, answer) in dataset.checks.iter().zip(answers) {
+            let Some((user, answer)) = check.users.first().zip(answer) else { continue };
+            let given = by_user.entry((user.clone(), check.reading.clone())).or_default();
+            given.push((dataset.database.clone(), answer));
+        }
     }
 
     /// Reports where engines differ, which also covers the cells that the model cannot work out.
@@ -42,7 +37,7 @@ impl Answers {
         for ((_, dataset), (columns, by_user)) in self.0 {
             let mut databases = BTreeSet::new();
             let mut result = "same";
-            for (user, answers) in &by_user {
+            for ((user, reading), answers) in &by_user {
                 let Some(((first, one), others)) = answers.split_first() else { continue };
                 for (database, other) in others {
                     databases.extend([first.clone(), database.clone()]);
@@ -60,6 +55,7 @@ impl Answers {
                             dataset: Some(dataset.clone()),
                             column: columns.get(*index).cloned(),
                             user: user.clone(),
+                            reading: reading.clone(),
                             message: format!(
                                 "it differs from database {first}, which stores the same rows"
                             ),

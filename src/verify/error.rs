@@ -2,12 +2,13 @@
 
 use std::io;
 
+use pactgate_analysis::model::Unknown;
 use pactgate_contract::document::Diagnostic;
 use pactgate_engines::EngineError;
 use pactgate_proxy::audit::AuditError;
 use pactgate_proxy::policy::{DatabaseError, Unreadable};
 use pactgate_proxy::server::StartError;
-use pactgate_sql::error::SqlError;
+use pactgate_sql::error::{SqlError, SqlState};
 
 /// Why nothing can be verified.
 #[derive(Debug, thiserror::Error)]
@@ -68,4 +69,20 @@ pub(super) enum ModelError {
     /// A rule is beyond the model's evaluator, for this reason.
     #[error("{0}")]
     Unevaluated(&'static str),
+}
+
+impl ModelError {
+    /// Whether the table is a materialized view that has never been filled, which nobody can read.
+    pub fn is_unfilled(&self) -> bool {
+        let Self::Table(RawError::Engine(EngineError::Withheld(state))) = self else {
+            return false;
+        };
+        *state == SqlState::NOT_IN_PREREQUISITE_STATE
+    }
+}
+
+impl From<Unknown> for ModelError {
+    fn from(Unknown(reason): Unknown) -> Self {
+        Self::Unevaluated(reason)
+    }
 }

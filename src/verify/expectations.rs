@@ -4,16 +4,20 @@ use std::path::Path;
 
 use pactgate_analysis::model::Datum;
 use pactgate_contract::document::{Field, Fields, Findings, Kind, Node, decode, parse};
+use pactgate_contract::principal::Door;
 use pactgate_engines::postgres::Reader;
 use pactgate_proxy::config::{Config, User};
-use pactgate_proxy::policy::{Database, Unreadable, expectation_files};
+use pactgate_proxy::policy::{Unreadable, expectation_files};
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::{Expected, Status, VerifyError, act_as};
+use super::subjects::{act_as, declare};
+use super::targets::Site;
+use super::{Expected, Reading, Status, VerifyError};
 
-const KEYS: [&str; 8] = ["name", "as", "database", "query", "rows", "ordered", "count", "error"];
+const KEYS: [&str; 9] =
+    ["name", "as", "purpose", "database", "query", "rows", "ordered", "count", "error"];
 
 type Row = Vec<Option<String>>;
 
@@ -32,6 +36,7 @@ pub(super) struct Expectation {
     user: String,
     /// Set for a principal that the file makes up.
     made_up: Option<User>,
+    purpose: Option<String>,
     query: String,
     outcome: Outcome,
 }
@@ -116,6 +121,9 @@ fn expectation(
         }
         who => (among(who, config.users.keys(), found)?, None),
     };
+    let purpose =
+        fields.get("purpose").and_then(|field| among(field, config.purposes.iter(), found));
+    let made_up = made_up.map(|user| User { purposes: Vec::from_iter(purpose.clone()), ..user });
     let outcome = match ["rows", "count", "error"].map(|key| fields.get(key)) {
         [Some(rows), None, None] if rows.node.is_list() => {
             let row =
@@ -154,6 +162,7 @@ fn expectation(
         file: file.to_owned(),
         user,
         made_up,
+        purpose,
         query,
         outcome,
     })
@@ -220,13 +229,8 @@ fn canonical(rows: &[Row], columns: &[(String, u32)], ordered: bool) -> Vec<Vec<
 }
 
 impl Expectation {
-    pub async fn run(
-        &self,
-        database: &Database,
-        is_running: bool,
-        reader: &mut Reader,
-    ) -> Expected {
-        let path = quote_literal(&quote_identifier(&database.schema));
+    pub async fn run(&self, site: &Site<'_>, is_running: bool, reader: &mut Reader) -> Expected {
+        let path = quote_literal(&quote_identifier(&site.database.schema));
         let reset = format!(
             "ROLLBACK; SET TimeZone TO 'UTC'; SELECT set_config('search_path', {path}, false)"
         );
@@ -238,15 +242,16 @@ impl Expectation {
                 Some("the proxy does not let the login act as this user".to_owned()),
             )
         } else {
-            self.difference(reader)
+            self.difference(site.config, reader)
                 .await
                 .map_or((Status::Passed, None), |message| (Status::Failed, Some(message)))
         };
-        let Self { name, file, database, user, .. } = self.clone();
-        Expected { name, file, database, user, status, message }
+        let Self { name, file, database, user, purpose, .. } = self.clone();
+        let reading = Reading::of(purpose, Door::Sql);
+        Expected { name, file, database, user, reading, status, message }
     }
 
-    async fn difference(&self, reader: &mut Reader) -> Option<String> {
+    async fn difference(&self, config: &Config, reader: &mut Reader) -> Option<String> {
         let most = if let Outcome::Rows { rows, .. } = &self.outcome { rows.len() } else { 0 };
         let mut got = Vec::new();
         let mut count = 0;
@@ -254,7 +259,12 @@ impl Expectation {
             count += 1;
             got.extend((count <= most).then(|| row.to_vec()));
         };
-        match (reader.select(&self.query, &mut take).await, &self.outcome) {
+        // The refusal of a purpose is an outcome, which an expectation can ask for.
+        let reply = match declare(reader, config, self.purpose.as_deref()).await {
+            Ok(()) => reader.select(&self.query, &mut take).await,
+            Err(state) => Err(state),
+        };
+        match (reply, &self.outcome) {
             (Err(state), Outcome::Error(due)) if state.as_str() == due => None,
             (Err(state), _) => Some(format!("it gives SQLSTATE {}", state.as_str())),
             (Ok(_), Outcome::Error(due)) => {

@@ -3,15 +3,14 @@
 use std::collections::BTreeSet;
 
 use pactgate_analysis::model::Seen;
-use pactgate_contract::principal::Principal;
 use pactgate_engines::postgres::Reader;
-use pactgate_proxy::policy::Database;
 use pactgate_sql::error::SqlState;
-use pactgate_sql::syntax::{quote_identifier, quote_literal};
+use pactgate_sql::syntax::quote_identifier;
 
+use super::Check;
 use super::rows::Hidden;
+use super::subjects::Subject;
 use super::tally::Tally;
-use super::{Check, Finding, Subject, act_as};
 
 /// Tells, in words that follow a name, how a reply differs from the refusal that it should be.
 fn unrefused<T>(reply: Result<T, SqlState>, due: SqlState) -> Option<String> {
@@ -26,47 +25,12 @@ fn unrefused<T>(reply: Result<T, SqlState>, due: SqlState) -> Option<String> {
     }
 }
 
-/// Both catalogs must list no column of the dataset beyond those that exist for the user.
-async fn catalog(subject: &Subject<'_>, reader: &mut Reader, check: &mut Check) {
-    let binding = &subject.target.binding;
-    let [schema, name] = [binding.schema, binding.name].map(quote_literal);
-    let sql = format!(
-        "SELECT column_name::text FROM information_schema.columns \
-         WHERE table_schema = {schema} AND table_name = {name}
-         UNION SELECT attname::text FROM pg_catalog.pg_class c \
-         JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
-           LEFT JOIN pg_catalog.pg_attribute a ON attrelid = c.oid AND attnum > 0 \
-           WHERE nspname = {schema} AND relname = {name}"
-    );
-    match reader.rows(&sql).await {
-        Err(state) => check.doubt(None, &format!("the catalog gives SQLSTATE {}", state.as_str())),
-        Ok(rows) if !subject.entitlement.has_grant() && !rows.is_empty() => {
-            check.fail("catalog", None, "the catalog lists it, and no grant applies")
-        }
-        Ok(rows) => {
-            for name in rows
-                .iter()
-                .flatten()
-                .flatten()
-                .filter(|name| subject.present().all(|(_, due)| due != *name))
-            {
-                check.fail(
-                    "catalog",
-                    Some(name),
-                    "the catalog lists it, and the contract does not show it",
-                );
-            }
-        }
-    }
-}
-
 pub(super) async fn no_grant(subject: &Subject<'_>, reader: &mut Reader, check: &mut Check) {
     let reply =
         reader.run(&format!("SELECT 1 FROM {} WHERE false", subject.target.sql_name())).await;
     if let Some(what) = unrefused(reply, SqlState::UNDEFINED_TABLE) {
         check.fail("grant", None, format!("no grant applies, and it {what}"));
     }
-    catalog(subject, reader, check).await;
 }
 
 /// Gives the columns that should be there and are not, or `None` if the dataset cannot be read.
@@ -110,7 +74,6 @@ pub(super) async fn columns(
             );
         }
     }
-    catalog(subject, reader, check).await;
     Some(missing)
 }
 
@@ -198,35 +161,4 @@ pub(super) async fn barrier(
             return check.fail("barrier", Some(name), message);
         }
     }
-}
-
-/// The tables in a user's catalog that no contract serves.
-pub(super) async fn strays(
-    (name, database): (&str, &Database),
-    principal: &Principal,
-    reader: &mut Reader,
-) -> Vec<Finding> {
-    let sql = "SELECT table_schema, table_name FROM information_schema.tables
-               WHERE table_schema NOT IN ('pg_catalog', 'information_schema')";
-    // Whatever stops this has stopped each dataset's own probe, and is reported there.
-    let listed =
-        if act_as(reader, &principal.name).await { reader.rows(sql).await } else { Ok(Vec::new()) };
-    let served: BTreeSet<_> =
-        database.policy.bindings().map(|binding| [binding.schema, binding.name]).collect();
-    let stray = |row: &Vec<Option<String>>| match row.as_slice() {
-        [Some(schema), Some(table)] if !served.contains(&[schema.as_str(), table]) => {
-            Some(Finding {
-                kind: "catalog",
-                database: name.to_owned(),
-                dataset: Some(table.clone()),
-                column: None,
-                user: principal.name.clone(),
-                message: format!(
-                    "the catalog lists it in schema {schema}, and no contract serves it"
-                ),
-            })
-        }
-        _ => None,
-    };
-    listed.unwrap_or_default().iter().filter_map(stray).collect()
 }

@@ -1,8 +1,11 @@
 //! What `verify` found. It names datasets, columns and users, and holds no value from a table.
 
+use pactgate_analysis::access::Applied;
+use pactgate_contract::principal::Door;
 use serde::Serialize;
 
 use super::VerifyError;
+use super::subjects::Group;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -29,6 +32,14 @@ pub struct Report {
     pub expectations: Vec<Expected>,
 }
 
+/// The session that a user reads in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Reading {
+    pub purpose: Option<String>,
+    /// `sql` or `mcp`.
+    pub door: &'static str,
+}
+
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Finding {
     pub kind: &'static str,
@@ -36,6 +47,8 @@ pub struct Finding {
     pub dataset: Option<String>,
     pub column: Option<String>,
     pub user: String,
+    #[serde(flatten)]
+    pub reading: Reading,
     pub message: String,
 }
 
@@ -58,7 +71,12 @@ pub struct DatasetReport {
 #[derive(Debug, Default, Serialize)]
 pub struct Check {
     pub users: Vec<String>,
+    #[serde(flatten)]
+    pub reading: Reading,
     pub status: Status,
+    /// The rules that should apply.
+    #[serde(flatten)]
+    pub rules: Applied,
     /// What they should get of each of the dataset's columns.
     pub columns: Vec<String>,
     /// The visible rows that were compared.
@@ -88,8 +106,32 @@ pub struct Expected {
     pub file: String,
     pub database: String,
     pub user: String,
+    #[serde(flatten)]
+    pub reading: Reading,
     pub status: Status,
     pub message: Option<String>,
+}
+
+impl Reading {
+    pub fn of(purpose: Option<String>, door: Door) -> Self {
+        Self { purpose, door: door.name() }
+    }
+}
+
+impl Default for Reading {
+    fn default() -> Self {
+        Self::of(None, Door::Sql)
+    }
+}
+
+/// The words that follow a user's name, which are none for the SQL door with no purpose.
+impl std::fmt::Display for Reading {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if let Some(purpose) = &self.purpose {
+            write!(f, " for the purpose {purpose}")?;
+        }
+        f.write_str(if self.door == Door::Mcp.name() { " through MCP" } else { "" })
+    }
 }
 
 impl std::fmt::Display for Status {
@@ -107,13 +149,14 @@ impl std::fmt::Display for Finding {
         let subject = [&self.dataset, &self.column].into_iter().flatten().map(String::as_str);
         let subject =
             [self.database.as_str()].into_iter().chain(subject).collect::<Vec<_>>().join(".");
-        write!(f, "{subject} as {}: {}", self.user, self.message)
+        write!(f, "{subject} as {}{}: {}", self.user, self.reading, self.message)
     }
 }
 
 impl Check {
-    pub(super) fn of(users: Vec<String>) -> Self {
-        Self { users, ..Self::default() }
+    pub(super) fn of(group: &Group) -> Self {
+        let reading = Reading::of(group.purpose.clone(), group.door);
+        Self { users: group.users.clone(), reading, ..Self::default() }
     }
 
     pub(super) fn fail(
@@ -133,7 +176,9 @@ impl Check {
         let column = column.map(str::to_owned);
         let user = self.users.first().cloned().unwrap_or_default();
         self.status = self.status.max(status);
-        self.notes.push((status, Finding { kind, column, user, message, ..Finding::default() }));
+        let reading = self.reading.clone();
+        let finding = Finding { kind, column, user, reading, message, ..Finding::default() };
+        self.notes.push((status, finding));
     }
 }
 
@@ -148,7 +193,8 @@ impl Report {
                 notes.push((*status, finding.clone()));
             }
         }
-        for Expected { name, file, database, user, status, message } in &self.expectations {
+        for Expected { name, file, database, user, reading, status, message } in &self.expectations
+        {
             let Some(message) =
                 message.as_ref().map(|message| format!("\"{name}\" in {file}: {message}"))
             else {
@@ -156,10 +202,10 @@ impl Report {
             };
             let database = database.clone();
             let user = user.clone();
-            notes.push((
-                *status,
-                Finding { kind: "expectation", database, user, message, ..Finding::default() },
-            ));
+            let reading = reading.clone();
+            let kind = "expectation";
+            let finding = Finding { kind, database, user, reading, message, ..Finding::default() };
+            notes.push((*status, finding));
         }
         for (status, finding) in notes {
             if status == Status::Failed { &mut self.findings } else { &mut self.unverified }

@@ -2,23 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pactgate_analysis::model::{Cell, Datum, Lookup, Lookups, Seen, Unknown};
+use pactgate_analysis::model::{CUSTOM_MASK, Cell, Datum, Seen, UNEVALUATED, Unknown};
 use pactgate_contract::table::{Table, TableColumn};
 use pactgate_engines::postgres::Reader;
 use pactgate_sql::error::SqlState;
+use pactgate_sql::functions::Mask;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::Type;
 
+use super::Check;
 use super::engines::EngineAnswer;
 use super::error::ModelError;
-use super::raw::{self, Wanted};
-use super::subjects::Picked;
+use super::inputs::{self, Prepared, data};
+use super::raw::{RawReads, Wanted};
+use super::subjects::{Picked, Subject};
 use super::tally::Tally;
-use super::{Check, Subject};
 
 /// How often a difference must show, while the stored rows behind it stay the same, to count.
 const ATTEMPTS: usize = 6;
-const MAX_LOOKUP_CELLS: u64 = 2_000_000;
 const FEWEST_SAMPLED: u64 = 3;
 const MAX_HIDDEN_VALUES: usize = 8;
 
@@ -60,67 +61,39 @@ impl Tallies {
     }
 }
 
-fn data(row: &[Option<String>], columns: &[TableColumn]) -> Vec<Datum> {
-    row.iter().zip(columns).map(|(cell, column)| Datum::read(cell.as_deref(), column)).collect()
-}
-
-async fn lookups(subject: &Subject<'_>) -> Result<Lookups, ModelError> {
-    let target = subject.target;
-    let mut lookups = Lookups::new();
-    for name in subject.entitlement.lookups() {
-        let own = target.binding.schema;
-        let found = target.database.1.policy.bindings().find(|binding| match name {
-            [name] => (binding.schema, binding.name) == (own, name),
-            [.., schema, name] => (binding.schema, binding.name) == (schema, name),
-            [] => false,
-        });
-        let Some((binding, (table, columns))) =
-            found.as_ref().and_then(|binding| Some((binding, binding.current.as_ref()?)))
-        else {
-            return Err(ModelError::LookupUnavailable);
-        };
-        if raw::count(target, binding, table).await?.saturating_mul(columns.len() as u64)
-            > MAX_LOOKUP_CELLS
-        {
-            return Err(ModelError::LookupTooLarge(MAX_LOOKUP_CELLS));
-        }
-        let read = Wanted { dataset: binding, table, columns: Some(columns), sample: None };
-        let mut rows = Vec::new();
-        raw::read(target, read, &mut |row| rows.push(data(row, columns))).await?;
-        let columns = pactgate_analysis::model::Rules::of(binding.contract, binding.object).columns;
-        lookups.insert(name.to_vec(), Lookup { columns, rows });
-    }
-    Ok(lookups)
-}
-
 impl Comparison<'_> {
     /// Reads the table raw, and has the model work out what the user should see of it.
     async fn model(
         &mut self,
-        (table, stored): &(&Table, Vec<TableColumn>),
+        (table, stored): (&Table, &[TableColumn]),
+        raw: &mut RawReads,
     ) -> Result<Modelled, ModelError> {
-        let Subject { target, principal, entitlement, seen } = self.subject;
-        let key = target.config.mask_key.as_ref().map_or(&[][..], |key| key.expose().as_bytes());
+        let subject = self.subject;
+        let Subject { site, target, entitlement, seen, .. } = subject;
+        let key = site.config.mask_key.as_ref().map_or(&[][..], |key| key.expose().as_bytes());
         let typed = target.with_computed(stored);
         let picked = self.sample;
-        let lookups = lookups(self.subject).await?;
+        let Prepared { columns, inputs } = inputs::prepare(subject, stored, raw).await?;
         let sample = picked.and_then(|picked| Some((stored.get(picked.column)?, &picked.sample)));
-        let read = Wanted { dataset: &target.binding, table, columns: Some(stored), sample };
+        let read = Wanted { target, table, columns: Some(columns.as_slice()), sample };
         loop {
-            let mut evaluator = target.evaluator(principal);
+            let mut evaluator = subject.evaluator();
             let mut modelled = Modelled::default();
             let mut failure = None;
             let known_before = self.unknown.len();
             let mut take = |row: &[Option<String>]| {
                 if failure.is_none() && picked.is_none_or(|picked| picked.takes(row)) {
-                    let row = data(row, stored);
-                    match entitlement.row(&row, (&typed, seen), &mut evaluator, (&lookups, key)) {
+                    let mut row = data(row, &columns);
+                    let cells =
+                        entitlement.row(&row, (&typed, seen), &mut evaluator, (&inputs, key));
+                    row.truncate(stored.len());
+                    match cells {
                         Ok(cells) => self.take(&mut modelled, &row, cells),
                         Err(unknown) => failure = Some(unknown),
                     }
                 }
             };
-            let outcome = raw::read(target, read, &mut take).await;
+            let outcome = raw.read(site, read, &mut take).await;
             outcome.map_err(ModelError::Table)?;
             match failure {
                 Some(Unknown(reason)) => return Err(ModelError::Unevaluated(reason)),
@@ -189,11 +162,14 @@ impl Comparison<'_> {
         &mut self,
         modelled: &Modelled,
         observed: &Tallies,
+        raw: &mut RawReads,
         check: &mut Check,
     ) {
-        let binding = &self.subject.target.binding;
-        if let (Some(snapshot), Some(current)) = (binding.served.0.snapshot, &binding.current)
-            && self.model(current).await.is_ok_and(|now| now.visible.rows == observed.rows)
+        let binding = self.subject.target.binding;
+        if let (Some(snapshot), Some((table, stored))) =
+            (binding.served.0.snapshot, &binding.current)
+            && let Ok(now) = self.model((*table, stored.as_slice()), raw).await
+            && now.visible.rows == observed.rows
         {
             return check.fail(
                 "pin",
@@ -254,9 +230,14 @@ impl Comparison<'_> {
             let is_raw = |(raw, present): &(Tally, u64)| {
                 *present > 0 && observed.columns.get(&index) == Some(raw)
             };
+            // A custom mask can leave a value as it is, and so can one on fields or by type.
+            let changes = |name: &String| match Unknown(*reason).is_salted() {
+                true => name != CUSTOM_MASK,
+                false => Mask::ALL.iter().any(|mask| mask.name() == name.as_str()),
+            };
             match self.subject.seen.get(index) {
                 Some(seen @ Seen::Masked(masks))
-                    if !masks.contains(&"custom mask")
+                    if masks.iter().all(changes)
                         && modelled.unmasked.get(&index).is_some_and(is_raw) =>
                 {
                     check.fail(
@@ -270,17 +251,36 @@ impl Comparison<'_> {
         }
     }
 
+    /// Judges a table that the model could not go through.
+    async fn judge_unread(&self, error: &ModelError, reader: &mut Reader, check: &mut Check) {
+        if error.is_unfilled() && !self.observe(reader).await.is_ok_and(|got| got.rows.count() > 0)
+        {
+            check.rows = Some(0);
+        } else {
+            check.doubt(None, &error.to_string());
+        }
+    }
+
     async fn run(
         &mut self,
+        raw: &mut RawReads,
         reader: &mut Reader,
         check: &mut Check,
     ) -> Option<(EngineAnswer, Hidden)> {
         let mut suspect = None::<BTreeSet<usize>>;
         let mut first = None::<Tally>;
         for attempt in 1..=ATTEMPTS {
-            let modelled = self.model(&self.subject.target.binding.served).await;
-            let modelled =
-                modelled.inspect_err(|error| check.doubt(None, &error.to_string())).ok()?;
+            if attempt > 1 {
+                raw.forget();
+            }
+            let (table, stored) = &self.subject.target.binding.served;
+            let modelled = match self.model((*table, stored.as_slice()), raw).await {
+                Ok(modelled) => modelled,
+                Err(error) => {
+                    self.judge_unread(&error, reader, check).await;
+                    return None;
+                }
+            };
             let observed = self.observe(reader).await;
             let failed = |state: &SqlState| {
                 check.fail("error", None, format!("reading it gives SQLSTATE {}", state.as_str()))
@@ -290,7 +290,7 @@ impl Comparison<'_> {
             if self.sample.is_some() && modelled.visible.rows.count() < FEWEST_SAMPLED {
                 self.sample = None;
                 check.sample = None;
-                return Box::pin(self.run(reader, check)).await;
+                return Box::pin(self.run(raw, reader, check)).await;
             }
             let due = &modelled.visible.rows;
             let differing = modelled.visible.rows.differing(&observed.rows);
@@ -303,16 +303,12 @@ impl Comparison<'_> {
                 (_, true) => {
                     check.doubt(None, "some rows changed at every read; no other row differs")
                 }
-                _ => self.name_difference(&modelled, &observed, check).await,
+                _ => self.name_difference(&modelled, &observed, raw, check).await,
             }
             check.rows = Some(observed.rows.count());
             self.judge_unknown(&modelled, &observed, check);
-            let is_repeatable = |index: &usize| {
-                matches!(
-                    self.unknown.get(index),
-                    None | Some(&pactgate_analysis::model::UNEVALUATED)
-                )
-            };
+            let is_repeatable =
+                |index: &usize| matches!(self.unknown.get(index), None | Some(&UNEVALUATED));
             let shown = observed.columns.iter().filter(|(index, _)| is_repeatable(index));
             let answer = EngineAnswer {
                 stored: differing
@@ -331,6 +327,7 @@ pub(super) async fn compare(
     subject: &Subject<'_>,
     sample: Option<&Picked>,
     missing: BTreeSet<usize>,
+    raw: &mut RawReads,
     reader: &mut Reader,
     check: &mut Check,
 ) -> Option<(EngineAnswer, Hidden)> {
@@ -343,5 +340,5 @@ pub(super) async fn compare(
         .map(|(index, _)| (index, "a nested value cannot be read raw on this engine"))
         .collect();
     let columns = subject.present().filter(|(index, _)| !missing.contains(index)).collect();
-    Comparison { subject, sample, columns, unknown }.run(reader, check).await
+    Comparison { subject, sample, columns, unknown }.run(raw, reader, check).await
 }

@@ -10,34 +10,48 @@ const BUCKETS: usize = 4096;
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
 /// For each bucket, how many values fell into it and the sum of their hashes.
-#[derive(Clone, PartialEq, Eq)]
-pub(super) struct Tally(Vec<(u64, u64)>);
+#[derive(Clone)]
+pub(super) struct Tally {
+    buckets: Vec<(u64, u64)>,
+    /// The same of all buckets together, so that only a difference has to go through them.
+    total: (u64, u64),
+}
 
 impl Default for Tally {
     fn default() -> Self {
-        Self(vec![(0, 0); BUCKETS])
+        Self { buckets: vec![(0, 0); BUCKETS], total: (0, 0) }
+    }
+}
+
+impl PartialEq for Tally {
+    fn eq(&self, other: &Self) -> bool {
+        self.total == other.total
     }
 }
 
 impl Tally {
     pub fn add(&mut self, value: impl Hash) {
         let hash = HASHER.hash_one(value);
-        if let Some((count, sum)) = self.0.get_mut((hash >> 32) as usize % BUCKETS) {
+        let bucket = self.buckets.get_mut((hash >> 32) as usize % BUCKETS);
+        for (count, sum) in bucket.into_iter().chain([&mut self.total]) {
             *count += 1;
             *sum = sum.wrapping_add(hash);
         }
     }
 
     pub fn count(&self) -> u64 {
-        self.0.iter().map(|(count, _)| count).sum()
+        self.total.0
     }
 
     pub fn digest(&self) -> u64 {
-        HASHER.hash_one(&self.0)
+        HASHER.hash_one(self.total)
     }
 
     pub fn differing(&self, other: &Self) -> BTreeSet<usize> {
-        (0..BUCKETS).filter(|at| self.0.get(*at) != other.0.get(*at)).collect()
+        if self == other {
+            return BTreeSet::new();
+        }
+        (0..BUCKETS).filter(|at| self.buckets.get(*at) != other.buckets.get(*at)).collect()
     }
 
     /// The least number of values that it has and `other` has not.
@@ -46,6 +60,6 @@ impl Tally {
             Some(0) => u64::from(own != other),
             more => more.unwrap_or(0),
         };
-        self.0.iter().zip(&other.0).map(surplus).sum()
+        self.buckets.iter().zip(&other.buckets).map(surplus).sum()
     }
 }
