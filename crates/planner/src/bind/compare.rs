@@ -137,7 +137,12 @@ impl Binder<'_> {
     }
 
     fn key(&mut self, typed: Typed, ty: &Type) -> Result<Expr> {
-        Ok(ordering_key(self.cast(typed, ty)?)?.expr)
+        let typed = self.cast(typed, ty)?;
+        if *ty == Type::Jsonb {
+            let key = functions::internal(Step::JsonKey, std::slice::from_ref(ty));
+            return Ok(Typed::call(key, vec![typed.expr]).expr);
+        }
+        Ok(ordering_key(typed)?.expr)
     }
 
     /// A literal in the other side's type where that loses nothing, so that the column is not cast.

@@ -5,6 +5,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Mask;
+use super::fields::Fields;
 use crate::error::{Result, SqlError};
 use crate::value::{Type, Value, Zone};
 
@@ -27,6 +28,8 @@ pub enum Notation {
     /// The only argument as the result's type.
     Cast,
     Mask(Mask),
+    /// Masks and hiding inside a JSON document.
+    Fields(Arc<Fields>),
     /// `array[index]`
     Element,
     /// A step of the embedded engine's that Postgres has no spelling for.
@@ -99,6 +102,15 @@ impl Call {
         }
     }
 
+    /// Whether its second argument is the mask key, which must never be printed.
+    pub fn is_keyed(&self) -> bool {
+        match &self.notation {
+            Notation::Mask(mask) => *mask == Mask::HmacSha256,
+            Notation::Fields(fields) => fields.uses(Mask::HmacSha256),
+            _ => false,
+        }
+    }
+
     /// Its name in a plan and in messages.
     pub fn label(&self) -> String {
         match &self.notation {
@@ -116,6 +128,7 @@ impl Call {
                 _ => format!("as_{}", self.returns.catalog_name()),
             },
             Notation::Mask(mask) => mask.name().to_owned(),
+            Notation::Fields(_) => "mask-fields".to_owned(),
             Notation::Element => "element".to_owned(),
         }
     }

@@ -1,7 +1,7 @@
 //! Functions on `json` and `jsonb`. Both are held as text and taken apart one level at a time,
 //! so that a part keeps its spelling, and a number its digits.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bigdecimal::BigDecimal;
 use serde::Deserialize;
@@ -29,7 +29,8 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("json_extract_path_text", &[Json, Text], Text, descendant).variadic(),
     fallible("jsonb_extract_path_text", &[Jsonb, Text], Text, descendant).variadic(),
     safe("?", &[Jsonb, Text], Bool, has_key),
-    without_kernel("?| ?&", &[Jsonb, TextArray], Bool),
+    fallible("?|", &[Jsonb, TextArray], Bool, |args, _| has_keys(args, false)),
+    fallible("?&", &[Jsonb, TextArray], Bool, |args, _| has_keys(args, true)),
     fallible("@>", &[Jsonb, Jsonb], Bool, |args, _| includes(args.text(0)?, args.text(1)?)),
     fallible("<@", &[Jsonb, Jsonb], Bool, |args, _| includes(args.text(1)?, args.text(0)?)),
     fallible("||", &[Jsonb, Jsonb], Jsonb, concatenate),
@@ -45,7 +46,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
 ];
 
 /// The outermost level of a document.
-enum Level<'a> {
+pub(super) enum Level<'a> {
     /// Of keys that repeat, the last counts.
     Object(BTreeMap<String, &'a RawValue>),
     Array(Vec<&'a RawValue>),
@@ -58,7 +59,7 @@ fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     })
 }
 
-fn level(json: &str) -> Result<Level<'_>> {
+pub(super) fn level(json: &str) -> Result<Level<'_>> {
     Ok(match json.trim_start().chars().next() {
         Some('{') => Level::Object(read(json)?),
         Some('[') => Level::Array(read(json)?),
@@ -130,15 +131,56 @@ fn descendant(args: &[Value], call: &Call) -> Result<Value> {
     extracted(Some(json), call)
 }
 
+/// What `?` finds: an object's keys, an array's strings, or a lone string.
+fn names(json: &str) -> Result<BTreeSet<String>> {
+    let string = |json: &str| read::<String>(json).ok();
+    Ok(match level(json)? {
+        Level::Object(members) => members.into_keys().collect(),
+        Level::Array(items) => items.iter().filter_map(|item| string(item.get())).collect(),
+        Level::Scalar => string(json).into_iter().collect(),
+    })
+}
+
 fn has_key(args: &[Value], _: &Call) -> Result<Value> {
-    let json = args.text(0)?;
-    let key = args.text(1)?;
-    let is_key = |json: &str| read::<String>(json).is_ok_and(|string| string == key);
-    Ok(Value::Bool(match level(json)? {
-        Level::Object(members) => members.contains_key(key),
-        Level::Array(items) => items.iter().any(|item| is_key(item.get())),
-        Level::Scalar => is_key(json),
+    Ok(Value::Bool(names(args.text(0)?)?.contains(args.text(1)?)))
+}
+
+/// A NULL among the keys is passed over.
+fn has_keys(args: &[Value], all: bool) -> Result<Value> {
+    let names = names(args.text(0)?)?;
+    let mut found = args.items(1)?.iter().filter_map(|key| match key {
+        Value::Text(key) => Some(names.contains(key)),
+        _ => None,
+    });
+    Ok(Value::Bool(if all {
+        found.all(|is_found| is_found)
+    } else {
+        found.any(|is_found| is_found)
     }))
+}
+
+/// A `jsonb` as a text that is the same for equal values: its numbers lose their trailing zeros.
+pub(super) fn equality_key(args: &[Value], _: &Call) -> Result<Value> {
+    let mut key = String::new();
+    let mut in_string = false;
+    let mut is_escaped = false;
+    let mut in_fraction = false;
+    for character in args.text(0)?.chars().map(Some).chain([None]) {
+        if in_fraction && !character.is_some_and(|digit| digit.is_ascii_digit()) {
+            let length = key.trim_end_matches('0').trim_end_matches('.').len();
+            key.truncate(length);
+            in_fraction = false;
+        }
+        match character {
+            _ if is_escaped => is_escaped = false,
+            Some('\\') => is_escaped = true,
+            Some('"') => in_string = !in_string,
+            Some('.') => in_fraction = !in_string,
+            _ => {}
+        }
+        key.extend(character);
+    }
+    Ok(Value::Text(key))
 }
 
 /// At the top, and only there, an array also contains a bare scalar.

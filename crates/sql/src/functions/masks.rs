@@ -2,11 +2,11 @@
 
 use bigdecimal::{BigDecimal, Zero};
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
-use hmac::{Hmac, KeyInit, Mac};
 use sha2::{Digest, Sha256};
 
 use super::arguments::Arguments;
 use super::call::{Call, Notation, RowKernel, mistyped};
+use super::keyed::keyed;
 use crate::error::Result;
 use crate::value::{Type, Value};
 
@@ -70,7 +70,7 @@ pub fn mask(mask: Mask, ty: &Type) -> Option<Call> {
         Mask::Alphanum | Mask::ShowFirst4 | Mask::ShowLast4 => (is_text, obscure),
         Mask::TruncateToYear | Mask::TruncateToMonth => (is_dated, truncate),
         Mask::Sha256Global | Mask::Sha256QueryLocal => (is_hashable, digest),
-        Mask::HmacSha256 => (is_text, keyed_digest),
+        Mask::HmacSha256 => (is_text || ty.is_integer() || *ty == Type::Uuid, keyed),
     };
     let mut arguments = vec![ty.clone()];
     if matches!(mask, Mask::Sha256QueryLocal | Mask::HmacSha256) {
@@ -154,11 +154,4 @@ fn digest(args: &[Value], call: &Call) -> Result<Value> {
         Type::Bytea => Value::Bytes(hash(args.bytes(0)?).to_vec()),
         _ => Value::Text(hex::encode(hash(args.bytes(0)?))),
     })
-}
-
-fn keyed_digest(args: &[Value], call: &Call) -> Result<Value> {
-    let mut mac =
-        <Hmac<Sha256> as KeyInit>::new_from_slice(args.bytes(1)?).map_err(|_| mistyped(call))?;
-    Mac::update(&mut mac, args.bytes(0)?);
-    Ok(Value::Text(hex::encode(Mac::finalize(mac).into_bytes())))
 }

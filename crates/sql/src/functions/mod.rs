@@ -2,7 +2,7 @@
 //!
 //! Each family keeps a table of its overloads beside their kernels, and `overloads` picks from
 //! the tables as Postgres picks from its catalog. What a kernel cannot compute as Postgres would,
-//! it refuses.
+//! it refuses. `masks` and `keyed` mask a value, and `fields` and `documents` the inside of one.
 
 mod arguments;
 mod arithmetic;
@@ -14,10 +14,13 @@ pub mod date_fields;
 pub mod date_formats;
 mod dates;
 mod decimal;
+mod documents;
 mod encodings;
+pub mod fields;
 mod format;
 mod intervals;
 mod json;
+mod keyed;
 mod like;
 mod masks;
 mod math;
@@ -35,6 +38,7 @@ pub use arguments::{argument_type, check_comparable};
 pub use arrays::array;
 pub use call::{BatchKernel, Call, Lookup, Notation, mistyped};
 pub use casts::cast;
+pub use keyed::ROUNDS;
 pub use masks::Mask;
 pub use masks::{fixed_value, mask};
 pub use overloads::{function, function_names, has_function, operator};

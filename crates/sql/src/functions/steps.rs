@@ -4,7 +4,7 @@ use bigdecimal::{BigDecimal, Signed, Zero};
 
 use super::arguments::{Arguments, argument_type, check_size, invalid_parameter, unchanged};
 use super::call::{Call, Notation, RowKernel, mistyped};
-use super::{dates, decimal};
+use super::{dates, decimal, json};
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value, Zone, canonical_jsonb, json_of};
 
@@ -16,6 +16,8 @@ const MAX_SPELLED_ITEMS: usize = 20_000;
 pub enum Step {
     /// A value that Arrow orders and groups as Postgres does the argument.
     SortKey,
+    /// A text that is equal for two values of `jsonb` if they are.
+    JsonKey,
     /// The one element of an array that holds a scalar subquery's rows.
     Only,
     /// `string_agg` of an array of values and a separator.
@@ -48,6 +50,7 @@ pub fn internal(step: Step, arguments: &[Type]) -> Call {
     let (name, returns, row): (&'static str, Type, RowKernel) = match step {
         Step::SortKey if first == Type::Interval => ("sort_key", Type::numeric(38, 0), sort_key),
         Step::SortKey => ("sort_key", first, sort_key),
+        Step::JsonKey => ("json_key", Type::Text, json::equality_key),
         Step::Only => ("only", element, only),
         Step::StringAgg => ("string_agg", Type::Text, string_agg),
         Step::PercentileCont => ("percentile_cont", Type::Float8, percentile_cont),
@@ -64,7 +67,7 @@ pub fn internal(step: Step, arguments: &[Type]) -> Call {
         Step::SpelledSeries => ("series", Type::array_of(first), series::<MAX_SPELLED_ITEMS>),
     };
     let call = Call::new(Notation::Internal(name), arguments.to_vec(), returns, row);
-    Call { can_fail: step != Step::SortKey, ..call }
+    Call { can_fail: !matches!(step, Step::SortKey | Step::JsonKey), ..call }
 }
 
 /// A value that sorts as it would in Postgres. Arrow tells the two zeros apart, and NaNs by their
