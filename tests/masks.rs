@@ -63,6 +63,15 @@ pub fn cases() -> Vec<Case> {
         ("text", "Zoë🙂", "show-first-4", "xxxx".into()),
         ("text", "1234", "show-last-4", "nnnn".into()),
         ("text", "12345", "show-last-4", "n2345".into()),
+        ("smallint", "-32768", "hmac-sha-256", "20165".into()),
+        ("int", "-32768", "hmac-sha-256", "20165".into()),
+        ("bigint", "-32768", "hmac-sha-256", "20165".into()),
+        ("int", "32768", "hmac-sha-256", "338127056".into()),
+        ("int", "-2147483648", "hmac-sha-256", "-1617501533".into()),
+        ("bigint", "-2147483648", "hmac-sha-256", "-1617501533".into()),
+        ("bigint", "2147483648", "hmac-sha-256", "7852245431832718399".into()),
+        ("bigint", "9223372036854775807", "hmac-sha-256", "2122112938746654427".into()),
+        ("bigint", "-9223372036854775808", "hmac-sha-256", "4426510500166949731".into()),
     ]
 }
 
@@ -112,6 +121,20 @@ async fn each_mask_on_each_type() {
             .collect::<Vec<_>>()
     };
     assert_eq!(types(&proxy.client("ana", "postgres").await).await, types(&database.client).await);
+}
+
+#[tokio::test]
+async fn keyed_integers_of_different_types_still_join() {
+    let database = Database::with(
+        "create table t as select n as a, n::bigint as b from generate_series(32000, 33999) n",
+    )
+    .await;
+    let block = "grants: [{roles: [staff], masks: {a: hmac-sha-256, b: hmac-sha-256}}]";
+    let proxy = Setup::on_both(&database).await.contract("t", "a; b", block).start().await;
+    let sql = "select count(*), count(distinct t.a), min(t.a) < 0 from t join t u on t.a = u.b";
+    for engine in BOTH {
+        assert_eq!(ask(&proxy.client("ana", engine).await, sql).await.rows(), ["2000|2000|t"]);
+    }
 }
 
 #[tokio::test]

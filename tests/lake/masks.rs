@@ -46,6 +46,23 @@ async fn hashes_of_integers_agree_and_a_salt_lasts_one_execution() {
 
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_keyed_uuid_is_the_same_uuid_everywhere() {
+    let database = Database::with(
+        "create table t (id uuid); insert into t values ('123e4567-e89b-12d3-a456-426614174000')",
+    )
+    .await;
+    let lake = Lake::with(&database).await;
+    let block = "grants: [{roles: [staff], masks: {id: hmac-sha-256}}]";
+    let setup = Setup::on_lake(&database, &lake);
+    let proxy = setup.contract("t", "name: id, physicalType: uuid", block).start().await;
+    for engine in FOUR {
+        let rows = ask(&proxy.client("ana", engine).await, "table t").await.rows();
+        assert_eq!(rows, ["2ed412f9-bfe1-6818-5bec-7331f9e283a0"], "{engine}");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
 async fn each_verdict_decides_whether_a_dataset_is_served() {
     let names = ["plain", "rounded", "inexact", "untranslated", "failing"];
     let tables = names.map(|name| {

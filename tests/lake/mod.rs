@@ -3,6 +3,7 @@
 
 mod barrier;
 mod connections;
+mod json;
 mod masks;
 mod meanings;
 mod measures;

@@ -1,6 +1,7 @@
 //! A table as a contract asks for it, and as an engine has it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use pactgate_sql::value::{EngineType, Type};
 
@@ -109,6 +110,64 @@ pub struct TableColumn {
     pub is_virtual: bool,
     /// On Trino or Spark, its type as the engine spells it.
     pub stored_as: Option<String>,
+    /// What a nested column is made of, where the engine says.
+    pub shape: Option<Arc<Shape>>,
+}
+
+/// The structure of a nested value, which clients see as `jsonb`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Shape {
+    /// Its fields, by their exact names.
+    Struct(Vec<(String, Shape)>),
+    /// An array's items.
+    List(Box<Shape>),
+    /// A map's keys, and its values.
+    Map(Box<Shape>, Box<Shape>),
+    /// Any JSON.
+    Document,
+    /// A type, and the engine's spelling of it.
+    Scalar(Type, String),
+}
+
+impl Shape {
+    /// The keys of a path as the stored value has them. A struct's field is matched as a column
+    /// is, and other keys exactly.
+    pub fn keys<'a>(&'a self, path: &'a [String]) -> Result<Vec<String>, UnknownField<'a>> {
+        let mut shape = self;
+        let mut keys = Vec::new();
+        for key in path {
+            while let Self::List(items) = shape {
+                shape = items.as_ref();
+            }
+            let (name, inner) = match shape {
+                Self::Struct(fields) => {
+                    let unknown = |problem| UnknownField { key, problem, fields };
+                    let field = pick(key, fields, |field| &field.0).map_err(unknown)?;
+                    (&field.0, &field.1)
+                }
+                Self::Map(_, values) => (key, values.as_ref()),
+                Self::Document => (key, shape),
+                Self::List(_) | Self::Scalar(..) => {
+                    let problem = "is sought in a value that has no fields";
+                    return Err(UnknownField { key, problem, fields: &[] });
+                }
+            };
+            keys.push(name.clone());
+            shape = inner;
+        }
+        Ok(keys)
+    }
+}
+
+/// A step of a path that names no one field.
+#[derive(Debug)]
+pub struct UnknownField<'a> {
+    /// The step.
+    pub key: &'a str,
+    /// What is wrong, in words that follow the step.
+    pub problem: &'static str,
+    /// The fields that there are.
+    pub fields: &'a [(String, Shape)],
 }
 
 impl Table {
@@ -180,6 +239,7 @@ impl TableColumn {
             selective: false,
             is_virtual: false,
             stored_as: None,
+            shape: None,
         }
     }
 }

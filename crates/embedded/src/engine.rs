@@ -85,8 +85,12 @@ impl Embedded {
         let opened =
             crate::source::open(&self.folder, &request.name, &wanted, pin, &self.csv).await?;
         let opened = opened.ok_or_else(|| self.lacks(&request.name))?;
-        let columns =
-            opened.columns.into_iter().map(|(name, ty)| TableColumn::new(&name, ty)).collect();
+        let shapes = opened.shapes;
+        let column = |(name, ty): (String, _)| TableColumn {
+            shape: shapes.get(&name).cloned(),
+            ..TableColumn::new(&name, ty)
+        };
+        let columns = opened.columns.into_iter().map(column).collect();
         let mut table = Table::new(&request.schema, &opened.name, columns);
         table.snapshot = opened.snapshot;
         Ok(Opened { table: Arc::new(table), provider: opened.provider, iceberg: opened.iceberg })

@@ -1,12 +1,13 @@
 //! Judges how faithfully an engine can serve a dataset.
 
 use datafusion_expr::Expr;
+use pactgate_contract::table::Shape;
 use pactgate_planner::build;
 use pactgate_planner::udf::Udf;
 use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::Type;
 
-use crate::policy::{Dataset, Dialect, Portability, Support};
+use crate::policy::{Dataset, Dialect, Lake, Portability, Support};
 
 impl Portability {
     pub(super) fn of(dataset: &Dataset, dialect: Option<&Dialect>) -> Self {
@@ -28,10 +29,14 @@ impl Portability {
                 "it is a view, whose own expressions the engine may run on hidden rows",
             );
         }
-        for column in dataset.columns.iter().filter(|column| column.physical.ty == Type::Jsonb) {
+        let is_exact = |shape: &Shape| *shape == Shape::Document || Lake::prints_fields(shape);
+        let nested = dataset.columns.iter().filter(|column| column.physical.ty == Type::Jsonb);
+        for column in
+            nested.filter(|column| !column.physical.shape.as_deref().is_some_and(is_exact))
+        {
             let reason = format!(
-                "column `{}` is nested: it can be read whole, with its timestamps as the engine \
-                 spells them",
+                "column `{}` is too large or too odd to print field by field, so its timestamps \
+                 and bytes are as the engine spells them",
                 column.name
             );
             verdict.note(Support::SupportedWithWarnings, &reason);

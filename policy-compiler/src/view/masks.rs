@@ -40,7 +40,7 @@ impl Expressions<'_> {
         let text = match self.policy.mask_for(choice, Family::of(ty))? {
             MaskChoice::Named(mask) => return self.named(*mask, column),
             MaskChoice::Sql(text) => text,
-            MaskChoice::Fields(_) => return Err(SqlError::unsupported("a mask on a field")),
+            MaskChoice::Fields(masks) => return self.masked_inside(masks, column, row),
             MaskChoice::ByType(_) => return Err(SqlError::internal("a mask names another")),
         };
         let masked = self.bind(text, row, |binder, typed| match ty.is_undeclared() {
@@ -86,22 +86,22 @@ impl Expressions<'_> {
             let hint = format!("use {}, or `{{sql: ...}}`", suited.join(", "));
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message).with_hint(hint));
         };
+        Ok(call.apply(std::iter::once(value.expr.clone()).chain(self.secret(mask)?).collect()))
+    }
+
+    /// The key or the salt, for a mask that takes one.
+    pub(super) fn secret(&self, mask: Mask) -> Result<Option<Expr>> {
         let settings = &self.policy.settings;
-        let extra = match mask {
+        match mask {
             Mask::HmacSha256 if settings.mask_key.is_none() && settings.dialect.is_some() => {
-                return not_allowed(
+                not_allowed(
                     "mask `hmac-sha-256` needs a key",
                     "set `mask_key` in the configuration",
-                );
+                )
             }
-            Mask::HmacSha256 => Some(RuntimeValue::MaskKey),
-            Mask::Sha256QueryLocal => Some(RuntimeValue::Salt),
-            _ => None,
-        };
-        Ok(call.apply(
-            std::iter::once(value.expr.clone())
-                .chain(extra.map(|runtime_value| runtime_value.typed().expr))
-                .collect(),
-        ))
+            Mask::HmacSha256 => Ok(Some(RuntimeValue::MaskKey.typed().expr)),
+            Mask::Sha256QueryLocal => Ok(Some(RuntimeValue::Salt.typed().expr)),
+            _ => Ok(None),
+        }
     }
 }

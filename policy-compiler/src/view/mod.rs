@@ -1,14 +1,15 @@
 //! A policy and a principal become views: for each dataset, one plan that scans, filters and masks.
 //!
 //! `decision` finds the rules that apply, `expression` binds their SQL, and `masks` their
-//! masks. `rows` filters a dataset, by the keys that it `follows` too, and `plan` puts the view
-//! together. `views` keeps them for the principal, for as long as the `clock` allows. `measures`
-//! adds dimensions and measures, `scan` marks what a plan reads, `reads` records what a query
-//! reads, and `unseen` keeps hidden names out of descriptions.
+//! masks, with `fields` for those inside JSON. `rows` filters a dataset, by the keys that it
+//! `follows` too, and `plan` puts the view together. `views` keeps them for the principal, for as
+//! long as the `clock` allows. `measures` adds dimensions and measures, `scan` marks what a plan
+//! reads, `reads` records what a query reads, and `unseen` keeps hidden names out of descriptions.
 
 mod clock;
 mod decision;
 pub(crate) mod expression;
+mod fields;
 pub(crate) mod follows;
 mod masks;
 mod measures;

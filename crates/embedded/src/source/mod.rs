@@ -16,13 +16,14 @@ mod parquet;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
 use pactgate_contract::odcs::{DateOptions, Pin};
+use pactgate_contract::table::Shape;
 use pactgate_engines::engine::history::History;
 use pactgate_engines::options::CsvOptions;
 use pactgate_sql::value::Type;
@@ -48,6 +49,8 @@ pub(crate) struct Table {
     /// Its name as on disk, without the extension.
     pub name: String,
     pub columns: Vec<(String, Type)>,
+    /// What each of the nested columns is made of.
+    pub shapes: BTreeMap<String, Arc<Shape>>,
     /// What the pin means. A format without snapshots leaves it out, for the caller to report.
     pub snapshot: Option<i64>,
     /// The folder of an Iceberg table.

@@ -6,9 +6,10 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use pactgate_contract::table::{Table, TableRequest};
+use pactgate_contract::table::{Table, TableColumn, TableRequest};
 use pactgate_sql::error::SqlState;
-use policy_compiler::Dialect;
+use pactgate_sql::value::Type;
+use policy_compiler::{Dialect, Lake};
 
 use super::client::{Cell, Client, Fault, Listed, TableName, all_rows};
 use super::lineage;
@@ -104,11 +105,8 @@ async fn table(
         _ => None,
     };
     let columns = client.columns(name, snapshot).await?;
-    let mut table = Table::new(
-        schema,
-        &found.name,
-        columns.iter().map(|(name, ty)| client.lake().column(name, ty)).collect(),
-    );
+    let columns = columns.iter().map(|(name, ty)| column(client.lake(), request, name, ty));
+    let mut table = Table::new(schema, &found.name, columns.collect());
     table.catalog = request.catalog.clone();
     table.snapshot = snapshot;
     table.is_view = found.is_view;
@@ -116,6 +114,18 @@ async fn table(
         lineage::of(client, &table).await?.annotate(&mut table);
     }
     Ok(table)
+}
+
+/// Spark has no `uuid`, and shows Iceberg's as a string. Only the contract can tell them apart.
+fn column(lake: Lake, request: &TableRequest, name: &str, stored_as: &str) -> TableColumn {
+    let is_uuid = |(wanted, declared): &(String, Option<Type>)| {
+        *declared == Some(Type::Uuid) && wanted.eq_ignore_ascii_case(name)
+    };
+    if lake == Lake::Spark && stored_as == "string" && request.columns.iter().any(is_uuid) {
+        let stored_as = Some(stored_as.to_owned());
+        return TableColumn { stored_as, ..TableColumn::new(name, Type::Uuid) };
+    }
+    lake.column(name, stored_as)
 }
 
 pub(super) async fn history(

@@ -37,7 +37,7 @@ fn node_can_fail(node: &Expr) -> bool {
 fn is_harmless(call: &Call, arguments: &[Expr]) -> bool {
     let on_numbers = call.arguments.iter().chain([&call.returns]).all(Type::is_number);
     match (&call.notation, arguments) {
-        (Notation::Mask(_) | Notation::Internal(TOKEN), _) => true,
+        (Notation::Mask(_) | Notation::Fields(_) | Notation::Internal(TOKEN), _) => true,
         (Notation::Function("lower" | "upper" | "length" | "starts_with"), _) => true,
         (Notation::Operator("~~" | "!~~" | "~~*" | "!~~*"), _) => true,
         (Notation::Quantified { symbol, .. }, [_, Expr::Literal(..)]) => !symbol.contains('~'),

@@ -99,6 +99,12 @@ pub(super) trait Barrier {
 /// The steps of the named masks. None may fail, and each maps NULL to NULL.
 pub(super) trait Masks {
     fn sha256(&self, bytes: &Fragment) -> Fragment;
+    /// Bytes of any length behind a short prefix, which may be repeated.
+    fn prefixed(&self, w: &Writer, prefix: &Fragment, bytes: &Fragment) -> Fragment;
+    /// The digits of a `bigint` that is not negative.
+    fn integer_as_hex(&self, integer: &Fragment) -> Fragment;
+    /// The `bigint` that at most 15 digits spell.
+    fn hex_as_integer(&self, digits: &Fragment) -> Fragment;
     /// A date cut back to the start of its `year` or `month`.
     fn truncated_date(&self, unit: &str, date: &Fragment) -> Fragment;
     /// An integer of `width` bytes as the first bytes of its own `digest`, both little-endian.
@@ -188,8 +194,10 @@ pub(super) trait Texts {
     fn checked_pattern(&self, w: &Writer, pattern: &Fragment, tidied: Fragment) -> Fragment;
     /// `LIKE`, with a pattern that is not a constant.
     fn like_computed(&self, w: &Writer, text: &Fragment, pattern: &Fragment) -> Fragment;
-    /// A stored row, map or array as the text of its JSON.
+    /// A stored row, map, array or document as the engine's own JSON.
     fn stored_json(&self, value: &Fragment) -> Fragment;
+    /// The text that a JSON string stands for. It cannot fail, whatever it is given.
+    fn json_string(&self, json: &Fragment) -> Fragment;
     /// An array of text as the text of its JSON.
     fn texts_json(&self, texts: &Fragment) -> Fragment;
 }

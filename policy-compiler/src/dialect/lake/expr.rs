@@ -6,7 +6,7 @@ use datafusion_expr::expr::{Case, InList, Sort};
 use datafusion_expr::{BinaryExpr, Expr};
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::Result;
-use pactgate_sql::functions::{Call, Mask, Notation};
+use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::{Type, Value};
 
 use super::calls::Operand;
@@ -107,14 +107,12 @@ impl Printer<'_> {
     }
 
     fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<Fragment> {
-        // The keyed mask's second argument is the key itself, which is never printed.
-        if let (Notation::Mask(Mask::HmacSha256), [value, ..]) = (&call.notation, arguments) {
-            let value = self.expr(value)?;
-            let pads = self.pads.as_ref().map_err(Clone::clone)?;
-            return self.w.bounded(self.w.keyed_digest(&value, pads));
-        }
         let mut operands = Vec::new();
-        for (argument, ty) in arguments.iter().zip(&call.arguments) {
+        for (at, (argument, ty)) in arguments.iter().zip(&call.arguments).enumerate() {
+            // The key itself is never printed.
+            if at == 1 && call.is_keyed() {
+                continue;
+            }
             operands.push(Operand { sql: self.expr(argument)?, ty, value: constant(argument, ty) });
         }
         self.w.bounded(self.w.call(call, &operands)?)
@@ -140,8 +138,8 @@ impl Printer<'_> {
         })
     }
 
-    /// Refuses an array or `jsonb`. Each engine has its own view of NULL in an array, and its own
-    /// spelling of JSON.
+    /// Refuses an array or `jsonb`. Each engine has its own view of NULL in an array, and the text
+    /// of a `jsonb` does not order it.
     pub fn check_comparable(&self, expr: &Expr) -> Result<()> {
         let (is_array, is_json) = match expr {
             Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {

@@ -2,8 +2,9 @@
 //!
 //! 1. `constants` works out whatever reads no row, with the embedded engine's kernels.
 //! 2. `barrier` keeps expressions that can fail away from hidden rows.
-//! 3. `nodes` prints the plan, `expr` its expressions, and `calls` each function. A view is printed
-//!    by itself and set in whole, so that no mistake around it can move its filter.
+//! 3. `nodes` prints the plan, `expr` its expressions, and `calls` each function, with `json` for
+//!    nested values. A view is printed by itself and set in whole, so that no mistake around it can
+//!    move its filter.
 //!
 //! The printer is shared. `dialect` lists what it asks of an engine, and `trino/` and `spark/` each
 //! answer with their spellings, masks and barrier. Whatever has no faithful translation is refused.
@@ -15,6 +16,7 @@ mod constants;
 mod dialect;
 mod expr;
 mod fragment;
+mod json;
 mod nodes;
 mod spark;
 mod subqueries;

@@ -4,9 +4,11 @@
 use std::collections::HashMap;
 
 use datafusion_common::arrow::datatypes::DataType;
-use datafusion_expr::{Expr, Join, JoinType, LogicalPlan, TableScan, Unnest};
+use datafusion_expr::{Expr, Join, JoinType, LogicalPlan, Projection, TableScan, Unnest};
 use pactgate_contract::table::Table;
+use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::Call;
 use pactgate_sql::value::Type;
 
 use super::dialect::LakeDialect;
@@ -126,7 +128,10 @@ impl<'a> Printer<'a> {
             LogicalPlan::Projection(projection) => {
                 self.is_scalar_value = is_scalar_value;
                 let input = self.plan(&projection.input)?;
+                let (input, pads) = self.with_pads(input, projection)?;
+                let outer_pads = std::mem::replace(&mut self.w.pads, pads);
                 let outputs = self.exprs(&projection.expr)?;
+                self.w.pads = outer_pads;
                 let is_column = |expr: &Expr| match expr {
                     Expr::Alias(alias) => matches!(*alias.expr, Expr::Column(_)),
                     other => matches!(other, Expr::Column(_)),
@@ -194,6 +199,29 @@ impl<'a> Printer<'a> {
         }
     }
 
+    /// Adds HMAC's two blocks to the input of a projection that has a keyed mask. Each is a
+    /// subquery of the key table, and no lambda may hold one.
+    fn with_pads(
+        &mut self,
+        input: Select,
+        projection: &Projection,
+    ) -> Result<(Select, Option<[Fragment; 2]>)> {
+        let is_keyed = |node: &Expr| Call::of(node).is_some_and(|(call, _)| call.is_keyed());
+        if !projection.expr.iter().any(|expr| pactgate_planner::build::any_node(expr, &is_keyed)) {
+            return Ok((input, None));
+        }
+        let pads = self.pads.as_ref().map_err(Clone::clone)?;
+        let mut items = input.outputs.clone();
+        items.extend(pads.iter().map(Fragment::plain));
+        let mut padded = self.derived(input, items)?;
+        let outer = padded.outputs.pop().ok_or_else(lost_column)?;
+        let inner = padded.outputs.pop().ok_or_else(lost_column)?;
+        let columns = projection.input.schema().columns();
+        let names = columns.iter().map(|column| column.flat_name());
+        self.columns.extend(names.zip(padded.outputs.clone()));
+        Ok((padded, Some([inner, outer])))
+    }
+
     /// Closes `SELECT items FROM input` into an item of `FROM`, which carries its order along.
     fn derived(&self, input: Select, items: Vec<Fragment>) -> Result<Select> {
         self.derived_with(input, items, &Fragment::default())
@@ -233,7 +261,8 @@ impl<'a> Printer<'a> {
         match Scanned::of(scan) {
             Some(Scanned::Table(table)) => {
                 let held = self.runtime_values.held.iter().find(|held| held.table.is_same(table));
-                let stored = self.table(table, table.snapshot.or(held.map(|held| held.snapshot)));
+                let stored =
+                    self.table(table, table.snapshot.or(held.map(|held| held.snapshot)))?;
                 if table.snapshot.is_none() && held.is_none_or(|held| !held.is_past) {
                     return Ok(stored);
                 }
@@ -250,7 +279,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn table(&self, table: &Table, snapshot: Option<i64>) -> Select {
+    fn table(&self, table: &Table, snapshot: Option<i64>) -> Result<Select> {
         let dialect = self.w.dialect;
         let alias = self.w.fresh('t');
         let parts = table.catalog.iter().chain([&table.schema, &table.name]);
@@ -261,10 +290,14 @@ impl<'a> Printer<'a> {
         let read = table.columns.iter().map(|column| {
             let quoted = dialect.identifier(&column.name);
             let stored_as = column.stored_as.as_deref().unwrap_or_default();
-            self.w.stored(&sql!("{alias}.{quoted}", alias), stored_as, &column.ty)
+            let value = sql!("{alias}.{quoted}", alias);
+            match column.ty {
+                Type::Jsonb => self.w.stored_document(&value, column.shape.as_deref()),
+                _ => Ok(self.w.stored(&value, stored_as, &column.ty)),
+            }
         });
-        let outputs = read.collect();
-        Select { outputs, from: sql!("{name} AS {alias}", alias), ..Select::default() }
+        let outputs = read.collect::<Result<_>>()?;
+        Ok(Select { outputs, from: sql!("{name} AS {alias}", alias), ..Select::default() })
     }
 
     /// Prints a view, with none of the query's columns in sight.

@@ -27,13 +27,17 @@ impl Lake {
             name: stored_as.to_owned(),
             textual: false,
         };
-        let ty = self
-            .type_of(&stored_as.to_ascii_lowercase())
-            .unwrap_or_else(|| Type::Other(Arc::new(other())));
-        TableColumn { stored_as: Some(stored_as.to_owned()), ..TableColumn::new(name, ty) }
+        let shape = self.shape_of(stored_as);
+        let ty = match self.type_of(&stored_as.to_ascii_lowercase()) {
+            Some(ty) => ty,
+            None if shape.as_ref().is_some_and(Self::prints_fields) => Type::Jsonb,
+            None => Type::Other(Arc::new(other())),
+        };
+        let shape = shape.filter(|_| ty == Type::Jsonb).map(Arc::new);
+        TableColumn { stored_as: Some(stored_as.to_owned()), shape, ..TableColumn::new(name, ty) }
     }
 
-    fn type_of(self, spelled: &str) -> Option<Type> {
+    pub(super) fn type_of(self, spelled: &str) -> Option<Type> {
         let (name, rest) = spelled.split_at(spelled.find(['(', '<']).unwrap_or(spelled.len()));
         let inside = rest.get(1..rest.rfind([')', '>']).unwrap_or(0)).unwrap_or_default();
         let quirks = self.dialect().quirks();
@@ -74,6 +78,7 @@ impl Lake {
             "time" if quirks.has_time_type && !zoned => Type::Time,
             "uuid" => Type::Uuid,
             "json" => Type::Jsonb,
+            "variant" if self == Self::Spark => Type::Jsonb,
             _ => return None,
         })
     }
@@ -138,7 +143,7 @@ impl Writer {
     /// Whether a column that is stored as `spelled` differs from how its type is held.
     fn needs_converting(&self, spelled: &str, ty: &Type) -> bool {
         match ty {
-            Type::Jsonb | Type::Time | Type::Uuid => true,
+            Type::Time | Type::Uuid => true,
             Type::Array(element) => self.needs_converting(element_of(spelled), element),
             Type::Text if spelled.starts_with("char") => true,
             Type::Timestamp | Type::TimestampTz => {
@@ -148,12 +153,13 @@ impl Writer {
         }
     }
 
-    /// A table's column as its type is held. Where it already is so, it stays bare, for pruning.
+    /// A column that is not `jsonb`, as its type is held.
+    /// Where it already is so, it stays bare, for pruning.
     pub fn stored(&self, value: &Fragment, stored_as: &str, ty: &Type) -> Fragment {
         let spelled = stored_as.to_ascii_lowercase();
         match ty {
             _ if !self.needs_converting(&spelled, ty) => value.clone(),
-            Type::Jsonb => self.dialect.stored_json(value),
+            Type::Uuid if spelled == "string" => sql!("lower({value})", value),
             Type::Array(element) => self
                 .each("transform", value, |item| self.stored(item, element_of(&spelled), element)),
             Type::Time => self.time_of_day(&self.cast(value, &Type::Timestamp)),

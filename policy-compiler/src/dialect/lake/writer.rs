@@ -22,7 +22,7 @@ const MAX_WORK: usize = 64 * MAX_SQL;
 const WORTH_REPEATING: usize = 150;
 
 /// What a translation can raise.
-pub(super) const FAILURES: [(SqlState, &str); 10] = [
+pub(super) const FAILURES: [(SqlState, &str); 11] = [
     (SqlState::NOT_IN_PREREQUISITE_STATE, "the key table has changed since the policy was loaded"),
     (SqlState::DIVISION_BY_ZERO, "division by zero"),
     (SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for a type"),
@@ -30,7 +30,11 @@ pub(super) const FAILURES: [(SqlState, &str); 10] = [
     (SqlState::SUBSTRING_ERROR, "negative substring length not allowed"),
     (SqlState::INVALID_LOGARITHM_ARGUMENT, "cannot take logarithm of zero or a negative number"),
     (SqlState::INVALID_POWER_ARGUMENT, "the power or root has no real value"),
-    (SqlState::INVALID_PARAMETER_VALUE, "step size cannot equal zero"),
+    (
+        SqlState::INVALID_PARAMETER_VALUE,
+        "a step size is zero, or a JSON value is not of the kind that its cast or function takes",
+    ),
+    (SqlState::DATA_EXCEPTION, "a JSON document is nested too deeply, or is not valid as jsonb"),
     (
         SqlState::INVALID_DATETIME_FORMAT,
         "text is read as a date or time only in ISO form on this engine",
@@ -45,6 +49,8 @@ pub(super) struct Writer {
     pub dialect: &'static dyn LakeDialect,
     pub spellings: &'static Spellings,
     pub quirks: &'static Quirks,
+    /// The columns that hold HMAC's two blocks, while a projection with a keyed mask is printed.
+    pub pads: Option<[Fragment; 2]>,
     names: Cell<usize>,
     work: Cell<usize>,
 }
@@ -59,6 +65,7 @@ impl Writer {
             dialect,
             spellings: dialect.spellings(),
             quirks: dialect.quirks(),
+            pads: None,
             names: Cell::new(0),
             work: Cell::new(0),
         }
@@ -155,6 +162,40 @@ impl Writer {
         sql!("{function}({array}, {name} -> {inside})", array, name, inside)
     }
 
+    /// `body` of a value that is computed once.
+    pub fn bound(&self, value: &Fragment, body: impl FnOnce(&Fragment) -> Fragment) -> Fragment {
+        let results = self.each("transform", &self.array(std::slice::from_ref(value)), body);
+        self.item(&results, &Fragment::number(1))
+    }
+
+    /// `finish` of the state that `step` makes from the state so far and each item in turn.
+    pub fn fold(
+        &self,
+        items: &Fragment,
+        start: &Fragment,
+        step: impl FnOnce(&Fragment, &Fragment) -> Fragment,
+        finish: impl FnOnce(&Fragment) -> Fragment,
+    ) -> Fragment {
+        let state = self.fresh('v');
+        let item = self.fresh('v');
+        let next = step(&state, &item);
+        let last = finish(&state);
+        sql!(
+            "reduce({items}, {start}, ({state}, {item}) -> {next}, {state} -> {last})",
+            items,
+            start,
+            state,
+            item,
+            next,
+            last
+        )
+    }
+
+    /// Texts that are not NULL, one after another. Trino's `||` fails beyond a mebibyte.
+    pub fn joined(&self, texts: &[Fragment]) -> Fragment {
+        sql!("array_join({array}, '')", array = self.array(texts))
+    }
+
     pub fn array(&self, items: &[Fragment]) -> Fragment {
         let [open, close] = self.spellings.array;
         sql!("{open}{list}{close}", list = Fragment::list(items))
@@ -188,6 +229,10 @@ impl Writer {
 
     pub fn matches(&self, text: &Fragment, pattern: &str) -> Fragment {
         Fragment::call("regexp_like", &[text, &self.text(pattern)])
+    }
+
+    pub fn replaced(&self, text: &Fragment, pattern: &str, replacement: &str) -> Fragment {
+        Fragment::call("regexp_replace", &[text, &self.text(pattern), &self.text(replacement)])
     }
 
     pub fn hex(&self, bytes: &Fragment) -> Fragment {

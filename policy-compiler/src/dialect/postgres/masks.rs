@@ -4,10 +4,11 @@ use pactgate_sql::error::Result;
 use pactgate_sql::functions::Mask;
 use pactgate_sql::value::Type;
 
+use super::keyed::keyed;
 use super::view::{SALT, type_name, utc};
 use crate::policy::Pads;
 
-const CONCAT: &str = "OPERATOR(pg_catalog.||)";
+pub(super) const CONCAT: &str = "OPERATOR(pg_catalog.||)";
 
 pub(super) fn postgres(mask: Mask, ty: &Type, value: &str, pads: &Result<Pads>) -> Result<String> {
     let unless_short = |partly: String| {
@@ -34,11 +35,7 @@ pub(super) fn postgres(mask: Mask, ty: &Type, value: &str, pads: &Result<Pads>) 
         Mask::TruncateToMonth => truncated("month", ty, value),
         Mask::Sha256Global => hashed(ty, value, ""),
         Mask::Sha256QueryLocal => hashed(ty, value, &format!("(TABLE {SALT}) {CONCAT} ")),
-        Mask::HmacSha256 => {
-            let [inner, outer] = pads.as_ref().map_err(Clone::clone)?;
-            let inner = format!("pg_catalog.sha256({inner} {CONCAT} {})", utf8(value));
-            format!("pg_catalog.encode(pg_catalog.sha256({outer} {CONCAT} {inner}), 'hex')")
-        }
+        Mask::HmacSha256 => keyed(ty, value, pads.as_ref().map_err(Clone::clone)?),
     })
 }
 
@@ -88,7 +85,7 @@ fn truncated(unit: &str, ty: &Type, value: &str) -> String {
     }
 }
 
-fn utf8(text: &str) -> String {
+pub(super) fn utf8(text: &str) -> String {
     format!("pg_catalog.convert_to({text}, 'UTF8')")
 }
 

@@ -21,7 +21,7 @@ use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::masks;
+use super::{fields, masks};
 use crate::policy::Pads;
 use crate::view::{Scanned, View, ViewColumn};
 
@@ -75,8 +75,8 @@ fn print(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
             }
             _ if column.clear => value,
             // A client's comparison can reach the scan, and must not run a custom mask on a hidden
-            // row.
-            Some(filter) if fallible => {
+            // row. Nor must it print a hidden document, which could be too long.
+            Some(filter) if fallible || fields::is_in(&value) => {
                 restored(&format!("CASE WHEN {filter} THEN {value} END"), column)
             }
             _ => restored(&value, column),
@@ -408,6 +408,8 @@ impl<'a> Printer<'a> {
     }
 
     fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<String> {
+        self.salted |=
+            arguments.iter().any(|argument| RuntimeValue::of(argument) == Some(RuntimeValue::Salt));
         match (&call.notation, arguments) {
             (Notation::Cast, [Expr::Literal(scalar, _)])
                 if call.arguments.first() == Some(&call.returns) =>
@@ -415,12 +417,12 @@ impl<'a> Printer<'a> {
                 return literal(scalar, &call.returns);
             }
             (Notation::Mask(mask), [value, ..]) => {
-                self.salted |= arguments
-                    .iter()
-                    .any(|argument| RuntimeValue::of(argument) == Some(RuntimeValue::Salt));
                 return masks::postgres(*mask, &call.returns, &self.expr(value)?, self.pads);
             }
-            (Notation::Internal("sort_key"), [value]) => return self.expr(value),
+            (Notation::Fields(paths), [value, ..]) => {
+                return fields::masked(paths, &call.returns, &self.expr(value)?, self.pads);
+            }
+            (Notation::Internal("sort_key" | "json_key"), [value]) => return self.expr(value),
             _ => {}
         }
         // The session's time zone is the client's to set, so calendar work is done on UTC's clock.

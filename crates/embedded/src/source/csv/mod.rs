@@ -58,5 +58,12 @@ pub(crate) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<
         layout.columns.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
     let is_checked = layout.columns.len() == wanted.len();
     let provider = Arc::new(CsvTable::new(found.path, options, layout, is_checked));
-    Ok(Table { name: found.name, columns, snapshot: None, iceberg: None, provider })
+    Ok(Table {
+        name: found.name,
+        columns,
+        shapes: Default::default(),
+        snapshot: None,
+        iceberg: None,
+        provider,
+    })
 }

@@ -79,6 +79,7 @@ pub(crate) async fn open(
     Ok(Table {
         name: found.name,
         columns,
+        shapes: stored.iter().filter_map(ParquetColumn::shape).collect(),
         snapshot,
         iceberg: Some(found.path),
         provider: converted(table, &stored)?,

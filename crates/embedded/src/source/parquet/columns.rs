@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, Field};
+use pactgate_contract::table::Shape;
 use pactgate_sql::value::{Digits, Type};
 
 use super::convert::Conversion;
@@ -62,12 +63,18 @@ impl ParquetColumn {
             other if has_other_unit(other) => (scalar_type(other)?, Some(Conversion::Unit)),
             other => match scalar_type(other).or_else(|| array_type(other)) {
                 Some(ty) => (ty, None),
-                None if has_json_form(other) => (Type::Jsonb, Some(Conversion::Jsonb)),
+                None if shape_of(other).is_some() => (Type::Jsonb, Some(Conversion::Jsonb)),
                 None => return None,
             },
         };
         let scanned = if conversion.is_some() { stored.data_type.clone() } else { ty.arrow() };
         Some(Self { name: stored.name.clone(), ty, scanned, conversion })
+    }
+
+    /// Its name and what it is made of, if it is nested.
+    pub(crate) fn shape(&self) -> Option<(String, Arc<Shape>)> {
+        self.conversion.filter(|conversion| *conversion == Conversion::Jsonb)?;
+        Some((self.name.clone(), Arc::new(shape_of(&self.scanned)?)))
     }
 
     pub(crate) fn field(&self) -> Field {
@@ -168,12 +175,23 @@ fn array_type(stored: &DataType) -> Option<Type> {
     element(stored).and_then(scalar_type).map(Type::array_of)
 }
 
-fn has_json_form(stored: &DataType) -> bool {
-    match stored {
-        DataType::Struct(fields) => fields.iter().all(|field| has_json_form(field.data_type())),
-        DataType::Map(entries, _) => has_json_form(entries.data_type()),
-        other => scalar_type(other).is_some() || element(other).is_some_and(has_json_form),
-    }
+/// `None` if some part of it has no form in JSON.
+fn shape_of(stored: &DataType) -> Option<Shape> {
+    Some(match (stored, element(stored)) {
+        (_, Some(item)) => Shape::List(Box::new(shape_of(item)?)),
+        (DataType::Struct(fields), _) => {
+            let fields = fields.iter();
+            let fields =
+                fields.map(|field| Some((field.name().clone(), shape_of(field.data_type())?)));
+            Shape::Struct(fields.collect::<Option<_>>()?)
+        }
+        (DataType::Map(entries, _), _) => {
+            let Shape::Struct(entry) = shape_of(entries.data_type())? else { return None };
+            let [(_, keys), (_, values)] = <[(String, Shape); 2]>::try_from(entry).ok()?;
+            Shape::Map(Box::new(keys), Box::new(values))
+        }
+        _ => Shape::Scalar(scalar_type(stored)?, stored.to_string()),
+    })
 }
 
 fn widens(from: &Type, to: &Type) -> bool {

@@ -57,11 +57,13 @@ pub(crate) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError>
 
     let typed = stored.iter().map(|column| (column.name.clone(), column.ty.clone()));
     let columns = typed.chain(keys.iter().cloned()).collect();
+    let shapes = stored.iter().filter_map(ParquetColumn::shape).collect();
     let projection = projection(&stored, &keys);
     let table = Arc::new(ParquetTable::new(found.path, stored, keys, files)?);
     Ok(Table {
         name: found.name,
         columns,
+        shapes,
         snapshot: None,
         iceberg: None,
         provider: view(table, projection)?,

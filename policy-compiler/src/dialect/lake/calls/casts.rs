@@ -25,6 +25,8 @@ impl Writer {
             _ if from == to => x.clone(),
             (Type::Text, _) => return self.parsed(x, to, zone),
             (_, Type::Text) => return self.printed(x, from, zone),
+            (Type::Jsonb, Type::Json) => self.opened(x, Fragment::clone),
+            (Type::Jsonb, _) if to.is_number() || *to == Type::Bool => self.json_scalar(x, to),
             (Type::Array(from), Type::Array(to)) => {
                 let item = self.fresh('v');
                 let value = self.converted(&item, from, to, zone)?;
@@ -92,13 +94,14 @@ impl Writer {
     }
 
     /// A cast to text.
-    pub(super) fn printed(&self, x: &Fragment, from: &Type, zone: Zone) -> Result<Fragment> {
+    pub fn printed(&self, x: &Fragment, from: &Type, zone: Zone) -> Result<Fragment> {
         let plain = self.cast(x, &Type::Text);
         let unpadded = |text: &Fragment| {
             sql!("regexp_replace({text}, '([.][0-9]*[1-9])0+$|[.]0+$', '$1')", text)
         };
         Ok(match from {
             Type::Text | Type::Uuid | Type::Json => x.clone(),
+            Type::Jsonb => self.opened(x, Fragment::clone),
             Type::Bool
             | Type::Int2
             | Type::Int4

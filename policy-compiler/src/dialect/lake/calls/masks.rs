@@ -7,9 +7,9 @@ use pactgate_sql::value::{Type, Value, Zone};
 use super::super::fragment::{Fragment, sql};
 use super::super::writer::Writer;
 use super::Operand;
-use crate::policy::Pads;
+use super::keyed::keyed;
 
-pub(super) fn masked(
+pub(in crate::dialect::lake) fn masked(
     w: &Writer,
     mask: Mask,
     x: &Operand<'_>,
@@ -28,29 +28,17 @@ pub(super) fn masked(
         Mask::Alphanum => alphanum(x),
         Mask::ShowFirst4 => {
             let rest = alphanum(&sql!("substr({x}, 5)", x));
-            unless_short(sql!("substr({x}, 1, 4) || {rest}", x, rest))
+            unless_short(w.joined(&[sql!("substr({x}, 1, 4)", x), rest]))
         }
         Mask::ShowLast4 => {
             let rest = alphanum(&sql!("substr({x}, 1, length({x}) - 4)", x));
-            unless_short(sql!("{rest} || substr({x}, -4)", rest, x))
+            unless_short(w.joined(&[rest, sql!("substr({x}, -4)", x)]))
         }
         Mask::TruncateToYear => truncated(w, "year", x),
         Mask::TruncateToMonth => truncated(w, "month", x),
         Mask::Sha256Global | Mask::Sha256QueryLocal => hashed(w, x, salt),
-        Mask::HmacSha256 => return w.refuse("a keyed mask without its key"),
+        Mask::HmacSha256 => keyed(w, x)?,
     })
-}
-
-impl Writer {
-    /// The HMAC of a text, in hexadecimal.
-    pub fn keyed_digest(&self, text: &Fragment, [inner, outer]: &Pads) -> Fragment {
-        let padded = |pad: &str, bytes: Fragment| {
-            // Each pad is a subquery of the key table.
-            let pad = Fragment { has_subquery: true, ..Fragment::plain(pad) };
-            self.dialect.sha256(&sql!("{pad} || {bytes}", pad, bytes))
-        };
-        self.hex(&padded(outer, padded(inner, self.dialect.utf8(text))))
-    }
 }
 
 fn alphanum(text: &Fragment) -> Fragment {
@@ -67,7 +55,7 @@ fn truncated(w: &Writer, unit: &str, x: &Operand<'_>) -> Fragment {
 
 fn hashed(w: &Writer, x: &Operand<'_>, salt: Option<&Operand<'_>>) -> Fragment {
     let digest = |bytes: &Fragment| match salt {
-        Some(salt) => w.dialect.sha256(&sql!("{salt} || {bytes}", salt, bytes)),
+        Some(salt) => w.dialect.sha256(&w.dialect.prefixed(w, salt, bytes)),
         None => w.dialect.sha256(bytes),
     };
     match x.ty {

@@ -7,7 +7,8 @@ mod casts;
 mod dates;
 pub(super) mod decimals;
 mod fields;
-mod masks;
+mod keyed;
+pub(super) mod masks;
 mod math;
 mod numbers;
 pub(super) mod patterns;
@@ -19,6 +20,7 @@ use pactgate_sql::value::{Type, Value};
 
 use super::barrier::TOKEN;
 use super::fragment::{Fragment, sql};
+use super::json;
 use super::writer::Writer;
 
 pub(super) struct Operand<'a> {
@@ -56,7 +58,8 @@ fn fragments(operands: &[Operand<'_>]) -> Vec<Fragment> {
 
 type Family = fn(&Writer, &str, &Call, &[Operand<'_>]) -> Result<Option<Fragment>>;
 
-const FAMILIES: [Family; 7] = [
+const FAMILIES: [Family; 8] = [
+    json::call,
     numbers::call,
     math::call,
     dates::call,
@@ -72,6 +75,9 @@ impl Writer {
             (Notation::Internal(TOKEN), _) => return Ok(Fragment::plain(self.dialect.token())),
             (Notation::Mask(mask), [value, salt @ ..]) => {
                 return masks::masked(self, *mask, value, salt.first());
+            }
+            (Notation::Fields(paths), [document, salt @ ..]) => {
+                return json::masked(self, paths, document, salt.first());
             }
             _ if !call.takes_nulls
                 && operands.iter().any(|operand| operand.value == Some(Value::Null)) =>

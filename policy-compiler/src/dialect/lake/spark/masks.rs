@@ -11,6 +11,18 @@ impl Masks for Spark {
         sql!("unhex(sha2({bytes}, 256))", bytes)
     }
 
+    fn prefixed(&self, _: &Writer, prefix: &Fragment, bytes: &Fragment) -> Fragment {
+        sql!("{prefix} || {bytes}", prefix, bytes)
+    }
+
+    fn integer_as_hex(&self, integer: &Fragment) -> Fragment {
+        sql!("hex({integer})", integer)
+    }
+
+    fn hex_as_integer(&self, digits: &Fragment) -> Fragment {
+        sql!("CAST(conv({digits}, 16, 10) AS BIGINT)", digits)
+    }
+
     fn truncated_date(&self, unit: &str, date: &Fragment) -> Fragment {
         sql!("trunc({date}, '{unit}')", date)
     }

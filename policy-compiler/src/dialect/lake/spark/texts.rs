@@ -80,6 +80,10 @@ impl Texts for Spark {
         sql!("to_json({value}, map('ignoreNullFields', 'false'))", value)
     }
 
+    fn json_string(&self, json: &Fragment) -> Fragment {
+        sql!("get_json_object({json}, '$')", json)
+    }
+
     fn texts_json(&self, texts: &Fragment) -> Fragment {
         sql!("to_json({texts})", texts)
     }

@@ -11,6 +11,27 @@ impl Masks for Trino {
         sql!("sha256({bytes})", bytes)
     }
 
+    /// `||` fails beyond a mebibyte.
+    fn prefixed(&self, w: &Writer, prefix: &Fragment, bytes: &Fragment) -> Fragment {
+        w.share(bytes, |bytes| {
+            let long = w.unhex(&w.joined(&[w.hex(prefix), w.hex(bytes)]));
+            sql!(
+                "CASE WHEN length({bytes}) > 1000000 THEN {long} ELSE {prefix} || {bytes} END",
+                bytes,
+                long,
+                prefix
+            )
+        })
+    }
+
+    fn integer_as_hex(&self, integer: &Fragment) -> Fragment {
+        sql!("to_base({integer}, 16)", integer)
+    }
+
+    fn hex_as_integer(&self, digits: &Fragment) -> Fragment {
+        sql!("from_base({digits}, 16)", digits)
+    }
+
     fn truncated_date(&self, unit: &str, date: &Fragment) -> Fragment {
         sql!("date_trunc('{unit}', {date})", date)
     }

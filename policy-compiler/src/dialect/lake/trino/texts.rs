@@ -55,6 +55,10 @@ impl Texts for Trino {
         sql!("json_format(CAST({value} AS JSON))", value)
     }
 
+    fn json_string(&self, json: &Fragment) -> Fragment {
+        sql!("json_extract_scalar({json}, '$')", json)
+    }
+
     fn texts_json(&self, texts: &Fragment) -> Fragment {
         self.stored_json(texts)
     }

@@ -1,0 +1,17 @@
+//! JSON on Trino and Spark.
+//!
+//! A `jsonb` is held as the very text that Postgres prints. The engines' own JSON would round its
+//! numbers and reorder its keys, so `text` takes it apart with regular expressions.
+//!
+//! `shape` reads a nested column's type. `stored` prints its values by that type, and `canonical`
+//! respells any other JSON. `operators` answers clients and rules, and `masks` masks fields.
+
+mod canonical;
+mod masks;
+mod operators;
+mod shape;
+mod stored;
+mod text;
+
+pub(super) use masks::masked;
+pub(super) use operators::call;
