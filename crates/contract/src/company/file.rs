@@ -6,10 +6,11 @@ use pactgate_sql::syntax::check_expression;
 
 use super::MasksByType;
 use crate::document::{
-    Diagnostic, DocumentLimits, Field, Findings, Located, Node, Source, decode_within, parse_within,
+    Diagnostic, DocumentLimits, Field, Findings, Located, Node, Source, decode_within, parse,
+    parse_within,
 };
 use crate::odcs::block::{self, Level};
-use crate::odcs::{Block, variables};
+use crate::odcs::{Block, Contract, variables};
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -48,6 +49,18 @@ impl PolicyFile {
         let mut found = Findings::new(&source);
         let file = Self::of(&root, &mut found);
         (file.filter(|_| !found.has_errors()), found.finish())
+    }
+
+    /// Whether a file that was read as a contract is meant as a policy.
+    pub fn is_mistaken_for(contract: &Contract) -> bool {
+        let is_policy = |root: Node| {
+            let has_any = |keys: [&str; 2]| keys.iter().any(|key| root.get(key).is_some());
+            let has_version = root.get("version").is_some();
+            !has_any(["apiVersion", "schema"])
+                && (has_any(["grants", "restrictions"])
+                    || has_version && has_any(["masks", "classifications"]))
+        };
+        contract.objects.is_empty() && parse(&contract.source).is_ok_and(is_policy)
     }
 
     fn of(root: &Node, found: &mut Findings) -> Option<Self> {

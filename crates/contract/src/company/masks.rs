@@ -9,7 +9,7 @@ use crate::document::{Field, Findings, Located};
 use crate::odcs::{MaskChoice, selectors};
 
 /// Types that take the same masks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Family {
     Text,
     Integer,
@@ -49,6 +49,23 @@ pub struct MasksByType {
 }
 
 impl Family {
+    /// Every family.
+    pub fn all() -> [Self; 10] {
+        FAMILIES.map(|(_, family, _)| family)
+    }
+
+    /// Its key in a named mask.
+    pub fn name(self) -> &'static str {
+        FAMILIES.into_iter().find(|(_, family, _)| *family == self).map_or("other", |(key, ..)| key)
+    }
+
+    /// Whether a built-in mask suits it. `time` stands for the other types, since it takes the
+    /// most.
+    pub fn takes(self, mask: Mask) -> bool {
+        let own = FAMILIES.into_iter().find(|(_, family, _)| *family == self);
+        functions::mask(mask, &own.and_then(|(.., ty)| ty).unwrap_or(Type::Time)).is_some()
+    }
+
     pub fn of(ty: &Type) -> Self {
         match ty {
             Type::Text => Self::Text,

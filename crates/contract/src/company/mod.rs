@@ -2,7 +2,9 @@
 //!
 //! `file` reads one file, with its `masks`, and [`Company`] joins them. `reach` says which datasets
 //! a rule is on. `labels` finds a label that is probably mistyped, and `unmatched` a selector.
+//! `compare` says what differs between two versions.
 
+mod compare;
 mod file;
 mod labels;
 mod masks;
@@ -104,6 +106,11 @@ impl Company {
             self.files.iter().filter_map(|file| file.classifications.as_ref()).peekable();
         lists.peek()?;
         Some(lists.flatten().map(String::as_str).collect())
+    }
+
+    /// Whether a rule of it has `follows`.
+    pub fn follows_keys(&self) -> bool {
+        self.rules().any(|rule| rule.follows.is_some())
     }
 
     /// Whether a rule or a mask of it needs `mask_key`.

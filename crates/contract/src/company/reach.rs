@@ -18,6 +18,15 @@ impl Contract {
     }
 }
 
+impl Rule {
+    /// Whether it may mask or hide anything of an object. If not, it leaves every column clear.
+    pub fn may_treat(&self, object: &Object) -> bool {
+        self.columns.is_some()
+            || self.selectors().any(|selector| selector.value.matches_in(object))
+            || self.is_grant && object.all().any(|property| property.awaits_review)
+    }
+}
+
 impl<'a> Placed<'a> {
     /// Whether a company rule is on it.
     pub fn is_reached_by(self, rule: &Rule) -> bool {

@@ -152,3 +152,42 @@ fn labels_and_paths_find_their_columns() {
     assert_eq!(customer.field_path("profile..y"), None);
     assert_eq!(customer.field_path("a.b"), None);
 }
+
+#[test]
+fn an_edit_narrows_only_if_it_can_give_nobody_more() {
+    let text = "classifications: [pii]
+masks: {personal: {text: mask-alphanum}}
+grants: [{name: g, roles: [a, b], datasets: '*', until: '2030-01-01T00:00:00Z'}]
+restrictions: [{except_roles: [hr], masks: {email: personal}}, {masks: {email: show-last-4}}]";
+    let swapped = "[{masks: {email: show-last-4}}, {except_roles: [hr], masks: {email: personal}}]";
+    for (old, new, narrows) in [
+        ("name: g", "name: h", true),
+        ("[a, b]", "[a]", true),
+        ("[a, b]", "[a, b, c]", false),
+        ("'*',", "'*', except_datasets: fee,", true),
+        ("2030", "2029", true),
+        ("2030", "2031", false),
+        ("except_roles: [hr], ", "", true),
+        ("[hr]", "[hr, it]", false),
+        ("restrictions: [", "restrictions: [{rows: 'false'}, ", true),
+        (", {masks: {email: show-last-4}}", "", false),
+        ("text: mask-alphanum", "text: show-first-4", false),
+        ("[pii]", "[pii, pli]", false),
+        ("restrictions: ", format!("restrictions: {swapped} # ").as_str(), false),
+    ] {
+        assert_eq!(company(&text.replace(old, new)).narrows(&company(text)), narrows, "{new}");
+    }
+}
+
+#[test]
+fn a_policy_is_told_from_a_contract() {
+    for (text, is_policy) in [
+        ("{version: 1, masks: {}}", true),
+        ("{restrictions: []}", true),
+        ("{classifications: [a]}", false),
+        ("{version: 1, apiVersion: v3.1.0, grants: []}", false),
+        (SHOP, false),
+    ] {
+        assert_eq!(PolicyFile::is_mistaken_for(&contract(text)), is_policy, "{text}");
+    }
+}

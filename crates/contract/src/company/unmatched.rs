@@ -13,6 +13,8 @@ use crate::odcs::{DatasetSelector, Object, Property, Rule, Selector};
 #[derive(Clone, Debug)]
 pub struct Unmatched {
     pub diagnostic: Diagnostic,
+    /// The rule that has it.
+    pub rule: Arc<Rule>,
     exposed: Exposed,
 }
 
@@ -69,13 +71,13 @@ impl Company {
         let declared = self.classifications().unwrap_or_default();
         let mut found = Vec::new();
         for file in &self.files {
-            let mut add = |span: Span, message: String, hint: String, exposed: Exposed| {
-                let source = Arc::clone(&file.source);
-                let diagnostic =
-                    Diagnostic { severity: Severity::Error, source, span, message, hint };
-                found.push(Unmatched { diagnostic, exposed });
-            };
             for rule in file.rules.rules() {
+                let mut add = |span: Span, message: String, hint: String, exposed: Exposed| {
+                    let source = Arc::clone(&file.source);
+                    let diagnostic =
+                        Diagnostic { severity: Severity::Error, source, span, message, hint };
+                    found.push(Unmatched { diagnostic, rule: Arc::clone(rule), exposed });
+                };
                 let mut is_reach_known = true;
                 for (list, narrows) in
                     [(&rule.datasets, !rule.is_grant), (&rule.except_datasets, rule.is_grant)]
