@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use pactgate_contract::company::{Company, Placed};
 use pactgate_contract::odcs::{Contract, Object};
 use pactgate_contract::table::Link;
 
@@ -15,19 +16,41 @@ pub struct Contracts {
     pub schema: String,
     pub server: String,
     pub contracts: Vec<Arc<Contract>>,
+    /// The policy files, which are the same for every database.
+    pub company: Company,
     /// How the engine derives columns from each other, if it was asked.
     pub links: Vec<Link>,
     /// Each dataset that nobody gets, as `schema.name`, with the reason.
     pub withheld: BTreeMap<String, String>,
 }
 
+impl Contracts {
+    /// The schema that it would serve a contract from.
+    pub fn schema_of<'a>(&'a self, contract: &'a Contract) -> &'a str {
+        contract.schema_on(&self.server).unwrap_or(&self.schema)
+    }
+
+    /// Its datasets, of every status.
+    pub fn placed(&self) -> impl Iterator<Item = Placed<'_>> {
+        self.contracts.iter().flat_map(move |contract| contract.placed(self.schema_of(contract)))
+    }
+
+    /// The datasets that it serves.
+    pub fn served(&self) -> impl Iterator<Item = Placed<'_>> {
+        self.placed().filter(|dataset| dataset.contract.is_served())
+    }
+
+    /// Whether a rule of a contract or of the company has `follows`.
+    pub fn follows_keys(&self) -> bool {
+        let mut own = self.contracts.iter().flat_map(|contract| contract.rules());
+        self.company.follows_keys() || own.any(|rule| rule.follows.is_some())
+    }
+}
+
 /// Each served dataset, after its database and its schema.
 pub fn served(databases: &Databases) -> impl Iterator<Item = (&str, &str, &Contract, &Object)> {
     databases.iter().flat_map(|(name, database)| {
-        let contracts = database.contracts.iter().filter(|contract| contract.is_served());
-        contracts.flat_map(move |contract| {
-            let schema = contract.schema_on(&database.server).unwrap_or(&database.schema);
-            contract.objects.iter().map(move |object| (name.as_str(), schema, &**contract, object))
-        })
+        let datasets = database.served();
+        datasets.map(move |found| (name.as_str(), found.schema, found.contract, found.object))
     })
 }

@@ -2,47 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use pactgate_contract::odcs::{MaskChoice, Property};
-use pactgate_sql::functions::Mask;
-
 use super::logic::{FALSE, Formula, Logic};
-use crate::model::Term;
+use super::masking::Masking;
 
 /// The masks that a cell goes through, in order. `None` is a cell that is not there.
 pub(super) type State = Option<Vec<Masking>>;
 
 /// For each state of a column's cell in a visible row, when it has that state.
 pub(super) type States = BTreeMap<State, Formula>;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Masking {
-    name: String,
-    /// Whether its result depends on nothing but the cell.
-    is_closed: bool,
-}
-
-impl Masking {
-    pub fn of(mask: &MaskChoice, property: &Property) -> Self {
-        match mask {
-            MaskChoice::Named(mask) => Self { name: mask.name().to_owned(), is_closed: true },
-            MaskChoice::Sql(sql) => {
-                let term = Term::parse(sql);
-                let mut is_closed = term.is_ok();
-                if let Ok(term) = &term {
-                    let own = &property.name.value;
-                    term.visit(&mut |part| {
-                        is_closed &= !matches!(part, Term::Name(_, name) if name != own);
-                    });
-                }
-                Self { name: format!("`{}`", sql.trim()), is_closed }
-            }
-        }
-    }
-
-    fn is_null(&self) -> bool {
-        self.name == Mask::ReplaceWithNull.name()
-    }
-}
 
 /// A restriction, as one column meets it.
 #[derive(Clone, PartialEq)]
@@ -138,10 +105,10 @@ fn bundled(logic: &mut Logic, versions: [&[Step]; 2]) -> [Vec<Step>; 2] {
         new = same.split_at(length).1;
         let step = Step {
             applies: run.iter().fold(FALSE, |any, step| logic.or(any, step.applies)),
-            masking: Some(Masking {
-                name: format!("the unchanged masks of group {}", olds.len() + 1),
-                is_closed: run.iter().flat_map(|step| &step.masking).all(|mask| mask.is_closed),
-            }),
+            masking: Some(Masking::whole(
+                &format!("the unchanged masks of group {}", olds.len() + 1),
+                run.iter().flat_map(|step| &step.masking).all(|mask| mask.is_closed),
+            )),
         };
         olds.push(step.clone());
         news.extend(added.iter().cloned().chain([step]));
@@ -164,9 +131,13 @@ pub(super) fn is_no_wider(new: &State, old: &State) -> bool {
         (None, _) => true,
         (_, None) => false,
         (Some(new), _) if new.last().is_some_and(Masking::is_null) => true,
-        (Some(new), Some(old)) => new
-            .strip_prefix(old.as_slice())
-            .is_some_and(|rest| rest.iter().all(|mask| mask.is_closed)),
+        (Some(new), Some(old)) => new.split_at_checked(old.len()).is_some_and(|(same, rest)| {
+            // The last of the old masks may become stricter. The others feed the masks after them.
+            let mut pairs = same.iter().zip(old).rev();
+            pairs.next().is_none_or(|(new, old)| new.is_within(old))
+                && pairs.all(|(new, old)| new.is_within(old) && old.is_within(new))
+                && rest.iter().all(|mask| mask.is_closed)
+        }),
     }
 }
 
@@ -174,8 +145,6 @@ pub(super) fn words(state: &State) -> String {
     match state.as_deref() {
         None => "absent".to_owned(),
         Some([]) => "clear".to_owned(),
-        Some(chain) => {
-            chain.iter().map(|mask| mask.name.as_str()).collect::<Vec<_>>().join(" then ")
-        }
+        Some(chain) => chain.iter().map(|mask| &*mask.name).collect::<Vec<_>>().join(" then "),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Code {
     SchemaRemoved,
@@ -30,7 +30,8 @@ pub enum Code {
     LifecycleTransitionInvalid,
     VersionBumpTooSmall,
     ValidationFailed,
-    /// Only between releases: a user, an attribute, the token provider or an allowed function.
+    /// Only between releases: a user, an attribute, a purpose, the token provider or an allowed
+    /// function.
     IdentityChanged,
     /// Only between releases: a database's engine, schema or pin.
     BindingChanged,
@@ -54,7 +55,7 @@ pub enum Decision {
 }
 
 /// Whose signature a change needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Dimension {
     Meaning,

@@ -6,7 +6,7 @@ pub(super) type Formula = usize;
 pub(super) const FALSE: Formula = 0;
 pub(super) const TRUE: Formula = 1;
 
-const MAX_STEPS: usize = 2_000_000;
+pub(super) const MAX_STEPS: usize = 2_000_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Logic {
@@ -21,7 +21,22 @@ pub(super) struct Logic {
 impl Logic {
     /// Whether it has given up, so that no later formula means anything.
     pub fn is_exhausted(&self) -> bool {
-        self.has_given_up || self.choices.len() > MAX_STEPS
+        self.has_given_up || self.steps() > MAX_STEPS
+    }
+
+    pub fn steps(&self) -> usize {
+        self.choices.len()
+    }
+
+    /// A copy that can only be asked about the formulas so far, and so is smaller.
+    pub fn finished(&self) -> Self {
+        let has_given_up = self.is_exhausted();
+        Self {
+            has_given_up,
+            facts: self.facts.clone(),
+            nodes: self.nodes.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn give_up(&mut self) {

@@ -1,10 +1,13 @@
-//! Lineage: contracts, datasets, columns, measures, snapshots and roles, and how they bear on each
-//! other.
+//! Lineage: contracts, datasets, columns, measures, snapshots, roles and company rules, and how
+//! they bear on each other.
 //!
-//! `build` makes the graph from contracts, and `render` writes it for other tools.
+//! `build` makes the graph from contracts, and `rules` adds their rules and the company's, with
+//! `names` for the nodes. `render` writes it for other tools.
 
 mod build;
+mod names;
 mod render;
+mod rules;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,7 +19,8 @@ const FLOWS: [&str; 2] = ["FEEDS", "MAY_FEED"];
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Node {
     pub id: String,
-    /// `contract`, `dataset`, `column`, `dimension`, `measure`, `snapshot`, `role` or `source`.
+    /// `contract`, `dataset`, `column`, `dimension`, `measure`, `snapshot`, `role`, `rule` or
+    /// `source`.
     pub kind: &'static str,
     pub name: String,
     pub properties: BTreeMap<&'static str, String>,
@@ -34,6 +38,8 @@ pub struct Edge {
 pub struct Graph {
     pub nodes: BTreeMap<String, Node>,
     pub edges: BTreeSet<Edge>,
+    /// By a column's id, who sees it in clear.
+    clear_for: BTreeMap<String, Vec<String>>,
 }
 
 /// A column that values of the chosen ones can reach, or come from.
@@ -42,7 +48,7 @@ pub struct Reached {
     pub name: String,
     pub kind: &'static str,
     pub contract: Option<String>,
-    /// The roles that some grant leaves it clear for. A restriction may still mask it.
+    /// The roles that see it in clear, if only under a condition. `a+b` is whoever holds both.
     pub clear_for: Vec<String>,
 }
 
@@ -102,19 +108,11 @@ impl Graph {
     }
 
     pub fn reached(&self, ids: &BTreeSet<String>) -> Vec<Reached> {
-        let reached = |node: &Node| {
-            let clear = self
-                .edges
-                .iter()
-                .filter(|edge| edge.to == node.id && edge.kind == "SEES" && edge.label == "clear");
-            Reached {
-                name: node.name.clone(),
-                kind: node.kind,
-                contract: node.properties.get("contract").cloned(),
-                clear_for: clear
-                    .filter_map(|edge| Some(self.nodes.get(&edge.from)?.name.clone()))
-                    .collect(),
-            }
+        let reached = |node: &Node| Reached {
+            name: node.name.clone(),
+            kind: node.kind,
+            contract: node.properties.get("contract").cloned(),
+            clear_for: self.clear_for.get(&node.id).cloned().unwrap_or_default(),
         };
         ids.iter().filter_map(|id| self.nodes.get(id)).map(reached).collect()
     }

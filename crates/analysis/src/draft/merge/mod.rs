@@ -3,13 +3,17 @@
 
 mod edit;
 
+use std::sync::Arc;
+
+use pactgate_contract::company::{Company, Placed};
 use pactgate_contract::document::Node;
-use pactgate_contract::odcs::{Contract, Selector};
+use pactgate_contract::odcs::{Contract, Origin, Rule, Selector};
+use pactgate_contract::rules::rules_for;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::DraftError;
-use crate::diff::{Files, types};
+use crate::diff::types;
 use crate::tree::{self, flag, is_deprecated, list, physical_name, text};
 use edit::Editor;
 
@@ -51,17 +55,40 @@ fn with_suggestion(custom: &[Value]) -> Value {
     custom.iter().cloned().chain(own).collect()
 }
 
-fn is_named_at_root(contract: &Contract, column: &str) -> bool {
-    let mut selectors = contract.written().1.grants.iter().flat_map(|grant| {
-        grant.masks.iter().map(|(selector, _)| selector).chain(grant.columns.iter().flatten())
-    });
+/// Whether a grant names a column, and so shows it in spite of a suggestion.
+fn names(grant: &Rule, column: &str) -> bool {
+    let masked = grant.masks.iter().map(|(selector, _)| selector);
+    let mut selectors = masked.chain(grant.columns.iter().flatten());
     selectors.any(|selector| matches!(&selector.value, Selector::Column(name) if name == column))
 }
 
-/// Folds the tables of the `technical` drafts into `contract`.
-pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, DraftError> {
+/// The grants on one of a contract's datasets, in any of the schemas.
+fn grants_on<'a>(
+    contract: &'a Contract,
+    dataset: &str,
+    company: &'a Company,
+    schemas: &[&'a str],
+) -> Vec<&'a Rule> {
+    let mut grants: Vec<&Rule> = Vec::new();
+    for object in contract.objects.iter().filter(|object| object.name.value.trim() == dataset) {
+        for &schema in schemas {
+            let rules = rules_for(Placed { contract, object, schema }, company);
+            grants.extend(rules.all().filter(|rule| rule.is_grant));
+        }
+    }
+    grants
+}
+
+/// Folds the tables of the `technical` drafts into `contract`, which may be served from any of
+/// `schemas`. There must be at least one.
+pub fn merge(
+    contract: &Contract,
+    technical: &[Arc<Contract>],
+    company: &Company,
+    schemas: &[&str],
+) -> Result<Merged, DraftError> {
     let root = tree::node(contract.text()).ok_or(DraftError::UnreadableContract)?;
-    let trees: Vec<Value> = technical.values().map(|draft| tree::of(draft)).collect();
+    let trees: Vec<Value> = technical.iter().map(|draft| tree::of(draft)).collect();
     let tables = trees.iter().flat_map(|draft| list(draft, "schema"));
     let has_deprecated_key = root
         .get("apiVersion")
@@ -96,7 +123,8 @@ pub fn merge(contract: &Contract, technical: &Files) -> Result<Merged, DraftErro
                 }
             }
         }
-        editor.append(object, "properties", new_properties(contract, &own, table, &mut merged));
+        let grants = grants_on(contract, dataset, company, schemas);
+        editor.append(object, "properties", new_properties(&grants, &own, table, &mut merged));
     }
     if !matched {
         return Err(DraftError::NoCommonTable);
@@ -116,7 +144,7 @@ fn deprecate(node: &Node, has_key: bool, editor: &mut Editor<'_>) {
 
 /// A property for each column of `table` that `object` lacks and can safely gain.
 fn new_properties(
-    contract: &Contract,
+    grants: &[&Rule],
     object: &Value,
     table: &Value,
     merged: &mut Merged,
@@ -131,8 +159,12 @@ fn new_properties(
             merged.incompatible.push(format!("{dataset}.{name}: {problem}"));
             continue;
         }
-        if is_named_at_root(contract, name) {
-            let problem = "a grant at the contract's root names this new column, and would show it";
+        if let Some(grant) = grants.iter().find(|grant| names(grant, name)) {
+            let grant = match grant.origin {
+                Origin::Contract => "a grant at the contract's root".to_owned(),
+                Origin::Company(_) => format!("the company's grant {}", grant.label()),
+            };
+            let problem = format!("{grant} names this new column, and would show it");
             merged.incompatible.push(format!("{dataset}.{name}: {problem}"));
             continue;
         }
