@@ -80,6 +80,11 @@ impl Configuration {
         }
     }
 
+    /// Whether the configuration's own file can be parsed, and cannot be half written.
+    pub fn is_whole(&self, moment: &Moment) -> bool {
+        self.unparsed.is_none() && self.whole_at[0] <= moment.now
+    }
+
     /// The configuration that is to be in force now, unless a release says otherwise.
     pub fn in_force(&mut self, moment: &mut Moment, report: &mut Report) -> Arc<Config> {
         report.add_configuration(&self.written);

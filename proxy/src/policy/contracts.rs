@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use pactgate_contract::document::{Diagnostic, DocumentLimits};
+use pactgate_contract::company::PolicyFile;
+use pactgate_contract::document::{Diagnostic, DocumentLimits, Findings, Span};
 use pactgate_contract::odcs::Contract;
 use tokio::time::Instant;
 
 use super::arrivals::Arrivals;
-use super::files::{self, Stamp, contract_files};
+use super::files::{self, Stamp, contracts_in};
 use super::moment::Moment;
 use super::{Report, Unreadable};
 use crate::config::Config;
@@ -46,8 +47,14 @@ struct ContractFile {
 pub(super) fn read_contract(path: &Path, limits: DocumentLimits) -> Result<Parsed, Unreadable> {
     let bytes = files::read(path, limits.size)
         .map_err(|error| Unreadable { path: path.to_owned(), error })?;
-    let (contract, diagnostics) =
+    let (contract, mut diagnostics) =
         Contract::read_within(&path.display().to_string(), &bytes, limits);
+    if let Some(policy) = contract.as_ref().filter(|read| PolicyFile::is_mistaken_for(read)) {
+        let mut found = Findings::new(policy.source());
+        let message = "this is a policy file, and its rules are not enforced";
+        found.error(Span::default(), message, "name it under `policies` in the configuration");
+        diagnostics = found.finish();
+    }
     Ok((contract.map(Arc::new), diagnostics))
 }
 
@@ -75,15 +82,11 @@ impl ContractFiles {
         (arrivals, moment): (&Arrivals, &Moment),
         report: &mut Report,
     ) -> Candidates {
-        let (paths, problems) = contract_files(roots);
+        let (paths, problems) = contracts_in(roots, config);
         report.problems.extend(problems.iter().map(ToString::to_string));
-        let own = files::stamp(&config.path);
         let mut candidates = Candidates::new();
         for path in paths {
             let stamp = files::stamp(&path);
-            if stamp == own && path.canonicalize().ok() == config.path.canonicalize().ok() {
-                continue;
-            }
             let read = self.read.entry(path.clone()).or_insert_with(|| {
                 let earlier = self.earlier.remove(&path);
                 let is_named = is_new_place && earlier.is_none();

@@ -55,7 +55,7 @@ pub enum DatabaseError {
 pub enum ManifestError {
     #[error("the manifest is not one that this version reads")]
     UnknownFormat,
-    /// A contract that it serves has a mistake.
+    /// A policy file of it, or a contract that it serves, has a mistake.
     #[error("{0}")]
     Contract(Diagnostic),
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! Finds contract files, and tells when one has changed.
+//! Finds contracts and policy files, and tells when one has changed.
 
 use std::collections::HashSet;
 use std::io::{self, Read};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::Unreadable;
+use crate::config::Config;
 
 /// A file's metadata, which differs whenever its content may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,16 +60,39 @@ pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
 }
 
 /// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in
-/// order. Also gives what could not be looked at.
-pub fn contract_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
-    let (mut files, problems) = all_files(roots);
+/// order, less the files and folders in `skipped`. Also gives what could not be looked at.
+pub fn contract_files(roots: &[PathBuf], skipped: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
+    let (mut files, problems) = all_files(roots, skipped);
     files.retain(|path| !is_expectation(path));
     (files, problems)
 }
 
+/// As [`contract_files`], less the configuration's own file. Each root must give at least one,
+/// since a policy that is silently missing shows data.
+pub fn policy_files(roots: &[PathBuf], config: &Path) -> (Vec<PathBuf>, Vec<Unreadable>) {
+    let skipped = [config.to_owned()];
+    let (files, mut problems) = contract_files(roots, &skipped);
+    for root in roots {
+        let (own, unread) = contract_files(std::slice::from_ref(root), &skipped);
+        if own.is_empty() && unread.is_empty() {
+            let error =
+                io::Error::other("it has no policy file, which ends in .yaml, .yml or .json");
+            problems.push(Unreadable { path: root.clone(), error });
+        }
+    }
+    (files, problems)
+}
+
+/// A configured database's contract files. The configuration and its policies may lie among them.
+pub(super) fn contracts_in(roots: &[PathBuf], config: &Config) -> (Vec<PathBuf>, Vec<Unreadable>) {
+    let mut skipped = policy_files(&config.policies, &config.path).0;
+    skipped.extend(config.policies.iter().chain([&config.path]).cloned());
+    contract_files(roots, &skipped)
+}
+
 /// The files beside the contracts that `verify` runs.
 pub fn expectation_files(roots: &[PathBuf]) -> Vec<PathBuf> {
-    all_files(roots).0.into_iter().filter(|path| is_expectation(path)).collect()
+    all_files(roots, &[]).0.into_iter().filter(|path| is_expectation(path)).collect()
 }
 
 fn is_expectation(path: &Path) -> bool {
@@ -77,10 +101,11 @@ fn is_expectation(path: &Path) -> bool {
         .is_some_and(|inner| inner == "expect")
 }
 
-fn all_files(roots: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
+fn all_files(roots: &[PathBuf], skipped: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
     let mut files = Vec::new();
     let mut problems = Vec::new();
-    let mut seen = HashSet::new();
+    let skipped = skipped.iter().filter_map(|path| path.canonicalize().ok());
+    let mut seen: HashSet<_> = skipped.map(PathBuf::into_os_string).collect();
     let mut waiting: Vec<Entry> = roots.iter().rev().map(|root| (root.clone(), None)).collect();
     while let Some((path, plain_file)) = waiting.pop() {
         let is_plain = plain_file.is_some();

@@ -1,26 +1,33 @@
-//! The contracts and users in force, and how they are loaded and reloaded.
+//! The contracts, policy files and users in force, and how they are loaded and reloaded.
 //!
 //! `watch` has the `loader` make a new [`Generation`] when `arrivals` sees `files` change. A load
-//! reads the `configuration`, and the `contracts` or the active `release`. `surveyor` asks each
-//! engine about its tables, `key` opens the mask key's way to it, and `versions` chooses what is
-//! served of a file that is broken or half written. What was found goes in a `report`, and what is
-//! in force in a `manifest`. `cache` holds a generation's rewrites, `drift` compares it with the
-//! engines, and `offline` is a policy with no engine behind it.
+//! reads the `configuration`, and the `policy_files` and `contracts` or the active `release`.
+//! `surveyor` asks each engine about its tables, `key` opens the mask key's way to it, and
+//! `settings` has the rest of what the compiler needs. `company` and `versions` choose what is
+//! served of a file that is broken or half written, and `selectors` of a company rule that matches
+//! nothing. What was found goes in a `report`, and what is in force in a `manifest`. `cache` holds
+//! a generation's rewrites, and `drift` compares it with the engines. `offline` is a policy with no
+//! engine behind it, and `layout` says where the files are when the configuration cannot be loaded.
 
 mod arrivals;
 mod cache;
+mod company;
 mod configuration;
 mod contracts;
 pub mod drift;
 mod error;
 mod files;
 mod key;
+mod layout;
 mod loader;
 mod manifest;
 pub(crate) mod moment;
 mod offline;
+mod policy_files;
 pub mod release;
 mod report;
+mod selectors;
+mod settings;
 mod surveyor;
 mod versions;
 mod watch;
@@ -28,8 +35,11 @@ mod watch;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use pactgate_contract::odcs::{Contract, Pin};
-use pactgate_contract::principal::Principal;
+use chrono::Utc;
+use pactgate_analysis::databases::{Contracts, Databases};
+use pactgate_contract::company::Company;
+use pactgate_contract::odcs::{Contract, Pin, Rule};
+use pactgate_contract::principal::{Principal, Session};
 use pactgate_engines::connect::{Connected, OpenEmbedded};
 use pactgate_engines::engine::history::History;
 use pactgate_engines::engine::{Engine, EngineSchema, Inspect};
@@ -44,10 +54,12 @@ use crate::config::Config;
 use crate::metrics::DatabaseState;
 pub use cache::RewriteCache;
 pub use error::{DatabaseError, LoadError, ManifestError, ReleaseError, Unreadable};
-pub use files::{contract_files, expectation_files};
+pub use files::{contract_files, expectation_files, policy_files};
+pub use layout::{DatabaseLayout, Layout};
 pub use loader::Loader;
-pub use manifest::{attributes_as_json, identities};
+pub use manifest::attributes_as_json;
 pub use offline::OfflinePolicy;
+pub use policy_files::{is_of_unknown_mask, read_company};
 pub use report::{Listed, Report, WithheldDataset};
 pub use watch::watch;
 
@@ -140,11 +152,12 @@ impl Generation {
     fn new(
         number: u64,
         config: Arc<Config>,
+        company: &Company,
         databases: HashMap<String, Arc<Database>>,
         release: Option<ReleaseMark>,
         open_embedded: OpenEmbedded,
     ) -> Self {
-        let stored = manifest::stored_generation(&config, &databases, release);
+        let stored = manifest::stored_generation(&config, company, &databases, release);
         let restricted_roles =
             databases.values().flat_map(|database| database.policy.restricted_roles()).collect();
         Self {
@@ -191,9 +204,27 @@ impl Generation {
         Ok(tagged)
     }
 
-    /// `None` if there is no such user or database.
+    /// The contracts of each database that is served, with what its engine has added.
+    pub fn contracts(&self) -> Databases {
+        let mut all = Databases::new();
+        for (name, configured) in &self.config.databases {
+            let Some(database) = self.databases.get(name) else { continue };
+            let contracts = Contracts {
+                schema: configured.schema.clone(),
+                server: configured.server.clone(),
+                contracts: database.contracts.clone(),
+                company: database.policy.company().clone(),
+                links: database.policy.links().into_iter().collect(),
+                withheld: database.withheld.clone(),
+            };
+            all.insert(name.clone(), contracts);
+        }
+        all
+    }
+
+    /// A user's access now, with no purpose. `None` if there is no such user or database.
     pub fn user_access(&self, user: &str, database: &str) -> Option<UserAccess> {
-        self.principal_access(self.principal(user)?, database)
+        self.principal_access(self.principal(user)?, Session::at(Utc::now()), database)
     }
 
     pub fn principal(&self, user: &str) -> Option<Principal> {
@@ -204,10 +235,11 @@ impl Generation {
         Directory { config: &self.config, restricted_roles: &self.restricted_roles }
     }
 
-    /// The same engines and tables under other contracts, which `replace` makes of each in force.
-    pub fn with_contracts(&self, replace: impl Fn(&Contract) -> Contract) -> Self {
+    /// The same engines and tables with no restriction, and with the grants that `grants` makes of
+    /// each dataset's rules.
+    pub fn regranted(&self, grants: impl Fn(Vec<&Rule>) -> Vec<Rule>) -> Self {
         let replaced = |(name, database): (&String, &Arc<Database>)| {
-            (name.clone(), database.under(database.policy.with_contracts(&replace)))
+            (name.clone(), database.under(database.policy.regranted(&grants)))
         };
         Self {
             databases: self.databases.iter().map(replaced).collect(),
@@ -246,9 +278,15 @@ impl Generation {
         self.config.databases.keys().chain(&self.config.withheld.databases).map(state).collect()
     }
 
-    pub fn principal_access(&self, principal: Principal, database: &str) -> Option<UserAccess> {
+    /// `None` if there is no such database. It lasts while [`Access::holds_at`] says so.
+    pub fn principal_access(
+        &self,
+        principal: Principal,
+        session: Session,
+        database: &str,
+    ) -> Option<UserAccess> {
         let database = self.databases.get(database)?;
-        let key = database.policy.entitlement(&principal);
+        let key = database.policy.entitlement(&principal, &session);
         let Accesses { known, made } =
             &mut *database.accesses.lock().unwrap_or_else(PoisonError::into_inner);
         if known.len() >= MAX_ACCESSES {
@@ -256,7 +294,7 @@ impl Generation {
         }
         let make = || {
             *made += 1;
-            (*made, database.policy.access(principal))
+            (*made, database.policy.access_in(principal, session))
         };
         let (entitlement, access) = known.entry(key).or_insert_with(make).clone();
         Some(UserAccess { database: Arc::clone(database), entitlement, access })

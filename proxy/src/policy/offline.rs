@@ -1,18 +1,21 @@
-//! Contracts and users with no engine behind them: as the files have them, or as a manifest
-//! recorded them.
+//! Contracts, policy files and users with no engine behind them: as the files have them, or as a
+//! manifest recorded them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use pactgate_analysis::access::{Login, People};
 use pactgate_analysis::databases::{Contracts, served};
+use pactgate_contract::company::{Company, PolicyFile};
+use pactgate_contract::document::{Diagnostic, DocumentLimits, Findings};
 use pactgate_contract::odcs::{Contract, Object};
 use pactgate_contract::table::Link;
 use pactgate_sql::value::{Type, Value, Zone};
 use serde::Deserialize;
 
 use super::contracts::read_contract;
-use super::{LoadError, Loader, ManifestError, Report, contract_files};
+use super::files::{contracts_in, policy_files};
+use super::{LoadError, Loader, ManifestError, Report, read_company};
 use crate::audit::{Stored, StoredError};
 use crate::config::{Config, ConfigError, User, attribute_type};
 
@@ -21,6 +24,10 @@ pub struct OfflinePolicy {
     pub attributes: BTreeMap<String, Type>,
     /// The users. Those from a manifest have no passwords.
     pub users: BTreeMap<String, User>,
+    /// The purposes that a session may be allowed to declare.
+    pub purposes: Vec<String>,
+    /// The policy files. Each database has them too.
+    pub company: Company,
     pub databases: BTreeMap<String, Contracts>,
 }
 
@@ -29,6 +36,10 @@ struct Manifest {
     version: u32,
     attributes: BTreeMap<String, String>,
     users: BTreeMap<String, ManifestUser>,
+    #[serde(default)]
+    purposes: Vec<String>,
+    #[serde(default)]
+    policies: Vec<ManifestFile>,
     databases: BTreeMap<String, ManifestDatabase>,
 }
 
@@ -37,6 +48,8 @@ struct ManifestUser {
     roles: Vec<String>,
     attributes: BTreeMap<String, Option<String>>,
     may_act_as: Vec<String>,
+    #[serde(default)]
+    purposes: Vec<String>,
     #[serde(default)]
     pending: Vec<ManifestUser>,
 }
@@ -53,6 +66,7 @@ impl ManifestUser {
             roles: self.roles,
             attributes: self.attributes.into_iter().map(value).collect::<Option<_>>()?,
             may_act_as: self.may_act_as,
+            purposes: self.purposes,
             pending: self
                 .pending
                 .into_iter()
@@ -80,6 +94,25 @@ struct ManifestFile {
     sha256: String,
 }
 
+/// The company that a manifest lists. `text` gives the text that has a digest.
+fn stored_company(
+    listed: &[ManifestFile],
+    text: impl Fn(&str) -> Result<Vec<u8>, StoredError>,
+) -> Result<Company, ManifestError> {
+    let mut files = Vec::new();
+    let mut found = Vec::new();
+    for ManifestFile { file, sha256 } in listed {
+        let (file, diagnostics) = PolicyFile::read(file, &text(sha256)?, DocumentLimits::default());
+        files.extend(file.map(Arc::new));
+        found.extend(diagnostics);
+    }
+    let (company, diagnostics) = Company::of(files);
+    match found.into_iter().chain(diagnostics).find(Diagnostic::is_error) {
+        Some(mistake) => Err(ManifestError::Contract(mistake)),
+        None => Ok(company),
+    }
+}
+
 impl OfflinePolicy {
     /// What is in force: the active release where one is required, and else the files. The engines
     /// that answer add their links, and what they withhold.
@@ -90,10 +123,9 @@ impl OfflinePolicy {
         let mut offline = match config.review.required {
             true => {
                 let (release, _) = super::release::active(config, &[])?;
-                Self {
-                    users: release.applied_to(config, None, &mut Report::default()).users,
-                    ..release.offline
-                }
+                let Config { users, purposes, .. } =
+                    release.applied_to(config, None, &mut Report::default());
+                Self { users, purposes, ..release.offline }
             }
             false => Self::of_files(config)?,
         };
@@ -117,29 +149,45 @@ impl OfflinePolicy {
         Ok(offline)
     }
 
-    /// Reads the files. A mistake in any contract is an error.
+    /// Reads the files. A mistake in any contract or policy file is an error.
     pub fn of_files(config: &Config) -> Result<Self, LoadError> {
+        let (paths, problems) = policy_files(&config.policies, &config.path);
+        problems.into_iter().next().map_or(Ok(()), Err)?;
+        let (company, found) = read_company(&paths, config.limits.contract)?;
+        let company = company.ok_or(ConfigError::Invalid(found))?;
         let mut databases = BTreeMap::new();
-        let own = config.path.canonicalize().ok();
         for (name, database) in &config.databases {
-            let (paths, problems) = contract_files(&database.contracts);
+            let (paths, problems) = contracts_in(&database.contracts, config);
             problems.into_iter().next().map_or(Ok(()), Err)?;
             let mut contracts = Vec::new();
-            for path in paths.iter().filter(|path| path.canonicalize().ok() != own) {
+            for path in &paths {
                 let (contract, mut found) = read_contract(path, config.limits.contract)?;
+                if let Some(contract) = &contract {
+                    let mut unknown = Findings::new(contract.source());
+                    company.check_masks(contract.rules(), &mut unknown);
+                    found.extend(unknown.finish());
+                }
                 found.retain(|diagnostic| diagnostic.is_error());
                 contracts.push(
                     contract.filter(|_| found.is_empty()).ok_or(ConfigError::Invalid(found))?,
                 );
             }
-            let schema = database.schema.clone();
-            let server = database.server.clone();
-            databases.insert(
-                name.clone(),
-                Contracts { schema, server, contracts, ..Contracts::default() },
-            );
+            let read = Contracts {
+                schema: database.schema.clone(),
+                server: database.server.clone(),
+                contracts,
+                company: company.clone(),
+                ..Contracts::default()
+            };
+            databases.insert(name.clone(), read);
         }
-        Ok(Self { attributes: config.attributes.clone(), users: config.users.clone(), databases })
+        Ok(Self {
+            attributes: config.attributes.clone(),
+            users: config.users.clone(),
+            purposes: config.purposes.clone(),
+            company,
+            databases,
+        })
     }
 
     /// Reads the generation that the audit log has stored under this digest.
@@ -157,7 +205,8 @@ impl OfflinePolicy {
             .ok()
             .filter(|manifest| manifest.version == 1)
             .ok_or(ManifestError::UnknownFormat)?;
-        let mut offline = Self::default();
+        let company = stored_company(&manifest.policies, &contract)?;
+        let mut offline = Self { purposes: manifest.purposes, company, ..Self::default() };
         for (name, ty) in manifest.attributes {
             offline
                 .attributes
@@ -191,9 +240,10 @@ impl OfflinePolicy {
                 }
             };
             let contracts = contracts.iter().map(read).collect::<Result<_, _>>()?;
+            let company = offline.company.clone();
             offline
                 .databases
-                .insert(name, Contracts { schema, server, contracts, links, withheld });
+                .insert(name, Contracts { schema, server, contracts, company, links, withheld });
         }
         Ok(offline)
     }
@@ -203,8 +253,16 @@ impl OfflinePolicy {
         let login = |(name, user): (&String, &User)| Login {
             principal: user.principal(name),
             may_act_as: user.may_act_as.clone(),
+            purposes: user.purposes.clone(),
         };
         People { attributes: &self.attributes, logins: self.users.iter().map(login).collect() }
+    }
+
+    /// The text of each contract and each policy file.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let contracts = self.databases.values().flat_map(|database| &database.contracts);
+        let policies = self.company.files().iter().map(|file| file.source.text());
+        contracts.map(|contract| contract.text()).chain(policies)
     }
 
     /// Each served dataset, after its database and its schema.

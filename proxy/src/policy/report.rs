@@ -1,19 +1,15 @@
 //! What a load has to tell an operator.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::sync::Arc;
 
-use pactgate_contract::document::{Diagnostic, DocumentLimits};
+use pactgate_contract::document::Diagnostic;
 use pactgate_contract::odcs::Contract;
-use policy_compiler::{Policy, Portability, Settings, Support};
-
-use super::LoadError;
-use super::contracts::read_contract;
-use super::files::contract_files;
+use policy_compiler::{Portability, Support};
 
 use crate::config::{Config, ConfigError, Withheld};
 
-/// The most withheld users that are named. One wrong column of a users file can withhold all.
+/// The most withheld users, or datasets, that are named. One slip in a file can withhold all.
 const MAX_NAMED: usize = 100;
 
 /// What one load found.
@@ -87,13 +83,16 @@ impl Report {
         }
         self.problems.iter().for_each(|problem| tracing::error!("{}", line(problem)));
         self.notes.iter().for_each(|note| tracing::warn!("{}", line(note)));
-        for WithheldDataset { database, dataset, reason } in &self.withheld {
+        for WithheldDataset { database, dataset, reason } in self.withheld.iter().take(MAX_NAMED) {
             tracing::error!(
                 "{}",
                 line(&format_args!(
                     "database `{database}`: dataset `{dataset}` is withheld: {reason}"
                 ))
             );
+        }
+        if self.withheld.len() > MAX_NAMED {
+            tracing::error!("{} datasets are withheld in all", self.withheld.len());
         }
     }
 
@@ -125,24 +124,11 @@ impl Report {
         );
     }
 
-    /// Checks contracts by their own types, with no configuration and no engine.
-    pub fn offline(files: &[PathBuf]) -> Result<Self, LoadError> {
-        let (paths, problems) = contract_files(files);
-        if let Some(problem) = problems.into_iter().next() {
-            return Err(problem.into());
-        }
-        let mut report = Self::default();
-        let mut contracts = Vec::new();
-        for path in paths {
-            let (contract, diagnostics) = read_contract(&path, DocumentLimits::default())?;
-            report.add(diagnostics);
-            contracts.extend(contract);
-        }
-        let compiled = Policy::compile(&contracts, Settings::new(""), &|_| Err(String::new()));
-        report.add(compiled.diagnostics);
-        report.unavailable = compiled.unavailable;
+    /// The report on contracts that were checked with no engine.
+    pub fn offline(contracts: &[Arc<Contract>], diagnostics: Vec<Diagnostic>) -> Self {
+        let mut report = Self::of_mistakes(diagnostics);
         contracts.iter().for_each(|contract| report.list(contract, None));
-        Ok(report.sorted())
+        report.sorted()
     }
 
     pub(super) fn add(&mut self, diagnostics: Vec<Diagnostic>) {

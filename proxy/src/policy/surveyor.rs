@@ -2,14 +2,13 @@
 
 use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 use std::time::Duration;
 
-use pactgate_contract::table::{Table, TableRequest};
+use pactgate_contract::table::TableRequest;
 use pactgate_engines::EngineError;
 use pactgate_engines::connect::{Connected, OpenEmbedded};
 use pactgate_engines::engine::EngineSchema;
-use policy_compiler::Dialect;
+use policy_compiler::{Dialect, TableLookup};
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -21,8 +20,6 @@ use crate::config;
 /// How soon to ask again an engine that could not be reached.
 pub(super) const RETRY: Duration = Duration::from_secs(5);
 
-/// A table, or the reason for which its dataset is withheld.
-type Found = Result<Arc<Table>, String>;
 type Answer = oneshot::Receiver<Result<EngineSchema, EngineError>>;
 
 pub(super) struct Surveyor {
@@ -160,14 +157,14 @@ impl Surveyor {
 
 /// Finds tables in a survey. Until the engine has answered for a changed list of columns, the
 /// table that was found for the old list stands in.
-pub(super) fn lookup(survey: &EngineSchema) -> impl Fn(&TableRequest) -> Found {
+pub(super) fn lookup(survey: &EngineSchema) -> impl Fn(&TableRequest) -> TableLookup {
     let bare = |request: &TableRequest| {
         let mut bare = request.clone();
         bare.columns.clear();
         bare.dates.clear();
         bare
     };
-    let by_name = OnceCell::<HashMap<TableRequest, &Found>>::new();
+    let by_name = OnceCell::<HashMap<TableRequest, &TableLookup>>::new();
     move |request| {
         let stand_in = || {
             let all =

@@ -10,6 +10,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use pactgate_analysis::databases::Contracts as Written;
 use pactgate_analysis::diff;
 use pactgate_contract::odcs::Contract;
 use policy_compiler::{Compiled, Hold};
@@ -52,9 +53,10 @@ impl Versions {
         self.good.values()
     }
 
+    /// `written` has the candidates' contracts, and the company that edits are judged under.
     pub fn choose(
         &mut self,
-        candidates: &Candidates,
+        (candidates, written): (&Candidates, &Written),
         compile: impl Fn(&[Arc<Contract>]) -> Compiled,
         moment: &mut Moment,
         report: &mut Report,
@@ -68,7 +70,7 @@ impl Versions {
             let contracts: Vec<_> = choice.served.values().cloned().collect();
             let mut compiled = compile(&contracts);
             report.add(std::mem::take(&mut compiled.diagnostics));
-            choice.revise(&compiled, moment, report);
+            choice.revise(&compiled, written, moment, report);
             if choice.served.values().map(Arc::as_ptr).eq(contracts.iter().map(Arc::as_ptr)) {
                 break (contracts, compiled);
             }
@@ -115,9 +117,16 @@ impl<'a> Choice<'a> {
         }
     }
 
-    fn revise(&mut self, compiled: &Compiled, moment: &mut Moment, report: &mut Report) {
+    fn revise(
+        &mut self,
+        compiled: &Compiled,
+        written: &Written,
+        moment: &mut Moment,
+        report: &mut Report,
+    ) {
         let [broken, clashing] = [&compiled.broken, &compiled.clashing]
             .map(|contracts| contracts.iter().map(Arc::as_ptr).collect::<HashSet<_>>());
+        let mut unsettled = Vec::new();
         for (path, candidate) in self.candidates {
             let (Some(new), old) = (&candidate.contract, self.before.good.get(path).cloned())
             else {
@@ -135,17 +144,22 @@ impl<'a> Choice<'a> {
                 || old.is_none() && clashing.contains(&Arc::as_ptr(new))
             {
                 self.fall_back(path, moment);
-            } else if candidate.whole_at > moment.now
-                && let Some(edit) = diff::widening(old.as_ref(), new)
-            {
-                moment.load_by(candidate.whole_at);
-                report.notes.push(format!(
-                    "{} was written in place and widens access, so it waits until it is still",
-                    new.file()
-                ));
-                self.hold_edit(path, old, Hold::Edited(Arc::new(edit)));
-                self.replace(path);
+            } else if candidate.whole_at > moment.now {
+                unsettled.push((path, candidate.whole_at, old, new));
             }
+        }
+        let edits: Vec<(Option<&Contract>, &Contract)> =
+            unsettled.iter().map(|(_, _, old, new)| (old.as_deref(), Arc::as_ref(new))).collect();
+        let widenings = diff::widenings(written, &edits);
+        for ((path, whole_at, old, new), widening) in unsettled.into_iter().zip(widenings) {
+            let Some(edit) = widening else { continue };
+            moment.load_by(whole_at);
+            report.notes.push(format!(
+                "{} was written in place and widens access, so it waits until it is still",
+                new.file()
+            ));
+            self.hold_edit(path, old, Hold::Edited(Arc::new(edit)));
+            self.replace(path);
         }
     }
 

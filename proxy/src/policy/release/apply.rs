@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::Release;
 use super::content::{csv_options, key_fingerprint, location, member, oidc_keys, read_pin};
 use crate::config::{Config, Database, Oidc};
-use crate::policy::{Report, identities};
+use crate::policy::{Report, manifest};
 
-fn words(list: &Value) -> impl Iterator<Item = String> {
+pub(super) fn words(list: &Value) -> impl Iterator<Item = String> {
     list.as_array().into_iter().flatten().filter_map(|word| Some(word.as_str()?.to_owned()))
 }
 
@@ -30,6 +30,8 @@ impl Release {
                 Some((name.clone(), user.narrowed_by(file.users.get(name)?)))
             })
             .collect();
+        config.purposes.retain(|purpose| self.offline.purposes.contains(purpose));
+        config.revoked.extend(words(self.part("revoked")));
         config.oidc = self.provider(file);
         let mut differs = |key: &str, effect: &str| {
             report.notes.push(format!(
@@ -40,7 +42,7 @@ impl Release {
         if config.oidc.is_none() && file.oidc.is_some() {
             differs("oidc", "tokens are refused");
         }
-        if self.format() == Format::Current {
+        if self.format() != Format::First {
             let is_signed = |source: &&Config| key_fingerprint(source) == *self.part("mask_key");
             config.mask_key = sources().find(is_signed).and_then(|source| source.mask_key.clone());
             if !is_signed(&file) {
@@ -74,9 +76,9 @@ impl Release {
 
     /// The file's OIDC provider, if it is the one that was signed.
     fn provider(&self, file: &Config) -> Option<Oidc> {
-        let is_signed = member(&identities(file, Default::default()), "oidc") == self.part("oidc");
-        let mut oidc = file.oidc.clone().filter(|_| is_signed)?;
-        if self.format() == Format::Current {
+        let is_signed = |oidc: &Oidc| manifest::provider(oidc) == *self.part("oidc");
+        let mut oidc = file.oidc.clone().filter(is_signed)?;
+        if self.format() != Format::First {
             let signed = self.part("oidc_keys");
             if *member(signed, "source") != oidc_keys(&oidc, file) {
                 return None;

@@ -1,24 +1,25 @@
-//! What a release holds, and what differs between two.
+//! What a release holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
 
-use pactgate_analysis::diff::{self, Change, Code, Dimension, Files, Format};
-use pactgate_contract::odcs::{Contract, Pin};
+use pactgate_analysis::diff::Format;
+use pactgate_contract::document::Source;
+use pactgate_contract::odcs::Pin;
 use pactgate_engines::options::{CsvOptions, EngineConfig};
 use serde_json::{Value, json};
 
 use crate::audit::{StoredError, digest};
 use crate::config::{Config, Jwks, Oidc};
-use crate::policy::{OfflinePolicy, ReleaseError, Tagged, identities};
+use crate::policy::manifest::identities;
+use crate::policy::{OfflinePolicy, ReleaseError, Tagged};
 
-/// The format of `release.json` and of the history's entries. The first format has no tags, mask
-/// key or provider's keys.
-pub const VERSION: u32 = 2;
+/// The format of `release.json`. The first has no tags, mask key or provider's keys, and neither of
+/// the first two has [`COMPANY_KEYS`].
+pub const VERSION: u32 = 3;
 
-/// How the message of a change in one user starts.
-const USER: &str = "user ";
+/// The members of a manifest that came with policy files.
+pub const COMPANY_KEYS: [&str; 3] = ["policies", "purposes", "revoked"];
 
 #[derive(Clone)]
 pub struct Release {
@@ -131,14 +132,16 @@ impl Release {
         offline: &OfflinePolicy,
         tagged: &Tagged,
     ) -> Result<Value, ReleaseError> {
+        let file = |source: &Source| {
+            let path = relative(Path::new(source.name()), config);
+            json!({"file": path, "sha256": digest(source.text())})
+        };
         let database = |(name, configured): (&String, &crate::config::Database)| {
-            let file = |contract: &Arc<Contract>| {
-                let path = relative(Path::new(contract.file()), config);
-                json!({"file": path, "sha256": digest(contract.text())})
-            };
             let served = offline.databases.get(name).into_iter();
-            let contracts: Vec<Value> =
-                served.flat_map(|served| &served.contracts).map(file).collect();
+            let contracts: Vec<Value> = served
+                .flat_map(|served| &served.contracts)
+                .map(|contract| file(&contract.source))
+                .collect();
             // As text, because JSON readers round a number of 19 digits.
             let tags = tagged.get(name).map(|tags| {
                 BTreeMap::from_iter(tags.iter().map(|(dataset, id)| (dataset, id.to_string())))
@@ -166,7 +169,9 @@ impl Release {
             };
             Ok::<_, ReleaseError>(json!({"source": oidc_keys(oidc, config), "keys": keys}))
         };
-        let mut manifest = identities(config, config.databases.iter().map(database).collect());
+        let policies = offline.company.files().iter().map(|policy| file(&policy.source)).collect();
+        let mut manifest =
+            identities(config, policies, config.databases.iter().map(database).collect());
         let oidc_keys = json!(config.oidc.as_ref().map(provider).transpose()?);
         if let Some(members) = manifest.as_object_mut() {
             members.extend([
@@ -190,7 +195,14 @@ impl Release {
             member(&document, "manifest").to_string().as_bytes(),
             contract,
         )?;
-        Ok(Self { digest: digest(&text), text, document, offline })
+        let release = Self { digest: digest(&text), text, document, offline };
+        // A binary that knows only that format would serve it without them.
+        if release.format() != Format::Current
+            && COMPANY_KEYS.iter().any(|key| !release.part(key).is_null())
+        {
+            return Err(ReleaseError::UnknownFormat);
+        }
+        Ok(release)
     }
 
     pub fn field(&self, key: &str) -> Option<&str> {
@@ -198,7 +210,11 @@ impl Release {
     }
 
     pub fn format(&self) -> Format {
-        if *member(&self.document, "version") == 1 { Format::First } else { Format::Current }
+        match member(&self.document, "version").as_u64() {
+            Some(1) => Format::First,
+            Some(2) => Format::Second,
+            _ => Format::Current,
+        }
     }
 
     /// The snapshots that its tags meant.
@@ -213,112 +229,4 @@ impl Release {
     pub fn part(&self, key: &str) -> &Value {
         member(member(&self.document, "manifest"), key)
     }
-
-    /// Whether going from `active` to this one could give somebody more.
-    pub fn widens(&self, active: &Self) -> bool {
-        let rules = || self.offline.datasets().flat_map(|(.., contract, _)| contract.rules());
-        let reads_roles = rules()
-            .flat_map(|rule| rule.when.iter().chain(&rule.rows))
-            .any(|sql| sql.value.to_lowercase().contains("roles"));
-        let restricted: BTreeSet<String> =
-            rules().flat_map(|rule| rule.restricted_roles()).map(|role| role.value).collect();
-        let gains = |(name, user): (&String, &crate::config::User)| {
-            active.offline.users.get(name).is_none_or(|was| {
-                let mut dropped = was.roles.iter().filter(|role| !user.roles.contains(role));
-                user.attributes != was.attributes
-                    || user.roles.iter().any(|role| !was.roles.contains(role))
-                    || user.may_act_as.iter().any(|other| !was.may_act_as.contains(other))
-                    || dropped.any(|role| reads_roles || restricted.contains(role))
-            })
-        };
-        let is_wider = |change: &Change| match change.code {
-            Code::IdentityChanged => !change.message.starts_with(USER),
-            code => code == Code::AccessWidened,
-        };
-        self.offline.users.iter().any(gains) || self.changes_from(Some(active)).iter().any(is_wider)
-    }
-
-    /// What differs from `parent`. It is worked out afresh, since the diff that a release carries
-    /// is only its proposer's word.
-    pub fn changes_from(&self, parent: Option<&Self>) -> Vec<Change> {
-        let sides = [parent, Some(self)];
-        let parts =
-            |key: &str| sides.map(|side| side.map_or(&Value::Null, |release| release.part(key)));
-        let mut changes = Vec::new();
-        let identity = |what: String| Change::new(Code::IdentityChanged, "configuration", what);
-        let is_first = sides.iter().flatten().all(|side| side.format() == Format::First);
-        let format = if is_first { Format::First } else { Format::Current };
-        for key in ["attributes", "oidc", "oidc_keys", "mask_key"]
-            .into_iter()
-            .filter(|key| parts(key)[0] != parts(key)[1])
-        {
-            changes.push(identity(format!("`{key}` changed")));
-        }
-        for (name, [old, new]) in
-            pairs(parts("users")).into_iter().filter(|(_, [old, new])| old != new)
-        {
-            changes.push(identity(format!("{USER}{name}: {old} became {new}")));
-        }
-        let mut seen = BTreeSet::new();
-        for (name, [old, new]) in pairs(parts("databases")) {
-            for key in [
-                "engine",
-                "schema",
-                "server",
-                "catalog",
-                "pin",
-                "tags",
-                "csv",
-                "accept_review",
-                "allow_functions",
-            ] {
-                let [from, to] = [old, new].map(|database| member(database, key));
-                let what = format!("database {name}: `{key}`: {from} became {to}");
-                changes.extend(
-                    (from != to && key != "allow_functions")
-                        .then(|| Change::new(Code::BindingChanged, "configuration", &what)),
-                );
-                // All but a pin can bring other data under the same grants.
-                changes.extend(
-                    (from != to
-                        && key != "pin"
-                        && key != "tags"
-                        && (!old.is_null() || key == "engine"))
-                        .then(|| identity(what)),
-                );
-            }
-            let [base, candidate] = sides.map(|side| -> Files {
-                let contracts = side
-                    .and_then(|release| release.offline.databases.get(name))
-                    .into_iter()
-                    .flat_map(|database| &database.contracts);
-                contracts
-                    .map(|contract| (contract.file().to_owned(), Arc::clone(contract)))
-                    .collect()
-            });
-            let found = diff::changes(
-                &base,
-                &candidate,
-                &crate::config::roles_by_user(&self.offline.users),
-                format,
-            )
-            .into_iter();
-            changes.extend(found.filter(|change| seen.insert(format!("{change:?}"))));
-        }
-        changes
-    }
-
-    /// The dimensions whose owners must sign: all for a first release, and else at least one.
-    pub fn dimensions(&self, parent: Option<&Self>) -> BTreeSet<Dimension> {
-        let mut found: BTreeSet<_> =
-            self.changes_from(parent).iter().map(|change| change.dimension).collect();
-        found.extend(Dimension::ALL.into_iter().filter(|_| parent.is_none()));
-        if found.is_empty() { [Dimension::Meaning].into() } else { found }
-    }
-}
-
-/// Each key of two objects, with both values.
-fn pairs(objects: [&Value; 2]) -> BTreeMap<&String, [&Value; 2]> {
-    let keys = objects.into_iter().filter_map(Value::as_object).flat_map(|object| object.keys());
-    keys.map(|key| (key, objects.map(|object| object.get(key).unwrap_or(&Value::Null)))).collect()
 }

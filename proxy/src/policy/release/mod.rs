@@ -1,9 +1,12 @@
-//! Releases: contracts and identities, frozen under a digest, signed, and put in force whole.
+//! Releases: contracts, policy files and identities, frozen under a digest, signed, and put in
+//! force whole.
 //!
-//! `content` is what a release holds, `apply` lays it over the configuration, `store` keeps
-//! releases and their history as files, and `trust` decides whether one may be served.
+//! `content` is what a release holds, and `changes` what differs between two. `apply` lays one over
+//! the configuration, `store` keeps releases and their history as files, and `trust` decides
+//! whether one may be served.
 
 mod apply;
+mod changes;
 pub mod content;
 pub mod store;
 pub mod trust;

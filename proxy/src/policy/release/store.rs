@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::Release;
-use super::content::VERSION;
 use crate::audit::{ReleaseMark, StoredError, digest};
 use crate::config::Config;
 use crate::policy::ReleaseError;
+
+/// The format of the history's entries.
+pub const ENTRY_VERSION: u32 = 2;
 
 pub struct Store {
     folder: PathBuf,
@@ -114,9 +116,8 @@ impl Store {
 
     /// Stores a release. `release.json` goes last, so that a release which exists is whole.
     pub fn add(&self, release: &Release, proposal: &str) -> Result<(), ReleaseError> {
-        for contract in release.offline.databases.values().flat_map(|database| &database.contracts)
-        {
-            self.create(&self.contract_path(&digest(contract.text())), contract.text())?;
+        for text in release.offline.texts() {
+            self.create(&self.contract_path(&digest(text)), text)?;
         }
         self.create(&self.signature_path(&release.digest, None), proposal)?;
         self.create(&self.folder.join(&release.digest).join("release.json"), &release.text)
@@ -161,9 +162,9 @@ impl Store {
         let mut last = None;
         for path in (1..=count).map(|number| self.entry_path(number)) {
             let text = read(&path)?;
-            let entry = serde_json::from_str::<Entry>(&text)
-                .ok()
-                .filter(|entry| (1..=VERSION).contains(&entry.version) && entry.previous == last);
+            let entry = serde_json::from_str::<Entry>(&text).ok().filter(|entry| {
+                (1..=ENTRY_VERSION).contains(&entry.version) && entry.previous == last
+            });
             entries.push(entry.ok_or(ReleaseError::BrokenHistory(path))?);
             last = Some(digest(&text));
         }

@@ -1,32 +1,35 @@
 //! Turns the files, or the active release, into a generation.
 //!
 //! A load never fails as a whole and never waits long for an engine, so that whatever takes access
-//! away takes effect. `configuration` and `versions` decide what an error withholds.
+//! away takes effect. `configuration`, `company`, `versions` and `selectors` decide what an error
+//! withholds. `database` has the steps that are taken for each database.
+
+mod database;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use pactgate_contract::document::Diagnostic;
-use pactgate_contract::odcs::Contract;
-use pactgate_engines::EngineError;
 use pactgate_engines::connect::OpenEmbedded;
 use pactgate_engines::options::EngineConfig;
-use policy_compiler::{Policy, Settings};
+use policy_compiler::Policy;
 use tokio::time::Instant;
 
 use super::arrivals::{Arrivals, Change};
+use super::company::CompanyVersion;
 use super::configuration::Configuration;
-use super::contracts::{Candidate, Candidates, ContractFiles};
+use super::contracts::ContractFiles;
 use super::files::contract_files;
 use super::moment::{GRACE, Moment};
+use super::policy_files::PolicyFiles;
 use super::release::{self, Release};
-use super::surveyor::{self, RETRY, Surveyor};
-use super::versions::{Chosen, Versions};
-use super::{Database, Generation, LoadError, ReleaseError, Report, key};
+use super::selectors::Selectors;
+use super::surveyor::{RETRY, Surveyor};
+use super::versions::Versions;
+use super::{Generation, LoadError, ReleaseError, Report};
 use crate::audit::ReleaseMark;
-use crate::config::{self, Config};
+use crate::config::Config;
 
 /// How long a reload waits for an engine before it goes on with the tables last seen.
 const SURVEY_TIMEOUT: Duration = Duration::from_millis(500);
@@ -44,6 +47,9 @@ pub struct Loader {
     generations: u64,
     arrivals: Arrivals,
     files: ContractFiles,
+    policy_files: PolicyFiles,
+    company: CompanyVersion,
+    selectors: Selectors,
     surveyors: HashMap<String, Surveyor>,
     /// Each database's versions. They outlast its being withheld, so that it comes back as it was.
     versions: HashMap<String, Versions>,
@@ -64,6 +70,9 @@ impl Loader {
             generations: 0,
             arrivals: Arrivals::default(),
             files: ContractFiles::default(),
+            policy_files: PolicyFiles::default(),
+            company: CompanyVersion::default(),
+            selectors: Selectors::default(),
             surveyors: HashMap::new(),
             versions: HashMap::new(),
             policies: HashMap::new(),
@@ -126,8 +135,14 @@ impl Loader {
                 config.databases.values().flat_map(|database| &database.contracts).cloned(),
             );
         }
-        let roots = Vec::from_iter(roots);
-        let mut paths = contract_files(&roots).0;
+        let mut roots = Vec::from_iter(roots);
+        let mut paths = contract_files(&roots, &[]).0;
+        // Policy files are listed apart, since a folder of contracts can spell their paths
+        // otherwise.
+        if !self.in_force.review.required {
+            paths.extend(contract_files(&written.policies, &[]).0);
+            roots.extend(written.policies.iter().cloned());
+        }
         if configs().any(|config| config.review.required) {
             paths.extend(release::watched(&self.in_force));
         }
@@ -200,17 +215,23 @@ impl Loader {
         self.surveyors.retain(|name, _| config.databases.contains_key(name));
         self.policies.retain(|name, _| config.databases.contains_key(name));
 
+        self.choose_company(&mut moment, &mut report);
+
         // Every engine is asked before any is waited for.
         let mut asked = Vec::new();
         for (name, configured) in &config.databases {
-            match self.ask(name, configured, &moment, &mut report) {
-                Ok((candidates, has_started)) => asked.push((name, candidates, has_started)),
+            let candidates = self.candidates(name, configured, &moment, &mut report);
+            let written =
+                self.contracts(configured, database::written(&candidates).cloned().collect());
+            self.selectors.note(name, written.clone(), written.clone());
+            match self.ask(name, configured, &candidates, &moment) {
+                Ok(has_started) => asked.push((name, candidates, written, has_started)),
                 Err(problem) => report.problems.push(format!("database `{name}`: {problem}")),
             }
         }
         let started = Instant::now();
-        let mut loaded = HashMap::new();
-        for (name, candidates, has_started) in asked {
+        let mut compiled = Vec::new();
+        for (name, candidates, written, has_started) in asked {
             let Some(surveyor) = self.surveyors.get_mut(name) else { continue };
             let deadline = if has_started { started + SURVEY_TIMEOUT } else { started };
             surveyor.collect((self.generations > 0).then_some(deadline), &moment).await;
@@ -223,11 +244,20 @@ impl Loader {
                     moment.load_by(*retry);
                 }
             }
-            loaded.extend(
-                self.compile(name, &candidates, &mut moment, &mut report)
-                    .map(|database| (name.clone(), database)),
-            );
+            if let Some((served, policy)) =
+                self.compile(name, (&candidates, &written), &mut moment, &mut report)
+            {
+                self.selectors.note(name, written, served.clone());
+                compiled.push((name, served, policy));
+            }
         }
+        self.check_selectors(&mut report);
+        let loaded = compiled
+            .into_iter()
+            .filter_map(|(name, served, policy)| {
+                Some((name.clone(), self.database(name, served, policy)?))
+            })
+            .collect();
         if !report.problems.is_empty() {
             moment.load_by(moment.now + RETRY);
         }
@@ -237,165 +267,44 @@ impl Loader {
             .release
             .as_ref()
             .and_then(|(release, chain)| ReleaseMark::of(&release.digest, chain));
+        let company = &self.company.in_force;
         let generation =
-            Generation::new(self.generations, config, loaded, mark, self.open_embedded);
+            Generation::new(self.generations, config, company, loaded, mark, self.open_embedded);
         report.withheld = generation.withheld();
         (generation, report.sorted())
     }
 
-    /// Reads a database's contracts, and asks its engine about them if need be.
-    fn ask(
-        &mut self,
-        name: &str,
-        configured: &config::Database,
-        moment: &Moment,
-        report: &mut Report,
-    ) -> Result<(Candidates, bool), EngineError> {
-        let before = self.surveyors.remove(name);
-        if before.as_ref().is_none_or(|before| before.configured.engine != configured.engine) {
-            self.policies.remove(name);
+    /// Puts in force the release's policy files, or else what may be served of the configured ones.
+    fn choose_company(&mut self, moment: &mut Moment, report: &mut Report) {
+        if let Some((release, _)) = &self.release {
+            self.company = CompanyVersion::of(release.offline.company.clone());
+        } else if !self.in_force.review.required {
+            // As written, since what a change of `policies` gives is held back here.
+            let source = (self.configuration.written.as_ref(), self.configuration.is_whole(moment));
+            let written = self.policy_files.read(source, (&self.arrivals, &mut *moment), report);
+            self.company.choose(written, moment, report);
         }
-        let is_new_place = match &before {
-            Some(before) => before.configured.contracts != configured.contracts,
-            None => !self.versions.contains_key(name),
-        };
-        let candidates = match &self.release {
-            Some((release, _)) => {
-                let released = release
-                    .offline
-                    .databases
-                    .get(name)
-                    .into_iter()
-                    .flat_map(|database| &database.contracts);
-                let candidate = |contract: &Arc<Contract>| Candidate {
-                    contract: Some(Arc::clone(contract)),
-                    is_sound: true,
-                    whole_at: moment.now,
-                    is_fresh: false,
-                };
-                released.map(|contract| (contract.file().into(), candidate(contract))).collect()
-            }
-            None => {
-                let source = (self.in_force.as_ref(), configured.contracts.as_slice());
-                self.files.candidates(source, is_new_place, (&self.arrivals, moment), report)
-            }
-        };
-        let written = || candidates.values().filter_map(|candidate| candidate.contract.as_ref());
-        written().for_each(|contract| report.list(contract, Some(name)));
-        let settings = self.settings(name, configured, &candidates);
-        let requests = |contracts: Vec<&Arc<Contract>>| {
-            Policy::requests(&Vec::from_iter(contracts.into_iter().cloned()), &settings)
-        };
-        let earlier = self.versions.entry(name.to_owned()).or_default().good();
-        let is_replaced = |old: &&Arc<Contract>| {
-            let now = candidates
-                .get(std::path::Path::new(old.file()))
-                .and_then(|candidate| candidate.contract.as_ref());
-            now.is_none_or(|now| !Arc::ptr_eq(now, old))
-        };
-        let wanted = requests(written().chain(earlier.filter(is_replaced)).collect());
-        let fresh = candidates.values().filter(|candidate| candidate.is_fresh);
-        let fresh = requests(fresh.filter_map(|candidate| candidate.contract.as_ref()).collect());
-        let mut surveyor = Surveyor::new(configured, before, self.open_embedded)?;
-        let has_started = surveyor.ask(wanted, fresh, moment);
-        self.surveyors.insert(name.to_owned(), surveyor);
-        Ok((candidates, has_started))
     }
 
-    /// Compiles a database's policy. `None` while its engine has never answered.
-    fn compile(
-        &mut self,
-        name: &str,
-        candidates: &Candidates,
-        moment: &mut Moment,
-        report: &mut Report,
-    ) -> Option<Arc<Database>> {
-        let Surveyor { connected, configured, survey, .. } = self.surveyors.get(name)?;
-        let survey = survey.as_ref()?;
-        let mut settings = self.settings(name, configured, candidates);
-        let versions = self.versions.get_mut(name)?;
-        let written: Vec<_> =
-            candidates.values().filter_map(|candidate| candidate.contract.clone()).collect();
-        let needs_key = written
-            .iter()
-            .chain(versions.good())
-            .any(|contract| contract.is_served() && contract.needs_key());
-        let key = settings.mask_key.as_deref().filter(|_| needs_key);
-        settings.key_channel = key::channel(connected.engine.as_ref(), survey, configured, key);
-        settings.dialect = Some(survey.dialect.clone());
-        settings.version = format!(
-            "PostgreSQL {} (Pactgate {})",
-            survey.server_version,
-            env!("CARGO_PKG_VERSION")
-        );
-        let earlier = self.policies.get(name);
-        let table = surveyor::lookup(survey);
-        let compile = |contracts: &[Arc<Contract>]| match earlier {
-            Some(earlier) => earlier.recompile(contracts, settings.clone(), &table),
-            None => Policy::compile(contracts, settings.clone(), &table),
-        };
-        let Chosen { contracts, compiled } = if self.release.is_some() {
-            // A release is served whole and never mixed with another. What is wrong in it is
-            // withheld.
-            let mut compiled = compile(&written);
-            let (errors, warnings) = std::mem::take(&mut compiled.diagnostics)
-                .into_iter()
-                .partition(Diagnostic::is_error);
-            report.unavailable.extend::<Vec<_>>(errors);
-            report.add(warnings);
-            *versions = Versions::default();
-            Chosen { contracts: written, compiled }
-        } else {
-            versions.choose(candidates, compile, moment, report)
-        };
-        report.unavailable.extend(compiled.unavailable);
-        report.judge(name, compiled.portability);
-        let database = Database::new(
-            connected.clone(),
-            survey.clone(),
-            &configured.schema,
-            Arc::clone(&compiled.policy),
-            contracts,
-        );
-        self.policies.insert(name.to_owned(), compiled.policy);
-        Some(Arc::new(database))
-    }
-
-    fn settings(
-        &self,
-        name: &str,
-        configured: &config::Database,
-        candidates: &Candidates,
-    ) -> Settings {
-        let mut settings = Settings::new(name);
+    /// Reports the company's selectors that match in no database, whether it is served or not.
+    fn check_selectors(&mut self, report: &mut Report) {
         let config = &self.in_force;
-        settings.schema.clone_from(&configured.schema);
-        settings.catalog.clone_from(&configured.catalog);
-        settings.pin.clone_from(&configured.pin);
-        settings.tagged.clone_from(&configured.tagged);
-        settings.accept_review = configured.accept_review.iter().cloned().collect();
-        settings.server.clone_from(&configured.server);
-        settings.attributes = Some(config.attributes.clone());
-        settings.roles = config.roles.as_ref().map(|roles| roles.iter().cloned().collect());
-        if let Some(listed) = settings.roles.as_mut().filter(|_| self.release.is_some()) {
-            listed.extend(harmless_roles(candidates));
+        let written = &self.configuration.written;
+        let released = self.release.as_ref().map(|(release, _)| &release.offline.databases);
+        let named: BTreeSet<&String> = match released {
+            Some(databases) => databases.keys().collect(),
+            None => written.databases.keys().chain(&written.withheld.databases).collect(),
+        };
+        self.selectors.retain(|name| named.contains(name));
+        let mut absent = Vec::new();
+        for name in named.into_iter().filter(|name| !config.databases.contains_key(*name)) {
+            match released.and_then(|databases| databases.get(name)) {
+                Some(database) => self.selectors.note(name, database.clone(), database.clone()),
+                None => absent.push(name),
+            }
         }
-        settings.held_roles =
-            Some(config.users.values().flat_map(|user| user.roles.iter().cloned()).collect());
-        settings.mask_key = config.mask_key.as_ref().map(|key| key.expose().as_bytes().to_vec());
-        settings
+        let found = self.selectors.check(&self.company.in_force, config, &absent);
+        // A release is served whole, less what is wrong in it.
+        if released.is_some() { report.unavailable.extend(found) } else { report.add(found) }
     }
-}
-
-/// The roles that no restriction is on. A release may name one that `roles` has dropped since.
-fn harmless_roles(candidates: &Candidates) -> BTreeSet<String> {
-    let rules = || {
-        candidates
-            .values()
-            .flat_map(|candidate| &candidate.contract)
-            .flat_map(|contract| contract.rules())
-    };
-    let named = rules().flat_map(|rule| rule.roles.iter().chain(&rule.except_roles));
-    let named: BTreeSet<String> = named.map(|role| role.value.clone()).collect();
-    &named - &rules().flat_map(|rule| rule.restricted_roles()).map(|role| role.value).collect()
 }
