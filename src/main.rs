@@ -37,7 +37,7 @@ use commands::outcome::{Format, Outcome, Stop};
 /// A read-path SQL proxy that enforces data contracts.
 ///
 /// Clients speak the Postgres protocol. Each query sees only the rows, columns and values that the
-/// contracts allow its user.
+/// contracts and the company's policy allow its user.
 #[derive(Parser)]
 #[command(
     name = "pactgate",
@@ -106,7 +106,7 @@ async fn run(Cli { config, command, .. }: Cli) -> Outcome {
         Command::Verify(verify) => verify.run(&config).await,
         Command::Access(access) => access.run(&config).await,
         Command::Import(import) => import.run(&config).await,
-        Command::Merge(merge) => merge.run(),
+        Command::Merge(merge) => merge.run(&config),
         Command::Diff(diff) => diff.run(&config).await,
         Command::Drift(drift) => drift.run(&config).await,
         Command::Release(release) => release.run(&config).await,

@@ -7,18 +7,27 @@ use pactgate_proxy::config::Config;
 use serde_json::json;
 
 use super::outcome::{self, Outcome, Stop};
+use crate::contracts::Sources;
+use crate::contracts::sides::{self, Side};
 use crate::history::replay::{self, Replay};
 
-/// Judge a change of contracts: the decision, the version bump, and who gains or loses what
+/// Judge a change of contracts or policies: the decision, the bump, and who gains or loses what
 ///
-/// It needs no engine. With a configuration, it also names the users that a change of access
-/// reaches.
+/// It needs no engine. Each side is under the policy files that lie in it, or else under those of
+/// its own checkout's configuration. With a configuration, it also names the users that a change of
+/// access reaches.
 #[derive(clap::Args)]
 pub struct Diff {
-    /// The contracts as they are: a file or a folder
+    /// The contracts or policy files as they are: a file or a folder
     base: PathBuf,
-    /// The contracts as they would be
+    /// The same as they would be
     candidate: PathBuf,
+    /// A policy file or a folder of them, in the place of the configuration's; may be repeated
+    #[arg(long, value_name = "PATH")]
+    policies: Vec<PathBuf>,
+    /// The same for the base alone [default: --policies]
+    #[arg(long, value_name = "PATH")]
+    base_policies: Vec<PathBuf>,
     /// Exit with 1 from this decision on
     #[arg(long, value_enum, default_value_t)]
     fail_on: FailOn,
@@ -50,6 +59,15 @@ enum DiffFormat {
 
 impl Diff {
     pub async fn run(self, config: &Path) -> Outcome {
+        let base_policies =
+            if self.base_policies.is_empty() { &self.policies } else { &self.base_policies };
+        let base = Side { path: &self.base, policies: base_policies };
+        let candidate = Side { path: &self.candidate, policies: &self.policies };
+        let sources = sides::read([base, candidate], config).map_err(Stop::cannot_run)?;
+        let [old, new] = &sources;
+        if base_policies.is_empty() && !new.policies.is_empty() && old.policies == new.policies {
+            tracing::warn!("both sides are under the same policy files; see --base-policies");
+        }
         // A pull request's job often lacks the secrets that the configuration reads.
         let config =
             if self.replay { Some(outcome::config(config)?) } else { Config::load(config).ok() };
@@ -57,14 +75,13 @@ impl Diff {
             .as_ref()
             .map(|config| pactgate_proxy::config::roles_by_user(&config.users))
             .unwrap_or_default();
-        let diff = crate::contracts::of_paths(&self.base, &self.candidate, &users)
-            .map_err(Stop::cannot_run)?;
+        let diff = sides::judge(&sources, &users);
         let replay = match config.filter(|_| self.replay) {
-            Some(config) => Some(
-                replay::run(&config, &self.base, &self.candidate, self.last)
-                    .await
-                    .map_err(Stop::cannot_run)?,
-            ),
+            Some(config) => {
+                let versions = [(&self.base, old), (&self.candidate, new)]
+                    .map(|(path, side)| configured(&config, path, side));
+                Some(replay::run(versions, self.last).await.map_err(Stop::cannot_run)?)
+            }
             None => None,
         };
         let replayed = replay.iter().flat_map(replay_lines);
@@ -87,13 +104,8 @@ impl Diff {
                         .into_iter()
                         .filter(|_| !diff.changes.is_empty()),
                 );
-                lines.extend(diff.changes.iter().map(|change| {
-                    format!(
-                        "| `{}` | {} | {} |",
-                        change.code,
-                        plain(&change.file),
-                        plain(&change.to_string())
-                    )
+                lines.extend(diff::summary(&diff.changes).iter().map(|line| {
+                    format!("| `{}` | {} | {} |", line.code, plain(line.file), plain(&line.text))
                 }));
                 outcome::print_lines(
                     lines
@@ -108,6 +120,18 @@ impl Diff {
     }
 }
 
+/// The configuration that would serve one side. A side with no contract is only a policy.
+fn configured(config: &Config, path: &Path, side: &Sources) -> Config {
+    let mut config = Config { policies: side.policies.clone(), ..config.clone() };
+    config.review.required = false;
+    if !side.contracts.is_empty() || side.policies.is_empty() {
+        for database in config.databases.values_mut() {
+            database.contracts = vec![path.to_owned()];
+        }
+    }
+    config
+}
+
 /// Escapes text for Markdown, so that a name is never markup, a link or a mention.
 fn plain(text: &str) -> String {
     let escaped = |c: char| {
@@ -117,7 +141,8 @@ fn plain(text: &str) -> String {
 }
 
 pub fn lines(diff: &diff::Diff) -> Vec<String> {
-    let changes = diff.changes.iter().map(|change| format!("{:18} {change}", change.code));
+    let lines = diff::summary(&diff.changes).into_iter();
+    let changes = lines.map(|line| format!("{:18} {}", line.code, line.text));
     changes.chain([format!("{}; bump: {}", diff.decision, diff.bump)]).collect()
 }
 

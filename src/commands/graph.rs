@@ -48,8 +48,7 @@ impl Graph {
             return self.snapshot(&config, snapshot);
         }
         let offline = OfflinePolicy::read(&config, pactgate_embedded::open).await?;
-        let mut graph = lineage::Graph::of(&offline.datasets().collect::<Vec<_>>());
-        graph.add_links(&offline.databases);
+        let mut graph = lineage::Graph::of_databases(&offline.databases, &offline.company);
         if self.reads {
             crate::history::reads::add_reads(&mut graph, &config).map_err(Stop::cannot_run)?;
         }

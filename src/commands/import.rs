@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use pactgate_analysis::draft::import::{self, Drafts};
+use pactgate_proxy::policy::Layout;
 use serde_json::json;
 
 use super::outcome::{self, Format, Outcome, Stop};
 
 /// Draft a contract for each table of a database, or of some DDL
 ///
-/// A draft has types, keys, comments and suggested classifications, and no grant. No file is
-/// replaced.
+/// A draft has types, keys, comments and suggested classifications, and no grant of its own. No
+/// file is replaced.
 #[derive(clap::Args)]
 pub struct Import {
     /// A database of the configuration; needed when there are several
@@ -35,6 +36,7 @@ pub struct Import {
 
 impl Import {
     pub async fn run(self, config: &Path) -> Outcome {
+        let has_policy = !Layout::read(config).policies.is_empty();
         let (Drafts { files, omissions }, folder) = match &self.ddl {
             Some(path) => {
                 let server = self.database.as_deref().unwrap_or("default");
@@ -71,11 +73,14 @@ impl Import {
                 &json!({"ok": true, "files": paths, "omissions": omissions}),
             );
         }
-        let summary = format!(
-            "drafts written to {}: {}. To serve one, add grants and set `status: active`.",
-            folder.display(),
-            files.len()
-        );
+        let advice = match has_policy {
+            true => {
+                "To serve one, label its columns and then set `status: active`: the company's \
+                     grants on it show every column that has no `suggestedClassification`."
+            }
+            false => "To serve one, add grants and set `status: active`.",
+        };
+        let summary = format!("drafts written to {}: {}. {advice}", folder.display(), files.len());
         outcome::print_lines(
             omissions.iter().map(|omission| format!("left out: {omission}")).chain([summary]),
         )

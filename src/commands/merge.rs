@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use pactgate_analysis::draft::merge;
 use pactgate_contract::odcs::Contract;
+use pactgate_proxy::policy::Layout;
 use serde_json::json;
 
 use super::outcome::{self, Format, Outcome, Stop};
+use crate::contracts::{self, Sources};
 
 /// Fold a new technical schema into a contract, keeping all that people wrote
 ///
 /// The result goes to CONTRACT.merged, which is not served. Incompatible changes are reported and
-/// not made.
+/// not made. So is a new column that a grant in the configuration's policy files would show.
 #[derive(clap::Args)]
 pub struct Merge {
     /// The governed contract
@@ -47,17 +49,31 @@ fn replace(path: &Path, text: &str) -> std::io::Result<()> {
     Ok(file.persist(path).map(drop)?)
 }
 
+/// The schemas that a contract may be served from.
+fn schemas<'a>(contract: &'a Contract, layout: &'a Layout) -> Vec<&'a str> {
+    let databases = layout.databases.values();
+    let schemas = databases.map(|own| contract.schema_on(&own.server).unwrap_or(&own.schema));
+    if layout.databases.is_empty() { vec!["public"] } else { schemas.collect() }
+}
+
 impl Merge {
-    pub fn run(self) -> Outcome {
+    pub fn run(self, config: &Path) -> Outcome {
         let name = self.contract.display().to_string();
         let original = std::fs::read(&self.contract)
             .map_err(|error| Stop::cannot_run(format_args!("cannot read {name}: {error}")))?;
         let (contract, mut mistakes) = Contract::read(&name, &original);
-        let (technical, more) = crate::contracts::read(&self.new).map_err(Stop::cannot_run)?;
-        mistakes.extend(more);
+        let layout = contracts::layout(config);
+        let (company, of_policy) = contracts::company(&layout).map_err(Stop::cannot_run)?;
+        let draft_name = |path: &Path| contracts::relative_name(path, &self.new);
+        let drafts = Sources::read(std::slice::from_ref(&self.new), &[], &layout, draft_name)
+            .map_err(Stop::cannot_run)?;
+        mistakes.extend(of_policy.into_iter().chain(drafts.diagnostics));
         mistakes.retain(|mistake| mistake.is_error());
-        let contract = contract.filter(|_| mistakes.is_empty()).ok_or(Stop::Mistakes(mistakes))?;
-        let merged = merge::merge(&contract, &technical).map_err(Stop::cannot_run)?;
+        let sound = contract.zip(company).filter(|_| mistakes.is_empty());
+        let (contract, company) = sound.ok_or(Stop::Mistakes(mistakes))?;
+        let merged =
+            merge::merge(&contract, &drafts.contracts, &company, &schemas(&contract, &layout))
+                .map_err(Stop::cannot_run)?;
         let text = if original.windows(2).any(|pair| pair == b"\r\n") {
             merged.text.replace('\n', "\r\n")
         } else {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::outcome::{self, Format, Outcome, Stop};
 use crate::release::{self, Listed, Refusal, Signer};
 
-/// Propose, sign, activate and roll back the contracts and roles in force
+/// Propose, sign, activate and roll back the contracts, policy files and roles in force
 ///
 /// With `review` in the configuration, only an activated release is served. A release is named by
 /// its digest, or by the start of it.
@@ -31,7 +31,7 @@ struct Key {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Freeze the contracts, the databases' bindings and the users as they are in the files
+    /// Freeze the contracts, the policy files, the databases' bindings and the users as they are
     Propose(Key),
     /// Approve a release, as an owner who did not propose it
     Sign {
@@ -102,7 +102,7 @@ impl Command {
                     steps.chain(releases.iter().map(line)).chain(problem.clone()).collect();
                 lines.extend(releases.is_empty().then(|| "there is no release yet".to_owned()));
                 let pending = super::check::pending(config, None);
-                lines.extend(pending.iter().map(super::check::pending_line));
+                lines.extend(super::check::pending_lines(&pending));
                 let report = json!({
                     "ok": problem.is_none(),
                     "history": history,

@@ -12,8 +12,8 @@ use super::outcome::{self, Outcome, Stop};
 
 /// Run the proxy
 ///
-/// Contracts and users are reloaded when their files change, and on SIGHUP. SIGTERM lets open
-/// transactions finish, then stops. Logs go to standard error; PACTGATE_LOG sets their level
+/// Contracts, policies and users are reloaded when their files change, and on SIGHUP. SIGTERM lets
+/// open transactions finish, then stops. Logs go to standard error; PACTGATE_LOG sets their level
 /// (error, warn, info or debug).
 #[derive(clap::Args)]
 pub struct Serve {}

@@ -8,12 +8,12 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use chrono::{SecondsFormat, Utc};
-use pactgate_analysis::diff::{Change, Decision, Diff, Dimension, Format};
+use pactgate_analysis::diff::{Change, Decision, Diff, Dimension, Format, summary};
 use pactgate_contract::odcs::Pin;
 use pactgate_proxy::audit::{StoredError, digest};
 use pactgate_proxy::config::Config;
-use pactgate_proxy::policy::release::content::{VERSION, member};
-use pactgate_proxy::policy::release::store::{Entry, Store};
+use pactgate_proxy::policy::release::content::{COMPANY_KEYS, VERSION, member};
+use pactgate_proxy::policy::release::store::{ENTRY_VERSION, Entry, Store};
 use pactgate_proxy::policy::release::{Release, trust};
 use pactgate_proxy::policy::{
     Generation, LoadError, Loader, OfflinePolicy, ReleaseError, Tagged, drift,
@@ -111,9 +111,7 @@ fn listed(store: &Store, config: &Config, history: &[Entry], digest: &str) -> Li
 
 /// The files as a release. It is not stored.
 fn to_release(offline: &OfflinePolicy, document: &Value) -> Result<Release, ReleaseError> {
-    let contracts = offline.databases.values().flat_map(|database| &database.contracts);
-    let texts: HashMap<_, _> =
-        contracts.map(|contract| (digest(contract.text()), contract.text())).collect();
+    let texts: HashMap<_, _> = offline.texts().map(|text| (digest(text), text)).collect();
     Release::read(format!("{document:#}\n"), |sha256| {
         let text = texts.get(sha256).ok_or_else(|| StoredError::NoContract(sha256.to_owned()))?;
         Ok(text.as_bytes().to_vec())
@@ -145,11 +143,12 @@ pub fn pending(config: &Config, generation: Option<&Generation>) -> Result<Vec<C
     let offline = OfflinePolicy::of_files(config)?;
     let mut manifest = Release::manifest(config, &offline, &tagged)?;
     if active.format() == Format::First {
-        // What it does not hold is the files' already.
+        // What it does not hold is the files' already, except for what came with policy files.
         let keep_known = |part: &mut Value, like: &Value| {
-            part.as_object_mut()
-                .into_iter()
-                .for_each(|part| part.retain(|key, _| like.is_null() || like.get(key).is_some()));
+            let is_kept = |key: &str| {
+                like.is_null() || like.get(key).is_some() || COMPANY_KEYS.contains(&key)
+            };
+            part.as_object_mut().into_iter().for_each(|part| part.retain(|key, _| is_kept(key)));
         };
         keep_known(&mut manifest, member(&active.document, "manifest"));
         for (name, database) in
@@ -264,7 +263,7 @@ pub async fn activate(config: &Config, prefix: &str) -> Result<(Listed, Vec<Stri
     let (mut history, previous) = store.history()?;
     let digest = store.find(prefix)?.digest;
     let entry = Entry {
-        version: VERSION,
+        version: ENTRY_VERSION,
         action: "activate".to_owned(),
         release: digest.clone(),
         time: now(),
@@ -317,7 +316,7 @@ pub fn rollback(
     // A return always goes back in versions and lifecycles.
     changes.retain(|change| change.code.decision() != Decision::Block);
     let mut entry = Entry {
-        version: VERSION,
+        version: ENTRY_VERSION,
         action: "rollback".to_owned(),
         release,
         time: now(),
@@ -328,12 +327,10 @@ pub fn rollback(
     history.push(entry.clone());
     trust::outcome(&store, &config.review, &history).map_err(|reason| {
         let access = changes.iter().filter(|change| change.dimension == Dimension::Access);
-        Refusal::Unfit(
-            [reason.to_string()]
-                .into_iter()
-                .chain(access.map(|change| format!("{}: {change}", change.code)))
-                .collect(),
-        )
+        let access = Vec::from_iter(access.cloned());
+        let lines =
+            summary(&access).into_iter().map(|line| format!("{}: {}", line.code, line.text));
+        Refusal::Unfit([reason.to_string()].into_iter().chain(lines).collect())
     })?;
     store.append(history.len(), &entry)?;
     Ok((listed(&store, config, &history, &entry.release), Diff::of(changes)))

@@ -2,4 +2,4 @@
 
 mod diff;
 mod drafts;
-mod releases;
+pub mod releases;

@@ -13,7 +13,7 @@ fn write(setup: &Setup, version: &str, columns: &str, rules: &str) {
 }
 
 /// `dev` proposes. `ada` owns meaning and state, and `bo` access.
-async fn reviewed() -> (Database, Setup) {
+pub async fn reviewed() -> (Database, Setup) {
     let database = Database::with(
         "create table t (id int, card text); insert into t values (1, '12345'), (null, '12345')",
     )
@@ -34,20 +34,20 @@ async fn reviewed() -> (Database, Setup) {
     (database, setup)
 }
 
-fn propose(setup: &Setup, by: &str) -> String {
+pub fn propose(setup: &Setup, by: &str) -> String {
     let (status, report) = setup.report(&["release", "propose", "--key", by]);
     assert_eq!(status, 0, "{report}");
     report["release"]["digest"].as_str().unwrap().to_owned()
 }
 
 /// The reasons for refusing it, if any.
-fn step(setup: &Setup, words: &[&str]) -> String {
+pub fn step(setup: &Setup, words: &[&str]) -> String {
     let (status, report) = setup.report(&[&["release"], words].concat());
     assert_eq!(status == 0, report["ok"] == true);
     if status == 0 { String::new() } else { report["reasons"].to_string() }
 }
 
-fn sign_and_activate(setup: &Setup) -> (String, String) {
+pub fn sign_and_activate(setup: &Setup) -> (String, String) {
     let digest = propose(setup, "dev");
     for owner in ["ada", "bo"] {
         assert_eq!(step(setup, &["sign", &digest, "--key", owner]), "");
@@ -323,7 +323,7 @@ fn sha256(text: &str) -> String {
 }
 
 /// Writes an edited copy of a proposal, under its own digest and with no signature.
-fn edited(setup: &Setup, digest: &str, edit: impl Fn(&mut serde_json::Value)) -> String {
+pub fn edited(setup: &Setup, digest: &str, edit: impl Fn(&mut serde_json::Value)) -> String {
     let text = fs::read(setup.path(&format!("state/releases/{digest}/release.json"))).unwrap();
     let mut document = serde_json::from_slice(&text).unwrap();
     edit(&mut document);
