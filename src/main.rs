@@ -7,8 +7,8 @@
 //!    a `Generation`. This is where the proxy is handed the embedded engine,
 //!    `pactgate_embedded::open`.
 //! 3. `verify::verify` serves that generation with `LoopbackProxy::start`. For each dataset and
-//!    user, `check_one` has `rows::compare` hold what the proxy shows against what the independent
-//!    model makes of the stored rows.
+//!    user, `checks::dataset` has `rows::compare` hold what the proxy shows against what the
+//!    independent model makes of the stored rows.
 //! 4. `Verify::run` prints the `Report`, and `outcome::exit_code` turns its `Outcome` into the exit
 //!    status.
 //!

@@ -14,6 +14,7 @@ mod catalog;
 mod changes;
 mod clients;
 mod commands;
+mod company;
 mod deployed;
 mod fairness;
 mod faults;

@@ -32,6 +32,7 @@ services:
       # Folders, because a mounted file does not follow an editor's rename.
       - .:/configs/compose:ro
       - ../demo/contracts:/configs/demo/contracts:ro
+      - ../demo/policies:/configs/demo/policies:ro
       - state:/var/lib/pactgate
     # On loopback only, since this example has no TLS.
     ports: ["127.0.0.1:6543:6543", "127.0.0.1:6544:6544"]

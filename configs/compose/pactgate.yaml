@@ -17,6 +17,8 @@ databases:
       - ../demo/contracts/orders.odcs.yaml
       - ../demo/contracts/partner_regions.odcs.yaml
 
+policies: ../demo/policies
+
 roles: [analyst, partner, auditor, legal]
 attributes:
   region: text

@@ -8,6 +8,8 @@ databases:
     path: data
     contracts: contracts
 
+policies: policies
+
 roles: [analyst, partner, auditor, legal]
 attributes:
   region: text

@@ -19,6 +19,7 @@ macro_rules! files {
 
 const FILES: &[(&str, &[u8])] = files!(
     "pactgate.yaml",
+    "policies/company.yaml",
     "contracts/balances.odcs.yaml",
     "contracts/customers.odcs.yaml",
     "contracts/orders.odcs.yaml",
@@ -78,11 +79,10 @@ impl Demo {
                 "{text}\nWithout --once it keeps serving, and you can connect:\n\n    {connect}\n"
             ));
         }
-        let contracts = folder.path().join("contracts");
         outcome::print(&format!(
             "{text}\nConnect as any of them:\n\n    {connect}\n\n\
-             Edit a contract in {} and ask again. Ctrl-C stops.\n",
-            contracts.display()
+             Edit the policy or a contract in {} and ask again. Ctrl-C stops.\n",
+            folder.path().display()
         ))?;
         serving.await.map_err(Stop::cannot_run)?
     }

@@ -1,7 +1,6 @@
 //! Finds the recent queries that a change would break. Nothing is run: they are only rewritten.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use chrono::{DateTime, Utc};
 use pactgate_contract::principal::{Door, Principal, Session};
@@ -37,16 +36,6 @@ pub struct Broken {
     pub times: usize,
     pub sqlstate: String,
     pub message: String,
-}
-
-async fn load(config: &Config, contracts: &Path) -> Result<Generation, HistoryError> {
-    let mut config = config.clone();
-    config.review.required = false;
-    config
-        .databases
-        .values_mut()
-        .for_each(|database| database.contracts = vec![contracts.to_owned()]);
-    Ok(Loader::start(config, pactgate_embedded::open).await?.1)
 }
 
 fn filled(sql: &str, stand_in: &str) -> String {
@@ -139,17 +128,12 @@ impl Replay {
     }
 }
 
-/// Replays each replica's last `most` reads of a dataset.
-pub async fn run(
-    config: &Config,
-    base: &Path,
-    candidate: &Path,
-    most: usize,
-) -> Result<Replay, HistoryError> {
-    let old = load(config, base).await?;
-    let new = load(config, candidate).await?;
+/// Replays each replica's last `most` reads of a dataset, under the base and the candidate.
+pub async fn run([base, candidate]: [Config; 2], most: usize) -> Result<Replay, HistoryError> {
+    let old = Loader::start(base.clone(), pactgate_embedded::open).await?.1;
+    let new = Loader::start(candidate, pactgate_embedded::open).await?.1;
     let mut queries = BTreeMap::<Asked, Vec<DateTime<Utc>>>::new();
-    for (asked, time) in past::reads(config, most)? {
+    for (asked, time) in past::reads(&base, most)? {
         queries.entry(asked).or_default().push(time);
     }
     let mut replay = Replay::default();

@@ -99,7 +99,13 @@ pub async fn verify(
             loopback.url.as_str()
         }
     };
-    let doors = [(Door::Sql, url)];
+    let reads_door = plans.iter().flat_map(|plan| &plan.targets).any(|(_, reads)| reads.door);
+    let for_agents = (reads_door && options.through.is_none())
+        .then(|| LoopbackProxy::start(&generation, Vec::new(), Some(Arc::clone(&audit))))
+        .transpose()?
+        .map(|proxy| proxy.standing_for(Door::Mcp));
+    let mut doors = vec![(Door::Sql, url)];
+    doors.extend(for_agents.as_ref().map(|proxy| (Door::Mcp, proxy.url.as_str())));
 
     let mut report = Report {
         time: Utc::now().to_rfc3339_opts(SecondsFormat::Secs, true),

@@ -159,6 +159,7 @@ async fn a_door_that_is_not_checked_is_not_passed() {
     let ana = members(checks(&report, "rental"), &["door", "status"]);
     assert_eq!((&ana[0], &ana[1]), (&json!(["sql", "passed"]), &json!(["mcp", "unverified"])));
     assert_eq!((status, &report["findings"]), (1, &json!([])));
+    assert_eq!(running.setup.report(&["verify", "--strict"]).0, 0);
     let (_, report) = running.setup.report(&["access", "--column", "customer_id", "--as", "ana"]);
     let users = members(&report["columns"][0]["users"], &["door", "access"]);
     assert_eq!(users, json!([["sql", "clear"], ["mcp", "absent"]]));

@@ -104,7 +104,8 @@ fn a_cached_rewrite_equals_a_fresh_one_across_principals_literals_and_reloads() 
             let shapes = [query::query(rng, 0), SHAPES.choose(rng).unwrap().to_string()];
             for _ in 0..16 {
                 let principal = principals.choose(rng).unwrap();
-                let key = policy.entitlement(principal);
+                let key = policy
+                    .entitlement(principal, &policy_compiler::Session::at(chrono::Utc::now()));
                 let number = known.iter().position(|(it, _)| *it == key).unwrap_or_else(|| {
                     known.push((key, policy.access(principal.clone())));
                     known.len() - 1

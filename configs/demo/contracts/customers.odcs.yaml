@@ -3,6 +3,7 @@ kind: DataContract
 id: shop-customers
 version: 1.0.0
 status: active
+domain: sales
 schema:
   - name: customers
     description: People who have bought from the shop.
@@ -10,7 +11,7 @@ schema:
       - {name: id, logicalType: integer, physicalType: bigint, primaryKey: true}
       - {name: name, logicalType: string, classification: pii}
       - {name: email, logicalType: string, classification: pii}
-      - {name: born, logicalType: date, tags: [age]}
+      - {name: born, logicalType: date, classification: pii}
       - {name: card, logicalType: string, classification: restricted}
       - {name: region, logicalType: string}
       - {name: disputed, logicalType: boolean, description: The account is in a legal dispute.}
@@ -18,23 +19,12 @@ schema:
       - property: pactgate
         value:
           grants:
-            - name: analysts-at-home
-              roles: [analyst]
-              rows: region = principal.region
-              masks:
-                name: show-first-4
-                email: hmac-sha-256
-                tag:age: truncate-to-year
-              hide: [classification:restricted, disputed]
             - name: partners
               roles: [partner]
               rows: region IN (SELECT region FROM partner_regions WHERE partner = principal.name)
               masks:
                 card: show-last-4
               columns: [id, name, card, region]
-            - name: cleared-auditors
-              roles: [auditor]
-              when: principal.clearance >= 3
           restrictions:
             - name: disputes
               except_roles: [legal]

@@ -3,12 +3,13 @@ kind: DataContract
 id: shop-orders
 version: 1.0.0
 status: active
+domain: sales
 schema:
   - name: orders
     description: One row for each order placed.
     properties:
       - {name: id, logicalType: integer, physicalType: bigint, primaryKey: true}
-      - {name: customer_id, logicalType: integer, physicalType: bigint}
+      - {name: customer_id, logicalType: integer, physicalType: bigint, relationships: [{to: customers.id}]}
       - {name: placed, logicalType: date}
       - {name: total, logicalType: number, physicalType: "numeric(10,2)"}
       - {name: region, logicalType: string}
@@ -16,14 +17,8 @@ schema:
       - property: pactgate
         value:
           grants:
-            - name: analysts-at-home
-              roles: [analyst]
-              rows: region = principal.region
             - name: partners
               roles: [partner]
               rows: region IN (SELECT region FROM partner_regions WHERE partner = principal.name)
               masks:
                 total: {sql: "round(total, -1)"}
-            - name: cleared-auditors
-              roles: [auditor]
-              when: principal.clearance >= 3

@@ -19,11 +19,11 @@ mod snapshots;
 mod trail;
 mod transaction;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
-use pactgate_contract::principal::Session;
+use pactgate_contract::principal::{Door, Session};
 use pactgate_engines::engine::budget::Budget;
 use policy_compiler::Outline;
 
@@ -66,6 +66,8 @@ pub(crate) struct Gateway {
     budget: Budget,
     connections: AtomicUsize,
     draining: AtomicBool,
+    /// The door that its Postgres clients count as coming by. Only a loopback proxy sets it.
+    pub stands_for: OnceLock<Door>,
 }
 
 /// Counts one open connection, until it is dropped.
@@ -101,6 +103,7 @@ impl Gateway {
             budget: Budget::default(),
             connections: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
+            stands_for: OnceLock::new(),
         }))
     }
 

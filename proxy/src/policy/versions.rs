@@ -5,6 +5,9 @@
 //! | Sound, and whole or no wider than before | As it is |
 //! | Sound, written in place, and wider | The version before, less what the file takes away |
 //! | Broken | The version before, which is withheld once the grace has passed |
+//!
+//! A version before is withheld at once if the policy files change, since their selectors may have
+//! been written for the file's new names and labels.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -13,7 +16,7 @@ use std::sync::Arc;
 use pactgate_analysis::databases::Contracts as Written;
 use pactgate_analysis::diff;
 use pactgate_contract::odcs::Contract;
-use policy_compiler::{Compiled, Hold};
+use policy_compiler::{Company, Compiled, Hold};
 use tokio::time::Instant;
 
 use super::Report;
@@ -30,6 +33,10 @@ pub(super) struct Versions {
     withheld_at: HashMap<PathBuf, Instant>,
     /// For each file whose edit waits, what that has taken away already.
     edits: HashMap<PathBuf, Hold>,
+    /// The company of the last choice.
+    company: Company,
+    /// The files whose version before was made for another company.
+    outdated: HashSet<PathBuf>,
 }
 
 /// The choice, as far as it has come.
@@ -75,6 +82,7 @@ impl Versions {
                 break (contracts, compiled);
             }
         };
+        choice.hold_outdated(&written.company);
         if !choice.holds.is_empty() {
             compiled.policy = compiled.policy.holding(&choice.holds);
         }
@@ -160,6 +168,19 @@ impl<'a> Choice<'a> {
             ));
             self.hold_edit(path, old, Hold::Edited(Arc::new(edit)));
             self.replace(path);
+        }
+    }
+
+    fn hold_outdated(&mut self, company: &Company) {
+        let has_changed = !self.before.company.is_same(company);
+        self.after.company = company.clone();
+        for &path in &self.replaced {
+            if let Some(old) = self.before.good.get(path)
+                && (has_changed || self.before.outdated.contains(path))
+            {
+                self.holds.push((Arc::clone(old), Hold::Broken));
+                self.after.outdated.insert(path.clone());
+            }
         }
     }
 

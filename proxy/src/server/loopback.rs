@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use pactgate_contract::principal::Door;
 use pactgate_engines::options::Secret;
 use tempfile::TempDir;
 use tokio::task::JoinSet;
@@ -57,6 +58,12 @@ impl LoopbackProxy {
         });
         let url = format!("postgres://{login}:{password}@{address}/?sslmode=disable");
         Ok(Self { url, gateway, _task: task, _folder: folder })
+    }
+
+    /// Governs its clients as if they had come in by `door`.
+    pub fn standing_for(self, door: Door) -> Self {
+        self.gateway.stands_for.get_or_init(|| door);
+        self
     }
 }
 

@@ -1,6 +1,6 @@
 //! The tables hold what PostgreSQL 15 answers in New York's time zone; `!` marks a SQLSTATE.
 
-use super::{Type, Value, Zone, canonical_jsonb, json_of, to_array};
+use super::{Type, Value, Zone, canonical_jsonb, json_of};
 use crate::error::Result;
 
 const INPUTS: &[(&str, &str, &str)] = &[
@@ -198,7 +198,7 @@ fn survives_the_binary_form_and_arrow() {
 
         #[cfg(feature = "datafusion")]
         {
-            let array = to_array(vec![Value::Null, value.clone()], &ty).unwrap();
+            let array = super::to_array(vec![Value::Null, value.clone()], &ty).unwrap();
             assert_eq!(Value::from_array(array.as_ref(), 0, &ty).unwrap(), Value::Null);
             assert_eq!(Value::from_array(array.as_ref(), 1, &ty).unwrap(), value);
             assert_eq!(value.to_scalar(&ty).unwrap().data_type(), ty.arrow());

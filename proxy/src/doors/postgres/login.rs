@@ -37,7 +37,7 @@ pub(super) async fn start(
     };
     let user = given("user").unwrap_or_default();
     let arrival = Arrival {
-        door: Door::Sql,
+        door: gateway.stands_for.get().copied().unwrap_or(Door::Sql),
         peer,
         user,
         database: given("database").unwrap_or(user),
