@@ -10,7 +10,8 @@ use crate::error::{Result, SqlError, SqlState};
 /// The longest text of a date, a time or an interval. Postgres refuses longer ones too.
 pub(super) const MAX_LENGTH: usize = 256;
 
-const MONTHS: [&str; 12] = [
+/// The names of the months, in lower case.
+pub const MONTHS: [&str; 12] = [
     "january",
     "february",
     "march",

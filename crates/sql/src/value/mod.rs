@@ -31,6 +31,7 @@ use crate::error::{SqlError, SqlState};
 #[cfg(feature = "datafusion")]
 pub use arrow::to_array;
 pub use cast::fit_integer;
+pub use datetime_input::MONTHS;
 pub use json::{canonical_jsonb, json_of};
 pub use types::{Digits, EngineType, Type, UNKNOWN_OID};
 pub use zone::Zone;

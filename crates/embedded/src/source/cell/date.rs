@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
-use pactgate_sql::value::Zone;
+use pactgate_sql::value::{MONTHS, Zone};
 
 use super::number::is_digits;
 
@@ -14,21 +14,6 @@ const SHORT_YEAR: &str = "the date has a two-digit year, which could be in any c
 const NOT_A_TIME: &str = "the time is not valid; write HH:MM:SS, and a timestamp's zone as Z \
     or +HH:MM";
 const NOT_MIDNIGHT: &str = "the date has a time of day; remove it, or declare a timestamp";
-
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
 
 /// A date with its time, which is midnight if none was written.
 #[derive(Debug, PartialEq)]
