@@ -60,7 +60,7 @@ struct Lexer<'a> {
     at: usize,
 }
 
-fn syntax(message: impl Into<String>) -> SqlError {
+pub(super) fn syntax(message: impl Into<String>) -> SqlError {
     SqlError::new(SqlState::SYNTAX_ERROR, message)
 }
 

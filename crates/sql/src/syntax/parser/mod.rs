@@ -15,7 +15,7 @@ mod utility;
 mod xml;
 
 use super::ast::{Expr, Query};
-use super::lexer::{Kind, Token};
+use super::lexer::{Kind, Token, syntax};
 use super::{Command, PRIVATE_PREFIX, TokenReader, keywords, truncate_name};
 use crate::error::{Result, SqlError, SqlState};
 
@@ -148,7 +148,7 @@ impl<'a> Parser<'a> {
             }
             None => "syntax error at end of input".to_owned(),
         };
-        SqlError::new(SqlState::SYNTAX_ERROR, message)
+        syntax(message)
     }
 
     /// The next token in lower case, if it is an unquoted word.
@@ -250,10 +250,6 @@ impl<'a> Parser<'a> {
         };
         Ok(if negative { -value } else { value })
     }
-}
-
-fn syntax(message: impl Into<String>) -> SqlError {
-    SqlError::new(SqlState::SYNTAX_ERROR, message)
 }
 
 fn read_only(what: &str) -> SqlError {
