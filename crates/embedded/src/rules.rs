@@ -81,7 +81,7 @@ pub(crate) fn logical() -> Vec<Logical> {
 pub(crate) fn physical() -> Vec<Physical> {
     let listed =
         PhysicalOptimizer::new().rules.into_iter().filter(|rule| PHYSICAL.contains(&rule.name()));
-    [Arc::new(ForgetOrders) as Physical, Arc::new(KeepFinalOrder)]
+    [Arc::new(MendProperties) as Physical, Arc::new(KeepFinalOrder)]
         .into_iter()
         .chain(listed)
         .collect()
@@ -153,12 +153,12 @@ impl OptimizerRule for CarefulPushDown {
     }
 }
 
-/// Hides what is known of a window's or an unnest's rows. DataFusion drops or moves a sort by what
-/// it infers of them, and some of that is untrue.
+/// Puts an [`Unknown`] over each node that claims something untrue of its rows: a window or an
+/// unnest their order, by which DataFusion drops or moves a sort, and a union their schema.
 #[derive(Debug)]
-struct ForgetOrders;
+struct MendProperties;
 
-impl PhysicalOptimizerRule for ForgetOrders {
+impl PhysicalOptimizerRule for MendProperties {
     fn optimize(
         &self,
         plan: Arc<dyn ExecutionPlan>,
@@ -183,7 +183,7 @@ impl PhysicalOptimizerRule for ForgetOrders {
     }
 
     fn name(&self) -> &str {
-        "ForgetOrders"
+        "MendProperties"
     }
 
     fn schema_check(&self) -> bool {
