@@ -159,12 +159,14 @@ impl<'a> Printer<'a> {
                 let aggregate = guarded.as_ref().unwrap_or(aggregate);
                 let input = self.plan(&aggregate.input)?.unordered();
                 let mut items = self.exprs(&aggregate.group_expr)?;
-                let needs_count = self.w.quirks.loses_empty_total
-                    && !is_scalar_value
-                    && !pactgate_planner::build::free_columns(plan).is_empty();
+                let needs_count = || {
+                    self.w.quirks.loses_empty_total
+                        && !is_scalar_value
+                        && !pactgate_planner::build::free_columns(plan).is_empty()
+                };
                 let group_by = match (items.is_empty(), aggregate.aggr_expr.is_empty()) {
                     (true, true) => Fragment::plain(" LIMIT 1"),
-                    (true, false) if needs_count => Fragment::plain(" HAVING count(*) >= 0"),
+                    (true, false) if needs_count() => Fragment::plain(" HAVING count(*) >= 0"),
                     (true, false) => Fragment::default(),
                     (false, _) => Fragment::list(&items).clause(" GROUP BY "),
                 };
