@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 use pactgate_contract::csv::{DELIMITERS, Record, Splitter};
 
 use super::Options;
-use super::text::{Source, Text};
+use super::text::{OpenFile, Text};
 use crate::source::{TableError, Wanted};
 
 /// How far down a header is looked for.
@@ -21,7 +21,7 @@ pub(crate) struct Header {
 
 /// The first row that holds the most wanted names, under the delimiter that shows them.
 pub(crate) fn find(
-    source: &Source<'_>,
+    source: &OpenFile<'_>,
     wanted: &[Wanted],
     options: &Options,
 ) -> Result<Header, TableError> {
@@ -75,7 +75,7 @@ impl Header {
     /// The field that holds the column `name`, which is one of `wanted`.
     pub(crate) fn position(
         &self,
-        source: &Source<'_>,
+        source: &OpenFile<'_>,
         name: &str,
         wanted: &[Wanted],
     ) -> Result<Option<usize>, TableError> {
@@ -108,7 +108,7 @@ impl Header {
 
 /// The delimiter that a first line such as `sep=;` gives Excel.
 fn announced_delimiter(
-    source: &Source<'_>,
+    source: &OpenFile<'_>,
     encoding: &'static Encoding,
 ) -> Result<Option<char>, TableError> {
     let mut first = Record::default();

@@ -10,7 +10,7 @@ use super::Options;
 use super::evidence::{Evidence, SpellingError};
 use super::header::{self, Header};
 use super::rows::Rows;
-use super::text::{Source, Version};
+use super::text::{OpenFile, Version};
 use crate::source::cell::{self, Calendar, Spelling};
 use crate::source::{TableError, Wanted};
 
@@ -46,7 +46,7 @@ impl Layout {
     /// Checks the whole file, unless a wanted column is missing. That is the error to report
     /// then, since the row taken for the header may not be one.
     pub(crate) fn detect(
-        source: &Source<'_>,
+        source: &OpenFile<'_>,
         wanted: &[Wanted],
         options: &Options,
     ) -> Result<Self, TableError> {
@@ -74,7 +74,7 @@ impl Layout {
         Ok(layout)
     }
 
-    fn settle(&mut self, source: &Source<'_>, options: &Options) -> Result<(), TableError> {
+    fn settle(&mut self, source: &OpenFile<'_>, options: &Options) -> Result<(), TableError> {
         let mut evidence: Vec<Evidence> = self
             .columns
             .iter()
@@ -102,7 +102,7 @@ impl Layout {
         Ok(())
     }
 
-    fn validate(&self, source: &Source<'_>) -> Result<(), TableError> {
+    fn validate(&self, source: &OpenFile<'_>) -> Result<(), TableError> {
         let mut rows = Rows::new(source, &self.header)?;
         while let Some(record) = rows.read()? {
             for column in &self.columns {

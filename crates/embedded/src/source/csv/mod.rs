@@ -21,7 +21,7 @@ use super::locate::Found;
 use super::{Table, TableError, Wanted};
 use layout::Layout;
 use scan::CsvTable;
-use text::Source;
+use text::OpenFile;
 
 /// What the configuration settles. The file decides the rest.
 #[derive(Debug)]
@@ -45,7 +45,7 @@ impl From<&CsvOptions> for Options {
 
 /// Reads the whole file, so it blocks. With nothing `wanted`, the first row names columns of text.
 pub(crate) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<Table, TableError> {
-    let source = Source::open(&found.path, &|| false)?;
+    let source = OpenFile::open(&found.path, &|| false)?;
     let mut wanted = wanted.to_vec();
     if wanted.is_empty() {
         let header = header::find(&source, &[], &options)?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use pactgate_contract::csv::{Record, Splitter};
 
 use super::header::Header;
-use super::text::{Source, Text};
+use super::text::{OpenFile, Text};
 use crate::source::TableError;
 
 const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
@@ -24,7 +24,7 @@ pub(crate) struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    pub(crate) fn new(source: &'a Source<'a>, header: &'a Header) -> Result<Self, TableError> {
+    pub(crate) fn new(source: &'a OpenFile<'a>, header: &'a Header) -> Result<Self, TableError> {
         let mut splitter = Splitter::new(Text::new(source, header.encoding)?, header.delimiter);
         let mut record = Record::default();
         while splitter.read(&mut record).map_err(TableError::csv(source.path))?

@@ -19,7 +19,7 @@ use tokio::sync::mpsc::Sender;
 use super::Options;
 use super::layout::{CsvColumn, Layout};
 use super::rows::Rows;
-use super::text::Source;
+use super::text::OpenFile;
 use crate::source::{TableError, Wanted};
 
 const BATCH_ROWS: usize = 4096;
@@ -63,7 +63,7 @@ impl CsvTable {
 impl CsvFile {
     /// The layout of the file as it is now. The lock is held throughout, so that one scan checks a
     /// new version while others wait.
-    fn layout(&self, source: &Source<'_>) -> Result<Arc<Layout>, TableError> {
+    fn layout(&self, source: &OpenFile<'_>) -> Result<Arc<Layout>, TableError> {
         let mut checked = self.checked.lock().unwrap_or_else(PoisonError::into_inner);
         let version = source.version()?;
         if let Some(layout) = checked.as_ref().filter(|layout| layout.version == version) {
@@ -135,7 +135,7 @@ impl PartitionStream for Scan {
 impl Scan {
     fn run(&self, sender: &Sender<Result<RecordBatch>>) -> Result<()> {
         let abandoned = || sender.is_closed();
-        let source = Source::open(&self.file.path, &abandoned)?;
+        let source = OpenFile::open(&self.file.path, &abandoned)?;
         let layout = self.file.layout(&source)?;
         let projected = self.projection.iter().map(|column_id| layout.columns.get(*column_id));
         let columns: Vec<&CsvColumn> = projected.collect::<Option<_>>().ok_or_else(|| {

@@ -15,7 +15,7 @@ const CHUNK_BYTES: usize = 64 * 1024;
 
 /// An open file. Every pass reads this one handle, one pass at a time, so that all of them see
 /// the same file even if another is moved into its place.
-pub(crate) struct Source<'a> {
+pub(crate) struct OpenFile<'a> {
     pub path: &'a Path,
     file: File,
     /// Whether nobody waits for the result any more.
@@ -29,7 +29,7 @@ pub(crate) struct Version {
     modified: Option<SystemTime>,
 }
 
-impl<'a> Source<'a> {
+impl<'a> OpenFile<'a> {
     pub(crate) fn open(
         path: &'a Path,
         abandoned: &'a dyn Fn() -> bool,
@@ -96,7 +96,7 @@ enum State {
 
 /// One pass over a file.
 pub(crate) struct Text<'a> {
-    source: &'a Source<'a>,
+    source: &'a OpenFile<'a>,
     decoder: Decoder,
     bytes: Vec<u8>,
     chunk: String,
@@ -105,7 +105,7 @@ pub(crate) struct Text<'a> {
 
 impl<'a> Text<'a> {
     pub(crate) fn new(
-        source: &'a Source<'a>,
+        source: &'a OpenFile<'a>,
         encoding: &'static Encoding,
     ) -> Result<Self, TableError> {
         source.rewind()?;
