@@ -6,7 +6,8 @@
 //! 1. `open` makes the engine for a folder, with the DataFusion session that `state::state` sets
 //!    up: a limit on memory, no spilling, and only the optimiser rules that `rules` lists.
 //! 2. `Embedded::survey` calls `source::open` for each table that a contract names. That finds its
-//!    files with `locate::find`, settles its columns, and gives a provider that scans them.
+//!    files with `locate::find`. The `Source` of their format settles the table's columns, and
+//!    gives a provider that scans them.
 //! 3. Before a query runs, `Embedded::current` holds each Iceberg table to one version of its
 //!    metadata with `Versions::hold`.
 //! 4. `Embedded::run` has the compiler build the query's plan. The compiler asks `Sources::table`

@@ -5,53 +5,57 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::TableError;
-
-#[derive(Clone, Copy)]
-pub(crate) enum TableFormat {
-    Csv,
-    /// One file, or a folder of them.
-    Parquet,
-    Iceberg,
-}
+use super::{SOURCES, Source, TableError};
 
 pub(crate) struct Found {
     pub name: String,
     pub path: PathBuf,
-    pub format: TableFormat,
+    pub source: &'static dyn Source,
 }
 
-/// The name, the extension and the format of what may be a table.
-fn table_at(path: &Path) -> Option<(&str, &str, TableFormat)> {
-    let entry = path.file_name()?.to_str()?;
-    match entry.rsplit_once('.') {
-        // Spark gives this extension to folders too.
-        Some((stem, end)) if end.eq_ignore_ascii_case("parquet") => {
-            Some((stem, end, TableFormat::Parquet))
-        }
-        _ if path.is_dir() => Some((entry, "", TableFormat::Parquet)),
-        Some((stem, end)) if end.eq_ignore_ascii_case("csv") => Some((stem, end, TableFormat::Csv)),
-        _ => None,
+/// A file or a folder that may hold a table.
+pub(crate) struct Entry<'a> {
+    pub path: &'a Path,
+    pub name: &'a str,
+    /// The name up to its last dot, or all of it if it has none.
+    pub stem: &'a str,
+    pub extension: &'a str,
+}
+
+impl<'a> Entry<'a> {
+    fn at(path: &'a Path) -> Option<Self> {
+        let name = path.file_name()?.to_str()?;
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        Some(Self { path, name, stem, extension })
+    }
+
+    /// The name and the format of its table.
+    fn table(&self) -> Option<(&'a str, &'static dyn Source)> {
+        SOURCES.into_iter().find_map(|source| Some((source.list(self)?, source)))
     }
 }
 
 pub fn names(folder: &Path) -> Result<Vec<String>, TableError> {
     let paths = entries(folder)?;
-    let names = paths.iter().filter_map(|path| table_at(path)).map(|(name, ..)| name.to_owned());
+    let tables = paths.iter().filter_map(|path| Entry::at(path)?.table());
+    let names = tables.map(|(name, _)| name.to_owned());
     Ok(names.filter(|name| !name.starts_with('.')).collect())
 }
 
 pub(crate) fn find(folder: &Path, name: &str) -> Result<Option<Found>, TableError> {
     let folded = name.to_lowercase();
+    let is_wanted = |other: &str| other.to_lowercase() == folded;
     let mut exact = Vec::new();
     let mut loose = Vec::new();
     for path in entries(folder)? {
-        let Some((stem, extension, format)) = table_at(&path) else { continue };
-        if stem.to_lowercase() == folded {
-            let format = if path.join("metadata").is_dir() { TableFormat::Iceberg } else { format };
-            let is_exact = stem == name && matches!(extension, "" | "csv" | "parquet");
-            let list = if is_exact { &mut exact } else { &mut loose };
-            list.push(Found { name: stem.to_owned(), path: path.clone(), format });
+        // Names are compared first, because a source may look at the disk.
+        let entry = Entry::at(&path).filter(|entry| is_wanted(entry.name) || is_wanted(entry.stem));
+        let Some(entry) = entry else { continue };
+        let Some((table, source)) = entry.table() else { continue };
+        if is_wanted(table) {
+            let is_plain = table == entry.name || matches!(entry.extension, "csv" | "parquet");
+            let list = if table == name && is_plain { &mut exact } else { &mut loose };
+            list.push(Found { name: table.to_owned(), path: path.clone(), source });
         }
     }
     let mut candidates = if exact.is_empty() { loose } else { exact }.into_iter();

@@ -4,8 +4,9 @@
 //! afresh for each query. What cannot be read with certainty is an error. Errors say where the
 //! trouble is, but never quote a cell, because they end up in logs.
 //!
-//! `locate` tells the formats apart: `csv`, `parquet` and `iceberg`. `cell` reads the values that
-//! are written as text, in a CSV file or in a folder's name.
+//! Each format is a [`Source`]: `csv`, `parquet` and `iceberg`. `locate` asks them which entry of
+//! the folder holds a table. `cell` reads the values that are written as text, in a CSV file or in
+//! a folder's name.
 
 mod cell;
 mod csv;
@@ -21,6 +22,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
 use pactgate_contract::odcs::{DateOptions, Pin};
 use pactgate_contract::table::Shape;
@@ -31,9 +33,35 @@ use tokio::task::spawn_blocking;
 
 pub(crate) use error::TableError;
 pub(crate) use locate::names;
-use locate::{Found, TableFormat};
+use locate::{Entry, Found};
 
 pub(crate) use self::iceberg::Versions;
+
+/// A format in which tables are stored.
+#[async_trait]
+pub(crate) trait Source: Sync {
+    /// The name of the table that an entry of the folder holds, if it is in this format. That is
+    /// the entry's own name, whole or without its extension.
+    fn list<'a>(&self, entry: &Entry<'a>) -> Option<&'a str>;
+
+    /// Settles the table's columns, and gives a provider that scans them.
+    async fn open(
+        &self,
+        found: Found,
+        wanted: Vec<Wanted>,
+        pin: Option<&Pin>,
+        options: &CsvOptions,
+    ) -> Result<Table, TableError>;
+
+    /// The snapshots of the table at `path`. It is an error for a format that has none.
+    async fn history(&self, path: &Path) -> Result<History, TableError> {
+        Err(TableError::file(path, "only an Iceberg table has snapshots, and this is not one"))
+    }
+}
+
+/// The formats. An entry belongs to the first that lists it.
+const SOURCES: [&dyn Source; 3] =
+    [&self::iceberg::Iceberg, &self::parquet::Parquet, &self::csv::Csv];
 
 /// A physical column that a contract names.
 #[derive(Clone, Debug, Default)]
@@ -69,27 +97,14 @@ pub(crate) async fn open(
     options: &CsvOptions,
 ) -> Result<Option<Table>, TableError> {
     let Some(found) = find(folder, name).await? else { return Ok(None) };
-    let wanted = distinct(wanted);
-    let options = self::csv::Options::from(options);
-    let table = match found.format {
-        TableFormat::Csv => {
-            spawn_blocking(move || self::csv::open(found, &wanted, options)).await?
-        }
-        TableFormat::Parquet => spawn_blocking(move || self::parquet::open(found, &wanted)).await?,
-        TableFormat::Iceberg => self::iceberg::open(found, &wanted, pin).await,
-    };
-    table.map(Some)
+    let source = found.source;
+    source.open(found, distinct(wanted), pin, options).await.map(Some)
 }
 
 /// The snapshots of the table `name` in `folder`, if there is one.
 pub(crate) async fn history(folder: &Path, name: &str) -> Result<Option<History>, TableError> {
-    let Some(Found { path, format, .. }) = find(folder, name).await? else { return Ok(None) };
-    match format {
-        TableFormat::Iceberg => self::iceberg::history(&path).await.map(Some),
-        TableFormat::Csv | TableFormat::Parquet => {
-            Err(TableError::file(&path, "only an Iceberg table has snapshots, and this is not one"))
-        }
-    }
+    let Some(found) = find(folder, name).await? else { return Ok(None) };
+    found.source.history(&found.path).await.map(Some)
 }
 
 /// A number that changes with any of the table's files, if they can be listed.

@@ -15,10 +15,13 @@ mod text;
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
+use pactgate_contract::odcs::Pin;
 use pactgate_engines::options::{CsvOptions, DateOrder};
+use tokio::task::spawn_blocking;
 
-use super::locate::Found;
-use super::{Table, TableError, Wanted};
+use super::locate::{Entry, Found};
+use super::{Source, Table, TableError, Wanted};
 use layout::Layout;
 use scan::CsvTable;
 use text::OpenFile;
@@ -43,8 +46,28 @@ impl From<&CsvOptions> for Options {
     }
 }
 
+pub(super) struct Csv;
+
+#[async_trait]
+impl Source for Csv {
+    fn list<'a>(&self, entry: &Entry<'a>) -> Option<&'a str> {
+        entry.extension.eq_ignore_ascii_case("csv").then_some(entry.stem)
+    }
+
+    async fn open(
+        &self,
+        found: Found,
+        wanted: Vec<Wanted>,
+        _: Option<&Pin>,
+        options: &CsvOptions,
+    ) -> Result<Table, TableError> {
+        let options = Options::from(options);
+        spawn_blocking(move || open(found, &wanted, options)).await?
+    }
+}
+
 /// Reads the whole file, so it blocks. With nothing `wanted`, the first row names columns of text.
-pub(crate) fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<Table, TableError> {
+fn open(found: Found, wanted: &[Wanted], options: Options) -> Result<Table, TableError> {
     let source = OpenFile::open(&found.path, &|| false)?;
     let mut wanted = wanted.to_vec();
     if wanted.is_empty() {

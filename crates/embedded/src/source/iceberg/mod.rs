@@ -18,15 +18,17 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use iceberg::arrow::type_to_arrow_type;
 use iceberg::spec::{PrimitiveType, Type};
 use pactgate_contract::odcs::Pin;
 use pactgate_engines::EngineError;
 use pactgate_engines::engine::history::History;
+use pactgate_engines::options::CsvOptions;
 
-use super::locate::Found;
-use super::parquet::{ParquetColumn, converted};
-use super::{Table, TableError, Wanted};
+use super::locate::{Entry, Found};
+use super::parquet::{Parquet, ParquetColumn, converted};
+use super::{Source, Table, TableError, Wanted};
 use metadata::Version;
 use scan::IcebergTable;
 
@@ -45,11 +47,31 @@ impl Versions {
     }
 }
 
-pub(crate) async fn open(
-    found: Found,
-    wanted: &[Wanted],
-    pin: Option<&Pin>,
-) -> Result<Table, TableError> {
+pub(super) struct Iceberg;
+
+#[async_trait]
+impl Source for Iceberg {
+    fn list<'a>(&self, entry: &Entry<'a>) -> Option<&'a str> {
+        // Its folder is named as a folder of Parquet files is.
+        Parquet.list(entry).filter(|_| entry.path.join("metadata").is_dir())
+    }
+
+    async fn open(
+        &self,
+        found: Found,
+        wanted: Vec<Wanted>,
+        pin: Option<&Pin>,
+        _: &CsvOptions,
+    ) -> Result<Table, TableError> {
+        open(found, &wanted, pin).await
+    }
+
+    async fn history(&self, path: &Path) -> Result<History, TableError> {
+        Version::load(path).await?.history()
+    }
+}
+
+async fn open(found: Found, wanted: &[Wanted], pin: Option<&Pin>) -> Result<Table, TableError> {
     let version = Version::load(&found.path).await?;
     let missing = |error: EngineError| TableError::Snapshot(error.to_string());
     let snapshot = match pin {
@@ -84,10 +106,6 @@ pub(crate) async fn open(
         iceberg: Some(found.path),
         provider: converted(table, &stored)?,
     })
-}
-
-pub(crate) async fn history(root: &Path) -> Result<History, TableError> {
-    Version::load(root).await?.history()
 }
 
 /// Keeps only the kind of the library's error, whose text can quote a value.

@@ -14,18 +14,45 @@ mod units;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident};
+use pactgate_contract::odcs::Pin;
+use pactgate_engines::options::CsvOptions;
 use pactgate_sql::value::Type;
+use tokio::task::spawn_blocking;
 
-use super::locate::Found;
-use super::{Table, TableError, Wanted};
+use super::locate::{Entry, Found};
+use super::{Source, Table, TableError, Wanted};
 pub(crate) use columns::ParquetColumn;
 use scan::ParquetTable;
 
+pub(super) struct Parquet;
+
+#[async_trait]
+impl Source for Parquet {
+    fn list<'a>(&self, entry: &Entry<'a>) -> Option<&'a str> {
+        // Spark gives this extension to folders too.
+        if entry.extension.eq_ignore_ascii_case("parquet") {
+            return Some(entry.stem);
+        }
+        entry.path.is_dir().then_some(entry.name)
+    }
+
+    async fn open(
+        &self,
+        found: Found,
+        wanted: Vec<Wanted>,
+        _: Option<&Pin>,
+        _: &CsvOptions,
+    ) -> Result<Table, TableError> {
+        spawn_blocking(move || open(found, &wanted)).await?
+    }
+}
+
 /// Opens a table. It reads every file's footer, so it blocks.
-pub(crate) fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError> {
+fn open(found: Found, wanted: &[Wanted]) -> Result<Table, TableError> {
     let files = files::list(&found.path, &[])?;
     let wanted = |name: &str| wanted.iter().find(|column| column.name == name);
     let declared = |name: &str| wanted(name).and_then(|column| column.declared.clone());
