@@ -82,7 +82,7 @@ impl Engine {
         let parameters = vec![Value::Null; planned.parameters().len()];
         let mut execution = Execution::new(USER, Default::default(), [0; 16]);
         execution.parameters = &parameters;
-        Ok(planned.translated(lake, &execution)?.0)
+        Ok(planned.translated(lake, &execution)?.0.to_string())
     }
 }
 

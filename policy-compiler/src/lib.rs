@@ -49,6 +49,7 @@
 //! let rewrite = access.rewrite(statement, Context::new(&["public".to_owned()], &[]))?;
 //! let governed = rewrite.apply(statement, "ana").unwrap();
 //! assert!(governed.sql().unwrap().contains(r#""author" = 'ana'"#));
+//! assert!(!format!("{governed:?}").contains("author"));
 //! # Ok::<(), SqlError>(())
 //! ```
 #![warn(missing_docs)]
@@ -64,6 +65,7 @@ pub use catalog::Host;
 pub use check::Compiled;
 pub use datafusion_common::arrow;
 pub use dialect::embedded::Sources;
+pub use dialect::engine_sql::EngineSql;
 pub use dialect::postgres::template::{Origin, Parameterised};
 pub use dialect::runtime::Held;
 pub use govern::{

@@ -150,6 +150,8 @@ fn govern(
     let open_types = vec![0; statement.parameter_count()];
     let rewrite = access.rewrite(statement, Context::new(&["public".to_owned()], &open_types))?;
     let governed = rewrite.apply(statement, user).unwrap();
+    let debugged = format!("{governed:?} {:?}", governed.planned());
+    assert!(!debugged.contains("View {") && !debugged.contains("Policy {"), "{debugged}");
     let Some(planned) = governed.planned() else { return Ok(governed.sql().unwrap().to_owned()) };
     let parameters = vec![Value::Null; planned.parameters().len()];
     let mut execution = Execution::new(user, Default::default(), [0; 16]);
@@ -162,7 +164,7 @@ fn govern(
             Ok(indented(&plan.display_indent().to_string()) + &parts)
         }
         Dialect::Lake(lake) if !governed.needs_no_engine() => {
-            Ok(planned.translated(*lake, &execution)?.0)
+            Ok(planned.translated(*lake, &execution)?.0.to_string())
         }
         _ => Ok("answered by the proxy".to_owned()),
     }

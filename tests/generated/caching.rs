@@ -59,9 +59,11 @@ fn table(request: &TableRequest, k: &Type) -> Arc<Table> {
 }
 
 fn shown(governed: Result<Governed, SqlError>) -> Result<String, SqlError> {
-    governed.map(|it| {
-        let record = (it.recorded_sql(), it.recorded_datasets(&[]));
-        format!("{:?} {:?} {record:?} {:?}", it.sql(), it.parameterised(), it.notices())
+    governed.map(|governed| {
+        let record = (governed.recorded_sql(), governed.recorded_datasets(&[]));
+        let keyed =
+            governed.parameterised().map(|keyed| (&*keyed.sql, &keyed.types, &keyed.values));
+        format!("{:?} {keyed:?} {record:?} {:?}", governed.sql(), governed.notices())
     })
 }
 

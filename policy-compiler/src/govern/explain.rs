@@ -77,7 +77,7 @@ impl Access {
         };
         Ok(Explanation {
             datasets: rewrite.reads.views.iter().map(|view| applied(view)).collect(),
-            sql,
+            sql: sql.as_deref().map(str::to_owned),
             plan,
         })
     }

@@ -18,6 +18,7 @@ mod planned;
 mod record;
 
 use std::borrow::Cow;
+use std::fmt;
 use std::sync::Arc;
 
 use pactgate_contract::table::Table;
@@ -28,6 +29,7 @@ use pactgate_sql::syntax::{
 };
 use serde_json::value::RawValue;
 
+use crate::dialect::engine_sql::EngineSql;
 use crate::dialect::postgres::template::{Origin, Parameterised, Template};
 use crate::policy::Dialect;
 use crate::view::{Context, Reads};
@@ -38,7 +40,6 @@ pub use planned::{Execution, Planned};
 pub use record::{CompanyRule, DatasetRead};
 
 /// A governed query whose literals are still open.
-#[derive(Debug)]
 pub struct Rewrite {
     form: Form,
     /// The literals that a decision rested on, by token, with their values.
@@ -47,24 +48,29 @@ pub struct Rewrite {
     record: Record,
 }
 
+/// Shows only what the audit records, because the form and the views hold the policy.
+impl fmt::Debug for Rewrite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rewrite").field("recorded_sql", &self.record.sql).finish_non_exhaustive()
+    }
+}
+
 /// The part of a query's audit record that does not depend on who runs it.
-#[derive(Debug)]
 struct Record {
     sql: String,
     datasets: Box<RawValue>,
 }
 
-#[derive(Debug)]
 enum Form {
     Sql(Template),
     Plan(Planned),
 }
 
-/// A query that an engine may run.
+/// A query that an engine may run. Its `Debug` shows nothing of the policy.
 #[derive(Debug)]
 pub struct Governed {
     rewrite: Arc<Rewrite>,
-    sql: String,
+    sql: Option<EngineSql>,
     parameterised: Option<Parameterised>,
     has_relative_time: bool,
 }
@@ -160,9 +166,9 @@ impl Rewrite {
         }
         let (sql, parameterised) = match &self.form {
             Form::Sql(template) => {
-                (template.fill(statement, user)?, template.parameterised(statement, user))
+                (Some(template.fill(statement, user)?), template.parameterised(statement, user))
             }
-            Form::Plan(_) => (String::new(), None),
+            Form::Plan(_) => (None, None),
         };
         let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
         let has_relative_time = strings.any(|token| has_relative_time(token.text.as_bytes()));
@@ -193,7 +199,7 @@ impl Rewrite {
 impl Governed {
     /// The SQL for PostgreSQL. It holds the policy, so it is for the engine alone.
     pub fn sql(&self) -> Option<&str> {
-        matches!(self.rewrite.form, Form::Sql(_)).then_some(&self.sql)
+        self.sql.as_deref()
     }
 
     /// The same with parameters for its keys, if it looks up any.
@@ -270,7 +276,8 @@ impl Governed {
 
     /// Where a character of [`Governed::sql`], counted from 1, came from.
     pub fn origin(&self, statement: Statement<'_>, user: &str, position: usize) -> Origin {
-        match (&self.rewrite.form, self.sql.char_indices().nth(position.wrapping_sub(1))) {
+        let character = self.sql().and_then(|sql| sql.char_indices().nth(position.wrapping_sub(1)));
+        match (&self.rewrite.form, character) {
             (Form::Sql(template), Some((byte, _))) => template.origin(statement, user, byte),
             _ => Origin::Policy,
         }

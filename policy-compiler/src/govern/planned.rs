@@ -2,6 +2,7 @@
 //! values of that execution's parameters as constants.
 
 use std::cell::RefCell;
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -18,12 +19,12 @@ use pactgate_sql::value::{Type, UNKNOWN_OID, Value, Zone};
 use super::Access;
 use crate::catalog::{self, Catalog, CatalogCalls, Host, Resolved};
 use crate::dialect::embedded::{self, Sources};
+use crate::dialect::engine_sql::EngineSql;
 use crate::dialect::runtime::{Held, RuntimeValues};
 use crate::policy::{Dialect, Lake};
 use crate::view::{CatalogColumn, Context, Reads, Scanned, UnpinnedTables, View};
 
 /// A governed query for DataFusion.
-#[derive(Debug)]
 pub struct Planned {
     pub(super) access: Arc<Access>,
     sql: String,
@@ -33,6 +34,13 @@ pub struct Planned {
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
     unpinned: UnpinnedTables,
+}
+
+/// Leaves out the access, which holds the policy and the blinded mask key.
+impl fmt::Debug for Planned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Planned").field("columns", &self.columns).finish_non_exhaustive()
+    }
 }
 
 /// What differs from one execution of a query to the next.
@@ -184,7 +192,11 @@ impl Planned {
     }
 
     /// As [`Planned::plan`], for Trino or Spark.
-    pub fn translated(&self, lake: Lake, execution: &Execution<'_>) -> Result<(String, Vec<Type>)> {
+    pub fn translated(
+        &self,
+        lake: Lake,
+        execution: &Execution<'_>,
+    ) -> Result<(EngineSql, Vec<Type>)> {
         let (plan, types) = self.bound(execution)?;
         let sql = lake.translate(
             plan,

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::value::{Type, Value, fit_integer, to_array};
-use policy_compiler::Lake;
 use policy_compiler::arrow::array::{RecordBatch, RecordBatchOptions};
 use policy_compiler::arrow::datatypes::{Field, Schema};
+use policy_compiler::{EngineSql, Lake};
 
 use super::client::{Cell, Client, Fault};
 use crate::engine::queue::{Claim, Queue};
@@ -16,7 +16,7 @@ pub(super) fn batches(
     client: Arc<dyn Client>,
     queue: Queue,
     Claim { user, lasting, pool_timeout }: Claim<'_>,
-    sql: String,
+    sql: EngineSql,
     types: Vec<Type>,
 ) -> BoxStream<'static, Result<RecordBatch, SqlError>> {
     let user = user.to_owned();

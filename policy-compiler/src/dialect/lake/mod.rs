@@ -28,6 +28,7 @@ use datafusion_expr::LogicalPlan;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::Type;
 
+use super::engine_sql::EngineSql;
 use super::runtime::RuntimeValues;
 use crate::policy::{Lake, Pads};
 pub(super) use constants::folded;
@@ -80,9 +81,11 @@ impl Lake {
         types: &[Type],
         runtime_values: &RuntimeValues<'_>,
         pads: &Result<Pads>,
-    ) -> Result<String> {
+    ) -> Result<EngineSql> {
         let plan = barrier::around_views(constants::folded(plan, runtime_values)?, self.dialect())?;
-        Printer::new(self.dialect(), runtime_values, pads).statement(&plan, types)
+        Printer::new(self.dialect(), runtime_values, pads)
+            .statement(&plan, types)
+            .map(EngineSql::new)
     }
 
     /// Fails if a policy's plan has something that cannot be translated.

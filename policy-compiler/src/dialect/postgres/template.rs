@@ -5,6 +5,8 @@ use std::fmt::Write;
 use pactgate_sql::syntax::{Kind, Statement, write_literal};
 use pactgate_sql::value::Type;
 
+use crate::dialect::engine_sql::EngineSql;
+
 #[derive(Debug, Default)]
 pub(crate) struct Template {
     text: String,
@@ -26,8 +28,8 @@ pub(crate) enum Hole {
 /// A query with parameters in the place of the keys that it looks up.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Parameterised {
-    /// The SQL. It holds the policy, so it is for the engine alone.
-    pub sql: String,
+    /// The SQL, with `$1` for the first key.
+    pub sql: EngineSql,
     /// The OID that each key has as a literal, with 0 for a string.
     pub types: Vec<u32>,
     /// Each key as text.
@@ -121,7 +123,7 @@ impl Template {
         self.text.len() + size_of_val(self.holes.as_slice()) + size_of_val(self.marks.as_slice())
     }
 
-    pub fn fill(&self, statement: Statement<'_>, user: &str) -> Option<String> {
+    pub fn fill(&self, statement: Statement<'_>, user: &str) -> Option<EngineSql> {
         self.fill_with(|hole, sql| hole.fill(statement, user, sql))
     }
 
@@ -145,7 +147,10 @@ impl Template {
         Some(Parameterised { sql, types, values })
     }
 
-    fn fill_with(&self, mut fill: impl FnMut(Hole, &mut String) -> Option<()>) -> Option<String> {
+    fn fill_with(
+        &self,
+        mut fill: impl FnMut(Hole, &mut String) -> Option<()>,
+    ) -> Option<EngineSql> {
         let mut sql = String::with_capacity(self.text.len() + 16 * self.holes.len());
         let mut copied = 0;
         for (at, hole) in &self.holes {
@@ -154,7 +159,7 @@ impl Template {
             copied = *at;
         }
         sql.push_str(self.text.get(copied..)?);
-        Some(sql)
+        Some(EngineSql::new(sql))
     }
 
     pub fn origin(&self, statement: Statement<'_>, user: &str, filled_byte: usize) -> Origin {
