@@ -40,6 +40,7 @@ mod rules;
 mod slips;
 mod soak;
 mod statements;
+mod stored;
 mod streaming;
 mod tls;
 mod verify;
