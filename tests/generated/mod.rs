@@ -3,6 +3,9 @@
 
 mod answers;
 mod caching;
+mod company;
+mod documents;
+mod masks;
 mod policy;
 mod query;
 mod typed;
@@ -11,7 +14,7 @@ use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::rig::{BOTH, Database, Reply, Setup, ask};
 
@@ -19,6 +22,30 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let first = setting("PACTGATE_SEED").unwrap_or(0);
     first..first + setting("PACTGATE_CASES").unwrap_or(default)
+}
+
+/// Draws cases until there is one that a wrong answer would show in.
+fn first_telling<T>(draw: impl FnMut() -> T, is_telling: fn(&T) -> bool) -> T {
+    std::iter::repeat_with(draw).take(2000).find(is_telling).expect("every case is vacuous")
+}
+
+/// Without the keys that hold nothing, which are errors in a policy.
+fn pruned(value: Value) -> Value {
+    match value {
+        Value::Array(items) => Value::Array(items.into_iter().map(pruned).collect()),
+        Value::Object(members) => {
+            let empty = [Value::Null, json!([]), json!({})];
+            let members = members.into_iter().map(|(key, member)| (key, pruned(member)));
+            Value::Object(members.filter(|(_, member)| !empty.contains(member)).collect())
+        }
+        scalar => scalar,
+    }
+}
+
+#[track_caller]
+fn assert_verified(setup: &Setup, arguments: &[&str], case: &str) {
+    let (status, report) = setup.report(&[&["verify", "--strict"][..], arguments].concat());
+    assert_eq!(status, 0, "{:#}\n{:#}\n{case}", report["findings"], report["unverified"]);
 }
 
 #[tokio::test]

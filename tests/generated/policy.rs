@@ -5,6 +5,8 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
+use super::masks::blank;
+
 const TEAMS: [Option<&str>; 4] = [Some("red"), Some("blue"), Some("green"), None];
 const ROLES: [&str; 3] = ["r0", "r1", "public"];
 
@@ -56,20 +58,6 @@ enum Treatment {
     Clear,
     Hide,
     Mask(&'static str, fn(&str) -> Option<String>),
-}
-
-fn blank(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            if c.is_ascii_digit() {
-                'n'
-            } else if "(),.-@".contains(c) {
-                c
-            } else {
-                'x'
-            }
-        })
-        .collect()
 }
 
 const COLUMNS: [(&str, &str, [Treatment; 3]); 2] = [
