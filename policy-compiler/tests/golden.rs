@@ -1,11 +1,14 @@
 //! Runs each script in `golden/`, and holds what comes of it to the `.snap` file beside it.
 //!
-//! A script is a contract, then sections that each name a principal and list their queries:
+//! A script is a contract, then a policy file after a line `-- policy` if it needs one, then
+//! sections that each name a principal and list their queries:
 //!
 //! ```text
-//! -- as ana, with roles analyst auditor, and region EU
+//! -- as ana, with roles analyst auditor, region EU, and purpose fraud
 //! select name from customers
 //! ```
+//!
+//! After the roles come attributes, and the session's `purpose`, `door` and `time`.
 //!
 //! A table has the columns and the types that its contract declares.
 #![allow(clippy::unwrap_used, clippy::panic, clippy::indexing_slicing, reason = "a test")]
@@ -19,12 +22,13 @@ use std::sync::{Arc, Mutex};
 use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion_expr::{LogicalPlan, LogicalTableSource, TableSource};
-use pactgate_contract::principal::Principal;
 use policy_compiler::{
-    Access, Context, Contract, Dialect, Execution, KeyChannel, KeyTable, Lake, Policy, Script,
-    Settings, Sources, SqlError, Table, TableColumn, TableRequest, Type, Value, Vocabulary,
+    Access, Company, Context, Contract, Dialect, DocumentLimits, Door, Execution, KeyChannel,
+    KeyTable, Lake, Policy, PolicyFile, Principal, Script, Session, Settings, Sources, SqlError,
+    Table, TableColumn, TableRequest, Type, Value, Vocabulary,
 };
 
+const POLICY: &str = "\n-- policy\n";
 const SECTION: &str = "\n-- as ";
 
 #[test]
@@ -47,6 +51,10 @@ fn scripts() {
 
 fn run(script: &str) -> String {
     let (yaml, sections) = script.split_once(SECTION).unwrap();
+    let (yaml, company) = match yaml.split_once(POLICY) {
+        Some((yaml, policy)) => (yaml, company(policy)),
+        None => (yaml, Company::default()),
+    };
     let (contract, diagnostics) = Contract::read("contract.yaml", yaml.as_bytes());
     assert!(!diagnostics.iter().any(|found| found.is_error()), "{diagnostics:?}");
     let contracts = [Arc::new(contract.unwrap())];
@@ -56,13 +64,14 @@ fn run(script: &str) -> String {
         ("Spark", Dialect::Lake(Lake::Spark)),
         ("Embedded", Dialect::Embedded),
     ];
-    let policies = dialects.clone().map(|(_, dialect)| compile(&contracts, dialect));
+    let policies = dialects.clone().map(|(_, dialect)| compile(&contracts, &company, dialect));
     let mut outcome = String::new();
     for section in sections.split(SECTION) {
         let (heading, queries) = section.split_once('\n').unwrap();
         writeln!(outcome, "== as {heading}").unwrap();
-        let principal = principal(heading);
-        let accesses = policies.each_ref().map(|policy| policy.access(principal.clone()));
+        let (principal, session) = asker(heading);
+        let accesses =
+            policies.each_ref().map(|policy| policy.access_in(principal.clone(), session.clone()));
         let mut views_shown = BTreeSet::new();
         for query in queries.lines().filter(|line| !line.is_empty() && !line.starts_with("--")) {
             writeln!(outcome, "\n> {query}").unwrap();
@@ -83,22 +92,40 @@ fn run(script: &str) -> String {
     outcome
 }
 
-/// From `ana, with roles analyst auditor, and region EU`.
-fn principal(heading: &str) -> Principal {
+fn company(yaml: &str) -> Company {
+    let (file, found) =
+        PolicyFile::read("company.yaml", yaml.as_bytes(), DocumentLimits::default());
+    let (company, found) = Company::of(vec![Arc::new(file.unwrap_or_else(|| panic!("{found:?}")))]);
+    assert!(found.is_empty(), "{found:?}");
+    company
+}
+
+/// From `ana, with roles analyst auditor, region EU, and purpose fraud`.
+fn asker(heading: &str) -> (Principal, Session) {
     let mut parts = heading.split(", ");
     let name = parts.next().unwrap();
     let roles = parts.next().unwrap().strip_prefix("with roles ").unwrap();
     let mut principal = Principal::new(name, &Vec::from_iter(roles.split(' ')));
+    let mut session = Session::at(Default::default());
     for part in parts {
-        let (attribute, text) = part.trim_start_matches("and ").split_once(' ').unwrap();
-        let value = text.parse().map_or_else(|_| Value::Text(text.to_owned()), Value::Int);
-        principal.attributes.insert(attribute.to_owned(), value);
+        match part.trim_start_matches("and ").split_once(' ').unwrap() {
+            ("purpose", purpose) => session.purpose = Some(purpose.to_owned()),
+            ("door", name) => {
+                session.door = Door::ALL.into_iter().find(|door| door.name() == name).unwrap();
+            }
+            ("time", time) => session.time = time.parse().unwrap(),
+            (attribute, text) => {
+                let value = text.parse().map_or_else(|_| Value::Text(text.to_owned()), Value::Int);
+                principal.attributes.insert(attribute.to_owned(), value);
+            }
+        }
     }
-    principal
+    (principal, session)
 }
 
-fn compile(contracts: &[Arc<Contract>], dialect: Dialect) -> Arc<Policy> {
+fn compile(contracts: &[Arc<Contract>], company: &Company, dialect: Dialect) -> Arc<Policy> {
     let mut settings = Settings::new("golden");
+    settings.company = company.clone();
     settings.attributes =
         Some(BTreeMap::from([("region".into(), Type::Text), ("clearance".into(), Type::Int8)]));
     settings.mask_key = Some(b"a key for the golden scripts".into());
