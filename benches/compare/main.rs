@@ -10,17 +10,20 @@
     clippy::string_slice
 )]
 
+mod chain;
 mod chart;
+mod company;
 mod lakes;
 mod lookups;
 mod measure;
+mod reloads;
 #[allow(dead_code, unused_imports, reason = "shared with the tests, which use all of it")]
 #[path = "../../tests/rig/mod.rs"]
 mod rig;
 mod scale;
 mod tpch;
 
-const PARTS: [&str; 4] = ["lookups", "tpch", "scale", "lakes"];
+const PARTS: [&str; 6] = ["lookups", "tpch", "scale", "chain", "company", "lakes"];
 
 /// `full` when measuring, and `small` under `cargo test`.
 fn size<T>(full: T, small: T) -> T {
@@ -41,6 +44,12 @@ async fn main() {
     }
     if wanted("scale") {
         scale::compare().await;
+    }
+    if wanted("chain") {
+        chain::compare().await;
+    }
+    if wanted("company") {
+        company::compare().await;
     }
     if wanted("lakes") {
         lakes::compare().await;

@@ -47,13 +47,20 @@ impl Measured {
     }
 }
 
+/// Each contender is a workload, and the URL that it is sent to.
+pub fn race<const N: usize>(contenders: [(&Workload<'_>, &str); N]) -> [Measured; N] {
+    let mut all = contenders.map(|_| Measured::default());
+    for _ in 0..size(7, 1) {
+        for ((workload, url), measured) in contenders.iter().zip(&mut all) {
+            workload.round(url, measured);
+        }
+    }
+    all
+}
+
 impl Workload<'_> {
     pub fn race<const N: usize>(&self, urls: [&str; N]) -> [Measured; N] {
-        let mut all = urls.map(|_| Measured::default());
-        for _ in 0..size(7, 1) {
-            urls.iter().zip(&mut all).for_each(|(url, measured)| self.round(url, measured));
-        }
-        all
+        race(urls.map(|url| (self, url)))
     }
 
     fn round(&self, url: &str, measured: &mut Measured) {

@@ -1,11 +1,12 @@
 //! What more datasets and more users cost.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::json;
 
 use crate::measure::{Workload, median};
-use crate::rig::{Database, Proxy, Setup, ask, dataset};
+use crate::reloads::{reloads, spread};
+use crate::rig::{Database, Proxy, Setup, dataset};
 use crate::size;
 
 const COLUMNS: &str = "id; team; card; balance";
@@ -42,22 +43,6 @@ fn resident_megabytes(proxy: &Proxy) -> f64 {
     kilobytes.unwrap().parse::<f64>().unwrap() / 1000.0
 }
 
-/// The seconds from saving a contract until a query follows it, several times.
-async fn reloads(proxy: &Proxy) -> Vec<f64> {
-    let (ana, mut times) = (proxy.client("ana", "postgres").await, Vec::new());
-    for least in 1..=size(7, 1) {
-        tokio::time::sleep(Duration::from_millis(size(500, 0) + 37 * least as u64)).await;
-        proxy.setup.write("contracts/t0.yaml", dataset("t0", COLUMNS, &grants(least)));
-        let started = Instant::now();
-        while !ask(&ana, &format!("select id from t0 where id = {least}")).await.rows().is_empty() {
-            assert!(started.elapsed() < Duration::from_secs(120), "no reload");
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-        times.push(started.elapsed().as_secs_f64());
-    }
-    times
-}
-
 pub async fn compare() {
     let (some, most) = size((1000, 10_000), (20, 40));
     let database = Database::with(
@@ -81,13 +66,13 @@ pub async fn compare() {
         let memory = resident_megabytes(&proxy);
         let urls = [&proxy, &small].map(|proxy| proxy.url("ana", "postgres"));
         let [own, base] = LOOKUP.race([&urls[0], &urls[1]]);
-        let reloads = reloads(&proxy).await;
+        let edit = |least: usize| dataset("t0", COLUMNS, &grants(least));
+        let reloads = reloads(&proxy, "t0", "contracts/t0.yaml", edit).await;
         println!(
-            "| {datasets} | {users} | {seconds:.2} | {memory:.0} | {} | {:.2} | {:.2} / {:.2} |",
+            "| {datasets} | {users} | {seconds:.2} | {memory:.0} | {} | {:.2} | {} |",
             own.spread(),
             median(&own.times) / median(&base.times),
-            median(&reloads),
-            reloads.iter().copied().fold(0.0, f64::max),
+            spread(&reloads),
         );
     }
 }
