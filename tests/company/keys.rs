@@ -87,14 +87,18 @@ async fn rows_follow_keys_both_ways_behind_the_barrier() {
     assert!(verified.status.success(), "{verified:?}");
 }
 
-#[tokio::test]
-#[ignore = "needs Trino and Spark: run scripts/test --all"]
-async fn on_a_lake_rows_follow_keys_alike() {
-    let database = Database::with(SHOP).await;
-    let lake = Lake::with(&database).await;
-    let proxy = shop(Setup::on_lake(&database, &lake).only(&LAKES)).start().await;
-    for engine in LAKES {
-        check_shop(&proxy, engine).await;
+mod lake {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs Trino and Spark: run scripts/test --all"]
+    async fn rows_follow_keys_alike() {
+        let database = Database::with(SHOP).await;
+        let lake = Lake::with(&database).await;
+        let proxy = shop(Setup::on_lake(&database, &lake).only(&LAKES)).start().await;
+        for engine in LAKES {
+            check_shop(&proxy, engine).await;
+        }
     }
 }
 

@@ -81,14 +81,18 @@ async fn one_file_governs_contracts_that_have_no_rules() {
     assert!(verified.status.success(), "{verified:?}");
 }
 
-#[tokio::test]
-#[ignore = "needs Trino and Spark: run scripts/test --all"]
-async fn on_a_lake_one_file_governs_alike() {
-    let database = Database::with(PEOPLE).await;
-    let lake = Lake::with(&database).await;
-    let proxy = people(Setup::on_lake(&database, &lake).only(&LAKES)).start().await;
-    for engine in LAKES {
-        check_people(&proxy, engine).await;
+mod lake {
+    use super::*;
+
+    #[tokio::test]
+    #[ignore = "needs Trino and Spark: run scripts/test --all"]
+    async fn one_file_governs_alike() {
+        let database = Database::with(PEOPLE).await;
+        let lake = Lake::with(&database).await;
+        let proxy = people(Setup::on_lake(&database, &lake).only(&LAKES)).start().await;
+        for engine in LAKES {
+            check_people(&proxy, engine).await;
+        }
     }
 }
 

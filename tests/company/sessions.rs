@@ -274,7 +274,8 @@ async fn a_query_is_replayed_under_its_own_purpose() {
     for sql in [EMAIL, DECLARE, EMAIL, EMAIL] {
         ask(&kim, sql).await.rows();
     }
-    let block = "restrictions: [{when: session.purpose = 'fraud', hide: [email]}]";
+    let block =
+        "restrictions: [{when: session.purpose is not distinct from 'fraud', hide: [email]}]";
     proxy.setup.write("next.yaml", dataset("t", "id; email", block));
     let (_, report) = proxy.setup.report(&["diff", "contracts/t.yaml", "next.yaml", "--replay"]);
     assert_eq!(report["replay"]["replayed"], 2, "{report}");

@@ -30,3 +30,7 @@ select id from t where id in ('5000000035', 5000000036, 2) or size in ('1.5', 2.
 select '5000000035' in (1, 5000000035), date '2026-01-01' in ('2026-01-01 10:00', timestamp '2026-01-02')
 -- A union of which only one side can be NULL, beneath a sort that is cut short.
 select * from ((select distinct on (id) max(nullif(id, id)) over (partition by size) as c, id from t order by id) union all (select 1, id from t limit 100) order by 2, 1 limit 5 offset 1) u where c is not distinct from c order by 2, 1
+-- A constant is no longer one on the side of an outer join that is padded with NULL.
+select c.k, t.id from (select 'a' as k, id from t) c full join t on t.id = c.id + 1000 order by 1, 2 nulls last limit 3
+select c.k, t.id from t left join (select 'a' as k, id from t where id > 2) c on t.id = c.id order by 1, 2
+select c.id, t.id from t left join (select id from t where id = 3) c on t.id >= c.id order by 1, 2

@@ -15,6 +15,7 @@ use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::physical_optimizer::output_requirements::OutputRequirements;
+use datafusion::physical_plan::joins::{HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
@@ -153,8 +154,15 @@ impl OptimizerRule for CarefulPushDown {
     }
 }
 
-/// Puts an [`Unknown`] over each node that claims something untrue of its rows: a window or an
-/// unnest their order, by which DataFusion drops or moves a sort, and a union their schema.
+fn is_outer_join(node: &dyn ExecutionPlan) -> bool {
+    let hashed = node.downcast_ref::<HashJoinExec>().map(HashJoinExec::join_type);
+    let looped = node.downcast_ref::<NestedLoopJoinExec>().map(NestedLoopJoinExec::join_type);
+    hashed.or(looped).is_some_and(|join_type| join_type.is_outer())
+}
+
+/// Puts an [`Unknown`] over each node that claims something untrue of its rows. DataFusion drops or
+/// moves a sort by a window's or an unnest's order, and by the constants of an outer join's side
+/// that is padded with NULL. A union is wrong about their schema.
 #[derive(Debug)]
 struct MendProperties;
 
@@ -166,6 +174,7 @@ impl PhysicalOptimizerRule for MendProperties {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let hidden = plan.transform_up(|node| {
             Ok(match node.name() {
+                _ if is_outer_join(node.as_ref()) => Transformed::yes(Unknown::over(node)),
                 "BoundedWindowAggExec" | "WindowAggExec" | "UnnestExec" => {
                     Transformed::yes(Unknown::over(node))
                 }
