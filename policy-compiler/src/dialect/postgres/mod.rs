@@ -1,8 +1,10 @@
 //! SQL for PostgreSQL.
 //!
-//! `view` prints a view's plan, with its `masks`, the `keyed` one, and those on `fields` of JSON.
-//! `query` rewrites a client's query around those views, as a `template` whose literals are open.
+//! `view` prints a view's plan and `expr` its expressions, with the `masks`, the `keyed` one, and
+//! those on `fields` of JSON. `query` rewrites a client's query around those views, as a `template`
+//! whose literals are open.
 
+mod expr;
 mod fields;
 mod keyed;
 pub(crate) mod masks;

@@ -6,22 +6,16 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use datafusion_common::ScalarValue;
-use datafusion_common::arrow::datatypes::DataType;
-use datafusion_expr::expr::{AggregateFunction, SetQuantifier, Sort};
 use datafusion_expr::{Expr, JoinType, LogicalPlan};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::Table;
-use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::build;
 use pactgate_planner::failure::node_can_fail;
-use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::functions::{Call, Notation};
-use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier, quote_literal};
-use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier};
+use pactgate_sql::value::Type;
 
-use super::{fields, masks};
+use super::fields;
 use crate::policy::Pads;
 use crate::view::{Scanned, View, ViewColumn};
 
@@ -125,7 +119,7 @@ pub(super) fn type_name(ty: &Type) -> String {
     }
 }
 
-fn refused<T>(what: &str) -> Result<T> {
+pub(super) fn refused<T>(what: &str) -> Result<T> {
     Err(SqlError::unsupported(format_args!("{what} in a policy in front of PostgreSQL")))
 }
 
@@ -142,13 +136,13 @@ impl Select {
     }
 }
 
-struct Printer<'a> {
-    pads: &'a Result<Pads>,
+pub(super) struct Printer<'a> {
+    pub pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
-    columns: HashMap<String, String>,
+    pub columns: HashMap<String, String>,
     aliases: usize,
     joins: bool,
-    salted: bool,
+    pub salted: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -301,7 +295,7 @@ impl<'a> Printer<'a> {
         Ok(Select { outputs, from: format!("({sql}) AS {alias}{names}"), filter: Vec::new() })
     }
 
-    fn query(&mut self, plan: &LogicalPlan) -> Result<String> {
+    pub(super) fn query(&mut self, plan: &LogicalPlan) -> Result<String> {
         let select = self.plan(plan)?;
         let values: Option<Vec<&str>> =
             select.outputs.iter().map(|name| self.columns.get(name).map(String::as_str)).collect();
@@ -309,179 +303,6 @@ impl<'a> Printer<'a> {
             values.ok_or_else(|| SqlError::internal("a query's column was not printed"))?;
         Ok(assembled(&values.join(", "), &select))
     }
-
-    fn list(&mut self, exprs: &[Expr]) -> Result<String> {
-        Ok(exprs.iter().map(|expr| self.expr(expr)).collect::<Result<Vec<_>>>()?.join(", "))
-    }
-
-    fn order_by(&mut self, keys: &[Sort]) -> Result<String> {
-        let mut sql = String::new();
-        for (index, key) in keys.iter().enumerate() {
-            sql += if index == 0 { " ORDER BY " } else { ", " };
-            sql += &self.expr(&key.expr)?;
-            sql += if key.asc { " ASC" } else { " DESC" };
-            sql += if key.nulls_first { " NULLS FIRST" } else { " NULLS LAST" };
-        }
-        Ok(sql)
-    }
-
-    fn expr(&mut self, expr: &Expr) -> Result<String> {
-        let mut test =
-            |operand: &Expr, test: &str| Ok(format!("({} IS {test})", self.expr(operand)?));
-        match expr {
-            Expr::IsNull(operand) => test(operand, "NULL"),
-            Expr::IsNotNull(operand) => test(operand, "NOT NULL"),
-            Expr::IsTrue(operand) => test(operand, "TRUE"),
-            Expr::IsNotTrue(operand) => test(operand, "NOT TRUE"),
-            Expr::IsFalse(operand) => test(operand, "FALSE"),
-            Expr::IsNotFalse(operand) => test(operand, "NOT FALSE"),
-            Expr::Alias(alias) => self.expr(&alias.expr),
-            Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => self
-                .columns
-                .get(&column.flat_name())
-                .cloned()
-                .map_or_else(|| refused("this reference"), Ok),
-            Expr::Literal(scalar, _) => literal(scalar, &type_of(&scalar.data_type())?),
-            Expr::Not(operand) => Ok(format!("(NOT {})", self.expr(operand)?)),
-            Expr::BinaryExpr(binary) => Ok(format!(
-                "({} {} {})",
-                self.expr(&binary.left)?,
-                binary.op,
-                self.expr(&binary.right)?
-            )),
-            Expr::InList(within) if !within.negated => {
-                Ok(format!("({} IN ({}))", self.expr(&within.expr)?, self.list(&within.list)?))
-            }
-            Expr::Case(case) if case.expr.is_none() => {
-                let mut sql = "CASE".to_owned();
-                for (when, then) in &case.when_then_expr {
-                    sql += &format!(" WHEN {} THEN {}", self.expr(when)?, self.expr(then)?);
-                }
-                if let Some(otherwise) = &case.else_expr {
-                    sql += &format!(" ELSE {}", self.expr(otherwise)?);
-                }
-                Ok(sql + " END")
-            }
-            Expr::ScalarSubquery(subquery) => Ok(format!("({})", self.query(&subquery.subquery)?)),
-            Expr::Exists(exists) if !exists.negated => {
-                Ok(format!("EXISTS ({})", self.query(&exists.subquery.subquery)?))
-            }
-            Expr::InSubquery(within) if !within.negated => Ok(format!(
-                "({} IN ({}))",
-                self.expr(&within.expr)?,
-                self.query(&within.subquery.subquery)?
-            )),
-            Expr::SetComparison(test) => {
-                let quantifier = if test.quantifier == SetQuantifier::All { "ALL" } else { "ANY" };
-                let value = self.expr(&test.expr)?;
-                let rows = self.query(&test.subquery.subquery)?;
-                Ok(format!("({value} {} {quantifier} ({rows}))", test.op))
-            }
-            Expr::AggregateFunction(call) => self.aggregate(call),
-            _ => match (Call::of(expr), RuntimeValue::of(expr)) {
-                (Some((call, arguments)), _) => self.call(call, arguments),
-                // `now()` would stand still from BEGIN on.
-                (_, Some(RuntimeValue::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
-                _ => refused("this expression"),
-            },
-        }
-    }
-
-    fn aggregate(
-        &mut self,
-        AggregateFunction { func, params }: &AggregateFunction,
-    ) -> Result<String> {
-        let name = func.name();
-        if !matches!(name, "count" | "sum" | "min" | "max" | "bool_and" | "bool_or" | "array_agg") {
-            return refused(name);
-        }
-        let distinct = if params.distinct { "DISTINCT " } else { "" };
-        let mut sql = format!(
-            "pg_catalog.{name}({distinct}{}{})",
-            self.list(&params.args)?,
-            self.order_by(&params.order_by)?
-        );
-        if let Some(filter) = &params.filter {
-            sql += &format!(" FILTER (WHERE {})", self.expr(filter)?);
-        }
-        Ok(sql)
-    }
-
-    fn call(&mut self, call: &Call, arguments: &[Expr]) -> Result<String> {
-        self.salted |=
-            arguments.iter().any(|argument| RuntimeValue::of(argument) == Some(RuntimeValue::Salt));
-        match (&call.notation, arguments) {
-            (Notation::Cast, [Expr::Literal(scalar, _)])
-                if call.arguments.first() == Some(&call.returns) =>
-            {
-                return literal(scalar, &call.returns);
-            }
-            (Notation::Mask(mask), [value, ..]) => {
-                return masks::postgres(*mask, &call.returns, &self.expr(value)?, self.pads);
-            }
-            (Notation::Fields(paths), [value, ..]) => {
-                return fields::masked(paths, &call.returns, &self.expr(value)?, self.pads);
-            }
-            (Notation::Internal("sort_key" | "json_key"), [value]) => return self.expr(value),
-            _ => {}
-        }
-        // The session's time zone is the client's to set, so calendar work is done on UTC's clock.
-        let zoned = call.uses_zone();
-        let prints = is_text(&call.returns) && call.notation != Notation::Function("to_char");
-        let instants = |ty: &Type| ty.element() == Some(&Type::TimestampTz);
-        let converts = call.notation == Notation::Cast || is_text(&call.returns);
-        if converts && call.arguments.iter().chain([&call.returns]).any(instants) {
-            return refused(
-                "a conversion of an array of timestamptz, which depends on the session's zone,",
-            );
-        }
-        if zoned && (prints || call.arguments.iter().all(is_text)) {
-            return refused(
-                "a conversion between text and timestamptz, which depends on the session's zone,",
-            );
-        }
-        let mut values = Vec::new();
-        for (argument, ty) in arguments.iter().zip(&call.arguments) {
-            let value = self.expr(argument)?;
-            values.push(if zoned && ty == &Type::TimestampTz { utc(&value) } else { value });
-        }
-        let moves_back = zoned && call.returns == Type::TimestampTz;
-        let sql = match (&call.notation, values.as_slice()) {
-            (Notation::Function(name), _) => {
-                format!("pg_catalog.{}({})", quote_identifier(name), values.join(", "))
-            }
-            (Notation::Keyword(name), _) => format!("{name}({})", values.join(", ")),
-            (Notation::Operator(symbol), [operand]) => {
-                format!("(OPERATOR(pg_catalog.{symbol}) {operand})")
-            }
-            (Notation::Operator(symbol), [left, right]) => {
-                format!("({left} OPERATOR(pg_catalog.{symbol}) {right})")
-            }
-            (Notation::Quantified { symbol, all }, [value, array]) => {
-                let ty = call.arguments.last();
-                let ty = ty.ok_or_else(|| SqlError::internal("an array has no type"))?;
-                format!(
-                    "({value} {symbol} {} (CAST({array} AS {})))",
-                    if *all { "ALL" } else { "ANY" },
-                    type_name(ty)
-                )
-            }
-            (Notation::Array, _) => {
-                format!("CAST(ARRAY[{}] AS {})", values.join(", "), type_name(&call.returns))
-            }
-            (Notation::Element, [array, index]) => format!("({array})[{index}]"),
-            (Notation::Cast, [value]) if moves_back => {
-                format!("CAST({value} AS pg_catalog.timestamp)")
-            }
-            (Notation::Cast, [value]) => format!("CAST({value} AS {})", type_name(&call.returns)),
-            _ => return refused("this aggregate or function"),
-        };
-        Ok(if moves_back { utc(&sql) } else { sql })
-    }
-}
-
-fn is_text(ty: &Type) -> bool {
-    matches!(ty, Type::Text | Type::Json | Type::Jsonb | Type::Other(_))
 }
 
 /// Turns a `timestamptz` into UTC's `timestamp`, or back.
@@ -492,16 +313,4 @@ pub(super) fn utc(value: &str) -> String {
 fn assembled(values: &str, select: &Select) -> String {
     let filter = select.conditions().map(|filter| format!(" WHERE {filter}")).unwrap_or_default();
     format!("SELECT {values} FROM {}{filter}", select.from)
-}
-
-fn type_of(arrow: &DataType) -> Result<Type> {
-    Type::from_arrow(arrow).map_or_else(|| refused("a constant of this type"), Ok)
-}
-
-fn literal(scalar: &ScalarValue, ty: &Type) -> Result<String> {
-    let text = match Value::from_array(&scalar.to_array()?, 0, ty)? {
-        Value::Null => "NULL".to_owned(),
-        value => quote_literal(&value.to_text(ty, Zone::UTC)),
-    };
-    Ok(format!("{text}::{}", type_name(ty)))
 }
