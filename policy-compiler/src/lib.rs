@@ -80,6 +80,7 @@ pub use pactgate_contract::principal::{Door, Principal, Session};
 pub use pactgate_contract::rules::DatasetName;
 pub use pactgate_contract::table::{ForeignKey, Link, Source, Table, TableColumn, TableRequest};
 pub use pactgate_sql::error::{SqlError, SqlState};
+pub use pactgate_sql::functions::{EngineFunction, EngineParameter, Obstacle};
 pub use pactgate_sql::stop::Stop;
 pub use pactgate_sql::syntax::{Script, Statement};
 pub use pactgate_sql::value::{Type, Value};

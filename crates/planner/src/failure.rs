@@ -18,8 +18,10 @@ pub fn can_fail(expr: &Expr) -> bool {
 pub fn node_can_fail(node: &Expr) -> bool {
     match node {
         Expr::ScalarFunction(_) => Call::of(node).is_none_or(|(call, arguments)| {
-            // A constant that fails does so for every row alike.
-            call.can_fail && arguments.iter().any(varies) && !is_tamed(call, arguments)
+            // A constant that fails does so for every row alike. An engine's own function may be
+            // put off until a row needs it, whatever its arguments.
+            matches!(call.notation, Notation::Engine(_))
+                || call.can_fail && arguments.iter().any(varies) && !is_tamed(call, arguments)
         }),
         Expr::ScalarSubquery(subquery) => {
             !subquery.outer_ref_columns.is_empty() && !has_one_row(&subquery.subquery)

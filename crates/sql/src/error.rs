@@ -91,6 +91,9 @@ states! {
 impl SqlState {
     /// A rule that would compile, and would probably show more than its author means.
     pub const UNSAFE_RULE: Self = Self::known("42PGU");
+
+    /// A rule that needs a function or a type of the engine's own, and cannot have it.
+    pub const NOT_IN_ENGINE: Self = Self::known("42PGE");
 }
 
 impl SqlState {

@@ -95,8 +95,8 @@ fn check_keys(
             |columns: &Vec<TableColumn>| columns.iter().map(|column| column.ty.clone()).collect();
         let problem = known.entry([&hop.own, &hop.theirs].map(types)).or_insert_with(|| {
             let names = Names::default();
-            let outcome =
-                sample(from, hop, &names).and_then(|plan| check_plan(policy, plan, &names));
+            let outcome = sample(from, hop, &policy.lexicon, &names)
+                .and_then(|plan| check_plan(policy, plan, &names));
             outcome.err().map(|error| error.message)
         });
         if let Some(problem) = problem.as_ref().filter(|_| hop.dataset.missing.is_none()) {

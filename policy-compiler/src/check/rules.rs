@@ -379,7 +379,11 @@ impl Part<'_, '_> {
         let mut hint =
             hint.unwrap_or_else(|| "write one SQL expression, in Postgres's syntax".to_owned());
         let weight = match state {
-            SqlState::UNSAFE_RULE => Weight::Slip,
+            SqlState::NOT_IN_ENGINE if !self.expressions.has_engine() => {
+                message += ", so this rule is unchecked";
+                Weight::Warning
+            }
+            SqlState::UNSAFE_RULE | SqlState::NOT_IN_ENGINE => Weight::Slip,
             SqlState::NOT_IN_PREREQUISITE_STATE => {
                 hint = "mend that dataset first".to_owned();
                 Weight::Lacking

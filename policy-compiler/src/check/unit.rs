@@ -16,7 +16,7 @@ use super::notes::{self, Notes, Weight};
 use super::{Compiled, derived, names, slips};
 use crate::dialect::key;
 use crate::policy::{
-    Dataset, Dialect, Policy, Portability, Settings, Support, TableLookup, Unit, dataset,
+    Dataset, Dialect, Lexicon, Policy, Portability, Settings, Support, TableLookup, Unit, dataset,
 };
 
 type Tables<'a> = &'a dyn Fn(&TableRequest) -> TableLookup;
@@ -127,6 +127,7 @@ pub(super) fn compile(
     let lake = if let Some(Dialect::Lake(lake)) = settings.dialect { Some(lake) } else { None };
     let mut policy = Policy {
         pads: key::pads(&settings, lake),
+        lexicon: Arc::new(Lexicon::of(settings.dialect.as_ref())),
         settings,
         datasets,
         withholding: Default::default(),

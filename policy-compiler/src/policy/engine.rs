@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use pactgate_contract::table::Table;
+use pactgate_sql::functions::EngineFunction;
 
 /// A table, or the reason why the engine cannot give it. The reason is data: it is kept with the
 /// policy, and quoted in the diagnostic of each dataset that needs the table.
@@ -21,12 +22,24 @@ pub enum Dialect {
     Lake(Lake),
 }
 
+impl Dialect {
+    /// Whether rules find the same types and functions in both, which are of one engine.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        let (Self::Postgres(own), Self::Postgres(other)) = (self, other) else { return true };
+        own.types == other.types
+            && own.functions == other.functions
+            && own.allowed_functions == other.allowed_functions
+    }
+}
+
 /// The names that one PostgreSQL database has beyond the built-in ones.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Vocabulary {
     /// Functions that the configuration allows, as (schema, name).
     pub allowed_functions: BTreeSet<(String, String)>,
+    /// Their overloads.
+    pub functions: Vec<Arc<EngineFunction>>,
     /// Functions that only trusted extensions add or overload, such as citext's `max`.
     pub extension_functions: BTreeSet<String>,
     /// Types that anyone may name, each with its schema: those of extensions, and the ranges and
@@ -38,7 +51,7 @@ pub struct Vocabulary {
     /// Every function and type on the engine's search path: `(x).name` could call any of them.
     /// With `None`, any name is taken to be one.
     pub callable: Option<BTreeSet<String>>,
-    /// The types in `open_types` or in some column's `user_types`, less the arrays.
+    /// The types in `open_types`, `functions` or some column's `user_types`, less the arrays.
     pub types: Vec<UserType>,
 }
 

@@ -2,14 +2,15 @@
 //!
 //! `dataset` ties each object to its table, and `rule` says what each rule does to each column and
 //! to the `fields` inside it. `chain` finds the keys that a rule follows. `engine` and `key` describe
-//! the engine. `support` and `withholding` say what is not served, and `unit` keeps each contract's
-//! results for the next compilation.
+//! the engine, and `lexicon` its own names. `support` and `withholding` say what is not served, and
+//! `unit` keeps each contract's results for the next compilation.
 
 pub(crate) mod chain;
 pub(crate) mod dataset;
 mod engine;
 mod fields;
 mod key;
+mod lexicon;
 pub(crate) mod rule;
 mod support;
 mod unit;
@@ -30,6 +31,7 @@ pub(crate) use dataset::{ColumnId, Dataset, RuleReads};
 pub use engine::{Dialect, Lake, TableLookup, UserType, Vocabulary};
 pub(crate) use key::Pads;
 pub use key::{KeyChannel, KeyTable};
+pub(crate) use lexicon::Lexicon;
 pub use support::{Portability, Support};
 pub(crate) use unit::Unit;
 pub use withholding::Hold;
@@ -130,7 +132,10 @@ impl Settings {
             && (key_channel, tagged) == (&other.key_channel, &other.tagged)
             && *purposes == other.purposes
             && company.is_same(&other.company)
-            && dialect.is_some() == other.dialect.is_some()
+            && match (dialect, &other.dialect) {
+                (Some(own), Some(other)) => own.is_like(other),
+                (own, other) => own.is_none() && other.is_none(),
+            }
     }
 }
 
@@ -146,6 +151,7 @@ pub struct Policy {
     pub(crate) settings: Settings,
     /// The engine's SQL for the mask key, or why it has none.
     pub(crate) pads: pactgate_sql::error::Result<Pads>,
+    pub(crate) lexicon: Arc<Lexicon>,
     pub(crate) withholding: withholding::Withholding,
     /// The served datasets, by schema and name.
     pub(crate) datasets: BTreeMap<DatasetName, Arc<Dataset>>,

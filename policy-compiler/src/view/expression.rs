@@ -13,13 +13,14 @@ use pactgate_contract::table::{Table, TableColumn};
 use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::bind::{Binder, Environment, Names, Relation, Typed};
 use pactgate_planner::build;
-
 use pactgate_sql::error::{Result, SqlError, SqlState};
-
+use pactgate_sql::functions::EngineFunction;
 use pactgate_sql::spelling::suggest;
 use pactgate_sql::syntax::scope::{Column, Range};
-use pactgate_sql::syntax::{Script, TokenReader, parse_expression, quote_if_needed, tagged_calls};
-use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::syntax::{
+    Script, TokenReader, ast, parse_expression, quote_if_needed, tagged_calls,
+};
+use pactgate_sql::value::{EngineType, Type, Value, Zone};
 
 use super::decision::Decision;
 use super::{Scanned, Viewer};
@@ -41,7 +42,7 @@ pub(crate) struct Expressions<'a> {
     /// Whether the last expression read a value on which the versions differ.
     pub(super) read_unsettled: Cell<bool>,
     /// While a `when` is bound, whether it has read the clock.
-    when_read_clock: Cell<Option<bool>>,
+    pub(super) when_read_clock: Cell<Option<bool>>,
     /// Whether `follows` has read values that the engine computes, which can fail.
     pub(super) follows_computed: Cell<bool>,
     pub names: Rc<Names>,
@@ -373,6 +374,22 @@ impl Environment for Expressions<'_> {
             _ => return Ok(None),
         };
         Typed::constant(&value.unwrap_or(Value::Null), &ty).map(Some)
+    }
+
+    fn knows_attributes(&self) -> bool {
+        self.viewer.is_some()
+    }
+
+    fn labels(&self, ty: &EngineType) -> Option<&[String]> {
+        self.policy.lexicon.labels(ty)
+    }
+
+    fn engine_type(&self, name: &ast::TypeName) -> Option<Result<Type>> {
+        Some(self.named_enum(name))
+    }
+
+    fn engine_functions(&self, call: &ast::Call) -> Option<Result<Vec<Arc<EngineFunction>>>> {
+        self.allowed_overloads(call)
     }
 
     fn context(&self, name: &str) -> Result<Typed> {

@@ -10,14 +10,14 @@ use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::scope::{Column, Range};
 use pactgate_sql::syntax::{Script, TokenReader, parse_expression};
-use pactgate_sql::value::Zone;
+use pactgate_sql::value::{EngineType, Zone};
 
 use super::decision::Decision;
 use super::expression::{Expressions, scan};
 use super::rows::{Admitted, admitted};
 use crate::policy::chain::Hop;
 use crate::policy::rule::Rule;
-use crate::policy::{Dataset, Policy};
+use crate::policy::{Dataset, Lexicon, Policy};
 
 impl Policy {
     /// The keys that a rule follows from a dataset, which are none unless it has `follows`.
@@ -55,18 +55,19 @@ pub(super) fn condition<'a>(
         Relation { plan, columns: keys }
     };
     names.spend(&linked.plan)?;
-    link(own, linked, names)
+    link(own, linked, &expressions.policy.lexicon, names)
 }
 
 /// One hop as a plan, with no rule on either side, for checking that the engine can run it.
 pub(crate) fn sample(
     dataset: &Dataset,
     hop: &Hop,
+    lexicon: &Lexicon,
     names: &Names,
 ) -> Result<datafusion_expr::LogicalPlan> {
     let Relation { plan, columns } = keys(dataset, hop.own.iter(), names)?;
     let linked = keys(&hop.dataset, hop.theirs.iter(), names)?;
-    build::project(plan, vec![link(columns, linked, names)?.alias("checked")])
+    build::project(plan, vec![link(columns, linked, lexicon, names)?.alias("checked")])
 }
 
 fn keys<'a>(
@@ -79,7 +80,12 @@ fn keys<'a>(
 
 /// Whether `own` equals the columns of some row of `linked`. It is bound from SQL, so that keys
 /// compare as they would in a hand-written rule.
-fn link(mut own: Vec<Column<Typed>>, mut linked: Relation, names: &Names) -> Result<Expr> {
+fn link(
+    mut own: Vec<Column<Typed>>,
+    mut linked: Relation,
+    lexicon: &Lexicon,
+    names: &Names,
+) -> Result<Expr> {
     let mut pairs = Vec::new();
     for (number, (own, theirs)) in own.iter_mut().zip(&mut linked.columns).enumerate() {
         own.name = format!("k{number}");
@@ -94,16 +100,16 @@ fn link(mut own: Vec<Column<Typed>>, mut linked: Relation, names: &Names) -> Res
     let script = Script::new(&sql)?;
     let reader = TokenReader::new(script.whole());
     let parsed = parse_expression(&reader)?;
-    let environment = Linked(linked);
+    let environment = Linked(linked, lexicon);
     let row = Range::new(Some("own".to_owned()), own, ());
     let bound = Binder::new(&reader, &environment, names, Zone::UTC).over(row).expr(&parsed);
     Ok(bound.map_err(|error| SqlError { offset: None, ..error })?.expr)
 }
 
 /// An environment of one table.
-struct Linked(Relation);
+struct Linked<'a>(Relation, &'a Lexicon);
 
-impl Environment for Linked {
+impl Environment for Linked<'_> {
     fn database(&self) -> &str {
         ""
     }
@@ -114,6 +120,10 @@ impl Environment for Linked {
 
     fn attribute(&self, _: &str, _: &str) -> Result<Option<Typed>> {
         Ok(None)
+    }
+
+    fn labels(&self, ty: &EngineType) -> Option<&[String]> {
+        self.1.labels(ty)
     }
 
     fn context(&self, _: &str) -> Result<Typed> {

@@ -5,6 +5,7 @@
 //! `follows` too, and `plan` puts the view together. `views` keeps them for the principal, for as
 //! long as the `clock` allows. `measures` adds dimensions and measures, `scan` marks what a plan
 //! reads, `reads` records what a query reads, and `unseen` keeps hidden names out of descriptions.
+//! `vocabulary` finds the engine's own types and functions that an expression names.
 
 mod clock;
 mod decision;
@@ -19,6 +20,7 @@ mod rows;
 mod scan;
 mod unseen;
 mod views;
+mod vocabulary;
 
 pub(crate) use clock::Moment;
 pub use decision::Exposure;

@@ -4,12 +4,14 @@
 //!   the `pool` lends.
 //! - Serving: a client's `link` makes each `exchange`, with the connection's prepared `statements`,
 //!   and `errors` decides what the client is told.
-//! - Inspecting: `survey`, `lineage` and `listing` read the catalog, and `reader` reads rows.
+//! - Inspecting: `survey`, `functions`, `lineage` and `listing` read the catalog, and `reader`
+//!   reads rows.
 
 mod address;
 mod connection;
 mod errors;
 mod exchange;
+mod functions;
 mod lineage;
 mod link;
 mod listing;

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pactgate_contract::table::{ForeignKey, Table, TableColumn, TableRequest};
+use pactgate_sql::functions::EngineFunction;
 use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
 use pactgate_sql::value::{Digits, EngineType, Type};
 use policy_compiler::{Dialect, UserType, Vocabulary};
 
-use super::{Connection, lineage};
+use super::{Connection, functions, lineage};
 use crate::EngineError;
 use crate::engine::{EngineSchema, Reason};
 
@@ -55,6 +56,10 @@ pub(super) async fn survey(
         vocabulary.open_types.iter().map(|(name, schema)| (schema.clone(), name.clone())).collect();
     for table in tables.values().flatten() {
         wanted.extend(table.columns.iter().flat_map(|column| &column.user_types).cloned());
+    }
+    vocabulary.functions = catalog.signatures(&vocabulary.allowed_functions).await?;
+    for function in &vocabulary.functions {
+        wanted.extend(functions::other_types(function));
     }
     vocabulary.types = catalog.user_types(&wanted).await?;
     let server_version = format!("{}.{}", number / 10_000, number % 10_000);
@@ -204,6 +209,20 @@ impl Catalog<'_> {
             vocabulary,
             path.iter().map(|schema| quote_identifier(schema)).collect::<Vec<_>>().join(", "),
         ))
+    }
+
+    /// Describes each overload of the functions with these schemas and names.
+    async fn signatures(
+        &mut self,
+        wanted: &BTreeSet<(String, String)>,
+    ) -> Result<Vec<Arc<EngineFunction>>, EngineError> {
+        if wanted.is_empty() {
+            return Ok(Vec::new());
+        }
+        let schemas = list(wanted.iter().map(|(schema, _)| schema));
+        let names = list(wanted.iter().map(|(_, name)| name));
+        let sql = format!(include_str!("functions.sql"), schemas = schemas, names = names);
+        self.rows::<6>(&sql).await?.into_iter().map(functions::of).collect()
     }
 
     /// Describes the types with these schemas and names.

@@ -144,6 +144,7 @@ impl Binder<'_> {
                 } else {
                     plain::min_max::max_udaf()
                 };
+                let value = self.enum_operand(value);
                 let extreme = self.part(function, value.clone(), ty.clone(), unordered)?;
                 if !unordered.slides() {
                     return Ok(extreme);

@@ -1,21 +1,53 @@
 //! Calls of functions and operators.
 
+use std::sync::Arc;
+
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{self, Call};
+use pactgate_sql::functions::{self, Call, EngineFunction};
 use pactgate_sql::spelling::nearest;
 use pactgate_sql::syntax::ast;
 use pactgate_sql::value::{Type, Value};
 
 use super::expr::unsupported;
-use super::{Binder, Typed, aggregate, rows, window};
+use super::{Binder, Typed, aggregate, enums, rows, window};
 
 type Resolver = fn(&str, &[Option<Type>]) -> Result<Call>;
+
+/// The functions without arguments that the environment answers.
+const OF_THE_CONTEXT: [&str; 6] = [
+    "now",
+    "transaction_timestamp",
+    "statement_timestamp",
+    "current_database",
+    "current_schema",
+    "version",
+];
+
+/// Whether the planner has the function itself.
+fn is_own(call: &ast::Call) -> bool {
+    let name = call.name.as_str();
+    call.is_built_in()
+        && (functions::has_function(name)
+            || functions::catalog::is_function(name)
+            || aggregate::NAMES.contains(&name)
+            || window::NAMES.contains(&name)
+            || OF_THE_CONTEXT.contains(&name))
+}
+
+fn types(arguments: &[Typed]) -> Vec<Option<Type>> {
+    arguments.iter().map(|argument| argument.ty.clone()).collect()
+}
 
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &ast::Call) -> Result<Typed> {
         let name = call.name.as_str();
         if rows::returns_rows(call) {
             return self.listed_rows(call);
+        }
+        if !is_own(call)
+            && let Some(overloads) = self.environment.engine_functions(call)
+        {
+            return self.engine_call(call, overloads);
         }
         if !call.is_built_in() {
             return Err(undefined(name));
@@ -35,16 +67,7 @@ impl Binder<'_> {
         }
         let arguments = self.exprs(call.arguments.iter().map(|argument| &argument.value))?;
         match name {
-            "now"
-            | "transaction_timestamp"
-            | "statement_timestamp"
-            | "current_database"
-            | "current_schema"
-            | "version"
-                if arguments.is_empty() =>
-            {
-                self.context(name)
-            }
+            _ if OF_THE_CONTEXT.contains(&name) && arguments.is_empty() => self.context(name),
             _ if pactgate_sql::functions::catalog::is_function(name) && call.is_plain() => {
                 self.catalog_call(name, arguments)
             }
@@ -55,6 +78,30 @@ impl Binder<'_> {
                 Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message))
             }
         }
+    }
+
+    /// A call of a function of the engine's own. Mistakes in the arguments come first, since they
+    /// can be found with no engine to ask.
+    fn engine_call(
+        &mut self,
+        written: &ast::Call,
+        overloads: Result<Vec<Arc<EngineFunction>>>,
+    ) -> Result<Typed> {
+        let arguments = self.exprs(written.arguments.iter().map(|argument| &argument.value))?;
+        let overloads = overloads?;
+        if !written.is_plain() {
+            let what = format!("a call of {} with more than positional arguments", written.name);
+            return Err(SqlError::unsupported(what).with_hint("list the arguments in their order"));
+        }
+        let can_spell = |from: &Type, to: &Type| self.can_spell(from, to);
+        let call =
+            functions::engine_function(&written.name, &overloads, &types(&arguments), &can_spell)?;
+        let mut exprs = Vec::new();
+        for (argument, ty) in arguments.into_iter().zip(&call.arguments) {
+            let argument = self.labelled(argument, ty)?;
+            exprs.push(self.cast(argument, ty)?.expr);
+        }
+        Ok(Typed::call(call, exprs))
     }
 
     pub(super) fn context(&mut self, name: &str) -> Result<Typed> {
@@ -120,9 +167,16 @@ impl Binder<'_> {
         name: &str,
         mut arguments: Vec<Typed>,
     ) -> Result<Typed> {
-        let types = |arguments: &[Typed]| {
-            arguments.iter().map(|argument| argument.ty.clone()).collect::<Vec<_>>()
-        };
+        if enums::COMPARING.contains(&name)
+            && let Some(ty) = types(&arguments).into_iter().flatten().find(|ty| self.is_enum(ty))
+        {
+            let mut operands = Vec::new();
+            for argument in arguments {
+                let argument = self.settle(argument, &ty)?;
+                operands.push(self.labelled(argument, &ty)?);
+            }
+            return Ok(self.comparing_enums(resolve(name, &types(&operands))?, operands));
+        }
         let mut call = resolve(name, &types(&arguments))?;
         if arguments.iter().any(|argument| argument.ty.is_none()) {
             let settled = arguments

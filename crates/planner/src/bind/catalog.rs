@@ -23,12 +23,13 @@ impl<'a> Binder<'a> {
         converts.then(|| Typed::call(extension.conversion(from, to), vec![typed.expr.clone()]))
     }
 
-    /// A reference as its OID, if the other side of a comparison is a number.
+    /// A reference as its OID, if the other side of a comparison is a number. Text as a label, if
+    /// that side is an enum.
     pub(super) fn beside(&mut self, typed: Typed, other: &Type) -> Result<Typed> {
         if is_reference(typed.ty()) && other.is_integer() {
             self.cast(typed, &Type::Int8)
         } else {
-            Ok(typed)
+            self.labelled(typed, other)
         }
     }
 

@@ -142,7 +142,7 @@ impl Binder<'_> {
             let key = functions::internal(Step::JsonKey, std::slice::from_ref(ty));
             return Ok(Typed::call(key, vec![typed.expr]).expr);
         }
-        Ok(ordering_key(typed)?.expr)
+        Ok(ordering_key(self.enum_operand(typed))?.expr)
     }
 
     /// A literal in the other side's type where that loses nothing, so that the column is not cast.
@@ -202,6 +202,7 @@ impl Binder<'_> {
         let suggested = list.iter().find_map(|item| item.ty.clone()).unwrap_or(Type::Text);
         let shared = shared_type(&value, &list);
         let value = self.settle(value, shared.as_ref().unwrap_or(&suggested))?;
+        let value = self.labelled(value, &suggested)?;
         let mut ty = value.ty().clone();
         let mut items = Vec::new();
         for item in list {
@@ -239,15 +240,19 @@ impl Binder<'_> {
     ) -> Result<Typed> {
         let value = self.expr(value)?;
         let array = self.expr(array)?;
-        let array = self
-            .settle(array, &Type::array_of(value.ty().clone()))
-            .and_then(|array| self.as_array(array))?;
+        let suggested = Type::array_of(value.ty().clone());
+        let array = self.settle(array, &suggested).and_then(|array| self.as_array(array))?;
+        let array = self.labelled(array, &suggested)?;
         let Some(element) = array.ty().element().cloned() else {
             let message = "op ANY/ALL (array) requires array on right side";
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         };
         let value = self.settle(value, &element).and_then(|value| self.beside(value, &element))?;
         let ty = compared_as(value.ty(), symbol, &element)?;
+        if self.is_enum(&ty) {
+            let call = functions::quantified(symbol, all, &ty)?;
+            return Ok(self.comparing_enums(call, vec![value, array]));
+        }
         // The catalog's "char" compares as the text that it is held as.
         let ty = if self.environment.extension().is_some() && ty.coerces_to(&Type::Text) {
             Type::Text

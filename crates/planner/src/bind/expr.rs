@@ -211,15 +211,9 @@ impl Binder<'_> {
             None => None,
             Some(_) => catalog_types::type_named(&name.name),
         };
-        let Some(mut scalar) = of_the_catalog
+        let mut scalar = of_the_catalog
             .or_else(|| Type::from_catalog_name(&name.name).filter(|_| name.is_built_in()))
-        else {
-            if pactgate_sql::allowed::is_built_in_type(&name.name) {
-                return unsupported(format_args!("the type {}", name.name));
-            }
-            let message = format!("type \"{}\" does not exist", name.name);
-            return Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message));
-        };
+            .map_or_else(|| self.other_type(name), Ok)?;
         let mut length = None;
         let mut typed = match &value.kind {
             ExprKind::Array(elements) if name.array => {
@@ -267,6 +261,20 @@ impl Binder<'_> {
         match length {
             Some(most) => self.function("left", vec![typed, Typed::new(lit(most), Type::Int4)]),
             None => Ok(typed),
+        }
+    }
+
+    /// A type that [`Type`] has no variant for.
+    fn other_type(&self, name: &TypeName) -> Result<Type> {
+        let is_known = pactgate_sql::allowed::is_built_in_type(&name.name);
+        let is_built_in = is_known && name.is_built_in();
+        match self.environment.engine_type(name).filter(|_| !is_built_in) {
+            Some(found) => found.map_err(|error| self.reader.locate(error, name.at)),
+            None if is_known => unsupported(format_args!("the type {}", name.name)),
+            None => {
+                let message = format!("type \"{}\" does not exist", name.name);
+                Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message))
+            }
         }
     }
 

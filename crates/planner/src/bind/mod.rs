@@ -7,6 +7,7 @@ mod aggregate;
 mod call;
 mod catalog;
 mod compare;
+mod enums;
 mod expr;
 mod from;
 mod gather;
@@ -22,13 +23,14 @@ mod window;
 
 use std::cell::RefCell;
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use datafusion_expr::{Expr, LogicalPlan};
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::functions::Call;
-use pactgate_sql::syntax::TokenReader;
+use pactgate_sql::functions::{Call, EngineFunction};
 use pactgate_sql::syntax::scope::{Column, Range, Scope};
-use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::syntax::{TokenReader, ast};
+use pactgate_sql::value::{EngineType, Type, Value, Zone};
 
 pub use names::Names;
 pub use typed::Typed;
@@ -62,6 +64,26 @@ pub trait Environment {
 
     /// `qualifier.name`, where the qualifier is not a table's.
     fn attribute(&self, qualifier: &str, name: &str) -> Result<Option<Typed>>;
+
+    /// Whether attributes have their values. If not, each constant but NULL was written out.
+    fn knows_attributes(&self) -> bool {
+        true
+    }
+
+    /// The labels of this type, if it is an enum.
+    fn labels(&self, _ty: &EngineType) -> Option<&[String]> {
+        None
+    }
+
+    /// A type that is not built in. `None` where there can be none.
+    fn engine_type(&self, _name: &ast::TypeName) -> Option<Result<Type>> {
+        None
+    }
+
+    /// The overloads of a function that the planner does not have. `None` where there can be none.
+    fn engine_functions(&self, _call: &ast::Call) -> Option<Result<Vec<Arc<EngineFunction>>>> {
+        None
+    }
 
     /// `now`, `current_user`, `current_database`, `current_schema` or `version`.
     fn context(&self, name: &str) -> Result<Typed>;

@@ -102,7 +102,8 @@ impl Binder<'_> {
         }
         match &typed.expr {
             Expr::Literal(ScalarValue::Utf8(Some(text)), _) => {
-                Typed::constant(&Value::parse(text, &ty, self.zone)?, &ty)
+                let value = Value::parse(text, &ty, self.zone)?;
+                Typed::constant(&self.only_labels(value, &ty, true)?, &ty)
             }
             Expr::Placeholder(placeholder) => {
                 let number: usize = placeholder.id.parse().unwrap_or_default();
@@ -137,6 +138,9 @@ impl Binder<'_> {
             return Ok(typed);
         }
         if let Some(converted) = self.catalog_cast(&typed, to) {
+            return Ok(converted);
+        }
+        if let Some(converted) = self.enum_cast(&typed, to)? {
             return Ok(converted);
         }
         if !from.casts_to(to) {
@@ -181,14 +185,14 @@ impl Binder<'_> {
                 })
             })
         };
-        let number = branches
+        let leading = branches
             .iter()
             .filter_map(|branch| branch.ty.clone())
-            .find(Type::is_integer)
+            .find(|ty| ty.is_integer() || self.is_enum(ty))
             .unwrap_or(Type::Text);
         let branches: Vec<Typed> = branches
             .into_iter()
-            .map(|branch| self.beside(branch, &number))
+            .map(|branch| self.beside(branch, &leading))
             .collect::<Result<_>>()?;
         let suggested = common(&branches)?;
         let settled: Vec<Typed> = branches

@@ -5,6 +5,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::Mask;
+use super::engine::EngineFunction;
 use super::fields::Fields;
 use crate::error::{Result, SqlError};
 use crate::value::{Type, Value, Zone};
@@ -27,6 +28,11 @@ pub enum Notation {
     Array,
     /// The only argument as the result's type.
     Cast,
+    /// The only argument, of an enum or an array of one, as a comparison must be given it. Postgres
+    /// cannot compare a domain over an enum, and prefers anybody's operator to the built-in one.
+    EnumOperand,
+    /// `schema.name(arguments)`
+    Engine(Arc<EngineFunction>),
     Mask(Mask),
     /// Masks and hiding inside a JSON document.
     Fields(Arc<Fields>),
@@ -127,6 +133,8 @@ impl Call {
                 }
                 _ => format!("as_{}", self.returns.catalog_name()),
             },
+            Notation::EnumOperand => "as_enum".to_owned(),
+            Notation::Engine(function) => format!("{}.{}", function.schema, function.name),
             Notation::Mask(mask) => mask.name().to_owned(),
             Notation::Fields(_) => "mask-fields".to_owned(),
             Notation::Element => "element".to_owned(),

@@ -2,7 +2,7 @@
 
 use super::arguments::{Arguments, argument_type};
 use super::arithmetic::places;
-use super::call::{BatchKernel, Call, Notation};
+use super::call::{BatchKernel, Call, Notation, mistyped};
 use crate::error::Result;
 use crate::value::{Type, Value};
 
@@ -14,6 +14,14 @@ pub fn cast(from: &Type, to: &Type) -> Call {
         call.batch = Some(BatchKernel::Widening);
     }
     call
+}
+
+/// See [`Notation::EnumOperand`]. It has no kernel, since labels are not in the order of text.
+pub fn enum_operand(ty: &Type) -> Call {
+    let call = Call::new(Notation::EnumOperand, vec![ty.clone()], ty.clone(), |_, call| {
+        Err(mistyped(call))
+    });
+    Call { can_fail: false, has_kernel: false, ..call }
 }
 
 /// Whether the cast cannot fail. That of a date to a timestamp can: Postgres's dates reach further

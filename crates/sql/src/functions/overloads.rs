@@ -1,11 +1,12 @@
-//! Chooses among a name's overloads by the rules in the "Type Conversion" chapter of Postgres's
-//! manual. An argument of `None` is an untyped literal, NULL or parameter.
+//! Finds the overload of a built-in function or operator that a call means. An argument of `None`
+//! is an untyped literal, NULL or parameter.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use super::arguments::is_opaque;
 use super::call::{Call, Notation};
+use super::choice::{Contender, choose};
 use super::table::{Kind, Overload};
 use super::{
     arithmetic, arrays, date_fields, date_formats, dates, encodings, format, intervals, json, like,
@@ -86,7 +87,7 @@ fn is_word(name: &str) -> bool {
     name.starts_with(|first: char| first.is_ascii_alphabetic())
 }
 
-fn type_name(argument: &Option<Type>) -> String {
+pub(super) fn type_name(argument: &Option<Type>) -> String {
     argument.as_ref().map_or_else(|| "unknown".to_owned(), Type::to_string)
 }
 
@@ -179,29 +180,6 @@ impl Candidate {
         Some(Self { overload: *overload, kinds, types, common })
     }
 
-    /// How many of the typed arguments pass `test` with their parameter's type.
-    fn count(&self, arguments: &[Option<Type>], test: fn(&Type, &Type) -> bool) -> usize {
-        let pairs = self.kinds.iter().zip(arguments);
-        pairs
-            .filter(|&(kind, argument)| match (argument, kind.concrete()) {
-                (Some(argument), Some(parameter)) => test(argument, &parameter),
-                _ => false,
-            })
-            .count()
-    }
-
-    fn parameter(&self, position: usize) -> Option<Type> {
-        self.kinds.get(position).and_then(|kind| kind.concrete())
-    }
-
-    fn category(&self, position: usize) -> Category {
-        self.parameter(position).map_or(Category::Polymorphic, |ty| category(&ty))
-    }
-
-    fn prefers(&self, position: usize) -> bool {
-        self.parameter(position).is_some_and(|ty| is_preferred(&ty))
-    }
-
     fn into_call(self, name: &'static str) -> Call {
         let Self { overload, types, common, .. } = self;
         let notation = if overload.keyword {
@@ -226,6 +204,16 @@ impl Candidate {
             batch: overload.batch,
             ..Call::new(notation, types, returns, overload.row)
         }
+    }
+}
+
+impl Contender for Candidate {
+    fn parameter(&self, position: usize) -> Option<Type> {
+        self.kinds.get(position).and_then(|kind| kind.concrete())
+    }
+
+    fn accepts(&self, arguments: &[Option<Type>]) -> bool {
+        Self::new(&self.overload, arguments).is_some()
     }
 }
 
@@ -268,106 +256,4 @@ fn coerced(kind: Kind, argument: Option<&Type>, common: &Type) -> Option<Type> {
         (_, Some(ty)) => kind.concrete().filter(|parameter| ty.coerces_to(parameter)),
         (_, None) => kind.concrete(),
     }
-}
-
-fn choose(
-    mut candidates: Vec<Candidate>,
-    arguments: &[Option<Type>],
-    is_operator: bool,
-) -> Option<Candidate> {
-    let assumed = assume_alike(arguments);
-    if is_operator && let Some(assumed) = &assumed {
-        narrow(&mut candidates, |candidate| {
-            candidate.count(assumed, Type::same_kind) == assumed.len()
-        });
-    }
-    keep_best(&mut candidates, |candidate| candidate.count(arguments, Type::same_kind));
-    keep_best(&mut candidates, |candidate| candidate.count(arguments, is_same_or_preferred));
-    narrow_by_category(&mut candidates, arguments);
-    if let Some(assumed) = &assumed {
-        narrow(&mut candidates, |candidate| Candidate::new(&candidate.overload, assumed).is_some());
-    }
-    candidates.pop().filter(|_| candidates.is_empty())
-}
-
-/// The arguments with the untyped ones given the type of the rest, if the rest have one type.
-fn assume_alike(arguments: &[Option<Type>]) -> Option<Vec<Option<Type>>> {
-    let first = arguments.iter().flatten().next()?;
-    let alike = arguments.iter().flatten().all(|ty| ty.same_kind(first));
-    alike.then(|| vec![Some(first.clone()); arguments.len()])
-}
-
-/// Keeps the candidates that pass, unless none does.
-fn narrow(candidates: &mut Vec<Candidate>, test: impl Fn(&Candidate) -> bool) {
-    keep_best(candidates, |candidate| usize::from(test(candidate)));
-}
-
-fn keep_best(candidates: &mut Vec<Candidate>, score: impl Fn(&Candidate) -> usize) {
-    if candidates.len() > 1 {
-        let best = candidates.iter().map(&score).max();
-        candidates.retain(|candidate| Some(score(candidate)) == best);
-    }
-}
-
-/// Reads each untyped argument as a string if any candidate takes one there, or else as the one
-/// category that they all take, and then favours that category's preferred type.
-fn narrow_by_category(candidates: &mut Vec<Candidate>, arguments: &[Option<Type>]) {
-    let mut wanted = Vec::new();
-    for (position, argument) in arguments.iter().enumerate() {
-        if argument.is_some() {
-            continue;
-        }
-        let mut offered: Vec<Category> =
-            candidates.iter().map(|candidate| candidate.category(position)).collect();
-        offered.dedup();
-        let category = match offered.as_slice() {
-            &[only] => only,
-            several if several.contains(&Category::String) => Category::String,
-            _ => return,
-        };
-        let preferred = candidates.iter().any(|candidate| {
-            candidate.category(position) == category && candidate.prefers(position)
-        });
-        wanted.push((position, category, preferred));
-    }
-    narrow(candidates, |candidate| {
-        wanted.iter().all(|&(position, category, preferred)| {
-            candidate.category(position) == category && candidate.prefers(position) == preferred
-        })
-    });
-}
-
-/// `pg_type.typcategory`
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Category {
-    Array,
-    Boolean,
-    DateTime,
-    Number,
-    Polymorphic,
-    String,
-    Timespan,
-    User,
-}
-
-fn category(ty: &Type) -> Category {
-    match ty {
-        Type::Array(_) => Category::Array,
-        Type::Bool => Category::Boolean,
-        Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => Category::DateTime,
-        Type::Text => Category::String,
-        Type::Other(engine) if engine.textual => Category::String,
-        Type::Interval => Category::Timespan,
-        _ if ty.is_number() => Category::Number,
-        _ => Category::User,
-    }
-}
-
-fn is_preferred(ty: &Type) -> bool {
-    matches!(ty, Type::Bool | Type::Float8 | Type::Text | Type::TimestampTz | Type::Interval)
-}
-
-fn is_same_or_preferred(argument: &Type, parameter: &Type) -> bool {
-    argument.same_kind(parameter)
-        || (is_preferred(parameter) && category(argument) == category(parameter))
 }

@@ -2,16 +2,16 @@
 
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::datatypes::DataType;
-use datafusion_expr::Expr;
 use datafusion_expr::expr::{AggregateFunction, SetQuantifier, Sort};
+use datafusion_expr::{BinaryExpr, Expr, Operator};
 use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::functions::{Call, Notation};
+use pactgate_sql::functions::{Call, EngineFunction, Notation};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
 
-use super::view::{Printer, refused, type_name, utc};
+use super::view::{Printer, qualified, refused, type_name, utc};
 use super::{fields, masks};
 
 impl Printer<'_> {
@@ -48,11 +48,11 @@ impl Printer<'_> {
                 .map_or_else(|| refused("this reference"), Ok),
             Expr::Literal(scalar, _) => literal(scalar, &type_of(&scalar.data_type())?),
             Expr::Not(operand) => Ok(format!("(NOT {})", self.expr(operand)?)),
-            Expr::BinaryExpr(binary) => Ok(format!(
-                "({} {} {})",
-                self.expr(&binary.left)?,
-                binary.op,
-                self.expr(&binary.right)?
+            Expr::BinaryExpr(binary) => self.binary(binary),
+            Expr::InList(within) if !within.negated && is_enum(&within.expr) => Ok(format!(
+                "({} OPERATOR(pg_catalog.=) ANY (ARRAY[{}]))",
+                self.expr(&within.expr)?,
+                self.list(&within.list)?
             )),
             Expr::InList(within) if !within.negated => {
                 Ok(format!("({} IN ({}))", self.expr(&within.expr)?, self.list(&within.list)?))
@@ -72,15 +72,16 @@ impl Printer<'_> {
                 Ok(format!("EXISTS ({})", self.query(&exists.subquery.subquery)?))
             }
             Expr::InSubquery(within) if !within.negated => Ok(format!(
-                "({} IN ({}))",
+                "({} {} ({}))",
                 self.expr(&within.expr)?,
+                if is_enum(&within.expr) { "OPERATOR(pg_catalog.=) ANY" } else { "IN" },
                 self.query(&within.subquery.subquery)?
             )),
             Expr::SetComparison(test) => {
                 let quantifier = if test.quantifier == SetQuantifier::All { "ALL" } else { "ANY" };
                 let value = self.expr(&test.expr)?;
                 let rows = self.query(&test.subquery.subquery)?;
-                Ok(format!("({value} {} {quantifier} ({rows}))", test.op))
+                Ok(format!("({value} {} {quantifier} ({rows}))", operator(test.op, &test.expr)))
             }
             Expr::AggregateFunction(call) => self.aggregate(call),
             _ => match (Call::of(expr), RuntimeValue::of(expr)) {
@@ -90,6 +91,17 @@ impl Printer<'_> {
                 _ => refused("this expression"),
             },
         }
+    }
+
+    fn binary(&mut self, BinaryExpr { left, op, right }: &BinaryExpr) -> Result<String> {
+        let (one, other) = (self.expr(left)?, self.expr(right)?);
+        Ok(match op {
+            // These cannot name the schema of their `=`. Labels are equal when their texts are.
+            Operator::IsDistinctFrom | Operator::IsNotDistinctFrom if is_enum(left) => {
+                format!("(CAST({one} AS pg_catalog.text) {op} CAST({other} AS pg_catalog.text))")
+            }
+            _ => format!("({one} {} {other})", operator(op, left)),
+        })
     }
 
     fn aggregate(
@@ -126,6 +138,13 @@ impl Printer<'_> {
             }
             (Notation::Fields(paths), [value, ..]) => {
                 return fields::masked(paths, &call.returns, &self.expr(value)?, self.pads);
+            }
+            (Notation::Engine(function), _) => return self.engine_call(function, arguments),
+            // A cast or a constant has said its type already.
+            (Notation::EnumOperand, [value])
+                if Call::of(value).is_some_and(|(inner, _)| inner.notation == Notation::Cast) =>
+            {
+                return self.expr(value);
             }
             (Notation::Internal("sort_key" | "json_key"), [value]) => return self.expr(value),
             _ => {}
@@ -165,6 +184,10 @@ impl Printer<'_> {
             (Notation::Quantified { symbol, all }, [value, array]) => {
                 let ty = call.arguments.last();
                 let ty = ty.ok_or_else(|| SqlError::internal("an array has no type"))?;
+                let symbol = match arguments.first() {
+                    Some(left) => operator(symbol, left),
+                    None => return Err(SqlError::internal("a comparison has no operand")),
+                };
                 format!(
                     "({value} {symbol} {} (CAST({array} AS {})))",
                     if *all { "ALL" } else { "ANY" },
@@ -178,11 +201,60 @@ impl Printer<'_> {
             (Notation::Cast, [value]) if moves_back => {
                 format!("CAST({value} AS pg_catalog.timestamp)")
             }
-            (Notation::Cast, [value]) => format!("CAST({value} AS {})", type_name(&call.returns)),
+            (Notation::Cast | Notation::EnumOperand, [value]) => {
+                format!("CAST({value} AS {})", type_name(&call.returns))
+            }
             _ => return refused("this aggregate or function"),
         };
         Ok(if moves_back { utc(&sql) } else { sql })
     }
+
+    /// A call of exactly this overload. If the function could read the client's time zone, the zone
+    /// is UTC while it runs. Each step of that needs a row from the one before, and `OFFSET` keeps
+    /// PostgreSQL from merging them.
+    fn engine_call(&mut self, function: &EngineFunction, arguments: &[Expr]) -> Result<String> {
+        let mut values = Vec::new();
+        for (argument, parameter) in arguments.iter().zip(&function.parameters) {
+            let (schema, name) = &parameter.declared;
+            values.push(format!("CAST({} AS {})", self.expr(argument)?, qualified(schema, name)));
+        }
+        let name = qualified(&function.schema, &function.name);
+        let returns = type_name(&function.returns);
+        let call = |values: &[String]| format!("CAST({name}({}) AS {returns})", values.join(", "));
+        if !function.reads_zone {
+            return Ok(call(&values));
+        }
+        let (before, during) = (self.alias(), self.alias());
+        let mut inputs = "pg_catalog.current_setting('TimeZone') AS zone".to_owned();
+        let mut passed = Vec::new();
+        for (number, value) in values.iter().enumerate() {
+            inputs += &format!(", {value} AS a{number}");
+            passed.push(format!("{before}.a{number}"));
+        }
+        let called = in_zone(&before, "'UTC'", &call(&passed));
+        let restored = in_zone(&during, &format!("{during}.zone"), &format!("{during}.value"));
+        Ok(format!(
+            "(SELECT {restored} FROM (SELECT {before}.zone, {called} AS value \
+             FROM (SELECT {inputs} OFFSET 0) AS {before} OFFSET 0) AS {during})"
+        ))
+    }
+}
+
+/// Sets the time zone and then gives `value`. Nothing is set if the client's, in `step`, is UTC.
+fn in_zone(step: &str, zone: &str, value: &str) -> String {
+    format!(
+        "CASE WHEN {step}.zone OPERATOR(pg_catalog.=) 'UTC' \
+         OR pg_catalog.set_config('TimeZone', {zone}, true) IS NOT NULL THEN {value} END"
+    )
+}
+
+fn is_enum(operand: &Expr) -> bool {
+    Call::of(operand).is_some_and(|(call, _)| call.notation == Notation::EnumOperand)
+}
+
+/// The operator after `left`. It is bare unless that is an enum, since `citext`'s are not built in.
+fn operator(symbol: impl std::fmt::Display, left: &Expr) -> String {
+    if is_enum(left) { format!("OPERATOR(pg_catalog.{symbol})") } else { symbol.to_string() }
 }
 
 fn is_text(ty: &Type) -> bool {

@@ -150,7 +150,7 @@ impl<'a> Printer<'a> {
         Self { pads, columns: HashMap::new(), aliases: 0, joins: false, salted: false }
     }
 
-    fn alias(&mut self) -> String {
+    pub(super) fn alias(&mut self) -> String {
         self.aliases += 1;
         format!("\"{PRIVATE_PREFIX}t{}\"", self.aliases)
     }
