@@ -109,6 +109,7 @@ async fn enums_compare_in_their_own_order_and_cannot_fail() {
         ("rating = ANY (principal.teams)", "3"),
         ("cut = ANY (principal.teams::rating[])", "3"),
         ("ARRAY[cut] && principal.teams", "3"),
+        ("ARRAY[cut] IN ('{PG}', '{R}')", "3 4"),
         ("rating <> ALL (principal.teams)", ""),
         ("rating <> principal.junk", ""),
         ("NOT rating > principal.junk::rating", ""),

@@ -223,8 +223,10 @@ impl Binder<'_> {
         // A list that is not all constants is run as comparisons, each with a copy of the value.
         let is_costly = !build::is_small(&value)
             || build::any_node(&value, &|node| matches!(node, Expr::InList(_)));
-        if is_costly && !value.is_volatile() && items.iter().any(|item| item.as_literal().is_none())
-        {
+        // Labels are printed as one array, which arrays of them cannot be.
+        let is_nested = ty.element().is_some() && self.is_enum(&ty);
+        let is_computed = items.iter().any(|item| item.as_literal().is_none());
+        if is_nested || is_costly && !value.is_volatile() && is_computed {
             let compared = |item| self.names.spend_on(&value).map(|()| value.clone().eq(item));
             return items.into_iter().map(compared).collect::<Result<_>>().map(build::any_of);
         }
