@@ -16,7 +16,7 @@ use pactgate_engines::postgres::Reader;
 use pactgate_proxy::config::User;
 use pactgate_proxy::policy::{Generation, Report};
 use pactgate_proxy::server::LoopbackProxy;
-use pactgate_sql::error::SqlState;
+use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::functions::Mask;
 use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::value::Type;
@@ -210,7 +210,12 @@ async fn failures<'a>(
     let mut failed = Vec::new();
     let mut met = HashSet::<&String>::new();
     let mut acting = None;
+    let mut unfilled = HashSet::new();
     for trial in trials {
+        let dataset = (trial.dataset.schema, trial.dataset.name);
+        if unfilled.contains(&dataset) {
+            continue;
+        }
         if trial.rule.is_some() && trial.demands.iter().all(|demand| met.contains(demand)) {
             continue;
         }
@@ -225,7 +230,17 @@ async fn failures<'a>(
             reason = failure(&format!("SELECT * FROM {table} LIMIT 0"), reader).await?;
         }
         match reason {
-            Some(reason) => failed.push((trial, reason)),
+            // A materialized view that has never been filled is no fault of a contract.
+            Some(error)
+                if error.state == SqlState::NOT_IN_PREREQUISITE_STATE
+                    && trial.rule.is_none()
+                    && !trial.dataset.served.0.sources.is_empty() =>
+            {
+                unfilled.insert(dataset);
+            }
+            Some(SqlError { message, state, .. }) => {
+                failed.push((trial, format!("{message} (SQLSTATE {})", state.as_str())));
+            }
             None => met.extend(&trial.demands),
         }
     }
@@ -233,13 +248,13 @@ async fn failures<'a>(
 }
 
 /// Why the engine cannot run a statement, if it cannot.
-async fn failure(sql: &str, reader: &mut Reader) -> io::Result<Option<String>> {
+async fn failure(sql: &str, reader: &mut Reader) -> io::Result<Option<SqlError>> {
     match reader.try_out(sql).await? {
         Ok(()) => Ok(None),
         Err(error) if error.state == SqlState::CONNECTION_FAILURE => {
             Err(io::Error::other(error.message))
         }
-        Err(error) => Ok(Some(format!("{} (SQLSTATE {})", error.message, error.state.as_str()))),
+        Err(error) => Ok(Some(error)),
     }
 }
 

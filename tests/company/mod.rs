@@ -7,6 +7,7 @@ mod loading;
 mod rules;
 mod sessions;
 mod tools;
+mod vocabulary;
 
 use crate::rig::{Proxy, Reply, Setup, ask};
 

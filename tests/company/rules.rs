@@ -148,3 +148,13 @@ async fn a_view_may_not_show_what_a_company_rule_takes_from_its_table() {
         assert_eq!(answer(&proxy, "ana", "postgres", "table mail").await, expected);
     }
 }
+
+#[tokio::test]
+async fn a_materialized_view_that_is_not_filled_yet_passes_check() {
+    let data = format!("{PEOPLE}; create materialized view later as table member with no data");
+    let database = Database::with(&data).await;
+    let policy = "grants: [{roles: [staff], datasets: '*', rows: team = principal.team}]";
+    let setup = with_policy(Setup::on_postgres(&database), policy).contract("later", "team", "");
+    let (status, text) = checked(&setup);
+    assert_eq!(status, 0, "{text}");
+}

@@ -307,19 +307,18 @@ impl Derivation<'_> {
         let exempting: Vec<&String> = exempting.map(|role| &role.value).collect();
         let exemptions: Vec<&[&String]> =
             [&[][..]].into_iter().chain(exempting.chunks(1)).chain([&exempting[..]]).collect();
+        let grants = by_role(&self.derived.grants);
         let restrictions = by_role(&self.source.restrictions);
-        for granted in by_role(&self.derived.grants) {
-            let restricted = restrictions.iter().map(|restriction| vec![granted, *restriction]);
-            for rules in std::iter::once(vec![granted]).chain(restricted) {
-                let holders = exemptions.iter().map(|exempt| Holder::under(&rules, exempt));
-                if let Some(excess) =
-                    holders.into_iter().find_map(|holder| self.excess_for(granted.0, &holder))
-                {
-                    return Some(excess);
-                }
-            }
-        }
-        None
+        // One role alone comes first, since that is the likelier user.
+        let alone = grants.iter().map(|granted| (*granted, None));
+        let restricted = grants.iter().flat_map(|granted| {
+            restrictions.iter().map(|restriction| (*granted, Some(*restriction)))
+        });
+        alone.chain(restricted).find_map(|(granted, restriction)| {
+            let rules = Vec::from_iter([granted].into_iter().chain(restriction));
+            let mut holders = exemptions.iter().map(|exempt| Holder::under(&rules, exempt));
+            holders.find_map(|holder| self.excess_for(granted.0, &holder))
+        })
     }
 
     /// Whether both come under the very same company rules, with the same effect on each column.
@@ -408,7 +407,9 @@ pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
             filtered.insert(dataset.key(), &source.name);
         }
         if found.last().is_none_or(|last| !std::ptr::eq(last.dataset, dataset)) {
-            let hint = "give it the same rules, or list it under the database's `accept_review`";
+            let hint = "give it the same labels and rules, keep the grant off it, or list it under \
+                        the database's `accept_review`; for two roles together, the source's \
+                        restriction can have one under `except_roles`";
             found.extend(derivation.excess().map(|reason| Doubt {
                 dataset,
                 support: Support::ReviewRequired,

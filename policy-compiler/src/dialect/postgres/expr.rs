@@ -3,8 +3,9 @@
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::datatypes::DataType;
 use datafusion_expr::expr::{AggregateFunction, SetQuantifier, Sort};
-use datafusion_expr::{BinaryExpr, Expr, Operator};
+use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 use pactgate_planner::bind::leaf::RuntimeValue;
+use pactgate_planner::build;
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::{Call, EngineFunction, Notation};
@@ -73,9 +74,9 @@ impl Printer<'_> {
             }
             Expr::InSubquery(within) if !within.negated => Ok(format!(
                 "({} {} ({}))",
-                self.expr(&within.expr)?,
+                self.expr(unwidened(&within.expr))?,
                 if is_enum(&within.expr) { "OPERATOR(pg_catalog.=) ANY" } else { "IN" },
-                self.query(&within.subquery.subquery)?
+                self.query(&with_unwidened_output(&within.subquery.subquery)?)?
             )),
             Expr::SetComparison(test) => {
                 let quantifier = if test.quantifier == SetQuantifier::All { "ALL" } else { "ANY" };
@@ -94,7 +95,11 @@ impl Printer<'_> {
     }
 
     fn binary(&mut self, BinaryExpr { left, op, right }: &BinaryExpr) -> Result<String> {
-        let (one, other) = (self.expr(left)?, self.expr(right)?);
+        let [one, other] = [left, right].map(|side| match op {
+            Operator::Eq => self.expr(unwidened(side)),
+            _ => self.expr(side),
+        });
+        let (one, other) = (one?, other?);
         Ok(match op {
             // These cannot name the schema of their `=`. Labels are equal when their texts are.
             Operator::IsDistinctFrom | Operator::IsNotDistinctFrom if is_enum(left) => {
@@ -271,4 +276,31 @@ fn literal(scalar: &ScalarValue, ty: &Type) -> Result<String> {
         value => quote_literal(&value.to_text(ty, Zone::UTC)),
     };
     Ok(format!("{text}::{}", type_name(ty)))
+}
+
+/// An operand of `=` without its cast to a wider integer. PostgreSQL compares integers of any
+/// widths, and the cast would hide the column's index from it.
+fn unwidened(operand: &Expr) -> &Expr {
+    match Call::of(operand) {
+        Some((Call { notation: Notation::Cast, arguments, returns, .. }, [inner]))
+            if matches!(
+                (arguments.as_slice(), returns),
+                ([Type::Int2], Type::Int4 | Type::Int8) | ([Type::Int4], Type::Int8)
+            ) =>
+        {
+            inner
+        }
+        _ => operand,
+    }
+}
+
+/// The same for the one column of the subquery of an `IN`.
+fn with_unwidened_output(plan: &LogicalPlan) -> Result<LogicalPlan> {
+    if let LogicalPlan::Projection(projection) = plan
+        && let [Expr::Alias(alias)] = projection.expr.as_slice()
+    {
+        let output = unwidened(&alias.expr).clone().alias(&alias.name);
+        return build::project(projection.input.as_ref().clone(), vec![output]);
+    }
+    Ok(plan.clone())
 }
