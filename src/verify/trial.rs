@@ -254,7 +254,7 @@ async fn failure(sql: &str, reader: &mut Reader) -> io::Result<Option<SqlError>>
         Err(error) if error.state == SqlState::CONNECTION_FAILURE => {
             Err(io::Error::other(error.message))
         }
-        Err(error) => Ok(Some(error)),
+        Err(error) => Ok(Some(SqlError::new(error.state, error.message))),
     }
 }
 

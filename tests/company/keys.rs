@@ -214,3 +214,34 @@ restrictions: [{datasets: customer, rows: team = principal.team}, {datasets: fee
         assert!(!plan.contains("Seq Scan") && !plan.contains("SubPlan"), "{plan}");
     }
 }
+
+#[tokio::test]
+async fn a_slip_on_the_way_does_not_move_a_rule_to_a_longer_chain() {
+    let database = Database::with(
+        "create table customer (id integer primary key, team text);
+         create table rental (id integer primary key, customer_id integer references customer);
+         create table shop (id integer primary key, owner_id integer references customer);
+         create table clerk (id integer primary key, shop_id integer references shop);
+         create table fee (rental_id integer references rental, clerk_id integer references clerk)",
+    )
+    .await;
+    let mistyped = format!("id; {}", key("customer_id", "custmer.id"));
+    for (rental, via, expected) in [
+        (Some("id"), "", None),
+        (Some(mistyped.as_str()), "", Some("did you mean `customer`?")),
+        (None, "", Some("leads to `rental`, which is not served")),
+        (None, ", via: clerk_id", None),
+    ] {
+        let policy =
+            format!("restrictions: [{{datasets: fee, follows: {{dataset: customer{via}}}}}]");
+        let mut setup =
+            with_policy(Setup::on_postgres(&database), &policy).contract("fee", "clerk_id", "");
+        let others = ["customer", "shop", "clerk"].map(|name| (name, "id"));
+        for (name, columns) in others.into_iter().chain(rental.map(|columns| ("rental", columns))) {
+            setup = setup.contract(name, columns, "");
+        }
+        let (status, text) = checked(&setup);
+        assert_eq!(status, i32::from(expected.is_some()), "{text}");
+        assert!(expected.is_none_or(|expected| text.contains(expected)), "{text}");
+    }
+}

@@ -103,6 +103,7 @@ async fn a_slip_in_one_contract_withholds_only_its_dataset() {
         ("email, classification: pii", "email, classification: pli", "did you mean `pii`?"),
         ("email, classification", "email, clasification", "did you mean `classification`?"),
         ("email, classification: pii", "email, classification: 'pii, x'", "as one label"),
+        ("email, classification: pii", "email, tags: [pii]", "`pii` as a classification"),
         (", tags: [Tenant]", "", "no column has the tag `tenant`"),
         ("id;", "name: id, tags: [tenant];", "several columns have the tag `tenant`"),
     ] {
@@ -157,4 +158,48 @@ async fn a_materialized_view_that_is_not_filled_yet_passes_check() {
     let setup = with_policy(Setup::on_postgres(&database), policy).contract("later", "team", "");
     let (status, text) = checked(&setup);
     assert_eq!(status, 0, "{text}");
+}
+
+#[tokio::test]
+async fn a_rule_that_would_miss_its_mark_withholds_the_dataset() {
+    let database = Database::with(
+        "create table t (id integer, team text, home text, email text, doc jsonb);
+         create table u (email text);
+         create view moved as select home as team, jsonb_build_object('data', doc) as doc from t",
+    )
+    .await;
+    for (rule, withheld, expected) in [
+        ("datasets: [t, moved], rows: team = principal.team", "moved", "does not come from"),
+        ("hide: [doc.ssn]", "moved", "masks or hides its source `doc`"),
+        ("hide: [email]", "u", "misses the column `Email` by its letter case"),
+        ("hide: ['doc.cards[*].number']", "t", "has more than keys in it"),
+        ("hide: [doc.cards.0]", "t", "has more than keys in it"),
+        ("datasets: [t], masks: {email: odd}", "t", "`mpc` is not a door"),
+    ] {
+        let policy = format!(
+            "masks: {{odd: {{text: {{sql: \"case when session.door = 'mpc' then '' else email end\"}}}}}}
+grants: [{{roles: [staff], datasets: '*'}}]\nrestrictions: [{{{rule}}}]"
+        );
+        let setup = with_policy(Setup::on_postgres(&database), &policy)
+            .contract("t", "id; team; home; email; doc", "")
+            .contract("u", "Email", "")
+            .contract("moved", "team; doc", "");
+        let (status, text) = checked(&setup);
+        assert!(status == 1 && text.contains(expected), "{text}");
+        let proxy = setup.start().await;
+        assert_eq!(answer(&proxy, "ana", "postgres", &format!("table {withheld}")).await, "55000");
+    }
+}
+
+#[tokio::test]
+async fn check_warns_of_a_key_that_is_hashed_twice_and_passes_a_foreign_formula() {
+    let database = Database::with(PEOPLE).await;
+    let policy =
+        "grants: [{roles: [staff], datasets: '*'}]\nrestrictions: [{masks: {id: hmac-sha-256}}]";
+    let measure = "id; name: odd, semanticType: measure, transformLogic: 'approx_thing(id)'";
+    let setup = with_policy(Setup::on_postgres(&database), policy)
+        .contract("person", "id", "restrictions: [{name: own, masks: {id: hmac-sha-256}}]")
+        .contract("visit", measure, "");
+    let (status, text) = checked(&setup);
+    assert!(status == 0 && text.contains("`own` hashes `id` too"), "{text}");
 }

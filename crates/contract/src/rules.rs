@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::company::{Company, Placed};
-use crate::odcs::{Block, Contract, Rule};
+use crate::odcs::{Block, Contract, Origin, Rule};
 
 /// A dataset, as clients name it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -62,7 +62,13 @@ impl Contract {
     ) -> Self {
         let mut contract = Self { policy: Block::default(), ..self.without_suggestions() };
         for (object, own) in contract.objects.iter_mut().zip(self.placed(schema)) {
-            let granted = grants(rules_for(own, company).all().collect());
+            let mut granted = grants(rules_for(own, company).all().collect());
+            // A contract with no rules of its own is read less strictly, and must stay so.
+            if own.object.policy.rules().chain(self.policy.rules()).next().is_none() {
+                let source = Origin::Company(Arc::clone(&self.source));
+                let own = granted.iter_mut().filter(|rule| matches!(rule.origin, Origin::Contract));
+                own.for_each(|rule| rule.origin = source.clone());
+            }
             object.policy.grants = granted.into_iter().map(Arc::new).collect();
             object.policy.restrictions.clear();
         }

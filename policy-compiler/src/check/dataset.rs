@@ -80,6 +80,7 @@ impl<'a> Checks<'a> {
             }
         }
         warnings::dataset(dataset, &mut notes);
+        warnings::hashed_twice(self.policy, dataset, &mut notes);
         slips::dataset(dataset, settings, &mut self.labels, &mut notes);
         let reads = rules::dataset(self.policy, dataset, siblings, &mut self.memo, &mut notes);
         dataset.reads.get_or_init(|| reads);

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pactgate_contract::odcs;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::{Link, Source, Table};
-use pactgate_sql::syntax::quote_if_needed;
+use pactgate_sql::syntax::{mentions, quote_if_needed, tagged_calls};
 
 use super::unit;
 use crate::policy::rule::{PUBLIC, Rule, Treatment};
@@ -32,6 +32,8 @@ struct Derivation<'a> {
     /// A derived column, and the source table's column that it shows and no contract lists.
     unlisted: Option<(ColumnId, String)>,
     ungranted: Ungranted,
+    /// Whether both are on one table, or on a table and its partition.
+    shares_storage: bool,
 }
 
 /// Why a dataset is not to be served as it is.
@@ -172,7 +174,14 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
                     || std::ptr::eq(derived, source))
                 .then(|| unlisted(derived, source, others, read))
                 .flatten();
-                visit(Derivation { derived, source, columns, unlisted, ungranted });
+                visit(Derivation {
+                    derived,
+                    source,
+                    columns,
+                    unlisted,
+                    ungranted,
+                    shares_storage: is_own,
+                });
             }
         }
     }
@@ -297,6 +306,9 @@ impl Derivation<'_> {
             let source = &self.source.name;
             return Some(format!("`{own}` shows `{theirs}`, which dataset `{source}` leaves out"));
         }
+        if let Some(misread) = self.misread() {
+            return Some(misread);
+        }
         if self.columns.is_empty() && std::ptr::eq(self.derived, self.source)
             || self.is_ruled_alike()
         {
@@ -321,11 +333,56 @@ impl Derivation<'_> {
         })
     }
 
+    /// Finds a company's `rows` that is on both, and means another column here than there.
+    fn misread(&self) -> Option<String> {
+        let Self { derived, source, .. } = self;
+        let is_shared =
+            |rule: &&Rule| source.rules().any(|other| Arc::ptr_eq(&rule.written, &other.written));
+        let named = |dataset: &Dataset, name: &str| {
+            dataset.columns.iter().position(|column| column.name == name)
+        };
+        derived.rules().filter(|_| !std::ptr::eq(*derived, *source)).filter(filters).filter(is_shared).find_map(|rule| {
+            let sql = &rule.written.rows.as_ref()?.value;
+            let by_name = mentions(sql).into_iter().map(|(_, name)| [derived, source].map(|side| named(side, &name)));
+            let by_tag = tagged_calls(sql).into_iter().map(|(_, tag)| {
+                [derived, source].map(|side| side.object.tagged(&tag).first().copied())
+            });
+            let mut read = by_name.chain(by_tag).filter_map(|[own, theirs]| own.zip(theirs));
+            let (own, theirs) = read.find(|pair| !self.columns.contains(pair))?;
+            Some(format!(
+                "`{}` filters it by `{}`, which does not come from the `{}` that it filters dataset `{}` by",
+                rule.written.label(),
+                derived.columns.get(own)?.name,
+                source.columns.get(theirs)?.name,
+                source.name
+            ))
+        })
+    }
+
+    /// Whether a treatment here does to a column what one there does to its source. A view can
+    /// move a field, so that holds for fields only in a column that is the very same.
+    fn is_as_strict(
+        &self,
+        (own, theirs): (ColumnId, ColumnId),
+        here: &Treatment,
+        there: &Treatment,
+    ) -> bool {
+        let stored = |dataset: &Dataset, column_id: ColumnId| {
+            Some(dataset.columns.get(column_id)?.physical.name.clone())
+        };
+        here == there
+            && (*here == Treatment::Clear
+                || here.covers_whole()
+                || self.shares_storage && stored(self.derived, own) == stored(self.source, theirs))
+    }
+
     /// Whether both come under the very same company rules, with the same effect on each column.
     fn is_ruled_alike(&self) -> bool {
         let is_alike = |(own, theirs): (&Rule, &Rule)| {
             Arc::ptr_eq(&own.written, &theirs.written)
-                && self.columns.iter().all(|ids| own.treatment(ids.0) == theirs.treatment(ids.1))
+                && self.columns.iter().all(|ids| {
+                    self.is_as_strict(*ids, own.treatment(ids.0), theirs.treatment(ids.1))
+                })
         };
         self.derived.rules().count() == self.source.rules().count()
             && self.derived.rules().zip(self.source.rules()).all(is_alike)
@@ -360,7 +417,8 @@ impl Derivation<'_> {
             // A rule of the source that masks only fields is no stricter if the same is done here.
             let is_no_stricter = |rule: &&Rule| {
                 let there = rule.treatment(theirs);
-                *there == Treatment::Clear || here().any(|treatment| treatment == there)
+                *there == Treatment::Clear
+                    || here().any(|here| self.is_as_strict((own, theirs), here, there))
             };
             let showing: Vec<&Rule> = grants.iter().copied().filter(is_no_stricter).collect();
             let is_sensitive = !source.rules().all(|rule| is_no_stricter(&rule));

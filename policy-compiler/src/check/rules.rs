@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use datafusion_common::{ExprSchema, ScalarValue};
 use datafusion_expr::{Expr, LogicalPlan, lit};
+use pactgate_contract::company::Family;
 use pactgate_contract::document::{Located, Source};
 use pactgate_contract::odcs::{Formula, MaskChoice, Origin, Property};
 use pactgate_planner::bind::{Names, Relation, Typed};
@@ -130,7 +131,11 @@ impl<'a> Checker<'a, '_, '_> {
     fn rule(&mut self, rule: &Rule, raw: &Relation) {
         let origin = &rule.written.origin;
         for mistake in &rule.mistakes {
-            self.notes.add(origin, Note::of(Weight::Error, mistake));
+            // A contract that an earlier release took must still open.
+            let mut columns = self.expressions.dataset.object.properties.iter();
+            let inherits = columns.any(|column| !column.inherited.is_empty());
+            let weight = if inherits { Weight::Slip } else { Weight::Error };
+            self.notes.add(origin, Note::of(weight, mistake));
         }
         if let Some(when) = &rule.written.when {
             self.remembered(rule, text_of(when), Some(Use::When), |part| {
@@ -187,6 +192,12 @@ impl<'a> Checker<'a, '_, '_> {
                 part.weight = Weight::Slip;
             }
             part.runnable(raw, part.expressions.masked(&mask.value, column, row), false);
+            let chosen = policy.mask_for(&mask.value, Family::of(column.value.ty()));
+            if let (MaskChoice::ByType(_), Ok(MaskChoice::Sql(sql))) = (&mask.value, chosen) {
+                let sql = Located { value: sql.as_str(), span: mask.span };
+                let unknown = slips::unknown_in_session(sql, &policy.settings);
+                part.outcome.notes.extend(unknown.iter().map(|slip| Note::of(Weight::Slip, slip)));
+            }
         });
     }
 

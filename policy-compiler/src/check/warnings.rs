@@ -1,6 +1,8 @@
 //! Policies that compile, and probably do not do what their author wants.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
+
+use pactgate_contract::company::Family;
 
 use pactgate_contract::document::Located;
 use pactgate_contract::odcs::{self, MaskChoice, Origin, Property};
@@ -10,7 +12,7 @@ use pactgate_sql::spelling::{nearest, suggest};
 use super::notes::{Note, Notes, Weight};
 use super::rules::checked_rules;
 use crate::policy::rule::{PUBLIC, Rule, Treatment};
-use crate::policy::{Dataset, Settings};
+use crate::policy::{ColumnId, Dataset, Policy, Settings};
 
 /// Words in a column's name or labels that suggest few enough values to try them all.
 const GUESSABLE: [&str; 14] = [
@@ -78,6 +80,38 @@ pub(super) fn dataset(dataset: &Dataset, notes: &mut Notes<'_>) {
                 );
                 let hint = "on rows that both admit, the clear value wins";
                 warn(&shows.written.origin, shows.written.span, message, hint);
+            }
+        }
+    }
+}
+
+/// Finds a company restriction that hashes a column which another rule has hashed already.
+pub(super) fn hashed_twice(policy: &Policy, dataset: &Dataset, notes: &mut Notes<'_>) {
+    let mut hashed = HashMap::<ColumnId, &Rule>::new();
+    for rule in checked_rules(dataset) {
+        for (column_id, mask) in rule.masks() {
+            let Some(column) = dataset.columns.get(column_id) else { continue };
+            let chosen = policy.mask_for(&mask.value, Family::of(&column.physical.ty));
+            if !matches!(chosen, Ok(MaskChoice::Named(Mask::HmacSha256))) {
+                continue;
+            }
+            let overlaps = |earlier: &&Rule| {
+                earlier.written.roles.is_empty() || shared_role(earlier, rule).is_some()
+            };
+            if let Some(earlier) = hashed.insert(column_id, rule).filter(overlaps)
+                && rule.is_the_companys()
+                && !rule.written.is_grant
+            {
+                let message = format!(
+                    "`{}` hashes `{}` too, and a key that is hashed twice joins no other",
+                    earlier.written.label(),
+                    column.name
+                );
+                let hint = "keep one of the two masks, or have the rules address different roles";
+                notes.add(
+                    &rule.written.origin,
+                    Note::new(Weight::Warning, mask.span, message, hint),
+                );
             }
         }
     }

@@ -4,13 +4,14 @@
 //! dataset's keys are its `relationships`, or the engine's if it has none. Only if those give no
 //! link do both kinds count together.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use pactgate_contract::odcs::{Follows, Relationship};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableColumn;
-use pactgate_sql::spelling::{is_slip, suggest};
+use pactgate_sql::spelling::is_slip;
 
 use super::{Dataset, Policy};
 
@@ -51,12 +52,21 @@ struct Key<'a> {
     referenced: Vec<&'a TableColumn>,
 }
 
+struct Search<'a> {
+    /// The shortest chains: all of them, or enough to list.
+    chains: Vec<Vec<Key<'a>>>,
+    /// Each dataset whose keys were tried, after the number of keys that led to it.
+    passed: Vec<(usize, &'a Arc<Dataset>)>,
+}
+
 /// The served datasets, as keys lead to them.
 pub(crate) struct Keys<'a> {
     policy: &'a Policy,
     /// By schema and table. Of several on one table, the one with the table's name.
     on_table: HashMap<(&'a str, &'a str), &'a Arc<Dataset>>,
     named: HashMap<&'a str, Vec<&'a Arc<Dataset>>>,
+    /// For each name that was asked for and is not served, the served one that it may be a slip for.
+    near: RefCell<HashMap<String, Option<&'a str>>>,
 }
 
 fn mistake(message: String, hint: impl Into<String>) -> NoChain {
@@ -109,7 +119,12 @@ impl<'a> Key<'a> {
 
 impl<'a> Keys<'a> {
     pub fn of(policy: &'a Policy) -> Self {
-        let mut keys = Self { policy, on_table: HashMap::new(), named: HashMap::new() };
+        let mut keys = Self {
+            policy,
+            on_table: HashMap::new(),
+            named: HashMap::new(),
+            near: RefCell::default(),
+        };
         for dataset in policy.datasets() {
             let table = (dataset.table.schema.as_str(), dataset.table.name.as_str());
             if dataset.name == table.1 || !keys.on_table.contains_key(&table) {
@@ -131,12 +146,27 @@ impl<'a> Keys<'a> {
             dataset: Arc::clone(dataset),
             theirs: theirs.iter().copied().cloned().collect(),
         };
-        self.check_relationships(dataset)?;
         for together in [false, true] {
-            if let Some(keys) = only(self.shortest(dataset, target, &follows.via, together))? {
+            let Search { chains, passed } = self.shortest(dataset, target, &follows.via, together);
+            passed.iter().try_for_each(|(_, passed)| self.check_relationships(passed))?;
+            if let Some(keys) = only(chains)? {
+                let early = passed.iter().filter(|(before, _)| before + 2 < keys.len());
+                if let Some((from, to)) = early
+                    .filter(|_| follows.via.is_empty())
+                    .find_map(|(_, from)| Some((&from.name, self.dead_end(from, together)?)))
+                {
+                    let message = format!(
+                        "a key of `{from}` leads to `{to}`, which is not served and might give a \
+                         shorter chain than {}",
+                        shown(&keys)
+                    );
+                    return Err(mistake(
+                        message,
+                        "serve that table, or confirm this chain with `via`",
+                    ));
+                }
                 let mut chain = Chain::new();
                 for (number, key) in (1..).zip(&keys) {
-                    self.check_relationships(key.from)?;
                     let to = if number == keys.len() { target } else { key.to };
                     chain.push(hop(&key.columns, to, &key.referenced));
                 }
@@ -178,29 +208,56 @@ impl<'a> Keys<'a> {
                 format!("write `follows: <schema>.{name}`"),
             )),
             None => {
-                let hint =
-                    suggest(name, self.policy.datasets().map(|dataset| dataset.name.as_str()));
-                let message = format!("dataset `{name}` has no served contract");
-                Err(NoChain { is_for_lack: !hint.starts_with("did you"), message, hint })
+                let near = self.near(name);
+                Err(NoChain {
+                    message: format!("dataset `{name}` has no served contract"),
+                    hint: near.map_or_else(
+                        || "name a served dataset".to_owned(),
+                        |near| format!("did you mean `{near}`?"),
+                    ),
+                    is_for_lack: near.is_none(),
+                })
             }
         }
     }
 
-    /// The shortest chains that have every column of `via`: all of them, or enough to list.
+    fn near(&self, name: &str) -> Option<&'a str> {
+        let find = || self.named.keys().copied().filter(|known| is_slip(name, known)).min();
+        *self.near.borrow_mut().entry(name.to_owned()).or_insert_with(find)
+    }
+
+    /// A table with no served contract that one of a dataset's keys leads to.
+    fn dead_end(&self, dataset: &'a Dataset, together: bool) -> Option<&'a str> {
+        let relationships = &dataset.object.relationships;
+        let stated = relationships.iter().filter(|link| self.referred_to(dataset, link).is_none());
+        let enforced = dataset.table.foreign_keys.iter().filter(|link| {
+            (together || relationships.is_empty())
+                && !self.on_table.contains_key(&(link.schema.as_str(), link.table.as_str()))
+        });
+        stated
+            .map(|link| &link.dataset)
+            .chain(enforced.map(|link| &link.table))
+            .next()
+            .map(String::as_str)
+    }
+
+    /// Looks for the shortest chains that have every column of `via`.
     fn shortest(
         &self,
         start: &'a Arc<Dataset>,
         target: &Dataset,
         via: &[String],
         together: bool,
-    ) -> Vec<Vec<Key<'a>>> {
+    ) -> Search<'a> {
         // A place is a dataset, and the columns of `via` that the way to it has had.
         let mut seen = HashSet::from([(start.key(), BTreeSet::new())]);
         let mut ways =
             BTreeMap::from([((start.key(), BTreeSet::new()), (start, vec![Vec::new()]))]);
         let mut found = Vec::new();
-        for _ in 0..LONGEST {
+        let mut passed = Vec::new();
+        for length in 0..LONGEST {
             for ((_, had), (dataset, before)) in std::mem::take(&mut ways) {
+                passed.push((length, dataset));
                 for key in self.keys(dataset, together) {
                     let mut had = had.clone();
                     had.extend(via.iter().filter(|via| key.has(via)));
@@ -221,7 +278,7 @@ impl<'a> Keys<'a> {
             }
             seen.extend(ways.keys().cloned());
         }
-        found
+        Search { chains: found, passed }
     }
 
     fn keys(&self, dataset: &'a Arc<Dataset>, together: bool) -> Vec<Key<'a>> {
@@ -269,8 +326,7 @@ impl<'a> Keys<'a> {
         for link in &dataset.object.relationships {
             let wanted = &link.dataset;
             if self.referred_to(dataset, link).is_none() {
-                let near = self.named.keys().filter(|known| is_slip(wanted, known)).min();
-                let Some(near) = near else { continue };
+                let Some(near) = self.near(wanted) else { continue };
                 let message = format!(
                     "a relationship of `{name}` in {file} leads to `{wanted}`, which is not served"
                 );
@@ -287,13 +343,16 @@ impl<'a> Keys<'a> {
     }
 }
 
+fn shown(keys: &[Key<'_>]) -> String {
+    Vec::from_iter(keys.iter().map(Key::shown)).join(", ")
+}
+
 /// The one chain, if there is any.
 fn only(mut chains: Vec<Vec<Key<'_>>>) -> Result<Option<Vec<Key<'_>>>, NoChain> {
     if chains.len() <= 1 {
         return Ok(chains.pop());
     }
-    let shown = |keys: &Vec<Key<'_>>| Vec::from_iter(keys.iter().map(Key::shown)).join(", ");
-    let mut listed = Vec::from_iter(chains.iter().take(LISTED).map(shown));
+    let mut listed = Vec::from_iter(chains.iter().take(LISTED).map(|keys| shown(keys)));
     listed.extend((chains.len() > LISTED).then(|| "and more".to_owned()));
     Err(mistake(
         format!("several equally short chains of keys could be followed: {}", listed.join("; ")),

@@ -94,27 +94,40 @@ fn selected(
         Selector::Tag(label) => labelled(&|field| field.tags.contains(label)),
         Selector::Column(name) => {
             let Some((column_id, path)) = object.field_path(name) else { return Vec::new() };
-            let meant = object.properties.get(column_id).and_then(|column| mistyped(&path, column));
-            mistakes.extend(meant.map(|meant| Mistake {
+            let column = object.properties.get(column_id);
+            let slip = column.and_then(|column| slip(&path, column));
+            mistakes.extend(slip.map(|(problem, hint)| Mistake {
                 span: selector.span,
-                message: format!("`{name}` is not a declared field, but is close to one"),
-                hint: format!("did you mean `{meant}`? If not, declare it under `properties`"),
+                message: format!("`{name}` is not a declared field, and {problem}"),
+                hint: format!("{hint}. If the key is spelled so, declare it under `properties`"),
             }));
             vec![(column_id, path)]
         }
     }
 }
 
-/// The declared field that a path's first undeclared step is close to. An absent path changes
-/// nothing, so a slip in one would show data in silence.
-fn mistyped<'a>(FieldPath(keys): &FieldPath, column: &'a Property) -> Option<&'a str> {
+/// What looks wrong with a path, and what may be meant. An absent path changes nothing, so a slip in
+/// one would show data in silence.
+fn slip(FieldPath(keys): &FieldPath, column: &Property) -> Option<(&'static str, String)> {
     let declared = column.nested.iter().filter(|field| keys.starts_with(&field.keys));
-    let (known, rest) = keys.split_at_checked(declared.map(|field| field.keys.len()).max()?)?;
-    let step = rest.first()?;
+    let depth = declared.map(|field| field.keys.len()).max().unwrap_or(0);
+    let (known, undeclared) = keys.split_at_checked(depth)?;
+    let is_notation = |step: &String| {
+        step.contains(['[', ']', '*', '"', '\'', '`', ','])
+            || step == "$"
+            || step.trim() != step
+            || step.bytes().all(|byte| byte.is_ascii_digit())
+    };
+    if undeclared.iter().any(is_notation) {
+        let hint = "Write only keys and dots, since arrays are entered by themselves";
+        return Some(("has more than keys in it", hint.to_owned()));
+    }
+    let step = undeclared.first()?;
     let siblings = column
         .nested
         .iter()
         .filter(|field| field.keys.split_last().is_some_and(|(_, parent)| parent == known));
-    let mut names = siblings.filter_map(|field| field.names.last());
-    names.find(|name| is_near_label(step, name)).map(String::as_str)
+    let meant =
+        siblings.filter_map(|field| field.names.last()).find(|name| is_near_label(step, name))?;
+    Some(("is close to one", format!("Write `{meant}`")))
 }

@@ -81,6 +81,9 @@ impl Rule {
             let value = MaskChoice::Fields(Arc::new(FieldMasks { whole, fields }));
             treatments.insert(column_id, Treatment::Masked(Located { value, span }));
         }
+        if matches!(written.origin, Origin::Company(_)) {
+            mistakes.extend(in_another_case(written, object));
+        }
         let width = object.properties.len() + object.computed.len();
         Self { written: Arc::clone(written), treatments, width, mistakes }
     }
@@ -122,6 +125,26 @@ pub(crate) fn addresses(rule: &odcs::Rule, held: &[String]) -> bool {
         roles.iter().any(|role| role.value == PUBLIC || held.contains(&role.value))
     };
     (rule.roles.is_empty() || any(&rule.roles)) && !any(&rule.except_roles)
+}
+
+/// The columns that a company rule would mask or hide but for the letter case of their names.
+fn in_another_case<'a>(rule: &'a odcs::Rule, object: &'a Object) -> impl Iterator<Item = Mistake> {
+    let masked = rule.masks.iter().map(|(selector, _)| selector);
+    masked.chain(&rule.hide).filter_map(|Located { value, span }| {
+        let Selector::Column(name) = value else { return None };
+        let is_near = |own: &&String| {
+            let (start, rest) = name.split_at_checked(own.len()).unwrap_or_default();
+            start.eq_ignore_ascii_case(own) && (rest.is_empty() || rest.starts_with('.'))
+        };
+        let own = object.all().map(|property| &property.name.value).find(is_near)?;
+        (!value.matches_in(object)
+            && !rule.selectors().any(|other| other.value.to_string() == *own))
+        .then(|| Mistake {
+            span: *span,
+            message: format!("`{name}` misses the column `{own}` by its letter case"),
+            hint: "spell both alike, or name both in the rule".to_owned(),
+        })
+    })
 }
 
 /// Whether a selector is on the whole column.

@@ -18,7 +18,7 @@ use crate::policy::dataset::unavailable;
 
 impl Policy {
     /// The mask that `choice` comes to for a family of types.
-    pub(super) fn mask_for<'a>(
+    pub(crate) fn mask_for<'a>(
         &'a self,
         choice: &'a MaskChoice,
         family: Family,

@@ -6,8 +6,8 @@ use pactgate_sql::spelling::{is_near_label, suggest};
 use pactgate_sql::syntax::tagged_calls;
 
 use super::{Company, Placed};
-use crate::document::{Findings, Span};
-use crate::odcs::{DatasetSelector, Selector};
+use crate::document::{Findings, Located, Span};
+use crate::odcs::{DatasetSelector, Object, Property, Selector};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum LabelKind {
@@ -15,6 +15,17 @@ pub enum LabelKind {
     ColumnTag,
     DatasetTag,
     Domain,
+}
+
+impl LabelKind {
+    fn words(self) -> &'static str {
+        match self {
+            Self::Classification => "a classification",
+            Self::ColumnTag => "a column's tag",
+            Self::DatasetTag => "a dataset's tag",
+            Self::Domain => "a domain",
+        }
+    }
 }
 
 /// The labels that a company declares or uses.
@@ -79,6 +90,36 @@ impl<'a> Labels<'a> {
             }
             for label in &property.tags {
                 check(LabelKind::ColumnTag, label, Some(&name.value), name.span);
+            }
+        }
+        self.check_kinds(dataset.object, found);
+    }
+
+    /// Reports the labels that rules look for only as another kind, or in another place.
+    fn check_kinds(&self, object: &Object, found: &mut Findings) {
+        let is_used = |kind: LabelKind, label: &String| self.used.contains(&(kind, label.clone()));
+        let mut check = |label: &String, [written, wanted]: [LabelKind; 2], span, edit: &str| {
+            if is_used(wanted, label) && !is_used(written, label) && !self.known.contains(&**label)
+            {
+                let message = format!("company rules look for `{label}` as {}", wanted.words());
+                let hint = format!("{edit}, or list it under the policy's `known_labels`");
+                found.error(span, message, hint);
+            }
+        };
+        for Property { name, classifications, tags, .. } in object.all() {
+            for tag in tags.iter().filter(|_| classifications.is_empty()) {
+                let kinds = [LabelKind::ColumnTag, LabelKind::Classification];
+                check(tag, kinds, name.span, "write it under `classification`");
+            }
+            for label in classifications.iter().filter(|_| tags.is_empty()) {
+                let kinds = [LabelKind::Classification, LabelKind::ColumnTag];
+                check(label, kinds, name.span, "write it under `tags`");
+            }
+        }
+        for Located { value: tag, span } in &object.tags {
+            if object.all().all(|property| !property.tags.contains(tag)) {
+                let kinds = [LabelKind::DatasetTag, LabelKind::ColumnTag];
+                check(tag, kinds, *span, "put it on each column that it covers");
             }
         }
     }
