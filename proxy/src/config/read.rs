@@ -86,11 +86,14 @@ pub(super) fn config(
     let mut roster = Roster::new(roles.as_deref(), &purposes, &declared);
     let users_from = all_users(&mut parts, &mut roster, folder, found, elsewhere);
     let Roster { mut users, mut withheld, .. } = roster;
+    let known = users.keys().chain(&withheld.users).chain(&withheld.disabled);
     let revoked = parts.value(
         "revoked",
         |last| &last.revoked,
         found,
-        |field, found| field.map(|field| safeguards::revoked(field, found)).unwrap_or_default(),
+        |field, found| {
+            field.map(|field| safeguards::revoked(field, known, found)).unwrap_or_default()
+        },
     );
     users.retain(|name, _| !revoked.contains(&folded_name(name)));
     let databases = databases::read(&mut parts, folder, &mut withheld, found);

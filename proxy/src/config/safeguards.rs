@@ -4,27 +4,56 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use pactgate_contract::document::{Diagnostic, Entry, Field, Findings, Node, Span};
-use pactgate_sql::spelling::is_slip;
+use pactgate_contract::document::{Diagnostic, Entry, Field, Findings, Kind, Located, Node, Span};
+use pactgate_sql::spelling::{is_near_label, is_slip};
 
 use super::model::folded_name;
-use super::values::{names, path};
+use super::values::path;
 
 /// Each key, the word that people write for it, and what its other spellings have in common.
 const KEYS: [[&str; 3]; 2] = [["policies", "policy", "polic"], ["revoked", "revoke", "revo"]];
+/// Bounds the search for revoked names that are users' names mistyped.
+const MOST_COMPARISONS: usize = 100_000;
 
 pub(super) fn policies(field: Field<'_>, folder: &Path, found: &mut Findings) -> Vec<PathBuf> {
     field.items(found).into_iter().filter_map(|item| path(item, folder, found)).collect()
 }
 
-pub(super) fn revoked(field: Field<'_>, found: &mut Findings) -> BTreeSet<String> {
-    // Lines without their dashes are one text to YAML.
-    if let Some(text) = field.node.text().filter(|text| text.trim().contains(char::is_whitespace)) {
-        let message = format!("`{text}` would be read as one name");
-        found.error(field.node.span, message, "write a list: `revoked: [a, b]`");
-        return BTreeSet::new();
+/// `users` are the names of the configured users.
+pub(super) fn revoked<'a>(
+    field: Field<'_>,
+    users: impl Iterator<Item = &'a String>,
+    found: &mut Findings,
+) -> BTreeSet<String> {
+    let users: BTreeSet<String> = users.map(String::as_str).map(folded_name).collect();
+    let mut names = Vec::new();
+    for item in field.items(found) {
+        let Some(Located { value, span }) = item.text(found) else { continue };
+        let name = folded_name(&value);
+        // Lines without their dashes are one text to YAML, and so are names without their commas.
+        let is_several = name.contains(|c: char| c.is_whitespace() || c == ',' || c == ';');
+        let is_quoted = field.node.is_list()
+            && matches!(item.node.kind, Kind::Scalar { plain: false, .. })
+            && !name.contains('\n');
+        if is_several && !is_quoted && !users.contains(&name) {
+            let hint = "write a list, and quote a name that has a space, `,` or `;`: \
+                        `revoked: [a, b, 'c d']`";
+            found.error(span, format!("`{}` would be read as one name", value.trim()), hint);
+        } else {
+            names.push(Located { value: name, span });
+        }
     }
-    names(field, found).iter().map(String::as_str).map(folded_name).collect()
+    let revoked: BTreeSet<String> = names.iter().map(|name| name.value.clone()).collect();
+    // The last names are the newest, and so the likeliest to have a slip that nobody has seen.
+    let unknown = names.iter().rev().filter(|name| !users.contains(&name.value));
+    for Located { value, span } in unknown.take(MOST_COMPARISONS.div_ceil(users.len().max(1))) {
+        if let Some(near) = users.difference(&revoked).find(|user| is_near_label(value, user)) {
+            let message =
+                format!("`{value}` is not a configured user, and `{near}` is not revoked");
+            found.warning(*span, message, format!("did you mean `{near}`?"));
+        }
+    }
+    revoked
 }
 
 /// Whether one of the two keys has an error, is misspelled, or is indented under another key. The

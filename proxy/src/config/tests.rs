@@ -169,6 +169,10 @@ fn a_slip_in_policies_or_revoked_withholds_every_database() {
         "revoke: [kim]",
         "revoked_users: [kim]",
         "revoked: kim, lee",
+        "revoked: kim;lee",
+        "revoked: [lee kim]",
+        "revoked:\n  - lee, kim",
+        "revoked:\n  - lee\n    kim",
         "revoked: [{kim: true}]",
         "revoked: ${UNSET}",
         "  revoked: [kim]",
@@ -184,6 +188,14 @@ fn a_slip_in_policies_or_revoked_withholds_every_database() {
         let config = reread(&format!("{LIBRARY}{harmless}\n"), &last);
         assert_eq!(config.databases.len(), 2, "{harmless}");
     }
+}
+
+#[test]
+fn a_revoked_name_with_a_space_is_quoted_or_a_users_and_a_near_one_is_warned_of() {
+    let config = read(&format!("{LIBRARY}  al b: {{}}\nrevoked: [al b, 'c d', kin]\n")).unwrap();
+    assert!(config.is_revoked("al b") && config.is_revoked("c d"));
+    let is_warned = |found: &Diagnostic| !found.is_error() && found.hint == "did you mean `kim`?";
+    assert!(config.diagnostics.iter().any(is_warned), "{:?}", config.diagnostics);
 }
 
 #[test]
