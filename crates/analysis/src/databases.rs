@@ -35,6 +35,12 @@ impl Contracts {
         self.contracts.iter().flat_map(move |contract| contract.placed(self.schema_of(contract)))
     }
 
+    /// The datasets that a company rule's selector may match. A retired one is left out, since its
+    /// successor under another name would escape the rule unnoticed.
+    pub fn matchable(&self) -> impl Iterator<Item = Placed<'_>> {
+        self.placed().filter(|dataset| !dataset.contract.has_status("retired"))
+    }
+
     /// The datasets that it serves.
     pub fn served(&self) -> impl Iterator<Item = Placed<'_>> {
         self.placed().filter(|dataset| dataset.contract.is_served())

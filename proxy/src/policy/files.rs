@@ -5,6 +5,10 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use pactgate_contract::company::PolicyFile;
+use pactgate_contract::document::MAX_FILE_BYTES;
+use pactgate_contract::odcs::Contract;
+
 use super::Unreadable;
 use crate::config::Config;
 
@@ -62,16 +66,26 @@ pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
 /// The files among `roots`, and the YAML and JSON files beneath the folders, each once and in
 /// order, less the files and folders in `skipped`. Also gives what could not be looked at.
 pub fn contract_files(roots: &[PathBuf], skipped: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
-    let (mut files, problems) = all_files(roots, skipped);
+    let (mut files, problems) = all_files(roots, skipped, Wanted::Documents);
     files.retain(|path| !is_expectation(path));
     (files, problems)
 }
 
 /// As [`contract_files`], less the configuration's own file. Each root must give at least one,
-/// since a policy that is silently missing shows data.
+/// and no link may dangle nor any policy have another extension, since a policy that is silently
+/// missing shows data.
 pub fn policy_files(roots: &[PathBuf], config: &Path) -> (Vec<PathBuf>, Vec<Unreadable>) {
     let skipped = [config.to_owned()];
-    let (files, mut problems) = contract_files(roots, &skipped);
+    let files = contract_files(roots, &skipped).0;
+    let (others, mut problems) =
+        all_files(roots, &[files.as_slice(), skipped.as_slice()].concat(), Wanted::Everything);
+    for path in others.into_iter().filter(|path| !is_backup(path, &files) && is_policy(path)) {
+        let error = io::Error::other(
+            "it holds a policy, and is not named as one; end its name in .yaml, .yml or .json, \
+             or else move it out of `policies` or start its name with a dot",
+        );
+        problems.push(Unreadable { path, error });
+    }
     for root in roots {
         let (own, unread) = contract_files(std::slice::from_ref(root), &skipped);
         if own.is_empty() && unread.is_empty() {
@@ -83,6 +97,23 @@ pub fn policy_files(roots: &[PathBuf], config: &Path) -> (Vec<PathBuf>, Vec<Unre
     (files, problems)
 }
 
+/// Whether a file is named after one of `live` beside it, as `a.yaml~`, `#a.yaml#` and `a.bak` are
+/// after `a.yaml`.
+fn is_backup(path: &Path, live: &[PathBuf]) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    live.iter().filter(|original| original.parent() == path.parent()).any(|original| {
+        let own = original.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_start_matches('#').starts_with(&*own) || original.file_stem() == path.file_stem()
+    })
+}
+
+fn is_policy(path: &Path) -> bool {
+    // Opening a pipe would wait for its writer.
+    let bytes = path.is_file().then(|| read(path, MAX_FILE_BYTES).ok()).flatten();
+    let document = bytes.and_then(|bytes| Contract::read("", &bytes).0);
+    document.as_ref().is_some_and(PolicyFile::is_mistaken_for)
+}
+
 /// A configured database's contract files. The configuration and its policies may lie among them.
 pub(super) fn contracts_in(roots: &[PathBuf], config: &Config) -> (Vec<PathBuf>, Vec<Unreadable>) {
     let mut skipped = policy_files(&config.policies, &config.path).0;
@@ -92,7 +123,11 @@ pub(super) fn contracts_in(roots: &[PathBuf], config: &Config) -> (Vec<PathBuf>,
 
 /// The files beside the contracts that `verify` runs.
 pub fn expectation_files(roots: &[PathBuf]) -> Vec<PathBuf> {
-    all_files(roots, &[]).0.into_iter().filter(|path| is_expectation(path)).collect()
+    all_files(roots, &[], Wanted::Documents)
+        .0
+        .into_iter()
+        .filter(|path| is_expectation(path))
+        .collect()
 }
 
 fn is_expectation(path: &Path) -> bool {
@@ -101,7 +136,19 @@ fn is_expectation(path: &Path) -> bool {
         .is_some_and(|inner| inner == "expect")
 }
 
-fn all_files(roots: &[PathBuf], skipped: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unreadable>) {
+/// Which of a folder's entries are listed, besides its subfolders.
+#[derive(Clone, Copy, PartialEq)]
+enum Wanted {
+    /// The YAML and JSON files.
+    Documents,
+    Everything,
+}
+
+fn all_files(
+    roots: &[PathBuf],
+    skipped: &[PathBuf],
+    wanted: Wanted,
+) -> (Vec<PathBuf>, Vec<Unreadable>) {
     let mut files = Vec::new();
     let mut problems = Vec::new();
     let skipped = skipped.iter().filter_map(|path| path.canonicalize().ok());
@@ -112,7 +159,7 @@ fn all_files(roots: &[PathBuf], skipped: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unrea
         let visit = plain_file.map_or_else(|| path.canonicalize(), Ok).and_then(|real| {
             if seen.insert(real.as_os_str().to_owned()) {
                 if !is_plain && path.is_dir() {
-                    waiting.extend(entries(&path, &real)?.into_iter().rev())
+                    waiting.extend(entries(&path, &real, wanted)?.into_iter().rev())
                 } else {
                     files.push(path.clone())
                 }
@@ -127,19 +174,19 @@ fn all_files(roots: &[PathBuf], skipped: &[PathBuf]) -> (Vec<PathBuf>, Vec<Unrea
 /// A path and, for a plain file, its real path, which then costs no further call to the system.
 type Entry = (PathBuf, Option<PathBuf>);
 
-/// A folder's subfolders and its YAML and JSON files. Names that start with a dot are skipped: they
+/// A folder's subfolders and its `wanted` files. Names that start with a dot are skipped: they
 /// belong to editors, to Git, or to a mounted volume's own versions.
-fn entries(folder: &Path, real: &Path) -> io::Result<Vec<Entry>> {
+fn entries(folder: &Path, real: &Path, wanted: Wanted) -> io::Result<Vec<Entry>> {
     let mut names = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
         let name = entry.file_name();
         let is_file = entry.file_type()?.is_file();
         let extension = Path::new(&name).extension().unwrap_or_default();
-        let wanted =
-            ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-                || !is_file && entry.path().is_dir();
-        if wanted && !name.as_encoded_bytes().starts_with(b".") {
+        let is_wanted = wanted == Wanted::Everything
+            || ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+            || !is_file && entry.path().is_dir();
+        if is_wanted && !name.as_encoded_bytes().starts_with(b".") {
             names.push((name, is_file));
         }
     }

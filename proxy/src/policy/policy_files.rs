@@ -1,6 +1,6 @@
 //! Reads policy files, and remembers each one's text and when that will count as whole.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -62,6 +62,8 @@ pub(super) struct PolicyFiles {
     known: HashMap<PathBuf, Known>,
     /// For each file that has left its folder, when it counts as removed.
     gone: HashMap<PathBuf, Instant>,
+    /// The files that are no longer read, and whose removal has yet to take effect.
+    removed: BTreeSet<PathBuf>,
     /// What `policies` named when the configuration was last whole.
     roots: Vec<PathBuf>,
 }
@@ -102,14 +104,18 @@ impl PolicyFiles {
                 known.whole_at = moment.now;
             }
             self.gone.remove(path);
+            self.removed.remove(path);
             self.known.insert(path.clone(), known);
         }
         for (path, known) in earlier {
             if problems.iter().any(|problem| path.starts_with(&problem.path)) {
                 paths.push(path.clone());
                 self.known.insert(path, Known { latest: None, ..known });
-            } else if lies_in(&path, &config.policies) {
-                self.gone.insert(path, moment.whole_at(false));
+            } else {
+                if lies_in(&path, &config.policies) {
+                    self.gone.insert(path.clone(), moment.whole_at(false));
+                }
+                self.removed.insert(path);
             }
         }
 
@@ -122,7 +128,13 @@ impl PolicyFiles {
             is_whole &= moment.has_come(&mut known.whole_at);
         }
         let (company, is_sound) = self.joined(&paths, report);
-        Written { company, is_sound: is_sound && problems.is_empty(), is_whole }
+        let is_sound = is_sound && problems.is_empty();
+        if is_sound && is_whole {
+            for file in std::mem::take(&mut self.removed) {
+                tracing::warn!(?file, "a policy file was removed, and its rules no longer apply");
+            }
+        }
+        Written { company, is_sound, is_whole }
     }
 
     /// The company of these files, and whether it is free of errors.

@@ -77,7 +77,7 @@ impl Selectors {
         if company.rules().next().is_none() {
             return Vec::new();
         }
-        company.unmatched(&Vec::from_iter(self.written.values().flat_map(Contracts::placed)))
+        company.unmatched(&Vec::from_iter(self.written.values().flat_map(Contracts::matchable)))
     }
 
     /// A database's policy, less the datasets that those selectors may leave exposed.

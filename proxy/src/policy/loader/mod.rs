@@ -20,7 +20,7 @@ use super::arrivals::{Arrivals, Change};
 use super::company::CompanyVersion;
 use super::configuration::Configuration;
 use super::contracts::ContractFiles;
-use super::files::contract_files;
+use super::files::{contract_files, policy_files};
 use super::moment::{GRACE, Moment};
 use super::policy_files::PolicyFiles;
 use super::release::{self, Release};
@@ -140,7 +140,10 @@ impl Loader {
         // Policy files are listed apart, since a folder of contracts can spell their paths
         // otherwise.
         if !self.in_force.review.required {
-            paths.extend(contract_files(&written.policies, &[]).0);
+            let (files, problems) = policy_files(&written.policies, &written.path);
+            // Taking a stray file or a dangling link away mends the policy.
+            let strays = problems.into_iter().map(|problem| problem.path);
+            paths.extend(files.into_iter().chain(strays.filter(|path| !path.is_dir())));
             roots.extend(written.policies.iter().cloned());
         }
         if configs().any(|config| config.review.required) {
