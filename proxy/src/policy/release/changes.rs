@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use pactgate_analysis::diff::{self, Change, Code, Dimension};
+use pactgate_contract::odcs::MaskChoice;
 use serde_json::Value;
 
 use super::Release;
@@ -25,9 +26,13 @@ impl Release {
             let own = self.offline.datasets().flat_map(|(.., contract, _)| contract.rules());
             own.chain(self.offline.company.rules().map(|rule| &**rule))
         };
-        let reads_roles = rules()
-            .flat_map(|rule| rule.when.iter().chain(&rule.rows))
-            .any(|sql| sql.value.to_lowercase().contains("roles"));
+        let names_roles = |sql: &str| sql.to_lowercase().contains("roles");
+        let named_masks = self.offline.company.files().iter().flat_map(|file| &file.masks);
+        let reads_roles =
+            rules().flat_map(|rule| rule.expressions()).any(|sql| names_roles(sql.value))
+                || named_masks
+                    .flat_map(|named| &named.masks)
+                    .any(|(_, mask)| matches!(mask, MaskChoice::Sql(sql) if names_roles(sql)));
         let restricted: BTreeSet<&String> =
             rules().flat_map(|rule| rule.restricted_roles()).map(|role| &role.value).collect();
         let adds = |now: &[String], was: &[String]| now.iter().any(|name| !was.contains(name));
