@@ -9,7 +9,7 @@ use askama::Template;
 use tokio::sync::watch;
 
 use super::outcome::{self, Outcome, Stop};
-use crate::verify::{self, Check, Options, Report, Status};
+use crate::verify::{self, Check, Options, Report, Status, counted_rows};
 
 /// Prove on live data that each user sees what the contracts say
 ///
@@ -160,13 +160,22 @@ fn lines(report: &Report) -> Vec<String> {
     lines.extend(report.unverified.iter().map(|finding| format!("unverified  {finding}")));
     lines.extend((!lines.is_empty()).then(String::new));
     for dataset in &report.datasets {
-        let stored =
-            dataset.stored_rows.map(|rows| format!(", {rows} rows stored")).unwrap_or_default();
+        let stored = dataset
+            .stored_rows
+            .map(|rows| format!(", {} stored", counted_rows(rows)))
+            .unwrap_or_default();
         let snapshot =
             dataset.snapshot.as_ref().map(|id| format!(", snapshot {id}")).unwrap_or_default();
         lines.push(format!("{}.{}{stored}{snapshot}", dataset.database, dataset.name));
         for check in &dataset.checks {
-            let rows = check.rows.map(|rows| format!(": {rows} rows")).unwrap_or_default();
+            let rows = match check.rows {
+                Some(rows) => format!(": {}", counted_rows(rows)),
+                // With no columns, the rules were never worked out.
+                None if check.rules.grants.is_empty() && !check.columns.is_empty() => {
+                    ": no grant".to_owned()
+                }
+                None => String::new(),
+            };
             let sample =
                 check.sample.as_ref().map(|sql| format!(" where {sql}")).unwrap_or_default();
             let status = check.status.to_string();

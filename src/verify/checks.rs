@@ -116,7 +116,11 @@ impl Case<'_> {
         let (own, followed) =
             entitled.inspect_err(|Unknown(reason)| check.doubt(None, reason)).ok()?;
         let column_ids = 0..self.target.rules.columns.len();
-        let seen: Vec<Seen> = column_ids.map(|id| own.entitlement.seen((id, &[]))).collect();
+        let seen_of = |id: usize| match self.target.is_uncompiled(id) {
+            true => Seen::Absent,
+            false => own.entitlement.seen((id, &[])),
+        };
+        let seen: Vec<Seen> = column_ids.map(seen_of).collect();
         check.columns = seen.iter().map(ToString::to_string).collect();
         check.rules = Applied::of(&own.entitlement.written());
         if !act_as(reader, &principal.name).await {

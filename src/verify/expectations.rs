@@ -14,7 +14,7 @@ use pactgate_sql::value::{Type, Value, Zone};
 
 use super::subjects::{act_as, declare};
 use super::targets::Site;
-use super::{Expected, Reading, Status, VerifyError};
+use super::{Expected, Reading, Status, VerifyError, counted_rows};
 
 const KEYS: [&str; 9] =
     ["name", "as", "purpose", "database", "query", "rows", "ordered", "count", "error"];
@@ -271,10 +271,10 @@ impl Expectation {
                 Some(format!("it succeeds, and should give SQLSTATE {due}"))
             }
             (Ok(_), Outcome::Count(due)) => {
-                (count != *due).then(|| format!("it gives {count} rows, not {due}"))
+                (count != *due).then(|| format!("it gives {}, not {due}", counted_rows(count)))
             }
             (Ok(_), Outcome::Rows { .. }) if count != most => {
-                Some(format!("it gives {count} rows, not {most}"))
+                Some(format!("it gives {}, not {most}", counted_rows(count)))
             }
             (Ok(columns), Outcome::Rows { rows, ordered }) => {
                 let [got, due] = [&got, rows].map(|rows| canonical(rows, &columns, *ordered));

@@ -139,3 +139,11 @@ pub async fn verify(
     answers.compare(&mut report);
     report.finish()
 }
+
+/// A number of rows, in words.
+pub fn counted_rows(count: impl ToString) -> String {
+    match count.to_string().as_str() {
+        "1" => "1 row".to_owned(),
+        count => format!("{count} rows"),
+    }
+}

@@ -180,7 +180,11 @@ impl Comparison<'_> {
         let due = modelled.visible.rows.count();
         let got = observed.rows.count();
         if due != got {
-            check.fail("rows", None, format!("it shows {got} rows, and the contract allows {due}"));
+            check.fail(
+                "rows",
+                None,
+                format!("it shows {}, and the contract allows {due}", super::counted_rows(got)),
+            );
         }
         let none = Tally::default();
         let mut differing = Vec::new();

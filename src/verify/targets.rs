@@ -155,6 +155,12 @@ impl<'a> Target<'a> {
         stored.iter().cloned().chain(computed).collect()
     }
 
+    /// Whether a column is a dimension or a measure that did not compile, which nobody gets.
+    pub fn is_uncompiled(&self, column_id: usize) -> bool {
+        let index = column_id.checked_sub(self.binding.object.properties.len());
+        index.and_then(|index| self.binding.computed_types.get(index)).is_some_and(Option::is_none)
+    }
+
     pub fn sql_name(&self) -> String {
         [self.binding.schema, self.binding.name].map(quote_identifier).join(".")
     }

@@ -107,6 +107,20 @@ async fn verify_works_out_company_rules_under_each_purpose() {
 }
 
 #[tokio::test]
+async fn verify_expects_no_formula_that_did_not_compile() {
+    let database = Database::with("create table t as select 1 as id").await;
+    let columns = "id; name: rough, semanticType: measure, transformLogic: approx_thing(id)";
+    let policy = "grants: [{roles: [staff], datasets: '*'}]";
+    let setup = with_policy(Setup::on_postgres(&database), policy).contract("t", columns, "").user(
+        "cy",
+        &[],
+        json!({}),
+    );
+    let (status, text) = said(&setup, &["verify"]);
+    assert!(status == 0 && text.contains("ana: 1 row,") && text.contains("cy: no grant"), "{text}");
+}
+
+#[tokio::test]
 async fn a_proxy_that_ignores_a_company_rule_is_caught() {
     let database = Database::with(SHOP).await;
     let auditor = shop(&database, POLICY);
