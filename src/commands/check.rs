@@ -158,6 +158,7 @@ fn as_json(Checked { report, coverage, pending }: &Checked) -> String {
         "datasets": report.datasets,
         "diagnostics": diagnostics,
         "coverage": coverage,
+        "coverage_once_released": !pending.is_empty(),
         "pending": pending,
     });
     format!("{all:#}\n")
@@ -182,7 +183,9 @@ fn as_text(Checked { report, coverage, pending }: &Checked) -> String {
             text += "\n";
         }
     }
-    let lines = coverage.iter().flat_map(coverage_lines).chain(pending_lines(pending));
+    let when = if pending.is_empty() { "" } else { "once released, " };
+    let covered = coverage.iter().flat_map(coverage_lines).map(|line| format!("{when}{line}"));
+    let lines = covered.chain(pending_lines(pending));
     text.extend(lines.map(|line| line.replace(char::is_control, " ") + "\n"));
     let errors = report.diagnostics.iter().filter(|found| found.is_error()).count();
     let counts = [

@@ -65,8 +65,13 @@ impl Diff {
         let candidate = Side { path: &self.candidate, policies: &self.policies };
         let sources = sides::read([base, candidate], config).map_err(Stop::cannot_run)?;
         let [old, new] = &sources;
+        let mut notes = Vec::from_iter(new.unlisted.iter().map(|path| {
+            format!("{} is not under `policies`, so its rules are not enforced", path.display())
+        }));
         if base_policies.is_empty() && !new.policies.is_empty() && old.policies == new.policies {
-            tracing::warn!("both sides are under the same policy files; see --base-policies");
+            let note = "both sides are under the same policy files; see --base-policies";
+            tracing::warn!("{note}");
+            notes.push(note.to_owned());
         }
         // A pull request's job often lacks the secrets that the configuration reads.
         let config =
@@ -76,6 +81,13 @@ impl Diff {
             .map(|config| pactgate_proxy::config::roles_by_user(&config.users))
             .unwrap_or_default();
         let diff = sides::judge(&sources, &users);
+        if sources.iter().all(|side| side.policies.is_empty())
+            && diff.changes.iter().any(diff::Change::is_of_label)
+        {
+            let note = "a label, a tag or a domain changed, and no policy file was considered; \
+                        see --policies";
+            notes.push(note.to_owned());
+        }
         let replay = match config.filter(|_| self.replay) {
             Some(config) => {
                 let versions = [(&self.base, old), (&self.candidate, new)]
@@ -85,12 +97,14 @@ impl Diff {
             None => None,
         };
         let replayed = replay.iter().flat_map(replay_lines);
+        let noted = notes.iter().map(|note| format!("note: {note}"));
         match self.format {
-            DiffFormat::Text => outcome::print_lines(lines(&diff).into_iter().chain(replayed)),
+            DiffFormat::Text => outcome::print_lines(noted.chain(lines(&diff)).chain(replayed)),
             DiffFormat::Json => outcome::print_json(&json!({
                 "decision": diff.decision,
                 "bump": diff.bump,
                 "changes": diff.changes,
+                "notes": notes,
                 "replay": replay,
             })),
             DiffFormat::Markdown => {
@@ -111,7 +125,7 @@ impl Diff {
                     lines
                         .into_iter()
                         .chain([String::new()])
-                        .chain(replayed.map(|line| format!("- {}", plain(&line)))),
+                        .chain(noted.chain(replayed).map(|line| format!("- {}", plain(&line)))),
                 )
             }
         }?;

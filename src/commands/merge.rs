@@ -65,8 +65,9 @@ impl Merge {
         let layout = contracts::layout(config);
         let (company, of_policy) = contracts::company(&layout).map_err(Stop::cannot_run)?;
         let draft_name = |path: &Path| contracts::relative_name(path, &self.new);
-        let drafts = Sources::read(std::slice::from_ref(&self.new), &[], &layout, draft_name)
-            .map_err(Stop::cannot_run)?;
+        let drafts =
+            Sources::read(std::slice::from_ref(&self.new), &[], (&layout, &[]), draft_name)
+                .map_err(Stop::cannot_run)?;
         mistakes.extend(of_policy.into_iter().chain(drafts.diagnostics));
         mistakes.retain(|mistake| mistake.is_error());
         let sound = contract.zip(company).filter(|_| mistakes.is_empty());

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use pactgate_analysis::databases::{Contracts, Databases};
 use pactgate_contract::company::{Company, PolicyFile};
-use pactgate_contract::document::{Diagnostic, DocumentLimits};
+use pactgate_contract::document::{Diagnostic, DocumentLimits, Findings, Span};
 use pactgate_contract::odcs::{Contract, DatasetSelector};
 use pactgate_proxy::policy::{
     Layout, Unreadable, contract_files, is_of_unknown_mask, policy_files, read_company,
@@ -26,7 +26,9 @@ pub struct Sources {
     pub contracts: Vec<Arc<Contract>>,
     /// The policy files that govern them.
     pub policies: Vec<PathBuf>,
-    /// `None` if those have an error.
+    /// The policy files at the paths that their configuration does not name.
+    pub unlisted: Vec<PathBuf>,
+    /// `None` if those that govern have an error.
     pub company: Option<Company>,
     /// What has been found in reading both.
     pub diagnostics: Vec<Diagnostic>,
@@ -56,6 +58,34 @@ fn overlap(one: &[PathBuf], other: &[PathBuf]) -> bool {
     one.iter().any(|path| lies_in(path, other)) || other.iter().any(|path| lies_in(path, one))
 }
 
+/// Whether a path holds the configuration or some of its policy files, so that the configuration
+/// says which of the policy files there are in force.
+fn is_governed(root: &Path, layout: &Layout) -> bool {
+    let root = [root.to_owned()];
+    layout.state.is_some() && (lies_in(&layout.path, &root) || overlap(&layout.policies, &root))
+}
+
+/// The `state` folder, which has copies of contracts, unless it also holds what is to be read.
+fn state_apart(layout: &Layout, roots: &[PathBuf]) -> Option<PathBuf> {
+    let contracts = layout.databases.values().flat_map(|database| &database.contracts);
+    let mut wanted = roots.iter().chain(contracts);
+    let state = layout.state.as_ref()?;
+    (!wanted.any(|path| lies_in(path, std::slice::from_ref(state)))).then(|| state.clone())
+}
+
+/// Reports a policy file that is not in force. Among a database's contracts it stops the proxy.
+fn report_unlisted(path: &Path, file: &Contract, layout: &Layout) -> Vec<Diagnostic> {
+    let mut found = Findings::new(&file.source);
+    let message = "this policy file is not under `policies`, so its rules are not enforced";
+    let hint = "to enforce them, name it under `policies` in the configuration";
+    if layout.databases.values().any(|database| lies_in(path, &database.contracts)) {
+        found.error(Span::default(), message, hint);
+    } else {
+        found.warning(Span::default(), message, hint);
+    }
+    found.finish()
+}
+
 /// A file's path from `root`, or its name if it is `root`.
 pub fn relative_name(path: &Path, root: &Path) -> String {
     let relative = path.strip_prefix(root).ok().filter(|rest| *rest != Path::new(""));
@@ -79,10 +109,11 @@ pub fn company(layout: &Layout) -> Result<(Option<Company>, Vec<Diagnostic>), Un
 impl Sources {
     /// Reads the contracts at `roots`, each under the name that `name` gives it, and finds the
     /// policy files among them. Those that are `named` take the place of the configuration's.
+    /// Beneath the roots that are `governed`, no other policy file is in force.
     pub fn read(
         roots: &[PathBuf],
         named: &[PathBuf],
-        layout: &Layout,
+        (layout, governed): (&Layout, &[PathBuf]),
         name: impl Fn(&Path) -> String,
     ) -> Result<Self, Unreadable> {
         let mut sources =
@@ -90,6 +121,7 @@ impl Sources {
         let configured = policy_files(&layout.policies, &layout.path).0;
         let mut skipped = [sources.policies.as_slice(), configured.as_slice()].concat();
         skipped.extend((!roots.contains(&layout.path)).then(|| layout.path.clone()));
+        skipped.extend(state_apart(layout, roots));
         if named.is_empty() {
             sources.policies.extend(configured.into_iter().filter(|path| lies_in(path, roots)));
         }
@@ -97,8 +129,13 @@ impl Sources {
             let bytes =
                 std::fs::read(&path).map_err(|error| Unreadable { path: path.clone(), error })?;
             let (contract, found) = Contract::read(&name(&path), &bytes);
-            if contract.as_ref().is_some_and(PolicyFile::is_mistaken_for) {
-                sources.policies.push(path);
+            if let Some(file) = contract.as_ref().filter(|read| PolicyFile::is_mistaken_for(read)) {
+                if lies_in(&path, governed) {
+                    sources.diagnostics.extend(report_unlisted(&path, file, layout));
+                    sources.unlisted.push(path);
+                } else {
+                    sources.policies.push(path);
+                }
             } else {
                 sources.contracts.extend(contract.map(Arc::new));
                 sources.diagnostics.extend(found);
@@ -115,7 +152,10 @@ impl Sources {
         config: &Path,
     ) -> Result<Self, Unreadable> {
         let layout = layout(config);
-        let mut sources = Self::read(roots, named, &layout, |path| path.display().to_string())?;
+        let governed =
+            Vec::from_iter(roots.iter().filter(|root| is_governed(root, &layout)).cloned());
+        let name = |path: &Path| path.display().to_string();
+        let mut sources = Self::read(roots, named, (&layout, &governed), name)?;
         if named.is_empty() && (sources.policies.is_empty() || overlap(&layout.policies, roots)) {
             sources.add_configured(&layout, roots)?;
         }
@@ -163,10 +203,10 @@ impl Sources {
             let compiled = Policy::compile(&database.contracts, settings, &|_| Err(String::new()));
             found.extend(compiled.diagnostics.into_iter().chain(compiled.unavailable));
         }
-        let datasets = Vec::from_iter(self.databases.values().flat_map(Contracts::placed));
+        let datasets = Vec::from_iter(self.databases.values().flat_map(Contracts::matchable));
         match &self.company {
             // A policy file by itself has nothing to match.
-            Some(_) if datasets.is_empty() => {}
+            Some(_) if self.databases.values().all(|own| own.placed().next().is_none()) => {}
             Some(company) => {
                 let unmatched = company.unmatched(&datasets);
                 found.extend(unmatched.into_iter().map(|selector| selector.diagnostic));

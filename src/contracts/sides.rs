@@ -7,7 +7,7 @@ use pactgate_analysis::diff::{Change, Code, Diff, Format, Users, changes};
 use pactgate_contract::document::Diagnostic;
 use pactgate_proxy::policy::{Layout, Unreadable};
 
-use super::{Sources, layout, overlap, relative_name, surroundings};
+use super::{Sources, is_governed, layout, overlap, relative_name, surroundings};
 
 /// A file or a folder, and the policy files that a flag names for it.
 pub struct Side<'a> {
@@ -20,28 +20,37 @@ pub struct Side<'a> {
 pub fn read(sides: [Side<'_>; 2], config: &Path) -> Result<[Sources; 2], Unreadable> {
     let compared = sides.each_ref().map(|side| side.path.to_owned());
     let [base, candidate] = &sides;
-    let [old_layout, new_layout] = layouts(&compared, config);
+    let [(old_layout, old_is_own), (new_layout, new_is_own)] = layouts(&compared, config);
+    // A side's own configuration says which of its policy files are in force.
+    let governed = |side: &Side<'_>, layout: &Layout, is_own: bool| {
+        let governs = is_own && (old_is_own && new_is_own || is_governed(side.path, layout));
+        Vec::from_iter(governs.then(|| side.path.to_owned()))
+    };
+    let old_governed = governed(base, &old_layout, old_is_own);
+    let new_governed = governed(candidate, &new_layout, new_is_own);
     let are_files = compared.iter().all(|path| path.is_file());
-    let read = |side: &Side<'_>, layout: &Layout| {
+    let read = |side: &Side<'_>, layout: &Layout, governed: &[PathBuf]| {
         let name = |path: &Path| match are_files {
             true => relative_name(candidate.path, candidate.path),
             false => relative_name(path, side.path),
         };
-        Sources::read(&[side.path.to_owned()], side.policies, layout, name)
+        Sources::read(&[side.path.to_owned()], side.policies, (layout, governed), name)
     };
-    let mut old = read(base, &old_layout)?;
-    let mut new = read(candidate, &new_layout)?;
+    let mut old = read(base, &old_layout, &old_governed)?;
+    let mut new = read(candidate, &new_layout, &new_governed)?;
     let none_found = [(base, &old), (candidate, &new)]
         .iter()
         .all(|(side, found)| !side.policies.is_empty() || found.policies.is_empty());
-    for (side, sources, layout) in
-        [(base, &mut old, &old_layout), (candidate, &mut new, &new_layout)]
-    {
+    for (side, sources, layout, governed) in [
+        (base, &mut old, &old_layout, &old_governed),
+        (candidate, &mut new, &new_layout, &new_governed),
+    ] {
         let own = [side.path.to_owned()];
         let is_served =
             layout.databases.values().any(|database| overlap(&database.contracts, &own));
         // Policy files among the paths stand for the whole policy, unless they are configured ones.
         let is_configured = none_found
+            || !governed.is_empty()
             || overlap(&layout.policies, &compared)
             || is_served && sources.policies.is_empty();
         if is_configured && side.policies.is_empty() {
@@ -59,8 +68,9 @@ pub fn read(sides: [Side<'_>; 2], config: &Path) -> Result<[Sources; 2], Unreada
 }
 
 /// Each side's configuration. In another checkout or copy of the project, that is the file in the
-/// same place there, or else this one with whichever of its policy files the copy has.
-fn layouts(compared: &[PathBuf; 2], config: &Path) -> [Layout; 2] {
+/// same place there, or else this one with whichever of its policy files the copy has. Also gives
+/// whether it is the side's own.
+fn layouts(compared: &[PathBuf; 2], config: &Path) -> [(Layout, bool); 2] {
     let given = layout(config);
     let paths =
         compared.each_ref().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
@@ -82,13 +92,22 @@ fn layouts(compared: &[PathBuf; 2], config: &Path) -> [Layout; 2] {
             let folders = path.ancestors().take_while(|folder| folder.starts_with(tree));
             folders.map(|folder| folder.join(name)).find(|file| file.is_file())
         };
-        match counterpart(config).or_else(above) {
+        let file = counterpart(config).or_else(above);
+        let has_file = file.is_some();
+        let found = match file {
             Some(own) if own != config => layout(&own),
             _ => {
                 let own = |root: &PathBuf| counterpart(root).unwrap_or_else(|| root.clone());
-                Layout { policies: given.policies.iter().map(own).collect(), ..given.clone() }
+                let state = given.state.as_ref().map(own);
+                Layout {
+                    policies: given.policies.iter().map(own).collect(),
+                    state,
+                    ..given.clone()
+                }
             }
-        }
+        };
+        let is_own = has_file && found.state.is_some();
+        (found, is_own)
     })
 }
 

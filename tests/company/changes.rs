@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{answer, with_policy};
+use super::{answer, checked, with_policy};
 use crate::changes::releases::{edited, propose, reviewed, sign_and_activate, step};
 use crate::rig::{Database, Setup, dataset, eventually};
 
@@ -143,6 +143,59 @@ fn each_side_has_the_policy_of_its_own_checkout() {
     setup.config = Value::Null;
     let (_, report) = setup.report(&["diff", "main/company.yaml", "company.yaml"]);
     assert_eq!(access(&report), "+policy");
+}
+
+#[test]
+fn a_side_with_a_configuration_is_under_only_the_files_that_it_names() {
+    let setup = Setup { folder: tempfile::tempdir().unwrap(), config: Value::Null };
+    let person = dataset("person", "id; email", "");
+    for (tree, policies) in [("a", "policies"), ("b", "policies/grants.yaml")] {
+        for folder in ["contracts", "policies", "state"] {
+            fs::create_dir_all(setup.path(&format!("{tree}/{folder}"))).unwrap();
+        }
+        let config =
+            json!({"policies": policies, "databases": {"shop": {"contracts": "contracts"}}});
+        for (name, text) in [
+            ("pactgate.yaml", config.to_string().as_str()),
+            ("contracts/person.yaml", person.as_str()),
+            ("state/copy.yaml", person.as_str()),
+            ("policies/grants.yaml", "version: 1\ngrants: [{roles: [staff], datasets: '*'}]"),
+            ("policies/limits.yaml", "version: 1\nrestrictions: [{hide: [email]}]"),
+        ] {
+            setup.write(&format!("{tree}/{name}"), text);
+        }
+    }
+    for [base, candidate] in [["a", "b"], ["a/policies", "b/policies"]] {
+        let (status, report) = setup.report(&["diff", base, candidate]);
+        assert!(status == 0 && access(&report).contains("+person"), "{report:#}");
+        assert!(report["notes"].to_string().contains("limits.yaml is not under"), "{report:#}");
+    }
+    let (status, report) = setup.report(&["check", "b", "--config", "b/pactgate.yaml"]);
+    assert!(status == 0 && report.to_string().contains("not under `policies`"), "{report:#}");
+}
+
+#[tokio::test]
+async fn dropping_a_role_that_a_mask_reads_widens_and_coverage_says_what_is_pending() {
+    let mask = r#"{sql: "case when 'temp' = any(principal.roles) then 'x' else 'y' end"}"#;
+    for policy in [
+        format!("restrictions: [{{masks: {{card: {mask}}}}}]"),
+        format!("masks: {{own: {{text: {mask}}}}}\nrestrictions: [{{masks: {{card: own}}}}]"),
+    ] {
+        let (_database, setup) = reviewed().await;
+        let mut setup = with_policy(setup, &policy);
+        setup.config["roles"] = json!(["staff", "temp"]);
+        sign_and_activate(&setup);
+        assert_eq!(setup.report(&["check"]).1["coverage_once_released"], false);
+
+        setup.config["users"]["ana"]["roles"] = json!(["staff", "temp"]);
+        assert_eq!(setup.report(&["check"]).1["coverage_once_released"], true);
+        assert!(checked(&setup).1.contains("once released, company rules reach"));
+        let digest = propose(&setup, "dev");
+        assert_eq!(step(&setup, &["sign", &digest, "--key", "bo"]), "");
+        assert_eq!(step(&setup, &["activate", &digest]), "");
+        let refusal = step(&setup, &["rollback", "--key", "ada"]);
+        assert!(refusal.contains("owner of access"), "{policy}: {refusal}");
+    }
 }
 
 #[test]

@@ -82,6 +82,50 @@ async fn a_broken_policy_withholds_every_dataset_until_it_is_mended() {
 }
 
 #[tokio::test]
+async fn a_policy_under_another_extension_or_behind_a_dangling_link_is_not_lifted() {
+    let database = Database::with(TABLES).await;
+    let mut setup = people(&database, POLICY);
+    fs::create_dir(setup.path("rules")).unwrap();
+    setup.config["policies"] = json!(["company.yaml", "rules"]);
+    let limits = "version: 1\nrestrictions: [{datasets: visit, rows: id = 0}]";
+    setup.write("rules/limits.yaml", limits);
+    setup.write("rules/limits.yaml.bak", limits);
+    setup.write("rules/other.yaml", "version: 1\n");
+    setup.write("rules/README.md", "Our restrictions.");
+    assert_eq!(checked(&setup).0, 0);
+
+    let proxy = setup.start().await;
+    let path = |name: &str| proxy.setup.path(&format!("rules/{name}"));
+    std::os::unix::fs::symlink("absent", path("more")).unwrap();
+    becomes(&proxy, "55000").await;
+    fs::remove_file(path("more")).unwrap();
+    becomes(&proxy, "").await;
+
+    fs::remove_file(path("limits.yaml")).unwrap();
+    becomes(&proxy, "55000").await;
+    assert!(proxy.log().contains("start its name with a dot"), "{}", proxy.log());
+    fs::remove_file(path("limits.yaml.bak")).unwrap();
+    becomes(&proxy, "7").await;
+    let is_told = |line: &str| line.contains("no longer apply") && line.contains("limits.yaml");
+    assert!(proxy.log().lines().any(is_told), "{}", proxy.log());
+}
+
+#[tokio::test]
+async fn a_selector_matches_a_draft_and_no_retired_contract() {
+    let database = Database::with(TABLES).await;
+    let policy =
+        POLICY.replace("restrictions: [", "restrictions: [{datasets: visit, rows: 'false'}, ");
+    let setup = people(&database, &policy);
+    for (status, is_unmatched) in [("draft", false), ("retired", true)] {
+        setup.write("contracts/visit.yaml", dataset("visit", "id", "").replace("active", status));
+        for words in [&["check"][..], &["check", "contracts"]] {
+            let text = setup.report(words).1.to_string();
+            assert_eq!(text.contains("matches no dataset"), is_unmatched, "{text}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_selector_may_match_in_a_database_that_is_not_served() {
     let database = Database::with(TABLES).await;
     let policy =
@@ -141,6 +185,7 @@ classifications: [pii, unused]
 grants:
   - {roles: [staff, audit], datasets: [person]}
   - {roles: [post], datasets: [mail]}
+  - {roles: [hr], datasets: [person, visit], until: '2020-01-01T00:00:00Z'}
 restrictions:
   - {roles: [staff], except_roles: [hr], datasets: [person], hide: [classification:pii]}
   - {roles: [audit], datasets: [person], when: session.purpose is null, hide: [email]}";

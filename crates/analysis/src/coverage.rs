@@ -4,6 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ptr;
 
+use chrono::Utc;
 use pactgate_contract::company::Placed;
 use pactgate_contract::document::Located;
 use pactgate_contract::odcs::{FieldMasks, MaskChoice, NestedField, Object, Property, Rule};
@@ -47,12 +48,16 @@ fn holds_any(held: &BTreeSet<&str>, roles: &[Located<String>]) -> bool {
     roles.iter().any(|role| role.value == PUBLIC || held.contains(role.value.as_str()))
 }
 
+fn has_ended(rule: &Rule) -> bool {
+    rule.until.is_some_and(|until| until <= Utc::now())
+}
+
 impl<'a> Viewers<'a> {
     /// Adds those of one column. `rules` are the grants that leave it clear, and the restrictions
     /// that do not.
     pub fn add(&mut self, rules: &[&'a Rule]) {
         let restrictions = Vec::from_iter(rules.iter().copied().filter(|rule| !rule.is_grant));
-        for grant in rules.iter().copied().filter(|rule| rule.is_grant) {
+        for grant in rules.iter().copied().filter(|rule| rule.is_grant && !has_ended(rule)) {
             let is_always = grant.when.is_none() && grant.from.or(grant.until).is_none();
             for role in &grant.roles {
                 let held = (role.value != PUBLIC).then_some(role.value.as_str());
@@ -128,7 +133,11 @@ impl Coverage {
                 let qualified = format!("{}.{}", dataset.schema, dataset.object.name.value);
                 let is_withheld = database.withheld.contains_key(&qualified);
                 count(database, dataset, is_withheld, &inherited, &mut tallies);
-                if !database.company.rules().any(|rule| dataset.is_reached_by(rule)) {
+                if !database
+                    .company
+                    .rules()
+                    .any(|rule| dataset.is_reached_by(rule) && !has_ended(rule))
+                {
                     let dot = if name.is_empty() { "" } else { "." };
                     unreached.push(format!("{name}{dot}{qualified}"));
                 }

@@ -19,6 +19,8 @@ pub struct Layout {
     pub path: PathBuf,
     /// Whether that file is there, and cannot be parsed. It then names nothing.
     pub is_broken: bool,
+    /// The `state` folder. `None` if no configuration was read.
+    pub state: Option<PathBuf>,
     pub policies: Vec<PathBuf>,
     pub databases: BTreeMap<String, DatabaseLayout>,
 }
@@ -57,8 +59,10 @@ impl Layout {
             };
             databases.insert(entry.key.clone(), database);
         }
+        let state = root.get("state").and_then(text).unwrap_or_else(|| "state".to_owned());
         Self {
             path: path.to_owned(),
+            state: root.is_map().then(|| folder.join(state)),
             is_broken: false,
             policies: paths(&root, "policies"),
             databases,

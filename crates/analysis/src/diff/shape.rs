@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use pactgate_contract::odcs::Contract;
 use serde_json::Value;
 
-use super::{Code, Dimension, Notes, Place, types};
+use super::{Change, Code, Dimension, Notes, Place, types};
 use crate::tree::{self, flag, is_deprecated, list, member, named, physical_name, text};
 
 const QUALITY: [&str; 4] = ["quality", "slaProperties", "logicalTypeOptions", "unique"];
@@ -160,6 +160,18 @@ fn item(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
     }
 }
 
+impl Change {
+    /// Whether it changes a key that company rules select by.
+    pub fn is_of_label(&self) -> bool {
+        let is_of = |key: &str| self.message.eq_ignore_ascii_case(&key_changed(key));
+        ["classification", "tags", "domain"].into_iter().any(is_of)
+    }
+}
+
+fn key_changed(key: &str) -> String {
+    format!("`{key}` changed")
+}
+
 fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
     let keys =
         [old, new].into_iter().filter_map(Value::as_object).flat_map(|members| members.keys());
@@ -178,7 +190,7 @@ fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
             () if among(&MEANING) => Code::MeaningChanged,
             () => Code::MetadataChanged,
         };
-        let change = notes.add(code, place, format!("`{key}` changed"));
+        let change = notes.add(code, place, key_changed(key));
         // Rules select by these.
         if among(&["classification", "tags"]) && place.1.is_some() {
             change.dimension = Dimension::Access;
