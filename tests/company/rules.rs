@@ -165,11 +165,15 @@ async fn a_rule_that_would_miss_its_mark_withholds_the_dataset() {
     let database = Database::with(
         "create table t (id integer, team text, home text, email text, doc jsonb);
          create table u (email text);
-         create view moved as select home as team, jsonb_build_object('data', doc) as doc from t",
+         create view moved as select home, jsonb_build_object('data', doc) as doc from t",
     )
     .await;
     for (rule, withheld, expected) in [
-        ("datasets: [t, moved], rows: team = principal.team", "moved", "does not come from"),
+        (
+            "datasets: [t, moved], rows: tagged('own') = principal.team",
+            "moved",
+            "does not come from",
+        ),
         ("hide: [doc.ssn]", "moved", "masks or hides its source `doc`"),
         ("hide: [email]", "u", "misses the column `Email` by its letter case"),
         ("hide: ['doc.cards[*].number']", "t", "has more than keys in it"),
@@ -181,9 +185,9 @@ async fn a_rule_that_would_miss_its_mark_withholds_the_dataset() {
 grants: [{{roles: [staff], datasets: '*'}}]\nrestrictions: [{{{rule}}}]"
         );
         let setup = with_policy(Setup::on_postgres(&database), &policy)
-            .contract("t", "id; team; home; email; doc", "")
+            .contract("t", "id; name: team, tags: [own]; home; email; doc", "")
             .contract("u", "Email", "")
-            .contract("moved", "team; doc", "");
+            .contract("moved", "name: home, tags: [own]; doc", "");
         let (status, text) = checked(&setup);
         assert!(status == 1 && text.contains(expected), "{text}");
         let proxy = setup.start().await;

@@ -113,7 +113,8 @@ fn slip(FieldPath(keys): &FieldPath, column: &Property) -> Option<(&'static str,
     let depth = declared.map(|field| field.keys.len()).max().unwrap_or(0);
     let (known, undeclared) = keys.split_at_checked(depth)?;
     let is_notation = |step: &String| {
-        step.contains(['[', ']', '*', '"', '\'', '`', ','])
+        step.contains(['[', ']', '*', ','])
+            || step.starts_with(['"', '\'', '`'])
             || step == "$"
             || step.trim() != step
             || step.bytes().all(|byte| byte.is_ascii_digit())

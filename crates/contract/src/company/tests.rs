@@ -1,7 +1,6 @@
 use super::*;
 use crate::document::DocumentLimits;
 use crate::odcs::{Contract, FieldPath};
-use crate::rules::rules_for;
 
 const SHOP: &str = "
 apiVersion: v3.1.0
@@ -55,7 +54,8 @@ fn a_rule_reaches_datasets_by_name_schema_tag_and_domain() {
         ("datasets: [domain:sales], except_datasets: [tag:finance]", "customer"),
     ] {
         let company = company(&format!("restrictions: [{{rows: 'false', {reach}}}]"));
-        let reached = shop.placed("eu").filter(|one| rules_for(*one, &company).all().count() == 1);
+        let reached =
+            shop.placed("eu").filter(|one| company.rules().any(|rule| one.is_reached_by(rule)));
         let names: Vec<&str> = reached.map(|one| one.object.name.value.as_str()).collect();
         assert_eq!(names.join(" "), expected, "{reach}");
     }

@@ -66,7 +66,7 @@ impl Selector {
 }
 
 impl Company {
-    /// The selectors that match in none of these datasets: those of every database, served or not.
+    /// The selectors that match in none of these datasets: all of every database but the retired.
     pub fn unmatched(&self, datasets: &[Placed<'_>]) -> Vec<Unmatched> {
         let declared = self.classifications().unwrap_or_default();
         let mut found = Vec::new();

@@ -92,7 +92,7 @@ fn slips_in_the_block_are_errors() {
         ("roles: [clerk]", "roles: []", 20, "empty", "fill"),
         ("roles: [clerk]", "roles: clerk, head", 20, "one name", "list"),
         ("roles: [clerk]", "when: true", 19, "no `roles`", "public"),
-        ("with-null", "with-nul", 23, "`replace-with-nul`", "`replace-with-null`"),
+        ("replace-with-null", "md5(id)", 23, "unknown mask `md5(id)`", "{sql:"),
         ("id: {sql: id / 10}", "tag:home: show-last-4", 24, "duplicate", "case"),
         ("[classification: pii]", "['tag:']", 25, "no label", "tag:pii"),
         ("columns: [id]", "when: true", 27, "does nothing", "rows"),
