@@ -25,10 +25,16 @@ impl Writer {
     pub fn stored_document(&self, column: &Fragment, shape: Option<&Shape>) -> Result<Fragment> {
         let json = match shape.filter(|shape| Lake::prints_fields(shape)) {
             None => self.canonical(&self.dialect.stored_json(column)),
-            Some(shape) if has_float(shape) => {
-                self.escaped(&self.with_plain_floats(&self.present(column, shape)?))
+            Some(shape) => {
+                // Trino 434 cannot compile a regular expression over a lambda that reads a field
+                // of a column. A field of a lambda's own argument does no harm.
+                let whole = self.fresh('v');
+                let text = self.present(&whole, shape)?;
+                let array = self.array(std::slice::from_ref(column));
+                let texts = sql!("transform({array}, {whole} -> {text})", array, whole, text);
+                let text = self.item(&texts, &Fragment::number(1));
+                self.escaped(&if has_float(shape) { self.with_plain_floats(&text) } else { text })
             }
-            Some(shape) => self.escaped(&self.present(column, shape)?),
         };
         Ok(sql!("CASE WHEN {column} IS NOT NULL THEN {json} END", column, json))
     }
