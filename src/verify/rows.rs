@@ -235,7 +235,7 @@ impl Comparison<'_> {
                 *present > 0 && observed.columns.get(&index) == Some(raw)
             };
             // A custom mask can leave a value as it is, and so can one on fields or by type.
-            let changes = |name: &String| match Unknown(*reason).is_salted() {
+            let changes = |name: &String| match Unknown(reason).is_salted() {
                 true => name != CUSTOM_MASK,
                 false => Mask::ALL.iter().any(|mask| mask.name() == name.as_str()),
             };
