@@ -14,7 +14,7 @@ use crate::lake::client::Fault;
 const PROTOCOL_V10: i32 = 9;
 const FETCH_NEXT: i32 = 0;
 
-const SETTINGS: [(&str, &str); 17] = [
+const SETTINGS: [(&str, &str); 18] = [
     ("spark.sql.session.timeZone", "UTC"),
     ("spark.sql.ansi.enabled", "true"),
     // Or `${...}` in a literal would read the server's environment.
@@ -39,6 +39,8 @@ const SETTINGS: [(&str, &str); 17] = [
         "spark.sql.adaptive.optimizer.excludedRules",
         "org.apache.spark.sql.execution.adaptive.AQEPropagateEmptyRelation",
     ),
+    // Each nested lambda takes it several, and masks inside JSON need over the default of 100.
+    ("spark.sql.analyzer.maxIterations", "2000"),
     // Or DESCRIBE cuts the type of a struct short after 25 fields.
     ("spark.sql.debug.maxToStringFields", "10000"),
     // It would run one partition at a time, inside a fetch, which blocks the connection.

@@ -35,9 +35,10 @@ fn permuted(w: &Writer, x: &Fragment, hmac: &dyn Fn(&Fragment) -> Fragment) -> F
         sql!("({bits})", bits = w.dialect.bitwise(Bitwise::And, &sql!("({value})", value), &top))
     };
     let halves = w.share(x, |x| {
+        // Trino 483 fails on BETWEEN inside a lambda.
         let size = sql!(
-            "CASE WHEN {x} BETWEEN -32768 AND 32767 THEN 256 \
-             WHEN {x} BETWEEN -2147483648 AND 2147483647 THEN 65536 ELSE 4294967296 END",
+            "CASE WHEN {x} >= -32768 AND {x} <= 32767 THEN 256 \
+             WHEN {x} >= -2147483648 AND {x} <= 2147483647 THEN 65536 ELSE 4294967296 END",
             x
         );
         w.bound(&size, |size| {
