@@ -8,7 +8,6 @@ use pactgate_engines::postgres::Reader;
 use pactgate_sql::error::SqlState;
 use pactgate_sql::functions::Mask;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
-use pactgate_sql::value::Type;
 
 use super::Check;
 use super::engines::EngineAnswer;
@@ -337,12 +336,7 @@ pub(super) async fn compare(
 ) -> Option<(EngineAnswer, Hidden)> {
     let sample = sample.filter(|picked| !missing.contains(&picked.column));
     check.sample = sample.map(|picked| picked.sql.clone());
-    let stored = subject.target.binding.served.1.iter().enumerate();
-    let nested =
-        stored.filter(|(_, column)| column.ty == Type::Jsonb && column.stored_as.is_some());
-    let unknown = nested
-        .map(|(index, _)| (index, "a nested value cannot be read raw on this engine"))
-        .collect();
+    let unknown = BTreeMap::new();
     let columns = subject.present().filter(|(index, _)| !missing.contains(index)).collect();
     Comparison { subject, sample, columns, unknown }.run(raw, reader, check).await
 }

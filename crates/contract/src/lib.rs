@@ -8,7 +8,7 @@
 //! 3. `odcs::variables::resolve` fills in the environment's variables where they say where data is.
 //! 4. `odcs::read::contract` takes the objects and their columns from the tree, leniently, and
 //!    `odcs::block::read` takes each `pactgate` block, strictly. Each mistake is a `Diagnostic`.
-//! 5. `PolicyFile::read` reads the company's rules in the same way, and `Company::of` joins its files.
+//! 5. `PolicyFile::read` reads the company's rules likewise, and `Company::of` joins its files.
 //! 6. `rules::rules_for` gathers the grants and restrictions that bear on one dataset. Their SQL is
 //!    still text, which the policy compiler binds.
 //!

@@ -153,7 +153,8 @@ impl<'a> Checker<'a, '_, '_> {
                     part.note(
                         Weight::Warning,
                         "`rows` could fail on some row, so queries under it cannot use an index",
-                        "compare columns as they are, and do casts and arithmetic on the other side",
+                        "compare columns as they are, and do casts and arithmetic on the other \
+                         side",
                     );
                 }
                 part.runnable(raw, condition, true);

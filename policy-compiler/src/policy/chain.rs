@@ -65,7 +65,8 @@ pub(crate) struct Keys<'a> {
     /// By schema and table. Of several on one table, the one with the table's name.
     on_table: HashMap<(&'a str, &'a str), &'a Arc<Dataset>>,
     named: HashMap<&'a str, Vec<&'a Arc<Dataset>>>,
-    /// For each name that was asked for and is not served, the served one that it may be a slip for.
+    /// For each name that was asked for and is not served, the served one that it may be a slip
+    /// for.
     near: RefCell<HashMap<String, Option<&'a str>>>,
 }
 
@@ -194,7 +195,8 @@ impl<'a> Keys<'a> {
         })
     }
 
-    /// The dataset of that name in the follower's schema, or `schema.name`, or the only one anywhere.
+    /// The dataset of that name in the follower's schema, or `schema.name`, or the only one
+    /// anywhere.
     fn target(&self, follower: &Dataset, name: &str) -> Result<&'a Arc<Dataset>, NoChain> {
         let qualified =
             || name.split_once('.').and_then(|(schema, name)| self.policy.dataset(schema, name));

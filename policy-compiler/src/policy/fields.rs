@@ -106,8 +106,8 @@ fn selected(
     }
 }
 
-/// What looks wrong with a path, and what may be meant. An absent path changes nothing, so a slip in
-/// one would show data in silence.
+/// What looks wrong with a path, and what may be meant. An absent path changes nothing, so a slip
+/// in one would show data in silence.
 fn slip(FieldPath(keys): &FieldPath, column: &Property) -> Option<(&'static str, String)> {
     let declared = column.nested.iter().filter(|field| keys.starts_with(&field.keys));
     let depth = declared.map(|field| field.keys.len()).max().unwrap_or(0);

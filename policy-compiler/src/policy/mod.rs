@@ -1,9 +1,9 @@
 //! Contracts tied to an engine's tables: the [`Policy`] of one database, for nobody in particular.
 //!
 //! `dataset` ties each object to its table, and `rule` says what each rule does to each column and
-//! to the `fields` inside it. `chain` finds the keys that a rule follows. `engine` and `key` describe
-//! the engine, and `lexicon` its own names. `support` and `withholding` say what is not served, and
-//! `unit` keeps each contract's results for the next compilation.
+//! to the `fields` inside it. `chain` finds the keys that a rule follows. `engine` and `key`
+//! describe the engine, and `lexicon` its own names. `support` and `withholding` say what is not
+//! served, and `unit` keeps each contract's results for the next compilation.
 
 pub(crate) mod chain;
 pub(crate) mod dataset;

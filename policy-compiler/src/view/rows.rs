@@ -26,7 +26,8 @@ pub(super) struct Admitted<'a> {
     pub grants: Vec<Grant<'a>>,
 }
 
-/// Scans the dataset, with `keys` too, and keeps the rows that some grant and every restriction admit.
+/// Scans the dataset, with `keys` too, and keeps the rows that some grant and every restriction
+/// admit.
 pub(super) fn admitted<'a>(
     expressions: &Expressions<'a>,
     decision: &Decision<'a>,

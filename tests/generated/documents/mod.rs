@@ -94,8 +94,6 @@ mod lake {
         let setup = cases.iter().fold(setup, |setup, case| case.govern(setup, "id; doc"));
         let proxy = setup.start().await;
         compare(&cases, &proxy, &ENGINES).await;
-        // It cannot read a struct raw on Trino or Spark.
-        let arguments = ["--database", "embedded"];
-        assert_verified(&proxy.setup, &arguments, "each table is named for its seed");
+        assert_verified(&proxy.setup, &[], "each table is named for its seed");
     }
 }

@@ -33,8 +33,8 @@ pub struct PolicyFile {
 }
 
 impl PolicyFile {
-    /// Reads a YAML or JSON file, and reports every mistake in it under `name`. A file with an error
-    /// gives `None`, since any part of it may be a restriction.
+    /// Reads a YAML or JSON file, and reports every mistake in it under `name`. A file with an
+    /// error gives `None`, since any part of it may be a restriction.
     pub fn read(
         name: &str,
         bytes: &[u8],

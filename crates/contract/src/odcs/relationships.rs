@@ -1,4 +1,5 @@
-//! Foreign keys. One that cannot be understood is no error, unless a rule follows its dataset's keys.
+//! Foreign keys. One that cannot be understood is no error, unless a rule follows its dataset's
+//! keys.
 
 use super::model::Relationship;
 use crate::document::{Node, Span};

@@ -9,20 +9,22 @@ use super::client::{Cell, Client, Fault};
 use crate::EngineError;
 use crate::engine::{RawRead, Sink};
 
-fn as_text(client: &dyn Client, column: &TableColumn) -> String {
-    let name = client.lake().identifier(&column.name);
+fn as_text(client: &dyn Client, column: &TableColumn) -> Result<String, SqlError> {
     match &column.ty {
-        // Engines print a nested value each in their own way, so only its presence is read.
-        Type::Jsonb => format!("CASE WHEN {name} IS NOT NULL THEN '' END"),
-        ty => client.as_text(&name, ty),
+        Type::Jsonb => client.lake().document(column),
+        ty => Ok(client.as_text(&client.lake().identifier(&column.name), ty)),
     }
 }
 
-fn statement(client: &dyn Client, RawRead { table, columns, sample }: RawRead<'_>) -> String {
+fn statement(
+    client: &dyn Client,
+    RawRead { table, columns, sample }: RawRead<'_>,
+) -> Result<String, SqlError> {
     let lake = client.lake();
     let columns = match columns {
         Some(columns) => {
-            columns.iter().map(|column| as_text(client, column)).chain(["''".to_owned()]).collect()
+            let texts = columns.iter().map(|column| as_text(client, column));
+            texts.chain([Ok("''".to_owned())]).collect::<Result<_, _>>()?
         }
         None => vec!["count(*)".to_owned()],
     };
@@ -37,7 +39,7 @@ fn statement(client: &dyn Client, RawRead { table, columns, sample }: RawRead<'_
         let name = lake.identifier(&column.name);
         sql += &format!(" WHERE {}", sample.condition(&name, &client.md5(&name)));
     }
-    sql
+    Ok(sql)
 }
 
 fn printed(cell: Cell, ty: &Type) -> Result<Option<String>, EngineError> {
@@ -67,7 +69,9 @@ pub(super) async fn read(
     let types: Vec<&Type> = read
         .columns
         .map_or(vec![&Type::Int8], |columns| columns.iter().map(|column| &column.ty).collect());
-    let mut pages = client.start(&statement(client, read)).await.map_err(failed)?;
+    let sql = statement(client, read)
+        .map_err(|SqlError { state, message, .. }| EngineError::Statement { state, message })?;
+    let mut pages = client.start(&sql).await.map_err(failed)?;
     while let Some(page) = pages.next().await.map_err(failed)? {
         for row in page {
             let cells = row.into_iter().zip(&types).map(|(cell, ty)| printed(cell, ty));

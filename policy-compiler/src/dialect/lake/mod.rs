@@ -25,6 +25,7 @@ mod types;
 mod writer;
 
 use datafusion_expr::LogicalPlan;
+use pactgate_contract::table::TableColumn;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::Type;
 
@@ -54,6 +55,14 @@ impl Lake {
     /// A string literal.
     pub fn string(self, text: &str) -> String {
         self.dialect().string(text)
+    }
+
+    /// SQL for the stored value of a nested column, as `jsonb` prints it.
+    pub fn document(self, column: &TableColumn) -> Result<String> {
+        let stored = fragment::Fragment::plain(self.identifier(&column.name));
+        Ok(writer::Writer::new(self.dialect())
+            .stored_document(&stored, column.shape.as_deref())?
+            .text)
     }
 
     /// The error that the translation itself raised, if the engine's `message` reports one. Its
