@@ -1,5 +1,5 @@
-//! Writes each `MEASURE(name)` out as its formula. The new text is then governed like any other, so
-//! a mistake here can show nothing hidden.
+//! Finds the formula of each `MEASURE(name)`. The parser sets its tree in the measure's place, where
+//! it is governed like the client's own expressions, so a mistake here can show nothing hidden.
 //!
 //! A measure's rows must not be repeated. So its dataset comes first in `FROM`, and may be joined
 //! only to datasets whose whole primary key the join fixes.
@@ -10,10 +10,10 @@ use std::sync::Arc;
 use pactgate_contract::table::TableColumn;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::{
-    Expr, ExprKind, Item, JoinCondition, JoinKind, Query, Source, SourceKind,
+    Expr, ExprKind, JoinCondition, JoinKind, Query, Source, SourceKind,
 };
 use pactgate_sql::syntax::walk::{Node, Place};
-use pactgate_sql::syntax::{Statement, quote_identifier};
+use pactgate_sql::syntax::{Formulas, Statement};
 use pactgate_sql::value::Type;
 
 use crate::view::{Context, View, Views};
@@ -132,41 +132,28 @@ impl Resolver<'_> {
     }
 }
 
-/// The query's text with each measure written out, or `None` if it uses none.
-pub(super) fn written_out(
+/// The formula of each measure that the query uses.
+pub(super) fn formulas(
     views: &Views,
     statement: Statement<'_>,
     query: &Query,
     context: Context<'_>,
-) -> Result<Option<String>> {
+) -> Result<Formulas> {
     // By first token, since the parser repeats some operands in the tree.
     let mut uses = BTreeMap::new();
     query.walk(&mut |node, place| {
-        let Node::Expr(expr @ Expr { kind: ExprKind::Measure { table, name, end }, at }) = node
-        else {
-            return;
-        };
-        if uses.len() > MAX_MEASURES {
-            return;
+        if let Node::Expr(Expr { kind: ExprKind::Measure { table, name }, at }) = node
+            && uses.len() <= MAX_MEASURES
+        {
+            uses.insert(*at, Resolver { views, place, context }.formula(table.as_deref(), name));
         }
-        let is_whole_item = |item: &Item| std::ptr::eq(&item.expr, expr) && item.alias.is_none();
-        let is_unnamed = place.select.is_some_and(|select| select.items.iter().any(is_whole_item))
-            && !statement.tokens.get(*end).is_some_and(|next| next.is(")"));
-        let alias =
-            if is_unnamed { format!("AS {} ", quote_identifier(name)) } else { String::new() };
-        let formula = Resolver { views, place, context }.formula(table.as_deref(), name);
-        uses.insert(*at, (*end, formula.map(|sql| format!(" {sql} {alias}"))));
     });
     if uses.len() > MAX_MEASURES {
         let message = format!("a query can use MEASURE at most {MAX_MEASURES} times");
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
-    let mut sql = String::new();
-    let mut copied = 0;
-    for (start, (end, formula)) in uses {
-        sql += statement.text_of(copied..start);
-        sql += &formula.map_err(|error| error.at(statement.offset(start)))?;
-        copied = end;
-    }
-    Ok((copied > 0).then(|| sql + statement.text_of(copied..statement.tokens.len())))
+    let located = |(at, formula): (usize, Result<String>)| {
+        Ok((at, formula.map_err(|error| error.at(statement.offset(at)))?))
+    };
+    uses.into_iter().map(located).collect()
 }

@@ -5,7 +5,7 @@
 //! it into a [`Governed`] query, which nothing else can make and which is all that an engine
 //! accepts.
 //!
-//! `access` holds one principal's caches. `measures` writes out `MEASURE`, `planned` binds a query
+//! `access` holds one principal's caches. `measures` resolves `MEASURE`, `planned` binds a query
 //! as a plan, and `first_error` picks the error that Postgres would give. `record`, `explain` and
 //! `outline` describe what is governed: to the audit, to an operator and to the principal.
 
@@ -25,7 +25,7 @@ use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{
-    Kind, Parsed, Script, Statement, TokenReader, has_relative_time, parse_statement,
+    Formulas, Kind, Parsed, Statement, TokenReader, has_relative_time, parse_statement,
 };
 use serde_json::value::RawValue;
 
@@ -86,39 +86,23 @@ impl Access {
         context: Context<'_>,
     ) -> Result<Arc<Rewrite>> {
         let reader = TokenReader::new(statement);
-        let Parsed::Query(query) = parse_statement(&reader)? else {
-            return Err(SqlError::new(
-                SqlState::FEATURE_NOT_SUPPORTED,
-                "the statement is not a query",
-            ));
+        let query = parse_query(&reader)?;
+        let formulas = measures::formulas(&self.namespace.views, statement, &query, context)?;
+        let (reader, query) = if formulas.is_empty() {
+            (reader, query)
+        } else {
+            let reader = TokenReader::with_formulas(statement, &formulas)?;
+            let query = parse_query(&reader)?;
+            (reader, query)
         };
-        let Some(sql) = measures::written_out(&self.namespace.views, statement, &query, context)?
-        else {
-            let (form, reads) = self.form(&reader, &query, context)?;
-            return Rewrite::new(&reader, form, reads);
-        };
-        // The client's literals become part of the new text, whose positions mean nothing to it.
-        reader.read_every_literal();
-        let rewritten = Script::new(&sql).and_then(|script| {
-            let longer = TokenReader::new(script.whole());
-            let Parsed::Query(query) = parse_statement(&longer)? else {
-                return Err(SqlError::unsupported("MEASURE here"));
-            };
-            Ok(match self.form(&longer, &query, context)? {
-                (Form::Sql(template), reads) => {
-                    let misfit = || SqlError::internal("a template does not fit its statement");
-                    (Form::Sql(template.settled(longer.statement).ok_or_else(misfit)?), reads)
-                }
-                planned => planned,
-            })
-        });
-        let (form, reads) = rewritten.map_err(|error| SqlError { offset: None, ..error })?;
+        let (form, reads) = self.form(&reader, &formulas, &query, context)?;
         Rewrite::new(&reader, form, reads)
     }
 
     fn form(
         self: &Arc<Self>,
         reader: &TokenReader<'_>,
+        formulas: &Formulas,
         query: &Query,
         context: Context<'_>,
     ) -> Result<(Form, Reads)> {
@@ -137,11 +121,20 @@ impl Access {
                     .map(|(template, reads)| (Form::Sql(template), reads))
             }
             Some(Dialect::Postgres(_) | Dialect::Embedded | Dialect::Lake(_)) | None => {
-                Planned::new(self, reader, query, context, of_catalog)
+                Planned::new(self, reader, formulas, query, context, of_catalog)
                     .map(|(planned, reads)| (Form::Plan(planned), reads))
             }
         };
         outcome.map_err(|error| first_error::of(reader.statement, error))
+    }
+}
+
+fn parse_query(reader: &TokenReader<'_>) -> Result<Box<Query>> {
+    match parse_statement(reader)? {
+        Parsed::Query(query) => Ok(query),
+        Parsed::Command(_) => {
+            Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "the statement is not a query"))
+        }
     }
 }
 

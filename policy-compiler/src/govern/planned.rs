@@ -13,10 +13,10 @@ use pactgate_planner::bind::{Binder, Environment, Extension, Names, Relation, Ty
 use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
-use pactgate_sql::syntax::{Parsed, Script, TokenReader, parse_statement};
+use pactgate_sql::syntax::{Formulas, Script, TokenReader};
 use pactgate_sql::value::{Type, UNKNOWN_OID, Value, Zone};
 
-use super::Access;
+use super::{Access, parse_query};
 use crate::catalog::{self, Catalog, CatalogCalls, Host, Resolved};
 use crate::dialect::embedded::{self, Sources};
 use crate::dialect::engine_sql::EngineSql;
@@ -28,6 +28,7 @@ use crate::view::{CatalogColumn, Context, Reads, Scanned, UnpinnedTables, View};
 pub struct Planned {
     pub(super) access: Arc<Access>,
     sql: String,
+    formulas: Formulas,
     search_path: Vec<String>,
     pub(super) of_catalog: bool,
     pub(super) needs_no_engine: bool,
@@ -94,6 +95,7 @@ impl Planned {
     pub(super) fn new(
         access: &Arc<Access>,
         reader: &TokenReader<'_>,
+        formulas: &Formulas,
         query: &Query,
         context: Context<'_>,
         of_catalog: bool,
@@ -143,6 +145,7 @@ impl Planned {
         let planned = Self {
             access: Arc::clone(access),
             sql: reader.statement.text().to_owned(),
+            formulas: formulas.clone(),
             search_path: context.search_path.to_vec(),
             of_catalog,
             needs_no_engine,
@@ -158,7 +161,8 @@ impl Planned {
     }
 
     pub(super) fn weight(&self) -> usize {
-        self.sql.len() + size_of_val(self.columns.as_slice())
+        let formulas: usize = self.formulas.values().map(String::len).sum();
+        self.sql.len() + formulas + size_of_val(self.columns.as_slice())
     }
 
     /// The types of `$1` and so on.
@@ -223,13 +227,8 @@ impl Planned {
     /// The client's query as a plan in which each view is still an opaque scan.
     pub(super) fn bound(&self, execution: &Execution<'_>) -> Result<(LogicalPlan, Vec<Type>)> {
         let script = Script::new(&self.sql)?;
-        let reader = TokenReader::new(script.whole());
-        let Parsed::Query(query) = parse_statement(&reader)? else {
-            return Err(SqlError::new(
-                SqlState::INTERNAL_ERROR,
-                "a planned statement is not a query",
-            ));
-        };
+        let reader = TokenReader::with_formulas(script.whole(), &self.formulas)?;
+        let query = parse_query(&reader)?;
         let client = Client::new(&self.access, &self.search_path, execution, self.of_catalog);
         let names = Names::default();
         let mut binder = Binder::new(&reader, &client, &names, execution.zone);

@@ -116,13 +116,9 @@ impl Binder<'_> {
     /// A subquery of an expression. One that is written twice gets one plan, and so can be
     /// recognised as a key.
     pub(super) fn inner_query(&mut self, query: &ast::Query) -> Result<Relation> {
-        let tokens = self.reader.statement.tokens;
+        let reader = self.reader;
         let words = |range: &std::ops::Range<usize>| {
-            tokens
-                .get(range.clone())
-                .unwrap_or_default()
-                .iter()
-                .map(|token| (token.kind, &token.text))
+            range.clone().map(|at| reader.token(at).map(|token| (token.kind, &token.text)))
         };
         let mut known = self.block.subqueries.iter().flatten();
         if let Some((_, relation)) = known.find(|(range, _)| words(range).eq(words(&query.tokens)))

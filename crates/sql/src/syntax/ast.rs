@@ -216,11 +216,10 @@ pub enum ExprKind {
         otherwise: Option<Box<Expr>>,
     },
     Call(Box<Call>),
-    /// `MEASURE(table.name)`, whose tokens end before `end`.
+    /// `MEASURE(table.name)`, before its formula is known.
     Measure {
         table: Option<String>,
         name: String,
-        end: usize,
     },
     Special(Special, Vec<Expr>),
     /// `xmlelement(...)` and its kin.

@@ -1,7 +1,7 @@
 //! A client's text as statements, and the record of which literals a decision rested on.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::lexer::{Kind, Token, tokenize};
 use super::{Command, Parsed, parse_statement, quote_identifier};
@@ -166,22 +166,75 @@ impl Statement<'_> {
     }
 }
 
+/// The SQL that each `MEASURE` of a statement stands for, by the number of its first token.
+pub type Formulas = BTreeMap<usize, String>;
+
+/// A formula's tokens, which are numbered on from those of the statement.
+#[derive(Debug)]
+struct Formula<'a> {
+    /// The number of the `MEASURE` token that it replaces.
+    measure: usize,
+    first: usize,
+    script: Script<'a>,
+}
+
 /// A statement being parsed and rewritten. Literals are read only through it, so the rewrite can be
 /// reused for any statement of the same shape that agrees on the literals that were read.
 #[derive(Debug)]
 pub struct TokenReader<'a> {
     pub statement: Statement<'a>,
+    formulas: Vec<Formula<'a>>,
     read: RefCell<BTreeSet<usize>>,
 }
 
 impl<'a> TokenReader<'a> {
     pub fn new(statement: Statement<'a>) -> Self {
-        Self { statement, read: RefCell::default() }
+        Self { statement, formulas: Vec::new(), read: RefCell::default() }
     }
 
-    pub fn literal(&self, token: usize) -> &'a str {
-        self.read.borrow_mut().insert(token);
-        self.statement.tokens.get(token).map_or("", |token| &token.text)
+    /// A reader through which each `MEASURE` parses as the tree of its formula.
+    pub fn with_formulas(statement: Statement<'a>, formulas: &'a Formulas) -> Result<Self> {
+        let mut reader = Self::new(statement);
+        // The number after the last token stands for the statement's end.
+        let mut first = statement.tokens.len() + 1;
+        for (measure, sql) in formulas {
+            let script = Script::new(sql).map_err(|error| SqlError { offset: None, ..error })?;
+            let next = first + script.tokens.len() + 1;
+            reader.formulas.push(Formula { measure: *measure, first, script });
+            first = next;
+        }
+        Ok(reader)
+    }
+
+    /// The formula for the `MEASURE` at this token, with the number of its first token.
+    pub(super) fn formula_of(&self, measure: usize) -> Option<(Statement<'_>, usize)> {
+        let index = self.formulas.binary_search_by_key(&measure, |formula| formula.measure).ok()?;
+        self.formulas.get(index).map(|formula| (formula.script.whole(), formula.first))
+    }
+
+    fn formula_around(&self, token: usize) -> Option<&Formula<'a>> {
+        let after = self.formulas.partition_point(|formula| formula.first <= token);
+        self.formulas.get(after.checked_sub(1)?)
+    }
+
+    /// A token of the statement or of a formula.
+    pub fn token(&self, token: usize) -> Option<&Token<'_>> {
+        match self.formula_around(token) {
+            Some(formula) => formula.script.tokens.get(token - formula.first),
+            None => self.statement.tokens.get(token),
+        }
+    }
+
+    /// The client's token that this one is, or whose formula it is in.
+    pub fn as_written(&self, token: usize) -> usize {
+        self.formula_around(token).map_or(token, |formula| formula.measure)
+    }
+
+    pub fn literal(&self, token: usize) -> &str {
+        if self.as_written(token) == token {
+            self.read.borrow_mut().insert(token);
+        }
+        self.token(token).map_or("", |token| &token.text)
     }
 
     pub fn read_every_literal(&self) {
@@ -196,7 +249,7 @@ impl<'a> TokenReader<'a> {
     }
 
     pub fn locate(&self, error: SqlError, token: usize) -> SqlError {
-        error.at(self.statement.offset(token))
+        error.at(self.statement.offset(self.as_written(token)))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use pactgate_sql::syntax::{Kind, Statement, write_literal};
+use pactgate_sql::syntax::{Kind, Statement, Token, write_literal};
 use pactgate_sql::value::Type;
 
 use crate::dialect::engine_sql::EngineSql;
@@ -51,30 +51,27 @@ impl Hole {
             write_literal(sql, user);
             return Some(());
         };
-        let token = statement.tokens.get(at)?;
-        match token.kind {
-            Kind::Number => sql.push_str(&token.text),
-            Kind::String => write_literal(sql, &token.text),
-            Kind::Bits | Kind::Hex => {
-                // These forms have no escapes; Postgres rejects the `?` as it would what it
-                // replaces.
-                sql.push_str(if token.kind == Kind::Bits { "B'" } else { "X'" });
-                sql.extend(
-                    token
-                        .text
-                        .chars()
-                        .map(|c| if c.is_alphanumeric() || c == ' ' { c } else { '?' }),
-                );
-                sql.push('\'');
-            }
-            Kind::Word
-            | Kind::QuotedName
-            | Kind::Parameter
-            | Kind::Operator
-            | Kind::Punctuation => return None,
-        }
-        Some(())
+        write_token(statement.tokens.get(at)?, sql)
     }
+}
+
+/// Writes a literal. `None` if the token is not one.
+pub(super) fn write_token(token: &Token<'_>, sql: &mut String) -> Option<()> {
+    match token.kind {
+        Kind::Number => sql.push_str(&token.text),
+        Kind::String => write_literal(sql, &token.text),
+        Kind::Bits | Kind::Hex => {
+            // These forms have no escapes; Postgres rejects the `?` as it would what it replaces.
+            sql.push_str(if token.kind == Kind::Bits { "B'" } else { "X'" });
+            let digits = token.text.chars();
+            sql.extend(digits.map(|c| if c.is_alphanumeric() || c == ' ' { c } else { '?' }));
+            sql.push('\'');
+        }
+        Kind::Word | Kind::QuotedName | Kind::Parameter | Kind::Operator | Kind::Punctuation => {
+            return None;
+        }
+    }
+    Some(())
 }
 
 impl Template {
@@ -96,27 +93,6 @@ impl Template {
         self.marks.push((self.text.len(), None));
         self.text(text);
         self.mark(resumed);
-    }
-
-    /// With the literals of `statement` filled in for good, and the client's text marked at its
-    /// start. `None` if `statement` is not the one that it was made from.
-    pub fn settled(self, statement: Statement<'_>) -> Option<Self> {
-        let mut settled = Self::default();
-        let mut copied = 0;
-        let holes = self.holes.iter().map(|(at, hole)| (*at, Ok(*hole)));
-        let mut steps: Vec<_> =
-            holes.chain(self.marks.iter().map(|(at, token)| (*at, Err(*token)))).collect();
-        steps.sort_by_key(|(at, _)| *at);
-        for (at, step) in steps {
-            settled.text(self.text.get(std::mem::replace(&mut copied, at)..at)?);
-            match step {
-                Ok(Hole::User) => settled.hole(Hole::User),
-                Ok(literal) => literal.fill(statement, "", &mut settled.text)?,
-                Err(token) => settled.marks.push((settled.text.len(), token.map(|_| 0))),
-            }
-        }
-        settled.text(self.text.get(copied..)?);
-        Some(settled)
     }
 
     pub fn weight(&self) -> usize {

@@ -16,7 +16,7 @@ mod xml;
 
 use super::ast::{Expr, Query};
 use super::lexer::{Kind, Token, syntax};
-use super::{Command, PRIVATE_PREFIX, TokenReader, keywords, truncate_name};
+use super::{Command, PRIVATE_PREFIX, Statement, TokenReader, keywords, truncate_name};
 use crate::error::{Result, SqlError, SqlState};
 
 pub enum Parsed {
@@ -40,6 +40,8 @@ pub fn parse_expression(reader: &TokenReader<'_>) -> Result<Expr> {
 
 struct Parser<'a> {
     reader: &'a TokenReader<'a>,
+    /// The client's statement or a measure's formula, and the number of its first token.
+    text: (Statement<'a>, usize),
     at: usize,
     depth: usize,
     /// The depth of the deepest node in the subtree that is being parsed.
@@ -66,7 +68,8 @@ impl<'a> Parser<'a> {
         reader: &'a TokenReader<'a>,
         rule: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
-        let mut parser = Self { reader, at: 0, depth: 0, deepest: 0, is_narrow: false };
+        let text = (reader.statement, 0);
+        let mut parser = Self { reader, text, at: 0, depth: 0, deepest: 0, is_narrow: false };
         let parsed = rule(&mut parser).map_err(|error| reader.locate(error, parser.at))?;
         match parser.peek(0) {
             Some(_) => Err(reader.locate(parser.unexpected(), parser.at)),
@@ -96,7 +99,8 @@ impl<'a> Parser<'a> {
     }
 
     fn peek(&self, ahead: usize) -> Option<&'a Token<'a>> {
-        self.reader.statement.tokens.get(self.at + ahead)
+        let (text, first) = self.text;
+        text.tokens.get((self.at + ahead).checked_sub(first)?)
     }
 
     fn kind(&self, ahead: usize) -> Option<Kind> {
@@ -143,7 +147,7 @@ impl<'a> Parser<'a> {
     fn unexpected(&self) -> SqlError {
         let message = match self.peek(0) {
             Some(token) => {
-                let near = truncate_name(self.reader.statement.as_typed(token));
+                let near = truncate_name(self.text.0.as_typed(token));
                 format!("syntax error at or near \"{near}\"")
             }
             None => "syntax error at end of input".to_owned(),

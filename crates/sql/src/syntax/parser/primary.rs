@@ -4,8 +4,9 @@ use super::call::built_in;
 use super::types::unsupported_modifier;
 use super::{Parser, qualified, syntax};
 use crate::error::{Result, SqlError, SqlState};
-use crate::syntax::Kind;
+
 use crate::syntax::ast::{Expr, ExprKind, Query, SubqueryKind, Subscript, TypeName};
+use crate::syntax::{Kind, Statement};
 
 const CLOCKS: [&str; 4] = ["current_time", "current_timestamp", "localtime", "localtimestamp"];
 const CONTEXT: [&str; 7] = [
@@ -18,7 +19,7 @@ const CONTEXT: [&str; 7] = [
     "current_schema",
 ];
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     pub(super) fn primary(&mut self) -> Result<Expr> {
         let at = self.at;
         let Some(token) = self.peek(0) else { return self.fail() };
@@ -42,7 +43,13 @@ impl Parser<'_> {
                     Err(fields) => self.row(fields, false)?,
                 }
             }
-            Kind::Word if let Some(measure) = self.measure() => measure,
+            Kind::Word if let Some((table, name, length)) = self.measure() => {
+                self.at += length;
+                match self.reader.formula_of(at) {
+                    Some(formula) => return self.formula(formula),
+                    None => ExprKind::Measure { table, name },
+                }
+            }
             Kind::Word => match self.keyword_form()? {
                 Some(kind) => kind,
                 None => return self.named(),
@@ -53,18 +60,29 @@ impl Parser<'_> {
         Ok(Expr { kind, at })
     }
 
-    /// `MEASURE(name)` or `MEASURE(table.name)`. With other arguments it is an ordinary call.
-    fn measure(&mut self) -> Option<ExprKind> {
+    /// The table and the name of the `MEASURE(table.name)` that comes next, and how many tokens it
+    /// has. With other arguments it is an ordinary call.
+    pub(super) fn measure(&self) -> Option<(Option<String>, String, usize)> {
         let name_at = |ahead| self.peek(ahead)?.name();
         let (table, name, length) = match self.is_at(3, ".") {
             _ if !self.is("measure (") => return None,
             true => (Some(name_at(2)?), name_at(4)?, 6),
             false => (None, name_at(2)?, 4),
         };
-        self.is_at(length - 1, ")").then(|| {
-            self.at += length;
-            ExprKind::Measure { table, name, end: self.at }
-        })
+        self.is_at(length - 1, ")").then_some((table, name, length))
+    }
+
+    /// A measure's formula, which stands in parentheses or is a cast.
+    fn formula(&mut self, formula: (Statement<'a>, usize)) -> Result<Expr> {
+        let text = std::mem::replace(&mut self.text, formula);
+        let resume = std::mem::replace(&mut self.at, formula.1);
+        let expr = self.nested(Self::primary)?;
+        if self.peek(0).is_some() {
+            return self.fail();
+        }
+        self.text = text;
+        self.at = resume;
+        Ok(expr)
     }
 
     /// A list of expressions, or a query as a single one.

@@ -186,10 +186,13 @@ impl Parser<'_> {
         if self.eat("*") {
             return Ok(Item { expr: Expr { kind: ExprKind::Star(Vec::new()), at }, alias: None });
         }
+        let measure = self.measure();
         let expr = self.expr()?;
+        let own_name =
+            measure.filter(|(.., length)| self.at == at + length).map(|(_, name, _)| name);
         let bare = self.kind(0) == Some(Kind::QuotedName)
             || self.word().is_some_and(|word| !keywords::needs_as(&word));
-        let alias = if bare || self.eat("as") { Some(self.label()?) } else { None };
+        let alias = if bare || self.eat("as") { Some(self.label()?) } else { own_name };
         Ok(Item { expr, alias })
     }
 

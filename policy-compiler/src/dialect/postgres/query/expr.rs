@@ -11,7 +11,7 @@ use pactgate_sql::value::{Type, UNKNOWN_OID};
 
 use super::clauses::Outputs;
 use super::safety::{Class, Family};
-use super::{Hole, Piece, Tally, Writer, identifiers};
+use super::{Piece, Tally, Writer, identifiers};
 
 const NAME_OID: u32 = 19;
 const NAME_ARRAY_OID: u32 = 1003;
@@ -72,7 +72,7 @@ impl Writer<'_> {
             ExprKind::Null => atom("NULL".to_owned(), Class::Untyped),
             ExprKind::Bool(truth) => atom(truth.to_string(), Class::constant(Family::Bool, false)),
             ExprKind::Literal(kind) => {
-                self.out.push(Piece::Hole(Hole::Literal(expr.at)));
+                self.literal(expr.at)?;
                 Ok(match kind {
                     Kind::Number => Class::Number,
                     Kind::String => Class::Untyped,

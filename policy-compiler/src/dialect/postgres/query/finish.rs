@@ -59,7 +59,7 @@ impl Writer<'_> {
             match piece {
                 Piece::Text(text) => template.text(text),
                 Piece::Hole(hole) => template.hole(*hole),
-                Piece::Mark(token) => template.mark(*token),
+                Piece::Mark(token) => template.mark(self.context.reader.as_written(*token)),
                 Piece::Salt { has_with } if salted => {
                     let [before, after] = if *has_with { ["", ", "] } else { ["WITH ", " "] };
                     template

@@ -35,7 +35,7 @@ use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::scope::Scope;
 use pactgate_sql::syntax::{TokenReader, quote_identifier};
 
-use super::template::{Hole, Template};
+use super::template::{Hole, Template, write_token};
 use super::view::PrintedViews;
 use crate::catalog::Namespace;
 use crate::policy::Vocabulary;
@@ -256,6 +256,20 @@ impl<'a> Writer<'a> {
 
     fn put(&mut self, text: impl Into<Cow<'static, str>>) {
         self.out.push(Piece::Text(text.into()));
+    }
+
+    /// A hole for a literal of the client's. That of a formula is the same in every statement.
+    fn literal(&mut self, at: usize) -> Result<()> {
+        let reader = self.context.reader;
+        if reader.as_written(at) == at {
+            self.out.push(Piece::Hole(Hole::Literal(at)));
+            return Ok(());
+        }
+        let mut sql = String::new();
+        let written = reader.token(at).and_then(|token| write_token(token, &mut sql));
+        written.ok_or_else(|| SqlError::internal("a formula has lost a literal"))?;
+        self.put(sql);
+        Ok(())
     }
 
     fn identifier(&mut self, name: &str) {
