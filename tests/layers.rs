@@ -25,7 +25,7 @@ const CRATES: [Crate; 9] = [
     Crate {
         folder: "crates/analysis",
         uses: "sql contract",
-        layers: "tree databases model access coverage diff lineage draft",
+        layers: "databases model access coverage diff lineage draft",
     },
     Crate { folder: "crates/planner", uses: "sql", layers: "udf build failure bind lower" },
     Crate {

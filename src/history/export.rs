@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use pactgate_analysis::tree::{list, text};
 use pactgate_proxy::audit::Evidence;
 use pactgate_proxy::audit::files::{self, Log};
 use pactgate_proxy::audit::record::Record;
 use serde_json::{Value as Json, json};
 
 use super::error::HistoryError;
+use super::json::{list, text};
 use super::tables::{LOGINS, POLICIES, ParquetTable, READS, STATEMENTS};
 
 /// A database that holds the log.

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use chrono::{DateTime, Utc};
-use pactgate_analysis::tree::{list, text};
 use pactgate_contract::principal::Door;
 use pactgate_proxy::audit::{AuditError, files, is_verifier};
 use pactgate_proxy::config::Config;
@@ -13,6 +12,7 @@ use serde_json::Value;
 
 use super::error::HistoryError;
 use super::export::each;
+use super::json::{list, text};
 
 /// A generation, as one replica put it in force.
 #[derive(Clone, Debug, serde::Serialize)]

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use pactgate_analysis::lineage::Graph;
-use pactgate_analysis::tree::{list, text};
 use pactgate_proxy::config::Config;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::error::HistoryError;
+use super::json::{list, text};
 use super::past;
 
 /// The reads of a snapshot under one version of a contract.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use pactgate_analysis::tree::{list, text};
 use pactgate_contract::principal::Principal;
 use pactgate_proxy::audit::files;
 use pactgate_proxy::config::Config;
@@ -11,6 +10,7 @@ use pactgate_sql::value::{Value, Zone};
 use serde_json::Value as Json;
 
 use super::error::HistoryError;
+use super::json::{list, text};
 use super::past::{each_record, time_of};
 
 /// A token's user, as of their last login.

@@ -1,13 +1,13 @@
 //! Runs the contracts' SQL and library quality rules over all stored rows, at their pins.
 
 use bigdecimal::BigDecimal;
-use pactgate_analysis::tree::{self, list, member, named, text};
-use pactgate_contract::odcs::{Rule, variables};
+use pactgate_contract::document::Node;
+use pactgate_contract::odcs::{Metric, QualityRule, Quantity, Rule, variables};
 use pactgate_engines::postgres::Reader;
 use pactgate_proxy::policy::Generation;
 use pactgate_proxy::server::LoopbackProxy;
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
-use serde_json::Value;
+use serde_json::json;
 
 use super::error::{QualityError, Refusal};
 
@@ -18,63 +18,66 @@ pub(super) struct Breach {
     pub message: String,
 }
 
-/// SQL for the rule's one number. `None` for a rule that is for people or other tools.
-fn measurement(
-    rule: &Value,
-    table: &str,
-    column: Option<&str>,
-) -> Option<Result<String, QualityError>> {
-    let kind = text(rule, "type").unwrap_or("library").to_ascii_lowercase();
-    if kind == "sql" {
-        let mut sql = text(rule, "query").unwrap_or_default().to_owned();
-        for (name, value) in [
-            ("object", table),
-            ("table", table),
-            ("model", table),
-            ("property", column.unwrap_or("")),
-            ("column", column.unwrap_or("")),
-            ("field", column.unwrap_or("")),
-        ] {
-            sql =
-                sql.replace(&format!("${{{name}}}"), value).replace(&format!("{{{name}}}"), value);
+/// SQL for the rule's one number.
+fn measurement(rule: &QualityRule, table: &str) -> Result<String, QualityError> {
+    let column = rule.column.as_deref().map(quote_identifier);
+    match &rule.quantity {
+        Quantity::Sql(query) => filled(query, table, column.as_deref().unwrap_or_default()),
+        Quantity::Metric(metric) => {
+            let sql = counting(metric, table, column.as_deref())?;
+            Ok(if rule.is_percent {
+                format!("SELECT 100.0 * ({sql}) / greatest(count(*), 1) FROM {table}")
+            } else {
+                sql
+            })
         }
-        let sql = variables::resolved(&sql);
-        return Some(variables::unresolved(&sql).map(QualityError::Variable).map_or(Ok(sql), Err));
     }
-    let metric = text(rule, "metric").or(text(rule, "rule")).filter(|_| kind == "library")?;
-    let arguments = member(rule, "arguments");
-    let among = |values: &[Value], column: &str| {
-        let listed =
-            values.iter().filter_map(Value::as_str).map(quote_literal).chain(["NULL".to_owned()]);
+}
+
+/// A rule's own query, with its placeholders and variables filled in.
+fn filled(query: &str, table: &str, column: &str) -> Result<String, QualityError> {
+    let mut sql = query.to_owned();
+    for (name, value) in [
+        ("object", table),
+        ("table", table),
+        ("model", table),
+        ("property", column),
+        ("column", column),
+        ("field", column),
+    ] {
+        sql = sql.replace(&format!("${{{name}}}"), value).replace(&format!("{{{name}}}"), value);
+    }
+    let sql = variables::resolved(&sql);
+    variables::unresolved(&sql).map(QualityError::Variable).map_or(Ok(sql), Err)
+}
+
+/// SQL that counts the rows which a metric is about.
+fn counting(metric: &Metric, table: &str, column: Option<&str>) -> Result<String, QualityError> {
+    let among = |values: &[String], column: &str| {
+        let listed = values.iter().map(|value| quote_literal(value)).chain(["NULL".to_owned()]);
         format!("(CAST({column} AS text) IN ({})) IS TRUE", listed.collect::<Vec<_>>().join(", "))
     };
     let count = |condition: String| format!("SELECT count(*) FROM {table} WHERE {condition}");
-    let sql = match (metric, column) {
+    Ok(match (metric.name.as_str(), column) {
         ("rowCount", _) => count("true".to_owned()),
         ("nullValues" | "nullCheck", Some(column)) => count(format!("{column} IS NULL")),
-        ("missingValues", Some(column)) => count(format!(
-            "{column} IS NULL OR {}",
-            among(list(arguments, "missingValues"), column)
-        )),
+        ("missingValues", Some(column)) => {
+            count(format!("{column} IS NULL OR {}", among(&metric.missing_values, column)))
+        }
         ("invalidValues" | "validValues", Some(column)) => {
-            let valid = [list(arguments, "validValues"), list(rule, "validValues")].concat();
-            let pattern = text(arguments, "pattern")
+            let valid = metric.valid_values.as_deref().map(|values| among(values, column));
+            let pattern = metric
+                .pattern
+                .as_deref()
                 .map(|pattern| format!("CAST({column} AS text) ~ {}", quote_literal(pattern)));
-            let tests: Vec<String> = (!valid.is_empty())
-                .then(|| among(&valid, column))
-                .into_iter()
-                .chain(pattern)
-                .collect();
+            let tests: Vec<String> = valid.into_iter().chain(pattern).collect();
             if tests.is_empty() {
-                return Some(Err(QualityError::NoCriterion));
+                return Err(QualityError::NoCriterion);
             }
             count(format!("{column} IS NOT NULL AND NOT ({})", tests.join(" AND ")))
         }
         ("duplicateValues" | "duplicateCount", _) => {
-            let listed = list(arguments, "properties")
-                .iter()
-                .filter_map(Value::as_str)
-                .map(quote_identifier);
+            let listed = metric.properties.iter().map(|name| quote_identifier(name));
             let keys =
                 column.map(str::to_owned).into_iter().chain(listed).collect::<Vec<_>>().join(", ");
             let filter = column.map_or("true".to_owned(), |column| format!("{column} IS NOT NULL"));
@@ -83,12 +86,8 @@ fn measurement(
                  (SELECT count(*) AS n FROM {table} WHERE {filter} GROUP BY {keys}) AS keyed"
             )
         }
-        _ => return Some(Err(QualityError::UnknownMetric(metric.to_owned()))),
-    };
-    Some(Ok(match text(rule, "unit") {
-        Some("percent") => format!("SELECT 100.0 * ({sql}) / greatest(count(*), 1) FROM {table}"),
-        _ => sql,
-    }))
+        _ => return Err(QualityError::UnknownMetric(metric.name.clone())),
+    })
 }
 
 /// Reads a result or a bound. A boolean counts as 1 or 0.
@@ -102,19 +101,13 @@ fn as_number(text: &str) -> Option<BigDecimal> {
 
 /// The first of the rule's operators that the result does not meet. With none, a number must be 0
 /// and a boolean true. ODCS's ranges leave out their bounds.
-fn unmet(rule: &Value, number: &BigDecimal, is_boolean: bool) -> Option<String> {
-    let mut operators = rule
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| key.starts_with("must"))
-        .peekable();
-    if operators.peek().is_none() {
+fn unmet(rule: &QualityRule, number: &BigDecimal, is_boolean: bool) -> Option<String> {
+    if rule.operators.is_empty() {
         let (wanted, words) = if is_boolean { (1, "mustBe true") } else { (0, "mustBe 0") };
         return (*number != wanted).then(|| words.to_owned());
     }
-    let holds = |operator: &str| {
-        let bounds = list(rule, operator).iter().map(|bound| as_number(bound.as_str()?));
+    let holds = |operator: &str, operand: &Node| {
+        let bounds = operand.listed().iter().map(|bound| as_number(bound.text()?));
         Some(match (operator, bounds.collect::<Option<Vec<_>>>()?.as_slice()) {
             ("mustBe", [bound]) => number == bound,
             ("mustNotBe", [bound]) => number != bound,
@@ -127,22 +120,21 @@ fn unmet(rule: &Value, number: &BigDecimal, is_boolean: bool) -> Option<String> 
             _ => return None,
         })
     };
-    let (operator, bound) = operators.find(|(operator, _)| holds(operator) != Some(true))?;
-    Some(format!("{operator} {}", bound.to_string().replace('"', "")))
+    let (operator, operand) =
+        rule.operators.iter().find(|(operator, operand)| holds(operator, operand) != Some(true))?;
+    let written = json!(operand).to_string();
+    Some(format!("{operator} {}", written.replace('"', "")))
 }
 
-async fn breach(
-    rule: &Value,
-    sql: Result<String, QualityError>,
-    reader: &mut Reader,
-) -> Result<(), QualityError> {
+async fn breach(rule: &QualityRule, table: &str, reader: &mut Reader) -> Result<(), QualityError> {
+    let sql = measurement(rule, table)?;
     let mut first = None;
     let mut rows = 0;
     let mut take = |row: &[Option<String>]| {
         first = row.first().cloned().flatten();
         rows += 1;
     };
-    reader.select(&sql?, &mut take).await.map_err(QualityError::Query)?;
+    reader.select(&sql, &mut take).await.map_err(QualityError::Query)?;
     let is_boolean = matches!(first.as_deref(), Some("t" | "f"));
     let number = first
         .filter(|_| rows == 1)
@@ -161,12 +153,7 @@ pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, Refusa
         let Some(database) = generation.databases.get(name) else { continue };
         let mut reader = Reader::connect(&proxy.url, name).await?;
         for binding in database.policy.bindings() {
-            let tree = tree::of(binding.contract);
             let [schema, table] = [binding.schema, binding.name].map(quote_identifier);
-            let Some(object) = named(list(&tree, "schema"), binding.object.name.value.trim())
-            else {
-                continue;
-            };
             let path = reader
                 .run(&format!(
                     "SELECT set_config('search_path', {}, false)",
@@ -174,29 +161,15 @@ pub(super) async fn check(generation: &Generation) -> Result<Vec<Breach>, Refusa
                 ))
                 .await;
             path.map_err(Refusal::SearchPath)?;
-            let columns = list(object, "properties")
-                .iter()
-                .map(|property| (text(property, "name"), property));
-            for (column, owner) in [(None, object)].into_iter().chain(columns) {
-                for (number, rule) in (1..).zip(list(owner, "quality")) {
-                    let Some(sql) = measurement(
-                        rule,
-                        &format!("{schema}.{table}"),
-                        column.map(quote_identifier).as_deref(),
-                    ) else {
-                        continue;
-                    };
-                    let Err(reason) = breach(rule, sql, &mut reader).await else { continue };
-                    let subject = [Some(binding.name), column]
-                        .into_iter()
-                        .flatten()
-                        .collect::<Vec<_>>()
-                        .join(".");
-                    breaches.push(Breach {
-                        blocks: !matches!(text(rule, "severity"), Some("warning" | "info")),
-                        message: format!("{name}: {subject}: quality rule {number}: {reason}"),
-                    });
-                }
+            let table = format!("{schema}.{table}");
+            for rule in binding.contract.annotations.quality(binding.object.name.value.trim()) {
+                let Err(reason) = breach(rule, &table, &mut reader).await else { continue };
+                let subject = [Some(binding.name), rule.column.as_deref()];
+                let subject = Vec::from_iter(subject.into_iter().flatten()).join(".");
+                breaches.push(Breach {
+                    blocks: !rule.is_advisory,
+                    message: format!("{name}: {subject}: quality rule {}: {reason}", rule.number),
+                });
             }
         }
     }

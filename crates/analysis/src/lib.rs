@@ -6,8 +6,8 @@
 //! A change of contracts and policy files is judged like this:
 //!
 //! 1. `diff::changes` takes the databases before and after, and pairs their files by path.
-//! 2. `diff::shape::compare` reads each pair with `tree::of`, and notes what changed in what they
-//!    describe.
+//! 2. `diff::shape::compare` takes each pair's `Element::objects`, and notes what changed in what
+//!    they describe.
 //! 3. `Judge::dataset` outlines each dataset's rules, the company's too, with `model::Term::parse`
 //!    for conditions and `model::treatment` for columns. `Comparison::of` turns two outlines into
 //!    logical formulas, and finds who gains or loses rows or values.
@@ -25,4 +25,3 @@ pub mod diff;
 pub mod draft;
 pub mod lineage;
 pub mod model;
-pub mod tree;

@@ -5,7 +5,8 @@
 //! 1. `Contract::read` takes a file's name and bytes.
 //! 2. `document::decode_within` turns the bytes into text, and `document::parse_within` turns that
 //!    into a tree whose nodes know where they were written.
-//! 3. `odcs::variables::resolve` fills in the environment's variables where they say where data is.
+//! 3. `Annotations::read` takes the quality rules, sources and context as they are written. Then
+//!    `odcs::variables::resolve` fills in the environment's variables where they say where data is.
 //! 4. `odcs::read::contract` takes the objects and their columns from the tree, leniently, and
 //!    `odcs::block::read` takes each `pactgate` block, strictly. Each mistake is a `Diagnostic`.
 //! 5. `PolicyFile::read` reads the company's rules likewise, and `Company::of` joins its files.

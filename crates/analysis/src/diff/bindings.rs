@@ -10,7 +10,6 @@ use pactgate_contract::rules::rules_for;
 use super::conditions::has_subquery;
 use super::{Code, Dimension, Format, Notes};
 use crate::databases::Contracts;
-use crate::tree;
 
 /// Notes a dataset that comes, goes or stands for other data. Other datasets' rules may read it, so
 /// this counts even where it has no grant.
@@ -64,9 +63,9 @@ pub(super) fn is_moved(old: &Contract, new: &Contract, format: Format) -> bool {
 fn locations(contract: &Contract, format: Format) -> Vec<[Option<String>; 3]> {
     let mut all = Vec::new();
     if format == Format::First {
-        let written = tree::of(contract);
-        for server in tree::list(&written, "servers") {
-            let part = |key: &str| tree::member(server, key).as_str().map(str::to_owned);
+        let document = contract.document().ok();
+        for server in document.iter().flat_map(|root| root.items_at("servers")) {
+            let part = |key: &str| server.member(key).text().map(str::to_owned);
             all.push(["server", "catalog", "schema"].map(part));
         }
     } else {

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use pactgate_contract::odcs::Contract;
-use serde_json::Value;
+use pactgate_contract::document::Node;
+use pactgate_contract::odcs::{Contract, Element};
 
 use super::{Change, Code, Dimension, Notes, Place, types};
-use crate::tree::{self, flag, is_deprecated, list, member, named, physical_name, text};
 
 const QUALITY: [&str; 4] = ["quality", "slaProperties", "logicalTypeOptions", "unique"];
 const MEANING: [&str; 4] = ["transformLogic", "semanticType", "primaryKey", "primaryKeyPosition"];
@@ -33,8 +32,9 @@ fn stage(contract: &Contract) -> usize {
 }
 
 pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mut Notes<'_>) {
-    let [a, b] = [old, new].map(|side| side.map(tree::of).unwrap_or_default());
-    items(list(&a, "schema"), list(&b, "schema"), (None, None), notes);
+    let documents = [old, new].map(|side| side?.document().ok());
+    let [a, b] = documents.each_ref().map(|side| side.as_ref().unwrap_or(Node::nothing()));
+    items(&Element::objects(a), &Element::objects(b), (None, None), notes);
     let Some((old, new)) = old.zip(new) else { return };
     let root = (None, None);
     if old.id() != new.id() {
@@ -64,7 +64,7 @@ pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mu
     if stage(old) == 3 && stage(new) < 3 {
         notes.add(Code::LifecycleTransitionInvalid, root, "a retired contract cannot return");
     }
-    members(&a, &b, root, notes);
+    members(a, b, root, notes);
     for after in new.written().0 {
         let before = old.written().0.iter().find(|object| object.name.value == after.name.value);
         let [from, to] = [before, Some(after)]
@@ -81,10 +81,12 @@ pub(super) fn compare(old: Option<&Contract>, new: Option<&Contract>, notes: &mu
 }
 
 /// Compares objects, or the properties of one, or the fields of one of those.
-fn items(old: &[Value], new: &[Value], (dataset, column): Place<'_>, notes: &mut Notes<'_>) {
-    fn names(items: &[Value]) -> Vec<&str> {
-        items.iter().filter_map(|item| text(item, "name")).collect()
-    }
+fn items(
+    old: &[Element<'_>],
+    new: &[Element<'_>],
+    (dataset, column): Place<'_>,
+    notes: &mut Notes<'_>,
+) {
     let (removed, added) = match dataset {
         None => (Code::SchemaRemoved, Code::SchemaAdded),
         Some(_) => (Code::PropertyRemoved, Code::PropertyAdded),
@@ -102,31 +104,32 @@ fn items(old: &[Value], new: &[Value], (dataset, column): Place<'_>, notes: &mut
             }
         }
     }
-    let kept = |own, other| {
-        names(own).into_iter().filter(|name| named(other, name).is_some()).collect::<Vec<_>>()
-    };
     if kept(old, new) != kept(new, old) {
         notes.add(Code::MetadataChanged, (dataset, column), "the order of its parts changed");
     }
 }
 
-fn enumerated(value: &Value) -> BTreeSet<String> {
-    let listed =
-        list(value, "enum").iter().chain(list(member(value, "logicalTypeOptions"), "enum"));
-    listed.filter_map(|item| item.as_str().or(text(item, "value"))).map(str::to_owned).collect()
+fn names<'a>(elements: &[Element<'a>]) -> Vec<&'a str> {
+    elements.iter().filter_map(|element| element.name).collect()
 }
 
-fn item(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
+fn named<'a, 'b>(elements: &'b [Element<'a>], name: &str) -> Option<&'b Element<'a>> {
+    elements.iter().find(|element| element.name == Some(name))
+}
+
+/// The names of `own` that `other` has too, in their order.
+fn kept<'a>(own: &[Element<'a>], other: &[Element<'_>]) -> Vec<&'a str> {
+    names(own).into_iter().filter(|name| named(other, name).is_some()).collect()
+}
+
+fn item<'a>(old: &Element<'a>, new: &Element<'a>, place: Place<'_>, notes: &mut Notes<'_>) {
     for (code, message) in types::breaks(old, new) {
         notes.add(code, place, message);
     }
-    let [was, now] = [old, new].map(enumerated);
-    let lost = if now.is_empty() { 0 } else { was.difference(&now).count() };
-    let link = |relationship: &Value| ["from", "to"].map(|end| list(relationship, end).to_vec());
-    let unlinked = list(old, "relationships")
-        .iter()
-        .any(|before| list(new, "relationships").iter().all(|after| link(after) != link(before)));
-    let required = [old, new].map(|side| flag(side, "required"));
+    let [was, now] = [&old.enum_values, &new.enum_values];
+    let lost = if now.is_empty() { 0 } else { was.difference(now).count() };
+    let unlinked = old.links.iter().any(|link| !new.links.contains(link));
+    let required = [old.required, new.required];
     for (happened, code, message) in [
         (lost > 0, Code::EnumValuesRemoved, "values are removed from its enum"),
         (
@@ -137,26 +140,19 @@ fn item(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
         (unlinked, Code::RelationshipRemoved, "a relationship is removed"),
         (required == [false, true], Code::RequiredTightened, "it is now required"),
         (required == [true, false], Code::RequiredLoosened, "it is no longer required"),
-        (!is_deprecated(old) && is_deprecated(new), Code::Deprecated, "it is deprecated"),
-        (
-            is_deprecated(old) && !is_deprecated(new),
-            Code::MetadataChanged,
-            "it is no longer deprecated",
-        ),
-        (
-            physical_name(old) != physical_name(new),
-            Code::MeaningChanged,
-            "its physical name changed",
-        ),
+        (!old.deprecated && new.deprecated, Code::Deprecated, "it is deprecated"),
+        (old.deprecated && !new.deprecated, Code::MetadataChanged, "it is no longer deprecated"),
+        (old.physical_name != new.physical_name, Code::MeaningChanged, "its physical name changed"),
     ] {
         if happened {
             notes.add(code, place, message);
         }
     }
-    members(old, new, place, notes);
-    items(list(old, "properties"), list(new, "properties"), place, notes);
-    if member(old, "items") != member(new, "items") {
-        item(member(old, "items"), member(new, "items"), place, notes);
+    members(old.node, new.node, place, notes);
+    items(&old.properties, &new.properties, place, notes);
+    let [before, after] = [old.items(), new.items()];
+    if before.node != after.node {
+        item(&before, &after, place, notes);
     }
 }
 
@@ -172,18 +168,18 @@ fn key_changed(key: &str) -> String {
     format!("`{key}` changed")
 }
 
-fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
-    let keys =
-        [old, new].into_iter().filter_map(Value::as_object).flat_map(|members| members.keys());
-    for key in keys.collect::<BTreeSet<_>>().into_iter().filter(|key| old.get(key) != new.get(key))
-    {
+/// Compares the keys that have no comparison of their own.
+fn members(old: &Node, new: &Node, place: Place<'_>, notes: &mut Notes<'_>) {
+    let [before, after] = [old.members(), new.members()];
+    let keys: BTreeSet<&str> = before.keys().chain(after.keys()).copied().collect();
+    for key in keys.into_iter().filter(|key| before.get(*key) != after.get(*key)) {
         let among = |known: &[&str]| known.iter().any(|name| name.eq_ignore_ascii_case(key));
         let code = match () {
             () if among(&APART) => continue,
             () if among(&QUALITY) => Code::QualityChanged,
             () if among(&MEANING)
                 && key.eq_ignore_ascii_case("primaryKey")
-                && flag(old, key) == flag(new, key) =>
+                && old.is_true_at(key) == new.is_true_at(key) =>
             {
                 Code::MetadataChanged
             }
@@ -196,30 +192,30 @@ fn members(old: &Value, new: &Value, place: Place<'_>, notes: &mut Notes<'_>) {
             change.dimension = Dimension::Access;
         }
     }
-    let custom = |value: &Value, wanted: bool| {
-        let is_block = |item: &Value| {
-            text(item, "property").is_some_and(|name| name.eq_ignore_ascii_case("pactgate"))
-        };
-        let mut found: Vec<Value> = list(value, "customProperties")
-            .iter()
-            .filter(|item| is_block(item) == wanted)
-            .cloned()
-            .collect();
-        // A pin has a code of its own.
-        for block in found.iter_mut().filter(|_| wanted) {
-            *block = ["grants", "restrictions"]
-                .iter()
-                .map(|key| member(member(block, "value"), key).clone())
-                .collect();
-        }
-        found.retain(|rules| *rules != serde_json::json!([null, null]));
-        found
-    };
-    if custom(old, false) != custom(new, false) {
+    let (old_custom, old_rules) = custom_properties(old);
+    let (new_custom, new_rules) = custom_properties(new);
+    if old_custom != new_custom {
         notes.add(Code::MetadataChanged, place, "`customProperties` changed");
     }
-    if custom(old, true) != custom(new, true) {
+    if old_rules != new_rules {
         notes.add(Code::MetadataChanged, place, "its rules are written otherwise").dimension =
             Dimension::Access;
     }
+}
+
+/// The custom properties that are not Pactgate's, and the grants and restrictions in those that
+/// are. A pin has a code of its own.
+fn custom_properties(owner: &Node) -> (Vec<&Node>, Vec<[&Node; 2]>) {
+    let mut others = Vec::new();
+    let mut rules = Vec::new();
+    for custom in owner.items_at("customProperties") {
+        if custom.text_at("property").is_some_and(|name| name.eq_ignore_ascii_case("pactgate")) {
+            let block = custom.member("value");
+            rules.push([block.member("grants"), block.member("restrictions")]);
+        } else {
+            others.push(custom);
+        }
+    }
+    rules.retain(|[grants, restrictions]| !grants.is_null() || !restrictions.is_null());
+    (others, rules)
 }

@@ -1,11 +1,9 @@
 //! Whether a new type holds all that an old one did.
 
-use pactgate_contract::odcs::declared_type;
+use pactgate_contract::odcs::{Element, declared_type};
 use pactgate_sql::value::Type;
-use serde_json::Value;
 
 use super::Code;
-use crate::tree::text;
 
 /// ODCS 3.1's name for the kind of a type.
 pub fn logical(ty: &Type) -> &'static str {
@@ -65,14 +63,14 @@ fn narrowing(old: &str, new: &str) -> Vec<Code> {
 }
 
 /// What breaks between two versions of a property, each with its words.
-pub(crate) fn breaks(old: &Value, new: &Value) -> Vec<(Code, String)> {
+pub(crate) fn breaks(old: &Element<'_>, new: &Element<'_>) -> Vec<(Code, String)> {
     let mut found = Vec::new();
-    if let [Some(a), Some(b)] = [old, new].map(|side| text(side, "logicalType"))
+    if let [Some(a), Some(b)] = [old.logical_type, new.logical_type]
         && !a.eq_ignore_ascii_case(b)
     {
         found.push((Code::LogicalTypeChanged, format!("{a} became {b}")));
     }
-    if let [Some(a), Some(b)] = [old, new].map(|side| text(side, "physicalType")) {
+    if let [Some(a), Some(b)] = [old.physical_type, new.physical_type] {
         found.extend(narrowing(a, b).into_iter().map(|code| (code, format!("{a} became {b}"))));
     }
     found

@@ -1,13 +1,11 @@
 //! The graph that the contracts state.
 
 use pactgate_contract::company::Company;
-use pactgate_contract::odcs::Property;
-use serde_json::Value;
+use pactgate_contract::odcs::{Derivation, Property};
 
 use super::Graph;
 use super::names::{Dataset, Index, id_of, mentioned, name_of};
 use crate::databases::{Databases, served};
-use crate::tree::{self, list, named, text};
 
 impl Graph {
     /// The graph of these datasets, by their contracts alone.
@@ -98,19 +96,22 @@ impl Graph {
 
     /// Adds what each property lists under `transformSourceObjects`.
     fn add_sources(&mut self, all: &Index<'_>, placed @ (.., contract, object): Dataset<'_>) {
-        let tree = tree::of(contract);
-        let Some(written) = named(list(&tree, "schema"), &object.name.value) else { return };
-        for property in list(written, "properties") {
-            let sources = list(property, "transformSourceObjects");
-            for source in sources.iter().filter_map(Value::as_str) {
-                self.add_source(all, placed, property, source);
+        for derivation in contract.annotations.derivations(&object.name.value) {
+            for source in &derivation.sources {
+                self.add_source(all, placed, derivation, source);
             }
         }
     }
 
     /// Links a source to its property. It names a column, a dataset, or something outside.
-    fn add_source(&mut self, all: &Index<'_>, placed: Dataset<'_>, property: &Value, source: &str) {
-        let name = text(property, "name").unwrap_or_default();
+    fn add_source(
+        &mut self,
+        all: &Index<'_>,
+        placed: Dataset<'_>,
+        derivation: &Derivation,
+        source: &str,
+    ) {
+        let name = derivation.column.as_str();
         let own = id_of(placed, name);
         let parts: Vec<&str> = source.trim().split('.').collect();
         if let Some((column, table)) = parts.split_last()
@@ -119,7 +120,7 @@ impl Graph {
         {
             self.link(&id_of(other, column), "FEEDS", &own, "transform");
         } else if let Some(other @ (.., object)) = all.find(placed, &parts) {
-            let logic = text(property, "transformLogic").unwrap_or_default();
+            let logic = derivation.logic.as_str();
             let namesakes = object.all().filter(|known| known.name.value == name);
             let mut read: Vec<&Property> = mentioned(object, logic).chain(namesakes).collect();
             let kind = if read.is_empty() { "MAY_FEED" } else { "FEEDS" };

@@ -1,10 +1,12 @@
 //! YAML and JSON files as trees that remember where each value was written.
 //!
 //! `decode` turns bytes into a [`Source`], `parse` turns that into a [`Node`], and
-//! [`Fields`] and [`Field`] read the parts of it in which a slip must be an error.
+//! [`Fields`] and [`Field`] read the parts of it in which a slip must be an error. `lenient`
+//! reads the other parts, and compares trees.
 
 mod decode;
 mod diagnostic;
+mod lenient;
 mod limits;
 mod parse;
 mod strict;

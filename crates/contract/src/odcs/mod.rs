@@ -5,13 +5,19 @@
 //! its `selectors`. What needs SQL or types is left to the compiler. `relationships`, `pin` and
 //! `types` read foreign keys, pins and declared types, and `variables` fills in `${NAME}`. The
 //! result is the `model`.
+//!
+//! What has no bearing on access is read with no diagnostics: `annotations` keeps sources, context
+//! and `quality` rules, and `element` gives types, enums and nested properties as they are written.
 
+mod annotations;
 pub(crate) mod block;
 mod columns;
+mod element;
 mod keys;
 pub mod model;
 mod pin;
 mod placement;
+mod quality;
 mod read;
 mod relationships;
 mod rule;
@@ -21,11 +27,16 @@ mod tests;
 mod types;
 pub mod variables;
 
-use crate::document::{Diagnostic, DocumentLimits, decode_within, parse_within};
+use std::sync::Arc;
+
+use crate::document::{Diagnostic, DocumentLimits, Node, decode_within, parse, parse_within};
+pub use annotations::{Annotations, Derivation};
+pub use element::Element;
 pub use model::{
     Block, Contract, DateOptions, Formula, NestedField, Object, Property, Relationship, Server,
 };
 pub use pin::Pin;
+pub use quality::{Metric, QualityRule, Quantity};
 pub use rule::{
     DatasetSelector, FieldMasks, FieldPath, Follows, MaskChoice, Origin, Rule, Selector,
 };
@@ -49,10 +60,12 @@ impl Contract {
         decode_within(name, bytes, limits.size)
             .and_then(|source| {
                 let mut root = parse_within(&source, limits.aliases)?;
+                let annotations = Arc::new(Annotations::read(&root));
                 let mut variable_names = Vec::new();
                 variables::resolve(&mut root, false, &mut variable_names);
                 let (contract, found) = read::contract(&source, &root);
-                Ok((contract.map(|contract| Self { variable_names, ..contract }), found))
+                let whole = |contract: Self| Self { variable_names, annotations, ..contract };
+                Ok((contract.map(whole), found))
             })
             .unwrap_or_else(|error| (None, vec![error]))
     }
@@ -78,13 +91,19 @@ impl Contract {
     }
 
     /// What diagnostics about it point into.
-    pub fn source(&self) -> &std::sync::Arc<crate::document::Source> {
+    pub fn source(&self) -> &Arc<crate::document::Source> {
         &self.source
     }
 
     /// The text that it was read from, as UTF-8 with `\n` line ends.
     pub fn text(&self) -> &str {
         self.source.text()
+    }
+
+    /// Its text as a tree, with variables as written. A tree takes many times the memory of its
+    /// text, so this parses the text each time.
+    pub fn document(&self) -> Result<Node, Diagnostic> {
+        parse(&self.source)
     }
 
     /// Whether the status is `active` or `deprecated`, in any letter case.

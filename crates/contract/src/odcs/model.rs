@@ -1,12 +1,12 @@
-//! What a contract says, as far as enforcement needs it.
+//! What a contract says, as far as Pactgate needs it.
 
 use std::sync::Arc;
 
 use pactgate_sql::syntax::{mentions, tagged_calls, truncate_name};
 use pactgate_sql::value::Type;
 
-use super::Pin;
 use super::rule::{FieldPath, Rule};
+use super::{Annotations, Pin};
 use crate::document::{Diagnostic, Located, Source, Span};
 
 /// One ODCS file.
@@ -29,6 +29,8 @@ pub struct Contract {
     pub policy: Block,
     /// Slips that could show data only under a company rule. They are errors once one reaches it.
     pub dormant: Vec<Diagnostic>,
+    /// Its quality rules, sources and context.
+    pub annotations: Arc<Annotations>,
 }
 
 #[derive(Clone, Debug)]

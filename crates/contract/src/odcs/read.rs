@@ -76,6 +76,7 @@ pub(super) fn contract(source: &Arc<Source>, root: &Node) -> (Option<Contract>, 
         objects: reader.objects(&section),
         policy: reader.policy(&section, Level::Root),
         dormant: Vec::new(),
+        annotations: Arc::default(),
     };
     check_names(&[&contract.policy], &mut reader.found);
     for object in &contract.objects {

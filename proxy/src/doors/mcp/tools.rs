@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pactgate_analysis::lineage::Graph;
-use pactgate_analysis::tree::{self, list, member, named};
+use pactgate_contract::document::Node;
 use pactgate_contract::odcs::Object;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{check_expression, quote_identifier, truncate_name};
@@ -231,9 +231,9 @@ fn without(value: &Value, outline: &Outline) -> Option<Value> {
 }
 
 fn described(outline: &Outline) -> Value {
-    let tree = tree::of(&outline.contract);
+    let annotations = &outline.contract.annotations;
+    let told = |context: Option<&Node>| without(&json!(context), outline);
     let properties = || object(outline).into_iter().flat_map(Object::all);
-    let own = named(list(&tree, "schema"), &outline.name).unwrap_or(&Value::Null);
     let mut columns = Vec::new();
     let mut measures = Vec::new();
     for policy_compiler::Field { name, ty, exposure } in &outline.fields {
@@ -242,14 +242,14 @@ fn described(outline: &Outline) -> Value {
         else {
             continue;
         };
-        let written = named(list(own, "properties"), &property.name.value).unwrap_or(&Value::Null);
+        let context = annotations.column_context(&outline.name, &property.name.value);
         let formula = property.formula.as_ref().map(|formula| formula.sql.value.as_str());
         if property.is_measure() { &mut measures } else { &mut columns }.push(json!({
             "name": name, "type": ty.to_string(), "access": exposure,
             "description": property.description.as_ref().filter(|text| outline.may_tell(text)),
             "formula": formula.and_then(|sql| without(&sql.into(), outline)),
             "deprecated": property.deprecated,
-            "context": without(member(written, "context"), outline),
+            "context": told(context),
         }));
     }
     json!({
@@ -260,8 +260,8 @@ fn described(outline: &Outline) -> Value {
         "columns": columns,
         "measures": measures,
         "context": {
-            "contract": without(member(&tree, "context"), outline),
-            "dataset": without(member(own, "context"), outline),
+            "contract": told(annotations.context()),
+            "dataset": told(annotations.dataset_context(&outline.name)),
         },
     })
 }

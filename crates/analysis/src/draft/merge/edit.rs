@@ -2,12 +2,11 @@
 
 use std::ops::Range;
 
-use pactgate_contract::document::{Kind, Node};
-use serde_json::Value;
+use pactgate_contract::document::{Kind, Node, Source, parse};
+use serde_json::{Value, json};
 
 use crate::draft::DraftError;
 use crate::draft::import::scalar;
-use crate::tree;
 
 pub(super) struct Editor<'a> {
     text: &'a str,
@@ -104,7 +103,7 @@ impl<'a> Editor<'a> {
         self.expect_value(
             map,
             key,
-            &list.items().iter().map(tree::json).chain(items.clone()).collect(),
+            &list.items().iter().map(|item| json!(item)).chain(items.clone()).collect(),
         );
         let items = items.iter().map(|item| self.written(item));
         let rest = self.split(list.span.start).1;
@@ -162,7 +161,7 @@ impl<'a> Editor<'a> {
                 }
                 members.into()
             }
-            _ => tree::json(node),
+            _ => json!(node),
         }
     }
 
@@ -175,8 +174,8 @@ impl<'a> Editor<'a> {
             copied = range.end;
         }
         text += self.split(copied).1;
-        let is_right =
-            tree::node(&text).is_some_and(|edited| tree::json(&edited) == self.expected(self.root));
+        let is_right = parse(&Source::new("", text.as_str()))
+            .is_ok_and(|edited| json!(edited) == self.expected(self.root));
         if is_right { Ok(text) } else { Err(DraftError::UnsafeEdit) }
     }
 }

@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use pactgate_contract::company::{Company, Placed};
 use pactgate_contract::document::Node;
-use pactgate_contract::odcs::{Contract, Origin, Rule, Selector};
+use pactgate_contract::odcs::{Contract, Element, Origin, Rule, Selector};
 use pactgate_contract::rules::rules_for;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::DraftError;
 use crate::diff::types;
-use crate::tree::{self, flag, is_deprecated, list, physical_name, text};
 use edit::Editor;
 
 const SUGGESTION: &str = "suggestedClassification";
@@ -42,17 +41,17 @@ pub struct Merged {
 }
 
 /// The table or column with the same physical name: exactly, or else in any letter case.
-fn twin<'a>(of: &Value, mut among: impl Iterator<Item = &'a Value> + Clone) -> Option<&'a Value> {
-    let name = physical_name(of);
-    let exact = among.clone().find(|other| physical_name(other) == name);
-    exact.or_else(|| among.find(|other| physical_name(other).eq_ignore_ascii_case(name)))
+fn twin<'a, 'b>(of: &Element<'_>, among: &'b [Element<'a>]) -> Option<&'b Element<'a>> {
+    let name = of.physical_name;
+    let exact = among.iter().find(|other| other.physical_name == name);
+    exact.or_else(|| among.iter().find(|other| other.physical_name.eq_ignore_ascii_case(name)))
 }
 
 /// Custom properties with a suggestion, which keeps a column from each grant that does not name it.
-fn with_suggestion(custom: &[Value]) -> Value {
-    let has_one = custom.iter().any(|item| text(item, "property") == Some(SUGGESTION));
+fn with_suggestion(custom: &[Node]) -> Value {
+    let has_one = custom.iter().any(|item| item.text_at("property") == Some(SUGGESTION));
     let own = (!has_one).then(|| json!({"property": SUGGESTION, "value": "unreviewed"}));
-    custom.iter().cloned().chain(own).collect()
+    custom.iter().map(|item| json!(item)).chain(own).collect()
 }
 
 /// Whether a grant names a column, and so shows it in spite of a suggestion.
@@ -87,9 +86,9 @@ pub fn merge(
     company: &Company,
     schemas: &[&str],
 ) -> Result<Merged, DraftError> {
-    let root = tree::node(contract.text()).ok_or(DraftError::UnreadableContract)?;
-    let trees: Vec<Value> = technical.iter().map(|draft| tree::of(draft)).collect();
-    let tables = trees.iter().flat_map(|draft| list(draft, "schema"));
+    let root = contract.document().map_err(|_| DraftError::UnreadableContract)?;
+    let drafts = Vec::from_iter(technical.iter().filter_map(|draft| draft.document().ok()));
+    let tables = Vec::from_iter(drafts.iter().flat_map(Element::objects));
     let has_deprecated_key = root
         .get("apiVersion")
         .and_then(Node::text)
@@ -98,22 +97,20 @@ pub fn merge(
     let mut merged = Merged::default();
     let mut matched = false;
     for object in root.get("schema").map(Node::items).unwrap_or_default() {
-        let own = tree::json(object);
-        let dataset = text(&own, "name").unwrap_or_default();
-        let Some(table) = twin(&own, tables.clone()) else {
+        let own = Element::of(object);
+        let dataset = own.name.unwrap_or_default();
+        let Some(table) = twin(&own, &tables) else {
             merged.incompatible.push(format!("{dataset}: the new schema has no such table"));
             continue;
         };
         matched = true;
         for node in object.get("properties").map(Node::items).unwrap_or_default() {
-            let old = tree::json(node);
-            let name = format!("{dataset}.{}", text(&old, "name").unwrap_or_default());
-            let is_computed =
-                text(&old, "semanticType").is_some() && text(&old, "transformLogic").is_some();
-            match twin(&old, list(table, "properties").iter()) {
-                _ if is_computed => {}
-                Some(new) => retype(node, [&old, new], &name, &mut editor, &mut merged),
-                None if is_deprecated(&old) => {}
+            let old = Element::of(node);
+            let name = format!("{dataset}.{}", old.name.unwrap_or_default());
+            match twin(&old, &table.properties) {
+                _ if old.is_computed => {}
+                Some(new) => retype(&old, new, &name, &mut editor, &mut merged),
+                None if old.deprecated => {}
                 None => {
                     deprecate(node, has_deprecated_key, &mut editor);
                     merged.applied.push(format!(
@@ -145,16 +142,16 @@ fn deprecate(node: &Node, has_key: bool, editor: &mut Editor<'_>) {
 /// A property for each column of `table` that `object` lacks and can safely gain.
 fn new_properties(
     grants: &[&Rule],
-    object: &Value,
-    table: &Value,
+    object: &Element<'_>,
+    table: &Element<'_>,
     merged: &mut Merged,
 ) -> Vec<Value> {
-    let dataset = text(object, "name").unwrap_or_default();
-    let known = list(object, "properties");
+    let dataset = object.name.unwrap_or_default();
+    let known = &object.properties;
     let mut added = Vec::new();
-    for new in list(table, "properties").iter().filter(|new| twin(new, known.iter()).is_none()) {
-        let name = text(new, "name").unwrap_or_default();
-        if tree::named(known, name).is_some() {
+    for new in table.properties.iter().filter(|new| twin(new, known).is_none()) {
+        let name = new.name.unwrap_or_default();
+        if known.iter().any(|property| property.name == Some(name)) {
             let problem = "a new column has the name of another property";
             merged.incompatible.push(format!("{dataset}.{name}: {problem}"));
             continue;
@@ -171,10 +168,14 @@ fn new_properties(
         merged.applied.push(format!(
             "{dataset}.{name}: added, and hidden until its `{SUGGESTION}` is confirmed or removed"
         ));
-        let member = |key: &&str| match *key {
-            "required" => flag(new, key).then(|| ((*key).to_owned(), json!(true))),
-            "customProperties" => Some(((*key).to_owned(), with_suggestion(list(new, key)))),
-            _ => Some(((*key).to_owned(), new.get(key)?.clone())),
+        let written = new.node.members();
+        let member = |key: &&str| {
+            let value = match *key {
+                "required" => new.required.then_some(json!(true))?,
+                "customProperties" => with_suggestion(new.node.items_at(key)),
+                _ => written.get(*key).map(|node| json!(node))?,
+            };
+            Some(((*key).to_owned(), value))
         };
         added.push(TECHNICAL.iter().filter_map(member).collect());
     }
@@ -182,8 +183,8 @@ fn new_properties(
 }
 
 fn retype(
-    node: &Node,
-    [old, new]: [&Value; 2],
+    old: &Element<'_>,
+    new: &Element<'_>,
     name: &str,
     editor: &mut Editor<'_>,
     merged: &mut Merged,
@@ -192,14 +193,14 @@ fn retype(
         .iter()
         .map(|(code, words)| format!("{name}: {code}: {words}"))
         .collect();
-    if let Some(spelling) = text(new, "physicalType").filter(|_| breaks.is_empty()) {
-        let is_same = text(old, "physicalType").is_some_and(|_| types::breaks(new, old).is_empty());
+    if let Some(spelling) = new.physical_type.filter(|_| breaks.is_empty()) {
+        let is_same = old.physical_type.is_some() && types::breaks(new, old).is_empty();
         if !is_same {
-            editor.set(node, "physicalType", json!(spelling));
+            editor.set(old.node, "physicalType", json!(spelling));
             merged.applied.push(format!("{name}: its physical type is now {spelling}"));
         }
     }
-    if flag(old, "required") && !flag(new, "required") {
+    if old.required && !new.required {
         breaks.push(format!("{name}: REQUIRED_LOOSENED: the table does not require it"));
     }
     merged.incompatible.extend(breaks);
