@@ -47,6 +47,32 @@ impl Note {
     pub fn of(weight: Weight, mistake: &Mistake) -> Self {
         Self::new(weight, mistake.span, &mistake.message, &mistake.hint)
     }
+
+    /// Lowers the verdict on its dataset, if it calls for that.
+    pub fn weigh(&self, origin: &Origin, verdict: &mut Portability) {
+        let is_lacking = self.weight == Weight::Lacking && matches!(origin, Origin::Contract);
+        if self.weight != Weight::Warning && !is_lacking {
+            verdict.note(Support::Unsupported, &self.message);
+        }
+    }
+
+    /// The finding in the file that its rule is from. In a policy file it names no dataset yet,
+    /// since [`grouped`] names them all.
+    pub fn into_diagnostic(self, dataset: &Dataset, origin: &Origin) -> Diagnostic {
+        let Self { weight, span, message, hint } = self;
+        let name = &dataset.name;
+        let own = &dataset.contract.source;
+        let (source, message) = match (origin, weight) {
+            (Origin::Company(source), _) => (source, message),
+            (_, Weight::Slip) => (own, format!("dataset `{name}` is withheld: {message}")),
+            (_, Weight::Unsupported) => {
+                (own, format!("dataset `{name}` is UNSUPPORTED here: {message}"))
+            }
+            (_, Weight::Warning | Weight::Error | Weight::Lacking) => (own, message),
+        };
+        let severity = if weight == Weight::Warning { Severity::Warning } else { Severity::Error };
+        Diagnostic { severity, source: Arc::clone(source), span, message, hint }
+    }
 }
 
 /// Where the findings on one dataset go.
@@ -61,30 +87,17 @@ pub(super) struct Notes<'a> {
 }
 
 impl Notes<'_> {
-    pub fn add(&mut self, origin: &Origin, Note { weight, span, message, hint }: Note) {
-        let name = &self.dataset.name;
-        let is_lacking = weight == Weight::Lacking && matches!(origin, Origin::Contract);
-        if weight != Weight::Warning && !is_lacking {
-            self.portability.note(Support::Unsupported, &message);
-        }
+    pub fn add(&mut self, origin: &Origin, note: Note) {
+        note.weigh(origin, &mut self.portability);
+        let weight = note.weight;
+        let found = note.into_diagnostic(self.dataset, origin);
         match (origin, weight) {
-            (Origin::Company(source), _) => {
-                let severity =
-                    if weight == Weight::Warning { Severity::Warning } else { Severity::Error };
-                let source = Arc::clone(source);
-                self.of_company
-                    .push((name.clone(), Diagnostic { severity, source, span, message, hint }));
+            (Origin::Company(_), _) => self.of_company.push((self.dataset.name.clone(), found)),
+            (_, Weight::Warning) => self.findings.warning(found.span, found.message, found.hint),
+            (_, Weight::Error) => self.findings.error(found.span, found.message, found.hint),
+            (_, Weight::Slip | Weight::Unsupported | Weight::Lacking) => {
+                self.lacks.error(found.span, found.message, found.hint);
             }
-            (_, Weight::Warning) => self.findings.warning(span, message, hint),
-            (_, Weight::Error) => self.findings.error(span, message, hint),
-            (_, Weight::Slip) => {
-                self.lacks.error(span, format!("dataset `{name}` is withheld: {message}"), hint);
-            }
-            (_, Weight::Unsupported) => {
-                let message = format!("dataset `{name}` is UNSUPPORTED here: {message}");
-                self.lacks.error(span, message, hint);
-            }
-            (_, Weight::Lacking) => self.lacks.error(span, message, hint),
         }
     }
 }

@@ -6,13 +6,13 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use pactgate_contract::document::{Diagnostic, Findings};
-use pactgate_contract::odcs::{Contract, Rule};
+use pactgate_contract::odcs::{Contract, Origin, Rule};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableRequest;
 
 use super::dataset::{Checks, Found};
 use super::follows::{self, Fault};
-use super::notes::{self, Notes, Weight};
+use super::notes::{self, Weight};
 use super::{Compiled, derived, names, slips};
 use crate::dialect::key;
 use crate::policy::{
@@ -205,38 +205,48 @@ fn follow_keys(
     of_company: &mut Vec<(String, Diagnostic)>,
 ) -> Vec<Diagnostic> {
     let (chains, faults) = follows::chains(policy);
-    let mut found = Vec::new();
-    let mut withheld = Vec::new();
-    let mut verdicts = by_dataset(verdicts, !faults.is_empty());
-    for Fault { dataset, origin, note } in faults {
-        if note.weight != Weight::Warning {
-            withheld.push((dataset.key(), "its policy cannot follow its keys".to_owned()));
-            if let Some(verdict) = verdicts.get_mut(&verdict_key(dataset)) {
-                verdict.note(Support::Unsupported, &note.message);
-            }
-        }
-        let [mut findings, lacks] = [(); 2].map(|()| Findings::new(&dataset.contract.source));
-        let portability = Portability::default();
-        let mut notes = Notes { dataset, findings: &mut findings, lacks, of_company, portability };
-        notes.add(origin, note);
-        found.extend(notes.lacks.finish());
-        found.extend(findings.finish());
-    }
-    policy.withholding.reasons.extend(withheld);
+    let (found, withheld) = weigh_faults(faults, verdicts, of_company);
+    let reason = "its policy cannot follow its keys";
+    policy.withholding.reasons.extend(withheld.into_iter().map(|name| (name, reason.to_owned())));
     policy.chains = Arc::new(chains);
     found
+}
+
+/// Gives the findings in contracts, and the datasets to withhold.
+fn weigh_faults(
+    faults: Vec<Fault<'_>>,
+    verdicts: &mut [Portability],
+    of_company: &mut Vec<(String, Diagnostic)>,
+) -> (Vec<Diagnostic>, Vec<DatasetName>) {
+    let mut found = Vec::new();
+    let mut withheld = Vec::new();
+    if faults.is_empty() {
+        return (found, withheld);
+    }
+    let mut verdicts = by_dataset(verdicts);
+    for Fault { dataset, origin, note } in faults {
+        if note.weight != Weight::Warning {
+            withheld.push(dataset.key());
+        }
+        if let Some(verdict) = verdicts.get_mut(&verdict_key(dataset)) {
+            note.weigh(origin, verdict);
+        }
+        let diagnostic = note.into_diagnostic(dataset, origin);
+        match origin {
+            Origin::Contract => found.push(diagnostic),
+            Origin::Company(_) => of_company.push((dataset.name.clone(), diagnostic)),
+        }
+    }
+    (found, withheld)
 }
 
 fn verdict_key(dataset: &Dataset) -> (String, String) {
     (dataset.contract.file().to_owned(), dataset.object.name.value.clone())
 }
 
-/// The verdicts by [`verdict_key`], if any is `needed`.
-fn by_dataset(
-    verdicts: &mut [Portability],
-    needed: bool,
-) -> HashMap<(String, String), &mut Portability> {
-    let verdicts = verdicts.iter_mut().filter(|_| needed);
+/// The verdicts by [`verdict_key`].
+fn by_dataset(verdicts: &mut [Portability]) -> HashMap<(String, String), &mut Portability> {
+    let verdicts = verdicts.iter_mut();
     verdicts.map(|verdict| ((verdict.file.clone(), verdict.name.clone()), verdict)).collect()
 }
 
@@ -251,7 +261,10 @@ fn weigh_doubts(policy: &mut Policy, verdicts: &mut [Portability]) -> Vec<Diagno
     let mut withheld = Vec::new();
     let mut doubts = derived::doubts(policy);
     doubts.extend(slips::outlived_copies(policy));
-    let mut verdicts = by_dataset(verdicts, !doubts.is_empty());
+    if doubts.is_empty() {
+        return Vec::new();
+    }
+    let mut verdicts = by_dataset(verdicts);
     for derived::Doubt { dataset, support, reason, hint } in doubts {
         let name = &dataset.object.name;
         if let Some(verdict) = verdicts.get_mut(&verdict_key(dataset)) {
