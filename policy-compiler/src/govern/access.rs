@@ -97,7 +97,7 @@ impl Policy {
             name: self.reads_name.then(|| principal.name.clone()),
             versions: principal.versions().map(version).collect(),
             session: self.reads_session.then(|| (session.purpose.clone(), session.door)),
-            moment: self.moment(principal, session, session.time),
+            moment: self.moment(principal, session),
         }
     }
 }

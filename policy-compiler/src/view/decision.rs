@@ -41,7 +41,8 @@ impl<'a> Decision<'a> {
         let Expressions { policy, dataset, viewer, .. } = expressions;
         let Viewer { principal, session } =
             viewer.ok_or_else(|| SqlError::internal("a decision is for nobody"))?;
-        let when = |rule: &Rule, version| expressions.holds(&rule.written, version);
+        let when =
+            |rule: &Rule, version| expressions.when_for(&rule.written, version).at(session.time);
         let grants_to = |rule: &Rule, version: &'a Principal| {
             !rule.written.roles.is_empty()
                 && rule.written.from.is_none_or(|from| from <= session.time)

@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use datafusion_common::ScalarValue;
 use datafusion_expr::Expr;
 use pactgate_contract::odcs;
 use pactgate_contract::principal::Principal;
@@ -22,6 +21,7 @@ use pactgate_sql::syntax::{
 };
 use pactgate_sql::value::{EngineType, Type, Value, Zone};
 
+use super::clock::When;
 use super::decision::Decision;
 use super::{Scanned, Viewer};
 use crate::policy::dataset::unavailable;
@@ -147,7 +147,7 @@ impl<'a> Expressions<'a> {
         bound
     }
 
-    /// Binds a `when`, and tells whether it reads the clock.
+    /// Binds a `when` with the time left open, and tells whether it reads the clock.
     pub fn when(&self, text: &str) -> Result<(Expr, bool)> {
         const HINT: &str = "`when` reads only the principal, the session and the clock; \
                             a condition on data belongs in `rows`";
@@ -164,14 +164,12 @@ impl<'a> Expressions<'a> {
         Ok((condition, reads_clock))
     }
 
-    /// A rule's `when` for one version of the principal. One that fails decides nothing, like one
-    /// that is NULL.
-    pub(super) fn holds(&self, rule: &odcs::Rule, version: &'a Principal) -> Option<bool> {
-        let Some(text) = &rule.when else { return Some(true) };
-        let condition = self.with_version(version, || self.when(&text.value));
-        match condition.and_then(|(when, _)| build::evaluate(&when)) {
-            Ok(ScalarValue::Boolean(truth)) => truth,
-            _ => None,
+    /// A rule's `when` for one version of the principal.
+    pub(super) fn when_for(&self, rule: &odcs::Rule, version: &'a Principal) -> When {
+        let Some(text) = &rule.when else { return When::Always };
+        match self.with_version(version, || self.when(&text.value)) {
+            Ok((condition, _)) => When::Bound(Box::new(condition)),
+            Err(_) => When::Failed,
         }
     }
 
@@ -394,13 +392,12 @@ impl Environment for Expressions<'_> {
 
     fn context(&self, name: &str) -> Result<Typed> {
         match name {
-            "now" if self.when_read_clock.get().is_some() => {
-                self.when_read_clock.set(Some(true));
-                let time =
-                    self.viewer.map(|viewer| Value::Timestamp(viewer.session.time.naive_utc()));
-                Typed::constant(&time.unwrap_or(Value::Null), &Type::TimestampTz)
+            "now" => {
+                if self.when_read_clock.get().is_some() {
+                    self.when_read_clock.set(Some(true));
+                }
+                Ok(RuntimeValue::Now.typed())
             }
-            "now" => Ok(RuntimeValue::Now.typed()),
             _ => not_allowed(
                 &format!("a policy cannot use {name}"),
                 "the user's name is `principal.name`",

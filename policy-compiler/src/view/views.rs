@@ -8,6 +8,7 @@ use pactgate_contract::principal::{Principal, Session};
 use pactgate_contract::rules::DatasetName;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 
+use super::clock::TimedRules;
 use super::unseen::Unseen;
 use super::{Moment, View};
 use crate::policy::{Dataset, Policy};
@@ -28,6 +29,7 @@ pub(crate) struct Views {
     pub policy: Arc<Policy>,
     principal: Principal,
     session: Session,
+    timed: TimedRules,
     /// That of the session's time.
     moment: Moment,
     /// A slot for each view. A view compiles outside the lock, so one view may ask for another.
@@ -37,11 +39,13 @@ pub(crate) struct Views {
 
 impl Views {
     pub fn new(policy: Arc<Policy>, principal: Principal, session: Session) -> Self {
-        let moment = policy.moment(&principal, &session, session.time);
+        let timed = TimedRules::bind(&policy, &principal, &session);
+        let moment = timed.moment(&policy, session.time);
         Self {
             policy,
             principal,
             session,
+            timed,
             moment,
             compiled: Mutex::default(),
             unseen: OnceLock::new(),
@@ -50,7 +54,7 @@ impl Views {
 
     /// Whether the rules that apply at `time` are those that these views are made of.
     pub fn hold_at(&self, time: DateTime<Utc>) -> bool {
-        self.policy.moment(&self.principal, &self.session, time) == self.moment
+        self.timed.moment(&self.policy, time) == self.moment
     }
 
     pub(super) fn of(&self, dataset: &Arc<Dataset>) -> Compiled {
