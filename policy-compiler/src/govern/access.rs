@@ -12,10 +12,17 @@ use crate::policy::Policy;
 use crate::view::{Moment, Views};
 
 /// A policy as it applies to one principal. Views are compiled on first use and kept.
-#[derive(Debug)]
 pub struct Access {
     pub(super) namespace: Namespace,
     pub(super) printed: PrintedViews,
+}
+
+/// It shows none of its views, which hold the rules, the principal's values and the mask key's SQL.
+impl std::fmt::Debug for Access {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let database = &self.policy().settings.database;
+        f.debug_struct("Access").field("database", database).finish_non_exhaustive()
+    }
 }
 
 /// All that a policy can tell about a principal and a session. Those with equal ones can share an
@@ -108,7 +115,44 @@ impl Access {
     pub fn holds_at(&self, time: DateTime<Utc>) -> bool {
         self.namespace.views.hold_at(time)
     }
+
     pub(super) fn policy(&self) -> &Policy {
         &self.namespace.views.policy
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use crate::{Contract, Dialect, KeyChannel, KeyTable, Lake, Policy, Principal, Settings};
+
+    const NOTES: &str = "
+apiVersion: v3.1.0
+status: active
+schema:
+- name: notes
+  properties: [{name: author, logicalType: string}]
+  customProperties:
+  - property: pactgate
+    value: {grants: [{roles: [public], masks: {author: hmac-sha-256}}]}
+";
+
+    #[test]
+    fn debug_output_shows_neither_the_policy_nor_the_key() {
+        let contracts = [Arc::new(Contract::read("notes.yaml", NOTES.as_bytes()).0.unwrap())];
+        let mut settings = Settings::new("office");
+        settings.dialect = Some(Dialect::Lake(Lake::Trino));
+        settings.mask_key = Some(vec![7; 32]);
+        settings.key_channel = Some(KeyChannel::Table(KeyTable {
+            catalog: None,
+            schema: "vault".to_owned(),
+            name: "blind".to_owned(),
+            secret: "0123456789abcdef".repeat(4),
+        }));
+        let policy = Policy::compile(&contracts, settings, &|_| Err("no table".to_owned())).policy;
+        let access = policy.access(Principal::new("ana", &["writer"]));
+        assert_eq!(format!("{policy:?}"), r#"Policy { database: "office", .. }"#);
+        assert_eq!(format!("{access:?}"), r#"Access { database: "office", .. }"#);
     }
 }

@@ -146,7 +146,7 @@ impl std::fmt::Debug for Settings {
 }
 
 /// The compiled contracts of one database.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Policy {
     pub(crate) settings: Settings,
     /// The engine's SQL for the mask key, or why it has none.
@@ -165,6 +165,13 @@ pub struct Policy {
     /// Each different rule whose `when` reads the clock, with a dataset that it is on.
     pub(crate) timed: Vec<(Arc<Dataset>, Arc<odcs::Rule>)>,
     pub(crate) units: Vec<Arc<Unit>>,
+}
+
+/// It shows neither the rules nor the mask key's SQL, since it may end up in a log.
+impl std::fmt::Debug for Policy {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Policy").field("database", &self.settings.database).finish_non_exhaustive()
+    }
 }
 
 impl Policy {
