@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::{BOTH, Database, Proxy, Reply, Setup, ask};
+use crate::rig::{BOTH, Database, Proxy, Setup, ask};
 
 pub const SALES: &str = "
     create table shops (id int primary key, city text);
@@ -41,10 +41,7 @@ pub fn selling(setup: Setup) -> Setup {
 
 /// The rows, or the SQLSTATE.
 async fn answer(proxy: &Proxy, user: &str, engine: &str, sql: &str) -> String {
-    match ask(&proxy.client(user, engine).await, sql).await {
-        Reply::Rows(_, rows) => rows.join("; "),
-        Reply::Error(state, _) => state,
-    }
+    ask(&proxy.client(user, engine).await, sql).await.joined("; ")
 }
 
 pub async fn check_answers(proxy: &Proxy, engine: &str) {

@@ -9,7 +9,7 @@ mod sessions;
 mod tools;
 mod vocabulary;
 
-use crate::rig::{Proxy, Reply, Setup, ask};
+use crate::rig::{Proxy, Setup, ask};
 
 /// Gives a setup one policy file, of `version: 1` and then this text.
 fn with_policy(mut setup: Setup, text: &str) -> Setup {
@@ -20,10 +20,7 @@ fn with_policy(mut setup: Setup, text: &str) -> Setup {
 
 /// The rows in order, joined by spaces, or else the SQLSTATE.
 async fn answer(proxy: &Proxy, user: &str, engine: &str, sql: &str) -> String {
-    match ask(&proxy.client(user, engine).await, sql).await.settled(sql) {
-        Reply::Rows(_, rows) => rows.join(" "),
-        Reply::Error(state, _) => state,
-    }
+    ask(&proxy.client(user, engine).await, sql).await.settled(sql).joined(" ")
 }
 
 /// The exit status of `check`, and all that it prints.

@@ -46,6 +46,14 @@ impl Reply {
         }
     }
 
+    /// The rows, joined by `separator`, or else the SQLSTATE.
+    pub fn joined(self, separator: &str) -> String {
+        match self {
+            Self::Rows(_, rows) => rows.join(separator),
+            Self::Error(state, _) => state,
+        }
+    }
+
     /// Without what may differ between equal answers: the words of an error, and the order of rows.
     pub fn settled(self, sql: &str) -> Self {
         match self {

@@ -8,14 +8,11 @@ mod secrets;
 use serde_json::Value;
 use tokio_postgres::Client;
 
-use crate::rig::{Reply, Setup, ask, eventually};
+use crate::rig::{Setup, ask, eventually};
 
 /// The rows, joined by commas, or else the SQLSTATE.
 async fn answer(client: &Client, sql: &str) -> String {
-    match ask(client, sql).await {
-        Reply::Rows(_, rows) => rows.join(","),
-        Reply::Error(state, _) => state,
-    }
+    ask(client, sql).await.joined(",")
 }
 
 async fn comes_to(client: &Client, sql: &str, expected: &str) {

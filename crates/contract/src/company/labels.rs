@@ -136,7 +136,8 @@ impl<'a> Labels<'a> {
                 let is_meant = known.contains(label) || used().any(|used| used == label);
                 let near = used().find(|used| !is_meant && is_near_label(label, used))?;
                 let hint = format!(
-                    "did you mean `{near}`? If not, list `{label}` under the policy's `known_labels`"
+                    "did you mean `{near}`? If not, list `{label}` under the policy's \
+                     `known_labels`"
                 );
                 Some((format!("is close to `{near}`, which a company rule uses"), hint))
             }

@@ -17,8 +17,10 @@ const NEAR_MISSES: [(&str, usize); 7] = [
 /// Keys that must be spelled exactly. Other ODCS tools would miss them in another spelling, and so
 /// disagree on who sees what.
 const EXACT: [&str; 4] = ["customProperties", "classification", "physicalName", "tags"];
-/// Keys that have no bearing on who sees what.
-const HARMLESS: [&str; 10] = [
+/// Keys that have no bearing on what a contract's own rules show. Company rules read `domain`, and
+/// `dataset_labels` checks it for them.
+const HARMLESS: [&str; 11] = [
+    "domain",
     "type",
     "apiVersion",
     "id",
@@ -77,8 +79,7 @@ impl ContractReader {
             if entry.key != key {
                 self.respelled(entry, key);
             }
-            // Only company rules read `domain`, and `dataset_labels` checks it for them.
-            if !HARMLESS.contains(&key) && key != "domain" {
+            if !HARMLESS.contains(&key) {
                 if spelled.iter().any(|(seen, _)| *seen == key) {
                     let (message, hint) = duplicate(entry);
                     self.slip(entry.span, message, hint);
@@ -105,7 +106,7 @@ impl ContractReader {
     }
 
     fn is_guarded(&self, key: &str) -> bool {
-        self.governed && key != "domain" || key == "customProperties"
+        self.governed && !HARMLESS.contains(&key) || key == "customProperties"
     }
 
     fn respelled(&mut self, entry: &Entry, key: &str) {
