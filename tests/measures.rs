@@ -58,6 +58,9 @@ pub async fn check_answers(proxy: &Proxy, engine: &str) {
             "large|30.35; small|3.00",
         ),
         ("ana", "select shop from sales group by shop having measure(revenue) > 5", "1"),
+        // The same shape, so on PostgreSQL the same rewrite.
+        ("ana", "select shop from sales group by shop having measure(revenue) > 50", ""),
+        ("ana", "select basket from (select measure(basket) from sales) s", "8.337500"),
         // The hidden row would divide by zero.
         ("ana", "select id from sales where per_unit = 5", "3"),
         ("ana", "select measure(margin) from sales", "42703"),
