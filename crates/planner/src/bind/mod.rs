@@ -30,7 +30,7 @@ use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::{Call, EngineFunction};
 use pactgate_sql::syntax::scope::{Column, Range, Scope};
 use pactgate_sql::syntax::{TokenReader, ast};
-use pactgate_sql::value::{EngineType, Type, Value, Zone};
+use pactgate_sql::value::{Conventions, EngineType, Style, Type, Value, Zone};
 
 pub use names::Names;
 pub use typed::Typed;
@@ -49,6 +49,12 @@ pub trait Environment {
         _name: &str,
         _: &Names,
     ) -> Option<Result<(String, Relation)>> {
+        None
+    }
+
+    /// Where the primary key is among the columns of a relation that [`Environment::table`] gave,
+    /// if the catalog shows one.
+    fn primary_key(&self, _relation: &Relation) -> Option<Vec<usize>> {
         None
     }
 
@@ -88,7 +94,7 @@ pub trait Environment {
     /// `now`, `current_user`, `current_database`, `current_schema` or `version`.
     fn context(&self, name: &str) -> Result<Typed>;
 
-    /// Set in a catalog query.
+    /// Set in a client's query, and not in a rule or a mask.
     fn extension(&self) -> Option<&dyn Extension> {
         None
     }
@@ -101,11 +107,25 @@ pub trait Environment {
 
 /// The calls that only a catalog can answer.
 pub trait Extension {
+    /// What the function of this name returns, if the catalog has one.
+    fn has_function(&self, schema: Option<&str>, name: &str) -> Option<Returns>;
+
     /// One of its functions, for arguments of these types.
-    fn function(&self, name: &str, arguments: &[Option<Type>]) -> Option<Call>;
+    fn function(&self, name: &str, arguments: &[Option<Type>]) -> Result<Call>;
+
+    /// The oid and the name of the type of a table's rows.
+    fn row_type(&self, schema: Option<&str>, table: &str) -> Option<(u32, String)>;
 
     /// A cast to or from `regclass` or its kin, or from a vector.
     fn conversion(&self, from: &Type, to: &Type) -> Call;
+}
+
+/// What a function of the catalog returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Returns {
+    Value,
+    /// Its call gives an array with an item for each row: a record if there are several columns.
+    Rows,
 }
 
 /// A plan with the names and types that SQL sees in it.
@@ -121,6 +141,8 @@ pub struct Binder<'a> {
     environment: &'a dyn Environment,
     names: &'a Names,
     zone: Zone,
+    /// How the session reads and prints values. Rules and masks keep the default.
+    pub style: Style,
     /// The parameters' types: declared by the client, or taken from a parameter's first use.
     pub parameter_types: Vec<Option<Type>>,
     /// Their values. Empty while a statement is only being described.
@@ -144,6 +166,7 @@ impl<'a> Binder<'a> {
             environment,
             names,
             zone,
+            style: Style::default(),
             parameter_types: Vec::new(),
             parameter_values: &[],
             scope: Scope::default(),
@@ -157,6 +180,10 @@ impl<'a> Binder<'a> {
     pub fn over(mut self, row: Range<Typed>) -> Self {
         self.scope.levels.push(vec![row]);
         self
+    }
+
+    fn conventions(&self) -> Conventions {
+        Conventions { zone: self.zone, style: self.style }
     }
 
     /// Whether parameters stand as NULL, because the statement is only being described.
