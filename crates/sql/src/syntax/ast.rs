@@ -26,6 +26,15 @@ pub struct Cte {
     pub alias: Alias,
     pub materialized: Option<bool>,
     pub query: Query,
+    pub traversal: Option<Traversal>,
+}
+
+/// The `SEARCH` and `CYCLE` clauses of a recursive query.
+#[derive(Clone, Debug)]
+pub struct Traversal {
+    pub parts: Vec<Part>,
+    /// The columns that they add after the query's own.
+    pub added: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,17 +104,33 @@ pub enum SourceKind {
     Table {
         name: Vec<String>,
         only: bool,
+        sample: Option<Box<Sample>>,
     },
     Query {
         query: Box<Query>,
         lateral: bool,
     },
     /// One function, or several in `ROWS FROM`, each with the types of its columns if given.
+    /// `XMLTABLE` and `JSON_TABLE` are one [`ExprKind::Form`] with the columns that it defines.
     Functions {
         calls: Vec<(Expr, Vec<(String, TypeName)>)>,
         ordinality: bool,
     },
     Join(Box<Join>),
+}
+
+/// `TABLESAMPLE method (percent) REPEATABLE (seed)`.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    pub method: SampleMethod,
+    pub percent: Expr,
+    pub seed: Option<Expr>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SampleMethod {
+    System,
+    Bernoulli,
 }
 
 #[derive(Clone, Debug)]
@@ -120,6 +145,8 @@ pub struct Join {
     pub left: Source,
     pub right: Source,
     pub condition: JoinCondition,
+    /// The name after `USING (..) AS`, which stands for the columns in the parentheses.
+    pub using_alias: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -222,8 +249,8 @@ pub enum ExprKind {
         name: String,
     },
     Special(Special, Vec<Expr>),
-    /// `xmlelement(...)` and its kin.
-    Xml(&'static str, Vec<XmlPart>),
+    /// A form of SQL/XML or SQL/JSON, or `system_user`: its keyword, and all that follows that.
+    Form(&'static str, Vec<Part>),
     /// `current_date`, `current_user` and their kin, with a precision.
     Context(&'static str, Option<i32>),
 }
@@ -235,14 +262,23 @@ pub enum Test {
     False,
     Unknown,
     Document,
+    Json {
+        /// `value`, `array`, `object` or `scalar`.
+        kind: &'static str,
+        unique_keys: bool,
+    },
 }
 
+/// A piece of syntax that only PostgreSQL runs, and so is kept as it was written.
 #[derive(Clone, Debug)]
-pub enum XmlPart {
+pub enum Part {
     Words(&'static str),
     Name(String),
     Value(Expr),
     Type(TypeName),
+    Query(Box<Query>),
+    OrderBy(Vec<SortKey>),
+    Over(Box<Window>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

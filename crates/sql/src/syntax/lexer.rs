@@ -39,6 +39,14 @@ impl Kind {
     }
 }
 
+impl Token<'_> {
+    /// Whether it is a number as PostgreSQL 16 added them, such as `0x1f` or `1_000`. Its text is
+    /// then the same number in plain decimal digits.
+    pub(super) fn is_respelled_number(&self) -> bool {
+        self.kind == Kind::Number && matches!(self.text, Cow::Owned(_))
+    }
+}
+
 pub fn tokenize(sql: &str, most: usize) -> Result<Vec<Token<'_>>> {
     let mut lexer = Lexer { sql, at: 0 };
     let mut tokens = Vec::with_capacity((sql.len() / 4).min(256));
@@ -161,9 +169,7 @@ impl<'a> Lexer<'a> {
                 (Kind::Parameter, digits.into())
             }
             (b'$', ..) => (Kind::String, self.dollar_string()?.into()),
-            (b'0'..=b'9', ..) | (b'.', Some(b'0'..=b'9'), _) => {
-                (Kind::Number, self.number()?.into())
-            }
+            (b'0'..=b'9', ..) | (b'.', Some(b'0'..=b'9'), _) => (Kind::Number, self.number()?),
             (b':', Some(b':' | b'='), _) => (Kind::Punctuation, self.take(2).into()),
             (b'(' | b')' | b'[' | b']' | b',' | b';' | b'.' | b':', ..) => {
                 (Kind::Punctuation, self.take(1).into())
@@ -190,22 +196,53 @@ impl<'a> Lexer<'a> {
         self.take_while(|byte| starts_name(byte) || byte.is_ascii_digit() || byte == b'$')
     }
 
-    fn number(&mut self) -> Result<&'a str> {
+    /// Skips digits, and each underscore that stands before one.
+    fn digits(&mut self, radix: u32) {
+        let is_digit = |byte: Option<u8>| byte.is_some_and(|byte| char::from(byte).is_digit(radix));
+        while is_digit(self.peek(0)) || self.peek(0) == Some(b'_') && is_digit(self.peek(1)) {
+            self.at += 1;
+        }
+    }
+
+    fn number(&mut self) -> Result<Cow<'a, str>> {
+        match (self.peek(0), self.peek(1).map(|byte| byte.to_ascii_lowercase())) {
+            (Some(b'0'), Some(b'x')) => return self.prefixed_integer(16),
+            (Some(b'0'), Some(b'o')) => return self.prefixed_integer(8),
+            (Some(b'0'), Some(b'b')) => return self.prefixed_integer(2),
+            _ => {}
+        }
         let start = self.at;
-        self.take_while(|byte| byte.is_ascii_digit());
+        self.digits(10);
         if self.peek(0) == Some(b'.') && self.peek(1) != Some(b'.') {
             self.at += 1;
-            self.take_while(|byte| byte.is_ascii_digit());
+            if self.peek(0) != Some(b'_') {
+                self.digits(10);
+            }
         }
         let sign = usize::from(matches!(self.peek(1), Some(b'+' | b'-')));
         if matches!(self.peek(0), Some(b'e' | b'E'))
             && self.peek(1 + sign).is_some_and(|byte| byte.is_ascii_digit())
         {
             self.at += 1 + sign;
-            self.take_while(|byte| byte.is_ascii_digit());
+            self.digits(10);
         }
         self.reject_junk("numeric literal")?;
-        Ok(self.since(start))
+        let text = self.since(start);
+        Ok(if text.contains('_') { text.replace('_', "").into() } else { text.into() })
+    }
+
+    fn prefixed_integer(&mut self, radix: u32) -> Result<Cow<'a, str>> {
+        self.at += 2;
+        let start = self.at;
+        self.digits(radix);
+        let digits = self.since(start).replace('_', "");
+        if digits.is_empty() || self.peek(0).is_some_and(|byte| byte.is_ascii_digit()) {
+            return Err(syntax("trailing junk after numeric literal"));
+        }
+        self.reject_junk("numeric literal")?;
+        let value = u128::from_str_radix(&digits, radix)
+            .map_err(|_| SqlError::unsupported("a non-decimal integer of more than 128 bits"))?;
+        Ok(value.to_string().into())
     }
 
     fn reject_junk(&self, what: &str) -> Result<()> {

@@ -37,7 +37,7 @@ fn figure(expr: &Expr) -> Figured<'_> {
         ExprKind::Case { .. } => Figured::Fallback("case"),
         ExprKind::Call(call) => Figured::Firm(&call.name),
         ExprKind::Special(special, _) => Figured::Firm(special.name()),
-        ExprKind::Context(name, _) | ExprKind::Xml(name, _) => Figured::Firm(name),
+        ExprKind::Context(name, _) | ExprKind::Form(name, _) => Figured::Firm(name),
         ExprKind::Subquery(SubqueryKind::Exists, _) => Figured::Firm("exists"),
         ExprKind::Subquery(SubqueryKind::Array, _) | ExprKind::Array(_) => Figured::Firm("array"),
         ExprKind::Subquery(SubqueryKind::Scalar, query) => {

@@ -1,7 +1,7 @@
 //! What names mean inside a query, by Postgres's rules. `C` is whatever the caller knows of a
 //! column.
 
-use super::ast::{Alias, JoinCondition};
+use super::ast::{Alias, Join, JoinCondition};
 use crate::error::{Result, SqlError, SqlState};
 use crate::spelling::nearest;
 
@@ -22,6 +22,8 @@ pub struct Range<C, R = ()> {
     /// Set for a table without an alias, which its schema may qualify.
     pub schema: Option<String>,
     pub columns: Vec<Column<C>>,
+    /// Those such as `tableoid`, which can be named, but are not in `*`, a join or the whole row.
+    pub system_columns: Vec<Column<C>>,
     /// Unset inside a join, whose own range then offers the columns.
     pub offers_columns: bool,
     /// Whatever else the caller knows of it.
@@ -42,7 +44,14 @@ impl<C, R> Default for Scope<C, R> {
 
 impl<C, R> Range<C, R> {
     pub fn new(name: Option<String>, columns: Vec<Column<C>>, about: R) -> Self {
-        Self { name, schema: None, columns, offers_columns: true, about }
+        Self {
+            name,
+            schema: None,
+            columns,
+            system_columns: Vec::new(),
+            offers_columns: true,
+            about,
+        }
     }
 
     pub fn aliased(mut self, alias: Option<&Alias>) -> Result<Self> {
@@ -55,7 +64,20 @@ impl<C, R> Range<C, R> {
     }
 
     pub fn column(&self, name: &str) -> Result<Option<&C>> {
-        unique(self.columns.iter().filter(|column| column.name == name), name)
+        unique(self.named(name), name)
+    }
+
+    /// Its columns of this name, which hide a system column's.
+    fn named(&self, name: &str) -> impl Iterator<Item = &Column<C>> {
+        let is_own = self.columns.iter().any(|column| column.name == name);
+        let columns = if is_own { &self.columns } else { &self.system_columns };
+        columns.iter().filter(move |column| column.name == name)
+    }
+
+    /// Makes system columns of the last `count` columns.
+    pub fn with_system_columns(mut self, count: usize) -> Self {
+        self.system_columns = self.columns.split_off(self.columns.len().saturating_sub(count));
+        self
     }
 }
 
@@ -101,8 +123,8 @@ impl<C, R> Scope<C, R> {
     /// The column that a bare name means, and how many queries out it is.
     pub fn column(&self, name: &str) -> Result<Option<(usize, &C)>> {
         for (out, level) in self.levels.iter().rev().enumerate() {
-            if let Some(found) = unique(offered(level).filter(|column| column.name == name), name)?
-            {
+            let offering = level.iter().filter(|range| range.offers_columns);
+            if let Some(found) = unique(offering.flat_map(|range| range.named(name)), name)? {
                 return Ok(Some((out, found)));
             }
         }
@@ -237,6 +259,15 @@ pub fn join_columns<C: Clone, R>(
     let rest = offered(left).chain(offered(right)).filter(|column| !shared.contains(&&column.name));
     columns.extend(rest.cloned());
     Ok(columns)
+}
+
+/// The range that `USING (..) AS alias` adds to a join's members. `columns` are the join's.
+pub fn using_alias<C: Clone, R>(join: &Join, columns: &[Column<C>], about: R) -> Vec<Range<C, R>> {
+    let (Some(alias), JoinCondition::Using(names)) = (&join.using_alias, &join.condition) else {
+        return Vec::new();
+    };
+    let shared = columns.iter().take(names.len()).cloned().collect();
+    vec![Range::new(Some(alias.clone()), shared, about)]
 }
 
 /// The ranges in sight after a join of `members`. An alias on the join hides them.

@@ -7,6 +7,10 @@ use super::lexer::{Kind, Token, tokenize};
 use super::{Command, Parsed, parse_statement, quote_identifier};
 use crate::error::{Result, SqlError};
 
+/// The versions of PostgreSQL whose grammars the parser tells apart.
+const OLDEST_MAJOR: u32 = 15;
+const NEWEST_MAJOR: u32 = 18;
+
 /// Bounds on one piece of SQL text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SqlLimits {
@@ -84,7 +88,9 @@ impl<'a> Statement<'a> {
 
     /// Parses it: the command that it is, or `None` for a query.
     pub fn command(&self) -> Result<Option<Command>> {
-        Ok(match parse_statement(&TokenReader::new(*self))? {
+        // The version is not known here, and each takes a few statements that the other does not.
+        let parse = |major| parse_statement(&TokenReader::new(*self).in_version(major));
+        Ok(match parse(NEWEST_MAJOR).or_else(|error| parse(OLDEST_MAJOR).or(Err(error)))? {
             Parsed::Query(_) => None,
             Parsed::Command(command) => Some(command),
         })
@@ -97,6 +103,8 @@ impl<'a> Statement<'a> {
             if !token.kind.is_literal() {
                 key.extend_from_slice(token.text.as_bytes());
                 key.push(0);
+            } else if token.is_respelled_number() {
+                key.push(b'_');
             }
         }
     }
@@ -183,13 +191,20 @@ struct Formula<'a> {
 #[derive(Debug)]
 pub struct TokenReader<'a> {
     pub statement: Statement<'a>,
+    /// The version of PostgreSQL whose grammar is read.
+    pub(super) major: u32,
     formulas: Vec<Formula<'a>>,
     read: RefCell<BTreeSet<usize>>,
 }
 
 impl<'a> TokenReader<'a> {
     pub fn new(statement: Statement<'a>) -> Self {
-        Self { statement, formulas: Vec::new(), read: RefCell::default() }
+        Self { statement, major: OLDEST_MAJOR, formulas: Vec::new(), read: RefCell::default() }
+    }
+
+    /// Reads the grammar of this version of PostgreSQL, and not that of 15.
+    pub fn in_version(self, major: u32) -> Self {
+        Self { major, ..self }
     }
 
     /// A reader through which each `MEASURE` parses as the tree of its formula.

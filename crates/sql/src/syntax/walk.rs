@@ -1,8 +1,8 @@
 //! Visits the tables, types and expressions of a query, at any depth.
 
 use super::ast::{
-    Body, Bound, Call, Expr, ExprKind, Grouping, JoinCondition, Query, Select, Source, SourceKind,
-    Subscript, TypeName, Window, XmlPart,
+    Body, Bound, Call, Expr, ExprKind, Grouping, JoinCondition, Part, Query, Select, Source,
+    SourceKind, Subscript, TypeName, Window,
 };
 
 #[derive(Clone, Copy)]
@@ -26,6 +26,12 @@ impl Place<'_> {
     /// Whether a name in `FROM` means a query of some `WITH` here.
     pub fn is_cte(&self, parts: &[String]) -> bool {
         matches!(parts, [name] if self.ctes.contains(&name.as_str()))
+    }
+}
+
+impl Expr {
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(Node<'a>, &Place<'a>)) {
+        Walker { visit, place: Place::default() }.expr(self);
     }
 }
 
@@ -54,6 +60,7 @@ impl<'a> Walker<'a, '_> {
             }
             for cte in &with.tables {
                 self.query(&cte.query);
+                cte.traversal.iter().for_each(|traversal| self.parts(&traversal.parts));
                 self.place.ctes.push(&cte.alias.name);
             }
         }
@@ -83,8 +90,15 @@ impl<'a> Walker<'a, '_> {
 
     fn source(&mut self, source: &'a Source) {
         match &source.kind {
-            SourceKind::Table { name, .. } if self.place.is_cte(name) => {}
-            SourceKind::Table { name, .. } => self.meet(Node::Table(name)),
+            SourceKind::Table { name, sample, .. } => {
+                if !self.place.is_cte(name) {
+                    self.meet(Node::Table(name));
+                }
+                if let Some(sample) = sample {
+                    self.expr(&sample.percent);
+                    self.exprs(&sample.seed);
+                }
+            }
             SourceKind::Query { query, .. } => self.query(query),
             SourceKind::Functions { calls, .. } => {
                 for (call, columns) in calls {
@@ -184,14 +198,19 @@ impl<'a> Walker<'a, '_> {
                 self.exprs(otherwise.as_deref());
             }
             ExprKind::Call(call) => self.call(call),
-            ExprKind::Xml(_, parts) => {
-                for part in parts {
-                    match part {
-                        XmlPart::Value(value) => self.expr(value),
-                        XmlPart::Type(ty) => self.meet(Node::Type(ty)),
-                        XmlPart::Words(_) | XmlPart::Name(_) => {}
-                    }
-                }
+            ExprKind::Form(_, parts) => self.parts(parts),
+        }
+    }
+
+    fn parts(&mut self, parts: &'a [Part]) {
+        for part in parts {
+            match part {
+                Part::Value(value) => self.expr(value),
+                Part::Type(ty) => self.meet(Node::Type(ty)),
+                Part::Query(query) => self.query(query),
+                Part::OrderBy(keys) => self.exprs(keys.iter().map(|key| &key.expr)),
+                Part::Over(window) => self.window(window),
+                Part::Words(_) | Part::Name(_) => {}
             }
         }
     }

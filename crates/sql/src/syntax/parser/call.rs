@@ -8,20 +8,6 @@ use crate::syntax::ast::{
     Argument, Bound, Call, Expr, ExprKind, Frame, PG_CATALOG, Special, Window,
 };
 
-const UNSUPPORTED: [&str; 11] = [
-    "xmltable",
-    "treat",
-    "json_array",
-    "json_arrayagg",
-    "json_objectagg",
-    "json_exists",
-    "json_query",
-    "json_value",
-    "json_table",
-    "json_scalar",
-    "json_serialize",
-];
-
 pub(super) fn built_in(name: &str, arguments: Vec<Expr>) -> ExprKind {
     let positional = |value| Argument { name: None, variadic: false, value };
     ExprKind::Call(Box::new(Call {
@@ -75,13 +61,17 @@ impl Parser<'_> {
             call.filter = Some(self.expr()?);
             self.expect(")")?;
         }
-        call.over = self.clause("over", |parser| {
+        call.over = self.over()?;
+        Ok(ExprKind::Call(call))
+    }
+
+    pub(super) fn over(&mut self) -> Result<Option<Window>> {
+        self.clause("over", |parser| {
             if parser.is("(") {
                 return parser.parenthesized(Self::window);
             }
             Ok(Window { base: Some(parser.name()?), bare: true, ..Window::default() })
-        })?;
-        Ok(ExprKind::Call(call))
+        })
     }
 
     fn argument(&mut self, may_be_variadic: bool) -> Result<Argument> {
@@ -151,7 +141,11 @@ impl Parser<'_> {
         }
         if let Some(form) = super::xml::FORMS.into_iter().find(|form| *form == word) {
             self.at += 1;
-            return self.parenthesized(|parser| parser.xml(form)).map(Some);
+            return self.xml(form).map(Some);
+        }
+        if let Some(form) = self.json_form(&word) {
+            self.at += 1;
+            return self.json(form).map(Some);
         }
         let inside = match word.as_str() {
             "xmlexists" => Self::xml_exists,
@@ -162,9 +156,7 @@ impl Parser<'_> {
             "overlay" => Self::overlay,
             "trim" => Self::trim,
             "normalize" => Self::normalize,
-            name if UNSUPPORTED.contains(&name) => {
-                return Err(SqlError::unsupported(name.to_uppercase()));
-            }
+            "treat" => return Err(SqlError::unsupported("TREAT")),
             _ => return Ok(None),
         };
         self.at += 1;

@@ -145,7 +145,9 @@ impl Parser<'_> {
         match level {
             Level::Is => self.test(left),
             Level::Membership => self.membership(left),
-            Level::TimeZone if self.is("at local") => Err(SqlError::unsupported("AT LOCAL")),
+            Level::TimeZone if self.has_version(17) && self.eat("at local") => {
+                Ok(built_in("timezone", vec![left]))
+            }
             Level::TimeZone => {
                 self.expect("at time zone")?;
                 Ok(built_in("timezone", vec![self.expr_above(level)?, left]))
@@ -308,8 +310,8 @@ impl Parser<'_> {
             return Ok(ExprKind::Distinct { left: value, right, negated });
         } else if self.eat("document") {
             Test::Document
-        } else if self.is("json") {
-            return Err(SqlError::unsupported("IS JSON"));
+        } else if self.has_version(16) && self.eat("json") {
+            self.json_test()
         } else {
             let arguments = std::iter::once(*value).chain(self.normal_form()).collect();
             self.expect("normalized")?;

@@ -1,12 +1,13 @@
 //! The items of `FROM`.
 
 use super::{Parser, syntax};
-use crate::error::{Result, SqlError};
+use crate::error::{Result, SqlError, SqlState};
 use crate::syntax::ast::{
-    Alias, Expr, ExprKind, Join, JoinCondition, JoinKind, Source, SourceKind, Special, TypeName,
+    Alias, Expr, ExprKind, Join, JoinCondition, JoinKind, PG_CATALOG, Sample, SampleMethod, Source,
+    SourceKind, Special, TypeName,
 };
 
-type Definitions = Vec<(String, TypeName)>;
+pub(super) type Definitions = Vec<(String, TypeName)>;
 
 impl Parser<'_> {
     pub(super) fn source(&mut self) -> Result<Source> {
@@ -44,7 +45,11 @@ impl Parser<'_> {
             // In `a JOIN b JOIN c ON x ON y`, the right side takes the joins before the condition.
             None => (self.source()?, self.join_condition()?),
         };
-        let kind = SourceKind::Join(Box::new(Join { kind, left, right, condition }));
+        let using_alias = match condition {
+            JoinCondition::Using(_) => self.clause("as", Self::name)?,
+            _ => None,
+        };
+        let kind = SourceKind::Join(Box::new(Join { kind, left, right, condition, using_alias }));
         Ok(Source { kind, alias: None, at })
     }
 
@@ -53,28 +58,53 @@ impl Parser<'_> {
             return self.expr().map(JoinCondition::On);
         }
         self.expect("using")?;
-        let columns = self.parenthesized(|parser| parser.list(Self::name))?;
-        if self.is("as") {
-            return Err(SqlError::unsupported("an alias after USING"));
-        }
-        Ok(JoinCondition::Using(columns))
+        self.parenthesized(|parser| parser.list(Self::name)).map(JoinCondition::Using)
     }
 
     fn single_source(&mut self) -> Result<Source> {
         let lateral = self.eat("lateral");
         let mut source = if self.is("(") {
             self.parenthesized(|parser| parser.source_in_parentheses(lateral))?
+        } else if self.is("xmltable (") || self.has_version(17) && self.is("json_table (") {
+            let at = self.at;
+            let form = if self.is("xmltable") { Self::xml_table } else { Self::json_table };
+            let (kind, columns) = self.nested(form)?;
+            let calls = vec![(Expr { kind, at }, columns)];
+            Source { kind: SourceKind::Functions { calls, ordinality: false }, alias: None, at }
         } else if lateral || self.at_function() {
             return self.functions();
         } else {
             self.table()?
         };
         source.alias = self.alias()?;
-        if self.is("tablesample") {
-            return Err(SqlError::unsupported("TABLESAMPLE")
-                .with_hint("Sample with a condition such as random() < 0.01."));
+        if let SourceKind::Table { sample, .. } = &mut source.kind {
+            *sample = self.clause("tablesample", Self::sample)?.map(Box::new);
         }
         Ok(source)
+    }
+
+    fn sample(&mut self) -> Result<Sample> {
+        let at = self.at;
+        let first = self.function_name()?;
+        let name = self.dotted(first)?.join(".");
+        let arguments = self.parenthesized(Self::exprs)?;
+        let seed = self.clause("repeatable", |parser| parser.parenthesized(Self::expr))?;
+        let refusal =
+            |state, message: String| self.reader.locate(SqlError::new(state, message), at);
+        let method = match name.strip_prefix(&format!("{PG_CATALOG}.")).unwrap_or(&name) {
+            "system" => SampleMethod::System,
+            "bernoulli" => SampleMethod::Bernoulli,
+            _ => {
+                let message = format!("tablesample method {name} does not exist");
+                return Err(refusal(SqlState::UNDEFINED_OBJECT, message));
+            }
+        };
+        let [percent] = <[Expr; 1]>::try_from(arguments).map_err(|given| {
+            let count = given.len();
+            let message = format!("tablesample method {name} requires 1 argument, not {count}");
+            refusal(SqlState::INVALID_TABLESAMPLE_ARGUMENT, message)
+        })?;
+        Ok(Sample { method, percent, seed })
     }
 
     fn source_in_parentheses(&mut self, lateral: bool) -> Result<Source> {
@@ -111,7 +141,7 @@ impl Parser<'_> {
         if !only {
             self.eat("*");
         }
-        Ok(Source { kind: SourceKind::Table { name, only }, alias: None, at })
+        Ok(Source { kind: SourceKind::Table { name, only, sample: None }, alias: None, at })
     }
 
     fn at_function(&self) -> bool {
@@ -164,7 +194,7 @@ impl Parser<'_> {
                 !call.within_group && call.filter.is_none() && call.over.is_none()
             }
             ExprKind::Special(special, _) => *special != Special::Grouping,
-            ExprKind::Context(..) | ExprKind::Xml(..) | ExprKind::Measure { .. } => true,
+            ExprKind::Context(..) | ExprKind::Form(..) | ExprKind::Measure { .. } => true,
             ExprKind::Cast(..) => is_cast,
             _ => false,
         };

@@ -4,7 +4,9 @@ mod call;
 mod command;
 mod copy;
 mod expr;
+mod form;
 mod from;
+mod json;
 mod prepare;
 mod primary;
 mod query;
@@ -69,12 +71,22 @@ impl<'a> Parser<'a> {
         rule: impl FnOnce(&mut Self) -> Result<T>,
     ) -> Result<T> {
         let text = (reader.statement, 0);
+        if reader.major < 16
+            && let Some(number) = text.0.tokens.iter().find(|token| token.is_respelled_number())
+        {
+            return Err(syntax("trailing junk after numeric literal").at(number.start));
+        }
         let mut parser = Self { reader, text, at: 0, depth: 0, deepest: 0, is_narrow: false };
         let parsed = rule(&mut parser).map_err(|error| reader.locate(error, parser.at))?;
         match parser.peek(0) {
             Some(_) => Err(reader.locate(parser.unexpected(), parser.at)),
             None => Ok(parsed),
         }
+    }
+
+    /// Whether the grammar has what this version of PostgreSQL added.
+    fn has_version(&self, major: u32) -> bool {
+        self.reader.major >= major
     }
 
     /// Runs a rule one level further down.

@@ -118,7 +118,8 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn at_context(&self) -> bool {
-        self.is_any(&CLOCKS) || self.is_any(&CONTEXT) && !self.is_at(1, "(")
+        let is_system_user = self.has_version(16) && self.is("system_user");
+        self.is_any(&CLOCKS) || (self.is_any(&CONTEXT) || is_system_user) && !self.is_at(1, "(")
     }
 
     fn keyword_form(&mut self) -> Result<Option<ExprKind>> {
@@ -147,6 +148,8 @@ impl<'a> Parser<'a> {
             && let Some(name) = self.eat_any(&CONTEXT)
         {
             Ok(ExprKind::Context(name, None))
+        } else if self.has_version(16) && self.eat("system_user") {
+            Ok(ExprKind::Form("system_user", Vec::new()))
         } else if self.at_typed_literal() {
             self.typed_literal()
         } else {

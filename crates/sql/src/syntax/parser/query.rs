@@ -117,13 +117,11 @@ impl Parser<'_> {
             parser.expect("as")?;
             let materialized = parser.eat_any(&["materialized", "not materialized"]);
             let query = parser.parenthesized(Self::query)?;
-            if parser.is_any(&["search", "cycle"]) {
-                return Err(SqlError::unsupported("a SEARCH or CYCLE clause"));
-            }
             Ok(Cte {
                 alias,
                 materialized: materialized.map(|words| words == "materialized"),
                 query,
+                traversal: parser.traversal()?,
             })
         })?;
         Ok(With { recursive, tables })

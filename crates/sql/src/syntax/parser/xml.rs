@@ -2,8 +2,9 @@
 
 use super::Parser;
 use super::call::built_in;
+use super::from::Definitions;
 use crate::error::Result;
-use crate::syntax::ast::{ExprKind, XmlPart};
+use crate::syntax::ast::{Expr, ExprKind, Part};
 
 pub(super) const FORMS: [&str; 7] =
     ["xmlconcat", "xmlelement", "xmlforest", "xmlparse", "xmlpi", "xmlroot", "xmlserialize"];
@@ -11,76 +12,110 @@ pub(super) const FORMS: [&str; 7] =
 const STANDALONE: [&str; 3] = [", standalone yes", ", standalone no value", ", standalone no"];
 
 impl Parser<'_> {
-    /// The inside of the parentheses after one of [`FORMS`].
+    /// The parentheses after one of [`FORMS`].
     pub(super) fn xml(&mut self, form: &'static str) -> Result<ExprKind> {
         let mut parts = Vec::new();
+        self.keep(&mut parts, &["("])?;
         match form {
             "xmlelement" | "xmlpi" => {
-                self.xml_word(&mut parts, &["name"])?;
-                parts.push(XmlPart::Name(self.label()?));
+                self.keep(&mut parts, &["name"])?;
+                parts.push(Part::Name(self.label()?));
                 if form == "xmlelement" && self.eat(", xmlattributes (") {
-                    parts.push(XmlPart::Words(", xmlattributes ("));
+                    parts.push(Part::Words(", xmlattributes ("));
                     self.xml_operands(&mut parts, true)?;
-                    self.xml_word(&mut parts, &[")"])?;
+                    self.keep(&mut parts, &[")"])?;
                 }
                 if self.is(",") {
-                    self.xml_word(&mut parts, &[","])?;
+                    self.keep(&mut parts, &[","])?;
                     match form {
-                        "xmlpi" => parts.push(XmlPart::Value(self.expr()?)),
+                        "xmlpi" => parts.push(Part::Value(self.expr()?)),
                         _ => self.xml_operands(&mut parts, false)?,
                     }
                 }
             }
             "xmlparse" | "xmlserialize" => {
-                self.xml_word(&mut parts, &["document", "content"])?;
-                parts.push(XmlPart::Value(self.expr()?));
+                self.keep(&mut parts, &["document", "content"])?;
+                parts.push(Part::Value(self.expr()?));
                 if form == "xmlparse" {
                     let blanks = self.eat_any(&["preserve whitespace", "strip whitespace"]);
-                    parts.extend(blanks.map(XmlPart::Words));
+                    parts.extend(blanks.map(Part::Words));
                 } else {
-                    self.xml_word(&mut parts, &["as"])?;
-                    parts.push(XmlPart::Type(self.type_name()?));
+                    self.keep(&mut parts, &["as"])?;
+                    parts.push(Part::Type(self.type_name()?));
+                    if self.has_version(16) {
+                        self.keep_any(&mut parts, &["indent", "no indent"]);
+                    }
                 }
             }
             "xmlroot" => {
-                parts.push(XmlPart::Value(self.expr()?));
+                parts.push(Part::Value(self.expr()?));
                 if self.eat(", version no value") {
-                    parts.push(XmlPart::Words(", version no value"));
+                    parts.push(Part::Words(", version no value"));
                 } else {
-                    self.xml_word(&mut parts, &[", version"])?;
-                    parts.push(XmlPart::Value(self.expr()?));
+                    self.keep(&mut parts, &[", version"])?;
+                    parts.push(Part::Value(self.expr()?));
                 }
-                parts.extend(self.eat_any(&STANDALONE).map(XmlPart::Words));
+                parts.extend(self.eat_any(&STANDALONE).map(Part::Words));
             }
             _ => self.xml_operands(&mut parts, form == "xmlforest")?,
         }
-        Ok(ExprKind::Xml(form, parts))
+        self.keep(&mut parts, &[")"])?;
+        Ok(ExprKind::Form(form, parts))
     }
 
-    fn xml_word(&mut self, parts: &mut Vec<XmlPart>, choices: &[&'static str]) -> Result<()> {
-        parts.push(XmlPart::Words(self.eat_any(choices).ok_or_else(|| self.unexpected())?));
-        Ok(())
-    }
-
-    fn xml_operands(&mut self, parts: &mut Vec<XmlPart>, are_named: bool) -> Result<()> {
+    fn xml_operands(&mut self, parts: &mut Vec<Part>, are_named: bool) -> Result<()> {
         loop {
-            parts.push(XmlPart::Value(self.expr()?));
+            parts.push(Part::Value(self.expr()?));
             if are_named && self.eat("as") {
-                parts.extend([XmlPart::Words("as"), XmlPart::Name(self.label()?)]);
+                parts.extend([Part::Words("as"), Part::Name(self.label()?)]);
             }
             if !self.eat(",") {
                 return Ok(());
             }
-            parts.push(XmlPart::Words(","));
+            parts.push(Part::Words(","));
         }
     }
 
     pub(super) fn xml_exists(&mut self) -> Result<ExprKind> {
+        Ok(built_in("xmlexists", self.path_and_document()?.into()))
+    }
+
+    fn path_and_document(&mut self) -> Result<[Expr; 2]> {
         let path = self.nested(Self::primary)?;
         self.expect("passing")?;
         self.eat_any(&["by ref", "by value"]);
         let document = self.nested(Self::primary)?;
         self.eat_any(&["by ref", "by value"]);
-        Ok(built_in("xmlexists", vec![path, document]))
+        Ok([path, document])
+    }
+
+    pub(super) fn xml_table(&mut self) -> Result<(ExprKind, Definitions)> {
+        self.expect("xmltable (")?;
+        let mut parts = vec![Part::Words("(")];
+        if self.keep_any(&mut parts, &["xmlnamespaces ("]) {
+            self.keep_list(&mut parts, |parser, parts| {
+                let is_default = parser.keep_any(parts, &["default"]);
+                parts.push(Part::Value(parser.narrow_expr()?));
+                if is_default { Ok(()) } else { parser.keep_label(parts) }
+            })?;
+            self.keep(&mut parts, &[") ,"])?;
+        }
+        let [path, document] = self.path_and_document()?;
+        parts.extend([Part::Value(path), Part::Words("passing"), Part::Value(document)]);
+        self.keep(&mut parts, &["columns"])?;
+        let mut columns = Vec::new();
+        self.keep_list(&mut parts, |parser, parts| {
+            let mut has_options = parser.keep_column(parts, &mut columns)?;
+            while has_options {
+                if parser.keep_any(parts, &["path", "default"]) {
+                    parts.push(Part::Value(parser.narrow_expr()?));
+                } else {
+                    has_options = parser.keep_any(parts, &["not null", "null"]);
+                }
+            }
+            Ok(())
+        })?;
+        self.keep(&mut parts, &[")"])?;
+        Ok((ExprKind::Form("xmltable", parts), columns))
     }
 }
