@@ -8,7 +8,7 @@ use super::Mask;
 use super::engine::EngineFunction;
 use super::fields::Fields;
 use crate::error::{Result, SqlError};
-use crate::value::{Type, Value, Zone};
+use crate::value::{Conventions, Style, Type, Value, Zone};
 
 /// How Postgres writes a call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -65,6 +65,8 @@ pub struct Call {
     pub returns: Type,
     /// The zone in which a `timestamptz` has a calendar date.
     pub zone: Zone,
+    /// How it reads and prints values as text.
+    pub style: Style,
     /// Whether some arguments make it raise an error, on any engine.
     pub can_fail: bool,
     pub takes_nulls: bool,
@@ -85,6 +87,7 @@ impl Call {
             arguments,
             returns,
             zone: Zone::UTC,
+            style: Style::default(),
             can_fail: true,
             takes_nulls: false,
             volatile: false,
@@ -95,10 +98,43 @@ impl Call {
         }
     }
 
+    /// What its kernel reads and prints text by.
+    pub fn conventions(&self) -> Conventions {
+        Conventions { zone: self.zone, style: self.style }
+    }
+
+    /// Whether Postgres's answer could depend on the session's [`Style`].
+    pub fn uses_style(&self) -> bool {
+        let takes = |test: fn(&Type) -> bool| self.arguments.iter().any(|ty| ty.contains(test));
+        let prints = self.returns.contains(is_text) && takes(is_printed_by_style)
+            || self.returns.contains(is_json) && takes(is_styled_in_json);
+        match &self.notation {
+            Notation::Cast if self.arguments.first() == Some(&self.returns) => false,
+            Notation::Cast => prints || takes(is_text) && self.returns.contains(is_read_by_style),
+            Notation::Function("to_char" | "encode" | "md5" | "convert_from") => false,
+            Notation::Function(_)
+            | Notation::Operator(_)
+            | Notation::Engine(_)
+            | Notation::Internal(_) => prints,
+            Notation::Keyword(_)
+            | Notation::Quantified { .. }
+            | Notation::Array
+            | Notation::EnumOperand
+            | Notation::Mask(_)
+            | Notation::Fields(_)
+            | Notation::Element => false,
+        }
+    }
+
     /// Whether Postgres's answer depends on the session's time zone.
     pub fn uses_zone(&self) -> bool {
-        let instants =
-            self.arguments.iter().chain([&self.returns]).any(|ty| *ty == Type::TimestampTz);
+        // Instants inside an array or a record matter only where they are converted.
+        let converts = is_text(&self.returns)
+            || is_json(&self.returns)
+            || self.notation == Notation::Cast && self.arguments.first() != Some(&self.returns);
+        let is_instant = |ty: &Type| *ty == Type::TimestampTz;
+        let mut types = self.arguments.iter().chain([&self.returns]);
+        let instants = types.any(|ty| is_instant(ty) || converts && ty.contains(is_instant));
         match (&self.notation, self.arguments.len()) {
             (Notation::Function("timezone"), _)
             | (Notation::Function("to_timestamp"), 1)
@@ -140,6 +176,28 @@ impl Call {
             Notation::Element => "element".to_owned(),
         }
     }
+}
+
+fn is_text(ty: &Type) -> bool {
+    ty.coerces_to(&Type::Text)
+}
+
+fn is_json(ty: &Type) -> bool {
+    matches!(ty, Type::Json | Type::Jsonb)
+}
+
+/// An engine's ranges may be of dates.
+fn is_read_by_style(ty: &Type) -> bool {
+    matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz | Type::Interval)
+        || matches!(ty, Type::Other(other) if other.name.ends_with("range"))
+}
+
+fn is_printed_by_style(ty: &Type) -> bool {
+    is_read_by_style(ty) || is_styled_in_json(ty)
+}
+
+fn is_styled_in_json(ty: &Type) -> bool {
+    matches!(ty, Type::Interval | Type::Float4 | Type::Float8 | Type::Bytea)
 }
 
 /// What a kernel answers to arguments that its signature rules out.

@@ -1,10 +1,18 @@
 //! Values as Postgres means them: their types, their text and binary forms, their casts, and
 //! their place in Arrow arrays.
+//!
+//! `types` defines the types, and `catalog_types` has their names and oids. `text`, `binary` and
+//! `arrow` each convert every type, with help from the file of each family. `style` holds the
+//! settings that change text. `coercion` says which casts exist, `cast` and `modifiers` do them,
+//! and `keys` orders the types whose stored form does not.
 
+mod abbreviations;
 mod array_literal;
 #[cfg(feature = "datafusion")]
 mod arrow;
 mod binary;
+mod binary_input;
+mod bits;
 mod cast;
 pub mod catalog_types;
 mod coercion;
@@ -14,8 +22,14 @@ mod float;
 mod interval;
 mod interval_input;
 mod json;
+mod keys;
 mod lexical;
+mod modifiers;
 mod numeric;
+mod record_literal;
+mod strings;
+mod style;
+mod system;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -28,12 +42,15 @@ use bigdecimal::BigDecimal;
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
 
 use crate::error::{SqlError, SqlState};
+pub use abbreviations::{ZoneFacts, zone_abbreviations, zone_names};
 #[cfg(feature = "datafusion")]
 pub use arrow::to_array;
 pub use cast::fit_integer;
 pub use datetime_input::MONTHS;
 pub use json::{canonical_jsonb, json_of};
-pub use types::{Digits, EngineType, Type, UNKNOWN_OID};
+pub(crate) use modifiers::Modifier;
+pub use style::{Conventions, DateOrder, DateStyle, IntervalStyle, Style};
+pub use types::{Digits, EngineType, OidKind, RECORD_OID, RecordType, SystemType, Type, UNKNOWN_OID};
 pub use zone::Zone;
 
 /// One value. It is read together with its [`Type`].
@@ -41,13 +58,13 @@ pub use zone::Zone;
 pub enum Value {
     Null,
     Bool(bool),
-    /// Any width of integer.
+    /// Any width of integer, or an oid.
     Int(i64),
     /// Either width of float.
     Float(f64),
     /// Its scale is the number of digits that Postgres would print.
     Numeric(BigDecimal),
-    /// Also `json`, and `uuid` and `jsonb` in their canonical spelling.
+    /// Any string or `json`. Also `uuid`, `jsonb`, bits and system types, as they print.
     Text(String),
     Bytes(Vec<u8>),
     Date(NaiveDate),
@@ -56,6 +73,7 @@ pub enum Value {
     Timestamp(NaiveDateTime),
     Interval(Interval),
     Array(Vec<Value>),
+    Record(Vec<Value>),
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,6 +89,7 @@ impl Value {
     }
 
     /// Orders two values of one type as Postgres does, with text by its bytes and NULL last.
+    /// `jsonb` and `char(n)` must first be made into their [keys](Self::key).
     pub fn compare(&self, other: &Value) -> Ordering {
         match (self, other) {
             (Self::Bool(a), Self::Bool(b)) => a.cmp(b),
@@ -85,7 +104,7 @@ impl Value {
             (Self::Time(a), Self::Time(b)) => a.cmp(b),
             (Self::Timestamp(a), Self::Timestamp(b)) => a.cmp(b),
             (Self::Interval(a), Self::Interval(b)) => a.span().cmp(&b.span()),
-            (Self::Array(a), Self::Array(b)) => a
+            (Self::Array(a), Self::Array(b)) | (Self::Record(a), Self::Record(b)) => a
                 .iter()
                 .zip(b)
                 .map(|(a, b)| a.compare(b))

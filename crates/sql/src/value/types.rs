@@ -1,6 +1,5 @@
 //! Postgres's types, as far as plans can compute with them.
 
-use std::fmt;
 use std::sync::Arc;
 
 /// How Arrow holds a `numeric` that has no digits of its own.
@@ -27,8 +26,24 @@ pub enum Type {
     Float8,
     /// `numeric`. Without digits, each value has a scale of its own, as a quotient does.
     Numeric(Option<Digits>),
-    /// `text`, and `varchar` of any length.
+    /// `text`, and a table's `varchar` column of any length.
     Text,
+    /// `varchar`
+    Varchar,
+    /// `char(n)`. Its values keep their padding, which a cast to another string drops.
+    Bpchar,
+    /// `name`: at most 63 bytes.
+    Name,
+    /// `"char"`: one byte, held as it prints.
+    Char,
+    /// `bit`, held as text of zeros and ones.
+    Bit,
+    /// `bit varying`, held likewise.
+    Varbit,
+    /// `oid` or one of its kin: an unsigned number of 32 bits.
+    Oid(OidKind),
+    /// One of the catalog's rarer types, held as it prints.
+    System(SystemType),
     /// `bytea`
     Bytea,
     /// `date`
@@ -49,6 +64,12 @@ pub enum Type {
     Jsonb,
     /// An array of one dimension.
     Array(Arc<Type>),
+    /// `int2vector` or `oidvector`: an array that counts from 0 and prints without braces.
+    Vector(Arc<Type>),
+    /// An array that counts from 0, as one that is cast from a vector does.
+    ZeroBased(Arc<Type>),
+    /// A row as a value.
+    Record(Arc<RecordType>),
     /// A type that only the engine understands. Plans carry its values as text.
     Other(Arc<EngineType>),
 }
@@ -73,37 +94,83 @@ pub struct EngineType {
     pub textual: bool,
 }
 
-/// The scalar types that can be found by name or by oid.
-const SCALARS: [Type; 17] = [
-    Type::Bool,
-    Type::Int2,
-    Type::Int4,
-    Type::Int8,
-    Type::Float4,
-    Type::Float8,
-    Type::Numeric(None),
-    Type::Text,
-    Type::Bytea,
-    Type::Date,
-    Type::Time,
-    Type::Timestamp,
-    Type::TimestampTz,
-    Type::Interval,
-    Type::Uuid,
-    Type::Json,
-    Type::Jsonb,
-];
+/// What an oid identifies. Each kind but the first three is a `reg*` type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum OidKind {
+    Oid,
+    Xid,
+    Cid,
+    Class,
+    Type,
+    Proc,
+    Procedure,
+    Oper,
+    Operator,
+    Namespace,
+    Role,
+    Collation,
+    Config,
+    Dictionary,
+}
 
-/// What Postgres's catalog says of a scalar type.
-struct Entry<'a> {
-    name: &'a str,
-    spelling: &'a str,
-    oid: u32,
-    array_oid: u32,
-    size: i16,
+impl OidKind {
+    /// Whether Postgres prints it as a name, which only the catalog can do.
+    pub fn is_reference(self) -> bool {
+        !matches!(self, Self::Oid | Self::Xid | Self::Cid)
+    }
+}
+
+/// The catalog's types that are passed on and never computed with. Two values are equal if their
+/// texts are, but their order is not that of their texts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum SystemType {
+    Acl,
+    NodeTree,
+    Lsn,
+    Inet,
+    Tid,
+    Xid8,
+    Void,
+    Cstring,
+    AnyArray,
+    Snapshot,
+    TxidSnapshot,
+    Ndistinct,
+    Dependencies,
+    McvList,
+    Statistic,
+}
+
+/// The type of a row.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RecordType {
+    /// That of a table's row type, or [`RECORD_OID`].
+    pub oid: u32,
+    /// The table's name, or `record`.
+    pub name: String,
+    /// The name and type of each field.
+    pub fields: Vec<(String, Type)>,
 }
 
 impl Type {
+    /// `oid`
+    pub const OID: Type = Type::Oid(OidKind::Oid);
+
+    /// `int2vector`
+    pub fn int2vector() -> Type {
+        Self::Vector(Arc::new(Self::Int2))
+    }
+
+    /// `oidvector`
+    pub fn oidvector() -> Type {
+        Self::Vector(Arc::new(Self::OID))
+    }
+
+    /// The anonymous `record` with these fields.
+    pub fn record(fields: Vec<(String, Type)>) -> Type {
+        Self::Record(Arc::new(RecordType { oid: RECORD_OID, name: "record".to_owned(), fields }))
+    }
+
     /// The type of an array of `element`.
     pub fn array_of(element: Type) -> Type {
         Self::Array(Arc::new(element))
@@ -116,67 +183,67 @@ impl Type {
         Self::Numeric(fits.then_some(Digits { precision: precision as u8, scale: scale as u8 }))
     }
 
-    /// The type of an array's elements.
+    /// The type of an array's or a vector's elements.
     pub fn element(&self) -> Option<&Type> {
         match self {
-            Self::Array(element) => Some(element.as_ref()),
+            Self::Array(element) | Self::Vector(element) | Self::ZeroBased(element) => {
+                Some(element.as_ref())
+            }
             _ => None,
         }
     }
 
-    /// Its oid in Postgres. A type that only the engine understands has that of `text`.
-    pub fn oid(&self) -> u32 {
+    /// The subscript of an array's first element.
+    pub fn lower_bound(&self) -> i64 {
+        i64::from(!matches!(self, Self::Vector(_) | Self::ZeroBased(_)))
+    }
+
+    /// The names and types of a record's fields.
+    pub fn fields(&self) -> Option<&[(String, Type)]> {
         match self {
-            Self::Other(other) if other.schema == "pg_catalog" => match other.name.as_str() {
-                "char" => 18,
-                "int2vector" => 22,
-                "oidvector" => 30,
-                _ => self.entry().oid,
-            },
-            Self::Array(_) => self.entry().array_oid,
-            _ => self.entry().oid,
+            Self::Record(record) => Some(record.fields.as_slice()),
+            _ => None,
         }
     }
 
-    /// The built-in type with this oid; `name`, `bpchar` and `varchar` are read as `text`.
-    pub fn from_oid(oid: u32) -> Option<Type> {
-        match oid {
-            19 | 1042 | 1043 => Some(Self::Text),
-            1003 | 1014 | 1015 => Some(Self::array_of(Self::Text)),
-            _ => SCALARS.into_iter().find_map(|scalar| {
-                if scalar.oid() == oid {
-                    Some(scalar)
-                } else if scalar.entry().array_oid == oid {
-                    Some(Self::array_of(scalar))
-                } else {
-                    None
-                }
-            }),
-        }
+    /// Whether it passes `test`, or an element or field at any depth does.
+    pub fn contains(&self, test: fn(&Type) -> bool) -> bool {
+        test(self)
+            || self.element().is_some_and(|element| element.contains(test))
+            || self.fields().unwrap_or_default().iter().any(|(_, field)| field.contains(test))
     }
 
-    /// Its `pg_type.typlen`: a size in bytes, or -1 where that varies.
-    pub fn size(&self) -> i16 {
+    /// The same arrays and records around the scalar types that `change` gives.
+    pub(super) fn map_scalars(&self, change: fn(&Type) -> Type) -> Type {
         match self {
-            Self::Array(_) => -1,
-            _ => self.entry().size,
+            Self::Array(element) => Self::array_of(element.map_scalars(change)),
+            Self::ZeroBased(element) => Self::ZeroBased(Arc::new(element.map_scalars(change))),
+            Self::Record(record) => {
+                let fields = record.fields.iter();
+                let fields = fields.map(|(name, ty)| (name.clone(), ty.map_scalars(change)));
+                Self::Record(Arc::new(RecordType {
+                    oid: record.oid,
+                    name: record.name.clone(),
+                    fields: fields.collect(),
+                }))
+            }
+            _ => change(self),
         }
     }
 
-    /// Its `pg_type.typname`, such as `int4` or `_text`.
-    pub fn catalog_name(&self) -> String {
-        match self {
-            Self::Array(_) => format!("_{}", self.entry().name),
-            _ => self.entry().name.to_owned(),
-        }
+    /// The type that holds its values when each reference in them is a name.
+    pub fn with_names(&self) -> Type {
+        self.map_scalars(|ty| if ty.is_reference() { Type::Text } else { ty.clone() })
     }
 
-    /// The scalar type with this `pg_type.typname`; `varchar` and `name` are read as `text`.
-    pub fn from_catalog_name(name: &str) -> Option<Type> {
-        match name {
-            "varchar" | "name" => Some(Self::Text),
-            _ => SCALARS.into_iter().find(|scalar| scalar.entry().name == name),
-        }
+    /// Whether it is `regclass` or another `reg*` type.
+    pub fn is_reference(&self) -> bool {
+        matches!(self, Self::Oid(kind) if kind.is_reference())
+    }
+
+    /// Whether it is `text`, `varchar`, `char(n)` or `name`.
+    pub fn is_string(&self) -> bool {
+        matches!(self, Self::Text | Self::Varchar | Self::Bpchar | Self::Name)
     }
 
     /// Whether it is `smallint`, `integer` or `bigint`.
@@ -205,42 +272,6 @@ impl Type {
         }
     }
 
-    /// The entry of this type or, for an array, of its elements.
-    fn entry(&self) -> Entry<'_> {
-        let (name, spelling, oid, array_oid, size) = match self {
-            Self::Bool => ("bool", "boolean", 16, 1000, 1),
-            Self::Int2 => ("int2", "smallint", 21, 1005, 2),
-            Self::Int4 => ("int4", "integer", 23, 1007, 4),
-            Self::Int8 => ("int8", "bigint", 20, 1016, 8),
-            Self::Float4 => ("float4", "real", 700, 1021, 4),
-            Self::Float8 => ("float8", "double precision", 701, 1022, 8),
-            Self::Numeric(_) => ("numeric", "numeric", 1700, 1231, -1),
-            Self::Text => ("text", "text", 25, 1009, -1),
-            Self::Bytea => ("bytea", "bytea", 17, 1001, -1),
-            Self::Date => ("date", "date", 1082, 1182, 4),
-            Self::Time => ("time", "time without time zone", 1083, 1183, 8),
-            Self::Timestamp => ("timestamp", "timestamp without time zone", 1114, 1115, 8),
-            Self::TimestampTz => ("timestamptz", "timestamp with time zone", 1184, 1185, 8),
-            Self::Interval => ("interval", "interval", 1186, 1187, 16),
-            Self::Uuid => ("uuid", "uuid", 2950, 2951, 16),
-            Self::Json => ("json", "json", 114, 199, -1),
-            Self::Jsonb => ("jsonb", "jsonb", 3802, 3807, -1),
-            Self::Other(other) => (other.name.as_str(), other.name.as_str(), 25, 1009, -1),
-            Self::Array(element) => return element.entry(),
-        };
-        Entry { name, spelling, oid, array_oid, size }
-    }
-}
-
-/// As Postgres's messages spell it.
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let brackets = if self.element().is_some() { "[]" } else { "" };
-        write!(f, "{}{brackets}", self.entry().spelling)
-    }
-}
-
-impl Type {
     /// Stands in for the type of a column whose contract gives none, where there is no engine to
     /// ask.
     pub fn undeclared() -> Self {
@@ -255,6 +286,9 @@ impl Type {
         matches!(self, Self::Other(other) if other.schema.is_empty())
     }
 }
+
+/// Postgres's `record`, the type of a row that is no table's.
+pub const RECORD_OID: u32 = 2249;
 
 /// Postgres's `unknown`, which some drivers declare for a parameter that they leave open.
 pub const UNKNOWN_OID: u32 = 705;
