@@ -1,35 +1,44 @@
 //! `pg_catalog` and `information_schema` as one principal sees them, on every engine.
 //!
-//! They are made from the principal's views and from a list of Postgres's built-in types. A query
-//! that names them is planned here and runs in the proxy, so the engine's own catalog is never
-//! read, and what is hidden has no row from which it could leave a trace.
+//! The engine's own catalog is never read, and what is hidden has no row from which it could leave
+//! a trace. `stored` reads the lists in `data`, which a script takes from PostgreSQL, and
+//! `built_in` makes relations and `entries` of them. `datasets` and `user_types` make entries of
+//! what the principal sees, under the `oids` and names that they are given. Both kinds form the
+//! `model`, which is `shared` by all who see the same. `rows` turns it into columns, and `calls`
+//! answers functions from it. `namespace` says what a query's names mean.
 
 mod built_in;
-mod functions;
-mod information;
+mod calls;
+mod datasets;
+mod entries;
 mod model;
-mod names;
 mod namespace;
-mod row;
-mod system;
+mod oids;
+mod rows;
+mod shared;
+mod stored;
+mod user_types;
 
 use std::any::Any;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
-use pactgate_planner::bind::Extension;
+use chrono::{DateTime, Utc};
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::functions::catalog::{function, is_of_the_session};
-use pactgate_sql::functions::{Call, Lookup, Notation};
-use pactgate_sql::value::Type;
+use pactgate_sql::functions::{Call, Lookup};
+use pactgate_sql::settings::Shown;
 
-pub(crate) use model::{Model, catalog_column};
+pub(crate) use built_in::Relation;
+pub(crate) use calls::CatalogCalls;
+pub(crate) use datasets::primary_key;
+pub(crate) use model::Model;
 pub(crate) use namespace::{Namespace, Resolved};
+pub(crate) use oids::catalog_column;
 
 /// The session that a catalog query runs in.
 pub trait Host: std::fmt::Debug + Send + Sync {
-    /// Every setting, with its value.
-    fn settings(&self) -> Vec<(String, String)>;
+    /// Every setting that the user may read, with its value.
+    fn settings(&self) -> Vec<Shown>;
 
     /// Changes a setting, or with `None` resets it, and gives its new value.
     fn set(&self, name: &str, value: Option<&str>, local: bool) -> Result<String>;
@@ -44,50 +53,73 @@ pub trait Host: std::fmt::Debug + Send + Sync {
     fn signal(&self, process: i32, terminate: bool) -> bool;
 }
 
-#[derive(Debug)]
+/// The catalog for one execution of one query. Nothing is built until it is asked for.
 pub(crate) struct Catalog {
-    pub model: Arc<Model>,
-    pub database: String,
+    pub namespace: Arc<Namespace>,
     pub search_path: Vec<String>,
     pub user: String,
+    /// The start of the transaction.
+    pub now: DateTime<Utc>,
     /// `None` while a query is only being described.
     pub host: Option<Arc<dyn Host>>,
-    /// Whether the query asks about more than its own session.
-    pub consulted: AtomicBool,
+    model: OnceLock<Arc<Model>>,
+    /// The host's answers, kept so that all columns of a relation have the same rows.
+    listed_settings: OnceLock<Vec<Shown>>,
+    listed_processes: OnceLock<Vec<i32>>,
+    is_used: AtomicBool,
+    is_consulted: AtomicBool,
+}
+
+/// Leaves out the namespace, which holds the policy.
+impl std::fmt::Debug for Catalog {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Catalog").finish_non_exhaustive()
+    }
 }
 
 impl Lookup for Catalog {}
 
-/// A catalog as the planner calls on it.
-pub(crate) struct CatalogCalls(pub Arc<Catalog>);
+impl Catalog {
+    pub fn new(
+        namespace: &Arc<Namespace>,
+        search_path: &[String],
+        user: &str,
+        now: DateTime<Utc>,
+        host: Option<Arc<dyn Host>>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            namespace: Arc::clone(namespace),
+            search_path: search_path.to_vec(),
+            user: user.to_owned(),
+            now,
+            host,
+            model: OnceLock::new(),
+            listed_settings: OnceLock::new(),
+            listed_processes: OnceLock::new(),
+            is_used: AtomicBool::new(false),
+            is_consulted: AtomicBool::new(false),
+        })
+    }
 
-impl CatalogCalls {
-    fn bound(&self, call: Call) -> Call {
-        let lookup: Arc<Catalog> = Arc::clone(&self.0);
+    pub fn model(&self) -> &Model {
+        self.model.get_or_init(|| self.namespace.model())
+    }
+
+    pub fn database(&self) -> &str {
+        &self.namespace.settings().database
+    }
+
+    pub fn major(&self) -> u32 {
+        self.namespace.settings().major
+    }
+
+    /// `call` with this catalog to answer it.
+    fn bound(self: &Arc<Self>, call: Call) -> Call {
+        self.is_used.store(true, Ordering::Relaxed);
+        let lookup: Arc<Self> = Arc::clone(self);
         Call { lookup: Some(lookup), ..call }
     }
-}
 
-impl Extension for CatalogCalls {
-    fn function(&self, name: &str, arguments: &[Option<Type>]) -> Option<Call> {
-        if !is_of_the_session(name) {
-            self.0.consult();
-        }
-        function(name, arguments, functions::evaluate).map(|call| self.bound(call))
-    }
-
-    fn conversion(&self, from: &Type, to: &Type) -> Call {
-        self.0.consult();
-        self.bound(Call::new(
-            Notation::Internal("convert"),
-            vec![from.clone()],
-            to.clone(),
-            names::convert,
-        ))
-    }
-}
-
-impl Catalog {
     /// The catalog that a call was bound to.
     fn of(call: &Call) -> Result<&Self> {
         let lookup = call.lookup.as_deref().map(|lookup| lookup as &dyn Any);
@@ -96,14 +128,17 @@ impl Catalog {
             .ok_or_else(|| SqlError::internal("the call has no catalog"))
     }
 
-    fn consult(&self) {
-        self.consulted.store(true, Ordering::Relaxed);
+    /// Notes that the query asks about more than its own session.
+    pub fn consult(&self) {
+        self.is_consulted.store(true, Ordering::Relaxed);
     }
 
-    fn rows(&self, relation: &built_in::Relation) -> Vec<row::Row> {
-        match relation.schema {
-            "pg_catalog" => system::rows(self, relation.name),
-            _ => information::rows(self, relation.name),
-        }
+    pub fn is_consulted(&self) -> bool {
+        self.is_consulted.load(Ordering::Relaxed)
+    }
+
+    /// Whether the query asks anything of the catalog or the session.
+    pub fn is_used(&self) -> bool {
+        self.is_consulted() || self.is_used.load(Ordering::Relaxed)
     }
 }

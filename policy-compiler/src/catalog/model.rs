@@ -1,361 +1,159 @@
-//! The schemas, tables, keys and types that one principal can see.
+//! The schemas, tables, keys and types that one principal can see, with those that are built in.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::collections::{BTreeMap, HashMap};
 
-use pactgate_sql::syntax::truncate_name;
-use pactgate_sql::value::Type;
-use sha2::{Digest, Sha256};
+use super::entries::{Class, Entries, ExtensionEntry, FIRST_USER_OID, Key, TableEntry, TypeEntry};
+use super::oids::Oids;
+use super::shared::Columns;
+use super::stored::{self, List};
+use super::{built_in, datasets, user_types};
+use crate::policy::Settings;
+use crate::view::Sight;
 
-use super::built_in::{TYPES, TypeEntry};
-use crate::policy::{Dialect, UserType};
-use crate::view::{CatalogColumn, View, ViewColumn, Views};
+pub(super) const PUBLIC_SCHEMA: u32 = 2200;
 
-/// The role that owns everything, and the client's own.
-pub(super) const OWNER: (u32, &str) = (10, "pactgate");
-pub(super) const USER_OID: u32 = 16_384;
-pub(super) const DATABASE_OID: u32 = 16_385;
-
+/// It holds nothing of any one user or session.
 #[derive(Debug)]
 pub(crate) struct Model {
-    pub schemas: BTreeMap<String, u32>,
-    pub(super) tables: Vec<TableEntry>,
-    pub(super) types: Vec<TypeEntry>,
-    /// The functions that `types` name. Each one's OID is its position, counted from 1.
-    pub(super) functions: Vec<String>,
-}
-
-#[derive(Debug)]
-pub(super) struct TableEntry {
-    pub oid: u32,
-    pub schema: String,
-    pub name: String,
-    /// The OIDs of its row type, and of an array of that.
-    pub row_type: [u32; 2],
-    pub description: Option<String>,
-    pub columns: Vec<ColumnEntry>,
-    /// The primary key first, if there is one.
-    pub keys: Vec<Key>,
-}
-
-#[derive(Debug)]
-pub(super) struct ColumnEntry {
-    pub number: i32,
-    pub name: String,
-    pub type_oid: u32,
-    pub domain_oid: Option<u32>,
-    pub modifier: i32,
-    pub not_null: bool,
-    pub description: Option<String>,
-}
-
-#[derive(Debug)]
-pub(super) struct Key {
-    pub oid: u32,
-    /// A primary key's index.
-    pub index_oid: u32,
-    pub name: String,
-    pub columns: Vec<i32>,
-    /// For a foreign key, the other table's OID and its columns.
-    pub references: Option<(u32, Vec<i32>)>,
-}
-
-/// The OIDs given out so far. Each is a hash of a name, so it is stable, and a gap between two does
-/// not hint at a hidden object.
-#[derive(Default)]
-struct Oids(BTreeSet<u32>);
-
-const FIRST_OID: u32 = 1 << 30;
-
-fn hashed(parts: &[&str]) -> u32 {
-    let digest = Sha256::digest(parts.join("\0"));
-    FIRST_OID + digest.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes)) % (FIRST_OID / 2)
-}
-
-/// The table's OID and the column's number, as `RowDescription` gives them. It spares compiling
-/// every view, and so overlooks the rare table whose OID was moved to avoid another's.
-pub(crate) fn catalog_column(view: &View, index: usize) -> CatalogColumn {
-    (hashed(&[&view.dataset.schema, &view.dataset.name]), i16::try_from(index + 1).unwrap_or(0))
-}
-
-impl Oids {
-    fn of(&mut self, parts: &[&str]) -> u32 {
-        (hashed(parts)..).find(|oid| self.0.insert(*oid)).unwrap_or(FIRST_OID)
-    }
-}
-
-/// The numbers of these columns, if each is visible and clear. A masked column is no key.
-fn numbers(view: &View, names: &[String], name_of: fn(&ViewColumn) -> &str) -> Option<Vec<i32>> {
-    let number = |name: &String| {
-        (1..).zip(&view.columns).find(|(_, column)| column.clear && name_of(column) == name)
-    };
-    names
-        .iter()
-        .map(|name| Some(number(name)?.0))
-        .collect::<Option<Vec<_>>>()
-        .filter(|found| !found.is_empty())
-}
-
-fn client_name(column: &ViewColumn) -> &str {
-    &column.name
-}
-
-fn physical_name(column: &ViewColumn) -> &str {
-    &column.physical.name
-}
-
-fn primary_key(view: &View) -> Option<Vec<i32>> {
-    let properties = view.dataset.object.properties.iter();
-    let declared: BTreeMap<u32, String> = properties
-        .filter_map(|property| Some((property.key_position?, property.name.value.clone())))
-        .collect();
-    match declared.is_empty() {
-        true => numbers(view, &view.dataset.table.primary_key, physical_name),
-        false => numbers(view, &declared.into_values().collect::<Vec<_>>(), client_name),
-    }
-}
-
-fn table(all: &Views, view: &View, oids: &mut Oids) -> TableEntry {
-    let dataset = &view.dataset;
-    let key = primary_key(view);
-    let told = |description: &Option<String>| {
-        description.clone().filter(|text| all.may_tell(&dataset.schema, &dataset.name, text))
-    };
-    let column = |(number, column): (i32, &ViewColumn)| {
-        let property = dataset
-            .object
-            .all()
-            .find(|property| truncate_name(&property.name.value) == column.name);
-        let required =
-            column.physical.not_null || property.is_some_and(|property| property.required);
-        let keeps_modifier = column.clear || matches!(column.physical.ty, Type::Numeric(Some(_)));
-        ColumnEntry {
-            number,
-            name: column.name.clone(),
-            type_oid: column.physical.type_oid,
-            domain_oid: column.physical.domain_oid.filter(|_| column.clear),
-            modifier: if keeps_modifier { column.physical.type_modifier } else { -1 },
-            not_null: required && column.clear
-                || key.as_ref().is_some_and(|key| key.contains(&number)),
-            description: property.and_then(|property| told(&property.description)),
-        }
-    };
-    let (schema, name) = (dataset.schema.as_str(), dataset.name.as_str());
-    let columns = (1..).zip(&view.columns).map(column).collect();
-    let keys = key.map(|columns| Key {
-        oid: oids.of(&[schema, name, "key"]),
-        index_oid: oids.of(&[schema, name, "index"]),
-        name: truncate_name(&format!("{name}_pkey")).to_owned(),
-        columns,
-        references: None,
-    });
-    TableEntry {
-        oid: oids.of(&[schema, name]),
-        row_type: ["row", "rows"].map(|part| oids.of(&[schema, name, part])),
-        schema: schema.to_owned(),
-        name: name.to_owned(),
-        description: told(&dataset.object.description),
-        columns,
-        keys: keys.into_iter().collect(),
-    }
-}
-
-/// The foreign keys that the contract states or the engine has, where both ends are visible.
-fn foreign_keys(
-    view: &View,
-    views: &[Arc<View>],
-    tables: &[TableEntry],
-    oids: &mut Oids,
-) -> Vec<Key> {
-    let dataset = &view.dataset;
-    let others = || views.iter().zip(tables);
-    let stated = dataset.object.relationships.iter().filter_map(|link| {
-        let (other, table) = others()
-            .find(|(_, table)| table.schema == dataset.schema && table.name == link.dataset)?;
-        Some((
-            numbers(view, &link.from, client_name)?,
-            table.oid,
-            numbers(other, &link.to, client_name)?,
-        ))
-    });
-    let enforced = dataset.table.foreign_keys.iter().filter(|link| !link.is_of_partitions);
-    let enforced = enforced.filter_map(|link| {
-        let (other, table) = others().find(|(other, _)| {
-            other.dataset.table.schema == link.schema && other.dataset.table.name == link.table
-        })?;
-        Some((
-            numbers(view, &link.columns, physical_name)?,
-            table.oid,
-            numbers(other, &link.referenced, physical_name)?,
-        ))
-    });
-    let links: BTreeSet<_> =
-        stated.chain(enforced).filter(|(from, _, to)| from.len() == to.len()).collect();
-    let key = |(columns, table, referenced): (Vec<i32>, u32, Vec<i32>)| {
-        let named = |number: &i32| {
-            (1..)
-                .zip(&view.columns)
-                .find(|(candidate, _)| candidate == number)
-                .map(|(_, column)| column.name.as_str())
-        };
-        let name = format!(
-            "{}_{}_fkey",
-            dataset.name,
-            columns.iter().filter_map(named).collect::<Vec<_>>().join("_")
-        );
-        let oid = oids.of(&[&dataset.schema, &name]);
-        Key {
-            oid,
-            index_oid: 0,
-            name: truncate_name(&name).to_owned(),
-            columns,
-            references: Some((table, referenced)),
-        }
-    };
-    links.into_iter().map(key).collect()
-}
-
-/// A type of the database's own, and its array.
-fn entries(ty: &UserType) -> [TypeEntry; 2] {
-    let collation = if ty.category == 'S' { 100 } else { 0 };
-    let common = TypeEntry { schema: ty.schema.clone(), collation, ..TypeEntry::default() };
-    let scalar = TypeEntry {
-        oid: ty.oid,
-        name: ty.name.clone(),
-        length: ty.length.into(),
-        kind: ty.kind.into(),
-        category: ty.category.into(),
-        array: ty.array_oid,
-        input: ty.receive.replace("recv", "in"),
-        receive: ty.receive.clone(),
-        base: ty.base,
-        labels: ty.labels.clone(),
-        ..common.clone()
-    };
-    let array = TypeEntry {
-        oid: ty.array_oid,
-        name: truncate_name(&format!("_{}", ty.name)).to_owned(),
-        length: -1,
-        kind: "b".to_owned(),
-        category: "A".to_owned(),
-        element: ty.oid,
-        input: "array_in".to_owned(),
-        receive: "array_recv".to_owned(),
-        ..common
-    };
-    [scalar, array]
+    pub(super) database: String,
+    /// The version whose layout it has.
+    pub(super) major: u32,
+    pub(super) schemas: BTreeMap<String, u32>,
+    schema_names: HashMap<u32, String>,
+    pub(super) built_in: &'static Entries,
+    /// The datasets, and the database's own types.
+    pub(super) own: Entries,
+    /// The functions that read and print the database's own base types, by OID. They stand in
+    /// `pg_catalog`, where no dump looks for them.
+    pub(super) functions: BTreeMap<u32, String>,
+    pub(super) extensions: Vec<ExtensionEntry>,
+    pub(super) columns: Columns,
+    sight: Sight,
 }
 
 impl Model {
-    pub fn of(all: &Views) -> Self {
-        let settings = &all.policy.settings;
+    pub(super) fn of(sight: Sight, settings: &Settings) -> Self {
+        let major = stored::nearest(settings.major);
+        let mut model = Self {
+            database: settings.database.clone(),
+            major,
+            schemas: BTreeMap::new(),
+            schema_names: HashMap::new(),
+            built_in: built_in::entries(major),
+            own: Entries::default(),
+            functions: BTreeMap::new(),
+            extensions: Vec::new(),
+            columns: Columns::default(),
+            sight: Sight::default(),
+        };
         let mut oids = Oids::default();
-        let views: Vec<Arc<View>> = all.matching(|_| true).collect();
-        let mut tables: Vec<TableEntry> =
-            views.iter().map(|view| table(all, view, &mut oids)).collect();
-        let foreign: Vec<Vec<Key>> =
-            views.iter().map(|view| foreign_keys(view, &views, &tables, &mut oids)).collect();
-        tables.iter_mut().zip(foreign).for_each(|(table, keys)| table.keys.extend(keys));
+        let tables = datasets::named(&sight, &mut oids);
+        user_types::add(&mut model, &sight, settings, &mut oids);
+        datasets::add(&mut model, tables, &mut oids);
 
-        let mut types = TYPES.clone();
-        for TableEntry { schema, name, oid, row_type: [row, rows], .. } in &tables {
-            let ty = UserType {
-                oid: *row,
-                array_oid: *rows,
-                schema: schema.clone(),
-                name: name.clone(),
-                kind: 'c',
-                category: 'C',
-                length: -1,
-                receive: "record_recv".to_owned(),
-                ..UserType::default()
-            };
-            let [scalar, array] = entries(&ty);
-            types.extend([TypeEntry { relation: *oid, ..scalar }, array]);
+        let listed = model.list("pg_namespace").rows();
+        let mut schemas =
+            BTreeMap::from_iter(listed.map(|row| (row.text("nspname").to_owned(), row.oid("oid"))));
+        // Each table has a row type, so the types name every schema.
+        for schema in model.own.types.iter().map(|ty| &ty.schema).chain([&settings.schema]) {
+            if !schemas.contains_key(schema) {
+                let oid = if schema == "public" { PUBLIC_SCHEMA } else { oids.of(&[schema]) };
+                schemas.insert(schema.clone(), oid);
+            }
         }
-        if let Some(Dialect::Postgres(vocabulary)) = &settings.dialect {
-            let used: BTreeSet<_> = views
-                .iter()
-                .flat_map(|view| &view.columns)
-                .flat_map(|column| &column.physical.user_types)
-                .collect();
-            let visible = |ty: &&UserType| {
-                used.contains(&(ty.schema.clone(), ty.name.clone()))
-                    || vocabulary.open_types.get(&ty.name) == Some(&ty.schema)
-            };
-            types.extend(
-                vocabulary
-                    .types
-                    .iter()
-                    .filter(visible)
-                    .flat_map(entries)
-                    .filter(|entry| entry.oid != 0),
-            );
-        }
-        let functions: BTreeSet<&String> = types
-            .iter()
-            .flat_map(|ty| [&ty.input, &ty.receive])
-            .filter(|name| *name != "-")
-            .collect();
-        let functions = functions.into_iter().cloned().collect();
-
-        let mut schemas = BTreeMap::from([
-            ("pg_catalog".to_owned(), 11),
-            ("information_schema".to_owned(), 13_000),
-        ]);
-        for schema in tables
-            .iter()
-            .map(|table| &table.schema)
-            .chain(types.iter().map(|ty| &ty.schema))
-            .chain([&settings.schema])
-        {
-            schemas
-                .entry(schema.clone())
-                .or_insert_with(|| if schema == "public" { 2200 } else { oids.of(&[schema]) });
-        }
-        Self { schemas, tables, types, functions }
+        let schema_names = schemas.iter().map(|(name, oid)| (*oid, name.clone())).collect();
+        Self { schemas, schema_names, sight, ..model }
     }
 
-    /// Whether a parameter may be declared with this type of the database's own.
-    pub fn has_user_type(&self, oid: u32) -> bool {
-        self.types.iter().any(|ty| ty.oid == oid && ty.spelling.is_empty())
-            && !self.tables.iter().any(|table| table.row_type.contains(&oid))
+    /// The built-in rows of a relation.
+    pub(super) fn list(&self, relation: &str) -> &'static List {
+        stored::list(relation, self.major)
+    }
+
+    fn holder(&self, oid: u32) -> &Entries {
+        if oid < FIRST_USER_OID { self.built_in } else { &self.own }
+    }
+
+    pub(super) fn class(&self, oid: u32) -> Option<Class<'_>> {
+        self.holder(oid).class(oid)
+    }
+
+    /// The tables, views and indexes of this name, in any schema.
+    pub(super) fn classes_named(&self, name: &str) -> Vec<Class<'_>> {
+        [self.built_in.classes_named(name), self.own.classes_named(name)].concat()
     }
 
     pub(super) fn table(&self, oid: u32) -> Option<&TableEntry> {
-        self.tables.iter().find(|table| table.oid == oid)
+        self.class(oid).filter(|class| class.index.is_none()).map(|class| class.table)
+    }
+
+    pub(super) fn constraint(&self, oid: u32) -> Option<(&TableEntry, &Key)> {
+        self.holder(oid).constraint(oid)
     }
 
     pub(super) fn ty(&self, oid: u32) -> Option<&TypeEntry> {
-        self.types.iter().find(|ty| ty.oid == oid)
+        self.holder(oid).ty(oid)
     }
 
+    /// The types of this name, in any schema.
+    pub(super) fn types_named(&self, name: &str) -> Vec<&TypeEntry> {
+        [self.built_in.types_named(name), self.own.types_named(name)].concat()
+    }
+
+    /// A schema's OID, or 0.
     pub(super) fn schema(&self, name: &str) -> u32 {
         self.schemas.get(name).copied().unwrap_or(0)
     }
 
-    pub(super) fn columns(&self) -> impl Iterator<Item = (&TableEntry, &ColumnEntry)> {
-        self.tables.iter().flat_map(|table| table.columns.iter().map(move |column| (table, column)))
+    pub(super) fn schema_name(&self, oid: u32) -> Option<&str> {
+        self.schema_names.get(&oid).map(String::as_str)
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = (&TableEntry, &Key)> {
-        self.tables.iter().flat_map(|table| table.keys.iter().map(move |key| (table, key)))
+    /// Every table, view and composite type.
+    pub(super) fn tables(&self) -> impl Iterator<Item = &TableEntry> {
+        self.built_in.tables.iter().chain(&self.own.tables)
     }
 
-    pub(super) fn indexes(&self) -> impl Iterator<Item = (&TableEntry, &Key)> {
-        self.keys().filter(|(_, key)| key.references.is_none())
-    }
-}
-
-impl TableEntry {
-    pub fn primary_key(&self) -> Option<&Key> {
-        self.keys.first().filter(|key| key.references.is_none())
+    pub(super) fn types(&self) -> impl Iterator<Item = &TypeEntry> {
+        self.built_in.types.iter().chain(&self.own.types)
     }
 
-    pub fn named(&self, numbers: &[i32]) -> Vec<&ColumnEntry> {
-        numbers
-            .iter()
-            .filter_map(|number| self.columns.iter().find(|column| column.number == *number))
-            .collect()
+    pub(super) fn datasets(&self) -> impl Iterator<Item = &TableEntry> {
+        self.own.tables.iter().filter(|table| table.kind == 'r')
+    }
+
+    /// The description of a dataset's column, or with 0 of the dataset, unless it names something
+    /// hidden.
+    pub(super) fn description<'a>(&self, table: &'a TableEntry, number: i32) -> Option<&'a str> {
+        let (dataset, _) = self.sight.find(&table.schema, &table.name)?;
+        let told = table.told.get_or_init(|| {
+            let properties = Vec::from_iter(dataset.object.all());
+            let columns = table.columns.iter().map(|column| {
+                properties.get(column.field?.0).and_then(|property| property.description.as_ref())
+            });
+            let may_tell = |text: &&String| self.may_tell(&table.schema, &table.name, text);
+            let texts = std::iter::once(dataset.object.description.as_ref()).chain(columns);
+            texts.map(|text| text.filter(may_tell).cloned()).collect()
+        });
+        told.get(usize::try_from(number).ok()?)?.as_deref()
+    }
+
+    /// Whether a text about a dataset names nothing hidden.
+    pub fn may_tell(&self, schema: &str, dataset: &str, text: &str) -> bool {
+        self.sight.may_tell(schema, dataset, text)
+    }
+
+    /// Whether a parameter may be declared with this type of the database's own.
+    pub fn has_user_type(&self, oid: u32) -> bool {
+        let Some(ty) = self.own.ty(oid) else { return false };
+        let relation = self.own.ty(ty.element).unwrap_or(ty).relation;
+        self.table(relation).is_none_or(|table| table.kind == 'c')
+    }
+
+    /// About how many bytes it holds, less its columns of rows.
+    pub(super) fn weight(&self) -> usize {
+        let parts = |table: &TableEntry| table.columns.len() + 2 * table.keys.len();
+        let parts: usize = self.own.tables.iter().map(parts).sum();
+        160 * parts + 600 * self.own.types.len() + 200 * self.sight.datasets.len()
     }
 }

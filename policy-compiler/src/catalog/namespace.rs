@@ -1,25 +1,24 @@
-//! What the names in one principal's queries mean: their views, and the catalog that is made of
-//! those.
+//! What the names in one principal's queries mean: their views, and their catalog.
 
 use std::sync::{Arc, OnceLock};
 
-use pactgate_planner::bind::rows::EXPAND;
 use pactgate_sql::error::Result;
-use pactgate_sql::functions::catalog::is_function;
 use pactgate_sql::syntax::ast::{ExprKind, Query};
 use pactgate_sql::syntax::scope::split_table_name;
 use pactgate_sql::syntax::walk::Node;
 use pactgate_sql::value::catalog_types::is_type;
 
-use super::Model;
 use super::built_in::{self, Relation};
-use crate::policy::{Dialect, Settings};
-use crate::view::{View, Views};
+use super::shared::Models;
+use super::{Model, calls};
+use crate::policy::Settings;
+use crate::view::{SightId, View, Views};
 
 #[derive(Debug)]
 pub(crate) struct Namespace {
     pub views: Views,
-    model: OnceLock<Arc<Model>>,
+    /// All that is kept of the catalog for one principal.
+    sight: OnceLock<SightId>,
 }
 
 /// What a table's name means.
@@ -28,17 +27,40 @@ pub(crate) enum Resolved {
     Catalog(&'static Relation),
 }
 
+/// What a query names.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Named {
+    /// A relation, a function or a type that only the catalog has.
+    pub catalog: bool,
+    /// Any other table, whether it exists or not.
+    pub datasets: bool,
+}
+
 impl Namespace {
     pub fn new(views: Views) -> Self {
-        Self { views, model: OnceLock::new() }
+        Self { views, sight: OnceLock::new() }
     }
 
     pub fn settings(&self) -> &Settings {
         &self.views.policy.settings
     }
 
-    pub fn model(&self) -> &Arc<Model> {
-        self.model.get_or_init(|| Arc::new(Model::of(&self.views)))
+    pub fn model(&self) -> Arc<Model> {
+        let id = *self.sight.get_or_init(|| self.views.sight_id());
+        let build = || Model::of(self.views.sight(), self.settings());
+        match self.views.policy.shared.get::<Models>() {
+            Some(models) => models.get(id, build),
+            None => Arc::new(build()),
+        }
+    }
+
+    fn relation(
+        &self,
+        schema: Option<&str>,
+        name: &str,
+        search_path: &[String],
+    ) -> Option<&'static Relation> {
+        built_in::relation(schema, name, search_path, self.settings().major)
     }
 
     /// What a table's name means, for both binders. Without a grant, the error is that of an
@@ -49,49 +71,46 @@ impl Namespace {
         name: &str,
         search_path: &[String],
     ) -> Result<Resolved> {
-        match built_in::relation(schema, name, search_path) {
-            Some(relation) => Ok(Resolved::Catalog(relation)),
+        match self.relation(schema, name, search_path) {
+            Some(relation) => relation.check_readable().map(|()| Resolved::Catalog(relation)),
             None => self.views.named(schema, name, search_path).map(Resolved::Dataset),
         }
     }
 
-    /// Whether a query names a relation, a function or a type that only the catalog has.
-    pub fn is_catalog_query(&self, query: &Query, search_path: &[String]) -> bool {
-        let on_postgres = matches!(self.settings().dialect, Some(Dialect::Postgres(_)));
-        let is_of_catalog =
-            |node: Node<'_>| match node {
-                Node::Table(parts) => split_table_name(parts, &self.settings().database).is_ok_and(
-                    |(schema, name)| built_in::relation(schema, name, search_path).is_some(),
-                ),
-                Node::Type(ty) => {
-                    is_type(ty.schema.as_deref(), &ty.name) || !on_postgres && ty.name == "oid"
+    /// Whether a query names the catalog, datasets, or both.
+    pub fn named_in(&self, query: &Query, search_path: &[String]) -> Named {
+        let mut named = Named::default();
+        query.walk(&mut |node, _| match node {
+            Node::Table(parts) => {
+                let name = split_table_name(parts, &self.settings().database).ok();
+                match name.and_then(|(schema, name)| self.relation(schema, name, search_path)) {
+                    Some(_) => named.catalog = true,
+                    None => named.datasets = true,
                 }
-                Node::Expr(expr) => match &expr.kind {
-                    // The planner has these two itself, and PostgreSQL is never asked for them.
-                    ExprKind::Call(call)
-                        if [EXPAND, "pg_get_keywords"].contains(&call.name.as_str()) =>
-                    {
-                        on_postgres
-                    }
-                    ExprKind::Call(call) => {
-                        call.is_built_in()
-                            && (is_function(&call.name) || call.name == "pg_partition_ancestors")
-                    }
-                    _ => false,
-                },
-            };
-        let mut is_found = false;
-        query.walk(&mut |node, _| is_found = is_found || is_of_catalog(node));
-        is_found
+            }
+            Node::Type(ty) => named.catalog |= is_type(ty.schema.as_deref(), &ty.name),
+            Node::Expr(expr) => {
+                if let ExprKind::Call(call) = &expr.kind {
+                    named.catalog |= self.is_catalog_function(call.schema.as_deref(), &call.name);
+                }
+            }
+        });
+        named
+    }
+
+    /// Whether the proxy answers this function, so that PostgreSQL is never asked for it.
+    pub fn is_catalog_function(&self, schema: Option<&str>, name: &str) -> bool {
+        calls::is_function(schema, name, self.settings().major)
     }
 
     /// What `current_database()`, `current_schema()` or `version()` answers.
     pub fn fact<'a>(&'a self, name: &str, search_path: &'a [String]) -> Option<&'a str> {
+        let exists = |schema: &&str| {
+            [self.settings().schema.as_str(), "pg_catalog", "information_schema"].contains(schema)
+                || self.model().schemas.contains_key(*schema)
+        };
         match name {
-            "current_schema" => search_path
-                .iter()
-                .map(String::as_str)
-                .find(|schema| self.model().schemas.contains_key(*schema)),
+            "current_schema" => search_path.iter().map(String::as_str).find(exists),
             "version" => Some(&self.settings().version),
             _ => Some(&self.settings().database),
         }

@@ -1,0 +1,76 @@
+//! Keeps models, and the columns built from them, for all who see the same. Memory is bounded.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use datafusion_common::arrow::array::ArrayRef;
+
+use super::Model;
+use crate::view::SightId;
+
+/// The most bytes that a database's models may hold, beside the one that was asked for last.
+const BUDGET: usize = 64 << 20;
+const MOST_MODELS: usize = 256;
+
+/// A database's models, the last used first. They outlast a reload that leaves them true.
+#[derive(Default)]
+pub(super) struct Models(Mutex<VecDeque<(SightId, Arc<Slot>)>>);
+
+/// A model with its weight. It is built outside the lock, by the first who asks.
+type Slot = OnceLock<(Arc<Model>, usize)>;
+
+impl Models {
+    pub fn get(&self, id: SightId, build: impl FnOnce() -> Model) -> Arc<Model> {
+        let (slot, _dropped) = {
+            let mut models = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let at = models.iter().position(|(known, _)| *known == id);
+            let slot = at.and_then(|at| models.remove(at)).map_or_else(Arc::default, |kept| kept.1);
+            let mut bytes = 0;
+            let fitting = models.iter().take(MOST_MODELS).take_while(|(_, slot)| {
+                bytes += slot.get().map_or(0, |(model, weight)| weight + model.columns.weight());
+                bytes <= BUDGET
+            });
+            let fitting = fitting.count();
+            let dropped = models.split_off(fitting);
+            models.push_front((id, Arc::clone(&slot)));
+            (slot, dropped)
+        };
+        let (model, _) = slot.get_or_init(|| {
+            let model = pactgate_sql::stop::unstoppable(build);
+            let weight = model.weight();
+            (Arc::new(model), weight)
+        });
+        Arc::clone(model)
+    }
+}
+
+/// The columns that have been built from one model, by their relation's OID and their name.
+#[derive(Debug, Default)]
+pub(super) struct Columns {
+    arrays: Mutex<HashMap<(u32, &'static str), ArrayRef>>,
+    bytes: AtomicUsize,
+}
+
+impl Columns {
+    pub fn get(&self, relation: u32, column: &'static str) -> Option<ArrayRef> {
+        let arrays = self.arrays.lock().unwrap_or_else(PoisonError::into_inner);
+        arrays.get(&(relation, column)).cloned()
+    }
+
+    /// Past the budget it starts afresh, so that the columns in use now are the ones that stay.
+    pub fn keep(&self, relation: u32, column: &'static str, array: &ArrayRef) {
+        let mut arrays = self.arrays.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.weight() > BUDGET {
+            arrays.clear();
+            self.bytes.store(0, Ordering::Relaxed);
+        }
+        if arrays.insert((relation, column), Arc::clone(array)).is_none() {
+            self.bytes.fetch_add(array.get_array_memory_size(), Ordering::Relaxed);
+        }
+    }
+
+    fn weight(&self) -> usize {
+        self.bytes.load(Ordering::Relaxed)
+    }
+}

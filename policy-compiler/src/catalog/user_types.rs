@@ -1,0 +1,204 @@
+//! Makes entries of the database's own types that a principal can see, and of datasets' row types.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use pactgate_sql::syntax::truncate_name;
+
+use super::Model;
+use super::entries::{
+    ColumnEntry, DEFAULT_COLLATION, ExtensionEntry, TEXT, TableEntry, TypeEntry,
+};
+use super::oids::Oids;
+use crate::policy::{Dialect, Settings, UserType, Vocabulary};
+use crate::view::Sight;
+
+/// The types that anyone may name or that a visible column has, and all that those are made of.
+fn visible<'a>(vocabulary: &'a Vocabulary, sight: &Sight) -> Vec<&'a UserType> {
+    let columns = sight.visible().flat_map(|(dataset, granted)| {
+        granted.fields.iter().filter_map(move |(field, _)| dataset.columns.get(*field))
+    });
+    let used = columns.flat_map(|column| &column.physical.user_types);
+    let used: HashSet<(&String, &String)> = used.map(|(schema, name)| (schema, name)).collect();
+    let mut waiting = Vec::from_iter(vocabulary.types.iter().filter(|ty| {
+        used.contains(&(&ty.schema, &ty.name))
+            || vocabulary.open_types.get(&ty.name) == Some(&ty.schema)
+    }));
+    let mut related = HashMap::<u32, Vec<&UserType>>::new();
+    for ty in &vocabulary.types {
+        // A multirange comes with its range.
+        let range = if ty.kind == 'm' { ty.base } else { 0 };
+        for oid in [ty.oid, ty.array_oid, range].into_iter().filter(|oid| *oid != 0) {
+            related.entry(oid).or_default().push(ty);
+        }
+    }
+    let mut found = BTreeMap::new();
+    while let Some(ty) = waiting.pop() {
+        if found.insert(ty.oid, ty).is_none() {
+            let parts = ty.fields.iter().map(|(_, oid, _)| *oid).chain([ty.base, ty.oid]);
+            waiting.extend(parts.filter_map(|oid| related.get(&oid)).flatten().copied());
+        }
+    }
+    found.into_values().collect()
+}
+
+pub(super) fn add(model: &mut Model, sight: &Sight, settings: &Settings, oids: &mut Oids) {
+    let Some(Dialect::Postgres(vocabulary)) = &settings.dialect else { return };
+    let types = visible(vocabulary, sight);
+    types.iter().flat_map(|ty| [ty.oid, ty.array_oid]).for_each(|oid| oids.reserve(oid));
+    let mut composites = Vec::new();
+    for ty in types {
+        let entry = entry(model, ty, oids);
+        if ty.kind == 'c' {
+            composites.push((ty, entry.relation));
+        }
+        add_with_array(model, entry);
+    }
+    for (ty, oid) in composites {
+        let columns = (1..).zip(&ty.fields).map(|(number, (name, oid, modifier))| {
+            let known = model.ty(*oid);
+            let domain = known.filter(|known| known.kind == 'd');
+            let beneath = known.map_or((TEXT, -1), |known| (known.oid, *modifier));
+            let (type_oid, modifier) = domain.map_or(beneath, |own| (own.base, own.modifier));
+            ColumnEntry {
+                number,
+                name: name.clone(),
+                type_oid,
+                domain_oid: domain.map(|domain| domain.oid),
+                modifier,
+                collation: known.map_or(DEFAULT_COLLATION, |known| known.collation),
+                ..ColumnEntry::default()
+            }
+        });
+        let table = TableEntry {
+            oid,
+            schema: ty.schema.clone(),
+            name: ty.name.clone(),
+            kind: 'c',
+            row_type: ty.oid,
+            columns: columns.collect(),
+            ..TableEntry::default()
+        };
+        oids.claim(&ty.schema, &ty.name);
+        model.own.add_table(table);
+    }
+}
+
+/// Adds the type of a dataset's rows, and gives its OID.
+pub(super) fn add_row_type(model: &mut Model, table: &TableEntry, oids: &mut Oids) -> u32 {
+    let [oid, array] = ["row", "rows"].map(|part| oids.of(&[&table.schema, &table.name, part]));
+    let entry = TypeEntry {
+        oid,
+        schema: table.schema.clone(),
+        name: table.name.clone(),
+        kind: 'c',
+        category: 'C',
+        array,
+        relation: table.oid,
+        ..varying(model, ["record_in", "record_out", "record_recv", "record_send"], 'd')
+    };
+    add_with_array(model, entry);
+    oid
+}
+
+fn function(model: &Model, name: &str) -> Option<u32> {
+    model.list("pg_proc").named(name).next().map(|row| row.oid("oid"))
+}
+
+/// What the types have in common whose values vary in size, and which built-in functions read.
+fn varying(model: &Model, functions: [&str; 4], align: char) -> TypeEntry {
+    TypeEntry {
+        length: -1,
+        align: if align == 'd' { 'd' } else { 'i' },
+        storage: 'x',
+        modifier: -1,
+        functions: functions.map(|name| function(model, name).unwrap_or(0)),
+        ..TypeEntry::default()
+    }
+}
+
+fn add_with_array(model: &mut Model, ty: TypeEntry) {
+    let array = TypeEntry {
+        oid: ty.array,
+        schema: ty.schema.clone(),
+        name: truncate_name(&format!("_{}", ty.name)).to_owned(),
+        kind: 'b',
+        category: 'A',
+        element: ty.oid,
+        collation: ty.collation,
+        ..varying(model, ["array_in", "array_out", "array_recv", "array_send"], ty.align)
+    };
+    model.own.add_type(ty);
+    if array.oid != 0 {
+        model.own.add_type(array);
+    }
+}
+
+/// The functions of a type. The engine names the one that receives it, and the rest follow from
+/// that by custom.
+fn functions(model: &mut Model, ty: &UserType, oids: &mut Oids) -> [u32; 4] {
+    let stem = ty.receive.strip_suffix("recv");
+    ["in", "out", "recv", "send"].map(|suffix| {
+        let name = match (stem, suffix) {
+            (Some(stem), _) => format!("{stem}{suffix}"),
+            (None, "recv" | "send") if ty.receive == "-" => return 0,
+            (None, "recv") => ty.receive.clone(),
+            (None, _) => format!("{}_{suffix}", ty.name),
+        };
+        let is_known = |(oid, known): (&u32, &String)| (*known == name).then_some(*oid);
+        let known = function(model, &name).or_else(|| model.functions.iter().find_map(is_known));
+        known.unwrap_or_else(|| {
+            let oid = oids.of(&["pg_catalog", &name, "function"]);
+            model.functions.insert(oid, name);
+            oid
+        })
+    })
+}
+
+fn extension(model: &mut Model, ty: &UserType, oids: &mut Oids) -> u32 {
+    let Some((name, version)) = ty.extension.clone() else { return 0 };
+    if let Some(known) = model.extensions.iter().find(|known| known.name == name) {
+        return known.oid;
+    }
+    let oid = oids.of(&["", &name, "extension"]);
+    model.extensions.push(ExtensionEntry { oid, schema: ty.schema.clone(), name, version });
+    oid
+}
+
+fn entry(model: &mut Model, ty: &UserType, oids: &mut Oids) -> TypeEntry {
+    let base = model.ty(ty.base).cloned().unwrap_or_default();
+    let stored = if ty.kind == 'd' && base.oid != 0 {
+        let [_, output, _, send] = base.functions;
+        let [input, receive] =
+            ["domain_in", "domain_recv"].map(|name| function(model, name).unwrap_or(0));
+        TypeEntry { functions: [input, output, receive, send], ..base }
+    } else {
+        TypeEntry {
+            by_value: ty.kind == 'e',
+            align: if ty.kind == 'c' || base.align == 'd' { 'd' } else { 'i' },
+            storage: if ty.length < 0 { 'x' } else { 'p' },
+            collation: if ty.category == 'S' { DEFAULT_COLLATION } else { 0 },
+            functions: functions(model, ty, oids),
+            ..TypeEntry::default()
+        }
+    };
+    let label = |label: &String| (oids.of(&[&ty.schema, &ty.name, "label", label]), label.clone());
+    let labels = ty.labels.iter().map(label).collect();
+    TypeEntry {
+        oid: ty.oid,
+        schema: ty.schema.clone(),
+        name: ty.name.clone(),
+        length: ty.length.into(),
+        kind: ty.kind,
+        category: ty.category,
+        element: 0,
+        array: ty.array_oid,
+        base: ty.base,
+        modifier: ty.modifier.unwrap_or(-1),
+        not_null: ty.not_null,
+        spelling: None,
+        labels,
+        relation: if ty.kind == 'c' { oids.of(&[&ty.schema, &ty.name, "fields"]) } else { 0 },
+        extension: extension(model, ty, oids),
+        ..stored
+    }
+}
