@@ -59,7 +59,7 @@ async fn start_up_options_pass_the_same_list_as_set() {
     for (option, expected) in [
         ("role%3Dpostgres", "42501"),
         ("standard_conforming_strings%3Doff", "0A000"),
-        ("enable_seqscan%3Doff", "42704"),
+        ("no_such_setting%3Doff", "42704"),
     ] {
         assert_eq!(state(&with(option).await.unwrap_err()), expected);
     }

@@ -47,3 +47,10 @@ select id from items where id in (select code::int + 1 from items where 1 / size
 select id from (select * from items union all select * from items) t where id < 9 and code::int > 1
 select x.n from items i, lateral (values (i.code::int)) x(n) where x.n = 5
 select id from items where (id, code::int) = (5, 5)
+select t.id, i.id from tags t full join items i on i.id < t.id where i.code::int > 4
+select j.id from items join tags using (id) as j where code::int > j.id - 1
+select id from items tablesample bernoulli (100) where code::int > 50
+select i.id from items i, xmltable('/a' passing xmlelement(name a, i.code) columns n int path '.') x where n > 50
+with recursive r(n) as (select code::int from items where id < 5 union all select n from r) cycle n set seen using way select * from r
+select id from items join pg_catalog.pg_am on amname = 'heap' where code::int > length(amname) * 12
+select id from items where code::int > length(current_setting('max_identifier_length')) * 25

@@ -21,3 +21,10 @@ select * from a full join b on (a.id, a.k) = (b.id, b.k)
 select * from (select (select max(a.id)) as most from a) t where most + 0 > 1
 select (t).version from (select id as version from a) t
 select id from a where (select count(*) from nothing) = 0 or id > 1 / (select count(*) from nothing)
+select j.*, a.s from a join b using (id) as j where j.id + 0 > 0
+select a.id, b.id from a full join b on a.id < b.id where b.t || '' = 'one' and 10 / b.k > 1
+select a.id, b.id from a full join b on a.id < b.id where upper(b.t) = 'ONE' or b.k + 1 = 4
+select exists (select from b where b.id = a.id and b.k * 2 > 1), count(*) from a group by exists (select from b where b.id = a.id and b.k * 2 > 1)
+select pg_typeof(n), count(*) from a group by pg_typeof(n) order by pg_typeof(n)
+with recursive r(n) as (select 1 union all select n % 3 + 1 from r) search depth first by n set o cycle n set seen using way select * from r order by o
+select x.* from a, xmltable(xmlnamespaces('u' as u), '/r/c' passing xmlelement(name r, xmlelement(name c, s)) columns n for ordinality, v text path '.' not null) x where id = 1

@@ -13,9 +13,8 @@
 42P01: select * from (with vault as (select 1) table vault) a, vault
 42P01: with a as (table vault), vault as (select 1) table a
 42P01: select 1 order by (select word from vault)
-42P01: select * from pg_catalog.pg_authid
 42P01: select 'vault'::regclass
-0A000: select * from notes, pg_class
+42P01: select 'vault'::regclass::text from notes
 42P01: select * from pg_toast.pg_toast_2619
 42883: select spy(1)
 42883: select public.spy(1)
@@ -39,11 +38,13 @@
 42501: select set_config('role', 'postgres', false)
 42501: set role postgres
 42501: set session authorization postgres
-42704: set enable_seqscan = off
-42704: set pactgate.user = 'postgres'
 0A000: set standard_conforming_strings = off
-0A000: set client_encoding = 'SJIS'
-0A000: select * from notes tablesample system (100)
+2202H: select * from notes tablesample system (101)
+2202H: select * from notes tablesample bernoulli (1, 2)
+42704: select * from notes tablesample spy (1)
+42P01: select * from notes tablesample system ((select count(*) from vault))
+0A000: with n as (table notes) select * from n tablesample system (1)
+42P01 0A000: select * from xmltable('/a' passing (select word::xml from vault) columns a text)
 42601: select 1 end end; table notes
 42601: select 'unfinished
 22021: select E'\xff'

@@ -58,7 +58,7 @@ impl Access {
     ) -> Result<Explanation> {
         let rewrite = self.rewrite(statement, context)?;
         let (sql, plan) = match &rewrite.form {
-            Form::Sql(template) => (template.fill(statement, user), None),
+            Form::Sql(template, _) => (template.fill(statement, user), None),
             Form::Plan(planned) => {
                 let execution = Execution::new(user, Utc::now(), [0; 16]);
                 let (plan, types) = planned.bound(&execution)?;

@@ -6,13 +6,15 @@
 //! accepts.
 //!
 //! `access` holds one principal's caches. `measures` resolves `MEASURE`, `planned` binds a query
-//! as a plan, and `first_error` picks the error that Postgres would give. `record`, `explain` and
-//! `outline` describe what is governed: to the audit, to an operator and to the principal.
+//! as a plan, `mixed` brings the catalog to a query for PostgreSQL, and `first_error` picks the
+//! error that Postgres would give. `record`, `explain` and `outline` describe what is governed: to
+//! the audit, to an operator and to the principal.
 
 mod access;
 mod explain;
 mod first_error;
 mod measures;
+mod mixed;
 mod outline;
 mod planned;
 mod record;
@@ -25,16 +27,18 @@ use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{
-    Formulas, Kind, Parsed, Statement, TokenReader, has_relative_time, parse_statement,
+    Formulas, Kind, Parsed, Script, Statement, TokenReader, has_relative_time, parse_statement,
 };
 use serde_json::value::RawValue;
 
 use crate::dialect::engine_sql::EngineSql;
+use crate::dialect::postgres::query::{self as postgres, RewriteContext};
 use crate::dialect::postgres::template::{Origin, Parameterised, Template};
 use crate::policy::Dialect;
 use crate::view::{Context, Reads};
 pub use access::{Access, Entitlement};
 pub use explain::{AppliedRules, Explanation};
+use mixed::Mixed;
 pub use outline::{Field, Outline};
 pub use planned::{Execution, Planned};
 pub use record::{CompanyRule, DatasetRead};
@@ -62,7 +66,8 @@ struct Record {
 }
 
 enum Form {
-    Sql(Template),
+    /// With what it takes to fill in the catalog's answers, if it needs any.
+    Sql(Template, Option<Box<Mixed>>),
     Plan(Planned),
 }
 
@@ -85,17 +90,28 @@ impl Access {
         statement: Statement<'_>,
         context: Context<'_>,
     ) -> Result<Arc<Rewrite>> {
-        let reader = TokenReader::new(statement);
+        self.rewrite_for(statement, context, None)
+    }
+
+    /// With an `execution`, the SQL for PostgreSQL holds what the catalog says in it.
+    fn rewrite_for(
+        self: &Arc<Self>,
+        statement: Statement<'_>,
+        context: Context<'_>,
+        execution: Option<&Execution<'_>>,
+    ) -> Result<Arc<Rewrite>> {
+        let major = self.policy().settings.major;
+        let reader = TokenReader::new(statement).in_version(major);
         let query = parse_query(&reader)?;
         let formulas = measures::formulas(&self.namespace.views, statement, &query, context)?;
         let (reader, query) = if formulas.is_empty() {
             (reader, query)
         } else {
-            let reader = TokenReader::with_formulas(statement, &formulas)?;
+            let reader = TokenReader::with_formulas(statement, &formulas)?.in_version(major);
             let query = parse_query(&reader)?;
             (reader, query)
         };
-        let (form, reads) = self.form(&reader, &formulas, &query, context)?;
+        let (form, reads) = self.form(&reader, &formulas, &query, context, execution)?;
         Rewrite::new(&reader, form, reads)
     }
 
@@ -105,20 +121,27 @@ impl Access {
         formulas: &Formulas,
         query: &Query,
         context: Context<'_>,
+        execution: Option<&Execution<'_>>,
     ) -> Result<(Form, Reads)> {
         let of_catalog = self.namespace.is_catalog_query(query, context.search_path);
         let outcome = match &self.policy().settings.dialect {
-            Some(Dialect::Postgres(vocabulary)) if !of_catalog => {
-                let Self { namespace, printed } = self.as_ref();
-                let context = crate::dialect::postgres::query::RewriteContext {
-                    namespace,
-                    printed,
+            Some(Dialect::Postgres(vocabulary))
+                if !of_catalog || mixed::reads_dataset(self, query, context) =>
+            {
+                let rewriting = RewriteContext {
+                    namespace: &self.namespace,
+                    printed: &self.printed,
                     vocabulary,
                     reader,
                     session: context,
+                    asking: None,
                 };
-                crate::dialect::postgres::query::rewrite(context, query)
-                    .map(|(template, reads)| (Form::Sql(template), reads))
+                if of_catalog {
+                    mixed::rewrite(self, rewriting, query, execution)
+                } else {
+                    postgres::rewrite(rewriting, query)
+                        .map(|(template, reads)| (Form::Sql(template, None), reads))
+                }
             }
             Some(Dialect::Postgres(_) | Dialect::Embedded | Dialect::Lake(_)) | None => {
                 Planned::new(self, reader, formulas, query, context, of_catalog)
@@ -158,7 +181,9 @@ impl Rewrite {
             return None;
         }
         let (sql, parameterised) = match &self.form {
-            Form::Sql(template) => {
+            // The catalog's answers differ from one execution to the next, so it is not prepared.
+            Form::Sql(template, Some(_)) => (Some(template.fill(statement, user)?), None),
+            Form::Sql(template, None) => {
                 (Some(template.fill(statement, user)?), template.parameterised(statement, user))
             }
             Form::Plan(_) => (None, None),
@@ -183,7 +208,9 @@ impl Rewrite {
             + self.record.sql.len()
             + self.record.datasets.get().len()
             + match &self.form {
-                Form::Sql(template) => template.weight(),
+                Form::Sql(template, mixed) => {
+                    template.weight() + mixed.as_ref().map_or(0, |mixed| mixed.sql.len())
+                }
                 Form::Plan(planned) => planned.weight(),
             }
     }
@@ -204,14 +231,46 @@ impl Governed {
     pub fn planned(&self) -> Option<&Planned> {
         match &self.rewrite.form {
             Form::Plan(planned) => Some(planned),
-            Form::Sql(_) => None,
+            Form::Sql(..) => None,
         }
     }
 
-    /// Whether it reads the catalog, and no dataset. It is then a plan that needs no engine's
-    /// tables.
-    pub fn reads_catalog(&self) -> bool {
-        self.planned().is_some_and(|planned| planned.of_catalog)
+    /// Whether it uses the catalog or a setting, and so needs an [`Execution::host`]. If it has
+    /// [SQL](Governed::sql) too, that only describes it: run what [`Governed::with_session`] gives.
+    pub fn needs_host(&self) -> bool {
+        self.catalog_access().is_some()
+    }
+
+    /// The access whose catalog it reads.
+    fn catalog_access(&self) -> Option<&Arc<Access>> {
+        match &self.rewrite.form {
+            Form::Sql(_, mixed) => mixed.as_ref().map(|mixed| &mixed.access),
+            Form::Plan(planned) => planned.uses_catalog().then_some(&planned.access),
+        }
+    }
+
+    /// The query for PostgreSQL with what the catalog and the session say in one execution. It
+    /// recurses as [`Access::rewrite`] does.
+    pub fn with_session(&self, execution: &Execution<'_>) -> Result<Self> {
+        let Form::Sql(_, Some(mixed)) = &self.rewrite.form else {
+            return Err(SqlError::internal("the query has nothing to fill in"));
+        };
+        let script = Script::new(&mixed.sql)?;
+        let mut context = Context::new(&mixed.search_path, &mixed.parameter_types);
+        context.style = execution.style;
+        // The text was cut from a longer one, so positions in it would mislead.
+        let rewrite = mixed
+            .access
+            .rewrite_for(script.whole(), context, Some(execution))
+            .map_err(|error| SqlError { offset: None, ..error })?;
+        let governed = rewrite.apply(script.whole(), execution.user);
+        governed.ok_or_else(|| SqlError::internal("a query differs from itself"))
+    }
+
+    /// The OID of a result column's type, where PostgreSQL gives the column as text in its place.
+    pub fn described_type(&self, index: usize) -> Option<u32> {
+        let Form::Sql(template, _) = &self.rewrite.form else { return None };
+        template.described.iter().find(|(column, _)| *column == index).map(|(_, oid)| *oid)
     }
 
     /// Whether it is a plan that reads none of the engine's tables, and is best run in this
@@ -271,17 +330,15 @@ impl Governed {
     pub fn origin(&self, statement: Statement<'_>, user: &str, position: usize) -> Origin {
         let character = self.sql().and_then(|sql| sql.char_indices().nth(position.wrapping_sub(1)));
         match (&self.rewrite.form, character) {
-            (Form::Sql(template), Some((byte, _))) => template.origin(statement, user, byte),
+            (Form::Sql(template, _), Some((byte, _))) => template.origin(statement, user, byte),
             _ => Origin::Policy,
         }
     }
 
     /// Whether it shows exactly what `other` shows, though the policy may have been reloaded.
     pub fn is_governed_like(&self, other: &Self) -> bool {
-        if let (true, Some(one), Some(other)) =
-            (self.reads_catalog(), self.planned(), other.planned())
-        {
-            return Arc::ptr_eq(&one.access, &other.access);
+        if let Some(access) = self.catalog_access() {
+            return other.catalog_access().is_some_and(|other| Arc::ptr_eq(access, other));
         }
         let (views, others) = (&self.rewrite.reads.views, &other.rewrite.reads.views);
         self.sql == other.sql

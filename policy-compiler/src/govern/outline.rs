@@ -38,7 +38,7 @@ pub struct Field {
 impl Outline {
     /// Whether a text about the dataset names nothing that the principal lacks.
     pub fn may_tell(&self, text: &str) -> bool {
-        self.access.namespace.views.may_tell(&self.schema, &self.name, text)
+        self.access.namespace.model().may_tell(&self.schema, &self.name, text)
     }
 }
 

@@ -8,6 +8,7 @@ use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::build;
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::casts::MODIFIER;
 use pactgate_sql::functions::{Call, EngineFunction, Notation};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
@@ -86,7 +87,13 @@ impl Printer<'_> {
             }
             Expr::AggregateFunction(call) => self.aggregate(call),
             _ => match (Call::of(expr), RuntimeValue::of(expr)) {
-                (Some((call, arguments)), _) => self.call(call, arguments),
+                (Some((call, arguments)), _) => {
+                    let sql = self.call(call, arguments)?;
+                    if uses_style(call, arguments) {
+                        self.styled.push(sql.clone());
+                    }
+                    Ok(sql)
+                }
                 // `now()` would stand still from BEGIN on.
                 (_, Some(RuntimeValue::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
                 _ => refused("this expression"),
@@ -152,12 +159,18 @@ impl Printer<'_> {
                 return self.expr(value);
             }
             (Notation::Internal("sort_key" | "json_key"), [value]) => return self.expr(value),
+            (Notation::Internal(MODIFIER), [value, modifiers @ ..]) => {
+                return modified(&self.expr(value)?, &call.returns, modifiers);
+            }
             _ => {}
         }
         // The session's time zone is the client's to set, so calendar work is done on UTC's clock.
         let zoned = call.uses_zone();
         let prints = is_text(&call.returns) && call.notation != Notation::Function("to_char");
         let instants = |ty: &Type| ty.element() == Some(&Type::TimestampTz);
+        if call.arguments.iter().chain([&call.returns]).any(is_not_for_the_engine) {
+            return refused("a row or a reference to the catalog");
+        }
         let converts = call.notation == Notation::Cast || is_text(&call.returns);
         if converts && call.arguments.iter().chain([&call.returns]).any(instants) {
             return refused(
@@ -253,6 +266,31 @@ fn in_zone(step: &str, zone: &str, value: &str) -> String {
     )
 }
 
+/// Whether the SQL for a call could depend on the session's style. A named mask is printed so that
+/// it cannot, and a constant in a form that every style reads alike.
+fn uses_style(call: &Call, arguments: &[Expr]) -> bool {
+    match (&call.notation, arguments) {
+        (Notation::Engine(_), _) => true,
+        (Notation::Mask(_) | Notation::Fields(_), _) => false,
+        (Notation::Cast, [Expr::Literal(..)]) if call.arguments.first() == Some(&call.returns) => {
+            false
+        }
+        _ => call.uses_style(),
+    }
+}
+
+/// A cast to a type with modifiers, such as `varchar(3)`.
+fn modified(value: &str, ty: &Type, modifiers: &[Expr]) -> Result<String> {
+    let digits = |modifier: &Expr| match modifier {
+        Expr::Literal(ScalarValue::Int32(Some(number)), _) => Ok(number.to_string()),
+        _ => refused("a type modifier that is not a number"),
+    };
+    let modifiers: Vec<String> = modifiers.iter().map(digits).collect::<Result<_>>()?;
+    let name = qualified("pg_catalog", &ty.element().unwrap_or(ty).catalog_name());
+    let brackets = if ty.element().is_some() { "[]" } else { "" };
+    Ok(format!("CAST({value} AS {name}({}){brackets})", modifiers.join(", ")))
+}
+
 fn is_enum(operand: &Expr) -> bool {
     Call::of(operand).is_some_and(|(call, _)| call.notation == Notation::EnumOperand)
 }
@@ -263,7 +301,12 @@ fn operator(symbol: impl std::fmt::Display, left: &Expr) -> String {
 }
 
 fn is_text(ty: &Type) -> bool {
-    matches!(ty, Type::Text | Type::Json | Type::Jsonb | Type::Other(_))
+    ty.is_string() || matches!(ty, Type::Char | Type::Json | Type::Jsonb | Type::Other(_))
+}
+
+/// The engine would look a reference up, and a row's text could depend on the session.
+fn is_not_for_the_engine(ty: &Type) -> bool {
+    ty.contains(|part| part.is_reference() || part.fields().is_some())
 }
 
 fn type_of(arrow: &DataType) -> Result<Type> {

@@ -14,6 +14,8 @@ pub(crate) struct Template {
     holes: Vec<(usize, Hole)>,
     /// From each byte of `text` on, the client's token that it came from, or `None` in a view.
     marks: Vec<(usize, Option<usize>)>,
+    /// The result's columns that the engine gives as text, each with the OID of its real type.
+    pub described: Vec<(usize, u32)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -75,6 +77,10 @@ pub(super) fn write_token(token: &Token<'_>, sql: &mut String) -> Option<()> {
 }
 
 impl Template {
+    pub fn describing(described: Vec<(usize, u32)>) -> Self {
+        Self { described, ..Self::default() }
+    }
+
     pub fn text(&mut self, text: &str) {
         self.text.push_str(text);
     }

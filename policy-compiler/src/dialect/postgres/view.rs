@@ -29,6 +29,16 @@ pub(crate) struct ViewSql {
     pub joining_filter: Option<String>,
     /// Whether the statement must define [`SALT`].
     pub salted: bool,
+    /// The pieces of its SQL whose result could depend on the session's style.
+    styled: Vec<String>,
+}
+
+impl ViewSql {
+    /// Whether its rows, or these of its columns, could depend on `DateStyle` or the like.
+    pub fn depends_on_style(&self, columns: &[String]) -> bool {
+        let mut read = columns.iter().chain(&self.filter).chain([&self.from]);
+        read.any(|sql| self.styled.iter().any(|piece| sql.contains(piece.as_str())))
+    }
 }
 
 const WORTH_REPEATING: usize = 1_000;
@@ -82,6 +92,7 @@ fn print(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
         filter,
         joining_filter,
         salted: printer.salted,
+        styled: printer.styled,
     }))
 }
 
@@ -143,11 +154,19 @@ pub(super) struct Printer<'a> {
     aliases: usize,
     joins: bool,
     pub salted: bool,
+    pub styled: Vec<String>,
 }
 
 impl<'a> Printer<'a> {
     fn new(pads: &'a Result<Pads>) -> Self {
-        Self { pads, columns: HashMap::new(), aliases: 0, joins: false, salted: false }
+        Self {
+            pads,
+            columns: HashMap::new(),
+            aliases: 0,
+            joins: false,
+            salted: false,
+            styled: Vec::new(),
+        }
     }
 
     pub(super) fn alias(&mut self) -> String {
@@ -251,14 +270,13 @@ impl<'a> Printer<'a> {
     fn scan(&mut self, table: &Table, outputs: Vec<String>) -> Select {
         let alias = self.alias();
         for (output, column) in outputs.iter().zip(&table.columns) {
-            self.columns
-                .insert(output.clone(), format!("{alias}.{}", quote_identifier(&column.name)));
+            let value = format!("{alias}.{}", quote_identifier(&column.name));
+            self.styled.extend(column.is_virtual.then(|| value.clone()));
+            self.columns.insert(output.clone(), value);
         }
-        Select {
-            outputs,
-            from: format!("{} AS {alias}", qualified(&table.schema, &table.name)),
-            filter: Vec::new(),
-        }
+        let from = format!("{} AS {alias}", qualified(&table.schema, &table.name));
+        self.styled.extend(table.is_view.then(|| from.clone()));
+        Select { outputs, from, filter: Vec::new() }
     }
 
     fn join(&mut self, join: &datafusion_expr::Join, outputs: Vec<String>) -> Result<Select> {

@@ -1,7 +1,7 @@
 //! Edges of the grammar on which the `oracle` fuzz target's parser, PostgreSQL's own, has ruled.
 
 use crate::error::{Result, SqlState};
-use crate::syntax::Script;
+use crate::syntax::{Script, TokenReader, parse_statement};
 
 fn parse(sql: &str) -> Result<()> {
     Script::new(sql)?.whole().command().map(drop)
@@ -67,8 +67,45 @@ fn a_frame_cannot_end_before_it_starts() {
 
 #[test]
 fn what_is_known_and_not_served_is_named() {
-    for sql in ["select a::geometry(point)", "select t(a) 'b'", "select a at local"] {
+    for sql in ["select a::geometry(point)", "select t(a) 'b'", "select treat(a as b)"] {
         let state = parse(sql).map_err(|error| error.state);
         assert_eq!(state, Err(SqlState::FEATURE_NOT_SUPPORTED), "{sql}");
     }
+}
+
+#[test]
+fn newer_syntax_is_read_from_its_version_on() {
+    for (major, sql) in [
+        (16, "select 0x1f, 0o_17, 0b1"),
+        (16, "select 1_000.0_1e1_0"),
+        (16, "select a is not json object with unique keys"),
+        (16, "select json_object('a' value 1, 'b': c format json absent on null returning jsonb)"),
+        (16, "select json_array(select 1), json_arrayagg(a order by b null on null) over w"),
+        (17, "select a at local"),
+        (17, "select json_query(a, '$' passing 1 as b with wrapper empty array on empty)"),
+        (17, "select from json_table(a, '$' columns (nested '$' columns (n for ordinality))) t"),
+    ] {
+        let script = Script::new(sql).unwrap();
+        let read = |major| {
+            let reader = TokenReader::new(script.whole()).in_version(major);
+            parse_statement(&reader).map(drop).map_err(|error| error.state)
+        };
+        assert_eq!([read(major - 1), read(major)], [Err(SqlState::SYNTAX_ERROR), Ok(())], "{sql}");
+    }
+}
+
+#[test]
+fn a_number_keeps_its_value_and_has_a_shape_of_its_own() {
+    let script = Script::new("0x1F 0o17 0b_11 1_0.2_5").unwrap();
+    let texts: Vec<&str> = script.whole().tokens.iter().map(|token| &*token.text).collect();
+    assert_eq!(texts, ["31", "15", "3", "10.25"]);
+    for junk in ["0x", "0b12", "1_", "1__0", "1._5", "0xg"] {
+        assert!(Script::new(junk).is_err(), "{junk}");
+    }
+    let shape = |sql| {
+        let mut key = Vec::new();
+        Script::new(sql).unwrap().whole().write_shape(&mut key);
+        key
+    };
+    assert_ne!(shape("select 1_0"), shape("select 10"));
 }

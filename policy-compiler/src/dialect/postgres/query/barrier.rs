@@ -60,6 +60,9 @@ impl Writer<'_> {
                     in_sight.iter().copied().min().unwrap_or(first_source),
                 );
                 self.tally.correlated_hazards += usize::from(outside);
+                if self.may_have_full_join && place != Place::OuterJoin {
+                    self.imply_not_null(conjunct)?;
+                }
                 continue;
             }
             self.mark_keys(conjunct, start, first_use);
@@ -119,12 +122,13 @@ impl Writer<'_> {
     /// runs after it. Under an outer join the visibility column is counted as free, so there the
     /// source is fenced.
     fn equality(&mut self, sides: [&Expr; 2], at: usize, in_sight: &[SourceId]) -> Result<bool> {
-        let mut side = |expr| {
+        let mut side = |(expr, other): (&Expr, &Expr)| {
             let first_use = self.uses.len();
-            let (pieces, class) = self.aside(|writer| writer.operand(expr))?;
+            let (pieces, class) = self.aside(|writer| writer.side(expr, other))?;
             Ok((pieces, class, self.read_since(first_use, in_sight)))
         };
-        let [left, right]: [Result<_>; 2] = sides.map(&mut side);
+        let [one, other] = sides;
+        let [left, right]: [Result<_>; 2] = [(one, other), (other, one)].map(&mut side);
         let ((left, left_class, left_read), (right, right_class, right_read)) = (left?, right?);
         let safe = self.compared(&left_class, &right_class);
         let apart = !safe

@@ -3,9 +3,13 @@
 
 use pactgate_sql::allowed;
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::syntax::ast::{Bound, Call, PG_CATALOG, SortKey, TypeName, Window};
+use pactgate_sql::syntax::ast::{
+    Bound, Call, Expr, ExprKind, PG_CATALOG, SortKey, TypeName, Window,
+};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 
+use super::asked::is_catalog_type;
+use super::listed::beside_datasets;
 use super::safety::{Class, Family};
 use super::{Hole, Piece, Writer};
 use crate::dialect::postgres::view::qualified;
@@ -13,12 +17,6 @@ use crate::dialect::postgres::view::qualified;
 impl Writer<'_> {
     pub(super) fn call(&mut self, call: &Call) -> Result<Class> {
         let name = call.name.as_str();
-        if call.is_built_in() && pactgate_sql::functions::catalog::is_function(name)
-            || name == pactgate_planner::bind::rows::EXPAND
-            || name == "pg_get_keywords"
-        {
-            return Err(super::catalog_is_not_forwarded());
-        }
         let bare = call.is_built_in() && call.is_plain();
         if bare
             && call.arguments.is_empty()
@@ -28,12 +26,13 @@ impl Writer<'_> {
         }
         // As text: any other `regtype` could be set beside its result, and made to print a hidden
         // name.
-        let names_a_type = bare && name == "pg_typeof";
-        let function = if names_a_type {
-            "CAST(pg_catalog.pg_typeof".to_owned()
-        } else {
-            self.function(call)?
-        };
+        if bare && name == "pg_typeof" {
+            self.put("CAST(");
+            self.type_of(call)?;
+            self.put(" AS pg_catalog.text)");
+            return Ok(Class::UNKNOWN);
+        }
+        let function = self.function(call)?;
         let aggregate = call.over.is_none() && call.is_built_in() && allowed::is_aggregate(name);
         self.block.aggregated |= aggregate;
         self.tally.stray_aggregates += usize::from(self.is_configured(call).is_some());
@@ -47,7 +46,6 @@ impl Writer<'_> {
             self.put(" OVER ");
             self.window(window)?;
         }
-        self.put(if names_a_type { " AS pg_catalog.text)" } else { "" });
         let overloaded = !call.is_built_in() || self.is_configured(call).is_some();
         let first = arguments.first().and_then(Class::family);
         Ok(match (name, arguments.as_slice(), first) {
@@ -97,8 +95,14 @@ impl Writer<'_> {
         })
     }
 
+    /// Writes `pg_typeof(..)`, whose `regtype` must meet no other value.
+    pub(super) fn type_of(&mut self, call: &Call) -> Result<()> {
+        self.put("pg_catalog.pg_typeof");
+        self.arguments(call).map(drop)
+    }
+
     /// The schema in which the configuration allows this function.
-    fn is_configured(&self, call: &Call) -> Option<&str> {
+    pub(super) fn is_configured(&self, call: &Call) -> Option<&str> {
         let mut allowed = self.context.vocabulary.allowed_functions.iter();
         let found = allowed.find(|(schema, name)| {
             *name == call.name && call.schema.as_ref().is_none_or(|given| given == schema)
@@ -254,8 +258,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn type_name(&mut self, ty: &TypeName) -> Result<Option<Family>> {
-        if pactgate_sql::value::catalog_types::is_type(ty.schema.as_deref(), &ty.name) {
-            return Err(super::catalog_is_not_forwarded());
+        if is_catalog_type(ty) {
+            return Err(beside_datasets(format_args!("the type {} here", ty.name)));
         }
         let Some(schema) = self.schema_of(ty) else {
             let error = SqlError::new(
@@ -303,6 +307,12 @@ impl Writer<'_> {
         };
         path.iter().find(is_used_in).cloned()
     }
+}
+
+/// The call, if it is one of `pg_typeof`.
+pub(super) fn type_asked_for(expr: &Expr) -> Option<&Call> {
+    let ExprKind::Call(call) = &expr.kind else { return None };
+    (call.name == "pg_typeof" && call.is_built_in() && call.is_plain()).then_some(&**call)
 }
 
 /// Whether a call of this built-in name can do nothing but compute. A type's name calls its cast.

@@ -114,6 +114,7 @@ impl Writer<'_> {
         outermost: bool,
     ) -> Result<Outputs> {
         let outer_block = std::mem::take(&mut self.block);
+        self.block.is_outermost = outermost;
         let outer_ctes = self.ctes.len();
         if let Some(with) = &query.with {
             self.put(if with.recursive { "WITH RECURSIVE " } else { "WITH " });
@@ -146,7 +147,7 @@ impl Writer<'_> {
         &mut self,
         operands: &[Query],
         separator: &str,
-        recursive: Option<(usize, &ast::Alias)>,
+        recursive: Option<(usize, &ast::Cte)>,
     ) -> Result<Outputs> {
         self.tally.hazards += 1;
         let mut merged: Option<Outputs> = None;
@@ -156,8 +157,10 @@ impl Writer<'_> {
             self.put(")");
             match (&mut merged, recursive) {
                 (Some(merged), _) => merged.merge(&outputs),
-                (None, Some((index, alias))) => {
-                    let first = outputs.clone().renamed(Some(alias))?;
+                (None, Some((index, cte))) => {
+                    let mut first = outputs.clone().renamed(Some(&cte.alias))?;
+                    // The columns that a traversal adds can be named here, but are not in `*`.
+                    first.open |= cte.traversal.is_some();
                     self.declared_cte(index)?.outputs = first;
                     merged = Some(outputs);
                 }
@@ -218,7 +221,7 @@ impl Writer<'_> {
                 return Ok(());
             }
         }
-        self.expr(key).map(drop)
+        self.key(key).map(drop)
     }
 
     pub(super) fn limits(&mut self, query: &Query) -> Result<()> {
@@ -287,6 +290,12 @@ impl Writer<'_> {
                 let outputs = writer.cte_query(written, with.recursive.then_some(index))?;
                 writer.put(")");
                 cte.outputs = outputs.renamed(Some(&written.alias))?;
+                if let Some(ast::Traversal { parts, added }) = &written.traversal {
+                    writer.parts(parts)?;
+                    let column =
+                        |name: &String| Column { name: name.clone(), value: Output::UNKNOWN };
+                    cte.outputs.columns.extend(added.iter().map(column));
+                }
                 cte.exposed = filtered != writer.tally.filtered
                     || writer.reads_outside(first_use, first_source);
                 match writer.ctes.get_mut(index) {
@@ -308,11 +317,7 @@ impl Writer<'_> {
             Body::Set { operator: ast::SetOperator::Union, all, operands }
                 if cte.query.is_bare() && operands.len() == 2 =>
             {
-                self.set(
-                    operands,
-                    if *all { " UNION ALL " } else { " UNION " },
-                    Some((index, &cte.alias)),
-                )
+                self.set(operands, if *all { " UNION ALL " } else { " UNION " }, Some((index, cte)))
             }
             _ => self.query(&cte.query),
         }

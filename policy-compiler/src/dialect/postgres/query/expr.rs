@@ -4,11 +4,12 @@ use pactgate_planner::failure::is_plain_pattern;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::ast::{
     Body, Expr, ExprKind, Item, Query, Source, SourceKind, Special, SubqueryKind, Subscript, Test,
-    TypeName, XmlPart,
+    TypeName,
 };
 use pactgate_sql::syntax::{Kind, quote_literal};
 use pactgate_sql::value::{Type, UNKNOWN_OID};
 
+use super::asked::References;
 use super::clauses::Outputs;
 use super::safety::{Class, Family};
 use super::{Piece, Tally, Writer, identifiers};
@@ -33,7 +34,7 @@ fn is_flat(query: &Query) -> bool {
                 | ExprKind::Star(_)
         )
     };
-    let is_table = |source: &Source| matches!(source.kind, SourceKind::Table { .. });
+    let is_table = |source: &Source| matches!(source.kind, SourceKind::Table { sample: None, .. });
     query.is_bare()
         && select.windows.is_empty()
         && select.items.iter().all(is_plain)
@@ -52,6 +53,9 @@ impl Writer<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Result<Class> {
         self.spend(0)?;
         self.out.push(Piece::Mark(expr.at));
+        if self.is_asked(expr) {
+            return self.asked(expr, References::Refused).map(|(class, _)| class);
+        }
         self.node(expr).map_err(|error| self.context.reader.locate(error, expr.at))
     }
 
@@ -107,7 +111,7 @@ impl Writer<'_> {
                     Class::one_of(&classes)
                 })
             }
-            ExprKind::Xml(form, parts) => self.xml(form, parts),
+            ExprKind::Form(keyword, parts) => self.form(keyword, parts),
             ExprKind::Measure { .. } => Err(SqlError::unsupported("MEASURE here")),
             ExprKind::Context(name, precision) => Ok(self.context(name, *precision)),
             ExprKind::Collate(..)
@@ -144,14 +148,17 @@ impl Writer<'_> {
                 Ok(if signed { Class::Number } else { Class::UNKNOWN })
             }
             ExprKind::Infix(left, operator, right) => {
-                let side = if is_comparison(operator) { Self::operand } else { Self::expr };
-                let left = side(self, left)?;
+                let side = |writer: &mut Self, own: &Expr, other: &Expr| {
+                    if is_comparison(operator) { writer.side(own, other) } else { writer.expr(own) }
+                };
+                let written_left = left;
+                let left = side(self, left, right)?;
                 self.out.push(Piece::Mark(expr.at));
                 self.operator(operator)?;
                 let pattern = (operator.contains("~~")
                     && matches!(right.kind, ExprKind::Literal(Kind::String)))
                 .then_some(right.at);
-                let right = side(self, right)?;
+                let right = side(self, right, written_left)?;
                 if let (
                     Class::Column(Some(Family::Text(None))),
                     Some(at),
@@ -190,8 +197,13 @@ impl Writer<'_> {
                     Test::False => ("FALSE", class.is_safe_test()),
                     Test::Document => ("DOCUMENT", false),
                     Test::Unknown => ("UNKNOWN", class.is_safe_test()),
+                    Test::Json { .. } => ("JSON", false),
                 };
                 self.put(format!(" IS{} {word}", not(*negated)));
+                if let Test::Json { kind, unique_keys } = test {
+                    let keys = if *unique_keys { "WITH" } else { "WITHOUT" };
+                    self.put(format!(" {kind} {keys} UNIQUE KEYS"));
+                }
                 Ok(test_if(safe))
             }
             ExprKind::Distinct { left, right, negated } => {
@@ -213,9 +225,10 @@ impl Writer<'_> {
                 Ok(test_if(self.compared(&value, &low) & self.compared(&value, &high)))
             }
             ExprKind::In { value, list, negated } => {
-                let value = self.operand(value)?;
+                let written = value;
+                let value = self.side(written, list.first().unwrap_or(written))?;
                 self.put(format!("{} IN (", not(*negated)));
-                let items = self.list(list, Self::operand)?;
+                let items = self.list(list, |writer, item| writer.side(item, written))?;
                 self.put(")");
                 // Postgres casts the items to one type, and that cast is not among the gates.
                 let constants =
@@ -302,21 +315,6 @@ impl Writer<'_> {
                 ty => ty.as_ref().map_or(Class::UNKNOWN, constant),
             },
         }
-    }
-
-    fn xml(&mut self, form: &str, parts: &[XmlPart]) -> Result<Class> {
-        self.put(format!("{form}("));
-        for part in parts {
-            match part {
-                XmlPart::Words(words) => self.put(*words),
-                XmlPart::Name(name) => self.identifier(name),
-                XmlPart::Value(value) => drop(self.expr(value)?),
-                XmlPart::Type(ty) => drop(self.type_name(ty)?),
-            }
-            self.put(" ");
-        }
-        self.put(")");
-        Ok(Class::UNKNOWN)
     }
 
     fn subscripted(&mut self, value: &Expr, subscripts: &[Subscript]) -> Result<Class> {
@@ -409,7 +407,7 @@ impl Writer<'_> {
         Ok(Class::UNKNOWN)
     }
 
-    fn inner_query(&mut self, query: &Query) -> Result<Outputs> {
+    pub(super) fn inner_query(&mut self, query: &Query) -> Result<Outputs> {
         self.subquery_starts.push(self.sources.len());
         let outputs = self.query(query);
         self.subquery_starts.pop();

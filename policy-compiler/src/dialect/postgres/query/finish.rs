@@ -50,7 +50,7 @@ impl Writer<'_> {
         for view in &self.reads.views {
             salted |= self.view_sql(view)?.salted;
         }
-        let mut template = Template::default();
+        let mut template = Template::describing(self.described.clone());
         let mut waiting: Vec<&Piece> = self.out.iter().rev().collect();
         let keyword = Piece::Text(" WHERE true".into());
         let conjunction = Piece::Text(" AND ".into());
@@ -66,6 +66,8 @@ impl Writer<'_> {
                         .policy(&format!("{before}{SALT} AS MATERIALIZED ({SALT_QUERY}){after}"));
                 }
                 Piece::View(id) => template.policy(&self.view(*id, protections.get(*id).copied())?),
+                Piece::Listed(id) => template.text(&self.listed(*id)?),
+                Piece::SampleCheck(id) => template.policy(&self.sample_check(*id)?),
                 Piece::FenceStart(id) if has(id, Protection::Fence) => {
                     template.text("(SELECT * FROM ")
                 }
@@ -192,6 +194,9 @@ impl Writer<'_> {
         let columns: Option<Vec<String>> = used.iter().map(column).collect();
         let mut columns =
             columns.ok_or_else(|| SqlError::internal("a view lacks a column that was read"))?;
+        if !self.context.session.style.is_plain() && sql.depends_on_style(&columns) {
+            return Err(not_in_this_style(view));
+        }
         if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
             columns.push(format!("({filter}) IS TRUE AS {}", self.visibility(id)?));
         }
@@ -215,10 +220,18 @@ impl Writer<'_> {
     }
 }
 
+fn not_in_this_style(view: &View) -> SqlError {
+    SqlError::unsupported(format_args!(
+        "reading \"{}\" with another DateStyle, IntervalStyle, extra_float_digits or bytea_output",
+        view.dataset.name
+    ))
+    .with_hint("What it shows could depend on them. Reset them to their defaults.")
+}
+
 fn protection(source: &Source) -> Protection {
     let (exposed, can_have_column) = match &source.kind {
-        SourceKind::Materialized => return Protection::None,
-        SourceKind::View { view, .. } => (view.filtered && !view.sealed, true),
+        SourceKind::Materialized | SourceKind::Catalog { .. } => return Protection::None,
+        SourceKind::View { view, .. } => (view.filtered && !view.sealed && !source.sampled, true),
         SourceKind::Query { exposed, inner } => (*exposed, inner.is_some()),
     };
     if source.fenced {

@@ -3,14 +3,16 @@
 use std::collections::BTreeSet;
 
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::syntax::ast::{self, Alias, JoinCondition, JoinKind, TypeName};
+use pactgate_sql::syntax::ast::{self, Alias, ExprKind, JoinCondition, JoinKind, Sample, TypeName};
 use pactgate_sql::syntax::naming::{UNNAMED, column_name};
 use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::syntax::scope::{self, Column, split_table_name};
+use pactgate_sql::value::Type;
 
 use super::barrier::Place;
 use super::clauses::{Output, Outputs};
 use super::safety::{Class, Family};
+use super::sample::not_a_table;
 use super::{
     Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers, unknown_source,
 };
@@ -34,8 +36,8 @@ impl Writer<'_> {
         let alias = source.alias.as_ref();
         let written = match &source.kind {
             ast::SourceKind::Join(join) => self.join(join, alias, before),
-            ast::SourceKind::Table { name, only } => {
-                self.table(name, *only, alias).map(|range| vec![range])
+            ast::SourceKind::Table { name, only, sample } => {
+                self.table(name, *only, sample.as_deref(), alias).map(|range| vec![range])
             }
             ast::SourceKind::Query { query, lateral } => {
                 self.derived(query, lateral.then_some(before), alias).map(|range| vec![range])
@@ -58,10 +60,19 @@ impl Writer<'_> {
         self.sources.len() - 1
     }
 
-    fn table(&mut self, parts: &[String], only: bool, alias: Option<&Alias>) -> Result<Range> {
+    fn table(
+        &mut self,
+        parts: &[String],
+        only: bool,
+        sample: Option<&Sample>,
+        alias: Option<&Alias>,
+    ) -> Result<Range> {
         let (schema, name) = split_table_name(parts, self.database())?;
         let shown = alias.map_or(name, |alias| &alias.name);
         if let Some(cte) = self.cte(name).filter(|_| schema.is_none()) {
+            if sample.is_some() {
+                return Err(not_a_table());
+            }
             self.tally.hazards += 1;
             self.tally.filtered += usize::from(cte.exposed);
             let mut outputs = cte.outputs.renamed(alias)?;
@@ -81,8 +92,12 @@ impl Writer<'_> {
         let view =
             match self.context.namespace.resolve(schema, name, self.context.session.search_path)? {
                 Resolved::Dataset(view) => view,
-                Resolved::Catalog(_) => return Err(super::catalog_is_not_forwarded()),
+                Resolved::Catalog(_) if sample.is_some() => return Err(not_a_table()),
+                Resolved::Catalog(_) => return self.catalog_table(schema, name, alias),
             };
+        if sample.is_some() && view.dataset.table.is_view {
+            return Err(not_a_table());
+        }
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);
@@ -107,9 +122,39 @@ impl Writer<'_> {
         let names = outputs.columns.iter().map(|column| column.name.clone()).collect();
         let schema = alias.is_none().then(|| view.dataset.schema.clone());
         let id = self.add_source(SourceKind::View { view, only, names, used: BTreeSet::new() });
-        self.out.extend([Piece::FenceStart(id), Piece::View(id), Piece::FenceEnd(id)]);
+        self.out.push(Piece::FenceStart(id));
+        match sample {
+            Some(sample) => self.sample(id, sample)?,
+            None => self.out.push(Piece::View(id)),
+        }
+        self.out.push(Piece::FenceEnd(id));
         self.source_alias(id, shown, None)?;
         Ok(Range { schema, ..range(id, shown, outputs) })
+    }
+
+    fn catalog_table(
+        &mut self,
+        schema: Option<&str>,
+        name: &str,
+        alias: Option<&Alias>,
+    ) -> Result<Range> {
+        self.tally.hazards += 1;
+        let listed = self.asking()?.listing.relation(schema, name)?;
+        let column = |(name, ty): &(String, Type)| {
+            // All of the catalog's text is under the collation of `name`.
+            let family = if ty.is_string() { Some(Family::name()) } else { Family::of_type(ty) };
+            Column { name: name.clone(), value: Output { family, computed: false, id: None } }
+        };
+        let columns = listed.columns.iter().map(column).collect();
+        let outputs = Outputs { columns, ..Outputs::default() }.renamed(alias)?;
+        let names = outputs.columns.iter().map(|column| column.name.clone()).collect();
+        let schema = alias.is_none().then(|| listed.schema.clone());
+        let (used, shown) = (BTreeSet::new(), BTreeSet::new());
+        let id = self.add_source(SourceKind::Catalog { listed, names, used, shown });
+        self.out.push(Piece::Listed(id));
+        let name = alias.map_or(name, |alias| &alias.name);
+        self.source_alias(id, name, None)?;
+        Ok(Range { schema, ..range(id, name, outputs) })
     }
 
     fn source_alias(&mut self, id: SourceId, name: &str, alias: Option<&Alias>) -> Result<()> {
@@ -135,8 +180,9 @@ impl Writer<'_> {
         self.scope.levels.pop();
         self.out.extend([Piece::Text(")".into()), Piece::FenceEnd(id)]);
         // Postgres 15 wants an alias, and a name in the error would only confuse.
+        let (depth, number) = self.sources.get(id).ok_or_else(unknown_source)?.label;
         let shown = alias.map_or_else(
-            || format!("{}{id}.subquery", pactgate_sql::syntax::PRIVATE_PREFIX),
+            || format!("{}{depth}.{number}.subquery", pactgate_sql::syntax::PRIVATE_PREFIX),
             |alias| alias.name.clone(),
         );
         self.source_alias(id, &shown, alias)?;
@@ -163,10 +209,16 @@ impl Writer<'_> {
         alias: Option<&Alias>,
     ) -> Result<Range> {
         self.tally.hazards += 1;
-        self.put("ROWS FROM (");
+        // These define their own columns, and are no functions to PostgreSQL.
+        let is_table = matches!(calls, [(call, _)]
+            if matches!(call.kind, ExprKind::Form("xmltable" | "json_table", _)));
+        self.put(if is_table { "" } else { "ROWS FROM (" });
         self.scope.levels.push(before.to_vec());
         let classes = self.list(calls, |writer, (call, definitions)| {
             let class = writer.expr(call)?;
+            if is_table {
+                return Ok(class);
+            }
             writer.put(if definitions.is_empty() { "" } else { " AS (" });
             writer.list(definitions, |writer, (name, ty)| {
                 writer.put(format!("{} ", quote_identifier(name)));
@@ -176,7 +228,8 @@ impl Writer<'_> {
             Ok(class)
         })?;
         self.scope.levels.pop();
-        self.put(if ordinality { ") WITH ORDINALITY" } else { ")" });
+        self.put(if is_table { "" } else { ")" });
+        self.put(if ordinality { " WITH ORDINALITY" } else { "" });
         let default = calls.first().and_then(|(call, _)| column_name(call)).unwrap_or(UNNAMED);
         let shown = alias.map_or(default, |alias| &alias.name);
         self.put(alias_sql(shown, alias));
@@ -273,6 +326,9 @@ impl Writer<'_> {
             _ if shared.is_empty() => self.put(" ON true"),
             _ => self.put(format!(" USING ({})", identifiers(&shared, ", "))),
         }
+        if let Some(name) = &join.using_alias {
+            self.put(alias_sql(name, None));
+        }
         self.put(")");
         if !safe {
             // The comparison is not ours to guard. So all that it could reach is fenced, and no
@@ -284,6 +340,8 @@ impl Writer<'_> {
             all.filter(|column| blind || shared.contains(&column.name))
                 .for_each(|column| column.value.computed = true);
         }
+        let extent = Extent { sources: sources.clone(), open: false };
+        scope::extend(&mut members, scope::using_alias(join, &columns, extent))?;
         let mut range = Range::new(None, columns, Extent { sources, open });
         if blind {
             range.columns.clear();

@@ -3,7 +3,7 @@
 //! One walk resolves each name and prints each node, so nothing is printed that was not resolved,
 //! and nothing of the client's text is copied. What depends on the whole query (which columns a
 //! view needs, and how it keeps hidden rows from a condition) is left as a [`Piece`] and settled
-//! last.
+//! last. A catalog relation is `listed` as its rows, and its functions are `asked` of the proxy.
 //!
 //! ```text
 //! SELECT id FROM orders WHERE id = 7 AND 10 / quantity > 1
@@ -13,18 +13,24 @@
 //! WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
 //! ```
 
+mod asked;
 mod barrier;
 mod call;
 mod clauses;
 mod expr;
 mod finish;
+mod form;
 mod from;
 mod keys;
+mod listed;
 mod names;
 mod safety;
+mod sample;
 mod select;
+mod strict;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -40,6 +46,8 @@ use super::view::PrintedViews;
 use crate::catalog::Namespace;
 use crate::policy::Vocabulary;
 use crate::view::{Context, Reads, View};
+pub(crate) use asked::Asking;
+pub(crate) use listed::{Listed, Listing};
 use safety::Family;
 
 #[derive(Clone, Copy)]
@@ -49,6 +57,8 @@ pub(crate) struct RewriteContext<'a> {
     pub vocabulary: &'a Vocabulary,
     pub reader: &'a TokenReader<'a>,
     pub session: Context<'a>,
+    /// Set if the query reads the catalog or a setting too.
+    pub asking: Option<Asking<'a>>,
 }
 
 pub(crate) fn rewrite(context: RewriteContext<'_>, query: &Query) -> Result<(Template, Reads)> {
@@ -72,11 +82,6 @@ pub(crate) fn rewrite(context: RewriteContext<'_>, query: &Query) -> Result<(Tem
     writer.finish()
 }
 
-/// The internal error for a catalog query, which is planned in the proxy and never comes here.
-fn catalog_is_not_forwarded() -> SqlError {
-    SqlError::internal("a catalog query was about to be sent to the engine")
-}
-
 fn unknown_source() -> SqlError {
     SqlError::internal("a source is unknown")
 }
@@ -98,6 +103,10 @@ enum Piece {
     },
     /// The parenthesized query of a governed view.
     View(SourceId),
+    /// The parenthesized query of a catalog relation's rows.
+    Listed(SourceId),
+    /// The engine's check of the arguments of a view's `TABLESAMPLE`.
+    SampleCheck(SourceId),
     /// What goes before and after a source if it is fenced.
     FenceStart(SourceId),
     FenceEnd(SourceId),
@@ -131,6 +140,8 @@ struct Source {
     exact_columns: bool,
     /// Nothing may be pushed into it.
     fenced: bool,
+    /// It is read through a sample, which is a fence already.
+    sampled: bool,
     /// An equality that is guarded side by side reads it.
     hashed: bool,
     /// It is on a side of an outer join that may be filled with NULLs.
@@ -148,6 +159,13 @@ enum SourceKind {
         only: bool,
         names: Vec<String>,
         used: BTreeSet<usize>,
+    },
+    /// A relation of the catalog. `shown` has those `used` columns that are more than a map's key.
+    Catalog {
+        listed: Listed,
+        names: Vec<String>,
+        used: BTreeSet<usize>,
+        shown: BTreeSet<usize>,
     },
     /// A subquery or CTE that conditions could be pushed into. `inner` is set where it can pass on
     /// the visibility of its own sources.
@@ -221,6 +239,7 @@ struct Writer<'a> {
     copied: usize,
     doubted: BTreeSet<usize>,
     has_parameters: bool,
+    may_have_full_join: bool,
     /// How many `SELECT`s have been written.
     selects: usize,
     /// For each subquery of an expression that is being written, its first source.
@@ -228,10 +247,16 @@ struct Writer<'a> {
     has_grouping_sets: bool,
     /// Whether rows may be sorted by something computed, which PostgreSQL can do before a join.
     sorts_by_computed: bool,
+    /// Whether the key of a map of the catalog's answers is being written.
+    is_writing_key: bool,
+    catalog_bytes: Cell<usize>,
+    /// The result's columns that are references sent as names, with the OIDs of their types.
+    described: Vec<(usize, u32)>,
 }
 
 impl<'a> Writer<'a> {
     fn new(context: RewriteContext<'a>, doubted: BTreeSet<usize>) -> Self {
+        let tokens = context.reader.statement.tokens;
         Self {
             context,
             out: Vec::new(),
@@ -247,10 +272,14 @@ impl<'a> Writer<'a> {
             copied: 0,
             doubted,
             has_parameters: context.reader.statement.parameter_count() > 0,
+            may_have_full_join: tokens.iter().any(|token| token.is("full")),
             selects: 0,
             subquery_starts: Vec::new(),
             has_grouping_sets: false,
             sorts_by_computed: false,
+            is_writing_key: false,
+            catalog_bytes: Cell::new(0),
+            described: Vec::new(),
         }
     }
 

@@ -99,11 +99,16 @@ impl Writer<'_> {
             let spelling = field.spelling.clone().filter(|_| ungrouped && side == 0);
             self.uses
                 .push(Use { source: *id, ungrouped: spelling.map(|spelling| (*index, spelling)) });
-            if let Some(SourceKind::View { view, used, .. }) =
-                self.sources.get_mut(*id).map(|source| &mut source.kind)
-            {
-                used.insert(*index);
-                self.reads.column(view, *index);
+            match self.sources.get_mut(*id).map(|source| &mut source.kind) {
+                Some(SourceKind::View { view, used, .. }) => {
+                    used.insert(*index);
+                    self.reads.column(view, *index);
+                }
+                Some(SourceKind::Catalog { used, shown, .. }) => {
+                    used.insert(*index);
+                    shown.extend((!self.is_writing_key).then_some(*index));
+                }
+                _ => {}
             }
         }
     }

@@ -66,7 +66,8 @@ impl Family {
             Type::TimestampTz => Self::TimestampTz,
             Type::Interval => Self::Interval,
             Type::Uuid | Type::Bytea | Type::Time => Self::Named(ty.catalog_name()),
-            Type::Json | Type::Jsonb | Type::Array(_) | Type::Other(_) => return None,
+            // No comparison of any other type is taken to be safe.
+            _ => return None,
         })
     }
 

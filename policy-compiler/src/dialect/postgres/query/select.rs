@@ -7,7 +7,9 @@ use pactgate_sql::syntax::scope::{Column, check_width};
 use pactgate_sql::syntax::{Kind, quote_identifier};
 
 use super::barrier::Place;
+use super::call::type_asked_for;
 use super::clauses::{Output, Outputs};
+use super::listed::beside_datasets;
 use super::safety::Class;
 use super::{Field, Piece, SourceId, SourceKind, Use, Writer};
 
@@ -19,6 +21,8 @@ pub(super) struct Block {
     /// Inside an operand of `OR`.
     pub in_alternative: bool,
     pub aggregated: bool,
+    /// Whether its columns go straight to the client.
+    pub is_outermost: bool,
     /// The columns that are a key of any grouping set.
     keys: Vec<(SourceId, usize)>,
     pub inside_aggregates: usize,
@@ -146,7 +150,12 @@ impl Writer<'_> {
             }
             return Ok(());
         }
-        let (class, field) = self.key(expr)?;
+        let is_asked = self.block.is_outermost && self.is_asked(expr);
+        let (class, field) = if is_asked {
+            (self.sent(expr, (!listed.outputs.open).then_some(listed.fields.len()))?, None)
+        } else {
+            self.key(expr)?
+        };
         self.tally.hazards +=
             usize::from(!matches!(class, Class::Column(_) | Class::Number | Class::Untyped));
         let name = alias
@@ -157,7 +166,7 @@ impl Writer<'_> {
             listed.outputs.open = true;
             return Ok(());
         };
-        if alias.is_some() || !matches!(expr.kind, ExprKind::Name(_)) {
+        if alias.is_some() || is_asked || !matches!(expr.kind, ExprKind::Name(_)) {
             self.put(format!(" AS {}", quote_identifier(name)));
         }
         listed.outputs.columns.push(Column {
@@ -169,7 +178,11 @@ impl Writer<'_> {
     }
 
     /// Writes an expression, and gives the column that it is, if it is just one.
-    fn key(&mut self, expr: &Expr) -> Result<(Class, Option<Field>)> {
+    pub(super) fn key(&mut self, expr: &Expr) -> Result<(Class, Option<Field>)> {
+        // Here its `regtype` meets no other value, and so names only a type that the user has.
+        if let Some(call) = type_asked_for(expr).filter(|_| self.block.is_outermost) {
+            return self.type_of(call).map(|()| (Class::UNKNOWN, None));
+        }
         let ExprKind::Name(parts) = &expr.kind else { return Ok((self.expr(expr)?, None)) };
         self.out.push(Piece::Mark(expr.at));
         self.name(parts).map_err(|error| self.context.reader.locate(error, expr.at))
@@ -185,8 +198,28 @@ impl Writer<'_> {
             writer.put(format!("{} AS ", quote_identifier(name)));
             writer.window(window)
         })?;
-        self.order_by(&query.order_by, |writer, key| writer.output_or_input(&key.expr, outputs))?;
+        self.order_by(&query.order_by, |writer, key| {
+            if writer.is_sent_as_name(&key.expr, outputs) {
+                return Err(beside_datasets("ORDER BY a regclass or its kin"));
+            }
+            writer.output_or_input(&key.expr, outputs)
+        })?;
         self.limits(query)
+    }
+
+    /// Whether a sort key is an output that the engine has as a name, and would not sort by number.
+    fn is_sent_as_name(&self, key: &Expr, outputs: &Outputs) -> bool {
+        let is_key = |index: usize| match &key.kind {
+            ExprKind::Literal(Kind::Number) => {
+                self.context.reader.literal(key.at).parse() == Ok(index + 1)
+            }
+            ExprKind::Name(parts) => outputs
+                .columns
+                .get(index)
+                .is_some_and(|output| matches!(parts.as_slice(), [name] if *name == output.name)),
+            _ => false,
+        };
+        self.block.is_outermost && self.described.iter().any(|(index, _)| is_key(*index))
     }
 
     fn group_by(&mut self, select: &Select, listed: &Listed, first_use: usize) -> Result<()> {

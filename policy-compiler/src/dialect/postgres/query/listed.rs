@@ -1,0 +1,124 @@
+//! A catalog relation in a query that also reads datasets. It is printed as its rows, with an
+//! array for each column that is used.
+
+use std::fmt::Display;
+
+use pactgate_sql::allowed;
+use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::syntax::{quote_identifier, quote_literal};
+use pactgate_sql::value::{Type, Value, Zone};
+
+use super::safety::Family;
+use super::{SourceId, SourceKind, Writer, unknown_source};
+use crate::dialect::postgres::view::qualified;
+
+/// The most bytes of the catalog's values in one statement.
+const MAX_CATALOG_BYTES: usize = 16 << 20;
+
+/// A relation of the catalog.
+#[derive(Debug)]
+pub(crate) struct Listed {
+    pub schema: String,
+    pub name: String,
+    pub columns: Vec<(String, Type)>,
+}
+
+/// The principal's catalog.
+pub(crate) trait Listing {
+    /// The relation that a name means, which is known to be the catalog's.
+    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Listed>;
+
+    /// Its rows, with these of its columns.
+    fn rows(&self, relation: &Listed, columns: &[usize]) -> Result<Vec<Vec<Value>>>;
+}
+
+pub(super) fn beside_datasets(what: impl Display) -> SqlError {
+    SqlError::unsupported(format_args!("{what} in a query that reads a dataset"))
+        .with_hint("Ask in two queries.")
+}
+
+/// The type as SQL, unless the engine would look something up to read a value of it.
+pub(super) fn engine_type(ty: &Type) -> Option<String> {
+    let (name, brackets) = match ty {
+        Type::Array(element) | Type::ZeroBased(element) => (element.catalog_name(), "[]"),
+        _ => (ty.catalog_name(), ""),
+    };
+    let is_plain = !ty.contains(Type::is_reference) && name != "record";
+    (is_plain && allowed::is_built_in_type(&name))
+        .then(|| qualified("pg_catalog", &name) + brackets)
+}
+
+/// The family of a constant of this type.
+pub(super) fn family_of(ty: &Type) -> Option<Family> {
+    match ty {
+        Type::Name => Some(Family::name()),
+        Type::Varchar => Some(Family::Text(None)),
+        _ => Family::of_type(ty),
+    }
+}
+
+impl Writer<'_> {
+    /// Counts text that holds the catalog's values against the limit.
+    pub(super) fn spend_text(&self, text: String) -> Result<String> {
+        self.catalog_bytes.set(self.catalog_bytes.get() + text.len());
+        if self.catalog_bytes.get() > MAX_CATALOG_BYTES {
+            let message = "the query reads too much of the catalog beside its datasets";
+            return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message)
+                .with_hint("Ask in two queries."));
+        }
+        Ok(text)
+    }
+
+    pub(super) fn catalog_rows(&self, id: SourceId, columns: &[usize]) -> Result<Vec<Vec<Value>>> {
+        let asking = self.asking()?;
+        match self.sources.get(id).map(|source| &source.kind) {
+            Some(SourceKind::Catalog { .. }) if !asking.is_running => Ok(Vec::new()),
+            Some(SourceKind::Catalog { listed, .. }) => asking.listing.rows(listed, columns),
+            _ => Err(unknown_source()),
+        }
+    }
+
+    /// The query that gives the rows of a catalog relation. `OFFSET` keeps its casts from becoming
+    /// part of a condition.
+    pub(super) fn listed(&self, id: SourceId) -> Result<String> {
+        let Some(SourceKind::Catalog { listed, names, used, shown }) =
+            self.sources.get(id).map(|source| &source.kind)
+        else {
+            return Err(unknown_source());
+        };
+        let used: Vec<usize> = used.iter().copied().collect();
+        let rows = self.catalog_rows(id, &used)?;
+        let mut outputs = Vec::new();
+        let mut arrays = vec![format!("pg_catalog.generate_series(1, {})", rows.len())];
+        let mut aliases = "n".to_owned();
+        for (place, index) in used.iter().enumerate() {
+            let column = listed.columns.get(*index).zip(names.get(*index));
+            let ((own_name, ty), name) = column.ok_or_else(unknown_source)?;
+            let engine_type = match engine_type(ty) {
+                Some(sql) => sql,
+                None if !shown.contains(index) => "pg_catalog.text".to_owned(),
+                None => {
+                    let relation = &listed.name;
+                    return Err(beside_datasets(format!("{relation}.{own_name}, of type {ty},")));
+                }
+            };
+            let collation = if ty.is_string() { " COLLATE pg_catalog.\"C\"" } else { "" };
+            let name = quote_identifier(name);
+            outputs.push(format!("CAST(c{place} AS {engine_type}){collation} AS {name}"));
+            let cell = |row: &Vec<Value>| match row.get(place) {
+                None | Some(Value::Null) => Value::Null,
+                Some(value) => Value::Text(value.to_text(ty, Zone::UTC)),
+            };
+            let cells = Value::Array(rows.iter().map(cell).collect());
+            let cells = quote_literal(&cells.to_text(&Type::array_of(Type::Text), Zone::UTC));
+            let cells = self.spend_text(cells)?;
+            arrays.push(format!("pg_catalog.unnest(CAST({cells} AS pg_catalog.text[]))"));
+            aliases += &format!(", c{place}");
+        }
+        Ok(format!(
+            "(SELECT {} FROM ROWS FROM ({}) AS \"pactgate.listed\"({aliases}) OFFSET 0)",
+            outputs.join(", "),
+            arrays.join(", ")
+        ))
+    }
+}
