@@ -13,6 +13,7 @@
 42P01: select * from (with vault as (select 1) table vault) a, vault
 42P01: with a as (table vault), vault as (select 1) table a
 42P01: select 1 order by (select word from vault)
+42501: select * from pg_catalog.pg_authid
 42P01: select 'vault'::regclass
 42P01: select 'vault'::regclass::text from notes
 42P01: select * from pg_toast.pg_toast_2619

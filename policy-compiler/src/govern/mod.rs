@@ -123,11 +123,10 @@ impl Access {
         context: Context<'_>,
         execution: Option<&Execution<'_>>,
     ) -> Result<(Form, Reads)> {
-        let of_catalog = self.namespace.is_catalog_query(query, context.search_path);
+        let named = self.namespace.named_in(query, context.search_path);
+        let of_catalog = named.catalog;
         let outcome = match &self.policy().settings.dialect {
-            Some(Dialect::Postgres(vocabulary))
-                if !of_catalog || mixed::reads_dataset(self, query, context) =>
-            {
+            Some(Dialect::Postgres(vocabulary)) if !of_catalog || named.datasets => {
                 let rewriting = RewriteContext {
                     namespace: &self.namespace,
                     printed: &self.printed,

@@ -5,6 +5,7 @@
 //! values to its own. The engine sees a `regclass` or its kin only as a number or as text.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use pactgate_planner::bind::{Binder, Environment, Names, Typed};
 use pactgate_planner::build;
@@ -17,15 +18,16 @@ use pactgate_sql::value::{Conventions, Type, Value, Zone, catalog_types};
 use pactgate_sql::{allowed, stop};
 
 use super::call::{is_harmless, type_asked_for};
-use super::listed::{Listing, beside_datasets, engine_type, family_of};
+use super::listed::{beside_datasets, engine_type, family_of};
 use super::safety::Class;
 use super::{SourceId, SourceKind, Writer};
+use crate::catalog::Catalog;
 
 /// The catalog and the session, for a query that reads either.
 #[derive(Clone, Copy)]
 pub(crate) struct Asking<'a> {
     pub environment: &'a dyn Environment,
-    pub listing: &'a dyn Listing,
+    pub catalog: &'a Arc<Catalog>,
     pub conventions: Conventions,
     /// For each column of the result, whether it is sent in binary.
     pub binary: &'a [bool],
@@ -94,9 +96,7 @@ impl<'a> Writer<'a> {
             || self.is_configured(call).is_some()
             || self.context.vocabulary.extension_functions.contains(name)
             || matches!(name, "current_database" | "current_schema" | "version" | "pg_typeof");
-        let extension = self.context.asking.and_then(|asking| asking.environment.extension());
-        !is_written_here
-            && extension.is_some_and(|all| all.has_function(call.schema.as_deref(), name).is_some())
+        !is_written_here && self.context.namespace.is_catalog_function(call.schema.as_deref(), name)
     }
 
     fn catalog_column(&self, parts: &[String]) -> Option<(SourceId, Input)> {
@@ -106,8 +106,11 @@ impl<'a> Writer<'a> {
             _ => self.scope.range(qualifiers, self.database()).ok()?.1.column(name).ok()??,
         };
         let &[(id, index)] = &*field.slots else { return None };
-        let SourceKind::Catalog { listed, .. } = &self.sources.get(id)?.kind else { return None };
-        Some((id, Input { parts: parts.to_vec(), index, ty: listed.columns.get(index)?.1.clone() }))
+        let SourceKind::Catalog { relation, .. } = &self.sources.get(id)?.kind else { return None };
+        Some((
+            id,
+            Input { parts: parts.to_vec(), index, ty: relation.columns.get(index)?.ty.clone() },
+        ))
     }
 
     /// The one catalog relation that an expression reads, if any, and which columns of it.
@@ -155,11 +158,13 @@ impl<'a> Writer<'a> {
         references: References,
     ) -> Result<(Typed, Type)> {
         let asking = self.asking()?;
-        let mut qualified = BTreeMap::<&String, Vec<Column<Typed>>>::new();
+        let mut qualified = BTreeMap::<(Option<&String>, &String), Vec<Column<Typed>>>::new();
         let mut bare = Vec::new();
         for (Input { parts, ty, .. }, value) in inputs.iter().zip(values) {
             let (columns, name) = match parts.as_slice() {
-                [.., table, name] => (qualified.entry(table).or_default(), name),
+                [outer @ .., table, name] => {
+                    (qualified.entry((outer.last(), table)).or_default(), name)
+                }
                 [name] => (&mut bare, name),
                 [] => continue,
             };
@@ -170,9 +175,10 @@ impl<'a> Writer<'a> {
         let mut binder = Binder::new(self.context.reader, asking.environment, &names, zone)
             .over(Range::new(None, bare, ()));
         binder.style = asking.conventions.style;
-        for (table, columns) in qualified {
+        // A name without a schema must come to its own range first, so those go innermost.
+        for ((schema, table), columns) in qualified.into_iter().rev() {
             let range = Range::new(Some(table.clone()), columns, ());
-            binder = binder.over(Range { offers_columns: false, ..range });
+            binder = binder.over(Range { schema: schema.cloned(), offers_columns: false, ..range });
         }
         let typed = binder.expr(expr)?;
         let ty = typed.ty().clone();

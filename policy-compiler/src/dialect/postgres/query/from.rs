@@ -7,7 +7,6 @@ use pactgate_sql::syntax::ast::{self, Alias, ExprKind, JoinCondition, JoinKind, 
 use pactgate_sql::syntax::naming::{UNNAMED, column_name};
 use pactgate_sql::syntax::quote_identifier;
 use pactgate_sql::syntax::scope::{self, Column, split_table_name};
-use pactgate_sql::value::Type;
 
 use super::barrier::Place;
 use super::clauses::{Output, Outputs};
@@ -16,7 +15,7 @@ use super::sample::not_a_table;
 use super::{
     Extent, Field, Piece, Source, SourceId, SourceKind, Writer, identifiers, unknown_source,
 };
-use crate::catalog::Resolved;
+use crate::catalog::{Relation, Resolved};
 
 type Range = scope::Range<Field, Extent>;
 
@@ -93,7 +92,7 @@ impl Writer<'_> {
             match self.context.namespace.resolve(schema, name, self.context.session.search_path)? {
                 Resolved::Dataset(view) => view,
                 Resolved::Catalog(_) if sample.is_some() => return Err(not_a_table()),
-                Resolved::Catalog(_) => return self.catalog_table(schema, name, alias),
+                Resolved::Catalog(relation) => return self.catalog_table(relation, alias),
             };
         if sample.is_some() && view.dataset.table.is_view {
             return Err(not_a_table());
@@ -134,25 +133,31 @@ impl Writer<'_> {
 
     fn catalog_table(
         &mut self,
-        schema: Option<&str>,
-        name: &str,
+        relation: &'static Relation,
         alias: Option<&Alias>,
     ) -> Result<Range> {
         self.tally.hazards += 1;
-        let listed = self.asking()?.listing.relation(schema, name)?;
-        let column = |(name, ty): &(String, Type)| {
+        let own = relation.columns.len().saturating_sub(relation.system_columns);
+        let columns = relation.columns.iter().take(own).map(|column| {
             // All of the catalog's text is under the collation of `name`.
-            let family = if ty.is_string() { Some(Family::name()) } else { Family::of_type(ty) };
-            Column { name: name.clone(), value: Output { family, computed: false, id: None } }
-        };
-        let columns = listed.columns.iter().map(column).collect();
+            let family = if column.ty.is_string() {
+                Some(Family::name())
+            } else {
+                Family::of_type(&column.ty)
+            };
+            Column {
+                name: column.name.to_owned(),
+                value: Output { family, computed: false, id: None },
+            }
+        });
+        let columns = columns.collect();
         let outputs = Outputs { columns, ..Outputs::default() }.renamed(alias)?;
         let names = outputs.columns.iter().map(|column| column.name.clone()).collect();
-        let schema = alias.is_none().then(|| listed.schema.clone());
+        let schema = alias.is_none().then(|| relation.schema.to_owned());
         let (used, shown) = (BTreeSet::new(), BTreeSet::new());
-        let id = self.add_source(SourceKind::Catalog { listed, names, used, shown });
+        let id = self.add_source(SourceKind::Catalog { relation, names, used, shown });
         self.out.push(Piece::Listed(id));
-        let name = alias.map_or(name, |alias| &alias.name);
+        let name = alias.map_or(relation.name, |alias| alias.name.as_str());
         self.source_alias(id, name, None)?;
         Ok(Range { schema, ..range(id, name, outputs) })
     }

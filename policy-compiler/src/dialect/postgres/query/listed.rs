@@ -3,10 +3,10 @@
 
 use std::fmt::Display;
 
-use pactgate_sql::allowed;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::{allowed, stop};
 
 use super::safety::Family;
 use super::{SourceId, SourceKind, Writer, unknown_source};
@@ -14,23 +14,6 @@ use crate::dialect::postgres::view::qualified;
 
 /// The most bytes of the catalog's values in one statement.
 const MAX_CATALOG_BYTES: usize = 16 << 20;
-
-/// A relation of the catalog.
-#[derive(Debug)]
-pub(crate) struct Listed {
-    pub schema: String,
-    pub name: String,
-    pub columns: Vec<(String, Type)>,
-}
-
-/// The principal's catalog.
-pub(crate) trait Listing {
-    /// The relation that a name means, which is known to be the catalog's.
-    fn relation(&self, schema: Option<&str>, name: &str) -> Result<Listed>;
-
-    /// Its rows, with these of its columns.
-    fn rows(&self, relation: &Listed, columns: &[usize]) -> Result<Vec<Vec<Value>>>;
-}
 
 pub(super) fn beside_datasets(what: impl Display) -> SqlError {
     SqlError::unsupported(format_args!("{what} in a query that reads a dataset"))
@@ -43,7 +26,7 @@ pub(super) fn engine_type(ty: &Type) -> Option<String> {
         Type::Array(element) | Type::ZeroBased(element) => (element.catalog_name(), "[]"),
         _ => (ty.catalog_name(), ""),
     };
-    let is_plain = !ty.contains(Type::is_reference) && name != "record";
+    let is_plain = !ty.contains(|part| part.is_reference() || part.fields().is_some());
     (is_plain && allowed::is_built_in_type(&name))
         .then(|| qualified("pg_catalog", &name) + brackets)
 }
@@ -71,17 +54,32 @@ impl Writer<'_> {
 
     pub(super) fn catalog_rows(&self, id: SourceId, columns: &[usize]) -> Result<Vec<Vec<Value>>> {
         let asking = self.asking()?;
-        match self.sources.get(id).map(|source| &source.kind) {
-            Some(SourceKind::Catalog { .. }) if !asking.is_running => Ok(Vec::new()),
-            Some(SourceKind::Catalog { listed, .. }) => asking.listing.rows(listed, columns),
-            _ => Err(unknown_source()),
+        let Some(SourceKind::Catalog { relation, .. }) =
+            self.sources.get(id).map(|source| &source.kind)
+        else {
+            return Err(unknown_source());
+        };
+        if !asking.is_running {
+            return Ok(Vec::new());
         }
+        // With no column wanted, the first tells how many rows there are.
+        let first = asking.catalog.column(relation, columns.first().copied().unwrap_or(0))?;
+        let mut rows = vec![Vec::new(); first.len()];
+        for index in columns {
+            let ty = &relation.columns.get(*index).ok_or_else(unknown_source)?.ty;
+            let array = asking.catalog.column(relation, *index)?;
+            for (number, row) in rows.iter_mut().enumerate() {
+                stop::step()?;
+                row.push(Value::from_array(&array, number, ty)?);
+            }
+        }
+        Ok(rows)
     }
 
     /// The query that gives the rows of a catalog relation. `OFFSET` keeps its casts from becoming
     /// part of a condition.
     pub(super) fn listed(&self, id: SourceId) -> Result<String> {
-        let Some(SourceKind::Catalog { listed, names, used, shown }) =
+        let Some(SourceKind::Catalog { relation, names, used, shown }) =
             self.sources.get(id).map(|source| &source.kind)
         else {
             return Err(unknown_source());
@@ -92,14 +90,15 @@ impl Writer<'_> {
         let mut arrays = vec![format!("pg_catalog.generate_series(1, {})", rows.len())];
         let mut aliases = "n".to_owned();
         for (place, index) in used.iter().enumerate() {
-            let column = listed.columns.get(*index).zip(names.get(*index));
-            let ((own_name, ty), name) = column.ok_or_else(unknown_source)?;
+            let column = relation.columns.get(*index).zip(names.get(*index));
+            let (own, name) = column.ok_or_else(unknown_source)?;
+            let ty = &own.ty;
             let engine_type = match engine_type(ty) {
                 Some(sql) => sql,
                 None if !shown.contains(index) => "pg_catalog.text".to_owned(),
                 None => {
-                    let relation = &listed.name;
-                    return Err(beside_datasets(format!("{relation}.{own_name}, of type {ty},")));
+                    let what = format!("{}.{}, of type {ty},", relation.name, own.name);
+                    return Err(beside_datasets(what));
                 }
             };
             let collation = if ty.is_string() { " COLLATE pg_catalog.\"C\"" } else { "" };

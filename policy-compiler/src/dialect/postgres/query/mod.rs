@@ -43,11 +43,10 @@ use pactgate_sql::syntax::{TokenReader, quote_identifier};
 
 use super::template::{Hole, Template, write_token};
 use super::view::PrintedViews;
-use crate::catalog::Namespace;
+use crate::catalog::{Namespace, Relation};
 use crate::policy::Vocabulary;
 use crate::view::{Context, Reads, View};
 pub(crate) use asked::Asking;
-pub(crate) use listed::{Listed, Listing};
 use safety::Family;
 
 #[derive(Clone, Copy)]
@@ -162,7 +161,7 @@ enum SourceKind {
     },
     /// A relation of the catalog. `shown` has those `used` columns that are more than a map's key.
     Catalog {
-        listed: Listed,
+        relation: &'static Relation,
         names: Vec<String>,
         used: BTreeSet<usize>,
         shown: BTreeSet<usize>,

@@ -211,7 +211,7 @@ impl Writer<'_> {
     fn is_sent_as_name(&self, key: &Expr, outputs: &Outputs) -> bool {
         let is_key = |index: usize| match &key.kind {
             ExprKind::Literal(Kind::Number) => {
-                self.context.reader.literal(key.at).parse() == Ok(index + 1)
+                self.context.reader.literal(key.at).parse::<usize>() == Ok(index + 1)
             }
             ExprKind::Name(parts) => outputs
                 .columns
