@@ -1,8 +1,12 @@
 """What the Python clients share."""
 
 import sys
+from collections.abc import Iterable
+from urllib.parse import urlsplit
 
 URL = sys.argv[1]
+ADDRESS = urlsplit(URL)
+DATABASE = ADDRESS.path.lstrip("/")
 
 # On the embedded engine, the columns that are cast are stored as text.
 ORDERS = """
@@ -15,12 +19,14 @@ SPENDING = """
     from customers c join orders o on o.customer_id = c.id
     group by c.id, c.name, c.phone order by c.id"""
 
+TABLES = ("customers", "orders", "tickets")
 
-def show(title, rows):
+
+def show(title: str, rows: Iterable[object]) -> None:
     print(f"# {title}")
     for row in rows:
         print(row)
 
 
-def pick(rows, fields):
+def pick(rows: Iterable[object], fields: str) -> list[tuple[object, ...]]:
     return [tuple(getattr(row, field) for field in fields.split()) for row in rows]

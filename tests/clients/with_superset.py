@@ -10,13 +10,14 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 
-def for_sqlalchemy(url):
+def for_sqlalchemy(url: str) -> str:
     return url.replace("postgres:", "postgresql:", 1)
 
 
-def install(home, password):
+def install(home: str, password: str) -> Any:
     config = Path(home, "superset_config.py")
     config.write_text(
         f"SECRET_KEY = {secrets.token_hex(32)!r}\n"
@@ -41,24 +42,25 @@ def install(home, password):
 
 
 class Api:
-    def __init__(self, app, password):
-        self.client, self.headers = app.test_client(), {}
+    def __init__(self, app: Any, password: str) -> None:
+        self.client = app.test_client()
+        self.headers: dict[str, str] = {}
         token = self.post("security/login", username="admin", password=password, provider="db")
         self.headers["Authorization"] = f"Bearer {token['access_token']}"
 
-    def call(self, method, path, **options):
+    def call(self, method: str, path: str, **options: Any) -> Any:
         reply = self.client.open(f"/api/v1/{path}", method=method, headers=self.headers, **options)
         assert reply.status_code in (200, 201), f"{path}: {reply.status} {reply.text}"
         return reply.json
 
-    def get(self, path, **query):
+    def get(self, path: str, **query: str) -> Any:
         return self.call("GET", path, query_string=query)
 
-    def post(self, path, **body):
+    def post(self, path: str, **body: Any) -> Any:
         return self.call("POST", path, json=body)
 
 
-def explore(api, name, url):
+def explore(api: Api, name: str, url: str) -> dict[str, Any]:
     source = {"database_name": name, "sqlalchemy_uri": for_sqlalchemy(url)}
     api.post("database/test_connection/", **source)
     database = api.post("database/", **source)["id"]
@@ -66,8 +68,14 @@ def explore(api, name, url):
     tables = api.get(f"database/{database}/tables/", q="(schema_name:public)")["result"]
     orders = api.get(f"database/{database}/table_metadata/", name="orders", schema="public")
 
-    def chart(table, **query):
-        dataset = api.post("dataset/", database=database, schema="public", table_name=table)["id"]
+    datasets = {
+        table: api.post("dataset/", database=database, schema="public", table_name=table)["id"]
+        for table in ("customers", "orders")
+    }
+    grains = api.get(f"dataset/{datasets['orders']}")["result"]["time_grain_sqla"]
+
+    def chart(table: str, **query: Any) -> list[list[Any]]:
+        dataset = datasets[table]
         context = {"datasource": {"id": dataset, "type": "table"}, "queries": [query]}
         saved = api.post(
             "chart/",
@@ -81,6 +89,13 @@ def explore(api, name, url):
         return [list(row.values()) for row in result["data"]]
 
     total = {"expressionType": "SIMPLE", "aggregate": "SUM", "column": {"column_name": "total"}}
+
+    def over_time(column: str, grain: str) -> list[list[Any]]:
+        axis = {"columnType": "BASE_AXIS", "sqlExpression": column, "label": "at"}
+        period = {"col": column, "op": "TEMPORAL_RANGE", "val": "1999-12-31T12:00:00 : 2024-04-01"}
+        columns = [axis | {"timeGrain": grain}]
+        return sorted(chart("orders", columns=columns, metrics=[total], filters=[period]))
+
     lab = api.post("sqllab/execute/", database_id=database, sql="select count(*) as n from orders")
     return {
         "tables": sorted(table["value"] for table in tables),
@@ -90,6 +105,12 @@ def explore(api, name, url):
             "orders", columns=["customer_id"], metrics=[total], orderby=[["customer_id", True]]
         ),
         "count": lab["data"][0]["n"],
+        "over time": {
+            f"{column} by {grain}": over_time(column, grain)
+            for column in ("due", "placed", "shipped")
+            for grain, _ in grains
+            if grain
+        },
     }
 
 
