@@ -10,6 +10,9 @@ use crate::value::{Interval, Type, Value};
 /// The longest value that a function will build from shorter ones.
 const MAX_RESULT_BYTES: usize = 64 << 20;
 
+/// The most items of an array that a function will build from fewer.
+const MAX_RESULT_ITEMS: usize = 2_000_000;
+
 /// Reads the argument at a position. A missing one, or one of another type, is an error.
 pub(super) trait Arguments {
     fn value(&self, position: usize) -> Result<&Value>;
@@ -71,6 +74,11 @@ pub(super) trait Arguments {
         Ok(items.as_slice())
     }
 
+    /// A boolean that may be left out.
+    fn flag(&self, position: usize, default: bool) -> bool {
+        self.value(position).map_or(default, |value| *value == Value::Bool(true))
+    }
+
     /// `None` when the argument is NULL or left out.
     fn optional_text(&self, position: usize) -> Option<&str>;
 
@@ -112,9 +120,11 @@ pub(super) fn counted(count: usize) -> Value {
     Value::Int(i64::try_from(count).unwrap_or(i64::MAX))
 }
 
-/// Whether values of the type have no order, or one that only their engine knows.
+/// Whether values of the type have no order, or another than that of how they are held.
 pub(super) fn is_opaque(ty: &Type) -> bool {
-    matches!(ty.element().unwrap_or(ty), Type::Json | Type::Jsonb | Type::Other(_))
+    ty.contains(|ty| {
+        matches!(ty, Type::Json | Type::Jsonb | Type::Bpchar | Type::System(_) | Type::Other(_))
+    })
 }
 
 /// Refuses a call whose arguments [`Value::compare`] cannot judge.
@@ -125,6 +135,14 @@ pub fn check_comparable(call: &Call) -> Result<()> {
 pub(super) fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_RESULT_BYTES {
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "requested length too large"));
+    }
+    Ok(())
+}
+
+pub(super) fn check_items(count: usize) -> Result<()> {
+    if count > MAX_RESULT_ITEMS {
+        let message = format!("an array is limited to {MAX_RESULT_ITEMS} items on this engine");
+        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
     Ok(())
 }

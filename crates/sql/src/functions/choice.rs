@@ -1,7 +1,7 @@
 //! Chooses among the overloads that could take a call's arguments, by the rules in the "Type
 //! Conversion" chapter of Postgres's manual.
 
-use crate::value::Type;
+use crate::value::{OidKind, SystemType, Type};
 
 /// An overload that the arguments can be coerced to.
 pub(super) trait Contender {
@@ -103,8 +103,10 @@ fn narrow_by_category<C: Contender>(candidates: &mut Vec<C>, arguments: &[Option
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Category {
     Array,
+    Bits,
     Boolean,
     DateTime,
+    Internal,
     Number,
     Polymorphic,
     String,
@@ -114,10 +116,14 @@ pub(super) enum Category {
 
 fn category(ty: &Type) -> Category {
     match ty {
-        Type::Array(_) => Category::Array,
+        Type::Array(_) | Type::Vector(_) | Type::ZeroBased(_) => Category::Array,
+        Type::Bit | Type::Varbit => Category::Bits,
+        Type::Char | Type::System(SystemType::NodeTree) => Category::Internal,
+        Type::Oid(OidKind::Xid | OidKind::Cid) => Category::User,
+        Type::Oid(_) => Category::Number,
         Type::Bool => Category::Boolean,
         Type::Date | Type::Time | Type::Timestamp | Type::TimestampTz => Category::DateTime,
-        Type::Text => Category::String,
+        _ if ty.is_string() => Category::String,
         Type::Other(engine) if engine.textual => Category::String,
         Type::Interval => Category::Timespan,
         _ if ty.is_number() => Category::Number,
@@ -126,7 +132,16 @@ fn category(ty: &Type) -> Category {
 }
 
 fn is_preferred(ty: &Type) -> bool {
-    matches!(ty, Type::Bool | Type::Float8 | Type::Text | Type::TimestampTz | Type::Interval)
+    matches!(
+        ty,
+        Type::Bool
+            | Type::Float8
+            | Type::Text
+            | Type::TimestampTz
+            | Type::Interval
+            | Type::Varbit
+            | Type::Oid(OidKind::Oid)
+    )
 }
 
 fn is_same_or_preferred(argument: &Type, parameter: &Type) -> bool {

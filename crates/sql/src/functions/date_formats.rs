@@ -1,24 +1,11 @@
-//! `to_char` of timestamps, and `to_date` and `to_timestamp` of text.
+//! The formats of dates and times: their tokens, and the words that fields are written with.
 
-use chrono::{Datelike, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{Datelike, NaiveDateTime, Timelike};
 
-use super::arguments::Arguments;
-use super::call::Call;
-use super::dates::{calendar_date, julian_day, out_of_range, plus_micros, zone_of};
-use super::intervals::{HOUR, MINUTE, SECOND};
-use super::table::Kind::{Date, Each, Interval, Text, TimestampTz};
-use super::table::{Overload, TIMESTAMPS, fallible, without_kernel};
-use crate::error::{Result, SqlError, SqlState};
-use crate::value::{Type, Value};
+use crate::error::{Result, SqlError};
 
-pub(super) const OVERLOADS: &[Overload] = &[
-    fallible("to_char", &[Each, Text], Text, to_char).each(TIMESTAMPS),
-    without_kernel("to_char", &[Interval, Text], Text),
-    fallible("to_date", &[Text, Text], Date, |args, _| Ok(Value::Date(read(args)?.date()))),
-    fallible("to_timestamp", &[Text, Text], TimestampTz, |args, call| {
-        call.zone.to_utc(read(args)?).map(Value::Timestamp)
-    }),
-];
+pub(super) const ROMAN_MONTHS: [&str; 12] =
+    ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"];
 
 /// Every keyword, supported or not, ahead of any that it starts with. Each may be in lower case.
 const KEYWORDS: &[&str] = &[
@@ -38,7 +25,7 @@ pub enum Case {
 }
 
 impl Case {
-    fn apply(self, word: &str) -> String {
+    pub(super) fn apply(self, word: &str) -> String {
         let is_upper =
             |index: usize| self == Self::Upper || (self == Self::Capitalised && index == 0);
         let letters = word.chars().enumerate();
@@ -76,21 +63,31 @@ pub enum Token {
     Field(Field),
 }
 
+/// A token, and whether it stood in double quotes.
+pub(super) struct Piece {
+    pub token: Token,
+    pub quoted: bool,
+}
+
 pub struct Field {
     pub keyword: &'static str,
-    case: Case,
+    pub(super) case: Case,
     /// `FM`: without padding.
     pub compact: bool,
     /// `TH`: with an ordinal's suffix.
     pub ordinal: Option<Case>,
 }
 
-fn unsupported(keyword: &str) -> SqlError {
+pub(super) fn unsupported(keyword: &str) -> SqlError {
     SqlError::unsupported(format_args!("{keyword} in this date format"))
 }
 
-pub fn tokens(mut format: &str) -> Result<Vec<Token>> {
-    let mut tokens = Vec::new();
+pub fn tokens(format: &str) -> Result<Vec<Token>> {
+    Ok(pieces(format)?.into_iter().map(|piece| piece.token).collect())
+}
+
+pub(super) fn pieces(mut format: &str) -> Result<Vec<Piece>> {
+    let mut pieces = Vec::new();
     while !format.is_empty() {
         if Case::read("TM", format).is_some() {
             return Err(unsupported("TM"));
@@ -100,15 +97,19 @@ pub fn tokens(mut format: &str) -> Result<Vec<Token>> {
         let found =
             KEYWORDS.iter().find_map(|&keyword| Some((keyword, Case::read(keyword, format)?)));
         let Some((keyword, (case, rest))) = found else {
+            let quoted = format.starts_with('"');
+            let mut tokens = Vec::new();
             format = literal(format, &mut tokens);
+            pieces.extend(tokens.into_iter().map(|token| Piece { token, quoted }));
             continue;
         };
         let suffix = Case::read("TH", rest);
         format = suffix.map_or(rest.strip_prefix("SP").unwrap_or(rest), |(_, rest)| rest);
         let ordinal = suffix.map(|(case, _)| case);
-        tokens.push(Token::Field(Field { keyword, case, compact: prefix.is_some(), ordinal }));
+        let field = Field { keyword, case, compact: prefix.is_some(), ordinal };
+        pieces.push(Piece { token: Token::Field(field), quoted: false });
     }
-    Ok(tokens)
+    Ok(pieces)
 }
 
 /// Reads one character or one quoted string, and returns what follows it.
@@ -132,78 +133,22 @@ fn literal<'a>(format: &'a str, tokens: &mut Vec<Token>) -> &'a str {
     symbols.as_str()
 }
 
-fn to_char(args: &[Value], call: &Call) -> Result<Value> {
-    let moment = args.timestamp(0)?;
-    let format = args.text(1)?;
-    if format.is_empty() {
-        return Ok(Value::Null);
+/// What follows these digits in an ordinal number.
+pub(super) fn ordinal_suffix(digits: &str) -> &'static str {
+    match digits.as_bytes() {
+        [.., b'1', _] => "th",
+        [.., b'1'] => "st",
+        [.., b'2'] => "nd",
+        [.., b'3'] => "rd",
+        _ => "th",
     }
-    let local = zone_of(call).to_local(moment)?;
-    if local.year() < 1 {
-        return Err(SqlError::unsupported("to_char of a date before the year 1"));
-    }
-    let mut text = String::new();
-    for token in tokens(format)? {
-        match token {
-            Token::Literal(symbol) => text.push(symbol),
-            Token::Field(field) => {
-                let written = number(&field, local)
-                    .or_else(|| word(&field, local))
-                    .or_else(|| zone(&field, moment, call));
-                text.push_str(&written.ok_or_else(|| unsupported(field.keyword))?);
-            }
-        }
-    }
-    Ok(Value::Text(text))
 }
 
-fn number(field: &Field, local: NaiveDateTime) -> Option<String> {
-    let (year, iso_year) =
-        (local.year().unsigned_abs(), u32::try_from(local.iso_week().year()).ok()?);
-    let (week, weekday) = (local.iso_week().week(), local.weekday().number_from_monday());
-    let padded = |value: u32, width: usize| (value, if field.compact { 0 } else { width });
-    let fraction = |digits: u32| (local.nanosecond() / 10_u32.pow(9 - digits), digits as usize);
-    let (value, width) = match field.keyword {
-        "YYYY" => padded(year, 4),
-        "YYY" => padded(year % 1000, 3),
-        "YY" => padded(year % 100, 2),
-        "Y" => (year % 10, 0),
-        "IYYY" => padded(iso_year, 4),
-        "IYY" => padded(iso_year % 1000, 3),
-        "IY" => padded(iso_year % 100, 2),
-        "I" => (iso_year % 10, 0),
-        "CC" => padded(year.div_ceil(100), 2),
-        "Q" => (local.month0() / 3 + 1, 0),
-        "MM" => padded(local.month(), 2),
-        "WW" => padded(local.ordinal0() / 7 + 1, 2),
-        "IW" => padded(week, 2),
-        "W" => (local.day0() / 7 + 1, 0),
-        "DDD" => padded(local.ordinal(), 3),
-        "IDDD" => padded((week - 1) * 7 + weekday, 3),
-        "DD" => padded(local.day(), 2),
-        "D" => (local.weekday().number_from_sunday(), 0),
-        "ID" => (weekday, 0),
-        "J" => (u32::try_from(julian_day(local.date())).ok()?, 0),
-        "HH24" => padded(local.hour(), 2),
-        "HH12" | "HH" => padded(local.hour12().1, 2),
-        "MI" => padded(local.minute(), 2),
-        "SS" => padded(local.second(), 2),
-        "SSSS" | "SSSSS" => (local.num_seconds_from_midnight(), 0),
-        "MS" => fraction(3),
-        "US" => fraction(6),
-        other => fraction(other.strip_prefix("FF")?.parse().ok()?),
-    };
-    let suffix = match (value % 100, value % 10) {
-        (10..=19, _) => "th",
-        (_, 1) => "st",
-        (_, 2) => "nd",
-        (_, 3) => "rd",
-        _ => "th",
-    };
-    Some(format!(
-        "{value:0width$}{}",
-        field.ordinal.map(|case| case.apply(suffix)).unwrap_or_default()
-    ))
+impl Field {
+    pub(super) fn suffixed(&self, digits: String) -> String {
+        let suffix = self.ordinal.map(|case| case.apply(ordinal_suffix(&digits)));
+        digits + &suffix.unwrap_or_default()
+    }
 }
 
 pub fn word(field: &Field, local: NaiveDateTime) -> Option<String> {
@@ -222,81 +167,11 @@ pub fn word(field: &Field, local: NaiveDateTime) -> Option<String> {
         ("AD" | "BC", _) => "AD".to_owned(),
         ("A.D." | "B.C.", _) => "A.D.".to_owned(),
         ("FX", _) => String::new(),
+        ("RM", _) => {
+            let width = if field.compact { 0 } else { 4 };
+            format!("{:width$}", ROMAN_MONTHS.get(local.month0() as usize)?)
+        }
         _ => return None,
     };
     Some(field.case.apply(&word))
-}
-
-fn zone(field: &Field, moment: NaiveDateTime, call: &Call) -> Option<String> {
-    let offset = zone_of(call).offset_seconds(moment);
-    let sign = if offset < 0 { '-' } else { '+' };
-    let (hours, minutes) = (offset.unsigned_abs() / 3600, offset.unsigned_abs() / 60 % 60);
-    let width = if field.compact { 0 } else { 2 };
-    Some(match field.keyword {
-        "TZH" => format!("{sign}{hours:02}"),
-        "TZM" => format!("{minutes:02}"),
-        "OF" if offset % 3600 == 0 => format!("{sign}{hours:0width$}"),
-        "OF" => format!("{sign}{hours:0width$}:{minutes:02}"),
-        "TZ" if !call.arguments.contains(&Type::TimestampTz) => String::new(),
-        "TZ" if call.zone.name() == "UTC" => field.case.apply("UTC"),
-        _ => return None,
-    })
-}
-
-/// Reads text that follows a format of numbers closely. Postgres makes something of much else, by
-/// rules that are not reproduced here, so the rest is refused.
-fn read(args: &[Value]) -> Result<NaiveDateTime> {
-    const FIELDS: [&str; 6] = ["YYYY", "MM", "DD", "HH24", "MI", "SS"];
-    let refused = || SqlError::unsupported("reading a date from text that strays from its format");
-    let is_separator = |symbol: char| symbol == ' ' || symbol.is_ascii_punctuation();
-    let mut text = args.text(0)?.trim_ascii();
-    let mut values: [Option<i64>; 6] = [None; 6];
-    let mut tokens = tokens(args.text(1)?)?.into_iter().peekable();
-    while let Some(token) = tokens.next().filter(|_| !text.is_empty()) {
-        let field = match token {
-            Token::Literal(wanted) => {
-                let agrees = |symbol: char| {
-                    symbol == wanted || (is_separator(symbol) && is_separator(wanted))
-                };
-                text = text
-                    .strip_prefix(agrees)
-                    .filter(|_| !wanted.is_ascii_digit())
-                    .ok_or_else(refused)?;
-                continue;
-            }
-            Token::Field(field) => field,
-        };
-        let slot = FIELDS.iter().zip(&mut values).find(|(keyword, _)| **keyword == field.keyword);
-        let is_plain = !field.compact && field.ordinal.is_none();
-        let Some((_, slot)) = slot.filter(|(_, slot)| is_plain && slot.is_none()) else {
-            return Err(unsupported(field.keyword));
-        };
-        let available = text.bytes().take_while(u8::is_ascii_digit).count();
-        if text.starts_with(char::is_alphabetic) {
-            let message = format!("invalid value for \"{}\"", field.keyword);
-            return Err(SqlError::new(SqlState::INVALID_DATETIME_FORMAT, message));
-        }
-        // With no separator to end it, a field has its full width.
-        let width = match (tokens.peek(), field.keyword) {
-            (Some(Token::Field(_)), "YYYY") => 4,
-            (Some(Token::Field(_)), _) => 2,
-            _ => available,
-        };
-        let (digits, rest) =
-            text.split_at_checked(width).filter(|_| width <= available).ok_or_else(refused)?;
-        *slot = Some(i64::from(digits.parse::<i32>().map_err(|_| refused())?));
-        text = rest;
-    }
-    let [Some(year @ 1..), month @ (None | Some(1..)), day @ (None | Some(1..)), clock @ ..] =
-        values
-    else {
-        return Err(refused());
-    };
-    let [hour @ 0..24, minute @ 0..60, second @ 0..60] = clock.map(Option::unwrap_or_default)
-    else {
-        return Err(out_of_range("date/time field value"));
-    };
-    let midnight =
-        calendar_date(year, month.unwrap_or(1), day.unwrap_or(1))?.and_time(NaiveTime::MIN);
-    plus_micros(midnight, hour * HOUR + minute * MINUTE + second * SECOND)
 }

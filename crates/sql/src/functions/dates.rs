@@ -1,10 +1,12 @@
-//! Arithmetic on dates, times and timestamps, and the functions that build them.
+//! Arithmetic on dates, times and timestamps.
+
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
 use super::arguments::{Arguments, invalid_parameter};
 use super::call::{Call, Notation};
-use super::intervals::{self, DAY, HOUR, MINUTE, SECOND};
+use super::intervals::{self, DAY, SECOND};
 use super::table::Kind::{
     Bool, Date, Each, Float8, Int4, Interval as Span, Text, Time, Timestamp, TimestampTz,
 };
@@ -15,7 +17,7 @@ use crate::value::{Interval, Type, Value, Zone};
 /// Added to chrono's count of days, this gives the Julian day. Postgres's calendar starts at 0.
 const JULIAN_OFFSET: i64 = 1_721_425;
 /// Postgres counts time from 2000, which decides how a float's seconds round.
-const SECONDS_TO_2000: i64 = 946_684_800;
+pub(super) const SECONDS_TO_2000: i64 = 946_684_800;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     fallible("+", &[Date, Int4], Date, |args, _| add_days(args.date(0)?, args.int(1)?)),
@@ -45,8 +47,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("date", &[Each], Date, date).each(TIMESTAMPS),
     // Postgres reads these as casts, which a function's name can also spell.
     fallible("date", &[Each], Date, date).each(&[Date, Text]),
-    fallible("make_date", &[Int4, Int4, Int4], Date, |args, _| make_date(args).map(Value::Date)),
-    fallible("make_timestamp", &[Int4, Int4, Int4, Int4, Int4, Float8], Timestamp, make_timestamp),
+    safe("clock_timestamp", &[], TimestampTz, clock).volatile(),
     fallible("to_timestamp", &[Float8], TimestampTz, from_epoch),
     // No value of the embedded engine's is infinite.
     safe("isfinite", &[Each], Bool, |_, _| Ok(Value::Bool(true))).each(&[
@@ -202,7 +203,7 @@ fn at_zone(args: &[Value], call: &Call) -> Result<Value> {
 
 fn date(args: &[Value], call: &Call) -> Result<Value> {
     match args.optional_text(0) {
-        Some(text) => Value::parse(text, &Type::Date, call.zone),
+        Some(text) => Value::parse(text, &Type::Date, call.conventions()),
         None => Ok(Value::Date(zone_of(call).to_local(args.timestamp(0)?)?.date())),
     }
 }
@@ -215,25 +216,10 @@ pub(super) fn calendar_date(year: i64, month: i64, day: i64) -> Result<NaiveDate
     date.filter(|date| julian_day(*date) >= 0).ok_or_else(|| out_of_range("date field value"))
 }
 
-/// The year -1 is 1 BC, which chrono calls 0.
-fn make_date(args: &[Value]) -> Result<NaiveDate> {
-    let year = args.int(0)?;
-    if year == 0 {
-        return Err(out_of_range("date field value"));
-    }
-    calendar_date(year + i64::from(year < 0), args.int(1)?, args.int(2)?)
-}
-
-fn make_timestamp(args: &[Value], _: &Call) -> Result<Value> {
-    let midnight = make_date(args)?.and_time(NaiveTime::MIN);
-    let (hour, minute) = (args.int(3)?, args.int(4)?);
-    let micros = (args.float(5)? * 1e6).round_ties_even();
-    let time =
-        ((0..=24).contains(&hour) && (0..60).contains(&minute) && (0.0..=60e6).contains(&micros))
-            .then(|| hour * HOUR + minute * MINUTE + micros as i64)
-            .filter(|time| *time <= DAY)
-            .ok_or_else(|| out_of_range("time field value"))?;
-    plus_micros(midnight, time).map(Value::Timestamp)
+fn clock(_: &[Value], _: &Call) -> Result<Value> {
+    let elapsed =
+        SystemTime::now().duration_since(UNIX_EPOCH).map_err(|_| out_of_range("clock"))?;
+    from_micros(elapsed.as_micros() as i128).map(Value::Timestamp)
 }
 
 fn from_epoch(args: &[Value], _: &Call) -> Result<Value> {

@@ -1,11 +1,11 @@
-//! Digests, and conversions between bytes and text.
+//! Digests, random UUIDs, and conversions between bytes and text.
 
 use md5::Md5;
-use sha2::{Digest, Sha256};
+use sha2::{Digest, Sha224, Sha256, Sha384, Sha512};
 
 use super::arguments::{Arguments, check_size, invalid_parameter};
 use super::call::Call;
-use super::table::Kind::{Bytea, Each, Int4, Int8, Text};
+use super::table::Kind::{Bytea, Each, Int4, Int8, Text, Uuid};
 use super::table::{Overload, fallible, safe};
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value};
@@ -17,9 +17,12 @@ const BLANKS: [char; 4] = [' ', '\t', '\n', '\r'];
 
 pub(super) const OVERLOADS: &[Overload] = &[
     safe("md5", &[Each], Text, md5_hex).each(&[Text, Bytea]),
-    safe("sha256", &[Bytea], Bytea, |args, _| {
-        Ok(Value::Bytes(Sha256::digest(args.bytes(0)?).to_vec()))
-    }),
+    safe("sha224", &[Bytea], Bytea, digest::<Sha224>),
+    safe("sha256", &[Bytea], Bytea, digest::<Sha256>),
+    safe("sha384", &[Bytea], Bytea, digest::<Sha384>),
+    safe("sha512", &[Bytea], Bytea, digest::<Sha512>),
+    safe("gen_random_uuid", &[], Uuid, random_uuid).volatile(),
+    fallible("convert_from", &[Bytea, Text], Text, convert_from),
     fallible("encode", &[Bytea, Text], Text, encode),
     fallible("decode", &[Text, Text], Bytea, decode),
     fallible("convert_to", &[Text, Text], Bytea, convert_to),
@@ -31,11 +34,44 @@ fn md5_hex(args: &[Value], _: &Call) -> Result<Value> {
     Ok(Value::Text(hex::encode(Md5::digest(args.bytes(0)?))))
 }
 
-fn convert_to(args: &[Value], _: &Call) -> Result<Value> {
-    match args.text(1)?.to_ascii_lowercase().as_str() {
-        "utf8" | "utf-8" | "unicode" => Ok(Value::Bytes(args.bytes(0)?.to_vec())),
-        _ => Err(SqlError::unsupported("convert_to an encoding other than UTF8")),
+fn digest<Algorithm: Digest>(args: &[Value], _: &Call) -> Result<Value> {
+    Ok(Value::Bytes(Algorithm::digest(args.bytes(0)?).to_vec()))
+}
+
+/// Six bits say that it is of version 4.
+fn random_uuid(_: &[Value], call: &Call) -> Result<Value> {
+    let bits = (rand::random::<u128>() & !(0xF000_C000 << 48)) | (0x4000_8000 << 48);
+    Value::parse(&format!("{bits:032x}"), &Type::Uuid, call.conventions())
+}
+
+/// Whether the second argument names LATIN1. The only other encoding known here is UTF8.
+fn is_latin1(args: &[Value]) -> Result<bool> {
+    match args.text(1)?.to_ascii_lowercase().replace(['-', '_'], "").as_str() {
+        "utf8" | "unicode" => Ok(false),
+        "latin1" | "iso88591" => Ok(true),
+        _ => Err(SqlError::unsupported("converting an encoding other than UTF8 and LATIN1")),
     }
+}
+
+fn convert_to(args: &[Value], _: &Call) -> Result<Value> {
+    if !is_latin1(args)? {
+        return Ok(Value::Bytes(args.bytes(0)?.to_vec()));
+    }
+    let bytes: Result<Vec<u8>, _> = args.text(0)?.chars().map(u8::try_from).collect();
+    bytes.map(Value::Bytes).map_err(|_| {
+        let message = "a character has no equivalent in encoding \"LATIN1\"";
+        SqlError::new(SqlState::UNTRANSLATABLE_CHARACTER, message)
+    })
+}
+
+fn convert_from(args: &[Value], _: &Call) -> Result<Value> {
+    let bytes = args.bytes(0)?;
+    let text = if is_latin1(args)? {
+        Some(bytes.iter().copied().map(char::from).collect())
+    } else {
+        String::from_utf8(bytes.to_vec()).ok()
+    };
+    text.filter(|_| !bytes.contains(&0)).map(Value::Text).ok_or_else(SqlError::not_utf8)
 }
 
 fn unknown_encoding(name: &str) -> SqlError {
@@ -64,7 +100,7 @@ fn decode(args: &[Value], call: &Call) -> Result<Value> {
             SqlState::INVALID_TEXT_REPRESENTATION,
             "invalid input syntax for type bytea",
         )),
-        "escape" => Value::parse(text, &Type::Bytea, call.zone),
+        "escape" => Value::parse(text, &Type::Bytea, call.conventions()),
         _ => Err(unknown_encoding(name)),
     }
 }

@@ -33,7 +33,7 @@ fn parts(interval: Interval) -> (i128, i128, i128) {
     (interval.months.into(), interval.days.into(), interval.micros.into())
 }
 
-fn from_parts(months: i128, days: i128, micros: i128) -> Result<Interval> {
+pub(super) fn from_parts(months: i128, days: i128, micros: i128) -> Result<Interval> {
     match (i32::try_from(months), i32::try_from(days), i64::try_from(micros)) {
         (Ok(months), Ok(days), Ok(micros)) => Ok(Interval { months, days, micros }),
         _ => Err(out_of_range()),
@@ -49,6 +49,32 @@ fn combine(args: &[Value], sign: i128) -> Result<Value> {
     let (left, right) = (parts(args.interval(0)?), parts(args.interval(1)?));
     from_parts(left.0 + sign * right.0, left.1 + sign * right.1, left.2 + sign * right.2)
         .map(Value::Interval)
+}
+
+/// The sum of intervals, or their mean. NULL if there are none.
+pub(super) fn total(items: &[Value], averages: bool) -> Result<Value> {
+    let (mut months, mut days, mut micros, mut count) = (0, 0, 0, 0_u64);
+    for item in items {
+        let Value::Interval(interval) = item else { continue };
+        let next = parts(*interval);
+        months += next.0;
+        days += next.1;
+        micros += next.2;
+        count += 1;
+    }
+    let sum = from_parts(months, days, micros)?;
+    match count {
+        0 => Ok(Value::Null),
+        _ if averages => stretch(sum, |part| part / count as f64),
+        _ => Ok(Value::Interval(sum)),
+    }
+}
+
+/// The interval that lies `fraction` of the way from `low` to `high`.
+pub(super) fn between(low: Interval, high: Interval, fraction: f64) -> Result<Value> {
+    let gap = combine(&[Value::Interval(high), Value::Interval(low)], -1)?;
+    let covered = multiply([gap].interval(0)?, fraction)?;
+    combine(&[covered, Value::Interval(low)], 1)
 }
 
 fn multiply(interval: Interval, factor: f64) -> Result<Value> {

@@ -1,5 +1,5 @@
-//! Functions on `json` and `jsonb`. Both are held as text and taken apart one level at a time,
-//! so that a part keeps its spelling, and a number its digits.
+//! Functions that read `json` and `jsonb`. Both are held as text and taken apart one level at a
+//! time, so that a part keeps its spelling, and a number its digits.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,10 +9,10 @@ use serde_json::value::RawValue;
 
 use super::arguments::{Arguments, argument_type, counted, invalid_parameter};
 use super::call::Call;
-use super::table::Kind::{Any, Bool, Each, Int4, Json, Jsonb, Text, TextArray};
-use super::table::{Overload, fallible, safe, without_kernel};
+use super::table::Kind::{Bool, Each, Int4, Json, Jsonb, Text, TextArray};
+use super::table::{Overload, fallible, safe};
 use crate::error::{Result, SqlError, SqlState};
-use crate::value::{Type, Value, canonical_jsonb, json_of};
+use crate::value::{Type, Value, canonical_jsonb};
 
 const MAX_DEPTH: usize = 200;
 
@@ -34,11 +34,6 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("@>", &[Jsonb, Jsonb], Bool, |args, _| includes(args.text(0)?, args.text(1)?)),
     fallible("<@", &[Jsonb, Jsonb], Bool, |args, _| includes(args.text(1)?, args.text(0)?)),
     fallible("||", &[Jsonb, Jsonb], Jsonb, concatenate),
-    without_kernel("-", &[Jsonb, Each], Jsonb).each(&[Text, Int4, TextArray]),
-    fallible("to_json", &[Any], Json, convert),
-    fallible("to_jsonb", &[Any], Jsonb, convert),
-    fallible("json_build_object", &[Any], Json, object).optional(1).variadic().takes_nulls(),
-    fallible("jsonb_build_object", &[Any], Jsonb, object).optional(1).variadic().takes_nulls(),
     fallible("json_typeof", &[Json], Text, type_of),
     safe("jsonb_typeof", &[Jsonb], Text, type_of),
     fallible("json_array_length", &[Json], Int4, array_length),
@@ -53,7 +48,7 @@ pub(super) enum Level<'a> {
     Scalar,
 }
 
-fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+pub(super) fn read<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     serde_json::from_str(json).map_err(|_| {
         SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for type json")
     })
@@ -67,7 +62,18 @@ pub(super) fn level(json: &str) -> Result<Level<'_>> {
     })
 }
 
-fn is_scalar(json: &str) -> bool {
+pub(super) fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+pub(super) fn check_depth(depth: usize) -> Result<()> {
+    if depth > MAX_DEPTH {
+        return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "stack depth limit exceeded"));
+    }
+    Ok(())
+}
+
+pub(super) fn is_scalar(json: &str) -> bool {
     !json.starts_with(['{', '['])
 }
 
@@ -77,9 +83,8 @@ fn item<'a>(items: &[&'a RawValue], index: i64) -> Option<&'a str> {
     items.get(usize::try_from(index).ok()?).copied().map(RawValue::get)
 }
 
-/// A part as the call returns it: as it stands, or as text.
-fn extracted(part: Option<&str>, call: &Call) -> Result<Value> {
-    let as_text = call.returns == Type::Text;
+/// A part as it stands, or as text.
+pub(super) fn extracted(part: Option<&str>, as_text: bool) -> Result<Value> {
     Ok(match part {
         None => Value::Null,
         Some("null") if as_text => Value::Null,
@@ -105,7 +110,7 @@ fn child(args: &[Value], call: &Call) -> Result<Value> {
         }
         _ => None,
     };
-    extracted(part, call)
+    extracted(part, call.returns == Type::Text)
 }
 
 fn descendant(args: &[Value], call: &Call) -> Result<Value> {
@@ -128,7 +133,7 @@ fn descendant(args: &[Value], call: &Call) -> Result<Value> {
         let Some(part) = part else { return Ok(Value::Null) };
         json = part;
     }
-    extracted(Some(json), call)
+    extracted(Some(json), call.returns == Type::Text)
 }
 
 /// What `?` finds: an object's keys, an array's strings, or a lone string.
@@ -192,9 +197,7 @@ fn includes(whole: &str, part: &str) -> Result<Value> {
 }
 
 fn contains(whole: &str, part: &str, depth: usize) -> Result<bool> {
-    if depth > MAX_DEPTH {
-        return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, "stack depth limit exceeded"));
-    }
+    check_depth(depth)?;
     match (level(whole)?, level(part)?) {
         (Level::Object(members), Level::Object(wanted)) => {
             for (key, value) in wanted {
@@ -244,33 +247,6 @@ fn concatenate(args: &[Value], _: &Call) -> Result<Value> {
         .filter(|inside| !inside.is_empty())
         .collect();
     canonical_jsonb(&format!("{open}{}{close}", insides.join(", "))).map(Value::Text)
-}
-
-fn built(json: String, call: &Call) -> Result<Value> {
-    Ok(Value::Text(if call.returns == Type::Jsonb { canonical_jsonb(&json)? } else { json }))
-}
-
-fn convert(args: &[Value], call: &Call) -> Result<Value> {
-    built(json_of(args.value(0)?, argument_type(call, 0)?, call.zone), call)
-}
-
-fn object(args: &[Value], call: &Call) -> Result<Value> {
-    let mut members = Vec::new();
-    let mut typed = args.iter().zip(&call.arguments);
-    while let Some((key, key_type)) = typed.next() {
-        let (value, ty) = typed
-            .next()
-            .ok_or_else(|| invalid_parameter("argument list must have even number of elements"))?;
-        if key.is_null() || matches!(key_type, Type::Array(_) | Type::Json | Type::Jsonb) {
-            return Err(invalid_parameter(
-                "key value must be scalar, not null, array, composite, or json",
-            ));
-        }
-        let key = json_of(key, key_type, call.zone);
-        let quote = if key.starts_with('"') { "" } else { "\"" };
-        members.push(format!("{quote}{key}{quote} : {}", json_of(value, ty, call.zone)));
-    }
-    built(format!("{{{}}}", members.join(", ")), call)
 }
 
 fn type_of(args: &[Value], _: &Call) -> Result<Value> {

@@ -99,7 +99,7 @@ pub fn fixed_value(ty: &Type) -> Option<Value> {
         Type::Time => Value::Time(NaiveTime::MIN),
         Type::Timestamp | Type::TimestampTz => Value::Timestamp(epoch),
         Type::Uuid => Value::Text("00000000-0000-0000-0000-000000000000".to_owned()),
-        Type::Interval | Type::Json | Type::Jsonb | Type::Array(_) | Type::Other(_) => return None,
+        _ => return None,
     })
 }
 

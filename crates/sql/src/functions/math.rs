@@ -5,11 +5,11 @@ use std::f64::consts::PI;
 use bigdecimal::num_bigint::Sign;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 
-use super::arguments::Arguments;
+use super::arguments::{Arguments, check_comparable, counted};
 use super::arithmetic::{checked_float, places, with_places};
 use super::call::Call;
 use super::decimal;
-use super::table::Kind::{Float8, Int4, Numeric};
+use super::table::Kind::{Array, Element, Float8, Int4, Numeric};
 use super::table::{Overload, fallible, safe};
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value, fit_integer};
@@ -31,8 +31,8 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("round", &[Numeric, Int4], Numeric, round),
     fallible("trunc", &[Numeric, Int4], Numeric, trunc),
     safe("sign", &[Numeric], Numeric, sign).digits(|_| Type::numeric(1, 0)),
-    fallible("sqrt", &[Float8], Float8, sqrt),
-    fallible("cbrt", &[Float8], Float8, |args, _| float(args, f64::cbrt)),
+    fallible("|/ sqrt", &[Float8], Float8, sqrt),
+    fallible("||/ cbrt", &[Float8], Float8, |args, _| float(args, f64::cbrt)),
     fallible("exp", &[Float8], Float8, exp),
     fallible("ln", &[Float8], Float8, |args, _| logarithm(args, f64::ln)),
     fallible("log log10", &[Float8], Float8, |args, _| logarithm(args, f64::log10)),
@@ -67,6 +67,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     }),
     fallible("width_bucket", &[Float8, Float8, Float8, Int4], Int4, float_bucket),
     fallible("width_bucket", &[Numeric, Numeric, Numeric, Int4], Int4, numeric_bucket),
+    fallible("width_bucket", &[Element, Array], Int4, listed_bucket),
     safe("random", &[], Float8, |_, _| Ok(Value::Float(rand::random::<f64>()))).volatile(),
 ];
 
@@ -148,7 +149,7 @@ fn angle(args: &[Value], convert: fn(f64) -> f64) -> Result<Value> {
 }
 
 /// A function that answers NaN outside its domain, where Postgres raises an error.
-fn partial(args: &[Value], function: fn(f64) -> f64) -> Result<Value> {
+pub(super) fn partial(args: &[Value], function: fn(f64) -> f64) -> Result<Value> {
     let value = args.float(0)?;
     let result = function(value);
     if result.is_nan() && !value.is_nan() {
@@ -203,4 +204,18 @@ fn numeric_bucket(args: &[Value], _: &Call) -> Result<Value> {
         let stretched = (operand - start) * BigDecimal::from(count);
         Ok(decimal::truncated_quotient(&stretched, &(end - start), 0)?.to_i64().unwrap_or(count))
     })
+}
+
+/// How many of the sorted lower bounds the operand has reached.
+fn listed_bucket(args: &[Value], call: &Call) -> Result<Value> {
+    check_comparable(call)?;
+    let (operand, bounds) = (args.value(0)?, args.items(1)?);
+    if bounds.iter().any(Value::is_null) {
+        let message = "thresholds array must not contain NULLs";
+        return Err(SqlError::new(SqlState::NULL_NOT_ALLOWED, message));
+    }
+    if !bounds.is_sorted_by(|low, high| low.compare(high).is_le()) {
+        return Err(SqlError::unsupported("width_bucket with thresholds that are out of order"));
+    }
+    Ok(counted(bounds.partition_point(|bound| bound.compare(operand).is_le())))
 }

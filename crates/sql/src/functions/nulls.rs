@@ -19,7 +19,16 @@ pub fn nullif(ty: &Type) -> Option<Call> {
     let is_plain = ty.is_number()
         || matches!(
             ty,
-            Type::Bool | Type::Text | Type::Date | Type::Timestamp | Type::TimestampTz | Type::Uuid
+            Type::Bool
+                | Type::Text
+                | Type::Varchar
+                | Type::Name
+                | Type::Char
+                | Type::Oid(_)
+                | Type::Date
+                | Type::Timestamp
+                | Type::TimestampTz
+                | Type::Uuid
         );
     let call =
         Call::new(Notation::Keyword("nullif"), vec![ty.clone(); 2], ty.clone(), |values, _| {

@@ -4,13 +4,15 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use super::arguments::is_opaque;
-use super::call::{Call, Notation};
-use super::choice::{Contender, choose};
-use super::table::{Kind, Overload};
+use super::call::Call;
+use super::candidate::{Candidate, is_word};
+use super::choice::choose;
+use super::table::Overload;
 use super::{
-    arithmetic, arrays, date_fields, date_formats, dates, encodings, format, intervals, json, like,
-    math, number_formats, regexp, text, variadic,
+    arithmetic, arrays, bytes, date_building, date_fields, date_printing, date_reading, dates,
+    encodings, format, intervals, json, json_building, json_editing, json_rows, like, math,
+    number_formats, number_reading, periods, regexp, sizes, text, trigonometry, variadic,
+    whole_numbers,
 };
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::Type;
@@ -18,37 +20,76 @@ use crate::value::Type;
 const FAMILIES: &[&[Overload]] = &[
     arithmetic::OVERLOADS,
     arrays::OVERLOADS,
+    bytes::OVERLOADS,
+    date_building::OVERLOADS,
     date_fields::OVERLOADS,
-    date_formats::OVERLOADS,
+    date_printing::OVERLOADS,
+    date_reading::OVERLOADS,
     dates::OVERLOADS,
     encodings::OVERLOADS,
+    format::OVERLOADS,
     intervals::OVERLOADS,
     json::OVERLOADS,
+    json_building::OVERLOADS,
+    json_editing::OVERLOADS,
     like::OVERLOADS,
     math::OVERLOADS,
     number_formats::OVERLOADS,
+    number_reading::OVERLOADS,
+    periods::OVERLOADS,
     regexp::OVERLOADS,
+    regexp::occurrences::OVERLOADS,
+    sizes::OVERLOADS,
     text::OVERLOADS,
+    trigonometry::OVERLOADS,
     variadic::OVERLOADS,
-    format::OVERLOADS,
+    whole_numbers::OVERLOADS,
 ];
 
-static CATALOG: LazyLock<BTreeMap<&'static str, Vec<Overload>>> = LazyLock::new(|| {
-    let mut catalog: BTreeMap<&'static str, Vec<Overload>> = BTreeMap::new();
-    for overload in FAMILIES.iter().copied().flatten() {
+/// The functions that return rows. Each overload gives the type of one row, and its kernel returns
+/// an array of them.
+const ROW_FAMILIES: &[&[Overload]] = &[arrays::ROWS, json_rows::ROWS, regexp::ROWS];
+
+type Catalog = BTreeMap<&'static str, Vec<Overload>>;
+
+static CATALOG: LazyLock<Catalog> = LazyLock::new(|| by_name(FAMILIES, |overload| overload));
+static ROWS: LazyLock<Catalog> = LazyLock::new(|| by_name(ROW_FAMILIES, Overload::internal));
+
+fn by_name(families: &[&[Overload]], finish: fn(Overload) -> Overload) -> Catalog {
+    let mut catalog = Catalog::new();
+    for overload in families.iter().copied().flatten() {
         for name in overload.names.split(' ') {
-            catalog
-                .entry(name)
-                .or_default()
-                .extend(overload.each.chunks(1).map(|kind| overload.each(kind)));
+            let each = overload.each.chunks(1).map(|kind| finish(overload.each(kind)));
+            catalog.entry(name).or_default().extend(each);
         }
     }
     catalog
-});
+}
 
 /// The call of the function `name` that Postgres would choose.
 pub fn function(name: &str, arguments: &[Option<Type>]) -> Result<Call> {
-    let outcome = if is_word(name) { resolve(name, arguments) } else { Err(Failure::Missing) };
+    function_in(&CATALOG, name, arguments)
+}
+
+/// Whether [`rows_function`] knows the name.
+pub fn returns_rows(name: &str) -> bool {
+    ROWS.contains_key(name)
+}
+
+/// The call of a function that returns rows, which gives them as an array.
+pub fn rows_function(name: &str, arguments: &[Option<Type>]) -> Result<Call> {
+    let call = function_in(&ROWS, name, arguments)?;
+    Ok(Call { returns: Type::array_of(call.returns.clone()), ..call })
+}
+
+/// The name of the only column of such a function, if it is not the function's own.
+pub fn rows_column(name: &str) -> Option<&'static str> {
+    (returns_rows(name) && name.contains("_array_elements")).then_some("value")
+}
+
+fn function_in(catalog: &Catalog, name: &str, arguments: &[Option<Type>]) -> Result<Call> {
+    let outcome =
+        if is_word(name) { resolve(catalog, name, arguments) } else { Err(Failure::Missing) };
     outcome.map_err(|failure| {
         let types: Vec<String> = arguments.iter().map(type_name).collect();
         let call = format!("function {name}({})", types.join(", "));
@@ -62,7 +103,8 @@ pub fn function(name: &str, arguments: &[Option<Type>]) -> Result<Call> {
 
 /// The call of the operator `symbol` that Postgres would choose. With one argument it is a prefix.
 pub fn operator(symbol: &str, arguments: &[Option<Type>]) -> Result<Call> {
-    let outcome = if is_word(symbol) { Err(Failure::Missing) } else { resolve(symbol, arguments) };
+    let outcome =
+        if is_word(symbol) { Err(Failure::Missing) } else { resolve(&CATALOG, symbol, arguments) };
     outcome.map_err(|failure| {
         let mut words: Vec<String> = arguments.iter().map(type_name).collect();
         words.insert(words.len().saturating_sub(1), symbol.to_owned());
@@ -83,10 +125,6 @@ pub fn function_names() -> impl Iterator<Item = &'static str> {
     CATALOG.keys().copied().filter(|name| is_word(name))
 }
 
-fn is_word(name: &str) -> bool {
-    name.starts_with(|first: char| first.is_ascii_alphabetic())
-}
-
 pub(super) fn type_name(argument: &Option<Type>) -> String {
     argument.as_ref().map_or_else(|| "unknown".to_owned(), Type::to_string)
 }
@@ -94,7 +132,7 @@ pub(super) fn type_name(argument: &Option<Type>) -> String {
 enum Failure {
     Missing,
     Ambiguous,
-    /// The engine may have an overload of its own for an argument's type.
+    /// Postgres may have an overload for an argument's type that has no kernel here.
     EngineType,
 }
 
@@ -114,12 +152,15 @@ fn engine_type(call: &str) -> SqlError {
     SqlError::unsupported(call).with_hint("Cast the argument to a built-in type, such as text.")
 }
 
-fn resolve(name: &str, arguments: &[Option<Type>]) -> Result<Call, Failure> {
-    let (&name, overloads) = CATALOG.get_key_value(name).ok_or(Failure::Missing)?;
+fn resolve(catalog: &Catalog, name: &str, arguments: &[Option<Type>]) -> Result<Call, Failure> {
+    let (&name, overloads) = catalog.get_key_value(name).ok_or(Failure::Missing)?;
     let candidates: Vec<Candidate> =
         overloads.iter().filter_map(|overload| Candidate::new(overload, arguments)).collect();
     if candidates.is_empty() {
-        let foreign = arguments.iter().flatten().any(|ty| matches!(ty, Type::Other(_)));
+        let foreign = arguments
+            .iter()
+            .flatten()
+            .any(|ty| matches!(ty, Type::Other(_) | Type::System(_) | Type::Bit | Type::Varbit));
         return Err(if foreign { Failure::EngineType } else { Failure::Missing });
     }
     let chosen = choose(candidates, arguments, !is_word(name)).ok_or(Failure::Ambiguous)?;
@@ -135,125 +176,17 @@ fn keep_text_variants(name: &str, given: &[Option<Type>], call: &mut Call) -> Re
     let searches = name.starts_with("regexp_")
         || matches!(name, "strpos" | "replace" | "split_part" | "translate");
     for (position, (given, taken)) in given.iter().zip(&mut call.arguments).enumerate() {
-        let Some(ty @ Type::Other(engine)) = given else { continue };
-        if engine.name != "bpchar" {
-            if engine.name != "char" && (matches_pattern || searches) {
+        let Some(ty) = given else { continue };
+        let is_padded = match ty {
+            Type::Other(engine) if engine.name == "bpchar" => true,
+            Type::Other(engine) if engine.name != "char" && (matches_pattern || searches) => {
                 return Err(Failure::EngineType);
             }
-        } else if position == 0 && (matches_pattern || name == "octet_length") {
+            _ => *ty == Type::Bpchar,
+        };
+        if is_padded && position == 0 && (matches_pattern || name == "octet_length") {
             *taken = ty.clone();
         }
     }
     Ok(())
-}
-
-/// An overload that the arguments can be coerced to.
-struct Candidate {
-    overload: Overload,
-    /// The parameter that takes each argument.
-    kinds: Vec<Kind>,
-    /// The type to which each argument is coerced.
-    types: Vec<Type>,
-    common: Type,
-}
-
-impl Candidate {
-    fn new(overload: &Overload, arguments: &[Option<Type>]) -> Option<Self> {
-        let declared = overload.parameters;
-        let count = arguments.len();
-        if count + overload.optional < declared.len()
-            || (count > declared.len() && !overload.variadic)
-        {
-            return None;
-        }
-        let kinds: Vec<Kind> = (0..count)
-            .map(|position| {
-                declared.get(position).or(declared.last()).map(|&kind| settle(kind, overload))
-            })
-            .collect::<Option<_>>()?;
-        let common = common_type(&kinds, arguments)?;
-        let types = kinds
-            .iter()
-            .zip(arguments)
-            .map(|(&kind, argument)| coerced(kind, argument.as_ref(), &common))
-            .collect::<Option<_>>()?;
-        Some(Self { overload: *overload, kinds, types, common })
-    }
-
-    fn into_call(self, name: &'static str) -> Call {
-        let Self { overload, types, common, .. } = self;
-        let notation = if overload.keyword {
-            Notation::Keyword(name)
-        } else if is_word(name) {
-            Notation::Function(name)
-        } else {
-            Notation::Operator(name)
-        };
-        let foreign = types.iter().any(|ty| matches!(ty, Type::Other(_)));
-        let can_fail = overload.can_fail || foreign || is_opaque(&common);
-        let returns = match (overload.digits, settle(overload.returns, &overload)) {
-            (Some(rule), _) => rule(&types),
-            (None, Kind::Array) => Type::array_of(common),
-            (None, kind) => kind.concrete().unwrap_or(common),
-        };
-        Call {
-            can_fail,
-            takes_nulls: overload.takes_nulls,
-            volatile: overload.volatile,
-            has_kernel: overload.has_kernel,
-            batch: overload.batch,
-            ..Call::new(notation, types, returns, overload.row)
-        }
-    }
-}
-
-impl Contender for Candidate {
-    fn parameter(&self, position: usize) -> Option<Type> {
-        self.kinds.get(position).and_then(|kind| kind.concrete())
-    }
-
-    fn accepts(&self, arguments: &[Option<Type>]) -> bool {
-        Self::new(&self.overload, arguments).is_some()
-    }
-}
-
-fn settle(kind: Kind, overload: &Overload) -> Kind {
-    match (kind, overload.each) {
-        (Kind::Each, &[only]) => only,
-        _ => kind,
-    }
-}
-
-/// The type on which the polymorphic parameters agree: `text` when nothing says otherwise.
-fn common_type(kinds: &[Kind], arguments: &[Option<Type>]) -> Option<Type> {
-    let mut common: Option<Type> = None;
-    for (&kind, argument) in kinds.iter().zip(arguments) {
-        let Some(argument) = argument else { continue };
-        let ty = match kind {
-            Kind::Element if argument.element().is_some() => return None,
-            Kind::Common | Kind::Element => argument,
-            Kind::Array | Kind::ExactArray => argument.element()?,
-            _ => continue,
-        };
-        common = Some(match common {
-            None => ty.clone(),
-            Some(earlier) if kind == Kind::ExactArray && !earlier.same_kind(ty) => return None,
-            Some(earlier) => earlier.common(ty)?,
-        });
-    }
-    Some(common.unwrap_or(Type::Text))
-}
-
-fn coerced(kind: Kind, argument: Option<&Type>, common: &Type) -> Option<Type> {
-    match (kind, argument) {
-        (Kind::NonArray, Some(Type::Array(_))) => None,
-        (Kind::Any | Kind::NonArray, _) => Some(argument.cloned().unwrap_or(Type::Text)),
-        (Kind::Common | Kind::Element, _) => Some(common.clone()),
-        (Kind::Array | Kind::ExactArray, _) => Some(Type::array_of(common.clone())),
-        (Kind::Numeric, Some(ty)) => {
-            ty.coerces_to(&Type::Numeric(None)).then(|| Type::Numeric(ty.digits()))
-        }
-        (_, Some(ty)) => kind.concrete().filter(|parameter| ty.coerces_to(parameter)),
-        (_, None) => kind.concrete(),
-    }
 }

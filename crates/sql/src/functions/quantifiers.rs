@@ -1,6 +1,6 @@
 //! `x op ANY (array)` and `x op ALL (array)`.
 
-use super::arguments::{Arguments, check_comparable, is_opaque};
+use super::arguments::{Arguments, argument_type, check_comparable, is_opaque};
 use super::call::{BatchKernel, Call, Notation, mistyped};
 use super::{like, regexp};
 use crate::error::{Result, SqlError, SqlState};
@@ -20,9 +20,9 @@ pub fn quantified(symbol: &str, all: bool, element: &Type) -> Result<Call> {
         .ok_or_else(unsupported)?;
     let compares = COMPARISONS.contains(&known);
     match element {
-        Type::Array(_) => return Err(unsupported()),
+        _ if element.element().is_some() => return Err(unsupported()),
         Type::Other(_) if !compares => return Err(unsupported()),
-        Type::Text => {}
+        _ if element.is_string() => {}
         _ if compares && *element != Type::Json => {}
         _ => {
             let message = format!("operator does not exist: {element} {symbol} {element}");
@@ -34,7 +34,8 @@ pub fn quantified(symbol: &str, all: bool, element: &Type) -> Result<Call> {
         Call::new(Notation::Quantified { symbol: known, all }, arguments, Type::Bool, row);
     call.can_fail = !compares || is_opaque(element);
     call.takes_nulls = true;
-    if matches!((known, all), ("=", false) | ("<>", true)) {
+    let is_plain = !matches!(element, Type::Bpchar | Type::Record(_));
+    if is_plain && matches!((known, all), ("=", false) | ("<>", true)) {
         call.batch = Some(BatchKernel::Membership);
     }
     Ok(call)
@@ -42,7 +43,12 @@ pub fn quantified(symbol: &str, all: bool, element: &Type) -> Result<Call> {
 
 fn row(args: &[Value], call: &Call) -> Result<Value> {
     let Notation::Quantified { symbol, all } = call.notation else { return Err(mistyped(call)) };
-    check_comparable(call)?;
+    let element = argument_type(call, 0)?;
+    let is_padded = *element == Type::Bpchar;
+    let is_equality = matches!(element, Type::System(_)) && matches!(symbol, "=" | "<>");
+    if !is_padded && !is_equality {
+        check_comparable(call)?;
+    }
     let (value, Value::Array(items)) = (args.value(0)?, args.value(1)?) else {
         return Ok(Value::Null);
     };
@@ -50,11 +56,27 @@ fn row(args: &[Value], call: &Call) -> Result<Value> {
     for item in items {
         if value.is_null() || item.is_null() {
             unknown = true;
-        } else if holds(symbol, value, item)? != all {
+            continue;
+        }
+        let passes = if is_padded {
+            // A pattern sees the value's padding, and a comparison does not.
+            let value = if symbol.contains('~') { value.clone() } else { unpadded(value) };
+            holds(symbol, &value, &unpadded(item))?
+        } else {
+            holds(symbol, value, item)?
+        };
+        if passes != all {
             return Ok(Value::Bool(!all));
         }
     }
     Ok(if unknown { Value::Null } else { Value::Bool(all) })
+}
+
+fn unpadded(value: &Value) -> Value {
+    match value {
+        Value::Text(text) => Value::Text(text.trim_end_matches(' ').to_owned()),
+        other => other.clone(),
+    }
 }
 
 fn holds(symbol: &str, left: &Value, right: &Value) -> Result<bool> {

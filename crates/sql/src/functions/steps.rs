@@ -1,12 +1,16 @@
 //! The steps from which the embedded engine builds what DataFusion lacks, or does differently.
 
+use std::cmp::Ordering;
+
 use bigdecimal::{BigDecimal, Signed, Zero};
 
-use super::arguments::{Arguments, argument_type, check_size, invalid_parameter, unchanged};
+use super::arguments::{Arguments, check_comparable, check_size, unchanged};
 use super::call::{Call, Notation, RowKernel, mistyped};
-use super::{dates, decimal, json};
+use super::json_building::{gathered_array, gathered_object};
+use super::series::series;
+use super::{arrays, decimal, intervals, json};
 use crate::error::{Result, SqlError, SqlState};
-use crate::value::{Type, Value, Zone, canonical_jsonb, json_of};
+use crate::value::{Type, Value};
 
 const MAX_SERIES_ITEMS: usize = 2_000_000;
 const MAX_SPELLED_ITEMS: usize = 20_000;
@@ -22,16 +26,29 @@ pub enum Step {
     Only,
     /// `string_agg` of an array of values and a separator.
     StringAgg,
-    /// `percentile_cont` of a sorted array and a fraction.
+    /// `percentile_cont` of a sorted array of floats or intervals, and a fraction or several.
     PercentileCont,
-    /// `percentile_disc` of a sorted array and a fraction.
+    /// `percentile_disc` of a sorted array, and a fraction or several.
     PercentileDisc,
     /// `mode` of a sorted array.
     Mode,
-    /// `sum` of an array of floats.
+    /// `sum` of an array of floats or intervals.
     Sum,
+    /// `avg` of an array of intervals.
+    Average,
+    /// `min` of an array.
+    Least,
+    /// `max` of an array.
+    Greatest,
     JsonAgg,
     JsonbAgg,
+    /// `json_object_agg` of an array of keys and one of values.
+    JsonObjectAgg,
+    JsonbObjectAgg,
+    /// `array[index]`
+    Element,
+    /// `array[lower:upper]`
+    Slice,
     /// The variance, or its root, from a count, a sum and a sum of squares.
     Variance {
         sample: bool,
@@ -47,18 +64,29 @@ pub fn internal(step: Step, arguments: &[Type]) -> Call {
     let first = arguments.first().cloned().unwrap_or(Type::Text);
     let element = first.element().cloned().unwrap_or(Type::Text);
     let numeric = Type::Numeric(None);
+    let per_fraction = |ty: Type| match arguments.get(1) {
+        Some(Type::Array(_)) => Type::array_of(ty),
+        _ => ty,
+    };
     let (name, returns, row): (&'static str, Type, RowKernel) = match step {
         Step::SortKey if first == Type::Interval => ("sort_key", Type::numeric(38, 0), sort_key),
         Step::SortKey => ("sort_key", first, sort_key),
         Step::JsonKey => ("json_key", Type::Text, json::equality_key),
         Step::Only => ("only", element, only),
         Step::StringAgg => ("string_agg", Type::Text, string_agg),
-        Step::PercentileCont => ("percentile_cont", Type::Float8, percentile_cont),
-        Step::PercentileDisc => ("percentile_disc", element, percentile_disc),
+        Step::PercentileCont => ("percentile_cont", per_fraction(element), percentile_cont),
+        Step::PercentileDisc => ("percentile_disc", per_fraction(element), percentile_disc),
         Step::Mode => ("mode", element, mode),
         Step::Sum => ("sum", element, sum),
-        Step::JsonAgg => ("json_agg", Type::Json, json_agg),
-        Step::JsonbAgg => ("jsonb_agg", Type::Jsonb, json_agg),
+        Step::Average => ("average", element, average),
+        Step::Least => ("min", element, extreme::<false>),
+        Step::Greatest => ("max", element, extreme::<true>),
+        Step::JsonAgg => ("json_agg", Type::Json, gathered_array),
+        Step::JsonbAgg => ("jsonb_agg", Type::Jsonb, gathered_array),
+        Step::JsonObjectAgg => ("json_object_agg", Type::Json, gathered_object),
+        Step::JsonbObjectAgg => ("jsonb_object_agg", Type::Jsonb, gathered_object),
+        Step::Element => ("element", element, arrays::element),
+        Step::Slice => ("slice", Type::array_of(element), arrays::slice),
         Step::Variance { sample: true, root: false } => ("var_samp", numeric, variance),
         Step::Variance { sample: false, root: false } => ("var_pop", numeric, variance),
         Step::Variance { sample: true, root: true } => ("stddev_samp", numeric, variance),
@@ -66,8 +94,9 @@ pub fn internal(step: Step, arguments: &[Type]) -> Call {
         Step::Series => ("series", Type::array_of(first), series::<MAX_SERIES_ITEMS>),
         Step::SpelledSeries => ("series", Type::array_of(first), series::<MAX_SPELLED_ITEMS>),
     };
-    let call = Call::new(Notation::Internal(name), arguments.to_vec(), returns, row);
-    Call { can_fail: !matches!(step, Step::SortKey | Step::JsonKey), ..call }
+    let notation = if step == Step::Element { Notation::Element } else { Notation::Internal(name) };
+    let call = Call::new(notation, arguments.to_vec(), returns, row);
+    Call { can_fail: !matches!(step, Step::SortKey | Step::JsonKey | Step::Element), ..call }
 }
 
 /// A value that sorts as it would in Postgres. Arrow tells the two zeros apart, and NaNs by their
@@ -110,7 +139,14 @@ fn present(args: &[Value]) -> Result<Vec<&Value>> {
     Ok(args.items(0)?.iter().filter(|item| !item.is_null()).collect())
 }
 
-fn sum(args: &[Value], _: &Call) -> Result<Value> {
+fn average(args: &[Value], _: &Call) -> Result<Value> {
+    intervals::total(args.items(0)?, true)
+}
+
+fn sum(args: &[Value], call: &Call) -> Result<Value> {
+    if call.returns == Type::Interval {
+        return intervals::total(args.items(0)?, false);
+    }
     let floats = args
         .items(0)?
         .iter()
@@ -118,32 +154,57 @@ fn sum(args: &[Value], _: &Call) -> Result<Value> {
     Ok(floats.reduce(|total, next| total + next).map_or(Value::Null, Value::Float))
 }
 
-fn fraction(args: &[Value]) -> Result<f64> {
-    let fraction = args.float(1)?;
-    if !(0.0..=1.0).contains(&fraction) {
-        let message = format!("percentile value {fraction} is not between 0 and 1");
-        return Err(SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, message));
+/// The least item or the greatest. Of equal ones, the last wins.
+fn extreme<const GREATEST: bool>(args: &[Value], call: &Call) -> Result<Value> {
+    check_comparable(call)?;
+    let worse = if GREATEST { Ordering::Less } else { Ordering::Greater };
+    let items = present(args)?.into_iter();
+    let best = items.reduce(|best, item| if item.compare(best) == worse { best } else { item });
+    Ok(best.cloned().unwrap_or(Value::Null))
+}
+
+/// The item that `pick` finds at the fraction, or an array of those at an array of fractions.
+fn percentile(args: &[Value], pick: fn(&[&Value], f64) -> Result<Value>) -> Result<Value> {
+    let items = present(args)?;
+    let at = |fraction: &Value| match *fraction {
+        Value::Float(fraction) if (0.0..=1.0).contains(&fraction) => pick(&items, fraction),
+        Value::Float(fraction) => {
+            let message = format!("percentile value {fraction} is not between 0 and 1");
+            Err(SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, message))
+        }
+        _ => Ok(Value::Null),
+    };
+    match args.value(1)? {
+        Value::Array(_) if items.is_empty() => Ok(Value::Null),
+        Value::Array(fractions) => {
+            fractions.iter().map(at).collect::<Result<_>>().map(Value::Array)
+        }
+        fraction => at(fraction),
     }
-    Ok(fraction)
 }
 
 fn percentile_cont(args: &[Value], _: &Call) -> Result<Value> {
-    let items = present(args)?;
-    let place = fraction(args)? * items.len().saturating_sub(1) as f64;
-    let (below, above) = (place.floor() as usize, place.ceil() as usize);
-    Ok(match (items.get(below).copied(), items.get(above).copied()) {
-        (Some(exact), _) if below == above => exact.clone(),
-        (Some(&Value::Float(low)), Some(&Value::Float(high))) => {
-            Value::Float(low + place.fract() * (high - low))
+    percentile(args, |items, fraction| {
+        let place = fraction * items.len().saturating_sub(1) as f64;
+        let (below, above) = (place.floor() as usize, place.ceil() as usize);
+        match (items.get(below).copied(), items.get(above).copied()) {
+            (Some(exact), _) if below == above => Ok(exact.clone()),
+            (Some(&Value::Float(low)), Some(&Value::Float(high))) => {
+                Ok(Value::Float(low + place.fract() * (high - low)))
+            }
+            (Some(&Value::Interval(low)), Some(&Value::Interval(high))) => {
+                intervals::between(low, high, place.fract())
+            }
+            _ => Ok(Value::Null),
         }
-        _ => Value::Null,
     })
 }
 
 fn percentile_disc(args: &[Value], _: &Call) -> Result<Value> {
-    let items = present(args)?;
-    let rank = (fraction(args)? * items.len() as f64).ceil() as usize;
-    Ok(items.get(rank.saturating_sub(1)).copied().cloned().unwrap_or(Value::Null))
+    percentile(args, |items, fraction| {
+        let rank = (fraction * items.len() as f64).ceil() as usize;
+        Ok(items.get(rank.saturating_sub(1)).copied().cloned().unwrap_or(Value::Null))
+    })
 }
 
 /// Of runs that are equally long, the first wins.
@@ -152,17 +213,6 @@ fn mode(args: &[Value], _: &Call) -> Result<Value> {
     let runs = items.chunk_by(|left, right| left.compare(right).is_eq());
     let longest = runs.reduce(|best, run| if run.len() > best.len() { run } else { best });
     Ok(longest.and_then(|run| run.first()).copied().cloned().unwrap_or(Value::Null))
-}
-
-fn json_agg(args: &[Value], call: &Call) -> Result<Value> {
-    let element = argument_type(call, 0)?.element().ok_or_else(|| mistyped(call))?;
-    let items: Vec<String> =
-        args.items(0)?.iter().map(|item| json_of(item, element, call.zone)).collect();
-    if items.is_empty() {
-        return Ok(Value::Null);
-    }
-    let json = format!("[{}]", items.join(", "));
-    Ok(Value::Text(if call.returns == Type::Jsonb { canonical_jsonb(&json)? } else { json }))
 }
 
 fn variance(args: &[Value], call: &Call) -> Result<Value> {
@@ -185,41 +235,4 @@ fn variance(args: &[Value], call: &Call) -> Result<Value> {
         return decimal::rounded_root(&variance, decimal::scale(&variance)).map(Value::Numeric);
     }
     Ok(Value::Numeric(variance))
-}
-
-fn series<const MOST: usize>(args: &[Value], call: &Call) -> Result<Value> {
-    let mut items = Vec::new();
-    match *args {
-        [Value::Int(start), Value::Int(stop), Value::Int(step)] => {
-            let beyond = direction(i128::from(step))?;
-            check_length((i128::from(stop) - i128::from(start)) / i128::from(step), MOST)?;
-            let values = std::iter::successors(Some(start), |value| value.checked_add(step));
-            items.extend(values.take_while(|value| value.cmp(&stop) != beyond).map(Value::Int));
-        }
-        [Value::Timestamp(mut moment), Value::Timestamp(stop), Value::Interval(step)] => {
-            let beyond = direction(step.span())?;
-            let zone =
-                if *argument_type(call, 0)? == Type::TimestampTz { call.zone } else { Zone::UTC };
-            while moment.cmp(&stop) != beyond {
-                check_length(items.len() as i128, MOST)?;
-                items.push(Value::Timestamp(moment));
-                moment = dates::advance(moment, step, zone)?;
-            }
-        }
-        _ => return Err(mistyped(call)),
-    }
-    Ok(Value::Array(items))
-}
-
-/// How a value that has passed the stop compares with it.
-fn direction(step: i128) -> Result<std::cmp::Ordering> {
-    if step == 0 { Err(invalid_parameter("step size cannot equal zero")) } else { Ok(step.cmp(&0)) }
-}
-
-fn check_length(steps: i128, most: usize) -> Result<()> {
-    if steps >= most as i128 {
-        let message = format!("generate_series is limited to {most} values on this engine");
-        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
-    }
-    Ok(())
 }

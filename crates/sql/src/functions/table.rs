@@ -23,7 +23,15 @@ pub(super) enum Kind {
     Interval,
     Json,
     Jsonb,
+    Uuid,
+    Bit,
+    Varbit,
     TextArray,
+    IntArray,
+    /// A row of a `key`, which is text, and a `value` of this kind.
+    KeyAnd(&'static Kind),
+    /// Any row, which the argument keeps.
+    Record,
     /// Each of the kinds given to [`Overload::each`] in turn.
     Each,
     /// Any type, which the argument keeps.
@@ -65,7 +73,16 @@ impl Kind {
             Self::Json => Type::Json,
             Self::Jsonb => Type::Jsonb,
             Self::TextArray => Type::array_of(Type::Text),
+            Self::Uuid => Type::Uuid,
+            Self::Bit => Type::Bit,
+            Self::Varbit => Type::Varbit,
+            Self::IntArray => Type::array_of(Type::Int4),
+            Self::KeyAnd(value) => Type::record(vec![
+                ("key".to_owned(), Type::Text),
+                ("value".to_owned(), value.concrete()?),
+            ]),
             Self::Each
+            | Self::Record
             | Self::Any
             | Self::NonArray
             | Self::Common
@@ -93,6 +110,12 @@ pub(super) struct Overload {
     pub variadic: bool,
     pub digits: Option<DigitRule>,
     pub keyword: bool,
+    /// Whether it is kept out of the SQL for PostgreSQL, where it would mean something else.
+    pub internal: bool,
+    /// Whether it matters that an array counts from 0.
+    pub sees_bounds: bool,
+    /// Whether it prints the elements of an array.
+    pub prints: bool,
     pub can_fail: bool,
     pub takes_nulls: bool,
     pub volatile: bool,
@@ -117,6 +140,9 @@ pub(super) const fn fallible(
         variadic: false,
         digits: None,
         keyword: false,
+        internal: false,
+        sees_bounds: false,
+        prints: false,
         can_fail: true,
         takes_nulls: false,
         volatile: false,
@@ -169,6 +195,18 @@ impl Overload {
 
     pub const fn keyword(self) -> Self {
         Self { keyword: true, ..self }
+    }
+
+    pub const fn internal(self) -> Self {
+        Self { internal: true, ..self }
+    }
+
+    pub const fn sees_bounds(self) -> Self {
+        Self { sees_bounds: true, ..self }
+    }
+
+    pub const fn prints(self) -> Self {
+        Self { prints: true, ..self }
     }
 
     pub const fn takes_nulls(self) -> Self {

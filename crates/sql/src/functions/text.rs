@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::arguments::{Arguments, argument_type, check_size, counted, invalid_parameter};
 use super::call::{Call, Notation};
-use super::table::Kind::{self, Any, Bool, Bytea, Each, Int4, NonArray, Text};
+use super::table::Kind::{self, Any, Bit, Bool, Bytea, Each, Int4, NonArray, Text, Varbit};
 use super::table::{Overload, fallible, safe, without_kernel};
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::{Type, Value, fit_integer};
@@ -26,7 +26,10 @@ pub(super) const OVERLOADS: &[Overload] = &[
     safe("length char_length character_length", &[Text], Int4, |args, _| {
         Ok(counted(args.text(0)?.chars().count()))
     }),
-    safe("length", &[Bytea], Int4, octet_length),
+    safe("length", &[Each], Int4, octet_length).each(&[Bytea, Bit]),
+    fallible("||", &[Varbit, Varbit], Varbit, |args, _| {
+        Ok(Value::Text([args.text(0)?, args.text(1)?].concat()))
+    }),
     safe("octet_length", &[Each], Int4, octet_length).each(STRINGS),
     fallible("bit_length", &[Each], Int4, bit_length).each(STRINGS),
     safe("lower", &[Text], Text, |args, _| recase(args, lower)),
@@ -43,19 +46,19 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("replace", &[Text, Text, Text], Text, replace),
     safe("translate", &[Text, Text, Text], Text, translate),
     safe("btrim ltrim rtrim", &[Text, Text], Text, trim).optional(1),
-    without_kernel("btrim ltrim rtrim", &[Bytea, Bytea], Bytea),
     fallible("lpad rpad", &[Text, Int4, Text], Text, pad).optional(1),
     fallible("repeat", &[Text, Int4], Text, repeat),
     safe("reverse", &[Text], Text, |args, _| {
         Ok(Value::Text(args.text(0)?.chars().rev().collect()))
     }),
     fallible("split_part", &[Text, Text, Int4], Text, split_part),
-    safe("starts_with", &[Text, Text], Bool, |args, _| {
+    safe("^@ starts_with", &[Text, Text], Bool, |args, _| {
         Ok(Value::Bool(args.text(0)?.starts_with(args.text(1)?)))
     }),
     safe("ascii", &[Text], Int4, ascii),
     fallible("chr", &[Int4], Text, chr),
     safe("quote_literal", &[Each], Text, quote_literal).each(&[Text, Any]),
+    safe("quote_nullable", &[Each], Text, quote_literal).each(&[Text, Any]).takes_nulls(),
 ];
 
 /// The argument cast to text, which for a boolean is not how it prints.
@@ -63,7 +66,7 @@ fn as_text(args: &[Value], call: &Call, position: usize) -> Result<String> {
     let value = args.value(position)?.clone();
     let text = match argument_type(call, position)? {
         Type::Text => value,
-        from => value.cast(from, &Type::Text, call.zone)?,
+        from => value.cast(from, &Type::Text, call.conventions())?,
     };
     Ok(if let Value::Text(text) = text { text } else { String::new() })
 }
@@ -288,6 +291,9 @@ fn chr(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn quote_literal(args: &[Value], call: &Call) -> Result<Value> {
+    if args.value(0)?.is_null() {
+        return Ok(Value::Text("NULL".to_owned()));
+    }
     let text = as_text(args, call, 0)?;
     let prefix = if text.contains('\\') { "E" } else { "" };
     Ok(Value::Text(format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))))

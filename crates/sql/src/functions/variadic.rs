@@ -35,7 +35,7 @@ fn texts(args: &[Value], call: &Call, skipped: usize) -> Vec<String> {
     let typed = args.iter().zip(&call.arguments).skip(skipped);
     typed
         .filter(|(value, _)| !value.is_null())
-        .map(|(value, ty)| value.to_text(ty, call.zone))
+        .map(|(value, ty)| value.to_text(ty, call.conventions()))
         .collect()
 }
 

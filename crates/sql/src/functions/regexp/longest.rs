@@ -1,12 +1,13 @@
 //! Finds the longest match from a known start, then shares it out among the groups with the
-//! earlier parts of the pattern taking as much as they can: POSIX's rule, and Postgres's.
+//! earlier parts of the pattern taking as much as they can: POSIX's rule, and Postgres's. A pattern
+//! or a part whose first choice is lazy takes as little instead.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::slice;
 
 use super::spans::Spans;
-use super::syntax::{Leaf, Node, Repeat, too_complex};
+use super::tree::{Around, Leaf, Node, Repeat, too_complex};
 use crate::error::{Result, SqlError};
 
 /// The steps that one match may take.
@@ -18,21 +19,33 @@ type Positions = BTreeSet<usize>;
 pub(super) struct Matcher<'a> {
     text: &'a str,
     budget: usize,
+    /// Where each look-behind's pattern can end, by its address in the tree.
+    behind: BTreeMap<*const Around, Positions>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(text: &'a str) -> Self {
-        Self { text, budget: BUDGET }
+        Self { text, budget: BUDGET, behind: BTreeMap::new() }
     }
 
-    /// Lengthens a match as far as it goes, and fills in its groups if it has room for them.
-    pub fn settle(mut self, tree: &Node, spans: &mut Spans) -> Result<()> {
+    /// Starts the count of steps again, for the next match.
+    pub fn renew(&mut self) {
+        self.budget = BUDGET;
+    }
+
+    /// Settles where the match from this start ends, and fills in its groups if it has room for
+    /// them. `false` if there is no such match.
+    pub fn settle(&mut self, tree: &Node, spans: &mut Spans) -> Result<bool> {
+        // What the `regex` crate read to find this start counts too.
+        self.budget = self.budget.saturating_sub(spans.whole.len());
         let reached = self.ends_from(slice::from_ref(tree), spans.whole.start)?;
-        spans.whole.end = reached.last().copied().ok_or_else(too_complex)?;
-        if spans.groups.is_empty() {
-            return Ok(());
+        let end = if tree.laziness() == Some(true) { reached.first() } else { reached.last() };
+        let Some(&end) = end else { return Ok(false) };
+        spans.whole.end = end;
+        if !spans.groups.is_empty() {
+            self.share(tree, spans.whole.clone(), spans)?;
         }
-        self.share(tree, spans.whole.clone(), spans)
+        Ok(true)
     }
 
     fn ends_from(&mut self, sequence: &[Node], start: usize) -> Result<Positions> {
@@ -46,6 +59,7 @@ impl<'a> Matcher<'a> {
     /// Every position at which the node can end, having begun at one of `starts`.
     fn ends(&mut self, node: &Node, starts: Positions) -> Result<Positions> {
         self.budget = self.budget.checked_sub(starts.len()).ok_or_else(too_complex)?;
+        crate::stop::step()?;
         let mut reached = Positions::new();
         match node {
             _ if starts.is_empty() => {}
@@ -60,8 +74,32 @@ impl<'a> Matcher<'a> {
                 }
             }
             Node::Repeat(repeat) => reached = self.repeat_ends(repeat, starts)?,
+            Node::Around(around) => {
+                for start in starts {
+                    if self.sees(around, start)? != around.negated {
+                        reached.insert(start);
+                    }
+                }
+            }
         }
         Ok(reached)
+    }
+
+    /// Whether the pattern of a look-ahead starts here, or that of a look-behind ends here.
+    fn sees(&mut self, around: &Around, position: usize) -> Result<bool> {
+        if !around.behind {
+            return Ok(!self.ends_from(slice::from_ref(&around.node), position)?.is_empty());
+        }
+        let key = std::ptr::from_ref(around);
+        if let Some(ends) = self.behind.get(&key) {
+            return Ok(ends.contains(&position));
+        }
+        if self.text.len() > self.budget {
+            return Err(too_complex());
+        }
+        let starts = self.text.char_indices().map(|(offset, _)| offset).chain([self.text.len()]);
+        let ends = self.ends(&around.node, starts.collect())?;
+        Ok(self.behind.entry(key).or_insert(ends).contains(&position))
     }
 
     /// A leaf looks no further than the characters on either side, so it is shown only those.
@@ -110,16 +148,19 @@ impl<'a> Matcher<'a> {
                 if repeat.max != Some(1) {
                     return Err(SqlError::unsupported("reading a group that repeats"));
                 }
+                if repeat.min == 0 && span.is_empty() && node.chooses(true) {
+                    return Err(SqlError::unsupported("reading a group that is lazy and optional"));
+                }
                 if self.fits(slice::from_ref(&repeat.node), &span)? {
                     return self.share(&repeat.node, span, spans);
                 }
             }
-            Node::Leaf(_) | Node::Repeat(_) => {}
+            Node::Leaf(_) | Node::Repeat(_) | Node::Around(_) => {}
         }
         Ok(())
     }
 
-    /// Neighbours that capture nothing take their share as one.
+    /// Neighbours that capture nothing, and agree on laziness, take their share as one.
     fn share_sequence(
         &mut self,
         mut sequence: &[Node],
@@ -127,10 +168,14 @@ impl<'a> Matcher<'a> {
         spans: &mut Spans,
     ) -> Result<()> {
         while let Some(plain) = sequence.iter().position(Node::captures) {
-            let (head, rest) = sequence.split_at(plain.max(1));
+            let first = |lazily| sequence.iter().position(|node| node.chooses(lazily));
+            let clash = first(true).zip(first(false)).map_or(plain, |(one, other)| one.max(other));
+            let (head, rest) = sequence.split_at(plain.min(clash).max(1));
+            let is_lazy = head.iter().find_map(Node::laziness) == Some(true);
             let mut middles = self.ends_from(head, span.start)?;
             let middle = loop {
-                let middle = middles.pop_last().ok_or_else(too_complex)?;
+                let middle = if is_lazy { middles.pop_first() } else { middles.pop_last() };
+                let middle = middle.ok_or_else(too_complex)?;
                 if middle <= span.end && self.fits(rest, &(middle..span.end))? {
                     break middle;
                 }

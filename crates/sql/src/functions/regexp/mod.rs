@@ -1,22 +1,29 @@
-//! Regular expressions. `syntax` reads Postgres's dialect, the `regex` crate says whether and
-//! where a match starts, and `longest` settles its extent where the two would disagree.
+//! Regular expressions. `syntax` reads Postgres's dialect into a `tree`, the `regex` crate says
+//! where a match may start, and `longest` settles its extent where the two would disagree.
+//! `similar` translates `SIMILAR TO`, and `portable` writes a pattern for Trino and Spark.
 
 mod longest;
+pub(super) mod occurrences;
+mod options;
 mod pattern;
 mod portable;
+mod similar;
 mod spans;
 mod syntax;
+mod tree;
 
 use std::ops::Range;
 
-use super::arguments::{Arguments, check_size, invalid_parameter};
+use super::arguments::{Arguments, check_items, check_size, invalid_parameter};
 use super::call::{Call, Notation, mistyped};
 use super::table::Kind::{Bool, Int4, Text, TextArray};
-use super::table::{Overload, fallible, without_kernel};
-use crate::error::{Result, SqlError};
+use super::table::{Overload, fallible};
+use crate::error::Result;
 use crate::value::Value;
+use options::{Options, flags};
 use pattern::Pattern;
 pub use portable::{Portable, escaped, portable};
+pub use similar::similar_to_regex;
 use spans::Spans;
 
 pub(super) const OVERLOADS: &[Overload] = &[
@@ -24,54 +31,33 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("regexp_like", &[Text, Text, Text], Bool, like).optional(1),
     fallible("regexp_match", &[Text, Text, Text], TextArray, first_match).optional(1),
     fallible("regexp_replace", &[Text, Text, Text, Text], Text, replace).optional(1),
-    without_kernel("regexp_replace", &[Text, Text, Text, Int4], Text),
-    without_kernel("regexp_replace", &[Text, Text, Text, Int4, Int4, Text], Text).optional(1),
+    fallible("regexp_replace", &[Text, Text, Text, Int4], Text, replace),
+    fallible("regexp_replace", &[Text, Text, Text, Int4, Int4, Text], Text, replace).optional(1),
     fallible("regexp_split_to_array", &[Text, Text, Text], TextArray, split).optional(1),
     fallible("substring", &[Text, Text], Text, substring),
-    without_kernel("substring", &[Text, Text, Text], Text),
+    fallible("substring", &[Text, Text, Text], Text, substring),
+    fallible("similar_to_escape", &[Text, Text], Text, similar).optional(1),
+    fallible("similar_escape", &[Text, Text], Text, similar).takes_nulls(),
 ];
 
-#[derive(Default)]
-struct Flags {
-    global: bool,
-    ignore_case: bool,
-}
+pub(super) const ROWS: &[Overload] = &[
+    fallible("regexp_matches", &[Text, Text, Text], TextArray, all_matches).optional(1),
+    fallible("regexp_split_to_table", &[Text, Text, Text], Text, split).optional(1),
+];
 
-fn flags(letters: Option<&str>) -> Result<Flags> {
-    let mut flags = Flags::default();
-    for letter in letters.unwrap_or("").chars() {
-        match letter {
-            'g' => flags.global = true,
-            'i' => flags.ignore_case = true,
-            'c' => flags.ignore_case = false,
-            's' | 't' => {}
-            'b' | 'e' | 'm' | 'n' | 'p' | 'q' | 'w' | 'x' => {
-                return Err(SqlError::unsupported(format_args!(
-                    "the regular expression option \"{letter}\""
-                )));
-            }
-            _ => {
-                return Err(invalid_parameter(format!(
-                    "invalid regular expression option: \"{letter}\""
-                )));
-            }
-        }
-    }
-    Ok(flags)
-}
-
-/// The pattern of a function that takes text, a pattern, and flags other than `g`.
-fn flagged(args: &[Value], name: &str) -> Result<std::rc::Rc<Pattern>> {
-    let flags = flags(args.optional_text(2))?;
+/// The pattern of a function that takes text, a pattern, and flags other than `g` at `position`.
+fn flagged(args: &[Value], position: usize, name: &str) -> Result<std::rc::Rc<Pattern>> {
+    let flags = flags(args.optional_text(position))?;
     if flags.global {
         return Err(invalid_parameter(format!("{name}() does not support the \"global\" option")));
     }
-    Pattern::cached(args.text(1)?, flags.ignore_case)
+    Pattern::cached(args.text(1)?, flags.options)
 }
 
 /// Whether `text symbol pattern` is true.
 pub(super) fn holds(symbol: &str, text: &str, pattern: &str) -> Result<bool> {
-    Ok(Pattern::cached(pattern, symbol.ends_with('*'))?.is_match(text)? != symbol.starts_with('!'))
+    let options = Options { ignore_case: symbol.ends_with('*'), ..Options::default() };
+    Ok(Pattern::cached(pattern, options)?.is_match(text)? != symbol.starts_with('!'))
 }
 
 fn operator(args: &[Value], call: &Call) -> Result<Value> {
@@ -80,7 +66,7 @@ fn operator(args: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn like(args: &[Value], _: &Call) -> Result<Value> {
-    flagged(args, "regexp_like")?.is_match(args.text(0)?).map(Value::Bool)
+    flagged(args, 2, "regexp_like")?.is_match(args.text(0)?).map(Value::Bool)
 }
 
 fn slice(text: &str, span: Range<usize>) -> &str {
@@ -98,28 +84,64 @@ fn captured(text: &str, spans: Spans) -> Vec<Value> {
 
 fn first_match(args: &[Value], _: &Call) -> Result<Value> {
     let text = args.text(0)?;
-    let found = flagged(args, "regexp_match")?.search(text, true)?.next().transpose()?;
+    let pattern = flagged(args, 2, "regexp_match")?;
+    let found = pattern.search(text, Some(0), true)?.next().transpose()?;
     Ok(found.map_or(Value::Null, |spans| Value::Array(captured(text, spans))))
 }
 
+fn all_matches(args: &[Value], _: &Call) -> Result<Value> {
+    let text = args.text(0)?;
+    let flags = flags(args.optional_text(2))?;
+    let pattern = Pattern::cached(args.text(1)?, flags.options)?;
+    let most = if flags.global { usize::MAX } else { 1 };
+    let mut rows = Vec::new();
+    let mut items = 0;
+    for spans in pattern.search(text, Some(0), true)?.take(most) {
+        let groups = captured(text, spans?);
+        items += groups.len();
+        check_items(items)?;
+        rows.push(Value::Array(groups));
+    }
+    Ok(Value::Array(rows))
+}
+
+fn similar(args: &[Value], _: &Call) -> Result<Value> {
+    let Some(pattern) = args.optional_text(0) else { return Ok(Value::Null) };
+    similar_to_regex(pattern, args.optional_text(1)).map(Value::Text)
+}
+
+/// With an escape character, the pattern is one of `SIMILAR TO`.
 fn substring(args: &[Value], _: &Call) -> Result<Value> {
     let text = args.text(0)?;
-    let found = Pattern::cached(args.text(1)?, false)?.search(text, true)?.next().transpose()?;
+    let pattern = match args.optional_text(2) {
+        None => Pattern::cached(args.text(1)?, Options::default())?,
+        escape => Pattern::cached(&similar_to_regex(args.text(1)?, escape)?, Options::default())?,
+    };
+    let found = pattern.search(text, Some(0), true)?.next().transpose()?;
     Ok(found.and_then(|spans| captured(text, spans).into_iter().next()).unwrap_or(Value::Null))
 }
 
 fn replace(args: &[Value], _: &Call) -> Result<Value> {
     let text = args.text(0)?;
     let template = args.text(2)?;
-    let flags = flags(args.optional_text(3))?;
-    let pattern = Pattern::cached(args.text(1)?, flags.ignore_case)?;
+    let from = occurrences::start(args, 3)?;
+    let flags = flags(args.optional_text(3).or(args.optional_text(5)))?;
+    // The one match to replace, or 0 for all.
+    let wanted = match args.optional_int(4) {
+        Some(_) => occurrences::at_least(args, 4, 0, "n")?,
+        None => usize::from(!flags.global),
+    };
+    let pattern = Pattern::cached(args.text(1)?, flags.options)?;
     let wants_groups =
         template.as_bytes().windows(2).any(|pair| matches!(pair, [b'\\', b'1'..=b'9']));
     let mut result = String::new();
     let mut copied = 0;
-    for spans in pattern.search(text, wants_groups)?.take(if flags.global { usize::MAX } else { 1 })
-    {
+    let numbers = 1..=if wanted == 0 { usize::MAX } else { wanted };
+    for (number, spans) in numbers.zip(pattern.search(text, from, wants_groups)?) {
         let spans = spans?;
+        if number < wanted {
+            continue;
+        }
         result.push_str(slice(text, copied..spans.whole.start));
         expand(template, text, &spans, &mut result)?;
         copied = spans.whole.end;
@@ -151,10 +173,10 @@ fn expand(template: &str, text: &str, spans: &Spans, result: &mut String) -> Res
 
 fn split(args: &[Value], _: &Call) -> Result<Value> {
     let text = args.text(0)?;
-    let pattern = flagged(args, "regexp_split_to_array")?;
+    let pattern = flagged(args, 2, "regexp_split_to_array")?;
     let mut parts = Vec::new();
     let mut start = 0;
-    for spans in pattern.search(text, false)? {
+    for spans in pattern.search(text, Some(0), false)? {
         let found = spans?.whole;
         // An empty match at either end, or straight after another match, separates nothing.
         if found.start < text.len() && found.end > start {

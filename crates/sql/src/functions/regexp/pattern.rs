@@ -8,8 +8,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::longest::Matcher;
+use super::options::Options;
 use super::spans::Spans;
-use super::syntax::{self, Node};
+use super::syntax;
+use super::tree::{Node, too_complex};
 use crate::error::{Result, SqlError};
 
 /// How many compiled patterns a thread keeps: enough for those of one query, which take turns batch
@@ -22,11 +24,13 @@ thread_local! {
 
 pub(super) struct Pattern {
     source: String,
-    ignore_case: bool,
+    options: Options,
     pub tree: Node,
     pub regex: Regex,
     pub extent: Extent,
     has_word_edges: bool,
+    /// Whether it has look-around, so that `regex` finds only where a match might start.
+    looks_around: bool,
 }
 
 /// How the end of a match and its groups are found. Postgres takes the longest match, and the
@@ -36,46 +40,44 @@ pub(super) enum Extent {
     /// The first is also Postgres's: nothing is chosen but how often single characters repeat,
     /// and they are all greedy or all lazy.
     First,
+    /// `longest` works it out.
     Longest,
-    /// Postgres has rules of its own for lazy repeats among other choices.
-    Unknown,
 }
 
 impl Pattern {
-    pub fn cached(source: &str, ignore_case: bool) -> Result<Rc<Self>> {
+    pub fn cached(source: &str, options: Options) -> Result<Rc<Self>> {
         RECENT.with_borrow_mut(|recent| {
-            if let Some(known) = recent
-                .iter()
-                .find(|known| known.source == source && known.ignore_case == ignore_case)
+            if let Some(known) =
+                recent.iter().find(|known| known.source == source && known.options == options)
             {
                 return Ok(Rc::clone(known));
             }
-            let pattern = Rc::new(Self::compile(source, ignore_case)?);
+            let pattern = Rc::new(Self::compile(source, options)?);
             recent.truncate(CACHED_PATTERNS - 1);
             recent.push_front(Rc::clone(&pattern));
             Ok(pattern)
         })
     }
 
-    fn compile(source: &str, ignore_case: bool) -> Result<Self> {
-        let tree = syntax::parse(source, ignore_case)?;
-        let regex = Regex::new(&tree.translation()).map_err(|_| syntax::too_complex())?;
+    fn compile(source: &str, options: Options) -> Result<Self> {
+        let tree = syntax::parse(source, options)?;
+        let regex = Regex::new(&tree.translation()).map_err(|_| too_complex())?;
         let repeats = |laziness: bool| {
             tree.any(&|node| matches!(node, Node::Repeat(repeat) if repeat.lazy == Some(laziness)))
         };
         let branches = tree.any(&|node| match node {
             Node::Leaf(_) => false,
+            Node::Around(_) => true,
             Node::Group { branches, .. } => branches.len() > 1,
             Node::Repeat(repeat) => !matches!(repeat.node, Node::Leaf(_)),
         });
-        let extent = match (branches, repeats(true)) {
-            (false, lazy) if !(lazy && repeats(false)) => Extent::First,
-            (_, false) => Extent::Longest,
-            (_, true) => Extent::Unknown,
-        };
+        let is_mixed = repeats(true) && repeats(false);
+        let extent = if branches || is_mixed { Extent::Longest } else { Extent::First };
         let has_word_edges =
             tree.any(&|node| matches!(node, Node::Leaf(leaf) if leaf.is_word_edge()));
-        Ok(Self { source: source.to_owned(), ignore_case, tree, regex, extent, has_word_edges })
+        let looks_around = tree.any(&|node| matches!(node, Node::Around(_)));
+        let source = source.to_owned();
+        Ok(Self { source, options, tree, regex, extent, has_word_edges, looks_around })
     }
 
     /// Refuses a word boundary in text where it is in doubt. The `regex` crate counts marks and
@@ -90,20 +92,24 @@ impl Pattern {
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
+        if self.looks_around {
+            return Ok(self.search(text, Some(0), false)?.next().transpose()?.is_some());
+        }
         self.check_words(text)?;
         Ok(self.regex.is_match(text))
     }
 
-    /// The matches from left to right. Unless `wants_groups`, their groups may be left out.
+    /// The matches from the byte `from` on. Unless `wants_groups`, their groups are left out.
     pub fn search(
         &self,
         text: &str,
+        mut from: Option<usize>,
         wants_groups: bool,
     ) -> Result<impl Iterator<Item = Result<Spans>>> {
         self.check_words(text)?;
-        let mut from = Some(0);
+        let mut matcher = Matcher::new(text);
         Ok(std::iter::from_fn(move || {
-            let found = self.find(text, from.take()?, wants_groups).transpose()?;
+            let found = self.find(text, &mut matcher, from.take()?, wants_groups).transpose()?;
             if let Ok(Spans { whole, .. }) = &found {
                 let step = usize::from(whole.is_empty());
                 from = (whole.end + step..=text.len()).find(|&next| text.is_char_boundary(next));
@@ -112,29 +118,33 @@ impl Pattern {
         }))
     }
 
-    fn find(&self, text: &str, from: usize, wants_groups: bool) -> Result<Option<Spans>> {
+    fn find(
+        &self,
+        text: &str,
+        matcher: &mut Matcher<'_>,
+        mut from: usize,
+        wants_groups: bool,
+    ) -> Result<Option<Spans>> {
         crate::stop::check()?;
-        let Some(first) = self.regex.find_at(text, from) else { return Ok(None) };
+        matcher.renew();
         let count = if wants_groups { self.regex.captures_len() - 1 } else { 0 };
-        let mut spans = Spans { whole: first.range(), groups: vec![None; count] };
-        match self.extent {
-            Extent::First if count == 0 => {}
-            Extent::First => {
-                if let Some(captures) = self.regex.captures_at(text, first.start()) {
-                    spans.groups = captures
-                        .iter()
-                        .skip(1)
-                        .map(|group| group.map(|group| group.range()))
-                        .collect();
-                }
+        while let Some(first) = self.regex.find_at(text, from) {
+            let mut spans = Spans { whole: first.range(), groups: vec![None; count] };
+            if self.extent == Extent::First
+                && count > 0
+                && let Some(captures) = self.regex.captures_at(text, first.start())
+            {
+                let groups = captures.iter().skip(1);
+                spans.groups = groups.map(|group| group.map(|group| group.range())).collect();
             }
-            Extent::Longest => Matcher::new(text).settle(&self.tree, &mut spans)?,
-            Extent::Unknown => {
-                return Err(SqlError::unsupported(
-                    "a non-greedy repeat beside greedy ones, alternatives or repeated groups",
-                ));
+            if self.extent == Extent::First || matcher.settle(&self.tree, &mut spans)? {
+                return Ok(Some(spans));
+            }
+            match (first.start() + 1..=text.len()).find(|&next| text.is_char_boundary(next)) {
+                Some(next) => from = next,
+                None => break,
             }
         }
-        Ok(Some(spans))
+        Ok(None)
     }
 }

@@ -4,7 +4,7 @@
 use regex_syntax::hir::{Class, HirKind, Look};
 
 use super::pattern::{Extent, Pattern};
-use super::syntax::Node;
+use super::tree::Node;
 use crate::error::{Result, SqlError};
 
 pub struct Portable {
@@ -17,8 +17,8 @@ pub struct Portable {
 }
 
 pub fn portable(source: &str, flags: &str) -> Result<Portable> {
-    let flags = super::flags(Some(flags))?;
-    let Pattern { tree, regex, extent, .. } = &*Pattern::cached(source, flags.ignore_case)?;
+    let flags = super::options::flags(Some(flags))?;
+    let Pattern { tree, regex, extent, .. } = &*Pattern::cached(source, flags.options)?;
     Ok(Portable {
         pattern: written(tree)?,
         groups: regex.captures_len() - 1,
@@ -39,8 +39,15 @@ pub fn escaped(symbol: char) -> String {
 fn written(node: &Node) -> Result<String> {
     Ok(match node {
         Node::Leaf(_) => leaf(&node.translation()).ok_or_else(|| {
-            SqlError::unsupported("a regular expression with a word boundary on this engine")
+            SqlError::unsupported(
+                "a regular expression with a word or line boundary on this engine",
+            )
         })?,
+        Node::Around(_) => {
+            return Err(SqlError::unsupported(
+                "a regular expression with look-around on this engine",
+            ));
+        }
         Node::Group { capture, branches } => {
             let branch = |nodes: &Vec<Node>| nodes.iter().map(written).collect::<Result<String>>();
             let branches = branches.iter().map(branch).collect::<Result<Vec<_>>>()?.join("|");

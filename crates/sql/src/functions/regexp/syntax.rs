@@ -1,10 +1,8 @@
-//! Reads Postgres's advanced regular expressions, and writes them for the `regex` crate.
+//! Reads Postgres's advanced regular expressions into a tree.
 
-use std::cell::OnceCell;
-
-use regex::Regex;
-
-use crate::error::{Result, SqlError, SqlState};
+use super::options::Options;
+use super::tree::{Around, Leaf, Node, Repeat, invalid, refuse, too_complex};
+use crate::error::{Result, SqlState};
 use crate::functions::text::{lower, upper};
 
 const MAX_DEPTH: usize = 40;
@@ -16,116 +14,19 @@ const WORD: &str = r"\p{Alphabetic}\d_";
 /// Unicode's white space, less the kinds that forbid a line break and U+0085.
 const SPACE: &str = r"[\s--[\x{85}\x{A0}\x{2007}\x{202F}]]";
 
-pub(super) enum Node {
-    Leaf(Leaf),
-    /// `capture` counts the capturing groups from 0.
-    Group {
-        capture: Option<usize>,
-        branches: Vec<Vec<Node>>,
-    },
-    Repeat(Box<Repeat>),
-}
-
-/// One character, or a test of the position between two.
-pub(super) struct Leaf {
-    translation: String,
-    is_anchor: bool,
-    regex: OnceCell<Option<Regex>>,
-}
-
-pub(super) struct Repeat {
-    pub node: Node,
-    pub min: u32,
-    pub max: Option<u32>,
-    /// `None` for `{m}`, which has no preference.
-    pub lazy: Option<bool>,
-}
-
-impl Leaf {
-    pub fn regex(&self) -> Result<&Regex> {
-        self.regex
-            .get_or_init(|| Regex::new(&self.translation).ok())
-            .as_ref()
-            .ok_or_else(too_complex)
-    }
-
-    pub fn is_word_edge(&self) -> bool {
-        self.is_anchor && self.translation.contains(['b', 'B'])
-    }
-}
-
-impl Node {
-    fn character(translation: String) -> Self {
-        Self::Leaf(Leaf { translation, is_anchor: false, regex: OnceCell::new() })
-    }
-
-    fn anchor(translation: &str) -> Self {
-        Self::Leaf(Leaf {
-            translation: translation.to_owned(),
-            is_anchor: true,
-            regex: OnceCell::new(),
-        })
-    }
-
-    /// Whether this node or any within it passes.
-    pub fn any(&self, test: &dyn Fn(&Node) -> bool) -> bool {
-        test(self)
-            || match self {
-                Self::Leaf(_) => false,
-                Self::Group { branches, .. } => {
-                    branches.iter().flatten().any(|node| node.any(test))
-                }
-                Self::Repeat(repeat) => repeat.node.any(test),
-            }
-    }
-
-    pub fn captures(&self) -> bool {
-        self.any(&|node| matches!(node, Self::Group { capture: Some(_), .. }))
-    }
-
-    pub fn translation(&self) -> String {
-        match self {
-            Self::Leaf(leaf) => leaf.translation.clone(),
-            Self::Group { capture, branches } => {
-                let branches: Vec<String> = branches
-                    .iter()
-                    .map(|branch| branch.iter().map(Self::translation).collect())
-                    .collect();
-                format!("({}{})", if capture.is_some() { "" } else { "?:" }, branches.join("|"))
-            }
-            Self::Repeat(repeat) => {
-                let max = repeat.max.map(|max| max.to_string()).unwrap_or_default();
-                let lazy = if repeat.lazy == Some(true) { "?" } else { "" };
-                format!("{}{{{},{max}}}{lazy}", repeat.node.translation(), repeat.min)
-            }
-        }
-    }
-}
-
-pub(super) fn too_complex() -> SqlError {
-    refuse("this much complexity")
-}
-
-fn refuse(what: &str) -> SqlError {
-    SqlError::unsupported(format_args!("a regular expression with {what}"))
-}
-
-fn invalid(reason: &str) -> SqlError {
-    SqlError::new(
-        SqlState::INVALID_REGULAR_EXPRESSION,
-        format!("invalid regular expression: {reason}"),
-    )
-}
-
-pub(super) fn parse(source: &str, ignore_case: bool) -> Result<Node> {
+pub(super) fn parse(source: &str, options: Options) -> Result<Node> {
     if source.len() > MAX_PATTERN_BYTES {
         return Err(too_complex());
     }
-    let mut parser = Parser { rest: source, ignore_case, groups: 0 };
-    if parser.eat("***") {
-        return Err(refuse("a *** prefix"));
+    let mut parser = Parser { rest: source, options, groups: 0, looks: 0 };
+    if !options.literal {
+        parser.prefix()?;
     }
-    parser.ignore_case |= parser.eat("(?i)");
+    if parser.options.literal {
+        let symbols = parser.rest.chars();
+        let branch = symbols.map(|symbol| Node::character(format!("[{}]", parser.cases(symbol))));
+        return Ok(Node::Group { capture: None, branches: vec![branch.collect()] });
+    }
     let branches = parser.branches(0)?;
     if !parser.rest.is_empty() {
         return Err(invalid("parentheses () not balanced"));
@@ -146,8 +47,10 @@ fn escaped(character: char) -> String {
 
 struct Parser<'a> {
     rest: &'a str,
-    ignore_case: bool,
+    options: Options,
     groups: usize,
+    /// How many look-arounds are open. Groups within one capture nothing.
+    looks: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -155,6 +58,29 @@ impl<'a> Parser<'a> {
         let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
         self.rest = rest;
         true
+    }
+
+    /// Reads the options with which a pattern may start.
+    fn prefix(&mut self) -> Result<()> {
+        if self.eat("***=") {
+            self.options.literal = true;
+            return Ok(());
+        }
+        self.eat("***:");
+        if matches!(self.rest.as_bytes(), [b'(', b'?', letter, ..] if letter.is_ascii_alphabetic())
+        {
+            let bad_option = || invalid("invalid embedded option");
+            let inside = self.rest.get(2..).and_then(|rest| rest.split_once(')'));
+            let (letters, rest) = inside.ok_or_else(bad_option)?;
+            for letter in letters.chars() {
+                self.options.set(letter).map_err(|error| match error.state {
+                    SqlState::FEATURE_NOT_SUPPORTED => error,
+                    _ => bad_option(),
+                })?;
+            }
+            self.rest = rest;
+        }
+        Ok(())
     }
 
     fn take(&mut self) -> Option<char> {
@@ -192,7 +118,8 @@ impl<'a> Parser<'a> {
     }
 
     fn repeated(&mut self, node: Node) -> Result<Node> {
-        if !self.at_quantifier() || matches!(&node, Node::Leaf(leaf) if leaf.is_anchor) {
+        let is_test = matches!(&node, Node::Leaf(Leaf { is_anchor: true, .. }) | Node::Around(_));
+        if !self.at_quantifier() || is_test {
             return Ok(node);
         }
         let (min, max, is_range) = match self.take() {
@@ -240,6 +167,11 @@ impl<'a> Parser<'a> {
         if self.at_quantifier() {
             return Err(invalid("quantifier operand invalid"));
         }
+        for (spelling, translation) in [("^", "(?m:^)"), ("$", "(?m:$)")] {
+            if self.options.anchors_lines && self.eat(spelling) {
+                return Ok(Node::anchor(translation));
+            }
+        }
         if let Some((_, translation)) = ANCHORS.into_iter().find(|(spelling, _)| self.eat(spelling))
         {
             return Ok(Node::anchor(translation));
@@ -247,19 +179,20 @@ impl<'a> Parser<'a> {
         let member = match self.take() {
             Some('(') => return self.group(depth + 1),
             Some('[') => return self.brackets(),
+            Some('.') if self.options.within_lines => return Ok(Node::character(".".to_owned())),
             Some('.') => return Ok(Node::character("(?s:.)".to_owned())),
             Some('\\') => self.escape()?,
             other => Member::Character(other.unwrap_or_default()),
         };
         Ok(Node::character(match member {
-            Member::Character(character) if !self.ignore_case => escaped(character),
+            Member::Character(character) if !self.options.ignore_case => escaped(character),
             Member::Character(character) => format!("[{}]", self.cases(character)),
             Member::Class(class) => format!("[{class}]"),
         }))
     }
 
     fn cases(&self, character: char) -> String {
-        if self.ignore_case {
+        if self.options.ignore_case {
             [lower(character), upper(character)].map(escaped).concat()
         } else {
             escaped(character)
@@ -270,10 +203,12 @@ impl<'a> Parser<'a> {
         if depth > MAX_DEPTH {
             return Err(too_complex());
         }
-        let capture = if self.eat("?:") {
+        let look = ["?=", "?!", "?<=", "?<!"].into_iter().find(|opening| self.eat(opening));
+        self.looks += usize::from(look.is_some());
+        let capture = if self.rest.starts_with("?#") {
+            return Err(refuse("a comment"));
+        } else if (look.is_none() && self.eat("?:")) || self.looks > 0 {
             None
-        } else if self.eat("?") {
-            return Err(refuse("look-around, a comment or embedded options"));
         } else {
             self.groups += 1;
             Some(self.groups - 1)
@@ -282,7 +217,11 @@ impl<'a> Parser<'a> {
         if !self.eat(")") {
             return Err(invalid("parentheses () not balanced"));
         }
-        Ok(Node::Group { capture, branches })
+        let node = Node::Group { capture, branches };
+        let Some(opening) = look else { return Ok(node) };
+        self.looks -= 1;
+        let (behind, negated) = (opening.contains('<'), opening.contains('!'));
+        Ok(Node::Around(Box::new(Around { node, behind, negated })))
     }
 
     fn escape(&mut self) -> Result<Member> {
@@ -345,6 +284,9 @@ impl<'a> Parser<'a> {
                 _ => return Err(invalid("invalid character range")),
             }
         }
+        if self.options.within_lines && !negation.is_empty() {
+            members.push_str(r"\n");
+        }
         Ok(Node::character(format!("[{negation}{members}]")))
     }
 
@@ -356,7 +298,7 @@ impl<'a> Parser<'a> {
     fn range(&self, low: char, high: char) -> Result<String> {
         const MAX_FOLDED_RANGE: u32 = 30_000;
         let mut members = format!("{}-{}", escaped(low), escaped(high));
-        if self.ignore_case {
+        if self.options.ignore_case {
             if u32::from(high) - u32::from(low) > MAX_FOLDED_RANGE {
                 return Err(too_complex());
             }
@@ -384,8 +326,8 @@ impl<'a> Parser<'a> {
 
     fn named_class(&self, name: &str) -> Result<&'static str> {
         Ok(match name {
-            "upper" if !self.ignore_case => r"\p{Uppercase}\p{Lt}",
-            "lower" if !self.ignore_case => r"\p{Lowercase}\x{1C5}\x{1C8}\x{1CB}\x{1F2}",
+            "upper" if !self.options.ignore_case => r"\p{Uppercase}\p{Lt}",
+            "lower" if !self.options.ignore_case => r"\p{Lowercase}\x{1C5}\x{1C8}\x{1CB}\x{1F2}",
             "alpha" | "upper" | "lower" => r"\p{Alphabetic}[\d--[0-9]]",
             "alnum" => r"\p{Alphabetic}\d",
             "word" => WORD,
