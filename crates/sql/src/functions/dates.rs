@@ -8,7 +8,7 @@ use super::arguments::{Arguments, invalid_parameter};
 use super::call::{Call, Notation};
 use super::intervals::{self, DAY, SECOND};
 use super::table::Kind::{
-    Bool, Date, Each, Float8, Int4, Interval as Span, Text, Time, Timestamp, TimestampTz,
+    Bool, Date, Each, Float8, Int4, Interval as Span, Text, Time, Timestamp, TimestampTz, Xid,
 };
 use super::table::{Overload, TIMESTAMPS, fallible, safe};
 use crate::error::{Result, SqlError, SqlState};
@@ -41,6 +41,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("-", &[Each, Each], Span, difference).each(TIMESTAMPS),
     safe("-", &[Time, Time], Span, time_difference),
     fallible("age", &[Each, Each], Span, age).each(TIMESTAMPS),
+    fallible("age", &[Xid], Int4, transaction_age),
     fallible("date_bin", &[Span, Each, Each], Each, bin).each(TIMESTAMPS),
     fallible("timezone", &[Each, TimestampTz], Timestamp, at_zone).each(&[Text, Span]),
     fallible("timezone", &[Each, Timestamp], TimestampTz, at_zone).each(&[Text, Span]),
@@ -170,6 +171,14 @@ fn age(args: &[Value], call: &Call) -> Result<Value> {
         age.months -= 1;
     }
     Ok(Value::Interval(if end < start { intervals::negated(age)? } else { age }))
+}
+
+/// The first three transaction ids are older than any other. Only a server knows the others' age.
+fn transaction_age(args: &[Value], _: &Call) -> Result<Value> {
+    match args.int(0)? {
+        ..3 => Ok(Value::Int(i32::MAX.into())),
+        _ => Err(SqlError::unsupported("the age of this transaction id")),
+    }
 }
 
 fn bin(args: &[Value], _: &Call) -> Result<Value> {

@@ -2,7 +2,7 @@
 
 use super::call::{BatchKernel, Call, RowKernel, mistyped};
 use crate::error::Result;
-use crate::value::{Type, Value};
+use crate::value::{OidKind, Type, Value};
 
 /// What a parameter accepts, or what a call returns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +24,7 @@ pub(super) enum Kind {
     Json,
     Jsonb,
     Uuid,
+    Xid,
     Bit,
     Varbit,
     TextArray,
@@ -74,6 +75,7 @@ impl Kind {
             Self::Jsonb => Type::Jsonb,
             Self::TextArray => Type::array_of(Type::Text),
             Self::Uuid => Type::Uuid,
+            Self::Xid => Type::Oid(OidKind::Xid),
             Self::Bit => Type::Bit,
             Self::Varbit => Type::Varbit,
             Self::IntArray => Type::array_of(Type::Int4),
