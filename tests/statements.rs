@@ -112,8 +112,6 @@ async fn explain_shows_no_policy_and_the_rest_is_refused() {
         assert_eq!(plan[0]["Plan"]["Node Type"], "Governed Query");
         for (sql, expected) in [
             ("explain analyze table t", "0A000"),
-            ("declare c scroll cursor for table t", "0A000"),
-            ("execute p(1 + 1)", "0A000"),
             ("listen a", "0A000"),
             ("copy t from stdin", "25006"),
             ("copy t to 'file'", "42501"),

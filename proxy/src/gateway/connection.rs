@@ -10,6 +10,7 @@ use pactgate_engines::engine::budget::{Account, Allowance};
 use pactgate_engines::engine::{Failure, Interrupt};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Script, Statement};
+use pactgate_sql::value::Style;
 use policy_compiler::{Context, Governed, Host};
 
 use super::host::SessionHost;
@@ -17,7 +18,7 @@ use super::login::Admitted;
 use super::router::Router;
 use super::trail::Trail;
 use super::transaction::Transaction;
-use super::{Arrival, Gateway, REMOVED, Registration, Settings};
+use super::{Arrival, Gateway, REMOVED, Registration, Settings, Values};
 use crate::config::{Config, Limits};
 use crate::policy::{Generation, UserAccess};
 
@@ -41,6 +42,8 @@ pub(crate) struct Connection {
     role: Option<String>,
     /// The schemas of `search_path`, as of this epoch.
     search_path: Arc<[String]>,
+    /// The style, as of this epoch.
+    style: Style,
     /// Goes up whenever a query could come to be governed differently.
     epoch: u64,
     batch: Batch,
@@ -99,6 +102,7 @@ impl Connection {
             role: None,
             purpose: None,
             search_path: Arc::default(),
+            style: Style::default(),
             epoch: 0,
             batch: Batch::default(),
             trail: Trail::new(Arc::clone(&gateway.audit), arrival.peer),
@@ -126,9 +130,9 @@ impl Connection {
         &self.registration.interrupt
     }
 
-    /// The process id and the secret by which its queries can be cancelled.
-    pub fn cancel_key(&self) -> (i32, i32) {
-        (self.registration.process, self.registration.secret)
+    /// The process id and the secret, of so many bytes, by which its queries can be cancelled.
+    pub fn cancel_key(&self, length: usize) -> (i32, &[u8]) {
+        (self.registration.process, self.registration.secret(length))
     }
 
     pub fn role(&self) -> Option<&str> {
@@ -163,14 +167,17 @@ impl Connection {
         Script::within(sql, limits)
     }
 
-    /// Puts a query under the policy. Without a `search_path`, it has the connection's.
+    /// Puts a query under the policy. Without `settings`, it has the connection's.
     pub fn govern(
         &self,
         statement: Statement<'_>,
-        search_path: Option<&[String]>,
+        settings: Option<&Values>,
         parameter_types: &[u32],
     ) -> Result<Governed, SqlError> {
-        let context = Context::new(search_path.unwrap_or(&self.search_path), parameter_types);
+        let search_path = settings.map_or(&self.search_path, |then| &then.search_path);
+        let mut context = Context::new(search_path, parameter_types);
+        context.style = settings.map_or(self.style, |then| then.style);
+        context.major = self.settings.current().major;
         let stop = || self.interrupt().stop(self.deadline());
         let governed = self.user_access.govern(statement, context, &self.principal.name, stop);
         // An error too would tell what a new role can see.
@@ -179,7 +186,7 @@ impl Connection {
 
     /// Sets a setting, or with `None` resets it.
     pub fn set(&mut self, name: &str, value: Option<&str>, local: bool) -> Result<(), SqlError> {
-        self.settings.set(name, value, local, &self.purposes)
+        self.settings.set(name, value, local, &self.purposes).map(drop)
     }
 
     /// Acts as another user. `None` returns to the login.
@@ -204,6 +211,14 @@ impl Connection {
         if self.batch.changed_role { Err(in_one_batch()) } else { Ok(()) }
     }
 
+    /// Admits an answer that rests on a query which is not run: that its tables exist, or rows that
+    /// a cursor has kept.
+    pub fn disclose(&mut self, governed: &Governed) -> Result<(), SqlError> {
+        self.note_read(governed)?;
+        self.record_fetch()?;
+        self.check_audit()
+    }
+
     /// Ends a batch: the client has sent all that it will before it reads a reply.
     pub fn end_batch(&mut self) -> Result<(), Failure> {
         if self.has_new_role_or_purpose() {
@@ -213,8 +228,8 @@ impl Connection {
         Ok(())
     }
 
-    /// Catches up with the policy, the clock, the role, the purpose and the search path. Called
-    /// before anything is governed or read.
+    /// Catches up with the policy, the clock, the role, the purpose, the search path and the style.
+    /// Called before anything is governed or read.
     pub fn refresh(&mut self) -> Result<(), Failure> {
         let generation = self.gateway.generation.load();
         let now = Utc::now();
@@ -224,9 +239,10 @@ impl Connection {
         {
             self.renew_access(&generation, now)?;
         }
-        let search_path = &self.settings.current().search_path;
-        if !Arc::ptr_eq(search_path, &self.search_path) {
+        let Values { search_path, style, .. } = &**self.settings.current();
+        if !Arc::ptr_eq(search_path, &self.search_path) || *style != self.style {
             self.search_path = Arc::clone(search_path);
+            self.style = *style;
             self.epoch += 1;
         }
         Ok(())

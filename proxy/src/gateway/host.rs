@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use pactgate_engines::engine::Transaction;
 use pactgate_sql::error::SqlError;
+use pactgate_sql::settings::Shown;
 use policy_compiler::Host;
 
-use super::settings::Settings;
+use super::settings::{Settings, mode_of};
 use super::{Connection, Gateway, Registration};
 
 /// A name, its new value, and whether that lasts only until the transaction ends.
@@ -16,7 +18,7 @@ type Change = (String, Option<String>, bool);
 pub(super) struct SessionHost {
     gateway: Arc<Gateway>,
     registration: Arc<Registration>,
-    isolation: &'static str,
+    transaction: Transaction,
     /// Those that the acting user may declare.
     purposes: Vec<String>,
     settings: Mutex<(Settings, Vec<Change>)>,
@@ -35,27 +37,21 @@ impl std::fmt::Debug for SessionHost {
 }
 
 impl Host for SessionHost {
-    fn settings(&self) -> Vec<(String, String)> {
-        let shown = |(name, value): (&str, &str)| {
-            (
-                name.to_owned(),
-                if name == "transaction_isolation" { self.isolation } else { value }.to_owned(),
-            )
-        };
-        self.locked().0.current().all().map(shown).collect()
+    fn settings(&self) -> Vec<Shown> {
+        self.locked().0.all(self.transaction)
     }
 
     fn set(&self, name: &str, value: Option<&str>, local: bool) -> Result<String, SqlError> {
-        if name.eq_ignore_ascii_case("transaction_isolation") {
-            return Err(SqlError::unsupported("changing the isolation level from inside a query"));
+        if mode_of(self.transaction, &name.to_ascii_lowercase()).is_some() {
+            return Err(SqlError::unsupported("changing a transaction's mode from inside a query"));
         }
         let (settings, changes) = &mut *self.locked();
-        settings.set(name, value, local, &self.purposes)?;
+        let text = settings.set(name, value, local, &self.purposes)?;
         changes.retain(|(earlier, _, was_local)| {
             !earlier.eq_ignore_ascii_case(name) || local && !was_local
         });
-        changes.push((name.to_owned(), value.map(str::to_owned), local));
-        Ok(settings.current().get(name)?.1.to_owned())
+        changes.push((name.to_owned(), value.map(|_| text), local));
+        Ok(settings.current().get(name)?.1)
     }
 
     fn process(&self) -> i32 {
@@ -90,13 +86,13 @@ impl Host for SessionHost {
 impl Connection {
     /// Makes the session available to the catalog query that is about to run.
     pub(super) fn offer_host(&mut self) {
-        let isolation = self.isolation().name();
+        let transaction = self.modes();
         let gateway = Arc::clone(&self.gateway);
         let registration = Arc::clone(&self.registration);
         let host = Arc::new(SessionHost {
             gateway,
             registration,
-            isolation,
+            transaction,
             purposes: self.purposes.clone(),
             settings: Mutex::new((self.settings.clone(), Vec::new())),
         });

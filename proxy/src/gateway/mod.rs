@@ -37,7 +37,7 @@ pub(crate) use connection::Connection;
 pub(crate) use login::Arrival;
 pub(crate) use run::{Job, Step};
 use sessions::{Registration, Sessions};
-pub(crate) use settings::{PURPOSE, Settings, Values};
+pub(crate) use settings::{Encoding, PURPOSE, Settings, Table, Values, encoding_named, mode_of};
 pub(crate) use trail::Enclosing;
 pub(crate) use transaction::timed_out;
 
@@ -197,7 +197,7 @@ impl Gateway {
     }
 
     /// Cancels the query of the session that was given this process id and secret.
-    pub fn cancel(&self, process: i32, secret: i32) {
+    pub fn cancel(&self, process: i32, secret: &[u8]) {
         self.sessions.cancel(process, secret);
     }
 

@@ -7,8 +7,8 @@ use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::Governed;
 use tokio::time::Instant;
 
-use super::Connection;
 use super::router::Router;
+use super::{Connection, Values};
 
 /// A governed query, as a door hands it over.
 #[derive(Clone, Copy)]
@@ -21,8 +21,8 @@ pub(crate) struct Job<'a> {
     pub promised: Option<&'a Shape>,
     /// Whether the client will probably run it again.
     pub reused: bool,
-    /// A time zone in the place of the connection's.
-    pub time_zone: Option<&'a str>,
+    /// Settings whose time zone and style take the place of the connection's.
+    pub settings: Option<&'a Values>,
 }
 
 impl<'a> Job<'a> {
@@ -34,7 +34,7 @@ impl<'a> Job<'a> {
             parameter_types: &[],
             promised: None,
             reused: false,
-            time_zone: None,
+            settings: None,
         }
     }
 }
@@ -93,6 +93,9 @@ impl Connection {
             None => router.resume(query, cursor, &mut out).await,
         };
         let rows = out.rows;
+        let progress = progress.and_then(|progress| {
+            out.check_sink().map(|()| progress).inspect_err(|_| router.close(cursor.id))
+        });
         self.trail.sent(cursor.id, rows);
         match &progress {
             Ok(Progress::Suspended) | Err(Failure::Client) => {}
@@ -102,10 +105,10 @@ impl Connection {
             }
         }
         let progress = progress?;
+        self.adopt_settings()?;
         if let Some(planned) = job.governed.planned() {
             Box::pin(self.check_unchanged(job, planned, current, progress, sink)).await?;
         }
-        self.adopt_settings()?;
         Ok((progress, rows))
     }
 
@@ -132,13 +135,14 @@ impl Connection {
         sink: &'a mut dyn RowSink,
     ) -> (&'a mut Router, Query<'a>, Output<'a>) {
         self.host = None;
-        if job.governed.reads_catalog() {
+        if job.governed.needs_host() {
             self.offer_host();
         }
         let transaction = self.transaction();
         transaction.is_used = true;
         let transaction = transaction.engine;
-        let Job { governed, source, parameter_types, promised, reused, time_zone } = job;
+        let Job { governed, source, parameter_types, promised, reused, settings } = job;
+        let settings = settings.unwrap_or_else(|| self.settings.current().as_ref());
         let query = Query {
             governed,
             source,
@@ -147,7 +151,8 @@ impl Connection {
             account: &self.account,
             reused,
             user: &self.principal.name,
-            time_zone: time_zone.unwrap_or(&self.settings.current().time_zone),
+            time_zone: &settings.time_zone,
+            style: settings.style,
             host: self.host.as_ref().map(|(_, host)| host),
             transaction,
             current: None,

@@ -1,7 +1,7 @@
 //! The open sessions, as they are found from outside.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use pactgate_engines::engine::Interrupt;
 use subtle::ConstantTimeEq;
@@ -14,7 +14,8 @@ pub(crate) struct Sessions(Mutex<HashMap<i32, Arc<Registration>>>);
 
 pub(crate) struct Registration {
     pub process: i32,
-    pub secret: i32,
+    /// What a request to cancel must show, once the client has been given it.
+    secret: OnceLock<Box<[u8]>>,
     pub identity: Identity,
     pub database: String,
     /// The user that `SET ROLE` has named.
@@ -23,6 +24,12 @@ pub(crate) struct Registration {
 }
 
 impl Registration {
+    /// Makes the secret, of so many bytes.
+    pub fn secret(&self, length: usize) -> &[u8] {
+        self.secret
+            .get_or_init(|| std::iter::repeat_with(rand::random::<u8>).take(length).collect())
+    }
+
     pub fn role(&self) -> MutexGuard<'_, Option<String>> {
         self.role.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -44,7 +51,7 @@ impl Sessions {
             candidates.find(|process| !sessions.contains_key(process)).unwrap_or_default();
         let registration = Arc::new(Registration {
             process,
-            secret: rand::random(),
+            secret: OnceLock::new(),
             identity,
             database,
             role: Mutex::default(),
@@ -70,10 +77,11 @@ impl Sessions {
         all
     }
 
-    pub fn cancel(&self, process: i32, secret: i32) {
-        if let Some(session) =
-            self.locked().get(&process).filter(|session| session.secret.ct_eq(&secret).into())
-        {
+    pub fn cancel(&self, process: i32, secret: &[u8]) {
+        let is_proved = |session: &&Arc<Registration>| {
+            session.secret.get().is_some_and(|known| (**known).ct_eq(secret).into())
+        };
+        if let Some(session) = self.locked().get(&process).filter(is_proved) {
             session.interrupt.cancel();
         }
     }

@@ -214,11 +214,7 @@ impl Connection {
     fn asker(&self) -> io::Result<Members> {
         let identity = &self.registration.identity;
         Members::of(&Asker {
-            application: self
-                .settings
-                .current()
-                .get("application_name")
-                .map_or("", |(_, name)| name),
+            application: &self.settings.current().get("application_name").unwrap_or_default().1,
             client: Some(self.trail.peer.to_string()),
             database: &self.registration.database,
             door: Some(self.door),

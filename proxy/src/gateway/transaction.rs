@@ -4,7 +4,7 @@
 use chrono::Utc;
 use pactgate_engines::engine::{self, Current, Failure};
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::Isolation;
+use pactgate_sql::syntax::{Isolation, TransactionMode};
 use tokio::time::Instant;
 
 use super::Connection;
@@ -30,6 +30,7 @@ impl Connection {
             engine: engine::Transaction {
                 lasting: false,
                 isolation: self.settings.current().isolation.unwrap_or(Isolation::ReadCommitted),
+                deferrable: self.settings.current().deferrable,
                 savepoints: 0,
                 started: Utc::now(),
             },
@@ -49,21 +50,27 @@ impl Connection {
         self.transaction().engine.lasting = true;
     }
 
-    pub fn isolation(&mut self) -> Isolation {
-        self.transaction().engine.isolation
+    /// The transaction as it stands.
+    pub fn modes(&mut self) -> engine::Transaction {
+        self.transaction().engine
     }
 
-    pub fn set_isolation(&mut self, isolation: Option<Isolation>) -> Result<(), SqlError> {
-        let transaction = self.transaction();
-        let Some(isolation) = isolation.filter(|level| *level != transaction.engine.isolation)
-        else {
-            return Ok(());
+    /// Changes the modes that `mode` names.
+    pub fn set_modes(&mut self, mode: TransactionMode) -> Result<(), SqlError> {
+        let Transaction { engine, is_used, .. } = self.transaction();
+        let isolation = mode.isolation.filter(|level| *level != engine.isolation);
+        let what = match (isolation, mode.deferrable) {
+            (None, None) => return Ok(()),
+            (Some(_), _) => "ISOLATION LEVEL",
+            (None, Some(_)) => "[NOT] DEFERRABLE",
         };
-        if transaction.is_used {
-            let message = "SET TRANSACTION ISOLATION LEVEL must be called before any query";
+        if *is_used || engine.savepoints > 0 {
+            let message =
+                format!("SET TRANSACTION {what} must be called before any query or savepoint");
             return Err(SqlError::new(SqlState::ACTIVE_TRANSACTION, message));
         }
-        transaction.engine.isolation = isolation;
+        engine.isolation = isolation.unwrap_or(engine.isolation);
+        engine.deferrable = mode.deferrable.unwrap_or(engine.deferrable);
         Ok(())
     }
 
@@ -80,7 +87,7 @@ impl Connection {
     /// Gives a cursor that is about to start a transaction of its own, if it shares no snapshot
     /// with this one.
     pub fn set_apart(&mut self, cursor: u64) {
-        if self.isolation() == Isolation::ReadCommitted {
+        if self.modes().isolation == Isolation::ReadCommitted {
             self.router.set_apart(cursor);
         }
     }
@@ -108,7 +115,9 @@ impl Connection {
     pub fn transaction_deadline(&self) -> Option<Instant> {
         let open = self.transaction.as_ref().filter(|transaction| transaction.engine.lasting);
         let began = open.map(|transaction| transaction.began);
-        let oldest = began.into_iter().chain(self.router.held_since()).min()?;
-        Some(oldest + self.limits().transaction_timeout?)
+        let oldest = began.into_iter().chain(self.router.held_since()).min();
+        let imposed = oldest.zip(self.limits().transaction_timeout);
+        let chosen = began.zip(self.settings.current().transaction_timeout);
+        imposed.into_iter().chain(chosen).map(|(since, timeout)| since + timeout).min()
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use moka::sync::Cache;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Statement;
+use pactgate_sql::value::Style;
 use policy_compiler::{Context, Governed, Rewrite};
 
 use crate::metrics::METRICS;
@@ -38,11 +39,16 @@ impl RewriteCache {
         rewrite: impl FnOnce() -> Result<Arc<Rewrite>, SqlError>,
     ) -> Result<Governed, SqlError> {
         let mut key = Vec::with_capacity(256);
+        key.extend(context.major.to_le_bytes());
         for number in [entitlement, context.parameter_types.len(), context.search_path.len()] {
             key.extend(number.to_le_bytes());
         }
         key.extend(context.parameter_types.iter().flat_map(|oid| oid.to_le_bytes()));
         key.extend(context.search_path.iter().flat_map(|schema| schema.bytes().chain([0])));
+        if context.style != Style::default() {
+            key.extend(context.style.settings().iter().flat_map(|(_, text)| text.bytes()));
+        }
+        key.push(0);
         statement.write_shape(&mut key);
         if let Some(first) = self.0.get(&key) {
             if let Some(governed) = first.apply(statement, user) {

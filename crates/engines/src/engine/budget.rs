@@ -22,6 +22,7 @@ struct Spent {
 }
 
 /// One login's use of the budget, under the limits in force.
+#[derive(Clone)]
 pub struct Account {
     budget: Budget,
     login: Arc<str>,

@@ -23,6 +23,7 @@ use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Isolation;
+use pactgate_sql::value::Style;
 use policy_compiler::{Dialect, Governed, Host, KeyTable, UserType};
 
 use crate::EngineError;
@@ -144,8 +145,8 @@ pub struct EngineSchema {
     /// The version of Postgres that clients are told of.
     pub server_version: String,
     pub time_zone: String,
-    /// `lc_collate` and `lc_ctype`.
-    pub locale: [String; 2],
+    /// The engine's values of the settings that shape answers and that no client can change.
+    pub settings: Vec<(String, String)>,
     /// Whether it is PostgreSQL with no pooler in between, so that a start-up setting reaches it.
     pub is_direct: bool,
     /// The database's `key_table`, or why it cannot be used.
@@ -155,6 +156,11 @@ pub struct EngineSchema {
 }
 
 impl EngineSchema {
+    /// The first number of [`EngineSchema::server_version`].
+    pub fn major(&self) -> u32 {
+        self.server_version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(15)
+    }
+
     /// Takes over tables that an earlier survey found, with the types that their columns have.
     pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, Reason>>, from: &Self) {
         if let (Dialect::Postgres(now), Dialect::Postgres(then)) =
@@ -175,12 +181,12 @@ impl EngineSchema {
         dialect: Dialect,
         tables: HashMap<TableRequest, Result<Arc<Table>, Reason>>,
     ) -> Self {
-        let locale = ["C", "C.UTF-8"].map(str::to_owned);
+        let locale = [("lc_collate", "C"), ("lc_ctype", "C.UTF-8")];
         Self {
             dialect,
             server_version: "15.0".to_owned(),
             time_zone: "UTC".to_owned(),
-            locale,
+            settings: locale.map(|(name, value)| (name.to_owned(), value.to_owned())).into(),
             is_direct: false,
             key_table: None,
             tables,
@@ -202,7 +208,9 @@ pub struct Query<'a> {
     pub reused: bool,
     pub user: &'a str,
     pub time_zone: &'a str,
-    /// What a catalog query can ask of the proxy. Other queries have none.
+    /// How dates, intervals, floats and bytes are read and printed.
+    pub style: Style,
+    /// What the query can ask of the proxy, if it uses the catalog or a setting.
     pub host: Option<&'a Arc<dyn Host>>,
     pub transaction: Transaction,
     pub current: Option<&'a Current>,
@@ -228,6 +236,10 @@ impl<'a> Query<'a> {
             let (table, number) = self.governed.catalog_column(index).unwrap_or_default();
             column.table_id = table.cast_signed();
             column.column_id = number;
+            if let Some(reference) = self.governed.described_type(index) {
+                column.type_id = reference;
+                column.type_size = 4;
+            }
         }
         columns
     }
@@ -239,6 +251,7 @@ pub struct Transaction {
     /// Whether it outlasts this query: it is explicit, has a cursor, or is a batch of several.
     pub lasting: bool,
     pub isolation: Isolation,
+    pub deferrable: bool,
     pub savepoints: usize,
     pub started: DateTime<Utc>,
 }

@@ -29,6 +29,11 @@ pub trait RowSink: Send + Sync {
 
     fn notice(&mut self, notice: &SqlError);
 
+    /// Why it could not take what it was last given, which fails the query.
+    fn refusal(&self) -> Option<&SqlError> {
+        None
+    }
+
     /// Whether it must pass on what it has before the engine is read again.
     fn is_full(&self) -> bool;
 
@@ -93,9 +98,15 @@ impl<'a> Output<'a> {
         self.rows += count;
     }
 
+    /// Fails if the sink has refused something.
+    pub fn check_sink(&self) -> Result<(), Failure> {
+        self.sink.refusal().map_or(Ok(()), |error| Err(error.clone().into()))
+    }
+
     /// Passes on the rows so far, then waits for `work`, unless the query must stop first. A slow
     /// client therefore slows the engine. `work` must be cancel-safe if it is to be tried again.
     pub async fn wait<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Failure> {
+        self.check_sink()?;
         let Self { sink, interrupt, deadline, .. } = self;
         let mut work = std::pin::pin!(work);
         loop {

@@ -81,6 +81,18 @@ pub fn frame_bodies(mut frames: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
+/// The cells in the body of a `DataRow`.
+pub fn cells(row: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
+    let mut left = row.get(2..).unwrap_or_default();
+    std::iter::from_fn(move || {
+        let (length, rest) = left.split_first_chunk::<4>()?;
+        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
+        let (cell, rest) = rest.split_at_checked(length.unwrap_or(0))?;
+        left = rest;
+        Some(length.map(|_| cell))
+    })
+}
+
 impl Wire {
     pub fn new(socket: impl Socket + 'static) -> Self {
         Self {

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use bytes::Buf;
 use futures::FutureExt;
+use pactgate_sql::value::Style;
 use postgres_protocol::message::frontend;
 use rand::seq::SliceRandom;
 
@@ -31,8 +32,8 @@ pub(super) struct Connection {
     pub heard: Instant,
     /// Whether a reply is still owed. Such a connection cannot be used again.
     pub busy: bool,
-    /// The time zone and search path that it is known to have.
-    pub settings: Option<(String, Arc<String>)>,
+    /// The time zone, style and search path that it is known to have.
+    pub settings: Option<(String, Style, Arc<String>)>,
     pub statements: Statements,
     /// The mask keys that it was opened with.
     pub mask_keys: Arc<MaskKeys>,
@@ -125,7 +126,8 @@ impl Connection {
         if self.is_direct {
             return self.run(sql).await;
         }
-        let rows = self.run(&format!("{}; {sql}", session::preamble(None, "pg_catalog"))).await?;
+        let preamble = session::preamble(None, Style::default(), "pg_catalog");
+        let rows = self.run(&format!("{preamble}; {sql}")).await?;
         Ok(rows.map(|rows| rows.into_iter().skip(1).collect()))
     }
 

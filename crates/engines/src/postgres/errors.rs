@@ -18,6 +18,59 @@ const OF_THE_STATEMENT: [&str; 12] =
 const OF_THE_SCHEMA: [SqlState; 3] =
     [SqlState::INSUFFICIENT_PRIVILEGE, SqlState::UNDEFINED_TABLE, SqlState::UNDEFINED_COLUMN];
 
+/// The server's source files whose errors are about the statement, and never quote a row: those
+/// that read the protocol, analyse and plan a query, and check its limits and subqueries.
+const FILES_WITHOUT_ROWS: [&str; 20] = [
+    "analyze.c",
+    "joinrels.c",
+    "nodeLimit.c",
+    "nodeSubplan.c",
+    "nodeWindowAgg.c",
+    "parse_agg.c",
+    "parse_clause.c",
+    "parse_coerce.c",
+    "parse_collate.c",
+    "parse_cte.c",
+    "parse_expr.c",
+    "parse_func.c",
+    "parse_oper.c",
+    "parse_param.c",
+    "parse_target.c",
+    "planner.c",
+    "postgres.c",
+    "prepunion.c",
+    "plancache.c",
+    "windowfuncs.c",
+];
+
+/// Messages with no place for a value. They say little more than their SQLSTATE does.
+const FIXED_MESSAGES: [&str; 24] = [
+    "LIKE pattern must not end with escape character",
+    "a negative number raised to a non-integer power yields a complex result",
+    "bigint out of range",
+    "cannot extract elements from a scalar",
+    "cannot extract elements from an object",
+    "cannot get array length of a non-array",
+    "cannot get array length of a scalar",
+    "cannot take logarithm of a negative number",
+    "cannot take logarithm of zero",
+    "cannot take square root of a negative number",
+    "date out of range",
+    "division by zero",
+    "field position must not be zero",
+    "input is out of range",
+    "integer out of range",
+    "interval out of range",
+    "negative substring length not allowed",
+    "numeric field overflow",
+    "smallint out of range",
+    "step size cannot equal zero",
+    "timestamp out of range",
+    "value out of range: overflow",
+    "value out of range: underflow",
+    "zero raised to a negative power is undefined",
+];
+
 /// An error as the engine sent it, less the fields that no client ever gets.
 pub struct ServerError {
     pub state: SqlState,
@@ -25,6 +78,8 @@ pub struct ServerError {
     detail: Option<String>,
     pub hint: Option<String>,
     position: Option<usize>,
+    /// Whether the place where it was raised shows that it quotes no row.
+    is_apart_from_rows: bool,
     pub fatal: bool,
 }
 
@@ -38,7 +93,13 @@ impl ServerError {
             let text = body.split(|byte| *byte == 0).find_map(|field| field.strip_prefix(&[code]));
             text.map(|text| String::from_utf8_lossy(text).into_owned())
         };
+        // The innermost context comes first, and an error inside a function has that function's.
+        let is_apart_from_rows = match field(b'W') {
+            Some(context) => is_of_a_parameter(&context),
+            None => field(b'F').is_some_and(|file| FILES_WITHOUT_ROWS.contains(&file.as_str())),
+        };
         Self {
+            is_apart_from_rows,
             state: field(b'C')
                 .and_then(|code| SqlState::from_bytes(code.as_bytes()))
                 .unwrap_or(SqlState::INTERNAL_ERROR),
@@ -101,8 +162,13 @@ impl ServerError {
             None if self.state == SqlState::QUERY_CANCELED => {
                 SqlError::new(self.state, "the engine cancelled the statement")
             }
-            None if ordinary && query.governed.policy_can_fail() => withheld(self.state),
-            None if ordinary => self.shown(),
+            None if ordinary && (self.is_apart_from_rows || !query.governed.policy_can_fail()) => {
+                self.shown()
+            }
+            None if ordinary && FIXED_MESSAGES.contains(&self.message.as_str()) => {
+                SqlError::new(self.state, self.message)
+            }
+            None if ordinary => withheld(self.state),
             None => {
                 tracing::warn!(sqlstate = code, "the engine failed a query");
                 SqlError::new(self.state, "the engine could not run the query")
@@ -125,6 +191,13 @@ impl From<ServerError> for EngineError {
     fn from(error: ServerError) -> Self {
         Self::Statement { state: error.state, message: error.message }
     }
+}
+
+/// Whether an error's context says that the server was reading a parameter that the client sent.
+fn is_of_a_parameter(context: &str) -> bool {
+    let named = context.strip_prefix("portal \"").and_then(|rest| rest.split_once('"'));
+    let rest = named.map(|(_, rest)| rest).or_else(|| context.strip_prefix("unnamed portal"));
+    rest.is_some_and(|rest| rest.starts_with(" parameter $"))
 }
 
 /// Turns `pactgate.3.name` back into the client's `name`.

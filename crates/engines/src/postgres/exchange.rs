@@ -106,7 +106,8 @@ fn write(
     let (name, known, columns) = match request {
         Request::Resume(_) => (String::new(), true, None),
         _ if text.kept => {
-            let (name, known, columns) = statements.name(text.sql, text.types, query.time_zone);
+            let (name, known, columns) =
+                statements.name(text.sql, text.types, query.time_zone, query.style);
             (name, known, Some(columns))
         }
         _ => (String::new(), false, None),
@@ -156,6 +157,10 @@ fn identify(body: &mut [u8], query: Query<'_>, formats: &[i16]) -> Option<()> {
         let (table, number) = query.governed.catalog_column(index).unwrap_or_default();
         field[..4].copy_from_slice(&table.to_be_bytes());
         field[4..6].copy_from_slice(&number.to_be_bytes());
+        if let Some(reference) = query.governed.described_type(index) {
+            field[6..10].copy_from_slice(&reference.to_be_bytes());
+            field[10..12].copy_from_slice(&4_i16.to_be_bytes());
+        }
         field[16..].copy_from_slice(&format_of(formats, index).to_be_bytes());
         rest = after;
     }
@@ -163,7 +168,7 @@ fn identify(body: &mut [u8], query: Query<'_>, formats: &[i16]) -> Option<()> {
 }
 
 /// Whether the body of a `RowDescription` has these types.
-fn has_types(body: &[u8], mut types: impl Iterator<Item = u32>) -> bool {
+fn has_types(body: &[u8], query: Query<'_>, types: impl Iterator<Item = u32>) -> bool {
     let mut rest = body.get(2..).unwrap_or_default();
     let fields = std::iter::from_fn(|| {
         let name = rest.iter().position(|byte| *byte == 0)?;
@@ -171,7 +176,8 @@ fn has_types(body: &[u8], mut types: impl Iterator<Item = u32>) -> bool {
         rest = after;
         Some(u32::from_be_bytes([field[6], field[7], field[8], field[9]]))
     });
-    fields.eq(&mut types)
+    let described = |(index, ty)| query.governed.described_type(index).unwrap_or(ty);
+    fields.enumerate().map(described).eq(types)
 }
 
 struct Expected<'a> {
@@ -224,7 +230,7 @@ async fn relay(
                 if let Some(body) = body {
                     // The table has changed, and the client would read the rows by its old types.
                     if query.promised.is_some_and(|shape| {
-                        !has_types(body, shape.columns.iter().map(|column| column.1))
+                        !has_types(body, query, shape.columns.iter().map(|column| column.1))
                     }) {
                         return Err(crate::engine::changed_result().into());
                     }

@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Isolation, has_relative_time, quote_literal};
+use pactgate_sql::syntax::{Isolation, has_relative_time};
+use pactgate_sql::value::Zone;
+use policy_compiler::{Execution, Governed};
 
 use super::connection::{self, Connection};
 use super::errors::{ServerError, connection_lost};
@@ -15,11 +17,14 @@ use super::pool::Lease;
 use super::{Postgres, session};
 use crate::engine::queue::Claim;
 use crate::engine::{
-    Arguments, Cursor, Description, Failure, Link, Output, Progress, Query, Transaction,
+    Arguments, Cursor, Description, Failure, Link, Output, Progress, Query, Transaction, format_of,
 };
 
 /// How long the engine gets to stop a query or end a transaction before its connection is dropped.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The most columns that a result of PostgreSQL's can have.
+const MAX_COLUMNS: usize = 1664;
 
 pub(super) struct PostgresLink {
     engine: Arc<Postgres>,
@@ -47,6 +52,23 @@ fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
         || asks_the_time()
 }
 
+/// The query with what the catalog and the session say filled in, for one execution.
+fn with_session(
+    query: Query<'_>,
+    arguments: &Arguments,
+    out: &Output<'_>,
+) -> Result<Governed, SqlError> {
+    let formats = &arguments.result_formats;
+    let columns = if formats.len() == 1 { MAX_COLUMNS } else { formats.len() };
+    let binary = Vec::from_iter((0..columns).map(|index| format_of(formats, index) == 1));
+    let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
+    execution.zone = Zone::parse_setting(query.time_zone)?;
+    execution.style = query.style;
+    execution.binary = &binary;
+    execution.host = query.host.cloned();
+    crate::threads::aside(query.user, &out.stop(), || query.governed.with_session(&execution))
+}
+
 impl PostgresLink {
     pub fn new(engine: Arc<Postgres>) -> Self {
         Self { engine, lease: None, savepoints: None, unsettled: false }
@@ -60,6 +82,13 @@ impl PostgresLink {
         request: Request<'_>,
         out: &mut Output<'_>,
     ) -> Result<Reply, Failure> {
+        let filled = match request {
+            Request::Open(arguments, _) if query.governed.needs_host() => {
+                Some(with_session(query, arguments, out)?)
+            }
+            _ => None,
+        };
+        let query = Query { governed: filled.as_ref().unwrap_or(query.governed), ..query };
         let is_fresh = self.savepoints.is_none();
         let was_describing = out.describing;
         let outcome = self.attempt(query, request, out).await;
@@ -93,7 +122,7 @@ impl PostgresLink {
         if connection.busy
             && self.savepoints.is_some()
             && matches!(&relayed, Err(Failure::Statement(error))
-                if error.state == SqlState::QUERY_CANCELED)
+                if error.state == SqlState::QUERY_CANCELED || out.check_sink().is_err())
         {
             // The client may yet roll back to a savepoint, so this connection is worth keeping.
             connection::cancel(&self.engine.pool.address, connection.handle).await;
@@ -118,8 +147,9 @@ impl PostgresLink {
     ) -> Result<Reply, Failure> {
         let governed = query.governed;
         let may_keep = connection.is_direct && !query.governed.has_relative_time();
-        let preamble = (!connection.is_direct)
-            .then(|| session::preamble(Some(query.time_zone), &self.engine.search_path.load()));
+        let preamble = (!connection.is_direct).then(|| {
+            session::preamble(Some(query.time_zone), query.style, &self.engine.search_path.load())
+        });
         // The client encodes its parameters as it was told, whatever the table has become.
         let types = query.promised.map_or(query.parameter_types, |shape| &shape.parameters);
         let sql = governed
@@ -179,23 +209,21 @@ impl PostgresLink {
     ) -> Result<(), Failure> {
         let path = self.engine.search_path.load();
         connection.statements.forget_older(&path);
-        let is_set = matches!(&connection.settings, Some((zone, known))
-            if zone == query.time_zone && *known == *path);
+        let is_set = matches!(&connection.settings, Some((zone, style, known))
+            if zone == query.time_zone && *style == query.style && *known == *path);
         if connection.is_direct && !is_set {
-            let sql = format!(
-                "SET TimeZone TO {}; SET search_path TO {}",
-                quote_literal(query.time_zone),
-                **path
-            );
+            let sql = session::commands(query.time_zone, query.style, &path);
             self.unsettled |= self.savepoints.is_some();
             self.savepoints_first(connection, query, out).await?;
             housekeep(connection, &sql, out).await?;
-            connection.settings = Some((query.time_zone.to_owned(), Arc::clone(&path)));
+            connection.settings =
+                Some((query.time_zone.to_owned(), query.style, Arc::clone(&path)));
         }
         if query.transaction.lasting && self.savepoints.is_none() {
             self.savepoints = Some(0);
-            let sql =
-                format!("BEGIN ISOLATION LEVEL {} READ ONLY", query.transaction.isolation.name());
+            let Transaction { isolation, deferrable, .. } = query.transaction;
+            let waits = if deferrable { "DEFERRABLE" } else { "NOT DEFERRABLE" };
+            let sql = format!("BEGIN ISOLATION LEVEL {} READ ONLY {waits}", isolation.name());
             housekeep(connection, &sql, out).await?;
         }
         self.savepoints_first(connection, query, out).await

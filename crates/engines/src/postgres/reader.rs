@@ -2,6 +2,7 @@
 
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::quote_identifier;
+use pactgate_sql::value::Style;
 use pgwire::messages::data::RowDescription;
 use postgres_protocol::message::frontend;
 
@@ -49,7 +50,10 @@ impl Reader {
 
     pub(super) async fn open(address: &Address) -> Result<Self, EngineError> {
         let connection = Connection::open(address, Default::default()).await?;
-        Ok(Self { connection, preamble: Some(session::preamble(Some("UTC"), "pg_catalog")) })
+        Ok(Self {
+            connection,
+            preamble: Some(session::preamble(Some("UTC"), Style::default(), "pg_catalog")),
+        })
     }
 
     pub async fn run(&mut self, sql: &str) -> Result<(), SqlState> {

@@ -4,16 +4,13 @@
 //! settings are made for each transaction, and nothing is left on the session.
 
 use pactgate_sql::syntax::quote_literal;
+use pactgate_sql::value::Style;
 
 use crate::EngineError;
 
 /// The settings that every pooler passes on from the start-up message.
 pub(super) const AT_START: [(&str, &str); 3] =
     [("client_encoding", "UTF8"), ("DateStyle", "ISO, MDY"), ("standard_conforming_strings", "on")];
-
-/// What else the rewritten SQL and the relayed bytes rely on, whatever the server's defaults are.
-const FORMATS: [(&str, &str); 3] =
-    [("IntervalStyle", "postgres"), ("bytea_output", "hex"), ("extra_float_digits", "1")];
 
 /// Servers that call themselves PostgreSQL, by a word of their `version()`, each with the reason
 /// that the barrier cannot be trusted there.
@@ -43,11 +40,29 @@ pub(super) fn check_planner(version: &str) -> Result<(), EngineError> {
     )))
 }
 
-fn calls<'a>(settings: impl IntoIterator<Item = (&'a str, &'a str)>, is_local: bool) -> String {
-    let call = |(name, value)| {
+/// The calls that make `settings`, with all else that the rewritten SQL and the relayed bytes rely
+/// on, whatever the server's defaults are.
+fn calls<'a>(
+    settings: impl IntoIterator<Item = (&'a str, &'a str)>,
+    style: Style,
+    is_local: bool,
+) -> String {
+    let call = |name: &str, value: &str| {
         format!("pg_catalog.set_config('{name}', {}, {is_local})", quote_literal(value))
     };
-    Vec::from_iter(AT_START.into_iter().chain(FORMATS).chain(settings).map(call)).join(", ")
+    let fixed = AT_START.into_iter().filter(|(name, _)| *name != "DateStyle");
+    let mut calls = Vec::from_iter(fixed.map(|(name, value)| call(name, value)));
+    calls.extend(style.settings().map(|(name, value)| call(name, &value)));
+    calls.extend(settings.into_iter().map(|(name, value)| call(name, value)));
+    calls.join(", ")
+}
+
+/// Statements that give a session of PostgreSQL's own a client's settings. They take no snapshot.
+pub(super) fn commands(time_zone: &str, style: Style, search_path: &str) -> String {
+    let style =
+        style.settings().map(|(name, value)| format!("SET {name} TO {}; ", quote_literal(&value)));
+    let zone = quote_literal(time_zone);
+    format!("{}SET TimeZone TO {zone}; SET search_path TO {search_path}", style.concat())
 }
 
 /// Gives whether the server is a standby and whether it is read-only. If the session is the one
@@ -62,16 +77,16 @@ pub(super) fn greeting(process: i32) -> String {
         "SELECT pg_catalog.pg_is_in_recovery(), \
          pg_catalog.current_setting('transaction_read_only'), \
          CASE WHEN pg_catalog.pg_backend_pid() = {process} THEN pg_catalog.concat({}) END",
-        calls(lasting, false)
+        calls(lasting, Style::default(), false)
     )
 }
 
 /// A query of one row that makes the settings until the transaction ends.
-pub(super) fn preamble(time_zone: Option<&str>, search_path: &str) -> String {
+pub(super) fn preamble(time_zone: Option<&str>, style: Style, search_path: &str) -> String {
     let own = [("search_path", search_path), ("transaction_read_only", "on")];
     format!(
         "SELECT {}",
-        calls(own.into_iter().chain(time_zone.map(|zone| ("TimeZone", zone))), true)
+        calls(own.into_iter().chain(time_zone.map(|zone| ("TimeZone", zone))), style, true)
     )
 }
 

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use pactgate_sql::value::Style;
 
 const MAX_PREPARED: usize = 200;
 
@@ -34,8 +35,9 @@ pub(super) type Columns = Arc<OnceLock<Bytes>>;
 struct Prepared {
     name: String,
     parameter_types: Box<[u32]>,
-    /// The zone in which the server read its literals.
+    /// The zone and the style in which the server read its literals.
     time_zone: Box<str>,
+    style: Style,
     columns: Columns,
     last_used: u64,
 }
@@ -59,10 +61,13 @@ impl Statements {
         sql: &str,
         parameter_types: &[u32],
         time_zone: &str,
+        style: Style,
     ) -> (String, bool, Columns) {
         self.clock += 1;
         let fits = |known: &&mut Prepared| {
-            *known.parameter_types == *parameter_types && *known.time_zone == *time_zone
+            *known.parameter_types == *parameter_types
+                && *known.time_zone == *time_zone
+                && known.style == style
         };
         if let Some(prepared) = self.by_sql.get_mut(sql).filter(fits) {
             prepared.last_used = self.clock;
@@ -76,7 +81,8 @@ impl Statements {
             self.forget(&oldest.clone());
         }
         // Should a pooler go unnoticed, a name still means the same in each of its sessions.
-        let meaning = format!("{:?}", (sql, parameter_types, time_zone, &self.surveyed));
+        let meaning =
+            format!("{:?}", (sql, parameter_types, time_zone, style.settings(), &self.surveyed));
         let name = format!("pactgate_{:.40}", digest(&meaning));
         let columns = Columns::default();
         self.by_sql.insert(
@@ -85,6 +91,7 @@ impl Statements {
                 name: name.clone(),
                 parameter_types: parameter_types.into(),
                 time_zone: time_zone.into(),
+                style,
                 columns: Arc::clone(&columns),
                 last_used: self.clock,
             },

@@ -45,6 +45,9 @@ pub(super) async fn survey(
     if number < OLDEST_VERSION {
         return Err(EngineError::Unsupported("PostgreSQL 14 or later is needed".to_owned()));
     }
+    let fixed = catalog.rows(FIXED_SETTINGS).await?;
+    let mut settings = vec![("lc_collate".to_owned(), collate), ("lc_ctype".to_owned(), ctype)];
+    settings.extend(fixed.into_iter().map(|[name, value]| (name, value)));
     let (mut vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
     let schemas: BTreeSet<&String> =
         requests.iter().map(|request| &request.schema).chain(other_schemas).collect();
@@ -68,7 +71,7 @@ pub(super) async fn survey(
             dialect: Dialect::Postgres(vocabulary),
             server_version,
             time_zone,
-            locale: [collate, ctype],
+            settings,
             is_direct,
             key_table: None,
             tables,
@@ -76,6 +79,12 @@ pub(super) async fn survey(
         search_path,
     ))
 }
+
+/// The settings that shape answers, and that each connection keeps as the server has them.
+const FIXED_SETTINGS: &str = "SELECT name, setting FROM pg_settings WHERE name IN ('array_nulls', \
+    'default_text_search_config', 'lc_monetary', 'lc_numeric', 'lc_time', \
+    'quote_all_identifiers', 'timezone_abbreviations', 'transform_null_equals', 'xmlbinary', \
+    'xmloption')";
 
 struct Catalog<'a>(&'a mut Connection);
 

@@ -18,6 +18,18 @@ const WRAPPERS: [&str; 5] = [
     "TASK_WRITE_FAILED",
 ];
 
+/// The packages in which an error of no known kind means that Spark cannot plan the query.
+const PLANNER: [&str; 4] = [
+    "org.apache.spark.sql.catalyst.analysis.",
+    "org.apache.spark.sql.catalyst.expressions.",
+    "org.apache.spark.sql.catalyst.optimizer.",
+    "org.apache.spark.sql.catalyst.plan",
+];
+
+/// The starts of frames that only make the exception for their caller.
+const RAISERS: [&str; 4] =
+    ["java.", "scala.", "org.apache.spark.SparkException", "org.apache.spark.sql.errors."];
+
 fn plain(state: SqlState, message: &str) -> Fault {
     Fault { state, class: String::new(), message: message.to_owned() }
 }
@@ -59,7 +71,19 @@ pub(super) fn from_engine(code: &str, trace: &str) -> Fault {
         }
     }
     let message = headlines.join("\nCaused by: ");
-    Fault { state: of_exception(&message), class: wrapper.to_owned(), message }
+    let state = match of_exception(&message) {
+        SYSTEM_ERROR if is_the_planners(trace) => SqlState::FEATURE_NOT_SUPPORTED,
+        state => state,
+    };
+    Fault { state, class: wrapper.to_owned(), message }
+}
+
+/// Whether the first cause was raised by Spark's planner, and not by a connector or an executor.
+fn is_the_planners(trace: &str) -> bool {
+    let cause = trace.rsplit("\nCaused by: ").next().unwrap_or_default();
+    let mut frames = cause.split("\n\tat ").skip(1);
+    let innermost = frames.find(|frame| !RAISERS.iter().any(|start| frame.starts_with(start)));
+    innermost.is_some_and(|frame| PLANNER.iter().any(|package| frame.starts_with(package)))
 }
 
 fn before<'a>(text: &'a str, mark: &str) -> &'a str {
@@ -93,7 +117,15 @@ fn of_class(class: &str, code: &str, headline: &str) -> SqlState {
         | "DATETIME_FIELD_OUT_OF_BOUNDS"
         | "INTERVAL_ARITHMETIC_OVERFLOW"
         | "INVALID_FRACTION_OF_SECOND" => SqlState::DATETIME_OVERFLOW,
-        "SCALAR_SUBQUERY_TOO_MANY_ROWS" => SqlState::CARDINALITY_VIOLATION,
+        "SCALAR_SUBQUERY_TOO_MANY_ROWS" | "ROW_SUBQUERY_TOO_MANY_ROWS" => {
+            SqlState::CARDINALITY_VIOLATION
+        }
+        "INVALID_PARAMETER_VALUE" if headline.contains("[INVALID_PARAMETER_VALUE.PATTERN]") => {
+            SqlState::INVALID_REGULAR_EXPRESSION
+        }
+        "INVALID_FORMAT" if headline.contains("[INVALID_FORMAT.ESC_") => {
+            SqlState::INVALID_ESCAPE_SEQUENCE
+        }
         "TABLE_OR_VIEW_NOT_FOUND" | "SCHEMA_NOT_FOUND" | "CATALOG_NOT_FOUND" => {
             SqlState::NOT_IN_PREREQUISITE_STATE
         }
@@ -120,6 +152,7 @@ fn of_code(code: &str) -> SqlState {
         // The proxy's own account lacks a right, which says nothing about the query.
         "42501" => SYSTEM_ERROR,
         _ if code.starts_with("22") => SqlState::DATA_EXCEPTION,
+        _ if code.starts_with("54") => SqlState::PROGRAM_LIMIT_EXCEEDED,
         _ if code.starts_with("42") || code.starts_with("0A") => SqlState::FEATURE_NOT_SUPPORTED,
         _ => SYSTEM_ERROR,
     }

@@ -14,6 +14,23 @@ const SYSTEM_ERROR: SqlState = match SqlState::from_bytes(b"58000") {
 /// How Trino's planner fails on some nested correlated subqueries. Trying again would not help.
 const UNPLANNED: [&str; 2] = ["Cannot resolve symbol ", "Invalid node. Expression dependencies "];
 
+/// The packages in which an internal error means that Trino cannot plan the query.
+const PLANNER: [&str; 4] =
+    ["io.trino.sql.planner.", "io.trino.sql.analyzer.", "io.trino.sql.ir.", "io.trino.cost."];
+
+/// Trino's names that cover several of Postgres's errors. Words in the message tell them apart.
+const BY_WORDS: [(&str, SqlState); 9] = [
+    ("cannot be cast to date", SqlState::INVALID_DATETIME_FORMAT),
+    ("cannot be cast to time", SqlState::INVALID_DATETIME_FORMAT),
+    ("Out of range for ", SqlState::NUMERIC_OUT_OF_RANGE),
+    ("Value too large", SqlState::NUMERIC_OUT_OF_RANGE),
+    ("Escape character must be followed", SqlState::INVALID_ESCAPE_SEQUENCE),
+    ("Invalid format: ", SqlState::INVALID_DATETIME_FORMAT),
+    (" must be in the range [", SqlState::DATETIME_OVERFLOW),
+    ("Cannot convert value to JSON", SqlState::INVALID_TEXT_REPRESENTATION),
+    ("Invalid JSON value", SqlState::INVALID_TEXT_REPRESENTATION),
+];
+
 /// The `error` of a page.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -21,21 +38,54 @@ pub(super) struct PageError {
     message: Option<String>,
     error_name: String,
     error_type: String,
+    failure_info: Option<Exception>,
+}
+
+/// The Java exception behind an error.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Exception {
+    #[serde(rename = "type")]
+    class: String,
+    stack: Vec<String>,
+}
+
+impl Exception {
+    /// Whether the innermost of Trino's own frames is the planner's, and not a connector's.
+    fn is_the_planners(&self) -> bool {
+        let innermost = self.stack.iter().find(|frame| frame.contains("io.trino."));
+        innermost.is_some_and(|frame| PLANNER.iter().any(|package| frame.contains(package)))
+    }
 }
 
 impl PageError {
     pub fn into_fault(self) -> Fault {
         let message = self.message.unwrap_or_default();
+        let exception = self.failure_info.unwrap_or_default();
         let state = match self.error_name.as_str() {
             // An expired snapshot has no error name of its own.
             "INVALID_ARGUMENTS" if message.contains("snapshot") => {
                 SqlState::NOT_IN_PREREQUISITE_STATE
             }
-            "GENERIC_INTERNAL_ERROR"
-                if UNPLANNED.iter().any(|start| message.starts_with(start)) =>
-            {
-                SqlState::FEATURE_NOT_SUPPORTED
-            }
+            "GENERIC_INTERNAL_ERROR" => match exception.class.as_str() {
+                "java.lang.ArithmeticException" => SqlState::NUMERIC_OUT_OF_RANGE,
+                "java.lang.NumberFormatException" => SqlState::INVALID_TEXT_REPRESENTATION,
+                "java.lang.StackOverflowError" => SqlState::STATEMENT_TOO_COMPLEX,
+                "java.time.DateTimeException" | "org.joda.time.IllegalFieldValueException" => {
+                    SqlState::DATETIME_OVERFLOW
+                }
+                "java.lang.UnsupportedOperationException" => SqlState::FEATURE_NOT_SUPPORTED,
+                _ if exception.is_the_planners()
+                    || UNPLANNED.iter().any(|start| message.starts_with(start)) =>
+                {
+                    SqlState::FEATURE_NOT_SUPPORTED
+                }
+                _ => SYSTEM_ERROR,
+            },
+            name @ ("INVALID_CAST_ARGUMENT" | "INVALID_FUNCTION_ARGUMENT") => BY_WORDS
+                .iter()
+                .find(|(words, _)| message.contains(words))
+                .map_or_else(|| state(name, &self.error_type), |(_, state)| *state),
             name => state(name, &self.error_type),
         };
         Fault { state, class: self.error_name, message }
@@ -129,8 +179,25 @@ mod tests {
                 message: Some(message.to_owned()),
                 error_name: "GENERIC_INTERNAL_ERROR".to_owned(),
                 error_type: "INTERNAL_ERROR".to_owned(),
+                ..PageError::default()
             };
             assert_eq!(error.into_fault().state, expected, "{message}");
+        }
+    }
+
+    #[test]
+    fn an_internal_error_is_judged_by_where_it_was_raised() {
+        let planner = "io.trino.sql.planner.LogicalPlanner.plan(LogicalPlanner.java:1)";
+        for (innermost, expected) in [
+            ("com.google.common.base.Verify.verify(Verify.java:1)", "0A000"),
+            ("io.trino.plugin.hive.HiveMetadata.getTable(HiveMetadata.java:1)", "58000"),
+        ] {
+            let error = serde_json::json!({
+                "errorName": "GENERIC_INTERNAL_ERROR",
+                "failureInfo": {"type": "java.lang.Error", "stack": [innermost, planner]},
+            });
+            let error: PageError = serde_json::from_value(error).unwrap();
+            assert_eq!(error.into_fault().state.as_str(), expected);
         }
     }
 }

@@ -1,16 +1,14 @@
 //! PostgreSQL's settings: what each is, what it takes, and how its value is shown.
 //!
 //! `scripts/generate-settings` writes `definitions.tsv` from real servers. `numbers` reads and
-//! prints values that have units, and `zones` reads the forms of `TimeZone`.
+//! prints values that have units.
 
 mod numbers;
-mod zones;
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use crate::error::{Result, SqlError, SqlState};
-pub use zones::time_zone;
 
 /// The oldest and the newest version whose settings are known. Others get the nearest one's.
 const MAJORS: (u32, u32) = (14, 18);

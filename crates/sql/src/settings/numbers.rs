@@ -41,7 +41,7 @@ fn leading_number(text: &str, is_integer: bool) -> Option<(f64, &str)> {
         let whole = u32::from_str_radix(digits.strip_suffix(rest)?, radix).ok()?;
         return Some((sign * f64::from(whole), rest));
     }
-    let rest = text.trim_start_matches(|character| "0123456789.eE+-".contains(character));
+    let rest = text.trim_start_matches(|character: char| "0123456789.eE+-".contains(character));
     Some((text.strip_suffix(rest)?.parse().ok()?, rest))
 }
 

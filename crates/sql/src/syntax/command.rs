@@ -16,6 +16,11 @@ pub enum Command {
     Commit,
     /// `ROLLBACK` or `ABORT`.
     Rollback,
+    /// `COMMIT AND CHAIN`, or `ROLLBACK AND CHAIN`.
+    Chain {
+        /// Which of the two.
+        commit: bool,
+    },
     /// `SAVEPOINT name`
     Savepoint(String),
     /// `RELEASE name`
@@ -24,6 +29,15 @@ pub enum Command {
     RollbackTo(String),
     /// `SET TRANSACTION ...`
     SetTransaction(TransactionMode),
+    /// `SET SESSION CHARACTERISTICS AS TRANSACTION ...`
+    SetCharacteristics(TransactionMode),
+    /// `SET name FROM CURRENT`
+    SetFromCurrent {
+        /// The setting, in lower case.
+        name: String,
+        /// Whether it lasts only until the transaction ends.
+        local: bool,
+    },
     /// `SET`, in any spelling.
     Set {
         /// The setting, in lower case.
@@ -50,6 +64,10 @@ pub enum Command {
 pub struct TransactionMode {
     /// The isolation level, if one was named.
     pub isolation: Option<Isolation>,
+    /// `DEFERRABLE` or `NOT DEFERRABLE`, if either was given.
+    pub deferrable: Option<bool>,
+    /// `READ ONLY` or `READ WRITE`, if either was given.
+    pub read_only: Option<bool>,
 }
 
 /// An isolation level.

@@ -1,6 +1,6 @@
 //! Statements that wrap a query, or work on one that the session holds.
 
-/// A cursor statement, `PREPARE`, `EXECUTE`, `COPY` or `EXPLAIN`.
+/// A cursor statement, `PREPARE`, `EXECUTE`, `COPY`, `EXPLAIN` or `LOCK`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Utility {
     /// `DECLARE name CURSOR FOR query`
@@ -11,6 +11,8 @@ pub enum Utility {
         binary: bool,
         /// Whether it outlives its transaction.
         hold: bool,
+        /// Whether it can go backward.
+        scroll: bool,
         /// What it reads.
         query: InnerQuery,
     },
@@ -34,8 +36,8 @@ pub enum Utility {
         /// What it runs.
         query: InnerQuery,
     },
-    /// `EXECUTE name (arguments)`
-    Execute(String, Vec<Constant>),
+    /// `EXECUTE name (arguments)`, with each argument's text, and its value if that is plain.
+    Execute(String, Vec<(String, Option<Constant>)>),
     /// `COPY ... TO STDOUT`
     Copy(InnerQuery, CopyOptions),
     /// `EXPLAIN query`
@@ -45,6 +47,8 @@ pub enum Utility {
         /// Whether `FORMAT JSON` was asked for.
         json: bool,
     },
+    /// `LOCK ... IN ACCESS SHARE MODE`, as a query of each table.
+    Lock(Vec<InnerQuery>),
     /// A statement with nothing to act on here, by its tag.
     Nothing(&'static str),
 }
@@ -73,7 +77,7 @@ pub enum Movement {
     ToStart,
 }
 
-/// An argument of `EXECUTE`.
+/// An argument of `EXECUTE` that is a literal, or a cast of one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Constant {
     /// `None` for `NULL`.
@@ -108,6 +112,8 @@ pub struct CopyOptions {
     pub quote: u8,
     /// `ESCAPE`
     pub escape: u8,
+    /// `ENCODING`, as it was written.
+    pub encoding: Option<String>,
     /// The columns of `FORCE_QUOTE`, or `None` for `*`.
     pub force_quote: Option<Vec<String>>,
 }

@@ -1,16 +1,21 @@
 //! Turns `DataRow` messages into the messages of `COPY ... TO STDOUT`.
 
 use bytes::{BufMut, BytesMut};
-use pactgate_engines::net::wire::Column;
+use pactgate_engines::net::wire::{Column, cells};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{CopyFormat, CopyOptions};
+
+use crate::gateway::Encoding;
 
 /// The signature, no flags, and no extension.
 const BINARY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 
 pub(crate) struct Copier<'a> {
     options: &'a CopyOptions,
-    columns: &'a [Column],
+    /// The encoding in which it is to be given rows. The next two are in it.
+    pub encoding: Encoding,
+    names: Vec<Vec<u8>>,
+    null: Vec<u8>,
     /// For each column, whether it is always quoted.
     forced: Vec<bool>,
 }
@@ -26,19 +31,12 @@ fn message(out: &mut BytesMut, tag: u8, body: impl FnOnce(&mut BytesMut)) {
     }
 }
 
-fn cells(row: &[u8]) -> impl Iterator<Item = Option<&[u8]>> {
-    let mut left = row.get(2..).unwrap_or_default();
-    std::iter::from_fn(move || {
-        let (length, rest) = left.split_first_chunk::<4>()?;
-        let length = usize::try_from(i32::from_be_bytes(*length)).ok();
-        let (cell, rest) = rest.split_at_checked(length.unwrap_or(0))?;
-        left = rest;
-        Some(length.map(|_| cell))
-    })
-}
-
 impl<'a> Copier<'a> {
-    pub fn new(options: &'a CopyOptions, columns: &'a [Column]) -> Result<Self, SqlError> {
+    pub fn new(
+        options: &'a CopyOptions,
+        columns: &[Column],
+        encoding: Encoding,
+    ) -> Result<Self, SqlError> {
         let mut forced = vec![options.force_quote.is_none(); columns.len()];
         for name in options.force_quote.iter().flatten() {
             let index = columns.iter().position(|column| column.name == *name);
@@ -48,7 +46,13 @@ impl<'a> Copier<'a> {
             };
             *slot = true;
         }
-        Ok(Self { options, columns, forced })
+        let encoded = |text: &str| match encoding {
+            Some(table) => table.encode(text.as_bytes()),
+            None => Ok(text.as_bytes().to_vec()),
+        };
+        let named = columns.iter().filter(|_| options.header);
+        let names = named.map(|column| encoded(&column.name)).collect::<Result<_, _>>()?;
+        Ok(Self { options, encoding, names, null: encoded(&options.null)?, forced })
     }
 
     pub fn is_binary(&self) -> bool {
@@ -59,11 +63,11 @@ impl<'a> Copier<'a> {
     pub fn begin(&self, out: &mut BytesMut) {
         message(out, b'H', |out| {
             out.put_u8(self.is_binary().into());
-            out.put_u16(u16::try_from(self.columns.len()).unwrap_or(u16::MAX));
-            self.columns.iter().for_each(|_| out.put_u16(self.is_binary().into()));
+            out.put_u16(u16::try_from(self.forced.len()).unwrap_or(u16::MAX));
+            self.forced.iter().for_each(|_| out.put_u16(self.is_binary().into()));
         });
         if self.options.header {
-            self.line(out, self.columns.iter().map(|column| Some(column.name.as_bytes())), &[]);
+            self.line(out, self.names.iter().map(|name| Some(name.as_slice())), &[]);
         }
     }
 
@@ -97,7 +101,7 @@ impl<'a> Copier<'a> {
                     out.put_u8(self.options.delimiter);
                 }
                 match cell {
-                    None => out.extend_from_slice(self.options.null.as_bytes()),
+                    None => out.extend_from_slice(&self.null),
                     Some(cell) if self.options.format == CopyFormat::Csv => {
                         self.csv(out, cell, forced.get(index) == Some(&true));
                     }
@@ -128,9 +132,9 @@ impl<'a> Copier<'a> {
     fn csv(&self, out: &mut BytesMut, cell: &[u8], forced: bool) {
         let CopyOptions { delimiter, quote, escape, .. } = *self.options;
         let quoted = forced
-            || cell == self.options.null.as_bytes()
+            || cell == self.null.as_slice()
             // Alone on a line, this would end the data.
-            || self.columns.len() == 1 && cell == b"\\."
+            || self.forced.len() == 1 && cell == b"\\."
             || cell.iter().any(|byte| [delimiter, quote, b'\n', b'\r'].contains(byte));
         if !quoted {
             out.extend_from_slice(cell);

@@ -9,6 +9,7 @@ use pactgate_sql::syntax::Movement;
 use super::Session;
 use super::portal::{Life, Portal, Prepared, State};
 use super::replies::Replies;
+use super::scroll::Scroll;
 use super::sink::Delivery;
 use super::utility::Binding;
 
@@ -32,8 +33,10 @@ enum Steps {
 }
 
 fn steps(portal: &Portal, movement: Movement, silent: bool) -> Result<Steps, SqlError> {
-    let backward =
-        || SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "cursor can only scan forward");
+    let backward = || {
+        SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, "cursor can only scan forward")
+            .with_hint("Declare it with SCROLL.")
+    };
     let count = |rows: i64| u32::try_from(rows).map_err(|_| backward());
     let on_a_row = matches!(portal.state, State::Suspended(..));
     Ok(match movement {
@@ -56,12 +59,14 @@ fn choose_formats(portal: &mut Portal, formats: Vec<i16>) -> Result<(), SqlError
     let current = &portal.arguments.result_formats;
     let same = (0..formats.len().max(current.len()))
         .all(|index| format_of(&formats, index) == format_of(current, index));
+    let keeps_rows = portal.scroll.as_ref().is_some_and(|scroll| scroll.has_started());
     match portal.state {
         State::Ready if portal.declared_format.is_some() => {
             portal.arguments.result_formats = formats;
             Ok(())
         }
-        State::Ready | State::Suspended(..) if !same => {
+        State::Finished if !keeps_rows => Ok(()),
+        _ if !same => {
             Err(SqlError::unsupported("changing the result formats of a cursor that has started")
                 .with_hint("Fetch all of its rows as text, or all as binary."))
         }
@@ -74,6 +79,7 @@ impl Session {
         &mut self,
         name: &str,
         binary: bool,
+        scroll: bool,
         life: Life,
         mut prepared: Prepared,
         mut arguments: Arguments,
@@ -90,14 +96,10 @@ impl Session {
         }
         arguments.result_formats = vec![i16::from(binary)];
         let portal = Portal {
-            _charge: None,
-            number: 0,
-            prepared: Arc::new(prepared),
-            arguments,
-            state: State::Ready,
-            position: 0,
             declared_format: Some(i16::from(binary)),
             life,
+            scroll: scroll.then(|| Box::new(Scroll::new(self.connection.account().clone()))),
+            ..Portal::new(Arc::new(prepared), arguments)
         };
         self.add_portal(name.to_owned(), portal)?;
         self.wire.complete("DECLARE CURSOR");
@@ -122,13 +124,15 @@ impl Session {
         binding: Option<Binding<'_>>,
     ) -> Result<(), Failure> {
         let portal = self.portals.get_mut(name).ok_or_else(|| missing(name))?;
-        let steps = steps(portal, movement, silent)?;
+        let steps = portal.scroll.is_none().then(|| steps(portal, movement, silent)).transpose()?;
         let declared = portal.declared_format.unwrap_or(0);
         if !silent {
-            if let (Some(Binding { limit: limit @ 1.., .. }), Steps::Forward { take, .. }) =
-                (binding, &steps)
-                && (*take == 0 || *take > limit)
-            {
+            let most = match movement {
+                Movement::By(rows) => rows.unsigned_abs(),
+                Movement::Relative(_) | Movement::Absolute(_) => 1,
+                Movement::ToEnd | Movement::ToStart => u64::MAX,
+            };
+            if binding.is_some_and(|binding| binding.limit > 0 && most > u64::from(binding.limit)) {
                 return Err(SqlError::unsupported("a FETCH of more rows than its Execute").into());
             }
             let formats = binding.map(|binding| binding.arguments.result_formats.clone());
@@ -138,10 +142,14 @@ impl Session {
             let prepared = Arc::clone(&portal.prepared);
             let mut columns = self.promise(&prepared).await?.columns;
             columns.iter_mut().for_each(|column| column.format_code = declared);
-            self.wire.describe(Some(columns));
+            self.sending(|wire| wire.describe(Some(columns)))?;
         }
         let (name, mut portal) = self.take_portal(name)?;
-        let moved = self.take_steps(&mut portal, steps, silent).await;
+        let moved = match (portal.scroll.take(), steps) {
+            (Some(scroll), _) => self.scroll(&mut portal, scroll, movement, silent).await,
+            (None, Some(steps)) => self.take_steps(&mut portal, steps, silent).await,
+            (None, None) => Err(missing(&name).into()),
+        };
         let rows = if movement == Movement::Absolute(0) { moved.map(|_| 0) } else { moved }?;
         self.portals.insert(name, portal);
         self.wire.complete(format!("{} {rows}", if silent { "MOVE" } else { "FETCH" }));

@@ -33,12 +33,14 @@ impl Session {
             let output = format!("  Output: {}", names.join(", "));
             vec!["Governed Query (runs on the engine)".to_owned(), output]
         };
-        if describing {
-            self.wire.describe(Some(vec![plan_column(json)]));
-        }
-        for line in &lines {
-            write_row(&mut self.wire.output, std::iter::once(Some(line.as_bytes())));
-        }
+        self.sending(|wire| {
+            if describing {
+                wire.describe(Some(vec![plan_column(json)]));
+            }
+            for line in &lines {
+                write_row(&mut wire.output, std::iter::once(Some(line.as_bytes())));
+            }
+        })?;
         self.wire.complete("EXPLAIN");
         Ok(())
     }

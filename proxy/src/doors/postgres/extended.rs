@@ -8,7 +8,7 @@ use std::sync::Arc;
 use pactgate_engines::engine::{Arguments, Failure, format_of};
 use pactgate_engines::net::wire::{Column, Frame, violation};
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Command, Script};
+use pactgate_sql::syntax::{Command, Movement, Script};
 use pgwire::messages::data::ParameterDescription;
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
@@ -18,7 +18,8 @@ use pgwire::messages::response::EmptyQueryResponse;
 
 use super::Session;
 use super::commands::ends_failure;
-use super::portal::{Body, Life, Portal, Prepared, State};
+use super::portal::{Body, Portal, Prepared, State};
+use super::recode::{self, Layout};
 use super::replies::Replies;
 use super::sink::Delivery;
 use super::utility::Binding;
@@ -47,9 +48,14 @@ impl Session {
         about: &mut Option<Arc<Prepared>>,
     ) -> Result<(), Failure> {
         self.connection.refresh()?;
+        let frame = recode::received(frame, self.encoding())?;
         match frame.tag {
             b'P' => self.parse(frame.with_strings(2)?.decode()?, about).await,
-            b'B' => Ok(self.bind(frame.with_strings(2)?.decode()?, about)?),
+            b'B' => {
+                let mut bind: Bind = frame.with_strings(2)?.decode()?;
+                self.decode_parameters(&mut bind).await?;
+                Ok(self.bind(bind, about)?)
+            }
             b'C' => Ok(self.close(frame.decode()?)?),
             b'E' => {
                 let Execute { name, max_rows, .. } = frame.decode()?;
@@ -60,8 +66,7 @@ impl Session {
                     let prepared = self.prepared(&name.unwrap_or_default())?;
                     let (parameters, columns) = self.description(about.insert(prepared)).await?;
                     self.wire.send(&ParameterDescription::new(parameters));
-                    self.wire.describe(columns);
-                    Ok(())
+                    Ok(self.sending(|wire| wire.describe(columns))?)
                 }
                 Describe { target_type: b'P', name, .. } => {
                     self.describe_portal(&name.unwrap_or_default(), about).await
@@ -135,6 +140,21 @@ impl Session {
         Ok(())
     }
 
+    /// Turns parameters into UTF-8. That takes their types if any is in binary.
+    async fn decode_parameters(&mut self, bind: &mut Bind) -> Result<(), Failure> {
+        let Some(table) = self.encoding() else { return Ok(()) };
+        if bind.parameters.iter().flatten().all(|value| value.is_ascii()) {
+            return Ok(());
+        }
+        let formats = bind.parameter_format_codes.clone();
+        let mut types = Vec::new();
+        if formats.contains(&1) {
+            let prepared = self.prepared(bind.statement_name.as_deref().unwrap_or_default())?;
+            types = Box::pin(self.description(&prepared)).await?.0;
+        }
+        Ok(Layout { table, formats, types }.decode(&mut bind.parameters)?)
+    }
+
     fn bind(&mut self, bind: Bind, about: &mut Option<Arc<Prepared>>) -> Result<(), SqlError> {
         let name = bind.portal_name.unwrap_or_default();
         let statement = bind.statement_name.unwrap_or_default();
@@ -168,16 +188,7 @@ impl Session {
         if name.is_empty() {
             self.close_portals(|known, _| known.is_empty());
         }
-        let portal = Portal {
-            number: 0,
-            prepared,
-            arguments: Arguments { values, value_formats, result_formats },
-            state: State::Ready,
-            position: 0,
-            declared_format: None,
-            life: Life::Transaction,
-            _charge: None,
-        };
+        let portal = Portal::new(prepared, Arguments { values, value_formats, result_formats });
         self.add_portal(name, portal)?;
         self.wire.send(&BindComplete::new());
         Ok(())
@@ -241,8 +252,8 @@ impl Session {
         about: &mut Option<Arc<Prepared>>,
     ) -> Result<(), Failure> {
         let (name, portal) = self.take_portal(name)?;
-        let unstarted =
-            matches!((&portal.prepared.body, &portal.state), (Body::Query(_), State::Ready));
+        let unstarted = portal.scroll.is_none()
+            && matches!((&portal.prepared.body, &portal.state), (Body::Query(_), State::Ready));
         let prepared = about.insert(Arc::clone(&portal.prepared));
         let formats = portal.arguments.result_formats.clone();
         self.portals.insert(name.clone(), portal);
@@ -262,8 +273,7 @@ impl Session {
             .flatten()
             .enumerate()
             .for_each(|(index, column)| column.format_code = format_of(&formats, index));
-        self.wire.describe(columns);
-        Ok(())
+        Ok(self.sending(|wire| wire.describe(columns))?)
     }
 
     async fn execute(
@@ -307,10 +317,21 @@ impl Session {
                 )
                 .into());
             }
-            Body::Query(_) => match self.advance(&mut portal, limit, delivery).await? {
-                Some(rows) => self.wire.complete(format!("SELECT {rows}")),
-                None => self.wire.send(&PortalSuspended::new()),
-            },
+            Body::Query(_) => {
+                let ended = match portal.scroll.take() {
+                    None => self.advance(&mut portal, limit, delivery).await?,
+                    Some(scroll) => {
+                        let wanted =
+                            if limit == 0 { Movement::ToEnd } else { Movement::By(limit.into()) };
+                        let rows = self.scroll(&mut portal, scroll, wanted, false).await?;
+                        (limit == 0 || rows < u64::from(limit)).then_some(rows)
+                    }
+                };
+                match ended {
+                    Some(rows) => self.wire.complete(format!("SELECT {rows}")),
+                    None => self.wire.send(&PortalSuspended::new()),
+                }
+            }
         }
         self.portals.insert(name, portal);
         Ok(())

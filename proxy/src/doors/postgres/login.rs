@@ -49,9 +49,10 @@ pub(super) async fn start(
         // psql hangs up here to ask for a password. Nothing has been tried, so nothing is recorded.
         None => timeout_at(deadline, prove(&gateway, &arrival, &mut greeting)).await.ok()?.ok()?,
     };
+    let key_length = greeting.key_length();
     let mut wire = greeting.wire;
     match gateway.connect(&arrival, proved) {
-        Ok(connection) => Session::start(connection, wire).await,
+        Ok(connection) => Session::start(connection, wire, key_length).await,
         Err(error) => {
             wire.report(Severity::Fatal, &error, "");
             let _ = timeout_at(deadline, wire.flush()).await;

@@ -1,9 +1,9 @@
 //! The Postgres door: one client's session, from its login to its last message.
 //!
-//! `startup` and `login` begin it. `simple` and `extended` are the two protocols. Both run queries
-//! through `portal`, whose rows leave by `sink`, and answer the other statements through `commands`
-//! and `transaction`. `utility` has those that wrap a query: `cursors`, `prepare`, `explain` and
-//! `copy`.
+//! `startup` and `login` begin it. `simple` and `extended` are the two protocols. Both keep queries
+//! in a `portal`, whose rows `running` sends by `sink`, and answer the other statements through
+//! `commands` and `transaction`. `utility` has those that wrap a query: `cursors` with `scroll`,
+//! `prepare`, `explain` and `copy`. `recode` serves a client whose encoding is not UTF-8.
 
 mod commands;
 mod copier;
@@ -15,7 +15,10 @@ pub mod fuzzing;
 mod login;
 mod portal;
 mod prepare;
+mod recode;
 pub(super) mod replies;
+mod running;
+mod scroll;
 mod simple;
 mod sink;
 mod startup;
@@ -36,7 +39,7 @@ use tokio::net::TcpStream;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-use crate::gateway::{Connection, Gateway, Values, timed_out};
+use crate::gateway::{Connection, Encoding, Gateway, Values, timed_out};
 pub(crate) use login::turn_away;
 use portal::{Portal, Prepared};
 use transaction::Transaction;
@@ -74,16 +77,19 @@ pub(crate) async fn serve(
     serving.instrument(span).await;
 }
 
-fn idled_out() -> Failure {
-    let message = "terminating connection due to idle-in-transaction timeout";
-    Failure::Session(SqlError::new(SqlState::IDLE_IN_TRANSACTION_TIMEOUT, message))
+fn idled_out(is_in_transaction: bool) -> Failure {
+    let (state, what) = match is_in_transaction {
+        true => (SqlState::IDLE_IN_TRANSACTION_TIMEOUT, "idle-in-transaction"),
+        false => (SqlState::IDLE_SESSION_TIMEOUT, "idle-session"),
+    };
+    Failure::Session(SqlError::new(state, format!("terminating connection due to {what} timeout")))
 }
 
 impl Session {
-    /// Tells the client that it may begin.
-    async fn start(connection: Connection, mut wire: Wire) -> Option<Self> {
-        let (process, secret) = connection.cancel_key();
-        wire.send(&BackendKeyData::new(process, SecretKey::I32(secret)));
+    /// Tells the client that it may begin. Its key for cancelling has `key_length` bytes.
+    async fn start(connection: Connection, mut wire: Wire, key_length: usize) -> Option<Self> {
+        let (process, secret) = connection.cancel_key(key_length);
+        wire.send(&BackendKeyData::new(process, SecretKey::Bytes(secret.to_vec().into())));
         let mut session = Self {
             connection,
             wire,
@@ -104,7 +110,7 @@ impl Session {
             stopped = self.converse() => stopped,
         };
         if let Failure::Session(error) | Failure::Statement(error) = stopped {
-            self.wire.report(Severity::Fatal, &error, "");
+            self.report(Severity::Fatal, &error, "");
             let _ =
                 tokio::time::timeout(std::time::Duration::from_secs(1), self.wire.flush()).await;
         }
@@ -150,7 +156,8 @@ impl Session {
                 reason = interrupt.ended(at_rest) => return Err(Failure::Session(reason)),
                 filled = self.wire.fill() => filled.map_err(|_| Failure::Client)?,
                 () = expiry, if deadline.is_some() => {
-                    return Err(if deadline == timeout { timed_out() } else { idled_out() });
+                    let is_busy = self.transaction.is_some() || self.connection.is_holding();
+                    return Err(if deadline == timeout { timed_out() } else { idled_out(is_busy) });
                 }
             }
             interrupt.forget_cancel();
@@ -161,20 +168,35 @@ impl Session {
     }
 
     /// When an idle client is cut off. The operator's limit is for a client that keeps something
-    /// from others, and the client's own for any transaction.
+    /// from others, and the client's own for any transaction, or for the time between two.
     fn idle_deadline(&self) -> Option<Instant> {
         let imposed = self
             .connection
             .limits()
             .idle_transaction_timeout
             .filter(|_| self.connection.is_holding());
-        let chosen = self
-            .connection
-            .settings
-            .current()
-            .idle_transaction_timeout
-            .filter(|_| self.transaction.is_some());
+        let settings = self.connection.settings.current();
+        let chosen = match self.transaction {
+            Some(_) => settings.idle_transaction_timeout,
+            None => settings.idle_session_timeout,
+        };
         imposed.into_iter().chain(chosen).min().map(|limit| Instant::now() + limit)
+    }
+
+    fn encoding(&self) -> Encoding {
+        self.connection.settings.current().encoding
+    }
+
+    /// Sends what `write` does, in the client's encoding.
+    fn sending(&mut self, write: impl FnOnce(&mut Wire)) -> Result<(), SqlError> {
+        let encoding = self.encoding();
+        recode::sending(&mut self.wire, encoding, write)
+    }
+
+    /// `sql` is the text that the error's offset counts in.
+    fn report(&mut self, severity: Severity, error: &SqlError, sql: &str) {
+        // Every encoding can take an error.
+        let _ = self.sending(|wire| wire.report(severity, error, sql));
     }
 
     async fn flush_if_full(&mut self) -> Result<(), Failure> {
@@ -221,7 +243,7 @@ impl Session {
     fn fail(&mut self, failure: Failure, sql: &str) -> Result<(), Failure> {
         let Failure::Statement(error) = failure else { return Err(failure) };
         let error = self.connection.record_refusal(sql, error.state).err().unwrap_or(error);
-        self.wire.report(Severity::Error, &error, sql);
+        self.report(Severity::Error, &error, sql);
         self.current_transaction().failed = true;
         Ok(())
     }
@@ -242,9 +264,12 @@ impl Session {
         self.connection.end_batch()?;
         let current = self.connection.settings.current();
         if !self.reported.as_ref().is_some_and(|reported| Arc::ptr_eq(reported, current)) {
-            for (name, value) in current.changes_since(self.reported.as_deref()) {
-                self.wire.send(&ParameterStatus::new(name.to_owned(), value.to_owned()));
-            }
+            recode::sending(&mut self.wire, current.encoding, |wire| {
+                for (name, value) in current.changes_since(self.reported.as_deref()) {
+                    wire.send(&ParameterStatus::new(name.to_owned(), value.to_owned()));
+                }
+            })
+            .map_err(Failure::Session)?;
             self.reported = Some(Arc::clone(current));
         }
         self.wire.send(&ReadyForQuery::new(status));

@@ -1,19 +1,17 @@
-//! Prepared statements and portals, which follow the policy as it changes, and running a query.
+//! Prepared statements and portals, which follow the policy as it changes.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pactgate_engines::engine::budget::{Account, Charge};
-use pactgate_engines::engine::{
-    Arguments, Cursor, Description, Failure, Progress, Shape, changed_result,
-};
+use pactgate_engines::engine::{Arguments, Description, Failure, Shape, changed_result};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Command, Script, Utility};
 use policy_compiler::Governed;
 
 use super::Session;
-use super::replies::Severity;
-use super::sink::{ClientSink, Delivery};
-use crate::gateway::{Connection, Job, Step, Values};
+use super::scroll::Scroll;
+use super::sink::Delivery;
+use crate::gateway::{Connection, Job, Values};
 
 /// A statement is kept as its text, and as its rewrite with the engine's SQL.
 const BYTES_PER_BYTE_OF_SQL: usize = 3;
@@ -40,7 +38,7 @@ pub(super) struct Governance {
     /// The governed query, after the epoch in which it was governed.
     current: Option<(u64, Arc<Governed>)>,
     /// The description that the client has been given.
-    promised: Option<Arc<Shape>>,
+    pub promised: Option<Arc<Shape>>,
 }
 
 pub(super) struct Portal {
@@ -53,6 +51,8 @@ pub(super) struct Portal {
     /// For a cursor made by `DECLARE`, the format of its rows in the simple protocol.
     pub declared_format: Option<i16>,
     pub life: Life,
+    /// What a `SCROLL` cursor has besides.
+    pub scroll: Option<Box<Scroll>>,
     /// The memory that its parameters are charged for.
     pub _charge: Option<Charge>,
 }
@@ -67,10 +67,34 @@ pub(super) enum Life {
 
 pub(super) enum State {
     Ready,
-    /// With the query that is running, the last epoch in which it was still allowed to, and the
-    /// role that the audit has for it.
-    Suspended(Arc<Governed>, u64, Option<String>),
+    Suspended(Opened),
     Finished,
+}
+
+/// A query that has begun to give rows.
+pub(super) struct Opened {
+    pub governed: Arc<Governed>,
+    /// The last epoch in which it was still allowed to.
+    pub epoch: u64,
+    /// The role that the audit has for it.
+    pub role: Option<String>,
+}
+
+impl Portal {
+    /// One that has not started, and that lasts as long as its transaction.
+    pub fn new(prepared: Arc<Prepared>, arguments: Arguments) -> Self {
+        Self {
+            number: 0,
+            prepared,
+            arguments,
+            state: State::Ready,
+            position: 0,
+            declared_format: None,
+            life: Life::Transaction,
+            scroll: None,
+            _charge: None,
+        }
+    }
 }
 
 impl Prepared {
@@ -124,11 +148,11 @@ impl Prepared {
             parameter_types: &self.parameter_types,
             promised: None,
             reused: self.named,
-            time_zone: self.settings.as_ref().map(|then| then.time_zone.as_str()),
+            settings: self.settings.as_deref(),
         }
     }
 
-    fn governance(&self) -> Result<MutexGuard<'_, Governance>, SqlError> {
+    pub fn governance(&self) -> Result<MutexGuard<'_, Governance>, SqlError> {
         match &self.body {
             Body::Query(governance) => {
                 Ok(governance.lock().unwrap_or_else(PoisonError::into_inner))
@@ -187,9 +211,9 @@ impl Session {
             .statements()
             .next()
             .ok_or_else(|| SqlError::new(SqlState::SYNTAX_ERROR, "the statement is empty"))?;
-        let search_path = prepared.settings.as_ref().map(|then| &*then.search_path);
+        let settings = prepared.settings.as_deref();
         let governed =
-            Arc::new(self.connection.govern(statement, search_path, &prepared.parameter_types)?);
+            Arc::new(self.connection.govern(statement, settings, &prepared.parameter_types)?);
         if let Some(promised) = promised
             && *promised != shape(&self.describe(prepared.job(&governed)).await?)
         {
@@ -211,104 +235,8 @@ impl Session {
         Ok(description)
     }
 
-    async fn describe(&mut self, job: Job<'_>) -> Result<Description, Failure> {
+    pub(super) async fn describe(&mut self, job: Job<'_>) -> Result<Description, Failure> {
         let (connection, mut sink) = self.sink(Delivery::Rows);
         connection.describe(job, &mut sink).await
-    }
-
-    /// Sends a query's rows, up to the cursor's limit, and counts them.
-    pub(super) async fn run(
-        &mut self,
-        job: Job<'_>,
-        step: Step<'_>,
-        cursor: Cursor,
-        delivery: Delivery<'_>,
-    ) -> Result<(Progress, u64), Failure> {
-        let wants_notices = !job.governed.notices().is_empty() && self.is_wanted(Severity::Notice);
-        let (connection, sink) = self.sink(delivery);
-        connection.run(job, step, cursor, &mut ClientSink { wants_notices, ..sink }).await
-    }
-
-    fn sink<'a>(&'a mut self, delivery: Delivery<'a>) -> (&'a mut Connection, ClientSink<'a>) {
-        let write_timeout = self.connection.limits().idle_transaction_timeout;
-        let sink = ClientSink {
-            wire: &mut self.wire,
-            delivery,
-            write_timeout,
-            wants_notices: false,
-            has_begun: false,
-        };
-        (&mut self.connection, sink)
-    }
-
-    /// Sends a portal's next rows. Gives their number, unless the limit stopped it.
-    pub(super) async fn advance(
-        &mut self,
-        portal: &mut Portal,
-        limit: u32,
-        delivery: Delivery<'_>,
-    ) -> Result<Option<u64>, Failure> {
-        let was_running = matches!(portal.state, State::Suspended(..));
-        let outcome = self.step(portal, limit, delivery).await;
-        if let Some(Err(Failure::Statement(error))) = was_running.then_some(&outcome) {
-            self.connection.close_cursor(portal.number, Some(error.state));
-        }
-        outcome
-    }
-
-    async fn step(
-        &mut self,
-        portal: &mut Portal,
-        limit: u32,
-        delivery: Delivery<'_>,
-    ) -> Result<Option<u64>, Failure> {
-        let prepared = Arc::clone(&portal.prepared);
-        let (governed, step, id) = match std::mem::replace(&mut portal.state, State::Finished) {
-            State::Finished => return Ok(Some(0)),
-            State::Ready => {
-                let id = if limit == 0 { 0 } else { portal.number };
-                let governed = self.governed(&prepared).await?;
-                if id != 0 && portal.life != Life::Transaction {
-                    self.connection.set_apart(id);
-                }
-                (governed, Step::Open(&portal.arguments), id)
-            }
-            State::Suspended(running, epoch, role) => {
-                let changed = |what: &str| {
-                    let message = format!("the {what} has changed since this cursor was opened");
-                    SqlError::new(SqlState::NOT_IN_PREREQUISITE_STATE, message)
-                        .with_hint("Run the query again.")
-                };
-                if role.as_deref() != self.connection.role() {
-                    return Err(changed("role").into());
-                }
-                if epoch != self.connection.epoch()
-                    && !self.governed(&prepared).await?.is_governed_like(&running)
-                {
-                    return Err(changed("policy").into());
-                }
-                (running, Step::Resume, portal.number)
-            }
-        };
-        let promised = prepared.governance()?.promised.clone();
-        let job = Job { promised: promised.as_deref(), ..prepared.job(&governed) };
-        let (progress, rows) = self.run(job, step, Cursor { id, limit }, delivery).await?;
-        portal.position += rows;
-        match progress {
-            Progress::Suspended => {
-                portal.state = State::Suspended(
-                    governed,
-                    self.connection.epoch(),
-                    self.connection.role().map(str::to_owned),
-                );
-                Ok(None)
-            }
-            Progress::Finished => {
-                if id != 0 {
-                    self.connection.close_cursor(id, None);
-                }
-                Ok(Some(rows))
-            }
-        }
     }
 }

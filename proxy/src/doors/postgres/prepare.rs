@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use pactgate_engines::engine::{Arguments, Failure};
+use pactgate_engines::net::wire::{cells, frame_bodies};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Constant;
+use pactgate_sql::value::catalog_types::type_of_oid;
 use pactgate_sql::value::{Type, Value, Zone};
 
 use super::Session;
-use super::portal::{Life, Portal, Prepared, State};
+use super::portal::{Portal, Prepared};
 use super::replies::Replies;
+use super::scroll::KeptRows;
+use super::sink::Delivery;
 
 /// `name` and `bpchar`, which cut or trim their text.
 const LOSSY_TEXTS: [u32; 2] = [19, 1042];
@@ -23,23 +27,19 @@ fn rounded(number: &str) -> Option<String> {
     Some(whole.parse::<i128>().ok()?.checked_add(step)?.to_string())
 }
 
-/// The text that type `to` reads as the value that Postgres's cast would give.
+/// The text that type `to` reads as the value that Postgres's cast would give. `0A000` says that it
+/// takes a query to tell.
 fn convert(
     text: Option<String>,
     (from, to): (u32, u32),
     assigning: bool,
-    zone: Zone,
 ) -> Result<Option<String>, SqlError> {
-    use Type::{Bool, Date, Float4, Float8, Int2, Int4, Int8, Numeric, Text};
+    use Type::{Bool, Float4, Float8, Int2, Int4, Int8, Numeric, Text};
     if from == to || from == 0 {
         return Ok(text);
     }
-    let refused = || {
-        SqlError::unsupported("this conversion of an argument of EXECUTE")
-            .with_hint("Write the argument as a plain string.")
-    };
     let source = Type::from_oid(from).filter(|_| !LOSSY_TEXTS.contains(&from));
-    let (source, target) = source.zip(Type::from_oid(to)).ok_or_else(refused)?;
+    let (source, target) = source.zip(Type::from_oid(to)).ok_or_else(unconverted)?;
     let unrelated =
         source.is_number() != target.is_number() || matches!(source, Bool | Text) || target == Bool;
     if assigning && unrelated && target != Text {
@@ -47,26 +47,30 @@ fn convert(
         return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
     }
     let Some(text) = text else { return Ok(None) };
-    let printed = Value::parse(&text, &source, zone)?.to_text(&source, zone);
+    let printed =
+        || Value::parse(&text, &source, Zone::UTC).map(|value| value.to_text(&source, Zone::UTC));
     Ok(Some(match (&source, &target) {
         (Text, Text) | (Numeric(_), Float4 | Float8) => text,
-        (Bool, Text) => (printed == "t").to_string(),
-        (Numeric(_), Int2 | Int4 | Int8) => rounded(&printed).ok_or_else(refused)?,
-        (Int2 | Int4 | Int8, _) if target.is_number() || target == Text => printed,
-        (Date | Type::Uuid, Text)
-        | (Date | Type::Timestamp, Type::Timestamp | Type::TimestampTz) => printed,
-        _ => return Err(refused()),
+        (Bool, Text) => (printed()? == "t").to_string(),
+        (Numeric(_), Int2 | Int4 | Int8) => rounded(&printed()?).ok_or_else(unconverted)?,
+        (Int2 | Int4 | Int8, _) if target.is_number() || target == Text => printed()?,
+        _ => return Err(unconverted()),
     }))
 }
 
-fn argument(constant: &Constant, parameter: u32, zone: Zone) -> Result<Option<Bytes>, SqlError> {
+fn unconverted() -> SqlError {
+    SqlError::unsupported("this conversion of an argument of EXECUTE")
+        .with_hint("Write the argument as a plain string.")
+}
+
+fn argument(constant: &Constant, parameter: u32) -> Result<Option<Bytes>, SqlError> {
     let mut text = constant.text.clone();
     let mut from = 0;
     for &to in &constant.types {
-        text = convert(text, (from, to), false, zone)?;
+        text = convert(text, (from, to), false)?;
         from = to;
     }
-    Ok(convert(text, (from, parameter), true, zone)?.map(Bytes::from))
+    Ok(convert(text, (from, parameter), true)?.map(Bytes::from))
 }
 
 impl Session {
@@ -83,7 +87,7 @@ impl Session {
     pub(super) async fn bind_constants(
         &mut self,
         name: &str,
-        constants: &[Constant],
+        constants: &[(String, Option<Constant>)],
     ) -> Result<Portal, Failure> {
         let prepared = self.prepared(name)?;
         let types = self.promise(&prepared).await?.parameters;
@@ -92,18 +96,42 @@ impl Session {
             let message = format!("wrong number of parameters for prepared statement \"{name}\"");
             return Err(SqlError::new(SqlState::SYNTAX_ERROR, message).into());
         }
-        let zone = Zone::parse_setting(&self.connection.settings.current().time_zone)?;
-        let values = constants.iter().zip(types).map(|(constant, ty)| argument(constant, ty, zone));
-        let values = values.collect::<Result<Vec<_>, SqlError>>()?;
-        Ok(Portal {
-            number: 0,
-            prepared,
-            arguments: Arguments { values, ..Arguments::default() },
-            state: State::Ready,
-            position: 0,
-            declared_format: None,
-            life: Life::Transaction,
-            _charge: None,
-        })
+        let mut arguments = Arguments::default();
+        for ((sql, constant), ty) in constants.iter().zip(types) {
+            let (format, value) = match constant.as_ref().map(|constant| argument(constant, ty)) {
+                Some(Ok(text)) => (0, text),
+                Some(Err(error)) if error != unconverted() => return Err(error.into()),
+                _ => (1, Box::pin(self.compute(sql, ty)).await?),
+            };
+            arguments.value_formats.push(format);
+            arguments.values.push(value);
+        }
+        Ok(Portal::new(prepared, arguments))
+    }
+
+    /// The value of an argument, from a governed query of its own. It is in binary, which no
+    /// setting rounds.
+    async fn compute(&mut self, expression: &str, ty: u32) -> Result<Option<Bytes>, Failure> {
+        let sql = match type_of_oid(ty).map(|known| known.catalog_name()) {
+            Some(name) => match name.strip_prefix('_') {
+                Some(element) => format!("SELECT CAST({expression} AS pg_catalog.\"{element}\"[])"),
+                None => format!("SELECT CAST({expression} AS pg_catalog.\"{name}\")"),
+            },
+            None => format!("SELECT ({expression})"),
+        };
+        let query = Prepared::new(sql, Vec::new(), false, None).map_err(|(error, _)| error)?;
+        if !query.parameter_types.is_empty() {
+            return Err(SqlError::unsupported("a parameter in an argument of EXECUTE").into());
+        }
+        if !self.promise(&query).await?.columns.iter().all(|column| column.type_id == ty) {
+            return Err(unconverted().into());
+        }
+        let in_binary = Arguments { result_formats: vec![1], ..Arguments::default() };
+        let kept = KeptRows::new(self.connection.account().clone());
+        self.advance(&mut Portal::new(Arc::new(query), in_binary), 0, Delivery::Kept(&kept))
+            .await?;
+        let row = kept.row(1).filter(|_| kept.row(2).is_none());
+        let row = row.ok_or_else(|| SqlError::unsupported("a set as an argument of EXECUTE"))?;
+        Ok(frame_bodies(&row).flat_map(cells).flatten().next().map(Bytes::copy_from_slice))
     }
 }

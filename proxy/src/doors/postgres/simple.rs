@@ -6,16 +6,18 @@ use pactgate_sql::error::SqlError;
 use pactgate_sql::syntax::Statement;
 use pgwire::messages::response::EmptyQueryResponse;
 
-use super::Session;
 use super::replies::Replies;
 use super::sink::Delivery;
+use super::{Session, recode};
 use crate::gateway::{Job, Step};
 
 impl Session {
     pub(super) async fn simple_query(&mut self, frame: Frame) -> Result<(), Failure> {
         self.statements.remove("");
-        let text =
-            frame.body.strip_suffix(&[0]).ok_or_else(|| violation("invalid string in message"));
+        let frame = recode::received(frame, self.encoding());
+        let text = frame.as_ref().map_err(SqlError::clone).and_then(|frame| {
+            frame.body.strip_suffix(&[0]).ok_or_else(|| violation("invalid string in message"))
+        });
         let sql = text.and_then(|text| std::str::from_utf8(text).map_err(|_| SqlError::not_utf8()));
         let outcome = match &sql {
             Ok(sql) => self.script(sql).await,
@@ -63,7 +65,7 @@ impl Session {
             if let Some(columns) =
                 self.command_columns(&command)?.filter(|_| !self.current_transaction().failed)
             {
-                self.wire.describe(Some(columns));
+                self.sending(|wire| wire.describe(Some(columns)))?;
             }
             return self.recorded_command(&command, &statement.recorded(), None).await;
         }
@@ -71,7 +73,13 @@ impl Session {
         let governed = self.connection.govern(statement, None, &[])?;
         let job = Job::once(&governed, source);
         let (_, rows) = self
-            .run(job, Step::Open(&Arguments::default()), Cursor::default(), Delivery::Described)
+            .run(
+                job,
+                Step::Open(&Arguments::default()),
+                Cursor::default(),
+                Delivery::Described,
+                &[],
+            )
             .await?;
         self.wire.complete(format!("SELECT {rows}"));
         Ok(())

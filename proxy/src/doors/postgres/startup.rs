@@ -16,7 +16,8 @@ const MAX_STARTUP_MESSAGE: usize = 10_000;
 const CANCEL_REQUEST: u32 = 80_877_102;
 const SSL_REQUEST: u32 = 80_877_103;
 const GSS_REQUEST: u32 = 80_877_104;
-const PROTOCOL_3: u32 = 3 << 16;
+/// The newest protocol, and the first with long keys for cancelling.
+const PROTOCOL_3_2: u32 = (3 << 16) + 2;
 
 pub(super) type Parameters = Vec<(String, String)>;
 
@@ -27,6 +28,13 @@ pub(super) struct Greeting {
     pub certificate: Option<ClientCertificate>,
     version: u32,
     body: bytes::BytesMut,
+}
+
+impl Greeting {
+    /// How many bytes its key for cancelling may have.
+    pub fn key_length(&self) -> usize {
+        if self.version >= PROTOCOL_3_2 { 32 } else { 4 }
+    }
 }
 
 /// Reads up to the startup message. Gives `None` after a request to cancel.
@@ -51,7 +59,8 @@ pub(super) async fn greet(gateway: &Gateway, mut wire: Wire) -> io::Result<Optio
         let mut body = wire.bytes(length - 4).await?;
         match (body.try_get_u32()?, gateway.tls.load_full()) {
             (CANCEL_REQUEST, _) => {
-                gateway.cancel(body.try_get_i32()?, body.try_get_i32()?);
+                let process = body.try_get_i32()?;
+                gateway.cancel(process, &body);
                 return Ok(None);
             }
             (SSL_REQUEST, Some(offered)) if tls.is_none() => {
@@ -85,9 +94,10 @@ pub(super) fn parameters(greeting: &mut Greeting) -> Result<Parameters, SqlError
     let pairs = std::iter::from_fn(|| Some((words.next()?, words.next().unwrap_or_default())));
     let (extensions, parameters): (Parameters, Parameters) =
         pairs.partition(|(name, _)| name.starts_with("_pq_."));
-    if greeting.version != PROTOCOL_3 || !extensions.is_empty() {
+    if greeting.version > PROTOCOL_3_2 || !extensions.is_empty() {
         let names = extensions.into_iter().map(|(name, _)| name).collect();
-        greeting.wire.send(&NegotiateProtocolVersion::new(PROTOCOL_3.cast_signed(), names));
+        let version = greeting.version.min(PROTOCOL_3_2);
+        greeting.wire.send(&NegotiateProtocolVersion::new(version.cast_signed(), names));
     }
     Ok(parameters)
 }

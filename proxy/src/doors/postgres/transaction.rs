@@ -1,8 +1,11 @@
 //! Transactions as the client sees them. Since nothing is ever written, committing and rolling back
 //! differ only in settings and cursors.
 
+use std::sync::Arc;
+
+use pactgate_engines::engine::budget::Charge;
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::Isolation;
+use pactgate_sql::syntax::TransactionMode;
 use pgwire::messages::response::TransactionStatus;
 
 use super::Session;
@@ -25,6 +28,13 @@ struct Savepoint {
     name: String,
     settings: Settings,
     portals_made: u64,
+    /// For its settings, if they differ from those of the savepoint before it.
+    _charge: Option<Charge>,
+}
+
+pub(super) fn outside_block(command: &str) -> SqlError {
+    let message = format!("{command} can only be used in transaction blocks");
+    SqlError::new(SqlState::NO_ACTIVE_TRANSACTION, message)
 }
 
 pub(super) fn aborted() -> SqlError {
@@ -41,6 +51,11 @@ impl Session {
             before: self.connection.settings.clone(),
             savepoints: Vec::new(),
         })
+    }
+
+    /// Whether a statement shares its transaction with others, after `BEGIN` or in one batch.
+    pub(super) fn is_in_block(&mut self) -> bool {
+        self.connection.modes().lasting
     }
 
     pub(super) fn check_not_aborted(&mut self) -> Result<(), SqlError> {
@@ -61,7 +76,7 @@ impl Session {
 
     async fn end_transaction(&mut self, commit: bool) {
         match self.transaction.take() {
-            Some(Transaction { before, .. }) if !commit => self.connection.settings = before,
+            Some(Transaction { before, .. }) if !commit => self.connection.settings.restore(before),
             _ => self.connection.settings.commit(),
         }
         self.close_portals(|_, portal| match portal.life {
@@ -75,7 +90,7 @@ impl Session {
         self.connection.end_transaction(running.map(|portal| portal.number)).await;
     }
 
-    pub(super) fn begin(&mut self, isolation: Option<Isolation>) -> Result<(), SqlError> {
+    pub(super) fn begin(&mut self, mode: TransactionMode) -> Result<(), SqlError> {
         if self.current_transaction().explicit {
             self.notify(
                 Severity::Warning,
@@ -85,7 +100,20 @@ impl Session {
         }
         self.current_transaction().explicit = true;
         self.connection.prolong_transaction();
-        self.connection.set_isolation(isolation)
+        self.connection.set_modes(mode)
+    }
+
+    /// As [`Session::finish`], and then begins a transaction with the same modes.
+    pub(super) async fn chain(&mut self, commit: bool) -> Result<&'static str, SqlError> {
+        self.explicit_transaction(if commit { "COMMIT AND CHAIN" } else { "ROLLBACK AND CHAIN" })?;
+        let modes = self.connection.modes();
+        let tag = self.finish(commit).await;
+        self.begin(TransactionMode {
+            isolation: Some(modes.isolation),
+            deferrable: Some(modes.deferrable),
+            read_only: None,
+        })?;
+        Ok(tag)
     }
 
     /// `COMMIT` or `ROLLBACK`. Gives the tag of what was really done.
@@ -107,17 +135,17 @@ impl Session {
         &mut self,
         command: &str,
     ) -> Result<&mut Transaction, SqlError> {
-        let outside = || {
-            SqlError::new(
-                SqlState::NO_ACTIVE_TRANSACTION,
-                format!("{command} can only be used in transaction blocks"),
-            )
-        };
-        self.transaction.as_mut().filter(|transaction| transaction.explicit).ok_or_else(outside)
+        let explicit = self.transaction.as_mut().filter(|transaction| transaction.explicit);
+        explicit.ok_or_else(|| outside_block(command))
     }
 
     pub(super) fn savepoint(&mut self, name: &str) -> Result<(), SqlError> {
+        let settings = self.connection.settings.current();
+        let last = self.transaction.as_ref().and_then(|transaction| transaction.savepoints.last());
+        let is_new = last.is_some_and(|last| !Arc::ptr_eq(last.settings.current(), settings));
+        let charge = is_new.then(|| self.connection.account().charge(settings.weight()));
         let savepoint = Savepoint {
+            _charge: charge.transpose()?,
             name: name.to_owned(),
             settings: self.connection.settings.clone(),
             portals_made: self.portals_made,
@@ -159,7 +187,7 @@ impl Session {
             .map(|last| (last.settings.clone(), last.portals_made));
         self.connection.unwind(remaining, undo).await?;
         if let Some((settings, portals_made)) = restored {
-            self.connection.settings = settings;
+            self.connection.settings.restore(settings);
             self.close_portals(|_, portal| portal.number > portals_made);
             self.current_transaction().failed = false;
         }

@@ -12,6 +12,7 @@ use super::explain::plan_column;
 use super::portal::{Body, Life, Portal, Prepared};
 use super::replies::Replies;
 use super::sink::Delivery;
+use super::transaction::outside_block;
 
 /// What the extended protocol adds to a statement.
 #[derive(Clone, Copy)]
@@ -104,7 +105,7 @@ impl Session {
             let target = target.map_err(|failure| placed(failure, utility))?;
             portal.prepared = target.prepared;
             portal.arguments.values = target.arguments.values;
-            portal.arguments.value_formats.clear();
+            portal.arguments.value_formats = target.arguments.value_formats;
         }
         Ok(())
     }
@@ -121,16 +122,31 @@ impl Session {
         outcome.map_err(|failure| placed(failure, utility))
     }
 
+    /// Checks that each table could be read. Nothing is locked: no client can change a table, and
+    /// the engine's own lock would keep a pooled connection.
+    async fn lock(&mut self, tables: &[InnerQuery]) -> Result<(), Failure> {
+        if !self.is_in_block() {
+            return Err(outside_block("LOCK TABLE").into());
+        }
+        for table in tables {
+            let governed = self.governed(&inner(table, &[], false)?).await?;
+            self.connection.disclose(&governed)?;
+            tokio::task::yield_now().await;
+        }
+        self.wire.complete("LOCK TABLE");
+        Ok(())
+    }
+
     async fn run_utility(
         &mut self,
         utility: &Utility,
         binding: Option<Binding<'_>>,
     ) -> Result<(), Failure> {
         match utility {
-            Utility::Declare { name, binary, hold, query } => {
+            Utility::Declare { name, binary, hold, scroll, query } => {
                 let life = if *hold { Life::PastCommit } else { Life::Transaction };
                 let (prepared, arguments) = bound(query, binding)?;
-                self.declare(name, *binary, life, prepared, arguments).await
+                self.declare(name, *binary, *scroll, life, prepared, arguments).await
             }
             Utility::Fetch { name, movement, silent } => {
                 self.fetch(name, *movement, *silent, binding).await
@@ -154,6 +170,7 @@ impl Session {
                 let (prepared, _) = bound(query, binding)?;
                 self.explain(&prepared, *json, binding.is_none()).await
             }
+            Utility::Lock(tables) => self.lock(tables).await,
             Utility::Nothing(tag) => {
                 self.wire.complete(*tag);
                 Ok(())

@@ -1,100 +1,27 @@
-//! A session's values of the settings that are `allowed`. Only the time zone reaches an engine.
+//! A session's settings, as transactions keep and restore them.
+//!
+//! `values` is one state of them, `checks` says what each takes, and `encoding` has the tables of
+//! `client_encoding`. Only the time zone, the style and a transaction's modes reach an engine.
 
-mod allowed;
+mod checks;
+mod encoding;
+mod values;
 
 use std::sync::Arc;
-use std::time::Duration;
 
+use pactgate_engines::engine::Transaction;
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Isolation, quote_if_needed};
+use pactgate_sql::settings::{Shown, find};
+use pactgate_sql::syntax::quote_if_needed;
 
 use crate::policy::UserAccess;
-pub(crate) use allowed::PURPOSE;
-use allowed::{Accepts, DEFINITIONS, check_purpose, find, invalid, milliseconds};
+use checks::{check_custom_name, checked};
+pub(crate) use encoding::{Encoding, Table, encoding_named};
+use values::{Source, default_of};
+pub(crate) use values::{Values, mode_of};
 
-/// The schemas in a search path. Nobody has a schema of their own, and `pg_catalog` always comes
-/// first.
-fn schemas(list: &str) -> Arc<[String]> {
-    let mut names = Vec::new();
-    let mut name = String::new();
-    let mut quoted = false;
-    let mut characters = list.chars().peekable();
-    while let Some(character) = characters.next() {
-        match character {
-            '"' if quoted && characters.next_if_eq(&'"').is_some() => name.push('"'),
-            '"' => quoted = !quoted,
-            _ if quoted => name.push(character),
-            ',' => names.push(std::mem::take(&mut name)),
-            _ if character.is_whitespace() => {}
-            _ => name.push(character.to_ascii_lowercase()),
-        }
-    }
-    names.push(name);
-    names
-        .into_iter()
-        .filter(|name| !matches!(name.as_str(), "" | "$user" | "pg_catalog" | "pg_temp"))
-        .collect()
-}
-
-/// A value for every setting, with those that each query needs at hand.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Values {
-    texts: Vec<String>,
-    pub search_path: Arc<[String]>,
-    pub time_zone: String,
-    pub statement_timeout: Option<Duration>,
-    pub idle_transaction_timeout: Option<Duration>,
-    pub isolation: Option<Isolation>,
-    pub role: Option<String>,
-    /// A reset or a rollback can leave any here. The one in force is the connection's.
-    pub(super) purpose: Option<String>,
-}
-
-impl Values {
-    fn put(&mut self, name: &str, text: String) -> Result<(), SqlError> {
-        let (index, definition) = find(name)?;
-        let limit = || milliseconds(&text).ok().filter(|ms| *ms > 0).map(Duration::from_millis);
-        match definition.name {
-            "search_path" => self.search_path = schemas(&text),
-            "TimeZone" => self.time_zone.clone_from(&text),
-            "statement_timeout" => self.statement_timeout = limit(),
-            "idle_in_transaction_session_timeout" => self.idle_transaction_timeout = limit(),
-            "role" => self.role = Some(text.clone()).filter(|role| role != "none"),
-            PURPOSE => self.purpose = Some(text.clone()).filter(|purpose| !purpose.is_empty()),
-            "default_transaction_isolation" => self.isolation = Isolation::named(&text),
-            _ => {}
-        }
-        let slot = self.texts.get_mut(index);
-        *slot.ok_or_else(|| SqlError::internal("a setting has no value"))? = text;
-        Ok(())
-    }
-
-    /// The setting's name as Postgres spells it, and its value.
-    pub fn get(&self, name: &str) -> Result<(&'static str, &str), SqlError> {
-        let (index, definition) = find(name)?;
-        Ok((definition.name, self.texts.get(index).map_or("", String::as_str)))
-    }
-
-    pub fn all(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        DEFINITIONS
-            .iter()
-            .zip(&self.texts)
-            .map(|(definition, text)| (definition.name, text.as_str()))
-    }
-
-    pub fn changes_since<'a>(
-        &'a self,
-        earlier: Option<&'a Self>,
-    ) -> impl Iterator<Item = (&'static str, &'a str)> {
-        let changed = move |(index, (_, text)): &(usize, (&str, &str))| {
-            DEFINITIONS.get(*index).is_some_and(|definition| definition.reported)
-                && earlier
-                    .and_then(|earlier| earlier.texts.get(*index))
-                    .is_none_or(|before| before != text)
-        };
-        self.all().enumerate().filter(changed).map(|(_, setting)| setting)
-    }
-}
+/// The setting by which a session declares why it reads.
+pub(crate) const PURPOSE: &str = "pactgate.purpose";
 
 /// A session's settings. They are cheap to clone, which is how a transaction or a savepoint keeps
 /// what it may have to restore.
@@ -115,114 +42,111 @@ impl Settings {
         purposes: &[String],
     ) -> Result<Self, SqlError> {
         let survey = &user_access.database.survey;
-        let mut values = Values {
-            texts: DEFINITIONS.iter().map(|known| known.default.to_owned()).collect(),
-            ..Values::default()
-        };
+        let mut values = Values::new(survey.major());
         let (major, minor) = survey.server_version.split_once('.').unwrap_or_default();
-        values.put("search_path", quote_if_needed(user_access.schema()))?;
-        values.put("server_version", survey.server_version.clone())?;
-        values.put("server_version_num", format!("{major}{minor:0>4}"))?;
-        values.put("session_authorization", user.to_owned())?;
-        values.put("TimeZone", survey.time_zone.clone())?;
-        for (name, locale) in ["lc_collate", "lc_ctype"].into_iter().zip(&survey.locale) {
-            values.put(name, locale.clone())?;
+        let search_path = quote_if_needed(user_access.schema());
+        let version_number = format!("{major}{minor:0>4}");
+        let own = [
+            ("search_path", search_path.as_str()),
+            ("server_version", survey.server_version.as_str()),
+            ("server_version_num", version_number.as_str()),
+            ("session_authorization", user),
+            ("TimeZone", survey.time_zone.as_str()),
+        ];
+        for (name, text) in own {
+            values.put(name, text, Source::Default)?;
+        }
+        for (name, text) in &survey.settings {
+            if find(name, values.major).is_some_and(|definition| default_of(definition) != text) {
+                values.put(name, text, Source::Default)?;
+            }
         }
         let values = Arc::new(values);
         let mut settings =
             Self { initial: Arc::clone(&values), lasting: Arc::clone(&values), current: values };
         for (name, value) in requested {
-            settings.set(name, Some(value), false, purposes)?;
+            let text = settings.admit(name, Some(value), true, purposes)?;
+            Arc::make_mut(&mut settings.current).put(name, &text, Source::Client)?;
         }
-        Ok(Self { initial: Arc::clone(&settings.current), ..settings })
+        let Self { current, .. } = settings;
+        Ok(Self { initial: Arc::clone(&current), lasting: Arc::clone(&current), current })
     }
 
     pub fn current(&self) -> &Arc<Values> {
         &self.current
     }
 
-    /// Sets a setting, or with `None` resets it. `purposes` are those of the acting user.
+    /// Every setting that may be read.
+    pub fn all(&self, transaction: Transaction) -> Vec<Shown> {
+        self.current.all(&self.initial, transaction)
+    }
+
+    /// The text that a change would store, or why it is refused.
+    fn admit(
+        &self,
+        name: &str,
+        value: Option<&str>,
+        at_start: bool,
+        purposes: &[String],
+    ) -> Result<String, SqlError> {
+        let definition = find(name, self.current.major);
+        match definition {
+            None => check_custom_name(name, self.current.major)?,
+            Some(definition) => definition.check_context(at_start)?,
+        }
+        let known = definition.map_or("", |definition| definition.name);
+        if matches!(known, "role" | "session_authorization") && self.current.role.is_some() {
+            return Err(SqlError::new(
+                SqlState::INSUFFICIENT_PRIVILEGE,
+                "only SET ROLE and RESET ROLE can change the role",
+            ));
+        }
+        let text = match (definition, value) {
+            (_, None) => self.initial.origin(name).0.to_owned(),
+            (None, Some(value)) => value.to_owned(),
+            (_, Some(none @ "none")) if known == "role" => none.to_owned(),
+            (Some(definition), Some(value)) => checked(definition, value, &self.current, purposes)?,
+        };
+        self.current.check_room(name, &text)?;
+        self.lasting.check_room(name, &text)?;
+        Ok(text)
+    }
+
+    /// Sets a setting, or with `None` resets it, and gives the text that it now has. `purposes` are
+    /// those of the acting user.
     pub(super) fn set(
         &mut self,
         name: &str,
         value: Option<&str>,
         local: bool,
         purposes: &[String],
-    ) -> Result<(), SqlError> {
-        let (_, definition) = find(name)?;
-        let (name, initial) = self.initial.get(name)?;
-        if matches!(name, "role" | "session_authorization") && self.current.role.is_some() {
-            return Err(SqlError::new(
-                SqlState::INSUFFICIENT_PRIVILEGE,
-                "only SET ROLE and RESET ROLE can change the role",
-            ));
-        }
-        if name == "role" && value.is_none_or(|value| value == "none") {
-            return Ok(());
-        }
-        if name == PURPOSE {
-            check_purpose(value.unwrap_or_default(), purposes)?;
-        }
-        let among = |choices: &[&str], value: &str| {
-            choices.iter().any(|choice| choice.eq_ignore_ascii_case(value.trim()))
-        };
-        let text = match (definition.accepts, value) {
-            (Accepts::Nothing, _) => {
-                return Err(SqlError::new(
-                    SqlState::INSUFFICIENT_PRIVILEGE,
-                    format!("parameter \"{name}\" cannot be changed"),
-                ));
-            }
-            (_, None) => initial.to_owned(),
-            (_, Some(value)) if value == initial => initial.to_owned(),
-            (Accepts::Checked(check), Some(value)) => check(value)?,
-            (Accepts::OneOf(choices), Some(value)) if among(choices, value) => {
-                value.trim().to_lowercase()
-            }
-            (Accepts::OneOf(choices), Some(value)) => {
-                return Err(invalid(name, value)
-                    .with_hint(format!("Available values: {}.", choices.join(", "))));
-            }
-            (Accepts::Only(spellings), Some(value))
-                if among(spellings, value) || among(&[definition.default], value) =>
-            {
-                return Ok(());
-            }
-            (Accepts::Only(_), Some(value)) => return self.refuse(name, initial, value),
-        };
-        if !local {
-            Arc::make_mut(&mut self.lasting).put(name, text.clone())?;
-        }
-        Arc::make_mut(&mut self.current).put(name, text)
+    ) -> Result<String, SqlError> {
+        let text = self.admit(name, value, false, purposes)?;
+        let source = if value.is_some() { Source::Session } else { self.initial.origin(name).1 };
+        self.put(name, &text, source, local).map(|()| text)
     }
 
-    fn refuse(&self, name: &str, fixed: &str, value: &str) -> Result<(), SqlError> {
-        Err(match name {
-            "role" if self.initial.get("session_authorization")?.1 == value => return Ok(()),
-            "role" | "session_authorization" => SqlError::new(
-                SqlState::INSUFFICIENT_PRIVILEGE,
-                format!("permission denied to set role \"{value}\""),
-            ),
-            _ if name.ends_with("read_only") => {
-                SqlError::new(SqlState::READ_ONLY_TRANSACTION, "every transaction is read-only")
-            }
-            _ => SqlError::unsupported(format_args!("setting {name} to anything but \"{fixed}\"")),
-        })
+    fn put(&mut self, name: &str, text: &str, source: Source, local: bool) -> Result<(), SqlError> {
+        let is_shared = Arc::ptr_eq(&self.lasting, &self.current);
+        Arc::make_mut(&mut self.current).put(name, text, source)?;
+        match (local, is_shared) {
+            (true, _) => Values::remember(&mut self.lasting, &self.current),
+            (false, true) => self.lasting = Arc::clone(&self.current),
+            (false, false) => Arc::make_mut(&mut self.lasting).put(name, text, source)?,
+        }
+        Ok(())
     }
 
     /// Sets the role. The caller has checked that the login may act as `role`.
     pub fn set_role(&mut self, role: Option<&str>, local: bool) -> Result<(), SqlError> {
-        for values in [&mut self.current].into_iter().chain((!local).then_some(&mut self.lasting)) {
-            Arc::make_mut(values).put("role", role.unwrap_or("none").to_owned())?;
-        }
-        Ok(())
+        self.put("role", role.unwrap_or("none"), Source::Session, local)
     }
 
     /// Clears the purpose, now and for after the transaction, unless it is one of `kept`.
     pub(super) fn clear_purpose_unless(&mut self, kept: &[String]) -> Result<(), SqlError> {
         for values in [&mut self.lasting, &mut self.current] {
             if values.purpose.as_ref().is_some_and(|purpose| !kept.contains(purpose)) {
-                Arc::make_mut(values).put(PURPOSE, String::new())?;
+                Arc::make_mut(values).put(PURPOSE, "", Source::Default)?;
             }
         }
         Ok(())
@@ -230,12 +154,20 @@ impl Settings {
 
     /// Resets every setting but the role, as Postgres does.
     pub fn reset_all(&mut self) -> Result<(), SqlError> {
+        Values::remember(&mut self.initial, &self.current);
         for values in [&mut self.lasting, &mut self.current] {
             if let Some(role) = std::mem::replace(values, Arc::clone(&self.initial)).role.clone() {
-                Arc::make_mut(values).put("role", role)?;
+                Arc::make_mut(values).put("role", &role, Source::Session)?;
             }
         }
         Ok(())
+    }
+
+    /// Returns to what a transaction or a savepoint began with.
+    pub fn restore(&mut self, earlier: Self) {
+        let later = std::mem::replace(self, earlier).current;
+        Values::remember(&mut self.lasting, &later);
+        Values::remember(&mut self.current, &later);
     }
 
     /// Forgets what was set with `SET LOCAL`.

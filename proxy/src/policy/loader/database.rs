@@ -130,6 +130,7 @@ impl Loader {
         let key = settings.mask_key.as_deref().filter(|_| needs_key);
         settings.key_channel = key::channel(connected.engine.as_ref(), survey, configured, key);
         settings.dialect = Some(survey.dialect.clone());
+        settings.major = survey.major();
         settings.version = format!(
             "PostgreSQL {} (Pactgate {})",
             survey.server_version,

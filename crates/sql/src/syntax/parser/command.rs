@@ -1,8 +1,9 @@
 //! The allow-list of statements other than queries.
 
 use super::{Parser, read_only};
-use crate::error::{Result, SqlError, SqlState};
-use crate::syntax::{Command, Isolation, Kind, TransactionMode, keywords};
+use crate::error::{Result, SqlError};
+use crate::syntax::{Command, Isolation, Kind, TransactionMode, Utility, keywords};
+use crate::value::{Type, Value, Zone};
 
 /// Settings that SQL also spells with keywords.
 const SPELLED_SETTINGS: [(&str, &str); 3] = [
@@ -66,8 +67,11 @@ impl Parser<'_> {
         if command == Command::Rollback && self.eat("to") {
             return self.savepoint().map(Command::RollbackTo);
         }
-        if self.is_any(&["and chain", "prepared"]) {
-            return Err(SqlError::unsupported("a chained or prepared transaction"));
+        if self.is("prepared") {
+            return Err(SqlError::unsupported("a prepared transaction"));
+        }
+        if self.eat("and chain") {
+            return Ok(Command::Chain { commit: command == Command::Commit });
         }
         self.eat("and no chain");
         Ok(command)
@@ -80,10 +84,11 @@ impl Parser<'_> {
             if self.eat("isolation level") {
                 let level = Isolation::ALL.into_iter().find(|level| self.eat(level.name()));
                 mode.isolation = Some(level.ok_or_else(|| self.unexpected())?);
-            } else if self
-                .eat_any(&["read only", "read write", "deferrable", "not deferrable"])
-                .is_none()
-            {
+            } else if let Some(words) = self.eat_any(&["read only", "read write"]) {
+                mode.read_only = Some(words == "read only");
+            } else if let Some(words) = self.eat_any(&["deferrable", "not deferrable"]) {
+                mode.deferrable = Some(words == "deferrable");
+            } else {
                 return self.fail();
             }
             self.eat(",");
@@ -101,45 +106,88 @@ impl Parser<'_> {
 
     fn set(&mut self) -> Result<Command> {
         if self.eat("session characteristics as transaction") {
-            let (name, value) = match self.transaction_mode()?.isolation {
-                Some(level) => ("default_transaction_isolation", level.name()),
-                None => ("default_transaction_read_only", "on"),
-            };
-            let value = Some(vec![value.to_owned()]);
-            return Ok(Command::Set { name: name.to_owned(), value, local: false });
+            return self.transaction_mode().map(Command::SetCharacteristics);
         }
         let local = !self.is("session authorization")
+            && !self.is_at(1, ".")
             && self.eat_any(&["session", "local"]) == Some("local");
-        if self.eat("transaction") {
-            return self.transaction_mode().map(Command::SetTransaction);
-        }
+        // A custom setting's name may start with any of these words.
+        let spellings = ["transaction", "constraints", "names", "schema", "xml option"];
         let spelled = self.is_any(&["time zone", "session authorization", "role"]);
-        let name = match self.eat_any(&["names", "schema"]) {
+        let spelling = if self.is_at(1, ".") { None } else { self.eat_any(&spellings) };
+        let name = match spelling {
+            Some("transaction") if self.is("snapshot") => {
+                return Err(SqlError::unsupported("importing a snapshot"));
+            }
+            Some("transaction") => return self.transaction_mode().map(Command::SetTransaction),
+            Some("constraints") => return self.set_constraints(),
             Some("names") => "client_encoding".to_owned(),
-            Some(_) => "search_path".to_owned(),
+            Some("schema") => "search_path".to_owned(),
+            Some(_) => "xmloption".to_owned(),
             None => {
                 let name = self.setting()?;
+                if self.eat("from current") {
+                    return Ok(Command::SetFromCurrent { name, local });
+                }
                 if self.eat_any(&["to", "="]).is_none() && !spelled {
                     return self.fail();
                 }
                 name
             }
         };
-        let reset = self.eat("default") || name == "timezone" && self.eat("local");
-        let value = if reset { None } else { Some(self.list(Self::setting_value)?) };
+        let reset = self.eat("default")
+            || name == "timezone" && self.eat("local")
+            || spelling == Some("names") && self.peek(0).is_none();
+        let value = if reset {
+            None
+        } else if spelled && name == "timezone" && self.eat("interval") {
+            Some(vec![self.zone_interval()?])
+        } else {
+            Some(self.list(Self::setting_value)?)
+        };
         Ok(Command::Set { name, value, local })
+    }
+
+    /// Only a write checks a constraint, so there is nothing to defer.
+    fn set_constraints(&mut self) -> Result<Command> {
+        if !self.eat("all") {
+            return Err(SqlError::unsupported("SET CONSTRAINTS of anything but ALL"));
+        }
+        self.eat_any(&["deferred", "immediate"]).ok_or_else(|| self.unexpected())?;
+        Ok(Command::Utility(Box::new(Utility::Nothing("SET CONSTRAINTS"))))
+    }
+
+    /// The name of the zone that follows `SET TIME ZONE INTERVAL`.
+    fn zone_interval(&mut self) -> Result<String> {
+        if self.is("(") {
+            self.parenthesized(Self::integer)?;
+        }
+        let text = self.literal(Kind::String)?;
+        // The last field is the unit of a bare number, and whatever is smaller is cut off.
+        let (unit, micros) = match self.eat_any(&["hour to minute", "hour"]) {
+            Some("hour") => ("hours", 3_600_000_000),
+            Some(_) => ("minutes", 60_000_000),
+            None => ("seconds", 1),
+        };
+        let is_bare = text.trim().parse::<f64>().is_ok();
+        let text = if is_bare { format!("{text} {unit}") } else { text.to_owned() };
+        let Value::Interval(mut span) = Value::parse(&text, &Type::Interval, Zone::UTC)? else {
+            return self.fail();
+        };
+        span.micros -= span.micros % micros;
+        Zone::interval_name(span)
     }
 
     fn setting_value(&mut self) -> Result<String> {
         let sign = self.eat_any(&["-", "+"]).unwrap_or_default();
         match self.kind(0) {
-            Some(Kind::Number) => Ok(format!("{sign}{}", self.literal(Kind::Number)?)),
+            Some(Kind::Number) => {
+                let number = format!("{sign}{}", self.literal(Kind::Number)?);
+                // In quotes `010` is octal, and here it is not.
+                Ok(number.parse::<i32>().map_or(number, |whole| whole.to_string()))
+            }
             _ if !sign.is_empty() => self.fail(),
             Some(Kind::String) => self.literal(Kind::String).map(str::to_owned),
-            _ if self.is("interval") && self.kind(1) == Some(Kind::String) => Err(SqlError::new(
-                SqlState::FEATURE_NOT_SUPPORTED,
-                "a time zone given as an interval is not supported",
-            )),
             _ => self.label(),
         }
     }

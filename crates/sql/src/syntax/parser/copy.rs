@@ -25,6 +25,10 @@ fn refused(message: impl Into<String>) -> SqlError {
     SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message)
 }
 
+fn quoted(names: &[String], separator: &str) -> String {
+    names.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(separator)
+}
+
 impl Written {
     fn add(&mut self, name: &str, value: Option<String>) -> Result<()> {
         match name {
@@ -77,10 +81,7 @@ impl Written {
     fn options(self) -> Result<CopyOptions> {
         let format = self.format()?;
         let csv = format == CopyFormat::Csv;
-        let encoding = self.text("encoding")?.unwrap_or("utf8").replace(['-', '_'], "");
-        if !matches!(encoding.to_ascii_lowercase().as_str(), "utf8" | "unicode") {
-            return Err(SqlError::unsupported("a COPY encoding other than UTF8"));
-        }
+        let encoding = self.text("encoding")?.map(str::to_owned);
         let header = match self.values.get("header").map(Option::as_deref) {
             Some(Some("match")) => return Err(refused("cannot use HEADER MATCH in COPY TO")),
             Some(value) => boolean("header", value)?,
@@ -104,7 +105,7 @@ impl Written {
         }
         let force_quote =
             if self.values.contains_key("force_quote") { self.forced } else { Some(Vec::new()) };
-        Ok(CopyOptions { format, header, delimiter, null, quote, escape, force_quote })
+        Ok(CopyOptions { format, header, delimiter, null, quote, escape, encoding, force_quote })
     }
 }
 
@@ -140,15 +141,17 @@ impl Parser<'_> {
         Ok(Utility::Copy(query, written.options()?))
     }
 
+    /// A table's name, as a query that the parser writes has it.
+    pub(super) fn quoted_table(&mut self) -> Result<String> {
+        let first = self.name()?;
+        Ok(quoted(&self.dotted(first)?, "."))
+    }
+
     /// The query that reads a table's columns.
     fn copy_table(&mut self) -> Result<InnerQuery> {
-        let quoted = |names: Vec<String>, separator: &str| {
-            names.iter().map(|name| quote_identifier(name)).collect::<Vec<_>>().join(separator)
-        };
-        let first = self.name()?;
-        let table = quoted(self.dotted(first)?, ".");
+        let table = self.quoted_table()?;
         let columns = if self.is("(") {
-            quoted(self.parenthesized(Self::copy_columns)?, ", ")
+            quoted(&self.parenthesized(Self::copy_columns)?, ", ")
         } else {
             "*".to_owned()
         };

@@ -5,17 +5,13 @@ use crate::error::{Result, SqlError};
 use crate::syntax::ast::{PG_CATALOG, TypeName};
 use crate::syntax::{Constant, Kind, Utility};
 use crate::value::Type;
-
-/// Types that [`Type`] does not tell from `text`, with their OIDs and those of their arrays.
-const TEXTS: [(&str, u32, u32); 3] =
-    [("name", 19, 1003), ("bpchar", 1042, 1014), ("varchar", 1043, 1015)];
+use crate::value::catalog_types::type_named;
 
 fn oid(ty: &TypeName) -> Result<u32> {
-    let found = match TEXTS.into_iter().find(|(name, ..)| *name == ty.name) {
-        Some((_, scalar, array)) => Some(if ty.array { array } else { scalar }),
-        None if ty.name == "unknown" && !ty.array => Some(0),
-        None => Type::from_catalog_name(&ty.name)
-            .map(|scalar| if ty.array { Type::array_of(scalar).oid() } else { scalar.oid() }),
+    let found = match ty.name.as_str() {
+        "unknown" if !ty.array => Some(0),
+        name if ty.array => type_named(&format!("_{name}")).map(|array| array.oid()),
+        name => type_named(name).map(|scalar| scalar.oid()),
     };
     found
         .filter(|_| ty.schema.as_deref().is_none_or(|schema| schema == PG_CATALOG))
@@ -55,20 +51,14 @@ impl Parser<'_> {
         Ok(Utility::Execute(name, arguments))
     }
 
-    /// An argument of `EXECUTE`. It is read twice, to tell a mistake of syntax from an expression
-    /// that is not a constant.
-    fn execute_argument(&mut self) -> Result<Constant> {
+    /// An argument of `EXECUTE`. It is read twice: as any expression, and then as a constant.
+    fn execute_argument(&mut self) -> Result<(String, Option<Constant>)> {
         let start = self.at;
         self.expr()?;
         let end = std::mem::replace(&mut self.at, start);
-        if let Ok(constant) = self.execute_constant()
-            && self.at == end
-        {
-            return Ok(constant);
-        }
-        self.at = start;
-        Err(SqlError::unsupported("this argument of EXECUTE")
-            .with_hint("Give a literal, or cast one to a built-in type without a length."))
+        let constant = self.execute_constant().ok().filter(|_| self.at == end);
+        self.at = end;
+        Ok((self.reader.statement.text_of(start..end).to_owned(), constant))
     }
 
     fn execute_constant(&mut self) -> Result<Constant> {

@@ -1,6 +1,6 @@
-//! Cursor statements and `EXPLAIN`, and what every statement around a query shares.
+//! Cursor statements, `EXPLAIN` and `LOCK`, and what every statement around a query shares.
 
-use super::{Parser, syntax};
+use super::{Parser, read_only, syntax};
 use crate::error::{Result, SqlError, SqlState};
 use crate::syntax::{InnerQuery, Kind, Movement, Utility};
 
@@ -42,6 +42,7 @@ impl Parser<'_> {
             "execute" => self.execute()?,
             "copy" => self.copy()?,
             "explain" => self.explain()?,
+            "lock" => self.lock()?,
             "unlisten" => {
                 if !self.eat("*") {
                     self.name()?;
@@ -77,17 +78,36 @@ impl Parser<'_> {
 
     fn declare_cursor(&mut self) -> Result<Utility> {
         let name = self.name()?;
-        let mut binary = false;
-        while let Some(word) = self.eat_any(&["binary", "no scroll", "insensitive", "asensitive"]) {
-            binary |= word == "binary";
-        }
-        if self.is("scroll") {
-            return Err(SqlError::unsupported("a SCROLL cursor"));
+        let options = ["binary", "scroll", "no scroll", "insensitive", "asensitive"];
+        let given = Vec::from_iter(std::iter::from_fn(|| self.eat_any(&options)));
+        let binary = given.contains(&"binary");
+        let scroll = given.contains(&"scroll");
+        if scroll && given.contains(&"no scroll") {
+            let message = "cannot specify both SCROLL and NO SCROLL";
+            return Err(SqlError::new(SqlState::INVALID_CURSOR_DEFINITION, message));
         }
         self.expect("cursor")?;
         let hold = self.eat_any(&["with hold", "without hold"]) == Some("with hold");
         self.expect("for")?;
-        Ok(Utility::Declare { name, binary, hold, query: self.inner_query()? })
+        Ok(Utility::Declare { name, binary, hold, scroll, query: self.inner_query()? })
+    }
+
+    fn lock(&mut self) -> Result<Utility> {
+        self.eat("table");
+        let tables = self.list(|parser| {
+            let table = if parser.eat("only") && parser.is("(") {
+                parser.parenthesized(Self::quoted_table)?
+            } else {
+                parser.quoted_table()?
+            };
+            parser.eat("*");
+            Ok(InnerQuery { sql: format!("SELECT 1 FROM {table}"), offset: None })
+        })?;
+        if !self.eat("in access share mode") {
+            return Err(read_only("LOCK TABLE").with_hint("Only ACCESS SHARE MODE is for reading."));
+        }
+        self.eat("nowait");
+        Ok(Utility::Lock(tables))
     }
 
     fn movement(&mut self) -> Result<Movement> {
