@@ -161,7 +161,7 @@ impl Definition {
             "internal" => "cannot be changed",
             "postmaster" => "cannot be changed without restarting the server",
             "sighup" => "cannot be changed now",
-            "backend" => "cannot be set after connection start",
+            "backend" | "superuser-backend" if !at_start => "cannot be set after connection start",
             _ => {
                 let message = format!("permission denied to set parameter \"{name}\"");
                 return Err(SqlError::new(SqlState::INSUFFICIENT_PRIVILEGE, message));
