@@ -211,7 +211,16 @@ impl Sources for Embedded {
     }
 
     fn shared(&self, plan: LogicalPlan, schema: SchemaRef) -> Arc<dyn TableSource> {
-        provider_as_source(Arc::new(crate::shared::SharedRows::new(plan, schema)))
+        provider_as_source(Arc::new(crate::shared::SharedRows::new(None, plan, schema)))
+    }
+
+    fn gated(
+        &self,
+        gate: LogicalPlan,
+        plan: LogicalPlan,
+        schema: SchemaRef,
+    ) -> Arc<dyn TableSource> {
+        provider_as_source(Arc::new(crate::shared::SharedRows::new(Some(gate), plan, schema)))
     }
 
     fn rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>, SqlError> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::memory::MemorySourceConfig;
@@ -16,25 +16,43 @@ use tokio::sync::OnceCell;
 
 #[derive(Debug)]
 pub(crate) struct SharedRows {
+    /// If it has no row, the plan does not run.
+    gate: Option<LogicalPlan>,
     plan: LogicalPlan,
     schema: SchemaRef,
     rows: OnceCell<(Vec<RecordBatch>, MemoryReservation)>,
 }
 
 impl SharedRows {
-    pub fn new(plan: LogicalPlan, schema: SchemaRef) -> Self {
-        Self { plan, schema, rows: OnceCell::new() }
+    pub fn new(gate: Option<LogicalPlan>, plan: LogicalPlan, schema: SchemaRef) -> Self {
+        Self { gate, plan, schema, rows: OnceCell::new() }
+    }
+
+    async fn is_needed(&self, state: &dyn Session) -> Result<bool> {
+        let Some(gate) = &self.gate else { return Ok(true) };
+        let mut stream = execute_stream(state.create_physical_plan(gate).await?, state.task_ctx())?;
+        while let Some(batch) = stream.try_next().await? {
+            if batch.num_rows() > 0 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     async fn compute(&self, state: &dyn Session) -> Result<(Vec<RecordBatch>, MemoryReservation)> {
         let reservation =
             MemoryConsumer::new("shared rows").register(&state.runtime_env().memory_pool);
+        if !self.is_needed(state).await? {
+            return Ok((Vec::new(), reservation));
+        }
         let mut stream =
             execute_stream(state.create_physical_plan(&self.plan).await?, state.task_ctx())?;
         let mut batches = Vec::new();
         while let Some(batch) = stream.try_next().await? {
             reservation.try_grow(batch.get_array_memory_size())?;
-            batches.push(RecordBatch::try_new(self.schema(), batch.columns().to_vec())?);
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            let columns = batch.columns().to_vec();
+            batches.push(RecordBatch::try_new_with_options(self.schema(), columns, &options)?);
         }
         Ok((batches, reservation))
     }

@@ -1,5 +1,6 @@
 //! Small constructors for plans, and questions about them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion_common::arrow::array::{RecordBatch, RecordBatchOptions};
@@ -109,7 +110,12 @@ pub fn union(mut plans: Vec<LogicalPlan>) -> Result<LogicalPlan> {
 }
 
 pub fn window(plan: LogicalPlan, call: Expr) -> Result<LogicalPlan> {
-    Ok(LogicalPlan::Window(Window::try_new(vec![call], Arc::new(plan))?))
+    windows(plan, vec![call])
+}
+
+/// Calls that have the same partitions and order. They see tied rows in one order, too.
+pub fn windows(plan: LogicalPlan, calls: Vec<Expr>) -> Result<LogicalPlan> {
+    Ok(LogicalPlan::Window(Window::try_new(calls, Arc::new(plan))?))
 }
 
 /// Adds each row's number within its partition, as an unsigned column.
@@ -143,6 +149,41 @@ pub fn subquery_of(expr: &Expr) -> Option<&Subquery> {
         Expr::SetComparison(comparison) => Some(&comparison.subquery),
         _ => None,
     }
+}
+
+pub fn subquery_of_mut(expr: &mut Expr) -> Option<&mut Subquery> {
+    match expr {
+        Expr::ScalarSubquery(subquery) => Some(subquery),
+        Expr::Exists(exists) => Some(&mut exists.subquery),
+        Expr::InSubquery(within) => Some(&mut within.subquery),
+        Expr::SetComparison(comparison) => Some(&mut comparison.subquery),
+        _ => None,
+    }
+}
+
+/// The columns that `exprs` read, directly or from inside a subquery, each once.
+pub fn columns_read(exprs: &[Expr]) -> Vec<Column> {
+    let mut found = BTreeSet::new();
+    for expr in exprs {
+        found.extend(expr.column_refs().into_iter().cloned());
+        for reference in outer_references(expr) {
+            if let Expr::OuterReferenceColumn(_, column) = reference {
+                found.insert(column);
+            }
+        }
+    }
+    found.into_iter().collect()
+}
+
+/// Whether the plan has all of these columns.
+pub fn supplies(plan: &LogicalPlan, columns: &[Column]) -> bool {
+    columns.iter().all(|column| plan.schema().has_column(column))
+}
+
+/// Those of the plan's columns that are among `columns`.
+pub fn among(plan: &LogicalPlan, columns: &[Column]) -> Vec<Expr> {
+    let own = plan.schema().columns().into_iter();
+    own.filter(|column| columns.contains(column)).map(Expr::Column).collect()
 }
 
 /// The references to outer queries in a plan, at any depth, that the plan does not itself supply.
@@ -197,6 +238,15 @@ pub fn is_small(expr: &Expr) -> bool {
     const MOST_NODES: usize = 24;
     let nodes = std::cell::Cell::new(0);
     !any_node(expr, &|_| nodes.replace(nodes.get() + 1) >= MOST_NODES)
+}
+
+/// Whether it has one value for the whole statement, and reads no row for it.
+pub fn is_constant(expr: &Expr) -> bool {
+    !any_node(expr, &|node| {
+        matches!(node, Expr::Column(_) | Expr::OuterReferenceColumn(..))
+            || node.is_volatile_node()
+            || subquery_of(node).is_some()
+    })
 }
 
 pub fn has_subquery(expr: &Expr) -> bool {

@@ -5,7 +5,7 @@ use datafusion_expr::{Expr, LogicalPlan};
 use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::Type;
 
-use crate::build::{any_expr, any_node, subquery_of};
+use crate::build::{any_expr, any_node, is_constant};
 use crate::udf::Udf;
 
 /// The longest pattern that is taken not to exhaust the stack of whatever matches it.
@@ -21,7 +21,7 @@ pub fn node_can_fail(node: &Expr) -> bool {
             // A constant that fails does so for every row alike. An engine's own function may be
             // put off until a row needs it, whatever its arguments.
             matches!(call.notation, Notation::Engine(_))
-                || call.can_fail && arguments.iter().any(varies) && !is_tamed(call, arguments)
+                || call.can_fail && !arguments.iter().all(is_constant) && !is_tamed(call, arguments)
         }),
         Expr::ScalarSubquery(subquery) => {
             !subquery.outer_ref_columns.is_empty() && !has_one_row(&subquery.subquery)
@@ -42,14 +42,6 @@ pub fn could_raise(plan: &LogicalPlan) -> bool {
 pub fn any_filter(plan: &LogicalPlan, test: &dyn Fn(&Expr) -> bool) -> bool {
     matches!(plan, LogicalPlan::Filter(filter) if test(&filter.predicate))
         || plan.inputs().into_iter().any(|input| any_filter(input, test))
-}
-
-fn varies(expr: &Expr) -> bool {
-    any_node(expr, &|node| {
-        matches!(node, Expr::Column(_) | Expr::OuterReferenceColumn(..))
-            || node.is_volatile_node()
-            || subquery_of(node).is_some()
-    })
 }
 
 /// Whether `LIKE` cannot fail with this pattern: only an escape can be malformed.

@@ -32,6 +32,16 @@ pub trait Sources {
     /// The rows of `plan`, computed once however often the source is scanned.
     fn shared(&self, plan: LogicalPlan, schema: SchemaRef) -> Arc<dyn TableSource>;
 
+    /// As [`Sources::shared`], but `plan` need not run unless `gate` has a row.
+    fn gated(
+        &self,
+        _gate: LogicalPlan,
+        plan: LogicalPlan,
+        schema: SchemaRef,
+    ) -> Arc<dyn TableSource> {
+        self.shared(plan, schema)
+    }
+
     /// These very rows.
     fn rows(&self, rows: RecordBatch) -> Result<Arc<dyn TableSource>>;
 
@@ -103,10 +113,14 @@ fn attached(
             (Some(Scanned::Rows(rows)), _) => sources.rows(rows.as_ref().clone())?,
             (None, Some(Leaf::Shared(shared))) => {
                 let make = || {
-                    Ok(sources.shared(
-                        attached(shared.plan.clone(), sources, runtime_values)?,
-                        scan.source.schema(),
-                    ))
+                    let plan = attached(shared.plan.clone(), sources, runtime_values)?;
+                    let schema = scan.source.schema();
+                    Ok(match shared.gate.clone() {
+                        Some(gate) => {
+                            sources.gated(attached(gate, sources, runtime_values)?, plan, schema)
+                        }
+                        None => sources.shared(plan, schema),
+                    })
                 };
                 shared.source.get_or_init(make).clone()?
             }

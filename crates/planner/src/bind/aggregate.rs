@@ -1,24 +1,25 @@
 //! Aggregates, each made of a few that DataFusion computes exactly and a step that finishes it.
+//! `lists` has those that gather their values, and `statistics` the variances and their kin.
 
 use std::sync::Arc;
 
 use datafusion_expr::expr::{AggregateFunction, Sort};
-use datafusion_expr::{AggregateUDF, Expr, LogicalPlan, lit};
+use datafusion_expr::{AggregateUDF, Expr, lit};
 use datafusion_functions_aggregate as plain;
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{self, Step};
+use pactgate_sql::functions::Step;
 use pactgate_sql::syntax::ast;
-use pactgate_sql::value::{Type, Value};
+use pactgate_sql::value::{OidKind, Type};
 
-use super::compare::ordering_key;
 use super::expr::unsupported;
-use super::gather::gather;
+use super::fold::fold;
+use super::keys::key_apart;
 use super::select::Clause;
-use super::{Binder, Typed};
+use super::{Binder, Typed, statistics};
 use crate::build;
 use crate::failure::can_fail;
 
-pub(super) const NAMES: [&str; 21] = [
+pub(super) const NAMES: [&str; 39] = [
     "count",
     "sum",
     "avg",
@@ -40,6 +41,24 @@ pub(super) const NAMES: [&str; 21] = [
     "stddev",
     "stddev_samp",
     "stddev_pop",
+    "any_value",
+    "bit_and",
+    "bit_or",
+    "bit_xor",
+    "json_object_agg",
+    "jsonb_object_agg",
+    "corr",
+    "covar_pop",
+    "covar_samp",
+    "regr_avgx",
+    "regr_avgy",
+    "regr_count",
+    "regr_intercept",
+    "regr_r2",
+    "regr_slope",
+    "regr_sxx",
+    "regr_sxy",
+    "regr_syy",
 ];
 
 /// The modifiers of one call, which all of its parts share.
@@ -52,7 +71,7 @@ pub(super) struct Modifiers {
 }
 
 impl Modifiers {
-    fn slides(&self) -> bool {
+    pub fn slides(&self) -> bool {
         self.window.as_ref().is_some_and(super::window::Frame::slides)
     }
 }
@@ -108,59 +127,38 @@ impl Binder<'_> {
         let modifiers = Modifiers { distinct: call.distinct, filter, order_by, window };
         let mut arguments = arguments.into_iter();
         let Some(value) = arguments.next() else { return Err(mismatch(&call.name, None)) };
-        let mut value = self.settle(value, &Type::Text)?;
+        let name = call.name.as_str();
+        let suggested = if statistics::is_of_pairs(name) { Type::Float8 } else { Type::Text };
+        let mut value = self.settle(value, &suggested)?;
         if call.distinct {
             value = self.groupable(value)?;
         }
         match (arguments.next(), arguments.next()) {
-            (None, _) => self.unary_aggregate(&call.name, value, modifiers),
-            (Some(second), None) => self.binary_aggregate(&call.name, value, second, modifiers),
-            _ => Err(mismatch(&call.name, value.ty.as_ref())),
+            (None, _) => self.unary_aggregate(name, value, modifiers),
+            (Some(second), None) => self.binary_aggregate(name, [value, second], modifiers),
+            _ => Err(mismatch(name, value.ty.as_ref())),
         }
     }
 
     fn unary_aggregate(&mut self, name: &str, value: Typed, modifiers: Modifiers) -> Result<Typed> {
         let ty = value.ty().clone();
         let unordered = &Modifiers { order_by: Vec::new(), ..modifiers.clone() };
+        let with_repeats = &Modifiers { distinct: false, ..unordered.clone() };
         match (name, &ty) {
             ("count", _) => self.count(value, unordered),
             ("sum", _) if ty.is_number() => self.sum(value, unordered),
-            ("avg", _) if ty.is_number() => {
-                let value = if ty.is_float() { self.cast(value, &Type::Float8)? } else { value };
-                let count = self.count(value.clone(), unordered)?;
-                let sum = self.sum(value, unordered)?;
-                let sum = self.widened(sum)?;
-                self.operator("/", vec![sum, count])
+            ("avg", _) if ty.is_number() => self.average(value, unordered),
+            ("sum" | "avg", Type::Interval | Type::Time) => {
+                self.of_intervals(name, value, unordered)
             }
-            ("sum" | "avg" | "min" | "max", Type::Interval) => {
-                unsupported(format_args!("{name} of intervals"))
-            }
-            ("min" | "max", Type::Bool | Type::Json | Type::Jsonb | Type::Uuid | Type::Bytea) => {
-                Err(mismatch(name, Some(&ty)))
-            }
-            ("min" | "max", _) => {
-                let function = if name == "min" {
-                    plain::min_max::min_udaf()
-                } else {
-                    plain::min_max::max_udaf()
-                };
-                let value = self.enum_operand(value);
-                let extreme = self.part(function, value.clone(), ty.clone(), unordered)?;
-                if !unordered.slides() {
-                    return Ok(extreme);
-                }
-                // Over a frame that holds only NULLs, DataFusion repeats the last value that it
-                // saw.
-                let any = self.count(value, unordered)?.expr.gt(lit(0_i64));
-                Ok(Typed::new(build::case(vec![(any, extreme.expr)], None), ty))
+            ("min" | "max", _) => self.extreme(name, value, unordered),
+            ("any_value", _) if self.environment.major() >= 16 => {
+                self.part(fold("any_value", &ty), value, ty.clone(), with_repeats)
             }
             ("bool_and" | "every" | "bool_or", Type::Bool) if unordered.slides() => {
                 let number = self.cast(value, &Type::Int4)?;
-                let extreme = self.unary_aggregate(
-                    if name == "bool_or" { "max" } else { "min" },
-                    number,
-                    modifiers,
-                )?;
+                let name = if name == "bool_or" { "max" } else { "min" };
+                let extreme = self.extreme(name, number, unordered)?;
                 self.cast(extreme, &Type::Bool)
             }
             ("bool_and" | "every", Type::Bool) => {
@@ -169,10 +167,28 @@ impl Binder<'_> {
             ("bool_or", Type::Bool) => {
                 self.part(plain::bool_and_or::bool_or_udaf(), value, ty, unordered)
             }
+            ("bit_and" | "bit_or" | "bit_xor", Type::Bit | Type::Varbit) => {
+                unsupported(format_args!("{name} of bit strings"))
+            }
+            ("bit_and" | "bit_or" | "bit_xor", _) if ty.is_integer() => {
+                let function = match name {
+                    _ if unordered.slides() => {
+                        return unsupported(format_args!("{name} over a sliding frame"));
+                    }
+                    "bit_and" => plain::bit_and_or_xor::bit_and_udaf(),
+                    "bit_or" => plain::bit_and_or_xor::bit_or_udaf(),
+                    _ if unordered.distinct => return unsupported("bit_xor with DISTINCT"),
+                    _ => plain::bit_and_or_xor::bit_xor_udaf(),
+                };
+                self.part(function, value, ty, with_repeats)
+            }
+            ("array_agg", _) if ty.element().is_some() => unsupported("an array of arrays"),
             ("array_agg", _) => self.gathered(value, modifiers),
-            ("json_agg", _) => Ok(step(Step::JsonAgg, vec![self.gathered(value, modifiers)?])),
-            ("jsonb_agg", _) => Ok(step(Step::JsonbAgg, vec![self.gathered(value, modifiers)?])),
-            ("mode", _) => Ok(step(Step::Mode, vec![self.gathered(value, modifiers)?])),
+            ("json_agg" | "jsonb_agg", _) => self.json_array(name, value, modifiers),
+            ("mode", _) => {
+                let values = self.gathered(value, modifiers)?;
+                Ok(self.step(Step::Mode, vec![values]))
+            }
             _ if (name.starts_with("var") || name.starts_with("stddev")) && ty.is_number() => {
                 self.spread(name, value, unordered)
             }
@@ -183,41 +199,96 @@ impl Binder<'_> {
     fn binary_aggregate(
         &mut self,
         name: &str,
-        value: Typed,
-        second: Typed,
+        pair: [Typed; 2],
         modifiers: Modifiers,
     ) -> Result<Typed> {
         match name {
-            "string_agg" if value.ty() == &Type::Text && second.ty() == &Type::Text => {
-                let separator = self.settle(second, &Type::Text)?;
-                let values = self.gathered(value, modifiers.clone())?;
-                if separator.value().is_none() {
-                    return unsupported("string_agg with a separator that is not a constant");
-                }
-                let separator = self.coalesce(vec![separator, Typed::untyped(Some(""))])?;
-                Ok(step(Step::StringAgg, vec![values, separator]))
-            }
-            "percentile_cont" | "percentile_disc" => {
-                let fraction = self.known(second, &Type::Float8, "a percentile")?;
-                let fraction = Typed::constant(&fraction, &Type::Float8)?;
-                let (finish, value) = match name {
-                    "percentile_disc" => (Step::PercentileDisc, value),
-                    _ if value.ty().is_number() => {
-                        (Step::PercentileCont, self.cast(value, &Type::Float8)?)
-                    }
-                    _ => return unsupported(format_args!("{name} of {}", value.ty())),
-                };
-                Ok(step(finish, vec![self.gathered(value, modifiers)?, fraction]))
-            }
-            _ => Err(mismatch(name, value.ty.as_ref())),
+            "string_agg" => self.joined_texts(pair, modifiers),
+            "percentile_cont" | "percentile_disc" => self.percentile(name, pair, modifiers),
+            "json_object_agg" | "jsonb_object_agg" => self.json_object(name, pair, modifiers),
+            _ if statistics::is_of_pairs(name) => self.of_pairs(name, pair, &modifiers),
+            _ => Err(mismatch(name, pair.first().map(Typed::ty))),
         }
     }
 
-    fn count(&mut self, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
+    /// `min` or `max`.
+    pub(super) fn extreme(
+        &mut self,
+        name: &str,
+        value: Typed,
+        modifiers: &Modifiers,
+    ) -> Result<Typed> {
+        let modifiers = &Modifiers { distinct: false, ..modifiers.clone() };
+        let is_recent = self.environment.major() >= 18;
+        let ty = match value.ty() {
+            Type::Bytea | Type::Record(_) if is_recent => value.ty().clone(),
+            ty @ (Type::Bool
+            | Type::Json
+            | Type::Jsonb
+            | Type::Uuid
+            | Type::Bytea
+            | Type::Bit
+            | Type::Varbit
+            | Type::Record(_)
+            | Type::Oid(OidKind::Xid | OidKind::Cid)) => return Err(mismatch(name, Some(ty))),
+            Type::Oid(_) => Type::OID,
+            Type::Name | Type::Varchar | Type::Char => Type::Text,
+            ty @ Type::System(_) => return unsupported(format_args!("{name} of {ty}")),
+            ty => ty.clone(),
+        };
+        let value = self.cast(value, &ty)?;
+        let value = self.enum_operand(value);
+        let is_least = name == "min";
+        if ty.arrow().is_nested() || matches!(ty, Type::Interval | Type::Bpchar) {
+            let function = fold(if is_least { "min" } else { "max" }, &ty);
+            return self.part(function, value, ty, modifiers);
+        }
+        let function =
+            if is_least { plain::min_max::min_udaf() } else { plain::min_max::max_udaf() };
+        let extreme = self.part(function, value.clone(), ty.clone(), modifiers)?;
+        if !modifiers.slides() {
+            return Ok(extreme);
+        }
+        // Over a frame that holds only NULLs, DataFusion repeats the last value that it saw.
+        let any = self.count(value, modifiers)?.expr.gt(lit(0_i64));
+        Ok(Typed::new(build::case(vec![(any, extreme.expr)], None), ty))
+    }
+
+    pub(super) fn count(&mut self, mut value: Typed, modifiers: &Modifiers) -> Result<Typed> {
+        if modifiers.distinct {
+            value = key_apart(&value)?.unwrap_or(value);
+        }
         self.part(plain::count::count_udaf(), value, Type::Int8, modifiers)
     }
 
-    fn widened(&mut self, value: Typed) -> Result<Typed> {
+    pub(super) fn average(&mut self, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
+        let value = if value.ty().is_float() { self.cast(value, &Type::Float8)? } else { value };
+        let count = self.count(value.clone(), modifiers)?;
+        let sum = self.sum(value, modifiers)?;
+        let sum = self.widened(sum)?;
+        self.operator("/", vec![sum, count])
+    }
+
+    /// `sum` or `avg`.
+    fn of_intervals(&mut self, name: &str, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
+        let value = self.cast(value, &Type::Interval)?;
+        if modifiers.distinct {
+            let values = self.gathered(value, modifiers.clone())?;
+            return Ok(
+                self.step(if name == "sum" { Step::Sum } else { Step::Average }, vec![values])
+            );
+        }
+        let sum =
+            self.part(fold("sum", &Type::Interval), value.clone(), Type::Interval, modifiers)?;
+        if name == "sum" {
+            return Ok(sum);
+        }
+        let count = self.count(value, modifiers)?;
+        let count = self.cast(count, &Type::Float8)?;
+        self.operator("/", vec![sum, count])
+    }
+
+    pub(super) fn widened(&mut self, value: Typed) -> Result<Typed> {
         match value.ty().digits() {
             Some(digits) => self.cast(value, &Type::Numeric(Some(digits))),
             None => Ok(value),
@@ -225,7 +296,7 @@ impl Binder<'_> {
     }
 
     /// DataFusion's sums wrap around, so each is taken in a type with room for 10^10 rows.
-    fn sum(&mut self, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
+    pub(super) fn sum(&mut self, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
         let (summed, result) = match (value.ty(), value.ty().digits()) {
             (Type::Int2 | Type::Int4, _) => (Type::Int8, Type::Int8),
             (ty @ (Type::Float4 | Type::Float8), _) => (Type::Float8, ty.clone()),
@@ -241,138 +312,56 @@ impl Binder<'_> {
         // Taking floats back out of a running sum loses the small ones, so each frame is added
         // afresh.
         let sum = match summed.is_float() && modifiers.slides() {
-            true => step(Step::Sum, vec![self.gathered(value, modifiers.clone())?]),
+            true => {
+                let values = self.gathered(value, modifiers.clone())?;
+                self.step(Step::Sum, vec![values])
+            }
             false => self.part(plain::sum::sum_udaf(), value, summed, modifiers)?,
         };
         self.cast(sum, &result)
     }
 
-    fn spread(&mut self, name: &str, value: Typed, modifiers: &Modifiers) -> Result<Typed> {
-        let sample = !name.ends_with("_pop");
-        let root = name.starts_with("stddev");
-        if modifiers.distinct {
-            return unsupported(format_args!("{name} with DISTINCT"));
-        }
-        if value.ty().is_float() && modifiers.slides() {
-            return unsupported(format_args!("{name} of floats over a sliding frame"));
-        }
-        if value.ty().is_float() {
-            let function = match (sample, root) {
-                (true, true) => plain::stddev::stddev_udaf(),
-                (false, true) => plain::stddev::stddev_pop_udaf(),
-                (true, false) => plain::variance::var_samp_udaf(),
-                (false, false) => plain::variance::var_pop_udaf(),
-            };
-            let value = self.cast(value, &Type::Float8)?;
-            return self.part(function, value, Type::Float8, modifiers);
-        }
-        let value = self.widened(value)?;
-        let factors = vec![self.again(&value)?, self.again(&value)?];
-        let square = self.operator("*", factors)?;
-        let count = self.count(value.clone(), modifiers)?;
-        let parts = vec![count, self.sum(value, modifiers)?, self.sum(square, modifiers)?];
-        Ok(step(Step::Variance { sample, root }, parts))
-    }
-
-    fn gathered(&mut self, value: Typed, mut modifiers: Modifiers) -> Result<Typed> {
-        if value.ty().element().is_some() {
-            return unsupported("an array of arrays");
-        }
-        if modifiers.distinct {
-            // Postgres sorts to find the distinct values, and people rely on that order.
-            let (asc, nulls_first) = modifiers
-                .order_by
-                .first()
-                .map_or((true, false), |sort| (sort.asc, sort.nulls_first));
-            modifiers.order_by = vec![Sort::new(value.expr.clone(), asc, nulls_first)];
-        }
-        if modifiers.order_by.is_empty() && modifiers.window.is_none() {
-            modifiers.order_by.clone_from(&self.block.input_order);
-        }
-        let ty = Type::array_of(value.ty().clone());
-        self.part(gather(), value, ty, &modifiers)
-    }
-
     /// Asks the query for one plain aggregate, and gives the column that will hold it.
-    fn part(
+    pub(super) fn part(
         &mut self,
         function: Arc<AggregateUDF>,
         value: Typed,
         ty: Type,
         modifiers: &Modifiers,
     ) -> Result<Typed> {
+        self.part_of(function, vec![value.expr], ty, modifiers)
+    }
+
+    pub(super) fn part_of(
+        &mut self,
+        function: Arc<AggregateUDF>,
+        values: Vec<Expr>,
+        ty: Type,
+        modifiers: &Modifiers,
+    ) -> Result<Typed> {
         let Modifiers { distinct, filter, order_by, window } = modifiers.clone();
-        let value = match &filter {
-            Some(filter) if can_fail(&value.expr) => {
-                build::case(vec![(filter.clone(), value.expr)], None)
-            }
-            _ => value.expr,
+        let guarded = |value: Expr| match &filter {
+            Some(filter) if can_fail(&value) => build::case(vec![(filter.clone(), value)], None),
+            _ => value,
         };
+        let values: Vec<Expr> = values.into_iter().map(guarded).collect();
         let name = function.name().to_owned();
         let column = match window {
             Some(_) if !order_by.is_empty() => {
                 return Err(SqlError::unsupported("ORDER BY in a window function"));
             }
             Some(frame) => {
-                self.block.windows.add(frame.over(function, vec![value], filter), &name, self.names)
+                self.block.windows.add(frame.over(function, values, filter), &name, self.names)
             }
             None => {
                 let filter = filter.map(Box::new);
-                let call = AggregateFunction::new_udf(
-                    function,
-                    vec![value],
-                    distinct,
-                    filter,
-                    order_by,
-                    None,
-                );
+                let call =
+                    AggregateFunction::new_udf(function, values, distinct, filter, order_by, None);
                 self.block.aggregates.add(Expr::AggregateFunction(call), &name, self.names)
             }
         };
         Ok(Typed::new(column, ty))
     }
-
-    /// `ARRAY(query)`: the rows of `plan` in its order.
-    pub(super) fn collected(&mut self, plan: LogicalPlan, value: Typed) -> Result<Typed> {
-        if value.ty().element().is_some() {
-            return unsupported("an array of arrays");
-        }
-        let ty = Type::array_of(value.ty().clone());
-        let (plan, order_by) = super::query::with_its_order(plan);
-        let call =
-            AggregateFunction::new_udf(gather(), vec![value.expr], false, None, order_by, None);
-        let name = self.names.fresh("array");
-        let plan =
-            build::aggregate(plan, Vec::new(), vec![Expr::AggregateFunction(call).alias(&name)])?;
-        let empty = Typed::constant(&Value::Array(Vec::new()), &ty)?;
-        let array = self.coalesce(vec![Typed::new(build::column(&name), ty.clone()), empty])?;
-        let plan = build::project(plan, vec![array.expr.alias(self.names.fresh("array"))])?;
-        Ok(Typed::new(Expr::ScalarSubquery(build::subquery(plan)), ty))
-    }
-
-    pub(super) fn sort(&mut self, key: &ast::SortKey, typed: Typed) -> Result<Sort> {
-        if typed.ty() == &Type::Jsonb {
-            return unsupported("ordering jsonb");
-        }
-        let typed = self.settle(typed, &Type::Text)?;
-        Ok(Sort::new(ordering_key(typed)?.expr, !key.descending, key.nulls_first))
-    }
-
-    /// The value as `GROUP BY` and `DISTINCT` must see it to find the equal ones.
-    pub(super) fn groupable(&mut self, typed: Typed) -> Result<Typed> {
-        match typed.ty() {
-            Type::Interval => unsupported("grouping by an interval"),
-            _ => ordering_key(self.settle(typed, &Type::Text)?),
-        }
-    }
-}
-
-fn step(step: Step, parts: Vec<Typed>) -> Typed {
-    let types: Vec<Type> = parts.iter().map(|part| part.ty().clone()).collect();
-    Typed::call(
-        functions::internal(step, &types),
-        parts.into_iter().map(|part| part.expr).collect(),
-    )
 }
 
 pub(super) fn mismatch(name: &str, first: Option<&Type>) -> SqlError {

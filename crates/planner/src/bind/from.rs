@@ -1,12 +1,12 @@
 //! The items of `FROM`.
 
 use datafusion_expr::{Expr, JoinType, LogicalPlan};
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::{self, ExprKind, JoinCondition, JoinKind, SourceKind};
 use pactgate_sql::syntax::naming::column_name;
 use pactgate_sql::syntax::scope::{self, Range, split_table_name};
 
-use super::expr::unsupported;
+use super::group::KeyedTable;
 use super::select::Clause;
 use super::{Binder, Relation, Typed};
 use crate::build;
@@ -23,23 +23,33 @@ fn dependent(left: &LogicalPlan, right: LogicalPlan) -> LogicalPlan {
     if reads_left { LogicalPlan::Subquery(subquery) } else { right }
 }
 
+fn product(plans: Vec<LogicalPlan>) -> Result<Option<LogicalPlan>> {
+    let mut plans = plans.into_iter();
+    let Some(first) = plans.next() else { return Ok(None) };
+    plans.try_fold(first, |left, right| build::join(left, right, JoinType::Inner, None)).map(Some)
+}
+
 impl Binder<'_> {
     pub(super) fn sources(&mut self, sources: &[ast::Source]) -> Result<Sources> {
-        let mut plan = None;
+        let mut items: Vec<LogicalPlan> = Vec::new();
         let mut ranges = Vec::new();
         for source in sources {
             self.names.spend_nodes(50)?;
-            let (right, more) = self.source(source, &ranges)?;
+            let (mut item, more) = self.source(source, &ranges)?;
             scope::extend(&mut ranges, more)?;
-            plan = Some(match plan {
-                Some(left) => {
-                    let right = dependent(&left, right);
-                    build::join(left, right, JoinType::Inner, None)?
-                }
-                None => right,
-            });
+            // A lateral item joins only those that it reads, so the rest may join in any order.
+            let free = build::columns_read(&build::free_columns(&item));
+            let is_read = |earlier: &LogicalPlan| !build::among(earlier, &free).is_empty();
+            let place = items.iter().position(is_read).unwrap_or(items.len());
+            let (read, rest): (Vec<_>, Vec<_>) = items.into_iter().partition(is_read);
+            if let Some(left) = product(read)? {
+                let right = dependent(&left, item);
+                item = build::join(left, right, JoinType::Inner, None)?;
+            }
+            items = rest;
+            items.insert(place, item);
         }
-        Ok((plan.unwrap_or_else(build::one_row), ranges))
+        Ok((product(items)?.unwrap_or_else(build::one_row), ranges))
     }
 
     /// `before` is what stands to its left, which a lateral item may read.
@@ -53,16 +63,27 @@ impl Binder<'_> {
         before: &[Range<Typed>],
     ) -> Result<Sources> {
         let alias = source.alias.as_ref();
+        let mut system_columns = 0;
         let (relation, name, schema) = match &source.kind {
             SourceKind::Join(join) => return self.join(join, alias, before),
-            SourceKind::Table { name, .. } => {
+            SourceKind::Table { name, sample, .. } => {
                 let (schema, name) = split_table_name(name, self.environment.database())?;
                 let cte = if schema.is_none() { self.cte(name)? } else { None };
                 match cte {
+                    Some(_) if sample.is_some() => {
+                        let message = "TABLESAMPLE clause can only be applied to tables and materialized views";
+                        return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
+                    }
                     Some(relation) => (relation, Some(name), None),
                     None => {
-                        let (schema, relation) =
+                        let (schema, mut relation) =
                             self.environment.table(schema, name, self.names)?;
+                        system_columns = self.environment.hidden_columns(&relation);
+                        self.note_table(&schema, name, &relation);
+                        self.note_key(&relation);
+                        if let Some(sample) = sample {
+                            relation.plan = self.sampled(relation.plan, sample)?;
+                        }
                         (relation, Some(name), Some(schema))
                     }
                 }
@@ -79,15 +100,11 @@ impl Binder<'_> {
                 (relation, Some(name.as_str()), Some(schema))
             }
             SourceKind::Functions { calls, ordinality } => {
-                if calls.iter().any(|(_, definitions)| !definitions.is_empty()) {
-                    return unsupported("a list of column definitions");
-                }
-                let exprs = calls.iter().map(|(call, _)| call);
                 let label = alias.map(|alias| alias.name.as_str());
                 let rows = |binder: &mut Self| {
                     binder.within(Vec::new(), |binder| {
                         binder.in_clause(Clause::Row, |binder| {
-                            binder.rows_of(exprs, label, *ordinality)
+                            binder.rows_of(calls, label, *ordinality)
                         })
                     })
                 };
@@ -100,7 +117,17 @@ impl Binder<'_> {
         };
         self.names.spend_nodes(relation.columns.len() / 4)?;
         let range = Range { schema, ..Range::new(name.map(str::to_owned), relation.columns, ()) };
-        Ok((relation.plan, vec![range.aliased(alias)?]))
+        Ok((relation.plan, vec![range.with_system_columns(system_columns).aliased(alias)?]))
+    }
+
+    /// Remembers a table's primary key, for `GROUP BY`.
+    fn note_key(&mut self, relation: &Relation) {
+        let columns: Vec<Expr> =
+            relation.columns.iter().map(|column| column.value.expr.clone()).collect();
+        let positions = self.environment.primary_key(relation).filter(|key| !key.is_empty());
+        let key: Option<Vec<Expr>> =
+            positions.and_then(|key| key.iter().map(|at| columns.get(*at).cloned()).collect());
+        self.block.keyed.extend(key.map(|key| KeyedTable { key, columns }));
     }
 
     /// The name in a rule's `stored(name)`, and that table's schema and rows.
@@ -124,8 +151,15 @@ impl Binder<'_> {
         alias: Option<&ast::Alias>,
         before: &[Range<Typed>],
     ) -> Result<Sources> {
-        let (left, mut ranges) = self.source(&join.left, before)?;
-        let (right, more) = self.source(&join.right, &[before, &ranges].concat())?;
+        let (mut left, mut ranges) = self.source(&join.left, before)?;
+        let (mut right, more) = self.source(&join.right, &[before, &ranges].concat())?;
+        let keeps_right = matches!(join.kind, JoinKind::Right | JoinKind::Full);
+        if keeps_right {
+            left = self.marked(left, &ranges)?;
+        }
+        if matches!(join.kind, JoinKind::Left | JoinKind::Full) {
+            right = self.marked(right, &more)?;
+        }
         let mut conjuncts = Vec::new();
         let mut merged = Vec::new();
         let columns =
@@ -153,6 +187,10 @@ impl Binder<'_> {
             conjuncts.push(condition);
         }
         let right = dependent(&left, right);
+        if keeps_right && matches!(right, LogicalPlan::Subquery(_)) {
+            let message = "a LATERAL reference must be in an INNER or LEFT join";
+            return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
+        }
         let kind = match join.kind {
             JoinKind::Inner => JoinType::Inner,
             JoinKind::Left => JoinType::Left,
@@ -164,6 +202,7 @@ impl Binder<'_> {
         } else {
             build::join(left, right, kind, Some(build::all_of(conjuncts)))?
         };
+        scope::extend(&mut ranges, scope::using_alias(join, &columns, ()))?;
         let range = Range::new(None, columns, ()).aliased(alias)?;
         Ok((build::extend(plan, merged)?, scope::joined(ranges, range)))
     }

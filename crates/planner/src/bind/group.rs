@@ -6,6 +6,8 @@ use pactgate_sql::syntax::ast::{self, ExprKind, Grouping};
 use pactgate_sql::syntax::scope::Column;
 use pactgate_sql::value::Type;
 
+use super::fold::fold;
+use super::keys::key_apart;
 use super::select::{Clause, Computed};
 use super::{Binder, Typed};
 use crate::build;
@@ -18,6 +20,16 @@ type Sets = Vec<Vec<usize>>;
 pub(super) struct Groups {
     keys: Vec<Key>,
     sets: Sets,
+    /// The columns of each table whose primary key is in every set.
+    covered: Vec<Expr>,
+    /// Those of them that the query reads, and that are no keys.
+    dependent: Vec<Expr>,
+}
+
+/// The columns of a table, and those among them that are its primary key.
+pub(super) struct KeyedTable {
+    pub key: Vec<Expr>,
+    pub columns: Vec<Expr>,
 }
 
 struct Key {
@@ -43,12 +55,24 @@ fn product(left: &Sets, right: &Sets) -> Result<Sets> {
 }
 
 impl Groups {
-    /// `expr` over the grouped rows. It may read the `input` only through a key or an aggregate.
-    pub fn applied(&self, expr: Expr, input: &LogicalPlan) -> Result<Expr> {
-        let ungrouped = |column: &datafusion_common::Column| {
+    pub fn written(&self) -> Vec<Expr> {
+        self.keys.iter().map(|key| key.written.expr.clone()).collect()
+    }
+
+    /// `expr` over the grouped rows. It may read the `input` only through a key or an aggregate, or
+    /// where a primary key settles the value.
+    pub fn applied(&mut self, expr: Expr, input: &LogicalPlan) -> Result<Expr> {
+        let Self { keys, covered, dependent, .. } = self;
+        let mut ungrouped = |column: &datafusion_common::Column| {
+            let read = Expr::Column(column.clone());
             if !input.schema().has_column(column)
-                || self.keys.iter().any(|key| key.name == column.name)
+                || keys.iter().any(|key| key.name == column.name)
+                || dependent.contains(&read)
             {
+                return Ok(());
+            }
+            if covered.contains(&read) {
+                dependent.push(read);
                 return Ok(());
             }
             let name = column.name.rsplit_once('#').map_or("", |(name, _)| name);
@@ -60,8 +84,7 @@ impl Groups {
         };
         build::replace(expr, |node| {
             let reads_rows = |key: &&Key| !matches!(key.written.expr, Expr::Literal(..));
-            if let Some(key) =
-                self.keys.iter().filter(reads_rows).find(|key| key.written.expr == *node)
+            if let Some(key) = keys.iter().filter(reads_rows).find(|key| key.written.expr == *node)
             {
                 return Ok(Some(build::column(&key.name)));
             }
@@ -89,7 +112,7 @@ impl Binder<'_> {
         select: &ast::Select,
         outputs: &[Column<Typed>],
     ) -> Result<Groups> {
-        let mut groups = Groups { keys: Vec::new(), sets: vec![Vec::new()] };
+        let mut groups = Groups { sets: vec![Vec::new()], ..Groups::default() };
         for item in &select.group_by {
             let sets = self.sets(item, outputs, &mut groups.keys)?;
             groups.sets = product(&groups.sets, &sets)?;
@@ -102,6 +125,12 @@ impl Binder<'_> {
             groups.sets.sort();
             groups.sets.dedup();
         }
+        let is_in_every_set = |column: &Expr| {
+            let index = groups.keys.iter().position(|key| key.written.expr == *column);
+            index.is_some_and(|index| groups.sets.iter().all(|set| set.contains(&index)))
+        };
+        let tables = self.block.keyed.iter().filter(|table| table.key.iter().all(is_in_every_set));
+        groups.covered = tables.flat_map(|table| table.columns.iter().cloned()).collect();
         Ok(groups)
     }
 
@@ -157,13 +186,9 @@ impl Binder<'_> {
         let output = if input { None } else { self.output_named(expr, outputs, "GROUP BY")? };
         let written = match output {
             Some(output) => output,
-            None => self.in_clause(Clause::Row, |binder| binder.expr(expr))?,
+            // As an output, so that it may return rows. The caller refuses an aggregate in it.
+            None => self.in_clause(Clause::Output, |binder| binder.expr(expr))?,
         };
-        let computed = |column: &&datafusion_common::Column| self.block.computes(&column.name);
-        if written.expr.column_refs().iter().any(computed) {
-            let message = "aggregate and window functions are not allowed in GROUP BY";
-            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
-        }
         let known = keys.iter().position(|key| key.written == written);
         Ok(vec![known.unwrap_or_else(|| {
             // A plain column keeps its name, under which subqueries have referred to it.
@@ -200,10 +225,28 @@ impl Binder<'_> {
             );
         }
         let mut inputs = Computed::default();
+        // For each key, the column that it is grouped by, and the one that then holds its value.
         let mut key_columns = Vec::new();
         for key in &groups.keys {
-            let value = self.groupable(key.written.clone())?.expr;
-            key_columns.push(inputs.add(value, "key", self.names));
+            let value = self.groupable(key.written.clone())?;
+            key_columns.push(match key_apart(&value)? {
+                Some(apart) => {
+                    let any = fold("any_value", value.ty()).call(vec![self.again(&value)?.expr]);
+                    (
+                        inputs.add(apart.expr, "key", self.names),
+                        aggregates.add(any, "key", self.names),
+                    )
+                }
+                None => {
+                    let column = inputs.add(value.expr, "key", self.names);
+                    (column.clone(), column)
+                }
+            });
+        }
+        let mut dependent = Vec::new();
+        for column in &groups.dependent {
+            let name = column.schema_name().to_string();
+            dependent.push((inputs.add(column.clone(), "key", self.names), name));
         }
         let calls = aggregates.over(&mut inputs, self.names)?;
         let input = build::project(input, inputs.into_exprs())?;
@@ -213,15 +256,22 @@ impl Binder<'_> {
                 if groups.sets.len() > 1 { self.plan_again(&input)? } else { input.clone() };
             let mut by = Vec::new();
             let mut outputs = Vec::new();
-            for (index, (key, column)) in groups.keys.iter().zip(&key_columns).enumerate() {
+            for (index, (key, (column, shown))) in groups.keys.iter().zip(&key_columns).enumerate()
+            {
                 let kept = set.contains(&index);
                 if kept && !by.contains(column) {
                     by.push(column.clone());
                 }
                 outputs.push(
-                    if kept { column.clone() } else { build::null(key.written.ty())? }
+                    if kept { shown.clone() } else { build::null(key.written.ty())? }
                         .alias(&key.name),
                 );
+            }
+            for (column, name) in &dependent {
+                if !by.contains(column) {
+                    by.push(column.clone());
+                }
+                outputs.push(column.clone().alias(name));
             }
             for (name, arguments) in &self.block.groupings {
                 outputs.push(lit(grouping_bits(arguments, &groups.keys, set)?).alias(name));

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use datafusion_common::arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion_common::{Column as PlanColumn, TableReference};
+use datafusion_common::{Column as PlanColumn, DFSchema, TableReference};
 use datafusion_expr::expr::Placeholder;
 use datafusion_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableScan, TableSource};
 use pactgate_sql::error::Result;
@@ -12,7 +12,7 @@ use pactgate_sql::syntax::scope::Column;
 use pactgate_sql::value::Type;
 
 use super::{Names, Relation, Typed};
-use crate::build::{column, project};
+use crate::build::{column, columns_of, project};
 
 pub enum Leaf {
     /// Whatever an [`Environment`](super::Environment) scans. The planner never looks inside.
@@ -25,6 +25,8 @@ pub enum Leaf {
 
 pub struct Shared {
     pub plan: LogicalPlan,
+    /// If this has no row, nothing needs the plan's rows, and it must not run: it could fail.
+    pub gate: Option<LogicalPlan>,
     /// The engine's one source for all of the scans.
     pub source: OnceLock<Result<Arc<dyn TableSource>>>,
 }
@@ -56,9 +58,8 @@ impl Leaf {
     ) -> Result<Relation> {
         let fields: Vec<Field> =
             fields.map(|(name, ty)| Field::new(name, ty.arrow(), true)).collect();
-        let source = Arc::new(LeafSource { leaf: self, schema: Arc::new(Schema::new(fields)) });
         let table = TableReference::bare(label);
-        let scan: LogicalPlan = LogicalPlanBuilder::scan(table.clone(), source, None)?.build()?;
+        let scan = self.bare(table.clone(), fields)?;
         let mut exprs = Vec::new();
         let mut columns = Vec::new();
         for (field, name, ty) in wanted {
@@ -70,6 +71,20 @@ impl Leaf {
             });
         }
         Ok(Relation { plan: project(scan, exprs)?, columns })
+    }
+
+    /// Scans the fields of `schema`, under fresh names.
+    pub(crate) fn scan_like(self, schema: &DFSchema, names: &Names) -> Result<LogicalPlan> {
+        let fields = schema.fields().iter();
+        let fields = fields.map(|field| Field::new(field.name(), field.data_type().clone(), true));
+        let scan = self.bare(TableReference::bare("outer"), fields.collect())?;
+        let renamed = columns_of(&scan).into_iter().map(|field| field.alias(names.fresh("outer")));
+        project(scan, renamed.collect())
+    }
+
+    fn bare(self, table: TableReference, fields: Vec<Field>) -> Result<LogicalPlan> {
+        let source = Arc::new(LeafSource { leaf: self, schema: Arc::new(Schema::new(fields)) });
+        Ok(LogicalPlanBuilder::scan(table, source, None)?.build()?)
     }
 }
 

@@ -5,20 +5,35 @@
 
 mod aggregate;
 mod call;
+mod casts;
 mod catalog;
+mod choices;
+mod collations;
 mod compare;
 mod enums;
 mod expr;
+mod fold;
 mod from;
 mod gather;
 mod group;
+mod keys;
 pub mod leaf;
+mod lists;
+mod membership;
 mod names;
 mod query;
+mod records;
+mod row_tests;
 pub mod rows;
+mod rows_from;
+mod sample;
 mod select;
 mod set;
+mod statistics;
+mod subscripts;
 mod typed;
+mod unify;
+mod whole_rows;
 mod window;
 
 use std::cell::RefCell;
@@ -56,6 +71,16 @@ pub trait Environment {
     /// if the catalog shows one.
     fn primary_key(&self, _relation: &Relation) -> Option<Vec<usize>> {
         None
+    }
+
+    /// How many of such a relation's last columns are system columns, which `*` leaves out.
+    fn hidden_columns(&self, _relation: &Relation) -> usize {
+        0
+    }
+
+    /// The version of Postgres whose functions there are.
+    fn major(&self) -> u32 {
+        15
     }
 
     /// Fails if a column may not be compared with itself.
@@ -152,6 +177,9 @@ pub struct Binder<'a> {
     block: select::Block,
     /// The columns of plans that the query has named.
     read: RefCell<HashSet<String>>,
+    whole_rows: whole_rows::WholeRows,
+    /// The columns in sight at the first `COLLATE "C"` that could be a result column's.
+    collated_among: Option<HashSet<String>>,
 }
 
 impl<'a> Binder<'a> {
@@ -173,6 +201,8 @@ impl<'a> Binder<'a> {
             ctes: Vec::new(),
             block: select::Block::default(),
             read: RefCell::default(),
+            whole_rows: whole_rows::WholeRows::default(),
+            collated_among: None,
         }
     }
 

@@ -12,6 +12,7 @@ use pactgate_sql::value::{Type, Value};
 
 use super::expr::unsupported;
 use super::leaf::Leaf;
+use super::window::Frame;
 use super::{Binder, Relation, Typed};
 use crate::build;
 use crate::udf::Udf;
@@ -70,6 +71,16 @@ impl Binder<'_> {
                 self.set(*operator, *all, operands).and_then(|rows| self.by_outputs(rows, query))?
             }
         };
+        let mut fetch = self.count_of(query.limit.as_ref(), "LIMIT", SqlState::INVALID_LIMIT)?;
+        let skip = self.count_of(query.offset.as_ref(), "OFFSET", SqlState::INVALID_OFFSET)?;
+        let is_null = |count: &ast::Expr| matches!(count.kind, ast::ExprKind::Null);
+        if query.with_ties && query.limit.as_ref().is_some_and(is_null) {
+            let message = "row count cannot be null in FETCH FIRST ... WITH TIES clause";
+            return Err(SqlError::new(SqlState::INVALID_LIMIT, message));
+        }
+        if let Some(count) = fetch.take_if(|count| query.with_ties && *count > 0) {
+            plan = self.with_ties(plan, &sorts, count + skip.unwrap_or(0))?;
+        }
         if !sorts.is_empty() {
             plan = LogicalPlan::Sort(datafusion_expr::Sort {
                 expr: sorts,
@@ -77,11 +88,6 @@ impl Binder<'_> {
                 fetch: None,
             });
         }
-        if query.with_ties {
-            return unsupported("WITH TIES");
-        }
-        let fetch = self.count_of(query.limit.as_ref(), "LIMIT", SqlState::INVALID_LIMIT)?;
-        let skip = self.count_of(query.offset.as_ref(), "OFFSET", SqlState::INVALID_OFFSET)?;
         if fetch.is_some() || skip.is_some() {
             let [skip, fetch] = [skip, fetch].map(|count| count.map(|count| Box::new(lit(count))));
             plan = LogicalPlan::Limit(Limit { skip, fetch, input: Arc::new(plan) });
@@ -89,6 +95,15 @@ impl Binder<'_> {
         let kept = columns.iter().filter(|column| column.value.ty.is_some());
         let plan = build::project(plan, kept.map(|column| column.value.expr.clone()).collect())?;
         Ok(Relation { plan, columns })
+    }
+
+    /// The first `count` rows, and those that tie with the last of them.
+    fn with_ties(&self, plan: LogicalPlan, order: &[Sort], count: i64) -> Result<LogicalPlan> {
+        let rank = self.names.fresh("rank");
+        let function = datafusion_functions_window::rank::rank_udwf();
+        let call = Frame::in_order(order.to_vec()).over(function, Vec::new(), None);
+        let ranked = build::window(plan, call.alias(&rank))?;
+        build::filter(ranked, vec![build::column(&rank).lt_eq(lit(count.unsigned_abs()))])
     }
 
     fn by_outputs(
@@ -171,6 +186,9 @@ impl Binder<'_> {
         let Some(with) = with else { return Ok(()) };
         let first = self.ctes.len();
         for cte in &with.tables {
+            if cte.traversal.is_some() {
+                return unsupported("a SEARCH or CYCLE clause");
+            }
             let name = cte.alias.name.clone();
             if self.ctes.iter().skip(first).any(|earlier| earlier.name == name) {
                 let message = format!("WITH query name \"{name}\" specified more than once");

@@ -2,7 +2,7 @@
 
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_expr::expr::Sort;
-use datafusion_expr::{Expr, LogicalPlan, lit};
+use datafusion_expr::{Expr, LogicalPlan};
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::Kind;
 use pactgate_sql::syntax::ast::{self, ExprKind};
@@ -10,6 +10,8 @@ use pactgate_sql::syntax::naming::{UNNAMED, column_name};
 use pactgate_sql::syntax::scope::{Column, check_width};
 
 use super::compare::ordering_key;
+use super::group::KeyedTable;
+use super::keys::keys_of;
 use super::{Binder, Names, Relation, Typed};
 use crate::build;
 
@@ -38,18 +40,19 @@ pub(super) struct Block {
     /// keep.
     pub input_order: Vec<Sort>,
     pub named_windows: Vec<(String, ast::Window)>,
+    /// The tables in `FROM` that have a primary key.
+    pub keyed: Vec<KeyedTable>,
     /// With `GROUP BY` or `DISTINCT`, the subqueries so far and their tokens.
     subqueries: Option<Vec<(std::ops::Range<usize>, Relation)>>,
 }
 
 impl Block {
-    pub fn computes(&self, column: &str) -> bool {
-        self.aggregates
-            .0
-            .iter()
-            .chain(&self.windows.0)
-            .chain(&self.sets.0)
-            .any(|(name, _)| name == column)
+    /// Whether `expr` reads an aggregate, a window function or `GROUPING`.
+    pub fn is_read_by(&self, expr: &Expr) -> bool {
+        let calls = self.aggregates.0.iter().chain(&self.windows.0).map(|(name, _)| name);
+        let mut names = calls.chain(self.groupings.iter().map(|(name, _)| name));
+        let read = expr.column_refs();
+        names.any(|name| read.iter().any(|column| column.name == *name))
     }
 }
 
@@ -72,6 +75,20 @@ impl Computed {
         let column = build::column(&name);
         self.0.push((name, expr));
         column
+    }
+
+    /// Takes out those that `readers` need, directly or through one another.
+    fn take_read_by(&mut self, mut readers: Vec<Expr>) -> Self {
+        let mut taken = Vec::new();
+        for (name, expr) in std::mem::take(&mut self.0).into_iter().rev() {
+            if build::columns_read(&readers).iter().any(|column| column.name == name) {
+                readers.push(expr.clone());
+                taken.insert(0, (name, expr));
+            } else {
+                self.0.insert(0, (name, expr));
+            }
+        }
+        Self(taken)
     }
 
     pub fn into_exprs(self) -> Vec<Expr> {
@@ -196,6 +213,10 @@ impl Binder<'_> {
     }
 
     fn item(&mut self, item: &ast::Item, outputs: &mut Vec<Column<Typed>>) -> Result<()> {
+        if let ExprKind::Field(row, None) = &item.expr.kind {
+            outputs.extend(self.fields_of(row)?);
+            return Ok(());
+        }
         let ExprKind::Star(qualifiers) = &item.expr.kind else {
             let value = self.expr(&item.expr)?;
             let starred = || match &value.expr {
@@ -274,7 +295,14 @@ impl Binder<'_> {
         if !asked && select.group_by.is_empty() && bound.having.is_none() {
             return Ok(plan);
         }
-        let groups = self.groups(select, &bound.outputs)?;
+        let mut groups = self.groups(select, &bound.outputs)?;
+        // A set-returning function in a key multiplies the rows before they are grouped.
+        let sets = self.block.sets.take_read_by(groups.written()).into_exprs();
+        if groups.written().iter().chain(&sets).any(|key| self.block.is_read_by(key)) {
+            let message = "aggregate and window functions are not allowed in GROUP BY";
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
+        }
+        let plan = super::rows::unnested(plan, sets)?;
         for output in &mut bound.outputs {
             output.value =
                 groups.constant_key(&output.value).unwrap_or_else(|| output.value.clone());
@@ -295,7 +323,20 @@ impl Binder<'_> {
     fn windowed(&mut self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let mut inputs = Computed::default();
         let calls = std::mem::take(&mut self.block.windows).over(&mut inputs, self.names)?;
-        calls.into_iter().try_fold(build::extend(plan, inputs.into_exprs())?, build::window)
+        // Calls with one order share a node, since the parts of one function must agree on ties.
+        let mut nodes: Vec<(_, Vec<Expr>)> = Vec::new();
+        for call in calls {
+            let Expr::WindowFunction(function) = call.clone().unalias() else {
+                return Err(SqlError::internal("a window's call is no window function"));
+            };
+            let order = (function.params.partition_by.clone(), function.params.order_by.clone());
+            match nodes.iter_mut().find(|(known, _)| *known == order) {
+                Some((_, alike)) => alike.push(call),
+                None => nodes.push((order, vec![call])),
+            }
+        }
+        let input = build::extend(plan, inputs.into_exprs())?;
+        nodes.into_iter().try_fold(input, |plan, (_, calls)| build::windows(plan, calls))
     }
 
     fn projected(
@@ -340,16 +381,14 @@ impl Binder<'_> {
         let partition: Vec<Expr> = distinct_on.iter().map(key_of).collect::<Result<_>>()?;
         let mut plan = build::project(plan, computed.into_exprs())?;
         if whole_rows {
-            plan = build::distinct(plan)?;
+            plan = self.deduplicated(plan, keys_of(columns.iter().map(|column| &column.value))?)?;
         } else if distinct {
             if sorts.iter().take(partition.len()).any(|sort| !partition.contains(&sort.expr)) {
                 let message =
                     "SELECT DISTINCT ON expressions must match initial ORDER BY expressions";
                 return Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message));
             }
-            let number = self.names.fresh("number");
-            plan = build::numbered(plan, partition, sorts.clone(), &number)?;
-            plan = build::filter(plan, vec![build::column(&number).eq(lit(1_u64))])?;
+            plan = self.first_of_each(plan, partition, sorts.clone())?;
         }
         Ok((Relation { plan, columns }, sorts))
     }

@@ -6,8 +6,12 @@ use pactgate_sql::syntax::ast::{self, SetOperator};
 use pactgate_sql::syntax::scope::{Column, check_width};
 use pactgate_sql::value::Type;
 
+use super::keys::keys_of;
 use super::{Binder, Relation, Typed};
 use crate::build;
+
+/// Rows, and what they are told apart by.
+type Keyed = (LogicalPlan, Vec<Expr>);
 
 impl Binder<'_> {
     /// Brings each column of `rows` to one type.
@@ -102,40 +106,51 @@ impl Binder<'_> {
             relations.push(self.renamed(Relation { plan, columns })?);
         }
         let columns = relations.first().map(|first| first.columns.clone()).unwrap_or_default();
-        let mut plans = relations.into_iter().map(|relation| relation.plan);
+        let keys = |relation: &Relation| keys_of(relation.columns.iter().map(|own| &own.value));
+        if stacked && all {
+            let plans = relations.into_iter().map(|relation| relation.plan);
+            return Ok(Relation { plan: build::union(plans.collect())?, columns });
+        }
+        let mut operands = Vec::new();
+        for relation in relations {
+            let its_keys = keys(&relation)?;
+            operands.push((relation.plan, its_keys));
+        }
+        let first_keys = operands.first().map(|(_, keys)| keys.clone()).unwrap_or_default();
+        let mut operands = operands.into_iter();
         let plan = if stacked {
-            build::union(plans.collect())?
+            build::union(operands.map(|(plan, _)| plan).collect())?
         } else {
             let kind = if operator == SetOperator::Intersect {
                 JoinType::LeftSemi
             } else {
                 JoinType::LeftAnti
             };
-            let first = plans.next().unwrap_or_else(build::one_row);
-            plans.try_fold(first, |left, right| self.matched(left, right, kind, all))?
+            let first = operands.next().map_or_else(build::one_row, |(plan, _)| plan);
+            operands.try_fold(first, |left, right| {
+                self.matched((left, first_keys.clone()), right, kind, all)
+            })?
         };
-        Ok(Relation { plan: if all { plan } else { build::distinct(plan)? }, columns })
+        Ok(Relation {
+            plan: if all { plan } else { self.deduplicated(plan, first_keys)? },
+            columns,
+        })
     }
 
     /// With `ALL`, the n-th copy of a row is matched with the n-th copy on the other side.
-    fn matched(
-        &self,
-        left: LogicalPlan,
-        right: LogicalPlan,
-        kind: JoinType,
-        all: bool,
-    ) -> Result<LogicalPlan> {
-        let kept = build::columns_of(&left);
-        let counted = |plan: LogicalPlan| {
-            let row = build::columns_of(&plan);
+    fn matched(&self, left: Keyed, right: Keyed, kind: JoinType, all: bool) -> Result<LogicalPlan> {
+        let kept = build::columns_of(&left.0);
+        let counted = |(mut plan, mut keys): Keyed| -> Result<Keyed> {
             if all {
-                build::numbered(plan, row, Vec::new(), &self.names.fresh("copy"))
-            } else {
-                Ok(plan)
+                let copy = self.names.fresh("copy");
+                plan = build::numbered(plan, keys.clone(), Vec::new(), &copy)?;
+                keys.push(build::column(&copy));
             }
+            Ok((plan, keys))
         };
-        let (left, right) = (counted(left)?, counted(right)?);
-        let keys = build::columns_of(&left).into_iter().zip(build::columns_of(&right)).collect();
+        let (left, left_keys) = counted(left)?;
+        let (right, right_keys) = counted(right)?;
+        let keys = left_keys.into_iter().zip(right_keys).collect();
         build::project(build::join_on(left, right, kind, keys, None)?, kept)
     }
 }

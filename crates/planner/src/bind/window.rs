@@ -1,5 +1,7 @@
 //! Window functions.
 
+use std::sync::Arc;
+
 use datafusion_common::ScalarValue;
 use datafusion_expr::expr::{Sort, WindowFunction};
 use datafusion_expr::{
@@ -14,6 +16,7 @@ use super::compare::ordering_key;
 use super::expr::unsupported;
 use super::select::Clause;
 use super::{Binder, Typed, aggregate, call};
+use crate::build;
 
 pub(super) const NAMES: [&str; 11] = [
     "row_number",
@@ -41,6 +44,11 @@ impl Frame {
     /// Whether rows leave it as well as enter it.
     pub fn slides(&self) -> bool {
         !self.rows.start_bound.is_unbounded()
+    }
+
+    /// All rows in this order, for a function that has no frame.
+    pub fn in_order(order_by: Vec<Sort>) -> Self {
+        Self { partition_by: Vec::new(), order_by, rows: WindowFrame::new(Some(false)) }
     }
 
     pub fn over(
@@ -244,25 +252,46 @@ impl Binder<'_> {
                 first,
             ),
             ("lag" | "lead", [value, rest @ ..]) if rest.len() <= 2 => {
-                let mut exprs = vec![value.expr.clone()];
-                for (extra, ty) in rest.iter().zip([&Type::Int8, &first]) {
-                    let known = self.known(extra.clone(), ty, "an offset or default")?;
-                    if known.is_null() && exprs.len() == 1 {
-                        return Typed::constant(&known, &first);
-                    }
-                    exprs.push(lit(known.to_scalar(ty)?));
-                }
-                let function = if name == "lag" {
-                    plain::lead_lag::lag_udwf()
-                } else {
-                    plain::lead_lag::lead_udwf()
-                };
-                (function, exprs, first)
+                return self.neighbour(name, value.clone(), rest, frame);
             }
             _ => return Err(aggregate::mismatch(name, arguments.first().map(Typed::ty))),
         };
         let column = self.block.windows.add(frame.over(function, exprs, None), name, self.names);
         // DataFusion counts in unsigned integers.
         Ok(Typed::new(if ty.is_integer() { cast(column, ty.arrow()) } else { column }, ty))
+    }
+
+    /// `lag` or `lead`, where `rest` is the offset and the default.
+    fn neighbour(
+        &mut self,
+        name: &str,
+        value: Typed,
+        rest: &[Typed],
+        frame: Frame,
+    ) -> Result<Typed> {
+        let ty = value.ty().clone();
+        let function =
+            if name == "lag" { plain::lead_lag::lag_udwf() } else { plain::lead_lag::lead_udwf() };
+        let offset =
+            rest.first().map(|offset| self.known(offset.clone(), &Type::Int8, "an offset"));
+        let offset = offset.transpose()?;
+        let default = rest.get(1).map(|default| self.cast(default.clone(), &ty)).transpose()?;
+        let mut extras = match offset {
+            Some(Value::Null) => return Typed::constant(&Value::Null, &ty),
+            Some(offset) => vec![lit(offset.to_scalar(&Type::Int8)?)],
+            None => Vec::new(),
+        };
+        let mut computed = default.map(|default| default.expr);
+        extras.extend(computed.take_if(|default| default.as_literal().is_some()));
+        let mut shifted = |value: Expr| {
+            let arguments = [vec![value], extras.clone()].concat();
+            let call = frame.clone().over(Arc::clone(&function), arguments, None);
+            self.block.windows.add(call, name, self.names)
+        };
+        let found = shifted(value.expr);
+        let Some(default) = computed else { return Ok(Typed::new(found, ty)) };
+        // DataFusion takes only a constant. A shifted `true` is NULL where there is no such row.
+        let is_missing = shifted(lit(true)).is_null();
+        Ok(Typed::new(build::case(vec![(is_missing, default)], Some(found)), ty))
     }
 }

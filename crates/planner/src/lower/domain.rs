@@ -3,99 +3,82 @@
 //! The distinct outer values, the domain, are joined in at the plan's leaves and carried up through
 //! every node as extra columns: groups, windows and limits then apply to each value by itself.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use datafusion_common::arrow::datatypes::Field;
 use datafusion_common::tree_node::{Transformed, TreeNode};
-use datafusion_common::{Column, ScalarValue};
+use datafusion_common::{Column, DFSchema, DFSchemaRef, ScalarValue};
 use datafusion_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, lit};
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::value::Type;
 
-use crate::bind::Names;
-use crate::bind::leaf::{Leaf, Shared};
+use super::decorrelate::Lowering;
+use crate::bind::leaf::Leaf;
 use crate::build;
 
+#[derive(Clone)]
 pub(super) struct Domain<'a> {
     /// The outer columns that are read, and their distinct values.
     outer: Vec<Column>,
-    values: Arc<Shared>,
-    names: &'a Names,
+    values: LogicalPlan,
+    lowering: Lowering<'a>,
     /// Inside a recursive query that carries the domain: its name, and the columns of its rounds.
-    round: Option<(String, Vec<(String, Type)>)>,
+    round: Option<(String, DFSchemaRef)>,
 }
 
 /// A plan that carries the domain, with the columns that hold it.
 type Carried = (LogicalPlan, Vec<Expr>);
 
-fn fields(plan: &LogicalPlan) -> Result<Vec<(String, Type)>> {
-    let typed =
-        |field: &Arc<Field>| Some((field.name().clone(), Type::from_arrow(field.data_type())?));
-    plan.schema().fields().iter().map(typed).collect::<Option<_>>().ok_or_else(too_deep)
-}
+/// Each outer column, with the one that carries its values.
+pub(super) type Keys = Vec<(Expr, Expr)>;
 
-fn too_deep() -> SqlError {
+pub(super) fn too_deep() -> SqlError {
     SqlError::unsupported("a correlated subquery in this position on this engine")
 }
 
+pub(super) fn random_in_subquery() -> SqlError {
+    SqlError::unsupported("random() in or beside a correlated subquery on this engine")
+}
+
 impl<'a> Domain<'a> {
-    /// `plan` for every row of `rows`, with the keys on which to join it back.
+    /// `plan` for every value that `rows` has in the `outer` columns.
     pub fn evaluate(
-        rows: &LogicalPlan,
-        plan: LogicalPlan,
-        names: &'a Names,
-    ) -> Result<(LogicalPlan, Vec<(Expr, Expr)>)> {
-        let read = |reference| match reference {
-            Expr::OuterReferenceColumn(_, column) if rows.schema().has_column(&column) => {
-                Ok(column)
-            }
-            _ => Err(too_deep()),
-        };
-        let outer: Vec<Column> =
-            build::free_columns(&plan).into_iter().map(read).collect::<Result<_>>()?;
-        names.spend(rows)?;
-        let values = build::distinct(build::project(
-            rows.clone(),
-            outer.iter().cloned().map(Expr::Column).collect(),
-        )?)?;
-        let domain = Self {
-            outer,
-            values: Arc::new(Shared { plan: values, source: OnceLock::new() }),
-            names,
-            round: None,
-        };
-        let (plan, carried) = domain.carry(&plan)?;
-        Ok((plan, domain.outer.into_iter().map(Expr::Column).zip(carried).collect()))
+        lowering: Lowering<'a>,
+        rows: LogicalPlan,
+        outer: Vec<Column>,
+        plan: &LogicalPlan,
+    ) -> Result<(LogicalPlan, Keys)> {
+        if build::any_expr(plan, &Expr::is_volatile_node) {
+            return Err(random_in_subquery());
+        }
+        let columns: Vec<Expr> = outer.iter().cloned().map(Expr::Column).collect();
+        let values = build::distinct(build::project(rows, columns.clone())?)?;
+        let domain = Self { outer, values: lowering.shared(values, None)?, lowering, round: None };
+        let (plan, carried) = domain.carry(plan)?;
+        Ok((plan, columns.into_iter().zip(carried).collect()))
     }
 
     fn values(&self) -> Result<Carried> {
-        self.names.spend_nodes(4)?;
-        let plan =
-            self.scan(Leaf::Shared(Arc::clone(&self.values)), &fields(&self.values.plan)?)?;
+        let names = self.lowering.names;
+        names.spend(&self.values)?;
+        let columns = build::columns_of(&self.values).into_iter();
+        let renamed = columns.map(|column| column.alias(names.fresh("outer")));
+        let plan = build::project(self.values.clone(), renamed.collect())?;
         let columns = build::columns_of(&plan);
         Ok((plan, columns))
     }
 
-    /// Every field, under a fresh name.
-    fn scan(&self, leaf: Leaf, fields: &[(String, Type)]) -> Result<LogicalPlan> {
-        let fields = || fields.iter().map(|(name, ty)| (name.as_str(), ty));
-        Ok(leaf
-            .scan("outer", fields(), fields().map(|(name, ty)| (name, "outer", ty)), self.names)?
-            .plan)
-    }
-
     /// `plan` as `like`'s columns followed by the carried ones, which are named as `names` end.
-    fn aligned(plan: LogicalPlan, like: &LogicalPlan, names: &[(String, Type)]) -> Result<Carried> {
+    fn aligned(plan: LogicalPlan, like: &LogicalPlan, names: &DFSchema) -> Result<Carried> {
+        let width = like.schema().fields().len();
         let own = like.schema().iter().map(|(table, field)| (table.cloned(), field.name().clone()));
-        let named = own.chain(
-            names.iter().skip(like.schema().fields().len()).map(|(name, _)| (None, name.clone())),
-        );
+        let named =
+            own.chain(names.fields().iter().skip(width).map(|field| (None, field.name().clone())));
         let exprs = build::columns_of(&plan)
             .into_iter()
             .zip(named)
             .map(|(column, (table, name))| column.alias_qualified(table, name));
         let plan = build::project(plan, exprs.collect())?;
-        let carried = build::columns_of(&plan).split_off(like.schema().fields().len());
+        let carried = build::columns_of(&plan).split_off(width);
         Ok((plan, carried))
     }
 
@@ -111,23 +94,14 @@ impl<'a> Domain<'a> {
             build::project(plan, [build::columns_of(term), carried].concat())
         };
         let first = term(self, &query.static_term)?;
-        let columns = fields(&first)?;
-        let round = Some((query.name.clone(), columns.clone()));
-        let inside = Self {
-            outer: self.outer.clone(),
-            values: Arc::clone(&self.values),
-            names: self.names,
-            round,
-        };
-        let (step, _) = Self::aligned(term(&inside, &query.recursive_term)?, &first, &[])?;
+        let columns = Arc::clone(first.schema());
+        let round = Some((query.name.clone(), Arc::clone(&columns)));
+        let inside = Self { round, ..self.clone() };
+        let (step, _) = Self::aligned(term(&inside, &query.recursive_term)?, &first, &columns)?;
         let whole = LogicalPlanBuilder::from(first)
             .to_recursive_query(query.name.clone(), step, query.is_distinct)?
             .build()?;
-        let whole = super::decorrelate::decorrelate(whole, self.names)?;
-        let shared = self.scan(
-            Leaf::Shared(Arc::new(Shared { plan: whole, source: OnceLock::new() })),
-            &columns,
-        )?;
+        let shared = self.lowering.shared(self.lowering.plan(whole)?, None)?;
         Self::aligned(shared, plan, &columns)
     }
 
@@ -150,11 +124,6 @@ impl<'a> Domain<'a> {
 
     fn carry(&self, plan: &LogicalPlan) -> Result<Carried> {
         if !self.is_read_by(plan) {
-            if build::any_expr(plan, &Expr::is_volatile_node) {
-                return Err(SqlError::unsupported(
-                    "random() in a correlated subquery on this engine",
-                ));
-            }
             let (values, carried) = self.values()?;
             return Ok((build::join(values, plan.clone(), JoinType::Inner, None)?, carried));
         }
@@ -177,7 +146,8 @@ impl<'a> Domain<'a> {
             }
             LogicalPlan::Aggregate(aggregate) => self.aggregate(aggregate),
             LogicalPlan::Window(window) => {
-                let (mut plan, carried) = self.carry(&window.input)?;
+                let (input, carried) = self.carry(&window.input)?;
+                let mut calls = Vec::new();
                 for call in &window.window_expr {
                     let partitioned = call.clone().transform_down(|mut node| {
                         if let Expr::WindowFunction(function) = &mut node {
@@ -185,15 +155,16 @@ impl<'a> Domain<'a> {
                         }
                         Ok(Transformed::yes(node))
                     });
-                    plan = build::window(plan, partitioned?.data)?;
+                    calls.push(partitioned?.data);
                 }
-                Ok((plan, carried))
+                Ok((build::windows(input, calls)?, carried))
             }
             LogicalPlan::Sort(sort) => self.carry(&sort.input),
             LogicalPlan::RecursiveQuery(query) => self.recursion(plan, query),
             LogicalPlan::TableScan(_) => {
                 let (name, columns) = self.round.as_ref().ok_or_else(too_deep)?;
-                Self::aligned(self.scan(Leaf::Round(name.clone()), columns)?, plan, columns)
+                let scan = Leaf::Round(name.clone()).scan_like(columns, self.lowering.names)?;
+                Self::aligned(scan, plan, columns)
             }
             LogicalPlan::Limit(limit) => self.limit(limit),
             LogicalPlan::Join(join) => self.join(join),
@@ -259,7 +230,7 @@ impl<'a> Domain<'a> {
             _ => None,
         };
         let skip = count(&limit.skip).unwrap_or(0);
-        let number = self.names.fresh("number");
+        let number = self.lowering.names.fresh("number");
         let mut bounds = vec![build::column(&number).gt(lit(skip))];
         bounds.extend(
             count(&limit.fetch).map(|fetch| build::column(&number).lt_eq(lit(skip + fetch))),
@@ -273,7 +244,14 @@ impl<'a> Domain<'a> {
     fn join(&self, join: &datafusion_expr::Join) -> Result<Carried> {
         let (left, right, kind) = match join.join_type {
             JoinType::Right => (&join.right, &join.left, JoinType::Left),
-            JoinType::Full => return Err(too_deep()),
+            JoinType::Full => return self.full_join(join),
+            // Only the side that reads the domain need carry it.
+            JoinType::Inner
+                if !self.is_read_by(&join.left)
+                    && !matches!(*join.right, LogicalPlan::Subquery(_)) =>
+            {
+                (&join.right, &join.left, JoinType::Inner)
+            }
             kind => (&join.left, &join.right, kind),
         };
         let (left, carried) = self.carry(left)?;
@@ -292,6 +270,23 @@ impl<'a> Domain<'a> {
         Ok((build::join_on(left, right, kind, keys, condition)?, carried))
     }
 
+    /// Either side may be missing from a row, so both carry the domain.
+    fn full_join(&self, join: &datafusion_expr::Join) -> Result<Carried> {
+        let (left, of_left) = self.carry(&join.left)?;
+        let (right, of_right) = self.carry(&join.right)?;
+        let condition = join.filter.clone().map(|on| self.local(on, &of_left)).transpose()?;
+        let keys: Keys = of_left.into_iter().zip(of_right).collect();
+        let mut merged = Vec::new();
+        let mut carried = Vec::new();
+        for (one, other) in keys.iter().cloned() {
+            let name = self.lowering.names.fresh("outer");
+            merged.push(build::case(vec![(one.clone().is_null(), other)], Some(one)).alias(&name));
+            carried.push(build::column(&name));
+        }
+        let joined = build::join_on(left, right, JoinType::Full, keys, condition)?;
+        Ok((build::extend(joined, merged)?, carried))
+    }
+
     fn carrier<'c>(&self, column: &Column, carried: &'c [Expr]) -> Option<&'c Column> {
         carried.get(self.outer.iter().position(|outer| outer == column)?)?.try_as_col()
     }
@@ -307,22 +302,13 @@ impl<'a> Domain<'a> {
     /// Points outer references at the carried columns, inside subqueries too.
     fn repointed(&self, expr: Expr, carried: &[Expr]) -> Result<Expr> {
         let repointed = expr.transform_up(|mut node| {
-            let subquery = match &mut node {
-                Expr::OuterReferenceColumn(field, column) => {
-                    if let Some(carrier) = self.carrier(column, carried) {
-                        *field =
-                            Arc::new(Field::new(&carrier.name, field.data_type().clone(), true));
-                        *column = carrier.clone();
-                    }
-                    None
-                }
-                Expr::ScalarSubquery(subquery) => Some(subquery),
-                Expr::Exists(exists) => Some(&mut exists.subquery),
-                Expr::InSubquery(within) => Some(&mut within.subquery),
-                Expr::SetComparison(comparison) => Some(&mut comparison.subquery),
-                _ => None,
-            };
-            if let Some(subquery) = subquery {
+            if let Expr::OuterReferenceColumn(field, column) = &mut node
+                && let Some(carrier) = self.carrier(column, carried)
+            {
+                *field = Arc::new(Field::new(&carrier.name, field.data_type().clone(), true));
+                *column = carrier.clone();
+            }
+            if let Some(subquery) = build::subquery_of_mut(&mut node) {
                 *subquery =
                     build::subquery(self.renamed(subquery.subquery.as_ref().clone(), carried)?);
             }

@@ -1,8 +1,15 @@
-//! Rewrites a bound plan into the forms that DataFusion can run.
+//! Rewrites a bound plan into the forms that an engine can run.
 //!
-//! `decorrelate` turns subqueries into joins, with `domain`. `lazy` makes `AND`, `OR` and
-//! `COALESCE` skip the rows that are already decided.
+//! `decorrelate` walks the plan and turns its subqueries into joins: `values` those of expressions,
+//! and `lateral` those of `FROM`. Both evaluate a correlated plan with `domain`, which reads the
+//! outer rows a second time; `copies` makes that safe. `products` keeps a subquery from being
+//! evaluated over a product of tables. `lazy` makes `AND`, `OR` and `COALESCE` skip the rows that
+//! are already decided.
 
+mod copies;
 pub mod decorrelate;
 mod domain;
+mod lateral;
 pub mod lazy;
+mod products;
+mod values;

@@ -1,0 +1,119 @@
+//! `min`, `max`, `sum` and `any_value` for the types that DataFusion lacks them for, or orders
+//! differently. A kernel over an array reduces each batch together with the outcome so far.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use datafusion_common::arrow::array::{Array, ArrayRef};
+use datafusion_common::arrow::datatypes::DataType;
+use datafusion_common::{Result, ScalarValue};
+use datafusion_expr::function::AccumulatorArgs;
+use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
+use pactgate_sql::functions::{self, Call, Step};
+use pactgate_sql::value::{Type, Value};
+
+pub(super) fn fold(name: &'static str, ty: &Type) -> Arc<AggregateUDF> {
+    let signature = Signature::any(1, Volatility::Immutable);
+    Arc::new(AggregateUDF::new_from_impl(Fold { name, ty: ty.clone(), signature }))
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Fold {
+    name: &'static str,
+    ty: Type,
+    signature: Signature,
+}
+
+impl Fold {
+    fn start(&self, slides: bool) -> Box<dyn Accumulator> {
+        let step = match self.name {
+            "sum" => Step::Sum,
+            "max" => Step::Greatest,
+            // The least value is as good as any.
+            _ => Step::Least,
+        };
+        let reduce = functions::internal(step, &[Type::array_of(self.ty.clone())]);
+        Box::new(Folding { reduce, slides, values: VecDeque::new(), bytes: 0 })
+    }
+}
+
+impl AggregateUDFImpl for Fold {
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.ty.arrow())
+    }
+
+    fn accumulator(&self, _: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
+        Ok(self.start(false))
+    }
+
+    fn create_sliding_accumulator(&self, _: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
+        Ok(self.start(true))
+    }
+}
+
+#[derive(Debug)]
+struct Folding {
+    reduce: Call,
+    slides: bool,
+    /// The outcome so far, or each value of a sliding frame.
+    values: VecDeque<Value>,
+    /// About what the outcome holds, for the memory limit.
+    bytes: usize,
+}
+
+impl Folding {
+    fn reduced(&self) -> Result<Value> {
+        let items = Value::Array(self.values.iter().cloned().collect());
+        Ok((self.reduce.row)(&[items], &self.reduce)?)
+    }
+}
+
+impl Accumulator for Folding {
+    fn update_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        for array in values {
+            for row in 0..array.len() {
+                self.values.push_back(Value::from_array(array, row, &self.reduce.returns)?);
+            }
+        }
+        if !self.slides {
+            let outcome = self.reduced()?;
+            self.bytes = outcome.to_scalar(&self.reduce.returns)?.size();
+            self.values = VecDeque::from([outcome]);
+        }
+        Ok(())
+    }
+
+    fn retract_batch(&mut self, values: &[ArrayRef]) -> Result<()> {
+        let leaving = values.first().map_or(0, |array| array.len());
+        self.values.drain(..leaving.min(self.values.len()));
+        Ok(())
+    }
+
+    fn supports_retract_batch(&self) -> bool {
+        self.slides
+    }
+
+    fn evaluate(&mut self) -> Result<ScalarValue> {
+        Ok(self.reduced()?.to_scalar(&self.reduce.returns)?)
+    }
+
+    fn size(&self) -> usize {
+        size_of_val(self) + self.values.capacity() * size_of::<Value>() + self.bytes
+    }
+
+    fn state(&mut self) -> Result<Vec<ScalarValue>> {
+        Ok(vec![self.evaluate()?])
+    }
+
+    fn merge_batch(&mut self, states: &[ArrayRef]) -> Result<()> {
+        self.update_batch(states)
+    }
+}
