@@ -61,3 +61,8 @@ to_timestamp(b % 100000 + 0.5), make_date(2000 + i, 2, 28), isfinite(d)
 ints[1], ints[0], ints[9], words[i], cardinality(ints), array_length(words, 1), array_to_string(ints, '-'), array[i, 2], array[s], array[d], array[n], array[ts]
 i = any(ints), i < all(ints), s = any(words), ints @> array[7], ints && array[i], ints <@ array[1, 7], i = any('{}'), f = any(array[0, 'NaN'::float8])
 flag is true, flag is not false, not flag, flag and i > 0, flag or null, i is distinct from b, case when flag then s when i > 0 then 'x' end, case when false then 1 / 0 else i end
+-- Rows, collations and strings of other types
+(i, s) is null, (i, flag) is not null, (i, b) < (2, 5), (i, s) in ((0, ''), (7, null)), (i, d) is distinct from (7, null), (row(i, s)).f2
+(i, id) in (select k, id from a), (i, id) not in (select k, id from a)
+s collate "C" < 'a', upper(s collate "C"), lower(s collate "POSIX"), s ilike 'STRA%' collate "C"
+s::varchar, s::varchar(3), i::varchar, s::char(4), s::char(30) = s, s::char(4) || '.', digits = N'7 ', coalesce(s::varchar, 'x')

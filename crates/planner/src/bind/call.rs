@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{self, Call, EngineFunction};
+use pactgate_sql::functions::{self, Arrangement, Call, EngineFunction, Slot};
 use pactgate_sql::spelling::nearest;
 use pactgate_sql::syntax::ast;
+use pactgate_sql::value::catalog_types::type_named;
 use pactgate_sql::value::{Type, Value};
 
 use super::expr::unsupported;
-use super::{Binder, Typed, aggregate, enums, rows, window};
+use super::unify::is_counter;
+use super::{Binder, Typed, aggregate, enums, window};
 
 type Resolver = fn(&str, &[Option<Type>]) -> Result<Call>;
 
@@ -24,14 +26,23 @@ const OF_THE_CONTEXT: [&str; 6] = [
 ];
 
 /// Whether the planner has the function itself.
-fn is_own(call: &ast::Call) -> bool {
+pub(super) fn is_own(call: &ast::Call) -> bool {
     let name = call.name.as_str();
     call.is_built_in()
         && (functions::has_function(name)
-            || functions::catalog::is_function(name)
             || aggregate::NAMES.contains(&name)
             || window::NAMES.contains(&name)
             || OF_THE_CONTEXT.contains(&name))
+}
+
+/// Refuses what only the call of an aggregate or a window function may have.
+pub(super) fn check_not_aggregated(call: &ast::Call) -> Result<()> {
+    let is_aggregated = call.star || call.distinct || !call.order_by.is_empty();
+    if is_aggregated || call.filter.is_some() || call.over.is_some() {
+        let message = format!("{} is not an aggregate function", call.name);
+        return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
+    }
+    Ok(())
 }
 
 fn types(arguments: &[Typed]) -> Vec<Option<Type>> {
@@ -41,43 +52,101 @@ fn types(arguments: &[Typed]) -> Vec<Option<Type>> {
 impl Binder<'_> {
     pub(super) fn call(&mut self, call: &ast::Call) -> Result<Typed> {
         let name = call.name.as_str();
-        if rows::returns_rows(call) {
+        if self.returns_rows(call) {
             return self.listed_rows(call);
         }
-        if !is_own(call)
-            && let Some(overloads) = self.environment.engine_functions(call)
-        {
-            return self.engine_call(call, overloads);
+        if !is_own(call) {
+            return self.foreign_call(call);
         }
-        if !call.is_built_in() {
-            return Err(undefined(name));
-        }
-        if call.arguments.iter().any(|argument| argument.name.is_some() || argument.variadic) {
-            return unsupported("a named or VARIADIC argument");
+        let is_positional =
+            call.arguments.iter().all(|argument| argument.name.is_none() && !argument.variadic);
+        let is_aggregate = aggregate::NAMES.contains(&name);
+        if !is_positional && (is_aggregate || call.over.is_some()) {
+            return unsupported(
+                "a named or VARIADIC argument of an aggregate or a window function",
+            );
         }
         if let Some(over) = &call.over {
             return self.window_call(call, over);
         }
-        if aggregate::NAMES.contains(&name) {
+        if is_aggregate || window::NAMES.contains(&name) && call.within_group {
             return self.aggregate_call(call);
         }
-        if window::NAMES.contains(&name) && !call.within_group {
+        if window::NAMES.contains(&name) {
             let message = format!("window function {name} requires an OVER clause");
             return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
         }
-        let arguments = self.exprs(call.arguments.iter().map(|argument| &argument.value))?;
-        match name {
-            _ if OF_THE_CONTEXT.contains(&name) && arguments.is_empty() => self.context(name),
-            _ if pactgate_sql::functions::catalog::is_function(name) && call.is_plain() => {
-                self.catalog_call(name, arguments)
-            }
+        check_not_aggregated(call)?;
+        let written = call.arguments.iter().map(|argument| &argument.value);
+        let arguments = self.exprs(written.clone())?;
+        if let Some(collated) = self.under_collation(name, written, &arguments)? {
+            return Ok(collated);
+        }
+        match (name, arguments.as_slice()) {
+            (_, []) if OF_THE_CONTEXT.contains(&name) => self.context(name),
             _ if !functions::has_function(name) => Err(undefined(name)),
-            _ if call.is_plain() => self.function(name, arguments),
-            _ => {
-                let message = format!("{name} is not an aggregate function");
-                Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message))
+            _ if !is_positional => self.arranged(call, &arguments),
+            ("age", [only]) if !is_counter(only.ty()) => {
+                let ty =
+                    if *only.ty() == Type::Timestamp { Type::Timestamp } else { Type::TimestampTz };
+                let today = self.context("current_date")?;
+                let midnight = self.cast(today, &ty)?;
+                self.function(name, vec![midnight, only.clone()])
+            }
+            // `AT LOCAL`: in the session's zone, which is what the cast does.
+            ("timezone", [only]) if self.is_client() => match only.ty() {
+                Type::Timestamp => self.cast(only.clone(), &Type::TimestampTz),
+                Type::TimestampTz => self.cast(only.clone(), &Type::Timestamp),
+                other => unsupported(format_args!("AT LOCAL of {other}")),
+            },
+            _ => self.function(name, arguments),
+        }
+    }
+
+    /// A call with named arguments or `VARIADIC`.
+    fn arranged(&mut self, call: &ast::Call, given: &[Typed]) -> Result<Typed> {
+        let Arrangement { slots, resolve } = functions::arrange(&call.name, &call.arguments)?;
+        let filled = |slot: &Slot| match slot {
+            Slot::Given(position) => given.get(*position).cloned(),
+            Slot::Default(text) => Some(Typed::untyped(Some(*text))),
+        };
+        let arguments = slots.iter().map(filled).collect::<Option<_>>();
+        let arguments =
+            arguments.ok_or_else(|| SqlError::internal("a call has lost an argument"))?;
+        self.resolved(resolve, &call.name, arguments)
+    }
+
+    /// A call of what the planner has no kernel for: a function of the catalog or the engine, or a
+    /// type's name, which casts.
+    fn foreign_call(&mut self, call: &ast::Call) -> Result<Typed> {
+        let name = call.name.as_str();
+        let written = call.arguments.iter().map(|argument| &argument.value);
+        if !self.is_client() {
+            if call.is_built_in() && functions::catalog::is_function(name) {
+                return Err(self.environment.lacks_extension());
+            }
+            return match self.environment.engine_functions(call) {
+                Some(overloads) => self.engine_call(call, overloads),
+                None => Err(undefined(name)),
+            };
+        }
+        let arguments = self.exprs(written)?;
+        if let ([only], true) = (arguments.as_slice(), call.is_built_in() && call.is_plain()) {
+            if name == "pg_typeof" {
+                return Self::type_of(only);
+            }
+            if let Some(ty) = type_named(name).filter(|ty| ty.fields().is_none()) {
+                return self.cast_to(only.clone(), &ty, &[]);
             }
         }
+        if self.in_catalog(call).is_none() {
+            return Err(undefined(name));
+        }
+        check_not_aggregated(call)?;
+        if !call.is_plain() {
+            return unsupported(format_args!("a named or VARIADIC argument of {name}"));
+        }
+        self.catalog_call(name, arguments)
     }
 
     /// A call of a function of the engine's own. Mistakes in the arguments come first, since they
@@ -121,25 +190,6 @@ impl Binder<'_> {
     }
 
     pub(super) fn function(&mut self, name: &str, arguments: Vec<Typed>) -> Result<Typed> {
-        if let (
-            "array_upper" | "array_lower" | "array_length" | "array_to_string" | "array_position"
-            | "cardinality",
-            Some(first),
-        ) = (name, arguments.first())
-            && pactgate_sql::value::catalog_types::is_vector(first.ty())
-        {
-            let ty = first.ty().clone();
-            let array = self.as_array(first.clone())?;
-            let result = self.function(
-                name,
-                std::iter::once(array).chain(arguments.into_iter().skip(1)).collect(),
-            )?;
-            return if matches!(name, "array_upper" | "array_lower" | "array_position") {
-                self.shifted(result, &ty, "-")
-            } else {
-                Ok(result)
-            };
-        }
         let places = arguments.get(1).and_then(Typed::value);
         let digits = arguments.first().and_then(|first| first.ty.as_ref()?.digits());
         let result = self.resolved(functions::function, name, arguments)?;
@@ -161,7 +211,7 @@ impl Binder<'_> {
         self.resolved(functions::operator, symbol, operands)
     }
 
-    fn resolved(
+    pub(super) fn resolved(
         &mut self,
         resolve: Resolver,
         name: &str,
@@ -192,7 +242,7 @@ impl Binder<'_> {
             .zip(&call.arguments)
             .map(|(argument, ty)| Ok(self.cast(argument, ty)?.expr));
         let exprs = exprs.collect::<Result<_>>()?;
-        Ok(Typed::call(Call { zone: self.zone, ..call }, exprs))
+        Ok(Typed::call(self.configured(call), exprs))
     }
 }
 

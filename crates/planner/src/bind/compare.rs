@@ -1,15 +1,18 @@
-//! Comparisons: `=` and its kin, `BETWEEN`, `IN`, `ANY` and `ALL`.
+//! Comparisons: `=` and its kin, `IS DISTINCT FROM` and `BETWEEN`.
 
-use datafusion_expr::expr::{InSubquery, SetComparison, SetQuantifier};
-use datafusion_expr::{Expr, Operator, binary_expr};
+use datafusion_expr::{Expr, Operator, binary_expr, lit};
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{self, Step};
-use pactgate_sql::syntax::ast::{self, ExprKind};
-use pactgate_sql::value::Type;
+use pactgate_sql::functions::{self, Call, Notation, Step, casts};
+use pactgate_sql::syntax::ast::{self, ExprKind, SubqueryKind};
+use pactgate_sql::value::{Type, Value};
 
+use super::catalog::{scalar, shaped};
 use super::expr::unsupported;
-use super::{Binder, Typed};
+use super::row_tests::written;
+use super::unify::is_counter;
+use super::{Binder, Typed, collations, records};
 use crate::build;
+use crate::udf::Udf;
 
 const COMPARISONS: [(&str, Operator); 6] = [
     ("=", Operator::Eq),
@@ -20,47 +23,59 @@ const COMPARISONS: [(&str, Operator); 6] = [
     (">=", Operator::GtEq),
 ];
 
-fn comparison(symbol: &str) -> Option<Operator> {
+pub(super) fn comparison(symbol: &str) -> Option<Operator> {
     COMPARISONS.into_iter().find(|(known, _)| *known == symbol).map(|(_, operator)| operator)
 }
 
-fn undefined(left: &Type, symbol: &str, right: &Type) -> SqlError {
+pub(super) fn undefined(left: &Type, symbol: &str, right: &Type) -> SqlError {
     let message = format!("operator does not exist: {left} {symbol} {right}");
     SqlError::new(SqlState::UNDEFINED_FUNCTION, message)
 }
 
-/// The type in which two values are compared.
-fn compared_as(left: &Type, symbol: &str, right: &Type) -> Result<Type> {
-    match left.common(right) {
-        Some(Type::Json) | None => Err(undefined(left, symbol, right)),
-        Some(Type::Float4) if left != right => Ok(Type::Float8),
-        Some(Type::Jsonb) if !matches!(symbol, "=" | "<>") => unsupported("ordering jsonb"),
-        Some(ty) => Ok(ty),
-    }
-}
-
-/// The type that Postgres gives the untyped parts of `value IN (list)`, if several items read no
-/// column: the one that holds those items and the value.
-fn shared_type(value: &Typed, list: &[Typed]) -> Option<Type> {
-    let constants = list.iter().filter(|item| !item.expr.any_column_refs());
-    constants.clone().nth(1)?;
-    let mut types = std::iter::once(value).chain(constants).filter_map(|typed| typed.ty.as_ref());
-    let first = types.next()?.clone();
-    types.try_fold(first, |so_far, next| so_far.common(next))
-}
-
-/// What Arrow must compare for the outcome to be Postgres's: -0 is 0, and a day is 24 hours.
+/// What Arrow must compare for the outcome to be Postgres's: -0 is 0, a day is 24 hours, and the
+/// padding of a `char(n)` does not count.
 pub(super) fn ordering_key(typed: Typed) -> Result<Typed> {
     match typed.ty() {
         ty @ (Type::Float4 | Type::Float8 | Type::Interval) => Ok(Typed::call(
             functions::internal(Step::SortKey, std::slice::from_ref(ty)),
             vec![typed.expr],
         )),
-        Type::Json => {
+        ty if *ty == Type::Json || has_record(ty) && ty.contains(|part| *part == Type::Json) => {
             let message = "could not identify an equality or ordering operator for type json";
             Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message))
         }
+        Type::Bpchar => {
+            Ok(Typed::call(functions::cast(&Type::Bpchar, &Type::Text), vec![typed.expr]))
+        }
+        ty if has_record(ty) => Ok(keyed(records::with_even_floats(typed))),
         _ => Ok(typed),
+    }
+}
+
+fn keyed(typed: Typed) -> Typed {
+    match casts::key(typed.ty()) {
+        Some(key) => Typed::call(key, vec![typed.expr]),
+        None => typed,
+    }
+}
+
+fn has_record(ty: &Type) -> bool {
+    scalar(ty).fields().is_some()
+}
+
+/// `=` or `<>` of an array that counts from 0 and one that does not. Only empty ones are equal.
+fn unlike_bounds(left: Typed, symbol: &str, right: Typed) -> Result<Expr> {
+    let are_empty = |arrays: &[Value], _: &Call| {
+        let is_empty = |array: &Value| matches!(array, Value::Array(items) if items.is_empty());
+        Ok(Value::Bool(arrays.iter().all(is_empty)))
+    };
+    let types = vec![left.ty().clone(), right.ty().clone()];
+    let call = Call::new(Notation::Internal("both empty"), types, Type::Bool, are_empty);
+    let equal = call.apply(vec![left.expr, right.expr]);
+    match symbol {
+        "=" => Ok(equal),
+        "<>" => Ok(build::not(equal)),
+        _ => unsupported("ordering arrays that count from different subscripts"),
     }
 }
 
@@ -73,80 +88,126 @@ impl Binder<'_> {
     ) -> Result<Typed> {
         if comparison(symbol).is_none() {
             let operands = self.exprs([left, right])?;
-            return self.operator(symbol, operands);
+            return match self.under_collation(symbol, [left, right], &operands)? {
+                Some(collated) => Ok(collated),
+                None => self.operator(symbol, operands),
+            };
         }
-        if let (ExprKind::Row { fields: lefts, .. }, ExprKind::Row { fields: rights, .. }) =
-            (&left.kind, &right.kind)
-        {
-            return self.compare_rows(lefts, symbol, rights).map(Typed::boolean);
-        }
-        let (left, right) = (self.expr(left)?, self.expr(right)?);
-        self.compare(left, symbol, right).map(Typed::boolean)
-    }
-
-    fn compare_rows(
-        &mut self,
-        lefts: &[ast::Expr],
-        symbol: &str,
-        rights: &[ast::Expr],
-    ) -> Result<Expr> {
-        if lefts.len() != rights.len() {
-            let message = "unequal number of entries in row expressions";
-            return Err(SqlError::new(SqlState::SYNTAX_ERROR, message));
-        }
-        let mut pairs = |symbol| {
-            lefts
-                .iter()
-                .zip(rights)
-                .map(|(left, right)| Ok(self.infix(left, symbol, right)?.expr))
-                .collect::<Result<Vec<Expr>>>()
-        };
-        match symbol {
-            "=" => pairs(symbol).map(build::all_of),
-            "<>" => pairs(symbol).map(build::any_of),
-            // The first pair that is not equal decides, or else the last.
-            _ => {
-                let mut arms: Vec<(Expr, Expr)> =
-                    pairs("=")?.into_iter().map(Expr::is_not_true).zip(pairs(symbol)?).collect();
-                let last = arms.pop().map(|(_, ordered)| ordered);
-                if arms.iter().any(|(equal, _)| equal.is_volatile()) || arms.is_empty() {
-                    return unsupported("ordering these rows");
-                }
-                let ordered = build::case(arms, last);
-                self.names.spend_on(&ordered).map(|()| ordered)
+        Ok(Typed::boolean(match (written(left), written(right), &right.kind) {
+            (Some(lefts), Some(rights), _) => self.compare_rows(lefts, symbol, rights)?,
+            (Some(fields), _, ExprKind::Subquery(SubqueryKind::Scalar, query)) => {
+                self.row_and_subquery(fields, symbol, query)?
             }
-        }
+            _ => {
+                let (one, other) = (self.expr(left)?, self.expr(right)?);
+                if one.ty().is_string() {
+                    collations::explicit([left, right])?;
+                }
+                self.compare(one, symbol, other)?
+            }
+        }))
     }
 
     pub(super) fn compare(&mut self, left: Typed, symbol: &str, right: Typed) -> Result<Expr> {
         let operator =
             comparison(symbol).ok_or_else(|| undefined(left.ty(), symbol, right.ty()))?;
+        let left = self.opposite(left, right.ty())?;
+        let right = self.opposite(right, left.ty())?;
+        if let (Type::ZeroBased(_), Type::Array(_)) | (Type::Array(_), Type::ZeroBased(_)) =
+            (left.ty(), right.ty())
+        {
+            return unlike_bounds(left, symbol, right);
+        }
         let (left, right) = self.comparable(left, symbol, right)?;
-        Ok(binary_expr(left, operator, right))
+        Ok(if has_record(left.ty()) {
+            binary_expr(records::order(left, right), operator, lit(0))
+        } else {
+            binary_expr(left.expr, operator, right.expr)
+        })
     }
 
-    fn comparable(&mut self, left: Typed, symbol: &str, right: Typed) -> Result<(Expr, Expr)> {
-        let left = self.settle(left, right.ty())?;
-        let right = self.settle(right, left.ty())?;
+    /// Gives an untyped operand the type that the operator for the `other` one takes.
+    pub(super) fn opposite(&mut self, typed: Typed, other: &Type) -> Result<Typed> {
+        let ty = match (other, scalar(other)) {
+            (_, Type::Varchar) if other.element().is_none() => Type::Text,
+            (Type::ZeroBased(_), element) => Type::array_of(element.clone()),
+            _ if other.is_reference() => Type::OID,
+            _ => other.clone(),
+        };
+        self.settle(typed, &ty)
+    }
+
+    /// The type in which two values are compared.
+    pub(super) fn compared_as(&self, left: &Type, symbol: &str, right: &Type) -> Result<Type> {
+        let orders = !matches!(symbol, "=" | "<>");
+        match self.comparison_type(left, right) {
+            None if has_record(left) && has_record(right) => {
+                let message = "cannot compare rows whose fields differ in number or type";
+                Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message))
+            }
+            Some(Type::Json) | None => Err(undefined(left, symbol, right)),
+            Some(_) if orders && (is_counter(left) || is_counter(right)) => {
+                Err(undefined(left, symbol, right))
+            }
+            Some(_) if left.lower_bound() != right.lower_bound() => {
+                unsupported("comparing arrays that count from different subscripts")
+            }
+            Some(Type::Float4) if left != right => Ok(Type::Float8),
+            Some(ty @ Type::System(_)) if orders => unsupported(format_args!("ordering {ty}")),
+            Some(ty) => Ok(ty),
+        }
+    }
+
+    pub(super) fn comparable(
+        &mut self,
+        left: Typed,
+        symbol: &str,
+        right: Typed,
+    ) -> Result<(Typed, Typed)> {
+        let left = self.opposite(left, right.ty())?;
+        let right = self.opposite(right, left.ty())?;
         let (right, left) =
-            (self.beside(right.clone(), left.ty())?, self.beside(left, right.ty())?);
+            (self.labelled(right.clone(), left.ty())?, self.labelled(left, right.ty())?);
         let right = self.fitted(right, left.ty());
         let left = self.fitted(left, right.ty());
-        let ty = compared_as(left.ty(), symbol, right.ty())?;
+        let ty = self.compared_as(left.ty(), symbol, right.ty())?;
+        if let (Type::Jsonb, "<" | "<=" | ">" | ">=") = (&ty, symbol) {
+            return if self.is_client() {
+                Ok((keyed(left), keyed(right)))
+            } else {
+                unsupported("ordering jsonb")
+            };
+        }
         Ok((self.key(left, &ty)?, self.key(right, &ty)?))
     }
 
-    fn key(&mut self, typed: Typed, ty: &Type) -> Result<Expr> {
+    /// The value in the type `ty` of a comparison, and then in the plainest that compares alike.
+    pub(super) fn compared(&mut self, typed: Typed, ty: &Type) -> Result<Typed> {
+        let as_number =
+            |typed: Typed| Typed::new(typed.expr.clone(), shaped(Type::Int8, typed.ty()));
+        let typed = if is_counter(scalar(typed.ty())) { as_number(typed) } else { typed };
         let typed = self.cast(typed, ty)?;
+        match scalar(ty) {
+            Type::Oid(_) => Ok(as_number(typed)),
+            Type::Bpchar => self.cast(typed, &shaped(Type::Text, ty)),
+            Type::Bit | Type::Varbit | Type::System(_) => {
+                Ok(Typed::new(typed.expr, shaped(Type::Text, ty)))
+            }
+            _ => Ok(typed),
+        }
+    }
+
+    pub(super) fn key(&mut self, typed: Typed, ty: &Type) -> Result<Typed> {
+        let typed = self.compared(typed, ty)?;
         if *ty == Type::Jsonb {
             let key = functions::internal(Step::JsonKey, std::slice::from_ref(ty));
-            return Ok(Typed::call(key, vec![typed.expr]).expr);
+            return Ok(Typed::call(key, vec![typed.expr]));
         }
-        Ok(ordering_key(self.enum_operand(typed))?.expr)
+        ordering_key(self.enum_operand(typed))
     }
 
     /// A literal in the other side's type where that loses nothing, so that the column is not cast.
-    fn fitted(&mut self, typed: Typed, other: &Type) -> Typed {
+    pub(super) fn fitted(&mut self, typed: Typed, other: &Type) -> Typed {
         let exact = |ty: &Type| ty.is_number() && !ty.is_float();
         if typed.value().is_some()
             && exact(typed.ty())
@@ -165,11 +226,18 @@ impl Binder<'_> {
         right: &ast::Expr,
         negated: bool,
     ) -> Result<Typed> {
+        if let (Some(lefts), Some(rights)) = (written(left), written(right)) {
+            return self.distinct_rows(lefts, rights, negated).map(Typed::boolean);
+        }
         let (left, right) = (self.expr(left)?, self.expr(right)?);
+        self.distinct(left, right, negated).map(Typed::boolean)
+    }
+
+    pub(super) fn distinct(&mut self, left: Typed, right: Typed, negated: bool) -> Result<Expr> {
         let (left, right) = self.comparable(left, "=", right)?;
         let operator = if negated { Operator::IsNotDistinctFrom } else { Operator::IsDistinctFrom };
         // Under IS TRUE, DataFusion does not take it for a join key, which it would get wrong.
-        Ok(Typed::boolean(binary_expr(left, operator, right).is_true()))
+        Ok(binary_expr(left.expr, operator, right.expr).is_true())
     }
 
     pub(super) fn between(
@@ -178,6 +246,18 @@ impl Binder<'_> {
         [low, high]: [&ast::Expr; 2],
         symmetric: bool,
     ) -> Result<Expr> {
+        if written(value).is_some() {
+            let mut ranges = Vec::new();
+            for (low, high) in
+                [(low, high), (high, low)].into_iter().take(1 + usize::from(symmetric))
+            {
+                let range =
+                    self.infix(value, ">=", low)?.expr.and(self.infix(value, "<=", high)?.expr);
+                self.names.spend_on(&range)?;
+                ranges.push(range);
+            }
+            return Ok(build::any_of(ranges));
+        }
         let (value, low, high) = (self.expr(value)?, self.expr(low)?, self.expr(high)?);
         let mut orders = Vec::new();
         if symmetric {
@@ -190,109 +270,5 @@ impl Binder<'_> {
             ranges.push(self.compare(one, ">=", low)?.and(self.compare(other, "<=", high)?));
         }
         Ok(build::any_of(ranges))
-    }
-
-    pub(super) fn in_list(&mut self, value: &ast::Expr, list: &[ast::Expr]) -> Result<Expr> {
-        if matches!(value.kind, ExprKind::Row { .. }) {
-            let tests = list.iter().map(|item| Ok(self.infix(value, "=", item)?.expr));
-            return tests.collect::<Result<_>>().map(build::any_of);
-        }
-        let value = self.expr(value)?;
-        let list = self.exprs(list)?;
-        let suggested = list.iter().find_map(|item| item.ty.clone()).unwrap_or(Type::Text);
-        let shared = shared_type(&value, &list);
-        let value = self.settle(value, shared.as_ref().unwrap_or(&suggested))?;
-        let value = self.labelled(value, &suggested)?;
-        let mut ty = value.ty().clone();
-        let mut items = Vec::new();
-        for item in list {
-            let item = self.settle(item, shared.as_ref().unwrap_or(value.ty()))?;
-            let item = self.beside(item, value.ty())?;
-            let item = self.fitted(item, value.ty());
-            // Postgres brings a list to one type first, so `real IN (0.1, 0.2)` compares reals.
-            let common = ty.common(item.ty()).filter(|_| suggested != Type::Json);
-            ty = common.ok_or_else(|| undefined(value.ty(), "=", item.ty()))?;
-            items.push(item);
-        }
-        if let [only] = items.as_slice() {
-            return self.compare(value, "=", only.clone());
-        }
-        let items: Vec<Expr> =
-            items.into_iter().map(|item| self.key(item, &ty)).collect::<Result<_>>()?;
-        let value = self.key(value, &ty)?;
-        // A list that is not all constants is run as comparisons, each with a copy of the value.
-        let is_costly = !build::is_small(&value)
-            || build::any_node(&value, &|node| matches!(node, Expr::InList(_)));
-        // Labels are printed as one array, which arrays of them cannot be.
-        let is_nested = ty.element().is_some() && self.is_enum(&ty);
-        let is_computed = items.iter().any(|item| item.as_literal().is_none());
-        if is_nested || is_costly && !value.is_volatile() && is_computed {
-            let compared = |item| self.names.spend_on(&value).map(|()| value.clone().eq(item));
-            return items.into_iter().map(compared).collect::<Result<_>>().map(build::any_of);
-        }
-        Ok(value.in_list(items, false))
-    }
-
-    pub(super) fn any_element(
-        &mut self,
-        value: &ast::Expr,
-        symbol: &str,
-        all: bool,
-        array: &ast::Expr,
-    ) -> Result<Typed> {
-        let value = self.expr(value)?;
-        let array = self.expr(array)?;
-        let suggested = Type::array_of(value.ty().clone());
-        let array = self.settle(array, &suggested).and_then(|array| self.as_array(array))?;
-        let array = self.labelled(array, &suggested)?;
-        let Some(element) = array.ty().element().cloned() else {
-            let message = "op ANY/ALL (array) requires array on right side";
-            return Err(SqlError::new(SqlState::WRONG_OBJECT_TYPE, message));
-        };
-        let value = self.settle(value, &element).and_then(|value| self.beside(value, &element))?;
-        let ty = compared_as(value.ty(), symbol, &element)?;
-        if self.is_enum(&ty) {
-            let call = functions::quantified(symbol, all, &ty)?;
-            return Ok(self.comparing_enums(call, vec![value, array]));
-        }
-        // The catalog's "char" compares as the text that it is held as.
-        let ty = if self.environment.extension().is_some() && ty.coerces_to(&Type::Text) {
-            Type::Text
-        } else {
-            ty
-        };
-        let operands =
-            vec![self.cast(value, &ty)?.expr, self.cast(array, &Type::array_of(ty.clone()))?.expr];
-        Ok(Typed::call(functions::quantified(symbol, all, &ty)?, operands))
-    }
-
-    pub(super) fn any_row(
-        &mut self,
-        value: &ast::Expr,
-        symbol: &str,
-        all: bool,
-        query: &ast::Query,
-    ) -> Result<Typed> {
-        let Some(op) = comparison(symbol) else {
-            return unsupported("this operator before a subquery");
-        };
-        let value = self.expr(value)?;
-        let relation = self.inner_query(query)?;
-        let (value, inner) = self.comparable(value, symbol, Self::only_column(&relation)?)?;
-        // Named after its column, so that a test that is written twice is the same expression.
-        let column = relation.columns.first().and_then(|only| only.value.expr.try_as_col());
-        let name = column.map_or_else(
-            || self.names.fresh("compared"),
-            |column| format!("compared {}", column.name),
-        );
-        let plan = build::project(relation.plan, vec![inner.alias(name)])?;
-        let expr = Box::new(value);
-        let subquery = build::subquery(plan);
-        Ok(Typed::boolean(if op == Operator::Eq && !all {
-            Expr::InSubquery(InSubquery { expr, subquery, negated: false })
-        } else {
-            let quantifier = if all { SetQuantifier::All } else { SetQuantifier::Any };
-            Expr::SetComparison(SetComparison { expr, subquery, op, quantifier })
-        }))
     }
 }

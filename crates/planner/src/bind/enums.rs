@@ -8,16 +8,13 @@ use pactgate_sql::spelling::suggest;
 use pactgate_sql::syntax::Kind;
 use pactgate_sql::value::{Type, Value};
 
+use super::catalog::scalar;
 use super::{Binder, Typed};
 use crate::build;
 use crate::udf::Udf;
 
 /// The functions and operators, besides `=` and its kin, that only compare their arguments.
 pub(super) const COMPARING: [&str; 5] = ["greatest", "least", "&&", "@>", "<@"];
-
-fn scalar(ty: &Type) -> &Type {
-    ty.element().unwrap_or(ty)
-}
 
 /// Whether the planner can work it out by itself, once for all rows.
 fn is_constant(expr: &Expr) -> bool {

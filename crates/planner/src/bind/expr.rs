@@ -6,13 +6,16 @@ use datafusion_common::arrow::datatypes::Field;
 use datafusion_expr::expr::Exists;
 use datafusion_expr::{Expr, lit};
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{self, Call, Notation, nulls};
+use pactgate_sql::functions;
 use pactgate_sql::syntax::Kind;
-use pactgate_sql::syntax::ast::{self, ExprKind, Special, SubqueryKind, Subscript, Test, TypeName};
-use pactgate_sql::value::{Digits, Type, Value, catalog_types};
+use pactgate_sql::syntax::ast::{self, ExprKind, SubqueryKind, Test};
+use pactgate_sql::value::{Type, Value};
 
 use super::{Binder, Relation, Typed};
 use crate::build;
+
+/// Where a condition that is NULL counts as false.
+const FILTERS: [&str; 4] = ["WHERE", "HAVING", "JOIN/ON", "CASE/WHEN"];
 
 pub(super) fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(SqlError::unsupported(format_args!("{what} on this engine")))
@@ -31,6 +34,11 @@ impl Binder<'_> {
     }
 
     pub(super) fn condition(&mut self, expr: &ast::Expr, construct: &str) -> Result<Expr> {
+        if FILTERS.contains(&construct)
+            && let Some(filter) = self.row_filter(expr)
+        {
+            return filter.map_err(|error| self.reader.locate(error, expr.at));
+        }
         let typed = self.expr(expr)?;
         self.boolean(typed, construct).map_err(|error| self.reader.locate(error, expr.at))
     }
@@ -41,23 +49,19 @@ impl Binder<'_> {
             ExprKind::Literal(Kind::String) => {
                 Ok(Typed::untyped(Some(self.reader.literal(expr.at))))
             }
-            ExprKind::Literal(_) => unsupported("a bit string"),
+            ExprKind::Literal(kind) => self.bits(*kind, self.reader.literal(expr.at)),
             ExprKind::Text(text) => Ok(Typed::untyped(Some(text))),
             ExprKind::Null => Ok(Typed::untyped(None)),
             ExprKind::Bool(truth) => Ok(Typed::boolean(lit(*truth))),
             ExprKind::Parameter(number) => self.parameter(*number),
             ExprKind::Name(parts) => self.name(parts),
             ExprKind::Field(row, Some(name)) => self.field(row, name),
-            ExprKind::Star(_) | ExprKind::Field(..) | ExprKind::Row { .. } => {
-                unsupported("a row value")
-            }
-            ExprKind::Xml(..) => unsupported("XML"),
-            // The catalog's names are in the order of their bytes under any of its collations.
-            ExprKind::Collate(value, _) if self.environment.extension().is_some() => {
-                self.expr(value)
-            }
-            ExprKind::Collate(..) => unsupported("COLLATE"),
-            ExprKind::Subscript(array, subscripts) => self.element(array, subscripts),
+            ExprKind::Field(_, None) => Err(SqlError::unsupported("row expansion via \"*\" here")),
+            ExprKind::Star(parts) => self.whole_row(parts),
+            ExprKind::Row { fields, .. } => self.row(fields),
+            ExprKind::Form(keyword, _) => unsupported(keyword.to_uppercase()),
+            ExprKind::Collate(value, collation) => self.collate(value, collation),
+            ExprKind::Subscript(value, subscripts) => self.subscripted(value, subscripts),
             ExprKind::Cast(value, ty) => self.named_cast(value, ty),
             ExprKind::Prefix(symbol, operand) => match operand.kind {
                 ExprKind::Literal(Kind::Number) if symbol == "-" => {
@@ -107,10 +111,20 @@ impl Binder<'_> {
             ExprKind::Special(special, arguments) => self.special(*special, arguments),
             ExprKind::Measure { .. } => Err(SqlError::unsupported("MEASURE here")),
             ExprKind::Context(name, None) => self.context(name),
-            ExprKind::Context(name, Some(_)) => {
-                unsupported(format_args!("{name} with a precision"))
+            ExprKind::Context(name, Some(precision)) => {
+                let moment = self.context(name)?;
+                let ty = moment.ty().clone();
+                self.modified(moment, &ty, &[*precision])
             }
         }
+    }
+
+    fn bits(&mut self, kind: Kind, digits: &str) -> Result<Typed> {
+        if !self.is_client() {
+            return unsupported("a bit string");
+        }
+        let mark = if kind == Kind::Hex { 'x' } else { 'b' };
+        self.settle(Typed::untyped(Some(&format!("{mark}{digits}"))), &Type::Bit)
     }
 
     fn number(&self, text: &str) -> Result<Typed> {
@@ -121,12 +135,12 @@ impl Binder<'_> {
             Ok(large) => Typed::constant(&Value::Int(large), &Type::Int8),
             Err(_) => {
                 let ty = Type::Numeric(None);
-                Typed::constant(&Value::parse(text, &ty, self.zone)?, &ty)
+                Typed::constant(&Value::parse(text, &ty, self.conventions())?, &ty)
             }
         }
     }
 
-    fn name(&self, parts: &[String]) -> Result<Typed> {
+    fn name(&mut self, parts: &[String]) -> Result<Typed> {
         let found = match parts {
             [name] => {
                 let found = self.scope.column(name)?;
@@ -156,7 +170,7 @@ impl Binder<'_> {
         match found {
             Some((out, column)) => self.seen_from(out, column),
             None if parts.len() == 1 && self.scope.range(parts, "").is_ok() => {
-                unsupported("a row value")
+                self.whole_row(parts)
             }
             None => Err(self.scope.undefined_column(parts)),
         }
@@ -186,128 +200,18 @@ impl Binder<'_> {
     }
 
     fn test(&mut self, value: &ast::Expr, test: Test, negated: bool) -> Result<Typed> {
-        let value = match test {
-            Test::Null => self.expr(value).and_then(|typed| self.settle(typed, &Type::Text))?.expr,
-            _ => self.condition(value, "IS")?,
+        let test: fn(Expr) -> Expr = match (test, negated) {
+            (Test::Null, _) => return self.null_test(value, negated).map(Typed::boolean),
+            (Test::Document, _) => return unsupported("IS DOCUMENT"),
+            (Test::Json { .. }, _) => return unsupported("IS JSON"),
+            (Test::Unknown, false) => Expr::is_null,
+            (Test::Unknown, true) => Expr::is_not_null,
+            (Test::True, false) => Expr::is_true,
+            (Test::True, true) => Expr::is_not_true,
+            (Test::False, false) => Expr::is_false,
+            (Test::False, true) => Expr::is_not_false,
         };
-        Ok(Typed::boolean(match (test, negated) {
-            (Test::Null | Test::Unknown, false) => value.is_null(),
-            (Test::Null | Test::Unknown, true) => value.is_not_null(),
-            (Test::True, false) => value.is_true(),
-            (Test::True, true) => value.is_not_true(),
-            (Test::False, false) => value.is_false(),
-            (Test::Document, _) => return unsupported("XML"),
-            (Test::False, true) => value.is_not_false(),
-        }))
-    }
-
-    fn named_cast(&mut self, value: &ast::Expr, name: &TypeName) -> Result<Typed> {
-        let of_the_catalog = match self.environment.extension() {
-            None if name.name == "oid"
-                || catalog_types::is_type(name.schema.as_deref(), &name.name) =>
-            {
-                return Err(self.environment.lacks_extension());
-            }
-            None => None,
-            Some(_) => catalog_types::type_named(&name.name),
-        };
-        let mut scalar = of_the_catalog
-            .or_else(|| Type::from_catalog_name(&name.name).filter(|_| name.is_built_in()))
-            .map_or_else(|| self.other_type(name), Ok)?;
-        let mut length = None;
-        let mut typed = match &value.kind {
-            ExprKind::Array(elements) if name.array => {
-                let elements = self.exprs(elements)?;
-                let cast =
-                    elements.into_iter().map(|element| Ok(self.cast(element, &scalar)?.expr));
-                let exprs: Vec<Expr> = cast.collect::<Result<_>>()?;
-                Typed::call(functions::array(&scalar, exprs.len()), exprs)
-            }
-            // Straight from its digits, which may be more than a numeric here can hold.
-            ExprKind::Literal(Kind::Number) if scalar.is_float() && !name.array => {
-                Typed::untyped(Some(self.reader.literal(value.at)))
-            }
-            _ => self.expr(value)?,
-        };
-        match (&scalar, name.modifiers.as_slice()) {
-            (_, []) | (Type::Time | Type::Timestamp | Type::TimestampTz, [6]) => {}
-            (Type::Text, [most @ (1..)])
-                if matches!(name.name.as_str(), "varchar" | "bpchar") && !name.array =>
-            {
-                length = Some(*most)
-            }
-            (Type::Numeric(_), [precision, scale @ ..]) => {
-                let digits =
-                    (u8::try_from(*precision), u8::try_from(scale.first().copied().unwrap_or(0)));
-                match digits {
-                    (Ok(precision @ 1..=38), Ok(scale)) if scale <= precision => {
-                        scalar = Type::Numeric(Some(Digits { precision, scale }));
-                    }
-                    _ => return unsupported("a numeric of these digits"),
-                }
-            }
-            (Type::Interval, [fields]) => typed = self.interval_of(typed, *fields)?,
-            _ => return unsupported(format_args!("this modifier of the type {scalar}")),
-        }
-        let ty = match typed.ty.as_ref().and_then(Type::digits) {
-            _ if name.array => Type::array_of(scalar),
-            Some(digits) if scalar == Type::Numeric(None) => Type::Numeric(Some(digits)),
-            None if scalar == Type::Numeric(None) && typed.ty.is_none() => {
-                return self.settle(typed, &scalar);
-            }
-            _ => scalar,
-        };
-        let typed = self.cast(typed, &ty)?;
-        match length {
-            Some(most) => self.function("left", vec![typed, Typed::new(lit(most), Type::Int4)]),
-            None => Ok(typed),
-        }
-    }
-
-    /// A type that [`Type`] has no variant for.
-    fn other_type(&self, name: &TypeName) -> Result<Type> {
-        let is_known = pactgate_sql::allowed::is_built_in_type(&name.name);
-        let is_built_in = is_known && name.is_built_in();
-        match self.environment.engine_type(name).filter(|_| !is_built_in) {
-            Some(found) => found.map_err(|error| self.reader.locate(error, name.at)),
-            None if is_known => unsupported(format_args!("the type {}", name.name)),
-            None => {
-                let message = format!("type \"{}\" does not exist", name.name);
-                Err(SqlError::new(SqlState::UNDEFINED_OBJECT, message))
-            }
-        }
-    }
-
-    /// `interval '3' month`: a whole number of one field.
-    fn interval_of(&self, typed: Typed, fields: i32) -> Result<Typed> {
-        match (typed.value(), TypeName::interval_field(fields)) {
-            (Some(Value::Text(count)), Some(unit)) if count.trim().parse::<i64>().is_ok() => {
-                Ok(Typed::untyped(Some(&format!("{count} {unit}"))))
-            }
-            _ => unsupported("an interval limited to these fields"),
-        }
-    }
-
-    fn element(&mut self, array: &ast::Expr, subscripts: &[Subscript]) -> Result<Typed> {
-        let given = self.expr(array)?;
-        let array = self.as_array(given.clone())?;
-        let (Some(element), [Subscript::Index(index)]) = (array.ty().element(), subscripts) else {
-            return unsupported("this subscript");
-        };
-        let index = self.expr(index).and_then(|index| self.cast(index, &Type::Int4))?;
-        let index = self.shifted(index, given.ty(), "+")?;
-        let pick = |values: &[Value], _: &Call| {
-            let [Value::Array(items), Value::Int(index)] = values else { return Ok(Value::Null) };
-            let item = usize::try_from(index - 1).ok().and_then(|index| items.get(index));
-            Ok(item.cloned().unwrap_or(Value::Null))
-        };
-        let call = Call::new(
-            Notation::Element,
-            vec![array.ty().clone(), Type::Int4],
-            element.clone(),
-            pick,
-        );
-        Ok(Typed::call(Call { can_fail: false, ..call }, vec![array.expr, index.expr]))
+        Ok(Typed::boolean(test(self.condition(value, "IS")?)))
     }
 
     pub(super) fn array(&mut self, elements: Vec<Typed>) -> Result<Typed> {
@@ -320,96 +224,6 @@ impl Binder<'_> {
             return unsupported("an array of arrays");
         }
         Ok(Typed::call(functions::array(&ty, exprs.len()), exprs))
-    }
-
-    fn case(
-        &mut self,
-        operand: Option<&ast::Expr>,
-        arms: &[(ast::Expr, ast::Expr)],
-        otherwise: Option<&ast::Expr>,
-    ) -> Result<Typed> {
-        let operand = operand.map(|operand| self.expr(operand)).transpose()?;
-        let mut conditions = Vec::new();
-        for (when, _) in arms {
-            conditions.push(match &operand {
-                Some(operand) => {
-                    let (left, right) = (self.again(operand)?, self.expr(when)?);
-                    self.compare(left, "=", right)?
-                }
-                None => self.condition(when, "CASE/WHEN")?,
-            });
-        }
-        let results = self.exprs(arms.iter().map(|(_, then)| then).chain(otherwise))?;
-        let (mut results, ty) = self.unify(results, "CASE")?;
-        let otherwise = otherwise.and_then(|_| results.pop());
-        Ok(Typed::new(build::case(conditions.into_iter().zip(results).collect(), otherwise), ty))
-    }
-
-    fn special(&mut self, special: Special, arguments: &[ast::Expr]) -> Result<Typed> {
-        let arguments = self.exprs(arguments)?;
-        match (special, arguments.as_slice()) {
-            (Special::Coalesce, _) => self.coalesce(arguments),
-            (Special::NullIf, [value, other]) => {
-                let mut value = self.settle(value.clone(), other.ty())?;
-                // Postgres returns the value as `=` took it, and only some pairs of types have
-                // their own.
-                if let Some(theirs) =
-                    other.ty.as_ref().filter(|theirs| theirs.is_number() && value.ty().is_number())
-                {
-                    if theirs.is_float() && !value.ty().is_float() {
-                        value = self.cast(value, &Type::Float8)?;
-                    } else if matches!(theirs, Type::Numeric(_)) && value.ty().is_integer() {
-                        let ty = value.ty().common(theirs).unwrap_or(Type::Numeric(None));
-                        value = self.cast(value, &ty)?;
-                    }
-                }
-                let is_alike =
-                    other.ty.as_ref().is_none_or(|theirs| value.ty().common(theirs).is_some());
-                if !build::is_small(&value.expr) && is_alike {
-                    let mut operands = vec![value.clone(), other.clone()];
-                    if other
-                        .ty
-                        .as_ref()
-                        .is_some_and(|theirs| theirs != value.ty() && value.ty().is_float())
-                    {
-                        operands = vec![value.clone(), self.cast(other.clone(), &Type::Float8)?];
-                    }
-                    let (operands, ty) = self.unify(operands, "NULLIF")?;
-                    if let Some(call) = nulls::nullif(&ty) {
-                        return self.cast(Typed::call(call, operands), value.ty());
-                    }
-                }
-                let same =
-                    self.again(&value).and_then(|left| self.compare(left, "=", other.clone()))?;
-                let ty = value.ty().clone();
-                Ok(Typed::new(build::case(vec![(same, build::null(&ty)?)], Some(value.expr)), ty))
-            }
-            (Special::NullIf, _) => {
-                Err(SqlError::new(SqlState::SYNTAX_ERROR, "NULLIF takes two arguments"))
-            }
-            (Special::Greatest | Special::Least, _) => self.function(special.name(), arguments),
-            (Special::Grouping, _) => self.grouping(arguments),
-        }
-    }
-
-    pub(super) fn coalesce(&mut self, arguments: Vec<Typed>) -> Result<Typed> {
-        let (mut exprs, ty) = self.unify(arguments, "COALESCE")?;
-        let repeats_much = exprs.iter().rev().skip(1).any(|expr| !build::is_small(expr));
-        if repeats_much && !exprs.iter().skip(1).any(build::has_subquery) {
-            return Ok(Typed::call(nulls::coalesce(&ty, exprs.len()), exprs));
-        }
-        let last = exprs.pop();
-        let mut arms = Vec::new();
-        for expr in exprs {
-            arms.push((
-                self.again(&Typed::new(expr.clone(), ty.clone()))?.expr.is_not_null(),
-                expr,
-            ));
-        }
-        Ok(match last {
-            Some(only) if arms.is_empty() => Typed::new(only, ty),
-            last => Typed::new(build::case(arms, last), ty),
-        })
     }
 
     fn subquery(&mut self, kind: SubqueryKind, query: &ast::Query) -> Result<Typed> {

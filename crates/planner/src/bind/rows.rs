@@ -1,54 +1,62 @@
-//! Functions that return rows. Each column is first an array, and the arrays are then unnested side
-//! by side.
+//! Functions that return rows. Each is first an array, and the arrays are then unnested side by
+//! side. `rows_from` places those of `FROM`.
+
+use std::collections::HashSet;
 
 use datafusion_common::UnnestOptions;
 use datafusion_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
-use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::{self, Call, Notation, Step};
-use pactgate_sql::syntax::ast::{self, ExprKind};
+use pactgate_sql::syntax::ast;
 use pactgate_sql::syntax::scope::Column;
 use pactgate_sql::value::{Type, Value};
 
+use super::catalog::as_array;
 use super::expr::unsupported;
 use super::select::Clause;
-use super::{Binder, Relation, Typed, aggregate};
+use super::whole_rows::only_if;
+use super::{Binder, Returns, Typed, call, records};
 use crate::build;
 
-const NAMES: [&str; 8] = [
-    "unnest",
-    "generate_series",
-    "generate_subscripts",
-    "regexp_split_to_table",
-    "string_to_table",
-    EXPAND,
-    "pg_get_keywords",
-    "pg_partition_ancestors",
-];
+const NAMES: [&str; 3] = ["unnest", "generate_series", "generate_subscripts"];
 
 /// `information_schema._pg_expandarray`, whose rows are an element `x` and its position `n`.
 pub const EXPAND: &str = "_pg_expandarray";
 
-pub(super) fn returns_rows(call: &ast::Call) -> bool {
-    NAMES.contains(&call.name.as_str())
-        && call.is_plain()
-        && (call.is_built_in() || call.name == EXPAND)
+/// The rows of one call.
+pub(super) enum Rows {
+    /// An array of them, and the name of their one column if it has its own.
+    Items(Option<&'static str>, Typed),
+    /// An array of records that the catalog gave. If they have one field, that is the column.
+    OfTheCatalog(Typed),
+    /// The arrays of the columns `x` and `n` of [`EXPAND`].
+    Expanded(Typed, Typed),
 }
 
-pub(super) fn unnested(plan: LogicalPlan, arrays: Vec<Expr>) -> Result<LogicalPlan> {
-    if arrays.is_empty() {
-        return Ok(plan);
+/// The plan with a column for each of `arrays`, which are named. One that reads another's column,
+/// as nested calls do, is unnested after it.
+pub(super) fn unnested(mut plan: LogicalPlan, mut arrays: Vec<Expr>) -> Result<LogicalPlan> {
+    let name_of = |array: &Expr| array.schema_name().to_string();
+    while !arrays.is_empty() {
+        let pending: HashSet<String> = arrays.iter().map(name_of).collect();
+        let (later, ready): (Vec<Expr>, Vec<Expr>) = arrays.into_iter().partition(|array| {
+            array.column_refs().iter().any(|column| pending.contains(&column.name))
+        });
+        if ready.is_empty() {
+            return Err(SqlError::internal("set-returning functions read each other"));
+        }
+        let columns =
+            ready.iter().map(name_of).map(datafusion_common::Column::new_unqualified).collect();
+        plan = LogicalPlanBuilder::from(build::extend(plan, ready)?)
+            .unnest_columns_with_options(columns, UnnestOptions::new().with_preserve_nulls(false))?
+            .build()?;
+        arrays = later;
     }
-    let columns = arrays
-        .iter()
-        .map(|array| datafusion_common::Column::new_unqualified(array.schema_name().to_string()))
-        .collect();
-    let builder = LogicalPlanBuilder::from(build::extend(plan, arrays)?);
-    Ok(builder
-        .unnest_columns_with_options(columns, UnnestOptions::new().with_preserve_nulls(false))?
-        .build()?)
+    Ok(plan)
 }
 
-fn positions(array: &Typed, first: i64, ty: &Type) -> Typed {
+/// The numbers from `first` on, one for each item of `array`.
+pub(super) fn positions(array: &Typed, first: i64, ty: &Type) -> Typed {
     let count = |values: &[Value], _: &Call| match values {
         [Value::Array(items), Value::Int(first)] => {
             Ok(Value::Array((*first..).take(items.len()).map(Value::Int).collect()))
@@ -64,185 +72,153 @@ fn positions(array: &Typed, first: i64, ty: &Type) -> Typed {
     Typed::call(call, vec![array.expr.clone(), lit(first)])
 }
 
+pub(super) fn element_of(array: &Typed) -> Result<Type> {
+    let element = array.ty().element().cloned();
+    element.ok_or_else(|| SqlError::internal("a function's rows are not an array"))
+}
+
+fn no_overload(name: &str, arguments: &[Typed]) -> SqlError {
+    let spelled =
+        |given: &Typed| given.ty.as_ref().map_or_else(|| "unknown".to_owned(), Type::to_string);
+    let types: Vec<String> = arguments.iter().map(spelled).collect();
+    let call = format!("function {name}({})", types.join(", "));
+    if matches!((name, arguments), ("unnest", [Typed { ty: None, .. }])) {
+        return SqlError::new(SqlState::AMBIGUOUS_FUNCTION, format!("{call} is not unique"));
+    }
+    SqlError::new(SqlState::UNDEFINED_FUNCTION, format!("{call} does not exist"))
+}
+
+/// The argument of the function `name`, which takes any array.
+pub(super) fn items_of(name: &str, given: &Typed) -> Result<Typed> {
+    Some(as_array(given.clone()))
+        .filter(|array| array.ty().element().is_some())
+        .ok_or_else(|| no_overload(name, std::slice::from_ref(given)))
+}
+
+fn is_own(call: &ast::Call) -> bool {
+    let name = call.name.as_str();
+    name == EXPAND || call.is_built_in() && (NAMES.contains(&name) || functions::returns_rows(name))
+}
+
 impl Binder<'_> {
-    /// An array for each column of the call's rows, with the column's name if it has one of its
-    /// own.
-    fn arrays(&mut self, call: &ast::Call) -> Result<Vec<(Option<&'static str>, Typed)>> {
-        let arguments = self.exprs(call.arguments.iter().map(|argument| &argument.value))?;
-        let mismatch = || aggregate::mismatch(&call.name, arguments.first().map(Typed::ty));
-        let describing = self.is_describing();
-        let mut array = |typed: &Typed| {
-            Some(self.as_array(typed.clone())?)
-                .filter(|array| array.ty().element().is_some())
-                .ok_or_else(mismatch)
-        };
-        let only = match (call.name.as_str(), arguments.as_slice()) {
-            ("unnest", [given]) => array(given)?,
+    pub(super) fn returns_rows(&self, call: &ast::Call) -> bool {
+        is_own(call) || !call::is_own(call) && self.in_catalog(call) == Some(Returns::Rows)
+    }
+
+    pub(super) fn rows(&mut self, call: &ast::Call) -> Result<Rows> {
+        call::check_not_aggregated(call)?;
+        if !call.is_plain() {
+            return unsupported(format_args!("a named or VARIADIC argument of {}", call.name));
+        }
+        let written = call.arguments.iter().map(|argument| &argument.value);
+        let arguments = self.exprs(written.clone())?;
+        let name = call.name.as_str();
+        if !is_own(call) {
+            return self.catalog_call(name, arguments).map(Rows::OfTheCatalog);
+        }
+        let array = match (name, arguments.as_slice()) {
+            ("unnest", [given]) => items_of(name, given)?,
             (EXPAND, [given]) => {
-                let array = array(given)?;
-                return Ok(vec![
-                    (Some("x"), array.clone()),
-                    (Some("n"), positions(&array, 1, &Type::Int4)),
-                ]);
+                let array = items_of(name, given)?;
+                let numbers = positions(&self.again(&array)?, 1, &Type::Int4);
+                return Ok(Rows::Expanded(array, numbers));
             }
-            ("generate_subscripts", [given, dimension])
-                if matches!(dimension.value(), Some(Value::Int(1))) || describing =>
-            {
-                positions(
-                    &array(given)?,
-                    i64::from(!pactgate_sql::value::catalog_types::is_vector(given.ty())),
-                    &Type::Int4,
-                )
+            ("generate_subscripts", [given, dimension, reverse @ ..]) if reverse.len() <= 1 => {
+                self.subscripts_of(given, dimension, reverse.first())?
             }
             ("generate_series", [start, stop, step @ ..]) if step.len() <= 1 => {
                 self.series([start, stop], step.first())?
             }
-            ("regexp_split_to_table" | "string_to_table", _) => {
-                self.function(&call.name.replace("table", "array"), arguments)?
-            }
-            ("pg_get_keywords", []) => {
-                let words = pactgate_sql::syntax::reserved_words()
-                    .map(|word| Value::Text(word.to_owned()))
-                    .collect();
-                return Ok(vec![(
-                    Some("word"),
-                    Typed::constant(&Value::Array(words), &Type::array_of(Type::Text))?,
-                )]);
-            }
-            // No dataset is a partition, as far as clients can tell.
-            ("pg_partition_ancestors", [_]) => {
-                self.extension()?;
-                let table = pactgate_sql::value::catalog_types::type_named("regclass")
-                    .unwrap_or(Type::Text);
-                Typed::constant(&Value::Array(Vec::new()), &Type::array_of(table))?
-            }
-            _ => return Err(mismatch()),
+            _ if !functions::returns_rows(name) => return Err(no_overload(name, &arguments)),
+            _ => match self.under_collation(name, written, &arguments)? {
+                Some(array) => array,
+                // Engines have these as functions that return arrays.
+                None if name.ends_with("_to_table") => {
+                    self.function(&name.replace("table", "array"), arguments)?
+                }
+                None => self.resolved(functions::rows_function, name, arguments)?,
+            },
         };
-        Ok(vec![(None, only)])
+        Ok(Rows::Items(functions::rows_column(name), array))
     }
 
-    /// A call in a select list. A row of two numbers is held as its text, `(x,n)`.
+    /// A call in a select list.
     pub(super) fn listed_rows(&mut self, call: &ast::Call) -> Result<Typed> {
         if self.block.clause != Clause::Output {
             return Err(SqlError::unsupported("a set-returning function here"));
         }
-        let mut columns = Vec::new();
-        for (_, array) in self.in_clause(Clause::Window, |binder| binder.arrays(call))? {
-            let element = array.ty().element().cloned().unwrap_or(Type::Text);
-            columns.push(Typed::new(self.block.sets.add(array.expr, "set", self.names), element));
-        }
-        match <[Typed; 1]>::try_from(columns) {
-            Ok([only]) => Ok(only),
-            Err(pair) if pair.iter().all(|field| field.ty().is_integer()) => {
-                let text = |values: &[Value], _: &Call| match values {
-                    [Value::Int(x), Value::Int(n)] => Ok(Value::Text(format!("({x},{n})"))),
-                    _ => Ok(Value::Null),
-                };
-                let record =
-                    pactgate_sql::value::catalog_types::type_named("record").unwrap_or(Type::Text);
-                let call = Call::new(
-                    Notation::Internal("record"),
-                    pair.iter().map(|field| field.ty().clone()).collect(),
-                    record,
-                    text,
-                );
-                Ok(Typed::call(call, pair.into_iter().map(|field| field.expr).collect()))
+        match self.rows(call)? {
+            Rows::Items(_, array) => self.listed(array),
+            Rows::OfTheCatalog(array) => {
+                let row = self.listed(array)?;
+                Ok(match row.ty() {
+                    Type::Record(record) if let [(_, ty)] = record.fields.as_slice() => {
+                        records::field_at(&row, 0, ty)
+                    }
+                    _ => row.clone(),
+                })
             }
-            Err(_) => unsupported("a row value"),
+            Rows::Expanded(items, numbers) => {
+                let (item, number) = (self.listed(items)?, self.listed(numbers)?);
+                let is_present = number.expr.clone().is_not_null();
+                let fields = [("x", item), ("n", number)]
+                    .map(|(name, value)| Column { name: name.to_owned(), value });
+                Ok(only_if(is_present, self.record(fields.into(), None)?))
+            }
         }
     }
 
-    /// `(row).x` or `(row).n`, of such a row.
-    pub(super) fn field(&mut self, row: &ast::Expr, name: &str) -> Result<Typed> {
-        let row = self.expr(row)?;
-        let position = match name {
-            _ if row.ty != pactgate_sql::value::catalog_types::type_named("record") => {
-                return unsupported("a row value");
-            }
-            "x" => 1,
-            "n" => 2,
-            _ => return Err(self.scope.undefined_column(&[name.to_owned()])),
-        };
-        let text = self.cast(row, &Type::Text)?;
-        let inside = self.function("btrim", vec![text, Typed::untyped(Some("()"))])?;
-        let field = self.function(
-            "split_part",
-            vec![inside, Typed::untyped(Some(",")), Typed::new(lit(position), Type::Int4)],
-        )?;
-        self.cast(field, &Type::Int4)
+    fn listed(&mut self, array: Typed) -> Result<Typed> {
+        let element = element_of(&array)?;
+        Ok(Typed::new(self.block.sets.add(array.expr, "set", self.names), element))
     }
 
-    /// The functions of one item of `FROM`. A single plain column takes the item's `alias`.
-    pub(super) fn rows_of<'e>(
+    fn subscripts_of(
         &mut self,
-        calls: impl ExactSizeIterator<Item = &'e ast::Expr>,
-        alias: Option<&str>,
-        ordinality: bool,
-    ) -> Result<Relation> {
-        let alone = calls.len() == 1;
-        let alias = alias.filter(|_| alone);
-        let mut arrays = Vec::new();
-        for expr in calls {
-            let label = alias
-                .or_else(|| pactgate_sql::syntax::naming::column_name(expr))
-                .unwrap_or_default();
-            let made = match &expr.kind {
-                ExprKind::Call(call) if returns_rows(call) => self.arrays(call)?,
-                _ if alone && !ordinality => {
-                    let value =
-                        self.expr(expr).and_then(|value| self.settle(value, &Type::Text))?;
-                    return self.renamed(Relation {
-                        plan: build::one_row(),
-                        columns: vec![Column { name: label.to_owned(), value }],
-                    });
+        given: &Typed,
+        dimension: &Typed,
+        reverse: Option<&Typed>,
+    ) -> Result<Typed> {
+        let array = items_of("generate_subscripts", given)?;
+        let mut numbers = positions(&array, given.ty().lower_bound(), &Type::Int4);
+        if let Some(reverse) = reverse {
+            let ordered = |values: &[Value], _: &Call| match values {
+                [Value::Array(items), Value::Bool(true)] => {
+                    Ok(Value::Array(items.iter().rev().cloned().collect()))
                 }
-                _ => vec![(None, self.expr(expr).and_then(|value| self.array(vec![value]))?)],
+                _ => Ok(values.first().cloned().unwrap_or(Value::Null)),
             };
-            arrays.extend(
-                made.into_iter().map(|(name, array)| (name.unwrap_or(label).to_owned(), array)),
-            );
+            let (notation, ty) = (Notation::Internal("reversed subscripts"), numbers.ty().clone());
+            let call = Call::new(notation, vec![ty.clone(), Type::Bool], ty, ordered);
+            let reverse = self.cast(reverse.clone(), &Type::Bool)?;
+            numbers = Typed::call(call, vec![numbers.expr, reverse.expr]);
         }
-        match (ordinality, arrays.as_slice()) {
-            (false, _) => {}
-            (true, [(_, only)]) => arrays
-                .push(("ordinality".to_owned(), positions(&self.again(only)?, 1, &Type::Int8))),
-            (true, _) => return unsupported("WITH ORDINALITY over several columns"),
-        }
-        let mut exprs = Vec::new();
-        let mut columns = Vec::new();
-        for (name, array) in arrays {
-            let fresh = self.names.fresh(&name);
-            columns.push(Column {
-                name,
-                value: Typed::new(
-                    build::column(&fresh),
-                    array.ty().element().cloned().unwrap_or(Type::Text),
-                ),
-            });
-            exprs.push(array.expr.alias(fresh));
-        }
-        Ok(Relation { plan: unnested(build::one_row(), exprs)?, columns })
+        let dimension = self.cast(dimension.clone(), &Type::Int4)?;
+        Ok(match dimension.value() {
+            Some(Value::Int(1)) => numbers,
+            _ if self.is_client() => only_if(dimension.expr.eq(lit(1)), numbers),
+            _ => return unsupported("generate_subscripts of another dimension than the first"),
+        })
     }
 
     fn series(&mut self, ends: [&Typed; 2], step: Option<&Typed>) -> Result<Typed> {
-        let integers =
-            ends.into_iter().chain(step).filter_map(|end| end.ty.as_ref()).all(Type::is_integer);
-        let (ty, step_ty) = match ends.map(|end| end.ty.as_ref()) {
-            _ if integers && ends.into_iter().chain(step).any(|end| end.ty() == &Type::Int8) => {
-                (Type::Int8, Type::Int8)
-            }
-            _ if integers => (Type::Int4, Type::Int4),
-            [Some(ty), _] | [_, Some(ty)] if ty.is_number() || step.is_none() => {
-                return unsupported(format_args!("generate_series of {ty}"));
-            }
-            types
-                if types.contains(&Some(&Type::Timestamp))
-                    && !types.contains(&Some(&Type::TimestampTz)) =>
-            {
-                (Type::Timestamp, Type::Interval)
-            }
-            _ => (Type::TimestampTz, Type::Interval),
+        let given: Vec<Typed> = ends.into_iter().chain(step).cloned().collect();
+        let known: Vec<&Type> = given.iter().filter_map(|typed| typed.ty.as_ref()).collect();
+        let moments: Vec<&Type> = ends.iter().filter_map(|end| end.ty.as_ref()).collect();
+        let ty = if known.iter().all(|ty| ty.is_integer()) {
+            if known.contains(&&Type::Int8) { Type::Int8 } else { Type::Int4 }
+        } else if known.iter().all(|ty| ty.is_number() && !ty.is_float()) {
+            self.unify(given.clone(), "generate_series")?.1
+        } else if step.is_none_or(|step| step.ty.as_ref().is_some_and(|ty| *ty != Type::Interval))
+            || !moments.iter().all(|ty| ty.coerces_to(&Type::TimestampTz))
+        {
+            return Err(no_overload("generate_series", &given));
+        } else if moments.contains(&&Type::Timestamp) && !moments.contains(&&Type::TimestampTz) {
+            Type::Timestamp
+        } else {
+            Type::TimestampTz
         };
+        let step_ty = if ty.is_number() { ty.clone() } else { Type::Interval };
         let [start, stop] = ends.map(Typed::clone);
         let step = step.cloned().unwrap_or(Typed::new(lit(1), Type::Int4));
         let exprs = vec![
@@ -250,8 +226,7 @@ impl Binder<'_> {
             self.cast(stop, &ty)?.expr,
             self.cast(step, &step_ty)?.expr,
         ];
-        let mut call = functions::internal(Step::Series, &[ty.clone(), ty, step_ty]);
-        call.zone = self.zone;
-        Ok(Typed::call(call, exprs))
+        let call = functions::internal(Step::Series, &[ty.clone(), ty, step_ty]);
+        Ok(Typed::call(self.configured(call), exprs))
     }
 }

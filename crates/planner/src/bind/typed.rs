@@ -83,6 +83,13 @@ impl Typed {
 /// The decimals that a `numeric` without fixed digits is held to.
 const FREE_SCALE: i64 = 36;
 
+fn has_number(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(has_number),
+        other => matches!(other, Value::Int(_)),
+    }
+}
+
 impl Binder<'_> {
     /// Gives an untyped expression the type that its use suggests. Any other stays as it is.
     pub(super) fn settle(&mut self, typed: Typed, suggested: &Type) -> Result<Typed> {
@@ -96,15 +103,8 @@ impl Binder<'_> {
             }
             other => other.clone(),
         };
-        if pactgate_sql::value::catalog_types::is_reference(&ty) {
-            let text = self.settle(typed, &Type::Text)?;
-            return self.cast(text, &ty);
-        }
         match &typed.expr {
-            Expr::Literal(ScalarValue::Utf8(Some(text)), _) => {
-                let value = Value::parse(text, &ty, self.zone)?;
-                Typed::constant(&self.only_labels(value, &ty, true)?, &ty)
-            }
+            Expr::Literal(ScalarValue::Utf8(Some(text)), _) => self.parsed(text, &ty),
             Expr::Placeholder(placeholder) => {
                 let number: usize = placeholder.id.parse().unwrap_or_default();
                 if let Some(slot) = self.parameter_types.get_mut(number.wrapping_sub(1)) {
@@ -116,11 +116,56 @@ impl Binder<'_> {
         }
     }
 
+    /// A string of the statement as a value of `ty`.
+    fn parsed(&mut self, text: &str, ty: &Type) -> Result<Typed> {
+        if ty.contains(|part| part.fields().is_some()) {
+            return Err(SqlError::unsupported("a string as a row on this engine"));
+        }
+        if ty.contains(Type::is_reference) {
+            let names = self.parsed(text, &ty.with_names())?;
+            return self.cast(names, ty);
+        }
+        if let Some(moment) = self.by_the_clock(text, ty)? {
+            return Ok(moment);
+        }
+        let value = Value::parse(text, ty, self.conventions())?;
+        Typed::constant(&self.only_labels(value, ty, true)?, ty)
+    }
+
+    /// The moment that `now`, `today`, `tomorrow` or `yesterday` stands for.
+    fn by_the_clock(&mut self, text: &str, ty: &Type) -> Result<Option<Typed>> {
+        let is_dated = matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz);
+        if !self.is_client() || !is_dated && *ty != Type::Time {
+            return Ok(None);
+        }
+        let days = match text.trim().to_ascii_lowercase().as_str() {
+            "now" => return self.cast(self.environment.context("now")?, ty).map(Some),
+            "yesterday" if is_dated => -1,
+            "today" if is_dated => 0,
+            "tomorrow" if is_dated => 1,
+            _ => return Ok(None),
+        };
+        let today = self.context("current_date")?;
+        let day = self.operator("+", vec![today, Typed::new(lit(days), Type::Int4)])?;
+        self.cast(day, ty).map(Some)
+    }
+
+    /// The call, under the session's time zone and style.
+    pub(super) fn configured(&self, call: Call) -> Call {
+        Call { zone: self.zone, style: self.style, ..call }
+    }
+
     pub(super) fn parameter(&self, number: usize) -> Result<Typed> {
         let index = number.wrapping_sub(1);
         match self.parameter_types.get(index) {
             Some(Some(ty)) => {
-                Typed::constant(self.parameter_values.get(index).unwrap_or(&Value::Null), ty)
+                let value = self.parameter_values.get(index).unwrap_or(&Value::Null);
+                if !ty.contains(Type::is_reference) || has_number(value) {
+                    return Typed::constant(value, ty);
+                }
+                // A reference that is sent as text may be a name.
+                let names = Typed::constant(value, &ty.with_names())?;
+                Ok(Typed::call(self.extension()?.conversion(names.ty(), ty), vec![names.expr]))
             }
             Some(None) => Ok(Typed::parameter(number)),
             None => {
@@ -137,7 +182,7 @@ impl Binder<'_> {
         if from == to {
             return Ok(typed);
         }
-        if let Some(converted) = self.catalog_cast(&typed, to) {
+        if let Some(converted) = self.catalog_cast(&typed, to)? {
             return Ok(converted);
         }
         if let Some(converted) = self.enum_cast(&typed, to)? {
@@ -148,13 +193,14 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::CANNOT_COERCE, message));
         }
         // A conversion that fails is left to fail where it is evaluated, if it ever is.
-        if let Some(value) = typed.value().filter(|_| from.is_number() && to.is_number())
+        if let Some(value) =
+            typed.value().filter(|_| from.is_number() && (to.is_number() || *to == Type::OID))
             && let Ok(scalar) =
-                value.cast(from, to, self.zone).and_then(|value| value.to_scalar(to))
+                value.cast(from, to, self.conventions()).and_then(|value| value.to_scalar(to))
         {
             return Ok(Typed::new(lit(scalar), to.clone()));
         }
-        Ok(Typed::call(Call { zone: self.zone, ..functions::cast(from, to) }, vec![typed.expr]))
+        Ok(Typed::call(self.configured(functions::cast(from, to)), vec![typed.expr]))
     }
 
     /// The argument of `AND`, `WHERE` or the like.
@@ -166,42 +212,6 @@ impl Binder<'_> {
             return Err(SqlError::new(SqlState::DATATYPE_MISMATCH, message));
         }
         Ok(typed.expr)
-    }
-
-    /// Converts the branches of a `CASE`, `UNION` or the like to the one type that holds them all.
-    pub(super) fn unify(
-        &mut self,
-        branches: Vec<Typed>,
-        construct: &str,
-    ) -> Result<(Vec<Expr>, Type)> {
-        let common = |branches: &[Typed]| {
-            let mut types = branches.iter().filter_map(|branch| branch.ty.as_ref());
-            let first = types.next().cloned().unwrap_or(Type::Text);
-            types.try_fold(first, |so_far, next| {
-                so_far.common(next).ok_or_else(|| {
-                    let message =
-                        format!("{construct} types {so_far} and {next} cannot be matched");
-                    SqlError::new(SqlState::DATATYPE_MISMATCH, message)
-                })
-            })
-        };
-        let leading = branches
-            .iter()
-            .filter_map(|branch| branch.ty.clone())
-            .find(|ty| ty.is_integer() || self.is_enum(ty))
-            .unwrap_or(Type::Text);
-        let branches: Vec<Typed> = branches
-            .into_iter()
-            .map(|branch| self.beside(branch, &leading))
-            .collect::<Result<_>>()?;
-        let suggested = common(&branches)?;
-        let settled: Vec<Typed> = branches
-            .into_iter()
-            .map(|branch| self.settle(branch, &suggested))
-            .collect::<Result<_>>()?;
-        let ty = common(&settled)?;
-        let exprs = settled.into_iter().map(|branch| Ok(self.cast(branch, &ty)?.expr));
-        Ok((exprs.collect::<Result<_>>()?, ty))
     }
 
     /// The value of something that must be known before any row is read.
