@@ -1,8 +1,11 @@
 //! The catalog holds what a user can see, and no trace of the rest.
 
+mod dump;
+mod layout;
+
 use serde_json::json;
 
-use crate::rig::{BOTH, Database, Proxy, Setup, ask, eventually, statements};
+use crate::rig::{BOTH, Database, Proxy, Reply, Setup, ask, eventually, statements};
 
 const VISIBLE: &str = "create table shown (id int primary key, label text, code int)";
 const HIDDEN: &str = "
@@ -35,22 +38,26 @@ async fn the_catalog_is_the_same_whatever_is_hidden() {
         .await;
     let boss_only = crate::rig::dataset("hidden_table", "id; kind", "grants: [{roles: [boss]}]");
     large.reloaded(|setup| setup.write("contracts/other.yaml", boss_only)).await;
-    let relations = include_str!("../policy-compiler/src/catalog/relations.txt")
-        .lines()
-        .filter(|line| !line.starts_with('#'));
-    let mut queries: Vec<String> = relations
-        .map(|line| format!("table {}", line.split(' ').take(2).collect::<Vec<_>>().join(".")))
-        .collect();
-    queries.retain(|sql| !sql.ends_with("pg_stat_activity"));
+    let mut queries = Vec::new();
+    for relation in ask(&small.client("bob", "postgres").await, layout::RELATIONS).await.rows() {
+        // These have each connection's process id.
+        if !["_activity", "_ssl", "_gssapi"].iter().any(|end| relation.ends_with(end)) {
+            queries.push(format!("table {relation}"));
+        }
+    }
+    assert!(queries.len() > 190, "{queries:?}");
     queries.extend(statements(include_str!("data/lookups.sql")).map(str::to_owned));
     for engine in BOTH {
         let (one, other) = (small.client("ana", engine).await, large.client("ana", engine).await);
         for sql in &queries {
             let expected = ask(&one, sql).await;
-            assert!(!format!("{expected:?}").contains("0A000"), "{sql}: {expected:?}");
+            if let Reply::Error(state, text) = &expected {
+                assert!(state.starts_with("42") || state == "3F000", "{sql}: {text}");
+            }
             assert_eq!(ask(&other, sql).await, expected, "{engine}: {sql}");
         }
-        let tables = "select table_name from information_schema.tables";
+        let tables =
+            "select table_name from information_schema.tables where table_schema = 'public'";
         assert_eq!(ask(&large.client("bob", engine).await, tables).await.rows(), ["hidden_table"]);
     }
 }
@@ -122,5 +129,39 @@ async fn a_user_can_end_their_own_connections_and_nobody_elses() {
         assert_eq!(ask(&second, &as_superset_does).await.rows(), ["t"]);
         eventually("the first connection ends", async || first.is_closed()).await;
         assert_eq!(ask(&second, "select 1").await.rows(), ["1"]);
+    }
+}
+
+#[tokio::test]
+async fn those_who_share_a_catalog_keep_their_own_name_and_grants() {
+    let database = Database::with(VISIBLE).await;
+    let block = "grants: [{roles: [staff], hide: [code]},
+                          {roles: [staff], when: principal.team = 'blue'}]";
+    let setup = Setup::on_postgres(&database).contract("shown", "id; label; code", block);
+    let setup = setup.user("cy", &["staff"], json!({"team": "green"}));
+    let proxy = setup.user("dee", &["staff"], json!({"team": "blue"})).start().await;
+    let sql = "select min(grantee), count(*) from information_schema.column_privileges
+               where table_name = 'shown'";
+    for (user, expected) in [("ana", "ana|2"), ("dee", "dee|3"), ("cy", "cy|2")] {
+        assert_eq!(ask(&proxy.client(user, "postgres").await, sql).await.rows(), [expected]);
+    }
+    let narrower = crate::rig::dataset("shown", "id", "grants: [{roles: [staff]}]");
+    proxy.reloaded(|setup| setup.write("contracts/shown.yaml", narrower)).await;
+    let sql = "select attname from pg_attribute where attrelid = 'shown'::regclass and attnum > 0";
+    assert_eq!(ask(&proxy.client("dee", "postgres").await, sql).await.rows(), ["id"]);
+}
+
+#[tokio::test]
+async fn a_column_is_built_however_a_query_comes_to_read_it() {
+    let proxy = serving(&Database::with(VISIBLE).await).await;
+    let ana = proxy.client("ana", "embedded").await;
+    for (sql, expected) in [
+        ("select relname from pg_class join (select 1259::oid as oid) n using (oid)", "pg_class"),
+        ("select row_to_json(a) ->> 'amname' from pg_am a where oid = 403", "btree"),
+        ("with a as (select * from pg_am) select count(*) from a natural join a b", "7"),
+        ("select tableoid::regclass, xmin from pg_am where oid = 403", "pg_am|1"),
+        ("select count(*), min(amname) from pg_am left join shown on false", "7|brin"),
+    ] {
+        assert_eq!(ask(&ana, sql).await.rows(), [expected], "{sql}");
     }
 }

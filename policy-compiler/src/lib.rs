@@ -14,7 +14,7 @@
 //!    that scans, filters and masks.
 //! 4. [`Access::rewrite`] parses a query, and puts a view in the place of every table in it
 //!    (`Namespace::resolve`). For PostgreSQL, `query::rewrite` prints the result as a template. For
-//!    the other engines and for the catalog, `Planned::new` binds it as a plan.
+//!    the other engines and for the catalog alone, `Planned::new` binds it as a plan.
 //! 5. [`Rewrite::apply`] fills in the literals, and gives the [`Governed`] query.
 //! 6. The engine takes [`Governed::sql`] if it is PostgreSQL, [`Planned::translated`] if it is
 //!    Trino or Spark, and [`Planned::plan`] if it is DataFusion.
@@ -83,7 +83,7 @@ pub use pactgate_sql::error::{SqlError, SqlState};
 pub use pactgate_sql::functions::{EngineFunction, EngineParameter, Obstacle};
 pub use pactgate_sql::stop::Stop;
 pub use pactgate_sql::syntax::{Script, Statement};
-pub use pactgate_sql::value::{Type, Value};
+pub use pactgate_sql::value::{Style, Type, Value};
 pub use policy::{
     Binding, Dialect, Hold, KeyChannel, KeyTable, Lake, Policy, Portability, Settings, Support,
     TableLookup, UserType, Vocabulary,

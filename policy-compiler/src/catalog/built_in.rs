@@ -61,6 +61,13 @@ impl Relation {
         })
     }
 
+    /// Where its primary key is among its columns.
+    pub fn primary_key(&self, major: u32) -> Option<Vec<usize>> {
+        let first = entries(major).class(self.oid)?.table.keys.first();
+        let numbers = first.filter(|key| key.kind == KeyKind::Primary)?.columns.iter();
+        numbers.map(|number| usize::try_from(number - 1).ok()).collect()
+    }
+
     /// Fails if an ordinary role may not read it on PostgreSQL.
     pub fn check_readable(&self) -> Result<()> {
         if !self.is_denied {

@@ -133,7 +133,7 @@ fn links(drafts: &[Draft<'_>]) -> Vec<(usize, Link, bool)> {
             link.map(|link| (link, !key.is_unchecked))
         });
         // Where both have a key, the engine's word on whether it holds comes last, and counts.
-        let mut found = BTreeMap::new();
+        let mut found = BTreeMap::<Link, bool>::new();
         found.extend(stated.chain(enforced).flatten());
         for (link, is_checked) in found {
             let holds = drafts.get(link.1).is_some_and(|parent| {
@@ -161,7 +161,7 @@ impl Draft<'_> {
         let mut columns = Vec::new();
         for (number, (field, clear, property, physical)) in (1..).zip(shown) {
             // The row type of another table has no entry. Its values are text to a client anyway.
-            let ty = model.ty(physical.type_oid);
+            let ty = model.engine_type(physical.type_oid);
             let default_collation = ty.or_else(|| model.ty(TEXT)).map_or(0, |ty| ty.collation);
             let collation = physical.collation.as_ref().filter(|_| default_collation != 0);
             let collation = collation
@@ -173,7 +173,9 @@ impl Draft<'_> {
                 number,
                 name: truncate_name(&property.name.value).to_owned(),
                 type_oid: ty.map_or(TEXT, |ty| ty.oid),
-                domain_oid: physical.domain_oid.filter(|oid| clear && model.ty(*oid).is_some()),
+                domain_oid: physical
+                    .domain_oid
+                    .filter(|oid| clear && model.engine_type(*oid).is_some()),
                 modifier: if keeps_modifier && ty.is_some() { physical.type_modifier } else { -1 },
                 not_null: clear && (physical.not_null || property.required),
                 collation: collation.map_or(default_collation, |row| row.oid("oid")),

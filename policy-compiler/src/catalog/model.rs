@@ -11,6 +11,7 @@ use crate::policy::Settings;
 use crate::view::Sight;
 
 pub(super) const PUBLIC_SCHEMA: u32 = 2200;
+const FIRST_UNSTABLE_OID: u32 = 10_000;
 
 /// It holds nothing of any one user or session.
 #[derive(Debug)]
@@ -93,6 +94,12 @@ impl Model {
 
     pub(super) fn ty(&self, oid: u32) -> Option<&TypeEntry> {
         self.holder(oid).ty(oid)
+    }
+
+    /// The type that has this OID in the engine. The OIDs of the catalog's row types and domains
+    /// differ from one server to the next, so those are not known.
+    pub(super) fn engine_type(&self, oid: u32) -> Option<&TypeEntry> {
+        self.ty(oid).filter(|_| !(FIRST_UNSTABLE_OID..FIRST_USER_OID).contains(&oid))
     }
 
     /// The types of this name, in any schema.

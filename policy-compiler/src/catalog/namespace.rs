@@ -88,7 +88,10 @@ impl Namespace {
                     None => named.datasets = true,
                 }
             }
-            Node::Type(ty) => named.catalog |= is_type(ty.schema.as_deref(), &ty.name),
+            // PostgreSQL's text search takes a `regconfig`, and runs on the engine.
+            Node::Type(ty) => {
+                named.catalog |= ty.name != "regconfig" && is_type(ty.schema.as_deref(), &ty.name);
+            }
             Node::Expr(expr) => {
                 if let ExprKind::Call(call) = &expr.kind {
                     named.catalog |= self.is_catalog_function(call.schema.as_deref(), &call.name);

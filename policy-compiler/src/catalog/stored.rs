@@ -21,7 +21,7 @@ const FILES: &[(&str, &str)] = files! {
     pg_aggregate pg_am pg_amop pg_amproc pg_attribute pg_auth_members pg_cast pg_class
     pg_collation pg_constraint pg_conversion pg_depend pg_extension pg_get_keywords pg_group
     pg_index pg_indexes pg_init_privs pg_language pg_namespace pg_opclass pg_operator pg_opfamily
-    pg_proc pg_range pg_roles pg_tablespace pg_timezone_abbrevs pg_ts_config pg_ts_config_map
+    pg_proc pg_range pg_roles pg_tablespace pg_ts_config pg_ts_config_map
     pg_ts_dict pg_ts_parser pg_ts_template pg_type relations sql_features sql_implementation_info
     sql_sizing
 };
@@ -32,7 +32,7 @@ const FILES: &[(&str, &str)] = files! {
 pub(super) struct List {
     columns: Vec<&'static str>,
     rows: Vec<Vec<Option<&'static str>>>,
-    /// By the first column.
+    /// By the column `oid`, or else by the first.
     by_oid: HashMap<u32, usize>,
     /// By the first column whose name ends in `name`.
     by_name: HashMap<&'static str, Vec<usize>>,
@@ -93,6 +93,7 @@ impl List {
         let columns = heading();
         let common = heading();
         let name_at = columns.iter().position(|column| column.ends_with("name"));
+        let oid_at = columns.iter().position(|column| *column == "oid").unwrap_or(0);
         let mut list = Self { columns, ..Self::default() };
         for mut cells in lines {
             if !cells.next().is_some_and(|versions| includes(versions, major)) {
@@ -101,7 +102,7 @@ impl List {
             let row = Vec::from_iter(common.iter().map(|&common| {
                 cell(cells.next().filter(|text| !text.is_empty()).unwrap_or(common))
             }));
-            if let Some(oid) = row.first().and_then(|&text| text?.parse().ok()) {
+            if let Some(oid) = row.get(oid_at).and_then(|&text| text?.parse::<u32>().ok()) {
                 list.by_oid.entry(oid).or_insert(list.rows.len());
             }
             if let Some(name) = name_at.and_then(|at| *row.get(at)?) {
@@ -117,7 +118,7 @@ impl List {
     }
 
     pub fn rows(&'static self) -> impl Iterator<Item = Stored> {
-        self.rows.iter().map(|cells| Stored { columns: &self.columns, cells })
+        self.rows.iter().map(move |cells| Stored { columns: &self.columns, cells })
     }
 
     pub fn by_oid(&'static self, oid: u32) -> Option<Stored> {
@@ -178,7 +179,10 @@ mod tests {
     fn a_version_gets_its_own_rows_with_the_common_values_filled_in() {
         let text = "versions\toid\tname\tsize\ncommon\t1\ta\t\\N\n\t1\n14-15\t2\t\\E\t7\n";
         let first = vec![Some("1"), Some("a"), None];
-        assert_eq!(List::read(text, 15).rows, [first.clone(), vec![Some("2"), Some(""), Some("7")]]);
+        assert_eq!(
+            List::read(text, 15).rows,
+            [first.clone(), vec![Some("2"), Some(""), Some("7")]]
+        );
         assert_eq!(List::read(text, 16).rows, [first]);
     }
 

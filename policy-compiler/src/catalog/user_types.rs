@@ -5,9 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use pactgate_sql::syntax::truncate_name;
 
 use super::Model;
-use super::entries::{
-    ColumnEntry, DEFAULT_COLLATION, ExtensionEntry, TEXT, TableEntry, TypeEntry,
-};
+use super::entries::{ColumnEntry, DEFAULT_COLLATION, ExtensionEntry, TEXT, TableEntry, TypeEntry};
 use super::oids::Oids;
 use crate::policy::{Dialect, Settings, UserType, Vocabulary};
 use crate::view::Sight;
@@ -44,10 +42,15 @@ fn visible<'a>(vocabulary: &'a Vocabulary, sight: &Sight) -> Vec<&'a UserType> {
 pub(super) fn add(model: &mut Model, sight: &Sight, settings: &Settings, oids: &mut Oids) {
     let Some(Dialect::Postgres(vocabulary)) = &settings.dialect else { return };
     let types = visible(vocabulary, sight);
-    types.iter().flat_map(|ty| [ty.oid, ty.array_oid]).for_each(|oid| oids.reserve(oid));
+    let shown: HashSet<u32> = types.iter().flat_map(|ty| [ty.oid, ty.array_oid]).collect();
+    shown.iter().for_each(|oid| oids.reserve(*oid));
     let mut composites = Vec::new();
     for ty in types {
-        let entry = entry(model, ty, oids);
+        let mut entry = entry(model, ty, oids);
+        // A table's row type is not shown, so text stands in for it.
+        if ty.base != 0 && !shown.contains(&ty.base) && model.engine_type(ty.base).is_none() {
+            entry.base = TEXT;
+        }
         if ty.kind == 'c' {
             composites.push((ty, entry.relation));
         }
@@ -55,7 +58,7 @@ pub(super) fn add(model: &mut Model, sight: &Sight, settings: &Settings, oids: &
     }
     for (ty, oid) in composites {
         let columns = (1..).zip(&ty.fields).map(|(number, (name, oid, modifier))| {
-            let known = model.ty(*oid);
+            let known = model.engine_type(*oid);
             let domain = known.filter(|known| known.kind == 'd');
             let beneath = known.map_or((TEXT, -1), |known| (known.oid, *modifier));
             let (type_oid, modifier) = domain.map_or(beneath, |own| (own.base, own.modifier));

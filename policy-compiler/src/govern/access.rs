@@ -13,7 +13,7 @@ use crate::view::{Moment, Views};
 
 /// A policy as it applies to one principal. Views are compiled on first use and kept.
 pub struct Access {
-    pub(super) namespace: Namespace,
+    pub(super) namespace: Arc<Namespace>,
     pub(super) printed: PrintedViews,
 }
 
@@ -76,7 +76,9 @@ impl Exact {
             Value::Time(time) => Self::Time(*time),
             Value::Timestamp(moment) => Self::Timestamp(*moment),
             Value::Interval(span) => Self::Interval(span.months, span.days, span.micros),
-            Value::Array(items) => Self::Array(items.iter().map(Self::of).collect()),
+            Value::Array(items) | Value::Record(items) => {
+                Self::Array(items.iter().map(Self::of).collect())
+            }
         }
     }
 }
@@ -90,7 +92,7 @@ impl Policy {
     /// The policy as it applies to `principal` in a session.
     pub fn access_in(self: &Arc<Self>, principal: Principal, session: Session) -> Arc<Access> {
         let namespace = Namespace::new(Views::new(Arc::clone(self), principal, session));
-        Arc::new(Access { namespace, printed: PrintedViews::default() })
+        Arc::new(Access { namespace: Arc::new(namespace), printed: PrintedViews::default() })
     }
 
     /// The key under which principals may share an [`Access`].

@@ -23,10 +23,11 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// Whether rules find the same types and functions in both, which are of one engine.
+    /// Whether both have the same types and functions. They are of one engine.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         let (Self::Postgres(own), Self::Postgres(other)) = (self, other) else { return true };
         own.types == other.types
+            && own.open_types == other.open_types
             && own.functions == other.functions
             && own.allowed_functions == other.allowed_functions
     }
@@ -51,7 +52,8 @@ pub struct Vocabulary {
     /// Every function and type on the engine's search path: `(x).name` could call any of them.
     /// With `None`, any name is taken to be one.
     pub callable: Option<BTreeSet<String>>,
-    /// The types in `open_types`, `functions` or some column's `user_types`, less the arrays.
+    /// The types in `open_types`, `functions` or some column's `user_types`, and those that they
+    /// are made of, less the arrays.
     pub types: Vec<UserType>,
 }
 
@@ -75,8 +77,16 @@ pub struct UserType {
     pub length: i16,
     /// An enum's labels, in order.
     pub labels: Vec<String>,
-    /// The OID of a domain's base type or a range's subtype, or else 0.
+    /// The OID of a domain's base type, a range's subtype or a multirange's range, or else 0.
     pub base: u32,
+    /// The modifier on a domain's base type, encoded as in `pg_attribute`.
+    pub modifier: Option<i32>,
+    /// Whether it is a domain that takes no NULL.
+    pub not_null: bool,
+    /// A composite type's fields, each with its type's OID and modifier.
+    pub fields: Vec<(String, u32, i32)>,
+    /// The name and the version of the extension that it belongs to.
+    pub extension: Option<(String, String)>,
     /// The name of its `typreceive` function, or `-` if it has none.
     pub receive: String,
 }

@@ -3,7 +3,8 @@
 //! `dataset` ties each object to its table, and `rule` says what each rule does to each column and
 //! to the `fields` inside it. `chain` finds the keys that a rule follows. `engine` and `key`
 //! describe the engine, and `lexicon` its own names. `support` and `withholding` say what is not
-//! served, and `unit` keeps each contract's results for the next compilation.
+//! served, and `unit` keeps each contract's results for the next compilation. `shared` holds what
+//! principals have in common.
 
 pub(crate) mod chain;
 pub(crate) mod dataset;
@@ -12,6 +13,7 @@ mod fields;
 mod key;
 mod lexicon;
 pub(crate) mod rule;
+mod shared;
 mod support;
 mod unit;
 mod withholding;
@@ -32,9 +34,13 @@ pub use engine::{Dialect, Lake, TableLookup, UserType, Vocabulary};
 pub(crate) use key::Pads;
 pub use key::{KeyChannel, KeyTable};
 pub(crate) use lexicon::Lexicon;
+pub(crate) use shared::Shared;
 pub use support::{Portability, Support};
 pub(crate) use unit::Unit;
 pub use withholding::Hold;
+
+/// The version of PostgreSQL that clients are told of, where the engine is another.
+pub(crate) const DEFAULT_MAJOR: u32 = 15;
 
 /// What compiling needs to know besides the contracts.
 #[derive(Clone)]
@@ -58,6 +64,10 @@ pub struct Settings {
     pub dialect: Option<Dialect>,
     /// What `version()` answers.
     pub version: String,
+    /// The major version of PostgreSQL whose catalog and syntax clients get.
+    pub major: u32,
+    /// The database's `LC_COLLATE` and `LC_CTYPE`, as the catalog shows them.
+    pub locale: [String; 2],
     /// What a policy may ask of a principal. With `None`, attributes go unchecked.
     pub attributes: Option<BTreeMap<String, Type>>,
     /// With `Some`, any other role in a contract is an error.
@@ -87,6 +97,8 @@ impl Settings {
             accept_review: BTreeSet::new(),
             dialect: None,
             version: "PostgreSQL".to_owned(),
+            major: DEFAULT_MAJOR,
+            locale: ["C", "C"].map(str::to_owned),
             attributes: None,
             roles: None,
             held_roles: None,
@@ -109,6 +121,8 @@ impl Settings {
             server,
             dialect,
             version: _,
+            major,
+            locale: _,
             attributes,
             roles,
             held_roles,
@@ -130,7 +144,7 @@ impl Settings {
             && (attributes, roles, held_roles, mask_key)
                 == (&other.attributes, &other.roles, &other.held_roles, &other.mask_key)
             && (key_channel, tagged) == (&other.key_channel, &other.tagged)
-            && *purposes == other.purposes
+            && (purposes, major) == (&other.purposes, &other.major)
             && company.is_same(&other.company)
             && match (dialect, &other.dialect) {
                 (Some(own), Some(other)) => own.is_like(other),
@@ -165,6 +179,7 @@ pub struct Policy {
     /// Each different rule whose `when` reads the clock, with a dataset that it is on.
     pub(crate) timed: Vec<(Arc<Dataset>, Arc<odcs::Rule>)>,
     pub(crate) units: Vec<Arc<Unit>>,
+    pub(crate) shared: Shared,
 }
 
 /// It shows neither the rules nor the mask key's SQL, since it may end up in a log.

@@ -12,7 +12,7 @@ use super::Viewer;
 use super::expression::Expressions;
 use crate::policy::dataset::unavailable;
 use crate::policy::rule::{Rule, Treatment};
-use crate::policy::{ColumnId, Dataset};
+use crate::policy::{ColumnId, Dataset, Policy};
 
 /// How much of a field's stored values a principal gets, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -35,40 +35,70 @@ pub(crate) struct Decision<'a> {
     present: BTreeSet<ColumnId>,
 }
 
-impl<'a> Decision<'a> {
-    /// `None` where the principal has no grant. It fails if the dataset is withheld from them.
-    pub(super) fn of(expressions: &Expressions<'a>) -> Result<Option<Self>> {
-        let Expressions { policy, dataset, viewer, .. } = expressions;
-        let Viewer { principal, session } =
-            viewer.ok_or_else(|| SqlError::internal("a decision is for nobody"))?;
-        let when =
-            |rule: &Rule, version| expressions.when_for(&rule.written, version).at(session.time);
-        let grants_to = |rule: &Rule, version: &'a Principal| {
+/// The rules that apply to a principal on a dataset. There is at least one grant.
+pub(super) struct Applying<'a> {
+    pub grants: Vec<&'a Rule>,
+    pub restrictions: Vec<&'a Rule>,
+}
+
+impl<'a> Applying<'a> {
+    /// `None` where the principal has no grant. `when` gives a rule's `when` for one version of
+    /// them.
+    pub fn of(
+        policy: &Policy,
+        dataset: &'a Dataset,
+        Viewer { principal, session }: Viewer<'a>,
+        when: impl Fn(&'a Rule, &'a Principal) -> Option<bool>,
+    ) -> Result<Option<Self>> {
+        let grants_to = |rule: &'a Rule, version: &'a Principal| {
             !rule.written.roles.is_empty()
                 && rule.written.from.is_none_or(|from| from <= session.time)
                 && rule.written.until.is_none_or(|until| session.time < until)
                 && rule.addresses(&version.roles)
                 && when(rule, version) == Some(true)
         };
-        let restricts = |rule: &Rule, version: &'a Principal| {
+        let restricts = |rule: &'a Rule, version: &'a Principal| {
             rule.addresses(&version.roles) && when(rule, version) != Some(false)
         };
-        let granted = |rule: &&Rule| principal.versions().all(|version| grants_to(rule, version));
+        let granted =
+            |&rule: &&'a Rule| principal.versions().all(|version| grants_to(rule, version));
         let grants: Vec<&Rule> = dataset.grants.iter().filter(granted).collect();
+        if grants.is_empty() {
+            return Ok(None);
+        }
         let loss = policy.loss(dataset, principal);
-        if grants.is_empty() || loss == Loss::All {
+        if loss == Loss::All {
             return Ok(None);
         }
         if loss == Loss::Part {
             return Err(unavailable(&dataset.name, "its contract is being changed"));
         }
         let restricted =
-            |rule: &&Rule| principal.versions().any(|version| restricts(rule, version));
-        let restrictions: Vec<&Rule> = dataset.restrictions.iter().filter(restricted).collect();
+            |&rule: &&'a Rule| principal.versions().any(|version| restricts(rule, version));
+        let restrictions = dataset.restrictions.iter().filter(restricted).collect();
+        Ok(Some(Self { grants, restrictions }))
+    }
+}
+
+impl<'a> Decision<'a> {
+    pub(super) fn new(dataset: &Dataset, Applying { grants, restrictions }: Applying<'a>) -> Self {
         let present = present(dataset, &grants, &restrictions);
-        match policy.refusal(dataset, |column_id| present.contains(&column_id)) {
+        Self { grants, restrictions, present }
+    }
+
+    /// `None` where the principal has no grant. It fails if the dataset is withheld from them.
+    pub(super) fn of(expressions: &Expressions<'a>) -> Result<Option<Self>> {
+        let (policy, dataset) = (expressions.policy, expressions.dataset);
+        let viewer =
+            expressions.viewer.ok_or_else(|| SqlError::internal("a decision is for nobody"))?;
+        let when = |rule: &'a Rule, version| {
+            expressions.when_for(&rule.written, version).at(viewer.session.time)
+        };
+        let Some(applying) = Applying::of(policy, dataset, viewer, when)? else { return Ok(None) };
+        let decision = Self::new(dataset, applying);
+        match policy.refusal(dataset, |column_id| decision.has(column_id)) {
             Some(refusal) => Err(refusal),
-            None => Ok(Some(Self { grants, restrictions, present })),
+            None => Ok(Some(decision)),
         }
     }
 

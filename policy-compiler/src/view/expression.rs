@@ -19,7 +19,7 @@ use pactgate_sql::syntax::scope::{Column, Range};
 use pactgate_sql::syntax::{
     Script, TokenReader, ast, parse_expression, quote_if_needed, tagged_calls,
 };
-use pactgate_sql::value::{EngineType, Type, Value, Zone};
+use pactgate_sql::value::{EngineType, Style, Type, Value, Zone};
 
 use super::clock::When;
 use super::decision::Decision;
@@ -129,6 +129,7 @@ impl<'a> Expressions<'a> {
         let row = Range::new(Some(self.dataset.name.clone()), row, ());
         // In UTC, so that no client can move a filter by changing its own time zone.
         let mut binder = Binder::new(&reader, self, &self.names, Zone::UTC).over(row);
+        binder.style = Style::STRICT;
         let typed = binder.expr(&expr)?;
         if build::any_node(&typed.expr, &Expr::is_volatile_node) {
             return not_allowed(

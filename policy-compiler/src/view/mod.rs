@@ -4,7 +4,8 @@
 //! masks, with `fields` for those inside JSON. `rows` filters a dataset, by the keys that it
 //! `follows` too, and `plan` puts the view together. `views` keeps them for the principal, for as
 //! long as the `clock` allows. `measures` adds dimensions and measures, `scan` marks what a plan
-//! reads, `reads` records what a query reads, and `unseen` keeps hidden names out of descriptions.
+//! reads, and `reads` records what a query reads. `sight` is what the rules leave of every dataset,
+//! for the catalog, and `unseen` keeps hidden names out of descriptions.
 //! `vocabulary` finds the engine's own types and functions that an expression names.
 
 mod clock;
@@ -18,6 +19,7 @@ mod plan;
 mod reads;
 mod rows;
 mod scan;
+mod sight;
 mod unseen;
 mod views;
 mod vocabulary;
@@ -28,4 +30,5 @@ pub(crate) use plan::{View, ViewColumn};
 pub use reads::Context;
 pub(crate) use reads::{CatalogColumn, Reads};
 pub(crate) use scan::{Scanned, UnpinnedTables};
+pub(crate) use sight::{Granted, Sight, SightId};
 pub(crate) use views::{Viewer, Views};

@@ -1,10 +1,11 @@
 //! Keeps the names of what is hidden out of the descriptions that a principal reads.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use pactgate_sql::syntax::truncate_name;
 
-use super::Views;
+use super::{Granted, Sight};
 use crate::policy::Dataset;
 
 /// The most words of a name that are compared.
@@ -17,6 +18,10 @@ pub(super) struct Unseen {
     everywhere: HashSet<String>,
     /// The hidden columns, by their dataset's name.
     columns: HashMap<String, HashSet<String>>,
+    /// The hidden columns of all of a contract's datasets, by the contract's address.
+    in_contract: HashMap<usize, HashSet<String>>,
+    /// The first word of each hidden name. Most texts have none of them.
+    first_words: HashSet<String>,
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -59,19 +64,22 @@ fn hidden_columns(dataset: &Dataset, shown: &HashSet<&str>) -> HashSet<String> {
         .collect()
 }
 
+/// The names of the columns, dimensions and measures that a principal has.
+fn shown<'a>(dataset: &'a Dataset, granted: Option<&Granted>) -> HashSet<&'a str> {
+    let properties = Vec::from_iter(dataset.object.all());
+    let fields = granted.into_iter().flat_map(|granted| &granted.fields);
+    let shown = fields.filter_map(|(field, _)| properties.get(*field).copied());
+    shown.map(|property| truncate_name(&property.name.value)).collect()
+}
+
 impl Unseen {
-    fn of(views: &Views) -> Self {
+    fn of(sight: &Sight) -> Self {
         let mut unseen = Self::default();
         let mut seen = HashSet::new();
-        for dataset in views.policy.datasets() {
-            let view = views.of(dataset).ok().flatten();
-            let columns =
-                view.iter().flat_map(|view| &view.columns).map(|column| column.name.as_str());
-            let measures =
-                view.iter().flat_map(|view| &view.measures).map(|measure| measure.name.as_str());
-            let shown: HashSet<&str> = columns.chain(measures).collect();
+        for (dataset, granted) in &sight.datasets {
+            let shown = shown(dataset, granted.as_ref());
             let hidden = hidden_columns(dataset, &shown);
-            match view {
+            match granted {
                 Some(_) => {
                     seen.extend(shown.into_iter().chain([dataset.name.as_str()]).map(phrase))
                 }
@@ -83,34 +91,43 @@ impl Unseen {
             unseen.columns.entry(phrase(&dataset.name)).or_default().extend(hidden);
         }
         unseen.everywhere.retain(|name| !seen.contains(name));
+        for (Dataset { contract, .. }, _) in sight.visible() {
+            unseen.in_contract.entry(Arc::as_ptr(contract).addr()).or_insert_with(|| {
+                let siblings = contract.dataset_names().map(phrase);
+                siblings.filter_map(|name| unseen.columns.get(&name)).flatten().cloned().collect()
+            });
+        }
+        let names = unseen.everywhere.iter().chain(unseen.columns.values().flatten());
+        let first_words = names.filter_map(|name| name.split(' ').next());
+        unseen.first_words = first_words.map(str::to_owned).collect();
         unseen
     }
 }
 
-impl Views {
+impl Sight {
     /// Whether a text about a dataset names nothing that this principal lacks: no hidden dataset,
     /// and no hidden column of this contract or of a dataset that the text names.
     pub(crate) fn may_tell(&self, schema: &str, dataset: &str, text: &str) -> bool {
-        let Some(dataset) = self.policy.dataset(schema, dataset) else { return false };
-        let Ok(Some(view)) = self.of(dataset) else { return false };
+        let Some((dataset, granted)) = self.find(schema, dataset) else { return false };
         let unseen = self.unseen.get_or_init(|| Unseen::of(self));
         let words = words(text);
+        let mut forms = words.iter().flat_map(|word| [Some(word.as_str()), word.strip_suffix('s')]);
+        if !forms.any(|form| form.is_some_and(|form| unseen.first_words.contains(form))) {
+            return true;
+        }
         let said: HashSet<String> = (1..=LONGEST_NAME)
             .flat_map(|length| words.windows(length))
             .map(|run| run.join(" "))
             .flat_map(|said| said.strip_suffix('s').map(str::to_owned).into_iter().chain([said]))
             .collect();
-        let hidden_in = |dataset: &String, name: &String| {
-            unseen.columns.get(dataset).is_some_and(|hidden| hidden.contains(name))
-        };
-        let siblings: Vec<String> = dataset.contract.dataset_names().map(phrase).collect();
-        let named: Vec<&String> =
-            said.iter().filter(|name| unseen.columns.contains_key(*name)).collect();
+        let in_contract = unseen.in_contract.get(&Arc::as_ptr(&dataset.contract).addr());
+        let named = Vec::from_iter(said.iter().filter_map(|name| unseen.columns.get(name)));
+        let own = shown(dataset, Some(granted));
         let is_hidden = |name: &String| {
-            let is_own = || view.columns.iter().any(|column| phrase(&column.name) == *name);
+            let is_own = || own.iter().any(|field| phrase(field) == *name);
             unseen.everywhere.contains(name)
-                || named.iter().any(|other| hidden_in(other, name))
-                || siblings.iter().any(|sibling| hidden_in(sibling, name)) && !is_own()
+                || named.iter().any(|hidden| hidden.contains(name))
+                || in_contract.is_none_or(|hidden| hidden.contains(name)) && !is_own()
         };
         !said.iter().any(is_hidden)
     }

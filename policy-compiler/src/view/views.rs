@@ -9,7 +9,6 @@ use pactgate_contract::rules::DatasetName;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 
 use super::clock::TimedRules;
-use super::unseen::Unseen;
 use super::{Moment, View};
 use crate::policy::{Dataset, Policy};
 
@@ -34,22 +33,13 @@ pub(crate) struct Views {
     moment: Moment,
     /// A slot for each view. A view compiles outside the lock, so one view may ask for another.
     compiled: Mutex<HashMap<DatasetName, Arc<OnceLock<Compiled>>>>,
-    pub(super) unseen: OnceLock<Unseen>,
 }
 
 impl Views {
     pub fn new(policy: Arc<Policy>, principal: Principal, session: Session) -> Self {
         let timed = TimedRules::bind(&policy, &principal, &session);
         let moment = timed.moment(&policy, session.time);
-        Self {
-            policy,
-            principal,
-            session,
-            timed,
-            moment,
-            compiled: Mutex::default(),
-            unseen: OnceLock::new(),
-        }
+        Self { policy, principal, session, timed, moment, compiled: Mutex::default() }
     }
 
     /// Whether the rules that apply at `time` are those that these views are made of.
@@ -57,13 +47,16 @@ impl Views {
         self.timed.moment(&self.policy, time) == self.moment
     }
 
-    pub(super) fn of(&self, dataset: &Arc<Dataset>) -> Compiled {
+    pub(super) fn viewer(&self) -> Viewer<'_> {
+        Viewer { principal: &self.principal, session: &self.session }
+    }
+
+    fn of(&self, dataset: &Arc<Dataset>) -> Compiled {
         let slot = {
             let mut compiled = self.compiled.lock().unwrap_or_else(PoisonError::into_inner);
             Arc::clone(compiled.entry(dataset.key()).or_default())
         };
-        let viewer = Viewer { principal: &self.principal, session: &self.session };
-        let compile = || Ok(View::compile(&self.policy, dataset, viewer)?.map(Arc::new));
+        let compile = || Ok(View::compile(&self.policy, dataset, self.viewer())?.map(Arc::new));
         slot.get_or_init(compile).clone()
     }
 

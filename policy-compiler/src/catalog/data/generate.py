@@ -51,7 +51,6 @@ KEPT = {
     "pg_range": "true",
     "pg_roles": "true",
     "pg_tablespace": "true",
-    "pg_timezone_abbrevs": "true",
     "pg_ts_config": "true",
     "pg_ts_config_map": "true",
     "pg_ts_dict": "true",
@@ -69,6 +68,9 @@ REPLACED = {
         THEN left(character_value, 2) || '.00.0000' ELSE character_value END""",
     "collversion": "NULL",
     "comments": "NULL",
+    # `public` belongs to pg_database_owner in every version.
+    "initprivs": """CASE objoid WHEN 2200
+        THEN '{pg_database_owner=UC/pg_database_owner,=U/pg_database_owner}' ELSE initprivs END""",
     "proargdefaults": "NULL",
     "prosqlbody": "NULL",
     "prosrc": "CASE WHEN prolang IN (12, 13) THEN prosrc ELSE '' END",

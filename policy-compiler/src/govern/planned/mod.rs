@@ -1,28 +1,30 @@
 //! A query for an engine built on DataFusion. It is planned anew for each execution, with the
-//! values of that execution's parameters as constants.
+//! values of that execution's parameters as constants. `client` says what its names stand for.
 
-use std::cell::RefCell;
+mod client;
+
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use chrono::{DateTime, Utc};
 use datafusion_expr::{Expr, LogicalPlan};
 use pactgate_contract::table::Table;
-use pactgate_planner::bind::{Binder, Environment, Extension, Names, Relation, Typed};
+use pactgate_planner::bind::{Binder, Names, Relation, Typed};
 use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{Formulas, Script, TokenReader};
-use pactgate_sql::value::{Type, UNKNOWN_OID, Value, Zone};
+use pactgate_sql::value::catalog_types::type_of_oid;
+use pactgate_sql::value::{Style, Type, UNKNOWN_OID, Value, Zone};
 
 use super::{Access, parse_query};
-use crate::catalog::{self, Catalog, CatalogCalls, Host, Resolved};
+use crate::catalog::{self, Host};
 use crate::dialect::embedded::{self, Sources};
 use crate::dialect::engine_sql::EngineSql;
 use crate::dialect::runtime::{Held, RuntimeValues};
 use crate::policy::{Dialect, Lake};
-use crate::view::{CatalogColumn, Context, Reads, Scanned, UnpinnedTables, View};
+use crate::view::{CatalogColumn, Context, Reads, Scanned, UnpinnedTables};
+use client::{CatalogReads, Client};
 
 /// A governed query for DataFusion.
 pub struct Planned {
@@ -30,7 +32,8 @@ pub struct Planned {
     sql: String,
     formulas: Formulas,
     search_path: Vec<String>,
-    pub(super) of_catalog: bool,
+    uses_catalog: bool,
+    catalog_reads: CatalogReads,
     pub(super) needs_no_engine: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
@@ -56,11 +59,15 @@ pub struct Execution<'a> {
     pub rule_clock: DateTime<Utc>,
     /// The session's time zone.
     pub zone: Zone,
+    /// How the session reads and prints values.
+    pub style: Style,
+    /// For each column of the result, whether it is sent in binary. Empty means text throughout.
+    pub binary: &'a [bool],
     /// The salt of `sha-256-query-local`, which must be random and new.
     pub salt: [u8; 16],
     /// One value for each of [`Planned::parameters`].
     pub parameters: &'a [Value],
-    /// The session, for a query that [reads the catalog](super::Governed::reads_catalog).
+    /// The session, for a query that [needs it](super::Governed::needs_host).
     pub host: Option<Arc<dyn Host>>,
     /// The snapshots at which Trino or Spark is to read tables that are not pinned.
     pub held: &'a [Held],
@@ -74,21 +81,14 @@ impl<'a> Execution<'a> {
             now,
             rule_clock: now,
             zone: Zone::UTC,
+            style: Style::default(),
+            binary: &[],
             salt,
             parameters: &[],
             host: None,
             held: &[],
         }
     }
-}
-
-struct Client<'a> {
-    access: &'a Access,
-    search_path: &'a [String],
-    execution: &'a Execution<'a>,
-    catalog: Option<CatalogCalls>,
-    /// Each view that was read, with the names that its columns have in the plan.
-    scans: RefCell<Vec<(Arc<View>, Vec<Typed>)>>,
 }
 
 impl Planned {
@@ -98,28 +98,30 @@ impl Planned {
         formulas: &Formulas,
         query: &Query,
         context: Context<'_>,
-        of_catalog: bool,
+        names_catalog: bool,
     ) -> Result<(Self, Reads)> {
-        let declared = |oid: &u32| match (*oid, Type::from_oid(*oid)) {
+        let declared = |oid: &u32| match (*oid, Type::from_oid(*oid).or_else(|| type_of_oid(*oid)))
+        {
             (0 | UNKNOWN_OID, _) => Ok(None),
-            (OID_OID, _) => Ok(Some(Type::Int8)),
-            (OID_ARRAY_OID, _) => Ok(Some(Type::array_of(Type::Int8))),
             (_, None) => Err(SqlError::unsupported(format_args!(
                 "a parameter of the type with OID {oid} on this engine"
             ))),
             (_, ty) => Ok(ty),
         };
         let execution = Execution::new("", DateTime::UNIX_EPOCH, [0; 16]);
-        let client = Client::new(access, context.search_path, &execution, of_catalog);
+        let client = Client::new(access, context.search_path, &execution, None);
         let names = Names::default();
         let mut binder = Binder::new(reader, &client, &names, Zone::UTC);
+        binder.style = context.style;
         binder.parameter_types =
             context.parameter_types.iter().map(declared).collect::<Result<_>>()?;
         let Relation { plan, columns } = binder.query(query)?;
         let catalog_columns =
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
         let is_lake = matches!(access.policy().settings.dialect, Some(Dialect::Lake(_)));
-        let needs_no_engine = of_catalog || is_lake && client.scans.borrow().is_empty();
+        let uses_catalog = names_catalog || client.catalog().is_used();
+        let needs_no_engine = (uses_catalog || is_lake) && client.scans.borrow().is_empty();
+        let catalog_reads = client.catalog_reads(&binder, &plan)?;
         let unpinned = UnpinnedTables::of(&plan)?;
         if needs_no_engine || !is_lake {
             embedded::check(plan, &Names::apart())?;
@@ -128,8 +130,7 @@ impl Planned {
             let message = || format!("could not determine data type of parameter ${number}");
             ty.clone().ok_or_else(|| SqlError::new(SqlState::INDETERMINATE_DATATYPE, message()))
         };
-        let catalog =
-            client.catalog.as_ref().is_some_and(|calls| calls.0.consulted.load(Ordering::Relaxed));
+        let catalog = client.catalog().is_consulted();
         let mut reads = Reads { catalog_columns, catalog, ..Reads::default() };
         for (view, columns) in client.scans.borrow().iter() {
             reads.view(view);
@@ -147,7 +148,8 @@ impl Planned {
             sql: reader.statement.text().to_owned(),
             formulas: formulas.clone(),
             search_path: context.search_path.to_vec(),
-            of_catalog,
+            uses_catalog,
+            catalog_reads,
             needs_no_engine,
             unpinned,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
@@ -163,6 +165,11 @@ impl Planned {
     pub(super) fn weight(&self) -> usize {
         let formulas: usize = self.formulas.values().map(String::len).sum();
         self.sql.len() + formulas + size_of_val(self.columns.as_slice())
+    }
+
+    /// Whether it asks anything of the catalog or the session, and so needs [`Execution::host`].
+    pub fn uses_catalog(&self) -> bool {
+        self.uses_catalog
     }
 
     /// The types of `$1` and so on.
@@ -227,19 +234,33 @@ impl Planned {
     /// The client's query as a plan in which each view is still an opaque scan.
     pub(super) fn bound(&self, execution: &Execution<'_>) -> Result<(LogicalPlan, Vec<Type>)> {
         let script = Script::new(&self.sql)?;
-        let reader = TokenReader::with_formulas(script.whole(), &self.formulas)?;
+        let reader = TokenReader::with_formulas(script.whole(), &self.formulas)?
+            .in_version(self.access.policy().settings.major);
         let query = parse_query(&reader)?;
-        let client = Client::new(&self.access, &self.search_path, execution, self.of_catalog);
+        let client =
+            Client::new(&self.access, &self.search_path, execution, Some(&self.catalog_reads));
         let names = Names::default();
         let mut binder = Binder::new(&reader, &client, &names, execution.zone);
         binder.parameter_types = self.parameters.iter().cloned().map(Some).collect();
         binder.parameter_values = execution.parameters;
+        binder.style = execution.style;
         // The text was cut from a longer one, so positions in it would mislead.
         let Relation { plan, columns } =
             binder.query(&query).map_err(|error| SqlError { offset: None, ..error })?;
-        let plan =
-            build::project(plan, columns.iter().map(|column| column.value.expr.clone()).collect())?;
-        Ok((plan, columns.iter().map(|column| column.value.ty().clone()).collect()))
+        let mut exprs = Vec::new();
+        let mut types = Vec::new();
+        for (index, column) in columns.into_iter().enumerate() {
+            // As text a `regclass` is a name, and in binary a number.
+            let is_named = execution.binary.get(index) != Some(&true)
+                && column.value.ty().contains(Type::is_reference);
+            let value = if is_named { binder.printable(column.value)? } else { column.value };
+            types.push(value.ty().clone());
+            exprs.push(match is_named {
+                true => value.expr.alias(names.fresh(&column.name)),
+                false => value.expr,
+            });
+        }
+        Ok((build::project(plan, exprs)?, types))
     }
 }
 
@@ -257,92 +278,5 @@ fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<CatalogColumn> {
         }
         LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) | LogicalPlan::Unnest(_) => None,
         other => other.inputs().into_iter().find_map(|input| source_of(input, expr)),
-    }
-}
-
-/// The type `oid`, which is held as a `bigint`.
-const OID_OID: u32 = 26;
-const OID_ARRAY_OID: u32 = 1028;
-
-impl<'a> Client<'a> {
-    fn new(
-        access: &'a Access,
-        search_path: &'a [String],
-        execution: &'a Execution<'a>,
-        of_catalog: bool,
-    ) -> Self {
-        let catalog = of_catalog.then(|| Catalog {
-            model: Arc::clone(access.namespace.model()),
-            database: access.policy().settings.database.clone(),
-            search_path: search_path.to_vec(),
-            user: execution.user.to_owned(),
-            host: execution.host.clone(),
-            consulted: AtomicBool::new(false),
-        });
-        Self {
-            access,
-            search_path,
-            execution,
-            catalog: catalog.map(Arc::new).map(CatalogCalls),
-            scans: RefCell::default(),
-        }
-    }
-}
-
-impl Environment for Client<'_> {
-    fn extension(&self) -> Option<&dyn Extension> {
-        self.catalog.as_ref().map(|calls| calls as &dyn Extension)
-    }
-
-    fn database(&self) -> &str {
-        &self.access.policy().settings.database
-    }
-
-    fn table(&self, schema: Option<&str>, name: &str, names: &Names) -> Result<(String, Relation)> {
-        let view =
-            match (self.access.namespace.resolve(schema, name, self.search_path)?, &self.catalog) {
-                (Resolved::Dataset(view), None) => view,
-                (Resolved::Catalog(relation), Some(CatalogCalls(catalog))) => {
-                    let fields = || relation.columns.iter().map(|(name, ty, _)| (*name, ty));
-                    let wanted = fields().map(|(name, ty)| (name, name, ty));
-                    let rows = Scanned::Rows(catalog.batch(relation)?).leaf();
-                    return Ok((
-                        relation.schema.to_owned(),
-                        rows.scan(name, fields(), wanted, names)?,
-                    ));
-                }
-                (Resolved::Dataset(_), Some(_)) | (Resolved::Catalog(_), None) => {
-                    let mixing = "reading a dataset and the catalog or the settings in one query";
-                    return Err(SqlError::unsupported(mixing).with_hint("Ask in two queries."));
-                }
-            };
-        let fields =
-            || view.columns.iter().map(|column| (column.name.as_str(), &column.physical.ty));
-        let wanted = fields().map(|(name, ty)| (name, name, ty));
-        let relation =
-            Scanned::View(Arc::clone(&view)).leaf().scan(name, fields(), wanted, names)?;
-        let schema = view.dataset.schema.clone();
-        self.scans
-            .borrow_mut()
-            .push((view, relation.columns.iter().map(|column| column.value.clone()).collect()));
-        Ok((schema, relation))
-    }
-
-    fn attribute(&self, _: &str, _: &str) -> Result<Option<Typed>> {
-        Ok(None)
-    }
-
-    fn context(&self, name: &str) -> Result<Typed> {
-        let text = match name {
-            "now" => {
-                return Typed::constant(
-                    &Value::Timestamp(self.execution.now.naive_utc()),
-                    &Type::TimestampTz,
-                );
-            }
-            "current_user" => Some(self.execution.user),
-            _ => self.access.namespace.fact(name, self.search_path),
-        };
-        Typed::constant(&text.map_or(Value::Null, |text| Value::Text(text.to_owned())), &Type::Text)
     }
 }
