@@ -28,6 +28,25 @@ async fn what_optimisers_get_wrong_is_answered_as_postgresql_answers() {
 }
 
 #[tokio::test]
+async fn a_primary_key_covers_its_table_only_in_sets_that_have_it() {
+    let database = Database::with(VISIBLE).await;
+    let columns = "name: id, primaryKey: true; team; size; cost";
+    let proxy = Setup::on_both(&database).await.contract("t", columns, BY_TEAM).start().await;
+    database.run("alter table t add primary key (id)").await;
+    let ana = proxy.client("ana", "embedded").await;
+    for sql in [
+        "select t.id, t.size, count(u.id) from t left join t u on u.id < t.size group by t.id",
+        "select id, (select max(u.cost) from t u where u.size = t.size) from t group by id",
+        "select id, size, cost from t group by id, rollup (size)",
+        "select id, size from t group by rollup (id)",
+        "select t.id, u.size from t join t u on u.id = t.size group by t.id",
+    ] {
+        let expected = ask(&database.client, sql).await.settled(sql).unpadded();
+        assert_eq!(ask(&ana, sql).await.settled(sql).unpadded(), expected, "{sql}");
+    }
+}
+
+#[tokio::test]
 async fn of_a_bad_cast_and_a_hidden_column_the_first_to_be_read_is_reported() {
     let (stored, plain) = (Database::with(VISIBLE).await, Database::with(VISIBLE).await);
     plain.run("alter table t drop cost").await;

@@ -55,6 +55,28 @@ async fn queries() {
 }
 
 #[tokio::test]
+async fn forms_of_queries() {
+    let differences =
+        differences(statements(include_str!("data/forms.sql")).map(str::to_owned).collect()).await;
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+#[tokio::test]
+async fn functions_of_columns() {
+    let queries = statements(include_str!("data/functions.sql")).map(str::to_owned);
+    let differences = differences(queries.collect()).await;
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+#[tokio::test]
+async fn rows_and_rarer_types_on_the_embedded_engine() {
+    let queries = statements(include_str!("data/typed.sql")).map(str::to_owned);
+    let mut differences = differences(queries.collect()).await;
+    differences.retain(|difference| difference.starts_with("embedded"));
+    assert!(differences.is_empty(), "{}", differences.join("\n"));
+}
+
+#[tokio::test]
 async fn syntax_that_only_postgres_runs() {
     let mut differences =
         differences(statements(include_str!("data/postgres.sql")).map(str::to_owned).collect())

@@ -34,3 +34,6 @@ select * from ((select distinct on (id) max(nullif(id, id)) over (partition by s
 select c.k, t.id from (select 'a' as k, id from t) c full join t on t.id = c.id + 1000 order by 1, 2 nulls last limit 3
 select c.k, t.id from t left join (select 'a' as k, id from t where id > 2) c on t.id = c.id order by 1, 2
 select c.id, t.id from t left join (select id from t where id = 3) c on t.id >= c.id order by 1, 2
+-- A union sorted by a column that one side repeats, or holds constant.
+select id, id from t union all select id, id from t order by 1, 2
+select id, 1 from t union all select id, id from t order by 1, 2

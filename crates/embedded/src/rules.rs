@@ -162,7 +162,7 @@ fn is_outer_join(node: &dyn ExecutionPlan) -> bool {
 
 /// Puts an [`Unknown`] over each node that claims something untrue of its rows. DataFusion drops or
 /// moves a sort by a window's or an unnest's order, and by the constants of an outer join's side
-/// that is padded with NULL. A union is wrong about their schema.
+/// that is padded with NULL. A union is wrong about their schema and their order.
 #[derive(Debug)]
 struct MendProperties;
 
@@ -179,12 +179,9 @@ impl PhysicalOptimizerRule for MendProperties {
                     Transformed::yes(Unknown::over(node))
                 }
                 // A union's batches keep their inputs' schemas, and a sort above it gives all rows
-                // the first that it meets, even if that allows no NULL.
-                "UnionExec"
-                    if node.children().iter().any(|input| input.schema() != node.schema()) =>
-                {
-                    Transformed::yes(Unknown::over(node))
-                }
+                // the first that it meets, even if that allows no NULL. A sort moved beneath it
+                // loses the keys that are constant or repeated in one input, and the plan fails.
+                "UnionExec" => Transformed::yes(Unknown::over(node)),
                 _ => Transformed::no(node),
             })
         });

@@ -10,7 +10,8 @@
 //!    function, arithmetic operator and cast, and `build` has the constructors for the rest.
 //! 3. `failure::can_fail` tells the caller which expressions could raise an error on some row, and
 //!    so must be kept from hidden rows.
-//! 4. If DataFusion is to run the plan, `decorrelate` turns its subqueries into joins.
+//! 4. If DataFusion is to run the plan, `decorrelate` turns its subqueries into joins. For another
+//!    engine, `as_joins` does so with those that it cannot run.
 //! 5. After DataFusion's optimiser, `short_circuit` makes `AND`, `OR` and `COALESCE` skip an
 //!    operand for the rows that are already decided.
 //! 6. `udf::run` computes each call on a batch of rows, with the kernels of `pactgate-sql`.

@@ -233,13 +233,15 @@ impl Binder<'_> {
             | Type::Oid(OidKind::Xid | OidKind::Cid)) => return Err(mismatch(name, Some(ty))),
             Type::Oid(_) => Type::OID,
             Type::Name | Type::Varchar | Type::Char => Type::Text,
-            ty @ Type::System(_) => return unsupported(format_args!("{name} of {ty}")),
+            ty @ (Type::System(_) | Type::Bpchar) => {
+                return unsupported(format_args!("{name} of {ty}"));
+            }
             ty => ty.clone(),
         };
         let value = self.cast(value, &ty)?;
         let value = self.enum_operand(value);
         let is_least = name == "min";
-        if ty.arrow().is_nested() || matches!(ty, Type::Interval | Type::Bpchar) {
+        if ty.arrow().is_nested() || ty == Type::Interval {
             let function = fold(if is_least { "min" } else { "max" }, &ty);
             return self.part(function, value, ty, modifiers);
         }

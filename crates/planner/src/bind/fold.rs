@@ -9,12 +9,17 @@ use datafusion_common::arrow::datatypes::DataType;
 use datafusion_common::{Result, ScalarValue};
 use datafusion_expr::function::AccumulatorArgs;
 use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Volatility};
-use pactgate_sql::functions::{self, Call, Step};
+use pactgate_sql::functions::{self, Call, Notation, Step};
 use pactgate_sql::value::{Type, Value};
 
 pub(super) fn fold(name: &'static str, ty: &Type) -> Arc<AggregateUDF> {
     let signature = Signature::any(1, Volatility::Immutable);
     Arc::new(AggregateUDF::new_from_impl(Fold { name, ty: ty.clone(), signature }))
+}
+
+fn first_present(arrays: &[Value], call: &Call) -> pactgate_sql::error::Result<Value> {
+    let [Value::Array(items)] = arrays else { return Err(functions::mistyped(call)) };
+    Ok(items.iter().find(|item| !item.is_null()).cloned().unwrap_or(Value::Null))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -26,13 +31,13 @@ struct Fold {
 
 impl Fold {
     fn start(&self, slides: bool) -> Box<dyn Accumulator> {
-        let step = match self.name {
-            "sum" => Step::Sum,
-            "max" => Step::Greatest,
-            // The least value is as good as any.
-            _ => Step::Least,
+        let types = vec![Type::array_of(self.ty.clone())];
+        let reduce = match self.name {
+            "sum" => functions::internal(Step::Sum, &types),
+            "min" => functions::internal(Step::Least, &types),
+            "max" => functions::internal(Step::Greatest, &types),
+            name => Call::new(Notation::Internal(name), types, self.ty.clone(), first_present),
         };
-        let reduce = functions::internal(step, &[Type::array_of(self.ty.clone())]);
         Box::new(Folding { reduce, slides, values: VecDeque::new(), bytes: 0 })
     }
 }

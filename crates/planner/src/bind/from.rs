@@ -71,7 +71,7 @@ impl Binder<'_> {
                 let cte = if schema.is_none() { self.cte(name)? } else { None };
                 match cte {
                     Some(_) if sample.is_some() => {
-                        let message = "TABLESAMPLE clause can only be applied to tables and materialized views";
+                        let message = "TABLESAMPLE can only be applied to a table";
                         return Err(SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, message));
                     }
                     Some(relation) => (relation, Some(name), None),

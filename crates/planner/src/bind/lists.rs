@@ -21,7 +21,7 @@ fn without_repeats(arrays: &[Value], call: &Call) -> Result<Value> {
     let mut kept = Vec::new();
     let mut last: Option<Value> = None;
     for item in items {
-        let key = if item.is_null() { Value::Null } else { item.clone().key(element)? };
+        let key = if item.is_null() { Value::Null } else { item.key(element)? };
         if last.as_ref().is_none_or(|last| last.compare(&key).is_ne()) {
             kept.push(item.clone());
         }

@@ -2,7 +2,7 @@
 
 use datafusion_expr::{LogicalPlan, lit};
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::syntax::ast::Sample;
+use pactgate_sql::syntax::ast::{self, Sample};
 use pactgate_sql::value::{Type, Value};
 
 use super::expr::unsupported;
@@ -12,7 +12,7 @@ use crate::build;
 
 impl Binder<'_> {
     pub(super) fn sampled(&mut self, plan: LogicalPlan, sample: &Sample) -> Result<LogicalPlan> {
-        let mut argument = |expr, ty| {
+        let mut argument = |expr: &ast::Expr, ty: Type| -> Result<Value> {
             let typed = self.in_clause(Clause::Row, |binder| binder.expr(expr))?;
             if typed.ty.as_ref().is_some_and(|given| !given.is_number()) {
                 let given = typed.ty();

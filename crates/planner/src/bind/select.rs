@@ -47,12 +47,21 @@ pub(super) struct Block {
 }
 
 impl Block {
-    /// Whether `expr` reads an aggregate, a window function or `GROUPING`.
-    pub fn is_read_by(&self, expr: &Expr) -> bool {
-        let calls = self.aggregates.0.iter().chain(&self.windows.0).map(|(name, _)| name);
-        let mut names = calls.chain(self.groupings.iter().map(|(name, _)| name));
-        let read = expr.column_refs();
-        names.any(|name| read.iter().any(|column| column.name == *name))
+    /// Fails if a key of `GROUP BY` reads an aggregate, a window function or `GROUPING`.
+    fn check_key(&self, key: &Expr) -> Result<()> {
+        let read = key.column_refs();
+        let is_read = |name: &String| read.iter().any(|column| column.name == *name);
+        if self.windows.0.iter().any(|(name, _)| is_read(name)) {
+            let message = "window functions are not allowed in GROUP BY";
+            return Err(SqlError::new(SqlState::WINDOWING_ERROR, message));
+        }
+        if self.aggregates.0.iter().any(|(name, _)| is_read(name))
+            || self.groupings.iter().any(|(name, _)| is_read(name))
+        {
+            let message = "aggregate functions are not allowed in GROUP BY";
+            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
+        }
+        Ok(())
     }
 }
 
@@ -109,6 +118,9 @@ impl Computed {
             .collect()
     }
 }
+
+/// The `PARTITION BY` and `ORDER BY` of a window.
+type WindowOrder = (Vec<Expr>, Vec<Sort>);
 
 /// A `SELECT` whose expressions are bound, and not yet placed in its plan.
 struct Bound {
@@ -298,10 +310,7 @@ impl Binder<'_> {
         let mut groups = self.groups(select, &bound.outputs)?;
         // A set-returning function in a key multiplies the rows before they are grouped.
         let sets = self.block.sets.take_read_by(groups.written()).into_exprs();
-        if groups.written().iter().chain(&sets).any(|key| self.block.is_read_by(key)) {
-            let message = "aggregate and window functions are not allowed in GROUP BY";
-            return Err(SqlError::new(SqlState::GROUPING_ERROR, message));
-        }
+        groups.written().iter().chain(&sets).try_for_each(|key| self.block.check_key(key))?;
         let plan = super::rows::unnested(plan, sets)?;
         for output in &mut bound.outputs {
             output.value =
@@ -324,7 +333,7 @@ impl Binder<'_> {
         let mut inputs = Computed::default();
         let calls = std::mem::take(&mut self.block.windows).over(&mut inputs, self.names)?;
         // Calls with one order share a node, since the parts of one function must agree on ties.
-        let mut nodes: Vec<(_, Vec<Expr>)> = Vec::new();
+        let mut nodes: Vec<(WindowOrder, Vec<Expr>)> = Vec::new();
         for call in calls {
             let Expr::WindowFunction(function) = call.clone().unalias() else {
                 return Err(SqlError::internal("a window's call is no window function"));
