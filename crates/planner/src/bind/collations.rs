@@ -99,7 +99,7 @@ impl Binder<'_> {
         self.collated_among.as_ref().is_some_and(|older| {
             build::any_node(&typed.expr, &|node| match node {
                 Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
-                    !older.contains(&column.name) && !self.block.computes(&column.name)
+                    !older.contains(&column.name)
                 }
                 other => build::subquery_of(other).is_some(),
             })
