@@ -49,7 +49,7 @@ fn separated(arrays: &[Value], call: &Call) -> Result<Value> {
 impl Binder<'_> {
     pub(super) fn step(&self, step: Step, parts: Vec<Typed>) -> Typed {
         let types: Vec<Type> = parts.iter().map(|part| part.ty().clone()).collect();
-        let call = Call { zone: self.zone, style: self.style, ..functions::internal(step, &types) };
+        let call = self.configured(functions::internal(step, &types));
         Typed::call(call, parts.into_iter().map(|part| part.expr).collect())
     }
 
