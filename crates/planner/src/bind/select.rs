@@ -47,11 +47,6 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub fn computes(&self, column: &str) -> bool {
-        let mut calls = self.aggregates.0.iter().chain(&self.windows.0).chain(&self.sets.0);
-        calls.any(|(name, _)| name == column)
-    }
-
     /// Fails if a key of `GROUP BY` reads an aggregate, a window function or `GROUPING`.
     fn check_key(&self, key: &Expr) -> Result<()> {
         let read = key.column_refs();
