@@ -78,6 +78,8 @@ pub struct ForeignKey {
     pub referenced: Vec<String>,
     /// Whether only partitions of the table have it. Rules follow it, but no catalog shows it.
     pub is_of_partitions: bool,
+    /// Whether it is `NOT VALID`, so that older rows may break it.
+    pub is_unchecked: bool,
 }
 
 /// A column as the engine has it.

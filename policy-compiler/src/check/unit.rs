@@ -132,6 +132,7 @@ pub(super) fn compile(
         datasets,
         withholding: Default::default(),
         chains: Arc::default(),
+        shared: earlier.map(|policy| policy.shared.clone()).unwrap_or_default(),
         reads_name: false,
         reads_session: false,
         boundaries: Vec::new(),

@@ -6,7 +6,7 @@ WITH RECURSIVE part (wanted, relid) AS (
   SELECT wanted, inhrelid FROM part JOIN pg_inherits ON inhparent = relid
     JOIN pg_class child ON child.oid = inhrelid AND relispartition
 )
-SELECT wanted, own, nspname, relname, referenced, bool_and(conrelid <> wanted)
+SELECT wanted, own, nspname, relname, referenced, bool_and(conrelid <> wanted), NOT bool_and(convalidated)
 FROM part
   JOIN pg_constraint k ON conrelid = relid AND contype = 'f'
   JOIN pg_class c ON c.oid = confrelid JOIN pg_namespace n ON n.oid = relnamespace,

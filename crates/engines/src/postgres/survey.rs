@@ -317,8 +317,9 @@ impl Catalog<'_> {
 }
 
 /// A row of `user_types.sql`.
-fn user_type(row: [String; 10]) -> UserType {
-    let [oid, array_oid, schema, name, kind, category, length, labels, base, receive] = row;
+fn user_type(row: [String; 14]) -> UserType {
+    let [oid, array_oid, schema, name, kind, category, length, labels, rest @ ..] = row;
+    let [base, receive, modifier, not_null, fields, extension] = rest;
     let mut ty = UserType::default();
     ty.oid = oid.parse().unwrap_or(0);
     ty.array_oid = array_oid.parse().unwrap_or(0);
@@ -330,16 +331,21 @@ fn user_type(row: [String; 10]) -> UserType {
     ty.labels = serde_json::from_str(&labels).unwrap_or_default();
     ty.base = base.parse().unwrap_or(0);
     ty.receive = receive;
+    ty.modifier = modifier.parse().ok();
+    ty.not_null = not_null == "t";
+    ty.fields = serde_json::from_str(&fields).unwrap_or_default();
+    ty.extension = serde_json::from_str(&extension).ok();
     ty
 }
 
 /// A row of `foreign_keys.sql`: the table's OID, and the key.
-fn foreign_key(row: [String; 6]) -> (String, ForeignKey) {
-    let [oid, columns, schema, table, referenced, is_of_partitions] = row;
+fn foreign_key(row: [String; 7]) -> (String, ForeignKey) {
+    let [oid, columns, schema, table, referenced, is_of_partitions, is_unchecked] = row;
     let is_of_partitions = is_of_partitions == "t";
+    let is_unchecked = is_unchecked == "t";
     let columns = serde_json::from_str(&columns).unwrap_or_default();
     let referenced = serde_json::from_str(&referenced).unwrap_or_default();
-    (oid, ForeignKey { columns, schema, table, referenced, is_of_partitions })
+    (oid, ForeignKey { columns, schema, table, referenced, is_of_partitions, is_unchecked })
 }
 
 /// A row of `columns.sql`: the table's OID, the column, and its position in the primary key.
