@@ -589,3 +589,31 @@ quote_ident('select') || quote_ident('plain_1') || quote_ident('Mixed')
 parse_ident('"A b".C')
 parse_ident('a b')
 pg_size_pretty(10239::bigint) || pg_size_pretty(10240::bigint) || pg_size_pretty(-10485247::bigint) || pg_size_pretty(10485248::bigint)
+
+-- Types with modifiers, the catalog's types, and spellings of dates
+'ab'::char(4)
+'abcdef'::char(4) || '|'
+'ab'::char(4) || '|'
+'ab'::char(4) = 'ab '::char(3)
+'abc'::varchar(2)
+repeat('x', 70)::name
+'abc'::"char"
+(-1)::oid
+4294967295::oid::int
+(-1)::bigint::oid
+('x' || md5('a'))::bit(64)::bigint
+('x' || left(md5('a'), 8))::bit(32)::int
+(-5)::bit(40)
+'x1g'::bit(8)
+9223372036854775807::numeric(65, 0) + 1
+1250::numeric(3, -2)
+12345::numeric(3, -1)
+'2026-01-01 10:00:00.5'::timestamp(0)
+'10:00:00.126'::time(2)
+interval '+00:00' hour to minute
+interval '1:30' minute to second
+interval '1.5' second
+'01/02/2026'::date
+'260105'::date
+'2026.032'::date
+'2026-01-05 10:00+16'::timestamptz

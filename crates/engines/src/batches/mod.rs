@@ -1,11 +1,9 @@
 //! Runs one client's queries on an engine that gives Arrow batches. Each query is a task that hands
 //! over encoded rows no faster than they are taken.
 //!
-//! The tasks run on the `workers`, where they `encode` the rows. `oids` handles the catalog's types
-//! that plans do not have.
+//! The tasks run on the `workers`, where they `encode` the rows.
 
 mod encode;
-mod oids;
 mod workers;
 
 use std::collections::HashMap;
@@ -16,7 +14,8 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::stop::Stop;
-use pactgate_sql::value::{Type, Zone};
+use pactgate_sql::value::catalog_types::type_of_oid;
+use pactgate_sql::value::{Conventions, Type, Zone};
 use policy_compiler::arrow::array::RecordBatch;
 use policy_compiler::{Execution, Planned};
 use tokio::sync::mpsc;
@@ -69,18 +68,13 @@ fn planned<'a>(query: Query<'a>) -> Result<&'a Planned, SqlError> {
 
 /// The OIDs of a query's parameters. A driver expects to be told the very types that it declared.
 fn parameter_types(query: Query<'_>) -> Result<Vec<u32>, SqlError> {
-    let oid = |(ty, declared): (&Type, &u32)| match Type::from_oid(*declared) {
-        None if ![oids::OID, oids::OID_ARRAY].contains(declared) => {
-            oids::reported(ty, query.governed.reads_catalog())
-        }
-        _ => *declared,
-    };
+    let oid =
+        |(ty, declared): (&Type, &u32)| type_of_oid(*declared).map_or(ty.oid(), |_| *declared);
     Ok(planned(query)?.parameters().iter().zip(query.parameter_types).map(oid).collect())
 }
 
 fn columns(query: Query<'_>, formats: &[i16]) -> Result<Vec<Column>, SqlError> {
-    encode::columns(planned(query)?, query.governed.reads_catalog(), formats)
-        .map(|columns| query.identified(columns))
+    encode::columns(planned(query)?, formats).map(|columns| query.identified(columns))
 }
 
 impl BatchLink {
@@ -95,18 +89,22 @@ impl BatchLink {
         stop: &Stop,
     ) -> Result<Running, SqlError> {
         let zone = Zone::parse_setting(query.time_zone)?;
+        let conventions = Conventions { zone, style: query.style };
+        let columns = columns(query, &arguments.result_formats)?;
+        let binary: Vec<bool> = columns.iter().map(|column| column.format_code == 1).collect();
         let parameters =
-            encode::parameters(planned(query)?, &parameter_types(query)?, arguments, zone)?;
+            encode::parameters(planned(query)?, &parameter_types(query)?, arguments, conventions)?;
         let mut execution = Execution::new(query.user, query.transaction.started, rand::random());
         execution.rule_clock = chrono::Utc::now();
         execution.held = query.current.map_or(&[], |current| &current.held);
         execution.zone = zone;
+        execution.style = query.style;
+        execution.binary = &binary;
         execution.parameters = &parameters;
         execution.host = query.host.cloned();
         let Batches { types, mut stream } = crate::threads::aside(query.user, stop, || {
             self.engine.run(planned(query)?, &execution, query)
         })?;
-        let columns = columns(query, &arguments.result_formats)?;
         let (sender, batches) = mpsc::channel(1);
         let reader = sender.downgrade();
         let is_abandoned = Stop::when(move || {
@@ -116,8 +114,8 @@ impl BatchLink {
         let task = workers::spawn(query.user, is_abandoned, async move {
             let produce = async {
                 while let Some(batch) = stream.try_next().await? {
-                    let _ =
-                        sender.send(Ok(Some(encode::rows(&batch, &types, &columns, zone)?))).await;
+                    let rows = encode::rows(&batch, &types, &columns, conventions)?;
+                    let _ = sender.send(Ok(Some(rows))).await;
                 }
                 Ok(None)
             };

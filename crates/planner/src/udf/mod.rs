@@ -14,7 +14,7 @@ use datafusion_expr::{
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::{Call, Notation, mistyped};
 use pactgate_sql::stop;
-use pactgate_sql::value::{Type, Value, Zone, to_array};
+use pactgate_sql::value::{Conventions, Type, Value, to_array};
 
 /// The most that a kernel may build from one batch. DataFusion does not count this memory.
 const MAX_BATCH_BYTES: usize = 128 << 20;
@@ -100,7 +100,9 @@ fn bytes_of(value: &Value) -> usize {
     match value {
         Value::Text(text) => text.len(),
         Value::Bytes(bytes) => bytes.len(),
-        Value::Array(items) => items.iter().map(|item| size_of::<Value>() + bytes_of(item)).sum(),
+        Value::Array(items) | Value::Record(items) => {
+            items.iter().map(|item| size_of::<Value>() + bytes_of(item)).sum()
+        }
         _ => 0,
     }
 }
@@ -113,8 +115,8 @@ struct Node {
 }
 
 impl Node {
-    fn identity(&self) -> (&Notation, &[Type], &Type, Zone) {
-        (&self.call.notation, &self.call.arguments, &self.call.returns, self.call.zone)
+    fn identity(&self) -> (&Notation, &[Type], &Type, Conventions) {
+        (&self.call.notation, &self.call.arguments, &self.call.returns, self.call.conventions())
     }
 }
 

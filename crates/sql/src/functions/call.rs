@@ -136,6 +136,11 @@ impl Call {
         let mut types = self.arguments.iter().chain([&self.returns]);
         let instants = types.any(|ty| is_instant(ty) || converts && ty.contains(is_instant));
         match (&self.notation, self.arguments.len()) {
+            // These only move or compare an array's elements.
+            (Notation::Function("array_append" | "array_prepend" | "array_fill"), _)
+            | (Notation::Function("array_position" | "array_positions" | "width_bucket"), _)
+            | (Notation::Function("array_remove" | "array_replace"), _) => false,
+            (Notation::Operator("||"), _) if self.returns.element().is_some() => false,
             (Notation::Function("timezone"), _)
             | (Notation::Function("to_timestamp"), 1)
             | (Notation::Function("date_trunc"), 3) => false,

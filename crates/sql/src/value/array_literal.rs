@@ -1,26 +1,35 @@
 //! The text form of arrays: `{a,"b c",NULL}`.
 
 use super::lexical::is_space;
-use super::{Type, Value, Zone};
+use super::{Conventions, Type, Value};
 use crate::error::{Result, SqlError, SqlState};
 
-pub(super) fn parse(text: &str, element: &Type, zone: Zone) -> Result<Vec<Value>> {
+pub(super) fn parse(
+    text: &str,
+    element: &Type,
+    lower_bound: i64,
+    conventions: Conventions,
+) -> Result<Vec<Value>> {
     let malformed = || {
         let message = format!("malformed array literal: \"{text}\"");
         SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, message)
     };
     let literal = text.trim_matches(is_space);
-    if literal.starts_with('[') && literal.contains('=') {
-        return Err(SqlError::unsupported("an array with explicit bounds"));
-    }
+    let (bounds, literal) = match literal.split_once('=') {
+        Some((bounds, rest)) if literal.starts_with('[') => (Some(bounds.trim()), rest.trim()),
+        _ => (None, literal),
+    };
     let inner = literal.strip_prefix('{').ok_or_else(malformed)?.trim_start_matches(is_space);
     if inner.starts_with('{') {
         return Err(SqlError::unsupported("an array of more than one dimension"));
     }
     let items = split(inner).ok_or_else(malformed)?;
+    if bounds.is_some_and(|bounds| bounds != bounds_text(lower_bound, items.len())) {
+        return Err(SqlError::unsupported("an array with explicit bounds"));
+    }
     items
         .into_iter()
-        .map(|item| item.map_or(Ok(Value::Null), |item| Value::parse(&item, element, zone)))
+        .map(|item| item.map_or(Ok(Value::Null), |item| Value::parse(&item, element, conventions)))
         .collect()
 }
 
@@ -81,16 +90,31 @@ fn bare(text: &str) -> Option<(Option<String>, &str)> {
     (kept > 0).then_some(((!is_null).then_some(item), chars.as_str()))
 }
 
-pub(super) fn text(items: &[Value], element: &Type, zone: Zone) -> String {
-    let mut out = String::from("{");
+fn bounds_text(lower_bound: i64, count: usize) -> String {
+    format!("[{lower_bound}:{}]", lower_bound + count as i64 - 1)
+}
+
+/// The text of an array or a vector of the type `ty`.
+pub(super) fn text(items: &[Value], ty: &Type, conventions: Conventions) -> String {
+    let element = ty.element().unwrap_or(ty);
+    let mut out = match ty {
+        Type::Vector(_) => {
+            let items = items.iter().map(|item| item.to_text(element, conventions));
+            return items.collect::<Vec<_>>().join(" ");
+        }
+        Type::ZeroBased(_) if !items.is_empty() => format!("{}={{", bounds_text(0, items.len())),
+        _ => String::from("{"),
+    };
     for (index, item) in items.iter().enumerate() {
         if index > 0 {
             out.push(',');
         }
         match item {
             Value::Null => out.push_str("NULL"),
-            Value::Array(_) => out.push_str(&item.to_text(element, zone)),
-            _ => push_element(&item.to_text(element, zone), &mut out),
+            Value::Array(_) if !matches!(element, Type::Vector(_)) => {
+                out.push_str(&item.to_text(element, conventions))
+            }
+            _ => push_element(&item.to_text(element, conventions), &mut out),
         }
     }
     out.push('}');

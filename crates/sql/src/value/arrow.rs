@@ -7,18 +7,18 @@ use bigdecimal::{BigDecimal, Signed, ToPrimitive};
 use datafusion_common::ScalarValue;
 use datafusion_common::arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryBuilder, BooleanBuilder, ListArray,
-    PrimitiveBuilder, StringBuilder,
+    PrimitiveBuilder, StringBuilder, StructArray,
 };
 use datafusion_common::arrow::buffer::{NullBuffer, OffsetBuffer};
 use datafusion_common::arrow::datatypes::{
     DataType, Date32Type, Decimal128Type, Decimal256Type, Field, Float32Type, Float64Type,
-    Int16Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType, IntervalUnit,
-    Time64MicrosecondType, TimeUnit, TimestampMicrosecondType, i256,
+    Int16Type, Int32Type, Int64Type, IntervalMonthDayNano, IntervalMonthDayNanoType,
+    Time64MicrosecondType, TimestampMicrosecondType, i256,
 };
 
 use super::cast::integer_out_of_range;
 use super::types::FREE_DIGITS;
-use super::{Digits, Interval, Type, Value, datetime, float, mismatch, numeric};
+use super::{Digits, Interval, Type, Value, datetime, float, mismatch, numeric, record_literal};
 use crate::error::{Result, SqlError, SqlState};
 
 // Arrow orders and groups floats by their bits, so there must be one NaN, and it must sort last.
@@ -42,7 +42,7 @@ impl Value {
             Type::Bool => Self::Bool(array.as_boolean_opt().ok_or_else(wrong)?.value(row)),
             Type::Int2 => Self::Int(native::<Int16Type>(array, row, ty)?.into()),
             Type::Int4 => Self::Int(native::<Int32Type>(array, row, ty)?.into()),
-            Type::Int8 => Self::Int(native::<Int64Type>(array, row, ty)?),
+            Type::Int8 | Type::Oid(_) => Self::Int(native::<Int64Type>(array, row, ty)?),
             Type::Float4 => Self::Float(native::<Float32Type>(array, row, ty)?.into()),
             Type::Float8 => Self::Float(native::<Float64Type>(array, row, ty)?),
             Type::Numeric(Some(_)) => {
@@ -56,7 +56,18 @@ impl Value {
                 let decimals = array.as_primitive_opt::<Decimal256Type>().ok_or_else(wrong)?;
                 Self::Numeric(without_trailing_zeros(decimals.value(row), decimals.scale().into()))
             }
-            Type::Text | Type::Uuid | Type::Json | Type::Jsonb | Type::Other(_) => {
+            Type::Text
+            | Type::Varchar
+            | Type::Bpchar
+            | Type::Name
+            | Type::Char
+            | Type::Bit
+            | Type::Varbit
+            | Type::System(_)
+            | Type::Uuid
+            | Type::Json
+            | Type::Jsonb
+            | Type::Other(_) => {
                 Self::Text(array.as_string_opt::<i32>().ok_or_else(wrong)?.value(row).to_owned())
             }
             Type::Bytea => {
@@ -78,11 +89,18 @@ impl Value {
                     native::<IntervalMonthDayNanoType>(array, row, ty)?;
                 Self::Interval(Interval { months, days, micros: nanoseconds / 1000 })
             }
-            Type::Array(element) => {
+            Type::Array(element) | Type::Vector(element) | Type::ZeroBased(element) => {
                 let items = array.as_list_opt::<i32>().ok_or_else(wrong)?.value(row);
                 let values =
                     (0..items.len()).map(|at| Self::from_array(items.as_ref(), at, element));
                 Self::Array(values.collect::<Result<Vec<_>>>()?)
+            }
+            Type::Record(record) => {
+                let columns = array.as_struct_opt().ok_or_else(wrong)?.columns();
+                let fields = columns.iter().zip(&record.fields);
+                let values =
+                    fields.map(|(column, (_, ty))| Self::from_array(column.as_ref(), row, ty));
+                Self::Record(values.collect::<Result<Vec<_>>>()?)
             }
         })
     }
@@ -100,7 +118,9 @@ pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
         Type::Bool => booleans(&values),
         Type::Int2 => primitives::<Int16Type>(values, ty, |value| integer(&value, ty)),
         Type::Int4 => primitives::<Int32Type>(values, ty, |value| integer(&value, ty)),
-        Type::Int8 => primitives::<Int64Type>(values, ty, |value| integer(&value, ty)),
+        Type::Int8 | Type::Oid(_) => {
+            primitives::<Int64Type>(values, ty, |value| integer(&value, ty))
+        }
         Type::Float4 => primitives::<Float32Type>(values, ty, |value| match value {
             Value::Float(value) if value.is_nan() => Ok(NAN_32),
             Value::Float(value) => float::narrow(value),
@@ -113,10 +133,26 @@ pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
         Type::Numeric(Some(digits)) => primitives::<Decimal128Type>(values, ty, |value| {
             unscaled(value, *digits)?.to_i128().ok_or_else(numeric::too_large)
         }),
-        Type::Numeric(None) => primitives::<Decimal256Type>(values, ty, |value| {
-            Ok(wide(&unscaled(value, FREE_DIGITS)?))
-        }),
-        Type::Text | Type::Uuid | Type::Json | Type::Jsonb | Type::Other(_) => strings(&values, ty),
+        Type::Numeric(None) => {
+            primitives::<Decimal256Type>(values, ty, |value| match unscaled(value, FREE_DIGITS) {
+                Err(error) if error.state == SqlState::NUMERIC_OUT_OF_RANGE => {
+                    Err(SqlError::unsupported("a numeric of over 40 whole digits on this engine"))
+                }
+                digits => Ok(wide(&digits?)),
+            })
+        }
+        Type::Text
+        | Type::Varchar
+        | Type::Bpchar
+        | Type::Name
+        | Type::Char
+        | Type::Bit
+        | Type::Varbit
+        | Type::System(_)
+        | Type::Uuid
+        | Type::Json
+        | Type::Jsonb
+        | Type::Other(_) => strings(&values, ty),
         Type::Bytea => binaries(&values),
         Type::Date => primitives::<Date32Type>(values, ty, |value| match value {
             Value::Date(date) => datetime::days_of(date),
@@ -139,7 +175,10 @@ pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
                 .ok_or_else(|| SqlError::unsupported("an interval of over 2,562,047 hours")),
             _ => Err(mismatch(ty)),
         }),
-        Type::Array(element) => lists(values, element, ty),
+        Type::Array(element) | Type::Vector(element) | Type::ZeroBased(element) => {
+            lists(values, element, ty)
+        }
+        Type::Record(record) => structs(values, &record.fields, ty),
     }
 }
 
@@ -255,6 +294,27 @@ fn lists(values: Vec<Value>, element: &Type, ty: &Type) -> Result<ArrayRef> {
     Ok(Arc::new(array.map_err(|_| mismatch(ty))?))
 }
 
+fn structs(values: Vec<Value>, fields: &[(String, Type)], ty: &Type) -> Result<ArrayRef> {
+    let DataType::Struct(layout) = ty.arrow() else { return Err(mismatch(ty)) };
+    let present: Vec<bool> = values.iter().map(|value| !value.is_null()).collect();
+    let rows = present.len();
+    let mut columns: Vec<Vec<Value>> = fields.iter().map(|_| Vec::with_capacity(rows)).collect();
+    for value in values {
+        record_literal::check_size(&value)?;
+        let cells = match value {
+            Value::Null => vec![Value::Null; fields.len()],
+            Value::Record(cells) if cells.len() == fields.len() => cells,
+            _ => return Err(mismatch(ty)),
+        };
+        columns.iter_mut().zip(cells).for_each(|(column, cell)| column.push(cell));
+    }
+    let arrays = columns.into_iter().zip(fields).map(|(column, (_, ty))| to_array(column, ty));
+    let nulls = present.contains(&false).then(|| NullBuffer::from(present));
+    let array =
+        StructArray::try_new_with_length(layout, arrays.collect::<Result<_>>()?, nulls, rows);
+    Ok(Arc::new(array.map_err(|_| mismatch(ty))?))
+}
+
 fn length(value: &Value) -> usize {
     match value {
         Value::Text(text) => text.len(),
@@ -272,64 +332,4 @@ fn total_length(values: &[Value]) -> Result<usize> {
         return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
     }
     Ok(total)
-}
-
-impl Type {
-    /// The Arrow type that holds its values.
-    pub fn arrow(&self) -> DataType {
-        match self {
-            Self::Bool => DataType::Boolean,
-            Self::Int2 => DataType::Int16,
-            Self::Int4 => DataType::Int32,
-            Self::Int8 => DataType::Int64,
-            Self::Float4 => DataType::Float32,
-            Self::Float8 => DataType::Float64,
-            Self::Numeric(Some(digits)) => {
-                DataType::Decimal128(digits.precision, digits.scale as i8)
-            }
-            Self::Numeric(None) => {
-                DataType::Decimal256(FREE_DIGITS.precision, FREE_DIGITS.scale as i8)
-            }
-            Self::Text | Self::Uuid | Self::Json | Self::Jsonb | Self::Other(_) => DataType::Utf8,
-            Self::Bytea => DataType::Binary,
-            Self::Date => DataType::Date32,
-            Self::Time => DataType::Time64(TimeUnit::Microsecond),
-            Self::Timestamp => DataType::Timestamp(TimeUnit::Microsecond, None),
-            Self::TimestampTz => DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-            Self::Interval => DataType::Interval(IntervalUnit::MonthDayNano),
-            Self::Array(element) => {
-                DataType::List(Arc::new(Field::new("item", element.arrow(), true)))
-            }
-        }
-    }
-
-    /// The plainest type that Arrow holds in this way.
-    pub fn from_arrow(arrow: &DataType) -> Option<Self> {
-        use Type::*;
-        match arrow {
-            DataType::Decimal128(precision, scale) => Some(Numeric(Some(Digits {
-                precision: *precision,
-                scale: u8::try_from(*scale).ok()?,
-            }))),
-            DataType::List(element) => Self::from_arrow(element.data_type()).map(Self::array_of),
-            _ => [
-                Bool,
-                Int2,
-                Int4,
-                Int8,
-                Float4,
-                Float8,
-                Numeric(None),
-                Text,
-                Bytea,
-                Date,
-                Time,
-                Timestamp,
-                TimestampTz,
-                Interval,
-            ]
-            .into_iter()
-            .find(|ty| ty.arrow() == *arrow),
-        }
-    }
 }

@@ -4,26 +4,39 @@ use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use chrono::{NaiveDateTime, NaiveTime};
 
 use super::datetime::{DAY, micros_of_day, time_from_micros};
-use super::{Interval, Type, Value, Zone, float, mismatch, numeric};
+use super::{
+    Conventions, Interval, SystemType, Type, Value, Zone, bits, float, mismatch, numeric, strings,
+    system,
+};
 use crate::error::{Result, SqlError, SqlState};
 
-/// The value as an integer of the type, if it fits.
+/// The value as an integer of the type, if it fits. An oid may be given as a negative `integer`.
 pub fn fit_integer(value: i128, ty: &Type) -> Result<Value> {
     let fitted = match ty {
         Type::Int2 => i16::try_from(value).map(i64::from),
         Type::Int4 => i32::try_from(value).map(i64::from),
+        Type::Oid(_) if value < 0 => i32::try_from(value).map(|value| i64::from(value as u32)),
+        Type::Oid(_) => u32::try_from(value).map(i64::from),
         _ => i64::try_from(value),
     };
     fitted.map(Value::Int).map_err(|_| integer_out_of_range(ty))
 }
 
 pub(super) fn integer_out_of_range(ty: &Type) -> SqlError {
-    SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, format!("{ty} out of range"))
+    let name = if matches!(ty, Type::Oid(_)) { "OID".to_owned() } else { ty.to_string() };
+    SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, format!("{name} out of range"))
 }
 
 impl Value {
-    /// `CAST(self AS to)` in a session whose time zone is `zone`.
-    pub fn cast(self, from: &Type, to: &Type, zone: Zone) -> Result<Value> {
+    /// `CAST(self AS to)`. A reference is cast as its number.
+    pub fn cast(
+        self,
+        from: &Type,
+        to: &Type,
+        conventions: impl Into<Conventions>,
+    ) -> Result<Value> {
+        let conventions: Conventions = conventions.into();
+        let zone = conventions.zone;
         if self.is_null() || from == to {
             return Ok(self);
         }
@@ -34,17 +47,31 @@ impl Value {
             ));
         }
         if is_textual(from) || is_textual(to) {
-            return Self::parse(&self.into_text(from, zone), to, zone);
+            return Self::parse(&self.into_text(from, to, conventions), to, conventions);
         }
         match (self, from, to) {
             // Such a cast need not go by way of text: the bit string 101 is the integer 5.
             (_, Type::Other(_), _) | (_, _, Type::Other(_)) => {
                 Err(SqlError::unsupported(format!("a cast from {from} to {to}")))
             }
-            (Self::Array(items), Type::Array(from), Type::Array(to)) => {
-                let items = items.into_iter().map(|item| item.cast(from, to, zone));
+            (Self::Array(items), _, _) => {
+                let (from, to) = from.element().zip(to.element()).ok_or_else(|| mismatch(from))?;
+                let items = items.into_iter().map(|item| item.cast(from, to, conventions));
                 items.collect::<Result<Vec<_>>>().map(Self::Array)
             }
+            (Self::Record(values), Type::Record(from), Type::Record(to)) => {
+                let fields = values.into_iter().zip(from.fields.iter().zip(&to.fields));
+                let cast =
+                    fields.map(|(value, ((_, from), (_, to)))| value.cast(from, to, conventions));
+                cast.collect::<Result<Vec<_>>>().map(Self::Record)
+            }
+            (bits, Type::Bit | Type::Varbit, Type::Bit | Type::Varbit) => Ok(bits),
+            (Self::Text(digits), Type::Bit, _) => bits::to_integer(&digits, to).map(Self::Int),
+            (Self::Text(text), Type::Char, _) => {
+                Ok(Self::Int((strings::char_byte(&text) as i8).into()))
+            }
+            (Self::Int(oid), Type::Oid(_), Type::Int4) => Ok(Self::Int((oid as i32).into())),
+            (Self::Int(..0), Type::Int8, Type::Oid(_)) => Err(integer_out_of_range(to)),
             (Self::Text(json), _, Type::Json | Type::Jsonb) => Self::parse(&json, to, zone),
             (Self::Text(json), Type::Jsonb, _) => from_jsonb(&json, to),
             (Self::Bool(value), _, _) => Ok(Self::Int(value.into())),
@@ -66,26 +93,36 @@ impl Value {
         }
     }
 
-    /// The cast to `text`, which for two types is not their output function.
-    fn into_text(self, ty: &Type, zone: Zone) -> String {
-        match (self, ty) {
-            (Self::Bool(value), _) => value.to_string(),
-            (Self::Text(text), Type::Other(other)) if other.name == "bpchar" => {
+    /// The text by way of which it is cast to `to`. For a few types that is not their output.
+    fn into_text(self, from: &Type, to: &Type, conventions: Conventions) -> String {
+        let is_padded =
+            *from == Type::Bpchar || matches!(from, Type::Other(other) if other.name == "bpchar");
+        match (self, from) {
+            (Self::Bool(value), _) if *to != Type::Name => value.to_string(),
+            (Self::Text(text), _) if is_padded && *to != Type::Bpchar => {
                 text.trim_end_matches(' ').to_owned()
             }
+            (Self::Text(text), Type::System(SystemType::Inet)) if *to != Type::Name => {
+                system::inet_with_mask(text)
+            }
             (Self::Text(text), _) => text,
-            (value, _) => value.to_text(ty, zone),
+            (value, _) => value.to_text(from, conventions),
         }
     }
 }
 
 fn is_textual(ty: &Type) -> bool {
-    ty.coerces_to(&Type::Text)
+    ty.is_string() || matches!(ty, Type::Other(other) if other.textual)
 }
 
 fn from_integer(value: i64, to: &Type) -> Result<Value> {
     match to {
         Type::Bool => Ok(Value::Bool(value != 0)),
+        Type::Bit => Ok(Value::Text(bits::from_integer(value, 1))),
+        Type::Char => match i8::try_from(value) {
+            Ok(byte) => Ok(Value::Text(strings::char_text(byte as u8))),
+            Err(_) => Err(integer_out_of_range(to)),
+        },
         Type::Float4 => Ok(Value::Float(f64::from(value as f32))),
         Type::Float8 => Ok(Value::Float(value as f64)),
         Type::Numeric(_) => from_numeric(BigDecimal::from(value), to),

@@ -2,13 +2,17 @@
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
-use super::{Type, Zone};
+use super::{Conventions, DateOrder, DateStyle, Style, Type, Zone};
 use crate::error::{Result, SqlError, SqlState};
 
 pub(super) const SECOND: i64 = 1_000_000;
 pub(super) const MINUTE: i64 = 60 * SECOND;
 pub(super) const HOUR: i64 = 60 * MINUTE;
 pub(super) const DAY: i64 = 24 * HOUR;
+
+/// Postgres counts from 2000, this long after 1970.
+pub(super) const EPOCH_DAYS: i32 = 10_957;
+pub(super) const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * DAY;
 
 /// Postgres's calendar starts on 24 November 4714 BC.
 const FIRST_DAY: i32 = -2_440_588;
@@ -61,16 +65,9 @@ pub(super) fn infinite() -> SqlError {
     SqlError::unsupported("an infinite date or timestamp")
 }
 
-/// JSON has a `T` before the time, and always the minutes of an offset.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Style {
-    Sql,
-    Json,
-}
-
-pub(super) fn date_text(date: NaiveDate) -> String {
+pub(super) fn date_text(date: NaiveDate, style: Style) -> String {
     let mut out = String::with_capacity(16);
-    push_day(date, &mut out);
+    push_day(date, style, &mut out);
     out.push_str(era(date));
     out
 }
@@ -81,24 +78,58 @@ pub(super) fn time_text(time: NaiveTime) -> String {
     out
 }
 
-pub(super) fn timestamp_text(time: NaiveDateTime, ty: &Type, zone: Zone, style: Style) -> String {
-    // On the last day that chrono holds there may be no local time; UTC names the same instant.
-    let (local, offset) = match ty {
-        Type::TimestampTz => match zone.to_local(time) {
-            Ok(local) => (local, Some(zone.offset_seconds(time))),
-            Err(_) => (time, Some(0)),
-        },
-        _ => (time, None),
-    };
+pub(super) fn timestamp_text(time: NaiveDateTime, ty: &Type, conventions: Conventions) -> String {
+    let style = conventions.style;
+    let (local, zone) = localize(time, ty, conventions.zone);
     let mut out = String::with_capacity(32);
-    push_day(local.date(), &mut out);
-    out.push(if style == Style::Json { 'T' } else { ' ' });
+    match (style.dates, style.order) {
+        (DateStyle::Postgres, DateOrder::Dmy) => {
+            out.push_str(&local.format("%a %d %b").to_string())
+        }
+        (DateStyle::Postgres, _) => out.push_str(&local.format("%a %b %d").to_string()),
+        _ => push_day(local.date(), style, &mut out),
+    }
+    out.push(' ');
     push_clock(micros_of_day(local.time()).unsigned_abs(), &mut out);
-    if let Some(offset) = offset {
-        out.push_str(&offset_text(offset, style == Style::Json));
+    if style.dates == DateStyle::Postgres {
+        out.push(' ');
+        push_padded(local.date().year_ce().1.into(), 4, &mut out);
+    }
+    match zone {
+        Some(zone) if style.dates == DateStyle::Iso => {
+            out.push_str(&offset_text(zone.offset_seconds(time), false));
+        }
+        Some(zone) => {
+            out.push(' ');
+            out.push_str(&zone.abbreviation(time));
+        }
+        None => {}
     }
     out.push_str(era(local.date()));
     out
+}
+
+/// In any style, JSON has an ISO date, a `T` before the time, and the minutes of an offset.
+pub(super) fn timestamp_json(time: NaiveDateTime, ty: &Type, zone: Zone) -> String {
+    let (local, zone) = localize(time, ty, zone);
+    let mut out = String::with_capacity(32);
+    push_day(local.date(), Style::default(), &mut out);
+    out.push('T');
+    push_clock(micros_of_day(local.time()).unsigned_abs(), &mut out);
+    if let Some(zone) = zone {
+        out.push_str(&offset_text(zone.offset_seconds(time), true));
+    }
+    out.push_str(era(local.date()));
+    out
+}
+
+/// The time that is printed, and its zone if the type has one.
+fn localize(time: NaiveDateTime, ty: &Type, zone: Zone) -> (NaiveDateTime, Option<Zone>) {
+    if *ty != Type::TimestampTz {
+        return (time, None);
+    }
+    // On the last day that chrono holds there may be no local time; UTC names the same instant.
+    zone.to_local(time).map_or((time, Some(Zone::UTC)), |local| (local, Some(zone)))
 }
 
 pub(super) fn offset_text(seconds: i32, always_minutes: bool) -> String {
@@ -125,6 +156,11 @@ pub(super) fn push_clock(micros: u64, out: &mut String) {
         out.push(':');
         push_padded(part, 2, out);
     }
+    push_fraction(fraction, out);
+}
+
+/// Millionths after a point, without trailing zeros; nothing if there are none.
+pub(super) fn push_fraction(fraction: u64, out: &mut String) {
     if fraction > 0 {
         out.push('.');
         push_padded(fraction, 6, out);
@@ -133,11 +169,21 @@ pub(super) fn push_clock(micros: u64, out: &mut String) {
     }
 }
 
-fn push_day(date: NaiveDate, out: &mut String) {
-    push_padded(date.year_ce().1.into(), 4, out);
-    for part in [date.month(), date.day()] {
-        out.push('-');
-        push_padded(part.into(), 2, out);
+fn push_day(date: NaiveDate, style: Style, out: &mut String) {
+    let (year, month, day) = ((date.year_ce().1, 4), (date.month(), 2), (date.day(), 2));
+    let (parts, separator) = match (style.dates, style.order) {
+        (DateStyle::Iso, _) => ([year, month, day], '-'),
+        (DateStyle::German, _) => ([day, month, year], '.'),
+        (DateStyle::Sql, DateOrder::Dmy) => ([day, month, year], '/'),
+        (DateStyle::Sql, _) => ([month, day, year], '/'),
+        (DateStyle::Postgres, DateOrder::Dmy) => ([day, month, year], '-'),
+        (DateStyle::Postgres, _) => ([month, day, year], '-'),
+    };
+    for (index, (part, width)) in parts.into_iter().enumerate() {
+        if index > 0 {
+            out.push(separator);
+        }
+        push_padded(part.into(), width, out);
     }
 }
 

@@ -1,10 +1,10 @@
-//! Reads dates and times, in the forms whose meaning depends on no setting and no clock.
+//! Reads dates and times, in the forms whose meaning depends on no clock.
 
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime};
+use chrono::{Datelike, Days, NaiveDate, NaiveDateTime, NaiveTime};
 
-use super::Zone;
 use super::datetime::{self, DAY, HOUR, MINUTE, SECOND};
 use super::lexical::{is_digits, is_space, split_while};
+use super::{DateOrder, Zone};
 use crate::error::{Result, SqlError, SqlState};
 
 /// The longest text of a date, a time or an interval. Postgres refuses longer ones too.
@@ -29,17 +29,17 @@ pub const MONTHS: [&str; 12] = [
 const WEEKDAYS: [&str; 7] =
     ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
-pub(super) fn date(text: &str) -> Result<NaiveDate> {
+pub(super) fn date(text: &str, order: DateOrder) -> Result<NaiveDate> {
     let attempt = || -> Outcome<NaiveDate> {
-        let date = read(text, false)?.date.ok_or(Fault::Syntax)?;
+        let date = read(text, false, order)?.date.ok_or(Fault::Syntax)?;
         datetime::days_of(date).map_err(|_| Fault::Range)?;
         Ok(date)
     };
     attempt().map_err(|fault| fault.into_error(text, "date"))
 }
 
-pub(super) fn time(text: &str) -> Result<NaiveTime> {
-    let micros = read(text, true).and_then(|moment| match moment {
+pub(super) fn time(text: &str, order: DateOrder) -> Result<NaiveTime> {
+    let micros = read(text, true, order).and_then(|moment| match moment {
         // Without a date, such a zone has no offset.
         Moment { date: None, zone: Some(Zone::Named(_)), .. } => Err(Fault::Syntax),
         Moment { micros, .. } => micros.ok_or(Fault::Syntax),
@@ -48,9 +48,13 @@ pub(super) fn time(text: &str) -> Result<NaiveTime> {
 }
 
 /// A `timestamptz` if there is a session's zone; else a `timestamp`, which ignores any zone.
-pub(super) fn timestamp(text: &str, session: Option<Zone>) -> Result<NaiveDateTime> {
+pub(super) fn timestamp(
+    text: &str,
+    session: Option<Zone>,
+    order: DateOrder,
+) -> Result<NaiveDateTime> {
     let attempt = || -> Outcome<NaiveDateTime> {
-        let moment = read(text, false)?;
+        let moment = read(text, false, order)?;
         let days = i64::from(moment.date.ok_or(Fault::Syntax)?.to_epoch_days());
         let local = datetime::timestamp_from_micros(days * DAY + moment.micros.unwrap_or(0));
         let time = match session {
@@ -82,18 +86,22 @@ impl From<SqlError> for Fault {
 
 impl Fault {
     pub(super) fn into_error(self, text: &str, ty: &str) -> SqlError {
-        let what = match self {
+        let (state, what) = match self {
             Self::Other(error) => return *error,
             Self::Syntax => {
                 let message = format!("invalid input syntax for type {ty}: \"{text}\"");
                 return SqlError::new(SqlState::INVALID_DATETIME_FORMAT, message);
             }
-            Self::Field if ty == "interval" => "interval field value",
-            Self::Field => "date/time field value",
-            Self::Offset => "time zone displacement",
-            Self::Range => ty.split(' ').next().unwrap_or(ty),
+            Self::Field if ty == "interval" => {
+                (SqlState::INTERVAL_FIELD_OVERFLOW, "interval field value")
+            }
+            Self::Field => (SqlState::DATETIME_OVERFLOW, "date/time field value"),
+            Self::Offset => {
+                (SqlState::INVALID_TIME_ZONE_DISPLACEMENT_VALUE, "time zone displacement")
+            }
+            Self::Range => (SqlState::DATETIME_OVERFLOW, ty.split(' ').next().unwrap_or(ty)),
         };
-        SqlError::new(SqlState::DATETIME_OVERFLOW, format!("{what} out of range: \"{text}\""))
+        SqlError::new(state, format!("{what} out of range: \"{text}\""))
     }
 }
 
@@ -140,7 +148,7 @@ struct Moment {
     zone: Option<Zone>,
 }
 
-fn read(text: &str, time_only: bool) -> Outcome<Moment> {
+fn read(text: &str, time_only: bool, order: DateOrder) -> Outcome<Moment> {
     if text.len() > MAX_LENGTH {
         return Err(Fault::Syntax);
     }
@@ -162,7 +170,7 @@ fn read(text: &str, time_only: bool) -> Outcome<Moment> {
             _ => rest.strip_prefix(|c: char| c == ',' || is_space(c)).ok_or(Fault::Syntax)?,
         };
     }
-    Ok(Moment { date: fields.day()?, micros: fields.time_of_day()?, zone: fields.zone })
+    Ok(Moment { date: fields.day(order)?, micros: fields.time_of_day()?, zone: fields.zone })
 }
 
 /// What has been read so far. Each `take_` method reads one field and returns what follows it.
@@ -171,6 +179,8 @@ struct Fields<'a> {
     time_only: bool,
     /// The year, month and day, in the order of the text.
     date: Vec<&'a str>,
+    /// Whether they were run together, which puts the year first.
+    is_packed: bool,
     micros: Option<i64>,
     zone: Option<Zone>,
     afternoon: Option<bool>,
@@ -197,15 +207,17 @@ impl<'a> Fields<'a> {
         }
         match digits.len() {
             _ if rest.starts_with(['-', '/', '.']) => return self.take_date(text, rest),
-            8 => self.date.extend([0..4, 4..6, 6..8].into_iter().filter_map(|at| digits.get(at))),
-            6 => return Err(order_dependent()),
-            1..=5 => self.date.push(digits),
-            _ => return Err(Fault::Syntax),
+            length @ 6.. => {
+                let parts = [0..length - 4, length - 4..length - 2, length - 2..length];
+                self.date.extend(parts.into_iter().filter_map(|at| digits.get(at)));
+                self.is_packed = true;
+            }
+            _ => self.date.push(digits),
         }
         Ok(rest)
     }
 
-    /// Three parts with one separator, which `after_first` starts with.
+    /// Three parts, or a year and its day, with one separator, which `after_first` starts with.
     fn take_date(&mut self, text: &'a str, after_first: &str) -> Outcome<&'a str> {
         let separator = after_first.chars().next().ok_or(Fault::Syntax)?;
         let mut rest = text;
@@ -218,6 +230,9 @@ impl<'a> Fields<'a> {
                 split_while(rest, |c| c.is_ascii_alphanumeric() && c.is_ascii_digit() == numeric);
             self.date.push(part);
             rest = tail;
+            if index == 1 && numeric && part.len() == 3 && !rest.starts_with(separator) {
+                break;
+            }
         }
         if rest.starts_with(separator) { Err(Fault::Syntax) } else { Ok(rest) }
     }
@@ -268,29 +283,37 @@ impl<'a> Fields<'a> {
         Ok(rest)
     }
 
-    fn day(&self) -> Outcome<Option<NaiveDate>> {
-        let is_year = |part: &str| part.len() > 2 && is_digits(part);
-        let (year, month_part, day) = match *self.date.as_slice() {
+    fn day(&self, order: DateOrder) -> Outcome<Option<NaiveDate>> {
+        let date = match *self.date.as_slice() {
             [] => return Ok(None),
-            [a, b, c] if is_year(a) && !is_year(b) => (a, b, c),
-            [a, b, c] if is_year(c) && month(a).is_some() => (c, a, b),
-            [a, b, c] if is_year(c) && month(b).is_some() => (c, b, a),
-            [a, b, c]
-                if [a, b, c].into_iter().all(|part| is_digits(part) || month(part).is_some()) =>
-            {
-                return Err(order_dependent());
+            [year, day] if is_year(year) && day.len() == 3 && matches!(number(day)?, 1..=366) => {
+                let first = self.new_year(year)?;
+                first.checked_add_days(Days::new(number(day)?.unsigned_abs() - 1))
+            }
+            [first, second, third] => {
+                let order = if self.is_packed { DateOrder::Ymd } else { order };
+                let [year, month_part, day] = arrange([first, second, third], order)?;
+                let month = month(month_part).map_or_else(|| number(month_part), Ok)?;
+                let (month, day) = (u32::try_from(month).ok(), u32::try_from(number(day)?).ok());
+                let first = self.new_year(year)?;
+                month.zip(day).and_then(|(month, day)| first.with_month(month)?.with_day(day))
             }
             _ => return Err(Fault::Syntax),
         };
-        let month = month(month_part).map_or_else(|| number(month_part), Ok)?;
-        let (year, day) = (number(year)?, number(day)?);
-        if year == 0 || month > 12 || day > 31 {
-            return Err(Fault::Field);
-        }
-        let year = if self.before_christ == Some(true) { 1 - year } else { year };
+        date.map(Some).ok_or(Fault::Field)
+    }
+
+    /// The first day of a year. One of two digits is from 1970 to 2069.
+    fn new_year(&self, digits: &str) -> Outcome<NaiveDate> {
+        let is_short = !is_year(digits);
+        let year = match (number(digits)?, self.before_christ == Some(true)) {
+            (year, false) if is_short => year + if year < 70 { 2000 } else { 1900 },
+            (0, _) => return Err(Fault::Field),
+            (year, true) => 1 - year,
+            (year, false) => year,
+        };
         let year = i32::try_from(year).map_err(|_| Fault::Field)?;
-        NaiveDate::from_ymd_opt(year, 1, 1).ok_or(Fault::Range)?;
-        NaiveDate::from_ymd_opt(year, month as u32, day as u32).map(Some).ok_or(Fault::Field)
+        NaiveDate::from_ymd_opt(year, 1, 1).ok_or(Fault::Range)
     }
 
     fn time_of_day(&self) -> Outcome<Option<i64>> {
@@ -304,6 +327,36 @@ impl<'a> Fields<'a> {
             }
         }
     }
+}
+
+fn is_year(part: &str) -> bool {
+    part.len() > 2 && is_digits(part)
+}
+
+/// A date's parts as its year, month and day. `order` decides what their spelling leaves open.
+fn arrange(parts: [&str; 3], order: DateOrder) -> Outcome<[&str; 3]> {
+    let is_month = |part: &str| month(part).is_some();
+    if !parts.into_iter().all(|part| is_digits(part) || is_month(part)) {
+        return Err(Fault::Syntax);
+    }
+    let [first, second, third] = parts;
+    let named = match parts.into_iter().position(is_month) {
+        Some(0) => Some((first, second, third)),
+        Some(1) => Some((second, first, third)),
+        Some(_) => Some((third, first, second)),
+        None => None,
+    };
+    Ok(match (named, order) {
+        (Some((month, year, day)), _) if is_year(year) => [year, month, day],
+        (Some((month, day, year)), _) if is_year(year) => [year, month, day],
+        (None, _) if is_year(first) => parts,
+        (_, DateOrder::Unstated) => return Err(order_dependent()),
+        (Some((month, year, day)), DateOrder::Ymd) => [year, month, day],
+        (Some((month, day, year)), _) => [year, month, day],
+        (None, DateOrder::Ymd) => parts,
+        (None, DateOrder::Dmy) => [third, second, first],
+        (None, DateOrder::Mdy) => [third, first, second],
+    })
 }
 
 /// Fills a field, and fails if the text has given it already.

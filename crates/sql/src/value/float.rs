@@ -36,7 +36,8 @@ pub(super) fn narrow(value: f64) -> Result<f32> {
     Err(SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, format!("value out of range: {problem}")))
 }
 
-pub(super) fn text(value: f64, ty: &Type) -> String {
+/// With `extra_digits` above zero, the shortest text that is exact; else a rounded one.
+pub(super) fn text(value: f64, ty: &Type, extra_digits: i8) -> String {
     let single = *ty == Type::Float4;
     let value = if single { f64::from(value as f32) } else { value };
     if value.is_nan() {
@@ -48,6 +49,9 @@ pub(super) fn text(value: f64, ty: &Type) -> String {
         out.push_str("Infinity");
     } else if size == 0.0 {
         out.push('0');
+    } else if extra_digits <= 0 {
+        let count = (i32::from(extra_digits) + if single { 6 } else { 15 }).max(1);
+        rounded(size, count).push(count, &mut out);
     } else if single {
         let bits = u64::from((size as f32).to_bits());
         shortest(size as f32, Binary::new(bits, 23, 127)).push(6, &mut out);
@@ -126,6 +130,16 @@ impl Decimal {
             out.push_str(&format!("e{magnitude:+03}"));
         }
     }
+}
+
+/// A positive number to `count` significant digits, without the zeros at their end.
+fn rounded(value: f64, count: i32) -> Decimal {
+    let precision = count as usize - 1;
+    let mut decimal = Decimal::read(&format!("{value:.precision$e}"));
+    while decimal.digits >= 10 && decimal.digits.is_multiple_of(10) {
+        decimal = Decimal { digits: decimal.digits / 10, exponent: decimal.exponent + 1 };
+    }
+    decimal
 }
 
 /// The fewest digits that read back as the float. Rust's choice differs from Postgres's in two

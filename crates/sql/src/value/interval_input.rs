@@ -1,25 +1,51 @@
 //! Reads intervals, in Postgres's own form and in ISO 8601's.
 
-use super::Interval;
 use super::datetime::{DAY, HOUR, MINUTE, SECOND};
 use super::datetime_input::{Fault, MAX_LENGTH, Outcome, clock, fraction, number};
 use super::lexical::{is_space, split_while};
+use super::{Interval, IntervalStyle};
 use crate::error::{Result, SqlError, SqlState};
 
 /// Up to here a float holds every whole number, with room for a fraction.
 const MAX_ISO_NUMBER: f64 = 1e15;
 
-pub(super) fn parse(text: &str) -> Result<Interval> {
+/// The fields that an interval's type is limited to, as the bits of its modifier.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct IntervalFields(pub(super) i32);
+
+impl IntervalFields {
+    const MINUTE_TO_SECOND: Self = Self(0x1800);
+
+    /// The smallest of them, if the bits stand for fields at all.
+    pub(super) fn last(self) -> Option<Unit> {
+        Some(match self.0 {
+            0x0004 => Unit::Years(1),
+            0x0002 | 0x0006 => Unit::Month,
+            0x0008 => Unit::Days(1),
+            0x0400 | 0x0408 => Unit::Micros(HOUR),
+            0x0800 | 0x0c00 | 0x0c08 => Unit::Micros(MINUTE),
+            0x1000 | 0x1800 | 0x1c00 | 0x1c08 | 0x7fff => Unit::Micros(SECOND),
+            _ => return None,
+        })
+    }
+}
+
+/// `fields` say what a number without a unit counts. They cut nothing off.
+pub(super) fn parse(
+    text: &str,
+    fields: Option<IntervalFields>,
+    style: IntervalStyle,
+) -> Result<Interval> {
     let sum = match text.strip_prefix('P') {
         _ if text.len() > MAX_LENGTH => Err(Fault::Syntax),
         Some(body) => iso(body),
-        None => verbose(&text.to_ascii_lowercase()),
+        None => verbose(&text.to_ascii_lowercase(), fields, style),
     };
     sum.and_then(Sum::finish).map_err(|fault| fault.into_error(text, "interval"))
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Unit {
+pub(super) enum Unit {
     Micros(i64),
     Days(i64),
     Month,
@@ -109,8 +135,8 @@ impl Sum {
 
 enum IntervalToken<'a> {
     Word(&'a str),
-    /// A sign, and a number, a clock or years and months.
-    Amount(i64, &'a str),
+    /// A sign if one is written, and a number, a clock or years and months.
+    Amount(Option<char>, &'a str),
 }
 
 fn tokens(text: &str) -> Outcome<Vec<IntervalToken<'_>>> {
@@ -132,18 +158,25 @@ fn tokens(text: &str) -> Outcome<Vec<IntervalToken<'_>>> {
         if !amount.contains(|c: char| c.is_ascii_digit()) {
             return Err(Fault::Syntax);
         }
-        tokens.push(IntervalToken::Amount(if rest.starts_with('-') { -1 } else { 1 }, amount));
+        let sign = rest.chars().next().filter(|sign| matches!(sign, '+' | '-'));
+        tokens.push(IntervalToken::Amount(sign, amount));
         rest = tail;
     }
 }
 
 /// Reads from the right, since what follows a number decides its unit.
-fn verbose(text: &str) -> Outcome<Sum> {
+fn verbose(text: &str, fields: Option<IntervalFields>, style: IntervalStyle) -> Outcome<Sum> {
+    let tokens = tokens(text)?;
+    // In the standard, a minus at the start covers the whole, unless another sign follows.
+    let is_signed = |token: &IntervalToken<'_>| matches!(token, IntervalToken::Amount(Some(_), _));
+    let is_all_negative = style == IntervalStyle::SqlStandard
+        && matches!(tokens.first(), Some(IntervalToken::Amount(Some('-'), _)))
+        && !tokens.iter().skip(1).any(is_signed);
     let mut sum = Sum::default();
     let mut used: Vec<Unit> = Vec::new();
-    let mut next_unit = Some(Unit::Micros(SECOND));
+    let mut next_unit = fields.map_or(Some(Unit::Micros(SECOND)), IntervalFields::last);
     let mut ago = false;
-    for token in tokens(text)?.into_iter().rev() {
+    for token in tokens.into_iter().rev() {
         let units = match token {
             IntervalToken::Word("ago") => {
                 ago = true;
@@ -154,7 +187,13 @@ fn verbose(text: &str) -> Outcome<Sum> {
                 next_unit = Some(unit_named(word).ok_or(Fault::Syntax)?);
                 continue;
             }
-            IntervalToken::Amount(sign, amount) => add_amount(&mut sum, sign, amount, next_unit)?,
+            IntervalToken::Amount(sign, amount) => {
+                let sign = if is_all_negative || sign == Some('-') { -1 } else { 1 };
+                let lacks_hours = fields == Some(IntervalFields::MINUTE_TO_SECOND)
+                    && amount.matches(':').count() == 1;
+                let hours = if lacks_hours { "0:" } else { "" };
+                add_amount(&mut sum, sign, &format!("{hours}{amount}"), next_unit)?
+            }
         };
         if units.iter().any(|unit| used.contains(unit)) {
             return Err(Fault::Syntax);

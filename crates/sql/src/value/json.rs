@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::datetime::{Style, timestamp_text};
-use super::{Type, Value, Zone, numeric};
+use super::datetime::{date_text, timestamp_json};
+use super::{Conventions, Style, Type, Value, numeric};
 use crate::error::{Result, SqlError, SqlState};
 
 /// The deepest nesting of `jsonb`. Each level costs a stack frame and a pass over what it holds.
@@ -25,38 +25,57 @@ pub fn canonical_jsonb(text: &str) -> Result<String> {
 }
 
 /// The value as `to_json` spells it.
-pub fn json_of(value: &Value, ty: &Type, zone: Zone) -> String {
+pub fn json_of(value: &Value, ty: &Type, conventions: impl Into<Conventions>) -> String {
+    let conventions: Conventions = conventions.into();
     match value {
         Value::Null => "null".to_owned(),
         Value::Bool(value) => value.to_string(),
-        Value::Int(_) | Value::Numeric(_) => value.to_text(ty, zone),
-        Value::Float(float) if float.is_finite() => value.to_text(ty, zone),
+        Value::Int(oid) if matches!(ty, Type::Oid(_)) => quote(oid.to_string()),
+        Value::Int(_) | Value::Numeric(_) => value.to_text(ty, conventions),
+        Value::Float(float) if float.is_finite() => value.to_text(ty, conventions),
         Value::Text(json) if matches!(ty, Type::Json | Type::Jsonb) => json.clone(),
-        Value::Timestamp(time) => quote(timestamp_text(*time, ty, zone, Style::Json)),
+        Value::Date(date) => quote(date_text(*date, Style::default())),
+        Value::Timestamp(time) => quote(timestamp_json(*time, ty, conventions.zone)),
         Value::Array(items) => {
             let element = ty.element().unwrap_or(ty);
             let items: Vec<String> =
-                items.iter().map(|item| json_of(item, element, zone)).collect();
+                items.iter().map(|item| json_of(item, element, conventions)).collect();
             format!("[{}]", items.join(","))
         }
-        _ => quote(value.to_text(ty, zone)),
+        Value::Record(values) => {
+            let fields = ty.fields().unwrap_or_default().iter().zip(values);
+            let members = fields.map(|((name, ty), value)| {
+                format!("{}:{}", quote(name.clone()), json_of(value, ty, conventions))
+            });
+            format!("{{{}}}", members.collect::<Vec<_>>().join(","))
+        }
+        _ => quote(value.to_text(ty, conventions)),
     }
 }
 
-/// Raw values keep their numbers as text, which a float would round.
-fn push_canonical(json: &RawValue, depth: usize, out: &mut String) -> Result<()> {
+pub(super) fn check_depth(depth: usize) -> Result<()> {
     if depth > MAX_DEPTH {
         let message = format!("jsonb is nested more than {MAX_DEPTH} levels deep");
         return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, message));
     }
+    Ok(())
+}
+
+/// An object's members in the order that `jsonb` keeps them.
+pub(super) fn members(object: &str) -> Result<Vec<(String, &RawValue)>> {
+    let mut members: Vec<_> = read::<BTreeMap<String, &RawValue>>(object)?.into_iter().collect();
+    members.sort_by_key(|(key, _)| key.len());
+    Ok(members)
+}
+
+/// Raw values keep their numbers as text, which a float would round.
+fn push_canonical(json: &RawValue, depth: usize, out: &mut String) -> Result<()> {
+    check_depth(depth)?;
     let text = json.get();
     match text.chars().next() {
         Some('{') => {
-            let mut members: Vec<_> =
-                read::<BTreeMap<String, &RawValue>>(text)?.into_iter().collect();
-            members.sort_by_key(|(key, _)| key.len());
             out.push('{');
-            for (index, (key, member)) in members.into_iter().enumerate() {
+            for (index, (key, member)) in members(text)?.into_iter().enumerate() {
                 out.push_str(if index > 0 { ", " } else { "" });
                 push_string(key, out)?;
                 out.push_str(": ");
@@ -92,7 +111,7 @@ fn quote(text: String) -> String {
     serde_json::Value::String(text).to_string()
 }
 
-fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
+pub(super) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     serde_json::from_str(text).map_err(|_| {
         SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for type json")
     })

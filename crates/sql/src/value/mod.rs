@@ -10,6 +10,8 @@ mod abbreviations;
 mod array_literal;
 #[cfg(feature = "datafusion")]
 mod arrow;
+#[cfg(feature = "datafusion")]
+mod arrow_types;
 mod binary;
 mod binary_input;
 mod bits;
@@ -50,7 +52,9 @@ pub use datetime_input::MONTHS;
 pub use json::{canonical_jsonb, json_of};
 pub(crate) use modifiers::Modifier;
 pub use style::{Conventions, DateOrder, DateStyle, IntervalStyle, Style};
-pub use types::{Digits, EngineType, OidKind, RECORD_OID, RecordType, SystemType, Type, UNKNOWN_OID};
+pub use types::{
+    Digits, EngineType, OidKind, RECORD_OID, RecordType, SystemType, Type, UNKNOWN_OID,
+};
 pub use zone::Zone;
 
 /// One value. It is read together with its [`Type`].

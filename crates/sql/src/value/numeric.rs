@@ -62,15 +62,20 @@ pub(super) fn text(value: &BigDecimal) -> String {
 /// Rounds half away from zero to a type's digits, if it has any.
 pub(super) fn fit(value: BigDecimal, digits: Option<Digits>) -> Result<BigDecimal> {
     let Some(Digits { precision, scale }) = digits else { return Ok(value) };
+    round(value, precision.into(), scale.into())
+}
+
+/// Rounds to `numeric(precision, scale)`. The scale may be negative, or more than the precision.
+pub(super) fn round(value: BigDecimal, precision: u32, scale: i32) -> Result<BigDecimal> {
     let rounded = if value.fractional_digit_count() == i64::from(scale) {
         value
     } else {
         value.with_scale_round(scale.into(), RoundingMode::HalfUp)
     };
     if rounded.digits() <= u64::from(precision) {
-        return Ok(rounded);
+        return Ok(if scale < 0 { rounded.with_scale(0) } else { rounded });
     }
-    let limit = match precision.saturating_sub(scale) {
+    let limit = match i64::from(precision) - i64::from(scale) {
         0 => "1".to_owned(),
         whole => format!("10^{whole}"),
     };

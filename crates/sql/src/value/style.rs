@@ -181,6 +181,10 @@ impl Style {
                 _ => return None,
             }
         }
-        Some(Self { dates: dates.unwrap_or(self.dates), order: order.unwrap_or(self.order), ..self })
+        Some(Self {
+            dates: dates.unwrap_or(self.dates),
+            order: order.unwrap_or(self.order),
+            ..self
+        })
     }
 }

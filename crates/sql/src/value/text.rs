@@ -4,55 +4,88 @@ use std::num::IntErrorKind;
 
 use super::lexical::{invalid, is_space, parse_uuid, uuid_text};
 use super::{
-    Type, Value, Zone, array_literal, datetime, datetime_input, fit_integer, float, interval_input,
-    json, numeric,
+    Conventions, Type, Value, array_literal, bits, datetime, datetime_input, fit_integer, float,
+    interval_input, json, numeric, record_literal, strings, system,
 };
 use crate::error::{Result, SqlError, SqlState};
 
 impl Value {
-    /// The type's input function. `zone` is that of a `timestamptz` that names none.
-    pub fn parse(text: &str, ty: &Type, zone: Zone) -> Result<Value> {
+    /// The type's input function. A reference such as `regclass` is read as its number.
+    pub fn parse(text: &str, ty: &Type, conventions: impl Into<Conventions>) -> Result<Value> {
+        let conventions: Conventions = conventions.into();
+        let Conventions { zone, style } = conventions;
         Ok(match ty {
             Type::Bool => Self::Bool(parse_bool(text).ok_or_else(|| invalid(text, ty))?),
             Type::Int2 | Type::Int4 | Type::Int8 => parse_integer(text, ty)?,
             Type::Float4 | Type::Float8 => Self::Float(float::parse(text, ty)?),
             Type::Numeric(digits) => Self::Numeric(numeric::fit(numeric::parse(text)?, *digits)?),
-            Type::Text | Type::Other(_) => Self::Text(text.to_owned()),
+            Type::Text | Type::Varchar | Type::Bpchar | Type::Other(_) => {
+                Self::Text(text.to_owned())
+            }
+            Type::Name => Self::Text(strings::name(text).to_owned()),
+            Type::Char => Self::Text(strings::char_text(strings::char_byte(text))),
+            Type::Bit | Type::Varbit => Self::Text(bits::parse(text)?),
+            Type::Oid(kind) if kind.is_reference() && text == "-" => Self::Int(0),
+            Type::Oid(_) => parse_integer(text, ty)?,
+            Type::System(kind) => Self::Text(system::canonical(text, *kind)?),
             Type::Bytea => Self::Bytes(parse_bytea(text)?),
-            Type::Date => Self::Date(datetime_input::date(text)?),
-            Type::Time => Self::Time(datetime_input::time(text)?),
-            Type::Timestamp => Self::Timestamp(datetime_input::timestamp(text, None)?),
-            Type::TimestampTz => Self::Timestamp(datetime_input::timestamp(text, Some(zone))?),
-            Type::Interval => Self::Interval(interval_input::parse(text)?),
+            Type::Date => Self::Date(datetime_input::date(text, style.order)?),
+            Type::Time => Self::Time(datetime_input::time(text, style.order)?),
+            Type::Timestamp => Self::Timestamp(datetime_input::timestamp(text, None, style.order)?),
+            Type::TimestampTz => {
+                Self::Timestamp(datetime_input::timestamp(text, Some(zone), style.order)?)
+            }
+            Type::Interval => Self::Interval(interval_input::parse(text, None, style.intervals)?),
             Type::Uuid => Self::Text(uuid_text(parse_uuid(text).ok_or_else(|| invalid(text, ty))?)),
             Type::Json => {
-                json::validate(text)?;
+                json::validate(text, style.order)?;
                 Self::Text(text.to_owned())
             }
             Type::Jsonb => Self::Text(json::canonical_jsonb(text)?),
-            Type::Array(element) => Self::Array(array_literal::parse(text, element, zone)?),
+            Type::Array(element) | Type::ZeroBased(element) => {
+                Self::Array(array_literal::parse(text, element, ty.lower_bound(), conventions)?)
+            }
+            Type::Vector(element) => {
+                let items = text.split_ascii_whitespace().map(|item| parse_integer(item, element));
+                Self::Array(items.collect::<Result<_>>()?)
+            }
+            Type::Record(record) => Self::Record(record_literal::parse(text, record, conventions)?),
         })
     }
 
-    /// The type's output function under Postgres's default settings. NULL gives nothing.
-    pub fn to_text(&self, ty: &Type, zone: Zone) -> String {
+    /// The type's output function. NULL gives nothing, and a reference gives its number.
+    pub fn to_text(&self, ty: &Type, conventions: impl Into<Conventions>) -> String {
+        let conventions: Conventions = conventions.into();
+        let style = conventions.style;
         match self {
             Self::Null => String::new(),
             Self::Bool(value) => String::from(if *value { "t" } else { "f" }),
             Self::Int(value) => value.to_string(),
-            Self::Float(value) => float::text(*value, ty),
+            Self::Float(value) => float::text(*value, ty, style.extra_float_digits),
             Self::Numeric(value) => numeric::text(value),
             Self::Text(text) => text.clone(),
+            Self::Bytes(bytes) if style.escapes_bytea => escaped_bytea(bytes),
             Self::Bytes(bytes) => format!("\\x{}", hex::encode(bytes)),
-            Self::Date(date) => datetime::date_text(*date),
+            Self::Date(date) => datetime::date_text(*date, style),
             Self::Time(time) => datetime::time_text(*time),
-            Self::Timestamp(time) => {
-                datetime::timestamp_text(*time, ty, zone, datetime::Style::Sql)
-            }
-            Self::Interval(interval) => interval.to_string(),
-            Self::Array(items) => array_literal::text(items, ty.element().unwrap_or(ty), zone),
+            Self::Timestamp(time) => datetime::timestamp_text(*time, ty, conventions),
+            Self::Interval(interval) => interval.text(style.intervals),
+            Self::Array(items) => array_literal::text(items, ty, conventions),
+            Self::Record(fields) => record_literal::text(fields, ty, conventions),
         }
     }
+}
+
+fn escaped_bytea(bytes: &[u8]) -> String {
+    let mut out = String::with_capacity(bytes.len());
+    for &byte in bytes {
+        match byte {
+            b'\\' => out.push_str("\\\\"),
+            b' '..=b'~' => out.push(char::from(byte)),
+            _ => out.push_str(&strings::octal(byte)),
+        }
+    }
+    out
 }
 
 fn parse_bool(text: &str) -> Option<bool> {

@@ -1,10 +1,11 @@
 //! Time zones: their names, and the way between local time and UTC.
 
 use chrono::{Datelike, NaiveDateTime, Offset, TimeDelta, TimeZone};
-use chrono_tz::{TZ_VARIANTS, Tz};
+use chrono_tz::{OffsetComponents, OffsetName, TZ_VARIANTS, Tz, TzOffset};
 
-use super::datetime::{offset_text, timestamp_out_of_range};
+use super::datetime::{SECOND, offset_text, timestamp_out_of_range};
 use super::lexical::{is_digits, split_while};
+use super::{Interval, IntervalStyle, interval_input};
 use crate::error::{Result, SqlError, SqlState};
 
 /// The last year for which `chrono_tz` lists changes of the clock.
@@ -12,6 +13,9 @@ const LAST_LISTED_YEAR: i32 = 2099;
 
 /// Postgres takes offsets of less than a week.
 const MAX_OFFSET_HOURS: i32 = 167;
+
+/// The longest name that Postgres takes.
+const MAX_NAME_BYTES: usize = 255;
 
 /// An IANA zone or a fixed offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,15 +46,41 @@ impl Zone {
 
     /// Reads a name as `SET timezone` does: a bare number is hours east.
     pub fn parse_setting(name: &str) -> Result<Zone> {
-        let hours =
-            name.parse::<f64>().ok().filter(|hours| hours.abs() <= f64::from(MAX_OFFSET_HOURS));
-        let fixed = hours.map(|hours| Self::Fixed((hours * 3600.0) as i32));
+        let fixed = hours_east(name).map(Self::Fixed);
         fixed.or_else(|| named(name)).or_else(|| posix(name)).ok_or_else(|| unknown(name))
+    }
+
+    /// What `SHOW timezone` prints once it is set to a name, a number or `INTERVAL '+05:30'`.
+    pub fn setting_name(text: &str) -> Result<String> {
+        let lower = text.to_ascii_lowercase();
+        let quoted = lower.strip_prefix("interval").map(str::trim);
+        if let Some(interval) = quoted.and_then(|rest| rest.strip_prefix('\'')?.strip_suffix('\''))
+        {
+            let interval = interval_input::parse(interval, None, IntervalStyle::Postgres)?;
+            return Self::interval_name(interval);
+        }
+        Ok(match (Self::parse_setting(text)?, hours_east(text)) {
+            (_, Some(east)) => fixed_name(east),
+            (Self::Named(zone), None) => zone.name().to_owned(),
+            (Self::Fixed(_), None) => text.to_ascii_uppercase(),
+        })
+    }
+
+    /// The name of the zone that is this far east of Greenwich, such as `<+05:30>-05:30`.
+    pub fn interval_name(interval: Interval) -> Result<String> {
+        let east = i32::try_from(interval.micros / SECOND).ok().filter(|east| {
+            (interval.months, interval.days) == (0, 0) && (east / 3600).abs() <= MAX_OFFSET_HOURS
+        });
+        east.map(fixed_name).ok_or_else(|| {
+            let message =
+                format!("invalid value for parameter \"TimeZone\": \"INTERVAL '{interval}'\"");
+            SqlError::new(SqlState::INVALID_PARAMETER_VALUE, message)
+        })
     }
 
     /// Reads a name as `AT TIME ZONE` and timestamp literals do: an abbreviation comes first.
     pub fn parse_operand(name: &str) -> Result<Zone> {
-        abbreviated(name)
+        Self::abbreviated(name)
             .or_else(|| named(name))
             .or_else(|| posix(name))
             .ok_or_else(|| unknown(name))
@@ -85,11 +115,38 @@ impl Zone {
         match *self {
             Self::Fixed(east) => east,
             Self::Named(Tz::UTC) => 0,
-            Self::Named(zone) => {
-                zone.offset_from_utc_datetime(&listed(utc)).fix().local_minus_utc()
-            }
+            Self::Named(zone) => offset(zone, utc).fix().local_minus_utc(),
         }
     }
+
+    /// What its clocks are called at an instant, such as `EST` or `+03`.
+    pub fn abbreviation(&self, utc: NaiveDateTime) -> String {
+        let digits = offset_text(self.offset_seconds(utc), false);
+        let Self::Named(zone) = *self else { return digits };
+        offset(zone, utc).abbreviation().map_or_else(|| digits.replace(':', ""), str::to_owned)
+    }
+
+    /// Whether it is on daylight saving time at an instant.
+    pub(super) fn is_dst(&self, utc: NaiveDateTime) -> bool {
+        matches!(*self, Self::Named(zone) if !offset(zone, utc).dst_offset().is_zero())
+    }
+}
+
+fn offset(zone: Tz, utc: NaiveDateTime) -> TzOffset {
+    zone.offset_from_utc_datetime(&listed(utc))
+}
+
+/// A number of hours, in seconds.
+fn hours_east(text: &str) -> Option<i32> {
+    let hours = text.parse::<f64>().ok().filter(|hours| hours.abs() <= f64::from(MAX_OFFSET_HOURS));
+    hours.map(|hours| (hours * 3600.0) as i32)
+}
+
+/// A label that counts east, and then the offset as POSIX counts it, west.
+fn fixed_name(east: i32) -> String {
+    let label = offset_text(east, false);
+    let sign = if east < 0 { '+' } else { '-' };
+    format!("<{label}>{sign}{}", label.trim_start_matches(['+', '-']))
 }
 
 /// Postgres applies a zone's last rules for ever, so a later day is looked up in a listed year in
@@ -123,34 +180,13 @@ fn named(name: &str) -> Option<Zone> {
         .map(Zone::Named)
 }
 
-/// The common ones of Postgres's default abbreviations.
-fn abbreviated(name: &str) -> Option<Zone> {
-    let hours = match name.to_ascii_lowercase().as_str() {
-        "z" | "zulu" | "ut" | "utc" | "uct" | "gmt" | "wet" => 0,
-        "bst" | "cet" | "met" => 1,
-        "cest" | "mest" | "eet" => 2,
-        "eest" => 3,
-        "jst" | "kst" => 9,
-        "aest" => 10,
-        "aedt" => 11,
-        "nzst" => 12,
-        "nzdt" => 13,
-        "edt" => -4,
-        "est" | "cdt" => -5,
-        "cst" | "mdt" => -6,
-        "mst" | "pdt" => -7,
-        "pst" | "akdt" => -8,
-        "akst" => -9,
-        "hst" => -10,
-        _ => return None,
-    };
-    Some(Zone::Fixed(hours * 3600))
-}
-
 /// A label and hours west, as in `UTC+3`, `<+03>-03` or `-03:30`.
 fn posix(name: &str) -> Option<Zone> {
+    let is_label =
+        |label: &str| label.chars().all(|c| c.is_ascii_alphanumeric() || "+-:".contains(c));
     let offset = match name.strip_prefix('<') {
-        Some(rest) => rest.split_once('>')?.1,
+        _ if name.len() > MAX_NAME_BYTES => return None,
+        Some(rest) => rest.split_once('>').filter(|(label, _)| is_label(label))?.1,
         None => match split_while(name, |c| c.is_ascii_alphabetic()) {
             (label, _) if matches!(label.len(), 1 | 2) => return None,
             (_, offset) => offset,

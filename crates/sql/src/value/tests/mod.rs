@@ -1,6 +1,10 @@
 //! The tables hold what PostgreSQL 15 answers in New York's time zone; `!` marks a SQLSTATE.
 
-use super::{Type, Value, Zone, canonical_jsonb, json_of};
+mod modifiers;
+mod styles;
+
+use super::catalog_types::{type_named, type_of_oid};
+use super::{OidKind, Type, Value, Zone, canonical_jsonb, json_of};
 use crate::error::Result;
 
 const INPUTS: &[(&str, &str, &str)] = &[
@@ -88,6 +92,45 @@ const INPUTS: &[(&str, &str, &str)] = &[
     ("_text", "{a,}", "!22P02"),
     ("_int4", "{1,NULL}", "{1,NULL}"),
     ("_int4", "{x}", "!22P02"),
+    ("oid", "-1", "4294967295"),
+    ("oid", "4294967296", "!22003"),
+    ("oid", "-2147483649", "!22003"),
+    ("xid", "7", "7"),
+    (
+        "name",
+        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxé",
+        "xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx",
+    ),
+    ("char", "é", "\\303"),
+    ("char", "", ""),
+    ("char", "abc", "a"),
+    ("bpchar", "a ", "a "),
+    ("varchar", "a ", "a "),
+    ("varbit", "x1F", "00011111"),
+    ("varbit", "b012", "!22P02"),
+    ("bit", "101", "101"),
+    ("int2vector", " 1  2", "1 2"),
+    ("int2vector", "", ""),
+    ("oidvector", "23 25", "23 25"),
+    ("_oid", "{1,NULL}", "{1,NULL}"),
+    ("_name", "{a,\"b c\"}", "{a,\"b c\"}"),
+    ("_int4", "[1:2]={1,2}", "{1,2}"),
+    ("pg_lsn", "0/0a", "0/A"),
+    ("pg_lsn", "1", "!22P02"),
+    ("tid", "(1,2)", "(1,2)"),
+    ("inet", "10.0.0.1/32", "10.0.0.1"),
+    ("inet", "0::1/64", "::1/64"),
+    ("inet", "1.2.3.4/33", "!22P02"),
+    ("void", "x", ""),
+    ("date", "2026-1-01", "2026-01-01"),
+    ("date", "260105", "2026-01-05"),
+    ("date", "2026.032", "2026-02-01"),
+    ("date", "2026-01-01T10:00:00Z", "2026-01-01"),
+    ("date", "202601", "!22008"),
+    ("date", "2026-01", "!22007"),
+    ("timestamptz", "2026-01-05 10:00 IST", "2026-01-05 03:00:00-05"),
+    ("timestamptz", "2026-01-05 10:00+16", "!22009"),
+    ("interval", "1-12", "!22015"),
 ];
 
 const CASTS: &[(&str, &str, &str, &str)] = &[
@@ -110,6 +153,25 @@ const CASTS: &[(&str, &str, &str, &str)] = &[
     ("date", "2026-07-01", "timestamptz", "2026-07-01 00:00:00-04"),
     ("interval", "-1 hour", "time", "23:00:00"),
     ("_bool", "{t,NULL}", "_text", "{true,NULL}"),
+    ("int4", "-1", "oid", "4294967295"),
+    ("int8", "-1", "oid", "!22003"),
+    ("oid", "4294967295", "int4", "-1"),
+    ("oid", "4294967295", "int8", "4294967295"),
+    ("oid", "1", "int2", "!42846"),
+    ("oid", "1", "numeric", "!42846"),
+    ("xid", "1", "int4", "!42846"),
+    ("char", "é", "int4", "-61"),
+    ("int4", "65", "char", "A"),
+    ("int4", "200", "char", "!22003"),
+    ("bpchar", "a  ", "varchar", "a"),
+    ("bool", "t", "name", "t"),
+    ("bool", "t", "varchar", "true"),
+    ("bit", "xffffffff", "int4", "-1"),
+    ("bit", "xffffffff", "int8", "4294967295"),
+    ("bit", "x1ffffffff", "int4", "!22003"),
+    ("varbit", "1", "int4", "!42846"),
+    ("inet", "1.2.3.4", "text", "1.2.3.4/32"),
+    ("int2vector", "1 2", "text", "1 2"),
 ];
 
 const BINARY: &[(&str, &str, &str)] = &[
@@ -123,9 +185,19 @@ const BINARY: &[(&str, &str, &str)] = &[
     ("jsonb", "[]", "015b5d"),
     ("_int2", "{}", "000000000000000000000015"),
     ("_int2", "{1,NULL}", "0000000100000001000000150000000200000001000000020001ffffffff"),
+    ("oid", "4294967295", "ffffffff"),
+    ("char", "é", "c3"),
+    ("varbit", "10101", "00000005a8"),
+    ("int2vector", "1", "0000000100000000000000150000000100000000000000020001"),
+    ("oidvector", "", "00000001000000000000001a0000000000000000"),
+    ("_oid", "{1}", "00000001000000000000001a00000001000000010000000400000001"),
+    ("inet", "1.2.3.4/8", "0208000401020304"),
+    ("tid", "(1,2)", "000000010002"),
+    ("pg_lsn", "1/A", "000000010000000a"),
 ];
 
 const JSON: &[(&str, &str, &str)] = &[
+    ("oidvector", "1 2", r#"["1","2"]"#),
     ("timestamptz", "2026-01-05 10:00Z", r#""2026-01-05T05:00:00-05:00""#),
     ("_float8", "{1e20,NaN,NULL}", r#"[1e+20,"NaN",null]"#),
     ("bytea", "a", r#""\\x61""#),
@@ -137,10 +209,7 @@ fn zone() -> Zone {
 }
 
 fn named(name: &str) -> Type {
-    match name.strip_prefix('_') {
-        Some(element) => Type::array_of(named(element)),
-        None => Type::from_catalog_name(name).unwrap(),
-    }
+    type_named(name).unwrap()
 }
 
 fn parse(name: &str, text: &str) -> Result<Value> {
@@ -190,7 +259,7 @@ fn survives_the_binary_form_and_arrow() {
     for &(name, text, expected) in INPUTS {
         let Ok(value) = parse(name, text) else { continue };
         let ty = named(name);
-        assert_eq!(Type::from_oid(ty.oid()).as_ref(), Some(&ty));
+        assert_eq!(type_of_oid(ty.oid()).as_ref(), Some(&ty));
 
         let mut bytes = Vec::new();
         value.write_binary(&ty, &mut bytes).unwrap();
@@ -235,6 +304,107 @@ fn finds_common_types() {
     assert_eq!(Type::Int8.common(&Type::numeric(0, 30)), Some(Type::Numeric(None)));
     assert_eq!(Type::Int8.common(&Type::Float4), Some(Type::Float4));
     assert_eq!(Type::Time.common(&Type::Interval), None);
+    for (first, second, expected) in [
+        ("name", "text", Some("name")),
+        ("text", "name", Some("text")),
+        ("varchar", "name", Some("name")),
+        ("bpchar", "text", Some("bpchar")),
+        ("int4", "oid", Some("oid")),
+        ("regclass", "oid", Some("regclass")),
+        ("char", "text", None),
+        ("text", "regclass", None),
+    ] {
+        assert_eq!(named(first).common(&named(second)), expected.map(named), "{first} {second}");
+    }
+}
+
+#[test]
+fn an_array_from_a_vector_counts_from_zero() {
+    let from = Type::int2vector();
+    let to = from.cast_result(&named("_int4"));
+    assert_eq!(to.oid(), 1007);
+    for (text, expected) in [("1 2", "[0:1]={1,2}"), ("", "{}")] {
+        let cast = parse("int2vector", text).unwrap().cast(&from, &to, zone());
+        assert_eq!(shown(cast, &to), expected);
+    }
+}
+
+fn record(types: &[Type]) -> Type {
+    Type::record(types.iter().zip(1..).map(|(ty, at)| (format!("f{at}"), ty.clone())).collect())
+}
+
+#[test]
+fn reads_prints_and_sends_records() {
+    let pair = record(&[Type::Int4, Type::Text]);
+    let ty = record(&[Type::Text, Type::Text, Type::Text, named("_int4"), pair.clone()]);
+    let text = r#"(,"","a""\\b","{1,2}","(1,)")"#;
+    let value = Value::parse(text, &ty, zone()).unwrap();
+    assert_eq!(value.to_text(&ty, zone()), text);
+    assert_eq!(
+        json_of(&value, &ty, zone()),
+        r#"{"f1":null,"f2":"","f3":"a\"\\b","f4":[1,2],"f5":{"f1":1,"f2":null}}"#
+    );
+    assert_eq!(shown(Value::parse("(1)", &pair, zone()), &pair), "!22P02");
+
+    let value = Value::Record(vec![Value::Int(1), Value::Null]);
+    let mut bytes = Vec::new();
+    value.write_binary(&pair, &mut bytes).unwrap();
+    assert_eq!(hex::encode(&bytes), "0000000200000017000000040000000100000019ffffffff");
+    assert_eq!(Value::from_binary(&bytes, &pair).unwrap(), value);
+
+    let references = Type::array_of(record(&[Type::Oid(OidKind::Class)]));
+    assert_eq!(references.with_names(), Type::array_of(record(&[Type::Text])));
+}
+
+#[cfg(feature = "datafusion")]
+#[test]
+fn holds_records_in_arrow_unless_their_text_would_be_vast() {
+    let (mut value, mut ty) = (Value::Text("\"".to_owned()), Type::Text);
+    for depth in 1..=30 {
+        value = Value::Record(vec![value]);
+        ty = record(&[ty]);
+        if depth <= 3 {
+            let array = super::to_array(vec![Value::Null, value.clone()], &ty).unwrap();
+            assert_eq!(Value::from_array(array.as_ref(), 0, &ty).unwrap(), Value::Null);
+            assert_eq!(Value::from_array(array.as_ref(), 1, &ty).unwrap(), value);
+        }
+    }
+    assert_eq!(super::to_array(vec![value], &ty).unwrap_err().state.as_str(), "54000");
+}
+
+#[test]
+fn keys_have_postgress_order() {
+    let key = |name: &str, text: &str| parse(name, text).unwrap().key(&named(name)).unwrap();
+    let ascending = [
+        "[]",
+        "null",
+        "\"\"",
+        "\"a\"",
+        "-10",
+        "-1.5",
+        "-1",
+        "0",
+        "0.5",
+        "2",
+        "10",
+        "false",
+        "true",
+        "[null]",
+        "[2]",
+        "[[]]",
+        "[1, 1]",
+        "{}",
+        "{\"aa\": 1}",
+        "{\"b\": 1}",
+        "{\"a\": 2, \"b\": 1}",
+    ];
+    for pair in ascending.windows(2) {
+        assert!(key("jsonb", pair[0]).compare(&key("jsonb", pair[1])).is_lt(), "{pair:?}");
+    }
+    assert_eq!(key("jsonb", "[1.0]"), key("jsonb", "[1]"));
+    assert_eq!(key("_interval", "{1 mon}"), key("_interval", "{720:00}"));
+    assert_eq!(key("bpchar", "a "), key("bpchar", "a"));
+    assert_eq!(Type::Text.key_type(), None);
 }
 
 #[test]
@@ -244,4 +414,13 @@ fn reads_zones() {
     assert_eq!(Zone::parse_setting("+03"), Ok(Zone::Fixed(10_800)));
     assert_eq!(Zone::parse_operand("+03"), Ok(Zone::Fixed(-10_800)));
     assert!(Zone::parse("+03").is_err());
+    for (setting, name, east) in [
+        ("INTERVAL '+05:30'", "<+05:30>-05:30", 19_800),
+        ("-3", "<-03>+03", -10_800),
+        ("gmt+3", "GMT+3", -10_800),
+    ] {
+        assert_eq!(Zone::setting_name(setting).unwrap(), name);
+        assert_eq!(Zone::parse_setting(name), Ok(Zone::Fixed(east)));
+    }
+    assert!(Zone::setting_name("interval '1 day'").is_err());
 }
