@@ -43,6 +43,9 @@ pub trait Host: std::fmt::Debug + Send + Sync {
     /// Changes a setting, or with `None` resets it, and gives its new value.
     fn set(&self, name: &str, value: Option<&str>, local: bool) -> Result<String>;
 
+    /// When the proxy started.
+    fn started(&self) -> DateTime<Utc>;
+
     /// The process id that the client was given.
     fn process(&self) -> i32;
 

@@ -1,197 +1,218 @@
-//! Between names and OIDs: `regclass` and its kin, and the definitions that tools print.
+//! Reads a name out of a text, finds it along the search path, and prints one so that it is found.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::OnceLock;
 
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::functions::{Call, mistyped};
-use pactgate_sql::syntax::ast::ExprKind;
-use pactgate_sql::syntax::{Script, TokenReader, name_parts, parse_expression, quote_if_needed};
-use pactgate_sql::value::catalog_types::reference_type;
-use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::syntax::ast::PG_CATALOG;
+use pactgate_sql::syntax::{quote_identifier, quote_if_needed, truncate_name};
 
-use super::Catalog;
-use super::built_in::{RELATIONS, TypeEntry};
-use super::model::{Key, OWNER, TableEntry, USER_OID};
+use super::missing;
+use crate::catalog::Catalog;
+use crate::catalog::entries::{Class, DATABASE_OID, TableEntry, TypeEntry, USER_OID};
+use crate::catalog::stored::{VERSIONS, list, of_version};
 
-/// The text of the object that `text` names or numbers.
-pub(crate) fn resolve_reference(catalog: &Catalog, kind: &str, text: &str) -> Result<String> {
-    let oid = reference_oid(catalog, kind, text)?;
-    Ok(match catalog.objects(kind).into_iter().find(|object| object.0 == oid) {
-        _ if oid == 0 => "-".to_owned(),
-        Some(_) if kind == "regtype" => catalog.format_type(oid, None),
-        Some((_, schema, name)) => catalog.display(schema, name),
-        None => oid.to_string(),
-    })
+/// The name of something that stands in a schema.
+pub(super) struct Name {
+    pub schema: Option<String>,
+    pub name: String,
 }
 
-pub(crate) fn reference_oid(catalog: &Catalog, kind: &str, text: &str) -> Result<u32> {
-    if let Some(oid) = if text == "-" { Some(0) } else { text.parse().ok() } {
-        return Ok(oid);
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.schema {
+            Some(schema) => write!(f, "{schema}.{}", self.name),
+            None => f.write_str(&self.name),
+        }
     }
-    let (state, noun) = match kind {
-        "regclass" => (SqlState::UNDEFINED_TABLE, "relation"),
-        "regtype" => (SqlState::UNDEFINED_OBJECT, "type"),
-        "regnamespace" => (SqlState::INVALID_SCHEMA_NAME, "schema"),
-        "regrole" => (SqlState::UNDEFINED_OBJECT, "role"),
-        _ => (SqlState::UNDEFINED_FUNCTION, "function"),
-    };
-    let find = || {
-        let (schema, name, array) = parsed(kind, text)?;
-        let in_reach = |within: &str| {
-            schema
-                .as_ref()
-                .map_or_else(|| catalog.rank(within), |given| (given == within).then_some(0))
+}
+
+impl Name {
+    pub fn bare(name: &str) -> Self {
+        Self { schema: None, name: name.to_owned() }
+    }
+
+    pub fn read(catalog: &Catalog, text: &str) -> Result<Self> {
+        match parts(text)?.as_slice() {
+            [name] => Ok(Self::bare(name)),
+            [database, _, _] if database != catalog.database() => Err(SqlError::new(
+                SqlState::FEATURE_NOT_SUPPORTED,
+                format!("cross-database references are not implemented: \"{text}\""),
+            )),
+            [schema, name] | [_, schema, name] => {
+                Ok(Self { schema: Some(schema.clone()), name: name.clone() })
+            }
+            _ => Err(SqlError::new(
+                SqlState::SYNTAX_ERROR,
+                format!("improper qualified name (too many dotted names): {text}"),
+            )),
+        }
+    }
+
+    pub fn check_schema(&self, catalog: &Catalog) -> Result<()> {
+        self.schema.as_deref().map_or(Ok(()), |name| schema(catalog, name).map(drop))
+    }
+
+    /// How soon this name is looked for in `schema`, if it is at all.
+    pub fn rank(&self, catalog: &Catalog, schema: &str) -> Option<usize> {
+        match &self.schema {
+            Some(given) => (given == schema).then_some(0),
+            None => rank(catalog, schema),
+        }
+    }
+
+    pub fn class<'a>(&self, catalog: &'a Catalog) -> Option<Class<'a>> {
+        let classes = catalog.model().classes_named(&self.name).into_iter();
+        first(classes.map(|class| (self.rank(catalog, &class.table.schema), class)))
+    }
+
+    pub fn ty<'a>(&self, catalog: &'a Catalog) -> Option<&'a TypeEntry> {
+        let types = catalog.model().types_named(&self.name).into_iter();
+        first(types.map(|ty| (self.rank(catalog, &ty.schema), ty)))
+    }
+}
+
+fn first<T>(ranked: impl Iterator<Item = (Option<usize>, T)>) -> Option<T> {
+    let in_reach = ranked.filter(|(rank, _)| rank.is_some());
+    in_reach.min_by_key(|(rank, _)| *rank).map(|(_, found)| found)
+}
+
+/// A schema's place in the search path. As for a query's tables, `pg_catalog` comes first.
+pub(super) fn rank(catalog: &Catalog, schema: &str) -> Option<usize> {
+    let listed = catalog.search_path.iter().map(String::as_str);
+    std::iter::once(PG_CATALOG).chain(listed).position(|listed| listed == schema)
+}
+
+/// The names between a text's dots. Unlike in SQL, one without quotes may have any character.
+fn parts(text: &str) -> Result<Vec<String>> {
+    let mut parts = Vec::new();
+    let mut rest = text.trim_ascii_start();
+    loop {
+        let end = rest.find(|letter: char| letter == '.' || letter.is_ascii_whitespace());
+        let (part, after) = match (rest.strip_prefix('"'), rest.split_at(end.unwrap_or(rest.len())))
+        {
+            (Some(inside), _) => unquoted(inside).ok_or_else(invalid)?,
+            (None, ("", _)) => return Err(invalid()),
+            (None, (word, after)) => (word.to_ascii_lowercase(), after),
         };
-        let objects = catalog.objects(kind).into_iter().filter(|object| object.2 == name);
-        let (_, oid) =
-            objects.filter_map(|(oid, within, _)| Some((in_reach(within)?, oid))).min()?;
-        if array { Some(catalog.model.ty(oid)?.array) } else { Some(oid) }
-    };
-    find().ok_or_else(|| SqlError::new(state, format!("{noun} \"{text}\" does not exist")))
-}
-
-/// The schema and name in a text, and whether it is an array type's.
-fn parsed(kind: &str, text: &str) -> Option<(Option<String>, String, bool)> {
-    if kind != "regtype" {
-        let mut parts = name_parts(text)?;
-        let name = parts.pop()?;
-        return Some((parts.pop(), name, false));
-    }
-    let sql = format!("NULL::{text}");
-    match parse_expression(&TokenReader::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
-        ExprKind::Cast(_, ty) => Some((ty.schema, ty.name, ty.array)),
-        _ => None,
+        parts.push(truncate_name(&part).to_owned());
+        // Four parts are already too many.
+        if after.trim_ascii_start().is_empty() || parts.len() == 4 {
+            return Ok(parts);
+        }
+        rest = after.trim_ascii_start().strip_prefix('.').ok_or_else(invalid)?.trim_ascii_start();
     }
 }
 
-impl Catalog {
-    /// The OID, schema and name of everything of one kind.
-    pub(super) fn objects(&self, kind: &str) -> Vec<(u32, &str, &str)> {
-        let model = self.model.as_ref();
-        match kind {
-            "regclass" => {
-                let tables = model
-                    .tables
-                    .iter()
-                    .map(|table| (table.oid, table.schema.as_str(), table.name.as_str()));
-                let indexes = model
-                    .indexes()
-                    .map(|(table, key)| (key.index_oid, table.schema.as_str(), key.name.as_str()));
-                RELATIONS
-                    .iter()
-                    .map(|relation| (relation.oid, relation.schema, relation.name))
-                    .chain(tables)
-                    .chain(indexes)
-                    .collect()
-            }
-            "regtype" => model
-                .types
-                .iter()
-                .map(|ty| (ty.oid, ty.schema.as_str(), ty.name.as_str()))
-                .collect(),
-            "regnamespace" => model
-                .schemas
-                .iter()
-                .map(|(name, oid)| (*oid, "pg_catalog", name.as_str()))
-                .collect(),
-            "regrole" => {
-                vec![(USER_OID, "pg_catalog", &self.user), (OWNER.0, "pg_catalog", OWNER.1)]
-            }
-            _ => (1..)
-                .zip(&model.functions)
-                .map(|(oid, name)| (oid, "pg_catalog", name.as_str()))
-                .collect(),
-        }
-    }
+fn invalid() -> SqlError {
+    SqlError::new(SqlState::INVALID_NAME, "invalid name syntax")
+}
 
-    /// A schema's place in the search path.
-    pub(super) fn rank(&self, schema: &str) -> Option<usize> {
-        std::iter::once("pg_catalog")
-            .chain(self.search_path.iter().map(String::as_str))
-            .position(|listed| listed == schema)
-    }
+/// The name of a schema or a role in a text.
+pub(super) fn single(text: &str) -> Result<String> {
+    let mut parts = parts(text)?;
+    let name = parts.pop();
+    name.filter(|_| parts.is_empty()).ok_or_else(invalid)
+}
 
-    /// The name, with its schema unless the search path finds it there.
-    fn display(&self, schema: &str, name: &str) -> String {
-        let rank = self.rank(schema);
-        let shadowed = self.model.tables.iter().any(|other| {
-            other.name == name && self.rank(&other.schema).is_some_and(|at| Some(at) < rank)
-        });
-        if rank.is_some() && !shadowed {
-            quote_if_needed(name)
-        } else {
-            format!("{}.{}", quote_if_needed(schema), quote_if_needed(name))
-        }
-    }
-
-    pub(super) fn format_type(&self, oid: u32, modifier: Option<i64>) -> String {
-        let Some(TypeEntry { name, schema, category, element, spelling, .. }) = self.model.ty(oid)
-        else {
-            return if oid == 0 { "-" } else { "???" }.to_owned();
-        };
-        match (name.as_str(), modifier) {
-            _ if category == "A" && name.starts_with('_') => {
-                self.format_type(*element, modifier) + "[]"
-            }
-            _ if spelling.is_empty() => self.display(schema, name),
-            ("bpchar", Some(..0)) => name.clone(),
-            ("numeric", Some(digits @ 4..)) => {
-                format!("numeric({},{})", (digits - 4) >> 16, (digits - 4) & 0xffff)
-            }
-            ("varchar" | "bpchar", Some(length @ 4..)) => format!("{spelling}({})", length - 4),
-            ("bit" | "varbit", Some(length @ 0..)) => format!("{spelling}({length})"),
-            ("time" | "timetz" | "timestamp" | "timestamptz", Some(digits @ 0..)) => {
-                spelling.replacen(' ', &format!("({digits}) "), 1)
-            }
-            _ => spelling.clone(),
-        }
-    }
-
-    pub(super) fn index_definition(&self, table: &TableEntry, key: &Key, pretty: bool) -> String {
-        let qualified =
-            || format!("{}.{}", quote_if_needed(&table.schema), quote_if_needed(&table.name));
-        let on = if pretty { self.display(&table.schema, &table.name) } else { qualified() };
-        format!(
-            "CREATE UNIQUE INDEX {} ON {on} USING btree ({})",
-            quote_if_needed(&key.name),
-            column_list(table, &key.columns)
-        )
-    }
-
-    pub(super) fn constraint_definition(&self, table: &TableEntry, key: &Key) -> Option<String> {
-        let columns = column_list(table, &key.columns);
-        let Some((oid, referenced)) = &key.references else {
-            return Some(format!("PRIMARY KEY ({columns})"));
-        };
-        let other = self.model.table(*oid)?;
-        Some(format!(
-            "FOREIGN KEY ({columns}) REFERENCES {}({})",
-            self.display(&other.schema, &other.name),
-            column_list(other, referenced)
-        ))
+/// From what follows an opening quote: the name, and what follows the closing one.
+pub(super) fn unquoted(mut inside: &str) -> Option<(String, &str)> {
+    let mut name = String::new();
+    loop {
+        let (piece, after) = inside.split_once('"')?;
+        name.push_str(piece);
+        let Some(more) = after.strip_prefix('"') else { return Some((name, after)) };
+        name.push('"');
+        inside = more;
     }
 }
 
-pub(super) fn column_list(table: &TableEntry, numbers: &[i32]) -> String {
-    table
-        .named(numbers)
-        .iter()
-        .map(|column| quote_if_needed(&column.name))
-        .collect::<Vec<_>>()
-        .join(", ")
+/// As PostgreSQL prints a name: in quotes unless it is plain, and no keyword or an unreserved one.
+pub(super) fn quoted(catalog: &Catalog, name: &str) -> String {
+    static KEYWORDS: [OnceLock<HashSet<&str>>; VERSIONS] = [const { OnceLock::new() }; VERSIONS];
+    let keywords = of_version(&KEYWORDS, catalog.major()).get_or_init(|| {
+        let rows = list("pg_get_keywords", catalog.major()).rows();
+        rows.filter(|row| row.letter("catcode") != 'U').map(|row| row.text("word")).collect()
+    });
+    if keywords.contains(name) { quote_identifier(name) } else { quote_if_needed(name) }
 }
 
-/// A cast to or from `regclass` or its kin, or from a vector.
-pub(super) fn convert(values: &[Value], call: &Call) -> Result<Value> {
-    let ([value], [from]) = (values, call.arguments.as_slice()) else { return Err(mistyped(call)) };
-    let catalog = Catalog::of(call)?;
-    let text = value.to_text(from, Zone::UTC);
-    Ok(match (reference_type(from), reference_type(&call.returns), call.returns.element()) {
-        (Some(kind), None, _) => Value::Int(reference_oid(catalog, kind, &text)?.into()),
-        (_, Some(kind), _) => Value::Text(resolve_reference(catalog, kind, &text)?),
-        (.., element) => {
-            let items = text
-                .split_whitespace()
-                .map(|item| Value::parse(item, element.unwrap_or(&Type::Int8), Zone::UTC));
-            Value::Array(items.collect::<Result<_>>()?)
+pub(super) fn qualified(catalog: &Catalog, schema: &str, name: &str) -> String {
+    format!("{}.{}", quoted(catalog, schema), quoted(catalog, name))
+}
+
+/// The name, with its schema unless the search path finds it without.
+pub(super) fn shortest(catalog: &Catalog, schema: &str, name: &str, is_visible: bool) -> String {
+    if is_visible { quoted(catalog, name) } else { qualified(catalog, schema, name) }
+}
+
+pub(super) fn is_class_visible(catalog: &Catalog, class: Class<'_>) -> bool {
+    Name::bare(class.name).class(catalog).is_some_and(|found| found.oid == class.oid)
+}
+
+pub(super) fn is_type_visible(catalog: &Catalog, ty: &TypeEntry) -> bool {
+    Name::bare(&ty.name).ty(catalog).is_some_and(|found| found.oid == ty.oid)
+}
+
+pub(super) fn of_class(catalog: &Catalog, class: Class<'_>) -> String {
+    shortest(catalog, &class.table.schema, class.name, is_class_visible(catalog, class))
+}
+
+pub(super) fn of_table(catalog: &Catalog, table: &TableEntry) -> String {
+    of_class(catalog, Class { oid: table.oid, name: &table.name, table, index: None })
+}
+
+/// The relation that a function's argument of type `text` names.
+pub(super) fn class<'a>(catalog: &'a Catalog, text: &str) -> Result<Class<'a>> {
+    let name = Name::read(catalog, text)?;
+    name.check_schema(catalog)?;
+    name.class(catalog).ok_or_else(|| missing(SqlState::UNDEFINED_TABLE, "relation", &name))
+}
+
+pub(super) fn missing_column(class: Class<'_>, column: &str) -> SqlError {
+    let message = format!("column \"{column}\" of relation \"{}\" does not exist", class.name);
+    SqlError::new(SqlState::UNDEFINED_COLUMN, message)
+}
+
+pub(super) fn schema(catalog: &Catalog, name: &str) -> Result<u32> {
+    let found = catalog.model().schemas.get(name).copied();
+    found.ok_or_else(|| missing(SqlState::INVALID_SCHEMA_NAME, "schema", name))
+}
+
+pub(super) fn database(catalog: &Catalog, name: &str) -> Result<u32> {
+    let found = (name == catalog.database()).then_some(DATABASE_OID);
+    found.ok_or_else(|| missing(SqlState::INVALID_CATALOG_NAME, "database", name))
+}
+
+/// The OID of a built-in object that stands in no schema, such as a language.
+pub(super) fn listed(catalog: &Catalog, relation: &str, noun: &str, name: &str) -> Result<u32> {
+    let found = list(relation, catalog.major()).named(name).next().map(|row| row.oid("oid"));
+    found.ok_or_else(|| missing(SqlState::UNDEFINED_OBJECT, noun, name))
+}
+
+/// The only roles are the user's own and those that are built in.
+pub(super) fn role(catalog: &Catalog, name: &str) -> Result<u32> {
+    if name == catalog.user { Ok(USER_OID) } else { listed(catalog, "pg_roles", "role", name) }
+}
+
+pub(super) fn of_role(catalog: &Catalog, oid: u32) -> Option<&str> {
+    if oid == USER_OID {
+        return Some(catalog.user.as_str());
+    }
+    let found = list("pg_roles", catalog.major()).rows().find(|row| row.oid("oid") == oid);
+    found.map(|row| row.text("rolname"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_split_at_the_dots_outside_quotes() {
+        assert_eq!(parts(r#" Order-Items . "A.""b" "#).unwrap(), ["order-items", "A.\"b"]);
+        for text in ["", "a b", "a.", ".a", "\"a", "\"a\"b"] {
+            assert_eq!(parts(text), Err(invalid()), "{text}");
         }
-    })
+    }
 }
