@@ -21,6 +21,8 @@ select id from items where code = 'HIDDEN' and 1 / (select count(*) - 9 from tag
 select sum(10 / size), max(code::int) from items join tags using (id)
 select t.id from items i right join tags t on t.id = i.id where 9 / (i.id % 3) < t.id
 select id from items i where not exists (select from items p where p.id = i.parent and 1 / p.size = 0)
+select t.id, l.share from tags t, lateral (select 10 / size as share from items where id > t.id order by code::int limit 1) l
+select id, (select code from items p where p.size < i.size - 4 or p.id = 1) from items i
 select id from items where parent = 4 order by code::int
 select count(*) from items where extract(epoch from case when code like 'HID%' then interval '170000000 years' else interval '1 day' end) > 0
 select count(*) from items where initcap(case when code like 'HID%' then repeat('x', 10001) else 'a' end) = 'A'

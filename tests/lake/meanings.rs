@@ -118,22 +118,43 @@ async fn queries() {
     compare("UTC", queries.map(|sql| sql.replace("public.", "")).collect(), refused).await;
 }
 
+/// Subqueries that become joins, aggregates and frames, and the catalog beside a dataset.
+const REWRITTEN: &str = "
+select a.id, b.id from v a left join v b
+  on exists (select from v c where c.id < a.id and c.id > b.id + 2)
+select a.id, b.id from v a full join v b
+  on a.i = b.id and a.id + b.id in (select i from v)
+  and b.id <= all (select c.id from v c where c.i = b.i)
+select id, (select s from v p where p.f < o.f order by p.f desc limit 1) from v o
+select id, (select s from v p where p.i = o.id), f > any (select f from v) from v o
+select (select s from v p where p.flag = o.flag) from v o
+select (select s from v p where p.id > o.id) from v o
+select id, case when i <> 0 then (select 10 / o.i) end from v o
+select o.id + 1, n from (select id, ints from v) o left join lateral unnest(ints) n on true
+select id, i = any (array[0, (select max(i) from v)]) from v
+select id, sum(id) over (order by flag groups between 1 preceding and current row) from v
+select min(ts - d), max(ts - d), sum(ts - d), bit_xor(i), mode() within group (order by flag) from v
+select percentile_cont(array[0.25, 0.5]) within group (order by i) from v
+select round(corr(i, id)::numeric, 9), regr_slope(id, 1), regr_count(i, id) from v
+select v.id, attname, format_type(atttypid, null) from v join pg_attribute
+  on attnum = v.id and attrelid = 'v'::regclass where attnum < 4";
+
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn forms_that_the_engines_lack() {
+    let one_a_line = REWRITTEN.replace("\n  ", " ");
+    let queries = one_a_line.lines().skip(1).map(str::to_owned);
+    compare("UTC", queries.collect(), |_, _| false).await;
+}
+
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
 async fn what_cannot_be_translated_is_refused_by_name() {
     let (_database, proxy) = start().await;
     for engine in LAKES {
         let ana = proxy.client("ana", engine).await;
-        for (expression, name) in [
-            ("age(ts, ts)", "age"),
-            ("f::text", "double precision"),
-            ("to_char(ts, 'J')", "J in to_char"),
-            ("regexp_replace(s, 'a|ab', '')", "alternatives"),
-            ("ints = ints", "arrays"),
-        ] {
-            let (state, text) = ask(&ana, &format!("select {expression} from v")).await.error();
-            assert!(state == "0A000" && text.contains(name), "{text}");
-        }
+        let (state, text) = ask(&ana, "select ints = ints from v").await.error();
+        assert!(state == "0A000" && text.contains("arrays"), "{text}");
         let wide =
             "select id from v where s like '%😀_' and s ilike 's%😀%É' and s not like '.%😀_'";
         assert_eq!(ask(&ana, wide).await.rows(), ["2"]);
@@ -142,8 +163,6 @@ async fn what_cannot_be_translated_is_refused_by_name() {
             reply if engine == "trino" => assert_eq!(reply.error().0, "0A000"),
             reply => assert_eq!(reply.rows(), ["2"]),
         }
-        let across = "select a.id from v a left join v b on exists (select from v c where c.id < a.id and c.id > b.id)";
-        assert!(engine != "trino" || ask(&ana, across).await.error().0 == "0A000");
         let huge = "select s || repeat('x', 100000) like any (string_to_array(repeat('a,', 50000), ',')) from v";
         assert_eq!(ask(&ana, huge).await.error().0, "54001");
         let sql = "select id from v where s = $1 and n > $2::float8 and i = any($3)";

@@ -1,31 +1,29 @@
-//! Prints aggregates and window functions.
+//! Prints aggregates, of a group or of a window's frame.
 
 use std::sync::Arc;
 
-use datafusion_common::ScalarValue;
 use datafusion_expr::expr::{AggregateFunction, Sort};
-use datafusion_expr::{
-    Aggregate, Expr, ExprSchemable, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits,
-};
+use datafusion_expr::{Aggregate, Expr, ExprSchemable, LogicalPlan};
 use pactgate_planner::build;
-use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::error::Result;
+use pactgate_sql::functions::{self, Step};
+use pactgate_sql::value::Type;
 
 use super::barrier;
+use super::calls::Operand;
+use super::dialect::Bitwise;
 use super::fragment::{Fragment, sql};
 use super::nodes::{Printer, order_clause};
-
-const RANKS: [&str; 8] =
-    ["row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile", "lag", "lead"];
+use super::writer::Writer;
 
 /// One call of an aggregate, over a group or a frame.
-struct Gathering<'a> {
-    name: &'a str,
-    value: &'a Expr,
-    distinct: bool,
-    filter: Option<&'a Expr>,
-    order_by: &'a [Sort],
-    over: &'a Fragment,
+pub(super) struct Gathering<'a> {
+    pub name: &'a str,
+    pub values: &'a [Expr],
+    pub distinct: bool,
+    pub filter: Option<&'a Expr>,
+    pub order_by: &'a [Sort],
+    pub over: &'a Fragment,
 }
 
 /// A call of `array_agg`, printed but for its order. A clause that it lacks is empty.
@@ -76,157 +74,114 @@ impl Printer<'_> {
         let Expr::AggregateFunction(AggregateFunction { func, params }) = &call else {
             return self.w.refuse("this aggregate");
         };
-        let [value] = params.args.as_slice() else { return self.w.refuse(func.name()) };
         let gathering = Gathering {
             name: func.name(),
-            value,
+            values: &params.args,
             distinct: params.distinct,
             filter: params.filter.as_deref(),
             order_by: &params.order_by,
             over: &Fragment::default(),
         };
-        self.gathering(gathering, input)
+        self.gathering(&gathering, input)
     }
 
-    fn gathering(&mut self, call: Gathering<'_>, input: &LogicalPlan) -> Result<Fragment> {
-        if call.name == "array_agg" {
-            return self.collected(&call);
+    pub fn gathering(&mut self, call: &Gathering<'_>, input: &LogicalPlan) -> Result<Fragment> {
+        let Gathering { name, over, .. } = *call;
+        let Some(first) = call.values.first() else { return self.w.refuse(name) };
+        if name == "array_agg" {
+            return self.collected(first, call);
         }
-        let over = call.over;
-        let distinct = if call.distinct { "DISTINCT " } else { "" };
-        let mut value = self.expr(call.value)?;
+        let mut values = self.exprs(call.values)?;
         if let Some(filter) = call.filter {
-            value = sql!("CASE WHEN {test} THEN {value} END", test = self.expr(filter)?, value);
+            let test = self.expr(filter)?;
+            for printed in &mut values {
+                let value = std::mem::take(printed);
+                *printed = sql!("CASE WHEN {test} THEN {value} END", test, value);
+            }
         }
-        let name = match call.name {
-            "stddev" => "stddev_samp",
-            "var" => "var_samp",
-            "min" | "max" => self.check_comparable(call.value).map(|()| call.name)?,
-            name => name,
-        };
-        let gathered = sql!("{name}({distinct}{value}){over}", value, over);
-        // Where the maximum passes over NaN, a NaN is looked for first.
-        if name == "max"
-            && self.w.quirks.nan_is_unordered
-            && call.value.get_type(input.schema())?.is_floating()
-        {
-            let is_nan = self.w.is_nan(&value);
-            let nan = sql!("min(CASE WHEN {is_nan} THEN {value} END){over}", is_nan, value, over);
-            return Ok(Fragment::call("coalesce", &[&nan, &gathered]));
+        let value = Fragment::list(&values);
+        let ty = Type::from_arrow(&first.get_type(input.schema())?);
+        let distinct = if call.distinct { "DISTINCT " } else { "" };
+        let plain = |function: &str| sql!("{function}({distinct}{value}){over}", value, over);
+        let w = &self.w;
+        Ok(match (name, &ty) {
+            ("sum", Some(Type::Interval)) if !call.distinct => {
+                let parts = w.interval_parts(&value);
+                let total = w.interval(parts.map(|part| sql!("sum({part}){over}", part, over)));
+                sql!("CASE WHEN count({value}){over} > 0 THEN {total} END", value, over, total)
+            }
+            ("min" | "max", Some(span @ Type::Interval)) => {
+                let sort_key = functions::internal(Step::SortKey, std::slice::from_ref(span));
+                let operand = Operand { sql: value.clone(), ty: span, value: None };
+                let key = w.call(&sort_key, &[operand])?;
+                let present = sql!("CASE WHEN {value} IS NOT NULL THEN {key} END", value, key);
+                sql!("{name}_by({value}, {present}){over}", value, present, over)
+            }
+            ("min" | "max", _) => {
+                self.check_comparable(first)?;
+                extreme(w, name, &value, ty.as_ref().is_some_and(Type::is_float), over)
+            }
+            ("any_value", _) => sql!("{any}{over}", any = any_value(&value), over),
+            ("bit_and" | "bit_or" | "bit_xor", Some(integer)) => {
+                let operator = match name {
+                    "bit_and" => Bitwise::And,
+                    "bit_or" => Bitwise::Or,
+                    _ => Bitwise::Xor,
+                };
+                let bits = w.dialect.bit_aggregate(operator, &w.cast(&value, &Type::Int8));
+                w.cast(&sql!("{bits}{over}", bits, over), integer)
+            }
+            ("stddev", _) => plain("stddev_samp"),
+            ("var", _) => plain("var_samp"),
+            (
+                "count" | "sum" | "bool_and" | "bool_or" | "stddev_pop" | "var_pop" | "covar_pop",
+                _,
+            ) => plain(name),
+            _ => return w.refuse(format_args!("the aggregate {name}")),
+        })
+    }
+
+    fn collected(&mut self, value: &Expr, call: &Gathering<'_>) -> Result<Fragment> {
+        let Gathering { distinct, order_by, over, .. } = *call;
+        let dialect = self.w.dialect;
+        let value = self.expr(value)?;
+        let test = call.filter.map(|filter| self.expr(filter)).transpose()?.unwrap_or_default();
+        if test.is_empty() || over.is_empty() {
+            let filter = if test.is_empty() { test } else { sql!(" FILTER (WHERE {test})", test) };
+            return dialect.array_agg(self, &ArrayAgg { value, distinct, filter, order_by, over });
         }
-        Ok(gathered)
+        // A window takes no `FILTER`, so each value that passes is gathered in an array of its own.
+        let value = sql!("CASE WHEN {test} THEN {one} END", test, one = self.w.array(&[value]));
+        let count = sql!("count({value}){over}", value, over);
+        let filter = Fragment::default();
+        let all = dialect.array_agg(self, &ArrayAgg { value, distinct, filter, order_by, over })?;
+        let passed = self.w.without_nulls(&all);
+        Ok(sql!("CASE WHEN {count} > 0 THEN flatten({passed}) END", count, passed))
     }
 
     pub fn order_by(&mut self, keys: &[Sort]) -> Result<Fragment> {
         Ok(order_clause(&self.sort_keys(keys)?))
     }
+}
 
-    fn collected(&mut self, call: &Gathering<'_>) -> Result<Fragment> {
-        let value = self.expr(call.value)?;
-        let filter = match call.filter.map(|filter| self.expr(filter)).transpose()? {
-            Some(_) if !call.over.is_empty() => {
-                return self.w.refuse("FILTER in a window that gathers values");
-            }
-            Some(test) => sql!(" FILTER (WHERE {test})", test),
-            None => Fragment::default(),
-        };
-        let Gathering { distinct, order_by, over, .. } = *call;
-        let dialect = self.w.dialect;
-        dialect.array_agg(self, &ArrayAgg { value, distinct, filter, order_by, over })
+/// `min` or `max`. Where the maximum passes over NaN, a NaN is looked for first.
+pub(super) fn extreme(
+    w: &Writer,
+    name: &str,
+    value: &Fragment,
+    is_float: bool,
+    over: &Fragment,
+) -> Fragment {
+    let plain = sql!("{name}({value}){over}", value, over);
+    if name != "max" || !is_float || !w.quirks.nan_is_unordered {
+        return plain;
     }
+    let is_nan = w.is_nan(value);
+    let nan = sql!("min(CASE WHEN {is_nan} THEN {value} END){over}", is_nan, value, over);
+    Fragment::call("coalesce", &[&nan, &plain])
+}
 
-    /// A window with no order of its own takes its rows as they come, which is `input_order`.
-    pub fn window(
-        &mut self,
-        call: &Expr,
-        input: &LogicalPlan,
-        input_order: &Fragment,
-    ) -> Result<Fragment> {
-        let Expr::WindowFunction(call) = call.clone().unalias() else {
-            return self.w.refuse("this window function");
-        };
-        let mut name = call.fun.name();
-        let params = &call.params;
-        let keys: Vec<Expr> =
-            params.partition_by.iter().filter(|key| key.as_literal().is_none()).cloned().collect();
-        let partition = Fragment::list(&self.exprs(&keys)?).clause("PARTITION BY ");
-        let has_peers = name.contains("rank") || name == "cume_dist";
-        let order = if !params.order_by.is_empty() {
-            self.order_by(&params.order_by)?
-        } else if !input_order.is_empty() && !has_peers {
-            input_order.clone()
-        } else if self.w.quirks.window_needs_order || matches!(name, "lag" | "lead") {
-            Fragment::plain(" ORDER BY NULL")
-        } else {
-            Fragment::default()
-        };
-        let frame =
-            if RANKS.contains(&name) { String::new() } else { self.frame(&params.window_frame)? };
-        let over = sql!(" OVER ({partition}{order}{frame})", partition, order);
-        let mut arguments = self.exprs(&params.args)?;
-        // Spark wants its counts as plain integers.
-        if let Some((printed, count)) =
-            arguments.iter_mut().zip(&params.args).nth(usize::from(name != "ntile"))
-        {
-            let Some(count) = count.as_literal().map(ToString::to_string) else {
-                return Err(SqlError::internal("a window function's count is not a constant"));
-            };
-            if count.starts_with('-') {
-                name = if name == "lag" { "lead" } else { "lag" };
-            }
-            *printed = Fragment::plain(count.trim_start_matches('-'));
-        }
-        match params.args.as_slice() {
-            [value] if !RANKS.contains(&name) && !name.ends_with("_value") => {
-                let filter = params.filter.as_deref();
-                self.gathering(
-                    Gathering { name, value, distinct: false, filter, order_by: &[], over: &over },
-                    input,
-                )
-            }
-            _ => Ok(sql!("{name}({list}){over}", list = Fragment::list(&arguments), over)),
-        }
-    }
-
-    fn frame(&self, frame: &WindowFrame) -> Result<String> {
-        if frame.units == WindowFrameUnits::Groups && !self.w.quirks.has_groups_frames {
-            return self.w.refuse("a GROUPS frame");
-        }
-        let bound = |bound: &WindowFrameBound| match bound {
-            WindowFrameBound::CurrentRow => Ok("CURRENT ROW".to_owned()),
-            WindowFrameBound::Preceding(distance) => {
-                self.distance(distance).map(|sql| sql + " PRECEDING")
-            }
-            WindowFrameBound::Following(distance) => {
-                self.distance(distance).map(|sql| sql + " FOLLOWING")
-            }
-        };
-        Ok(format!(
-            " {} BETWEEN {} AND {}",
-            frame.units,
-            bound(&frame.start_bound)?,
-            bound(&frame.end_bound)?
-        ))
-    }
-
-    fn distance(&self, distance: &ScalarValue) -> Result<String> {
-        let ty = match Type::from_arrow(&distance.data_type()) {
-            _ if distance.is_null() => return Ok("UNBOUNDED".to_owned()),
-            Some(ty) if !matches!(distance, ScalarValue::UInt64(_)) => ty,
-            _ => return Ok(distance.to_string()),
-        };
-        match Value::from_array(&distance.to_array()?, 0, &ty)? {
-            Value::Interval(span) if span.days == 0 && span.micros == 0 => {
-                Ok(format!("INTERVAL '{}' MONTH", span.months))
-            }
-            Value::Interval(span) if span.months == 0 && span.micros == 0 => {
-                Ok(format!("INTERVAL '{}' DAY", span.days))
-            }
-            Value::Interval(span) if span.months == 0 && span.micros % 1_000_000 == 0 => {
-                Ok(format!("INTERVAL '{}' SECOND", span.span() / 1_000_000))
-            }
-            Value::Interval(_) | Value::Float(_) => self.w.refuse("RANGE with this offset"),
-            number => Ok(number.to_text(&ty, Zone::UTC)),
-        }
-    }
+/// One of the values that are not NULL, of any type.
+pub(super) fn any_value(value: &Fragment) -> Fragment {
+    sql!("min_by({value}, CASE WHEN {value} IS NOT NULL THEN 0 END)", value)
 }

@@ -12,6 +12,7 @@ use pactgate_sql::value::{Type, Value};
 use super::calls::Operand;
 use super::fragment::{Fragment, sql};
 use super::nodes::{Printer, SortKey};
+use super::steps;
 
 /// A literal's value, if it is one.
 pub(super) fn constant(expr: &Expr, ty: &Type) -> Option<Value> {
@@ -68,7 +69,10 @@ impl Printer<'_> {
                     .w
                     .cast(&value, &Type::from_arrow(cast.field.data_type()).unwrap_or(Type::Int8)))
             }
-            Expr::BinaryExpr(binary) => self.binary(binary),
+            Expr::BinaryExpr(binary) => match self.same_keys(binary)? {
+                Some(test) => Ok(test),
+                None => self.binary(binary),
+            },
             Expr::InList(within) if !within.negated => self.in_list(within),
             Expr::Case(case) if case.expr.is_none() => self.case(case),
             _ => match Call::of(expr) {
@@ -115,7 +119,10 @@ impl Printer<'_> {
             }
             operands.push(Operand { sql: self.expr(argument)?, ty, value: constant(argument, ty) });
         }
-        self.w.bounded(self.w.call(call, &operands)?)
+        self.w.bounded(match steps::call(&self.w, call, &operands) {
+            Some(step) => step,
+            None => self.w.call(call, &operands)?,
+        })
     }
 
     fn binary(&mut self, BinaryExpr { left, op, right }: &BinaryExpr) -> Result<Fragment> {
@@ -138,26 +145,30 @@ impl Printer<'_> {
         })
     }
 
-    /// Refuses an array or `jsonb`. Each engine has its own view of NULL in an array, and the text
-    /// of a `jsonb` does not order it.
+    /// Refuses an array, a record or `jsonb`. Each engine has its own view of a NULL inside a
+    /// value, and the text of a `jsonb` does not order it.
     pub fn check_comparable(&self, expr: &Expr) -> Result<()> {
-        let (is_array, is_json) = match expr {
+        let is_opaque = match expr {
             Expr::Column(column) | Expr::OuterReferenceColumn(_, column) => {
-                (matches!(self.types.get(&column.flat_name()), Some(DataType::List(_))), false)
+                self.types.get(&column.flat_name()).is_some_and(DataType::is_nested)
             }
-            Expr::Literal(scalar, _) => (matches!(scalar, ScalarValue::List(_)), false),
+            Expr::Literal(scalar, _) => scalar.data_type().is_nested(),
+            Expr::ScalarSubquery(subquery) => {
+                let fields = subquery.subquery.schema().fields();
+                fields.iter().any(|field| field.data_type().is_nested())
+            }
             Expr::Case(case) => {
                 return case
                     .when_then_expr
                     .iter()
                     .try_for_each(|(_, then)| self.check_comparable(then));
             }
-            _ => Call::of(expr).map_or((false, false), |(call, _)| {
-                (call.returns.element().is_some(), call.returns == Type::Jsonb)
+            _ => Call::of(expr).is_some_and(|(call, _)| {
+                call.returns.arrow().is_nested() || call.returns == Type::Jsonb
             }),
         };
-        if is_array || is_json {
-            self.w.refuse("comparing or sorting arrays or jsonb")
+        if is_opaque {
+            self.w.refuse("comparing or sorting arrays, records or jsonb")
         } else {
             Ok(())
         }

@@ -1,10 +1,12 @@
 //! Translates a typed plan to SQL for Trino or Spark, with Postgres's meaning.
 //!
-//! 1. `constants` works out whatever reads no row, with the embedded engine's kernels.
-//! 2. `barrier` keeps expressions that can fail away from hidden rows.
-//! 3. `nodes` prints the plan, `expr` its expressions, and `calls` each function, with `json` for
-//!    nested values. A view is printed by itself and set in whole, so that no mistake around it can
-//!    move its filter.
+//! 1. `listings` writes out the catalog's rows, and `correlation` turns the subqueries that an
+//!    engine cannot be trusted with into joins. `hoisting` moves others to where it takes them.
+//! 2. `constants` works out whatever reads no row, with the embedded engine's kernels.
+//! 3. `barrier` keeps expressions that can fail away from hidden rows.
+//! 4. `nodes` prints the plan, with `scans`, `joins`, `aggregates` and `windows`. `expr` prints its
+//!    expressions, with `subqueries`, `steps`, `calls`, and `json` for nested values. A view is
+//!    printed by itself and set in whole, so that no mistake around it can move its filter.
 //!
 //! The printer is shared. `dialect` lists what it asks of an engine, and `trino/` and `spark/` each
 //! answer with their spellings, masks and barrier. Whatever has no faithful translation is refused.
@@ -13,19 +15,27 @@ mod aggregates;
 mod barrier;
 mod calls;
 mod constants;
+mod correlation;
 mod dialect;
 mod expr;
 mod fragment;
+mod hoisting;
+mod joins;
 mod json;
+mod listings;
 mod nodes;
+mod scans;
 mod spark;
+mod steps;
 mod subqueries;
 mod trino;
 mod types;
+mod windows;
 mod writer;
 
 use datafusion_expr::LogicalPlan;
 use pactgate_contract::table::TableColumn;
+use pactgate_planner::bind::Names;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::Type;
 
@@ -91,10 +101,17 @@ impl Lake {
         runtime_values: &RuntimeValues<'_>,
         pads: &Result<Pads>,
     ) -> Result<EngineSql> {
+        let names = Names::apart();
+        let plan = correlation::lowered(listings::as_values(plan, &names)?, &names)?;
         let plan = barrier::around_views(constants::folded(plan, runtime_values)?, self.dialect())?;
         Printer::new(self.dialect(), runtime_values, pads)
             .statement(&plan, types)
             .map(EngineSql::new)
+    }
+
+    /// Whether the translation of a query may scan a table more often than its plan does.
+    pub(crate) fn may_repeat_scans(plan: &LogicalPlan) -> bool {
+        correlation::may_repeat_scans(plan)
     }
 
     /// Fails if a policy's plan has something that cannot be translated.

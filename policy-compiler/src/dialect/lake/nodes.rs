@@ -4,8 +4,7 @@
 use std::collections::HashMap;
 
 use datafusion_common::arrow::datatypes::DataType;
-use datafusion_expr::{Expr, Join, JoinType, LogicalPlan, Projection, TableScan, Unnest};
-use pactgate_contract::table::Table;
+use datafusion_expr::{Expr, LogicalPlan, Projection, Unnest};
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::Call;
@@ -14,20 +13,18 @@ use pactgate_sql::value::Type;
 use super::dialect::LakeDialect;
 use super::fragment::{Fragment, sql};
 use super::writer::Writer;
-use super::{barrier, constants};
 use crate::dialect::runtime::RuntimeValues;
 use crate::policy::Pads;
-use crate::view::{Scanned, View};
 
 pub(super) struct Printer<'a> {
     pub w: Writer,
-    runtime_values: &'a RuntimeValues<'a>,
+    pub runtime_values: &'a RuntimeValues<'a>,
     pub pads: &'a Result<Pads>,
     /// The SQL that stands for each column of the plan, where it is in sight.
     pub columns: HashMap<String, Fragment>,
     pub types: HashMap<String, DataType>,
     /// Whether a filter may yet give the joins that are being printed their conditions.
-    under_filter: bool,
+    pub under_filter: bool,
     /// Whether only projections stand between the next node and the scalar subquery that it is in.
     pub is_scalar_value: bool,
 }
@@ -39,10 +36,10 @@ pub(super) type SortKey = (Fragment, String);
 #[derive(Default)]
 pub(super) struct Select {
     pub outputs: Vec<Fragment>,
-    from: Fragment,
-    filter: Vec<Fragment>,
+    pub from: Fragment,
+    pub filter: Vec<Fragment>,
     /// The order of its rows. Postgres keeps a subquery's order, and BI tools count on that.
-    order: Vec<SortKey>,
+    pub order: Vec<SortKey>,
 }
 
 impl Select {
@@ -54,11 +51,11 @@ impl Select {
         Fragment { has_subquery: true, ..query }
     }
 
-    fn order_by(&self) -> Fragment {
+    pub fn order_by(&self) -> Fragment {
         order_clause(&self.order)
     }
 
-    fn unordered(self) -> Self {
+    pub fn unordered(self) -> Self {
         Self { order: Vec::new(), ..self }
     }
 }
@@ -97,6 +94,12 @@ impl<'a> Printer<'a> {
             matches!(plan, LogicalPlan::Filter(_)) || above && matches!(plan, LogicalPlan::Join(_));
         let select = self.node(plan)?;
         self.under_filter = above;
+        self.put_in_sight(plan, &select);
+        Ok(select)
+    }
+
+    /// Lets the first outputs of `select` stand for the columns of `plan`.
+    pub fn put_in_sight(&mut self, plan: &LogicalPlan, select: &Select) {
         let schema = plan.schema();
         for ((column, field), sql) in
             schema.columns().iter().zip(schema.fields()).zip(&select.outputs)
@@ -104,7 +107,6 @@ impl<'a> Printer<'a> {
             self.columns.insert(column.flat_name(), sql.clone());
             self.types.insert(column.flat_name(), field.data_type().clone());
         }
-        Ok(select)
     }
 
     fn node(&mut self, plan: &LogicalPlan) -> Result<Select> {
@@ -175,14 +177,7 @@ impl<'a> Printer<'a> {
                 }
                 self.derived_with(input, items, &group_by)
             }
-            LogicalPlan::Window(window) => {
-                let input = self.plan(&window.input)?;
-                let mut items = input.outputs.clone();
-                for call in &window.window_expr {
-                    items.push(self.window(call, &window.input, &input.order_by())?);
-                }
-                self.derived(input, items)
-            }
+            LogicalPlan::Window(window) => self.windows(window),
             LogicalPlan::Union(union) => {
                 let outputs = self.w.fresh_columns(plan.schema().fields().len());
                 let mut parts = Vec::new();
@@ -218,14 +213,12 @@ impl<'a> Printer<'a> {
         let mut padded = self.derived(input, items)?;
         let outer = padded.outputs.pop().ok_or_else(lost_column)?;
         let inner = padded.outputs.pop().ok_or_else(lost_column)?;
-        let columns = projection.input.schema().columns();
-        let names = columns.iter().map(|column| column.flat_name());
-        self.columns.extend(names.zip(padded.outputs.clone()));
+        self.put_in_sight(&projection.input, &padded);
         Ok((padded, Some([inner, outer])))
     }
 
     /// Closes `SELECT items FROM input` into an item of `FROM`, which carries its order along.
-    fn derived(&self, input: Select, items: Vec<Fragment>) -> Result<Select> {
+    pub fn derived(&self, input: Select, items: Vec<Fragment>) -> Result<Select> {
         self.derived_with(input, items, &Fragment::default())
     }
 
@@ -254,71 +247,9 @@ impl<'a> Printer<'a> {
         })
     }
 
-    fn closed(&self, input: Select) -> Result<Select> {
+    pub fn closed(&self, input: Select) -> Result<Select> {
         let items = input.outputs.clone();
         self.derived(input.unordered(), items)
-    }
-
-    fn scan(&mut self, scan: &TableScan) -> Result<Select> {
-        match Scanned::of(scan) {
-            Some(Scanned::Table(table)) => {
-                let held = self.runtime_values.held.iter().find(|held| held.table.is_same(table));
-                let stored =
-                    self.table(table, table.snapshot.or(held.map(|held| held.snapshot)))?;
-                if table.snapshot.is_none() && held.is_none_or(|held| !held.is_past) {
-                    return Ok(stored);
-                }
-                // The engines push a condition down by today's names, which may since have passed
-                // to other columns. They push none past what they take to be random.
-                let token = self.expr(&barrier::token())?;
-                let hide =
-                    |value: &Fragment| sql!("CASE WHEN {token} THEN {value} END", token, value);
-                let opaque = stored.outputs.iter().map(hide).collect();
-                self.derived(stored, opaque)
-            }
-            Some(Scanned::View(view)) => self.view(view),
-            _ => self.w.refuse("a recursive query"),
-        }
-    }
-
-    fn table(&self, table: &Table, snapshot: Option<i64>) -> Result<Select> {
-        let dialect = self.w.dialect;
-        let alias = self.w.fresh('t');
-        let parts = table.catalog.iter().chain([&table.schema, &table.name]);
-        let mut name = parts.map(|part| dialect.identifier(part)).collect::<Vec<_>>().join(".");
-        if let Some(snapshot) = snapshot {
-            name += &dialect.at_snapshot(snapshot);
-        }
-        let read = table.columns.iter().map(|column| {
-            let quoted = dialect.identifier(&column.name);
-            let stored_as = column.stored_as.as_deref().unwrap_or_default();
-            let value = sql!("{alias}.{quoted}", alias);
-            match column.ty {
-                Type::Jsonb => self.w.stored_document(&value, column.shape.as_deref()),
-                _ => Ok(self.w.stored(&value, stored_as, &column.ty)),
-            }
-        });
-        let outputs = read.collect::<Result<_>>()?;
-        Ok(Select { outputs, from: sql!("{name} AS {alias}", alias), ..Select::default() })
-    }
-
-    /// Prints a view, with none of the query's columns in sight.
-    fn view(&mut self, view: &View) -> Result<Select> {
-        let outer_columns = std::mem::take(&mut self.columns);
-        let outer_types = std::mem::take(&mut self.types);
-        let printed = constants::folded(view.plan.clone(), self.runtime_values)
-            .and_then(|plan| self.w.dialect.within_view(plan))
-            .and_then(|plan| self.plan(&plan))
-            .and_then(|select| self.closed(select));
-        self.columns = outer_columns;
-        self.types = outer_types;
-        // The error's own message is dropped, because it could quote the policy.
-        printed.map_err(|error| {
-            SqlError::new(
-                error.state,
-                format!("the policy of dataset \"{}\" cannot be applied", view.dataset.name),
-            )
-        })
     }
 
     fn limit(&mut self, limit: &datafusion_expr::Limit) -> Result<Select> {
@@ -352,53 +283,6 @@ impl<'a> Printer<'a> {
         let tail = sql!("{order}{bounds}", order = input.order_by());
         let items = input.outputs.clone();
         self.derived_with(input, items, &tail)
-    }
-
-    fn join(&mut self, join: &Join) -> Result<Select> {
-        self.w.dialect.check_join(&self.w, join)?;
-        let is_product = |join: &Join| join.filter.is_none();
-        let nested = matches!(&*join.left, LogicalPlan::Join(left) if is_product(left));
-        let needs_break = nested && is_product(join) && !self.under_filter;
-        let product_break = self.w.quirks.product_break.filter(|_| needs_break);
-        let mut side = |plan: &LogicalPlan, is_right: bool| {
-            let mut select = self.plan(plan)?;
-            let hint = product_break.filter(|_| !is_right);
-            if let (Some(hint), Some(first)) = (hint, select.outputs.first_mut()) {
-                first.text.insert_str(0, hint);
-            }
-            let is_chain =
-                !is_right && hint.is_none() && select.filter.is_empty() && !select.from.is_empty();
-            let select = if is_chain { select.unordered() } else { self.closed(select)? };
-            self.columns.extend(
-                plan.schema()
-                    .columns()
-                    .iter()
-                    .map(|column| column.flat_name())
-                    .zip(select.outputs.clone()),
-            );
-            Ok::<_, SqlError>(select)
-        };
-        let mut left = side(&join.left, false)?;
-        let mut right = side(&join.right, true)?;
-        let on = join.filter.as_ref().map(|on| self.expr(on)).transpose()?;
-        let lateral = if matches!(*join.right, LogicalPlan::Subquery(_)) { "LATERAL " } else { "" };
-        let keyword = match join.join_type {
-            JoinType::Inner if on.is_none() => "CROSS JOIN",
-            JoinType::Inner => "JOIN",
-            JoinType::Left => "LEFT JOIN",
-            JoinType::Right => "RIGHT JOIN",
-            JoinType::Full => "FULL JOIN",
-            kind => {
-                right.filter.extend(on);
-                let not = if kind == JoinType::LeftAnti { "NOT " } else { "" };
-                left.filter.push(sql!("({not}EXISTS ({rows}))", rows = right.sql(&[])));
-                return Ok(left);
-            }
-        };
-        let on = on.map(|on| on.clause(" ON ")).unwrap_or_default();
-        let from =
-            sql!("{one} {keyword} {lateral}{other}{on}", one = left.from, other = right.from, on);
-        Ok(Select { outputs: [left.outputs, right.outputs].concat(), from, ..Select::default() })
     }
 
     /// The arrays side by side, with a position that keeps their items in order.

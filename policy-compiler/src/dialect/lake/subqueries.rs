@@ -1,15 +1,18 @@
-//! Prints subqueries. A correlation that the engine cannot plan is refused by the engine.
+//! Prints the subqueries that `correlation` has left. The engine refuses one that it cannot plan.
 
 use datafusion_expr::expr::SetQuantifier;
 use datafusion_expr::{Expr, LogicalPlan, Operator};
 use pactgate_planner::udf::Udf;
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlState};
 use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::Type;
 
+use super::aggregates::{any_value, extreme};
+use super::correlation::is_lookup;
 use super::expr::keyed_float;
 use super::fragment::{Fragment, sql};
 use super::nodes::Printer;
+use super::writer::Writer;
 
 impl Printer<'_> {
     /// A conjunct of `WHERE`, where NULL is as good as false.
@@ -51,6 +54,13 @@ impl Printer<'_> {
     }
 
     fn rows(&mut self, plan: &LogicalPlan) -> Result<Fragment> {
+        // Spark 3.5 takes a correlated subquery only if it is an aggregate.
+        if is_lookup(plan) && !pactgate_planner::build::any_expr(plan, &is_random) {
+            let are_several = self.summary(plan, |_, _| Fragment::plain("count(*) > 1"))?;
+            let value = self.summary(plan, |_, column| any_value(column))?;
+            let only = self.w.unless(&are_several, SqlState::CARDINALITY_VIOLATION, &value);
+            return self.w.bounded(only);
+        }
         self.is_scalar_value = true;
         let select = self.plan(plan)?;
         Ok(sql!("({rows})", rows = select.sql(&select.outputs)))
@@ -77,16 +87,16 @@ impl Printer<'_> {
     fn summary(
         &mut self,
         plan: &LogicalPlan,
-        aggregate: impl Fn(&Fragment) -> Fragment,
+        aggregate: impl Fn(&Writer, &Fragment) -> Fragment,
     ) -> Result<Fragment> {
         let select = self.plan(plan)?;
         let column = Fragment::join(&select.outputs, "");
-        Ok(sql!("({row})", row = select.sql(&[aggregate(&column)])))
+        Ok(sql!("({row})", row = select.sql(&[aggregate(&self.w, &column)])))
     }
 
     /// What a test of `value` against some row comes to if no row passes it.
     fn otherwise(&mut self, value: &Expr, plan: &LogicalPlan) -> Result<Fragment> {
-        let rows = self.summary(plan, |column| {
+        let rows = self.summary(plan, |_, column| {
             sql!("max(CASE WHEN {column} IS NULL THEN 2 ELSE 1 END)", column)
         })?;
         let doubt =
@@ -109,12 +119,10 @@ impl Printer<'_> {
 
     /// `value operator ANY (plan)`, from the least and the greatest row.
     fn any(&mut self, value: &Expr, operator: Operator, plan: &LogicalPlan) -> Result<Fragment> {
-        if keyed_float(value).is_some() && self.w.quirks.nan_is_unordered
-            || value.is_volatile()
-            || pactgate_planner::build::any_expr(plan, &is_random)
-        {
-            return self.w.refuse("ANY or ALL over a subquery of floats or random()");
+        if value.is_volatile() || pactgate_planner::build::any_expr(plan, &is_random) {
+            return self.w.refuse("ANY or ALL with random()");
         }
+        let is_float = keyed_float(value).is_some();
         let bounds: &[(&str, &str)] = match operator {
             Operator::Gt => &[(">", "min")],
             Operator::GtEq => &[(">=", "min")],
@@ -123,9 +131,15 @@ impl Printer<'_> {
             _ => &[(">", "min"), ("<", "max")],
         };
         let mut tests = Vec::new();
-        for (symbol, extreme) in bounds {
-            let bound = self.summary(plan, |column| sql!("{extreme}({column})", column))?;
-            tests.push(sql!("{sought} {symbol} {bound}", sought = self.operand(value)?, bound));
+        for (symbol, name) in bounds {
+            let whole = Fragment::default();
+            let bound =
+                self.summary(plan, |w, column| extreme(w, name, column, is_float, &whole))?;
+            let sought = self.operand(value)?;
+            tests.push(match is_float {
+                true => self.w.compare_floats(&sought, symbol, &bound),
+                false => sql!("{sought} {symbol} {bound}", sought, bound),
+            });
         }
         let rest = self.otherwise(value, plan)?;
         let test = Fragment::join(&tests, " OR ");

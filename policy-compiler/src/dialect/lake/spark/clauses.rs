@@ -1,4 +1,4 @@
-//! Snapshots, joins, unnesting and `array_agg` on Spark.
+//! Snapshots, joins, unnesting and aggregates on Spark.
 
 use datafusion_expr::Join;
 use datafusion_expr::expr::Sort;
@@ -6,7 +6,7 @@ use pactgate_sql::error::Result;
 
 use super::Spark;
 use crate::dialect::lake::aggregates::ArrayAgg;
-use crate::dialect::lake::dialect::Clauses;
+use crate::dialect::lake::dialect::{Bitwise, Clauses};
 use crate::dialect::lake::fragment::{Fragment, sql};
 use crate::dialect::lake::nodes::Printer;
 use crate::dialect::lake::writer::Writer;
@@ -39,6 +39,15 @@ impl Clauses for Spark {
         let zipped = sql!("arrays_zip({list})", list = Fragment::list(arrays));
         let items = arrays.iter().map(|array| sql!("{row}.{array}", row, array));
         (exploded(&zipped, &row), items.collect())
+    }
+
+    fn bit_aggregate(&self, operator: Bitwise, value: &Fragment) -> Fragment {
+        let function = match operator {
+            Bitwise::And => "bit_and",
+            Bitwise::Or => "bit_or",
+            Bitwise::Xor => "bit_xor",
+        };
+        Fragment::call(function, &[value])
     }
 
     /// Spark's own drops NULLs and takes no order, so each value goes in a struct with its keys.

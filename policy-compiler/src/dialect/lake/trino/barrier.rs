@@ -102,7 +102,7 @@ fn with_key(plan: &mut LogicalPlan, key: Expr, names: &Names) -> Result<Expr> {
             Ok(column)
         }
         input => {
-            let name = names.fresh("key");
+            let name = names.fresh("tied key");
             *plan = build::extend(input, vec![tied(token(), key).alias(&name)])?;
             Ok(build::column(&name))
         }

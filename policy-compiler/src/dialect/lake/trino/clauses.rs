@@ -1,4 +1,4 @@
-//! Snapshots, joins, unnesting and `array_agg` on Trino.
+//! Snapshots, joins, unnesting and aggregates on Trino.
 
 use datafusion_expr::{Expr, Join, JoinType};
 use pactgate_planner::build;
@@ -6,7 +6,7 @@ use pactgate_sql::error::Result;
 
 use super::Trino;
 use crate::dialect::lake::aggregates::ArrayAgg;
-use crate::dialect::lake::dialect::Clauses;
+use crate::dialect::lake::dialect::{Bitwise, Clauses};
 use crate::dialect::lake::fragment::{Fragment, sql};
 use crate::dialect::lake::nodes::Printer;
 use crate::dialect::lake::writer::Writer;
@@ -34,6 +34,18 @@ impl Clauses for Trino {
         let rows = sql!("UNNEST({list}) WITH ORDINALITY", list = Fragment::list(arrays));
         let columns = sql!("{list}, {position}", list = Fragment::list(&names), position);
         (sql!("CROSS JOIN {rows} AS {alias} ({columns})", rows, alias, columns), names)
+    }
+
+    fn bit_aggregate(&self, operator: Bitwise, value: &Fragment) -> Fragment {
+        match operator {
+            Bitwise::And => sql!("bitwise_and_agg({value})", value),
+            Bitwise::Or => sql!("bitwise_or_agg({value})", value),
+            // Trino 434 has no aggregate for it.
+            Bitwise::Xor => {
+                let step = "(_a, _b) -> bitwise_xor(_a, _b)";
+                sql!("reduce_agg({value}, BIGINT '0', {step}, {step})", value)
+            }
+        }
     }
 
     fn array_agg(&self, printer: &mut Printer<'_>, call: &ArrayAgg<'_>) -> Result<Fragment> {
