@@ -34,7 +34,14 @@ impl Printer<'_> {
             }
             let is_chain =
                 !is_right && hint.is_none() && select.filter.is_empty() && !select.from.is_empty();
-            let select = if is_chain { select.unordered() } else { self.closed(select)? };
+            // A subquery that became a left join must keep its outer rows in order.
+            if is_right || join.join_type != JoinType::Left {
+                select = select.unordered();
+            }
+            if !is_chain {
+                let items = select.outputs.clone();
+                select = self.derived(select, items)?;
+            }
             self.put_in_sight(plan, &select);
             Ok::<_, SqlError>(select)
         };
@@ -60,7 +67,8 @@ impl Printer<'_> {
         let on = on.map(|on| on.clause(" ON ")).unwrap_or_default();
         let from =
             sql!("{one} {keyword} {lateral}{other}{on}", one = left.from, other = right.from, on);
-        Ok(Select { outputs: [left.outputs, right.outputs].concat(), from, ..Select::default() })
+        let outputs = [left.outputs, right.outputs].concat();
+        Ok(Select { outputs, from, filter: Vec::new(), order: left.order })
     }
 
     /// The equality of two such keys, if `=` would miss a NaN or an array that holds a NULL. Where
