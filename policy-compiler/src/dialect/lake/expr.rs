@@ -119,7 +119,7 @@ impl Printer<'_> {
             }
             operands.push(Operand { sql: self.expr(argument)?, ty, value: constant(argument, ty) });
         }
-        self.w.bounded(match steps::call(&self.w, call, &operands) {
+        self.w.bounded(match steps::call(&self.w, call, &operands)? {
             Some(step) => step,
             None => self.w.call(call, &operands)?,
         })
