@@ -329,7 +329,7 @@ async fn superset_charts_differ_by_user_and_filter_by_time() {
     let (visible, all) = (&answers[0], &answers[1]);
     assert_eq!(visible["phones"], json!([["nnn-0101"], ["nnn-0102"], [null]]));
     assert_eq!(visible["totals"], json!([[1, 1357.5], [2, 163.95], [4, null]]));
-    assert_eq!(visible["over time"]["due by P1Y"][0][1], 1296.0);
+    assert_eq!(visible["over time"]["due by P1Y"][1][1], 1296.0);
     for (engine, pair) in FOUR.into_iter().zip(answers[2..].chunks(2)) {
         let (ana, olga) = (&pair[0], &pair[1]);
         assert_same(engine, &format!("{ana:#}"), &format!("{visible:#}"));

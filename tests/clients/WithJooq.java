@@ -17,7 +17,7 @@ public class WithJooq {
         System.setProperty("org.jooq.no-logo", "true");
         System.setProperty("org.jooq.no-tips", "true");
         URI address = URI.create(arguments[0]);
-        String[] login = address.getUserInfo().split(":");
+        String[] login = (address.getUserInfo() + ":").split(":", -1);
         String url = "jdbc:postgresql://" + address.getHost() + ":" + address.getPort();
         try (Connection shop =
                 DriverManager.getConnection(url + address.getPath(), login[0], login[1])) {

@@ -41,7 +41,7 @@ schema:
         value:
           grants:
             - roles: [staff]
-              rows: customer_id in (select id from stored(customers) where team = principal.team)
+              follows: customers
               hide: [kickback]
             - {roles: [owner]}
   - name: payroll

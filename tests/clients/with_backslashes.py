@@ -9,7 +9,7 @@ from pathlib import Path
 
 from common import URL, show
 
-PSQL = Path(os.environ.get("PG_BIN", ""), "psql")
+PSQL = str(Path(os.environ.get("PG_BIN", ""), "psql"))
 
 # Of the user's own objects.
 OWN = """d; dd; dD; ddp; dE; des; det; deu; dew; df; dfa; dfn; dfp; dft; dfw; da; dc; di; dl; dm;

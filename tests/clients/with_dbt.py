@@ -14,7 +14,7 @@ def write(name: str, content: object) -> None:
 
 
 def dbt(*arguments: str) -> str:
-    command = [Path(sys.executable).with_name("dbt"), *arguments, "--no-version-check"]
+    command = [str(Path(sys.executable).with_name("dbt")), *arguments, "--no-version-check"]
     reply = subprocess.run(command, capture_output=True, text=True)
     assert reply.returncode == 0, f"dbt {arguments}: {reply.stdout}{reply.stderr}"
     return reply.stdout
@@ -25,7 +25,12 @@ def artifact(name: str) -> Any:
 
 
 login = {"host": ADDRESS.hostname, "port": ADDRESS.port, "user": ADDRESS.username}
-target = {"type": "postgres", "password": ADDRESS.password, "dbname": DATABASE, "schema": "public"}
+target = {
+    "type": "postgres",
+    "password": ADDRESS.password or "",
+    "dbname": DATABASE,
+    "schema": "public",
+}
 write("profiles.yml", {"shop": {"target": "shop", "outputs": {"shop": target | login}}})
 flags = {"send_anonymous_usage_stats": False}
 write("dbt_project.yml", {"name": "shop", "profile": "shop", "flags": flags})

@@ -18,7 +18,7 @@ FOR_SUPERUSERS = {"subscription"}
 
 # Owners, privileges, OIDs, sizes and storage.
 UNLIKE = re.compile(
-    r"owner|acl|oid|relid|typid|typarray|typnamespace|^references$|^rows_cnt$|toast|vacuum"
+    r"owner|acl|oid|relid|typid|typarray|typnamespace|^references$|^rows_cnt$|tuples|toast|vacuum"
 )
 UNLIKE_SQL = re.compile(r"OWNER|AUTHORIZATION|GRANT|REVOKE|^$", re.IGNORECASE)
 

@@ -109,7 +109,8 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
             f"{column} by {grain}": over_time(column, grain)
             for column in ("due", "placed", "shipped")
             for grain, _ in grains
-            if grain
+            # PostgreSQL cannot extract seconds from a date.
+            if grain and not (column == "due" and grain.startswith("PT"))
         },
     }
 
