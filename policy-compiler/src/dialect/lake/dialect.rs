@@ -35,6 +35,10 @@ pub(super) struct Spellings {
     pub array_type: [&'static str; 2],
     /// What stands before and after an array's items.
     pub array: [&'static str; 2],
+    /// What stands before a record's fields in its type, after each name, and after them all.
+    pub record_type: [&'static str; 3],
+    /// Makes a record of its arguments.
+    pub record: &'static str,
     /// The keyword before a literal timestamp without a zone.
     pub timestamp_literal: &'static str,
     /// Fails the query with a message.
@@ -84,6 +88,8 @@ pub(super) struct Quirks {
     /// A stored timestamp may have another precision than microseconds.
     pub timestamp_precision_varies: bool,
     pub has_time_type: bool,
+    /// A function that takes a lambda may be given a subquery as another argument.
+    pub maps_subqueries: bool,
 }
 
 /// Keeps a hidden row from making a query fail.
@@ -133,6 +139,8 @@ pub(super) trait Clauses {
         alias: &Fragment,
         position: &Fragment,
     ) -> (Fragment, Vec<Fragment>);
+    /// The bits of a group's integers combined. It passes over NULL, and is NULL over no rows.
+    fn bit_aggregate(&self, operator: Bitwise, value: &Fragment) -> Fragment;
     /// As Postgres's, it keeps NULLs, and is NULL over no rows.
     fn array_agg(&self, printer: &mut Printer<'_>, call: &ArrayAgg<'_>) -> Result<Fragment>;
 }
@@ -146,6 +154,8 @@ pub(super) enum Bitwise {
 
 pub(super) trait Numbers {
     fn bitwise(&self, operator: Bitwise, a: &Fragment, b: &Fragment) -> Fragment;
+    /// The `bigint` that at most 63 binary digits spell.
+    fn binary_as_integer(&self, digits: &Fragment) -> Fragment;
     /// Rounds a float's halves to even.
     fn rint(&self, w: &Writer, x: &Fragment) -> Fragment;
     /// A `numeric` without fixed digits divided to 18 decimals.
@@ -180,6 +190,10 @@ pub(super) trait Texts {
     fn utf8(&self, text: &Fragment) -> Fragment;
     /// The digest of text or bytes, in hexadecimal.
     fn md5(&self, w: &Writer, value: &Operand<'_>) -> Fragment;
+    /// The text of bytes. What is not UTF-8 is replaced, or is an error.
+    fn decoded(&self, bytes: &Fragment) -> Fragment;
+    /// The parts between the matches of a regular expression that never matches the empty text.
+    fn split_by_pattern(&self, text: &Fragment, pattern: &Fragment) -> Fragment;
     /// `lower` or `upper`, one character at a time.
     fn in_case(&self, w: &Writer, function: &str, text: &Fragment) -> Fragment;
     fn initcap(&self, w: &Writer, text: &Fragment) -> Fragment;

@@ -1,7 +1,8 @@
 //! How each type is held on the engine, and how its values get there and back.
 //!
 //! A `numeric` without fixed digits is a `DECIMAL(38, 18)`, a `time` a count of microseconds, an
-//! `interval` an array of months, days and microseconds, and a `uuid` or JSON its text.
+//! `interval` an array of months, days and microseconds, an oid a `bigint`, and a `uuid`, JSON,
+//! bits or one of the catalog's rarer types its text. A record is a row or a struct.
 
 use std::sync::Arc;
 
@@ -89,15 +90,21 @@ impl Lake {
             let message = format!("the engine sent a value that Pactgate cannot hold as {ty}");
             SqlError::new(SqlState::DATA_EXCEPTION, message)
         };
+        let parts = || serde_json::from_str::<Vec<Option<String>>>(text).map_err(|_| unreadable());
+        let part = |text: Option<String>, ty: &Type| {
+            text.map_or(Ok(Value::Null), |text| Self::read(&text, ty))
+        };
         match ty {
-            Type::Array(element) => {
-                let items: Vec<Option<String>> =
-                    serde_json::from_str(text).map_err(|_| unreadable())?;
-                let item = |item: Option<String>| {
-                    item.map_or(Ok(Value::Null), |text| Self::read(&text, element))
-                };
-                Ok(Value::Array(items.into_iter().map(item).collect::<Result<_>>()?))
+            Type::Array(element) | Type::Vector(element) | Type::ZeroBased(element) => {
+                let items = parts()?.into_iter().map(|item| part(item, element));
+                items.collect::<Result<_>>().map(Value::Array)
             }
+            Type::Record(record) => {
+                let fields = parts()?.into_iter().zip(&record.fields);
+                let fields = fields.map(|(field, (_, ty))| part(field, ty));
+                fields.collect::<Result<_>>().map(Value::Record)
+            }
+            Type::System(_) => Ok(Value::Text(text.to_owned())),
             Type::Date | Type::Timestamp | Type::TimestampTz if text.starts_with(['-', '+']) => {
                 Err(unreadable())
             }
@@ -117,24 +124,41 @@ impl Writer {
             Type::Bool => "BOOLEAN",
             Type::Int2 => "SMALLINT",
             Type::Int4 => "INTEGER",
-            Type::Int8 | Type::Time => "BIGINT",
+            Type::Int8 | Type::Time | Type::Oid(_) => "BIGINT",
             Type::Float4 => "REAL",
             Type::Float8 => "DOUBLE",
             Type::Numeric(digits) => {
                 let Digits { precision, scale } = digits.unwrap_or(FREE);
                 return format!("DECIMAL({precision}, {scale})");
             }
-            Type::Text | Type::Uuid | Type::Json | Type::Jsonb | Type::Other(_) => {
-                self.spellings.text_type
-            }
+            Type::Text
+            | Type::Varchar
+            | Type::Bpchar
+            | Type::Name
+            | Type::Char
+            | Type::Bit
+            | Type::Varbit
+            | Type::System(_)
+            | Type::Uuid
+            | Type::Json
+            | Type::Jsonb
+            | Type::Other(_) => self.spellings.text_type,
             Type::Bytea => self.spellings.bytes_type,
             Type::Date => "DATE",
             Type::Timestamp => self.spellings.timestamp_type,
             Type::TimestampTz => self.spellings.instant_type,
             Type::Interval => return self.type_name(&Type::array_of(Type::Int8)),
-            Type::Array(element) => {
+            Type::Array(element) | Type::Vector(element) | Type::ZeroBased(element) => {
                 let [open, close] = self.spellings.array_type;
                 return format!("{open}{}{close}", self.type_name(element));
+            }
+            Type::Record(record) => {
+                let [open, between, close] = self.spellings.record_type;
+                let fields = record.fields.iter().zip(1_usize..);
+                let fields: Vec<String> = fields
+                    .map(|((_, ty), at)| format!("f{at}{between}{}", self.type_name(ty)))
+                    .collect();
+                return format!("{open}{}{close}", fields.join(", "));
             }
         };
         name.to_owned()
@@ -191,10 +215,17 @@ impl Writer {
                     micros
                 )
             }
-            Type::Array(element) => {
+            Type::Array(element) | Type::Vector(element) | Type::ZeroBased(element) => {
                 let texts = self.each("transform", value, |item| text(&self.sent(item, element)));
                 self.dialect.texts_json(&texts)
             }
+            Type::Record(record) => self.share(value, |row| {
+                let fields = record.fields.iter().enumerate();
+                let texts: Vec<Fragment> = fields
+                    .map(|(at, (_, ty))| text(&self.sent(&self.field(row, at), ty)))
+                    .collect();
+                self.if_known(row, &self.dialect.texts_json(&self.array(&texts)))
+            }),
             _ => value.clone(),
         }
     }
@@ -243,6 +274,17 @@ impl Writer {
                 let items: Result<Vec<Fragment>> =
                     items.iter().map(|item| self.literal(item, element)).collect();
                 self.cast(&self.array(&items?), ty)
+            }
+            Value::Record(values) => {
+                let Some(types @ [_, ..]) = ty.fields() else {
+                    return self.refuse("a record without fields");
+                };
+                let fields: Result<Vec<Fragment>> = values
+                    .iter()
+                    .zip(types)
+                    .map(|(value, (_, ty))| self.literal(value, ty))
+                    .collect();
+                self.record(&fields?, ty)
             }
         })
     }

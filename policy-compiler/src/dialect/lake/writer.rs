@@ -22,9 +22,13 @@ const MAX_WORK: usize = 64 * MAX_SQL;
 const WORTH_REPEATING: usize = 150;
 
 /// What a translation can raise.
-pub(super) const FAILURES: [(SqlState, &str); 11] = [
+pub(super) const FAILURES: [(SqlState, &str); 15] = [
     (SqlState::NOT_IN_PREREQUISITE_STATE, "the key table has changed since the policy was loaded"),
     (SqlState::DIVISION_BY_ZERO, "division by zero"),
+    (
+        SqlState::CARDINALITY_VIOLATION,
+        "more than one row returned by a subquery used as an expression",
+    ),
     (SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for a type"),
     (SqlState::NUMERIC_OUT_OF_RANGE, "input is out of range"),
     (SqlState::SUBSTRING_ERROR, "negative substring length not allowed"),
@@ -32,16 +36,22 @@ pub(super) const FAILURES: [(SqlState, &str); 11] = [
     (SqlState::INVALID_POWER_ARGUMENT, "the power or root has no real value"),
     (
         SqlState::INVALID_PARAMETER_VALUE,
-        "a step size is zero, or a JSON value is not of the kind that its cast or function takes",
+        "a step size or a field's position is zero, or a JSON value is not of the kind that its \
+         cast or function takes",
     ),
     (SqlState::DATA_EXCEPTION, "a JSON document is nested too deeply, or is not valid as jsonb"),
+    (SqlState::INVALID_DATETIME_FORMAT, "invalid input syntax for a date, a time or an interval"),
+    (SqlState::DATETIME_OVERFLOW, "date/time field value out of range"),
+    (SqlState::INVALID_BYTE_SEQUENCE, "invalid byte sequence for encoding \"UTF8\""),
     (
-        SqlState::INVALID_DATETIME_FORMAT,
-        "text is read as a date or time only in ISO form on this engine",
+        SqlState::INVALID_ARGUMENT_FOR_WIDTH_BUCKET_FUNCTION,
+        "width_bucket needs a number, two different finite bounds and a count above zero",
     ),
     (
         SqlState::FEATURE_NOT_SUPPORTED,
-        "a fraction of months or days, or this LIKE pattern, is not supported on this engine",
+        "a value is not supported on this engine: text that spells a date, time, interval or \
+         number in a rare way, a year outside 1 to 9999, the time 24:00, an argument of LIKE, \
+         date_bin, chr or round, or a correlated subquery's rows that differ between two readings",
     ),
 ];
 
@@ -57,6 +67,10 @@ pub(super) struct Writer {
 
 fn is_worth_repeating(value: &Fragment) -> bool {
     value.text.len() <= WORTH_REPEATING && !value.volatile
+}
+
+fn mapped(function: &str, array: &Fragment, name: &Fragment, inside: &Fragment) -> Fragment {
+    sql!("{function}({array}, {name} -> {inside})", array, name, inside)
 }
 
 impl Writer {
@@ -132,13 +146,13 @@ impl Writer {
         }
         let name = self.fresh('v');
         let inside = body(&name)?;
-        // A lambda may hold no subquery.
-        if !value.volatile && (inside.has_subquery || value.has_subquery) {
+        // A lambda may hold no subquery, and on some engines may not be given one either.
+        let is_barred = inside.has_subquery || value.has_subquery && !self.quirks.maps_subqueries;
+        if is_barred && !value.volatile {
             return body(value);
         }
         let array = self.array(std::slice::from_ref(value));
-        let results = sql!("transform({array}, {name} -> {inside})", array, name, inside);
-        Ok(self.item(&results, &Fragment::number(1)))
+        Ok(self.item(&mapped("transform", &array, &name, &inside), &Fragment::number(1)))
     }
 
     pub fn share_both(
@@ -158,14 +172,34 @@ impl Writer {
         body: impl FnOnce(&Fragment) -> Fragment,
     ) -> Fragment {
         let name = self.fresh('v');
-        let inside = body(&name);
-        sql!("{function}({array}, {name} -> {inside})", array, name, inside)
+        mapped(function, array, &name, &body(&name))
+    }
+
+    /// As [`Self::each`], for a `body` that can fail.
+    pub fn try_each(
+        &self,
+        function: &str,
+        array: &Fragment,
+        body: impl FnOnce(&Fragment) -> Result<Fragment>,
+    ) -> Result<Fragment> {
+        let name = self.fresh('v');
+        Ok(mapped(function, array, &name, &body(&name)?))
     }
 
     /// `body` of a value that is computed once.
     pub fn bound(&self, value: &Fragment, body: impl FnOnce(&Fragment) -> Fragment) -> Fragment {
         let results = self.each("transform", &self.array(std::slice::from_ref(value)), body);
         self.item(&results, &Fragment::number(1))
+    }
+
+    /// As [`Self::bound`], for a `body` that can fail.
+    pub fn try_bound(
+        &self,
+        value: &Fragment,
+        body: impl FnOnce(&Fragment) -> Result<Fragment>,
+    ) -> Result<Fragment> {
+        let results = self.try_each("transform", &self.array(std::slice::from_ref(value)), body)?;
+        Ok(self.item(&results, &Fragment::number(1)))
     }
 
     /// `finish` of the state that `step` makes from the state so far and each item in turn.
@@ -204,13 +238,26 @@ impl Writer {
     /// An array's item, counted from 1, and NULL past the end.
     pub fn item(&self, array: &Fragment, index: &Fragment) -> Fragment {
         let item = self.spellings.item;
-        sql!("{item}({array}, CAST({index} AS INTEGER))", array, index)
+        match index.integer.map(i32::try_from) {
+            Some(Ok(_)) => sql!("{item}({array}, {index})", array, index),
+            _ => sql!("{item}({array}, CAST({index} AS INTEGER))", array, index),
+        }
     }
 
     /// `value`, unless `wrong` holds. `state` is among [`FAILURES`].
     pub fn unless(&self, wrong: &Fragment, state: SqlState, value: &Fragment) -> Fragment {
-        let raise = format!("{}('{RAISED}{}')", self.spellings.raise, state.as_str());
-        sql!("CASE WHEN {wrong} THEN {raise} ELSE {value} END", wrong, value)
+        let raise = self.raise(state);
+        sql!("CASE WHEN {wrong} THEN {raise} ELSE {value} END", wrong, raise, value)
+    }
+
+    /// Fails the query where it is reached. `state` is among [`FAILURES`].
+    pub fn raise(&self, state: SqlState) -> Fragment {
+        Fragment::plain(format!("{}('{RAISED}{}')", self.spellings.raise, state.as_str()))
+    }
+
+    /// `value`, or NULL if `operand` is.
+    pub fn if_known(&self, operand: &Fragment, value: &Fragment) -> Fragment {
+        sql!("CASE WHEN {operand} IS NOT NULL THEN {value} END", operand, value)
     }
 
     /// Integer division, towards zero.
@@ -275,8 +322,12 @@ mod tests {
     fn a_subquery_stays_out_of_lambdas() {
         let long = Fragment::plain("x".repeat(WORTH_REPEATING));
         let subquery = Fragment { has_subquery: true, ..long };
-        let shared = doubled(&sql!("abs({subquery})", subquery));
+        let shared = Writer::new(Lake::Spark.dialect()).share(&subquery, |x| sql!("{x} || {x}", x));
         assert!(!shared.text.contains("->"));
         assert!(shared.has_subquery);
+        let w = Writer::new(Lake::Trino.dialect());
+        let long = w.text(&"y".repeat(WORTH_REPEATING));
+        let shared = w.share(&long, |x| sql!("{x} || {subquery}", x, subquery));
+        assert!(!shared.text.contains("->"));
     }
 }

@@ -1,4 +1,4 @@
-//! Arrays, the aggregates that are finished from them, and calls of any number of arguments.
+//! Arrays, and calls of any number of arguments.
 
 use pactgate_sql::error::{Result, SqlState};
 use pactgate_sql::functions::{Call, Notation};
@@ -16,10 +16,15 @@ pub(super) fn call(
 ) -> Result<Option<Fragment>> {
     let size = |array: &Fragment| w.cast(&sql!("cardinality({array})", array), &Type::Int4);
     let empty = || w.cast(&w.array(&[]), &call.returns);
-    let is_array = |operand: &Operand<'_>| operand.ty.element().is_some();
-    let is_scalar = !matches!(call.returns, Type::Array(_) | Type::Interval | Type::Jsonb);
+    let is_scalar = is_compared_as_held(&call.returns);
     Ok(Some(match (&call.notation, name, operands) {
         (Notation::Array, ..) => w.cast(&w.array(&fragments(operands)), &call.returns),
+        (Notation::Element, _, [array, index]) if array.ty.lower_bound() == 0 => {
+            w.share(index, |at| {
+                let item = w.item(array, &sql!("{at} + 1", at));
+                sql!("CASE WHEN {at} >= 0 AND {at} < 2147483647 THEN {item} END", at, item)
+            })
+        }
         (Notation::Element, _, [array, index]) => w.share(index, |at| {
             sql!("CASE WHEN {at} >= 1 THEN {item} END", at, item = w.item(array, at))
         }),
@@ -30,6 +35,22 @@ pub(super) fn call(
         (_, "greatest" | "least", _) if is_scalar => {
             w.dialect.extreme(w, name, &fragments(operands))
         }
+        (_, "greatest" | "least", [first, rest @ ..]) if call.returns == Type::Interval => {
+            let better = if name == "least" { "<" } else { ">" };
+            rest.iter().try_fold(first.sql.clone(), |best, next| {
+                w.bounded(w.share_both(&best, next, |best, next| {
+                    let [new, old] = [next, best].map(|interval| w.span(interval));
+                    sql!(
+                        "CASE WHEN {best} IS NULL OR {new} {better} {old} \
+                         THEN {next} ELSE {best} END",
+                        best,
+                        new,
+                        old,
+                        next
+                    )
+                }))
+            })?
+        }
         (_, "num_nulls" | "num_nonnulls", _) => {
             let not = if name == "num_nulls" { "" } else { "NOT " };
             let counts: Vec<Fragment> =
@@ -38,22 +59,42 @@ pub(super) fn call(
         }
         (_, "cardinality", [array]) => size(&array.sql),
         (_, "array_length" | "array_upper", [array, dimension])
-            if dimension.as_int() == Some(1) =>
+            if dimension.as_int() == Some(1)
+                && (name == "array_length" || array.ty.lower_bound() == 1) =>
         {
             sql!("nullif({length}, 0)", length = size(&array.sql))
         }
-        (_, "array_to_string", [array, separator]) if array.ty.element() != Some(&Type::Bool) => {
-            let texts = w.converted(array, array.ty, &Type::array_of(Type::Text), call.zone)?;
+        (_, "array_to_string", [array, separator, stand_in @ ..]) => {
+            let Some(element) = array.ty.element() else { return Ok(None) };
+            let texts =
+                w.try_each("transform", array, |item| w.output(item, element, call.zone))?;
+            let texts = match stand_in.first() {
+                Some(stand_in) => w.share(stand_in, |stand_in| {
+                    w.each("transform", &texts, |text| {
+                        sql!("coalesce({text}, {stand_in})", text, stand_in)
+                    })
+                }),
+                None => texts,
+            };
             sql!("array_join({texts}, {separator})", texts, separator)
         }
-        (_, "string_to_array", [text, separator]) => {
-            let Some(separator) = separator.as_nonempty_text() else { return Ok(None) };
-            w.share(text, |x| {
-                let parts = w.dialect.split(w, x, separator);
+        (_, "string_to_array" | "string_to_table", [text, separator, stand_in @ ..]) => {
+            let parts = w.share(text, |x| {
+                let parts = w.parts(x, separator);
                 sql!("CASE WHEN {x} = '' THEN {none} ELSE {parts} END", x, none = empty(), parts)
-            })
+            });
+            match stand_in.first() {
+                Some(stand_in) => w.share(stand_in, |stand_in| {
+                    w.each("transform", &parts, |part| {
+                        sql!("nullif({part}, {stand_in})", part, stand_in)
+                    })
+                }),
+                None => parts,
+            }
         }
-        (_, "@>" | "<@" | "&&", [a, b]) if a.ty.element().is_some_and(|ty| !ty.is_float()) => {
+        (_, "@>" | "<@" | "&&", [a, b])
+            if a.ty.element().is_some_and(|ty| !ty.is_float() && is_compared_as_held(ty)) =>
+        {
             let (whole, part) = if name == "<@" { (b, a) } else { (a, b) };
             let over = if name == "&&" { w.spellings.any_match } else { w.spellings.all_match };
             let contains = w.spellings.array_contains;
@@ -63,17 +104,6 @@ pub(super) fn call(
                 });
                 sql!("CASE WHEN {whole} IS NOT NULL THEN {found} END", whole, found)
             })
-        }
-        (_, "string_agg", [values, separator]) => finished(w, values, |values| {
-            sql!("array_join({values}, {separator})", values, separator)
-        }),
-        (_, "sum", [values]) if is_array(values) => finished(w, values, |values| {
-            sql!("reduce({values}, CAST(0 AS DOUBLE), (_a, _b) -> _a + _b, _a -> _a)", values)
-        }),
-        (_, "percentile_cont" | "percentile_disc", [values, fraction])
-            if matches!(fraction.value, Some(Value::Float(0.0..=1.0))) =>
-        {
-            finished(w, values, |values| percentile(w, name, values, fraction))
         }
         (_, "series", [start, stop, step]) if step.ty.is_integer() => {
             w.share_both(start, stop, |start, stop| {
@@ -95,30 +125,38 @@ pub(super) fn call(
     }))
 }
 
+/// Whether the engines' order of what is held is Postgres's order of the values, but for NaN.
+fn is_compared_as_held(ty: &Type) -> bool {
+    ty.element().is_none()
+        && ty.fields().is_none()
+        && !matches!(ty, Type::Interval | Type::Jsonb | Type::Bpchar | Type::System(_))
+}
+
 impl Writer {
+    /// The parts of a text, which may be repeated. An empty separator leaves it whole, and a NULL
+    /// one splits it into characters.
+    pub(super) fn parts(&self, text: &Fragment, separator: &Operand<'_>) -> Fragment {
+        if let Some(separator) = separator.as_nonempty_text() {
+            return self.dialect.split(self, text, separator);
+        }
+        self.share(separator, |separator| {
+            let pattern =
+                self.replaced(separator, r"([\x21-\x2f\x3a-\x40\x5b-\x60\x7b-\x7e])", r"\\$1");
+            sql!(
+                "CASE WHEN {text} IS NULL THEN NULL \
+                 WHEN {separator} IS NULL THEN regexp_extract_all({text}, '(?s).', 0) \
+                 WHEN {separator} = '' THEN {whole} ELSE {parts} END",
+                whole = self.array(std::slice::from_ref(text)),
+                parts = self.dialect.split_by_pattern(text, &pattern),
+                text,
+                separator
+            )
+        })
+    }
+
     pub fn without_nulls(&self, array: &Fragment) -> Fragment {
         self.each("filter", array, |item| sql!("{item} IS NOT NULL", item))
     }
-}
-
-/// An aggregate as `finish` of the gathered values that are not NULL, or NULL if there are none.
-fn finished(w: &Writer, values: &Fragment, finish: impl Fn(&Fragment) -> Fragment) -> Fragment {
-    w.share(&w.without_nulls(values), |values| {
-        let result = finish(values);
-        sql!("CASE WHEN cardinality({values}) > 0 THEN {result} END", values, result)
-    })
-}
-
-fn percentile(w: &Writer, name: &str, sorted: &Fragment, fraction: &Fragment) -> Fragment {
-    let count = sql!("cardinality({sorted})", sorted);
-    if name == "percentile_disc" {
-        return w.item(sorted, &sql!("greatest(ceil({fraction} * {count}), 1)", fraction, count));
-    }
-    let rank = sql!("({fraction} * ({count} - 1))", fraction, count);
-    let [low, high] =
-        ["floor", "ceil"].map(|round| w.item(sorted, &sql!("{round}({rank}) + 1", rank)));
-    let blended = sql!("{low} + {rank} % 1 * ({high} - {low})", low, rank, high);
-    sql!("CASE WHEN {rank} % 1 = 0 THEN {low} ELSE {blended} END", rank, low, blended)
 }
 
 fn quantified(
@@ -129,7 +167,7 @@ fn quantified(
     array: &Operand<'_>,
 ) -> Result<Option<Fragment>> {
     let ty = value.ty;
-    if matches!(ty, Type::Interval | Type::Jsonb) || value.volatile {
+    if !is_compared_as_held(ty) || value.volatile {
         return Ok(None);
     }
     let test = |item: &Operand<'_>| match symbol.contains('~') {

@@ -1,12 +1,20 @@
 //! Steps on timestamps without a zone, from which the date functions are built.
 
+use pactgate_sql::error::SqlState;
 use pactgate_sql::value::{Type, Zone};
 
 use super::super::fragment::{Fragment, sql};
 use super::super::writer::Writer;
 
 pub(in crate::dialect::lake) const SECOND: i64 = 1_000_000;
-pub(super) const DAY: i64 = 86_400 * SECOND;
+pub(super) const MINUTE: i64 = 60 * SECOND;
+pub(super) const HOUR: i64 = 60 * MINUTE;
+pub(super) const DAY: i64 = 24 * HOUR;
+
+/// The time of day so many microseconds after some midnight, or before it.
+pub(super) fn within_a_day(micros: &Fragment) -> Fragment {
+    sql!("(({micros} % {DAY} + {DAY}) % {DAY})", micros)
+}
 
 impl Writer {
     /// What the clock in `zone` shows at an instant.
@@ -69,7 +77,24 @@ impl Writer {
     }
 
     pub fn time_of_day(&self, moment: &Fragment) -> Fragment {
-        sql!("(({micros} % {DAY} + {DAY}) % {DAY})", micros = self.micros(moment))
+        within_a_day(&self.micros(moment))
+    }
+
+    /// ISO text that is not NULL as a date or a timestamp. It fails if there is no such one.
+    pub(super) fn on_the_calendar(&self, text: &Fragment, ty: &Type) -> Fragment {
+        let name = self.type_name(ty);
+        let overflow = self.raise(SqlState::DATETIME_OVERFLOW);
+        sql!("coalesce(try_cast({text} AS {name}), {overflow})", text, overflow)
+    }
+
+    /// The date of three integers that are not NULL. `year` may be repeated.
+    pub(super) fn date_of(&self, year: &Fragment, month: &Fragment, day: &Fragment) -> Fragment {
+        let [digits, month, day] = [year, month, day].map(|part| self.cast(part, &Type::Text));
+        let text =
+            sql!("lpad({digits}, 4, '0') || '-' || {month} || '-' || {day}", digits, month, day);
+        let is_far = sql!("{year} < 1 OR {year} > 9999", year);
+        let date = self.on_the_calendar(&text, &Type::Date);
+        self.unless(&is_far, SqlState::FEATURE_NOT_SUPPORTED, &date)
     }
 
     /// An interval from its months, days and microseconds.

@@ -1,13 +1,14 @@
-//! Arithmetic on dates, timestamps and intervals.
+//! Arithmetic on dates and timestamps, and the functions that build them from numbers.
 
 use pactgate_sql::error::{Result, SqlState};
 use pactgate_sql::functions::Call;
-use pactgate_sql::value::{Type, Value, Zone};
+use pactgate_sql::value::{Type, Zone};
 
 use super::super::fragment::{Fragment, sql};
 use super::super::writer::Writer;
 use super::Operand;
-use super::calendar::{DAY, SECOND};
+use super::calendar::{DAY, HOUR, MINUTE, SECOND};
+use super::intervals::with_parts;
 
 pub(super) fn call(
     w: &Writer,
@@ -30,89 +31,73 @@ pub(super) fn call(
         | ("+", [Interval, Date | Timestamp | TimestampTz], [span, moment]) => {
             with_parts(w, span, sign, |parts| moved(w, moment, parts, call.zone))
         }
-        ("-", [Timestamp, Timestamp] | [TimestampTz, TimestampTz], [to, from]) => {
-            let micros = |x: &Operand<'_>| {
-                w.micros(&if x.ty == &Timestamp { x.sql.clone() } else { w.local(x, Zone::UTC) })
-            };
-            let end = micros(to);
-            let start = micros(from);
-            w.share(&sql!("({end} - {start})", end, start), |all| {
-                let days = w.quotient_by(all, DAY);
-                unless_null(
-                    all,
-                    w.interval([Fragment::number(0), days, sql!("{all} % {DAY}", all)]),
-                )
-            })
-        }
-        ("-", [Interval], [span]) => w.each("transform", span, |part| sql!("-{part}", part)),
-        ("+" | "-", [Interval, Interval], [one, other]) => {
-            sql!("zip_with({one}, {other}, (_a, _b) -> _a {name} _b)", one, other)
-        }
-        ("*", [Interval, Float8], [span, factor]) | ("*", [Float8, Interval], [factor, span]) => {
-            w.share(factor, |factor| with_parts(w, span, "", |parts| scaled(w, parts, factor)))
-        }
-        ("sort_key", [Interval], [span]) => with_parts(w, span, "", |[months, days, micros]| {
-            let days = sql!("CAST({months} * 30 + {days} AS DECIMAL(19, 0))", months, days);
-            w.cast(&sql!("{days} * {DAY} + {micros}", days, micros), &call.returns)
-        }),
         ("timezone", [Text, _], [zone, moment]) => {
             let Some(zone) = zone.as_text().map(Zone::parse_operand).transpose()? else {
                 return Ok(None);
             };
             if moment.ty == &Timestamp { w.instant(moment, zone) } else { w.local(moment, zone) }
         }
-        ("date", _, [moment]) => w.converted(moment, moment.ty, &Date, call.zone)?,
-        ("isfinite", _, [moment]) => unless_null(moment, Fragment::plain("true")),
-        ("make_date", _, [year, month, day]) => {
-            let [year, month, day] = [year, month, day].map(|part| w.cast(part, &Text));
-            let year =
-                w.share(&year, |year| sql!("lpad({year}, greatest(length({year}), 4), '0')", year));
-            w.cast(&sql!("{year} || '-' || {month} || '-' || {day}", year, month, day), &Date)
+        ("date", _, [moment]) => w.converted(moment, moment.ty, &Date, call.conventions())?,
+        ("isfinite", _, [moment]) => w.if_known(moment, &Fragment::plain("true")),
+        ("make_date", _, [year, month, day]) => made_date(w, year, month, day),
+        ("make_time", _, [hour, minute, second]) => {
+            // No `time` here is 24:00:00.
+            w.share(&made_clock(w, hour, minute, second), |time| {
+                w.unless(&sql!("{time} = {DAY}", time), SqlState::FEATURE_NOT_SUPPORTED, time)
+            })
+        }
+        (
+            "make_timestamp" | "make_timestamptz",
+            _,
+            [year, month, day, hour, minute, second, zone @ ..],
+        ) => {
+            let zone = match zone.first().map(Operand::as_text) {
+                None => call.zone,
+                // A bare offset has rules of its own here.
+                Some(Some(name)) if name.starts_with(char::is_alphabetic) => {
+                    Zone::parse_operand(name)?
+                }
+                Some(_) => return Ok(None),
+            };
+            let midnight = w.cast(&made_date(w, year, month, day), &Timestamp);
+            let moment = w.plus_micros(&midnight, &made_clock(w, hour, minute, second));
+            if call.returns == Timestamp { moment } else { w.instant(&moment, zone) }
         }
         ("to_timestamp", [Float8], [seconds]) => {
-            let micros = w.rint(&sql!("({seconds} * {SECOND})", seconds));
-            w.instant(&w.timestamp_at(&w.cast(&micros, &Type::Int8)), Zone::UTC)
-        }
-        ("to_date", _, [text, format])
-            if format.as_text().is_some_and(|format| format.eq_ignore_ascii_case("YYYY-MM-DD")) =>
-        {
-            w.converted(text, &Text, &Date, call.zone)?
+            w.instant(&w.timestamp_at(&w.in_micros(seconds)), Zone::UTC)
         }
         _ => return Ok(None),
     }))
 }
 
-fn unless_null(operand: &Fragment, value: Fragment) -> Fragment {
-    sql!("CASE WHEN {operand} IS NOT NULL THEN {value} END", operand, value)
+fn made_date(w: &Writer, year: &Fragment, month: &Fragment, day: &Fragment) -> Fragment {
+    w.share(year, |year| {
+        w.share_both(month, day, |month, day| {
+            let date = w.date_of(year, month, day);
+            let date = w.unless(&sql!("{year} = 0", year), SqlState::DATETIME_OVERFLOW, &date);
+            w.if_known(&sql!("({year} % 2 + {month} % 2 + {day} % 2)", year, month, day), &date)
+        })
+    })
 }
 
-/// `body` of an interval's months, days and microseconds, which for a constant are plain numbers.
-pub(super) fn with_parts(
-    w: &Writer,
-    span: &Operand<'_>,
-    sign: &str,
-    body: impl Fn([&Fragment; 3]) -> Fragment,
-) -> Fragment {
-    let apply = |parts: [Fragment; 3]| body(parts.each_ref());
-    match span.value {
-        Some(Value::Interval(span)) => {
-            let factor: i128 = if sign.is_empty() { 1 } else { -1 };
-            let parts = [i128::from(span.months), i128::from(span.days), i128::from(span.micros)];
-            apply(parts.map(|part| Fragment::number(part * factor)))
-        }
-        _ => w.share(span, |span| {
-            apply(w.interval_parts(span).map(|part| sql!("{sign}{part}", part)))
-        }),
-    }
-}
-
-/// An interval times a factor. It fails where that leaves a fraction of a month or a day.
-fn scaled(w: &Writer, parts: [&Fragment; 3], factor: &Fragment) -> Fragment {
-    let products = parts.map(|part| sql!("({part} * {factor})", part, factor));
-    let rounded = products.each_ref().map(|product| w.cast(&w.rint(product), &Type::Int8));
-    let [months, days, micros] = products;
-    let wrong = sql!("{months} % 1 <> 0 OR {days} % 1 <> 0", months, days);
-    w.unless(&wrong, SqlState::FEATURE_NOT_SUPPORTED, &unless_null(&micros, w.interval(rounded)))
+/// The microseconds since midnight, up to a whole day.
+fn made_clock(w: &Writer, hour: &Fragment, minute: &Fragment, second: &Fragment) -> Fragment {
+    let micros = w.rint(&sql!("({second} * {SECOND})", second));
+    let parts = [w.cast(hour, &Type::Float8), w.cast(minute, &Type::Float8), micros];
+    w.share(&w.array(&parts), |parts| {
+        let [hour, minute, micros] = [1, 2, 3].map(|at| w.item(parts, &Fragment::number(at)));
+        let time = sql!("({hour} * {HOUR} + {minute} * {MINUTE} + {micros})", hour, minute, micros);
+        let wrong = sql!(
+            "NOT ({hour} >= 0 AND {minute} >= 0 AND {minute} < 60 \
+             AND {micros} >= 0 AND {micros} <= {MINUTE} AND {time} <= {DAY})",
+            hour,
+            minute,
+            micros,
+            time
+        );
+        let checked = w.unless(&wrong, SqlState::DATETIME_OVERFLOW, &w.cast(&time, &Type::Int8));
+        w.if_known(&time, &checked)
+    })
 }
 
 /// A moment plus an interval. Months and days are counted on the zone's calendar, one after the

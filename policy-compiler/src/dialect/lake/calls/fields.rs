@@ -11,10 +11,9 @@ use super::super::fragment::{Fragment, sql};
 use super::super::types::NUMERIC;
 use super::super::writer::Writer;
 use super::Operand;
-use super::calendar::{DAY, SECOND};
-use super::dates::with_parts;
+use super::calendar::{DAY, HOUR, MINUTE, SECOND};
+use super::intervals::with_parts;
 
-const MINUTE: i64 = 60 * SECOND;
 /// The year of an interval, which has 365.25 days.
 const YEAR: i64 = DAY * 1461 / 4;
 
@@ -134,10 +133,13 @@ fn interval_field(unit: Unit) -> Option<IntervalField> {
             |_, [_, _, micros]| sql!("{micros} % {MINUTE}", micros)
         }
         Unit::Minute => |w, [_, _, micros]| sql!("{all} % 60", all = w.quotient_by(micros, MINUTE)),
-        Unit::Hour => |w, [_, _, micros]| w.quotient_by(micros, 60 * MINUTE),
+        Unit::Hour => |w, [_, _, micros]| w.quotient_by(micros, HOUR),
         Unit::Day => |_, [_, days, _]| days.clone(),
         Unit::Month => |_, [months, _, _]| sql!("{months} % 12", months),
         Unit::Year => |w, [months, _, _]| w.quotient_by(months, 12),
+        Unit::Decade => |w, [months, _, _]| w.quotient_by(months, 120),
+        Unit::Century => |w, [months, _, _]| w.quotient_by(months, 1200),
+        Unit::Millennium => |w, [months, _, _]| w.quotient_by(months, 12_000),
         Unit::Epoch => |w, [months, days, micros]| {
             let years = sql!("CAST({all} AS DECIMAL(12, 0))", all = w.quotient_by(months, 12));
             let days = sql!("({months} % 12 * 30 + {days})", months, days);
@@ -150,7 +152,7 @@ fn interval_field(unit: Unit) -> Option<IntervalField> {
 
 fn truncated(w: &Writer, unit: Unit, source: &Operand<'_>, zone: Zone) -> Option<Fragment> {
     let (name, on_calendar) = match unit {
-        _ if source.ty == &Type::Interval => return None,
+        _ if source.ty == &Type::Interval => return truncated_interval(w, unit, source),
         Unit::Microsecond => return Some(source.sql.clone()),
         Unit::Millisecond => ("millisecond", false),
         Unit::Second => ("second", false),
@@ -175,6 +177,28 @@ fn truncated(w: &Writer, unit: Unit, source: &Operand<'_>, zone: Zone) -> Option
             w.instant(&w.dialect.plus(&w.truncated(name, &local), "second", &offset), Zone::UTC)
         }),
     })
+}
+
+fn truncated_interval(w: &Writer, unit: Unit, source: &Operand<'_>) -> Option<Fragment> {
+    // What each of the three parts is cut to a multiple of, or 0 if it is dropped.
+    let steps: [i64; 3] = match unit {
+        Unit::Microsecond => [1, 1, 1],
+        Unit::Millisecond => [1, 1, 1000],
+        Unit::Second => [1, 1, SECOND],
+        Unit::Minute => [1, 1, MINUTE],
+        Unit::Hour => [1, 1, HOUR],
+        Unit::Day => [1, 1, 0],
+        Unit::Month => [1, 0, 0],
+        Unit::Quarter => [3, 0, 0],
+        Unit::Year => [12, 0, 0],
+        _ => return None,
+    };
+    let steps = w.interval(steps.map(Fragment::number));
+    Some(sql!(
+        "zip_with({source}, {steps}, (_a, _b) -> CASE WHEN _b = 0 THEN 0 ELSE _a - _a % _b END)",
+        source,
+        steps
+    ))
 }
 
 fn formatted(w: &Writer, moment: &Fragment, format: &str) -> Result<Fragment> {
@@ -203,6 +227,8 @@ fn number(w: &Writer, field: &Field, x: &Fragment) -> Option<Fragment> {
         _ if field.ordinal.is_some() => return None,
         "YYYY" => (of(Unit::Year)?, 4),
         "YY" => (sql!("{year} % 100", year = of(Unit::Year)?), 2),
+        "CC" => (of(Unit::Century)?, 2),
+        "SSSS" | "SSSSS" => (w.quotient_by(&w.time_of_day(x), SECOND), 0),
         "IYYY" => (of(Unit::IsoYear)?, 4),
         "Q" => (of(Unit::Quarter)?, 0),
         "MM" => (of(Unit::Month)?, 2),

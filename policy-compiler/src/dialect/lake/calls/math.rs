@@ -51,6 +51,22 @@ pub(super) fn call(
                     _ => w.share(&x, |x| sql!("({x} - {x} % {unit})", x, unit)),
                 }
             }
+            // Spark rounds only to a constant number of places.
+            None if name == "round" => w.share_both(&w.free(x, x.ty)?, places, |x, places| {
+                let arm = |count: i64| {
+                    let rounded = w.cast(&sql!("round({x}, {count})", x), NUMERIC);
+                    sql!("WHEN {places} = {count} THEN {rounded}", places, rounded)
+                };
+                let scale = i64::from(FREE.scale);
+                sql!(
+                    "CASE {arms} WHEN {places} >= {scale} THEN {x} \
+                     WHEN {places} < 0 THEN {refused} END",
+                    arms = Fragment::join(&(-9..scale).map(arm).collect::<Vec<_>>(), " "),
+                    refused = w.raise(SqlState::FEATURE_NOT_SUPPORTED),
+                    places,
+                    x
+                )
+            }),
             _ => return Ok(None),
         },
         ("var_samp" | "var_pop" | "stddev_samp" | "stddev_pop", [count, sum, squares]) => {
@@ -119,8 +135,9 @@ fn real(w: &Writer, name: &str, operands: &[Fragment]) -> Option<Fragment> {
         ) => sql!("{name}({x})", x),
         ("cot", [x]) => sql!("(cos({x}) / sin({x}))", x),
         ("atan2", [y, x]) => sql!("atan2({y}, {x})", y, x),
-        ("sqrt", [x]) => {
-            checked(w, name, x, SqlState::INVALID_POWER_ARGUMENT, |x| sql!("{x} < 0", x))
+        ("||/", [x]) => sql!("cbrt({x})", x),
+        ("sqrt" | "|/", [x]) => {
+            checked(w, "sqrt", x, SqlState::INVALID_POWER_ARGUMENT, |x| sql!("{x} < 0", x))
         }
         ("asin" | "acos", [x]) => checked(w, name, x, SqlState::NUMERIC_OUT_OF_RANGE, |x| {
             sql!("1 < abs({x}) AND abs({x}) < 1e308", x)

@@ -2,21 +2,31 @@
 //! translate, and a call that none answers is refused by name.
 
 mod arrays;
+mod buckets;
 pub(super) mod calendar;
 mod casts;
 mod dates;
 pub(super) mod decimals;
+mod editing;
 mod fields;
+mod formats;
+mod gathered;
+mod intervals;
 mod keyed;
 pub(super) mod masks;
 mod math;
+mod modifiers;
 mod numbers;
+mod numerals;
 pub(super) mod patterns;
+mod printing;
+mod reading;
+mod records;
 mod text;
 
 use pactgate_sql::error::Result;
 use pactgate_sql::functions::{Call, Notation};
-use pactgate_sql::value::{Type, Value};
+use pactgate_sql::value::{DateStyle, IntervalStyle, Type, Value};
 
 use super::barrier::TOKEN;
 use super::fragment::{Fragment, sql};
@@ -58,20 +68,37 @@ fn fragments(operands: &[Operand<'_>]) -> Vec<Fragment> {
 
 type Family = fn(&Writer, &str, &Call, &[Operand<'_>]) -> Result<Option<Fragment>>;
 
-const FAMILIES: [Family; 8] = [
+const FAMILIES: [Family; 17] = [
     json::call,
+    json::built,
+    records::call,
+    modifiers::call,
+    buckets::call,
     numbers::call,
     math::call,
     dates::call,
+    intervals::call,
+    formats::call,
+    numerals::call,
     fields::call,
     patterns::call,
     text::call,
     arrays::call,
+    editing::call,
+    gathered::call,
 ];
 
 impl Writer {
     pub fn call(&self, call: &Call, operands: &[Operand<'_>]) -> Result<Fragment> {
+        self.check_style(call)?;
         let name = match (&call.notation, operands) {
+            _ if call.lookup.is_some() => {
+                let what = match call.notation {
+                    Notation::Internal("names") | Notation::Cast => "naming an oid".to_owned(),
+                    _ => format!("the catalog's function {}", call.label()),
+                };
+                return self.refuse(format_args!("{what} for each row of a query of datasets"));
+            }
             (Notation::Internal(TOKEN), _) => return Ok(Fragment::plain(self.dialect.token())),
             (Notation::Mask(mask), [value, salt @ ..]) => {
                 return masks::masked(self, *mask, value, salt.first());
@@ -94,7 +121,7 @@ impl Writer {
                 return Ok(sql!("{name}({list})", list = Fragment::list(&fragments(operands))));
             }
             (Notation::Cast, [value]) => {
-                return self.converted(value, value.ty, &call.returns, call.zone);
+                return self.converted(value, value.ty, &call.returns, call.conventions());
             }
             (
                 Notation::Function(name)
@@ -114,5 +141,31 @@ impl Writer {
         let kind =
             if matches!(call.notation, Notation::Operator(_)) { "operator" } else { "function" };
         self.refuse(format_args!("this use of the {kind} {name}({})", types.join(", ")))
+    }
+
+    /// Refuses a call whose text one of the session's settings would change. Values are printed
+    /// only in the default style.
+    fn check_style(&self, call: &Call) -> Result<()> {
+        let style = call.style;
+        if style.is_plain() || !call.uses_style() {
+            return Ok(());
+        }
+        let takes = |test: fn(&Type) -> bool| call.arguments.iter().any(|ty| ty.contains(test));
+        let is_interval = |ty: &Type| *ty == Type::Interval;
+        let is_dated = |ty: &Type| matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz);
+        let setting = if style.dates != DateStyle::Iso && takes(is_dated) {
+            "DateStyle"
+        } else if style.intervals != IntervalStyle::Postgres && takes(is_interval)
+            || style.intervals == IntervalStyle::SqlStandard && call.returns.contains(is_interval)
+        {
+            "IntervalStyle"
+        } else if style.extra_float_digits < 1 && takes(Type::is_float) {
+            "extra_float_digits"
+        } else if style.escapes_bytea && takes(|ty| *ty == Type::Bytea) {
+            "bytea_output"
+        } else {
+            return Ok(());
+        };
+        self.refuse(format_args!("converting a column to or from text under this {setting}"))
     }
 }

@@ -26,15 +26,34 @@ pub(super) fn call(
         ("regexp_like", Some([pattern, flags @ ..])) => {
             w.matches(text, &portable(pattern, &flags.concat())?.pattern)
         }
-        ("substring", Some([pattern])) => {
+        ("substring" | "regexp_substr", Some([pattern])) => {
             let found = with_extent(w, pattern, "")?;
-            let regex = w.text(&found.pattern);
-            let group = found.groups.min(1);
+            let number = if name == "substring" { found.groups.min(1) } else { 0 };
+            w.share(text, |x| if_found(w, x, &found, &group(w, x, &found, number)))
+        }
+        ("regexp_match" | "regexp_matches", Some([pattern, flags @ ..])) => {
+            let found = with_extent(w, pattern, &flags.concat())?;
+            if found.global {
+                return Ok(None);
+            }
+            w.has_room(&w.text(&found.pattern), found.groups)?;
             w.share(text, |x| {
-                let matches = w.matches(x, &found.pattern);
-                let extracted = sql!("regexp_extract({x}, {regex}, {group})", x, regex);
-                sql!("CASE WHEN {matches} THEN {extracted} END", matches, extracted)
+                let numbers = found.groups.min(1)..=found.groups;
+                let groups: Vec<Fragment> = numbers.map(|at| group(w, x, &found, at)).collect();
+                let groups = w.array(&groups);
+                // The second gives a row for a match, and so an array of them.
+                let value = if name == "regexp_match" { groups } else { w.array(&[groups]) };
+                if_found(w, x, &found, &value)
             })
+        }
+        ("regexp_count", Some([pattern])) => {
+            let Some(pattern) = never_empty(w, pattern, "")? else { return Ok(None) };
+            let matches = sql!("regexp_extract_all({text}, {pattern}, 0)", text, pattern);
+            sql!("CAST(cardinality({matches}) AS INTEGER)", matches)
+        }
+        ("regexp_split_to_array" | "regexp_split_to_table", Some([pattern, flags @ ..])) => {
+            let Some(pattern) = never_empty(w, pattern, &flags.concat())? else { return Ok(None) };
+            w.dialect.split_by_pattern(text, &pattern)
         }
         ("regexp_replace", Some([pattern, template, flags @ ..])) => {
             let found = with_extent(w, pattern, &flags.concat())?;
@@ -55,10 +74,27 @@ fn with_extent(w: &Writer, pattern: &str, flags: &str) -> Result<Portable> {
     if found.same_extent {
         Ok(found)
     } else {
-        w.refuse(
-            "cutting or replacing by a regular expression with alternatives or repeated groups",
-        )
+        w.refuse("cutting or replacing by a regular expression whose alternatives overlap")
     }
+}
+
+/// The pattern, unless it can match the empty text, which each engine steps over in its own way.
+fn never_empty(w: &Writer, pattern: &str, flags: &str) -> Result<Option<Fragment>> {
+    let found = with_extent(w, pattern, flags)?;
+    Ok((!found.can_be_empty && !found.global).then(|| w.text(&found.pattern)))
+}
+
+fn if_found(w: &Writer, text: &Fragment, found: &Portable, value: &Fragment) -> Fragment {
+    let matches = w.matches(text, &found.pattern);
+    sql!("CASE WHEN {matches} THEN {value} END", matches, value)
+}
+
+/// What a group matched, or for 0 the whole pattern. Spark gives the empty text for a group that
+/// took no part.
+fn group(w: &Writer, text: &Fragment, found: &Portable, number: usize) -> Fragment {
+    let pattern = w.text(&found.pattern);
+    let part = sql!("regexp_extract({text}, {pattern}, {number})", text, pattern);
+    if found.optional_groups.contains(&number) { sql!("nullif({part}, '')", part) } else { part }
 }
 
 /// Postgres's template in the engines' syntax. Group 1 is what comes before the match, and group 2

@@ -17,7 +17,9 @@ pub(super) fn call(
     let int = |value: Fragment| w.cast(&value, &Type::Int4);
     let is_text = operands.first().is_some_and(|first| first.ty == &Type::Text);
     Ok(Some(match (name, operands) {
-        ("||", [a, b]) if call.returns == Type::Bytea => sql!("({a} || {b})", a, b),
+        ("||", [a, b]) if matches!(call.returns, Type::Bytea | Type::Varbit) => {
+            sql!("({a} || {b})", a, b)
+        }
         ("||", [a, b]) if call.returns == Type::Text => {
             let a = w.printed(a, a.ty, call.zone)?;
             let b = w.printed(b, b.ty, call.zone)?;
@@ -29,6 +31,7 @@ pub(super) fn call(
         }
         ("length" | "char_length" | "character_length", [x]) => int(sql!("length({x})", x)),
         ("octet_length", [x]) => int(sql!("length({bytes})", bytes = w.bytes(x))),
+        ("bit_length", [x]) => int(sql!("length({bytes}) * 8", bytes = w.bytes(x))),
         ("lower" | "upper", [x]) => w.dialect.in_case(w, name, x),
         ("initcap", [x]) => w.dialect.initcap(w, x),
         ("substring" | "substr", [x, from]) if from.ty == &Type::Int4 => {
@@ -54,7 +57,9 @@ pub(super) fn call(
         ("position" | "strpos", [x, part]) if is_text => {
             int(Fragment::call(w.spellings.strpos, &[&x.sql, &part.sql]))
         }
-        ("starts_with", [x, part]) => Fragment::call(w.spellings.starts_with, &[&x.sql, &part.sql]),
+        ("starts_with" | "^@", [x, part]) => {
+            Fragment::call(w.spellings.starts_with, &[&x.sql, &part.sql])
+        }
         ("replace", [x, old, new]) if old.as_nonempty_text().is_some() => {
             sql!("replace({x}, {old}, {new})", x, old, new)
         }
@@ -80,22 +85,57 @@ pub(super) fn call(
         }
         ("repeat", [x, count]) => w.share(x, |x| w.dialect.repeat(x, &at_least(w, count, 0))),
         ("reverse", [x]) => sql!("reverse({x})", x),
-        ("split_part", [x, separator, number]) if number.as_int().is_some_and(|n| n != 0) => {
-            let Some(separator) = separator.as_nonempty_text() else { return Ok(None) };
-            w.share(x, |x| {
-                let part = w.item(&w.dialect.split(w, x, separator), number);
-                sql!("coalesce({part}, substr({x}, 1, 0))", part, x)
+        ("split_part", [x, separator, number]) => w.share_both(x, number, |x, at| {
+            let part = sql!("coalesce({part}, '')", part = w.item(&w.parts(x, separator), at));
+            let part = w.unless(&sql!("{at} = 0", at), SqlState::INVALID_PARAMETER_VALUE, &part);
+            sql!(
+                "CASE WHEN {x} IS NOT NULL AND {separator} IS NOT NULL AND {at} IS NOT NULL \
+                 THEN {part} END",
+                x,
+                separator,
+                at,
+                part
+            )
+        }),
+        ("overlay", [x, new, from, count @ ..]) if is_text => w.share_both(x, new, |x, new| {
+            w.share(from, |from| {
+                let count =
+                    count.first().map_or_else(|| sql!("length({new})", new), |n| n.sql.clone());
+                let rest = at_least(w, &sql!("({from} + {count})", from, count), 1);
+                let text = sql!(
+                    "(substr({x}, 1, {from} - 1) || {new} || substr({x}, {rest}))",
+                    x,
+                    from,
+                    new,
+                    rest
+                );
+                let wrong = sql!("{from} < 1 AND {text} IS NOT NULL", from, text);
+                w.unless(&wrong, SqlState::SUBSTRING_ERROR, &text)
             })
+        }),
+        ("format", [format, rest @ ..]) => {
+            return format.as_text().map_or(Ok(None), |format| formatted(w, format, rest, call));
         }
+        // Spark's own keeps only the lowest byte.
+        ("chr", [code]) => w.share(code, |code| {
+            let wrong = sql!("{code} < 1 OR {code} > 255", code);
+            w.unless(&wrong, SqlState::FEATURE_NOT_SUPPORTED, &sql!("chr({code})", code))
+        }),
+        ("convert_from", [x, encoding]) if is_utf8(encoding) => w.share(x, |bytes| {
+            let text = w.dialect.decoded(bytes);
+            let wrong = sql!(
+                "{again} <> {bytes} OR {has_zero}",
+                again = w.dialect.utf8(&text),
+                has_zero = w.matches(&text, r"\x00"),
+                bytes
+            );
+            w.unless(&wrong, SqlState::INVALID_BYTE_SEQUENCE, &text)
+        }),
         ("ascii", [x]) => w.share(x, |x| w.dialect.ascii(x)),
         ("md5", [x]) => w.dialect.md5(w, x),
         ("sha256", [x]) => w.dialect.sha256(x),
         ("encode", [x, format]) if format.as_text() == Some("hex") => w.hex(x),
-        ("convert_to", [x, encoding])
-            if encoding.as_text().is_some_and(|encoding| encoding.eq_ignore_ascii_case("UTF8")) =>
-        {
-            w.dialect.utf8(x)
-        }
+        ("convert_to", [x, encoding]) if is_utf8(encoding) => w.dialect.utf8(x),
         _ => return Ok(None),
     }))
 }
@@ -113,6 +153,10 @@ fn substring(w: &Writer, x: &Fragment, from: &Operand<'_>, count: &Operand<'_>) 
     })
 }
 
+fn is_utf8(encoding: &Operand<'_>) -> bool {
+    encoding.as_text().is_some_and(|name| name.replace('-', "").eq_ignore_ascii_case("UTF8"))
+}
+
 fn first_or_space(w: &Writer, operands: &[Operand<'_>]) -> Fragment {
     operands.first().map_or_else(|| w.text(" "), |first| first.sql.clone())
 }
@@ -125,19 +169,41 @@ fn at_least(w: &Writer, value: &Fragment, least: i64) -> Fragment {
     }
 }
 
-/// The operands as their types' output functions print them, which for a boolean is one letter.
 fn outputs(w: &Writer, operands: &[Operand<'_>], call: &Call) -> Result<Fragment> {
-    let mut texts = Vec::new();
-    for x in operands {
-        let text = w.printed(x, x.ty, call.zone)?;
-        texts.push(if x.ty == &Type::Bool { sql!("substr({text}, 1, 1)", text) } else { text });
+    let texts = operands.iter().map(|x| w.output(x, x.ty, call.zone));
+    Ok(Fragment::list(&texts.collect::<Result<Vec<_>>>()?))
+}
+
+/// `format`, if its only specifiers are `%s` and `%%`.
+fn formatted(
+    w: &Writer,
+    format: &str,
+    operands: &[Operand<'_>],
+    call: &Call,
+) -> Result<Option<Fragment>> {
+    let mut operands = operands.iter();
+    let mut parts = Vec::new();
+    let mut rest = format;
+    while let Some((before, after)) = rest.split_once('%') {
+        parts.push(w.text(before));
+        let mut symbols = after.chars();
+        parts.push(match symbols.next() {
+            Some('%') => w.text("%"),
+            Some('s') => match operands.next() {
+                Some(x) => w.output(x, x.ty, call.zone)?,
+                None => return Ok(None),
+            },
+            _ => return Ok(None),
+        });
+        rest = symbols.as_str();
     }
-    Ok(Fragment::list(&texts))
+    parts.push(w.text(rest));
+    Ok(Some(w.joined(&parts)))
 }
 
 impl Writer {
     /// Text or bytes, as bytes.
     pub fn bytes(&self, value: &Operand<'_>) -> Fragment {
-        if value.ty == &Type::Text { self.dialect.utf8(value) } else { value.sql.clone() }
+        if value.ty.is_string() { self.dialect.utf8(value) } else { value.sql.clone() }
     }
 }

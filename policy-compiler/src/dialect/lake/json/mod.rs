@@ -4,8 +4,10 @@
 //! numbers and reorder its keys, so `text` takes it apart with regular expressions.
 //!
 //! `shape` reads a nested column's type. `stored` prints its values by that type, and `canonical`
-//! respells any other JSON. `operators` answers clients and rules, and `masks` masks fields.
+//! respells any other JSON. `operators` answers clients and rules, `building` makes documents of
+//! other values, and `masks` masks fields.
 
+mod building;
 mod canonical;
 mod masks;
 mod operators;
@@ -13,5 +15,6 @@ mod shape;
 mod stored;
 mod text;
 
+pub(super) use building::built;
 pub(super) use masks::masked;
 pub(super) use operators::call;

@@ -28,11 +28,7 @@ impl Writer {
             Some(shape) => {
                 // Trino 434 cannot compile a regular expression over a lambda that reads a field
                 // of a column. A field of a lambda's own argument does no harm.
-                let whole = self.fresh('v');
-                let text = self.present(&whole, shape)?;
-                let array = self.array(std::slice::from_ref(column));
-                let texts = sql!("transform({array}, {whole} -> {text})", array, whole, text);
-                let text = self.item(&texts, &Fragment::number(1));
+                let text = self.try_bound(column, |whole| self.present(whole, shape))?;
                 self.escaped(&if has_float(shape) { self.with_plain_floats(&text) } else { text })
             }
         };
@@ -68,9 +64,7 @@ impl Writer {
                 self.joined(&parts)
             }
             Shape::List(items) => {
-                let item = self.fresh('v');
-                let json = self.part(&item, items)?;
-                between("[", sql!("transform({value}, {item} -> {json})", value, item, json), "]")
+                between("[", self.try_each("transform", value, |item| self.part(item, items))?, "]")
             }
             Shape::Map(keys, values) => {
                 let Shape::Scalar(ty, stored_as) = keys.as_ref() else { return Err(unprintable()) };

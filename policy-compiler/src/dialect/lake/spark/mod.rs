@@ -24,6 +24,8 @@ impl LakeDialect for Spark {
             instant_type: "TIMESTAMP",
             array_type: ["ARRAY<", ">"],
             array: ["array(", ")"],
+            record_type: ["STRUCT<", ": ", ">"],
+            record: "struct",
             timestamp_literal: "TIMESTAMP_NTZ",
             raise: "raise_error",
             item: "try_element_at",
@@ -60,6 +62,7 @@ impl LakeDialect for Spark {
             timestamp_is_instant: true,
             timestamp_precision_varies: false,
             has_time_type: false,
+            maps_subqueries: false,
         }
     }
 

@@ -18,6 +18,10 @@ impl Numbers for Spark {
         sql!("{a} {symbol} {b}", a, b)
     }
 
+    fn binary_as_integer(&self, digits: &Fragment) -> Fragment {
+        sql!("CAST(conv({digits}, 2, 10) AS BIGINT)", digits)
+    }
+
     fn rint(&self, _: &Writer, x: &Fragment) -> Fragment {
         sql!("rint({x})", x)
     }

@@ -14,6 +14,14 @@ impl Texts for Spark {
         sql!("CAST({text} AS BINARY)", text)
     }
 
+    fn decoded(&self, bytes: &Fragment) -> Fragment {
+        sql!("decode({bytes}, 'UTF-8')", bytes)
+    }
+
+    fn split_by_pattern(&self, text: &Fragment, pattern: &Fragment) -> Fragment {
+        Fragment::call("split", &[text, pattern])
+    }
+
     fn md5(&self, _: &Writer, value: &Operand<'_>) -> Fragment {
         sql!("md5({value})", value)
     }

@@ -24,6 +24,8 @@ impl LakeDialect for Trino {
             instant_type: "TIMESTAMP(6) WITH TIME ZONE",
             array_type: ["ARRAY(", ")"],
             array: ["ARRAY[", "]"],
+            record_type: ["ROW(", " ", ")"],
+            record: "ROW",
             timestamp_literal: "TIMESTAMP",
             raise: "fail",
             item: "element_at",
@@ -58,6 +60,7 @@ impl LakeDialect for Trino {
             timestamp_is_instant: false,
             timestamp_precision_varies: true,
             has_time_type: true,
+            maps_subqueries: true,
         }
     }
 

@@ -23,6 +23,10 @@ impl Numbers for Trino {
         Fragment::call(function, &[a, b])
     }
 
+    fn binary_as_integer(&self, digits: &Fragment) -> Fragment {
+        sql!("from_base({digits}, 2)", digits)
+    }
+
     fn rint(&self, w: &Writer, x: &Fragment) -> Fragment {
         w.share(x, |x| {
             sql!(

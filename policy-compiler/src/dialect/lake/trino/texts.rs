@@ -14,6 +14,14 @@ impl Texts for Trino {
         sql!("to_utf8({text})", text)
     }
 
+    fn decoded(&self, bytes: &Fragment) -> Fragment {
+        sql!("from_utf8({bytes})", bytes)
+    }
+
+    fn split_by_pattern(&self, text: &Fragment, pattern: &Fragment) -> Fragment {
+        Fragment::call("regexp_split", &[text, pattern])
+    }
+
     fn md5(&self, w: &Writer, value: &Operand<'_>) -> Fragment {
         w.hex(&sql!("md5({bytes})", bytes = w.bytes(value)))
     }

@@ -1,0 +1,185 @@
+//! Values as Postgres prints them in its default style. None of it can fail, since the barrier
+//! takes a cast to text to be safe. Only a document that is unfit to be read raises its error.
+
+use pactgate_sql::error::Result;
+use pactgate_sql::value::{SystemType, Type, Zone};
+
+use super::super::fragment::{Fragment, sql};
+use super::super::writer::Writer;
+use super::calendar::{HOUR, MINUTE, SECOND};
+
+/// What makes an array's item, or a record's field, need quotes.
+const ITEM_NEEDS_QUOTES: &str = r#"\A\z|\A[nN][uU][lL][lL]\z|[{},"\\\x09-\x0d ]"#;
+const FIELD_NEEDS_QUOTES: &str = r#"\A\z|[(),"\\\x09-\x0d ]"#;
+
+/// Without the zeros at the end of a fraction.
+fn unpadded(text: &Fragment) -> Fragment {
+    sql!("regexp_replace({text}, '([.][0-9]*[1-9])0+$|[.]0+$', '$1')", text)
+}
+
+impl Writer {
+    /// A cast to text, except that a `char(n)` keeps its padding.
+    pub fn printed(&self, x: &Fragment, from: &Type, zone: Zone) -> Result<Fragment> {
+        let plain = self.cast(x, &Type::Text);
+        Ok(match from {
+            _ if from.is_string() => x.clone(),
+            Type::Char | Type::Bit | Type::Varbit | Type::Uuid | Type::Json => x.clone(),
+            Type::System(kind) if *kind != SystemType::Inet => x.clone(),
+            Type::Jsonb => self.opened(x, Fragment::clone),
+            Type::Oid(kind) if !kind.is_reference() => plain,
+            Type::Bool
+            | Type::Int2
+            | Type::Int4
+            | Type::Int8
+            | Type::Numeric(Some(_))
+            | Type::Date => plain,
+            Type::Float4 | Type::Float8 => self.share(x, |x| self.printed_float(x, from)),
+            Type::Numeric(None) | Type::Timestamp => unpadded(&plain),
+            Type::Time => unpadded(&self.sent(x, from)),
+            Type::Bytea => self.sent(x, from),
+            Type::TimestampTz if zone == Zone::UTC => {
+                sql!("({utc} || '+00')", utc = unpadded(&self.sent(x, from)))
+            }
+            Type::TimestampTz => self.share(x, |x| self.printed_instant(x, zone)),
+            Type::Interval => self.share(x, |x| self.printed_interval(x)),
+            Type::Array(element) if element.element().is_none() => {
+                let items = self.try_each("transform", x, |item| {
+                    let text = self.output(item, element, zone)?;
+                    Ok(self.in_quotes(&text, ITEM_NEEDS_QUOTES, r"\\$1"))
+                })?;
+                sql!("('{{' || array_join({items}, ',', 'NULL') || '}}')", items)
+            }
+            Type::Record(record) if !record.fields.is_empty() => self.try_share(x, |row| {
+                let fields = record.fields.iter().enumerate().map(|(at, (_, ty))| {
+                    let text = self.output(&self.field(row, at), ty, zone)?;
+                    Ok(self.in_quotes(&text, FIELD_NEEDS_QUOTES, "$1$1"))
+                });
+                let fields = self.array(&fields.collect::<Result<Vec<Fragment>>>()?);
+                let text = sql!("('(' || array_join({fields}, ',', '') || ')')", fields);
+                self.bounded(self.if_known(row, &text))
+            })?,
+            _ => return self.refuse(format_args!("a cast from {from} to text")),
+        })
+    }
+
+    /// As its type's output function prints it, which for a boolean is one letter.
+    pub(super) fn output(&self, x: &Fragment, ty: &Type, zone: Zone) -> Result<Fragment> {
+        let text = self.printed(x, ty, zone)?;
+        Ok(if *ty == Type::Bool { sql!("substr({text}, 1, 1)", text) } else { text })
+    }
+
+    /// In double quotes if it matches `need`, with `escape` for each quote and backslash.
+    fn in_quotes(&self, text: &Fragment, need: &str, escape: &str) -> Fragment {
+        self.share(text, |text| {
+            sql!(
+                "CASE WHEN {needs} THEN '\"' || {inside} || '\"' ELSE {text} END",
+                needs = self.matches(text, need),
+                inside = self.replaced(text, r#"(["\\])"#, escape),
+                text
+            )
+        })
+    }
+
+    /// The fewest digits that read back as the float. Each engine's own text has its own layout,
+    /// and may have a digit too many.
+    fn printed_float(&self, x: &Fragment, ty: &Type) -> Fragment {
+        let is_double = *ty == Type::Float8;
+        // A double that needs at most 15 digits shows them, and then zeros, when it is given 15.
+        let tried: &[u8] = if is_double { &[0, 14, 15] } else { &[0, 1, 2, 3, 4, 5, 6, 7] };
+        let (most, limit, plain) = match is_double {
+            true => (16, "1e15", r"e(?:-0[1-4]|[+]0[0-9]|[+]1[0-4])\z"),
+            false => (8, "1e6", r"e(?:-0[1-4]|[+]0[0-5])\z"),
+        };
+        let printf = self.spellings.printf;
+        let wide = self.cast(x, &Type::Float8);
+        let with = |places: u8| {
+            let up = sql!("{printf}('%.{places}e', {wide})", wide);
+            if is_double || places < 6 {
+                return up;
+            }
+            // The engines round a half up, and Postgres to even.
+            let down = sql!("{printf}('%.{places}e', {wide} * (1 - 4e-16))", wide);
+            let is_odd = self.matches(&up, "[13579]e");
+            sql!("CASE WHEN {is_odd} THEN {down} ELSE {up} END", is_odd, down, up)
+        };
+        let arm = |places: &u8| {
+            let text = with(*places);
+            sql!("WHEN {read} = {x} THEN {text}", read = self.cast(&text, ty), x, text)
+        };
+        let arms = Fragment::join(&tried.iter().map(arm).collect::<Vec<_>>(), " ");
+        let shortest = sql!("CASE {arms} ELSE {longest} END", arms, longest = with(most));
+        let general = self.share(&self.replaced(&shortest, "[.]?0*e", "e"), |text| {
+            let decimal = self.cast(&self.cast(text, &Type::numeric(16, 22)), &Type::Text);
+            sql!(
+                "CASE WHEN {is_plain} THEN {digits} ELSE {text} END",
+                is_plain = self.matches(text, plain),
+                digits = unpadded(&decimal),
+                text
+            )
+        });
+        sql!(
+            "CASE WHEN {x} = 0 THEN {zero} WHEN abs({x}) < {limit} AND {x} % 1 = 0 THEN {whole} \
+             WHEN abs({x}) <= 1.7976931348623157e308 THEN {general} ELSE {word} END",
+            word = self.cast(x, &Type::Text),
+            zero = self.replaced(word, r"\A(-?0).*", "$1"),
+            whole = self.cast(&self.cast(x, &Type::Int8), &Type::Text),
+            x,
+            general
+        )
+    }
+
+    /// With the zone's offset, to as many fields as it needs.
+    fn printed_instant(&self, x: &Fragment, zone: Zone) -> Fragment {
+        let local = self.local(x, zone);
+        let east = self.dialect.between("second", &self.local(x, Zone::UTC), &local);
+        let offset = self.share(&east, |east| {
+            let clock = self.clock(&sql!("({east} * {SECOND})", east));
+            let shortest = self.replaced(&clock, r"(?::00)+\z", "");
+            sql!("CASE WHEN {east} < 0 THEN '-' ELSE '+' END || {shortest}", east, shortest)
+        });
+        sql!("({moment} || {offset})", moment = unpadded(&self.cast(&local, &Type::Text)), offset)
+    }
+
+    /// Microseconds, which may be repeated, as `HH:MM:SS` with any fraction and without a sign.
+    fn clock(&self, micros: &Fragment) -> Fragment {
+        let digits = |count: Fragment, width: u8| {
+            let text = self.cast(&sql!("abs({count})", count), &Type::Text);
+            sql!("lpad({text}, greatest(length({text}), {width}), '0')", text)
+        };
+        unpadded(&sql!(
+            "{hours} || ':' || {minutes} || ':' || {seconds} || '.' || {fraction}",
+            hours = digits(self.quotient_by(micros, HOUR), 2),
+            minutes = digits(sql!("{all} % 60", all = self.quotient_by(micros, MINUTE)), 2),
+            seconds = digits(sql!("{all} % 60", all = self.quotient_by(micros, SECOND)), 2),
+            fraction = digits(sql!("{micros} % {SECOND}", micros), 6)
+        ))
+    }
+
+    /// A part that is zero is left out, and one that follows a negative part shows its plus.
+    fn printed_interval(&self, x: &Fragment) -> Fragment {
+        let [months, days, micros] = self.interval_parts(x);
+        let counted = |count: &Fragment, unit: &str| {
+            sql!(
+                "CASE {count} WHEN 0 THEN NULL WHEN 1 THEN '1 {unit}' \
+                 ELSE {digits} || ' {unit}s' END",
+                digits = self.cast(count, &Type::Text),
+                count
+            )
+        };
+        let text = sql!(
+            "concat_ws(' ', {whole_years}, {odd_months}, \
+             CASE WHEN {months} < 0 AND {days} > 0 THEN '+' ELSE '' END || {whole_days}, \
+             CASE WHEN {micros} < 0 THEN '-' \
+             WHEN {micros} = 0 AND ({months} <> 0 OR {days} <> 0) THEN NULL \
+             WHEN {days} < 0 OR {days} = 0 AND {months} < 0 THEN '+' ELSE '' END || {clock})",
+            whole_years = counted(&self.quotient_by(&months, 12), "year"),
+            odd_months = counted(&sql!("({months} % 12)", months), "mon"),
+            whole_days = counted(&days, "day"),
+            clock = self.clock(&micros),
+            months,
+            days,
+            micros
+        );
+        self.if_known(x, &text)
+    }
+}
