@@ -66,8 +66,10 @@ pub(super) fn call(
         }
         (_, "array_to_string", [array, separator, stand_in @ ..]) => {
             let Some(element) = array.ty.element() else { return Ok(None) };
-            let texts =
-                w.try_each("transform", array, |item| w.output(item, element, call.zone))?;
+            let texts = match element {
+                Type::Text => array.sql.clone(),
+                _ => w.try_each("transform", array, |item| w.output(item, element, call.zone))?,
+            };
             let texts = match stand_in.first() {
                 Some(stand_in) => w.share(stand_in, |stand_in| {
                     w.each("transform", &texts, |text| {

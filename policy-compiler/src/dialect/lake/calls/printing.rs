@@ -42,20 +42,21 @@ impl Writer {
             }
             Type::TimestampTz => self.share(x, |x| self.printed_instant(x, zone)),
             Type::Interval => self.share(x, |x| self.printed_interval(x)),
-            Type::Array(element) if element.element().is_none() => {
-                let items = self.try_each("transform", x, |item| {
+            Type::Array(element) if element.element().is_none() => self.try_share(x, |array| {
+                let items = self.try_each("transform", array, |item| {
                     let text = self.output(item, element, zone)?;
                     Ok(self.in_quotes(&text, ITEM_NEEDS_QUOTES, r"\\$1"))
                 })?;
-                sql!("('{{' || array_join({items}, ',', 'NULL') || '}}')", items)
-            }
+                let items = sql!("array_join({items}, ',', 'NULL')", items);
+                self.bounded(self.if_known(array, &self.enclosed("{", items, "}")))
+            })?,
             Type::Record(record) if !record.fields.is_empty() => self.try_share(x, |row| {
                 let fields = record.fields.iter().enumerate().map(|(at, (_, ty))| {
                     let text = self.output(&self.field(row, at), ty, zone)?;
                     Ok(self.in_quotes(&text, FIELD_NEEDS_QUOTES, "$1$1"))
                 });
                 let fields = self.array(&fields.collect::<Result<Vec<Fragment>>>()?);
-                let text = sql!("('(' || array_join({fields}, ',', '') || ')')", fields);
+                let text = self.enclosed("(", sql!("array_join({fields}, ',', '')", fields), ")");
                 self.bounded(self.if_known(row, &text))
             })?,
             _ => return self.refuse(format_args!("a cast from {from} to text")),
@@ -68,13 +69,18 @@ impl Writer {
         Ok(if *ty == Type::Bool { sql!("substr({text}, 1, 1)", text) } else { text })
     }
 
+    /// A text that is not NULL, and may be of any length, between two marks.
+    fn enclosed(&self, open: &str, text: Fragment, close: &str) -> Fragment {
+        self.joined(&[self.text(open), text, self.text(close)])
+    }
+
     /// In double quotes if it matches `need`, with `escape` for each quote and backslash.
     fn in_quotes(&self, text: &Fragment, need: &str, escape: &str) -> Fragment {
         self.share(text, |text| {
             sql!(
-                "CASE WHEN {needs} THEN '\"' || {inside} || '\"' ELSE {text} END",
+                "CASE WHEN {needs} THEN {quoted} ELSE {text} END",
                 needs = self.matches(text, need),
-                inside = self.replaced(text, r#"(["\\])"#, escape),
+                quoted = self.enclosed("\"", self.replaced(text, r#"(["\\])"#, escape), "\""),
                 text
             )
         })
