@@ -3,6 +3,7 @@
 
 mod barrier;
 mod connections;
+mod functions;
 mod json;
 mod masks;
 mod meanings;

@@ -11,7 +11,7 @@ use pactgate_sql::value::catalog_types::is_type;
 use super::built_in::{self, Relation};
 use super::shared::Models;
 use super::{Model, calls};
-use crate::policy::Settings;
+use crate::policy::{Dialect, Settings};
 use crate::view::{SightId, View, Views};
 
 #[derive(Debug)]
@@ -103,7 +103,17 @@ impl Namespace {
 
     /// Whether the proxy answers this function, so that PostgreSQL is never asked for it.
     pub fn is_catalog_function(&self, schema: Option<&str>, name: &str) -> bool {
-        calls::is_function(schema, name, self.settings().major)
+        let is_named = |(own, allowed): &(String, String)| {
+            allowed == name && schema.is_none_or(|schema| schema == own)
+        };
+        let is_forwarded = || match &self.settings().dialect {
+            Some(Dialect::Postgres(vocabulary)) => {
+                vocabulary.allowed_functions.iter().any(is_named)
+                    || schema.is_none() && vocabulary.extension_functions.contains(name)
+            }
+            _ => false,
+        };
+        calls::is_function(schema, name, self.settings().major) && !is_forwarded()
     }
 
     /// What `current_database()`, `current_schema()` or `version()` answers.

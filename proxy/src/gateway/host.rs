@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use pactgate_engines::engine::Transaction;
+use chrono::{DateTime, Utc};
 use pactgate_sql::error::SqlError;
 use pactgate_sql::settings::Shown;
 use policy_compiler::Host;
@@ -52,6 +53,10 @@ impl Host for SessionHost {
         });
         changes.push((name.to_owned(), value.map(|_| text), local));
         Ok(settings.current().get(name)?.1)
+    }
+
+    fn started(&self) -> DateTime<Utc> {
+        self.gateway.started
     }
 
     fn process(&self) -> i32 {

@@ -23,6 +23,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use arc_swap::{ArcSwap, ArcSwapOption};
+use chrono::{DateTime, Utc};
 use pactgate_contract::principal::{Door, Session};
 use pactgate_engines::engine::budget::Budget;
 use policy_compiler::Outline;
@@ -63,6 +64,7 @@ pub(crate) struct Gateway {
     audit: Arc<Audit>,
     authenticator: Authenticator,
     sessions: Sessions,
+    started: DateTime<Utc>,
     budget: Budget,
     connections: AtomicUsize,
     draining: AtomicBool,
@@ -100,6 +102,7 @@ impl Gateway {
             audit,
             authenticator: Authenticator::default(),
             sessions: Sessions::default(),
+            started: Utc::now(),
             budget: Budget::default(),
             connections: AtomicUsize::new(0),
             draining: AtomicBool::new(false),

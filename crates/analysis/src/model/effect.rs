@@ -180,8 +180,8 @@ fn family(ty: &Type) -> Family {
         Type::Date => Family::Date,
         Type::Bytea => Family::Binary,
         Type::Uuid => Family::Uuid,
-        Type::Text => Family::Text,
+        Type::Text | Type::Varchar | Type::Bpchar => Family::Text,
         Type::Other(other) if other.textual && other.name != "name" => Family::Text,
-        Type::Other(_) | Type::Array(_) | Type::Time | Type::Interval => Family::Other,
+        _ => Family::Other,
     }
 }

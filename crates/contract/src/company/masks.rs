@@ -68,7 +68,7 @@ impl Family {
 
     pub fn of(ty: &Type) -> Self {
         match ty {
-            Type::Text => Self::Text,
+            Type::Text | Type::Varchar | Type::Bpchar => Self::Text,
             Type::Other(other) if other.textual && other.name != "name" => Self::Text,
             Type::Int2 | Type::Int4 | Type::Int8 => Self::Integer,
             Type::Float4 | Type::Float8 | Type::Numeric(_) => Self::Number,
@@ -79,6 +79,8 @@ impl Family {
             Type::Uuid => Self::Uuid,
             Type::Json | Type::Jsonb => Self::Json,
             Type::Time | Type::Interval | Type::Array(_) | Type::Other(_) => Self::Other,
+            // Only the catalog and clients' expressions have these.
+            Type::Name | Type::Char | Type::Bit | Type::Varbit | Type::Oid(_) | Type::System(_) | Type::Vector(_) | Type::ZeroBased(_) | Type::Record(_) => Self::Other,
         }
     }
 }

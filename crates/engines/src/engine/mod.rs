@@ -161,6 +161,14 @@ impl EngineSchema {
         self.server_version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(15)
     }
 
+    /// The database's `lc_collate` and `lc_ctype`.
+    pub fn locale(&self) -> [String; 2] {
+        ["lc_collate", "lc_ctype"].map(|wanted| {
+            let found = self.settings.iter().find(|(name, _)| name == wanted);
+            found.map_or("C", |(_, value)| value).to_owned()
+        })
+    }
+
     /// Takes over tables that an earlier survey found, with the types that their columns have.
     pub fn keep(&mut self, tables: HashMap<TableRequest, Result<Arc<Table>, Reason>>, from: &Self) {
         if let (Dialect::Postgres(now), Dialect::Postgres(then)) =

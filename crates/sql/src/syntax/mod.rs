@@ -39,16 +39,6 @@ pub fn truncate_name(name: &str) -> &str {
     name.get(..name.floor_char_boundary(MAX_NAME_BYTES)).unwrap_or(name)
 }
 
-/// The parts of a dotted name that is given as text.
-pub fn name_parts(text: &str) -> Option<Vec<String>> {
-    // After a dot, a keyword is a name like any other.
-    let sql = format!("_.{text}");
-    match parse_expression(&TokenReader::new(Script::new(&sql).ok()?.whole())).ok()?.kind {
-        ast::ExprKind::Name(parts) => Some(parts.into_iter().skip(1).collect()),
-        _ => None,
-    }
-}
-
 /// Whether PostgreSQL could read this text, or an item in it, as a time that depends on the clock.
 pub fn has_relative_time(text: &[u8]) -> bool {
     // Quotes and backslashes can split a word inside an array, a range or a row.

@@ -38,7 +38,7 @@ impl Value {
             Type::Interval => Self::Interval(interval_input::parse(text, None, style.intervals)?),
             Type::Uuid => Self::Text(uuid_text(parse_uuid(text).ok_or_else(|| invalid(text, ty))?)),
             Type::Json => {
-                json::validate(text, style.order)?;
+                json::validate(text)?;
                 Self::Text(text.to_owned())
             }
             Type::Jsonb => Self::Text(json::canonical_jsonb(text)?),

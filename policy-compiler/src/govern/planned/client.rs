@@ -165,6 +165,10 @@ impl Environment for Client<'_> {
         Some(&self.calls)
     }
 
+    fn major(&self) -> u32 {
+        self.access.policy().settings.major
+    }
+
     fn database(&self) -> &str {
         self.catalog().database()
     }

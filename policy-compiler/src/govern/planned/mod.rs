@@ -122,7 +122,10 @@ impl Planned {
         let uses_catalog = names_catalog || client.catalog().is_used();
         let needs_no_engine = (uses_catalog || is_lake) && client.scans.borrow().is_empty();
         let catalog_reads = client.catalog_reads(&binder, &plan)?;
-        let unpinned = UnpinnedTables::of(&plan)?;
+        let mut unpinned = UnpinnedTables::of(&plan)?;
+        if is_lake && Lake::may_repeat_scans(&plan) {
+            unpinned.repeated.clone_from(&unpinned.scanned);
+        }
         if needs_no_engine || !is_lake {
             embedded::check(plan, &Names::apart())?;
         }

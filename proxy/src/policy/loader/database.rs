@@ -131,7 +131,7 @@ impl Loader {
         settings.key_channel = key::channel(connected.engine.as_ref(), survey, configured, key);
         settings.dialect = Some(survey.dialect.clone());
         settings.major = survey.major();
-        settings.locale = survey.locale.clone();
+        settings.locale = survey.locale();
         settings.version = format!(
             "PostgreSQL {} (Pactgate {})",
             survey.server_version,

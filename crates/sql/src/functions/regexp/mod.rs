@@ -1,7 +1,9 @@
 //! Regular expressions. `syntax` reads Postgres's dialect into a `tree`, the `regex` crate says
 //! where a match may start, and `longest` settles its extent where the two would disagree.
-//! `similar` translates `SIMILAR TO`, and `portable` writes a pattern for Trino and Spark.
+//! `similar` translates `SIMILAR TO`, and `portable` writes a pattern for Trino and Spark, whose
+//! matches `choices` vouches for.
 
+mod choices;
 mod longest;
 pub(super) mod occurrences;
 mod options;

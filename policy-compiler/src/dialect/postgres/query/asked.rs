@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use pactgate_planner::bind::{Binder, Environment, Names, Typed};
 use pactgate_planner::build;
-use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::error::{Result, SqlState};
 use pactgate_sql::syntax::ast::{Call, Expr, ExprKind, TypeName};
 use pactgate_sql::syntax::scope::{Column, Range};
 use pactgate_sql::syntax::walk::Node;
