@@ -1,4 +1,5 @@
-//! Runs one client's queries on pooled connections, and relays the replies.
+//! Runs one client's queries on pooled connections, which it gives the client's settings and
+//! transaction.
 
 use std::io;
 use std::sync::Arc;
@@ -11,9 +12,10 @@ use pactgate_sql::value::Zone;
 use policy_compiler::{Execution, Governed};
 
 use super::connection::{self, Connection};
-use super::errors::{ServerError, connection_lost};
-use super::exchange::{Reply, Request, Text, exchange, portal};
+use super::errors::connection_lost;
+use super::exchange::{Reply, Request, portal};
 use super::pool::Lease;
+use super::sending::send;
 use super::{Postgres, session};
 use crate::engine::queue::Claim;
 use crate::engine::{
@@ -118,7 +120,8 @@ impl PostgresLink {
         let connection = &mut lease.connection;
         let query = Query { transaction: Transaction { lasting, ..query.transaction }, ..query };
         self.catch_up(connection, query, out).await?;
-        let relayed = self.send(connection, query, request, out).await;
+        let in_transaction = self.savepoints.is_some();
+        let relayed = send(&self.engine, connection, in_transaction, query, request, out).await;
         if connection.busy
             && self.savepoints.is_some()
             && matches!(&relayed, Err(Failure::Statement(error))
@@ -134,70 +137,6 @@ impl PostgresLink {
         }
         let mut reply = relayed?;
         reply.error.take().map_or(Ok(reply), |error| Err(error.for_client(query).into()))
-    }
-
-    /// A query that recurs is prepared, though its client did not ask for that. If the engine does
-    /// not take it so, it is sent as it was written, and so gets the reply that it always would.
-    async fn send(
-        &self,
-        connection: &mut Connection,
-        query: Query<'_>,
-        request: Request<'_>,
-        out: &mut Output<'_>,
-    ) -> Result<Reply, Failure> {
-        let governed = query.governed;
-        let may_keep = connection.is_direct && !query.governed.has_relative_time();
-        let preamble = (!connection.is_direct).then(|| {
-            session::preamble(Some(query.time_zone), query.style, &self.engine.search_path.load())
-        });
-        // The client encodes its parameters as it was told, whatever the table has become.
-        let types = query.promised.map_or(query.parameter_types, |shape| &shape.parameters);
-        let sql = governed
-            .sql()
-            .ok_or_else(|| SqlError::internal("the query was governed for another engine"))?;
-        let written = Text {
-            sql,
-            types,
-            keys: &[],
-            kept: query.reused && may_keep,
-            preamble: preamble.as_deref(),
-        };
-        let prepared =
-            governed.parameterised().map_or(Text { kept: true, ..written }, |lifted| Text {
-                sql: &lifted.sql,
-                types: &lifted.types,
-                keys: &lifted.values,
-                kept: true,
-                preamble: None,
-            });
-        // A failed attempt would abort a transaction.
-        if may_keep
-            && !query.reused
-            && query.parameter_types.is_empty()
-            && self.savepoints.is_none()
-            && matches!(request, Request::Open(..))
-            && connection.statements.recurs(prepared.sql)
-        {
-            let mut reply = exchange(connection, query, (prepared, request), out).await?;
-            let canceled = |error: &ServerError| error.state == SqlState::QUERY_CANCELED;
-            if reply.bound || reply.error.as_ref().is_some_and(canceled) {
-                reply.error.iter_mut().for_each(ServerError::distrust_position);
-                return Ok(reply);
-            }
-        }
-        let reply = exchange(connection, query, (written, request), out).await?;
-        // The statement may have been prepared for somebody else, before its columns changed.
-        if written.kept
-            && !reply.bound
-            && self.savepoints.is_none()
-            && reply
-                .error
-                .as_ref()
-                .is_some_and(|error| error.state == SqlState::FEATURE_NOT_SUPPORTED)
-        {
-            return exchange(connection, query, (written, request), out).await;
-        }
-        Ok(reply)
     }
 
     /// Gives the connection the client's settings, transaction and savepoints.

@@ -2,8 +2,8 @@
 //!
 //! - Connecting: `address`, `tls`, `login`, `session` and `mask_keys` make a `connection`, which
 //!   the `pool` lends.
-//! - Serving: a client's `link` makes each `exchange`, with the connection's prepared `statements`,
-//!   and `errors` decides what the client is told.
+//! - Serving: a client's `link` makes each `exchange`, in the form that `sending` chooses and with
+//!   the connection's prepared `statements`, and `errors` decides what the client is told.
 //! - Inspecting: `survey`, `functions`, `lineage` and `listing` read the catalog, and `reader`
 //!   reads rows.
 
@@ -19,6 +19,7 @@ mod login;
 mod mask_keys;
 mod pool;
 mod reader;
+mod sending;
 mod session;
 mod statements;
 mod survey;

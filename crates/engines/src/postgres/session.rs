@@ -47,14 +47,24 @@ fn calls<'a>(
     style: Style,
     is_local: bool,
 ) -> String {
-    let call = |name: &str, value: &str| {
-        format!("pg_catalog.set_config('{name}', {}, {is_local})", quote_literal(value))
+    let scope = if is_local { ", true)" } else { ", false)" };
+    // Behind a pooler this runs for every query, so it fills one string.
+    let mut calls = String::with_capacity(1024);
+    let mut call = |name: &str, value: &str| {
+        let comma = if calls.is_empty() { "" } else { ", " };
+        calls.extend([comma, "pg_catalog.set_config('", name, "', "]);
+        calls.extend([quote_literal(value).as_str(), scope]);
     };
-    let fixed = AT_START.into_iter().filter(|(name, _)| *name != "DateStyle");
-    let mut calls = Vec::from_iter(fixed.map(|(name, value)| call(name, value)));
-    calls.extend(style.settings().map(|(name, value)| call(name, &value)));
-    calls.extend(settings.into_iter().map(|(name, value)| call(name, value)));
-    calls.join(", ")
+    for (name, value) in AT_START.into_iter().filter(|(name, _)| *name != "DateStyle") {
+        call(name, value);
+    }
+    for (name, value) in style.settings() {
+        call(name, &value);
+    }
+    for (name, value) in settings {
+        call(name, value);
+    }
+    calls
 }
 
 /// Statements that give a session of PostgreSQL's own a client's settings. They take no snapshot.

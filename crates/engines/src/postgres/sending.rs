@@ -1,0 +1,69 @@
+//! Chooses the form in which a query goes to PostgreSQL: as it was written, or prepared.
+
+use pactgate_sql::error::{SqlError, SqlState};
+
+use super::connection::Connection;
+use super::errors::ServerError;
+use super::exchange::{Reply, Request, Text, exchange};
+use super::{Postgres, session};
+use crate::engine::{Failure, Output, Query};
+
+/// A query that recurs is prepared, though its client did not ask for that. If the engine does
+/// not take it so, it is sent as it was written, and so gets the reply that it always would.
+pub(super) async fn send(
+    engine: &Postgres,
+    connection: &mut Connection,
+    in_transaction: bool,
+    query: Query<'_>,
+    request: Request<'_>,
+    out: &mut Output<'_>,
+) -> Result<Reply, Failure> {
+    let governed = query.governed;
+    let may_keep = connection.is_direct && !query.governed.has_relative_time();
+    let preamble = (!connection.is_direct)
+        .then(|| session::preamble(Some(query.time_zone), query.style, &engine.search_path.load()));
+    // The client encodes its parameters as it was told, whatever the table has become.
+    let types = query.promised.map_or(query.parameter_types, |shape| &shape.parameters);
+    let sql = governed
+        .sql()
+        .ok_or_else(|| SqlError::internal("the query was governed for another engine"))?;
+    let written = Text {
+        sql,
+        types,
+        keys: &[],
+        kept: query.reused && may_keep,
+        preamble: preamble.as_deref(),
+    };
+    let prepared = governed.parameterised().map_or(Text { kept: true, ..written }, |lifted| Text {
+        sql: &lifted.sql,
+        types: &lifted.types,
+        keys: &lifted.values,
+        kept: true,
+        preamble: None,
+    });
+    // A failed attempt would abort a transaction.
+    if may_keep
+        && !query.reused
+        && query.parameter_types.is_empty()
+        && !in_transaction
+        && matches!(request, Request::Open(..))
+        && connection.statements.recurs(prepared.sql)
+    {
+        let mut reply = exchange(connection, query, (prepared, request), out).await?;
+        let canceled = |error: &ServerError| error.state == SqlState::QUERY_CANCELED;
+        if reply.bound || reply.error.as_ref().is_some_and(canceled) {
+            reply.error.iter_mut().for_each(ServerError::distrust_position);
+            return Ok(reply);
+        }
+    }
+    let reply = exchange(connection, query, (written, request), out).await?;
+    // The statement may have been prepared for somebody else, before its columns changed.
+    if written.kept
+        && !reply.bound
+        && !in_transaction
+        && reply.error.as_ref().is_some_and(|error| error.state == SqlState::FEATURE_NOT_SUPPORTED)
+    {
+        return exchange(connection, query, (written, request), out).await;
+    }
+    Ok(reply)
+}
