@@ -135,6 +135,17 @@ async fn a_refused_fetch_or_bind_is_recorded_with_its_text() {
 }
 
 #[tokio::test]
+async fn an_execute_that_is_refused_after_an_argument_has_run_is_recorded() {
+    let proxy = shop().start().await;
+    let ben = proxy.client("ben", "shop").await;
+    ask(&ben, "prepare p(int, int) as select $1 + $2").await.rows();
+    ask(&ben, "execute p(1 + 1, (select count(*) from payroll))").await.error();
+    let setup = stop(proxy, "TERM");
+    let sql = "select sqlstate, sql like 'execute p%' from statements where decision = 'refused'";
+    assert_eq!(rows(&setup, sql), json!([["42P01", true]]));
+}
+
+#[tokio::test]
 async fn a_kill_loses_no_statement_and_a_torn_line_is_kept() {
     let setup = serve(shop(), "KILL").await;
     let torn = r#"{"version":1,"repl"#;

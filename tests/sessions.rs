@@ -102,6 +102,7 @@ async fn settings_are_checked_spelled_and_restored_as_in_postgres() {
         |select setting, unit, source from pg_settings where name = 'temp_buffers'\
         |set enable_seqscan = 'of'|show enable_seqscan|set enable_seqscan = 2\
         |set client_min_messages = debug|show client_min_messages|reset client_min_messages\
+        |set tcp_user_timeout = '2s'|show tcp_user_timeout|show log_file_mode\
         |set ssl_renegotiation_limit = 0|show data_directory|set nothing = 1|show app.tenant\
         |begin|set local app.tenant = 7|select current_setting('app.tenant')|commit\
         |show app.tenant|begin|set app.other = 'x'|rollback|show app.other|set \"a.1b\" = 1\
@@ -153,6 +154,48 @@ async fn a_style_stays_with_its_client_on_a_shared_connection() {
 }
 
 #[tokio::test]
+async fn a_style_that_an_argument_of_execute_sets_reaches_no_rule() {
+    let (database, _) = setup().await;
+    let grants = "grants: [{roles: [staff], rows: 'length(ratio::text) < 10'}]";
+    let proxy = Setup::on_postgres(&database).contract("t", "id; ratio", grants).start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    ask(&ana, "prepare p(text) as select id from t where $1 is not null").await.rows();
+    assert_eq!(ask(&ana, "execute p('')").await.rows(), ["7"]);
+    let sql = "execute p(set_config('extra_float_digits', '-12', false))";
+    assert_eq!(ask(&ana, sql).await.error().0, "0A000");
+}
+
+#[tokio::test]
+async fn a_cursor_prints_nothing_in_a_style_that_its_client_has_left() {
+    let (_database, setup) = setup().await;
+    let proxy = setup.start().await;
+    for engine in BOTH {
+        let ana = proxy.client("ana", engine).await;
+        let sql = "declare days scroll cursor with hold for select day from t order by id;
+            declare ids cursor with hold for select id from t order by id; set datestyle = sql";
+        ask(&ana, sql).await.rows();
+        assert_eq!(ask(&ana, "fetch days").await.error().0, "0A000", "{engine}");
+        assert_eq!(ask(&ana, "fetch ids").await.rows(), ["2"], "{engine}");
+        assert_eq!(ask(&ana, "reset datestyle; fetch days").await.rows(), ["2026-03-03"]);
+    }
+}
+
+#[tokio::test]
+async fn the_settings_that_cursors_and_savepoints_keep_are_charged() {
+    let (_database, mut setup) = setup().await;
+    setup.config["limits"] = json!({"user_memory": "1MB"});
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let set = format!("set app.large = '{}'", "x".repeat(200_000));
+    for keep in ["declare c# cursor for select 1", "set local app.large = ''; savepoint s"] {
+        let steps = (0..10).map(|number| keep.replace('#', &number.to_string()));
+        let sql = format!("begin; {}", Vec::from_iter(steps).join(&format!("; {set}; ")));
+        assert_eq!(ask(&ana, &sql).await.error().0, "53200", "{keep}");
+        ask(&ana, "rollback").await.rows();
+    }
+}
+
+#[tokio::test]
 async fn what_cannot_be_honoured_or_held_is_refused() {
     let (_database, setup) = setup().await;
     let proxy = setup.start().await;
@@ -161,6 +204,7 @@ async fn what_cannot_be_honoured_or_held_is_refused() {
     let sql = "reset all; select current_setting('app.tenant'), current_setting('work_mem')";
     assert_eq!(ask(&ana, sql).await.rows(), ["7|2MB"]);
     let long = format!("rollback; set app.tenant = '{}'", "x".repeat(300_000));
+    let path = format!("set search_path = {}a", "a,".repeat(1000));
     let many: String = (0..=500).map(|number| format!("set app.n{number} = 1;")).collect();
     for (sql, expected) in [
         ("set transform_null_equals = on", "0A000"),
@@ -171,6 +215,7 @@ async fn what_cannot_be_honoured_or_held_is_refused() {
         ("rollback; begin; set transaction snapshot '1'", "0A000"),
         (long.as_str(), "54000"),
         (many.as_str(), "54000"),
+        (path.as_str(), "54000"),
     ] {
         assert_eq!(ask(&ana, sql).await.error().0, expected, "{sql:.60}");
     }
@@ -241,6 +286,18 @@ async fn kept_rows_are_charged_and_do_not_outlive_a_grant() {
     assert_eq!(ask(&ana, sql).await.rows().len(), 5);
     proxy.reloaded(|setup| std::fs::remove_file(setup.path("contracts/t.yaml")).unwrap()).await;
     assert_eq!(ask(&ana, "fetch first c").await.error().0, "42P01");
+}
+
+#[tokio::test]
+async fn kept_rows_are_not_given_to_another_role() {
+    let (_database, mut setup) = setup().await;
+    setup.config["users"]["tool"] = json!({"password": "secret", "may_act_as": "*"});
+    let proxy = setup.start().await;
+    let tool = proxy.client("tool", "postgres").await;
+    ask(&tool, "set role ana").await.rows();
+    ask(&tool, "declare c scroll cursor with hold for select id from t; move all c").await.rows();
+    ask(&tool, "reset role").await.rows();
+    assert_eq!(ask(&tool, "fetch first c").await.error().0, "42P01");
 }
 
 #[tokio::test]

@@ -42,8 +42,8 @@ pub(crate) struct Connection {
     role: Option<String>,
     /// The schemas of `search_path`, as of this epoch.
     search_path: Arc<[String]>,
-    /// The style, as of this epoch.
-    style: Style,
+    /// The style, as of this epoch. Queries run in it too: whether a rule is safe depends on it.
+    pub(super) style: Style,
     /// Goes up whenever a query could come to be governed differently.
     epoch: u64,
     batch: Batch,

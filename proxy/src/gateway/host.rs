@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pactgate_engines::engine::Transaction;
 use chrono::{DateTime, Utc};
+use pactgate_engines::engine::Transaction;
 use pactgate_sql::error::SqlError;
 use pactgate_sql::settings::Shown;
 use policy_compiler::Host;

@@ -142,6 +142,7 @@ impl Connection {
         transaction.is_used = true;
         let transaction = transaction.engine;
         let Job { governed, source, parameter_types, promised, reused, settings } = job;
+        let style = settings.map_or(self.style, |then| then.style);
         let settings = settings.unwrap_or_else(|| self.settings.current().as_ref());
         let query = Query {
             governed,
@@ -152,7 +153,7 @@ impl Connection {
             reused,
             user: &self.principal.name,
             time_zone: &settings.time_zone,
-            style: settings.style,
+            style,
             host: self.host.as_ref().map(|(_, host)| host),
             transaction,
             current: None,

@@ -116,6 +116,12 @@ impl Connection {
         self.trail.enclosing = None;
     }
 
+    /// Says that the query which has just run was only a step, so its record is not the
+    /// statement's.
+    pub fn go_on(&mut self) {
+        self.trail.is_recorded = false;
+    }
+
     /// Says that the next query is run for this statement.
     pub fn enclose(&mut self, statement: Enclosing) {
         self.trail.enclosing = Some(statement);

@@ -205,6 +205,10 @@ impl Definition {
     pub fn show(&self, setting: &str) -> String {
         match self.name {
             "seed" => "unavailable".to_owned(),
+            "data_directory_mode" | "log_file_mode" | "unix_socket_permissions" => setting
+                .parse::<u32>()
+                .map_or_else(|_| setting.to_owned(), |mode| format!("{mode:04o}")),
+            name if name.starts_with("tcp_") => setting.to_owned(),
             _ => numbers::with_unit(self, setting).unwrap_or_else(|| setting.to_owned()),
         }
     }

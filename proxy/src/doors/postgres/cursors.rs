@@ -126,6 +126,7 @@ impl Session {
         let portal = self.portals.get_mut(name).ok_or_else(|| missing(name))?;
         let steps = portal.scroll.is_none().then(|| steps(portal, movement, silent)).transpose()?;
         let declared = portal.declared_format.unwrap_or(0);
+        let prepared = Arc::clone(&portal.prepared);
         if !silent {
             let most = match movement {
                 Movement::By(rows) => rows.unsigned_abs(),
@@ -137,9 +138,9 @@ impl Session {
             }
             let formats = binding.map(|binding| binding.arguments.result_formats.clone());
             choose_formats(portal, formats.unwrap_or_else(|| vec![declared]))?;
+            self.check_style(self.portals.get(name).ok_or_else(|| missing(name))?)?;
         }
         if !silent && binding.is_none() {
-            let prepared = Arc::clone(&portal.prepared);
             let mut columns = self.promise(&prepared).await?.columns;
             columns.iter_mut().for_each(|column| column.format_code = declared);
             self.sending(|wire| wire.describe(Some(columns)))?;

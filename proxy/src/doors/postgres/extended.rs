@@ -1,28 +1,23 @@
-//! The extended protocol: `Parse`, `Bind`, `Describe`, `Execute` and `Close`.
+//! The extended protocol: its messages, and the statements and portals that they make and close.
 //!
 //! The engine is asked only when the client needs its answer, so the usual Parse, Bind, Describe
 //! and Execute of one query cost a single round trip to it.
 
 use std::sync::Arc;
 
-use pactgate_engines::engine::{Arguments, Failure, format_of};
-use pactgate_engines::net::wire::{Column, Frame, violation};
+use pactgate_engines::engine::{Arguments, Failure};
+use pactgate_engines::net::wire::{Frame, violation};
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Command, Movement, Script};
 use pgwire::messages::data::ParameterDescription;
 use pgwire::messages::extendedquery::{
     Bind, BindComplete, Close, CloseComplete, Describe, Execute, Parse, ParseComplete,
-    PortalSuspended,
 };
-use pgwire::messages::response::EmptyQueryResponse;
 
 use super::Session;
 use super::commands::ends_failure;
-use super::portal::{Body, Portal, Prepared, State};
+use super::portal::{Body, Portal, Prepared};
 use super::recode::{self, Layout};
 use super::replies::Replies;
-use super::sink::Delivery;
-use super::utility::Binding;
 
 fn too_many(what: &str, most: usize) -> SqlError {
     SqlError::new(
@@ -76,7 +71,7 @@ impl Session {
         }
     }
 
-    fn check_may_run(&mut self, prepared: &Prepared) -> Result<(), SqlError> {
+    pub(super) fn check_may_run(&mut self, prepared: &Prepared) -> Result<(), SqlError> {
         match &prepared.body {
             Body::Empty => Ok(()),
             Body::Command(command) if ends_failure(command) => Ok(()),
@@ -209,9 +204,9 @@ impl Session {
         self.portals_made += 1;
         let values: usize = portal.arguments.values.iter().flatten().map(|value| value.len()).sum();
         let text = if portal.prepared.charge.is_none() { portal.prepared.sql.len() } else { 0 };
-        let charge = (values + text > 0)
-            .then(|| self.connection.account().charge(values + text))
-            .transpose()?;
+        let settings = portal.prepared.settings.as_ref().map_or(0, |settings| settings.weight());
+        let weight = values + text + settings;
+        let charge = (weight > 0).then(|| self.connection.account().charge(weight)).transpose()?;
         self.portals.insert(name, Portal { number: self.portals_made, _charge: charge, ..portal });
         Ok(())
     }
@@ -224,116 +219,6 @@ impl Session {
             _ => return Err(violation("invalid CLOSE message subtype")),
         }
         self.wire.send(&CloseComplete::new());
-        Ok(())
-    }
-
-    async fn description(
-        &mut self,
-        prepared: &Prepared,
-    ) -> Result<(Vec<u32>, Option<Vec<Column>>), Failure> {
-        self.check_may_run(prepared)?;
-        Ok(match &prepared.body {
-            Body::Empty => (prepared.parameter_types.clone(), None),
-            Body::Command(Command::Utility(utility)) => {
-                self.describe_utility(utility, &prepared.parameter_types).await?
-            }
-            Body::Command(command) => {
-                (prepared.parameter_types.clone(), self.command_columns(command)?)
-            }
-            Body::Query(_) => {
-                self.promise(prepared).await.map(|found| (found.parameters, Some(found.columns)))?
-            }
-        })
-    }
-
-    async fn describe_portal(
-        &mut self,
-        name: &str,
-        about: &mut Option<Arc<Prepared>>,
-    ) -> Result<(), Failure> {
-        let (name, portal) = self.take_portal(name)?;
-        let unstarted = portal.scroll.is_none()
-            && matches!((&portal.prepared.body, &portal.state), (Body::Query(_), State::Ready));
-        let prepared = about.insert(Arc::clone(&portal.prepared));
-        let formats = portal.arguments.result_formats.clone();
-        self.portals.insert(name.clone(), portal);
-        let executes_it = |(tag, body): (u8, &[u8])| {
-            tag == b'E'
-                && body.strip_prefix(name.as_bytes()).is_some_and(|rest| rest.starts_with(&[0]))
-        };
-        if unstarted
-            && self.wire.peek().is_some_and(executes_it)
-            && let Ok(Some(frame)) = self.wire.take()
-        {
-            return self.execute(&name, frame.decode::<Execute>()?.max_rows, true, about).await;
-        }
-        let (_, mut columns) = self.description(prepared).await?;
-        columns
-            .iter_mut()
-            .flatten()
-            .enumerate()
-            .for_each(|(index, column)| column.format_code = format_of(&formats, index));
-        Ok(self.sending(|wire| wire.describe(columns))?)
-    }
-
-    async fn execute(
-        &mut self,
-        name: &str,
-        max_rows: i32,
-        describing: bool,
-        about: &mut Option<Arc<Prepared>>,
-    ) -> Result<(), Failure> {
-        let (name, mut portal) = self.take_portal(name)?;
-        let prepared = about.insert(Arc::clone(&portal.prepared));
-        if let Err(error) = self.check_may_run(prepared) {
-            self.portals.insert(name, portal);
-            return Err(error.into());
-        }
-        if !matches!(self.wire.peek(), Some((b'S', _))) {
-            self.connection.prolong_transaction();
-        }
-        self.resolve_execute(&mut portal).await?;
-        let prepared = Arc::clone(&portal.prepared);
-        let limit = u32::try_from(max_rows).unwrap_or(0);
-        let delivery = if describing { Delivery::Described } else { Delivery::Rows };
-        match &prepared.body {
-            Body::Empty => self.wire.send(&EmptyQueryResponse::new()),
-            Body::Command(command) if matches!(portal.state, State::Ready) => {
-                let arguments = portal.arguments.clone();
-                portal.state = State::Finished;
-                self.portals.insert(name, portal);
-                let binding =
-                    Binding { types: &prepared.parameter_types, arguments: &arguments, limit };
-                let sql = Script::new(&prepared.sql)?
-                    .statements()
-                    .map(|only| only.recorded())
-                    .collect::<String>();
-                return self.recorded_command(command, &sql, Some(binding)).await;
-            }
-            Body::Command(_) => {
-                return Err(SqlError::new(
-                    SqlState::NOT_IN_PREREQUISITE_STATE,
-                    format!("portal \"{name}\" cannot be run"),
-                )
-                .into());
-            }
-            Body::Query(_) => {
-                let ended = match portal.scroll.take() {
-                    None => self.advance(&mut portal, limit, delivery).await?,
-                    Some(scroll) => {
-                        let wanted =
-                            if limit == 0 { Movement::ToEnd } else { Movement::By(limit.into()) };
-                        let rows = self.scroll(&mut portal, scroll, wanted, false).await?;
-                        (limit == 0 || rows < u64::from(limit)).then_some(rows)
-                    }
-                };
-                match ended {
-                    Some(rows) => self.wire.complete(format!("SELECT {rows}")),
-                    None => self.wire.send(&PortalSuspended::new()),
-                }
-            }
-        }
-        self.portals.insert(name, portal);
         Ok(())
     }
 }

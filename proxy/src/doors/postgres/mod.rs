@@ -1,14 +1,16 @@
 //! The Postgres door: one client's session, from its login to its last message.
 //!
-//! `startup` and `login` begin it. `simple` and `extended` are the two protocols. Both keep queries
-//! in a `portal`, whose rows `running` sends by `sink`, and answer the other statements through
-//! `commands` and `transaction`. `utility` has those that wrap a query: `cursors` with `scroll`,
-//! `prepare`, `explain` and `copy`. `recode` serves a client whose encoding is not UTF-8.
+//! `startup` and `login` begin it. `simple`, and `extended` with `execute`, are the two protocols.
+//! Both keep queries in a `portal`, whose rows `running` sends by `sink`, and answer the other
+//! statements through `commands` and `transaction`. `utility` has those that wrap a query:
+//! `cursors` with `scroll`, `prepare`, `explain` and `copy`. `recode` serves a client whose
+//! encoding is not UTF-8.
 
 mod commands;
 mod copier;
 mod copy;
 mod cursors;
+mod execute;
 mod explain;
 mod extended;
 pub mod fuzzing;

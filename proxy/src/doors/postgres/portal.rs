@@ -6,6 +6,7 @@ use pactgate_engines::engine::budget::{Account, Charge};
 use pactgate_engines::engine::{Arguments, Description, Failure, Shape, changed_result};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Command, Script, Utility};
+use pactgate_sql::value::Style;
 use policy_compiler::Governed;
 
 use super::Session;
@@ -53,7 +54,7 @@ pub(super) struct Portal {
     pub life: Life,
     /// What a `SCROLL` cursor has besides.
     pub scroll: Option<Box<Scroll>>,
-    /// The memory that its parameters are charged for.
+    /// The memory that its parameters and its settings are charged for.
     pub _charge: Option<Charge>,
 }
 
@@ -78,6 +79,8 @@ pub(super) struct Opened {
     pub epoch: u64,
     /// The role that the audit has for it.
     pub role: Option<String>,
+    /// The session's style when it last gave rows.
+    pub style: Style,
 }
 
 impl Portal {

@@ -130,6 +130,9 @@ impl Session {
         let kept = KeptRows::new(self.connection.account().clone());
         self.advance(&mut Portal::new(Arc::new(query), in_binary), 0, Delivery::Kept(&kept))
             .await?;
+        self.connection.go_on();
+        // It may have called `set_config`.
+        self.connection.refresh()?;
         let row = kept.row(1).filter(|_| kept.row(2).is_none());
         let row = row.ok_or_else(|| SqlError::unsupported("a set as an argument of EXECUTE"))?;
         Ok(frame_bodies(&row).flat_map(cells).flatten().next().map(Bytes::copy_from_slice))

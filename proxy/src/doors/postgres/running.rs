@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pactgate_engines::engine::{Cursor, Failure, Progress};
+use pactgate_engines::engine::{Cursor, Failure, Progress, format_of};
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::Governed;
 
@@ -12,6 +12,10 @@ use super::recode::Layout;
 use super::replies::Severity;
 use super::sink::{ClientSink, Delivery};
 use crate::gateway::{Connection, Encoding, Job, Step};
+
+/// Types that print alike in every style: `bool`, `"char"`, `name`, the integers, `text`, `oid`,
+/// `json`, `bpchar`, `varchar`, `numeric`, `uuid` and `jsonb`.
+const UNSTYLED: [u32; 14] = [16, 18, 19, 20, 21, 23, 25, 26, 114, 1042, 1043, 1700, 2950, 3802];
 
 impl Session {
     /// How a query's rows in these formats become a client's, unless they are so already.
@@ -86,14 +90,38 @@ impl Session {
 
     pub(super) fn opened(&self, governed: Arc<Governed>) -> Opened {
         let role = self.connection.role().map(str::to_owned);
-        Opened { governed, epoch: self.connection.epoch(), role }
+        let style = self.connection.settings.current().style;
+        Opened { governed, epoch: self.connection.epoch(), role, style }
+    }
+
+    /// Refuses rows that would be printed in an earlier style than the client reads them by.
+    pub(super) fn check_style(&self, portal: &Portal) -> Result<(), SqlError> {
+        let printed_in = match (&portal.prepared.settings, &portal.state) {
+            (Some(declared), _) => declared.style,
+            (None, State::Suspended(opened)) if opened.governed.planned().is_some() => opened.style,
+            _ => return Ok(()),
+        };
+        if printed_in == self.connection.settings.current().style {
+            return Ok(());
+        }
+        let is_unstyled = |(index, (_, ty)): (usize, &(String, u32))| {
+            UNSTYLED.contains(ty) || format_of(&portal.arguments.result_formats, index) == 1
+        };
+        let promised = portal.prepared.governance()?.promised.clone();
+        if promised.is_some_and(|shape| shape.columns.iter().enumerate().all(is_unstyled)) {
+            return Ok(());
+        }
+        Err(SqlError::unsupported(
+            "changing DateStyle, IntervalStyle, extra_float_digits or bytea_output under a cursor",
+        )
+        .with_hint("Change it back, or run the query again."))
     }
 
     /// The query that was opened, if the session may still read what it gives.
     pub(super) async fn still_allowed(
         &mut self,
         prepared: &Prepared,
-        Opened { governed, epoch, role }: Opened,
+        Opened { governed, epoch, role, .. }: Opened,
     ) -> Result<Arc<Governed>, Failure> {
         let changed = |what: &str| {
             let message = format!("the {what} has changed since this cursor was opened");

@@ -16,49 +16,61 @@ use super::sink::Delivery;
 /// Whole `DataRow` messages, charged to their user.
 pub(super) struct KeptRows {
     account: Account,
-    stored: Mutex<Stored>,
+    batches: Mutex<Vec<Batch>>,
 }
 
-#[derive(Default)]
-struct Stored {
-    bytes: Vec<u8>,
+/// Rows that came together. They are never moved, and take no more room than is charged.
+struct Batch {
+    /// How many rows came before them.
+    before: usize,
+    bytes: Box<[u8]>,
     /// Where each row ends.
-    ends: Vec<usize>,
-    charges: Vec<Charge>,
+    ends: Box<[usize]>,
+    _charge: Charge,
+}
+
+fn rows_in(batches: &[Batch]) -> usize {
+    batches.last().map_or(0, |last| last.before + last.ends.len())
 }
 
 impl KeptRows {
     pub fn new(account: Account) -> Self {
-        Self { account, stored: Mutex::default() }
+        Self { account, batches: Mutex::default() }
     }
 
-    fn stored(&self) -> MutexGuard<'_, Stored> {
-        self.stored.lock().unwrap_or_else(PoisonError::into_inner)
+    fn batches(&self) -> MutexGuard<'_, Vec<Batch>> {
+        self.batches.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add(&self, rows: &[u8]) -> Result<(), SqlError> {
-        let index = frame_bodies(rows).count() * size_of::<usize>();
-        let charge = self.account.charge(rows.len() + index + size_of::<Charge>())?;
-        let Stored { bytes, ends, charges } = &mut *self.stored();
-        let mut end = bytes.len();
-        for row in frame_bodies(rows) {
-            end += 5 + row.len();
-            ends.push(end);
-        }
-        bytes.extend_from_slice(rows);
-        charges.push(charge);
+        let mut end = 0;
+        let ends: Box<[usize]> = frame_bodies(rows)
+            .map(|row| {
+                end += 5 + row.len();
+                end
+            })
+            .collect();
+        // The list of batches doubles as it grows.
+        let weight = rows.len() + size_of_val(&*ends) + 2 * size_of::<Batch>();
+        let _charge = self.account.charge(weight)?;
+        let mut batches = self.batches();
+        let before = rows_in(&batches);
+        batches.push(Batch { before, bytes: rows.into(), ends, _charge });
         Ok(())
     }
 
     fn count(&self) -> usize {
-        self.stored().ends.len()
+        rows_in(&self.batches())
     }
 
     /// The row with this number, counted from 1.
     pub fn row(&self, number: usize) -> Option<Vec<u8>> {
-        let Stored { bytes, ends, .. } = &*self.stored();
-        let end = |number: usize| number.checked_sub(1).and_then(|index| ends.get(index).copied());
-        Some(bytes.get(end(number.checked_sub(1)?).unwrap_or(0)..end(number)?)?.to_vec())
+        let batches = self.batches();
+        let after = batches.partition_point(|batch| batch.before < number);
+        let Batch { before, bytes, ends, .. } = batches.get(after.checked_sub(1)?)?;
+        let index = number - before - 1;
+        let start = ends.get(..index)?.last().copied().unwrap_or(0);
+        Some(bytes.get(start..*ends.get(index)?)?.to_vec())
     }
 }
 

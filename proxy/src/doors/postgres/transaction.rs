@@ -140,9 +140,10 @@ impl Session {
     }
 
     pub(super) fn savepoint(&mut self, name: &str) -> Result<(), SqlError> {
-        let settings = self.connection.settings.current();
+        let settings = &self.connection.settings;
         let last = self.transaction.as_ref().and_then(|transaction| transaction.savepoints.last());
-        let is_new = last.is_some_and(|last| !Arc::ptr_eq(last.settings.current(), settings));
+        let is_new =
+            last.is_some_and(|last| !Arc::ptr_eq(last.settings.current(), settings.current()));
         let charge = is_new.then(|| self.connection.account().charge(settings.weight()));
         let savepoint = Savepoint {
             _charge: charge.transpose()?,

@@ -25,6 +25,8 @@ const FIXED: [&str; 13] = [
     "xmloption",
 ];
 
+const MAX_SCHEMAS: usize = 1000;
+
 /// The value that a setting gets when it is set to `value`, as `pg_settings` has it.
 pub(super) fn checked(
     definition: &'static Definition,
@@ -59,6 +61,10 @@ pub(super) fn checked(
         "TimeZone" => Zone::setting_name(value),
         "client_encoding" => encoding_named(value).map(|(known, _)| known.to_owned()),
         "application_name" => Ok(printable(value, current.major)),
+        "search_path" if value.matches(',').count() >= MAX_SCHEMAS => {
+            let message = format!("search_path can name at most {MAX_SCHEMAS} schemas");
+            Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message))
+        }
         "search_path" => only(value.matches('"').count().is_multiple_of(2), text),
         "default_tablespace" => only(matches!(value, "" | "pg_default"), text),
         "default_table_access_method" => only(value == "heap", text),

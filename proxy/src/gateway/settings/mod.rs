@@ -76,6 +76,12 @@ impl Settings {
         &self.current
     }
 
+    /// About how many bytes a clone of it keeps from being freed.
+    pub fn weight(&self) -> usize {
+        let is_shared = Arc::ptr_eq(&self.lasting, &self.current);
+        self.current.weight() + if is_shared { 0 } else { self.lasting.weight() }
+    }
+
     /// Every setting that may be read.
     pub fn all(&self, transaction: Transaction) -> Vec<Shown> {
         self.current.all(&self.initial, transaction)

@@ -136,7 +136,8 @@ impl Values {
     /// About how many bytes it holds.
     pub fn weight(&self) -> usize {
         let weight = |entry: &Entry| size_of::<Entry>() + entry.name.len() + entry.text.len();
-        self.entries.iter().map(weight).sum()
+        let schemas = self.search_path.iter().map(|name| 2 * size_of::<String>() + name.len());
+        self.entries.iter().map(weight).chain(schemas).sum()
     }
 
     /// Refuses a value that there is no room for.
