@@ -26,15 +26,8 @@ pub struct Cte {
     pub alias: Alias,
     pub materialized: Option<bool>,
     pub query: Query,
-    pub traversal: Option<Traversal>,
-}
-
-/// The `SEARCH` and `CYCLE` clauses of a recursive query.
-#[derive(Clone, Debug)]
-pub struct Traversal {
-    pub parts: Vec<Part>,
-    /// The columns that they add after the query's own.
-    pub added: Vec<String>,
+    /// Its `SEARCH` and `CYCLE` clauses.
+    pub traversal: Option<Vec<Part>>,
 }
 
 #[derive(Clone, Debug)]

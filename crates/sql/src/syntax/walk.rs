@@ -60,7 +60,7 @@ impl<'a> Walker<'a, '_> {
             }
             for cte in &with.tables {
                 self.query(&cte.query);
-                cte.traversal.iter().for_each(|traversal| self.parts(&traversal.parts));
+                cte.traversal.iter().for_each(|parts| self.parts(parts));
                 self.place.ctes.push(&cte.alias.name);
             }
         }

@@ -5,7 +5,7 @@ use super::Parser;
 use super::from::Definitions;
 use super::types::catalog_type;
 use crate::error::{Result, SqlError};
-use crate::syntax::ast::{ExprKind, Part, Traversal};
+use crate::syntax::ast::{ExprKind, Part};
 
 impl Parser<'_> {
     /// Keeps the first of `choices` that comes next, and says whether one did.
@@ -61,30 +61,29 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    pub(super) fn traversal(&mut self) -> Result<Option<Traversal>> {
+    pub(super) fn traversal(&mut self) -> Result<Option<Vec<Part>>> {
         let mut parts = Vec::new();
-        let mut added = Vec::new();
         if self.keep_any(&mut parts, &["search depth first by", "search breadth first by"]) {
-            added.push(self.columns_and_target(&mut parts)?);
+            self.columns_and_target(&mut parts)?;
         }
         if self.keep_any(&mut parts, &["cycle"]) {
-            added.push(self.columns_and_target(&mut parts)?);
+            self.columns_and_target(&mut parts)?;
             if self.keep_any(&mut parts, &["to"]) {
                 parts.push(self.cycle_mark()?);
                 self.keep(&mut parts, &["default"])?;
                 parts.push(self.cycle_mark()?);
             }
             self.keep(&mut parts, &["using"])?;
-            added.push(self.keep_name(&mut parts)?);
+            self.keep_name(&mut parts)?;
         }
-        Ok((!added.is_empty()).then_some(Traversal { parts, added }))
+        Ok((!parts.is_empty()).then_some(parts))
     }
 
-    /// `a, b SET target`. Gives the target.
-    fn columns_and_target(&mut self, parts: &mut Vec<Part>) -> Result<String> {
+    /// `a, b SET target`.
+    fn columns_and_target(&mut self, parts: &mut Vec<Part>) -> Result<()> {
         self.keep_list(parts, |parser, parts| parser.keep_name(parts).map(drop))?;
         self.keep(parts, &["set"])?;
-        self.keep_name(parts)
+        self.keep_name(parts).map(drop)
     }
 
     fn cycle_mark(&mut self) -> Result<Part> {

@@ -290,11 +290,12 @@ impl Writer<'_> {
                 let outputs = writer.cte_query(written, with.recursive.then_some(index))?;
                 writer.put(")");
                 cte.outputs = outputs.renamed(Some(&written.alias))?;
-                if let Some(ast::Traversal { parts, added }) = &written.traversal {
+                if let Some(parts) = &written.traversal {
                     writer.parts(parts)?;
-                    let column =
-                        |name: &String| Column { name: name.clone(), value: Output::UNKNOWN };
-                    cte.outputs.columns.extend(added.iter().map(column));
+                    // The columns that it adds are in `*` only at the level of the `WITH`. So they
+                    // are left to the engine, and no fence may stand between, nor is one needed.
+                    cte.outputs.open = true;
+                    cte.recursive = true;
                 }
                 cte.exposed = filtered != writer.tally.filtered
                     || writer.reads_outside(first_use, first_source);
