@@ -16,6 +16,12 @@ const TABLES: &str = "
     create view seen as select id, made::text as day from items;
     create table vault (word text)";
 
+/// Columns whose types only the engine knows.
+const MORE_COLUMNS: &str = "
+    create type stamp as (day date);
+    alter table items add span daterange, add stamp stamp;
+    update items set span = daterange(made, null), stamp = row(made)";
+
 const RULES: &str = "grants: [{roles: [staff], rows: team = principal.team}]";
 
 struct Side {
@@ -75,6 +81,17 @@ async fn one_query_reads_datasets_and_the_catalog() {
             "select pg_typeof(made) = 'date'::regtype, pg_backend_pid() <> 0 from items limit 1",
             "t|t",
         ),
+        ("select pg_typeof(id) = 23, pg_typeof(id)::oid from loose", "t|23"),
+        (
+            "select to_regclass('vault') is null, format('%s', 'items'::regclass) from loose",
+            "t|items",
+        ),
+        ("select c.tableoid::regclass from loose, pg_class c where relname = 'items'", "pg_class"),
+        (
+            "select count(*) from (select e.* from loose, pg_enum e where e.tableoid <> 0 \
+             except select * from pg_enum) as rest",
+            "0",
+        ),
     ] {
         assert_eq!(ask_both(&twins, sql).await.rows(), [expected], "{sql}");
     }
@@ -82,6 +99,7 @@ async fn one_query_reads_datasets_and_the_catalog() {
         ("select code::regclass from items", "0A000"),
         ("select pg_get_userbyid(id) from items", "0A000"),
         ("select row('items'::regclass) from items", "0A000"),
+        ("select e, e.tableoid from items, pg_enum e", "0A000"),
         ("select relacl from items, pg_class", "0A000"),
         ("select set_config('timezone', 'Asia/Tokyo', false) from items", "0A000"),
         ("select 'vault'::regclass from items", "42P01"),
@@ -146,9 +164,47 @@ async fn no_view_depends_on_the_style() {
     assert_eq!(ask(ana, count).await.rows(), ["33"]);
     assert_eq!(ask(ana, "table seen").await.error().0, "0A000");
 
-    let Side { ana, .. } = &side("analyze", &rules("made::text not like '2026%'")).await;
-    ask(ana, "set extra_float_digits = 3").await.rows();
-    assert_eq!(ask(ana, count).await.rows(), ["236"]);
-    ask(ana, restyle).await.rows();
-    assert_eq!(ask(ana, count).await.error().0, "0A000");
+    for (rows, expected) in [
+        ("made::text not like '2026%'", "236"),
+        ("length((id / 7::float8)::text) > 17 and id < 3", "2"),
+        ("span::text like '%2026-01-02%'", "1"),
+        ("stamp::text = '(2026-01-02)'", "1"),
+        ("id < 9 and span = '[01/02/2026,)'", "1"),
+    ] {
+        let database = Database::with(&format!("{TABLES}; {MORE_COLUMNS}")).await;
+        let proxy = Setup::on_postgres(&database)
+            .contract("items", "id; code; made; span; stamp", &rules(rows))
+            .start()
+            .await;
+        let ana = proxy.client("ana", "postgres").await;
+        assert_eq!(ask(&ana, count).await.rows(), [expected], "{rows}");
+        ask(&ana, &format!("{restyle}; set extra_float_digits = 0")).await.rows();
+        assert_eq!(ask(&ana, count).await.rows(), [expected], "{rows}");
+    }
+}
+
+#[tokio::test]
+async fn a_mask_has_the_default_style_beside_the_clients() {
+    let rules =
+        "grants: [{roles: [staff], rows: team = 'red', masks: {code: {sql: 'made::text'}}}]";
+    let Side { ana, .. } = &side("analyze", rules).await;
+    ask(ana, "set datestyle = 'German'").await.rows();
+    let sql = "select made::text, code, made from items where 1 / (id % 3) = 1 and id < 3";
+    assert_eq!(ask(ana, sql).await.rows(), ["02.01.2026|2026-01-02|02.01.2026"]);
+}
+
+#[tokio::test]
+async fn the_columns_of_a_cycle_clause_outlast_the_barrier() {
+    let twins = twins().await;
+    let with = "with recursive r(n) as (select id from items where id = 1 \
+                union all select n from r where false) cycle n set seen using way";
+    for (query, expected) in [
+        ("select * from r where n::text = '1'", "1|f|{(1)}"),
+        ("select seen, r.way from r join items on code::int = n", "f|{(1)}"),
+        ("select * from r natural join r as again", "1|f|{(1)}"),
+        ("select * from (select * from r) as deeper where n::text = '1'", "1"),
+    ] {
+        let sql = format!("{with} {query}");
+        assert_eq!(ask_both(&twins, &sql).await.rows(), [expected], "{sql}");
+    }
 }

@@ -13,6 +13,7 @@ use pactgate_sql::functions::{Call, EngineFunction, Notation};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
 
+use super::settings::{is_opaque, uses_style};
 use super::view::{Printer, qualified, refused, type_name, utc};
 use super::{fields, masks};
 
@@ -48,7 +49,7 @@ impl Printer<'_> {
                 .get(&column.flat_name())
                 .cloned()
                 .map_or_else(|| refused("this reference"), Ok),
-            Expr::Literal(scalar, _) => literal(scalar, &type_of(&scalar.data_type())?),
+            Expr::Literal(scalar, _) => self.constant(scalar, &type_of(&scalar.data_type())?),
             Expr::Not(operand) => Ok(format!("(NOT {})", self.expr(operand)?)),
             Expr::BinaryExpr(binary) => self.binary(binary),
             Expr::InList(within) if !within.negated && is_enum(&within.expr) => Ok(format!(
@@ -87,13 +88,7 @@ impl Printer<'_> {
             }
             Expr::AggregateFunction(call) => self.aggregate(call),
             _ => match (Call::of(expr), RuntimeValue::of(expr)) {
-                (Some((call, arguments)), _) => {
-                    let sql = self.call(call, arguments)?;
-                    if uses_style(call, arguments) {
-                        self.styled.push(sql.clone());
-                    }
-                    Ok(sql)
-                }
+                (Some((call, arguments)), _) => self.call(call, arguments),
                 // `now()` would stand still from BEGIN on.
                 (_, Some(RuntimeValue::Now)) => Ok("pg_catalog.statement_timestamp()".to_owned()),
                 _ => refused("this expression"),
@@ -143,7 +138,7 @@ impl Printer<'_> {
             (Notation::Cast, [Expr::Literal(scalar, _)])
                 if call.arguments.first() == Some(&call.returns) =>
             {
-                return literal(scalar, &call.returns);
+                return self.constant(scalar, &call.returns);
             }
             (Notation::Mask(mask), [value, ..]) => {
                 return masks::postgres(*mask, &call.returns, &self.expr(value)?, self.pads);
@@ -188,48 +183,22 @@ impl Printer<'_> {
             values.push(if zoned && ty == &Type::TimestampTz { utc(&value) } else { value });
         }
         let moves_back = zoned && call.returns == Type::TimestampTz;
-        let sql = match (&call.notation, values.as_slice()) {
-            (Notation::Function(name), _) => {
-                format!("pg_catalog.{}({})", quote_identifier(name), values.join(", "))
-            }
-            (Notation::Keyword(name), _) => format!("{name}({})", values.join(", ")),
-            (Notation::Operator(symbol), [operand]) => {
-                format!("(OPERATOR(pg_catalog.{symbol}) {operand})")
-            }
-            (Notation::Operator(symbol), [left, right]) => {
-                format!("({left} OPERATOR(pg_catalog.{symbol}) {right})")
-            }
-            (Notation::Quantified { symbol, all }, [value, array]) => {
-                let ty = call.arguments.last();
-                let ty = ty.ok_or_else(|| SqlError::internal("an array has no type"))?;
-                let symbol = match arguments.first() {
-                    Some(left) => operator(symbol, left),
-                    None => return Err(SqlError::internal("a comparison has no operand")),
-                };
-                format!(
-                    "({value} {symbol} {} (CAST({array} AS {})))",
-                    if *all { "ALL" } else { "ANY" },
-                    type_name(ty)
-                )
-            }
-            (Notation::Array, _) => {
-                format!("CAST(ARRAY[{}] AS {})", values.join(", "), type_name(&call.returns))
-            }
-            (Notation::Element, [array, index]) => format!("({array})[{index}]"),
-            (Notation::Cast, [value]) if moves_back => {
-                format!("CAST({value} AS pg_catalog.timestamp)")
-            }
-            (Notation::Cast | Notation::EnumOperand, [value]) => {
-                format!("CAST({value} AS {})", type_name(&call.returns))
-            }
-            _ => return refused("this aggregate or function"),
-        };
+        let settings = self.default_style(uses_style(call));
+        let sql =
+            self.under(&settings, &values, |values| notated(call, arguments, values, moves_back))?;
         Ok(if moves_back { utc(&sql) } else { sql })
     }
 
-    /// A call of exactly this overload. If the function could read the client's time zone, the zone
-    /// is UTC while it runs. Each step of that needs a row from the one before, and `OFFSET` keeps
-    /// PostgreSQL from merging them.
+    /// A constant is printed in a form that every style reads alike, unless only the engine knows
+    /// its type. Its text is then the rule's own, and could hold a date.
+    fn constant(&mut self, scalar: &ScalarValue, ty: &Type) -> Result<String> {
+        let text = quoted(scalar, ty)?;
+        let settings =
+            self.default_style(is_opaque(ty) && text.bytes().any(|byte| byte.is_ascii_digit()));
+        self.under(&settings, &[text], |text| Ok(format!("{}::{}", text.concat(), type_name(ty))))
+    }
+
+    /// A call of exactly this overload, in the default style, and in UTC if it could read the zone.
     fn engine_call(&mut self, function: &EngineFunction, arguments: &[Expr]) -> Result<String> {
         let mut values = Vec::new();
         for (argument, parameter) in arguments.iter().zip(&function.parameters) {
@@ -238,45 +207,52 @@ impl Printer<'_> {
         }
         let name = qualified(&function.schema, &function.name);
         let returns = type_name(&function.returns);
-        let call = |values: &[String]| format!("CAST({name}({}) AS {returns})", values.join(", "));
-        if !function.reads_zone {
-            return Ok(call(&values));
-        }
-        let (before, during) = (self.alias(), self.alias());
-        let mut inputs = "pg_catalog.current_setting('TimeZone') AS zone".to_owned();
-        let mut passed = Vec::new();
-        for (number, value) in values.iter().enumerate() {
-            inputs += &format!(", {value} AS a{number}");
-            passed.push(format!("{before}.a{number}"));
-        }
-        let called = in_zone(&before, "'UTC'", &call(&passed));
-        let restored = in_zone(&during, &format!("{during}.zone"), &format!("{during}.value"));
-        Ok(format!(
-            "(SELECT {restored} FROM (SELECT {before}.zone, {called} AS value \
-             FROM (SELECT {inputs} OFFSET 0) AS {before} OFFSET 0) AS {during})"
-        ))
+        let mut settings = self.default_style(true);
+        settings.extend(function.reads_zone.then(|| ("TimeZone", "UTC".to_owned())));
+        self.under(&settings, &values, |values| {
+            Ok(format!("CAST({name}({}) AS {returns})", values.join(", ")))
+        })
     }
 }
 
-/// Sets the time zone and then gives `value`. Nothing is set if the client's, in `step`, is UTC.
-fn in_zone(step: &str, zone: &str, value: &str) -> String {
-    format!(
-        "CASE WHEN {step}.zone OPERATOR(pg_catalog.=) 'UTC' \
-         OR pg_catalog.set_config('TimeZone', {zone}, true) IS NOT NULL THEN {value} END"
-    )
-}
-
-/// Whether the SQL for a call could depend on the session's style. A named mask is printed so that
-/// it cannot, and a constant in a form that every style reads alike.
-fn uses_style(call: &Call, arguments: &[Expr]) -> bool {
-    match (&call.notation, arguments) {
-        (Notation::Engine(_), _) => true,
-        (Notation::Mask(_) | Notation::Fields(_), _) => false,
-        (Notation::Cast, [Expr::Literal(..)]) if call.arguments.first() == Some(&call.returns) => {
-            false
+/// A call of these `values`. One that `moves_back` gives a time on UTC's clock, not an instant.
+fn notated(call: &Call, arguments: &[Expr], values: &[String], moves_back: bool) -> Result<String> {
+    Ok(match (&call.notation, values) {
+        (Notation::Function(name), _) => {
+            format!("pg_catalog.{}({})", quote_identifier(name), values.join(", "))
         }
-        _ => call.uses_style(),
-    }
+        (Notation::Keyword(name), _) => format!("{name}({})", values.join(", ")),
+        (Notation::Operator(symbol), [operand]) => {
+            format!("(OPERATOR(pg_catalog.{symbol}) {operand})")
+        }
+        (Notation::Operator(symbol), [left, right]) => {
+            format!("({left} OPERATOR(pg_catalog.{symbol}) {right})")
+        }
+        (Notation::Quantified { symbol, all }, [value, array]) => {
+            let ty = call.arguments.last();
+            let ty = ty.ok_or_else(|| SqlError::internal("an array has no type"))?;
+            let symbol = match arguments.first() {
+                Some(left) => operator(symbol, left),
+                None => return Err(SqlError::internal("a comparison has no operand")),
+            };
+            format!(
+                "({value} {symbol} {} (CAST({array} AS {})))",
+                if *all { "ALL" } else { "ANY" },
+                type_name(ty)
+            )
+        }
+        (Notation::Array, _) => {
+            format!("CAST(ARRAY[{}] AS {})", values.join(", "), type_name(&call.returns))
+        }
+        (Notation::Element, [array, index]) => format!("({array})[{index}]"),
+        (Notation::Cast, [value]) if moves_back => {
+            format!("CAST({value} AS pg_catalog.timestamp)")
+        }
+        (Notation::Cast | Notation::EnumOperand, [value]) => {
+            format!("CAST({value} AS {})", type_name(&call.returns))
+        }
+        _ => return refused("this aggregate or function"),
+    })
 }
 
 /// A cast to a type with modifiers, such as `varchar(3)`.
@@ -313,12 +289,11 @@ fn type_of(arrow: &DataType) -> Result<Type> {
     Type::from_arrow(arrow).map_or_else(|| refused("a constant of this type"), Ok)
 }
 
-fn literal(scalar: &ScalarValue, ty: &Type) -> Result<String> {
-    let text = match Value::from_array(&scalar.to_array()?, 0, ty)? {
+fn quoted(scalar: &ScalarValue, ty: &Type) -> Result<String> {
+    Ok(match Value::from_array(&scalar.to_array()?, 0, ty)? {
         Value::Null => "NULL".to_owned(),
         value => quote_literal(&value.to_text(ty, Zone::UTC)),
-    };
-    Ok(format!("{text}::{}", type_name(ty)))
+    })
 }
 
 /// An operand of `=` without its cast to a wider integer. PostgreSQL compares integers of any

@@ -13,7 +13,7 @@ use pactgate_planner::build;
 use pactgate_planner::failure::node_can_fail;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier};
-use pactgate_sql::value::Type;
+use pactgate_sql::value::{Style, Type};
 
 use super::fields;
 use crate::policy::Pads;
@@ -29,15 +29,16 @@ pub(crate) struct ViewSql {
     pub joining_filter: Option<String>,
     /// Whether the statement must define [`SALT`].
     pub salted: bool,
-    /// The pieces of its SQL whose result could depend on the session's style.
-    styled: Vec<String>,
+    /// The items of `FROM` in it that are the engine's views, whose definitions no style is kept
+    /// from.
+    engine_views: Vec<String>,
 }
 
 impl ViewSql {
     /// Whether its rows, or these of its columns, could depend on `DateStyle` or the like.
     pub fn depends_on_style(&self, columns: &[String]) -> bool {
         let mut read = columns.iter().chain(&self.filter).chain([&self.from]);
-        read.any(|sql| self.styled.iter().any(|piece| sql.contains(piece.as_str())))
+        read.any(|sql| self.engine_views.iter().any(|item| sql.contains(item.as_str())))
     }
 }
 
@@ -50,22 +51,28 @@ pub(crate) const SALT_QUERY: &str = "SELECT pg_catalog.substr(pg_catalog.sha256(
     pg_catalog.uuid_send(pg_catalog.gen_random_uuid()) OPERATOR(pg_catalog.||) \
     pg_catalog.uuid_send(pg_catalog.gen_random_uuid())), 1, 16)";
 
+/// A dataset, and whether its SQL is for a session in another style than the default.
+type Variant = (DatasetName, bool);
+
 /// The SQL of one principal's views, each printed on first use and kept.
 #[derive(Debug, Default)]
-pub(crate) struct PrintedViews(Mutex<HashMap<DatasetName, Result<Arc<ViewSql>>>>);
+pub(crate) struct PrintedViews(Mutex<HashMap<Variant, Result<Arc<ViewSql>>>>);
 
 impl PrintedViews {
-    pub fn of(&self, view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
+    pub fn of(&self, view: &View, pads: &Result<Pads>, style: Style) -> Result<Arc<ViewSql>> {
+        let restyled = !style.is_plain();
         let mut printed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        printed.entry(view.dataset.key()).or_insert_with(|| print(view, pads)).clone()
+        let entry = printed.entry((view.dataset.key(), restyled));
+        entry.or_insert_with(|| print(view, pads, restyled)).clone()
     }
 }
 
-fn print(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
-    let mut printer = Printer::new(pads);
+fn print(view: &View, pads: &Result<Pads>, restyled: bool) -> Result<Arc<ViewSql>> {
+    let mut printer = Printer { restyled, ..Printer::new(pads) };
     let select = printer.plan(&view.plan)?;
     let filter = select.conditions();
-    let joining = Printer { joins: true, ..Printer::new(pads) }.plan(&view.plan)?.conditions();
+    let joining =
+        Printer { joins: true, restyled, ..Printer::new(pads) }.plan(&view.plan)?.conditions();
     let joining_filter = joining.filter(|joining| Some(joining) != filter.as_ref());
     let is_virtual = view.dataset.columns.iter().any(|column| column.physical.is_virtual);
     let fallible = is_virtual || build::any_expr(&view.plan, &node_can_fail);
@@ -92,7 +99,7 @@ fn print(view: &View, pads: &Result<Pads>) -> Result<Arc<ViewSql>> {
         filter,
         joining_filter,
         salted: printer.salted,
-        styled: printer.styled,
+        engine_views: printer.engine_views,
     }))
 }
 
@@ -154,7 +161,9 @@ pub(super) struct Printer<'a> {
     aliases: usize,
     joins: bool,
     pub salted: bool,
-    pub styled: Vec<String>,
+    /// Whether the session has another style than the default.
+    pub restyled: bool,
+    engine_views: Vec<String>,
 }
 
 impl<'a> Printer<'a> {
@@ -165,7 +174,8 @@ impl<'a> Printer<'a> {
             aliases: 0,
             joins: false,
             salted: false,
-            styled: Vec::new(),
+            restyled: false,
+            engine_views: Vec::new(),
         }
     }
 
@@ -179,7 +189,7 @@ impl<'a> Printer<'a> {
             plan.schema().columns().iter().map(|column| column.flat_name()).collect();
         match plan {
             LogicalPlan::TableScan(scan) => match Scanned::of(scan) {
-                Some(Scanned::Table(table)) => Ok(self.scan(table, outputs)),
+                Some(Scanned::Table(table)) => self.scan(table, outputs),
                 _ => refused("a recursive query"),
             },
             LogicalPlan::EmptyRelation(_) => self.derived("SELECT", outputs),
@@ -267,16 +277,17 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn scan(&mut self, table: &Table, outputs: Vec<String>) -> Select {
+    fn scan(&mut self, table: &Table, outputs: Vec<String>) -> Result<Select> {
         let alias = self.alias();
         for (output, column) in outputs.iter().zip(&table.columns) {
             let value = format!("{alias}.{}", quote_identifier(&column.name));
-            self.styled.extend(column.is_virtual.then(|| value.clone()));
+            let settings = self.default_style(column.is_virtual);
+            let value = self.under(&settings, &[], |_| Ok(value))?;
             self.columns.insert(output.clone(), value);
         }
         let from = format!("{} AS {alias}", qualified(&table.schema, &table.name));
-        self.styled.extend(table.is_view.then(|| from.clone()));
-        Select { outputs, from, filter: Vec::new() }
+        self.engine_views.extend(table.is_view.then(|| from.clone()));
+        Ok(Select { outputs, from, filter: Vec::new() })
     }
 
     fn join(&mut self, join: &datafusion_expr::Join, outputs: Vec<String>) -> Result<Select> {

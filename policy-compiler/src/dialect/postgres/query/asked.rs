@@ -10,7 +10,7 @@ use std::sync::Arc;
 use pactgate_planner::bind::{Binder, Environment, Names, Typed};
 use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlState};
-use pactgate_sql::syntax::ast::{Call, Expr, ExprKind, TypeName};
+use pactgate_sql::syntax::ast::{Call, Expr, ExprKind, Test, TypeName};
 use pactgate_sql::syntax::scope::{Column, Range};
 use pactgate_sql::syntax::walk::Node;
 use pactgate_sql::syntax::{Kind, quote_identifier, quote_literal};
@@ -76,18 +76,39 @@ impl<'a> Writer<'a> {
     pub(super) fn is_asked(&self, expr: &Expr) -> bool {
         match &expr.kind {
             _ if self.context.asking.is_none() => false,
-            ExprKind::Call(call) => self.is_catalog_function(call),
+            ExprKind::Call(call) => self.is_catalog_function(call) || self.prints_reference(call),
+            ExprKind::Is { value, test: Test::Null, .. } => self.is_reference(value),
             ExprKind::Cast(_, ty) if is_catalog_type(ty) => true,
             // These are what a reference can be cast to.
             ExprKind::Cast(value, ty) if ty.is_built_in() => {
                 ["text", "varchar", "name", "oid", "int4", "int8"].contains(&ty.name.as_str())
                     && self.is_asked(value)
             }
+            ExprKind::Name(_) => self.is_reference(expr),
+            _ => false,
+        }
+    }
+
+    /// Whether it is plainly a `regclass` or one of its kin.
+    fn is_reference(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Cast(_, ty) => ty.name.starts_with("reg") && is_catalog_type(ty),
+            ExprKind::Call(call) => {
+                call.name.starts_with("to_reg") && self.is_catalog_function(call)
+            }
             ExprKind::Name(parts) => self
                 .catalog_column(parts)
                 .is_some_and(|(_, input)| input.ty.contains(Type::is_reference)),
             _ => false,
         }
+    }
+
+    /// Whether it is a call that needs the name or the type of a reference.
+    fn prints_reference(&self, call: &Call) -> bool {
+        call.is_built_in()
+            && self.is_configured(call).is_none()
+            && matches!(call.name.as_str(), "format" | "concat" | "concat_ws" | "pg_typeof")
+            && call.arguments.iter().any(|argument| self.is_reference(&argument.value))
     }
 
     fn is_catalog_function(&self, call: &Call) -> bool {
@@ -225,14 +246,14 @@ impl<'a> Writer<'a> {
             let references = if is_name { References::Refused } else { References::Numbered };
             return self.asked(expr, references).map(|(class, _)| class);
         }
-        match (type_asked_for(expr), &other.kind) {
-            (Some(call), ExprKind::Cast(_, ty)) if ty.name == "regtype" => {
-                self.put("CAST(");
-                self.type_of(call)?;
-                self.put(" AS pg_catalog.oid)");
-                Ok(Class::UNKNOWN)
-            }
-            _ => self.operand(expr),
+        let is_number = match &other.kind {
+            ExprKind::Cast(_, ty) => ty.name == "regtype",
+            ExprKind::Literal(kind) => *kind == Kind::Number,
+            _ => false,
+        };
+        match type_asked_for(expr).filter(|_| is_number) {
+            Some(call) => self.type_number(call).map(|()| Class::UNKNOWN),
+            None => self.operand(expr),
         }
     }
 

@@ -101,6 +101,14 @@ impl Writer<'_> {
         self.arguments(call).map(drop)
     }
 
+    /// Writes the OID of what `pg_typeof(..)` gives.
+    pub(super) fn type_number(&mut self, call: &Call) -> Result<()> {
+        self.put("CAST(");
+        self.type_of(call)?;
+        self.put(" AS pg_catalog.oid)");
+        Ok(())
+    }
+
     /// The schema in which the configuration allows this function.
     pub(super) fn is_configured(&self, call: &Call) -> Option<&str> {
         let mut allowed = self.context.vocabulary.allowed_functions.iter();

@@ -10,6 +10,7 @@ use pactgate_sql::syntax::{Kind, quote_literal};
 use pactgate_sql::value::{Type, UNKNOWN_OID};
 
 use super::asked::References;
+use super::call::type_asked_for;
 use super::clauses::Outputs;
 use super::safety::{Class, Family};
 use super::{Piece, Tally, Writer, identifiers};
@@ -338,7 +339,11 @@ impl Writer<'_> {
 
     fn cast(&mut self, value: &Expr, ty: &TypeName) -> Result<Class> {
         self.put("CAST(");
-        let inner = self.expr(value)?;
+        let is_number = ty.is_built_in() && matches!(ty.name.as_str(), "oid" | "int4" | "int8");
+        let inner = match type_asked_for(value).filter(|_| is_number) {
+            Some(call) => self.type_number(call).map(|()| Class::UNKNOWN)?,
+            None => self.expr(value)?,
+        };
         self.put(" AS ");
         let family = self.type_name(ty)?;
         self.put(")");

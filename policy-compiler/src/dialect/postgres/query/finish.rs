@@ -97,11 +97,10 @@ impl Writer<'_> {
                     ));
                 }
                 Piece::Star { sources, plain, expanded } => {
-                    template.text(if sources.iter().any(|id| has(id, Protection::Column)) {
-                        expanded
-                    } else {
-                        plain
-                    });
+                    let has_more = |id: &SourceId| {
+                        has(id, Protection::Column) || self.lists_system_columns(*id)
+                    };
+                    template.text(if sources.iter().any(has_more) { expanded } else { plain });
                 }
                 Piece::GuardStart(index) => {
                     guard(index)
@@ -177,7 +176,8 @@ impl Writer<'_> {
     }
 
     fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
-        self.context.printed.of(view, &self.context.namespace.views.policy.pads)
+        let pads = &self.context.namespace.views.policy.pads;
+        self.context.printed.of(view, pads, self.context.session.style)
     }
 
     fn view(&self, id: SourceId, protection: Option<Protection>) -> Result<String> {

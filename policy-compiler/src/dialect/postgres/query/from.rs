@@ -138,7 +138,7 @@ impl Writer<'_> {
     ) -> Result<Range> {
         self.tally.hazards += 1;
         let own = relation.columns.len().saturating_sub(relation.system_columns);
-        let columns = relation.columns.iter().take(own).map(|column| {
+        let columns = relation.columns.iter().map(|column| {
             // All of the catalog's text is under the collation of `name`.
             let family = if column.ty.is_string() {
                 Some(Family::name())
@@ -150,8 +150,10 @@ impl Writer<'_> {
                 value: Output { family, computed: false, id: None },
             }
         });
-        let columns = columns.collect();
-        let outputs = Outputs { columns, ..Outputs::default() }.renamed(alias)?;
+        let mut columns: Vec<Column<Output>> = columns.collect();
+        let system_columns = columns.split_off(own);
+        let mut outputs = Outputs { columns, ..Outputs::default() }.renamed(alias)?;
+        outputs.columns.extend(system_columns);
         let names = outputs.columns.iter().map(|column| column.name.clone()).collect();
         let schema = alias.is_none().then(|| relation.schema.to_owned());
         let (used, shown) = (BTreeSet::new(), BTreeSet::new());
@@ -159,7 +161,10 @@ impl Writer<'_> {
         self.out.push(Piece::Listed(id));
         let name = alias.map_or(relation.name, |alias| alias.name.as_str());
         self.source_alias(id, name, None)?;
-        Ok(Range { schema, ..range(id, name, outputs) })
+        Ok(Range {
+            schema,
+            ..range(id, name, outputs).with_system_columns(relation.system_columns)
+        })
     }
 
     fn source_alias(&mut self, id: SourceId, name: &str, alias: Option<&Alias>) -> Result<()> {

@@ -76,6 +76,13 @@ impl Writer<'_> {
         Ok(rows)
     }
 
+    /// Whether it is a catalog relation whose SQL has a system column, which `*` must leave out.
+    pub(super) fn lists_system_columns(&self, id: SourceId) -> bool {
+        let kind = self.sources.get(id).map(|source| &source.kind);
+        let Some(SourceKind::Catalog { relation, used, .. }) = kind else { return false };
+        used.last().is_some_and(|last| last + relation.system_columns >= relation.columns.len())
+    }
+
     /// The query that gives the rows of a catalog relation. `OFFSET` keeps its casts from becoming
     /// part of a condition.
     pub(super) fn listed(&self, id: SourceId) -> Result<String> {
@@ -84,6 +91,11 @@ impl Writer<'_> {
         else {
             return Err(unknown_source());
         };
+        if self.lists_system_columns(id)
+            && self.sources.get(id).is_some_and(|source| source.exact_columns || source.fenced)
+        {
+            return Err(beside_datasets(format_args!("a system column of {} here", relation.name)));
+        }
         let used: Vec<usize> = used.iter().copied().collect();
         let rows = self.catalog_rows(id, &used)?;
         let mut outputs = Vec::new();
