@@ -8,7 +8,7 @@ use pactgate_planner::bind::leaf::RuntimeValue;
 use pactgate_planner::build;
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::functions::casts::MODIFIER;
+use pactgate_sql::functions::casts::{KEY, MODIFIER};
 use pactgate_sql::functions::{Call, EngineFunction, Notation};
 use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use pactgate_sql::value::{Type, Value, Zone};
@@ -153,7 +153,9 @@ impl Printer<'_> {
             {
                 return self.expr(value);
             }
-            (Notation::Internal("sort_key" | "json_key"), [value]) => return self.expr(value),
+            (Notation::Internal("sort_key" | "json_key" | "row_key" | KEY), [value]) => {
+                return self.expr(value);
+            }
             (Notation::Internal(MODIFIER), [value, modifiers @ ..]) => {
                 return modified(&self.expr(value)?, &call.returns, modifiers);
             }
