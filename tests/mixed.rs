@@ -163,6 +163,8 @@ async fn no_view_depends_on_the_style() {
     ask(ana, restyle).await.rows();
     assert_eq!(ask(ana, count).await.rows(), ["33"]);
     assert_eq!(ask(ana, "table seen").await.error().0, "0A000");
+    ask(ana, "set datestyle = 'ISO, DMY'; set extra_float_digits = 0").await.rows();
+    assert_eq!(ask(ana, "select day from seen where id = 1").await.rows(), ["2026-01-02"]);
 
     for (rows, expected) in [
         ("made::text not like '2026%'", "236"),

@@ -41,6 +41,9 @@ pub struct Table {
     pub primary_key: Vec<String>,
     /// Whether reading it runs a query, whose own expressions could fail on a hidden row.
     pub is_view: bool,
+    /// For a view, the settings of a session's style on which its rows cannot depend. `DateOrder`
+    /// stands for the half of `DateStyle` that says how a date is read.
+    pub ignored_styles: Vec<String>,
     /// The foreign keys that the engine has on it.
     pub foreign_keys: Vec<ForeignKey>,
     /// The tables and views that its values come from, at any depth. It is one of them itself if
@@ -195,6 +198,7 @@ impl Table {
             columns,
             primary_key: Vec::new(),
             is_view: false,
+            ignored_styles: Vec::new(),
             foreign_keys: Vec::new(),
             sources: Vec::new(),
             untraced: None,

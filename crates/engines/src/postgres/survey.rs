@@ -288,6 +288,11 @@ impl Catalog<'_> {
             let (table, column, in_key) = column(row);
             columns.entry(table).or_default().push((column, in_key));
         }
+        let mut ignored_styles: HashMap<String, Vec<String>> = HashMap::new();
+        let sql = format!(include_str!("styled_views.sql"), tables = oids);
+        for [view, setting] in self.rows::<2>(&sql).await? {
+            ignored_styles.entry(view).or_default().push(setting);
+        }
         let mut lineage =
             lineage::of(self.rows(&format!(include_str!("lineage.sql"), tables = oids)).await?)?;
         let mut table = |request| {
@@ -308,6 +313,7 @@ impl Catalog<'_> {
                 .collect();
             table.primary_key = key.into_iter().map(|(_, name)| name.clone()).collect();
             table.is_view = is_view == "t";
+            table.ignored_styles = ignored_styles.get(oid).cloned().unwrap_or_default();
             table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
             lineage.annotate(&mut table);
             Ok(Arc::new(table))

@@ -29,17 +29,32 @@ pub(crate) struct ViewSql {
     pub joining_filter: Option<String>,
     /// Whether the statement must define [`SALT`].
     pub salted: bool,
-    /// The items of `FROM` in it that are the engine's views, whose definitions no style is kept
-    /// from.
-    engine_views: Vec<String>,
+    /// The items of `FROM` in it that are the engine's views, each with the styles that it ignores.
+    engine_views: Vec<(String, Vec<String>)>,
 }
 
 impl ViewSql {
-    /// Whether its rows, or these of its columns, could depend on `DateStyle` or the like.
-    pub fn depends_on_style(&self, columns: &[String]) -> bool {
-        let mut read = columns.iter().chain(&self.filter).chain([&self.from]);
-        read.any(|sql| self.engine_views.iter().any(|item| sql.contains(item.as_str())))
+    /// Whether its rows, or these of its columns, could depend on how this style differs.
+    pub fn depends_on_style(&self, style: Style, columns: &[String]) -> bool {
+        let changed = changed_settings(style);
+        self.engine_views.iter().any(|(item, ignored)| {
+            let mut read = columns.iter().chain(&self.filter).chain([&self.from]);
+            changed.iter().any(|name| ignored.iter().all(|ignored| ignored != name))
+                && read.any(|sql| sql.contains(item.as_str()))
+        })
     }
+}
+
+/// What differs from the default, as [`Table::ignored_styles`] names it.
+fn changed_settings(style: Style) -> Vec<&'static str> {
+    let pairs = style.settings().into_iter().zip(Style::default().settings());
+    let changed = pairs.filter_map(|((name, value), (_, default))| match name {
+        _ if value == default => None,
+        "extra_float_digits" if value.parse().is_ok_and(|digits: i32| digits > 0) => None,
+        "DateStyle" if value.starts_with("ISO") => Some("DateOrder"),
+        _ => Some(name),
+    });
+    changed.collect()
 }
 
 const WORTH_REPEATING: usize = 1_000;
@@ -163,7 +178,7 @@ pub(super) struct Printer<'a> {
     pub salted: bool,
     /// Whether the session has another style than the default.
     pub restyled: bool,
-    engine_views: Vec<String>,
+    engine_views: Vec<(String, Vec<String>)>,
 }
 
 impl<'a> Printer<'a> {
@@ -286,7 +301,9 @@ impl<'a> Printer<'a> {
             self.columns.insert(output.clone(), value);
         }
         let from = format!("{} AS {alias}", qualified(&table.schema, &table.name));
-        self.engine_views.extend(table.is_view.then(|| from.clone()));
+        if table.is_view {
+            self.engine_views.push((from.clone(), table.ignored_styles.clone()));
+        }
         Ok(Select { outputs, from, filter: Vec::new() })
     }
 

@@ -194,7 +194,8 @@ impl Writer<'_> {
         let columns: Option<Vec<String>> = used.iter().map(column).collect();
         let mut columns =
             columns.ok_or_else(|| SqlError::internal("a view lacks a column that was read"))?;
-        if !self.context.session.style.is_plain() && sql.depends_on_style(&columns) {
+        let style = self.context.session.style;
+        if !style.is_plain() && sql.depends_on_style(style, &columns) {
             return Err(not_in_this_style(view));
         }
         if let (Some(filter), Some(Protection::Column)) = (&sql.filter, protection) {
