@@ -617,3 +617,9 @@ interval '1.5' second
 '260105'::date
 '2026.032'::date
 '2026-01-05 10:00+16'::timestamptz
+
+-- Rarer spellings of dates and intervals
+interval 'P00010203T040506', interval 'PT1:2', interval 'P1-2'
+timestamp '2026.032 101112'
+to_date('1 Mon 2020', 'D Dy YYYY')
+to_timestamp('2026 +03', 'YYYY OF')

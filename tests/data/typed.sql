@@ -58,3 +58,21 @@ select id, ts::timestamp(0), k::bit(4), B'101'::int, X'1f', interval '1:30' minu
 select id, make_interval(days => k), concat_ws('-', variadic array[s, 'x']) from a
 select current_timestamp(0) = date_trunc('second', current_timestamp(0)), 'tomorrow'::date - 'today'::date
 select text(id), float8(n) from a
+-- A key of GROUP BY in a row that is compared with a subquery
+select k + 1, (k + 1, 2) in (select 2, 2), (k + 1, 2) < (select 3, 1) from a group by k + 1
+select upper(s) from a group by upper(s) having (upper(s), count(*)) in (select 'APPLE', 2)
+select (id + 1, 2) in (select 2, 2) from a group by k + 1
+-- A set operation types its operands two at a time
+select pg_typeof(x)::text from (select '' as x union all select '' union all select 'a'::name) t
+select null union all select null union all select 1
+-- Where a function may not return rows
+select case when id > 1 then generate_series(1, 2) end from a
+select coalesce(unnest(array[k]), 2) from a
+select unnest(array[flag]) and true from a
+select unnest(array[k]), case when flag then (select unnest(array[1])) end from a
+-- Values that neither sort nor match as they are held
+select array_agg(x order by x)::text from (values ('10.0.0.1'::inet), ('9.0.0.1'), ('9.1.0.1/8'), ('::1.2.3.4')) t (x)
+select array_agg(x order by x)::text, array_agg(y order by y)::text from (values ('10/0'::pg_lsn, '(10,1)'::tid), ('9/0', '(9,1)')) t (x, y)
+select id, array[f] = array[0::float8], array[id * interval '1 day'] = array[interval '48 hours'], array[n::text::jsonb] = array['1.5'::jsonb] from a
+select count(distinct x) from (values (array['a'::char(3)]), (array['a'::char(2)])) t (x)
+select s::varchar(10485761) from a

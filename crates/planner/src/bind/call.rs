@@ -25,6 +25,22 @@ const OF_THE_CONTEXT: [&str; 6] = [
     "version",
 ];
 
+/// The functions whose answer depends on where their first argument, an array, starts.
+const READING_BOUNDS: [&str; 5] =
+    ["array_dims", "array_lower", "array_position", "array_positions", "array_upper"];
+
+/// The functions whose result starts where one of their arguments does.
+const KEEPING_BOUNDS: [&str; 8] = [
+    "||",
+    "array_append",
+    "array_cat",
+    "array_prepend",
+    "array_remove",
+    "array_replace",
+    "greatest",
+    "least",
+];
+
 /// Whether the planner has the function itself.
 pub(super) fn is_own(call: &ast::Call) -> bool {
     let name = call.name.as_str();
@@ -236,6 +252,11 @@ impl Binder<'_> {
             arguments = settled.collect::<Result<_>>()?;
             // A string that became a numeric brings its own digits.
             call = resolve(name, &types(&arguments))?;
+        }
+        if let Some(array) = arguments.first().filter(|_| READING_BOUNDS.contains(&name)) {
+            self.check_bounds(array.ty())?;
+        } else if KEEPING_BOUNDS.contains(&name) {
+            self.note_bounds(arguments.iter().map(Typed::ty), &call.returns);
         }
         let exprs = arguments
             .into_iter()

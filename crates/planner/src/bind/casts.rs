@@ -97,6 +97,10 @@ impl Binder<'_> {
                 if let (Type::Text | Type::Varchar, [most @ (1..)]) =
                     (&ty, name.modifiers.as_slice()) =>
             {
+                if ty == Type::Varchar {
+                    // This checks the length.
+                    casts::modified(&ty, &ty, &name.modifiers)?;
+                }
                 let text =
                     self.settle(typed, &ty).and_then(|typed| self.cast(typed, &Type::Text))?;
                 let cut = self.function("left", vec![text, Typed::new(lit(*most), Type::Int4)])?;
@@ -126,7 +130,11 @@ impl Binder<'_> {
             _ => self.cast(typed, to)?,
         };
         Ok(match from {
-            Some(from) => Typed::new(cast.expr.clone(), from.cast_result(cast.ty())),
+            Some(from) => {
+                let ty = from.cast_result(cast.ty());
+                self.note_bounds(std::iter::once(&from), &ty);
+                Typed::new(cast.expr, ty)
+            }
             None => cast,
         })
     }

@@ -40,14 +40,16 @@ pub(super) fn ordering_key(typed: Typed) -> Result<Typed> {
             functions::internal(Step::SortKey, std::slice::from_ref(ty)),
             vec![typed.expr],
         )),
-        ty if *ty == Type::Json || has_record(ty) && ty.contains(|part| *part == Type::Json) => {
+        ty if ty.contains(|part| *part == Type::Json) => {
             let message = "could not identify an equality or ordering operator for type json";
             Err(SqlError::new(SqlState::UNDEFINED_FUNCTION, message))
         }
         Type::Bpchar => {
             Ok(Typed::call(functions::cast(&Type::Bpchar, &Type::Text), vec![typed.expr]))
         }
-        ty if has_record(ty) => Ok(keyed(records::with_even_floats(typed))),
+        Type::Array(_) | Type::ZeroBased(_) | Type::Record(_) | Type::System(_) => {
+            Ok(keyed(records::with_even_floats(typed)))
+        }
         _ => Ok(typed),
     }
 }
@@ -140,6 +142,8 @@ impl Binder<'_> {
     /// The type in which two values are compared.
     pub(super) fn compared_as(&self, left: &Type, symbol: &str, right: &Type) -> Result<Type> {
         let orders = !matches!(symbol, "=" | "<>");
+        self.check_bounds(left)?;
+        self.check_bounds(right)?;
         match self.comparison_type(left, right) {
             None if has_record(left) && has_record(right) => {
                 let message = "cannot compare rows whose fields differ in number or type";
@@ -153,7 +157,9 @@ impl Binder<'_> {
                 unsupported("comparing arrays that count from different subscripts")
             }
             Some(Type::Float4) if left != right => Ok(Type::Float8),
-            Some(ty @ Type::System(_)) if orders => unsupported(format_args!("ordering {ty}")),
+            Some(ty) if orders && matches!(scalar(&ty), Type::System(_)) => {
+                unsupported(format_args!("ordering {ty}"))
+            }
             Some(ty) => Ok(ty),
         }
     }

@@ -39,7 +39,8 @@ impl Binder<'_> {
         {
             return filter.map_err(|error| self.reader.locate(error, expr.at));
         }
-        let typed = self.expr(expr)?;
+        let state = SqlState::DATATYPE_MISMATCH;
+        let typed = self.without_rows(construct, state, |binder| binder.expr(expr))?;
         self.boolean(typed, construct).map_err(|error| self.reader.locate(error, expr.at))
     }
 
@@ -105,9 +106,16 @@ impl Binder<'_> {
             ExprKind::Subquery(kind, query) => self.subquery(*kind, query),
             ExprKind::Array(elements) => self.exprs(elements).and_then(|all| self.array(all)),
             ExprKind::Case { operand, arms, otherwise } => {
-                self.case(operand.as_deref(), arms, otherwise.as_deref())
+                self.without_rows("CASE", SqlState::FEATURE_NOT_SUPPORTED, |binder| {
+                    binder.case(operand.as_deref(), arms, otherwise.as_deref())
+                })
             }
             ExprKind::Call(call) => self.call(call),
+            ExprKind::Special(ast::Special::Coalesce, arguments) => {
+                self.without_rows("COALESCE", SqlState::FEATURE_NOT_SUPPORTED, |binder| {
+                    binder.special(ast::Special::Coalesce, arguments)
+                })
+            }
             ExprKind::Special(special, arguments) => self.special(*special, arguments),
             ExprKind::Measure { .. } => Err(SqlError::unsupported("MEASURE here")),
             ExprKind::Context(name, None) => self.context(name),

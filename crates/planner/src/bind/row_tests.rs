@@ -48,6 +48,51 @@ fn exists(plan: LogicalPlan, conjuncts: Vec<Expr>) -> Result<Expr> {
     Ok(Expr::Exists(Exists { subquery, negated: false }))
 }
 
+/// `expr`, with each of the `keys` of `GROUP BY` that went into a subquery with its row read there
+/// from the column that holds it.
+pub(super) fn over_keys(expr: Expr, keys: &[(&Typed, &str)]) -> Result<Expr> {
+    let key_of = |expr: &Expr| keys.iter().find(|(key, _)| key.expr == *expr);
+    let from_its_column = |node: &Expr| -> Result<Option<Expr>> {
+        let is_computed = !matches!(node, Expr::OuterReferenceColumn(..));
+        if !is_computed || !node.contains_outer() || node.any_column_refs() {
+            return Ok(None);
+        }
+        let outside = build::replace(node.clone(), |part| match part {
+            Expr::OuterReferenceColumn(_, column) => Ok(Some(Expr::Column(column.clone()))),
+            _ => Ok(None),
+        })?;
+        Ok(key_of(&outside).map(|(key, name)| {
+            let field = Arc::new(Field::new(*name, key.ty().arrow(), true));
+            Expr::OuterReferenceColumn(field, datafusion_common::Column::new_unqualified(*name))
+        }))
+    };
+    build::replace(expr, |node| {
+        if key_of(node).is_some() {
+            return Ok(Some(node.clone()));
+        }
+        let Some(subquery) = build::subquery_of(node) else { return Ok(None) };
+        let plan = match (node, &*subquery.subquery) {
+            (Expr::Exists(_), LogicalPlan::Filter(filter)) => {
+                let test = build::replace(filter.predicate.clone(), &from_its_column)?;
+                build::filter((*filter.input).clone(), vec![test])?
+            }
+            (Expr::ScalarSubquery(_), LogicalPlan::Projection(projection))
+                if let [test @ Expr::Alias(alias)] = projection.expr.as_slice()
+                    && alias.name.starts_with("compared") =>
+            {
+                let test = build::replace(test.clone(), &from_its_column)?;
+                build::project((*projection.input).clone(), vec![test])?
+            }
+            _ => return Ok(None),
+        };
+        let mut node = node.clone();
+        if let Some(subquery) = build::subquery_of_mut(&mut node) {
+            *subquery = build::subquery(plan);
+        }
+        Ok(Some(node))
+    })
+}
+
 /// A row and a subquery's rows, both as a condition inside that subquery sees them.
 struct Against {
     plan: LogicalPlan,

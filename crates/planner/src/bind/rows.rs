@@ -142,6 +142,23 @@ impl Binder<'_> {
         Ok(Rows::Items(functions::rows_column(name), array))
     }
 
+    /// Binds a part of `construct`, in which a call that returns rows is the error `state`.
+    pub(super) fn without_rows<T>(
+        &mut self,
+        construct: &str,
+        state: SqlState,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let outer = std::mem::take(&mut self.block.sets);
+        let bound = bind(self);
+        let inner = std::mem::replace(&mut self.block.sets, outer);
+        if bound.is_ok() && !inner.is_empty() {
+            let message = format!("set-returning functions are not allowed in {construct}");
+            return Err(SqlError::new(state, message));
+        }
+        bound
+    }
+
     /// A call in a select list.
     pub(super) fn listed_rows(&mut self, call: &ast::Call) -> Result<Typed> {
         if self.block.clause != Clause::Output {
@@ -179,6 +196,7 @@ impl Binder<'_> {
         dimension: &Typed,
         reverse: Option<&Typed>,
     ) -> Result<Typed> {
+        self.check_bounds(given.ty())?;
         let array = items_of("generate_subscripts", given)?;
         let mut numbers = positions(&array, given.ty().lower_bound(), &Type::Int4);
         if let Some(reverse) = reverse {

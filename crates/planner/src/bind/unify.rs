@@ -53,9 +53,16 @@ impl Binder<'_> {
     /// Converts the branches of a `CASE`, `UNION` or the like to the one type that holds them all.
     pub(super) fn unify(
         &mut self,
-        branches: Vec<Typed>,
+        mut branches: Vec<Typed>,
         construct: &str,
     ) -> Result<(Vec<Expr>, Type)> {
+        // A set operation types its operands two at a time, so two untyped ones make a text.
+        if matches!(construct, "UNION" | "INTERSECT" | "EXCEPT")
+            && branches.iter().take(2).all(|branch| branch.ty.is_none())
+            && let Some(first) = branches.first_mut()
+        {
+            *first = self.settle(first.clone(), &Type::Text)?;
+        }
         let leading = branches
             .iter()
             .filter_map(|branch| branch.ty.clone())
@@ -71,6 +78,7 @@ impl Binder<'_> {
             .map(|branch| self.settle(branch, &suggested))
             .collect::<Result<_>>()?;
         let ty = common_of(&settled, construct)?;
+        self.note_bounds(settled.iter().map(Typed::ty), &ty);
         let exprs = settled.into_iter().map(|branch| Ok(self.cast(branch, &ty)?.expr));
         Ok((exprs.collect::<Result<_>>()?, ty))
     }

@@ -16,6 +16,9 @@ pub const KEY: &str = "a sort key";
 /// The decimals that a `numeric` without fixed digits is held to.
 const FREE_SCALE: i32 = 36;
 
+/// The longest padding of which a batch of rows is sure to fit in memory.
+const MAX_SAFE_PADDING: usize = 256;
+
 /// A cast to a type with modifiers, in two steps.
 #[derive(Clone, Debug)]
 pub struct Modified {
@@ -58,11 +61,18 @@ pub fn modified(from: &Type, to: &Type, modifiers: &[i32]) -> Result<Modified> {
         _ => (target.clone(), Some(target.clone())),
     };
     let input = like_to(input);
+    let can_fail = match modifier {
+        Modifier::Length(length) if matches!(target, Type::Bpchar | Type::Bit) => {
+            length > MAX_SAFE_PADDING || to.element().is_some()
+        }
+        Modifier::Length(_) => false,
+        _ => true,
+    };
     let call = returns.map(|returns| {
         let mut arguments = vec![input.clone()];
         arguments.extend(modifiers.iter().map(|_| Type::Int4));
         let call = Call::new(Notation::Internal(MODIFIER), arguments, like_to(returns), fit);
-        Call { can_fail: !matches!(modifier, Modifier::Length(_)), ..call }
+        Call { can_fail, ..call }
     });
     Ok(Modified { input, call })
 }
@@ -116,7 +126,7 @@ pub fn key(ty: &Type) -> Option<Call> {
         Call::new(Notation::Internal(KEY), vec![ty.clone()], ty.key_type()?, |args, call| {
             args.value(0)?.key(argument_type(call, 0)?)
         });
-    Some(Call { can_fail: ty.contains(|ty| *ty == Type::Jsonb), ..call })
+    Some(Call { can_fail: ty.contains(|ty| matches!(ty, Type::Jsonb | Type::System(_))), ..call })
 }
 
 /// See [`Notation::EnumOperand`]. It has no kernel, since labels are not in the order of text.
@@ -167,4 +177,18 @@ fn is_exact_widening(from: &Type, to: &Type) -> bool {
 
 fn row(args: &[Value], call: &Call) -> Result<Value> {
     args.value(0)?.clone().cast(argument_type(call, 0)?, &call.returns, call.conventions())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Type, modified};
+
+    #[test]
+    fn padding_that_may_be_too_large_can_fail() {
+        let can_fail =
+            |ty: Type, length: i32| modified(&ty, &ty, &[length]).unwrap().call.unwrap().can_fail;
+        assert!(!can_fail(Type::Bpchar, 10));
+        assert!(can_fail(Type::Bpchar, 1_000_000));
+        assert!(can_fail(Type::array_of(Type::Bpchar), 10));
+    }
 }

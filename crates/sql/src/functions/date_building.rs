@@ -65,10 +65,10 @@ fn zoned(args: &[Value], call: &Call) -> Result<Value> {
         }
         // Here, unlike in `AT TIME ZONE`, a bare offset counts east.
         Some(name) if name.starts_with(['+', '-']) => match Zone::parse_operand(name) {
-            Ok(Zone::Fixed(west))
+            Ok(Zone::Fixed(west, _))
                 if west.abs() < 16 * 3600 && name.find(':').unwrap_or(name.len()) <= 3 =>
             {
-                Zone::Fixed(-west)
+                Zone::fixed(-west)
             }
             _ => return Err(SqlError::unsupported("this offset in make_timestamptz")),
         },

@@ -4,6 +4,8 @@ use chrono::{Datelike, NaiveDateTime, Timelike};
 
 use crate::error::{Result, SqlError};
 
+const MAX_FORMAT_BYTES: usize = 10_000;
+
 pub(super) const ROMAN_MONTHS: [&str; 12] =
     ["i", "ii", "iii", "iv", "v", "vi", "vii", "viii", "ix", "x", "xi", "xii"];
 
@@ -87,6 +89,10 @@ pub fn tokens(format: &str) -> Result<Vec<Token>> {
 }
 
 pub(super) fn pieces(mut format: &str) -> Result<Vec<Piece>> {
+    if format.len() > MAX_FORMAT_BYTES {
+        let what = format!("a date format of over {MAX_FORMAT_BYTES} bytes");
+        return Err(SqlError::unsupported(what));
+    }
     let mut pieces = Vec::new();
     while !format.is_empty() {
         if Case::read("TM", format).is_some() {

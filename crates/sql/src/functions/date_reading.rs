@@ -169,22 +169,20 @@ impl Reader<'_> {
             "MONTH" => (&mut parts.month, self.name(keyword, &MONTHS, WHOLE)?),
             "MON" => (&mut parts.month, self.name(keyword, &MONTHS, 3)?),
             "RM" => (&mut parts.month, self.name(keyword, &ROMAN_MONTHS, WHOLE)?),
-            "DAY" => (&mut parts.weekday, self.name(keyword, &WEEKDAYS, WHOLE)?),
-            "DY" => (&mut parts.weekday, self.name(keyword, &WEEKDAYS, 3)?),
-            "TZH" | "OF" => {
-                parts.offset_sign = self.offset_sign();
-                let hours = self.number(keyword, is_bounded.then_some(2))?.0;
-                if keyword == "OF" && self.skip(|symbol| symbol == ':') {
-                    parts.offset_minutes = self.number(keyword, is_bounded.then_some(2))?.0;
-                }
-                (&mut parts.offset_hours, hours)
+            "DAY" | "DY" => {
+                let day = self.name(keyword, &WEEKDAYS, if keyword == "DY" { 3 } else { WHOLE })?;
+                return set(&mut parts.weekday, day - 1, day, keyword);
             }
-            "TZ" | "Y,YYY" => {
+            "TZH" => {
+                parts.offset_sign = self.offset_sign();
+                (&mut parts.offset_hours, self.number(keyword, is_bounded.then_some(2))?.0)
+            }
+            "OF" | "TZ" | "Y,YYY" => {
                 return Err(SqlError::unsupported(format_args!("reading {keyword} from text")));
             }
             _ => return self.numeric_field(field, is_bounded, parts),
         };
-        set(slot, value, keyword)
+        set(slot, value, value, keyword)
     }
 
     fn numeric_field(&mut self, field: &Field, is_bounded: bool, parts: &mut Parts) -> Result<()> {
@@ -198,7 +196,8 @@ impl Reader<'_> {
             "TZM" => 2,
             _ => precision.map_or(keyword.len(), |digits| digits as usize),
         };
-        let (mut value, length) = self.number(keyword, is_bounded.then_some(width))?;
+        let (written, length) = self.number(keyword, is_bounded.then_some(width))?;
+        let mut value = written;
         if field.ordinal.is_some() {
             self.skip(|_| true);
             self.skip(|_| true);
@@ -244,7 +243,7 @@ impl Reader<'_> {
                 &mut parts.year
             }
         };
-        set(slot, value, keyword)
+        set(slot, written, value, keyword)
     }
 }
 
@@ -259,8 +258,9 @@ fn nearest_to_2020(digits: i64) -> i64 {
         }
 }
 
-fn set(slot: &mut i64, value: i64, keyword: &str) -> Result<()> {
-    if *slot != 0 && *slot != value {
+/// Postgres checks a repeated field as it is `written`, before it works out its `value`.
+fn set(slot: &mut i64, written: i64, value: i64, keyword: &str) -> Result<()> {
+    if *slot != 0 && *slot != written {
         return Err(malformed(format!("conflicting values for \"{keyword}\" field")));
     }
     *slot = value;

@@ -9,12 +9,13 @@ use super::Zone;
 
 /// Each abbreviation, its meaning, and whether that is daylight saving time. A line of the file
 /// gives minutes east of Greenwich or, where the offset has changed over the years, a zone.
+/// `scripts/generate-settings` writes it.
 static ABBREVIATIONS: LazyLock<Vec<(&str, Zone, bool)>> = LazyLock::new(|| {
     let entry = |line: &'static str| {
         let mut words = line.split(' ');
         let (name, meaning) = (words.next()?, words.next()?);
         let zone = match meaning.parse::<i32>() {
-            Ok(minutes) => Zone::Fixed(minutes * 60),
+            Ok(minutes) => Zone::fixed(minutes * 60),
             Err(_) => Zone::Named(meaning.parse::<Tz>().ok()?),
         };
         Some((name, zone, words.next() == Some("dst")))

@@ -195,7 +195,11 @@ impl<'a> Fields<'a> {
             set(&mut self.micros, clock(field)?)?;
             return Ok(rest);
         }
-        let wants_time = self.date.len() == 3 || (self.time_only && !rest.starts_with(['-', '/']));
+        let has_date = match self.date.as_slice() {
+            [year, day] => is_year(year) && is_digits(day) && day.len() == 3,
+            parts => parts.len() == 3,
+        };
+        let wants_time = has_date || (self.time_only && !rest.starts_with(['-', '/']));
         if wants_time && matches!(digits.len(), 4 | 6) {
             let (decimals, rest) = split_while(rest, |c| matches!(c, '0'..='9' | '.'));
             if digits.len() == 4 && !decimals.is_empty() {
@@ -242,6 +246,7 @@ impl<'a> Fields<'a> {
         match word {
             "t" if rest.starts_with(|c: char| c.is_ascii_digit()) => {}
             "at" | "on" | "tues" | "weds" | "thur" | "thurs" => {}
+            "j" | "jd" | "julian" => return Err(SqlError::unsupported("a Julian day").into()),
             "am" | "pm" => set(&mut self.afternoon, word == "pm")?,
             "ad" | "bc" => set(&mut self.before_christ, word == "bc")?,
             "now" | "today" | "tomorrow" | "yesterday" => {
@@ -279,7 +284,7 @@ impl<'a> Fields<'a> {
             return Err(Fault::Offset);
         }
         let size = (hours * 3600 + minutes * 60 + seconds) as i32;
-        set(&mut self.zone, Zone::Fixed(if text.starts_with('-') { -size } else { size }))?;
+        set(&mut self.zone, Zone::fixed(if text.starts_with('-') { -size } else { size }))?;
         Ok(rest)
     }
 
@@ -351,6 +356,7 @@ fn arrange(parts: [&str; 3], order: DateOrder) -> Outcome<[&str; 3]> {
         (Some((month, day, year)), _) if is_year(year) => [year, month, day],
         (None, _) if is_year(first) => parts,
         (_, DateOrder::Unstated) => return Err(order_dependent()),
+        _ if is_month(third) => return Err(order_dependent()),
         (Some((month, year, day)), DateOrder::Ymd) => [year, month, day],
         (Some((month, day, year)), _) => [year, month, day],
         (None, DateOrder::Ymd) => parts,

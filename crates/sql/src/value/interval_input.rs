@@ -2,7 +2,7 @@
 
 use super::datetime::{DAY, HOUR, MINUTE, SECOND};
 use super::datetime_input::{Fault, MAX_LENGTH, Outcome, clock, fraction, number};
-use super::lexical::{is_space, split_while};
+use super::lexical::{is_digits, is_space, split_while};
 use super::{Interval, IntervalStyle};
 use crate::error::{Result, SqlError, SqlState};
 
@@ -232,7 +232,7 @@ fn add_amount(sum: &mut Sum, sign: i64, amount: &str, unit: Option<Unit>) -> Out
     Ok(if is_fine { vec![Unit::Micros(1), Unit::Micros(1000), unit] } else { vec![unit] })
 }
 
-/// What follows the `P` of `P1Y2M3DT4H` or `P0001-02-03T04:00:00`.
+/// What follows the `P` of `P1Y2M3DT4H`, `P0001-02-03T04:00:00` or `P00010203T040000`.
 fn iso(body: &str) -> Outcome<Sum> {
     if body.is_empty() {
         return Err(Fault::Syntax);
@@ -249,9 +249,19 @@ fn iso(body: &str) -> Outcome<Sum> {
 }
 
 fn add_iso_half(sum: &mut Sum, text: &str, separator: char, units: &[(char, Unit)]) -> Outcome<()> {
-    if text.ends_with(|c: char| c.is_ascii_digit()) && text.split(separator).count() == 3 {
-        return text
-            .split(separator)
+    if text.ends_with(|c: char| c.is_ascii_digit()) && text.split(separator).count() <= 3 {
+        let packed = if separator == '-' { 8 } else { 6 };
+        let digits = text.bytes().take_while(u8::is_ascii_digit).count();
+        let amounts: Vec<&str> = if digits != packed || text.contains(separator) {
+            text.split(separator).collect()
+        } else if is_digits(text) {
+            let spans = [0..packed - 4, packed - 4..packed - 2, packed - 2..packed];
+            spans.into_iter().filter_map(|span| text.get(span)).collect()
+        } else {
+            return Err(SqlError::unsupported("a fraction in an interval without units").into());
+        };
+        return amounts
+            .into_iter()
             .zip(units)
             .try_for_each(|(amount, (_, unit))| add_iso_amount(sum, amount, *unit));
     }

@@ -101,7 +101,7 @@ fn push_canonical(json: &RawValue, depth: usize, out: &mut String) -> Result<()>
 fn push_string(text: String, out: &mut String) -> Result<()> {
     if text.contains('\0') {
         let message = "unsupported Unicode escape sequence";
-        return Err(SqlError::new(SqlState::INVALID_TEXT_REPRESENTATION, message));
+        return Err(SqlError::new(SqlState::UNTRANSLATABLE_CHARACTER, message));
     }
     out.push_str(&quote(text));
     Ok(())

@@ -1,11 +1,12 @@
 //! Keys for the types whose stored form has not Postgres's equality or order: `interval`, where
-//! 30 days are a month; `char(n)`, whose padding does not count; and `jsonb`.
+//! 30 days are a month; `char(n)`, whose padding does not count; `jsonb`; and the numbers and
+//! addresses that are held as text.
 
 use bigdecimal::{BigDecimal, Signed, Zero};
 use serde_json::value::RawValue;
 
 use super::json::{check_depth, members, read};
-use super::{Type, Value, numeric};
+use super::{SystemType, Type, Value, numeric, system};
 use crate::error::Result;
 use crate::stop;
 
@@ -22,6 +23,10 @@ enum Rank {
     Object,
 }
 
+fn is_numbered(kind: SystemType) -> bool {
+    matches!(kind, SystemType::Inet | SystemType::Lsn | SystemType::Tid | SystemType::Xid8)
+}
+
 impl Type {
     /// The type of its values' [keys](Value::key), unless the values are their own keys.
     pub fn key_type(&self) -> Option<Type> {
@@ -29,6 +34,7 @@ impl Type {
             Self::Interval => Self::numeric(38, 0),
             Self::Bpchar => Self::Text,
             Self::Jsonb => Self::Bytea,
+            Self::System(kind) if is_numbered(*kind) => Self::Bytea,
             _ => ty.clone(),
         });
         (key != *self).then_some(key)
@@ -42,6 +48,9 @@ impl Value {
             (Self::Interval(interval), _) => Self::Numeric(BigDecimal::from(interval.span())),
             (Self::Text(text), Type::Bpchar) => Self::Text(text.trim_end_matches(' ').to_owned()),
             (Self::Text(json), Type::Jsonb) => Self::Bytes(jsonb_key(json.trim())?),
+            (Self::Text(text), Type::System(kind)) if is_numbered(*kind) => {
+                Self::Bytes(system::key(text, *kind)?)
+            }
             (Self::Array(items), _) => {
                 let keys = items.iter().map(|item| item.key(ty.element().unwrap_or(ty)));
                 Self::Array(keys.collect::<Result<_>>()?)

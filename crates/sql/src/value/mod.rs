@@ -55,7 +55,7 @@ pub use style::{Conventions, DateOrder, DateStyle, IntervalStyle, Style};
 pub use types::{
     Digits, EngineType, OidKind, RECORD_OID, RecordType, SystemType, Type, UNKNOWN_OID,
 };
-pub use zone::Zone;
+pub use zone::{Zone, ZoneLabel};
 
 /// One value. It is read together with its [`Type`].
 #[derive(Clone, Debug, PartialEq)]

@@ -63,12 +63,27 @@ pub(super) fn receive(bytes: &[u8], kind: SystemType) -> Result<String> {
     })
 }
 
+/// Bytes that sort as the value does. An `inet` goes by its family, then the bits of its network,
+/// then its whole address.
+pub(super) fn key(text: &str, kind: SystemType) -> Result<Vec<u8>> {
+    let bytes = send(text, kind)?;
+    let (SystemType::Inet, [family, mask, _, _, octets @ ..]) = (kind, bytes.as_slice()) else {
+        return Ok(bytes);
+    };
+    let bits = octets.iter().flat_map(|octet| (0..8).rev().map(move |bit| 1 + (octet >> bit & 1)));
+    let network = bits.take(usize::from(*mask)).chain([0]);
+    Ok([*family].into_iter().chain(network).chain(octets.iter().copied()).collect())
+}
+
 fn no_binary_form(kind: SystemType) -> SqlError {
     SqlError::unsupported(format_args!("the binary form of the type {}", Type::System(kind)))
 }
 
 fn lsn_bytes(text: &str) -> Option<Vec<u8>> {
-    let half = |digits: &str| u32::from_str_radix(digits, 16).ok().map(u32::to_be_bytes);
+    let half = |digits: &str| {
+        let is_plain = digits.len() <= 8 && !digits.starts_with('+');
+        u32::from_str_radix(digits, 16).ok().filter(|_| is_plain).map(u32::to_be_bytes)
+    };
     let (high, low) = text.split_once('/')?;
     Some([half(high)?, half(low)?].concat())
 }
@@ -114,5 +129,12 @@ fn inet_text(bytes: &[u8]) -> Option<String> {
         }
         _ => return None,
     };
-    Some(if mask == width(address) { address.to_string() } else { format!("{address}/{mask}") })
+    let text = match address {
+        // Postgres shows an IPv4 address after 96 zero bits.
+        IpAddr::V6(long) if matches!(long.segments(), [0, 0, 0, 0, 0, 0, 1..=u16::MAX, _]) => {
+            format!("::{}", long.to_ipv4()?)
+        }
+        _ => address.to_string(),
+    };
+    Some(if mask == width(address) { text } else { format!("{text}/{mask}") })
 }

@@ -17,16 +17,36 @@ const MAX_OFFSET_HOURS: i32 = 167;
 /// The longest name that Postgres takes.
 const MAX_NAME_BYTES: usize = 255;
 
+/// The most that Postgres prints of a zone's label.
+const LABEL_BYTES: usize = 10;
+
+/// What a fixed offset is called, such as `UTC` in `UTC+3`. Zeros fill it up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ZoneLabel([u8; LABEL_BYTES]);
+
 /// An IANA zone or a fixed offset.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Zone {
     Named(Tz),
     /// Seconds east of Greenwich.
-    Fixed(i32),
+    Fixed(i32, ZoneLabel),
 }
 
 impl Zone {
     pub const UTC: Zone = Zone::Named(Tz::UTC);
+
+    /// The zone that is this many seconds east of Greenwich, and is called by that offset.
+    pub fn fixed(east: i32) -> Zone {
+        Self::labelled(east, &offset_text(east, false))
+    }
+
+    fn labelled(east: i32, label: &str) -> Zone {
+        let mut bytes = [0; LABEL_BYTES];
+        for (slot, byte) in bytes.iter_mut().zip(label.bytes()) {
+            *slot = byte.to_ascii_uppercase();
+        }
+        Self::Fixed(east, ZoneLabel(bytes))
+    }
 
     /// Reads a name, but refuses the few to which `SET timezone` and `AT TIME ZONE` give different
     /// meanings: `CET` has summer time only in the first, and `+03` is east only in the first.
@@ -35,7 +55,7 @@ impl Zone {
         let Ok(setting) = Self::parse_setting(name) else { return operand };
         let differs = match (setting, operand) {
             (Self::Named(zone), _) => matches!(zone.name(), "CET" | "EET" | "MET" | "WET"),
-            (_, operand) => operand != Ok(setting),
+            (_, operand) => operand.map(|zone| zone.name()) != Ok(setting.name()),
         };
         if differs {
             let error = SqlError::unsupported(format!("the ambiguous time zone \"{name}\""));
@@ -46,8 +66,15 @@ impl Zone {
 
     /// Reads a name as `SET timezone` does: a bare number is hours east.
     pub fn parse_setting(name: &str) -> Result<Zone> {
-        let fixed = hours_east(name).map(Self::Fixed);
-        fixed.or_else(|| named(name)).or_else(|| posix(name)).ok_or_else(|| unknown(name))
+        if let Some(zone) = hours_east(name).map(Self::fixed).or_else(|| named(name)) {
+            return Ok(zone);
+        }
+        let (label, east) = posix(name).ok_or_else(|| unknown(name))?;
+        if label.len() > LABEL_BYTES {
+            let what = format!("a time zone whose label has over {LABEL_BYTES} characters");
+            return Err(SqlError::unsupported(what));
+        }
+        Ok(Self::labelled(east, label))
     }
 
     /// What `SHOW timezone` prints once it is set to a name, a number or `INTERVAL '+05:30'`.
@@ -62,7 +89,7 @@ impl Zone {
         Ok(match (Self::parse_setting(text)?, hours_east(text)) {
             (_, Some(east)) => fixed_name(east),
             (Self::Named(zone), None) => zone.name().to_owned(),
-            (Self::Fixed(_), None) => text.to_ascii_uppercase(),
+            (Self::Fixed(..), None) => text.to_ascii_uppercase(),
         })
     }
 
@@ -82,7 +109,7 @@ impl Zone {
     pub fn parse_operand(name: &str) -> Result<Zone> {
         Self::abbreviated(name)
             .or_else(|| named(name))
-            .or_else(|| posix(name))
+            .or_else(|| posix(name).map(|(label, east)| Self::labelled(east, label)))
             .ok_or_else(|| unknown(name))
     }
 
@@ -90,7 +117,7 @@ impl Zone {
     pub fn name(&self) -> String {
         match *self {
             Self::Named(zone) => zone.name().to_owned(),
-            Self::Fixed(east) => format!("GMT{}", offset_text(east.saturating_neg(), true)),
+            Self::Fixed(east, _) => format!("GMT{}", offset_text(east.saturating_neg(), true)),
         }
     }
 
@@ -113,7 +140,7 @@ impl Zone {
     /// Seconds east of Greenwich at an instant.
     pub fn offset_seconds(&self, utc: NaiveDateTime) -> i32 {
         match *self {
-            Self::Fixed(east) => east,
+            Self::Fixed(east, _) => east,
             Self::Named(Tz::UTC) => 0,
             Self::Named(zone) => offset(zone, utc).fix().local_minus_utc(),
         }
@@ -121,9 +148,15 @@ impl Zone {
 
     /// What its clocks are called at an instant, such as `EST` or `+03`.
     pub fn abbreviation(&self, utc: NaiveDateTime) -> String {
-        let digits = offset_text(self.offset_seconds(utc), false);
-        let Self::Named(zone) = *self else { return digits };
-        offset(zone, utc).abbreviation().map_or_else(|| digits.replace(':', ""), str::to_owned)
+        match *self {
+            Self::Fixed(_, ZoneLabel(bytes)) => {
+                bytes.into_iter().take_while(|byte| *byte != 0).map(char::from).collect()
+            }
+            Self::Named(zone) => {
+                let digits = || offset_text(self.offset_seconds(utc), false).replace(':', "");
+                offset(zone, utc).abbreviation().map_or_else(digits, str::to_owned)
+            }
+        }
     }
 
     /// Whether it is on daylight saving time at an instant.
@@ -180,16 +213,17 @@ fn named(name: &str) -> Option<Zone> {
         .map(Zone::Named)
 }
 
-/// A label and hours west, as in `UTC+3`, `<+03>-03` or `-03:30`.
-fn posix(name: &str) -> Option<Zone> {
+/// A label and hours west, as in `UTC+3`, `<+03>-03` or `-03:30`. Gives the label, and seconds
+/// east.
+fn posix(name: &str) -> Option<(&str, i32)> {
     let is_label =
         |label: &str| label.chars().all(|c| c.is_ascii_alphanumeric() || "+-:".contains(c));
-    let offset = match name.strip_prefix('<') {
+    let (label, offset) = match name.strip_prefix('<') {
         _ if name.len() > MAX_NAME_BYTES => return None,
-        Some(rest) => rest.split_once('>').filter(|(label, _)| is_label(label))?.1,
+        Some(rest) => rest.split_once('>').filter(|(label, _)| is_label(label))?,
         None => match split_while(name, |c| c.is_ascii_alphabetic()) {
             (label, _) if matches!(label.len(), 1 | 2) => return None,
-            (_, offset) => offset,
+            parts => parts,
         },
     };
     let mut parts = offset.strip_prefix(['+', '-']).unwrap_or(offset).split(':');
@@ -200,5 +234,5 @@ fn posix(name: &str) -> Option<Zone> {
             unit * part.parse::<i32>().ok().filter(|count| is_digits(part) && *count <= most)?;
     }
     let east = if offset.starts_with('-') { west } else { -west };
-    parts.next().is_none().then_some(Zone::Fixed(east))
+    parts.next().is_none().then_some((label, east))
 }

@@ -18,6 +18,10 @@ use crate::error::{Result, SqlError};
 /// by batch or row by row.
 const CACHED_PATTERNS: usize = 16;
 
+/// How many Unicode classes a pattern may name. The `regex` crate expands each one before it
+/// applies its own limit.
+const MAX_CLASSES: usize = 1000;
+
 thread_local! {
     static RECENT: RefCell<VecDeque<Rc<Pattern>>> = const { RefCell::new(VecDeque::new()) };
 }
@@ -60,8 +64,14 @@ impl Pattern {
     }
 
     fn compile(source: &str, options: Options) -> Result<Self> {
+        // Each row may bring a pattern of its own.
+        crate::stop::check()?;
         let tree = syntax::parse(source, options)?;
-        let regex = Regex::new(&tree.translation()).map_err(|_| too_complex())?;
+        let translation = tree.translation();
+        if translation.matches(r"\p{").count() > MAX_CLASSES {
+            return Err(too_complex());
+        }
+        let regex = Regex::new(&translation).map_err(|_| too_complex())?;
         let repeats = |laziness: bool| {
             tree.any(&|node| matches!(node, Node::Repeat(repeat) if repeat.lazy == Some(laziness)))
         };
@@ -146,5 +156,19 @@ impl Pattern {
             }
         }
         Ok(None)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Options, Pattern, too_complex};
+
+    #[test]
+    fn patterns_that_are_slow_to_compile_are_refused() {
+        let folded = format!("(?i){}", r"[ -\u7000]".repeat(10));
+        let classes = format!("[{}]", r"\w".repeat(2000));
+        for source in [folded, classes] {
+            assert_eq!(Pattern::compile(&source, Options::default()).err(), Some(too_complex()));
+        }
     }
 }

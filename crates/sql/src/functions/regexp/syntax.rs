@@ -9,6 +9,8 @@ const MAX_DEPTH: usize = 40;
 const MAX_PATTERN_BYTES: usize = 100_000;
 /// Postgres's limit on the counts in `{m,n}`.
 const MAX_COUNT: u32 = 255;
+/// How many characters of a pattern's ranges may have their other case looked up.
+const MAX_FOLDED: u32 = 100_000;
 
 const WORD: &str = r"\p{Alphabetic}\d_";
 /// Unicode's white space, less the kinds that forbid a line break and U+0085.
@@ -18,7 +20,7 @@ pub(super) fn parse(source: &str, options: Options) -> Result<Node> {
     if source.len() > MAX_PATTERN_BYTES {
         return Err(too_complex());
     }
-    let mut parser = Parser { rest: source, options, groups: 0, looks: 0 };
+    let mut parser = Parser { rest: source, options, groups: 0, looks: 0, folded: 0 };
     if !options.literal {
         parser.prefix()?;
     }
@@ -51,6 +53,8 @@ struct Parser<'a> {
     groups: usize,
     /// How many look-arounds are open. Groups within one capture nothing.
     looks: usize,
+    /// The characters counted towards [`MAX_FOLDED`].
+    folded: u32,
 }
 
 impl<'a> Parser<'a> {
@@ -295,11 +299,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Cases are listed, since the `regex` crate's own folding joins more letters than Postgres's.
-    fn range(&self, low: char, high: char) -> Result<String> {
-        const MAX_FOLDED_RANGE: u32 = 30_000;
+    fn range(&mut self, low: char, high: char) -> Result<String> {
         let mut members = format!("{}-{}", escaped(low), escaped(high));
         if self.options.ignore_case {
-            if u32::from(high) - u32::from(low) > MAX_FOLDED_RANGE {
+            self.folded += u32::from(high) - u32::from(low);
+            if self.folded > MAX_FOLDED {
                 return Err(too_complex());
             }
             let cases = (low..=high).flat_map(|character| [lower(character), upper(character)]);

@@ -409,18 +409,22 @@ fn keys_have_postgress_order() {
 
 #[test]
 fn reads_zones() {
-    assert_eq!(Zone::parse("UTC+3"), Ok(Zone::Fixed(-10_800)));
+    assert_eq!(Zone::parse("UTC+3").unwrap().name(), "GMT+03:00");
     assert_eq!(Zone::parse("GMT-01:00").unwrap().name(), "GMT-01:00");
-    assert_eq!(Zone::parse_setting("+03"), Ok(Zone::Fixed(10_800)));
-    assert_eq!(Zone::parse_operand("+03"), Ok(Zone::Fixed(-10_800)));
+    assert_eq!(Zone::parse_setting("+03"), Ok(Zone::fixed(10_800)));
+    assert_eq!(Zone::parse_operand("+03").unwrap().name(), "GMT+03:00");
     assert!(Zone::parse("+03").is_err());
-    for (setting, name, east) in [
-        ("INTERVAL '+05:30'", "<+05:30>-05:30", 19_800),
-        ("-3", "<-03>+03", -10_800),
-        ("gmt+3", "GMT+3", -10_800),
+    assert!(Zone::parse_setting("<elevenchars>3").is_err());
+    for (setting, name, east, label) in [
+        ("INTERVAL '+05:30'", "<+05:30>-05:30", 19_800, "+05:30"),
+        ("-3", "<-03>+03", -10_800, "-03"),
+        ("gmt+3", "GMT+3", -10_800, "GMT"),
+        ("+03:00", "+03:00", -10_800, ""),
     ] {
         assert_eq!(Zone::setting_name(setting).unwrap(), name);
-        assert_eq!(Zone::parse_setting(name), Ok(Zone::Fixed(east)));
+        let (zone, moment) = (Zone::parse_setting(name).unwrap(), chrono::NaiveDateTime::default());
+        assert_eq!(zone.offset_seconds(moment), east);
+        assert_eq!(zone.abbreviation(moment), label);
     }
     assert!(Zone::setting_name("interval '1 day'").is_err());
 }
