@@ -39,6 +39,7 @@ async fn a_primary_key_covers_its_table_only_in_sets_that_have_it() {
         "select id, (select max(u.cost) from t u where u.size = t.size) from t group by id",
         "select id, size, cost from t group by id, rollup (size)",
         "select id, size from t group by rollup (id)",
+        "select u.id, to_json(u) ->> 'size' from t left join t u on u.id = t.size group by u.id",
         "select t.id, u.size from t join t u on u.id = t.size group by t.id",
     ] {
         let expected = ask(&database.client, sql).await.settled(sql).unpadded();

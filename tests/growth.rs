@@ -82,6 +82,38 @@ async fn coalesce_and_nullif_nest_deeply_and_stay_lazy() {
     assert!(ask(&ana, &format!("select {doubling} from t")).await.error().0.starts_with("54"));
 }
 
+#[tokio::test]
+async fn subqueries_do_not_double_the_plan_and_deep_case_is_refused() {
+    let database = Database::with("create table t as select generate_series(0, 3) id").await;
+    let setup = Setup::on_both(&database).await.contract("t", "id", "grants: [{roles: [staff]}]");
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "embedded").await;
+    // Each arm divides by zero for the row that the arm before it took.
+    let arms =
+        each(16, |n| format!("when (select max(u.id) / (t.id - {n} + 1) from t u) = 3 then {n}"));
+    let laterals = each(16, |n| {
+        format!("left join lateral (select count(*) from t u where u.id > t.id + {n}) l{n} on true")
+    });
+    let through = |formula: &str| {
+        let level = |inner, _| format!("(select k, {formula} as x from {inner}) q");
+        let nested = (0..40).fold("(select id as k, id::int8 as x from t) q".to_owned(), level);
+        format!("select x from {nested} where x > 0 order by x")
+    };
+    for sql in [
+        through("x + x"),
+        through("case when k > 1 then x + 1 else 0 end"),
+        format!("select case {} end from t order by id", arms.join(" ")),
+        format!("select * from t {} order by id", laterals.join(" ")),
+    ] {
+        assert_eq!(ask(&ana, &sql).await.rows(), ask(&database.client, &sql).await.rows());
+    }
+    for level in ["case when @ > 1 then id else 0 end", "case when id > 1 then @ + 1 else 0 end"] {
+        let nested = (0..60).fold("id".to_owned(), |inner, _| level.replace('@', &inner));
+        let reply = ask(&ana, &format!("select {nested} from t")).await;
+        assert!(reply.error().0.starts_with("54"), "{level}");
+    }
+}
+
 #[test]
 fn diff_is_right_among_fifty_restrictions_on_one_column() {
     let setup = Setup { folder: tempfile::tempdir().unwrap(), config: json!(null) };

@@ -53,3 +53,15 @@ select round(corr(id, k)::numeric, 9), round(covar_pop(id, k)::numeric, 9), roun
 select round(regr_slope(id, k)::numeric, 9), round(regr_intercept(id, k)::numeric, 9), round(regr_r2(id, k)::numeric, 9), round(regr_sxy(id, k)::numeric, 9) from a
 select corr(id, 1), regr_r2(1, id), regr_slope(id, 1), covar_samp(id, k) filter (where id = 1), regr_count(id, null::int) from a
 select id, round((covar_pop(id, k) over (order by id rows 2 preceding))::numeric, 9), round((var_samp(id::float8) over (order by id rows 1 preceding))::numeric, 9) from a
+select id from a order by array[k, id] desc limit 3
+select id from a order by array[k, id] nulls first
+select id from a order by case when id > 1 then row(k, id) end desc nulls last
+select array_agg(id order by row(k, id) desc), array_agg(distinct row(k, 1))::text from a
+select id, rank() over (order by row(s, id)), count(*) over (order by array[k] desc), rank() over (order by ts::time), count(*) over (order by s::bytea) from a
+select count(*) from (select id from a order by row(k, 1) fetch first 1 row with ties) x
+select k, min(x::float8)::text, max(x::float8)::text, (max(x::real) filter (where k < 4))::text from (values (1, '-inf'), (2, 'inf'), (3, 'nan'), (4, 'nan'), (4, '1'), (5, '1'), (5, 'nan'), (6, null)) v(k, x) group by k
+select id, min(f) over (order by id desc), max(f) over () from a where id <> 2
+select var_pop(x::float8)::text, stddev_pop(x::float8)::text, regr_syy(x::float8, 1)::text from (values ('inf')) v(x)
+select k, min(s::char(6)), max(s::char(6)) from a group by k
+with recursive r(x) as (select 0::float8 union select '-0'::float8 from r) select count(*) from r
+select id, count(*) over (order by id rows 3000000000 preceding) from a

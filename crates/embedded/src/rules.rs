@@ -9,6 +9,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
+use datafusion::logical_expr::utils::split_conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, Optimizer, OptimizerConfig, OptimizerRule};
 use datafusion::physical_expr::EquivalenceProperties;
@@ -22,6 +23,7 @@ use datafusion::physical_plan::{
     SendableRecordBatchStream,
 };
 use futures::StreamExt;
+use pactgate_planner::build;
 
 /// The logical rules that run.
 ///
@@ -128,6 +130,27 @@ fn is_total(plan: &LogicalPlan) -> bool {
     }
 }
 
+/// Whether these filters would grow large beneath their projection, where each column is replaced
+/// by its formula. Through nested queries they could double at each level.
+fn would_swell<'p>(plan: &'p LogicalPlan, mut conjuncts: Vec<&'p Expr>) -> bool {
+    const HEAVIEST: usize = 4_000;
+    match plan {
+        LogicalPlan::Filter(filter) => {
+            conjuncts.extend(split_conjunction(&filter.predicate));
+            would_swell(&filter.input, conjuncts)
+        }
+        LogicalPlan::Projection(projection) => conjuncts.into_iter().any(|conjunct| {
+            let formulas = conjunct.column_refs().into_iter().filter_map(|column| {
+                projection.expr.get(projection.schema.maybe_index_of_column(column)?)
+            });
+            let weights = formulas.map(|formula| build::weight(&formula.clone().unalias()));
+            let heaviest = weights.max().unwrap_or(1);
+            heaviest > 1 && heaviest.saturating_mul(build::weight(conjunct)) > HEAVIEST
+        }),
+        _ => false,
+    }
+}
+
 impl OptimizerRule for CarefulPushDown {
     fn name(&self) -> &str {
         self.0.name()
@@ -142,7 +165,7 @@ impl OptimizerRule for CarefulPushDown {
         plan: LogicalPlan,
         config: &dyn OptimizerConfig,
     ) -> Result<Transformed<LogicalPlan>> {
-        if is_total(&plan) {
+        if is_total(&plan) || would_swell(&plan, Vec::new()) {
             return Ok(Transformed::no(plan));
         }
         if !calls_over_join(&plan, false) {

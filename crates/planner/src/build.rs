@@ -13,7 +13,7 @@ use datafusion_expr::{
     Aggregate, EmptyRelation, Expr, ExprSchemable, Filter, Join, JoinConstraint, JoinType,
     LogicalPlan, Projection, Subquery, Union, Window, WindowFrame, lit,
 };
-use pactgate_sql::error::Result;
+use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::value::{Type, Value};
 
 pub fn column(name: &str) -> Expr {
@@ -29,7 +29,50 @@ pub fn one_row() -> LogicalPlan {
     LogicalPlan::EmptyRelation(EmptyRelation { produce_one_row: true, schema })
 }
 
+/// About how many nodes DataFusion visits to type `expr`, and how many there are. It types the
+/// conditions and the first result of a `CASE` twice.
+fn typing_cost(expr: &Expr) -> (usize, usize) {
+    let (mut visits, mut nodes, mut position) = (1_usize, 1, 0_usize);
+    let _ = expr.apply_children(|child| {
+        let is_twice = match expr {
+            Expr::Case(case) if !matches!(child, Expr::Case(_)) => {
+                position == 1
+                    || position.is_multiple_of(2) && position < 2 * case.when_then_expr.len()
+            }
+            _ => false,
+        };
+        let (its_visits, its_nodes) = typing_cost(child);
+        visits = visits.saturating_add(its_visits.saturating_mul(1 + usize::from(is_twice)));
+        nodes += its_nodes;
+        position += 1;
+        Ok(TreeNodeRecursion::Continue)
+    });
+    (visits, nodes)
+}
+
+/// What `expr` costs to type, which is at least its size.
+pub fn weight(expr: &Expr) -> usize {
+    typing_cost(expr).0
+}
+
+/// Fails if `CASE` nests so that typing would take long. Nothing can cancel that work.
+fn check_typing(exprs: &[Expr]) -> Result<()> {
+    const FREE_VISITS: usize = 100_000;
+    const VISITS_A_NODE: usize = 16;
+    let (mut visits, mut allowed) = (0_usize, FREE_VISITS);
+    for (its_visits, nodes) in exprs.iter().map(typing_cost) {
+        visits = visits.saturating_add(its_visits);
+        allowed += nodes * VISITS_A_NODE;
+    }
+    if visits > allowed {
+        let message = "CASE is nested too deep for this engine";
+        return Err(SqlError::new(SqlState::STATEMENT_TOO_COMPLEX, message));
+    }
+    Ok(())
+}
+
 pub fn project(plan: LogicalPlan, exprs: Vec<Expr>) -> Result<LogicalPlan> {
+    check_typing(&exprs)?;
     Ok(LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?))
 }
 
@@ -46,6 +89,7 @@ pub fn filter(plan: LogicalPlan, conjuncts: Vec<Expr>) -> Result<LogicalPlan> {
     if conjuncts.is_empty() {
         return Ok(plan);
     }
+    check_typing(&conjuncts)?;
     Ok(LogicalPlan::Filter(Filter::try_new(all_of(conjuncts), Arc::new(plan))?))
 }
 
@@ -76,6 +120,7 @@ pub fn join_on(
         conjuncts.extend([filled(&one).eq(filled(&other)), one.is_null().eq(other.is_null())]);
     }
     conjuncts.extend(condition);
+    check_typing(&conjuncts)?;
     let condition = (!conjuncts.is_empty() || kind != JoinType::Inner).then(|| all_of(conjuncts));
     Ok(LogicalPlan::Join(Join::try_new(
         Arc::new(left),
@@ -301,6 +346,7 @@ pub fn null(ty: &Type) -> Result<Expr> {
 
 /// The value of an expression that reads no column.
 pub fn evaluate(expr: &Expr) -> Result<ScalarValue> {
+    check_typing(std::slice::from_ref(expr))?;
     let physical = datafusion_physical_expr::create_physical_expr(
         expr,
         &DFSchema::empty(),

@@ -12,6 +12,7 @@ use pactgate_planner::bind::Names;
 use pactgate_planner::bind::leaf::Leaf;
 use pactgate_planner::build;
 use pactgate_planner::lower::decorrelate::decorrelate;
+use pactgate_planner::lower::orders::with_plain_keys;
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::{Call, Notation};
@@ -103,7 +104,7 @@ fn attached(
     };
     let attached = plan.transform_up_with_subqueries(|node| {
         let LogicalPlan::TableScan(scan) = node else {
-            return node.map_expressions(|expr| expr.transform_up(settled));
+            return with_plain_keys(node)?.map_expressions(|expr| expr.transform_up(settled));
         };
         let source = match (Scanned::of(&scan), Leaf::of(&scan)) {
             (Some(Scanned::Table(table)), _) => sources.table(table)?,

@@ -12,7 +12,8 @@ use pactgate_sql::syntax::ast;
 use pactgate_sql::value::{OidKind, Type};
 
 use super::expr::unsupported;
-use super::fold::fold;
+use super::float_extremes::float_extreme;
+use super::fold::{GREATEST_PADDED, LEAST_PADDED, fold};
 use super::keys::key_apart;
 use super::select::Clause;
 use super::{Binder, Typed, statistics};
@@ -233,14 +234,19 @@ impl Binder<'_> {
             | Type::Oid(OidKind::Xid | OidKind::Cid)) => return Err(mismatch(name, Some(ty))),
             Type::Oid(_) => Type::OID,
             Type::Name | Type::Varchar | Type::Char => Type::Text,
-            ty @ (Type::System(_) | Type::Bpchar) => {
-                return unsupported(format_args!("{name} of {ty}"));
-            }
+            ty @ Type::System(_) => return unsupported(format_args!("{name} of {ty}")),
             ty => ty.clone(),
         };
         let value = self.cast(value, &ty)?;
         let value = self.enum_operand(value);
         let is_least = name == "min";
+        if ty.is_float() && !modifiers.slides() {
+            return self.part(float_extreme(is_least, ty.arrow()), value, ty, modifiers);
+        }
+        if ty == Type::Bpchar {
+            let function = fold(if is_least { LEAST_PADDED } else { GREATEST_PADDED }, &ty);
+            return self.part(function, value, ty, modifiers);
+        }
         if ty.arrow().is_nested() || ty == Type::Interval {
             let function = fold(if is_least { "min" } else { "max" }, &ty);
             return self.part(function, value, ty, modifiers);

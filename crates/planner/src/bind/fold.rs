@@ -12,6 +12,10 @@ use datafusion_expr::{Accumulator, AggregateUDF, AggregateUDFImpl, Signature, Vo
 use pactgate_sql::functions::{self, Call, Notation, Step};
 use pactgate_sql::value::{Type, Value};
 
+/// Of `char(n)`. They have names of their own, so that no engine compares the padding.
+pub(super) const LEAST_PADDED: &str = "min of character";
+pub(super) const GREATEST_PADDED: &str = "max of character";
+
 pub(super) fn fold(name: &'static str, ty: &Type) -> Arc<AggregateUDF> {
     let signature = Signature::any(1, Volatility::Immutable);
     Arc::new(AggregateUDF::new_from_impl(Fold { name, ty: ty.clone(), signature }))
@@ -20,6 +24,20 @@ pub(super) fn fold(name: &'static str, ty: &Type) -> Arc<AggregateUDF> {
 fn first_present(arrays: &[Value], call: &Call) -> pactgate_sql::error::Result<Value> {
     let [Value::Array(items)] = arrays else { return Err(functions::mistyped(call)) };
     Ok(items.iter().find(|item| !item.is_null()).cloned().unwrap_or(Value::Null))
+}
+
+/// The first of the least or of the greatest texts, whose padding does not count.
+fn padded_extreme(arrays: &[Value], call: &Call) -> pactgate_sql::error::Result<Value> {
+    let [Value::Array(items)] = arrays else { return Err(functions::mistyped(call)) };
+    let texts = items.iter().filter_map(|item| match item {
+        Value::Text(text) => Some((text.trim_end_matches(' '), item)),
+        _ => None,
+    });
+    let best = match call.notation == Notation::Internal(LEAST_PADDED) {
+        true => texts.min_by_key(|(key, _)| *key),
+        false => texts.rev().max_by_key(|(key, _)| *key),
+    };
+    Ok(best.map_or(Value::Null, |(_, item)| item.clone()))
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -36,6 +54,9 @@ impl Fold {
             "sum" => functions::internal(Step::Sum, &types),
             "min" => functions::internal(Step::Least, &types),
             "max" => functions::internal(Step::Greatest, &types),
+            name @ (LEAST_PADDED | GREATEST_PADDED) => {
+                Call::new(Notation::Internal(name), types, self.ty.clone(), padded_extreme)
+            }
             name => Call::new(Notation::Internal(name), types, self.ty.clone(), first_present),
         };
         Box::new(Folding { reduce, slides, values: VecDeque::new(), bytes: 0 })

@@ -63,6 +63,8 @@ impl Groups {
     /// where a primary key settles the value.
     pub fn applied(&mut self, expr: Expr, input: &LogicalPlan) -> Result<Expr> {
         let Self { keys, covered, dependent, .. } = self;
+        let named: Vec<_> = keys.iter().map(|key| (&key.written, key.name.as_str())).collect();
+        let expr = super::row_tests::over_keys(expr, &named)?;
         let mut ungrouped = |column: &datafusion_common::Column| {
             let read = Expr::Column(column.clone());
             if !input.schema().has_column(column)
@@ -130,7 +132,10 @@ impl Binder<'_> {
             index.is_some_and(|index| groups.sets.iter().all(|set| set.contains(&index)))
         };
         let tables = self.block.keyed.iter().filter(|table| table.key.iter().all(is_in_every_set));
-        groups.covered = tables.flat_map(|table| table.columns.iter().cloned()).collect();
+        for table in tables {
+            groups.covered.extend(table.columns.iter().cloned());
+            groups.covered.extend(self.markers_among(&table.columns));
+        }
         Ok(groups)
     }
 

@@ -54,24 +54,26 @@ impl Binder<'_> {
     }
 
     pub(super) fn gathered(&mut self, value: Typed, mut modifiers: Modifiers) -> Result<Typed> {
-        let mut apart = None;
+        let mut has_repeats = false;
         if modifiers.distinct {
             // Postgres sorts to find the distinct values, and people rely on that order.
             let (asc, nulls_first) = modifiers
                 .order_by
                 .first()
                 .map_or((true, false), |sort| (sort.asc, sort.nulls_first));
-            apart = key_apart(&value)?;
+            let apart = key_apart(&value)?;
             let key = apart.as_ref().unwrap_or(&value).expr.clone();
             modifiers.order_by = vec![Sort::new(key, asc, nulls_first)];
-            modifiers.distinct = apart.is_none();
+            // DataFusion's own DISTINCT sorts only by the value, and misplaces a NULL inside one.
+            has_repeats = apart.is_some() || value.ty().arrow().is_nested();
+            modifiers.distinct = !has_repeats;
         }
         if modifiers.order_by.is_empty() && modifiers.window.is_none() {
             modifiers.order_by.clone_from(&self.block.input_order);
         }
         let ty = Type::array_of(value.ty().clone());
         let array = self.part(gather(), value, ty.clone(), &modifiers)?;
-        if apart.is_none() {
+        if !has_repeats {
             return Ok(array);
         }
         let call = Call::new(Notation::Internal("distinct"), vec![ty.clone()], ty, without_repeats);

@@ -12,6 +12,7 @@ mod collations;
 mod compare;
 mod enums;
 mod expr;
+mod float_extremes;
 mod fold;
 mod from;
 mod gather;
@@ -180,6 +181,8 @@ pub struct Binder<'a> {
     whole_rows: whole_rows::WholeRows,
     /// The columns in sight at the first `COLLATE "C"` that could be a result column's.
     collated_among: Option<HashSet<String>>,
+    /// The array types of which some values here count from 0, and others from 1.
+    mixed_bounds: Vec<Type>,
 }
 
 impl<'a> Binder<'a> {
@@ -203,6 +206,7 @@ impl<'a> Binder<'a> {
             read: RefCell::default(),
             whole_rows: whole_rows::WholeRows::default(),
             collated_among: None,
+            mixed_bounds: Vec::new(),
         }
     }
 

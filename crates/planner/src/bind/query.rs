@@ -11,6 +11,7 @@ use pactgate_sql::syntax::scope::{Column, rename};
 use pactgate_sql::value::{Type, Value};
 
 use super::expr::unsupported;
+use super::keys::key_apart;
 use super::leaf::Leaf;
 use super::window::Frame;
 use super::{Binder, Relation, Typed};
@@ -253,6 +254,14 @@ impl Binder<'_> {
                 ));
             }
         }
+        let mut firsts = Vec::new();
+        for (field, Column { value, .. }) in fields.iter().zip(&start.columns) {
+            if !*all && key_apart(value)?.is_some() {
+                return unsupported(format_args!("a recursive UNION of {}", value.ty()));
+            }
+            let value = if *all { value.clone() } else { self.groupable(value.clone())? };
+            firsts.push(value.expr.alias(field));
+        }
         let mut exprs = Vec::new();
         for ((field, _, ty), Column { value, .. }) in columns().zip(step.columns) {
             let value = self.settle(value, ty)?;
@@ -268,11 +277,14 @@ impl Binder<'_> {
             {
                 return unsupported("a recursive query whose numbers gain decimals");
             }
-            exprs.push(self.cast(value, ty)?.expr.alias(field));
+            let value = self.cast(value, ty)?;
+            let value = if *all { value } else { self.groupable(value)? };
+            exprs.push(value.expr.alias(field));
         }
         let step = build::project(step.plan, exprs)?;
+        let first = if *all { start.plan } else { build::project(start.plan, firsts)? };
         let plan =
-            LogicalPlanBuilder::from(start.plan).to_recursive_query(label, step, !all)?.build()?;
+            LogicalPlanBuilder::from(first).to_recursive_query(label, step, !all)?.build()?;
         // DataFusion drops the columns that the outer query does not read from the recursion
         // itself.
         let types = start.columns.iter().map(|column| column.value.ty().clone()).collect();

@@ -69,7 +69,8 @@ impl Binder<'_> {
                 (true, false) => plain::variance::var_samp_udaf(),
                 (false, false) => plain::variance::var_pop_udaf(),
             };
-            return self.part(function, value, Type::Float8, modifiers);
+            let spread = self.part(function, value.clone(), Type::Float8, modifiers)?;
+            return if sample { Ok(spread) } else { self.unless_alone(spread, value, modifiers) };
         }
         let value = self.widened(value)?;
         let factors = vec![self.again(&value)?, self.again(&value)?];
@@ -77,6 +78,19 @@ impl Binder<'_> {
         let count = self.count(value.clone(), modifiers)?;
         let parts = vec![count, self.sum(value, modifiers)?, self.sum(square, modifiers)?];
         Ok(self.step(Step::Variance { sample, root }, parts))
+    }
+
+    /// The spread of one value is NaN unless the value is finite, where DataFusion's is always 0.
+    fn unless_alone(
+        &mut self,
+        spread: Typed,
+        value: Typed,
+        modifiers: &Modifiers,
+    ) -> Result<Typed> {
+        let is_alone = self.count(value.clone(), modifiers)?.expr.eq(lit(1_i64));
+        let only = self.sum(value, modifiers)?;
+        let none = self.operator("-", vec![only.clone(), only])?;
+        Ok(Typed::new(build::case(vec![(is_alone, none.expr)], Some(spread.expr)), Type::Float8))
     }
 
     /// The covariance of a sliding frame. Taking floats back out of running sums loses digits.
@@ -104,7 +118,9 @@ impl Binder<'_> {
             return self.afresh([y, x], modifiers);
         }
         let moment = if y == x {
-            self.part(plain::variance::var_pop_udaf(), x.clone(), Type::Float8, modifiers)?
+            let function = plain::variance::var_pop_udaf();
+            let variance = self.part(function, x.clone(), Type::Float8, modifiers)?;
+            self.unless_alone(variance, x.clone(), modifiers)?
         } else {
             let function = plain::covariance::covar_pop_udaf();
             self.part_of(function, vec![y.expr.clone(), x.expr.clone()], Type::Float8, modifiers)?

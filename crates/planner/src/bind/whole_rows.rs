@@ -72,6 +72,13 @@ impl Binder<'_> {
         build::extend(plan, added)
     }
 
+    /// The columns that [`Binder::marked`] added for the table that has these.
+    pub(super) fn markers_among(&self, columns: &[Expr]) -> Vec<Expr> {
+        let first = columns.first().and_then(Expr::try_as_col).map(|column| &column.name);
+        let own = self.whole_rows.markers.iter().filter(|((_, column), _)| Some(column) == first);
+        own.map(|(_, marker)| build::column(marker)).collect()
+    }
+
     /// The names that occur twice other than before a column's: once to name an item of `FROM`,
     /// and once perhaps as its row.
     fn possible_rows(&self) -> HashSet<String> {

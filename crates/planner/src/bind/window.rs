@@ -163,9 +163,12 @@ impl Binder<'_> {
         };
         let distance = match (distance, keys) {
             (None, _) => ScalarValue::UInt64(None),
-            (Some(distance), _) if units != WindowFrameUnits::Range => ScalarValue::UInt64(Some(
-                self.expr(distance).and_then(|typed| self.size(typed, "a frame offset"))?,
-            )),
+            (Some(distance), _) if units != WindowFrameUnits::Range => {
+                let distance = self.expr(distance)?;
+                let rows = self.size(distance, &Type::Int8, "a frame offset")?;
+                // No partition is longer, and Spark takes no larger number.
+                ScalarValue::UInt64(Some(rows.min(i32::MAX.unsigned_abs().into())))
+            }
             (Some(distance), [key]) => {
                 self.expr(distance).and_then(|typed| self.range_offset(typed, key.ty()))?
             }
@@ -185,9 +188,17 @@ impl Binder<'_> {
             _ if key.is_number() && distance.ty().is_integer() => key,
             _ => return unsupported("RANGE with an offset of this type"),
         };
-        match self.known(distance, ty, "a frame offset")? {
+        let offset = match self.known(distance, ty, "a frame offset") {
+            Err(error) if key.is_number() && error.state == SqlState::NUMERIC_OUT_OF_RANGE => {
+                return unsupported("RANGE with an offset that is too large for its key's type");
+            }
+            offset => offset?,
+        };
+        match offset {
             Value::Interval(span) if span.months < 0 || span.days < 0 || span.micros < 0 => {}
-            Value::Interval(span) if key == &Type::Date && span.micros != 0 => {}
+            Value::Interval(span) if key == &Type::Date && span.micros != 0 => {
+                return unsupported("RANGE over dates with an offset that has a time of day");
+            }
             value if value.is_null() || value.to_text(ty, self.zone).starts_with('-') => {}
             value => return value.to_scalar(ty),
         }
@@ -197,8 +208,8 @@ impl Binder<'_> {
         ))
     }
 
-    fn size(&mut self, typed: Typed, construct: &str) -> Result<u64> {
-        match self.known(typed, &Type::Int4, construct)? {
+    fn size(&mut self, typed: Typed, ty: &Type, construct: &str) -> Result<u64> {
+        match self.known(typed, ty, construct)? {
             Value::Int(size @ 0..) => Ok(size.unsigned_abs()),
             Value::Null if self.is_describing() => Ok(1),
             _ => Err(SqlError::new(
@@ -209,7 +220,7 @@ impl Binder<'_> {
     }
 
     fn positive(&mut self, typed: &Typed, name: &str) -> Result<Expr> {
-        match i64::try_from(self.size(typed.clone(), "this argument")?) {
+        match i64::try_from(self.size(typed.clone(), &Type::Int4, "this argument")?) {
             Ok(count @ 1..) => Ok(lit(count)),
             _ => Err(SqlError::new(
                 SqlState::DATA_EXCEPTION,

@@ -98,6 +98,25 @@ pub(super) fn without_round<'p>(
     }
 }
 
+/// The least part of `plan` that has the same distinct values of `columns`. A row of lateral joins
+/// would otherwise copy each earlier one.
+pub(super) fn narrowed<'p>(plan: &'p LogicalPlan, columns: &[Column]) -> &'p LogicalPlan {
+    let below = match plan {
+        LogicalPlan::Join(join) if join.join_type == JoinType::Left => &join.left,
+        LogicalPlan::Projection(projection) => {
+            let is_passed = |column: &Column| {
+                projection.expr.iter().any(|expr| expr.try_as_col() == Some(column))
+            };
+            if !columns.iter().all(is_passed) {
+                return plan;
+            }
+            &projection.input
+        }
+        _ => return plan,
+    };
+    if build::supplies(below, columns) { narrowed(below, columns) } else { plan }
+}
+
 impl Lowering<'_> {
     /// The same rows under the same names, computed once if the engine can share them. With a
     /// `gate`, there are none unless the gate has a row.

@@ -4,12 +4,13 @@
 //! and `lateral` those of `FROM`. Both evaluate a correlated plan with `domain`, which reads the
 //! outer rows a second time; `copies` makes that safe. `products` keeps a subquery from being
 //! evaluated over a product of tables. `lazy` makes `AND`, `OR` and `COALESCE` skip the rows that
-//! are already decided.
+//! are already decided. `orders` mends how DataFusion sorts arrays and records.
 
 mod copies;
 pub mod decorrelate;
 mod domain;
 mod lateral;
 pub mod lazy;
+pub mod orders;
 mod products;
 mod values;

@@ -15,7 +15,7 @@ use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::{self, Call, Notation, Step};
 use pactgate_sql::value::{Type, Value};
 
-use super::copies::{is_steady, reads_round, without_round};
+use super::copies::{is_steady, narrowed, reads_round, without_round};
 use super::decorrelate::Lowering;
 use super::domain::{Domain, Keys, too_deep};
 use crate::bind::Typed;
@@ -29,6 +29,10 @@ const MAX_NESTING: usize = 8;
 /// Past so many correlated subqueries in one node, its rows are read once for all of them.
 const FEW_SUBQUERIES: usize = 2;
 
+/// What joining more values to a node's shared rows counts as, in nodes of a plan. Each time nests
+/// those rows one level deeper.
+const SHARED_LEVEL: usize = 150;
+
 /// The input of the node whose expressions are being rewritten.
 pub(super) struct Rows {
     /// With the values of the subqueries so far.
@@ -37,6 +41,8 @@ pub(super) struct Rows {
     base: Option<LogicalPlan>,
     /// What the expressions with subqueries read, if those are many.
     read_by_many: Option<Vec<Column>>,
+    /// Where `base` holds those values: the subqueries that it has yet to be joined to.
+    unjoined: Option<Vec<(LogicalPlan, Keys)>>,
     /// In order, the conditions under which a row does not reach the expression at hand.
     skips: Vec<Expr>,
     /// The subqueries whose values hold at this point.
@@ -49,7 +55,14 @@ impl Rows {
             let nested = exprs.iter().filter(|expr| build::has_subquery(expr));
             build::columns_read(&nested.cloned().collect::<Vec<_>>())
         });
-        Self { plan, base: None, read_by_many, skips: Vec::new(), known: Vec::new() }
+        Self {
+            plan,
+            base: None,
+            read_by_many,
+            unjoined: None,
+            skips: Vec::new(),
+            known: Vec::new(),
+        }
     }
 
     /// Runs `rewrite`, and then forgets what held only for the rows that reach it.
@@ -214,7 +227,11 @@ impl Lowering<'_> {
         let value = self.names.fresh("value");
         let found = self.names.fresh("found");
         let plan = build::project(plan, vec![column.expr.alias(&value), lit(true).alias(&found)])?;
-        let (plan, keys) = self.for_each_row(plan, rows, guard)?;
+        let (mut plan, keys) = self.for_each_row(plan, rows, guard)?;
+        if let Some(unjoined) = &mut rows.unjoined {
+            plan = self.shared(plan, None)?;
+            unjoined.push((plan.clone(), keys.clone()));
+        }
         let outer = std::mem::take(&mut rows.plan);
         rows.plan = build::join_on(outer, plan, JoinType::Left, keys, None)?;
         let value = Typed::new(build::column(&value), ty);
@@ -245,6 +262,7 @@ impl Lowering<'_> {
         guard: Option<Expr>,
     ) -> Result<LogicalPlan> {
         let needed = [columns.to_vec(), build::columns_read(guard.as_slice())].concat();
+        self.extend_base(rows, &needed)?;
         let copy = match rows.base.clone().filter(|base| build::supplies(base, &needed)) {
             Some(base) => base,
             None => {
@@ -253,10 +271,11 @@ impl Lowering<'_> {
                     _ if reads_round(&rows.plan) => without_round(&rows.plan, &needed)?.clone(),
                     Some(read) if self.shares() => {
                         self.names.spend(&rows.plan)?;
-                        let read = build::among(&rows.plan, &[read, needed].concat());
+                        let read = build::among(&rows.plan, &[read, needed.clone()].concat());
                         let values = build::distinct(build::project(rows.plan.clone(), read)?)?;
                         let base = self.shared(values, None)?;
                         rows.base = Some(base.clone());
+                        rows.unjoined = Some(Vec::new());
                         base
                     }
                     _ => {
@@ -266,9 +285,27 @@ impl Lowering<'_> {
                 }
             }
         };
-        let copy = build::filter(copy, guard.into_iter().collect())?;
+        let copy = build::filter(narrowed(&copy, &needed).clone(), guard.into_iter().collect())?;
         self.names.spend(&copy)?;
         Ok(copy)
+    }
+
+    /// Gives the shared rows the values of earlier subqueries, if some are `needed`. Copies of the
+    /// rows that have them would double with each subquery.
+    fn extend_base(&self, rows: &mut Rows, needed: &[Column]) -> Result<()> {
+        let (Some(base), Some(unjoined)) = (&mut rows.base, &mut rows.unjoined) else {
+            return Ok(());
+        };
+        if unjoined.is_empty() || build::supplies(base, needed) {
+            return Ok(());
+        }
+        self.names.spend_nodes(SHARED_LEVEL)?;
+        let mut plan = base.clone();
+        for (values, keys) in unjoined.drain(..) {
+            plan = build::join_on(plan, values, JoinType::Left, keys, None)?;
+        }
+        *base = self.shared(plan, None)?;
+        Ok(())
     }
 
     /// `plan` for each of the rows that pass `guard`, with the keys on which to join it back.
