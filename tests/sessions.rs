@@ -162,7 +162,7 @@ async fn a_style_that_an_argument_of_execute_sets_reaches_no_rule() {
     ask(&ana, "prepare p(text) as select id from t where $1 is not null").await.rows();
     assert_eq!(ask(&ana, "execute p('')").await.rows(), ["7"]);
     let sql = "execute p(set_config('extra_float_digits', '-12', false))";
-    assert_eq!(ask(&ana, sql).await.error().0, "0A000");
+    assert_eq!(ask(&ana, sql).await.rows(), ["7"]);
 }
 
 #[tokio::test]

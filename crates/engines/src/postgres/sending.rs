@@ -19,7 +19,8 @@ pub(super) async fn send(
     out: &mut Output<'_>,
 ) -> Result<Reply, Failure> {
     let governed = query.governed;
-    let may_keep = connection.is_direct && !query.governed.has_relative_time();
+    // What the catalog and the session fill in can be large, and differs from run to run.
+    let may_keep = connection.is_direct && query.host.is_none() && !governed.has_relative_time();
     let preamble = (!connection.is_direct)
         .then(|| session::preamble(Some(query.time_zone), query.style, &engine.search_path.load()));
     // The client encodes its parameters as it was told, whatever the table has become.
