@@ -2,6 +2,7 @@
 
 mod dump;
 mod layout;
+mod sought;
 
 use serde_json::json;
 

@@ -9,16 +9,14 @@ const TABLES: &str = r#"
     create table "Odd" ("time" int primary key);
     insert into items values (1, 'one')"#;
 
-/// A call of each plain function on NULLs, less those that no client may name.
+/// A call of each plain function on NULLs.
 const CALLS: &str = "
     select format('select %s.%I(%s)', pronamespace::regnamespace, proname, (
         select string_agg(
             case when typtype in ('p', 'c') then 'null' else 'null::' || t.oid::regtype end,
             ', ' order by place)
         from unnest(proargtypes) with ordinality a (ty, place) join pg_type t on t.oid = ty))
-    from pg_proc where prokind = 'f' and proname !~
-        '_to_xml|^(lo_|pg_ls_|pg_read_)|^(curr|last|next|set)val$|^lo(read|write)$'
-        and proname not in ('current_query', 'pg_stat_file', 'ts_rewrite', 'ts_stat')";
+    from pg_proc where prokind = 'f'";
 
 async fn serving(database: &Database) -> Proxy {
     let open = "grants: [{roles: [staff]}]";
@@ -95,7 +93,10 @@ async fn what_is_not_run_names_itself() {
             ("pg_notify", "'channel', null", "0A000"),
             ("pg_advisory_lock", "1", "0A000"),
             ("pg_switch_wal", "", "42501"),
-            ("lo_create", "0", "42883"),
+            ("lo_create", "0", "0A000"),
+            ("nextval", "'items'", "0A000"),
+            ("current_query", "", "0A000"),
+            ("pg_read_file", "'PG_VERSION'", "0A000"),
         ] {
             let (code, text) = ask(&ana, &format!("select {name}({arguments})")).await.error();
             assert!(code == expected && text.contains(name), "{engine}: {name}: {text}");
@@ -130,4 +131,28 @@ async fn names_are_qualified_where_the_search_path_would_miss_them() {
             "select 'public.items'::regclass, 'public.items[]'::regtype, to_regclass('items')";
         assert_eq!(ask(&ana, sql).await.rows(), ["public.items|public.items[]|NULL"]);
     }
+}
+
+#[tokio::test]
+async fn a_built_in_view_has_a_text_that_gives_its_rows() {
+    let database = Database::with(TABLES).await;
+    let proxy = serving(&database).await;
+    let ana = proxy.client("ana", "postgres").await;
+    let sql = "select definition from pg_views
+               where viewname = 'pg_user' and definition = pg_get_viewdef('pg_user'::regclass)";
+    let text = ask(&ana, sql).await.rows().concat();
+    assert_eq!(ask(&ana, &text).await.rows(), ask(&ana, "table pg_user").await.rows());
+}
+
+#[tokio::test]
+async fn what_could_not_be_stopped_or_printed_rightly_is_refused() {
+    let database = Database::with(TABLES).await;
+    let proxy = serving(&database).await;
+    let ana = proxy.client("ana", "embedded").await;
+    let long = "select to_regtype('int' || repeat('[]', 100000))";
+    assert_eq!(ask(&ana, long).await.error().0, "54000");
+    let styled = "select set_config('datestyle', 'german', false), date '2026-01-02'";
+    assert_eq!(ask(&ana, styled).await.error().0, "0A000");
+    let other = styled.replace("datestyle", "application_name");
+    assert_eq!(ask(&ana, &other).await.rows(), ["german|2026-01-02"]);
 }

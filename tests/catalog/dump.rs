@@ -68,6 +68,7 @@ async fn a_dump_restores_what_the_user_sees_with_its_keys_and_types() {
     let proxy = serving(&Database::with(SHOP).await).await;
     let (dump, restored) = copy(&proxy, "ana").await;
     assert!(!dump.contains("hidden") && !dump.contains("\tXY\t"), "{dump}");
+    assert!(!dump.contains("COMMENT ON SCHEMA"), "{dump}");
     let ana = proxy.client("ana", "postgres").await;
     for table in ["customers", "orders", "visits", "awards"] {
         let sql = format!("select * from {table} order by 1");

@@ -8,7 +8,8 @@ use pactgate_sql::value::Type;
 use pactgate_sql::value::catalog_types::type_named;
 
 use super::entries::{
-    ColumnEntry, DEFAULT_COLLATION, Entries, Key, KeyKind, SYSTEM_COLUMNS, TableEntry, TypeEntry,
+    ColumnEntry, DEFAULT_COLLATION, Entries, Key, KeyKind, SYSTEM_COLUMNS, TableEntry, Ties,
+    TypeEntry,
 };
 use super::stored::{Stored, VERSIONS, list, of_version};
 
@@ -63,7 +64,7 @@ impl Relation {
 
     /// Where its primary key is among its columns.
     pub fn primary_key(&self, major: u32) -> Option<Vec<usize>> {
-        let first = entries(major).class(self.oid)?.table.keys.first();
+        let first = entries(major).ties(self.oid)?.keys.first();
         let numbers = first.filter(|key| key.kind == KeyKind::Primary)?.columns.iter();
         numbers.map(|number| usize::try_from(number - 1).ok()).collect()
     }
@@ -119,12 +120,13 @@ pub(super) fn entries(major: u32) -> &'static Entries {
                 schema: listed.text("schema").to_owned(),
                 name: listed.text("name").to_owned(),
                 kind: listed.letter("kind"),
-                row_type: listed.oid("reltype"),
                 is_denied: !listed.is("readable"),
                 columns: columns.filter_map(|(at, text)| column(&entries, at, text)).collect(),
-                keys: keys.remove(&listed.oid("oid")).unwrap_or_default(),
                 ..TableEntry::default()
             };
+            let keys = keys.remove(&table.oid).unwrap_or_default();
+            let ties = Ties { row_type: listed.oid("reltype"), keys, is_linked: false };
+            entries.add_ties(table.oid, ties);
             entries.add_table(table);
         }
         entries
@@ -228,8 +230,8 @@ mod tests {
             for listed in list("relations", major).rows() {
                 let name = listed.text("name");
                 assert!(relations(major).contains_key(name), "{name} in {major}");
-                let class = entries(major).class(listed.oid("oid")).unwrap();
-                assert_eq!(class.table.columns.len(), written(listed).count(), "{name}");
+                let table = entries(major).table(listed.oid("oid")).unwrap();
+                assert_eq!(table.columns.len(), written(listed).count(), "{name}");
             }
         }
     }

@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use pactgate_sql::syntax::quote_if_needed;
+
 use crate::policy::ColumnId;
 
 /// The role that owns what is built in.
@@ -38,16 +40,21 @@ pub(super) struct TableEntry {
     pub name: String,
     /// Its `relkind`: `r`, `v` or `c`.
     pub kind: char,
-    pub row_type: u32,
     /// Whether an ordinary role may not read it.
     pub is_denied: bool,
     pub columns: Vec<ColumnEntry>,
+    /// The descriptions that may be told: its own, then each column's.
+    pub told: OnceLock<Vec<Option<String>>>,
+}
+
+/// What a table has that depends on the other tables, if only for a free name or OID.
+#[derive(Debug, Default)]
+pub(super) struct Ties {
+    pub row_type: u32,
     /// The primary key first, if there is one.
     pub keys: Vec<Key>,
     /// Whether a foreign key starts or ends here.
     pub is_linked: bool,
-    /// The descriptions that may be told: its own, then each column's.
-    pub told: OnceLock<Vec<Option<String>>>,
 }
 
 #[derive(Debug, Default)]
@@ -150,6 +157,10 @@ pub(super) struct Class<'a> {
 }
 
 impl TableEntry {
+    pub fn class(&self) -> Class<'_> {
+        Class { oid: self.oid, name: &self.name, table: self, index: None }
+    }
+
     pub fn column(&self, number: i32) -> Option<&ColumnEntry> {
         self.columns.get(usize::try_from(number).ok()?.checked_sub(1)?)
     }
@@ -158,8 +169,11 @@ impl TableEntry {
         numbers.iter().filter_map(|number| self.column(*number)).collect()
     }
 
-    pub fn indexes(&self) -> impl Iterator<Item = &Key> {
-        self.keys.iter().filter(|key| key.index_oid != 0)
+    /// What stands for the text of a view. The proxy makes its rows, so no query is behind it.
+    pub fn definition(&self) -> String {
+        let columns = self.columns.iter().map(|column| quote_if_needed(&column.name));
+        let columns = Vec::from_iter(columns).join(",\n    ");
+        format!(" SELECT {columns}\n   FROM {}.{};", self.schema, self.name)
     }
 
     pub fn owner(&self) -> (u32, &'static str) {
@@ -187,34 +201,40 @@ impl TypeEntry {
     }
 }
 
-/// Tables and types, with indexes by OID and by name.
+/// Tables, ties and types, with indexes by OID and by name.
 #[derive(Debug, Default)]
 pub(super) struct Entries {
     pub tables: Vec<TableEntry>,
     pub types: Vec<TypeEntry>,
-    /// The position of each table, and for an index that of its key too.
-    classes: HashMap<u32, (usize, Option<usize>)>,
-    constraints: HashMap<u32, (usize, usize)>,
-    class_names: HashMap<String, Vec<u32>>,
+    table_oids: HashMap<u32, usize>,
+    table_names: HashMap<String, Vec<u32>>,
+    /// By the table's OID.
+    ties: HashMap<u32, Ties>,
+    /// By the OID of a constraint or an index: its table's, and its position among the keys.
+    keys: HashMap<u32, (u32, usize)>,
+    index_names: HashMap<String, Vec<u32>>,
     type_oids: HashMap<u32, usize>,
     type_names: HashMap<String, Vec<u32>>,
 }
 
 impl Entries {
     pub fn add_table(&mut self, table: TableEntry) {
-        let at = self.tables.len();
-        self.classes.insert(table.oid, (at, None));
-        self.class_names.entry(table.name.clone()).or_default().push(table.oid);
-        for (position, key) in table.keys.iter().enumerate() {
+        self.table_oids.insert(table.oid, self.tables.len());
+        self.table_names.entry(table.name.clone()).or_default().push(table.oid);
+        self.tables.push(table);
+    }
+
+    pub fn add_ties(&mut self, table: u32, ties: Ties) {
+        for (position, key) in ties.keys.iter().enumerate() {
             if key.oid != 0 {
-                self.constraints.insert(key.oid, (at, position));
+                self.keys.insert(key.oid, (table, position));
             }
             if key.index_oid != 0 {
-                self.classes.insert(key.index_oid, (at, Some(position)));
-                self.class_names.entry(key.name.clone()).or_default().push(key.index_oid);
+                self.keys.insert(key.index_oid, (table, position));
+                self.index_names.entry(key.name.clone()).or_default().push(key.index_oid);
             }
         }
-        self.tables.push(table);
+        self.ties.insert(table, ties);
     }
 
     pub fn add_type(&mut self, ty: TypeEntry) {
@@ -223,22 +243,29 @@ impl Entries {
         self.types.push(ty);
     }
 
-    pub fn class(&self, oid: u32) -> Option<Class<'_>> {
-        let (at, position) = self.classes.get(&oid)?;
-        let table = self.tables.get(*at)?;
-        let index = position.and_then(|position| table.keys.get(position));
-        Some(Class { oid, name: index.map_or(&table.name, |key| &key.name), table, index })
+    pub fn table(&self, oid: u32) -> Option<&TableEntry> {
+        self.tables.get(*self.table_oids.get(&oid)?)
     }
 
-    pub fn classes_named(&self, name: &str) -> Vec<Class<'_>> {
-        let oids = self.class_names.get(name).into_iter().flatten();
-        oids.filter_map(|oid| self.class(*oid)).collect()
+    pub fn ties(&self, table: u32) -> Option<&Ties> {
+        self.ties.get(&table)
     }
 
-    pub fn constraint(&self, oid: u32) -> Option<(&TableEntry, &Key)> {
-        let (at, position) = self.constraints.get(&oid)?;
-        let table = self.tables.get(*at)?;
-        Some((table, table.keys.get(*position)?))
+    /// The key that has this OID, or whose index has it, with its table's OID.
+    pub fn key(&self, oid: u32) -> Option<(u32, &Key)> {
+        let (table, position) = self.keys.get(&oid)?;
+        Some((*table, self.ties(*table)?.keys.get(*position)?))
+    }
+
+    /// The OIDs of the tables and indexes of this name.
+    pub fn classes_named(&self, name: &str) -> Vec<u32> {
+        let named = [&self.table_names, &self.index_names].map(|names| names.get(name));
+        named.into_iter().flatten().flatten().copied().collect()
+    }
+
+    /// About how many bytes it holds.
+    pub fn weight(&self) -> usize {
+        600 * (self.tables.len() + self.types.len()) + 300 * self.keys.len()
     }
 
     pub fn ty(&self, oid: u32) -> Option<&TypeEntry> {

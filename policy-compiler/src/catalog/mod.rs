@@ -2,10 +2,10 @@
 //!
 //! The engine's own catalog is never read, and what is hidden has no row from which it could leave
 //! a trace. `stored` reads the lists in `data`, which a script takes from PostgreSQL, and
-//! `built_in` makes relations and `entries` of them. `datasets` and `user_types` make entries of
-//! what the principal sees, under the `oids` and names that they are given. Both kinds form the
-//! `model`, which is `shared` by all who see the same. `rows` turns it into columns, and `calls`
-//! answers functions from it. `namespace` says what a query's names mean.
+//! `built_in` makes relations and `entries` of them. `datasets`, `ties` and `user_types` make
+//! entries of what the principal sees, under the `oids` and names that they are given. Both kinds
+//! form the `model`, which is `shared` by all who see the same. `rows` turns it into columns, and
+//! `calls` answers functions from it. `namespace` says what a query's names mean.
 
 mod built_in;
 mod calls;
@@ -17,6 +17,7 @@ mod oids;
 mod rows;
 mod shared;
 mod stored;
+mod ties;
 mod user_types;
 
 use std::any::Any;
@@ -34,6 +35,7 @@ pub(crate) use datasets::primary_key;
 pub(crate) use model::Model;
 pub(crate) use namespace::{Namespace, Resolved};
 pub(crate) use oids::catalog_column;
+pub(crate) use rows::Term;
 
 /// The session that a catalog query runs in.
 pub trait Host: std::fmt::Debug + Send + Sync {
@@ -71,6 +73,8 @@ pub(crate) struct Catalog {
     listed_processes: OnceLock<Vec<i32>>,
     is_used: AtomicBool,
     is_consulted: AtomicBool,
+    /// Whether the result has a column that is printed in the styles or the zone of the session.
+    is_styled: AtomicBool,
 }
 
 /// Leaves out the namespace, which holds the policy.
@@ -101,6 +105,7 @@ impl Catalog {
             listed_processes: OnceLock::new(),
             is_used: AtomicBool::new(false),
             is_consulted: AtomicBool::new(false),
+            is_styled: AtomicBool::new(false),
         })
     }
 
@@ -134,6 +139,15 @@ impl Catalog {
     /// Notes that the query asks about more than its own session.
     pub fn consult(&self) {
         self.is_consulted.store(true, Ordering::Relaxed);
+    }
+
+    /// Notes that the result is printed by the settings that the query started with.
+    pub fn fix_styles(&self) {
+        self.is_styled.store(true, Ordering::Relaxed);
+    }
+
+    fn has_fixed_styles(&self) -> bool {
+        self.is_styled.load(Ordering::Relaxed)
     }
 
     pub fn is_consulted(&self) -> bool {

@@ -46,8 +46,9 @@ impl Namespace {
     }
 
     pub fn model(&self) -> Arc<Model> {
-        let id = *self.sight.get_or_init(|| self.views.sight_id());
-        let build = || Model::of(self.views.sight(), self.settings());
+        let mut sight = None;
+        let id = *self.sight.get_or_init(|| sight.insert(self.views.sight()).id());
+        let build = || Model::of(sight.unwrap_or_else(|| self.views.sight()), self.settings());
         match self.views.policy.shared.get::<Models>() {
             Some(models) => models.get(id, build),
             None => Arc::new(build()),

@@ -6,8 +6,9 @@ use sha2::{Digest, Sha256};
 
 use crate::view::{CatalogColumn, View};
 
-const FIRST_OID: u32 = 1 << 30;
-const LONGEST_NAME: usize = 63;
+/// None that is given out is lower.
+pub(super) const FIRST_OID: u32 = 1 << 30;
+pub(super) const LONGEST_NAME: usize = 63;
 
 fn hashed(parts: &[&str]) -> u32 {
     let digest = Sha256::digest(parts.join("\0"));
@@ -21,7 +22,7 @@ pub(crate) fn catalog_column(view: &View, index: usize) -> CatalogColumn {
 }
 
 /// What has been given out so far.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Oids {
     oids: HashSet<u32>,
     names: HashSet<(String, String)>,

@@ -17,8 +17,8 @@ const MOST_MODELS: usize = 256;
 #[derive(Default)]
 pub(super) struct Models(Mutex<VecDeque<(SightId, Arc<Slot>)>>);
 
-/// A model with its weight. It is built outside the lock, by the first who asks.
-type Slot = OnceLock<(Arc<Model>, usize)>;
+/// It is built outside the lock, by the first who asks.
+type Slot = OnceLock<Arc<Model>>;
 
 impl Models {
     pub fn get(&self, id: SightId, build: impl FnOnce() -> Model) -> Arc<Model> {
@@ -26,22 +26,21 @@ impl Models {
             let mut models = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             let at = models.iter().position(|(known, _)| *known == id);
             let slot = at.and_then(|at| models.remove(at)).map_or_else(Arc::default, |kept| kept.1);
+            // A model keeps its datasets in memory, so those of earlier contracts go at once.
+            let (current, earlier): (VecDeque<_>, VecDeque<_>) =
+                models.drain(..).partition(|(known, _)| known.datasets == id.datasets);
+            *models = current;
             let mut bytes = 0;
             let fitting = models.iter().take(MOST_MODELS).take_while(|(_, slot)| {
-                bytes += slot.get().map_or(0, |(model, weight)| weight + model.columns.weight());
+                bytes += slot.get().map_or(0, |model| model.weight());
                 bytes <= BUDGET
             });
             let fitting = fitting.count();
             let dropped = models.split_off(fitting);
             models.push_front((id, Arc::clone(&slot)));
-            (slot, dropped)
+            (slot, [dropped, earlier])
         };
-        let (model, _) = slot.get_or_init(|| {
-            let model = pactgate_sql::stop::unstoppable(build);
-            let weight = model.weight();
-            (Arc::new(model), weight)
-        });
-        Arc::clone(model)
+        Arc::clone(slot.get_or_init(|| Arc::new(pactgate_sql::stop::unstoppable(build))))
     }
 }
 
@@ -70,7 +69,7 @@ impl Columns {
         }
     }
 
-    fn weight(&self) -> usize {
+    pub fn weight(&self) -> usize {
         self.bytes.load(Ordering::Relaxed)
     }
 }

@@ -5,18 +5,28 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use pactgate_sql::syntax::truncate_name;
 
 use super::Model;
-use super::entries::{ColumnEntry, DEFAULT_COLLATION, ExtensionEntry, TEXT, TableEntry, TypeEntry};
-use super::oids::Oids;
+use super::entries::{
+    ColumnEntry, DEFAULT_COLLATION, Entries, ExtensionEntry, TEXT, TableEntry, Ties, TypeEntry,
+};
+use super::oids::{LONGEST_NAME, Oids};
 use crate::policy::{Dialect, Settings, UserType, Vocabulary};
 use crate::view::Sight;
 
 /// The types that anyone may name or that a visible column has, and all that those are made of.
 fn visible<'a>(vocabulary: &'a Vocabulary, sight: &Sight) -> Vec<&'a UserType> {
-    let columns = sight.visible().flat_map(|(dataset, granted)| {
-        granted.fields.iter().filter_map(move |(field, _)| dataset.columns.get(*field))
-    });
-    let used = columns.flat_map(|column| &column.physical.user_types);
-    let used: HashSet<(&String, &String)> = used.map(|(schema, name)| (schema, name)).collect();
+    if vocabulary.types.is_empty() {
+        return Vec::new();
+    }
+    let mut used = HashSet::<(&String, &String)>::new();
+    for seen in sight.visible() {
+        let columns = &seen.dataset.columns;
+        let mut all = columns.iter().flat_map(|column| &column.physical.user_types);
+        if all.any(|(schema, name)| !used.contains(&(schema, name))) {
+            let shown = seen.fields().into_iter().filter_map(|(field, _)| columns.get(field));
+            let shown = shown.flat_map(|column| &column.physical.user_types);
+            used.extend(shown.map(|(schema, name)| (schema, name)));
+        }
+    }
     let mut waiting = Vec::from_iter(vocabulary.types.iter().filter(|ty| {
         used.contains(&(&ty.schema, &ty.name))
             || vocabulary.open_types.get(&ty.name) == Some(&ty.schema)
@@ -39,9 +49,9 @@ fn visible<'a>(vocabulary: &'a Vocabulary, sight: &Sight) -> Vec<&'a UserType> {
     found.into_values().collect()
 }
 
-pub(super) fn add(model: &mut Model, sight: &Sight, settings: &Settings, oids: &mut Oids) {
+pub(super) fn add(model: &mut Model, settings: &Settings, oids: &mut Oids) {
     let Some(Dialect::Postgres(vocabulary)) = &settings.dialect else { return };
-    let types = visible(vocabulary, sight);
+    let types = visible(vocabulary, &model.shown.sight);
     let shown: HashSet<u32> = types.iter().flat_map(|ty| [ty.oid, ty.array_oid]).collect();
     shown.iter().for_each(|oid| oids.reserve(*oid));
     let mut composites = Vec::new();
@@ -54,7 +64,8 @@ pub(super) fn add(model: &mut Model, sight: &Sight, settings: &Settings, oids: &
         if ty.kind == 'c' {
             composites.push((ty, entry.relation));
         }
-        add_with_array(model, entry);
+        let array = array_of(model, &model.own, &entry);
+        std::iter::once(entry).chain(array).for_each(|made| model.own.add_type(made));
     }
     for (ty, oid) in composites {
         let columns = (1..).zip(&ty.fields).map(|(number, (name, oid, modifier))| {
@@ -77,17 +88,22 @@ pub(super) fn add(model: &mut Model, sight: &Sight, settings: &Settings, oids: &
             schema: ty.schema.clone(),
             name: ty.name.clone(),
             kind: 'c',
-            row_type: ty.oid,
             columns: columns.collect(),
             ..TableEntry::default()
         };
         oids.claim(&ty.schema, &ty.name);
+        model.own.add_ties(oid, Ties { row_type: ty.oid, ..Ties::default() });
         model.own.add_table(table);
     }
 }
 
 /// Adds the type of a dataset's rows, and gives its OID.
-pub(super) fn add_row_type(model: &mut Model, table: &TableEntry, oids: &mut Oids) -> u32 {
+pub(super) fn add_row_type(
+    model: &Model,
+    entries: &mut Entries,
+    table: &TableEntry,
+    oids: &mut Oids,
+) -> u32 {
     let [oid, array] = ["row", "rows"].map(|part| oids.of(&[&table.schema, &table.name, part]));
     let entry = TypeEntry {
         oid,
@@ -99,7 +115,8 @@ pub(super) fn add_row_type(model: &mut Model, table: &TableEntry, oids: &mut Oid
         relation: table.oid,
         ..varying(model, ["record_in", "record_out", "record_recv", "record_send"], 'd')
     };
-    add_with_array(model, entry);
+    let array = array_of(model, entries, &entry);
+    std::iter::once(entry).chain(array).for_each(|made| entries.add_type(made));
     oid
 }
 
@@ -119,21 +136,32 @@ fn varying(model: &Model, functions: [&str; 4], align: char) -> TypeEntry {
     }
 }
 
-fn add_with_array(model: &mut Model, ty: TypeEntry) {
-    let array = TypeEntry {
+/// Whether a dataset's row type, or an array of it, could be given this name.
+pub(super) fn may_name_row_type(model: &Model, name: &str) -> bool {
+    let may_be_cut = name.starts_with('_') && name.len() + size_of::<char>() > LONGEST_NAME;
+    let mut stems = std::iter::successors(Some(name), |stem| stem.strip_prefix('_'));
+    may_be_cut || stems.any(|stem| !model.shown.named(stem).is_empty())
+}
+
+/// The array of a type, if it has one. As on Postgres, its name has as many underscores in front as
+/// make it free. `made` has the types that are not in the model yet.
+fn array_of(model: &Model, made: &Entries, ty: &TypeEntry) -> Option<TypeEntry> {
+    let is_free = |name: &String| {
+        let mut others = model.own.types_named(name).into_iter().chain(made.types_named(name));
+        others.all(|other| other.schema != ty.schema)
+            && model.shown.sight.find(&ty.schema, name).is_none()
+    };
+    let named = |count: usize| truncate_name(&("_".repeat(count) + &ty.name)).to_owned();
+    (ty.array != 0).then(|| TypeEntry {
         oid: ty.array,
         schema: ty.schema.clone(),
-        name: truncate_name(&format!("_{}", ty.name)).to_owned(),
+        name: (1..LONGEST_NAME).map(named).find(is_free).unwrap_or_else(|| named(1)),
         kind: 'b',
         category: 'A',
         element: ty.oid,
         collation: ty.collation,
         ..varying(model, ["array_in", "array_out", "array_recv", "array_send"], ty.align)
-    };
-    model.own.add_type(ty);
-    if array.oid != 0 {
-        model.own.add_type(array);
-    }
+    })
 }
 
 /// The functions of a type. The engine names the one that receives it, and the rest follow from
@@ -168,7 +196,7 @@ fn extension(model: &mut Model, ty: &UserType, oids: &mut Oids) -> u32 {
 }
 
 fn entry(model: &mut Model, ty: &UserType, oids: &mut Oids) -> TypeEntry {
-    let base = model.ty(ty.base).cloned().unwrap_or_default();
+    let base = model.engine_type(ty.base).cloned().unwrap_or_default();
     let stored = if ty.kind == 'd' && base.oid != 0 {
         let [_, output, _, send] = base.functions;
         let [input, receive] =

@@ -29,6 +29,6 @@ pub use decision::Exposure;
 pub(crate) use plan::{View, ViewColumn};
 pub use reads::Context;
 pub(crate) use reads::{CatalogColumn, Reads};
-pub(crate) use scan::{Scanned, UnpinnedTables};
-pub(crate) use sight::{Granted, Sight, SightId};
+pub(crate) use scan::{Listed, Scanned, UnpinnedTables};
+pub(crate) use sight::{Seen, Sight, SightId};
 pub(crate) use views::{Viewer, Views};

@@ -1,6 +1,6 @@
 //! What the scans of a governed plan read.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use datafusion_common::arrow::array::RecordBatch;
 use datafusion_common::tree_node::TreeNodeRecursion;
@@ -17,7 +17,21 @@ pub(crate) enum Scanned {
     /// All that a client's query can scan of a dataset.
     View(Arc<View>),
     /// A relation of the catalog.
-    Rows(Arc<RecordBatch>),
+    Rows(Listed),
+}
+
+/// Rows that are supplied once the whole query is bound, when it is known which of them it can
+/// need. A query that is only described has none.
+#[derive(Clone)]
+pub(crate) struct Listed {
+    pub empty: RecordBatch,
+    pub rows: Arc<OnceLock<RecordBatch>>,
+}
+
+impl AsRef<RecordBatch> for Listed {
+    fn as_ref(&self) -> &RecordBatch {
+        self.rows.get().unwrap_or(&self.empty)
+    }
 }
 
 /// A table's catalog, schema, name and snapshot.

@@ -11,75 +11,127 @@ use super::Views;
 use super::decision::{Applying, Decision, Exposure};
 use super::expression::Expressions;
 use super::unseen::Unseen;
-use crate::policy::chain::Hop;
+use crate::policy::chain::{Chains, Hop};
 use crate::policy::rule::Rule;
-use crate::policy::{ColumnId, Dataset, Policy};
+use crate::policy::{ColumnId, Dataset};
 
 /// It holds nothing of the principal, so all to whom the same rules apply can share it.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Sight {
     /// Every dataset, in the order of schema and name.
-    pub datasets: Vec<(Arc<Dataset>, Option<Granted>)>,
+    pub datasets: Vec<Seen>,
+    chains: Arc<Chains>,
     pub(super) unseen: OnceLock<Unseen>,
 }
 
-/// What the rules leave of one dataset.
+/// One dataset, with the rules that apply on it. What they leave is worked out when it is asked.
 #[derive(Debug)]
-pub(crate) struct Granted {
-    /// Its columns, dimensions and measures, each with whether every cell is the stored value.
-    pub fields: Vec<(ColumnId, bool)>,
-    /// Whether rows may be hidden.
-    pub filtered: bool,
-    /// The keys that lead from each visible row to a visible row of another dataset.
-    pub followed: Vec<Hop>,
+pub(crate) struct Seen {
+    pub dataset: Arc<Dataset>,
+    /// For each of its rules, whether it applies. Empty if the dataset is hidden.
+    applies: Vec<bool>,
 }
 
-/// Equal for two principals if the same rules apply on the same compiled datasets. It is a digest
-/// of their addresses, which stay taken for as long as a policy or a [`Sight`] holds them.
+/// Equal for two principals if the same rules apply on the same compiled datasets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct SightId([u8; 32]);
+pub(crate) struct SightId {
+    /// A digest of the datasets' addresses, which stay taken for as long as a policy or a
+    /// [`Sight`] holds them.
+    pub datasets: [u8; 32],
+    rules: [u8; 32],
+}
 
-impl Granted {
-    fn of(policy: &Policy, dataset: &Dataset, decision: &Decision<'_>) -> Self {
-        let all = (0..dataset.columns.len()).chain(dataset.computed().map(|(field, ..)| field));
-        let fields = all.filter(|field| decision.has(*field)).map(|field| {
-            (field, field < dataset.columns.len() && decision.exposure(field) == Exposure::Clear)
-        });
-        let hop = |rule: &&Rule| match policy.chain(dataset, rule) {
-            Ok([only]) => Some(only.clone()),
-            _ => None,
-        };
-        let first = decision.grants.first().filter(|first| {
-            let target = |rule: &Rule| rule.written.follows.as_ref().map(|own| own.value.clone());
-            decision.grants.iter().all(|grant| target(grant) == target(first))
-        });
-        let followed = first.into_iter().chain(&decision.restrictions).filter_map(hop).collect();
-        Self { fields: fields.collect(), filtered: decision.filters(), followed }
+impl Seen {
+    fn new(dataset: &Arc<Dataset>, applying: Option<Applying<'_>>) -> Self {
+        let mut applies = Vec::new();
+        if let Some(Applying { grants, restrictions }) = applying {
+            let mut chosen = grants.into_iter().chain(restrictions).peekable();
+            for rule in dataset.rules() {
+                applies.push(chosen.next_if(|next| std::ptr::eq(*next, rule)).is_some());
+            }
+        }
+        Self { dataset: Arc::clone(dataset), applies }
+    }
+
+    pub fn is_visible(&self) -> bool {
+        !self.applies.is_empty()
+    }
+
+    fn applying(&self) -> Applying<'_> {
+        let mut applies = self.applies.iter();
+        let mut is_chosen = |_: &&Rule| applies.next() == Some(&true);
+        let grants = self.dataset.grants.iter().filter(&mut is_chosen).collect();
+        let restrictions = self.dataset.restrictions.iter().filter(is_chosen).collect();
+        Applying { grants, restrictions }
+    }
+
+    /// Its visible columns, dimensions and measures, each with whether every cell is the stored
+    /// value.
+    pub fn fields(&self) -> Vec<(ColumnId, bool)> {
+        let (dataset, stored) = (&self.dataset, self.dataset.columns.len());
+        let decision = Decision::new(dataset, self.applying());
+        let all = (0..stored).chain(dataset.computed().map(|(field, ..)| field));
+        all.filter(|field| decision.has(*field))
+            .map(|field| (field, field < stored && decision.exposure(field) == Exposure::Clear))
+            .collect()
+    }
+
+    /// Whether rows may be hidden.
+    pub fn is_filtered(&self) -> bool {
+        Decision::new(&self.dataset, self.applying()).filters()
     }
 }
 
 impl Sight {
-    pub fn visible(&self) -> impl Iterator<Item = (&Dataset, &Granted)> {
-        self.datasets.iter().filter_map(|(dataset, granted)| Some((&**dataset, granted.as_ref()?)))
+    pub fn visible(&self) -> impl Iterator<Item = &Seen> {
+        self.datasets.iter().filter(|seen| seen.is_visible())
     }
 
     /// The dataset of this name, if it is visible.
-    pub fn find(&self, schema: &str, name: &str) -> Option<(&Dataset, &Granted)> {
-        let at = self.datasets.binary_search_by(|(dataset, _)| {
+    pub fn find(&self, schema: &str, name: &str) -> Option<&Seen> {
+        let at = self.datasets.binary_search_by(|Seen { dataset, .. }| {
             (dataset.schema.as_str(), dataset.name.as_str()).cmp(&(schema, name))
         });
-        let (dataset, granted) = self.datasets.get(at.ok()?)?;
-        Some((&**dataset, granted.as_ref()?))
+        self.datasets.get(at.ok()?).filter(|seen| seen.is_visible())
+    }
+
+    /// The keys that lead from each visible row of a dataset to a visible row of another.
+    pub fn followed(&self, seen: &Seen) -> Vec<&Hop> {
+        let Applying { grants, restrictions } = seen.applying();
+        let target = |rule: &Rule| rule.written.follows.as_ref().map(|own| own.value.clone());
+        let first = grants.first();
+        let first = first.filter(|first| grants.iter().all(|grant| target(grant) == target(first)));
+        let mut hops = Vec::new();
+        for follows in first.into_iter().chain(&restrictions).filter_map(|rule| target(rule)) {
+            let chain = self.chains.get(&(seen.dataset.key(), follows));
+            if let Some([only]) = chain.map(Vec::as_slice) {
+                hops.push(only);
+            }
+        }
+        hops
+    }
+
+    pub fn id(&self) -> SightId {
+        let (mut datasets, mut rules) = (Vec::<u8>::new(), Vec::<u8>::new());
+        for Seen { dataset, applies } in &self.datasets {
+            datasets.extend(Arc::as_ptr(dataset).addr().to_le_bytes());
+            rules.extend(applies.iter().copied().map(u8::from).chain([u8::MAX]));
+        }
+        SightId { datasets: Sha256::digest(datasets).into(), rules: Sha256::digest(rules).into() }
+    }
+
+    /// About how many bytes it holds, less the hidden names.
+    pub fn weight(&self) -> usize {
+        self.datasets.iter().map(|seen| 64 + seen.applies.len()).sum()
     }
 }
 
 impl Views {
-    /// Each dataset with the rules that apply on it, unless the principal cannot read it.
-    fn applying(&self) -> Vec<(&Arc<Dataset>, Option<Applying<'_>>)> {
+    pub(crate) fn sight(&self) -> Sight {
         let viewer = self.viewer();
         // A `when` reads nothing of its dataset, and one text is often on many.
         let known = RefCell::new(HashMap::new());
-        let mut all = Vec::new();
+        let mut datasets = Vec::new();
         for dataset in self.policy.datasets() {
             let applying = Applying::of(&self.policy, dataset, viewer, |rule, version| {
                 let Some(when) = &rule.written.when else { return Some(true) };
@@ -92,29 +144,8 @@ impl Views {
                 })
             });
             let is_served = |_: &Applying<'_>| self.policy.refusal(dataset, |_| false).is_none();
-            all.push((dataset, applying.ok().flatten().filter(is_served)));
+            datasets.push(Seen::new(dataset, applying.ok().flatten().filter(is_served)));
         }
-        all
-    }
-
-    pub(crate) fn sight_id(&self) -> SightId {
-        let mut digest = Sha256::new();
-        for (dataset, applying) in self.applying() {
-            let rules = applying.iter().flat_map(|own| own.grants.iter().chain(&own.restrictions));
-            let rules = rules.map(|rule| std::ptr::from_ref::<Rule>(rule).addr());
-            for address in [0, Arc::as_ptr(dataset).addr()].into_iter().chain(rules) {
-                digest.update(address.to_le_bytes());
-            }
-        }
-        SightId(digest.finalize().into())
-    }
-
-    pub(crate) fn sight(&self) -> Sight {
-        let datasets = self.applying().into_iter().map(|(dataset, applying)| {
-            let decision = applying.map(|applying| Decision::new(dataset, applying));
-            let granted = decision.map(|decision| Granted::of(&self.policy, dataset, &decision));
-            (Arc::clone(dataset), granted)
-        });
-        Sight { datasets: datasets.collect(), unseen: OnceLock::new() }
+        Sight { datasets, chains: Arc::clone(&self.policy.chains), unseen: OnceLock::new() }
     }
 }

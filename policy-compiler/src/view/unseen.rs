@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use pactgate_sql::syntax::truncate_name;
 
-use super::{Granted, Sight};
+use super::{Seen, Sight};
 use crate::policy::Dataset;
 
 /// The most words of a name that are compared.
@@ -22,6 +22,8 @@ pub(super) struct Unseen {
     in_contract: HashMap<usize, HashSet<String>>,
     /// The first word of each hidden name. Most texts have none of them.
     first_words: HashSet<String>,
+    /// About how many bytes all of these hold.
+    weight: usize,
 }
 
 fn words(text: &str) -> Vec<String> {
@@ -65,10 +67,10 @@ fn hidden_columns(dataset: &Dataset, shown: &HashSet<&str>) -> HashSet<String> {
 }
 
 /// The names of the columns, dimensions and measures that a principal has.
-fn shown<'a>(dataset: &'a Dataset, granted: Option<&Granted>) -> HashSet<&'a str> {
-    let properties = Vec::from_iter(dataset.object.all());
-    let fields = granted.into_iter().flat_map(|granted| &granted.fields);
-    let shown = fields.filter_map(|(field, _)| properties.get(*field).copied());
+fn shown(seen: &Seen) -> HashSet<&str> {
+    let properties = Vec::from_iter(seen.dataset.object.all());
+    let fields = if seen.is_visible() { seen.fields() } else { Vec::new() };
+    let shown = fields.into_iter().filter_map(|(field, _)| properties.get(field).copied());
     shown.map(|property| truncate_name(&property.name.value)).collect()
 }
 
@@ -76,22 +78,20 @@ impl Unseen {
     fn of(sight: &Sight) -> Self {
         let mut unseen = Self::default();
         let mut seen = HashSet::new();
-        for (dataset, granted) in &sight.datasets {
-            let shown = shown(dataset, granted.as_ref());
+        for own in &sight.datasets {
+            let (dataset, shown) = (&own.dataset, shown(own));
             let hidden = hidden_columns(dataset, &shown);
-            match granted {
-                Some(_) => {
-                    seen.extend(shown.into_iter().chain([dataset.name.as_str()]).map(phrase))
-                }
-                None => unseen
-                    .everywhere
-                    .extend([&dataset.name, &dataset.table.name].map(|name| phrase(name))),
+            if own.is_visible() {
+                seen.extend(shown.into_iter().chain([dataset.name.as_str()]).map(phrase));
+            } else {
+                let names = [&dataset.name, &dataset.table.name];
+                unseen.everywhere.extend(names.map(|name| phrase(name)));
             }
             unseen.everywhere.extend(hidden.iter().filter(|name| name.contains('_')).cloned());
             unseen.columns.entry(phrase(&dataset.name)).or_default().extend(hidden);
         }
         unseen.everywhere.retain(|name| !seen.contains(name));
-        for (Dataset { contract, .. }, _) in sight.visible() {
+        for contract in sight.visible().map(|own| &own.dataset.contract) {
             unseen.in_contract.entry(Arc::as_ptr(contract).addr()).or_insert_with(|| {
                 let siblings = contract.dataset_names().map(phrase);
                 siblings.filter_map(|name| unseen.columns.get(&name)).flatten().cloned().collect()
@@ -100,15 +100,23 @@ impl Unseen {
         let names = unseen.everywhere.iter().chain(unseen.columns.values().flatten());
         let first_words = names.filter_map(|name| name.split(' ').next());
         unseen.first_words = first_words.map(str::to_owned).collect();
+        let sets = unseen.columns.values().chain(unseen.in_contract.values());
+        let sets = sets.chain([&unseen.everywhere, &unseen.first_words]);
+        unseen.weight = sets.map(|names| 150 + 80 * names.len()).sum();
         unseen
     }
 }
 
 impl Sight {
+    /// About how many bytes the hidden names hold, once they have been gathered.
+    pub(crate) fn unseen_weight(&self) -> usize {
+        self.unseen.get().map_or(0, |unseen| unseen.weight)
+    }
+
     /// Whether a text about a dataset names nothing that this principal lacks: no hidden dataset,
     /// and no hidden column of this contract or of a dataset that the text names.
     pub(crate) fn may_tell(&self, schema: &str, dataset: &str, text: &str) -> bool {
-        let Some((dataset, granted)) = self.find(schema, dataset) else { return false };
+        let Some(seen) = self.find(schema, dataset) else { return false };
         let unseen = self.unseen.get_or_init(|| Unseen::of(self));
         let words = words(text);
         let mut forms = words.iter().flat_map(|word| [Some(word.as_str()), word.strip_suffix('s')]);
@@ -120,9 +128,9 @@ impl Sight {
             .map(|run| run.join(" "))
             .flat_map(|said| said.strip_suffix('s').map(str::to_owned).into_iter().chain([said]))
             .collect();
-        let in_contract = unseen.in_contract.get(&Arc::as_ptr(&dataset.contract).addr());
+        let in_contract = unseen.in_contract.get(&Arc::as_ptr(&seen.dataset.contract).addr());
         let named = Vec::from_iter(said.iter().filter_map(|name| unseen.columns.get(name)));
-        let own = shown(dataset, Some(granted));
+        let own = shown(seen);
         let is_hidden = |name: &String| {
             let is_own = || own.iter().any(|field| phrase(field) == *name);
             unseen.everywhere.contains(name)

@@ -60,7 +60,7 @@ const FAMILIES: [Family; 9] = [
 ];
 
 /// Whether it would reach a file, a sequence, a large object or the engine's SQL, or run a query of
-/// its own. No contract governs those, so such a function cannot even be named.
+/// its own. No contract governs those, so a query that names one is refused.
 fn is_withheld(name: &str) -> bool {
     name.contains("_to_xml")
         || ["lo_", "pg_ls_", "pg_read_"].iter().any(|prefix| name.starts_with(prefix))
@@ -75,9 +75,9 @@ fn is_ordinary(name: &str) -> bool {
         || matches!(name, "current_database" | "current_schema" | "pg_typeof" | "version")
 }
 
-/// The first overload of a function that may be named, with its schema.
+/// The first overload of a function, with its schema.
 fn offered(name: &str, major: u32) -> Option<(&'static str, Stored)> {
-    let row = overloads(name, major).next().filter(|_| !is_withheld(name))?;
+    let row = overloads(name, major).next()?;
     let schema = list("pg_namespace", major).by_oid(row.oid("pronamespace"))?;
     Some((schema.text("nspname"), row))
 }
@@ -99,6 +99,9 @@ impl Extension for CatalogCalls {
     }
 
     fn function(&self, name: &str, arguments: &[Option<Type>]) -> Result<Call> {
+        if is_withheld(name) {
+            return Err(SqlError::unsupported(format_args!("the function {name}")));
+        }
         let Signature { row, arguments, returns } =
             signatures::resolve(name, arguments, self.0.major())?;
         let notation = Notation::Internal(row.text("proname"));
@@ -120,7 +123,7 @@ impl Extension for CatalogCalls {
     fn row_type(&self, schema: Option<&str>, table: &str) -> Option<(u32, String)> {
         let name = Name { schema: schema.map(str::to_owned), name: table.to_owned() };
         let class = name.class(&self.0).filter(|class| class.index.is_none())?;
-        Some((class.table.row_type, class.table.name.clone()))
+        Some((self.0.model().ties(class.table).row_type, class.table.name.clone()))
     }
 
     fn conversion(&self, from: &Type, to: &Type) -> Call {
@@ -169,10 +172,11 @@ mod tests {
 
     #[test]
     fn only_what_postgres_is_not_asked_for_is_routed_to_the_proxy() {
-        for name in ["format_type", "txid_current", "_pg_expandarray", "pg_get_keywords"] {
+        for name in ["format_type", "txid_current", "_pg_expandarray", "pg_get_keywords", "nextval"]
+        {
             assert!(is_function(None, name, 15), "{name}");
         }
-        for name in ["lower", "pg_sleep", "sum", "int4", "version", "nextval", "no_such"] {
+        for name in ["lower", "pg_sleep", "sum", "int4", "version", "no_such"] {
             assert!(!is_function(None, name, 15), "{name}");
         }
         assert!(!is_function(Some("public"), "format_type", 15));

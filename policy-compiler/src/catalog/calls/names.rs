@@ -160,7 +160,7 @@ pub(super) fn of_class(catalog: &Catalog, class: Class<'_>) -> String {
 }
 
 pub(super) fn of_table(catalog: &Catalog, table: &TableEntry) -> String {
-    of_class(catalog, Class { oid: table.oid, name: &table.name, table, index: None })
+    of_class(catalog, table.class())
 }
 
 /// The relation that a function's argument of type `text` names.

@@ -7,6 +7,7 @@ use pactgate_sql::value::Value;
 use super::{Asked, names, oid};
 use crate::catalog::Catalog;
 use crate::catalog::entries::{Class, DATABASE_OID, FIRST_USER_OID, Key, KeyKind, TableEntry};
+use crate::catalog::model::{PUBLIC_COMMENT, PUBLIC_SCHEMA};
 use crate::catalog::rows::Cell;
 
 const DEFAULT_TABLESPACE: u32 = 1663;
@@ -21,6 +22,11 @@ pub(super) fn answer(Asked { catalog, name, arguments, .. }: Asked<'_>) -> Resul
     let key_of = |number: &i64| class(number).and_then(|class| class.index);
     let is_table = |number: &i64| class(number).is_some_and(|class| kind(class) == 'r');
     Ok(Some(match (name, arguments) {
+        ("obj_description", [Int(schema), rest @ ..]) if oid(schema) == PUBLIC_SCHEMA => {
+            let is_schema = rest.iter().all(|relation| *relation == "pg_namespace".cell());
+            let found = catalog.model().schema_name(PUBLIC_SCHEMA).filter(|_| is_schema);
+            found.map(|_| PUBLIC_COMMENT).cell()
+        }
         ("obj_description", [_, Text(relation)]) if relation != "pg_class" => Null,
         ("obj_description", [Int(table), ..]) => description(catalog, oid(table), 0),
         ("col_description", [Int(table), Int(number)]) => description(catalog, oid(table), *number),
@@ -31,13 +37,14 @@ pub(super) fn answer(Asked { catalog, name, arguments, .. }: Asked<'_>) -> Resul
         ("pg_get_indexdef", [Int(wanted), rest @ ..]) => {
             class(wanted).and_then(|class| index(catalog, class, rest)).cell()
         }
-        ("pg_get_viewdef", [Text(view), ..]) => names::class(catalog, view).map(|_| Null)?,
+        ("pg_get_viewdef", [Text(view), ..]) => view_text(names::class(catalog, view)?),
+        ("pg_get_viewdef", [Int(view), ..]) => class(view).map_or(Null, view_text),
         ("pg_get_serial_sequence", [Text(table), Text(column)]) => {
             let class = names::class(catalog, table)?;
             let found = class.table.columns.iter().find(|known| known.name == *column);
             found.map(|_| Null).ok_or_else(|| names::missing_column(class, column))?
         }
-        // There are none of these, and the catalog's own views have no text.
+        // There are none of these.
         (
             "shobj_description"
             | "pg_get_partition_constraintdef"
@@ -47,14 +54,14 @@ pub(super) fn answer(Asked { catalog, name, arguments, .. }: Asked<'_>) -> Resul
             | "pg_get_statisticsobjdef_columns"
             | "pg_get_statisticsobjdef_expressions"
             | "pg_get_triggerdef"
-            | "pg_get_viewdef"
             | "pg_partition_root",
             _,
         ) => Null,
         ("pg_partition_ancestors" | "pg_partition_tree", _) => Array(Vec::new()),
         ("pg_get_replica_identity_index", [Int(table)]) => {
             let own = catalog.model().table(oid(table)).filter(|own| own.oid >= FIRST_USER_OID);
-            let key = own.and_then(|own| own.keys.iter().find(|key| key.kind == KeyKind::Primary));
+            let key = own.and_then(|own| catalog.model().ties(own).keys.first());
+            let key = key.filter(|key| key.kind == KeyKind::Primary);
             key.map(|key| key.index_oid).cell()
         }
         ("_pg_index_position", [Int(wanted), Int(number)]) => {
@@ -124,6 +131,10 @@ pub(super) fn answer(Asked { catalog, name, arguments, .. }: Asked<'_>) -> Resul
 /// Its `relkind`.
 pub(super) fn kind(class: Class<'_>) -> char {
     if class.index.is_some() { 'i' } else { class.table.kind }
+}
+
+fn view_text(class: Class<'_>) -> Value {
+    (kind(class) == 'v').then(|| class.table.definition()).cell()
 }
 
 fn description(catalog: &Catalog, table: u32, number: i64) -> Value {

@@ -10,6 +10,10 @@ use crate::catalog::entries::DATABASE_OID;
 use crate::catalog::rows::Cell;
 use crate::catalog::{Catalog, Host};
 
+/// The settings by which values are printed.
+const STYLES: [&str; 5] =
+    ["DateStyle", "IntervalStyle", "TimeZone", "bytea_output", "extra_float_digits"];
+
 /// Whether it changes something, and so must run once for each row.
 pub(super) fn acts(name: &str) -> bool {
     matches!(name, "set_config" | "pg_cancel_backend" | "pg_terminate_backend")
@@ -42,6 +46,11 @@ pub(super) fn answer(asked: Asked<'_>) -> Result<Option<Value>> {
             found => Text(found?),
         },
         ("set_config", [Text(wanted), value, local]) => {
+            let is_style = STYLES.iter().any(|style| style.eq_ignore_ascii_case(wanted));
+            if is_style && catalog.has_fixed_styles() {
+                let what = format!("setting {wanted} in a query whose result it could reprint");
+                return Err(SqlError::unsupported(what).with_hint("Ask in two queries."));
+            }
             let value = if let Text(value) = value { Some(value.as_str()) } else { None };
             Text(host(asked)?.set(wanted, value, *local == Bool(true))?)
         }

@@ -14,6 +14,7 @@ use crate::catalog::rows::Cell;
 
 /// What a length or a numeric's digits are offset by in a modifier.
 const HEADER: i64 = 4;
+const LONGEST_TYPE_NAME: usize = 4096;
 /// In an interval's modifier, the precision that means none was given.
 const ANY_PRECISION: i64 = 0xffff;
 /// The bit of each field in the upper half of that modifier, from the largest field.
@@ -205,6 +206,11 @@ fn parsed(text: &str) -> Result<TypeName> {
 
 /// The OID and the modifier of the type that a text spells as SQL does.
 pub(super) fn read(catalog: &Catalog, text: &str) -> Result<(u32, i64)> {
+    // Parsing cannot be stopped midway.
+    if text.len() > LONGEST_TYPE_NAME {
+        let message = format!("a type's name is longer than {LONGEST_TYPE_NAME} bytes");
+        return Err(SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, message));
+    }
     let TypeName { schema, name, modifiers, array, .. } = parsed(text)?;
     let name = Name { schema, name };
     name.check_schema(catalog)?;

@@ -2,13 +2,13 @@
 
 use pactgate_sql::syntax::quote_if_needed;
 
-use super::Rows;
 use super::types::{equality, operator_class};
+use super::{Rows, Scope};
 use crate::catalog::Model;
 use crate::catalog::entries::{
     ColumnEntry, DATASET_OWNER, FIRST_USER_OID, Key, KeyKind, PG_CLASS, SYSTEM_COLUMNS, TableEntry,
 };
-use crate::catalog::model::PUBLIC_SCHEMA;
+use crate::catalog::model::{PUBLIC_COMMENT, PUBLIC_SCHEMA};
 
 const HEAP: u32 = 2;
 pub(super) const BTREE: u32 = 403;
@@ -17,9 +17,8 @@ pub(super) const PG_NAMESPACE: u32 = 2615;
 /// The privileges that `public` starts with. A dump takes any others for changes to restore.
 const PUBLIC_PRIVILEGES: &str = "{pg_database_owner=UC/pg_database_owner,=U/pg_database_owner}";
 
-pub(super) fn fill(model: &Model, relation: &str, rows: &mut Rows<'_>) {
-    let indexes =
-        || model.datasets().flat_map(|table| table.indexes().map(move |key| (table, key)));
+pub(super) fn fill(scope: &Scope<'_>, relation: &str, rows: &mut Rows<'_>) {
+    let model = scope.model;
     match relation {
         "pg_namespace" => {
             let is_own = |oid: u32| oid == PUBLIC_SCHEMA || oid >= FIRST_USER_OID;
@@ -29,26 +28,36 @@ pub(super) fn fill(model: &Model, relation: &str, rows: &mut Rows<'_>) {
             }
         }
         "pg_class" => {
-            model.own.tables.iter().for_each(|table| class(model, table, None, rows));
-            indexes().for_each(|(table, key)| class(model, table, Some(key), rows));
+            scope.own_tables().for_each(|table| class(model, table, None, rows));
+            for (table, key) in scope.own_indexes() {
+                class(model, table, Some(key), rows);
+            }
         }
         "pg_attribute" => {
-            attributes(model, rows);
-            for (table, key) in indexes() {
+            attributes(scope, rows);
+            for (table, key) in scope.own_indexes() {
                 for (number, column) in (1..).zip(table.named(&key.columns)) {
                     attribute(model, key.index_oid, column, rows);
                     set!(rows, attnum: number, attnotnull: false);
                 }
             }
         }
-        "pg_index" => indexes().for_each(|(table, key)| index(model, table, key, rows)),
+        "pg_index" => {
+            for (table, key) in scope.indexes_on_datasets() {
+                index(model, table, key, rows);
+            }
+        }
         "pg_constraint" => {
-            for table in model.datasets() {
-                table.keys.iter().for_each(|key| constraint(model, table, key, rows));
+            for table in scope.datasets() {
+                model.ties(table).keys.iter().for_each(|key| constraint(model, table, key, rows));
             }
         }
         "pg_description" => {
-            for table in model.datasets() {
+            if model.schema_name(PUBLIC_SCHEMA).is_some() {
+                row!(rows, objoid: PUBLIC_SCHEMA, classoid: PG_NAMESPACE);
+                set!(rows, description: PUBLIC_COMMENT);
+            }
+            for table in scope.datasets() {
                 for number in std::iter::once(0).chain(table.columns.iter().map(|own| own.number)) {
                     let Some(text) = model.description(table, number) else { continue };
                     row!(rows, objoid: table.oid, classoid: PG_CLASS, objsubid: number);
@@ -57,33 +66,34 @@ pub(super) fn fill(model: &Model, relation: &str, rows: &mut Rows<'_>) {
             }
         }
         "pg_tables" => {
-            for table in model.tables().filter(|table| table.kind == 'r') {
+            for table in scope.tables().filter(|table| table.kind == 'r') {
                 let class = model.list("pg_class").by_oid(table.oid);
                 let is_shared = class.is_some_and(|class| class.is("relisshared"));
                 row!(rows, schemaname: table.schema, tablename: table.name);
                 set!(rows, tableowner: table.owner().1);
                 set!(rows, tablespace: is_shared.then_some("pg_global"));
-                set!(rows, hasindexes: table.indexes().next().is_some(), hasrules: false);
-                set!(rows, hastriggers: table.is_linked, rowsecurity: false);
+                set!(rows, hasindexes: model.indexes(table).next().is_some(), hasrules: false);
+                set!(rows, hastriggers: model.ties(table).is_linked, rowsecurity: false);
             }
         }
         "pg_views" => {
             for view in model.built_in.tables.iter().filter(|table| table.kind == 'v') {
                 row!(rows, schemaname: view.schema, viewname: view.name, viewowner: view.owner().1);
+                set!(rows, definition: view.definition());
             }
         }
         "pg_indexes" => {
-            for (table, key) in indexes() {
+            for (table, key) in scope.indexes_on_datasets() {
                 row!(rows, schemaname: table.schema, tablename: table.name, indexname: key.name);
                 set!(rows, indexdef: definition(table, key));
             }
         }
-        _ => statistics(model, relation, rows),
+        _ => statistics(scope, relation, rows),
     }
 }
 
 /// The views such as `pg_stat_user_tables`. Counts would tell of hidden rows, so all are zero.
-fn statistics(model: &Model, relation: &str, rows: &mut Rows<'_>) {
+fn statistics(scope: &Scope<'_>, relation: &str, rows: &mut Rows<'_>) {
     let prefixes = ["pg_stat_xact_", "pg_statio_", "pg_stat_"];
     let rest = prefixes.into_iter().find_map(|prefix| relation.strip_prefix(prefix));
     let Some((whose @ ("all" | "sys" | "user"), what @ ("tables" | "indexes"))) =
@@ -94,10 +104,10 @@ fn statistics(model: &Model, relation: &str, rows: &mut Rows<'_>) {
     let is_listed = |table: &&TableEntry| {
         table.kind == 'r' && (whose == "all" || (whose == "sys") == (table.oid < FIRST_USER_OID))
     };
-    for table in model.tables().filter(is_listed) {
+    for table in scope.tables().filter(is_listed) {
         let keys = match what {
             "tables" => vec![None],
-            _ => table.indexes().map(Some).collect(),
+            _ => scope.model.indexes(table).map(Some).collect(),
         };
         for key in keys {
             rows.add_uncounted();
@@ -117,16 +127,18 @@ fn class(model: &Model, table: &TableEntry, index: Option<&Key>, rows: &mut Rows
         set!(rows, relkind: 'i', relam: BTREE, relnatts: key.columns.len());
         return;
     }
-    set!(rows, oid: table.oid, relname: table.name, reltype: table.row_type);
+    set!(rows, oid: table.oid, relname: table.name, reltype: model.ties(table).row_type);
     set!(rows, relkind: table.kind, relnatts: table.columns.len());
     if table.kind == 'r' {
         set!(rows, relam: HEAP, relfilenode: table.oid, relreplident: 'd');
         // Tools look for foreign keys only where there are triggers, by which Postgres keeps them.
-        set!(rows, relhasindex: table.indexes().next().is_some(), relhastriggers: table.is_linked);
+        set!(rows, relhastriggers: model.ties(table).is_linked);
+        set!(rows, relhasindex: model.indexes(table).next().is_some());
     }
 }
 
-fn attributes(model: &Model, rows: &mut Rows<'_>) {
+fn attributes(scope: &Scope<'_>, rows: &mut Rows<'_>) {
+    let model = scope.model;
     let system = SYSTEM_COLUMNS.map(|(number, name, type_name)| ColumnEntry {
         number,
         name: name.to_owned(),
@@ -135,7 +147,7 @@ fn attributes(model: &Model, rows: &mut Rows<'_>) {
         not_null: true,
         ..ColumnEntry::default()
     });
-    for table in model.tables() {
+    for table in scope.tables() {
         for column in system.iter().filter(|_| table.kind == 'r').chain(&table.columns) {
             attribute(model, table.oid, column, rows);
         }

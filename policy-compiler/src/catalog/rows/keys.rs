@@ -1,14 +1,16 @@
 //! The views of `information_schema` that describe constraints.
 
-use super::Rows;
 use super::tables::readable;
+use super::{Rows, Scope};
 use crate::catalog::Model;
 use crate::catalog::entries::{Key, KeyKind, TableEntry};
 
 fn keys<'a>(
+    model: &'a Model,
     tables: impl Iterator<Item = &'a TableEntry>,
 ) -> impl Iterator<Item = (&'a TableEntry, &'a Key)> {
-    let all = tables.flat_map(|table| table.keys.iter().map(move |key| (table, key)));
+    let all =
+        tables.flat_map(move |table| model.ties(table).keys.iter().map(move |key| (table, key)));
     all.filter(|(_, key)| key.kind != KeyKind::Index)
 }
 
@@ -25,10 +27,11 @@ fn target<'a>(model: &'a Model, key: &Key) -> Option<(&'a TableEntry, &'a Key)> 
     Some((class.table, class.index?))
 }
 
-pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
+pub(super) fn fill(scope: &Scope<'_>, view: &str, rows: &mut Rows<'_>) {
+    let model = scope.model;
     match view {
         "table_constraints" => {
-            for (table, key) in keys(model.datasets()) {
+            for (table, key) in keys(model, scope.datasets()) {
                 let kind = match key.kind {
                     KeyKind::Primary => "PRIMARY KEY",
                     KeyKind::Unique => "UNIQUE",
@@ -39,11 +42,11 @@ pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
                 set!(rows, constraint_type: kind);
                 set!(rows, nulls_distinct: (key.kind == KeyKind::Unique).then_some("YES"));
             }
-            not_nulls(model, rows);
+            not_nulls(scope, rows);
         }
-        "check_constraints" => not_nulls(model, rows),
+        "check_constraints" => not_nulls(scope, rows),
         "key_column_usage" => {
-            let keys = keys(readable(model)).filter(|(_, key)| key.kind != KeyKind::NotNull);
+            let keys = keys(model, readable(scope)).filter(|(_, key)| key.kind != KeyKind::NotNull);
             for (table, key) in keys {
                 for (at, column) in table.named(&key.columns).into_iter().enumerate() {
                     let in_target = || {
@@ -58,7 +61,7 @@ pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
             }
         }
         "constraint_column_usage" => {
-            for (table, key) in keys(model.datasets()) {
+            for (table, key) in keys(model, scope.datasets()) {
                 let used = target(model, key).map_or(table, |(other, _)| other);
                 let numbers = key.reference().map_or(&key.columns, |reference| &reference.columns);
                 for column in used.named(numbers) {
@@ -68,13 +71,14 @@ pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
             }
         }
         "constraint_table_usage" => {
-            let keys = keys(model.datasets()).filter(|(_, key)| key.kind != KeyKind::NotNull);
+            let keys =
+                keys(model, scope.datasets()).filter(|(_, key)| key.kind != KeyKind::NotNull);
             for (table, key) in keys {
                 add(rows, table, &key.name, target(model, key).map_or(table, |(other, _)| other));
             }
         }
         "referential_constraints" => {
-            for (table, key) in keys(model.datasets()) {
+            for (table, key) in keys(model, scope.datasets()) {
                 let Some((other, unique)) = target(model, key) else { continue };
                 add(rows, table, &key.name, table);
                 rows.qualified("unique_constraint", &other.schema, &unique.name);
@@ -87,9 +91,10 @@ pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
 }
 
 /// Each `NOT NULL`, as a check. Before version 18 it has no name, so one is made of OIDs.
-fn not_nulls(model: &Model, rows: &mut Rows<'_>) {
-    for table in model.datasets() {
-        let mut named = table.keys.iter().filter(|key| key.kind == KeyKind::NotNull);
+fn not_nulls(scope: &Scope<'_>, rows: &mut Rows<'_>) {
+    let model = scope.model;
+    for table in scope.datasets() {
+        let mut named = model.ties(table).keys.iter().filter(|key| key.kind == KeyKind::NotNull);
         for column in table.columns.iter().filter(|column| column.not_null) {
             let made_up = || {
                 format!("{}_{}_{}_not_null", model.schema(&table.schema), table.oid, column.number)

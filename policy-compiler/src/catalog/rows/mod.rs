@@ -4,6 +4,7 @@
 //! and `types` make the rows of `pg_catalog`, and `tables`, `keys` and `routines` those of
 //! `information_schema`, with `data_types` for the columns that describe a type. All those are
 //! kept with the model. The rows in `session` depend on who asks or when, so they never are.
+//! Nor are those of a narrower `scope`, which cost little to make again.
 
 /// Sets columns of the last row. A value is worked out only if its column is the one being built.
 macro_rules! set {
@@ -26,9 +27,12 @@ mod classes;
 mod data_types;
 mod keys;
 mod routines;
+mod scope;
 mod session;
 mod tables;
 mod types;
+
+use std::collections::BTreeSet;
 
 use datafusion_common::DataFusionError;
 use datafusion_common::arrow::array::{ArrayRef, RecordBatch};
@@ -36,6 +40,8 @@ use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::stop;
 use pactgate_sql::value::{Type, Value, Zone, to_array};
 
+use self::scope::Scope;
+pub(crate) use self::scope::Term;
 use super::built_in::RelationColumn;
 use super::{Catalog, Model, Relation};
 
@@ -146,6 +152,14 @@ impl<'a> Rows<'a> {
         self.cells.extend(model.list(relation).rows().map(|row| row.get(wanted).cell()));
     }
 
+    /// Adds the built-in rows of a relation, and those that the model has within a scope.
+    fn add_shared(&mut self, scope: &Scope<'_>, relation: &str) {
+        self.add_listed(scope.model, relation);
+        for fill in [classes::fill, types::fill, tables::fill, keys::fill, routines::fill] {
+            fill(scope, relation, self);
+        }
+    }
+
     fn into_array(self) -> Result<ArrayRef> {
         let ty = self.ty;
         let typed = |cell: Value| {
@@ -171,6 +185,38 @@ impl Catalog {
         Ok(RecordBatch::try_from_iter_with_nullable(arrays).map_err(DataFusionError::from)?)
     }
 
+    /// As [`Catalog::batch`], but only the rows that have one of `terms` in the column `key`. The
+    /// relation must be sought by that one, and none may be a system column.
+    pub fn sought(
+        &self,
+        relation: &Relation,
+        indexes: &[usize],
+        key: usize,
+        terms: &BTreeSet<Term>,
+    ) -> Result<RecordBatch> {
+        let key = column_at(relation, key)?;
+        let scope = Scope::of(self.model(), relation.name, key.name, terms);
+        let mut keys = Rows::new(key, self.database());
+        keys.add_shared(&scope, relation.name);
+        let keys = keys.into_array()?;
+        let mut kept = Vec::new();
+        for row in 0..keys.len() {
+            let term = Term::at(keys.as_ref(), row, &key.ty)?;
+            kept.push(term.is_some_and(|term| terms.contains(&term)));
+        }
+        let mut arrays = Vec::new();
+        for index in indexes {
+            stop::check()?;
+            let column = column_at(relation, *index)?;
+            let mut rows = Rows::new(column, self.database());
+            rows.add_shared(&scope, relation.name);
+            let mut is_kept = kept.iter();
+            rows.cells.retain(|_| is_kept.next() == Some(&true));
+            arrays.push((column.name, rows.into_array()?, true));
+        }
+        Ok(RecordBatch::try_from_iter_with_nullable(arrays).map_err(DataFusionError::from)?)
+    }
+
     /// One column of a relation's rows.
     pub fn column(&self, relation: &Relation, index: usize) -> Result<ArrayRef> {
         stop::check()?;
@@ -190,10 +236,7 @@ impl Catalog {
         if let Some(kept) = model.columns.get(relation.oid, column.name) {
             return Ok(kept);
         }
-        rows.add_listed(model, relation.name);
-        for fill in [classes::fill, types::fill, tables::fill, keys::fill, routines::fill] {
-            fill(model, relation.name, &mut rows);
-        }
+        rows.add_shared(&Scope::whole(model), relation.name);
         let array = rows.into_array()?;
         model.columns.keep(relation.oid, column.name, &array);
         Ok(array)

@@ -2,7 +2,7 @@
 //! type.
 
 use super::tables::{columns, composites, domains, readable};
-use super::{Rows, data_types, yes_or_no};
+use super::{Rows, Scope, data_types, yes_or_no};
 use crate::catalog::Model;
 use crate::catalog::entries::{OWNER, TypeEntry};
 use crate::catalog::stored::Stored;
@@ -41,7 +41,8 @@ impl Routine<'_> {
     }
 }
 
-pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
+pub(super) fn fill(scope: &Scope<'_>, view: &str, rows: &mut Rows<'_>) {
+    let model = scope.model;
     match view {
         "routines" => routines(model).for_each(|routine| describe(model, &routine, rows)),
         "routine_privileges" => {
@@ -108,7 +109,9 @@ type Object<'a> = (&'a str, &'a str, &'a str);
 
 /// Visits each column, field, domain, parameter and result, with its position and its type.
 fn each_use(model: &Model, visit: &mut dyn FnMut(Object<'_>, i32, &TypeEntry)) {
-    for (table, column, ty) in columns(model, readable(model).chain(composites(model))) {
+    for (table, column, ty) in
+        columns(model, readable(&Scope::whole(model)).chain(composites(model)))
+    {
         let kind = if table.kind == 'c' { "USER-DEFINED TYPE" } else { "TABLE" };
         visit((kind, &table.schema, &table.name), column.number, ty);
     }

@@ -3,8 +3,8 @@
 use pactgate_sql::settings::Shown;
 use pactgate_sql::value::{Interval, Value, zone_abbreviations, zone_names};
 
-use super::Rows;
 use super::tables::readable;
+use super::{Rows, Scope};
 use crate::catalog::Catalog;
 use crate::catalog::entries::{DATABASE_OID, FIRST_USER_OID, OWNER, USER_OID};
 
@@ -104,7 +104,7 @@ fn setting(shown: &Shown, rows: &mut Rows<'_>) {
 /// The user may read each dataset, and everyone the catalog. The views of roles' grants leave out
 /// what everyone has.
 fn privileges(catalog: &Catalog, view: &str, rows: &mut Rows<'_>) {
-    for table in readable(catalog.model()) {
+    for table in readable(&Scope::whole(catalog.model())) {
         let grantee = match table.oid {
             FIRST_USER_OID.. => catalog.user.as_str(),
             _ if view.starts_with("role_") => continue,

@@ -1,6 +1,6 @@
 //! The views of `information_schema` that describe schemas, tables, columns and types.
 
-use super::{Rows, data_types, yes_or_no};
+use super::{Rows, Scope, data_types, yes_or_no};
 use crate::catalog::Model;
 use crate::catalog::entries::{
     ColumnEntry, DATASET_OWNER, FIRST_USER_OID, OWNER, TableEntry, TypeEntry,
@@ -8,8 +8,8 @@ use crate::catalog::entries::{
 use crate::catalog::model::PUBLIC_SCHEMA;
 
 /// The tables and views that the user may read.
-pub(super) fn readable(model: &Model) -> impl Iterator<Item = &TableEntry> {
-    model.tables().filter(|table| table.kind != 'c' && !table.is_denied)
+pub(super) fn readable<'a>(scope: &Scope<'a>) -> impl Iterator<Item = &'a TableEntry> + use<'a> {
+    scope.tables().filter(|table| table.kind != 'c' && !table.is_denied)
 }
 
 /// Each column of some tables, with the type beneath its domain.
@@ -29,10 +29,12 @@ pub(super) fn composites(model: &Model) -> impl Iterator<Item = &TableEntry> {
 
 /// Each domain, with its base type.
 pub(super) fn domains(model: &Model) -> impl Iterator<Item = (&TypeEntry, &TypeEntry)> {
-    model.types().filter(|ty| ty.kind == 'd').filter_map(|ty| Some((ty, model.ty(ty.base)?)))
+    let types = model.built_in.types.iter().chain(&model.own.types);
+    types.filter(|ty| ty.kind == 'd').filter_map(|ty| Some((ty, model.ty(ty.base)?)))
 }
 
-pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
+pub(super) fn fill(scope: &Scope<'_>, view: &str, rows: &mut Rows<'_>) {
+    let model = scope.model;
     match view {
         "information_schema_catalog_name" => row!(rows, catalog_name: model.database),
         "schemata" => {
@@ -43,24 +45,24 @@ pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
             }
         }
         "tables" => {
-            for table in readable(model) {
+            for table in readable(scope) {
                 row!(rows, table_type: if table.kind == 'v' { "VIEW" } else { "BASE TABLE" });
                 set!(rows, is_insertable_into: "NO", is_typed: "NO");
                 rows.qualified("table", &table.schema, &table.name);
             }
         }
         "views" => {
-            for table in readable(model).filter(|table| table.kind == 'v') {
+            for table in readable(scope).filter(|table| table.kind == 'v') {
                 row!(rows, check_option: "NONE", is_updatable: "NO", is_insertable_into: "NO");
                 set!(rows, is_trigger_updatable: "NO", is_trigger_deletable: "NO");
                 set!(rows, is_trigger_insertable_into: "NO");
                 rows.qualified("table", &table.schema, &table.name);
             }
         }
-        "columns" => table_columns(model, rows, columns(model, readable(model))),
-        "column_udt_usage" => table_columns(model, rows, columns(model, model.datasets())),
+        "columns" => table_columns(model, rows, columns(model, readable(scope))),
+        "column_udt_usage" => table_columns(model, rows, columns(model, scope.datasets())),
         "column_domain_usage" => {
-            let all = columns(model, model.datasets());
+            let all = columns(model, scope.datasets());
             table_columns(model, rows, all.filter(|(_, column, _)| column.domain_oid.is_some()));
         }
         "attributes" => {
@@ -101,7 +103,7 @@ pub(super) fn fill(model: &Model, view: &str, rows: &mut Rows<'_>) {
             set!(rows, form_of_use: "UTF8", default_collate_catalog: model.database);
         }
         "udt_privileges" => {
-            for table in model.tables() {
+            for table in scope.tables() {
                 row!(rows, grantor: table.owner().1, grantee: "PUBLIC");
                 set!(rows, privilege_type: "TYPE USAGE", is_grantable: "NO");
                 rows.qualified("udt", &table.schema, &table.name);

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use super::Rows;
 use super::classes::{BTREE, PG_NAMESPACE};
+use super::{Rows, Scope};
 use crate::catalog::Model;
 use crate::catalog::entries::{
     DATASET_OWNER, FIRST_USER_OID, OWNER, PG_CATALOG, PG_CLASS, TEXT, TableEntry, TypeEntry,
@@ -19,10 +19,11 @@ const ARRAY_SUBSCRIPT_HANDLER: u32 = 6179;
 const ARRAY_TYPANALYZE: u32 = 3816;
 const C_LANGUAGE: u32 = 13;
 
-pub(super) fn fill(model: &Model, relation: &str, rows: &mut Rows<'_>) {
+pub(super) fn fill(scope: &Scope<'_>, relation: &str, rows: &mut Rows<'_>) {
+    let model = scope.model;
     let own = || model.own.types.iter();
     match relation {
-        "pg_type" => own().for_each(|ty| type_row(model, ty, rows)),
+        "pg_type" => scope.own_types().into_iter().for_each(|ty| type_row(model, ty, rows)),
         "pg_enum" => {
             for ty in own() {
                 for (order, (oid, label)) in (1_i32..).zip(&ty.labels) {
@@ -66,8 +67,8 @@ pub(super) fn fill(model: &Model, relation: &str, rows: &mut Rows<'_>) {
             }
         }
         "pg_depend" => {
-            own().for_each(|ty| type_dependencies(model, ty, rows));
-            model.own.tables.iter().for_each(|table| table_dependencies(model, table, rows));
+            scope.own_types().into_iter().for_each(|ty| type_dependencies(model, ty, rows));
+            scope.own_tables().for_each(|table| table_dependencies(model, table, rows));
         }
         _ => {}
     }
@@ -113,13 +114,13 @@ fn type_dependencies(model: &Model, ty: &TypeEntry, rows: &mut Rows<'_>) {
 fn table_dependencies(model: &Model, table: &TableEntry, rows: &mut Rows<'_>) {
     let column = |number: i32| (PG_CLASS, table.oid, number);
     match table.kind {
-        'c' => depend(rows, column(0), (PG_TYPE, table.row_type, 0), 'i'),
+        'c' => depend(rows, column(0), (PG_TYPE, model.ties(table).row_type, 0), 'i'),
         _ => depend(rows, column(0), (PG_NAMESPACE, model.schema(&table.schema), 0), 'n'),
     }
     for own in &table.columns {
         depend(rows, column(own.number), (PG_TYPE, own.declared().0, 0), 'n');
     }
-    for key in &table.keys {
+    for key in &model.ties(table).keys {
         let constraint = (PG_CONSTRAINT, key.oid, 0);
         key.columns.iter().for_each(|number| depend(rows, constraint, column(*number), 'a'));
         if key.index_oid != 0 {

@@ -16,9 +16,10 @@ use pactgate_sql::syntax::scope::Column;
 use pactgate_sql::value::{Type, Value};
 
 use super::Execution;
+use super::listings::{self, Listing};
 use crate::catalog::{self, Catalog, CatalogCalls, Resolved};
 use crate::govern::Access;
-use crate::view::{Scanned, View};
+use crate::view::{Listed, Scanned, View};
 
 /// The columns that a query reads of each relation of the catalog, by the relation's OID.
 pub(super) type CatalogReads = HashMap<u32, BTreeSet<usize>>;
@@ -27,12 +28,14 @@ pub(super) struct Client<'a> {
     access: &'a Access,
     execution: &'a Execution<'a>,
     calls: CatalogCalls,
-    /// `None` while the query is only being described, and so needs no rows.
+    /// `None` while the query is only being described, when they are not known yet.
     catalog_reads: Option<&'a CatalogReads>,
     /// Each view that was read, with the names that its columns have in the plan.
     pub scans: RefCell<Vec<(Arc<View>, Vec<Typed>)>>,
     /// The same for the catalog's relations.
     listings: RefCell<Vec<(&'static catalog::Relation, Vec<Typed>)>>,
+    /// Their scans, which have no rows yet.
+    unfilled: RefCell<Vec<Listing>>,
 }
 
 impl<'a> Client<'a> {
@@ -51,6 +54,7 @@ impl<'a> Client<'a> {
             catalog_reads,
             scans: RefCell::default(),
             listings: RefCell::default(),
+            unfilled: RefCell::default(),
         }
     }
 
@@ -77,9 +81,14 @@ impl<'a> Client<'a> {
         Ok(reads)
     }
 
+    /// Supplies the catalog's rows to `plan`, which is the whole query.
+    pub fn fill(&self, plan: &LogicalPlan) -> Result<()> {
+        listings::fill(self.catalog(), &self.unfilled.borrow(), plan)
+    }
+
     /// Scans a relation of the catalog. Only the columns that the query reads are built, and NULL
     /// stands for the others.
-    fn listing(&self, relation: &catalog::Relation, names: &Names) -> Result<Relation> {
+    fn listing(&self, relation: &'static catalog::Relation, names: &Names) -> Result<Relation> {
         self.catalog().consult();
         let mut indexes = match self.catalog_reads.and_then(|reads| reads.get(&relation.oid)) {
             Some(read) => Vec::from_iter(read.iter().copied()),
@@ -90,14 +99,12 @@ impl<'a> Client<'a> {
         }
         let built = indexes.iter().filter_map(|index| relation.columns.get(*index));
         let fields = Vec::from_iter(built.map(|column| (column.name, &column.ty)));
-        let batch = if self.catalog_reads.is_some() {
-            self.catalog().batch(relation, &indexes)?
-        } else {
-            let fields = fields.iter().map(|(name, ty)| Field::new(*name, ty.arrow(), true));
-            RecordBatch::new_empty(Arc::new(Schema::new(Vec::from_iter(fields))))
-        };
+        let schema = fields.iter().map(|(name, ty)| Field::new(*name, ty.arrow(), true));
+        let empty = RecordBatch::new_empty(Arc::new(Schema::new(Vec::from_iter(schema))));
+        let listed = Listed { empty, rows: Arc::default() };
+        self.unfilled.borrow_mut().push(Listing { relation, indexes, listed: listed.clone() });
         let wanted = fields.iter().map(|&(name, ty)| (name, name, ty));
-        let leaf = Scanned::Rows(Arc::new(batch)).leaf();
+        let leaf = Scanned::Rows(listed).leaf();
         let scanned = leaf.scan(relation.name, fields.iter().copied(), wanted, names)?;
         if fields.len() == relation.columns.len() {
             return Ok(scanned);

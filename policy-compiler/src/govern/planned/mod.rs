@@ -1,7 +1,10 @@
 //! A query for an engine built on DataFusion. It is planned anew for each execution, with the
-//! values of that execution's parameters as constants. `client` says what its names stand for.
+//! values of that execution's parameters as constants. `client` says what its names stand for,
+//! and `listings` supplies the rows that it reads of the catalog, in the `order` tools expect.
 
 mod client;
+mod listings;
+mod order;
 
 use std::fmt;
 use std::sync::Arc;
@@ -254,8 +257,11 @@ impl Planned {
         let mut types = Vec::new();
         for (index, column) in columns.into_iter().enumerate() {
             // As text a `regclass` is a name, and in binary a number.
-            let is_named = execution.binary.get(index) != Some(&true)
-                && column.value.ty().contains(Type::is_reference);
+            let is_text = execution.binary.get(index) != Some(&true);
+            let is_named = is_text && column.value.ty().contains(Type::is_reference);
+            if is_text && column.value.ty().contains(is_styled) {
+                client.catalog().fix_styles();
+            }
             let value = if is_named { binder.printable(column.value)? } else { column.value };
             types.push(value.ty().clone());
             exprs.push(match is_named {
@@ -263,8 +269,16 @@ impl Planned {
                 false => value.expr,
             });
         }
-        Ok((build::project(plan, exprs)?, types))
+        let plan = build::project(plan, exprs)?;
+        client.fill(&plan)?;
+        Ok((if self.needs_no_engine { order::of_columns(plan, &names)? } else { plan }, types))
     }
+}
+
+/// Whether a setting can change how its values are printed.
+fn is_styled(ty: &Type) -> bool {
+    matches!(ty, Type::Date | Type::Timestamp | Type::TimestampTz | Type::Interval)
+        || matches!(ty, Type::Float4 | Type::Float8 | Type::Bytea)
 }
 
 /// The dataset's column that a column of `plan` is, if it is passed up unchanged.
