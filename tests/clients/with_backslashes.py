@@ -16,7 +16,7 @@ OWN = """d; dd; dD; ddp; dE; des; det; deu; dew; df; dfa; dfn; dfp; dft; dfw; da
     do; dO; dP; dPi; dPt; dPn; dRp; dRs; ds; dt; dT; dv; dX; dy; dtisv; lo_list; dt public.c*"""
 
 # Of PostgreSQL's objects, whose descriptions are not Pactgate's to repeat.
-BUILT_IN = """dA; dAc btree integer; dAf btree integer; dAo btree bool_ops; dAp btree bool_ops; db;
+BUILT_IN = """dA; dAc btree integer; dAf btree boolean; dAo btree bool_ops; dAp btree bool_ops; db;
     dC boolean; dcS utf8_to_koi8_r; daS bool_and; dfS lower; df pg_catalog.left text integer;
     dF english; dFd simple; dFt; dL; dLS; dn; dnS pg_catalog; doS + integer integer; dOS "C";
     dTS int4; dtS pg_class; dvS pg_tables; dDS information_schema.*; dx"""
@@ -27,6 +27,8 @@ OF_THE_SERVER = "dconfig; dconfig work_mem; dg; du; duS; l; dp; z; drds; dFp"
 # These have no `+` form, or none that an ordinary role may run.
 WITHOUT_PLUS = {"da", "daS", "dd", "ddp", "dp", "z", "drds", "drg", "dX", "dRs", "db"}
 UNLIKE = {"Owner", "Size", "Access privileges"}
+# The prose and the SQL in PostgreSQL's own objects.
+WRITTEN = {"Description", "Source code", "Internal name", "Check"}
 
 
 def ask(command: str) -> str:
@@ -59,7 +61,7 @@ newer = "; drg" if int(re.findall(r"\d+", version)[0]) >= 16 else ""
 for command in both_forms(f"{OWN}; d customers; d public.orders; d tickets; d orders_pkey"):
     show(command, table(command, UNLIKE))
 for command in both_forms(BUILT_IN):
-    show(command, table(command, UNLIKE | {"Description", "Source code", "Internal name"}))
+    show(command, table(command, UNLIKE | WRITTEN))
 for command in both_forms(OF_THE_SERVER + newer):
     show(command, table(command, set())[:1])
 for command in both_forms("d pg_catalog.pg_am; d pg_catalog.pg_tables"):
@@ -67,6 +69,6 @@ for command in both_forms("d pg_catalog.pg_am; d pg_catalog.pg_tables"):
 for command in ("conninfo", "encoding"):
     show(command, [bool(ask(command))])
 
-# The catalog has no definitions of PostgreSQL's functions and views to print.
+# The catalog has only stand-ins for the definitions of PostgreSQL's functions and views.
 for command in both_forms("sf pg_catalog.lower(text); sv pg_catalog.pg_tables"):
     ask(command)

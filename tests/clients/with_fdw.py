@@ -15,6 +15,7 @@ with psycopg.connect(sys.argv[2]) as local, local.transaction(force_rollback=Tru
             (host '{url.hostname}', port '{url.port}', dbname '{url.path[1:]}', fetch_size '3');
         create user mapping for current_user server shop options
             (user '{url.username}', password '{url.password or ""}');
+        create type state as enum ('new', 'open', 'closed');
         import foreign schema public from server shop into public;
         create table visits as select n as customer_id from generate_series(1, 4) n""")
 
