@@ -10,6 +10,7 @@
     clippy::string_slice
 )]
 
+mod catalog;
 mod chain;
 mod chart;
 mod company;
@@ -23,7 +24,7 @@ mod rig;
 mod scale;
 mod tpch;
 
-const PARTS: [&str; 6] = ["lookups", "tpch", "scale", "chain", "company", "lakes"];
+const PARTS: [&str; 7] = ["lookups", "tpch", "scale", "catalog", "chain", "company", "lakes"];
 
 /// `full` when measuring, and `small` under `cargo test`.
 fn size<T>(full: T, small: T) -> T {
@@ -44,6 +45,9 @@ async fn main() {
     }
     if wanted("scale") {
         scale::compare().await;
+    }
+    if wanted("catalog") {
+        catalog::compare().await;
     }
     if wanted("chain") {
         chain::compare().await;

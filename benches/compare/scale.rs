@@ -37,7 +37,7 @@ async fn start(database: &Database, datasets: usize, users: usize) -> (Proxy, f6
     (setup.start().await, started.elapsed().as_secs_f64())
 }
 
-fn resident_megabytes(proxy: &Proxy) -> f64 {
+pub fn resident_megabytes(proxy: &Proxy) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", proxy.process.id())).unwrap();
     let kilobytes = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next());
     kilobytes.unwrap().parse::<f64>().unwrap() / 1000.0
