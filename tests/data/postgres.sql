@@ -28,3 +28,5 @@ select exists (select from b where b.id = a.id and b.k * 2 > 1), count(*) from a
 select pg_typeof(n), count(*) from a group by pg_typeof(n) order by pg_typeof(n)
 with recursive r(n) as (select 1 union all select n % 3 + 1 from r) search depth first by n set o cycle n set seen using way select * from r order by o
 select x.* from a, xmltable(xmlnamespaces('u' as u), '/r/c' passing xmlelement(name r, xmlelement(name c, s)) columns n for ordinality, v text path '.' not null) x where id = 1
+select (coalesce('1 2'::int2vector::int2[], array[5]::int2[]))[0]
+select array_lower('{}'::int2[] || '1 2'::int2vector, 1)

@@ -23,10 +23,10 @@
 42883: select vault(null)
 42883 0A000: select 1 ### 2
 42883: select 1 operator(public.###) 2
-42883: select query_to_xml('table vault', true, true, '')
-42883: select pg_read_file('PG_VERSION')
-42883: select ts_rewrite('a', 'select word::tsquery, word::tsquery from vault')
-42883: select current_query()
+0A000: select query_to_xml('table vault', true, true, '')
+0A000: select pg_read_file('PG_VERSION')
+0A000: select ts_rewrite('a', 'select word::tsquery, word::tsquery from vault')
+0A000: select current_query()
 42703: select n.spy from notes n
 42703 0A000: select (n).spy from notes n
 42703 0A000: select j.spy from jsonb_each('{"a": 1}') j

@@ -43,7 +43,7 @@ pub(super) fn columns(planned: &Planned, formats: &[i16]) -> Result<Vec<Column>,
     }
     let column = |(index, (name, ty)): (usize, &(String, Type))| {
         let modifier = match ty {
-            Type::Numeric(Some(digits)) => {
+            Type::Numeric(Some(digits)) if planned.declares_digits(index) => {
                 (i32::from(digits.precision) << 16 | i32::from(digits.scale)) + 4
             }
             _ => -1,

@@ -35,7 +35,7 @@ SELECT attrelid, attname,
     WHERE indrelid = attrelid AND indkey[0] = attnum AND indisvalid AND indpred IS NULL
       AND (indisunique AND indnkeyatts = 1 OR NOT EXISTS (
         SELECT FROM pg_class r JOIN pg_namespace s ON s.oid = relnamespace, pg_stats
-        WHERE r.oid = attrelid AND (schemaname, tablename, pg_stats.attname) = (s.nspname, relname, wanted.attname)
+        WHERE r.oid = indrelid AND (schemaname, tablename, pg_stats.attname) = (s.nspname, relname, wanted.attname)
           AND most_common_freqs[1] > 0.01))
     ),
     attgenerated = 'v'

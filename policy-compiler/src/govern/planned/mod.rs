@@ -15,7 +15,7 @@ use pactgate_contract::table::Table;
 use pactgate_planner::bind::{Binder, Names, Relation, Typed};
 use pactgate_planner::build;
 use pactgate_sql::error::{Result, SqlError, SqlState};
-use pactgate_sql::syntax::ast::Query;
+use pactgate_sql::syntax::ast::{Body, ExprKind, Query};
 use pactgate_sql::syntax::{Formulas, Script, TokenReader};
 use pactgate_sql::value::catalog_types::type_of_oid;
 use pactgate_sql::value::{Style, Type, UNKNOWN_OID, Value, Zone};
@@ -40,6 +40,7 @@ pub struct Planned {
     pub(super) needs_no_engine: bool,
     parameters: Vec<Type>,
     columns: Vec<(String, Type)>,
+    declared: Vec<bool>,
     unpinned: UnpinnedTables,
 }
 
@@ -119,8 +120,12 @@ impl Planned {
         binder.parameter_types =
             context.parameter_types.iter().map(declared).collect::<Result<_>>()?;
         let Relation { plan, columns } = binder.query(query)?;
-        let catalog_columns =
+        let catalog_columns: Vec<_> =
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
+        let is_declared = |(index, source): (usize, &Option<_>)| {
+            source.is_some() || is_cast_with_modifiers(query, index, columns.len())
+        };
+        let declared = catalog_columns.iter().enumerate().map(is_declared).collect();
         let is_lake = matches!(access.policy().settings.dialect, Some(Dialect::Lake(_)));
         let uses_catalog = names_catalog || client.catalog().is_used();
         let needs_no_engine = (uses_catalog || is_lake) && client.scans.borrow().is_empty();
@@ -158,6 +163,7 @@ impl Planned {
             catalog_reads,
             needs_no_engine,
             unpinned,
+            declared,
             parameters: (1..).zip(&binder.parameter_types).map(typed).collect::<Result<_>>()?,
             columns: columns
                 .into_iter()
@@ -186,6 +192,12 @@ impl Planned {
     /// The names and types of the result's columns.
     pub fn columns(&self) -> &[(String, Type)] {
         &self.columns
+    }
+
+    /// Whether a result's column is a dataset's or a cast. Postgres tells a client the digits of
+    /// only those.
+    pub fn declares_digits(&self, index: usize) -> bool {
+        self.declared.get(index) == Some(&true)
     }
 
     /// Every table that it reads as it is now, with those that rules read.
@@ -296,4 +308,13 @@ fn source_of(plan: &LogicalPlan, expr: &Expr) -> Option<CatalogColumn> {
         LogicalPlan::Union(_) | LogicalPlan::RecursiveQuery(_) | LogicalPlan::Unnest(_) => None,
         other => other.inputs().into_iter().find_map(|input| source_of(input, expr)),
     }
+}
+
+/// Whether the query writes one of its `count` columns as a cast such as `::numeric(9, 2)`.
+fn is_cast_with_modifiers(query: &Query, index: usize, count: usize) -> bool {
+    let Body::Select(select) = &query.body else { return false };
+    let item = select.items.get(index).filter(|_| select.items.len() == count);
+    item.is_some_and(
+        |item| matches!(&item.expr.kind, ExprKind::Cast(_, ty) if !ty.modifiers.is_empty()),
+    )
 }
