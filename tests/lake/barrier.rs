@@ -114,6 +114,18 @@ async fn safe_conditions_prune_partitions_and_nothing_is_gathered_or_cut() {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn a_condition_stays_on_its_side_of_a_join_where_nothing_is_hidden() {
+    let database = Database::with(ITEMS).await;
+    let lake = Lake::with(&database).await;
+    let proxy = governed(&database, &lake, "masks: {team: {sql: 'lower(team)'}}").start().await;
+    let sql = "select count(*) from tags t join items i on i.id = t.id where 9 / (t.id - 31) = 0";
+    for engine in LAKES {
+        assert_eq!(ask(&proxy.client("ana", engine).await, sql).await.rows(), ["9"], "{engine}");
+    }
+}
+
 /// Java's matcher overflows its stack on a long text, so this is not tried on the engine.
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]

@@ -124,3 +124,21 @@ async fn what_has_no_faithful_translation_is_refused() {
         refused("concat(ts - ts)", "IntervalStyle").await;
     }
 }
+
+/// Their shortest digits lie halfway to a neighbour, or they are powers of two.
+#[tokio::test]
+#[ignore = "needs Trino and Spark: run scripts/test --all"]
+async fn floats_as_text_have_postgresqls_digits() {
+    let database = Database::with(
+        "create table t (f float8, r real);
+         insert into t values (1e23, 3e10), (-2e23, -6.265e8), (9.210955e19, 5.675189e7),
+           (9.34941935709e17, 2 ^ 87), (2 ^ 89, 2 ^ -96), (-2 ^ -97, 3.4028235e38), (5e-324, 1e-45),
+           (1.7976931348623157e308, -1.5), (null, null), ('NaN', '-Infinity')",
+    )
+    .await;
+    let lake = Lake::with(&database).await;
+    let setup = Setup::on_lake(&database, &lake).only(&LAKES);
+    let proxy = setup.contract("t", "f; r", "grants: [{roles: [staff]}]").start().await;
+    let query = ["select '<' || f, '<' || r from t".to_owned()];
+    compare(&database, &proxy, "set timezone = 'UTC'", &query).await;
+}

@@ -137,7 +137,15 @@ select min(ts - d), max(ts - d), sum(ts - d), bit_xor(i), mode() within group (o
 select percentile_cont(array[0.25, 0.5]) within group (order by i) from v
 select round(corr(i, id)::numeric, 9), regr_slope(id, 1), regr_count(i, id) from v
 select v.id, attname, format_type(atttypid, null) from v join pg_attribute
-  on attnum = v.id and attrelid = 'v'::regclass where attnum < 4";
+  on attnum = v.id and attrelid = 'v'::regclass where attnum < 4
+select pg_typeof(n), 'v'::regclass, current_setting('TimeZone'), id::oid from v order by id limit 2
+select pg_typeof(n), count(*) from v group by 1 union all select pg_typeof(s), i from v
+select v.id, atttypid::regtype from v left join pg_attribute
+  on attnum = v.id + 13 and attrelid = 'v'::regclass order by 1
+select id, (select count(*) from v p where p.id < o.place)
+  from (select id, row_number() over (order by id) as place from v) o
+select id, (select count(*) from v p where p.id < o.id) from v o
+  where id > (select p.i from v p where p.id > o.id and p.id < o.id + 2)";
 
 #[tokio::test]
 #[ignore = "needs Trino and Spark: run scripts/test --all"]
@@ -155,6 +163,10 @@ async fn what_cannot_be_translated_is_refused_by_name() {
         let ana = proxy.client("ana", engine).await;
         let (state, text) = ask(&ana, "select ints = ints from v").await.error();
         assert!(state == "0A000" && text.contains("arrays"), "{text}");
+        let unsteady = "select (select count(*) from v where f < total)
+            from (select sum(f) as total from v group by flag) totals";
+        let (state, text) = ask(&ana, unsteady).await.error();
+        assert!(state == "0A000" && text.contains("sum of floats"), "{text}");
         let wide =
             "select id from v where s like '%😀_' and s ilike 's%😀%É' and s not like '.%😀_'";
         assert_eq!(ask(&ana, wide).await.rows(), ["2"]);

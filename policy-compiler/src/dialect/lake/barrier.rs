@@ -78,17 +78,21 @@ pub(super) fn view_of(plan: &LogicalPlan) -> Option<&View> {
     }
 }
 
-/// Protects the views that a client's query reads.
+/// Protects the views that a client's query reads. Where an engine copies conditions across joins,
+/// the same tokens keep one that can fail off the rows that it was not written for.
 pub(super) fn around_views(plan: LogicalPlan, dialect: &dyn LakeDialect) -> Result<LogicalPlan> {
     let mut hides = false;
     let mut fails = false;
+    let mut joins = false;
     plan.apply_with_subqueries(|node| {
         fails |= node.expressions().iter().any(can_fail);
+        joins |= matches!(node, LogicalPlan::Join(_) | LogicalPlan::Subquery(_));
         if let Some(view) = view_of(node).filter(|view| view.filtered) {
             hides = true;
             fails |= view.sealed || build::any_expr(&view.plan, &node_can_fail);
         }
         Ok(TreeNodeRecursion::Continue)
     })?;
-    if hides && fails { dialect.around_views(plan) } else { Ok(plan) }
+    let copies = joins && dialect.quirks().copies_conditions;
+    if (hides || copies) && fails { dialect.around_views(plan) } else { Ok(plan) }
 }

@@ -37,7 +37,7 @@ fn is_constant(expr: &Expr) -> bool {
     })
 }
 
-fn fold(expr: Expr) -> Result<Expr> {
+pub(super) fn fold(expr: Expr) -> Result<Expr> {
     build::replace(expr, |node| match node {
         Expr::Literal(..) => Ok(None),
         _ if is_constant(node) => {

@@ -4,11 +4,9 @@
 //! *plain*: `EXISTS`, one aggregate or one row of a table, tied to the row outside by comparing
 //! columns. Otherwise the planner turns them into joins, which read the outer rows twice.
 
-use std::sync::Arc;
-
 use datafusion_common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion_expr::utils::split_conjunction;
-use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, Operator, Sort};
+use datafusion_expr::{BinaryExpr, Expr, LogicalPlan, Operator};
 use pactgate_planner::bind::Names;
 use pactgate_planner::build;
 use pactgate_planner::lower::decorrelate::as_joins;
@@ -18,6 +16,7 @@ use pactgate_sql::functions::{Call, Notation};
 
 use super::barrier::can_fail;
 use super::hoisting::{is_correlated, out_of_calls, out_of_joins, sought};
+use super::readings::{made_alike, with_ties_broken};
 
 const COMPARISONS: [Operator; 6] =
     [Operator::Eq, Operator::NotEq, Operator::Lt, Operator::LtEq, Operator::Gt, Operator::GtEq];
@@ -28,7 +27,7 @@ pub(super) fn lowered(plan: LogicalPlan, names: &Names) -> Result<LogicalPlan> {
     }
     let mut plan = out_of_joins(plan, names)?;
     if any_step(&plan, &needs_joins) {
-        plan = as_joins(steadied(plan)?, names, &|_| true)?;
+        plan = made_alike(as_joins(steadied(plan)?, names, &|_| true)?)?;
     }
     out_of_calls(plan, names)
 }
@@ -180,29 +179,4 @@ fn unwidened(expr: &Expr) -> &Expr {
         }
         _ => expr,
     }
-}
-
-/// Has a limit sort by every column, so that two readings of it keep the same rows.
-fn with_ties_broken(node: LogicalPlan) -> datafusion_common::Result<Transformed<LogicalPlan>> {
-    let LogicalPlan::Limit(limit) = &node else { return Ok(Transformed::no(node)) };
-    let is_sort = |step: &LogicalPlan| Ok(matches!(step, LogicalPlan::Sort(_)));
-    let (mut keys, input) = match limit.input.as_ref() {
-        LogicalPlan::Sort(sort) => (sort.expr.clone(), Arc::clone(&sort.input)),
-        // An order from further down would be lost.
-        other if other.exists(is_sort)? => return Ok(Transformed::no(node)),
-        _ => (Vec::new(), Arc::clone(&limit.input)),
-    };
-    let fields = input.schema().fields();
-    if fields.is_empty()
-        || fields.iter().any(|field| field.data_type().is_nested())
-        || !build::free_columns(&input).is_empty()
-    {
-        return Ok(Transformed::no(node));
-    }
-    let mut rest = build::columns_of(&input);
-    rest.retain(|column| keys.iter().all(|key| key.expr != *column));
-    keys.extend(rest.into_iter().map(|column| column.sort(true, false)));
-    let mut limit = limit.clone();
-    limit.input = Arc::new(LogicalPlan::Sort(Sort { expr: keys, input, fetch: None }));
-    Ok(Transformed::yes(LogicalPlan::Limit(limit)))
 }

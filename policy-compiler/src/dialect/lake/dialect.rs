@@ -75,6 +75,8 @@ pub(super) struct Quirks {
     pub loses_empty_total: bool,
     /// Beside another aggregate, `DISTINCT` takes each row of a constant for a new value.
     pub distinct_repeats_constants: bool,
+    /// A condition on one side of an equality join is also tried on the other side's rows.
+    pub copies_conditions: bool,
     /// A product gives up decimals where its type would pass 38 digits.
     pub product_loses_decimals: bool,
     /// A window must have an `ORDER BY`.
@@ -96,7 +98,7 @@ pub(super) struct Quirks {
 pub(super) trait Barrier {
     /// A condition that is always true, and that the engine takes to be random.
     fn token(&self) -> &'static str;
-    /// Protects the views of a query that hides rows, and in which something can fail.
+    /// Protects the rows of a query in which something can fail.
     fn around_views(&self, query: LogicalPlan) -> Result<LogicalPlan>;
     /// Protects a view from its own masks.
     fn within_view(&self, view: LogicalPlan) -> Result<LogicalPlan>;

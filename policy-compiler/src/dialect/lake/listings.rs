@@ -26,6 +26,7 @@ use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::Call;
 
+use super::lookups::looks_up;
 use crate::view::Scanned;
 
 /// The most rows of one listing.
@@ -123,7 +124,6 @@ fn sink_conditions(condition: Expr, input: &mut LogicalPlan) -> Result<Vec<Expr>
 
 /// Gives `expr` with a column for each part that a listing took.
 fn sink_calls(expr: Expr, input: &mut LogicalPlan, names: &Names) -> Result<Expr> {
-    let looks_up = |node: &Expr| Call::of(node).is_some_and(|(call, _)| call.lookup.is_some());
     build::replace(expr, |node| {
         if matches!(node, Expr::Alias(_)) || !build::any_node(node, &looks_up) {
             return Ok(None);

@@ -1,8 +1,10 @@
 //! Translates a typed plan to SQL for Trino or Spark, with Postgres's meaning.
 //!
 //! 1. `listings` writes out the catalog's rows, and `correlation` turns the subqueries that an
-//!    engine cannot be trusted with into joins. `hoisting` moves others to where it takes them.
-//! 2. `constants` works out whatever reads no row, with the embedded engine's kernels.
+//!    engine cannot be trusted with into joins, whose outer rows `readings` keeps from varying.
+//!    `hoisting` moves other subqueries to where an engine takes them.
+//! 2. `constants` works out whatever reads no row, with the embedded engine's kernels, and
+//!    `lookups` the catalog's functions of known values.
 //! 3. `barrier` keeps expressions that can fail away from hidden rows.
 //! 4. `nodes` prints the plan, with `scans`, `joins`, `aggregates` and `windows`. `expr` prints its
 //!    expressions, with `subqueries`, `steps`, `calls`, and `json` for nested values. A view is
@@ -23,7 +25,9 @@ mod hoisting;
 mod joins;
 mod json;
 mod listings;
+mod lookups;
 mod nodes;
+mod readings;
 mod scans;
 mod spark;
 mod steps;
@@ -103,7 +107,8 @@ impl Lake {
     ) -> Result<EngineSql> {
         let names = Names::apart();
         let plan = correlation::lowered(listings::as_values(plan, &names)?, &names)?;
-        let plan = barrier::around_views(constants::folded(plan, runtime_values)?, self.dialect())?;
+        let plan = lookups::answered(constants::folded(plan, runtime_values)?)?;
+        let plan = barrier::around_views(plan, self.dialect())?;
         Printer::new(self.dialect(), runtime_values, pads)
             .statement(&plan, types)
             .map(EngineSql::new)

@@ -202,7 +202,7 @@ impl Writer {
             Type::Bytea => {
                 sql!("({prefix} || {digits})", prefix = self.text("\\x"), digits = self.hex(value))
             }
-            Type::Date | Type::Timestamp => text(value),
+            Type::Date | Type::Timestamp | Type::Oid(_) => text(value),
             Type::TimestampTz => text(&self.local(value, Zone::UTC)),
             Type::Time => sql!("substr({moment}, 12)", moment = text(&self.timestamp_at(value))),
             Type::Interval => {

@@ -20,7 +20,7 @@ impl Writer {
     /// What the clock in `zone` shows at an instant.
     pub fn local(&self, instant: &Fragment, zone: Zone) -> Fragment {
         match zone {
-            Zone::Fixed(east) => self.plus_seconds(&self.local(instant, Zone::UTC), east.into()),
+            Zone::Fixed(east, _) => self.plus_seconds(&self.local(instant, Zone::UTC), east.into()),
             Zone::Named(_) => self.dialect.local(self, instant, zone),
         }
     }
@@ -31,7 +31,7 @@ impl Writer {
         let of_utc = |utc: &Fragment| self.dialect.instant(self, utc);
         of_utc(&match zone {
             Zone::UTC => local.clone(),
-            Zone::Fixed(east) => self.plus_seconds(local, east.saturating_neg().into()),
+            Zone::Fixed(east, _) => self.plus_seconds(local, east.saturating_neg().into()),
             Zone::Named(_) => self.share(local, |local| {
                 let by_offset_at = |days: i64| {
                     let then = self.dialect.plus(local, "day", &Fragment::number(days));

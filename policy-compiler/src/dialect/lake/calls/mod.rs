@@ -9,6 +9,7 @@ mod dates;
 pub(super) mod decimals;
 mod editing;
 mod fields;
+mod floats;
 mod formats;
 mod gathered;
 mod intervals;
@@ -32,6 +33,8 @@ use super::barrier::TOKEN;
 use super::fragment::{Fragment, sql};
 use super::json;
 use super::writer::Writer;
+
+const NAME_CAST: &str = "a cast between a name and an OID";
 
 pub(super) struct Operand<'a> {
     pub sql: Fragment,
@@ -94,7 +97,7 @@ impl Writer {
         let name = match (&call.notation, operands) {
             _ if call.lookup.is_some() => {
                 let what = match call.notation {
-                    Notation::Internal("names") | Notation::Cast => "naming an oid".to_owned(),
+                    Notation::Internal("names" | NAME_CAST) | Notation::Cast => NAME_CAST.into(),
                     _ => format!("the catalog's function {}", call.label()),
                 };
                 return self.refuse(format_args!("{what} for each row of a query of datasets"));

@@ -13,7 +13,7 @@ const ITEM_NEEDS_QUOTES: &str = r#"\A\z|\A[nN][uU][lL][lL]\z|[{},"\\\x09-\x0d ]"
 const FIELD_NEEDS_QUOTES: &str = r#"\A\z|[(),"\\\x09-\x0d ]"#;
 
 /// Without the zeros at the end of a fraction.
-fn unpadded(text: &Fragment) -> Fragment {
+pub(super) fn unpadded(text: &Fragment) -> Fragment {
     sql!("regexp_replace({text}, '([.][0-9]*[1-9])0+$|[.]0+$', '$1')", text)
 }
 
@@ -84,54 +84,6 @@ impl Writer {
                 text
             )
         })
-    }
-
-    /// The fewest digits that read back as the float. Each engine's own text has its own layout,
-    /// and may have a digit too many.
-    fn printed_float(&self, x: &Fragment, ty: &Type) -> Fragment {
-        let is_double = *ty == Type::Float8;
-        // A double that needs at most 15 digits shows them, and then zeros, when it is given 15.
-        let tried: &[u8] = if is_double { &[0, 14, 15] } else { &[0, 1, 2, 3, 4, 5, 6, 7] };
-        let (most, limit, plain) = match is_double {
-            true => (16, "1e15", r"e(?:-0[1-4]|[+]0[0-9]|[+]1[0-4])\z"),
-            false => (8, "1e6", r"e(?:-0[1-4]|[+]0[0-5])\z"),
-        };
-        let printf = self.spellings.printf;
-        let wide = self.cast(x, &Type::Float8);
-        let with = |places: u8| {
-            let up = sql!("{printf}('%.{places}e', {wide})", wide);
-            if is_double || places < 6 {
-                return up;
-            }
-            // The engines round a half up, and Postgres to even.
-            let down = sql!("{printf}('%.{places}e', {wide} * (1 - 4e-16))", wide);
-            let is_odd = self.matches(&up, "[13579]e");
-            sql!("CASE WHEN {is_odd} THEN {down} ELSE {up} END", is_odd, down, up)
-        };
-        let arm = |places: &u8| {
-            let text = with(*places);
-            sql!("WHEN {read} = {x} THEN {text}", read = self.cast(&text, ty), x, text)
-        };
-        let arms = Fragment::join(&tried.iter().map(arm).collect::<Vec<_>>(), " ");
-        let shortest = sql!("CASE {arms} ELSE {longest} END", arms, longest = with(most));
-        let general = self.share(&self.replaced(&shortest, "[.]?0*e", "e"), |text| {
-            let decimal = self.cast(&self.cast(text, &Type::numeric(16, 22)), &Type::Text);
-            sql!(
-                "CASE WHEN {is_plain} THEN {digits} ELSE {text} END",
-                is_plain = self.matches(text, plain),
-                digits = unpadded(&decimal),
-                text
-            )
-        });
-        sql!(
-            "CASE WHEN {x} = 0 THEN {zero} WHEN abs({x}) < {limit} AND {x} % 1 = 0 THEN {whole} \
-             WHEN abs({x}) <= 1.7976931348623157e308 THEN {general} ELSE {word} END",
-            word = self.cast(x, &Type::Text),
-            zero = self.replaced(word, r"\A(-?0).*", "$1"),
-            whole = self.cast(&self.cast(x, &Type::Int8), &Type::Text),
-            x,
-            general
-        )
     }
 
     /// With the zone's offset, to as many fields as it needs.

@@ -53,6 +53,8 @@ impl LakeDialect for Spark {
             in_loses_null: true,
             loses_empty_total: true,
             distinct_repeats_constants: false,
+            // Its sessions turn constraint propagation off.
+            copies_conditions: false,
             product_loses_decimals: false,
             window_needs_order: true,
             has_groups_frames: false,

@@ -52,6 +52,7 @@ impl LakeDialect for Trino {
             in_loses_null: false,
             loses_empty_total: false,
             distinct_repeats_constants: true,
+            copies_conditions: true,
             product_loses_decimals: true,
             window_needs_order: false,
             has_groups_frames: true,
