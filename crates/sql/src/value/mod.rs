@@ -33,7 +33,7 @@ mod strings;
 mod style;
 mod system;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod text;
 mod types;
 mod zone;

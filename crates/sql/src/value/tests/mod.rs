@@ -1,6 +1,5 @@
 //! The tables hold what PostgreSQL 15 answers in New York's time zone; `!` marks a SQLSTATE.
 
-mod modifiers;
 mod styles;
 
 use super::catalog_types::{type_named, type_of_oid};
@@ -204,19 +203,19 @@ const JSON: &[(&str, &str, &str)] = &[
     ("_jsonb", "{[]}", "[[]]"),
 ];
 
-fn zone() -> Zone {
+pub(crate) fn zone() -> Zone {
     Zone::parse("america/new_york").unwrap()
 }
 
-fn named(name: &str) -> Type {
+pub(crate) fn named(name: &str) -> Type {
     type_named(name).unwrap()
 }
 
-fn parse(name: &str, text: &str) -> Result<Value> {
+pub(crate) fn parse(name: &str, text: &str) -> Result<Value> {
     Value::parse(text, &named(name), zone())
 }
 
-fn shown(result: Result<Value>, ty: &Type) -> String {
+pub(crate) fn shown(result: Result<Value>, ty: &Type) -> String {
     match result {
         Ok(value) => value.to_text(ty, zone()),
         Err(error) => format!("!{}", error.state.as_str()),

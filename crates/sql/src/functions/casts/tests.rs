@@ -1,9 +1,9 @@
 //! What PostgreSQL 15 gives for casts to types with modifiers.
 
-use super::{named, parse, shown, zone};
+use super::{Modified, modified, modified_literal};
 use crate::error::Result;
-use crate::functions::casts::{Modified, modified, modified_literal};
-use crate::value::Value;
+use crate::value::tests::{named, parse, shown, zone};
+use crate::value::{Type, Value};
 
 const CASTS: &[(&str, &str, &str, &[i32], &str)] = &[
     ("text", "é", "bpchar", &[3], "é  "),
@@ -61,3 +61,12 @@ fn reads_literals_by_their_modifiers() {
         assert_eq!(shown(value, &named(to)), expected, "{text} {to}");
     }
 }
+
+    #[test]
+    fn padding_that_may_be_too_large_can_fail() {
+        let can_fail =
+            |ty: Type, length: i32| modified(&ty, &ty, &[length]).unwrap().call.unwrap().can_fail;
+        assert!(!can_fail(Type::Bpchar, 10));
+        assert!(can_fail(Type::Bpchar, 1_000_000));
+        assert!(can_fail(Type::array_of(Type::Bpchar), 10));
+    }
