@@ -105,7 +105,9 @@ async fn subqueries_do_not_double_the_plan_and_deep_case_is_refused() {
         format!("select case {} end from t order by id", arms.join(" ")),
         format!("select * from t {} order by id", laterals.join(" ")),
     ] {
-        assert_eq!(ask(&ana, &sql).await.rows(), ask(&database.client, &sql).await.rows());
+        // PostgreSQL itself would write the formulas into each other, and run out of memory.
+        let fenced = sql.replace(") q", " offset 0) q");
+        assert_eq!(ask(&ana, &sql).await.rows(), ask(&database.client, &fenced).await.rows());
     }
     for level in ["case when @ > 1 then id else 0 end", "case when id > 1 then @ + 1 else 0 end"] {
         let nested = (0..60).fold("id".to_owned(), |inner, _| level.replace('@', &inner));

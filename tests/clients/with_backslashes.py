@@ -22,7 +22,7 @@ BUILT_IN = """dA; dAc btree integer; dAf btree boolean; dAo btree bool_ops; dAp 
     dTS int4; dtS pg_class; dvS pg_tables; dDS information_schema.*; dx"""
 
 # Only the headings must agree: the rows are the server's roles, databases, settings and prose.
-OF_THE_SERVER = "dconfig; dconfig work_mem; dg; du; duS; l; dp; z; drds; dFp"
+OF_THE_SERVER = "dconfig; dconfig work_mem; dg; du; duS; l; dp; z; drds nobody; dFp"
 
 # These have no `+` form, or none that an ordinary role may run.
 WITHOUT_PLUS = {"da", "daS", "dd", "ddp", "dp", "z", "drds", "drg", "dX", "dRs", "db"}
