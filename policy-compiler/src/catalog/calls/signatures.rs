@@ -156,7 +156,10 @@ impl Candidate {
         };
         let arguments = self.types.iter().zip(given).map(argument).collect::<Option<_>>()?;
 
-        let result = |oid: u32| settled(list("pg_type", major).by_oid(oid)?, element.as_ref());
+        let result = |oid: u32| {
+            let declared = list("pg_type", major).by_oid(oid);
+            settled(declared.filter(|ty| !matches!(shape(*ty), Shape::Any))?, element.as_ref())
+        };
         let mut columns = Vec::new();
         for Parameter { name, type_oid, mode } in parameters(self.row) {
             if matches!(mode, "o" | "b" | "t") {
