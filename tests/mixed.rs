@@ -32,12 +32,12 @@ struct Side {
 
 async fn side(change: &str, rules: &str) -> Side {
     let database = Database::with(&format!("{TABLES}; {change}")).await;
-    let proxy = Setup::on_postgres(&database)
+    let mut setup = Setup::on_postgres(&database)
         .contract("items", "id; team; code; made", rules)
         .contract("loose", "id", "grants: [{roles: [staff]}]")
-        .contract("seen", "id; day", "grants: [{roles: [staff]}]")
-        .start()
-        .await;
+        .contract("seen", "id; day", "grants: [{roles: [staff]}]");
+    setup.config["databases"]["postgres"]["accept_review"] = serde_json::json!(["seen"]);
+    let proxy = setup.start().await;
     Side { ana: proxy.client("ana", "postgres").await, _proxy: proxy, _database: database }
 }
 

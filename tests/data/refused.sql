@@ -7,7 +7,10 @@
 25006: select * from notes for share
 25006: create temp table scratch (id int)
 25006: call anything()
-25006: set default_transaction_read_only = off
+25006: set default_transaction_read_only = off; update notes set id = 2
+42704: set no_such_setting = off
+42704: set pactgate.user = 'postgres'
+0A000: set client_encoding = 'SJIS'
 42P01: table vault
 42P01: with vault as (select 1) select * from public.vault
 42P01: select * from (with vault as (select 1) table vault) a, vault

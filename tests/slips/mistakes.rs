@@ -134,8 +134,9 @@ async fn check_runs_every_rule() {
     for (engine, rule, is_sound) in [
         ("postgres", "rows: stage = 'open'", true),
         ("postgres", "rows: stage = 'opne'", false),
-        ("postgres", "masks: {profile: {sql: profile - 'ssn'}}", true),
-        ("embedded", "masks: {profile: {sql: profile - 'ssn'}}", false),
+        ("embedded", "masks: {profile: {sql: profile - 'ssn'}}", true),
+        ("postgres", "masks: {profile: {sql: 'jsonb_path_query_first(profile, ''$.a'')'}}", true),
+        ("embedded", "masks: {profile: {sql: 'jsonb_path_query_first(profile, ''$.a'')'}}", false),
     ] {
         // Nobody holds the role, so no user's view would have shown it.
         let block = format!("grants: [{{roles: [later], {rule}}}]");

@@ -19,11 +19,16 @@ const PLANNER: [&str; 4] =
     ["io.trino.sql.planner.", "io.trino.sql.analyzer.", "io.trino.sql.ir.", "io.trino.cost."];
 
 /// Trino's names that cover several of Postgres's errors. Words in the message tell them apart.
-const BY_WORDS: [(&str, SqlState); 9] = [
+const BY_WORDS: [(&str, SqlState); 13] = [
     ("cannot be cast to date", SqlState::INVALID_DATETIME_FORMAT),
     ("cannot be cast to time", SqlState::INVALID_DATETIME_FORMAT),
     ("Out of range for ", SqlState::NUMERIC_OUT_OF_RANGE),
     ("Value too large", SqlState::NUMERIC_OUT_OF_RANGE),
+    // The printer checks the syntax of text before it casts it, so only the size can be wrong.
+    ("' to DECIMAL(", SqlState::NUMERIC_OUT_OF_RANGE),
+    ("' to BIGINT", SqlState::NUMERIC_OUT_OF_RANGE),
+    ("' to INTEGER", SqlState::NUMERIC_OUT_OF_RANGE),
+    ("' to SMALLINT", SqlState::NUMERIC_OUT_OF_RANGE),
     ("Escape character must be followed", SqlState::INVALID_ESCAPE_SEQUENCE),
     ("Invalid format: ", SqlState::INVALID_DATETIME_FORMAT),
     (" must be in the range [", SqlState::DATETIME_OVERFLOW),

@@ -150,10 +150,12 @@ fn shortest<F: LowerExp + FromStr + PartialEq>(value: F, float: Binary) -> Decim
     if !is_tie && !first.is_midpoint(float) {
         return first;
     }
-    (first.digits.checked_ilog10().unwrap_or(0) as usize..17)
-        .map(|precision| format!("{value:.precision$e}"))
-        .filter(|text| text.parse::<F>().is_ok_and(|read| read == value))
-        .map(|text| Decimal::read(&text))
-        .find(|decimal| !decimal.is_midpoint(float))
-        .unwrap_or(first)
+    let nearest = |precision: usize| {
+        let text = format!("{value:.precision$e}");
+        text.parse::<F>().is_ok_and(|read| read == value).then(|| Decimal::read(&text))
+    };
+    // At a power of two the even digit may belong to the closer neighbour below.
+    let least = first.digits.checked_ilog10().unwrap_or(0) as usize;
+    let mut choices = nearest(least).into_iter().chain([first]).chain((least + 1..17).filter_map(nearest));
+    choices.find(|decimal| !decimal.is_midpoint(float)).unwrap_or(first)
 }
