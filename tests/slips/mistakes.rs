@@ -135,8 +135,8 @@ async fn check_runs_every_rule() {
         ("postgres", "rows: stage = 'open'", true),
         ("postgres", "rows: stage = 'opne'", false),
         ("embedded", "masks: {profile: {sql: profile - 'ssn'}}", true),
-        ("postgres", "masks: {profile: {sql: 'jsonb_path_query_first(profile, ''$.a'')'}}", true),
-        ("embedded", "masks: {profile: {sql: 'jsonb_path_query_first(profile, ''$.a'')'}}", false),
+        ("postgres", "rows: profile::text::bytea like 'a%'", true),
+        ("embedded", "rows: profile::text::bytea like 'a%'", false),
     ] {
         // Nobody holds the role, so no user's view would have shown it.
         let block = format!("grants: [{{roles: [later], {rule}}}]");

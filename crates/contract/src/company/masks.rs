@@ -80,7 +80,15 @@ impl Family {
             Type::Json | Type::Jsonb => Self::Json,
             Type::Time | Type::Interval | Type::Array(_) | Type::Other(_) => Self::Other,
             // Only the catalog and clients' expressions have these.
-            Type::Name | Type::Char | Type::Bit | Type::Varbit | Type::Oid(_) | Type::System(_) | Type::Vector(_) | Type::ZeroBased(_) | Type::Record(_) => Self::Other,
+            Type::Name
+            | Type::Char
+            | Type::Bit
+            | Type::Varbit
+            | Type::Oid(_)
+            | Type::System(_)
+            | Type::Vector(_)
+            | Type::ZeroBased(_)
+            | Type::Record(_) => Self::Other,
         }
     }
 }

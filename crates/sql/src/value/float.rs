@@ -156,6 +156,7 @@ fn shortest<F: LowerExp + FromStr + PartialEq>(value: F, float: Binary) -> Decim
     };
     // At a power of two the even digit may belong to the closer neighbour below.
     let least = first.digits.checked_ilog10().unwrap_or(0) as usize;
-    let mut choices = nearest(least).into_iter().chain([first]).chain((least + 1..17).filter_map(nearest));
+    let mut choices =
+        nearest(least).into_iter().chain([first]).chain((least + 1..17).filter_map(nearest));
     choices.find(|decimal| !decimal.is_midpoint(float)).unwrap_or(first)
 }

@@ -62,11 +62,11 @@ fn reads_literals_by_their_modifiers() {
     }
 }
 
-    #[test]
-    fn padding_that_may_be_too_large_can_fail() {
-        let can_fail =
-            |ty: Type, length: i32| modified(&ty, &ty, &[length]).unwrap().call.unwrap().can_fail;
-        assert!(!can_fail(Type::Bpchar, 10));
-        assert!(can_fail(Type::Bpchar, 1_000_000));
-        assert!(can_fail(Type::array_of(Type::Bpchar), 10));
-    }
+#[test]
+fn padding_that_may_be_too_large_can_fail() {
+    let can_fail =
+        |ty: Type, length: i32| modified(&ty, &ty, &[length]).unwrap().call.unwrap().can_fail;
+    assert!(!can_fail(Type::Bpchar, 10));
+    assert!(can_fail(Type::Bpchar, 1_000_000));
+    assert!(can_fail(Type::array_of(Type::Bpchar), 10));
+}
