@@ -145,7 +145,7 @@ async fn a_sample_is_of_visible_rows() {
         ("items tablesample system (null)", "2202H"),
         ("items tablesample system (1) repeatable (null)", "2202G"),
         ("loose tablesample system (1) repeatable (1)", "0A000"),
-        ("seen tablesample system (1)", "0A000"),
+        ("seen tablesample system (101)", "2202H"),
     ] {
         assert_eq!(ask_both(&twins, &format!("select 1 from {source}")).await.error().0, state);
     }

@@ -103,9 +103,9 @@ fn has_other_grammar(sql: &str) -> bool {
             text(token).is_some_and(|text| text.starts_with("--") || text.starts_with("/*"))
         };
         let tokens = Vec::from_iter(scanned.tokens.iter().filter(|token| !is_comment(token)));
-        tokens.windows(3).any(|three| {
-            matches!(three, [name, _, field] if text(name) == Some("extract") && field.keyword_kind != 0)
-        })
+        let is_field =
+            |name, field: &ScanToken| text(name) == Some("extract") && field.keyword_kind != 0;
+        tokens.windows(3).any(|three| matches!(three, [name, _, field] if is_field(name, field)))
     };
     NEWER_WORDS.iter().any(|word| lower.contains(word)) || extracts_a_keyword()
 }
@@ -145,6 +145,10 @@ fn check_tables(node: &Value, outer: &Scope<'_>, sql: &str) {
         };
         let is_governed = match schema {
             "" => outer.ctes.contains(&name),
+            // A sample's arguments are checked on this one, and nothing is selected from it.
+            "pg_catalog" => {
+                name == "pg_am" && sql.contains("SELECT FROM pg_catalog.pg_am TABLESAMPLE")
+            }
             _ => schema == "public" && GRANTED.iter().any(in_view),
         };
         assert!(is_governed, "{name} is outside a view in {sql}");

@@ -33,7 +33,7 @@
 42703: select n.spy from notes n
 42703 0A000: select (n).spy from notes n
 42703 0A000: select j.spy from jsonb_each('{"a": 1}') j
-42703 0A000: select ('PG_VERSION'::text).pg_read_file
+42703 42809: select ('PG_VERSION'::text).pg_read_file
 42703: select ctid, xmin, tableoid from notes
 42704 0A000: select (null::vault).*
 42704: select null::verdict

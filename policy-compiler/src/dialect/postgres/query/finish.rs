@@ -67,7 +67,6 @@ impl Writer<'_> {
                 }
                 Piece::View(id) => template.policy(&self.view(*id, protections.get(*id).copied())?),
                 Piece::Listed(id) => template.text(&self.listed(*id)?),
-                Piece::SampleCheck(id) => template.policy(&self.sample_check(*id)?),
                 Piece::FenceStart(id) if has(id, Protection::Fence) => {
                     template.text("(SELECT * FROM ")
                 }

@@ -94,9 +94,6 @@ impl Writer<'_> {
                 Resolved::Catalog(_) if sample.is_some() => return Err(not_a_table()),
                 Resolved::Catalog(relation) => return self.catalog_table(relation, alias),
             };
-        if sample.is_some() && view.dataset.table.is_view {
-            return Err(not_a_table());
-        }
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);

@@ -104,8 +104,6 @@ enum Piece {
     View(SourceId),
     /// The parenthesized query of a catalog relation's rows.
     Listed(SourceId),
-    /// The engine's check of the arguments of a view's `TABLESAMPLE`.
-    SampleCheck(SourceId),
     /// What goes before and after a source if it is fenced.
     FenceStart(SourceId),
     FenceEnd(SourceId),

@@ -10,7 +10,6 @@ use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::{Expr, Sample};
 
 use super::{Piece, SourceId, SourceKind, Writer, identifiers, unknown_source};
-use crate::dialect::postgres::view::qualified;
 
 const PERCENT: &str = "(SELECT percent FROM \"pactgate.sampling\")";
 const SEED: &str = "(SELECT seed FROM \"pactgate.sampling\")";
@@ -47,7 +46,11 @@ impl Writer<'_> {
             " AS \"pactgate.sampled\" WHERE ({draw}) OPERATOR(pg_catalog.<) \
              ({PERCENT} OPERATOR(pg_catalog./) 100) AND "
         ));
-        self.out.push(Piece::SampleCheck(id));
+        // Always true. It makes the engine check the arguments, on a table that is no dataset's.
+        self.put(format!(
+            "(EXISTS (SELECT FROM pg_catalog.pg_am TABLESAMPLE pg_catalog.system ({PERCENT}) \
+             REPEATABLE ({SEED})) IS NOT NULL)"
+        ));
         self.put(") SELECT * FROM \"pactgate.sample\")");
         self.each_source(&[id], |source| source.sampled = true)
     }
@@ -84,20 +87,5 @@ impl Writer<'_> {
         used.extend(&key);
         key.iter().for_each(|index| self.reads.column(view, *index));
         Ok(key.iter().filter_map(|index| names.get(*index).cloned()).collect())
-    }
-
-    /// A condition that is true whatever the table holds. It makes the engine check the arguments,
-    /// in its own words, before any row is read.
-    pub(super) fn sample_check(&self, id: SourceId) -> Result<String> {
-        let Some(SourceKind::View { view, .. }) = self.sources.get(id).map(|source| &source.kind)
-        else {
-            return Err(unknown_source());
-        };
-        let table = &view.dataset.table;
-        Ok(format!(
-            "(EXISTS (SELECT FROM {} TABLESAMPLE pg_catalog.system ({PERCENT}) \
-             REPEATABLE ({SEED})) IS NOT NULL)",
-            qualified(&table.schema, &table.name)
-        ))
     }
 }
