@@ -74,7 +74,7 @@ async fn each_verdict_decides_whether_a_dataset_is_served() {
         "rows: id > 0",
         "masks: {f: {sql: sin(f)}}",
         "rows: sin(f) > 0",
-        "rows: \"f::text <> ''\"",
+        "rows: \"to_char(f, '999') <> ''\"",
         "masks: {id: {sql: 's::int'}, s: hmac-sha-256}",
     ];
     let mut setup = Setup::on_lake(&database, &lake).only(&LAKES);

@@ -143,7 +143,7 @@ select pg_typeof(n), count(*) from v group by 1 union all select pg_typeof(s), i
 select v.id, atttypid::regtype from v left join pg_attribute
   on attnum = v.id + 13 and attrelid = 'v'::regclass order by 1
 select id, (select count(*) from v p where p.id < o.place)
-  from (select id, row_number() over (order by id) as place from v) o
+  from (select id, row_number() over (order by id) as place from (select id from v) ids) o
 select id, (select count(*) from v p where p.id < o.id) from v o
   where id > (select p.i from v p where p.id > o.id and p.id < o.id + 2)";
 
