@@ -18,8 +18,8 @@ const NEWER_WORDS: [&str; 6] =
     ["json", "system_user", "merge_action", "indent", "without", "\u{b}"];
 
 /// The starts of our messages for what PostgreSQL 15 refuses too: numbers such as `1_000` in its
-/// lexer, and the others just after its parser.
-const KNOWN_REFUSALS: [&str; 2] = ["trailing junk", "DEFAULT is not allowed"];
+/// lexer, and `DEFAULT` just after its parser. Only we take 64 signs in a row for one operator.
+const KNOWN_REFUSALS: [&str; 3] = ["trailing junk", "DEFAULT is not allowed", "operator too long"];
 
 static POSTGRES: LazyLock<Engine> = LazyLock::new(|| Engine::new(None));
 
@@ -134,6 +134,8 @@ struct Scope<'a> {
     ctes: Vec<&'a str>,
     /// The `WHERE` of the nearest query.
     filter: Option<&'a Value>,
+    /// Whether any query around it is a view.
+    is_in_view: bool,
 }
 
 /// Each table must be a CTE, or a granted table in a query whose `WHERE` holds that grant's filter.
@@ -149,6 +151,8 @@ fn check_tables(node: &Value, outer: &Scope<'_>, sql: &str) {
             "pg_catalog" => {
                 name == "pg_am" && sql.contains("SELECT FROM pg_catalog.pg_am TABLESAMPLE")
             }
+            // A keyed mask reads its key there.
+            "public" if name == "keys" => outer.is_in_view,
             _ => schema == "public" && GRANTED.iter().any(in_view),
         };
         assert!(is_governed, "{name} is outside a view in {sql}");
@@ -157,6 +161,9 @@ fn check_tables(node: &Value, outer: &Scope<'_>, sql: &str) {
     let mut scope = outer.clone();
     if node.get("from_clause").is_some() {
         scope.filter = node.get("where_clause");
+        let from = |key: &str| node.pointer(&format!("/from_clause/0/node/RangeVar/{key}"));
+        scope.is_in_view |=
+            GRANTED.iter().any(|(_, table, _)| from("relname").is_some_and(|name| name == table));
     }
     let is_recursive = node.pointer("/with_clause/recursive") == Some(&Value::Bool(true));
     let ctes = node.pointer("/with_clause/ctes").and_then(Value::as_array).into_iter().flatten();

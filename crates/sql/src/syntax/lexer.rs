@@ -175,7 +175,7 @@ impl<'a> Lexer<'a> {
                 (Kind::Punctuation, self.take(1).into())
             }
             _ if starts_name(first) => (Kind::Word, self.word().into()),
-            _ if is_operator(first) => match self.operator() {
+            _ if is_operator(first) => match self.operator()? {
                 "=>" => (Kind::Punctuation, "=>".into()),
                 "!=" => (Kind::Operator, "<>".into()),
                 symbol => (Kind::Operator, symbol.into()),
@@ -252,22 +252,24 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    fn operator(&mut self) -> &'a str {
+    fn operator(&mut self) -> Result<&'a str> {
         let start = self.at;
         while self.peek(0).is_some_and(is_operator)
             && !matches!(
                 (self.peek(0), self.peek(1)),
                 (Some(b'-'), Some(b'-')) | (Some(b'/'), Some(b'*'))
             )
-            && self.at - start < super::MAX_NAME_BYTES
         {
+            if self.at - start == super::MAX_NAME_BYTES {
+                return Err(syntax("operator too long"));
+            }
             self.at += 1;
         }
         // `a=-1` is `a = -1`, but `@-` is one operator.
         if !self.since(start).contains(['~', '!', '@', '#', '%', '^', '&', '|', '`', '?']) {
             self.at = start + self.since(start).trim_end_matches(['+', '-']).len().max(1);
         }
-        self.since(start)
+        Ok(self.since(start))
     }
 
     /// The text up to the closing `quote`. With `backslashes`, escapes are left to be decoded.

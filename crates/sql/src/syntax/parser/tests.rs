@@ -26,6 +26,13 @@ fn what_postgres_parses_is_parsed() {
 }
 
 #[test]
+fn a_long_operator_is_not_cut_in_two() {
+    let sql = |length| format!("select 1 {} 2", "#".repeat(length));
+    assert_eq!(parse(&sql(63)), Ok(()));
+    assert_eq!(parse(&sql(64)).unwrap_err().state, SqlState::SYNTAX_ERROR);
+}
+
+#[test]
 fn what_postgres_refuses_is_refused() {
     for sql in [
         "select coalesce 'a'",
