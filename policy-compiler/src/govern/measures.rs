@@ -1,5 +1,5 @@
-//! Finds the formula of each `MEASURE(name)`. The parser sets its tree in the measure's place, where
-//! it is governed like the client's own expressions, so a mistake here can show nothing hidden.
+//! Finds the formula of each `MEASURE(name)`. The parser sets its tree in the measure's place.
+//! It is then governed like any expression, so a mistake here can show nothing hidden.
 //!
 //! A measure's rows must not be repeated. So its dataset comes first in `FROM`, and may be joined
 //! only to datasets whose whole primary key the join fixes.
