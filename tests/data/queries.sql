@@ -131,3 +131,27 @@ select id, (select count(*) from (select min(id) from b where b.k = a.k + 100) l
 select id from a where id not in (select min(id) from b where b.k = a.k + 100)
 -- A constant has one distinct value, also beside another aggregate.
 select count(distinct c), count(distinct 7), count(t), array_agg(distinct c) from (select 4 as c, t from a left join b on b.k = a.k + 100) constant
+-- Floats that leave their range fail, and infinities that were given do not.
+select sum('1e308'::float8 + id) from a
+select k, avg('1e308'::float8 + id) from a group by k
+select sum(('3e38'::float8 + id)::real) from a
+select var_pop(f * '1e200'::float8) from a
+select stddev(f * '1e200'::float8) from a
+select covar_pop(f * '1e200'::float8, id * '1e200'::float8) from a
+select sum('1e308'::float8 + id) over (order by id rows 1 preceding) from a
+select var_samp(f * '1e200'::float8) over (order by id rows 1 preceding) from a
+select sum('1e308'::float8 + id) filter (where id = 1) > 0, sum(f + 'Infinity'), avg(f - 'Infinity'), sum(f * 'Infinity'), var_samp(f + 'Infinity') from a
+select f * '1e300'::float8 from a
+select f * '1e-300'::float8 * '1e-300'::float8 from a
+select f / '1e-300'::float8 from a
+select (f + '1e308'::float8) + (f + '1e308'::float8) from a
+select (f * '1e30'::float8)::real from a
+select exp(f) from a
+select power(f, 40) from a
+select (id || 'e999')::float8 from a
+select id, f * 'Infinity', f / 'Infinity', f * 0, (f + 'Infinity')::real, exp(f - 'Infinity') from a
+-- A subquery sees the sign of an outer zero.
+select id, (select a.f::text from b where b.id = 7), (select max(atan2(a.f, -b.id)) < 0 from b) from a
+select a.id, b.id from a left join b on exists (select from b c where c.id = b.id and a.f::text = '-0')
+select o.id, x::text from (select id, array[f] as fs from a) o left join lateral unnest(fs) x on true
+select id, (select count(*) from b where b.id < o.r) from (select id, (1 + id * '1.2e-7'::float8)::real as r from a) o

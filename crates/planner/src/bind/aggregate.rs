@@ -1,5 +1,6 @@
 //! Aggregates, each made of a few that DataFusion computes exactly and a step that finishes it.
 //! `lists` has those that gather their values, and `statistics` the variances and their kin.
+//! `overflow` checks those of floats.
 
 use std::sync::Arc;
 
@@ -317,13 +318,8 @@ impl Binder<'_> {
             (_, None) => (Type::Numeric(None), Type::Numeric(None)),
         };
         let value = self.cast(value, &summed)?;
-        // Taking floats back out of a running sum loses the small ones, so each frame is added
-        // afresh.
-        let sum = match summed.is_float() && modifiers.slides() {
-            true => {
-                let values = self.gathered(value, modifiers.clone())?;
-                self.step(Step::Sum, vec![values])
-            }
+        let sum = match summed.is_float() {
+            true => self.float_sum(value, modifiers)?,
             false => self.part(plain::sum::sum_udaf(), value, summed, modifiers)?,
         };
         self.cast(sum, &result)

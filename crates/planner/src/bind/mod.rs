@@ -22,6 +22,7 @@ pub mod leaf;
 mod lists;
 mod membership;
 mod names;
+mod overflow;
 mod query;
 mod records;
 mod row_tests;

@@ -106,11 +106,18 @@ impl Computed {
 
     /// The calls, with their arguments moved to `inputs`, so that subqueries stay in projections.
     pub fn over(self, inputs: &mut Self, names: &Names) -> Result<Vec<Expr>> {
-        let mut lift = |argument| {
-            Ok(match argument {
-                Expr::Literal(..) => Transformed::no(argument),
-                _ => Transformed::yes(inputs.add(argument, "input", names)),
-            })
+        let mut input = |value: Expr| match value {
+            Expr::Literal(..) => value,
+            _ => inputs.add(value, "input", names),
+        };
+        let mut lift = |argument: Expr| {
+            Ok(Transformed::yes(match argument {
+                // A witness of overflow shares its value with the aggregate that it checks.
+                Expr::BinaryExpr(product) if product.op == datafusion_expr::Operator::Multiply => {
+                    input(*product.left) * input(*product.right)
+                }
+                other => input(other),
+            }))
         };
         self.0
             .into_iter()

@@ -70,6 +70,7 @@ impl Binder<'_> {
                 (false, false) => plain::variance::var_pop_udaf(),
             };
             let spread = self.part(function, value.clone(), Type::Float8, modifiers)?;
+            let spread = self.checked_spread(spread, [&value, &value], modifiers)?;
             return if sample { Ok(spread) } else { self.unless_alone(spread, value, modifiers) };
         }
         let value = self.widened(value)?;
@@ -88,7 +89,7 @@ impl Binder<'_> {
         modifiers: &Modifiers,
     ) -> Result<Typed> {
         let is_alone = self.count(value.clone(), modifiers)?.expr.eq(lit(1_i64));
-        let only = self.sum(value, modifiers)?;
+        let only = self.unchecked_sum(value, modifiers)?;
         let none = self.operator("-", vec![only.clone(), only])?;
         Ok(Typed::new(build::case(vec![(is_alone, none.expr)], Some(spread.expr)), Type::Float8))
     }
@@ -99,7 +100,7 @@ impl Binder<'_> {
         let xs = self.gathered(x.clone(), modifiers.clone())?;
         let types = vec![ys.ty().clone(), xs.ty().clone()];
         let call = Call::new(Notation::Internal("covariance"), types, Type::Float8, covariance);
-        Ok(Typed::call(call, vec![ys.expr, xs.expr]))
+        self.checked_spread(Typed::call(call, vec![ys.expr, xs.expr]), [y, x], modifiers)
     }
 
     /// A sample's variance or covariance, from the population's.
@@ -133,7 +134,8 @@ impl Binder<'_> {
         }
         let is_finite = self.compare(moment.clone(), "<", float(f64::MAX))?;
         let zero = vec![(build::any_of(flat).and(is_finite), lit(0.0_f64))];
-        Ok(Typed::new(build::case(zero, Some(moment.expr)), Type::Float8))
+        let moment = Typed::new(build::case(zero, Some(moment.expr)), Type::Float8);
+        self.checked_spread(moment, [y, x], modifiers)
     }
 
     /// `corr`, `covar_*` or `regr_*`, over the rows that have both values.

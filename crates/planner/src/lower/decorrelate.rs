@@ -175,17 +175,21 @@ impl Lowering<'_> {
         let read = build::columns_read(std::slice::from_ref(&condition));
         let matched = self.names.fresh("matched");
         let mut outputs = vec![lit(true).alias(&matched)];
-        let mut keys_of = |side: &LogicalPlan| {
+        let mut keys_of = |side: &LogicalPlan| -> Result<Vec<(Expr, Expr)>> {
             let mut keys = Vec::new();
             for column in build::among(side, &read) {
                 let name = self.names.fresh("key");
-                outputs.push(column.clone().alias(&name));
-                keys.push((column, build::column(&name)));
+                let key = match self.as_text(&column, side.schema())? {
+                    Some(form) => form.printed(column),
+                    None => column,
+                };
+                outputs.push(key.clone().alias(&name));
+                keys.push((key, build::column(&name)));
             }
-            keys
+            Ok(keys)
         };
-        let left_keys = keys_of(&left);
-        let right_keys = keys_of(&right);
+        let left_keys = keys_of(&left)?;
+        let right_keys = keys_of(&right)?;
         let matches = build::distinct(build::project(self.filter(pairs, condition)?, outputs)?)?;
         let marked =
             build::join_on(right, self.shared(matches, None)?, JoinType::Left, right_keys, None)?;

@@ -5,13 +5,14 @@
 
 use std::sync::Arc;
 
-use datafusion_common::arrow::datatypes::Field;
+use datafusion_common::arrow::datatypes::{DataType, Field};
 use datafusion_common::tree_node::{Transformed, TreeNode};
 use datafusion_common::{Column, DFSchema, DFSchemaRef, ScalarValue};
 use datafusion_expr::{Expr, JoinType, LogicalPlan, LogicalPlanBuilder, lit};
 use pactgate_sql::error::{Result, SqlError};
 
 use super::decorrelate::Lowering;
+use super::zeros::{AsText, only_compares};
 use crate::bind::leaf::Leaf;
 use crate::build;
 
@@ -20,6 +21,8 @@ pub(super) struct Domain<'a> {
     /// The outer columns that are read, and their distinct values.
     outer: Vec<Column>,
     values: LogicalPlan,
+    /// For each outer column, how it is carried if not as itself.
+    as_text: Vec<Option<AsText>>,
     lowering: Lowering<'a>,
     /// Inside a recursive query that carries the domain: its name, and the columns of its rounds.
     round: Option<(String, DFSchemaRef)>,
@@ -28,7 +31,7 @@ pub(super) struct Domain<'a> {
 /// A plan that carries the domain, with the columns that hold it.
 type Carried = (LogicalPlan, Vec<Expr>);
 
-/// Each outer column, with the one that carries its values.
+/// Each outer column as it is carried, with the column that carries it.
 pub(super) type Keys = Vec<(Expr, Expr)>;
 
 pub(super) fn too_deep() -> SqlError {
@@ -50,11 +53,28 @@ impl<'a> Domain<'a> {
         if build::any_expr(plan, &Expr::is_volatile_node) {
             return Err(random_in_subquery());
         }
-        let columns: Vec<Expr> = outer.iter().cloned().map(Expr::Column).collect();
-        let values = build::distinct(build::project(rows, columns.clone())?)?;
-        let domain = Self { outer, values: lowering.shared(values, None)?, lowering, round: None };
+        let (mut keys, mut named, mut as_text) = (Vec::new(), Vec::new(), Vec::new());
+        for name in &outer {
+            let column = Expr::Column(name.clone());
+            let form = lowering.as_text(&column, rows.schema())?;
+            let form = form.filter(|_| !only_compares(plan, name));
+            match &form {
+                Some(form) => {
+                    let key = form.printed(column);
+                    named.push(key.clone().alias(lowering.names.fresh("outer")));
+                    keys.push(key);
+                }
+                None => {
+                    named.push(column.clone());
+                    keys.push(column);
+                }
+            }
+            as_text.push(form);
+        }
+        let values = lowering.shared(build::distinct(build::project(rows, named)?)?, None)?;
+        let domain = Self { outer, values, as_text, lowering, round: None };
         let (plan, carried) = domain.carry(plan)?;
-        Ok((plan, columns.into_iter().zip(carried).collect()))
+        Ok((plan, keys.into_iter().zip(carried).collect()))
     }
 
     fn values(&self) -> Result<Carried> {
@@ -287,8 +307,19 @@ impl<'a> Domain<'a> {
         Ok((build::extend(joined, merged)?, carried))
     }
 
-    fn carrier<'c>(&self, column: &Column, carried: &'c [Expr]) -> Option<&'c Column> {
-        carried.get(self.outer.iter().position(|outer| outer == column)?)?.try_as_col()
+    /// What stands for `node`, if it is a reference to one of the outer columns.
+    fn through_carrier(&self, node: &Expr, carried: &[Expr]) -> Option<Expr> {
+        let Expr::OuterReferenceColumn(field, column) = node else { return None };
+        let position = self.outer.iter().position(|outer| outer == column)?;
+        let carrier = carried.get(position)?.try_as_col()?;
+        let reference = |ty: DataType| {
+            let field = Arc::new(Field::new(&carrier.name, ty, true));
+            Expr::OuterReferenceColumn(field, carrier.clone())
+        };
+        Some(match self.as_text.get(position)? {
+            Some(form) => form.read(reference(form.texts.arrow())),
+            None => reference(field.data_type().clone()),
+        })
     }
 
     /// `expr`, reading the carried columns where it read the outer ones.
@@ -302,11 +333,8 @@ impl<'a> Domain<'a> {
     /// Points outer references at the carried columns, inside subqueries too.
     fn repointed(&self, expr: Expr, carried: &[Expr]) -> Result<Expr> {
         let repointed = expr.transform_up(|mut node| {
-            if let Expr::OuterReferenceColumn(field, column) = &mut node
-                && let Some(carrier) = self.carrier(column, carried)
-            {
-                *field = Arc::new(Field::new(&carrier.name, field.data_type().clone(), true));
-                *column = carrier.clone();
+            if let Some(value) = self.through_carrier(&node, carried) {
+                return Ok(Transformed::yes(value));
             }
             if let Some(subquery) = build::subquery_of_mut(&mut node) {
                 *subquery =

@@ -4,7 +4,8 @@
 //! and `lateral` those of `FROM`. Both evaluate a correlated plan with `domain`, which reads the
 //! outer rows a second time; `copies` makes that safe. `products` keeps a subquery from being
 //! evaluated over a product of tables. `lazy` makes `AND`, `OR` and `COALESCE` skip the rows that
-//! are already decided. `orders` mends how DataFusion sorts arrays and records.
+//! are already decided. `orders` mends how DataFusion sorts arrays and records. `zeros` keeps
+//! an outer -0 apart from 0.
 
 mod copies;
 pub mod decorrelate;
@@ -14,3 +15,4 @@ pub mod lazy;
 pub mod orders;
 mod products;
 mod values;
+mod zeros;

@@ -38,6 +38,8 @@ fn is_harmless(call: &Call, arguments: &[Expr]) -> bool {
     let on_numbers = call.arguments.iter().chain([&call.returns]).all(Type::is_number);
     match (&call.notation, arguments) {
         (Notation::Mask(_) | Notation::Fields(_) | Notation::Internal(TOKEN), _) => true,
+        // Only what the one printed is given to the other.
+        (Notation::Internal("float_as_text" | "text_as_float"), _) => true,
         (Notation::Function("lower" | "upper" | "length" | "starts_with"), _) => true,
         (Notation::Operator("~~" | "!~~" | "~~*" | "!~~*"), _) => true,
         (Notation::Quantified { symbol, .. }, [_, Expr::Literal(..)]) => !symbol.contains('~'),

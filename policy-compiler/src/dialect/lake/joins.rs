@@ -2,17 +2,24 @@
 
 use datafusion_common::ScalarValue;
 use datafusion_expr::{BinaryExpr, Expr, Join, JoinType, LogicalPlan, Operator};
+use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlError};
+use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::value::Type;
 
 use super::fragment::{Fragment, sql};
 use super::nodes::{Printer, Select};
 
-/// The type of a key of `build::join_on`, which is a column with a filler for NULL.
+/// The type of a key of `build::join_on`, which is a column, or the text of its floats, with a
+/// filler for NULL.
 fn filled_key(key: &Expr) -> Option<Type> {
     let Expr::Case(case) = key else { return None };
     let [(when, then)] = case.when_then_expr.as_slice() else { return None };
-    let column = case.else_expr.as_deref().filter(|value| matches!(value, Expr::Column(_)))?;
+    let is_key = |value: &&Expr| match Call::of(value) {
+        Some((call, _)) => call.notation == Notation::Internal("float_as_text"),
+        None => matches!(value, Expr::Column(_)),
+    };
+    let column = case.else_expr.as_deref().filter(is_key)?;
     let filler = then.as_literal()?;
     let is_filled = **when == column.clone().is_null()
         && ScalarValue::new_default(&filler.data_type()).is_ok_and(|default| default == *filler);
@@ -84,7 +91,7 @@ impl Printer<'_> {
         let other = self.expr(right)?;
         let text = |key: &Fragment| match ty.is_float() {
             // Adding zero turns a negative zero into a positive one.
-            true => self.w.cast(&sql!("{key} + 0", key), &Type::Text),
+            true => self.w.exact_text(&sql!("{key} + 0", key)),
             false => self.w.sent(key, &ty),
         };
         Ok(Some(match ty.element() {

@@ -20,6 +20,11 @@ pub(super) fn call(w: &Writer, call: &Call, operands: &[Operand<'_>]) -> Result<
         ("checked", [found, value]) => {
             w.unless(&sql!("{found} IS NULL", found), SqlState::FEATURE_NOT_SUPPORTED, value)
         }
+        ("unless_overflowed", [result, witness]) => w.unless_overflowed(result, witness),
+        ("float_as_text", [floats]) => itemwise(w, floats, |float| w.exact_text(float)),
+        ("text_as_float", [texts]) => itemwise(w, texts, |text| {
+            w.cast(&w.cast(text, &Type::Float8), ty.element().unwrap_or(ty))
+        }),
         ("covariance", [ys, xs]) => covariance(w, ys, xs),
         ("mode", [sorted]) if !ty.arrow().is_nested() && !is_keyed(ty) => mode(w, sorted, ty),
         ("percentile_cont" | "percentile_disc", [sorted, fractions]) => {
@@ -28,6 +33,11 @@ pub(super) fn call(w: &Writer, call: &Call, operands: &[Operand<'_>]) -> Result<
         }
         _ => return Ok(None),
     }))
+}
+
+/// `convert` of a value, or of each item if it is an array.
+fn itemwise(w: &Writer, x: &Operand<'_>, convert: impl Fn(&Fragment) -> Fragment) -> Fragment {
+    if x.ty.element().is_some() { w.each("transform", x, convert) } else { convert(&x.sql) }
 }
 
 /// Whether equal values of the type may be held differently.

@@ -5,7 +5,6 @@ use datafusion_expr::{Expr, LogicalPlan, Operator};
 use pactgate_planner::udf::Udf;
 use pactgate_sql::error::{Result, SqlState};
 use pactgate_sql::functions::{Call, Notation};
-use pactgate_sql::value::Type;
 
 use super::aggregates::{any_value, extreme};
 use super::correlation::is_lookup;
@@ -77,7 +76,7 @@ impl Printer<'_> {
         // Where NaN equals nothing, its text still equals itself.
         if keyed_float(value).is_some() && self.w.quirks.nan_is_unordered {
             for float in select.outputs.iter_mut().chain([&mut sought]) {
-                *float = self.w.cast(float, &Type::Text);
+                *float = self.w.exact_text(float);
             }
         }
         Ok(sql!("({sought} IN ({rows}))", sought, rows = select.sql(&select.outputs)))

@@ -30,7 +30,7 @@ pub(super) const FAILURES: [(SqlState, &str); 15] = [
         "more than one row returned by a subquery used as an expression",
     ),
     (SqlState::INVALID_TEXT_REPRESENTATION, "invalid input syntax for a type"),
-    (SqlState::NUMERIC_OUT_OF_RANGE, "input is out of range"),
+    (SqlState::NUMERIC_OUT_OF_RANGE, "overflow or underflow, or input is out of range"),
     (SqlState::SUBSTRING_ERROR, "negative substring length not allowed"),
     (SqlState::INVALID_LOGARITHM_ARGUMENT, "cannot take logarithm of zero or a negative number"),
     (SqlState::INVALID_POWER_ARGUMENT, "the power or root has no real value"),
@@ -272,6 +272,11 @@ impl Writer {
 
     pub fn is_nan(&self, value: &Fragment) -> Fragment {
         Fragment::call(self.spellings.is_nan, &[value])
+    }
+
+    /// A text that no other float has. Trino gives a `real` only seven digits.
+    pub fn exact_text(&self, float: &Fragment) -> Fragment {
+        self.cast(&self.cast(float, &Type::Float8), &Type::Text)
     }
 
     pub fn matches(&self, text: &Fragment, pattern: &str) -> Fragment {

@@ -103,6 +103,9 @@ impl Printer<'_> {
         });
         let (one, other) = (one?, other?);
         Ok(match op {
+            // Only a sum's witness of overflow has one. Nothing reads it here, and it could
+            // underflow.
+            Operator::Multiply => "CAST(NULL AS pg_catalog.float8)".to_owned(),
             // These cannot name the schema of their `=`. Labels are equal when their texts are.
             Operator::IsDistinctFrom | Operator::IsNotDistinctFrom if is_enum(left) => {
                 format!("(CAST({one} AS pg_catalog.text) {op} CAST({other} AS pg_catalog.text))")
@@ -156,6 +159,8 @@ impl Printer<'_> {
             (Notation::Internal("sort_key" | "json_key" | "row_key" | KEY), [value]) => {
                 return self.expr(value);
             }
+            // PostgreSQL's own sum fails when it overflows.
+            (Notation::Internal("unless_overflowed"), [sum, _]) => return self.expr(sum),
             (Notation::Internal(MODIFIER), [value, modifiers @ ..]) => {
                 return modified(&self.expr(value)?, &call.returns, modifiers);
             }

@@ -59,6 +59,7 @@ impl Writer {
             _ if from.is_float() && to.is_integer() => {
                 self.cast(&self.rint(&self.cast(x, &Type::Float8)), to)
             }
+            (Type::Float8, Type::Float4) => self.narrowed_float(x),
             (_, Type::Numeric(_)) if from.is_float() => self.decimal_of(x, from, to),
             (Type::Numeric(_), _) if to.is_integer() => self.cast(&sql!("round({x})", x), to),
             // Through text, because Trino divides a wide decimal in floats and loses the last
@@ -108,6 +109,7 @@ impl Writer {
             let value = match to {
                 Type::Bool => self.matches(x, "(?i)\\A([ty1]|on)"),
                 Type::Uuid => sql!("lower({x})", x),
+                Type::Float4 | Type::Float8 => self.parsed_float(x, to),
                 _ => self.cast(x, to),
             };
             let is_valid = self.matches(x, &format!("\\A({form})\\z"));

@@ -8,6 +8,7 @@ use super::super::fragment::{Fragment, sql};
 use super::super::types::{FREE, NUMERIC};
 use super::super::writer::Writer;
 use super::Operand;
+use super::overflow::{is_infinite, is_not_infinite};
 
 const FLOAT: &Type = &Type::Float8;
 
@@ -77,8 +78,9 @@ pub(super) fn call(
                 .iter()
                 .map(|x| if x.ty == FLOAT { x.sql.clone() } else { w.cast(x, FLOAT) })
                 .collect();
-            let Some(real) = real(w, name, &floats) else { return Ok(None) };
             let is_float = &call.returns == FLOAT;
+            let ranged = if is_float { ranged(w, name, &floats) } else { None };
+            let Some(real) = ranged.or_else(|| real(w, name, &floats)) else { return Ok(None) };
             return Ok(Some(if is_float { real } else { w.decimal_of(&real, FLOAT, NUMERIC) }));
         }
     };
@@ -121,6 +123,30 @@ fn dispersion(
     Ok(w.decimal_of(&root, FLOAT, NUMERIC))
 }
 
+/// A function of floats whose result can overflow or underflow.
+fn ranged(w: &Writer, name: &str, operands: &[Fragment]) -> Option<Fragment> {
+    Some(match (name, operands) {
+        ("exp" | "degrees" | "radians", [x]) => w.share(x, |x| {
+            let is_never_zero =
+                if name == "exp" { is_not_infinite(x) } else { sql!("{x} <> 0", x) };
+            w.in_range(&sql!("{name}({x})", x), &[x], Some(is_never_zero))
+        }),
+        ("^" | "power" | "pow", [x, y]) => w.share_both(x, y, |x, y| {
+            let tests = [sql!("{x} <> 0", x), is_not_infinite(x), is_not_infinite(y)];
+            let is_never_zero = Fragment::join(&tests, " AND ");
+            let power = w.in_range(&sql!("power({x}, {y})", x, y), &[x, y], Some(is_never_zero));
+            unless_unreal(w, x, y, &power)
+        }),
+        _ => return None,
+    })
+}
+
+/// `power`, unless `x` to the power of `y` has no real value.
+fn unless_unreal(w: &Writer, x: &Fragment, y: &Fragment, power: &Fragment) -> Fragment {
+    let wrong = sql!("{x} = 0 AND {y} < 0 OR {x} < 0 AND {y} % 1 <> 0", x, y);
+    w.unless(&wrong, SqlState::INVALID_POWER_ARGUMENT, power)
+}
+
 /// A function of floats. Outside its domain it fails as in Postgres, where the engines' own give
 /// NaN or NULL.
 fn real(w: &Writer, name: &str, operands: &[Fragment]) -> Option<Fragment> {
@@ -128,29 +154,30 @@ fn real(w: &Writer, name: &str, operands: &[Fragment]) -> Option<Fragment> {
         checked(w, function, x, SqlState::INVALID_LOGARITHM_ARGUMENT, |x| sql!("{x} <= 0", x))
     };
     Some(match (name, operands) {
-        (
-            "cbrt" | "exp" | "degrees" | "radians" | "sin" | "cos" | "tan" | "atan" | "sinh"
-            | "cosh" | "tanh",
-            [x],
-        ) => sql!("{name}({x})", x),
-        ("cot", [x]) => sql!("(cos({x}) / sin({x}))", x),
+        ("cbrt" | "exp" | "atan" | "sinh" | "cosh" | "tanh", [x]) => sql!("{name}({x})", x),
+        ("sin" | "cos" | "tan", [x]) => {
+            checked(w, name, x, SqlState::NUMERIC_OUT_OF_RANGE, is_infinite)
+        }
+        ("cot", [x]) => w.share(x, |x| {
+            let value = sql!("(cos({x}) / sin({x}))", x);
+            w.unless(&is_infinite(x), SqlState::NUMERIC_OUT_OF_RANGE, &value)
+        }),
         ("atan2", [y, x]) => sql!("atan2({y}, {x})", y, x),
         ("||/", [x]) => sql!("cbrt({x})", x),
         ("sqrt" | "|/", [x]) => {
             checked(w, "sqrt", x, SqlState::INVALID_POWER_ARGUMENT, |x| sql!("{x} < 0", x))
         }
         ("asin" | "acos", [x]) => checked(w, name, x, SqlState::NUMERIC_OUT_OF_RANGE, |x| {
-            sql!("1 < abs({x}) AND abs({x}) < 1e308", x)
+            sql!("1 < abs({x}) AND NOT {is_nan}", x, is_nan = w.is_nan(x))
         }),
         ("ln", [x]) => logarithm(x, "ln"),
         ("log" | "log10", [x]) => logarithm(x, "log10"),
         ("log", [base, x]) => {
             sql!("({above} / {below})", above = logarithm(x, "ln"), below = logarithm(base, "ln"))
         }
-        ("^" | "power" | "pow", [x, y]) => w.share_both(x, y, |x, y| {
-            let wrong = sql!("{x} = 0 AND {y} < 0 OR {x} < 0 AND {y} % 1 <> 0", x, y);
-            w.unless(&wrong, SqlState::INVALID_POWER_ARGUMENT, &sql!("power({x}, {y})", x, y))
-        }),
+        ("^" | "power" | "pow", [x, y]) => {
+            w.share_both(x, y, |x, y| unless_unreal(w, x, y, &sql!("power({x}, {y})", x, y)))
+        }
         _ => return None,
     })
 }

@@ -19,6 +19,7 @@ mod math;
 mod modifiers;
 mod numbers;
 mod numerals;
+mod overflow;
 pub(super) mod patterns;
 mod printing;
 mod reading;

@@ -1,8 +1,8 @@
 //! Arithmetic, and comparing floats.
 
-use pactgate_sql::error::{Result, SqlState};
+use pactgate_sql::error::Result;
 use pactgate_sql::functions::Call;
-use pactgate_sql::value::{Type, Value};
+use pactgate_sql::value::Type;
 
 use super::super::dialect::Bitwise;
 use super::super::fragment::{Fragment, sql};
@@ -36,13 +36,9 @@ pub(super) fn call(
         ("|", [a, b]) => w.dialect.bitwise(Bitwise::Or, a, b),
         ("#", [a, b]) => w.dialect.bitwise(Bitwise::Xor, a, b),
         ("/", [a, b]) if ty.is_integer() => w.quotient(a, b),
-        ("/", [a, b]) if ty.is_float() => match b.value {
-            Some(Value::Float(divisor)) if divisor != 0.0 => sql!("{a} / {b}", a, b),
-            _ => w.share_both(a, b, |a, b| {
-                let wrong = sql!("{b} = 0 AND {a} IS NOT NULL", b, a);
-                w.unless(&wrong, SqlState::DIVISION_BY_ZERO, &sql!("{a} / {b}", a, b))
-            }),
-        },
+        ("+" | "-" | "*" | "/", [a, b]) if ty.is_float() => {
+            return Ok(Some(w.float_arithmetic([a, b], name, ty)));
+        }
         ("/", [a, b]) if ty == NUMERIC => w.divided((&a.sql, a.ty), (&b.sql, b.ty))?,
         ("div" | "+" | "-" | "%" | "mod", [a, b]) if ty == NUMERIC => {
             let a = w.free(a, a.ty)?;
