@@ -1,0 +1,18 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>pactgate.tests</groupId>
+  <artifactId>schemaspy</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.schemaspy</groupId>
+      <artifactId>schemaspy</artifactId>
+      <version>6.2.4</version>
+    </dependency>
+    <dependency>
+      <groupId>org.postgresql</groupId>
+      <artifactId>postgresql</artifactId>
+      <version>42.7.8</version>
+    </dependency>
+  </dependencies>
+</project>
