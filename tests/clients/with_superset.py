@@ -64,12 +64,17 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
     source = {"database_name": name, "sqlalchemy_uri": for_sqlalchemy(url)}
     api.post("database/test_connection/", **source)
     database = api.post("database/", **source)["id"]
-    assert "public" in api.get(f"database/{database}/schemas/")["result"]
-    tables = api.get(f"database/{database}/tables/", q="(schema_name:public)")["result"]
-    orders = api.get(f"database/{database}/table_metadata/", name="orders", schema="public")
+
+    def lab(sql: str) -> Any:
+        return api.post("sqllab/execute/", database_id=database, sql=sql)["data"][0]["answer"]
+
+    schema = lab("select current_schema() as answer")
+    assert schema in api.get(f"database/{database}/schemas/")["result"], url
+    tables = api.get(f"database/{database}/tables/", q=f"(schema_name:{schema})")["result"]
+    orders = api.get(f"database/{database}/table_metadata/", name="orders", schema=schema)
 
     datasets = {
-        table: api.post("dataset/", database=database, schema="public", table_name=table)["id"]
+        table: api.post("dataset/", database=database, schema=schema, table_name=table)["id"]
         for table in ("customers", "orders")
     }
     grains = api.get(f"dataset/{datasets['orders']}")["result"]["time_grain_sqla"]
@@ -96,7 +101,6 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
         columns = [axis | {"timeGrain": grain}]
         return sorted(chart("orders", columns=columns, metrics=[total], filters=[period]))
 
-    lab = api.post("sqllab/execute/", database_id=database, sql="select count(*) as n from orders")
     return {
         "tables": sorted(table["value"] for table in tables),
         "columns": [column["name"] for column in orders["columns"]],
@@ -104,7 +108,7 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
         "totals": chart(
             "orders", columns=["customer_id"], metrics=[total], orderby=[["customer_id", True]]
         ),
-        "count": lab["data"][0]["n"],
+        "count": lab("select count(*) as answer from orders"),
         "over time": {
             f"{column} by {grain}": over_time(column, grain)
             for column in ("due", "placed", "shipped")
