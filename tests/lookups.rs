@@ -156,3 +156,14 @@ async fn what_could_not_be_stopped_or_printed_rightly_is_refused() {
     let other = styled.replace("datestyle", "application_name");
     assert_eq!(ask(&ana, &other).await.rows(), ["german|2026-01-02"]);
 }
+
+#[tokio::test]
+async fn an_array_of_mixed_bounds_is_sent_with_its_own_or_refused() {
+    let database = Database::with(TABLES).await;
+    let proxy = serving(&database).await;
+    let ana = proxy.client("ana", "embedded").await;
+    let sql = "select coalesce(proallargtypes, proargtypes) from pg_proc where proname = 'int4pl'";
+    assert_eq!(ask(&ana, sql).await.rows(), ["[0:1]={23,23}"]);
+    assert_eq!(ana.query_one(sql, &[]).await.unwrap().get::<_, Vec<u32>>(0), [23, 23]);
+    assert_eq!(ask(&ana, &format!("select * from ({sql}) p")).await.error().0, "0A000");
+}

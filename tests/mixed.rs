@@ -210,3 +210,17 @@ async fn the_columns_of_a_cycle_clause_outlast_the_barrier() {
         assert_eq!(ask_both(&twins, &sql).await.rows(), [expected], "{sql}");
     }
 }
+
+#[tokio::test]
+async fn a_type_has_its_schema_only_off_the_search_path() {
+    let database = Database::with(&format!("{TABLES}; {MORE_COLUMNS}")).await;
+    let open = "grants: [{roles: [staff]}]";
+    let proxy = Setup::on_postgres(&database).contract("items", "id; stamp", open).start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let sql = "select distinct pg_typeof(stamp), pg_typeof(array[stamp])::text \
+               from public.items order by 1";
+    assert_eq!(ask(&ana, sql).await.rows(), ["stamp|stamp[]"]);
+    assert_eq!(ana.query(sql, &[]).await.unwrap()[0].columns()[0].type_(), &Type::REGTYPE);
+    ask(&ana, "set search_path = other").await.rows();
+    assert_eq!(ask(&ana, sql).await.rows(), ["public.stamp|public.stamp[]"]);
+}

@@ -351,3 +351,25 @@ async fn an_error_that_can_quote_no_row_keeps_its_words_beside_a_rule_that_can_f
     let (state, text) = ask(&ana, "table n").await.error();
     assert!(state == "22P02" && !text.contains("hidden"), "{text}");
 }
+
+#[tokio::test]
+async fn a_prepared_literal_never_changes_its_meaning_with_the_style() {
+    let (_database, setup) = setup().await;
+    let proxy = setup.start().await;
+    for engine in BOTH {
+        let ana = proxy.client("ana", engine).await;
+        let sql = "prepare vague as select date '01/02/2026' from t where id = 2;
+            prepare plain as select date '2026-01-02' from t where id = 2";
+        ask(&ana, sql).await.rows();
+        let parsed = ana.prepare("select date '01/02/2026'").await.unwrap();
+        ask(&ana, "set datestyle = dmy").await.rows();
+        assert_eq!(ask(&ana, "execute vague").await.error().0, "0A000", "{engine}");
+        let error = ana.query(&parsed, &[]).await.unwrap_err();
+        assert_eq!(error.code().unwrap().code(), "0A000", "{engine}");
+        assert_eq!(ask(&ana, "execute plain").await.rows(), ["2026-01-02"], "{engine}");
+        assert_eq!(ask(&ana, "reset datestyle; execute vague").await.rows(), ["2026-01-02"]);
+        // PostgreSQL too reads it again under a new search path.
+        ask(&ana, "set datestyle = dmy; set search_path = other, public").await.rows();
+        assert_eq!(ask(&ana, "execute vague").await.rows(), ["2026-02-01"], "{engine}");
+    }
+}

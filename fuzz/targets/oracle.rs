@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use governed::{Engine, GRANTED};
 use pactgate_engines::threads::on_server_stack;
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Script, Statement};
+use pactgate_sql::syntax::{OLDEST_MAJOR, Script, Statement};
 use pg_query::protobuf::ScanToken;
 use serde_json::Value;
 
@@ -57,7 +57,7 @@ fn is_select(tree: &Value) -> bool {
 fn parse<'a>(script: &'a Script<'a>) -> Result<Option<Vec<Statement<'a>>>, SqlError> {
     let statements: Vec<_> = script.statements().collect();
     for statement in &statements {
-        if statement.command()?.is_some() {
+        if statement.command(OLDEST_MAJOR)?.is_some() {
             return Ok(None);
         }
     }

@@ -23,6 +23,9 @@ static SECRETS: LazyLock<Vec<String>> = LazyLock::new(|| {
 static ENGINES: LazyLock<[Engine; 3]> =
     LazyLock::new(|| [None, Some(Lake::Trino), Some(Lake::Spark)].map(Engine::new));
 
+/// The version of PostgreSQL with the most syntax.
+const NEWEST_MAJOR: u32 = 18;
+
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(sql) = std::str::from_utf8(bytes) {
         on_server_stack(|| check(sql));
@@ -37,7 +40,7 @@ fn check(sql: &str) {
         Err(error) => return check_error(&error, &input),
     };
     for statement in script.statements() {
-        if let Err(error) = statement.command() {
+        if let Err(error) = statement.command(NEWEST_MAJOR) {
             check_error(&error, &input);
         }
         for engine in ENGINES.iter() {

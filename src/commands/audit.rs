@@ -9,7 +9,7 @@ use pactgate_proxy::config::Config;
 use pactgate_proxy::policy::{LoadError, Loader};
 use pactgate_proxy::server::Server;
 use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::Script;
+use pactgate_sql::syntax::{OLDEST_MAJOR, Script};
 use pactgate_sql::value::Type;
 use serde_json::{Value, json};
 
@@ -215,7 +215,7 @@ fn check_one_statement(sql: &str) -> Result<(), SqlError> {
             let message = "cannot insert multiple commands into a prepared statement";
             Err(SqlError::new(SqlState::SYNTAX_ERROR, message))
         }
-        [statement] if !statement.is_query() => statement.command().map(drop),
+        [statement] if !statement.is_query() => statement.command(OLDEST_MAJOR).map(drop),
         _ => Ok(()),
     }
 }

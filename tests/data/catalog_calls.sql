@@ -79,3 +79,9 @@ select pg_walfile_name(pg_current_wal_lsn()) from pg_class where relname = 'noth
 select pg_reload_conf()
 select format_type('items'::text, 1)
 select pg_backend_pid(1)
+select proname, proargnames, coalesce(proallargtypes::regtype[], proargtypes::regtype[])::text[] from pg_proc where proname in ('int4pl', 'json_each', 'pi') order by 1
+select proname, coalesce(proallargtypes, proargtypes), case when pronargs = 2 then proargtypes::oid[] else '{1}'::oid[] end from pg_proc where proname in ('int4pl', 'json_each') order by 1
+select proname, coalesce(proallargtypes, proargtypes)::text from pg_proc where proname in ('int4pl', 'json_each') order by 1
+select array_agg(n order by n::"char"), array_agg(n order by array[n::"char"]), array_agg(distinct n::"char"), count(*) filter (where n::"char" > 'a') from (values (-61), (97), (92), (0), (-128), (127)) v (n)
+select greatest((-61)::"char", 'a'::"char"), least((-61)::"char", 'a'::"char")
+select (n / 4.0)::numeric(60, 5)::text from (values (10), (12)) v (n) order by n

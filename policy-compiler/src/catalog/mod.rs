@@ -25,9 +25,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use chrono::{DateTime, Utc};
+use pactgate_planner::bind::Typed;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::functions::{Call, Lookup};
 use pactgate_sql::settings::Shown;
+use pactgate_sql::value::{Type, Value};
 
 pub(crate) use built_in::Relation;
 pub(crate) use calls::CatalogCalls;
@@ -119,6 +121,20 @@ impl Catalog {
 
     pub fn major(&self) -> u32 {
         self.namespace.settings().major
+    }
+
+    /// `now`, `current_user`, `current_database`, `current_schema` or `version`, as a constant.
+    pub fn context(&self, name: &str) -> Result<Typed> {
+        let text = match name {
+            "now" => {
+                let now = Value::Timestamp(self.now.naive_utc());
+                return Typed::constant(&now, &Type::TimestampTz);
+            }
+            "current_user" => Some(self.user.as_str()),
+            _ => self.namespace.fact(name, &self.search_path),
+        };
+        let ty = if name == "version" { Type::Text } else { Type::Name };
+        Typed::constant(&text.map_or(Value::Null, |text| Value::Text(text.to_owned())), &ty)
     }
 
     /// `call` with this catalog to answer it.

@@ -9,7 +9,7 @@ use chrono::DateTime;
 use pactgate_planner::bind::{Environment, Extension, Names, Relation, Typed};
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::ast::Query;
-use pactgate_sql::value::{Conventions, Type, Value};
+use pactgate_sql::value::Conventions;
 
 use super::{Access, Execution, Form};
 use crate::catalog::{Catalog, CatalogCalls};
@@ -85,15 +85,6 @@ impl Environment for Constants {
     }
 
     fn context(&self, name: &str) -> Result<Typed> {
-        let Catalog { namespace, search_path, user, now, .. } = self.catalog();
-        let text = match name {
-            "now" => {
-                return Typed::constant(&Value::Timestamp(now.naive_utc()), &Type::TimestampTz);
-            }
-            "current_user" => Some(user.as_str()),
-            _ => namespace.fact(name, search_path),
-        };
-        let ty = if name == "version" { Type::Text } else { Type::Name };
-        Typed::constant(&text.map_or(Value::Null, |text| Value::Text(text.to_owned())), &ty)
+        self.catalog().context(name)
     }
 }

@@ -135,7 +135,7 @@ impl Access {
                     session: context,
                     asking: None,
                 };
-                if of_catalog {
+                if of_catalog || postgres::sends_a_type(query) {
                     mixed::rewrite(self, rewriting, query, execution)
                 } else {
                     postgres::rewrite(rewriting, query)

@@ -40,7 +40,7 @@ pub(crate) use unit::Unit;
 pub use withholding::Hold;
 
 /// The version of PostgreSQL that clients are told of, where the engine is another.
-pub(crate) const DEFAULT_MAJOR: u32 = 15;
+const DEFAULT_MAJOR: u32 = 15;
 
 /// What compiling needs to know besides the contracts.
 #[derive(Clone)]

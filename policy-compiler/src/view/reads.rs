@@ -6,7 +6,6 @@ use std::sync::Arc;
 use pactgate_sql::value::Style;
 
 use super::View;
-use crate::policy::DEFAULT_MAJOR;
 
 /// A table's OID in the catalog, and a column's number in it.
 pub(crate) type CatalogColumn = (u32, i16);
@@ -21,14 +20,12 @@ pub struct Context<'a> {
     pub parameter_types: &'a [u32],
     /// How the session reads and prints values.
     pub style: Style,
-    /// The version of PostgreSQL that the session was told of.
-    pub major: u32,
 }
 
 impl<'a> Context<'a> {
     /// The context of a query.
     pub fn new(search_path: &'a [String], parameter_types: &'a [u32]) -> Self {
-        Self { search_path, parameter_types, style: Style::default(), major: DEFAULT_MAJOR }
+        Self { search_path, parameter_types, style: Style::default() }
     }
 }
 

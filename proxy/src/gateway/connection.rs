@@ -167,6 +167,11 @@ impl Connection {
         Script::within(sql, limits)
     }
 
+    /// The version of PostgreSQL that the session was told of.
+    pub fn major(&self) -> u32 {
+        self.settings.current().major
+    }
+
     /// Puts a query under the policy. Without `settings`, it has the connection's.
     pub fn govern(
         &self,
@@ -177,7 +182,6 @@ impl Connection {
         let search_path = settings.map_or(&self.search_path, |then| &then.search_path);
         let mut context = Context::new(search_path, parameter_types);
         context.style = settings.map_or(self.style, |then| then.style);
-        context.major = self.settings.current().major;
         let stop = || self.interrupt().stop(self.deadline());
         let governed = self.user_access.govern(statement, context, &self.principal.name, stop);
         // An error too would tell what a new role can see.

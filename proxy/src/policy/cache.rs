@@ -39,7 +39,6 @@ impl RewriteCache {
         rewrite: impl FnOnce() -> Result<Arc<Rewrite>, SqlError>,
     ) -> Result<Governed, SqlError> {
         let mut key = Vec::with_capacity(256);
-        key.extend(context.major.to_le_bytes());
         for number in [entitlement, context.parameter_types.len(), context.search_path.len()] {
             key.extend(number.to_le_bytes());
         }

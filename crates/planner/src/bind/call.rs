@@ -29,6 +29,9 @@ const OF_THE_CONTEXT: [&str; 6] = [
 const READING_BOUNDS: [&str; 5] =
     ["array_dims", "array_lower", "array_position", "array_positions", "array_upper"];
 
+/// The functions that print arguments of any type, and so an array's bounds.
+const PRINTING: [&str; 5] = ["concat", "concat_ws", "format", "quote_literal", "quote_nullable"];
+
 /// The functions whose result starts where one of their arguments does.
 const KEEPING_BOUNDS: [&str; 8] = [
     "||",
@@ -257,6 +260,8 @@ impl Binder<'_> {
             self.check_bounds(array.ty())?;
         } else if KEEPING_BOUNDS.contains(&name) {
             self.note_bounds(arguments.iter().map(Typed::ty), &call.returns);
+        } else if PRINTING.contains(&name) {
+            arguments.iter().try_for_each(|argument| self.check_printed(argument.ty()))?;
         }
         let exprs = arguments
             .into_iter()

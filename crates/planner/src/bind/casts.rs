@@ -122,6 +122,7 @@ impl Binder<'_> {
             return unsupported(format_args!("a cast to {to}"));
         }
         let from = typed.ty.clone();
+        let starts = self.bounds.starts_of(std::slice::from_ref(&typed));
         let cast = match (&from, to) {
             _ if !modifiers.is_empty() => self.modified(typed, to, modifiers)?,
             // Without digits of its own, a `numeric` keeps those of the value.
@@ -133,7 +134,11 @@ impl Binder<'_> {
             Some(from) => {
                 let ty = from.cast_result(cast.ty());
                 self.note_bounds(std::iter::once(&from), &ty);
-                Typed::new(cast.expr, ty)
+                let cast = Typed::new(cast.expr, ty);
+                if let Some(starts) = starts {
+                    self.bounds.keep_start(&cast, Vec::new(), starts);
+                }
+                cast
             }
             None => cast,
         })

@@ -1,5 +1,6 @@
 //! `CASE`, `COALESCE`, `NULLIF` and the other forms that choose one of several values.
 
+use datafusion_expr::Expr;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::functions::nulls;
 use pactgate_sql::syntax::ast::{self, Special};
@@ -27,13 +28,19 @@ impl Binder<'_> {
             });
         }
         let mut results = self.exprs(arms.iter().map(|(_, then)| then).chain(otherwise))?;
+        let starts = self.bounds.starts_of(&results).map(|starts| (conditions.clone(), starts));
         // Where types turn into each other, that of `ELSE` wins.
         let first = usize::from(otherwise.is_some());
         results.rotate_right(first);
         let (mut results, ty) = self.unify(results, "CASE")?;
         results.rotate_left(first);
         let otherwise = otherwise.and_then(|_| results.pop());
-        Ok(Typed::new(build::case(conditions.into_iter().zip(results).collect(), otherwise), ty))
+        let arms = conditions.into_iter().zip(results).collect();
+        let chosen = Typed::new(build::case(arms, otherwise), ty);
+        if let Some((conditions, starts)) = starts {
+            self.bounds.keep_start(&chosen, conditions, starts);
+        }
+        Ok(chosen)
     }
 
     pub(super) fn special(&mut self, special: Special, arguments: &[ast::Expr]) -> Result<Typed> {
@@ -88,7 +95,17 @@ impl Binder<'_> {
     }
 
     pub(super) fn coalesce(&mut self, arguments: Vec<Typed>) -> Result<Typed> {
-        let (mut exprs, ty) = self.unify(arguments, "COALESCE")?;
+        let starts = self.bounds.starts_of(&arguments);
+        let (exprs, ty) = self.unify(arguments, "COALESCE")?;
+        let Some(starts) = starts else { return self.first_known(exprs, ty) };
+        let tested = exprs.iter().take(exprs.len().saturating_sub(1));
+        let conditions = tested.cloned().map(Expr::is_not_null).collect();
+        let chosen = self.first_known(exprs, ty)?;
+        self.bounds.keep_start(&chosen, conditions, starts);
+        Ok(chosen)
+    }
+
+    fn first_known(&mut self, mut exprs: Vec<Expr>, ty: Type) -> Result<Typed> {
         let repeats_much = exprs.iter().rev().skip(1).any(|expr| !build::is_small(expr));
         if repeats_much && !exprs.iter().skip(1).any(build::has_subquery) {
             return Ok(Typed::call(nulls::coalesce(&ty, exprs.len()), exprs));

@@ -61,6 +61,11 @@ fn keyed(typed: Typed) -> Typed {
     }
 }
 
+/// Whether the comparison orders `"char"` values or arrays of them, which their text does not.
+pub(super) fn orders_bytes(left: &Type, symbol: &str, right: &Type) -> bool {
+    matches!(symbol, "<" | "<=" | ">" | ">=") && left == right && *scalar(left) == Type::Char
+}
+
 fn has_record(ty: &Type) -> bool {
     scalar(ty).fields().is_some()
 }
@@ -183,6 +188,9 @@ impl Binder<'_> {
             } else {
                 unsupported("ordering jsonb")
             };
+        }
+        if orders_bytes(left.ty(), symbol, right.ty()) {
+            return Ok((self.sorted_by(left)?, self.sorted_by(right)?));
         }
         Ok((self.key(left, &ty)?, self.key(right, &ty)?))
     }

@@ -25,11 +25,26 @@ pub(super) fn keys_of<'c>(columns: impl Iterator<Item = &'c Typed>) -> Result<Ve
 
 impl Binder<'_> {
     pub(super) fn sort(&mut self, key: &ast::SortKey, typed: Typed) -> Result<Sort> {
-        let ordered = ordering_key(self.settle(typed, &Type::Text)?)?;
+        let typed = self.settle(typed, &Type::Text)?;
+        let ordered = self.sorted_by(typed)?;
         if ordered.ty() == &Type::Jsonb {
             return unsupported("ordering jsonb");
         }
         Ok(Sort::new(ordered.expr, !key.descending, key.nulls_first))
+    }
+
+    /// As [`ordering_key`], for where order matters and not only equality. A `"char"` above 127 is
+    /// held in octal, from `\200` to `\377`, so its first digit becomes a character above ASCII.
+    pub(super) fn sorted_by(&mut self, typed: Typed) -> Result<Typed> {
+        if *typed.ty() != Type::Char {
+            return ordering_key(typed);
+        }
+        let mut key = Typed::new(typed.expr, Type::Text);
+        for (octal, letter) in [("\\2", "\u{e0}"), ("\\3", "\u{e1}")] {
+            let [octal, letter] = [octal, letter].map(|text| Typed::untyped(Some(text)));
+            key = self.function("replace", vec![key, octal, letter])?;
+        }
+        Ok(key)
     }
 
     /// The value as `GROUP BY` and `DISTINCT` must see it to find the equal ones, unless it has a

@@ -61,7 +61,10 @@ impl Binder<'_> {
                 .order_by
                 .first()
                 .map_or((true, false), |sort| (sort.asc, sort.nulls_first));
-            let apart = key_apart(&value)?;
+            let apart = match value.ty() {
+                Type::Char => Some(self.sorted_by(value.clone())?),
+                _ => key_apart(&value)?,
+            };
             let key = apart.as_ref().unwrap_or(&value).expr.clone();
             modifiers.order_by = vec![Sort::new(key, asc, nulls_first)];
             // DataFusion's own DISTINCT sorts only by the value, and misplaces a NULL inside one.

@@ -8,7 +8,7 @@ use pactgate_sql::syntax::ast;
 use pactgate_sql::value::Type;
 
 use super::catalog::as_array;
-use super::compare::{comparison, undefined};
+use super::compare::{comparison, orders_bytes, undefined};
 use super::expr::unsupported;
 use super::row_tests::{Asked, written};
 use super::{Binder, Typed};
@@ -123,6 +123,9 @@ impl Binder<'_> {
         let ty = self.compared_as(value.ty(), symbol, &element)?;
         if ty == Type::Jsonb && !matches!(symbol, "=" | "<>") {
             return unsupported("ordering jsonb");
+        }
+        if orders_bytes(value.ty(), symbol, &element) {
+            return unsupported("ordering \"char\" with ANY or ALL");
         }
         if self.is_enum(&ty) {
             let call = functions::quantified(symbol, all, &ty)?;

@@ -4,6 +4,7 @@
 //! has nothing left to guess. Each column of a plan has a name that no other column has.
 
 mod aggregate;
+mod bounds;
 mod call;
 mod casts;
 mod catalog;
@@ -182,8 +183,7 @@ pub struct Binder<'a> {
     whole_rows: whole_rows::WholeRows,
     /// The columns in sight at the first `COLLATE "C"` that could be a result column's.
     collated_among: Option<HashSet<String>>,
-    /// The array types of which some values here count from 0, and others from 1.
-    mixed_bounds: Vec<Type>,
+    bounds: bounds::Bounds<'a>,
 }
 
 impl<'a> Binder<'a> {
@@ -207,7 +207,7 @@ impl<'a> Binder<'a> {
             read: RefCell::default(),
             whole_rows: whole_rows::WholeRows::default(),
             collated_among: None,
-            mixed_bounds: Vec::new(),
+            bounds: bounds::Bounds::default(),
         }
     }
 

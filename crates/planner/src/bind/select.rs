@@ -9,7 +9,6 @@ use pactgate_sql::syntax::ast::{self, ExprKind};
 use pactgate_sql::syntax::naming::{UNNAMED, column_name};
 use pactgate_sql::syntax::scope::{Column, check_width};
 
-use super::compare::ordering_key;
 use super::group::KeyedTable;
 use super::keys::keys_of;
 use super::{Binder, Names, Relation, Typed};
@@ -206,10 +205,16 @@ impl Binder<'_> {
 
     fn bound_select(&mut self, select: &ast::Select, order_by: &[ast::SortKey]) -> Result<Bound> {
         let mut outputs = Vec::new();
+        let mut starts = Vec::new();
         for item in &select.items {
+            let (index, mark) = (outputs.len(), self.bounds.mark());
             self.item(item, &mut outputs)
                 .map_err(|error| self.reader.locate(error, item.expr.at))?;
             check_width(outputs.len())?;
+            if let Some([only]) = outputs.get(index..) {
+                starts
+                    .extend(self.sent_start(select, &only.value, mark).map(|start| (index, start)));
+            }
         }
         let having = select.having.as_ref();
         let having = having.map(|having| {
@@ -228,6 +233,7 @@ impl Binder<'_> {
         for key in select.distinct.iter().flatten() {
             bound.distinct_on.push(self.output_or_input(key, &bound.outputs)?);
         }
+        self.send_bounds(&mut bound.outputs, starts)?;
         Ok(bound)
     }
 
@@ -383,14 +389,14 @@ impl Binder<'_> {
             .find(|(output, _)| output.value == *typed)
         {
             Some((_, Column { value: column @ Typed { ty: Some(_), .. }, .. })) => {
-                Ok(ordering_key(column.clone())?.expr)
+                Ok(self.sorted_by(column.clone())?.expr)
             }
             None if whole_rows => {
                 let message =
                     "for SELECT DISTINCT, ORDER BY expressions must appear in select list";
                 Err(SqlError::new(SqlState::INVALID_COLUMN_REFERENCE, message))
             }
-            _ => Ok(computed.add(ordering_key(typed.clone())?.expr, "key", self.names)),
+            _ => Ok(computed.add(self.sorted_by(typed.clone())?.expr, "key", self.names)),
         };
         let sorts = order.iter().map(|(typed, sort)| Ok(sort.with_expr(key_of(typed)?)));
         let sorts: Vec<Sort> = sorts.collect::<Result<_>>()?;

@@ -30,25 +30,6 @@ fn byte_of_name(values: &[Value], call: &Call) -> Result<Value> {
 }
 
 impl Binder<'_> {
-    /// Notes that an array of the type `made` takes its bounds from one of `sources`. Only a type
-    /// says where an array starts, so if they disagree that is no longer known.
-    pub(super) fn note_bounds<'t>(&mut self, sources: impl Iterator<Item = &'t Type>, made: &Type) {
-        let is_mixed = sources.filter(|source| source.element().is_some()).any(|source| {
-            source.lower_bound() != made.lower_bound() || self.mixed_bounds.contains(source)
-        });
-        if is_mixed && made.element().is_some() && !self.mixed_bounds.contains(made) {
-            self.mixed_bounds.push(made.clone());
-        }
-    }
-
-    /// Refuses to rely on where an array of this type starts, if that is not known.
-    pub(super) fn check_bounds(&self, ty: &Type) -> Result<()> {
-        if self.mixed_bounds.contains(ty) {
-            return unsupported("using the bounds of an array that may count from 0 or from 1");
-        }
-        Ok(())
-    }
-
     pub(super) fn subscripted(
         &mut self,
         value: &ast::Expr,

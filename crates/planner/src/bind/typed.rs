@@ -182,6 +182,11 @@ impl Binder<'_> {
         if from == to {
             return Ok(typed);
         }
+        if to.is_string()
+            && let Some(text) = self.mixed_text(&typed)?
+        {
+            return self.cast(text, to);
+        }
         if let Some(converted) = self.catalog_cast(&typed, to)? {
             return Ok(converted);
         }

@@ -159,7 +159,10 @@ fn extreme<const GREATEST: bool>(args: &[Value], call: &Call) -> Result<Value> {
     check_comparable(call)?;
     let worse = if GREATEST { Ordering::Less } else { Ordering::Greater };
     let items = present(args)?.into_iter();
-    let best = items.reduce(|best, item| if item.compare(best) == worse { best } else { item });
+    let best =
+        items.reduce(
+            |best, item| if item.compare_as(best, &call.returns) == worse { best } else { item },
+        );
     Ok(best.cloned().unwrap_or(Value::Null))
 }
 

@@ -27,7 +27,11 @@ fn extreme(args: &[Value], call: &Call) -> Result<Value> {
     };
     let present = args.iter().filter(|value| !value.is_null());
     let best =
-        present.reduce(|best, value| if value.compare(best) == better { value } else { best });
+        present.reduce(
+            |best, value| {
+                if value.compare_as(best, &call.returns) == better { value } else { best }
+            },
+        );
     Ok(best.cloned().unwrap_or(Value::Null))
 }
 

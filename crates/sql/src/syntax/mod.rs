@@ -25,7 +25,7 @@ pub use mentions::{check_expression, mentions, tagged_calls, tested_in_session, 
 pub use parser::{Parsed, parse_expression, parse_statement};
 pub use quote::write_literal;
 pub use quote::{quote_identifier, quote_if_needed, quote_literal};
-pub use tokens::{Formulas, Script, SqlLimits, Statement, TokenReader};
+pub use tokens::{Formulas, OLDEST_MAJOR, Script, SqlLimits, Statement, TokenReader};
 pub use utility::{Constant, CopyFormat, CopyOptions, InnerQuery, Movement, Utility};
 
 /// Postgres cuts every name to this many bytes.

@@ -7,9 +7,8 @@ use super::lexer::{Kind, Token, tokenize};
 use super::{Command, Parsed, parse_statement, quote_identifier};
 use crate::error::{Result, SqlError};
 
-/// The versions of PostgreSQL whose grammars the parser tells apart.
-const OLDEST_MAJOR: u32 = 15;
-const NEWEST_MAJOR: u32 = 18;
+/// The oldest version of PostgreSQL whose grammar the parser tells apart.
+pub const OLDEST_MAJOR: u32 = 15;
 
 /// Bounds on one piece of SQL text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,11 +85,9 @@ impl<'a> Statement<'a> {
         })
     }
 
-    /// Parses it: the command that it is, or `None` for a query.
-    pub fn command(&self) -> Result<Option<Command>> {
-        // The version is not known here, and each takes a few statements that the other does not.
-        let parse = |major| parse_statement(&TokenReader::new(*self).in_version(major));
-        Ok(match parse(NEWEST_MAJOR).or_else(|error| parse(OLDEST_MAJOR).or(Err(error)))? {
+    /// Parses it as this version of PostgreSQL does: the command that it is, or `None` for a query.
+    pub fn command(&self, major: u32) -> Result<Option<Command>> {
+        Ok(match parse_statement(&TokenReader::new(*self).in_version(major))? {
             Parsed::Query(_) => None,
             Parsed::Command(command) => Some(command),
         })

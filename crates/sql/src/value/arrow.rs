@@ -20,6 +20,7 @@ use super::cast::integer_out_of_range;
 use super::types::FREE_DIGITS;
 use super::{Digits, Interval, Type, Value, datetime, float, mismatch, numeric, record_literal};
 use crate::error::{Result, SqlError, SqlState};
+use crate::held_as_text;
 
 // Arrow orders and groups floats by their bits, so there must be one NaN, and it must sort last.
 const NAN_32: f32 = f32::from_bits(0x7fc0_0000);
@@ -56,18 +57,7 @@ impl Value {
                 let decimals = array.as_primitive_opt::<Decimal256Type>().ok_or_else(wrong)?;
                 Self::Numeric(without_trailing_zeros(decimals.value(row), decimals.scale().into()))
             }
-            Type::Text
-            | Type::Varchar
-            | Type::Bpchar
-            | Type::Name
-            | Type::Char
-            | Type::Bit
-            | Type::Varbit
-            | Type::System(_)
-            | Type::Uuid
-            | Type::Json
-            | Type::Jsonb
-            | Type::Other(_) => {
+            held_as_text!() => {
                 Self::Text(array.as_string_opt::<i32>().ok_or_else(wrong)?.value(row).to_owned())
             }
             Type::Bytea => {
@@ -141,18 +131,7 @@ pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
                 digits => Ok(wide(&digits?)),
             })
         }
-        Type::Text
-        | Type::Varchar
-        | Type::Bpchar
-        | Type::Name
-        | Type::Char
-        | Type::Bit
-        | Type::Varbit
-        | Type::System(_)
-        | Type::Uuid
-        | Type::Json
-        | Type::Jsonb
-        | Type::Other(_) => strings(&values, ty),
+        held_as_text!() => strings(&values, ty),
         Type::Bytea => binaries(&values),
         Type::Date => primitives::<Date32Type>(values, ty, |value| match value {
             Value::Date(date) => datetime::days_of(date),

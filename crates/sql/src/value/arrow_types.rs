@@ -6,6 +6,7 @@ use datafusion_common::arrow::datatypes::{DataType, Field, IntervalUnit, TimeUni
 
 use super::types::FREE_DIGITS;
 use super::{Digits, Type};
+use crate::held_as_text;
 
 impl Type {
     /// The Arrow type that holds its values.
@@ -23,18 +24,7 @@ impl Type {
             Self::Numeric(None) => {
                 DataType::Decimal256(FREE_DIGITS.precision, FREE_DIGITS.scale as i8)
             }
-            Self::Text
-            | Self::Varchar
-            | Self::Bpchar
-            | Self::Name
-            | Self::Char
-            | Self::Bit
-            | Self::Varbit
-            | Self::System(_)
-            | Self::Uuid
-            | Self::Json
-            | Self::Jsonb
-            | Self::Other(_) => DataType::Utf8,
+            held_as_text!() => DataType::Utf8,
             Self::Bytea => DataType::Binary,
             Self::Date => DataType::Date32,
             Self::Time => DataType::Time64(TimeUnit::Microsecond),

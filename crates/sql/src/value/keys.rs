@@ -1,12 +1,14 @@
 //! Keys for the types whose stored form has not Postgres's equality or order: `interval`, where
-//! 30 days are a month; `char(n)`, whose padding does not count; `jsonb`; and the numbers and
-//! addresses that are held as text.
+//! 30 days are a month; `char(n)`, whose padding does not count; `jsonb`; and the bytes,
+//! numbers and addresses that are held as text.
+
+use std::cmp::Ordering;
 
 use bigdecimal::{BigDecimal, Signed, Zero};
 use serde_json::value::RawValue;
 
 use super::json::{check_depth, members, read};
-use super::{SystemType, Type, Value, numeric, system};
+use super::{SystemType, Type, Value, numeric, strings, system};
 use crate::error::Result;
 use crate::stop;
 
@@ -32,7 +34,7 @@ impl Type {
     pub fn key_type(&self) -> Option<Type> {
         let key = self.map_scalars(|ty| match ty {
             Self::Interval => Self::numeric(38, 0),
-            Self::Bpchar => Self::Text,
+            Self::Bpchar | Self::Char => Self::Text,
             Self::Jsonb => Self::Bytea,
             Self::System(kind) if is_numbered(*kind) => Self::Bytea,
             _ => ty.clone(),
@@ -42,11 +44,24 @@ impl Type {
 }
 
 impl Value {
+    /// As [`Value::compare`], with each `"char"` in `ty` ordered by its byte.
+    pub fn compare_as(&self, other: &Value, ty: &Type) -> Ordering {
+        if ty.contains(|part| *part == Type::Char)
+            && let (Ok(one), Ok(other)) = (self.key(ty), other.key(ty))
+        {
+            return one.compare(&other);
+        }
+        self.compare(other)
+    }
+
     /// A value that Arrow and [`Value::compare`] group and order as Postgres does this one.
     pub fn key(&self, ty: &Type) -> Result<Value> {
         Ok(match (self, ty) {
             (Self::Interval(interval), _) => Self::Numeric(BigDecimal::from(interval.span())),
             (Self::Text(text), Type::Bpchar) => Self::Text(text.trim_end_matches(' ').to_owned()),
+            (Self::Text(text), Type::Char) => {
+                Self::Text(char::from(strings::char_byte(text)).into())
+            }
             (Self::Text(json), Type::Jsonb) => Self::Bytes(jsonb_key(json.trim())?),
             (Self::Text(text), Type::System(kind)) if is_numbered(*kind) => {
                 Self::Bytes(system::key(text, *kind)?)

@@ -74,6 +74,25 @@ pub enum Type {
     Other(Arc<EngineType>),
 }
 
+/// A pattern for the types whose values are held as text, in Arrow and on Trino and Spark.
+#[macro_export]
+macro_rules! held_as_text {
+    () => {
+        $crate::value::Type::Text
+            | $crate::value::Type::Varchar
+            | $crate::value::Type::Bpchar
+            | $crate::value::Type::Name
+            | $crate::value::Type::Char
+            | $crate::value::Type::Bit
+            | $crate::value::Type::Varbit
+            | $crate::value::Type::System(_)
+            | $crate::value::Type::Uuid
+            | $crate::value::Type::Json
+            | $crate::value::Type::Jsonb
+            | $crate::value::Type::Other(_)
+    };
+}
+
 /// The fixed digits of a `numeric`: a precision of 1 to 38, and a scale no larger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Digits {

@@ -10,6 +10,7 @@ use bigdecimal::RoundingMode;
 use chrono::{Datelike, Timelike};
 use pactgate_contract::table::TableColumn;
 use pactgate_sql::error::{Result, SqlError, SqlState};
+use pactgate_sql::held_as_text;
 use pactgate_sql::value::{Digits, EngineType, Type, Value, Zone};
 
 use super::fragment::{Fragment, sql};
@@ -131,18 +132,7 @@ impl Writer {
                 let Digits { precision, scale } = digits.unwrap_or(FREE);
                 return format!("DECIMAL({precision}, {scale})");
             }
-            Type::Text
-            | Type::Varchar
-            | Type::Bpchar
-            | Type::Name
-            | Type::Char
-            | Type::Bit
-            | Type::Varbit
-            | Type::System(_)
-            | Type::Uuid
-            | Type::Json
-            | Type::Jsonb
-            | Type::Other(_) => self.spellings.text_type,
+            held_as_text!() => self.spellings.text_type,
             Type::Bytea => self.spellings.bytes_type,
             Type::Date => "DATE",
             Type::Timestamp => self.spellings.timestamp_type,

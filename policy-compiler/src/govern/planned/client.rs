@@ -13,7 +13,7 @@ use pactgate_planner::bind::{Binder, Environment, Extension, Names, Relation, Ty
 use pactgate_planner::build;
 use pactgate_sql::error::Result;
 use pactgate_sql::syntax::scope::Column;
-use pactgate_sql::value::{Type, Value};
+use pactgate_sql::value::Value;
 
 use super::Execution;
 use super::listings::{self, Listing};
@@ -26,7 +26,6 @@ pub(super) type CatalogReads = HashMap<u32, BTreeSet<usize>>;
 
 pub(super) struct Client<'a> {
     access: &'a Access,
-    execution: &'a Execution<'a>,
     calls: CatalogCalls,
     /// `None` while the query is only being described, when they are not known yet.
     catalog_reads: Option<&'a CatalogReads>,
@@ -42,14 +41,13 @@ impl<'a> Client<'a> {
     pub fn new(
         access: &'a Access,
         search_path: &[String],
-        execution: &'a Execution<'a>,
+        execution: &Execution<'_>,
         catalog_reads: Option<&'a CatalogReads>,
     ) -> Self {
         let Execution { user, now, host, .. } = execution;
         let catalog = Catalog::new(&access.namespace, search_path, user, *now, host.clone());
         Self {
             access,
-            execution,
             calls: CatalogCalls(catalog),
             catalog_reads,
             scans: RefCell::default(),
@@ -217,15 +215,6 @@ impl Environment for Client<'_> {
     }
 
     fn context(&self, name: &str) -> Result<Typed> {
-        let text = match name {
-            "now" => {
-                let now = Value::Timestamp(self.execution.now.naive_utc());
-                return Typed::constant(&now, &Type::TimestampTz);
-            }
-            "current_user" => Some(self.execution.user),
-            _ => self.access.namespace.fact(name, &self.catalog().search_path),
-        };
-        let ty = if name == "version" { Type::Text } else { Type::Name };
-        Typed::constant(&text.map_or(Value::Null, |text| Value::Text(text.to_owned())), &ty)
+        self.catalog().context(name)
     }
 }

@@ -119,7 +119,7 @@ impl Planned {
         binder.style = context.style;
         binder.parameter_types =
             context.parameter_types.iter().map(declared).collect::<Result<_>>()?;
-        let Relation { plan, columns } = binder.query(query)?;
+        let Relation { plan, columns } = binder.result(query, None)?;
         let catalog_columns: Vec<_> =
             columns.iter().map(|column| source_of(&plan, &column.value.expr)).collect();
         let is_declared = |(index, source): (usize, &Option<_>)| {
@@ -263,8 +263,9 @@ impl Planned {
         binder.parameter_values = execution.parameters;
         binder.style = execution.style;
         // The text was cut from a longer one, so positions in it would mislead.
-        let Relation { plan, columns } =
-            binder.query(&query).map_err(|error| SqlError { offset: None, ..error })?;
+        let Relation { plan, columns } = binder
+            .result(&query, Some(execution.binary))
+            .map_err(|error| SqlError { offset: None, ..error })?;
         let mut exprs = Vec::new();
         let mut types = Vec::new();
         for (index, column) in columns.into_iter().enumerate() {

@@ -136,7 +136,7 @@ async fn run(connection: &mut Connection, sql: &str, most_rows: u16) -> Result<A
     let [statement] = Vec::from_iter(script.statements().take(2))[..] else {
         return Err(SqlError::new(SqlState::SYNTAX_ERROR, "give exactly one statement").into());
     };
-    if !statement.is_query() && statement.command()?.is_some() {
+    if !statement.is_query() && statement.command(connection.major())?.is_some() {
         return Err(
             SqlError::new(SqlState::FEATURE_NOT_SUPPORTED, "only a query can be run here").into()
         );

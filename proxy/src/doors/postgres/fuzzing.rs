@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use pactgate_engines::net::wire::{Frame, Wire};
 use pactgate_sql::error::SqlError;
-use pactgate_sql::syntax::Script;
+use pactgate_sql::syntax::{OLDEST_MAJOR, Script};
 use pgwire::messages::extendedquery::{Bind, Close, Describe, Execute, Parse};
 use tokio::io::AsyncReadExt;
 
@@ -45,5 +45,5 @@ fn decode(frame: Frame, sql: &mut String, parameters: &mut Vec<Vec<u8>>) -> Resu
         _ => {}
     }
     let script = Script::new(sql)?;
-    script.statements().try_for_each(|statement| statement.command().map(drop))
+    script.statements().try_for_each(|statement| statement.command(OLDEST_MAJOR).map(drop))
 }

@@ -4,7 +4,7 @@
 //! Both keep queries in a `portal`, whose rows `running` sends by `sink`, and answer the other
 //! statements through `commands` and `transaction`. `utility` has those that wrap a query:
 //! `cursors` with `scroll`, `prepare`, `explain` and `copy`. `recode` serves a client whose
-//! encoding is not UTF-8.
+//! encoding is not UTF-8. `literals` keeps a prepared statement's dates from changing meaning.
 
 mod commands;
 mod copier;
@@ -14,6 +14,7 @@ mod execute;
 mod explain;
 mod extended;
 pub mod fuzzing;
+mod literals;
 mod login;
 mod portal;
 mod prepare;

@@ -40,6 +40,8 @@ pub(super) struct Governance {
     current: Option<(u64, Arc<Governed>)>,
     /// The description that the client has been given.
     pub promised: Option<Arc<Shape>>,
+    /// The style and the search path under which Postgres would have read its literals.
+    pub read_under: Option<(Style, Arc<[String]>)>,
 }
 
 pub(super) struct Portal {
@@ -101,8 +103,8 @@ impl Portal {
 }
 
 impl Prepared {
-    /// Reads one statement. Its text is held to the limits of a `connection`, unless it is part of
-    /// an admitted statement. An error comes with the text.
+    /// Reads one statement. Its text is held to the limits of a `connection`, unless it is a query
+    /// inside an admitted statement. An error comes with the text.
     pub fn new(
         sql: String,
         mut parameter_types: Vec<u32>,
@@ -120,7 +122,12 @@ impl Prepared {
                     "cannot insert multiple commands into a prepared statement",
                 ));
             }
-            let command = if statement.is_query() { None } else { statement.command()? };
+            let command = match connection {
+                Some(connection) if !statement.is_query() => {
+                    statement.command(connection.major())?
+                }
+                _ => None,
+            };
             // The parameters in a PREPARE belong to the statement that it makes.
             let is_prepare = match &command {
                 Some(Command::Utility(utility)) => matches!(**utility, Utility::Prepare { .. }),
@@ -222,7 +229,12 @@ impl Session {
         {
             return Err(changed_result().into());
         }
-        prepared.governance()?.current = Some((self.connection.epoch(), Arc::clone(&governed)));
+        let session = self.connection.settings.current();
+        let mut governance = prepared.governance()?;
+        governance.current = Some((self.connection.epoch(), Arc::clone(&governed)));
+        governance
+            .read_under
+            .get_or_insert_with(|| (session.style, Arc::clone(&session.search_path)));
         Ok(governed)
     }
 

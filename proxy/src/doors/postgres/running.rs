@@ -149,6 +149,7 @@ impl Session {
         let (governed, step, id) = match std::mem::replace(&mut portal.state, State::Finished) {
             State::Finished => return Ok(Some(0)),
             State::Ready => {
+                self.check_literals(&prepared)?;
                 let id = if limit == 0 { 0 } else { portal.number };
                 let governed = self.governed(&prepared).await?;
                 if id != 0 && portal.life != Life::Transaction {

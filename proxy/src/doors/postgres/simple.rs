@@ -31,13 +31,14 @@ impl Session {
 
     async fn script(&mut self, sql: &str) -> Result<(), Failure> {
         let script = self.connection.script(sql)?;
+        let major = self.connection.major();
         let count = script.statements().take(2).count();
         match count {
             0 => self.wire.send(&EmptyQueryResponse::new()),
             1 => {}
             // As in Postgres, a mistake of syntax anywhere means that nothing runs.
             _ => script.statements().enumerate().try_for_each(|(index, statement)| {
-                statement.command().map(drop).inspect_err(|_| self.connection.take_up(index))
+                statement.command(major).map(drop).inspect_err(|_| self.connection.take_up(index))
             })?,
         }
         for (index, statement) in script.statements().enumerate() {
@@ -60,7 +61,7 @@ impl Session {
     ) -> Result<(), Failure> {
         self.connection.refresh()?;
         if !statement.is_query()
-            && let Some(command) = statement.command()?
+            && let Some(command) = statement.command(self.connection.major())?
         {
             if let Some(columns) =
                 self.command_columns(&command)?.filter(|_| !self.current_transaction().failed)

@@ -16,6 +16,12 @@ pub const KEY: &str = "a sort key";
 /// The decimals that a `numeric` without fixed digits is held to.
 const FREE_SCALE: i32 = 36;
 
+/// The most digits of a `numeric` whose scale is fixed.
+const FIXED_DIGITS: u32 = 38;
+
+/// The largest scale at which those leave room for all the whole digits that Trino and Spark hold.
+const MAX_KEPT_SCALE: u32 = 18;
+
 /// The longest padding of which a batch of rows is sure to fit in memory.
 const MAX_SAFE_PADDING: usize = 256;
 
@@ -111,13 +117,35 @@ fn numeric_steps(from: &Type, precision: u32, scale: i32) -> Result<(Type, Optio
     if scale > FREE_SCALE {
         return Err(SqlError::unsupported("a numeric with so many decimals on this engine"));
     }
-    Ok((Type::Numeric(from.digits()), Some(declared)))
+    // Only fixed digits print their trailing zeros, so the scale is kept and whole digits give way.
+    let returns = match decimals {
+        1..=MAX_KEPT_SCALE if is_ordinary => Type::numeric(FIXED_DIGITS - decimals, decimals),
+        _ => declared,
+    };
+    Ok((Type::Numeric(from.digits()), Some(returns)))
 }
 
 fn fit(args: &[Value], call: &Call) -> Result<Value> {
     let modifiers = (1..args.len()).map(|position| Ok(args.int(position)? as i32));
     let modifier = Modifier::read(&call.returns, &modifiers.collect::<Result<Vec<i32>>>()?)?;
-    modifier.ok_or_else(|| mistyped(call))?.apply(args.value(0)?.clone(), &call.returns)
+    let value =
+        modifier.ok_or_else(|| mistyped(call))?.apply(args.value(0)?.clone(), &call.returns)?;
+    let is_fixed =
+        matches!(call.returns.element().unwrap_or(&call.returns), Type::Numeric(Some(_)));
+    if is_fixed && is_too_wide(&value) {
+        return Err(SqlError::unsupported(
+            "a numeric with decimals and over 38 digits on this engine",
+        ));
+    }
+    Ok(value)
+}
+
+fn is_too_wide(value: &Value) -> bool {
+    match value {
+        Value::Numeric(number) => number.digits() > u64::from(FIXED_DIGITS),
+        Value::Array(items) => items.iter().any(is_too_wide),
+        _ => false,
+    }
 }
 
 /// The call that gives a value's [key](Value::key), if its type needs one.

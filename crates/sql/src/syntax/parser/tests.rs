@@ -1,10 +1,10 @@
 //! Edges of the grammar on which the `oracle` fuzz target's parser, PostgreSQL's own, has ruled.
 
 use crate::error::{Result, SqlState};
-use crate::syntax::{Script, TokenReader, parse_statement};
+use crate::syntax::{OLDEST_MAJOR, Script, TokenReader, parse_statement};
 
 fn parse(sql: &str) -> Result<()> {
-    Script::new(sql)?.whole().command().map(drop)
+    Script::new(sql)?.whole().command(OLDEST_MAJOR).map(drop)
 }
 
 #[test]

@@ -27,9 +27,7 @@ impl Writer<'_> {
         // As text: any other `regtype` could be set beside its result, and made to print a hidden
         // name.
         if bare && name == "pg_typeof" {
-            self.put("CAST(");
-            self.type_of(call)?;
-            self.put(" AS pg_catalog.text)");
+            self.type_as_text(call)?;
             return Ok(Class::UNKNOWN);
         }
         let function = self.function(call)?;
@@ -303,9 +301,14 @@ impl Writer<'_> {
         } else {
             self.context.session.search_path
         };
+        self.schema_using(path, &ty.name)
+    }
+
+    /// The first schema of `path` with a type of this name that a visible column uses.
+    pub(super) fn schema_using(&self, path: &[String], wanted: &str) -> Option<String> {
         let is_used_in = |schema: &&String| {
             let uses = |column: &pactgate_contract::table::TableColumn| {
-                column.user_types.iter().any(|(within, name)| within == *schema && *name == ty.name)
+                column.user_types.iter().any(|(within, name)| within == *schema && name == wanted)
             };
             let mut views =
                 self.context.namespace.views.matching(|dataset| {

@@ -28,6 +28,7 @@ mod safety;
 mod sample;
 mod select;
 mod strict;
+mod type_names;
 
 use std::borrow::Cow;
 use std::cell::Cell;
@@ -48,6 +49,7 @@ use crate::policy::Vocabulary;
 use crate::view::{Context, Reads, View};
 pub(crate) use asked::Asking;
 use safety::Family;
+pub(crate) use type_names::sends_a_type;
 
 #[derive(Clone, Copy)]
 pub(crate) struct RewriteContext<'a> {
@@ -249,6 +251,8 @@ struct Writer<'a> {
     catalog_bytes: Cell<usize>,
     /// The result's columns that are references sent as names, with the OIDs of their types.
     described: Vec<(usize, u32)>,
+    /// Those of them that are a `pg_typeof`, and so the same in every row.
+    sent_types: Vec<usize>,
 }
 
 impl<'a> Writer<'a> {
@@ -277,6 +281,7 @@ impl<'a> Writer<'a> {
             is_writing_key: false,
             catalog_bytes: Cell::new(0),
             described: Vec::new(),
+            sent_types: Vec::new(),
         }
     }
 

@@ -153,6 +153,8 @@ impl Writer<'_> {
         let is_asked = self.block.is_outermost && self.is_asked(expr);
         let (class, field) = if is_asked {
             (self.sent(expr, (!listed.outputs.open).then_some(listed.fields.len()))?, None)
+        } else if !listed.outputs.open && self.sent_type(expr, listed.fields.len())? {
+            (Class::UNKNOWN, None)
         } else {
             self.key(expr)?
         };
@@ -202,7 +204,14 @@ impl Writer<'_> {
             if writer.is_sent_as_name(&key.expr, outputs) {
                 return Err(beside_datasets("ORDER BY a regclass or its kin"));
             }
-            writer.output_or_input(&key.expr, outputs)
+            // Under `DISTINCT` a key must be written as its output is.
+            let is_distinct = select.distinct.as_ref().is_some_and(Vec::is_empty);
+            match type_asked_for(&key.expr) {
+                Some(call) if is_distinct && !writer.sent_types.is_empty() => {
+                    writer.type_as_text(call)
+                }
+                _ => writer.output_or_input(&key.expr, outputs),
+            }
         })?;
         self.limits(query)
     }
@@ -219,7 +228,11 @@ impl Writer<'_> {
                 .is_some_and(|output| matches!(parts.as_slice(), [name] if *name == output.name)),
             _ => false,
         };
-        self.block.is_outermost && self.described.iter().any(|(index, _)| is_key(*index))
+        self.block.is_outermost
+            && self
+                .described
+                .iter()
+                .any(|(index, _)| is_key(*index) && !self.sent_types.contains(index))
     }
 
     fn group_by(&mut self, select: &Select, listed: &Listed, first_use: usize) -> Result<()> {
