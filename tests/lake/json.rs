@@ -3,20 +3,21 @@
 use crate::rig::{Database, FOUR, LAKES, Lake, Proxy, Reply, Setup, ask};
 
 const STRUCT: &str = "struct<SSN: string, id: bigint, born: date, seen: timestamp, score: double,
-    price: decimal(5, 2), tally: map<string, int>, cards: array<array<struct<number: string>>>>";
+    price: decimal(5, 2), tally: map<string, int>, cards: array<array<struct<number: string>>>,
+    share: float>";
 
 const STRUCTS: &str = r#"
     (1, struct('1', 7L, date'1990-05-06', timestamp'2020-07-09 01:02:03.5Z', 1e10D, 1.50,
-        map('b', 1, 'aa', null), array(array(struct('4"\n-11🙂1'), null), array()))),
-    (2, struct(null, null, null, null, double('NaN'), null, map(), array())),
+        map('b', 1, 'aa', null), array(array(struct('4"\n-11🙂1'), null), array()), 1.0000001F)),
+    (2, struct(null, null, null, null, double('NaN'), null, map(), array(), null)),
     (3, null)"#;
 
 const DOCUMENTS: &str = r#"
     (1, '{"SSN": "1", "id": 7, "born": "1990-05-06", "seen": "2020-07-09T01:02:03.5+00:00",
         "score": 1e10, "price": 1.50, "tally": {"b": 1, "aa": null},
-        "cards": [[{"number": "4\"\n-11🙂1"}, null], []]}'),
+        "cards": [[{"number": "4\"\n-11🙂1"}, null], []], "share": 1.0000001}'),
     (2, '{"SSN": null, "id": null, "born": null, "seen": null, "score": "NaN", "price": null,
-        "tally": {}, "cards": []}'),
+        "tally": {}, "cards": [], "share": null}'),
     (3, null)"#;
 
 async fn setup(block: &str) -> (Database, Setup) {

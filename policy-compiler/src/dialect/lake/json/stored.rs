@@ -81,7 +81,11 @@ impl Writer {
                 );
                 between("{", self.sorted(&ranked), "}")
             }
-            Shape::Scalar(ty, _) if ty.is_float() => {
+            // Trino's own text of a `real` has only seven digits.
+            Shape::Scalar(ty @ Type::Float4, _) => {
+                sql!("('{FLOAT}' || {digits})", digits = self.printed(value, ty, Zone::UTC)?)
+            }
+            Shape::Scalar(Type::Float8, _) => {
                 sql!("('{FLOAT}' || {digits})", digits = self.cast(value, &Type::Text))
             }
             Shape::Scalar(ty, stored_as) if ty.is_number() || *ty == Type::Bool => {
