@@ -83,7 +83,7 @@ async fn fields_are_masked_alike_and_a_rule_may_read_one() {
     let left = concat!(
         r#"{"id": -19880, "born": "1990-01-01", "seen": "2020-07-01T00:00:00+00:00", "#,
         r#""cards": [[{"number": "nxx-11🙂1"}, null], []], "score": null, "#,
-        r#""tally": {"b": 0, "aa": null}}"#
+        r#""share": 1.0000001, "tally": {"b": 0, "aa": null}}"#
     );
     assert_eq!(agreed(&proxy, "select doc from t").await.rows(), [left]);
     let probe = "select id from t where doc ? 'SSN' or doc ->> 'id' = '7'";
