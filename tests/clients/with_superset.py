@@ -64,12 +64,7 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
     source = {"database_name": name, "sqlalchemy_uri": for_sqlalchemy(url)}
     api.post("database/test_connection/", **source)
     database = api.post("database/", **source)["id"]
-
-    def lab(sql: str) -> Any:
-        return api.post("sqllab/execute/", database_id=database, sql=sql)["data"][0]["answer"]
-
-    schema = lab("select current_schema() as answer")
-    assert schema in api.get(f"database/{database}/schemas/")["result"], url
+    [schema] = set(api.get(f"database/{database}/schemas/")["result"]) - {"information_schema"}
     tables = api.get(f"database/{database}/tables/", q=f"(schema_name:{schema})")["result"]
     orders = api.get(f"database/{database}/table_metadata/", name="orders", schema=schema)
 
@@ -101,6 +96,7 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
         columns = [axis | {"timeGrain": grain}]
         return sorted(chart("orders", columns=columns, metrics=[total], filters=[period]))
 
+    lab = api.post("sqllab/execute/", database_id=database, sql="select count(*) as n from orders")
     return {
         "tables": sorted(table["value"] for table in tables),
         "columns": [column["name"] for column in orders["columns"]],
@@ -108,7 +104,7 @@ def explore(api: Api, name: str, url: str) -> dict[str, Any]:
         "totals": chart(
             "orders", columns=["customer_id"], metrics=[total], orderby=[["customer_id", True]]
         ),
-        "count": lab("select count(*) as answer from orders"),
+        "count": lab["data"][0]["n"],
         "over time": {
             f"{column} by {grain}": over_time(column, grain)
             for column in ("due", "placed", "shipped")
