@@ -15,7 +15,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Duration;
 
-use criterion::{Criterion, criterion_group, criterion_main};
+use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use pactgate_contract::odcs::Contract;
 use pactgate_contract::principal::Principal;
 use pactgate_contract::table::{Table, TableColumn};
@@ -79,7 +79,8 @@ fn tpch(criterion: &mut Criterion) {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let access = runtime.block_on(async {
         let database = rig::Database::with(include_str!("../tests/data/tpch.sql")).await;
-        let setup = rig::tpch::govern(&database, rig::Setup::on_postgres(&database)).await;
+        let setup =
+            rig::tpch::govern(&database, rig::Setup::on_postgres(&database).uncached()).await;
         setup.save();
         let config = Config::load(&setup.path("pactgate.yaml")).unwrap();
         let (_, generation, _) = Loader::start(config, pactgate_embedded::open).await.unwrap();
@@ -91,12 +92,40 @@ fn tpch(criterion: &mut Criterion) {
     }
 }
 
+/// One aggregate through a running proxy: from the result cache, past it, and without it.
+fn results(criterion: &mut Criterion) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let database = runtime.block_on(rig::Database::with(
+        "create table accounts as
+           select n as id, 'ana' as owner, '5100-' || n as card, n % 20 as balance
+           from generate_series(1, 100000) n;
+         analyze accounts",
+    ));
+    let setup = || rig::Setup::on_postgres(&database).contract("accounts", COLUMNS, BLOCK);
+    let sql = "select balance, count(*), max(id) from accounts group by balance";
+    for (name, setup, commits) in [
+        ("result cache: a hit", setup(), false),
+        ("result cache: a miss", setup(), true),
+        ("result cache: off", setup().uncached(), true),
+    ] {
+        let proxy = runtime.block_on(setup.start());
+        let ana = runtime.block_on(proxy.client("ana", "postgres"));
+        let commit = || {
+            if commits {
+                runtime.block_on(database.run("insert into accounts (owner) values ('ben')"));
+            }
+        };
+        let query = |()| assert_eq!(runtime.block_on(rig::ask(&ana, sql)).rows().len(), 20);
+        criterion.bench_function(name, |b| b.iter_batched(commit, query, BatchSize::PerIteration));
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default()
         .warm_up_time(Duration::from_millis(300))
         .measurement_time(Duration::from_secs(1))
         .sample_size(20);
-    targets = rewriting, tpch
+    targets = rewriting, tpch, results
 }
 criterion_main!(benches);

@@ -44,7 +44,7 @@ fn grants(table: usize, least: usize) -> String {
 }
 
 async fn start(database: &Database, datasets: usize, users: usize) -> Proxy {
-    let mut setup = Setup::on_postgres(database);
+    let mut setup = Setup::on_postgres(database).uncached();
     for n in 0..datasets {
         setup = setup.contract(&format!("t{n}"), COLUMNS, &grants(n, 0));
     }

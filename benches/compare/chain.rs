@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::measure::{Workload, median, race};
+use crate::measure::{Protocol, Workload, median, race};
 use crate::rig::{Database, Setup, ask};
 use crate::size;
 
@@ -29,6 +29,7 @@ pub async fn compare() {
     let database = Database::with(&format!(include_str!("chain.sql"), rows = ids)).await;
     database.run("vacuum analyze").await;
     let mut setup = Setup::on_postgres(&database)
+        .uncached()
         .contract("customer", "id; team", "")
         .contract("purchase", "id; customer_id", "")
         .contract("invoice", "id; purchase_id", "")
@@ -46,7 +47,7 @@ pub async fn compare() {
         let rows = ask(&ana, &sql.replace(":id", "7")).await.settled(sql).rows();
         let expected = ask(&database.client, &by_hand.replace(":id", "7")).await.settled(sql);
         assert!(!rows.is_empty() && rows == expected.rows(), "{name}");
-        let followed = Workload { name, sql, ids, protocol: "simple", clients: 1 };
+        let followed = Workload { name, sql, ids, protocol: Protocol::Simple, clients: 1 };
         let joined = Workload { sql: &by_hand, ..followed };
         let [ours, theirs] = race([(&followed, governed.as_str()), (&joined, direct.as_str())]);
         let ratio = median(&ours.times) / median(&theirs.times);

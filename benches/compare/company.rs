@@ -87,7 +87,7 @@ async fn start(database: &Database, datasets: usize, has_company: bool) -> (Prox
     let mut roles = vec!["staff", "hr", "manager", "auditor"];
     roles.extend(units.iter().map(String::as_str));
     // A role that nobody holds would get a warning.
-    let mut setup = Setup::on_postgres(database).user("everyone", &roles, json!({}));
+    let mut setup = Setup::on_postgres(database).uncached().user("everyone", &roles, json!({}));
     setup.config["roles"] = json!(roles);
     setup.config["purposes"] = json!(["fraud"]);
     for n in 0..datasets {

@@ -5,12 +5,22 @@ use std::process::Command;
 use crate::rig::program;
 use crate::size;
 
+const ROUND_SECONDS: f64 = 0.4;
+
+#[derive(Clone, Copy)]
+pub enum Protocol {
+    Simple,
+    Prepared,
+    /// Ten prepared queries are sent before any answer is read, and are timed as one.
+    Pipeline,
+}
+
 pub struct Workload<'a> {
     pub name: &'a str,
     /// `:id` is a random number up to `ids`.
     pub sql: &'a str,
     pub ids: u32,
-    pub protocol: &'a str,
+    pub protocol: Protocol,
     pub clients: u32,
 }
 
@@ -50,9 +60,16 @@ impl Measured {
 /// Each contender is a workload, and the URL that it is sent to.
 pub fn race<const N: usize>(contenders: [(&Workload<'_>, &str); N]) -> [Measured; N] {
     let mut all = contenders.map(|_| Measured::default());
-    for _ in 0..size(7, 1) {
-        for ((workload, url), measured) in contenders.iter().zip(&mut all) {
-            workload.round(url, measured);
+    // The first rounds only warm up, and find how many transactions fill a round.
+    let (unmeasured, measured) = size((2, 7), (0, 1));
+    for round in 0..unmeasured + measured {
+        for ((workload, url), side) in contenders.iter().zip(&mut all) {
+            let rate = side.rates.last().copied().unwrap_or(0.0);
+            if round == unmeasured {
+                *side = Measured::default();
+            }
+            let transactions = rate * ROUND_SECONDS / f64::from(workload.clients);
+            workload.round(url, (transactions as u32).max(3), side);
         }
     }
     all
@@ -63,13 +80,30 @@ impl Workload<'_> {
         race(urls.map(|url| (self, url)))
     }
 
-    fn round(&self, url: &str, measured: &mut Measured) {
+    /// pgbench's name for the protocol, and its script.
+    fn script(&self) -> (&'static str, String) {
+        let query = format!("\\set id random(1, {})\n{};\n", self.ids, self.sql);
+        match self.protocol {
+            Protocol::Simple => ("simple", query),
+            Protocol::Prepared => ("prepared", query),
+            Protocol::Pipeline => {
+                ("prepared", format!("\\startpipeline\n{}\\endpipeline\n", query.repeat(10)))
+            }
+        }
+    }
+
+    fn round(&self, url: &str, transactions: u32, measured: &mut Measured) {
         let folder = tempfile::tempdir().unwrap();
-        let script = format!("\\set id random(1, {})\n{};\n", self.ids, self.sql);
+        let (protocol, script) = self.script();
         std::fs::write(folder.path().join("script"), script).unwrap();
         let output = Command::new(program("pgbench"))
-            .args(["--no-vacuum", "--log", "--file=script", size("--time=1", "--transactions=3")])
-            .args(["--protocol", self.protocol, "--client", &self.clients.to_string(), url])
+            .args([
+                "--no-vacuum",
+                "--log",
+                "--file=script",
+                &format!("--transactions={transactions}"),
+            ])
+            .args(["--protocol", protocol, "--client", &self.clients.to_string(), url])
             .env("PGSSLMODE", "disable")
             .current_dir(folder.path())
             .output()

@@ -15,7 +15,7 @@ pub async fn reloads(
     edit: impl Fn(usize) -> String,
 ) -> Vec<f64> {
     let (ana, mut times) = (proxy.client("ana", "postgres").await, Vec::new());
-    for least in 1..=size(7, 1) {
+    for least in 1..=size(3, 1) {
         let sql = format!("select id from {table} where id = {least}");
         assert!(!ask(&ana, &sql).await.rows().is_empty(), "the row is hidden before the edit");
         tokio::time::sleep(Duration::from_millis(size(500, 0) + 37 * least as u64)).await;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::measure::{Workload, median};
+use crate::measure::{Protocol, Workload, median};
 use crate::reloads::{reloads, spread};
 use crate::rig::{Database, Proxy, Setup, dataset};
 use crate::size;
@@ -14,7 +14,7 @@ const LOOKUP: Workload<'_> = Workload {
     name: "lookup",
     sql: "select id, card, balance from t0 where id = :id",
     ids: 10_000,
-    protocol: "simple",
+    protocol: Protocol::Simple,
     clients: 1,
 };
 
@@ -26,7 +26,7 @@ fn grants(least: usize) -> String {
 
 /// Gives the seconds that it took to start.
 async fn start(database: &Database, datasets: usize, users: usize) -> (Proxy, f64) {
-    let mut setup = Setup::on_postgres(database);
+    let mut setup = Setup::on_postgres(database).uncached();
     for n in 0..datasets {
         setup = setup.contract(&format!("t{n}"), COLUMNS, &grants(0));
     }

@@ -30,6 +30,35 @@ pub enum Reply {
 }
 
 impl Reply {
+    /// The last statement's reply, among the messages of a simple query.
+    pub fn of(messages: Result<Vec<SimpleQueryMessage>, tokio_postgres::Error>) -> Self {
+        let (mut names, mut rows) = (Vec::new(), Vec::new());
+        let messages = match messages {
+            Ok(messages) => messages,
+            Err(error) => return Self::Error(state(&error), format!("{:?}", error.as_db_error())),
+        };
+        for message in messages {
+            match message {
+                SimpleQueryMessage::RowDescription(columns) => {
+                    (names, rows) = (
+                        columns.iter().map(|column| column.name().to_owned()).collect(),
+                        Vec::new(),
+                    );
+                }
+                SimpleQueryMessage::Row(row) => {
+                    rows.push(
+                        (0..row.len())
+                            .map(|index| row.get(index).unwrap_or("NULL"))
+                            .collect::<Vec<_>>()
+                            .join("|"),
+                    );
+                }
+                _ => {}
+            }
+        }
+        Self::Rows(names, rows)
+    }
+
     #[track_caller]
     pub fn rows(self) -> Vec<String> {
         match self {
@@ -96,29 +125,7 @@ pub async fn connect(url: &str) -> Result<Client, tokio_postgres::Error> {
 
 /// The last statement's reply.
 pub async fn ask(client: &Client, sql: &str) -> Reply {
-    let (mut names, mut rows) = (Vec::new(), Vec::new());
-    let messages = match client.simple_query(sql).await {
-        Ok(messages) => messages,
-        Err(error) => return Reply::Error(state(&error), format!("{:?}", error.as_db_error())),
-    };
-    for message in messages {
-        match message {
-            SimpleQueryMessage::RowDescription(columns) => {
-                (names, rows) =
-                    (columns.iter().map(|column| column.name().to_owned()).collect(), Vec::new());
-            }
-            SimpleQueryMessage::Row(row) => {
-                rows.push(
-                    (0..row.len())
-                        .map(|index| row.get(index).unwrap_or("NULL"))
-                        .collect::<Vec<_>>()
-                        .join("|"),
-                );
-            }
-            _ => {}
-        }
-    }
-    Reply::Rows(names, rows)
+    Reply::of(client.simple_query(sql).await)
 }
 
 pub fn state(error: &tokio_postgres::Error) -> String {

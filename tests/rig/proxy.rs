@@ -90,6 +90,13 @@ impl Setup {
         self
     }
 
+    /// Turns the result cache off, so that every query reaches its engine.
+    #[allow(dead_code, reason = "for the benchmarks")]
+    pub fn uncached(mut self) -> Self {
+        self.config["limits"]["result_cache"] = json!(0);
+        self
+    }
+
     pub fn save(&self) {
         self.write("pactgate.yaml", format!("{:#}", self.config));
     }
