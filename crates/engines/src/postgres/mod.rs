@@ -4,10 +4,11 @@
 //!   the `pool` lends.
 //! - Serving: a client's `link` makes each `exchange`, in the form that `sending` chooses and with
 //!   the connection's prepared `statements`, and `errors` decides what the client is told.
-//! - Inspecting: `survey`, `functions`, `lineage` and `listing` read the catalog, and `reader`
-//!   reads rows.
+//! - Inspecting: `survey`, `columns`, `functions`, `lineage` and `listing` read the catalog, and
+//!   `reader` reads rows.
 
 mod address;
+mod columns;
 mod connection;
 mod errors;
 mod exchange;

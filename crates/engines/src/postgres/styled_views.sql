@@ -39,13 +39,17 @@ WITH RECURSIVE reached (root, oid) AS (
   SELECT root FROM trees WHERE tree ~ '[{{](COERCEVIAIO|XMLEXPR|JSONCONSTRUCTOREXPR) '
   UNION
   SELECT root FROM calls WHERE takes_any AND prorettype IN (25, 114, 142, 3802)
+), printing_trees AS MATERIALIZED (
+  -- `IS TRUE` makes this a lookup in a hash table. As a join it could be run again for each view.
+  SELECT * FROM trees WHERE (root IN (TABLE printing)) IS TRUE
 ), printed AS (
   SELECT DISTINCT root, part
-  FROM printing JOIN trees USING (root), regexp_matches(tree, ':\w*typ(?:e|eid|id) (\d+)', 'gi') AS found
+  FROM printing_trees, regexp_matches(tree, ':\w*typ(?:e|eid|id) (\d+)', 'gi') AS found
     JOIN pg_type t ON t.oid = found[1]::oid LEFT JOIN parts ON parts.oid = t.oid
+), settings (wanted) AS (
+  VALUES ('DateOrder'), ('DateStyle'), ('IntervalStyle'), ('extra_float_digits'), ('bytea_output')
 )
-SELECT root, wanted
-FROM (SELECT DISTINCT root FROM reached EXCEPT TABLE unknown) AS known,
-  unnest(ARRAY['DateOrder', 'DateStyle', 'IntervalStyle', 'extra_float_digits', 'bytea_output']) AS wanted
-WHERE wanted = 'DateOrder'
-  OR NOT EXISTS (SELECT FROM printed WHERE printed.root = known.root AND (part IS NULL OR part = wanted))
+SELECT root, wanted FROM (SELECT root FROM reached EXCEPT TABLE unknown) AS known, settings
+EXCEPT
+SELECT root, wanted FROM printed, settings WHERE wanted <> 'DateOrder' AND (part IS NULL OR part = wanted)
+ORDER BY root, wanted

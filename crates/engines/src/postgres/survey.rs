@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pactgate_contract::table::{ForeignKey, Table, TableColumn, TableRequest};
+use pactgate_contract::table::{ForeignKey, Table, TableRequest};
 use pactgate_sql::functions::EngineFunction;
 use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
-use pactgate_sql::value::{Digits, EngineType, Type};
 use policy_compiler::{Dialect, UserType, Vocabulary};
 
+use super::columns::{ColumnRows, Columns};
 use super::{Connection, functions, lineage};
 use crate::EngineError;
 use crate::engine::{EngineSchema, Reason};
@@ -20,10 +20,6 @@ const CATALOG_TIMEOUT: Duration = Duration::from_secs(60);
 const OLDEST_VERSION: u32 = 140_000;
 
 const COMPARISONS: [&str; 10] = ["=", "<>", "<", "<=", ">", ">=", "~~", "!~~", "~~*", "!~~*"];
-
-/// Types outside [`Type`] whose comparisons cannot fail. Nor can those of any enum.
-const COMPARE_SAFELY: [&str; 9] =
-    ["cidr", "citext", "inet", "macaddr", "macaddr8", "money", "name", "oid", "timetz"];
 
 /// Surveys the database. It also gives the search path, as SQL.
 pub(super) async fn survey(
@@ -105,7 +101,9 @@ fn from_extension(catalog: &str, oid: &str) -> String {
 
 impl Catalog<'_> {
     async fn rows<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, EngineError> {
-        let answer = match tokio::time::timeout(CATALOG_TIMEOUT, self.0.query(sql)).await {
+        // With many tables the server would compile the query, for longer than it takes to run.
+        let sql = format!("SET LOCAL jit TO off; {sql}");
+        let answer = match tokio::time::timeout(CATALOG_TIMEOUT, self.0.query(&sql)).await {
             Ok(Ok(answer)) => answer.map_err(EngineError::from),
             Ok(Err(error)) => Err(EngineError::from(error)),
             Err(elapsed) => Err(EngineError::Unreachable(elapsed.to_string())),
@@ -245,6 +243,22 @@ impl Catalog<'_> {
         Ok(self.rows(&sql).await?.into_iter().map(user_type).collect())
     }
 
+    /// Reads about the columns of the tables whose OIDs are in the SQL array `tables`.
+    async fn columns(&mut self, tables: &str) -> Result<ColumnRows, EngineError> {
+        let columns =
+            self.rows::<8>(&format!(include_str!("columns.sql"), tables = tables)).await?;
+        let used: BTreeSet<(&String, &String)> =
+            columns.iter().map(|[_, _, _, oid, modifier, ..]| (oid, modifier)).collect();
+        let types = list(used.iter().map(|(oid, _)| *oid));
+        let modifiers = list(used.iter().map(|(_, modifier)| *modifier));
+        let sql = format!(include_str!("column_types.sql"), types = types, modifiers = modifiers);
+        let column_types = self.rows(&sql).await?;
+        let sql = format!(include_str!("primary_keys.sql"), tables = tables);
+        let primary_keys = self.rows(&sql).await?;
+        let selective = self.rows(&format!(include_str!("selective.sql"), tables = tables)).await?;
+        Ok(ColumnRows { columns, column_types, primary_keys, selective })
+    }
+
     async fn tables(
         &mut self,
         requests: &[TableRequest],
@@ -283,11 +297,8 @@ impl Catalog<'_> {
             let (table, key) = foreign_key(row);
             foreign_keys.entry(table).or_default().push(key);
         }
-        let mut columns: HashMap<String, Vec<(TableColumn, Option<usize>)>> = HashMap::new();
-        for row in self.rows(&format!(include_str!("columns.sql"), tables = oids)).await? {
-            let (table, column, in_key) = column(row);
-            columns.entry(table).or_default().push((column, in_key));
-        }
+        let column_rows = self.columns(&oids).await?;
+        let columns = column_rows.by_table();
         let mut ignored_styles: HashMap<String, Vec<String>> = HashMap::new();
         let sql = format!(include_str!("styled_views.sql"), tables = oids);
         for [view, setting] in self.rows::<2>(&sql).await? {
@@ -301,17 +312,10 @@ impl Catalog<'_> {
             if readable != "t" {
                 return Err(format!("the engine's login may not read table `{name}`"));
             }
-            let columns = columns.get(oid).map(Vec::as_slice).unwrap_or_default();
-            let mut table = Table::new(
-                schema,
-                name,
-                columns.iter().map(|(column, _)| column.clone()).collect(),
-            );
-            let key: BTreeSet<_> = columns
-                .iter()
-                .filter_map(|(column, in_key)| Some(((*in_key)?, &column.name)))
-                .collect();
-            table.primary_key = key.into_iter().map(|(_, name)| name.clone()).collect();
+            let Columns { all, primary_key } =
+                columns.get(oid.as_str()).cloned().unwrap_or_default();
+            let mut table = Table::new(schema, name, all);
+            table.primary_key = primary_key;
             table.is_view = is_view == "t";
             table.ignored_styles = ignored_styles.get(oid).cloned().unwrap_or_default();
             table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
@@ -352,61 +356,4 @@ fn foreign_key(row: [String; 7]) -> (String, ForeignKey) {
     let columns = serde_json::from_str(&columns).unwrap_or_default();
     let referenced = serde_json::from_str(&referenced).unwrap_or_default();
     (oid, ForeignKey { columns, schema, table, referenced, is_of_partitions, is_unchecked })
-}
-
-/// A row of `columns.sql`: the table's OID, the column, and its position in the primary key.
-fn column(row: [String; 18]) -> (String, TableColumn, Option<usize>) {
-    let [
-        table,
-        name,
-        in_key,
-        schema,
-        type_name,
-        modifier,
-        array,
-        is_enum,
-        textual,
-        collation_schema,
-        collation,
-        user_types,
-        type_oid,
-        type_modifier,
-        not_null,
-        declared_oid,
-        selective,
-        is_virtual,
-    ] = row;
-    let spelled = EngineType { schema, name: type_name, textual: textual == "t" };
-    let known = Type::from_catalog_name(&spelled.name)
-        .filter(|_| spelled.schema == "pg_catalog" && spelled.name != "name");
-    let scalar =
-        match (known, modifier.parse::<u32>().ok().and_then(|modifier| modifier.checked_sub(4))) {
-            (Some(Type::Numeric(_)), Some(digits)) => {
-                let digits =
-                    u8::try_from(digits >> 16).ok().zip(u8::try_from(digits & 0xffff).ok());
-                let fits =
-                    digits.filter(|(precision, scale)| *precision <= 38 && scale <= precision);
-                Type::Numeric(fits.map(|(precision, scale)| Digits { precision, scale }))
-            }
-            (known, _) => known.unwrap_or_else(|| Type::Other(Arc::new(spelled.clone()))),
-        };
-    let is_array = array == "t";
-    let mut column =
-        TableColumn::new(&name, if is_array { Type::array_of(scalar) } else { scalar });
-    column.compares_safely = is_enum == "t" || COMPARE_SAFELY.contains(&spelled.name.as_str());
-    column.collation = (!collation.is_empty()).then_some((collation_schema, collation));
-    column.user_types = serde_json::from_str(&user_types).unwrap_or_default();
-    column.type_oid = type_oid.parse().unwrap_or(column.type_oid);
-    column.selective = selective == "t";
-    column.is_virtual = is_virtual == "t";
-    column.type_modifier = type_modifier.parse().unwrap_or(-1);
-    column.domain_oid = declared_oid.parse().ok().filter(|oid| *oid != column.type_oid);
-    column.not_null = not_null == "t";
-    if spelled.name == "varchar" {
-        column.spelling = Some(EngineType {
-            name: if is_array { "_varchar" } else { "varchar" }.to_owned(),
-            ..spelled
-        });
-    }
-    (table, column, in_key.parse().ok())
 }
