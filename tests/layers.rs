@@ -15,7 +15,7 @@ const CRATES: [Crate; 9] = [
     Crate {
         folder: "crates/sql",
         uses: "",
-        layers: "error datafusion spelling stop value settings syntax functions allowed",
+        layers: "error datafusion spelling stop parallel value settings syntax functions allowed",
     },
     Crate {
         folder: "crates/contract",

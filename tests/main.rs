@@ -42,6 +42,7 @@ mod rules;
 mod sessions;
 mod slips;
 mod soak;
+mod starting;
 mod statements;
 mod stored;
 mod streaming;

@@ -22,7 +22,7 @@ impl Serve {
     pub async fn run(self, config: &Path) -> Outcome {
         let signals = Signals::listen().map_err(Stop::cannot_run)?;
         let (loader, generation, report) = outcome::sound(
-            Loader::start_serving(
+            Loader::start_audited(
                 Config::load(config).map_err(LoadError::from)?,
                 pactgate_embedded::open,
             )

@@ -5,15 +5,13 @@ use std::sync::{Arc, LazyLock, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
 use pactgate_sql::error::SqlError;
+use pactgate_sql::parallel::STACK_BYTES;
 use pactgate_sql::stop::Stop;
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 const THREADS_PER_CORE: usize = 2;
 const STOP_CHECKED_EVERY: Duration = Duration::from_millis(50);
-
-/// The stack of every thread that parses or plans: both recurse as deep as a query is nested.
-const STACK_BYTES: usize = 64 << 20;
 
 /// A runtime whose threads can take the deepest query that the parser admits.
 pub fn runtime(name: &str) -> std::io::Result<tokio::runtime::Runtime> {
@@ -43,7 +41,8 @@ type Shares = HashMap<(String, Work), Weak<Semaphore>>;
 
 static SHARES: LazyLock<Mutex<Shares>> = LazyLock::new(Mutex::default);
 
-pub(crate) fn cores() -> usize {
+/// How many threads can run at once.
+pub fn cores() -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
     *CORES

@@ -20,6 +20,7 @@ pub mod allowed;
 mod datafusion;
 pub mod error;
 pub mod functions;
+pub mod parallel;
 pub mod settings;
 pub mod spelling;
 pub mod stop;

@@ -2,7 +2,7 @@
 //!
 //! `unit` ties each contract to its tables, and reuses what has not changed. `names` says which
 //! dataset each name means. `dataset` runs the checks of one, and files their `notes`. `rules`
-//! compiles every rule for nobody in particular, with a `memo` for the company's, and `follows`
+//! compiles every rule for nobody in particular, with a `memo` for repeated ones, and `follows`
 //! finds their keys. `slips`, `derived` and `warnings` look for what compiles and is probably not
 //! meant. `portability` judges how faithfully the engine can serve each dataset.
 

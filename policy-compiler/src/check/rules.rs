@@ -185,7 +185,7 @@ impl<'a> Checker<'a, '_, '_> {
             },
             MaskChoice::Fields(_) => false,
         };
-        let used = is_reusable.then_some(Use::MaskOn(column_id));
+        let used = is_reusable.then_some(Use::MaskOn(column_id, &mask.value));
         let property = dataset.object.properties.get(column_id);
         self.remembered(rule, text_of_mask(mask), used, |part| {
             // A contract that an earlier release took must still open.
@@ -232,34 +232,29 @@ impl<'a> Checker<'a, '_, '_> {
         dataset.computed_types.get_or_init(|| types);
     }
 
-    /// As [`Checker::part`], but a company rule's outcome is reused where it must be the same. With
-    /// no `used`, it never is.
+    /// As [`Checker::part`], but an outcome is reused where it must be the same. With no `used`, it
+    /// never is.
     fn remembered(
         &mut self,
         rule: &Rule,
         written: Located<&str>,
-        used: Option<Use>,
+        used: Option<Use<'_>>,
         check: impl FnOnce(&mut Part<'_, '_>),
     ) {
         let dataset = self.expressions.dataset;
         let origin = &rule.written.origin;
-        let key =
-            used.filter(|_| rule.is_the_companys() && dataset.missing.is_none()).and_then(|used| {
-                self.memo.key(
-                    (Arc::as_ptr(&rule.written), written.span),
-                    written.value,
-                    dataset,
-                    used,
-                )
-            });
+        // A draft's rules are checked with no engine, and may read its other datasets.
+        let key = used
+            .filter(|_| dataset.contract.is_served() && dataset.missing.is_none())
+            .and_then(|used| self.memo.key(&rule.written, written, dataset, used));
         if let Some(outcome) = key.as_ref().and_then(|key| self.memo.outcomes.get(key)).cloned() {
             return self.apply(origin, &outcome);
         }
         let outcome = self.part(origin, written, check);
-        // An error's words can name the dataset or the column.
-        if let Some(key) =
-            key.filter(|_| outcome.notes.iter().all(|note| note.weight == Weight::Warning))
-        {
+        // Beside a subquery, a lake is shown the dataset's other columns too.
+        let is_lake = matches!(self.expressions.policy.settings.dialect, Some(Dialect::Lake(_)));
+        let is_wide = is_lake && !rule.is_the_companys() && !outcome.reads.datasets.is_empty();
+        if let Some(key) = key.filter(|key| !is_wide && outcome.is_reusable(key)) {
             self.memo.outcomes.insert(key, Rc::new(outcome));
         }
     }

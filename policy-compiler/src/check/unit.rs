@@ -9,6 +9,7 @@ use pactgate_contract::document::{Diagnostic, Findings};
 use pactgate_contract::odcs::{Contract, Origin, Rule};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableRequest;
+use pactgate_sql::parallel;
 
 use super::dataset::{Checks, Found};
 use super::follows::{self, Fault};
@@ -113,6 +114,21 @@ fn stages(
     stages
 }
 
+/// Checks each contract. None depends on what is found in another, so any order will do.
+fn checked<'a>(
+    policy: &'a Policy,
+    stages: Vec<Stage>,
+    by_contract: &'a [Vec<Arc<Dataset>>],
+) -> Vec<Arc<Unit>> {
+    let stages: Vec<(Stage, &'a Vec<Arc<Dataset>>)> = stages.into_iter().zip(by_contract).collect();
+    parallel::map(
+        stages,
+        policy.settings.threads,
+        || Checks::new(policy),
+        |checks, (stage, datasets)| stage.check(datasets, checks),
+    )
+}
+
 pub(super) fn compile(
     earlier: Option<&Policy>,
     contracts: &[Arc<Contract>],
@@ -139,9 +155,7 @@ pub(super) fn compile(
         timed: Vec::new(),
         units: Vec::new(),
     };
-    let mut checks = Checks::new(&policy);
-    let stages = stages.into_iter().zip(&by_contract);
-    policy.units = stages.map(|(stage, datasets)| stage.check(datasets, &mut checks)).collect();
+    policy.units = checked(&policy, stages, &by_contract);
     note_reads(&mut policy);
 
     let mut diagnostics = Vec::new();

@@ -83,6 +83,8 @@ pub struct Settings {
     pub mask_key: Option<Vec<u8>>,
     /// How that key reaches PostgreSQL, Trino or Spark.
     pub key_channel: Option<KeyChannel>,
+    /// How many threads may check the contracts. The result is the same with any number.
+    pub threads: usize,
 }
 
 impl Settings {
@@ -107,6 +109,7 @@ impl Settings {
             mask_key: None,
             key_channel: None,
             tagged: BTreeMap::new(),
+            threads: 1,
         }
     }
 
@@ -131,6 +134,7 @@ impl Settings {
             mask_key,
             key_channel,
             tagged,
+            threads: _,
         } = self;
         (database, schema, catalog, pin, accept_review, server)
             == (

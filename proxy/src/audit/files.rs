@@ -7,6 +7,9 @@ use std::path::{Path, PathBuf};
 
 use crate::config::Config;
 
+/// From this many files on, one sync of their file system costs less than a sync of each.
+pub(super) const MANY: usize = 256;
+
 /// One file of a chain, as long as it was when listed.
 pub struct Log {
     pub number: u64,
@@ -109,6 +112,40 @@ pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     sync_name(path)
 }
 
+/// As [`replace`] for several files of one folder, each with its name.
+pub(super) fn replace_all(folder: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if files.len() >= MANY {
+        return replace_many(folder, files);
+    }
+    for (name, bytes) in files {
+        let path = folder.join(name);
+        beside(&path, bytes)?.persist(&path)?;
+    }
+    // Also with none to write, since an earlier try may have ended before this.
+    sync_folder(folder)
+}
+
+/// No file gets its name until all are on disk.
+#[cfg(target_os = "linux")]
+fn replace_many(folder: &Path, files: &[(String, &[u8])]) -> io::Result<()> {
+    use std::os::unix::fs::OpenOptionsExt;
+
+    // Opened first, since a sync reports only the failures that follow the opening.
+    let handle = File::open(folder)?;
+    let staging = tempfile::tempdir_in(folder)?;
+    for (name, bytes) in files {
+        let path = staging.path().join(name);
+        File::options().write(true).create_new(true).mode(0o600).open(path)?.write_all(bytes)?;
+    }
+    rustix::fs::syncfs(&handle)?;
+    for (name, _) in files {
+        fs::rename(staging.path().join(name), folder.join(name))?;
+    }
+    staging.close()?;
+    handle.sync_all()
+}
+
 /// Writes a file unless it exists. Of several processes that try at once, one makes it.
 pub fn create_if_absent(path: &Path, bytes: &[u8]) -> io::Result<()> {
     match beside(path, bytes)?.persist_noclobber(path) {
@@ -126,7 +163,11 @@ fn beside(path: &Path, bytes: &[u8]) -> io::Result<tempfile::NamedTempFile> {
 }
 
 fn sync_name(path: &Path) -> io::Result<()> {
-    if cfg!(unix) { File::open(parent(path))?.sync_all() } else { Ok(()) }
+    sync_folder(parent(path))
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
 fn parent(path: &Path) -> &Path {

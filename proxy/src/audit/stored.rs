@@ -37,17 +37,27 @@ impl StoredGeneration {
 
     /// Writes its files. The manifest goes last, so that it never names a contract that is missing.
     pub(super) fn store(&self, folder: &Path) -> io::Result<()> {
-        let store = |shelf: Shelf, digest: &str, text: &str| -> io::Result<()> {
-            let path = path_of(folder, shelf, digest);
-            if path.try_exists()? { Ok(()) } else { files::replace(&path, text.as_bytes()) }
-        };
-        files::make_folder(&folder.join(CONTRACTS.0))?;
-        files::make_folder(&folder.join(GENERATIONS.0))?;
-        for (digest, text) in &self.contracts {
-            store(CONTRACTS, digest, text)?;
-        }
-        store(GENERATIONS, &self.digest, &self.manifest)
+        let contracts = self.contracts.iter().map(|(digest, text)| (digest.as_str(), &**text));
+        shelve(folder, CONTRACTS, contracts)?;
+        shelve(folder, GENERATIONS, [(self.digest.as_str(), self.manifest.as_str())])
     }
+}
+
+/// Writes those of some texts that a shelf lacks. Each comes after its digest.
+fn shelve<'a>(
+    folder: &Path,
+    shelf: Shelf,
+    texts: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> io::Result<()> {
+    let place = folder.join(shelf.0);
+    files::make_folder(&place)?;
+    let mut missing = Vec::new();
+    for (digest, text) in texts {
+        if !path_of(folder, shelf, digest).try_exists()? {
+            missing.push((format!("{digest}.{}", shelf.1), text.as_bytes()));
+        }
+    }
+    files::replace_all(&place, &missing)
 }
 
 #[derive(serde::Deserialize)]
@@ -95,6 +105,16 @@ pub struct Stored(PathBuf);
 impl Stored {
     pub fn of(config: &Config) -> Self {
         Self(files::folder(config))
+    }
+
+    /// Writes contracts' texts before their generation is made, if they are so many that it would
+    /// have to wait for them.
+    pub(crate) fn write_ahead<'a>(&self, texts: impl Iterator<Item = &'a str>) -> io::Result<()> {
+        let texts: BTreeMap<String, &str> = texts.map(|text| (super::digest(text), text)).collect();
+        if texts.len() < files::MANY {
+            return Ok(());
+        }
+        shelve(&self.0, CONTRACTS, texts.iter().map(|(digest, text)| (digest.as_str(), *text)))
     }
 
     pub fn manifest(&self, digest: &str) -> Result<Vec<u8>, StoredError> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use pactgate_contract::company::PolicyFile;
 use pactgate_contract::document::{Diagnostic, DocumentLimits, Findings, Span};
 use pactgate_contract::odcs::Contract;
+use pactgate_sql::parallel;
 use tokio::time::Instant;
 
 use super::arrivals::Arrivals;
@@ -79,18 +80,28 @@ impl ContractFiles {
         &mut self,
         (config, roots): (&Config, &[PathBuf]),
         is_new_place: bool,
+        threads: usize,
         (arrivals, moment): (&Arrivals, &Moment),
         report: &mut Report,
     ) -> Candidates {
         let (paths, problems) = contracts_in(roots, config);
         report.problems.extend(problems.iter().map(ToString::to_string));
+        let load = |path: &Path, earlier: Option<ContractFile>| {
+            refreshed(path, files::stamp(path), earlier, config.limits.contract, moment)
+        };
+        let is_new =
+            |path: &&PathBuf| !self.read.contains_key(*path) && !self.earlier.contains_key(*path);
+        // On one thread, nothing is gained by reading ahead.
+        let new = if threads > 1 { paths.iter().filter(is_new).collect() } else { Vec::new() };
+        let read_new = |(): &mut (), path: &PathBuf| (path.clone(), load(path, None));
+        let mut ahead: HashMap<PathBuf, ContractFile> =
+            parallel::map(new, threads, || (), read_new).into_iter().collect();
         let mut candidates = Candidates::new();
         for path in paths {
-            let stamp = files::stamp(&path);
             let read = self.read.entry(path.clone()).or_insert_with(|| {
                 let earlier = self.earlier.remove(&path);
                 let is_named = is_new_place && earlier.is_none();
-                let mut read = refreshed(&path, stamp, earlier, config.limits.contract, moment);
+                let mut read = ahead.remove(&path).unwrap_or_else(|| load(&path, earlier));
                 if read.whole_at > moment.now
                     && (moment.is_ordered
                         || is_named

@@ -58,7 +58,8 @@ pub(super) fn stamp(path: &Path) -> Option<Stamp> {
 
 /// Reads enough of a file to tell whether it is too large.
 pub(super) fn read(path: &Path, most: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // With room from the start, a small file takes one read and not a series of growing ones.
+    let mut bytes = Vec::with_capacity(8 << 10);
     std::fs::File::open(path)?.take(most as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

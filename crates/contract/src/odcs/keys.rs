@@ -182,8 +182,13 @@ pub(super) fn duplicate(entry: &Entry) -> (String, &'static str) {
     (format!("duplicate key `{}`", entry.key), hint)
 }
 
-/// Whether `written` is within `reach` edits of `meant`, apart from case and punctuation.
+/// Whether `written` is within `reach` edits of the ASCII `meant`, apart from case and punctuation.
 pub(super) fn is_near(written: &str, meant: &str, reach: usize) -> bool {
+    // Each letter that `meant` lacks takes an edit. That settles most words without a copy.
+    let is_foreign = |letter: &char| !meant.chars().any(|own| own.eq_ignore_ascii_case(letter));
+    if folded(written).filter(is_foreign).nth(reach).is_some() {
+        return false;
+    }
     let written = letters(written);
     let meant = letters(meant);
     written.chars().count().abs_diff(meant.len()) <= reach
@@ -192,5 +197,9 @@ pub(super) fn is_near(written: &str, meant: &str, reach: usize) -> bool {
 
 /// The letters and digits of a word, in lower case.
 pub(super) fn letters(word: &str) -> String {
-    word.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    folded(word).collect()
+}
+
+fn folded(word: &str) -> impl Iterator<Item = char> {
+    word.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase)
 }

@@ -32,6 +32,11 @@ impl Loader {
         }
     }
 
+    /// The first load has every core. A reload has one, and leaves the rest to queries.
+    fn threads(&self) -> usize {
+        if self.generations == 0 { pactgate_engines::threads::cores() } else { 1 }
+    }
+
     /// Reads a database's contracts.
     pub(super) fn candidates(
         &mut self,
@@ -62,7 +67,14 @@ impl Loader {
             }
             None => {
                 let source = (self.in_force.as_ref(), configured.contracts.as_slice());
-                self.files.candidates(source, is_new_place, (&self.arrivals, moment), report)
+                let threads = self.threads();
+                self.files.candidates(
+                    source,
+                    is_new_place,
+                    threads,
+                    (&self.arrivals, moment),
+                    report,
+                )
             }
         };
         written(&candidates).for_each(|contract| report.list(contract, Some(name)));
@@ -120,6 +132,7 @@ impl Loader {
                 settings.purposes.get_or_insert_default().extend(purposes);
             }
         }
+        settings.threads = self.threads();
         let versions = self.versions.get_mut(name)?;
         let needs_key = written.company.needs_key()
             || written

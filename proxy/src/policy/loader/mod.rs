@@ -28,7 +28,7 @@ use super::selectors::Selectors;
 use super::surveyor::{RETRY, Surveyor};
 use super::versions::Versions;
 use super::{Generation, LoadError, ReleaseError, Report};
-use crate::audit::ReleaseMark;
+use crate::audit::{ReleaseMark, Stored};
 use crate::config::Config;
 
 /// How long a reload waits for an engine before it goes on with the tables last seen.
@@ -56,6 +56,8 @@ pub struct Loader {
     /// Each database's last policy, most of which the next can reuse.
     policies: HashMap<String, Arc<Policy>>,
     next_load: Option<Instant>,
+    /// The audit's store, if the first load is to put the contracts there while it waits.
+    store: Option<Stored>,
 }
 
 impl Loader {
@@ -77,6 +79,7 @@ impl Loader {
             versions: HashMap::new(),
             policies: HashMap::new(),
             next_load: None,
+            store: None,
         }
     }
 
@@ -111,13 +114,25 @@ impl Loader {
         config: Config,
         open_embedded: OpenEmbedded,
     ) -> Result<(Self, Generation, Report), LoadError> {
-        let mut loader = Self::new(config, open_embedded);
-        loader.look();
-        let (generation, report) = loader.load(Moment::new(Instant::now(), true)).await;
+        Self::new(config, open_embedded).first_load().await
+    }
+
+    /// As [`Loader::start_serving`], for a generation that the configuration's audit will record.
+    pub async fn start_audited(
+        config: Config,
+        open_embedded: OpenEmbedded,
+    ) -> Result<(Self, Generation, Report), LoadError> {
+        let store = Some(Stored::of(&config));
+        Self { store, ..Self::new(config, open_embedded) }.first_load().await
+    }
+
+    async fn first_load(mut self) -> Result<(Self, Generation, Report), LoadError> {
+        self.look();
+        let (generation, report) = self.load(Moment::new(Instant::now(), true)).await;
         if report.problems.len() > report.engines_down {
             return Err(LoadError::Unreachable(report.problems));
         }
-        Ok((loader, generation, report))
+        Ok((self, generation, report))
     }
 
     pub(crate) async fn reload(&mut self, moment: Moment) -> (Generation, Report) {
@@ -232,6 +247,13 @@ impl Loader {
                 Err(problem) => report.problems.push(format!("database `{name}`: {problem}")),
             }
         }
+        let storing = self.store.take().map(|store| {
+            let written = asked.iter().flat_map(|(_, _, written, _)| &written.contracts);
+            let contracts = Vec::from_iter(written.cloned());
+            tokio::task::spawn_blocking(move || {
+                store.write_ahead(contracts.iter().map(|contract| contract.source.text()))
+            })
+        });
         let started = Instant::now();
         let mut compiled = Vec::new();
         for (name, candidates, written, has_started) in asked {
@@ -274,6 +296,10 @@ impl Loader {
         let generation =
             Generation::new(self.generations, config, company, loaded, mark, self.open_embedded);
         report.withheld = generation.withheld();
+        if let Some(storing) = storing {
+            // The audit writes whatever is still missing, and reports if it cannot.
+            let _ = storing.await;
+        }
         (generation, report.sorted())
     }
 
