@@ -7,13 +7,16 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use datafusion_common::ScalarValue;
 use datafusion_common::arrow::array::ArrayRef;
 use datafusion_common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion_expr::utils::split_conjunction;
-use datafusion_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, TableScan};
+use datafusion_expr::{BinaryExpr, Expr, JoinType, LogicalPlan, Operator, TableScan, lit};
 use pactgate_planner::bind::leaf::{Leaf, Shared};
 use pactgate_planner::build;
+use pactgate_planner::udf::Udf;
 use pactgate_sql::error::Result;
+use pactgate_sql::functions::{Call, Notation};
 use pactgate_sql::stop;
 use pactgate_sql::value::Type;
 
@@ -170,8 +173,12 @@ impl Search<'_> {
             },
             _ => return Ok(opaque()),
         };
-        for (column, others) in condition.into_iter().flat_map(split_conjunction).flat_map(equated)
-        {
+        let conditions = || condition.into_iter().flat_map(split_conjunction);
+        for (column, name) in conditions().filter_map(matched_whole) {
+            let bound = Bound::Constants(vec![lit(name)]);
+            self.bounds.extend(origin(&lossy, column).map(|bounded| (bounded, bound)));
+        }
+        for (column, others) in conditions().flat_map(equated) {
             let Some(bounded) = origin(&lossy, column) else { continue };
             let source = match others {
                 [Expr::ScalarSubquery(inner)] => {
@@ -216,4 +223,26 @@ fn equated(condition: &Expr) -> Vec<(&Expr, &[Expr])> {
         Expr::InList(within) if !within.negated => vec![(&*within.expr, within.list.as_slice())],
         _ => Vec::new(),
     }
+}
+
+/// For a condition like psql's `relname ~ '^(name)$'`: what it tests, and the one text that passes.
+fn matched_whole(condition: &Expr) -> Option<(&Expr, &str)> {
+    let (call, [tested, Expr::Literal(ScalarValue::Utf8(Some(pattern)), _)]) = Call::of(condition)?
+    else {
+        return None;
+    };
+    let name = pattern.strip_prefix("^(")?.strip_suffix(")$")?;
+    let is_plain = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '-' | ' ');
+    let tested = match Call::of(tested) {
+        Some((cast, [column]))
+            if cast.notation == Notation::Cast
+                && cast.returns == Type::Text
+                && cast.arguments == [Type::Name] =>
+        {
+            column
+        }
+        _ => tested,
+    };
+    (call.notation == Notation::Operator("~") && name.chars().all(is_plain))
+        .then_some((tested, name))
 }
