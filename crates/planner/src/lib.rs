@@ -14,7 +14,7 @@
 //!    engine, `as_joins` does so with those that it cannot run.
 //! 5. After DataFusion's optimiser, `short_circuit` makes `AND`, `OR` and `COALESCE` skip an
 //!    operand for the rows that are already decided.
-//! 6. `udf::run` computes each call on a batch of rows, with the kernels of `pactgate-sql`.
+//! 6. `udf::run` hands each call and its batch of rows to `batch::compute` of `pactgate-sql`.
 
 pub mod bind;
 pub mod build;

@@ -1,24 +1,19 @@
 //! Arrow's batches as Postgres's rows, and Postgres's parameters as values.
 
-use std::io::Write;
-
-use bytes::BytesMut;
-use pactgate_sql::error::SqlError;
+use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::value::catalog_types::type_of_oid;
-use pactgate_sql::value::{Conventions, Type, Value};
+use pactgate_sql::value::{Cells, Conventions, Type, Value};
 use policy_compiler::Planned;
-use policy_compiler::arrow::array::{
-    Array, ArrayRef, AsArray, Int32Array, Int64Array, RecordBatch, StringArray,
-};
+use policy_compiler::arrow::array::{Array, RecordBatch};
 use policy_compiler::arrow::datatypes::DataType;
 
 use crate::engine::{Arguments, format_of};
-use crate::net::wire::{Column, violation, write_row};
+use crate::net::wire::{Column, violation};
 
 /// `DataRow` messages, with where each ends.
 #[derive(Default)]
 pub(super) struct Rows {
-    pub bytes: BytesMut,
+    pub bytes: Vec<u8>,
     pub ends: Vec<usize>,
 }
 
@@ -78,54 +73,28 @@ pub(super) fn parameters(
     arguments.values.iter().zip(planned.parameters()).enumerate().map(value).collect()
 }
 
-/// A column of a batch. The commonest types are sent without making a [`Value`] of each cell.
-enum Cells<'a> {
-    Text(&'a StringArray),
-    Int4(&'a Int32Array),
-    Int8(&'a Int64Array),
-    Other(&'a ArrayRef, Type, &'a Column),
+/// The type of what the array holds. For a column that is sent as text, the plan has turned each
+/// reference into its name.
+fn held_type(array: &dyn Array, ty: &Type, column: &Column) -> Type {
+    let is_named = column.format_code == 0
+        && ty.contains(Type::is_reference)
+        && *array.data_type() != ty.arrow();
+    match array.data_type() {
+        DataType::Utf8 | DataType::Utf8View if is_named => Type::Text,
+        _ if is_named => ty.with_names(),
+        _ => ty.clone(),
+    }
 }
 
-impl<'a> Cells<'a> {
-    fn of(array: &'a ArrayRef, ty: &'a Type, column: &'a Column) -> Self {
-        // For a column that is sent as text, the plan has turned each reference into its name.
-        let is_named = column.format_code == 0
-            && ty.contains(Type::is_reference)
-            && *array.data_type() != ty.arrow();
-        let ty = match array.data_type() {
-            DataType::Utf8 if is_named => Type::Text,
-            _ if is_named => ty.with_names(),
-            _ => ty.clone(),
-        };
-        let common = match (&ty, column.format_code) {
-            _ if ty.is_string() => array.as_string_opt().map(Self::Text),
-            (Type::Int4, 0) => array.as_primitive_opt().map(Self::Int4),
-            (Type::Int8 | Type::Oid(_), 0) => array.as_primitive_opt().map(Self::Int8),
-            _ => None,
-        };
-        common.unwrap_or(Self::Other(array, ty, column))
-    }
-
-    /// Writes one row's cell, and says whether it has a value.
-    fn write(
-        &self,
-        row: usize,
-        conventions: Conventions,
-        out: &mut Vec<u8>,
-    ) -> Result<bool, SqlError> {
-        match *self {
-            Self::Text(array) if array.is_valid(row) => out.extend(array.value(row).as_bytes()),
-            Self::Int4(array) if array.is_valid(row) => drop(write!(out, "{}", array.value(row))),
-            Self::Int8(array) if array.is_valid(row) => drop(write!(out, "{}", array.value(row))),
-            Self::Text(_) | Self::Int4(_) | Self::Int8(_) => return Ok(false),
-            Self::Other(array, ref ty, column) => match Value::from_array(array, row, ty)? {
-                Value::Null => return Ok(false),
-                value if column.format_code == 1 => value.write_binary(ty, out)?,
-                value => *out = value.to_text(ty, conventions).into_bytes(),
-            },
-        }
-        Ok(true)
-    }
+/// Fills in the four bytes at `start` with the length of all that is from `counted` on.
+fn set_length(out: &mut [u8], start: usize, counted: usize) -> Result<(), SqlError> {
+    let length = i32::try_from(out.len() - counted).ok();
+    let slot = out.get_mut(start..).and_then(|rest| rest.first_chunk_mut::<4>());
+    let (slot, length) = slot.zip(length).ok_or_else(|| {
+        SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "a row is too long to be sent")
+    })?;
+    *slot = length.to_be_bytes();
+    Ok(())
 }
 
 pub(super) fn rows(
@@ -134,19 +103,66 @@ pub(super) fn rows(
     columns: &[Column],
     conventions: Conventions,
 ) -> Result<Rows, SqlError> {
-    let arrays = batch.columns().iter().zip(types).zip(columns);
-    let mut cells: Vec<_> = arrays
-        .map(|((array, ty), column)| (Cells::of(array, ty, column), Vec::new(), false))
+    let described = batch.columns().iter().zip(types).zip(columns);
+    let held: Vec<Type> =
+        described.map(|((array, ty), column)| held_type(array.as_ref(), ty, column)).collect();
+    let described = batch.columns().iter().zip(&held).zip(columns);
+    let sent: Vec<(Cells<'_>, bool)> = described
+        .map(|((array, ty), column)| (Cells::new(array.as_ref(), ty), column.format_code == 1))
         .collect();
-    let mut rows = Rows::default();
+    let count = u16::try_from(sent.len()).unwrap_or(u16::MAX);
+    let mut out: Vec<u8> = Vec::new();
+    let mut ends = Vec::with_capacity(batch.num_rows());
+    let mut room = String::new();
     for row in 0..batch.num_rows() {
-        for (column, bytes, present) in &mut cells {
-            bytes.clear();
-            *present = column.write(row, conventions, bytes)?;
+        out.push(b'D');
+        let message = out.len();
+        out.extend_from_slice(&[0; 4]);
+        out.extend_from_slice(&count.to_be_bytes());
+        for (cells, is_binary) in &sent {
+            let cell = out.len();
+            out.extend_from_slice(&(-1_i32).to_be_bytes());
+            if cells.is_null(row) {
+                continue;
+            }
+            if *is_binary {
+                cells.write_binary(row, &mut room, &mut out)?;
+            } else {
+                out.extend_from_slice(cells.to_text(row, conventions, &mut room)?.as_bytes());
+            }
+            set_length(&mut out, cell, cell + 4)?;
         }
-        let written = cells.iter().map(|(_, bytes, present)| present.then_some(bytes.as_slice()));
-        write_row(&mut rows.bytes, written);
-        rows.ends.push(rows.bytes.len());
+        set_length(&mut out, message, message)?;
+        ends.push(out.len());
     }
-    Ok(rows)
+    Ok(Rows { bytes: out, ends })
+}
+
+#[cfg(test)]
+mod tests {
+    use bytes::BytesMut;
+    use pactgate_sql::value::{Zone, to_array};
+
+    use super::*;
+    use crate::net::wire::write_row;
+
+    #[test]
+    fn rows_are_framed_as_single_rows_are() {
+        let types = [Type::Int4, Type::Text];
+        let numbers = to_array(vec![Value::Int(-7), Value::Null], &Type::Int4).unwrap();
+        let texts = ["é", ""].map(|text| Value::Text(text.to_owned()));
+        let texts = to_array(texts.into(), &Type::Text).unwrap();
+        let batch = RecordBatch::try_from_iter([("n", numbers), ("t", texts)]).unwrap();
+        for (format, number) in [(0, b"-7".as_slice()), (1, [255, 255, 255, 249].as_slice())] {
+            let column = |ty: &Type| Column::new(String::new(), 0, 0, ty.oid(), -1, -1, format);
+            let columns = types.each_ref().map(column);
+            let encoded = rows(&batch, &types, &columns, Zone::UTC.into()).unwrap();
+            let expected = [[Some(number), Some("é".as_bytes())], [None, Some("".as_bytes())]];
+            for (row, cells) in expected.into_iter().enumerate() {
+                let mut single = BytesMut::new();
+                write_row(&mut single, cells.into_iter());
+                assert_eq!(encoded.range(row, 1).unwrap(), single.to_vec());
+            }
+        }
+    }
 }

@@ -106,7 +106,7 @@ fn unexpected() -> SqlError {
     SqlError::unsupported("a call with these arguments on this engine")
 }
 
-pub fn argument_type(call: &Call, position: usize) -> Result<&Type> {
+pub(super) fn argument_type(call: &Call, position: usize) -> Result<&Type> {
     call.arguments.get(position).ok_or_else(|| mistyped(call))
 }
 
@@ -128,7 +128,7 @@ pub(super) fn is_opaque(ty: &Type) -> bool {
 }
 
 /// Refuses a call whose arguments [`Value::compare`] cannot judge.
-pub fn check_comparable(call: &Call) -> Result<()> {
+pub(super) fn check_comparable(call: &Call) -> Result<()> {
     if call.arguments.iter().any(is_opaque) { Err(mistyped(call)) } else { Ok(()) }
 }
 

@@ -3,7 +3,7 @@
 use bigdecimal::BigDecimal;
 
 use super::arguments::{Arguments, division_by_zero, unchanged};
-use super::call::BatchKernel::Arithmetic;
+use super::call::BatchKernel::{Arithmetic, OfFloat};
 use super::call::{Call, Notation, mistyped};
 use super::decimal;
 use super::table::Kind::{Each, Float4, Float8, Int4, Numeric};
@@ -15,27 +15,28 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("+ - * / % mod", &[Each, Each], Each, integers).each(INTEGERS).batch(Arithmetic),
     fallible("+ - * /", &[Each, Each], Each, floats).each(FLOATS).batch(Arithmetic),
     // These two are why `real` with an integer or a numeric gives `double precision`.
-    fallible("+ - * /", &[Float4, Float8], Float8, floats),
-    fallible("+ - * /", &[Float8, Float4], Float8, floats),
+    fallible("+ - * /", &[Float4, Float8], Float8, floats).batch(Arithmetic),
+    fallible("+ - * /", &[Float8, Float4], Float8, floats).batch(Arithmetic),
     fallible("+ -", &[Numeric, Numeric], Numeric, numerics).digits(sum_digits).batch(Arithmetic),
     fallible("*", &[Numeric, Numeric], Numeric, numerics).digits(product_digits).batch(Arithmetic),
     fallible("% mod", &[Numeric, Numeric], Numeric, numerics).digits(remainder_digits),
-    fallible("/ div", &[Numeric, Numeric], Numeric, numerics),
+    fallible("/ div", &[Numeric, Numeric], Numeric, numerics).batch(Arithmetic),
     safe("+", &[Each], Each, unchanged).each(INTEGERS),
     safe("+", &[Each], Each, unchanged).each(FLOATS),
     safe("+", &[Numeric], Numeric, unchanged).digits(same_digits),
-    fallible("-", &[Each], Each, negate).each(INTEGERS),
-    safe("-", &[Each], Each, negate).each(FLOATS),
-    safe("-", &[Numeric], Numeric, negate).digits(same_digits),
-    fallible("@ abs", &[Each], Each, absolute).each(INTEGERS),
-    safe("@ abs", &[Each], Each, absolute).each(FLOATS),
-    safe("@ abs", &[Numeric], Numeric, absolute).digits(same_digits),
+    fallible("-", &[Each], Each, negate).each(INTEGERS).batch(Arithmetic),
+    safe("-", &[Each], Each, negate).each(FLOATS).batch(OfFloat),
+    safe("-", &[Numeric], Numeric, negate).digits(same_digits).batch(Arithmetic),
+    fallible("@ abs", &[Each], Each, absolute).each(INTEGERS).batch(Arithmetic),
+    safe("@ abs", &[Each], Each, absolute).each(FLOATS).batch(OfFloat),
+    safe("@ abs", &[Numeric], Numeric, absolute).digits(same_digits).batch(Arithmetic),
     safe("& | #", &[Each, Each], Each, integers).each(INTEGERS),
     safe("<< >>", &[Each, Int4], Each, shift).each(INTEGERS),
     safe("~", &[Each], Each, |args, _| Ok(Value::Int(!args.int(0)?))).each(INTEGERS),
 ];
 
-fn name(call: &Call) -> &'static str {
+/// The function's name or the operator's symbol.
+pub(super) fn name(call: &Call) -> &'static str {
     match call.notation {
         Notation::Operator(name) | Notation::Function(name) => name,
         _ => "",
@@ -72,7 +73,11 @@ fn shift(args: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn floats(args: &[Value], call: &Call) -> Result<Value> {
-    let (left, right) = (args.float(0)?, args.float(1)?);
+    float_result(args.float(0)?, args.float(1)?, call).map(Value::Float)
+}
+
+#[inline]
+pub(super) fn float_result(left: f64, right: f64, call: &Call) -> Result<f64> {
     let (result, may_vanish) = match name(call) {
         "+" => (left + right, true),
         "-" => (left - right, true),
@@ -82,17 +87,22 @@ fn floats(args: &[Value], call: &Call) -> Result<Value> {
         _ => return Err(mistyped(call)),
     };
     let result = if call.returns == Type::Float4 { f64::from(result as f32) } else { result };
-    checked_float(result, left.is_infinite() || right.is_infinite(), may_vanish)
+    accounted_for(result, left.is_infinite() || right.is_infinite(), may_vanish)
 }
 
 /// An infinity or a zero is an error unless the arguments account for it.
 pub(super) fn checked_float(result: f64, may_be_infinite: bool, may_vanish: bool) -> Result<Value> {
+    accounted_for(result, may_be_infinite, may_vanish).map(Value::Float)
+}
+
+#[inline]
+fn accounted_for(result: f64, may_be_infinite: bool, may_vanish: bool) -> Result<f64> {
     let problem = if result.is_infinite() && !may_be_infinite {
         "overflow"
     } else if result == 0.0 && !may_vanish {
         "underflow"
     } else {
-        return Ok(Value::Float(result));
+        return Ok(result);
     };
     Err(SqlError::new(SqlState::NUMERIC_OUT_OF_RANGE, format!("value out of range: {problem}")))
 }

@@ -120,7 +120,13 @@ fn spreading(name: &str, arguments: &[Option<Type>]) -> Result<Call> {
     if let Some(last) = call.arguments.last_mut() {
         *last = Type::array_of(last.clone());
     }
-    Ok(Call { notation: Notation::Internal(label), can_fail: true, row: spread, ..call })
+    Ok(Call {
+        notation: Notation::Internal(label),
+        can_fail: true,
+        row: spread,
+        batch: None,
+        ..call
+    })
 }
 
 fn spread(args: &[Value], call: &Call) -> Result<Value> {

@@ -45,14 +45,25 @@ pub enum Notation {
 /// Computes one row. Unless the call `takes_nulls`, no argument is NULL.
 pub type RowKernel = fn(&[Value], &Call) -> Result<Value>;
 
-/// A faster way to compute a call, for a whole batch at once.
+/// The kernel that can compute a call for a whole batch at once. It goes by the call's notation
+/// and types, and leaves what it does not know to the row kernel.
 #[derive(Clone, Copy, Debug)]
 pub enum BatchKernel {
+    /// The operators on numbers, and `abs`.
     Arithmetic,
+    /// A numeric's `round`, `trunc`, `ceil` or `floor`.
+    Rounding,
+    /// Any function from one float to another.
+    OfFloat,
+    Conversion,
+    /// A cast that leaves the value as it is held.
+    Relabelling,
     /// `= ANY` or `<> ALL`.
     Membership,
-    /// A cast that loses nothing.
-    Widening,
+    Strings,
+    Like,
+    Calendar,
+    Masking,
 }
 
 /// The catalog in which a kernel looks things up. Only whoever made the call knows its type.

@@ -5,6 +5,7 @@ use bigdecimal::num_bigint::BigInt;
 use chrono::{Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 
 use super::arguments::{Arguments, argument_type, invalid_parameter};
+use super::call::BatchKernel::Calendar;
 use super::call::{Call, mistyped};
 use super::dates::{calendar_date, epoch_micros, julian_day, plus_micros, time_micros, zone_of};
 use super::intervals::{DAY, HOUR, MINUTE, SECOND};
@@ -16,9 +17,9 @@ use crate::value::{Interval, Type, Value, Zone};
 const SOURCES: &[Kind] = &[Date, Time, Timestamp, TimestampTz, Kind::Interval];
 
 pub(super) const OVERLOADS: &[Overload] = &[
-    fallible("extract", &[Text, Each], Numeric, extract).each(SOURCES),
-    fallible("date_part", &[Text, Each], Float8, extract).each(SOURCES),
-    fallible("date_trunc", &[Text, Each], Each, truncate).each(TIMESTAMPS),
+    fallible("extract", &[Text, Each], Numeric, extract).each(SOURCES).batch(Calendar),
+    fallible("date_part", &[Text, Each], Float8, extract).each(SOURCES).batch(Calendar),
+    fallible("date_trunc", &[Text, Each], Each, truncate).each(TIMESTAMPS).batch(Calendar),
     fallible("date_trunc", &[Text, TimestampTz, Text], TimestampTz, truncate),
     fallible("date_trunc", &[Text, Kind::Interval], Kind::Interval, truncate_interval),
 ];
@@ -120,18 +121,20 @@ fn unsuitable(args: &[Value], call: &Call) -> SqlError {
 }
 
 /// A field both exactly, for `extract`, and as `date_part` arrives at it in floats.
-struct Field {
-    exact: BigDecimal,
-    float: f64,
+pub(super) struct Field {
+    pub digits: i128,
+    /// How many of the digits are after the point.
+    pub scale: i32,
+    pub float: f64,
 }
 
 impl Field {
     fn whole(value: i64) -> Self {
-        Self { exact: BigDecimal::from(value), float: value as f64 }
+        Self { digits: value.into(), scale: 0, float: value as f64 }
     }
 
     fn seconds(micros: i128, float: f64) -> Self {
-        Self { exact: BigDecimal::new(BigInt::from(micros), 6), float }
+        Self { digits: micros, scale: 6, float }
     }
 
     fn epoch(micros: i64) -> Self {
@@ -140,9 +143,18 @@ impl Field {
 }
 
 fn extract(args: &[Value], call: &Call) -> Result<Value> {
-    let unit = unit(args, call)?;
+    let found = field(unit(args, call)?, args.value(1)?, call)?;
+    let Field { digits, scale, float } = found.ok_or_else(|| unsuitable(args, call))?;
+    Ok(match call.returns {
+        Type::Float8 => Value::Float(float),
+        _ => Value::Numeric(BigDecimal::new(BigInt::from(digits), scale.into())),
+    })
+}
+
+/// `None` if the source has no such field.
+pub(super) fn field(unit: Unit, source: &Value, call: &Call) -> Result<Option<Field>> {
     let as_float = call.returns == Type::Float8;
-    let field = match *args.value(1)? {
+    Ok(match *source {
         Value::Time(time) if unit == Unit::Epoch => Some(Field::epoch(time_micros(time))),
         Value::Time(time) => clock_field(unit, time_micros(time)),
         Value::Interval(interval) => interval_field(unit, interval),
@@ -150,10 +162,8 @@ fn extract(args: &[Value], call: &Call) -> Result<Value> {
         Value::Date(date) if unit != Unit::Epoch && !(as_float && unit.micros().is_some()) => {
             calendar_field(unit, date).map(Field::whole)
         }
-        _ => timestamp_field(unit, args.timestamp(1)?, call)?,
-    };
-    let field = field.ok_or_else(|| unsuitable(args, call))?;
-    Ok(if as_float { Value::Float(field.float) } else { Value::Numeric(field.exact) })
+        _ => timestamp_field(unit, std::slice::from_ref(source).timestamp(0)?, call)?,
+    })
 }
 
 fn clock_field(unit: Unit, micros: i64) -> Option<Field> {
@@ -161,10 +171,9 @@ fn clock_field(unit: Unit, micros: i64) -> Option<Field> {
     let (seconds, fraction) = ((within_minute / SECOND) as f64, (micros % SECOND) as f64);
     Some(match unit {
         Unit::Microsecond => Field::whole(within_minute),
-        Unit::Millisecond => Field {
-            exact: BigDecimal::new(BigInt::from(within_minute), 3),
-            float: seconds * 1e3 + fraction / 1e3,
-        },
+        Unit::Millisecond => {
+            Field { digits: within_minute.into(), scale: 3, float: seconds * 1e3 + fraction / 1e3 }
+        }
         Unit::Second => Field::seconds(i128::from(within_minute), seconds + fraction / 1e6),
         Unit::Minute => Field::whole(micros % HOUR / MINUTE),
         Unit::Hour => Field::whole(micros / HOUR),
@@ -239,10 +248,19 @@ fn truncate(args: &[Value], call: &Call) -> Result<Value> {
     let unit = unit(args, call)?;
     let moment = args.timestamp(1)?;
     let zone = args.optional_text(2).map_or(Ok(zone_of(call)), Zone::parse_operand)?;
+    start_of(unit, moment, zone)?.map(Value::Timestamp).ok_or_else(|| unsuitable(args, call))
+}
+
+/// When the unit of time that holds the moment began. `None` if it is no length of time.
+pub(super) fn start_of(
+    unit: Unit,
+    moment: NaiveDateTime,
+    zone: Zone,
+) -> Result<Option<NaiveDateTime>> {
     let local = zone.to_local(moment)?;
     // Within a day the offset is kept, so an hour that the clocks repeat stays apart from its twin.
     if let Some(length) = unit.micros() {
-        return plus_micros(moment, -(time_micros(local.time()) % length)).map(Value::Timestamp);
+        return plus_micros(moment, -(time_micros(local.time()) % length)).map(Some);
     }
     let midnight = local.date().and_time(NaiveTime::MIN);
     let start = match (unit, unit.months()) {
@@ -258,9 +276,9 @@ fn truncate(args: &[Value], call: &Call) -> Result<Value> {
             calendar_date(first.div_euclid(12), first.rem_euclid(12) + 1, 1)?
                 .and_time(NaiveTime::MIN)
         }
-        (_, None) => return Err(unsuitable(args, call)),
+        (_, None) => return Ok(None),
     };
-    zone.to_utc(start).map(Value::Timestamp)
+    zone.to_utc(start).map(Some)
 }
 
 fn truncate_interval(args: &[Value], call: &Call) -> Result<Value> {

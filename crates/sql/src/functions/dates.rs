@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use chrono::{DateTime, Datelike, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta};
 
 use super::arguments::{Arguments, invalid_parameter};
+use super::call::BatchKernel::{Calendar, Conversion};
 use super::call::{Call, Notation};
 use super::intervals::{self, DAY, SECOND};
 use super::table::Kind::{
@@ -20,22 +21,30 @@ const JULIAN_OFFSET: i64 = 1_721_425;
 pub(super) const SECONDS_TO_2000: i64 = 946_684_800;
 
 pub(super) const OVERLOADS: &[Overload] = &[
-    fallible("+", &[Date, Int4], Date, |args, _| add_days(args.date(0)?, args.int(1)?)),
-    fallible("+", &[Int4, Date], Date, |args, _| add_days(args.date(1)?, args.int(0)?)),
-    fallible("-", &[Date, Int4], Date, |args, _| add_days(args.date(0)?, -args.int(1)?)),
+    fallible("+", &[Date, Int4], Date, |args, _| add_days(args.date(0)?, args.int(1)?))
+        .batch(Calendar),
+    fallible("+", &[Int4, Date], Date, |args, _| add_days(args.date(1)?, args.int(0)?))
+        .batch(Calendar),
+    fallible("-", &[Date, Int4], Date, |args, _| add_days(args.date(0)?, -args.int(1)?))
+        .batch(Calendar),
     fallible("-", &[Date, Date], Int4, |args, _| {
         Ok(Value::Int(julian_day(args.date(0)?) - julian_day(args.date(1)?)))
-    }),
+    })
+    .batch(Calendar),
     fallible("+", &[Date, Time], Timestamp, |args, _| {
         Ok(Value::Timestamp(args.date(0)?.and_time(args.time(1)?)))
     }),
     fallible("+", &[Time, Date], Timestamp, |args, _| {
         Ok(Value::Timestamp(args.date(1)?.and_time(args.time(0)?)))
     }),
-    fallible("+ -", &[Date, Span], Timestamp, |args, call| shift(args, 0, 1, call)),
-    fallible("+", &[Span, Date], Timestamp, |args, call| shift(args, 1, 0, call)),
-    fallible("+ -", &[Each, Span], Each, |args, call| shift(args, 0, 1, call)).each(TIMESTAMPS),
-    fallible("+", &[Span, Each], Each, |args, call| shift(args, 1, 0, call)).each(TIMESTAMPS),
+    fallible("+ -", &[Date, Span], Timestamp, |args, call| shift(args, 0, 1, call)).batch(Calendar),
+    fallible("+", &[Span, Date], Timestamp, |args, call| shift(args, 1, 0, call)).batch(Calendar),
+    fallible("+ -", &[Each, Span], Each, |args, call| shift(args, 0, 1, call))
+        .each(TIMESTAMPS)
+        .batch(Calendar),
+    fallible("+", &[Span, Each], Each, |args, call| shift(args, 1, 0, call))
+        .each(TIMESTAMPS)
+        .batch(Calendar),
     fallible("+ -", &[Time, Span], Time, |args, call| shift_time(args, 0, 1, call)),
     fallible("+", &[Span, Time], Time, |args, call| shift_time(args, 1, 0, call)),
     fallible("-", &[Each, Each], Span, difference).each(TIMESTAMPS),
@@ -45,7 +54,7 @@ pub(super) const OVERLOADS: &[Overload] = &[
     fallible("date_bin", &[Span, Each, Each], Each, bin).each(TIMESTAMPS),
     fallible("timezone", &[Each, TimestampTz], Timestamp, at_zone).each(&[Text, Span]),
     fallible("timezone", &[Each, Timestamp], TimestampTz, at_zone).each(&[Text, Span]),
-    fallible("date", &[Each], Date, date).each(TIMESTAMPS),
+    fallible("date", &[Each], Date, date).each(TIMESTAMPS).batch(Conversion),
     // Postgres reads these as casts, which a function's name can also spell.
     fallible("date", &[Each], Date, date).each(&[Date, Text]),
     safe("clock_timestamp", &[], TimestampTz, clock).volatile(),
@@ -124,14 +133,16 @@ pub(super) fn advance(
     plus_micros(moment, by.micros)
 }
 
-fn subtracts(call: &Call) -> bool {
+pub(super) fn subtracts(call: &Call) -> bool {
     call.notation == Notation::Operator("-")
 }
 
 fn shift(args: &[Value], moment: usize, interval: usize, call: &Call) -> Result<Value> {
-    let by = args.interval(interval)?;
-    let by = if subtracts(call) { intervals::negated(by)? } else { by };
-    advance(args.timestamp(moment)?, by, zone_of(call)).map(Value::Timestamp)
+    shifted(args.timestamp(moment)?, args.interval(interval)?, call).map(Value::Timestamp)
+}
+
+pub(super) fn shifted(moment: NaiveDateTime, by: Interval, call: &Call) -> Result<NaiveDateTime> {
+    advance(moment, if subtracts(call) { intervals::negated(by)? } else { by }, zone_of(call))
 }
 
 fn shift_time(args: &[Value], time: usize, interval: usize, call: &Call) -> Result<Value> {

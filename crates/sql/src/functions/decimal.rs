@@ -71,9 +71,15 @@ fn rounded_quotient(
 }
 
 pub(super) fn divide(dividend: &BigDecimal, divisor: &BigDecimal) -> Result<BigDecimal> {
-    let (above, below) = (leading_group(dividend), leading_group(divisor));
+    let least = scale(dividend).max(scale(divisor));
+    let places = quotient_scale(leading_group(dividend), leading_group(divisor), least);
+    rounded_quotient(dividend, divisor, places)
+}
+
+/// The places of a quotient, from its operands' leading groups and the greater of their scales.
+pub(super) fn quotient_scale<G: Ord>(above: (i64, G), below: (i64, G), least: i64) -> i64 {
     let weight = above.0 - below.0 - i64::from(above.1 <= below.1);
-    rounded_quotient(dividend, divisor, result_scale(4 * weight, &[dividend, divisor]))
+    least.max(SIGNIFICANT_DIGITS - 4 * weight)
 }
 
 pub(super) fn negative_root() -> SqlError {

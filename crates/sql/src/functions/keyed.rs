@@ -10,27 +10,52 @@ use sha2::Sha256;
 use super::arguments::Arguments;
 use super::call::{Call, mistyped};
 use crate::error::Result;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, push_hex};
 
 /// The numbers of the rounds. Times the size of a half, each starts its own range of messages.
 pub const ROUNDS: [i64; 4] = [4, 5, 6, 7];
 
 pub(super) fn keyed(args: &[Value], call: &Call) -> Result<Value> {
-    let mac =
-        <Hmac<Sha256> as KeyInit>::new_from_slice(args.bytes(1)?).map_err(|_| mistyped(call))?;
-    let sign = |message: &[u8]| -> [u8; 32] {
-        Mac::finalize(Mac::chain_update(mac.clone(), message)).into_bytes().into()
-    };
-    Ok(match call.returns {
-        Type::Text => Value::Text(hex::encode(sign(args.bytes(0)?))),
-        Type::Uuid => {
-            let bytes = hex::decode(args.text(0)?.replace('-', "")).map_err(|_| mistyped(call))?;
-            let digits = hex::encode(sign(&bytes));
-            let groups = [0..8, 8..12, 12..16, 16..20, 20..32];
-            Value::Text(groups.map(|group| digits.get(group).unwrap_or_default()).join("-"))
+    let key = Key::new(args.bytes(1)?).ok_or_else(|| mistyped(call))?;
+    if call.returns.is_integer() {
+        return Ok(Value::Int(key.integer(args.int(0)?)));
+    }
+    let mut masked = String::new();
+    key.push_text(args.text(0)?, &call.returns, &mut masked).ok_or_else(|| mistyped(call))?;
+    Ok(Value::Text(masked))
+}
+
+/// The mask key, ready to sign any number of values.
+pub(super) struct Key(Hmac<Sha256>);
+
+impl Key {
+    pub fn new(key: &[u8]) -> Option<Self> {
+        <Hmac<Sha256> as KeyInit>::new_from_slice(key).ok().map(Self)
+    }
+
+    fn sign(&self, message: &[u8]) -> [u8; 32] {
+        Mac::finalize(Mac::chain_update(self.0.clone(), message)).into_bytes().into()
+    }
+
+    pub fn integer(&self, value: i64) -> i64 {
+        permuted(value, |message| self.sign(message))
+    }
+
+    /// Appends a masked `text` or `uuid`.
+    pub fn push_text(&self, text: &str, ty: &Type, out: &mut String) -> Option<()> {
+        if *ty != Type::Uuid {
+            push_hex(&self.sign(text.as_bytes()), out);
+            return Some(());
         }
-        _ => Value::Int(permuted(args.int(0)?, sign)),
-    })
+        let signature = self.sign(&hex::decode(text.replace('-', "")).ok()?);
+        for group in [0..4_usize, 4..6, 6..8, 8..10, 10..16] {
+            if group.start > 0 {
+                out.push('-');
+            }
+            push_hex(signature.get(group)?, out);
+        }
+        Some(())
+    }
 }
 
 fn permuted(value: i64, sign: impl Fn(&[u8]) -> [u8; 32]) -> i64 {
@@ -47,7 +72,9 @@ fn permuted(value: i64, sign: impl Fn(&[u8]) -> [u8; 32]) -> i64 {
     let mut right = low ^ half;
     for round in ROUNDS {
         // No text starts with the byte 0xff.
-        let message = [&[0xff][..], &(round * size + right).to_be_bytes()[..]].concat();
+        let mut message = [0xff_u8; 9];
+        let [_, number @ ..] = &mut message;
+        *number = (round * size + right).to_be_bytes();
         let [a, b, c, d, e, f, g, ..] = sign(&message);
         let modulus = if round % 2 == 0 { (size - 1).max(1 << 8) } else { size };
         let mixed = (left + i64::from_be_bytes([0, a, b, c, d, e, f, g])) % modulus;

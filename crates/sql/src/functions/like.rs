@@ -3,16 +3,17 @@
 use std::str::Chars;
 
 use super::arguments::Arguments;
+use super::borrowed::push_lower;
+use super::call::BatchKernel::Like;
 use super::call::{Call, Notation, mistyped};
 use super::table::Kind::{Bool, Bytea, Text};
 use super::table::{Overload, fallible, without_kernel};
-use super::text::lower;
 use crate::error::{Result, SqlError, SqlState};
 use crate::value::Value;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     // A pattern that ends in its escape character fails, and only on text that gets that far.
-    fallible("~~ !~~ ~~* !~~*", &[Text, Text], Bool, operator),
+    fallible("~~ !~~ ~~* !~~*", &[Text, Text], Bool, operator).batch(Like),
     without_kernel("~~ !~~", &[Bytea, Bytea], Bool),
     fallible("like_escape", &[Text, Text], Text, with_backslashes),
 ];
@@ -25,16 +26,21 @@ fn operator(args: &[Value], call: &Call) -> Result<Value> {
 /// Whether `text symbol pattern` is true.
 pub(super) fn holds(symbol: &str, text: &str, pattern: &str) -> Result<bool> {
     let matched = if symbol.ends_with('*') {
-        let fold = |text: &str| text.chars().map(lower).collect::<String>();
-        matches(fold(text).chars(), fold(pattern).chars())?
+        matches(folded(text).chars(), folded(pattern).chars())?
     } else {
         matches(text.chars(), pattern.chars())?
     };
     Ok(matched != symbol.starts_with('!'))
 }
 
+pub(super) fn folded(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    push_lower(text, &mut out);
+    out
+}
+
 /// After a mismatch only the latest `%` need take more, so the work is never exponential.
-fn matches<'a>(mut text: Chars<'a>, mut pattern: Chars<'a>) -> Result<bool> {
+pub(super) fn matches<'a>(mut text: Chars<'a>, mut pattern: Chars<'a>) -> Result<bool> {
     let mut retry: Option<(Chars<'a>, Chars<'a>)> = None;
     loop {
         if text.as_str().is_empty() {

@@ -5,10 +5,10 @@ use chrono::{DateTime, Datelike, NaiveDate, NaiveTime};
 use sha2::{Digest, Sha256};
 
 use super::arguments::Arguments;
-use super::call::{Call, Notation, RowKernel, mistyped};
+use super::call::{BatchKernel, Call, Notation, RowKernel, mistyped};
 use super::keyed::keyed;
 use crate::error::Result;
-use crate::value::{Type, Value};
+use crate::value::{Type, Value, push_hex};
 
 /// The code points that `show-first-4` and `show-last-4` leave alone, in a longer value.
 const SHOWN: usize = 4;
@@ -78,6 +78,7 @@ pub fn mask(mask: Mask, ty: &Type) -> Option<Call> {
     }
     suits.then(|| Call {
         can_fail: false,
+        batch: Some(BatchKernel::Masking),
         ..Call::new(Notation::Mask(mask), arguments, ty.clone(), row)
     })
 }
@@ -108,7 +109,12 @@ fn fixed(_: &[Value], call: &Call) -> Result<Value> {
 }
 
 fn obscure(args: &[Value], call: &Call) -> Result<Value> {
-    let text = args.text(0)?;
+    let mut masked = String::new();
+    push_obscured(args.text(0)?, call, &mut masked);
+    Ok(Value::Text(masked))
+}
+
+pub(super) fn push_obscured(text: &str, call: &Call, out: &mut String) {
     let length = text.chars().count();
     let shown = match call.notation {
         _ if length <= SHOWN => 0..0,
@@ -116,42 +122,51 @@ fn obscure(args: &[Value], call: &Call) -> Result<Value> {
         Notation::Mask(Mask::ShowLast4) => length - SHOWN..length,
         _ => 0..0,
     };
-    let masked = text.chars().enumerate().map(|(position, character)| match character {
+    out.extend(text.chars().enumerate().map(|(position, character)| match character {
         _ if shown.contains(&position) => character,
         '(' | ')' | ',' | '.' | '-' | '@' => character,
         '0'..='9' => 'n',
         _ => 'x',
-    });
-    Ok(Value::Text(masked.collect()))
+    }));
 }
 
-/// A `timestamptz` is held in UTC, which is where the mask truncates it.
 fn truncate(args: &[Value], call: &Call) -> Result<Value> {
-    let date = args.timestamp(0)?.date();
-    let month =
-        if call.notation == Notation::Mask(Mask::TruncateToYear) { 1 } else { date.month() };
-    let start = NaiveDate::from_ymd_opt(date.year(), month, 1).ok_or_else(|| mistyped(call))?;
+    let start = truncated(args.timestamp(0)?.date(), call).ok_or_else(|| mistyped(call))?;
     Ok(match call.returns {
         Type::Date => Value::Date(start),
         _ => Value::Timestamp(start.and_time(NaiveTime::MIN)),
     })
 }
 
+/// A `timestamptz` is held in UTC, which is where the mask truncates it.
+pub(super) fn truncated(date: NaiveDate, call: &Call) -> Option<NaiveDate> {
+    let to_year = matches!(call.notation, Notation::Mask(Mask::TruncateToYear));
+    NaiveDate::from_ymd_opt(date.year(), if to_year { 1 } else { date.month() }, 1)
+}
+
 fn digest(args: &[Value], call: &Call) -> Result<Value> {
     let salt: &[u8] = if args.len() > 1 { args.bytes(1)? } else { &[] };
-    let hash = |bytes: &[u8]| -> [u8; 32] {
-        Sha256::new().chain_update(salt).chain_update(bytes).finalize().into()
-    };
     Ok(match call.returns {
-        Type::Int4 => {
-            let [a, b, c, d, ..] = hash(&(args.int(0)? as i32).to_le_bytes());
-            Value::Int(i64::from(i32::from_le_bytes([a, b, c, d])))
+        Type::Int4 | Type::Int8 => Value::Int(hashed_integer(salt, args.int(0)?, &call.returns)),
+        Type::Bytea => Value::Bytes(hashed(salt, args.bytes(0)?).to_vec()),
+        _ => {
+            let mut digits = String::new();
+            push_hex(&hashed(salt, args.bytes(0)?), &mut digits);
+            Value::Text(digits)
         }
-        Type::Int8 => {
-            let [a, b, c, d, e, f, g, h, ..] = hash(&args.int(0)?.to_le_bytes());
-            Value::Int(i64::from_le_bytes([a, b, c, d, e, f, g, h]))
-        }
-        Type::Bytea => Value::Bytes(hash(args.bytes(0)?).to_vec()),
-        _ => Value::Text(hex::encode(hash(args.bytes(0)?))),
     })
+}
+
+pub(super) fn hashed(salt: &[u8], bytes: &[u8]) -> [u8; 32] {
+    Sha256::new().chain_update(salt).chain_update(bytes).finalize().into()
+}
+
+/// The start of the hash of an `integer` or a `bigint`, in the same type.
+pub(super) fn hashed_integer(salt: &[u8], value: i64, ty: &Type) -> i64 {
+    if *ty == Type::Int4 {
+        let [a, b, c, d, ..] = hashed(salt, &(value as i32).to_le_bytes());
+        return i32::from_le_bytes([a, b, c, d]).into();
+    }
+    let [a, b, c, d, e, f, g, h, ..] = hashed(salt, &value.to_le_bytes());
+    i64::from_le_bytes([a, b, c, d, e, f, g, h])
 }

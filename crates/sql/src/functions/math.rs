@@ -6,7 +6,8 @@ use bigdecimal::num_bigint::Sign;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 
 use super::arguments::{Arguments, check_comparable, counted};
-use super::arithmetic::{checked_float, places, with_places};
+use super::arithmetic::{checked_float, name, places, with_places};
+use super::call::BatchKernel::{OfFloat, Rounding};
 use super::call::Call;
 use super::decimal;
 use super::table::Kind::{Array, Element, Float8, Int4, Numeric};
@@ -16,26 +17,24 @@ use crate::value::{Type, Value, fit_integer};
 
 const RADIANS_PER_DEGREE: f64 = PI / 180.0;
 /// No numeric in a plan has a digit this far from its point.
-const MAX_PLACES: i64 = 100;
+pub(super) const MAX_PLACES: i64 = 100;
 
 pub(super) const OVERLOADS: &[Overload] = &[
-    safe("ceil ceiling", &[Float8], Float8, |args, _| float(args, f64::ceil)),
-    safe("floor", &[Float8], Float8, |args, _| float(args, f64::floor)),
-    safe("round", &[Float8], Float8, |args, _| float(args, f64::round_ties_even)),
-    safe("trunc", &[Float8], Float8, |args, _| float(args, f64::trunc)),
-    safe("sign", &[Float8], Float8, |args, _| float(args, float_sign)),
-    fallible("ceil ceiling", &[Numeric], Numeric, ceil).digits(whole_digits),
-    fallible("floor", &[Numeric], Numeric, floor).digits(whole_digits),
-    fallible("round", &[Numeric], Numeric, round).digits(whole_digits),
-    fallible("trunc", &[Numeric], Numeric, trunc).digits(whole_digits),
-    fallible("round", &[Numeric, Int4], Numeric, round),
-    fallible("trunc", &[Numeric, Int4], Numeric, trunc),
+    safe("ceil ceiling", &[Float8], Float8, |args, _| float(args, f64::ceil)).batch(OfFloat),
+    safe("floor", &[Float8], Float8, |args, _| float(args, f64::floor)).batch(OfFloat),
+    safe("round", &[Float8], Float8, |args, _| float(args, f64::round_ties_even)).batch(OfFloat),
+    safe("trunc", &[Float8], Float8, |args, _| float(args, f64::trunc)).batch(OfFloat),
+    safe("sign", &[Float8], Float8, |args, _| float(args, float_sign)).batch(OfFloat),
+    fallible("ceil ceiling floor round trunc", &[Numeric], Numeric, rounded)
+        .digits(whole_digits)
+        .batch(Rounding),
+    fallible("round trunc", &[Numeric, Int4], Numeric, rounded).batch(Rounding),
     safe("sign", &[Numeric], Numeric, sign).digits(|_| Type::numeric(1, 0)),
-    fallible("|/ sqrt", &[Float8], Float8, sqrt),
+    fallible("|/ sqrt", &[Float8], Float8, sqrt).batch(OfFloat),
     fallible("||/ cbrt", &[Float8], Float8, |args, _| float(args, f64::cbrt)),
-    fallible("exp", &[Float8], Float8, exp),
-    fallible("ln", &[Float8], Float8, |args, _| logarithm(args, f64::ln)),
-    fallible("log log10", &[Float8], Float8, |args, _| logarithm(args, f64::log10)),
+    fallible("exp", &[Float8], Float8, exp).batch(OfFloat),
+    fallible("ln", &[Float8], Float8, |args, _| logarithm(args, f64::ln)).batch(OfFloat),
+    fallible("log log10", &[Float8], Float8, |args, _| logarithm(args, f64::log10)).batch(OfFloat),
     fallible("^ power pow", &[Float8, Float8], Float8, power),
     fallible("sqrt", &[Numeric], Numeric, |args, _| numeric(args, decimal::sqrt)),
     fallible("exp", &[Numeric], Numeric, |args, _| numeric(args, decimal::exp)),
@@ -98,23 +97,17 @@ fn whole_digits(types: &[Type]) -> Type {
     with_places(types.first().and_then(places).map_or(38, |(whole, _)| whole + 1), 0)
 }
 
-fn ceil(args: &[Value], _: &Call) -> Result<Value> {
-    rounded(args, RoundingMode::Ceiling)
+pub(super) fn rounding_mode(call: &Call) -> RoundingMode {
+    match name(call) {
+        "ceil" | "ceiling" => RoundingMode::Ceiling,
+        "floor" => RoundingMode::Floor,
+        "trunc" => RoundingMode::Down,
+        _ => RoundingMode::HalfUp,
+    }
 }
 
-fn floor(args: &[Value], _: &Call) -> Result<Value> {
-    rounded(args, RoundingMode::Floor)
-}
-
-fn round(args: &[Value], _: &Call) -> Result<Value> {
-    rounded(args, RoundingMode::HalfUp)
-}
-
-fn trunc(args: &[Value], _: &Call) -> Result<Value> {
-    rounded(args, RoundingMode::Down)
-}
-
-fn rounded(args: &[Value], mode: RoundingMode) -> Result<Value> {
+fn rounded(args: &[Value], call: &Call) -> Result<Value> {
+    let mode = rounding_mode(call);
     let places = args.optional_int(1).unwrap_or(0).clamp(-MAX_PLACES, MAX_PLACES);
     Ok(Value::Numeric(args.numeric(0)?.with_scale_round(places, mode).with_scale(places.max(0))))
 }

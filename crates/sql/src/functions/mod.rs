@@ -5,12 +5,16 @@
 //! `arrangement` puts named arguments in order first. What a kernel cannot compute as Postgres
 //! would, it refuses. `steps` are the calls that Postgres has no function for.
 //! `masks` and `keyed` mask a value, and `fields` and `documents` the inside of one.
-//! `engine` calls a database's own functions.
+//! `engine` calls a database's own functions. `batch` runs a call on many rows at once, and
+//! `borrowed` is what it shares with `text`.
 
 mod arguments;
 mod arithmetic;
 mod arrangement;
 mod arrays;
+#[cfg(feature = "datafusion")]
+pub mod batch;
+mod borrowed;
 mod bytes;
 mod call;
 mod candidate;
@@ -55,7 +59,6 @@ mod trigonometry;
 mod variadic;
 mod whole_numbers;
 
-pub use arguments::{argument_type, check_comparable};
 pub use arrangement::{Arrangement, Slot, arrange};
 pub use arrays::array;
 pub use call::{BatchKernel, Call, Lookup, Notation, mistyped};

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use bigdecimal::{BigDecimal, Signed, Zero};
 
 use super::arguments::{Arguments, check_comparable, check_size, unchanged};
-use super::call::{Call, Notation, RowKernel, mistyped};
+use super::call::{BatchKernel, Call, Notation, RowKernel, mistyped};
 use super::json_building::{gathered_array, gathered_object};
 use super::series::series;
 use super::{arrays, decimal, intervals, json};
@@ -96,7 +96,9 @@ pub fn internal(step: Step, arguments: &[Type]) -> Call {
     };
     let notation = if step == Step::Element { Notation::Element } else { Notation::Internal(name) };
     let call = Call::new(notation, arguments.to_vec(), returns, row);
-    Call { can_fail: !matches!(step, Step::SortKey | Step::JsonKey | Step::Element), ..call }
+    let can_fail = !matches!(step, Step::SortKey | Step::JsonKey | Step::Element);
+    let batch = (step == Step::SortKey && call.returns.is_float()).then_some(BatchKernel::OfFloat);
+    Call { can_fail, batch, ..call }
 }
 
 /// A value that sorts as it would in Postgres. Arrow tells the two zeros apart, and NaNs by their

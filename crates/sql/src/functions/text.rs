@@ -5,9 +5,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::arguments::{Arguments, argument_type, check_size, counted, invalid_parameter};
+pub use super::borrowed::lower;
+pub(super) use super::borrowed::upper;
+use super::borrowed::{self, at_least_zero, negative_length, part};
+use super::call::BatchKernel::Strings;
 use super::call::{Call, Notation};
 use super::table::Kind::{self, Any, Bit, Bool, Bytea, Each, Int4, NonArray, Text, Varbit};
 use super::table::{Overload, fallible, safe, without_kernel};
@@ -17,44 +21,46 @@ use crate::value::{Type, Value, fit_integer};
 const STRINGS: &[Kind] = &[Text, Bytea];
 
 pub(super) const OVERLOADS: &[Overload] = &[
-    safe("||", &[Text, Text], Text, join),
-    safe("||", &[Text, NonArray], Text, join),
-    safe("||", &[NonArray, Text], Text, join),
+    safe("||", &[Text, Text], Text, join).batch(Strings),
+    safe("||", &[Text, NonArray], Text, join).batch(Strings),
+    safe("||", &[NonArray, Text], Text, join).batch(Strings),
     safe("||", &[Bytea, Bytea], Bytea, |args, _| {
         Ok(Value::Bytes([args.bytes(0)?, args.bytes(1)?].concat()))
     }),
     safe("length char_length character_length", &[Text], Int4, |args, _| {
         Ok(counted(args.text(0)?.chars().count()))
-    }),
+    })
+    .batch(Strings),
     safe("length", &[Each], Int4, octet_length).each(&[Bytea, Bit]),
     fallible("||", &[Varbit, Varbit], Varbit, |args, _| {
         Ok(Value::Text([args.text(0)?, args.text(1)?].concat()))
     }),
-    safe("octet_length", &[Each], Int4, octet_length).each(STRINGS),
+    safe("octet_length", &[Each], Int4, octet_length).each(STRINGS).batch(Strings),
     fallible("bit_length", &[Each], Int4, bit_length).each(STRINGS),
-    safe("lower", &[Text], Text, |args, _| recase(args, lower)),
-    safe("upper", &[Text], Text, |args, _| recase(args, upper)),
+    safe("lower", &[Text], Text, |args, _| recase(args, borrowed::push_lower)).batch(Strings),
+    safe("upper", &[Text], Text, |args, _| recase(args, borrowed::push_upper)).batch(Strings),
     safe("initcap", &[Text], Text, initcap),
-    safe("substring substr", &[Each, Int4], Each, substring).each(STRINGS),
-    fallible("substring substr", &[Each, Int4, Int4], Each, substring).each(STRINGS),
-    safe("left", &[Text, Int4], Text, left),
-    safe("right", &[Text, Int4], Text, right),
-    safe("position strpos", &[Text, Text], Int4, position),
+    safe("substring substr", &[Each, Int4], Each, substring).each(STRINGS).batch(Strings),
+    fallible("substring substr", &[Each, Int4, Int4], Each, substring).each(STRINGS).batch(Strings),
+    safe("left", &[Text, Int4], Text, left).batch(Strings),
+    safe("right", &[Text, Int4], Text, right).batch(Strings),
+    safe("position strpos", &[Text, Text], Int4, position).batch(Strings),
     safe("position", &[Bytea, Bytea], Int4, byte_position),
     fallible("overlay", &[Text, Text, Int4, Int4], Text, overlay).optional(1),
     without_kernel("overlay", &[Bytea, Bytea, Int4, Int4], Bytea).optional(1),
-    fallible("replace", &[Text, Text, Text], Text, replace),
+    fallible("replace", &[Text, Text, Text], Text, replace).batch(Strings),
     safe("translate", &[Text, Text, Text], Text, translate),
-    safe("btrim ltrim rtrim", &[Text, Text], Text, trim).optional(1),
+    safe("btrim ltrim rtrim", &[Text, Text], Text, trim).optional(1).batch(Strings),
     fallible("lpad rpad", &[Text, Int4, Text], Text, pad).optional(1),
     fallible("repeat", &[Text, Int4], Text, repeat),
     safe("reverse", &[Text], Text, |args, _| {
         Ok(Value::Text(args.text(0)?.chars().rev().collect()))
     }),
-    fallible("split_part", &[Text, Text, Int4], Text, split_part),
+    fallible("split_part", &[Text, Text, Int4], Text, split_part).batch(Strings),
     safe("^@ starts_with", &[Text, Text], Bool, |args, _| {
         Ok(Value::Bool(args.text(0)?.starts_with(args.text(1)?)))
-    }),
+    })
+    .batch(Strings),
     safe("ascii", &[Text], Int4, ascii),
     fallible("chr", &[Int4], Text, chr),
     safe("quote_literal", &[Each], Text, quote_literal).each(&[Text, Any]),
@@ -85,28 +91,10 @@ fn bit_length(args: &[Value], _: &Call) -> Result<Value> {
     fit_integer(args.bytes(0)?.len() as i128 * 8, &Type::Int4)
 }
 
-pub fn lower(character: char) -> char {
-    character.to_lowercase().next().unwrap_or(character)
-}
-
-pub(super) fn upper(character: char) -> char {
-    let mut capitals = character.to_uppercase();
-    if capitals.len() == 1 {
-        return capitals.next().unwrap_or(character);
-    }
-    // Of the letters that capitalise to several, only Greek ones with an iota subscript also have
-    // a single capital.
-    let code = u32::from(character);
-    let distance = match code {
-        0x1F80..=0x1F87 | 0x1F90..=0x1F97 | 0x1FA0..=0x1FA7 => 8,
-        0x1FB3 | 0x1FC3 | 0x1FF3 => 9,
-        _ => 0,
-    };
-    char::from_u32(code + distance).unwrap_or(character)
-}
-
-fn recase(args: &[Value], change: fn(char) -> char) -> Result<Value> {
-    Ok(Value::Text(args.text(0)?.chars().map(change).collect()))
+fn recase(args: &[Value], push: fn(&str, &mut String)) -> Result<Value> {
+    let mut changed = String::new();
+    push(args.text(0)?, &mut changed);
+    Ok(Value::Text(changed))
 }
 
 /// Narrower than `char::is_alphanumeric`, which takes in `²` and `½`.
@@ -129,54 +117,26 @@ fn initcap(args: &[Value], _: &Call) -> Result<Value> {
     Ok(Value::Text(result))
 }
 
-fn at_least_zero(count: i64) -> usize {
-    usize::try_from(count).unwrap_or(0)
-}
-
-fn part(text: &str, skipped: usize, taken: usize) -> String {
-    text.chars().skip(skipped).take(taken).collect()
-}
-
-fn negative_length() -> SqlError {
-    SqlError::new(SqlState::SUBSTRING_ERROR, "negative substring length not allowed")
-}
-
-/// Positions before the first use up length, though they hold nothing.
 fn substring(args: &[Value], _: &Call) -> Result<Value> {
-    let start = args.int(1)?.saturating_sub(1);
-    let skipped = at_least_zero(start);
-    let taken = match args.optional_int(2) {
-        Some(length) if length < 0 => return Err(negative_length()),
-        Some(length) => at_least_zero(length + start.min(0)),
-        None => usize::MAX,
-    };
+    let (skipped, taken) = borrowed::span(args.int(1)?, args.optional_int(2))?;
     Ok(match args.value(0)? {
         Value::Bytes(bytes) => {
             Value::Bytes(bytes.iter().copied().skip(skipped).take(taken).collect())
         }
-        _ => Value::Text(part(args.text(0)?, skipped, taken)),
+        _ => Value::Text(part(args.text(0)?, skipped, taken).to_owned()),
     })
 }
 
-/// How many characters `left` and `right` keep: a negative count is how many to drop.
-fn kept(text: &str, count: i64) -> usize {
-    at_least_zero(if count < 0 { count + text.chars().count() as i64 } else { count })
-}
-
 fn left(args: &[Value], _: &Call) -> Result<Value> {
-    let text = args.text(0)?;
-    Ok(Value::Text(part(text, 0, kept(text, args.int(1)?))))
+    Ok(Value::Text(borrowed::left(args.text(0)?, args.int(1)?).to_owned()))
 }
 
 fn right(args: &[Value], _: &Call) -> Result<Value> {
-    let text = args.text(0)?;
-    let skipped = text.chars().count().saturating_sub(kept(text, args.int(1)?));
-    Ok(Value::Text(part(text, skipped, usize::MAX)))
+    Ok(Value::Text(borrowed::right(args.text(0)?, args.int(1)?).to_owned()))
 }
 
 fn position(args: &[Value], _: &Call) -> Result<Value> {
-    let found = args.text(0)?.split_once(args.text(1)?);
-    Ok(counted(found.map_or(0, |(before, _)| before.chars().count() + 1)))
+    Ok(counted(borrowed::position(args.text(0)?, args.text(1)?)))
 }
 
 fn byte_position(args: &[Value], _: &Call) -> Result<Value> {
@@ -204,16 +164,9 @@ fn overlay(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn replace(args: &[Value], _: &Call) -> Result<Value> {
-    let text = args.text(0)?;
-    let from = args.text(1)?;
-    let to = args.text(2)?;
-    if from.is_empty() {
-        return Ok(Value::Text(text.to_owned()));
-    }
-    if to.len() > from.len() {
-        check_size(text.matches(from).count().saturating_mul(to.len()))?;
-    }
-    Ok(Value::Text(text.replace(from, to)))
+    let mut replaced = String::new();
+    borrowed::push_replaced(args.text(0)?, args.text(1)?, args.text(2)?, &mut replaced)?;
+    Ok(Value::Text(replaced))
 }
 
 fn translate(args: &[Value], _: &Call) -> Result<Value> {
@@ -228,17 +181,7 @@ fn translate(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn trim(args: &[Value], call: &Call) -> Result<Value> {
-    let text = args.text(0)?;
-    let unwanted = args.optional_text(1).unwrap_or(" ");
-    let many = (unwanted.len() > 64).then(|| HashSet::<char>::from_iter(unwanted.chars()));
-    let is_unwanted = |character: char| {
-        many.as_ref().map_or_else(|| unwanted.contains(character), |all| all.contains(&character))
-    };
-    let trimmed = match call.notation {
-        Notation::Function("ltrim") => text.trim_start_matches(is_unwanted),
-        Notation::Function("rtrim") => text.trim_end_matches(is_unwanted),
-        _ => text.trim_matches(is_unwanted),
-    };
+    let trimmed = borrowed::trim(args.text(0)?, args.optional_text(1), call);
     Ok(Value::Text(trimmed.to_owned()))
 }
 
@@ -249,6 +192,7 @@ fn pad(args: &[Value], call: &Call) -> Result<Value> {
     let missing = if fill.is_empty() { 0 } else { length - text.chars().count() };
     check_size(missing.saturating_mul(fill.chars().map(char::len_utf8).max().unwrap_or(0)))?;
     let padding: String = fill.chars().cycle().take(missing).collect();
+    let padding = padding.as_str();
     let parts =
         if call.notation == Notation::Function("lpad") { [padding, text] } else { [text, padding] };
     Ok(Value::Text(parts.concat()))
@@ -262,17 +206,7 @@ fn repeat(args: &[Value], _: &Call) -> Result<Value> {
 }
 
 fn split_part(args: &[Value], _: &Call) -> Result<Value> {
-    let text = args.text(0)?;
-    let separator = args.text(1)?;
-    let field = args.int(2)?;
-    if field == 0 {
-        return Err(invalid_parameter("field position must not be zero"));
-    }
-    let fields: Vec<&str> =
-        if separator.is_empty() { vec![text] } else { text.split(separator).collect() };
-    let index = if field > 0 { field - 1 } else { field + fields.len() as i64 };
-    let found = usize::try_from(index).ok().and_then(|index| fields.get(index));
-    Ok(Value::Text(found.copied().unwrap_or("").to_owned()))
+    Ok(Value::Text(borrowed::split_part(args.text(0)?, args.text(1)?, args.int(2)?)?.to_owned()))
 }
 
 fn ascii(args: &[Value], _: &Call) -> Result<Value> {

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use super::arguments::{Arguments, check_comparable, counted};
+use super::call::BatchKernel::Strings;
 use super::call::{Call, Notation};
 use super::table::Kind::{Any, Common, Int4, Text};
 use super::table::{Overload, safe};
@@ -11,7 +12,7 @@ use crate::value::Value;
 
 pub(super) const OVERLOADS: &[Overload] = &[
     safe("greatest least", &[Common], Common, extreme).keyword().variadic().takes_nulls(),
-    safe("concat", &[Any], Text, concat).variadic().takes_nulls(),
+    safe("concat", &[Any], Text, concat).variadic().takes_nulls().batch(Strings),
     safe("concat_ws", &[Text, Any], Text, concat_with).variadic().takes_nulls(),
     safe("num_nulls", &[Any], Int4, count_nulls).variadic().takes_nulls(),
     safe("num_nonnulls", &[Any], Int4, count_others).variadic().takes_nulls(),

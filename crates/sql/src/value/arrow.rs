@@ -17,6 +17,7 @@ use datafusion_common::arrow::datatypes::{
 };
 
 use super::cast::integer_out_of_range;
+use super::scaled::Scaled;
 use super::types::FREE_DIGITS;
 use super::{Digits, Interval, Type, Value, datetime, float, mismatch, numeric, record_literal};
 use crate::error::{Result, SqlError, SqlState};
@@ -25,6 +26,16 @@ use crate::held_as_text;
 // Arrow orders and groups floats by their bits, so there must be one NaN, and it must sort last.
 const NAN_32: f32 = f32::from_bits(0x7fc0_0000);
 const NAN_64: f64 = f64::from_bits(0x7ff8_0000_0000_0000);
+
+/// The float as a column of `real` holds it.
+pub(crate) fn held_real(value: f64) -> Result<f32> {
+    if value.is_nan() { Ok(NAN_32) } else { float::narrow(value) }
+}
+
+/// The float as a column of `double precision` holds it.
+pub(crate) fn held_double(value: f64) -> f64 {
+    if value.is_nan() { NAN_64 } else { value }
+}
 
 impl Value {
     /// One row of an array that has the type `ty.arrow()`, or only nulls.
@@ -55,10 +66,17 @@ impl Value {
             }
             Type::Numeric(None) => {
                 let decimals = array.as_primitive_opt::<Decimal256Type>().ok_or_else(wrong)?;
-                Self::Numeric(without_trailing_zeros(decimals.value(row), decimals.scale().into()))
+                let held = Scaled { digits: decimals.value(row), scale: decimals.scale().into() };
+                let Scaled { digits, scale } = held.trimmed();
+                let digits = BigInt::from_signed_bytes_le(&digits.to_le_bytes());
+                Self::Numeric(BigDecimal::new(digits, scale.into()))
             }
             held_as_text!() => {
-                Self::Text(array.as_string_opt::<i32>().ok_or_else(wrong)?.value(row).to_owned())
+                let text = match array.as_string_opt::<i32>() {
+                    Some(texts) => texts.value(row),
+                    None => array.as_string_view_opt().ok_or_else(wrong)?.value(row),
+                };
+                Self::Text(text.to_owned())
             }
             Type::Bytea => {
                 Self::Bytes(array.as_binary_opt::<i32>().ok_or_else(wrong)?.value(row).to_vec())
@@ -112,12 +130,11 @@ pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
             primitives::<Int64Type>(values, ty, |value| integer(&value, ty))
         }
         Type::Float4 => primitives::<Float32Type>(values, ty, |value| match value {
-            Value::Float(value) if value.is_nan() => Ok(NAN_32),
-            Value::Float(value) => float::narrow(value),
+            Value::Float(value) => held_real(value),
             _ => Err(mismatch(ty)),
         }),
         Type::Float8 => primitives::<Float64Type>(values, ty, |value| match value {
-            Value::Float(value) => Ok(if value.is_nan() { NAN_64 } else { value }),
+            Value::Float(value) => Ok(held_double(value)),
             _ => Err(mismatch(ty)),
         }),
         Type::Numeric(Some(digits)) => primitives::<Decimal128Type>(values, ty, |value| {
@@ -163,20 +180,6 @@ pub fn to_array(values: Vec<Value>, ty: &Type) -> Result<ArrayRef> {
 
 fn native<T: ArrowPrimitiveType>(array: &dyn Array, row: usize, ty: &Type) -> Result<T::Native> {
     array.as_primitive_opt::<T>().map(|array| array.value(row)).ok_or_else(|| mismatch(ty))
-}
-
-fn without_trailing_zeros(mut digits: i256, mut scale: i64) -> BigDecimal {
-    for zeros in [32_u32, 16, 8, 4, 2, 1] {
-        if scale >= i64::from(zeros) {
-            let power = i256::from_i128(10_i128.pow(zeros));
-            let quotient = digits.wrapping_div(power);
-            if quotient.wrapping_mul(power) == digits {
-                digits = quotient;
-                scale -= i64::from(zeros);
-            }
-        }
-    }
-    BigDecimal::new(BigInt::from_signed_bytes_le(&digits.to_le_bytes()), scale)
 }
 
 fn integer<T: TryFrom<i64>>(value: &Value, ty: &Type) -> Result<T> {

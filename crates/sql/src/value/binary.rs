@@ -1,7 +1,5 @@
 //! Writes the binary form of values: each type's send function.
 
-use bigdecimal::{BigDecimal, Signed};
-
 use super::cast::integer_out_of_range;
 use super::datetime::{EPOCH_DAYS, EPOCH_MICROS};
 use super::lexical::parse_uuid;
@@ -29,7 +27,7 @@ impl Value {
             }
             (Self::Float(value), Type::Float4) => out.extend((*value as f32).to_be_bytes()),
             (Self::Float(value), Type::Float8) => out.extend(value.to_be_bytes()),
-            (Self::Numeric(value), Type::Numeric(_)) => write_numeric(value, out)?,
+            (Self::Numeric(value), Type::Numeric(_)) => write_numeric(&numeric::text(value), out)?,
             (
                 Self::Text(text),
                 Type::Text
@@ -81,37 +79,31 @@ impl Value {
     }
 }
 
-fn write_numeric(value: &BigDecimal, out: &mut Vec<u8>) -> Result<()> {
-    let text = numeric::text(value);
+/// Writes the numeric that prints as `text`.
+pub(super) fn write_numeric(text: &str, out: &mut Vec<u8>) -> Result<()> {
+    fn group(digits: &[u8]) -> u16 {
+        digits.iter().fold(0, |sum, digit| sum * 10 + u16::from(*digit - b'0'))
+    }
     let unsigned = text.trim_start_matches('-');
     let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let group =
-        |digits: &[u8]| digits.iter().fold(0_u16, |sum, digit| sum * 10 + u16::from(*digit - b'0'));
-    let mut groups: Vec<u16> = whole.as_bytes().rchunks(4).rev().map(group).collect();
-    let whole_groups = groups.len() as i64;
-    groups.extend(
-        fraction
-            .as_bytes()
-            .chunks(4)
-            .map(|digits| group(digits) * 10_u16.pow(4 - digits.len() as u32)),
-    );
-    while groups.last() == Some(&0) {
-        groups.pop();
-    }
-    let leading = groups.iter().take_while(|digits| **digits == 0).count();
-    let weight = if groups.is_empty() { 0 } else { whole_groups - 1 - leading as i64 };
-    let (Ok(count), Ok(weight), Ok(scale)) = (
-        u16::try_from(groups.len() - leading),
-        i16::try_from(weight),
-        u16::try_from(fraction.len()),
-    ) else {
+    let (before, after) = (whole.as_bytes().rchunks(4).rev(), fraction.as_bytes().chunks(4));
+    let (whole_groups, all_groups) = (before.len(), before.len() + after.len());
+    let after = after.map(|digits| group(digits) * 10_u16.pow(4 - digits.len() as u32));
+    let groups = before.map(group).chain(after);
+    let leading = groups.clone().take_while(|digits| *digits == 0).count();
+    let trailing = groups.clone().rev().take_while(|digits| *digits == 0).count();
+    let kept = all_groups.saturating_sub(leading + trailing);
+    let weight = if kept == 0 { 0 } else { whole_groups as i64 - 1 - leading as i64 };
+    let (Ok(count), Ok(weight), Ok(scale)) =
+        (u16::try_from(kept), i16::try_from(weight), u16::try_from(fraction.len()))
+    else {
         return Err(numeric::too_large());
     };
-    let sign = if value.is_negative() { NUMERIC_NEGATIVE } else { 0 };
+    let sign = if text.starts_with('-') { NUMERIC_NEGATIVE } else { 0 };
     let header = [count, weight as u16, sign, scale];
-    out.extend(
-        header.into_iter().chain(groups.into_iter().skip(leading)).flat_map(u16::to_be_bytes),
-    );
+    for word in header.into_iter().chain(groups.skip(leading).take(kept)) {
+        out.extend(word.to_be_bytes());
+    }
     Ok(())
 }
 

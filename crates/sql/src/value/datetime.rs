@@ -2,6 +2,7 @@
 
 use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
+use super::lexical::push_padded;
 use super::{Conventions, DateOrder, DateStyle, Style, Type, Zone};
 use crate::error::{Result, SqlError, SqlState};
 
@@ -17,11 +18,18 @@ pub(super) const EPOCH_MICROS: i64 = EPOCH_DAYS as i64 * DAY;
 /// Postgres's calendar starts on 24 November 4714 BC.
 const FIRST_DAY: i32 = -2_440_588;
 
+/// Whether [`date_from_days`] has a date for it.
+#[cfg(feature = "datafusion")]
+pub(crate) fn is_day(days: i32) -> bool {
+    const LAST_DAY: i32 = NaiveDate::MAX.to_epoch_days();
+    (FIRST_DAY..=LAST_DAY).contains(&days)
+}
+
 pub(super) fn date_from_days(days: i32) -> Result<NaiveDate> {
     NaiveDate::from_epoch_days(days).filter(|_| days >= FIRST_DAY).ok_or_else(date_out_of_range)
 }
 
-pub(super) fn days_of(date: NaiveDate) -> Result<i32> {
+pub(crate) fn days_of(date: NaiveDate) -> Result<i32> {
     Some(date.to_epoch_days()).filter(|days| *days >= FIRST_DAY).ok_or_else(date_out_of_range)
 }
 
@@ -32,7 +40,7 @@ pub(super) fn timestamp_from_micros(micros: i64) -> Result<NaiveDateTime> {
         .ok_or_else(timestamp_out_of_range)
 }
 
-pub(super) fn micros_of(time: NaiveDateTime) -> Result<i64> {
+pub(crate) fn micros_of(time: NaiveDateTime) -> Result<i64> {
     Some(time.and_utc().timestamp_micros())
         .filter(|micros| *micros >= i64::from(FIRST_DAY) * DAY)
         .ok_or_else(timestamp_out_of_range)
@@ -67,9 +75,13 @@ pub(super) fn infinite() -> SqlError {
 
 pub(super) fn date_text(date: NaiveDate, style: Style) -> String {
     let mut out = String::with_capacity(16);
-    push_day(date, style, &mut out);
-    out.push_str(era(date));
+    push_date(date, style, &mut out);
     out
+}
+
+pub(super) fn push_date(date: NaiveDate, style: Style, out: &mut String) {
+    push_day(date, style, out);
+    out.push_str(era(date));
 }
 
 pub(super) fn time_text(time: NaiveTime) -> String {
@@ -79,25 +91,35 @@ pub(super) fn time_text(time: NaiveTime) -> String {
 }
 
 pub(super) fn timestamp_text(time: NaiveDateTime, ty: &Type, conventions: Conventions) -> String {
+    let mut out = String::with_capacity(32);
+    push_timestamp(time, ty, conventions, &mut out);
+    out
+}
+
+pub(super) fn push_timestamp(
+    time: NaiveDateTime,
+    ty: &Type,
+    conventions: Conventions,
+    out: &mut String,
+) {
     let style = conventions.style;
     let (local, zone) = localize(time, ty, conventions.zone);
-    let mut out = String::with_capacity(32);
     match (style.dates, style.order) {
         (DateStyle::Postgres, DateOrder::Dmy) => {
             out.push_str(&local.format("%a %d %b").to_string())
         }
         (DateStyle::Postgres, _) => out.push_str(&local.format("%a %b %d").to_string()),
-        _ => push_day(local.date(), style, &mut out),
+        _ => push_day(local.date(), style, out),
     }
     out.push(' ');
-    push_clock(micros_of_day(local.time()).unsigned_abs(), &mut out);
+    push_clock(micros_of_day(local.time()).unsigned_abs(), out);
     if style.dates == DateStyle::Postgres {
         out.push(' ');
-        push_padded(local.date().year_ce().1.into(), 4, &mut out);
+        push_padded(local.date().year_ce().1.into(), 4, out);
     }
     match zone {
         Some(zone) if style.dates == DateStyle::Iso => {
-            out.push_str(&offset_text(zone.offset_seconds(time), false));
+            push_offset(zone.offset_seconds(time), false, out);
         }
         Some(zone) => {
             out.push(' ');
@@ -106,7 +128,6 @@ pub(super) fn timestamp_text(time: NaiveDateTime, ty: &Type, conventions: Conven
         None => {}
     }
     out.push_str(era(local.date()));
-    out
 }
 
 /// In any style, JSON has an ISO date, a `T` before the time, and the minutes of an offset.
@@ -133,19 +154,24 @@ fn localize(time: NaiveDateTime, ty: &Type, zone: Zone) -> (NaiveDateTime, Optio
 }
 
 pub(super) fn offset_text(seconds: i32, always_minutes: bool) -> String {
+    let mut out = String::new();
+    push_offset(seconds, always_minutes, &mut out);
+    out
+}
+
+fn push_offset(seconds: i32, always_minutes: bool, out: &mut String) {
     let size = u64::from(seconds.unsigned_abs());
     let (minutes, odd_seconds) = (size / 60 % 60, size % 60);
-    let mut out = String::from(if seconds < 0 { "-" } else { "+" });
-    push_padded(size / 3600, 2, &mut out);
+    out.push(if seconds < 0 { '-' } else { '+' });
+    push_padded(size / 3600, 2, out);
     if always_minutes || minutes > 0 || odd_seconds > 0 {
         out.push(':');
-        push_padded(minutes, 2, &mut out);
+        push_padded(minutes, 2, out);
     }
     if odd_seconds > 0 {
         out.push(':');
-        push_padded(odd_seconds, 2, &mut out);
+        push_padded(odd_seconds, 2, out);
     }
-    out
 }
 
 /// `hh:mm:ss`, and the fraction without its trailing zeros.
@@ -189,11 +215,4 @@ fn push_day(date: NaiveDate, style: Style, out: &mut String) {
 
 fn era(date: NaiveDate) -> &'static str {
     if date.year() > 0 { "" } else { " BC" }
-}
-
-fn push_padded(number: u64, width: u32, out: &mut String) {
-    if number >= 10 || width > 1 {
-        push_padded(number / 10, width.saturating_sub(1), out);
-    }
-    out.push(char::from(b'0' + (number % 10) as u8));
 }

@@ -1,10 +1,10 @@
 //! Reading, printing and narrowing floats.
 
-use std::fmt::LowerExp;
+use std::fmt::{LowerExp, Write};
 use std::str::FromStr;
 
 use super::Type;
-use super::lexical::{invalid, is_space};
+use super::lexical::{invalid, is_space, push_padded};
 use crate::error::{Result, SqlError, SqlState};
 
 pub(super) fn parse(text: &str, ty: &Type) -> Result<f64> {
@@ -38,12 +38,22 @@ pub(super) fn narrow(value: f64) -> Result<f32> {
 
 /// With `extra_digits` above zero, the shortest text that is exact; else a rounded one.
 pub(super) fn text(value: f64, ty: &Type, extra_digits: i8) -> String {
+    let mut out = String::new();
+    push(value, ty, extra_digits, &mut out);
+    out
+}
+
+/// Appends the float's [`text`].
+pub(super) fn push(value: f64, ty: &Type, extra_digits: i8, out: &mut String) {
     let single = *ty == Type::Float4;
     let value = if single { f64::from(value as f32) } else { value };
     if value.is_nan() {
-        return "NaN".to_owned();
+        out.push_str("NaN");
+        return;
     }
-    let mut out = String::from(if value.is_sign_negative() { "-" } else { "" });
+    if value.is_sign_negative() {
+        out.push('-');
+    }
     let size = value.abs();
     if size.is_infinite() {
         out.push_str("Infinity");
@@ -51,14 +61,13 @@ pub(super) fn text(value: f64, ty: &Type, extra_digits: i8) -> String {
         out.push('0');
     } else if extra_digits <= 0 {
         let count = (i32::from(extra_digits) + if single { 6 } else { 15 }).max(1);
-        rounded(size, count).push(count, &mut out);
+        rounded(size, count).push(count, out);
     } else if single {
         let bits = u64::from((size as f32).to_bits());
-        shortest(size as f32, Binary::new(bits, 23, 127)).push(6, &mut out);
+        shortest(size as f32, Binary::new(bits, 23, 127), out).push(6, out);
     } else {
-        shortest(size, Binary::new(size.to_bits(), 52, 1023)).push(15, &mut out);
+        shortest(size, Binary::new(size.to_bits(), 52, 1023), out).push(15, out);
     }
-    out
 }
 
 /// A positive float as `mantissa * 2^exponent`, where its neighbours' mantissas differ by one.
@@ -109,8 +118,8 @@ impl Decimal {
 
     /// Prints it in full if it is at least 0.0001 and below `10^limit`, else with an exponent.
     fn push(self, limit: i32, out: &mut String) {
-        let digits = self.digits.to_string();
-        let magnitude = digits.len() as i32 - 1 + self.exponent;
+        let length = self.digits.checked_ilog10().unwrap_or(0) as i32 + 1;
+        let magnitude = length - 1 + self.exponent;
         let plain = (-4..limit).contains(&magnitude);
         let point = if plain { magnitude + 1 } else { 1 };
         let zeros = |count: i32| (0..count).map(|_| '0');
@@ -118,16 +127,15 @@ impl Decimal {
             out.push_str("0.");
             out.extend(zeros(-point));
         }
-        for (index, digit) in (0..).zip(digits.chars()) {
-            if point > 0 && point == index {
-                out.push('.');
-            }
-            out.push(digit);
+        let start = out.len();
+        push_padded(self.digits, 1, out);
+        if (1..length).contains(&point) {
+            out.insert(start + point as usize, '.');
         }
         if plain {
             out.extend(zeros(self.exponent));
         } else {
-            out.push_str(&format!("e{magnitude:+03}"));
+            let _ = write!(out, "e{magnitude:+03}");
         }
     }
 }
@@ -144,8 +152,16 @@ fn rounded(value: f64, count: i32) -> Decimal {
 
 /// The fewest digits that read back as the float. Rust's choice differs from Postgres's in two
 /// cases: Postgres breaks a tie towards an even digit, and never prints a midpoint (`1e23`).
-fn shortest<F: LowerExp + FromStr + PartialEq>(value: F, float: Binary) -> Decimal {
-    let first = Decimal::read(&format!("{value:e}"));
+/// It works at the end of `room`, which it leaves as it was.
+fn shortest<F: LowerExp + FromStr + PartialEq>(
+    value: F,
+    float: Binary,
+    room: &mut String,
+) -> Decimal {
+    let start = room.len();
+    let _ = write!(room, "{value:e}");
+    let first = Decimal::read(room.get(start..).unwrap_or_default());
+    room.truncate(start);
     let is_tie = float.exponent + float.mantissa.trailing_zeros() as i32 + 1 == first.exponent;
     if !is_tie && !first.is_midpoint(float) {
         return first;

@@ -51,3 +51,21 @@ pub(super) fn uuid_text(uuid: u128) -> String {
     }
     text
 }
+
+/// Appends a number, with zeros before it up to `width` digits.
+pub(super) fn push_padded(number: u64, width: u32, out: &mut String) {
+    if number >= 10 || width > 1 {
+        push_padded(number / 10, width.saturating_sub(1), out);
+    }
+    out.push(char::from(b'0' + (number % 10) as u8));
+}
+
+/// Appends two lower-case hexadecimal digits for each byte.
+pub(crate) fn push_hex(bytes: &[u8], out: &mut String) {
+    let digit = |half: u8| char::from(half + if half < 10 { b'0' } else { b'a' - 10 });
+    out.reserve(2 * bytes.len());
+    for byte in bytes {
+        out.push(digit(byte >> 4));
+        out.push(digit(byte & 15));
+    }
+}

@@ -4,7 +4,8 @@
 //! `types` defines the types, and `catalog_types` has their names and oids. `text`, `binary` and
 //! `arrow` each convert every type, with help from the file of each family. `style` holds the
 //! settings that change text. `coercion` says which casts exist, `cast` and `modifiers` do them,
-//! and `keys` orders the types whose stored form does not.
+//! and `keys` orders the types whose stored form does not. `cells` reads and prints a whole column
+//! without making values, and `scaled` is a numeric as Arrow holds it.
 
 mod abbreviations;
 mod array_literal;
@@ -17,6 +18,8 @@ mod binary_input;
 mod bits;
 mod cast;
 pub mod catalog_types;
+#[cfg(feature = "datafusion")]
+mod cells;
 mod coercion;
 mod datetime;
 mod datetime_input;
@@ -29,6 +32,8 @@ mod lexical;
 mod modifiers;
 mod numeric;
 mod record_literal;
+#[cfg(feature = "datafusion")]
+mod scaled;
 mod strings;
 mod style;
 mod system;
@@ -47,11 +52,22 @@ use crate::error::{SqlError, SqlState};
 pub use abbreviations::{ZoneFacts, zone_abbreviations, zone_names};
 #[cfg(feature = "datafusion")]
 pub use arrow::to_array;
+#[cfg(feature = "datafusion")]
+pub(crate) use arrow::{held_double, held_real};
 pub use cast::fit_integer;
+#[cfg(feature = "datafusion")]
+pub use cells::Cells;
+#[cfg(feature = "datafusion")]
+pub(crate) use datetime::{days_of, is_day, micros_of};
 pub use datetime_input::MONTHS;
 pub use json::{canonical_jsonb, json_of};
+pub(crate) use lexical::push_hex;
 pub(crate) use modifiers::Modifier;
+#[cfg(feature = "datafusion")]
+pub(crate) use scaled::Scaled;
 pub use style::{Conventions, DateOrder, DateStyle, IntervalStyle, Style};
+#[cfg(feature = "datafusion")]
+pub(crate) use types::FREE_DIGITS;
 pub use types::{
     Digits, EngineType, OidKind, RECORD_OID, RecordType, SystemType, Type, UNKNOWN_OID,
 };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 /// How Arrow holds a `numeric` that has no digits of its own.
 #[cfg(feature = "datafusion")]
-pub(super) const FREE_DIGITS: Digits = Digits { precision: 76, scale: 36 };
+pub(crate) const FREE_DIGITS: Digits = Digits { precision: 76, scale: 36 };
 
 /// The most digits that a `Decimal128` holds.
 const MAX_PRECISION: u32 = 38;

@@ -38,12 +38,8 @@ pub struct Modified {
 pub fn cast(from: &Type, to: &Type) -> Call {
     let mut call = Call::new(Notation::Cast, vec![from.clone()], to.clone(), row);
     call.can_fail = !always_succeeds(from, to);
-    if is_exact_widening(from, to)
-        || (from.is_integer() && *to == Type::Float8)
-        || is_relabelling(from, to)
-    {
-        call.batch = Some(BatchKernel::Widening);
-    }
+    let relabels = is_relabelling(from, to);
+    call.batch = Some(if relabels { BatchKernel::Relabelling } else { BatchKernel::Conversion });
     call
 }
 
