@@ -10,6 +10,7 @@
 mod answers;
 mod audit;
 mod barrier;
+mod caching;
 mod catalog;
 mod changes;
 mod clients;
@@ -48,3 +49,4 @@ mod stored;
 mod streaming;
 mod tls;
 mod verify;
+mod views;

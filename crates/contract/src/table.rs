@@ -41,6 +41,8 @@ pub struct Table {
     pub primary_key: Vec<String>,
     /// Whether reading it runs a query, whose own expressions could fail on a hidden row.
     pub is_view: bool,
+    /// For a view of PostgreSQL's, what its definition shows to be safe, if anything.
+    pub plain_view: Option<Arc<PlainView>>,
     /// For a view, the settings of a session's style on which its rows cannot depend. `DateOrder`
     /// stands for the half of `DateStyle` that says how a date is read.
     pub ignored_styles: Vec<String>,
@@ -51,6 +53,17 @@ pub struct Table {
     pub sources: Vec<Source>,
     /// For a view whose definition could not be followed, why not.
     pub untraced: Option<String>,
+}
+
+/// A view in which nothing can fail but some columns, and those only where a query reads them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PlainView {
+    /// The columns that cannot fail.
+    pub safe_columns: BTreeSet<String>,
+    /// Whether a query's expressions could run on a row that a join in the view then drops.
+    pub joins: bool,
+    /// A condition in the engine's SQL. It is true while all this holds, and else it fails.
+    pub is_unchanged: String,
 }
 
 /// A table or view whose values another shows, by the engine's names.
@@ -66,6 +79,8 @@ pub struct Source {
     pub parents: Vec<(String, String)>,
     /// Each column of the other, with a column of this one that it may be computed from.
     pub columns: BTreeSet<(String, String)>,
+    /// The pairs in which the first is known to be the second as it is, from the same row.
+    pub copies: BTreeSet<(String, String)>,
 }
 
 /// A foreign key, by the engine's names.
@@ -198,6 +213,7 @@ impl Table {
             columns,
             primary_key: Vec::new(),
             is_view: false,
+            plain_view: None,
             ignored_styles: Vec::new(),
             foreign_keys: Vec::new(),
             sources: Vec::new(),

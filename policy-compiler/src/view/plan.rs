@@ -39,6 +39,7 @@ pub(crate) struct View {
     pub can_fail: bool,
     /// Whether no condition may reach its scan. One would choose the rows on which a filter that
     /// can fail is tried, or would run the expressions of an engine's view ahead of the filter.
+    /// The SQL for PostgreSQL lifts this where the engine's views are plain.
     pub sealed: bool,
 }
 

@@ -20,6 +20,9 @@ use crate::config;
 /// How soon to ask again an engine that could not be reached.
 pub(super) const RETRY: Duration = Duration::from_secs(5);
 
+/// The least time between two surveys that queries bring about.
+const VIEWS_PAUSE: Duration = Duration::from_secs(2);
+
 type Answer = oneshot::Receiver<Result<EngineSchema, EngineError>>;
 
 pub(super) struct Surveyor {
@@ -34,6 +37,9 @@ pub(super) struct Surveyor {
     /// Those that the next survey must ask about, if one is due.
     owed: Option<HashSet<TableRequest>>,
     running: Option<(Answer, JoinSet<()>)>,
+    /// The engine's count of changed views when they were last asked about, and when they next may
+    /// be.
+    views_asked: (u64, Instant),
 }
 
 impl Surveyor {
@@ -74,6 +80,7 @@ impl Surveyor {
             wanted,
             owed,
             running: None,
+            views_asked: (0, Instant::now()),
         })
     }
 
@@ -95,8 +102,18 @@ impl Surveyor {
                 .and_then(|survey| survey.tables.get(request))
                 .is_none_or(Result::is_err)
         };
+        let asks_views = self.has_changed_views();
+        if asks_views {
+            self.views_asked =
+                (self.connected.engine.changed_views(), Instant::now() + VIEWS_PAUSE);
+        }
+        let is_plain_view = |request: &TableRequest| {
+            let found = self.survey.as_ref().and_then(|survey| survey.tables.get(request));
+            matches!(found, Some(Ok(table)) if table.plain_view.is_some())
+        };
         let is_stale = |request: &&TableRequest| {
             moment.is_ordered
+                || asks_views && is_plain_view(request)
                 || is_retry
                 || !known.contains(request)
                 || has_changed && is_missing(request)
@@ -118,13 +135,20 @@ impl Surveyor {
         true
     }
 
+    /// Whether a query has found a view changed, and it is time to read the views again.
+    fn has_changed_views(&self) -> bool {
+        let (count, next) = self.views_asked;
+        self.connected.engine.changed_views() != count && next <= Instant::now()
+    }
+
     pub fn is_running(&self) -> bool {
         self.running.is_some()
     }
 
     /// Whether a load would find something new, or has another survey to start.
     pub fn has_news(&self) -> bool {
-        self.running.as_ref().map_or(self.owed.is_some(), |(answer, _)| !answer.is_empty())
+        let is_owed = self.owed.is_some() || self.has_changed_views();
+        self.running.as_ref().map_or(is_owed, |(answer, _)| !answer.is_empty())
     }
 
     /// Takes the answer of the survey that is running, if it comes by `deadline`.

@@ -2,13 +2,15 @@
 //!
 //! Beside the traits stand the parts that all engines share: the `output` that rows go to, the
 //! `interrupt` that stops a query, the `queue` for a full pool, the `budget` for idle cursors, a
-//! table's `history` and `current` snapshot, and `raw` reads.
+//! table's `history` and `current` snapshot, `raw` reads,
+//! and the `probe` that can go around a query.
 
 pub mod budget;
 mod current;
 pub mod history;
 mod interrupt;
 mod output;
+mod probe;
 pub(crate) mod queue;
 mod raw;
 
@@ -24,7 +26,7 @@ use pactgate_contract::table::{Table, TableRequest};
 use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Isolation;
 use pactgate_sql::value::Style;
-use policy_compiler::{Dialect, Governed, Host, KeyTable, UserType};
+use policy_compiler::{Dialect, Governed, Host, Inputs, KeyTable, UserType};
 
 use crate::EngineError;
 use crate::net::wire::Column;
@@ -33,6 +35,7 @@ pub use current::{Current, Steady};
 use history::History;
 pub use interrupt::Interrupt;
 pub use output::{ClientGone, Output, RowSink};
+pub use probe::Probe;
 pub use queue::{Claim, PoolState, pool_timeouts};
 pub use raw::{RawRead, Sample, Sink};
 
@@ -60,10 +63,44 @@ pub trait Engine: Send + Sync {
         Ok(Current::default())
     }
 
+    /// A text that differs whenever the rows of these inputs may, if the engine can give one.
+    /// `current` is what the query that is about to run may be held to.
+    async fn version(
+        &self,
+        _inputs: &Inputs,
+        _current: Option<&Current>,
+        _claim: Claim<'_>,
+    ) -> Result<Option<String>, SqlError> {
+        Ok(None)
+    }
+
+    /// What must go with a query for [`Engine::confirm`] to know which server ran it.
+    fn probe(&self) -> Option<Probe> {
+        None
+    }
+
+    /// Whether a query that has run since `version` was found read exactly that version. `probed`
+    /// has its probe's answers. `Some(false)` says that no version covers these inputs, and `None`
+    /// only that this one may not have held.
+    async fn confirm(
+        &self,
+        inputs: &Inputs,
+        version: &str,
+        _probed: Option<[Bytes; 2]>,
+        claim: Claim<'_>,
+    ) -> Option<bool> {
+        (self.version(inputs, None, claim).await.ok()?? == version).then_some(true)
+    }
+
     /// Opens connections with this mask key from now on, if it can, and names the setting that
     /// holds it.
     fn hand_key(&self, _key: Option<&[u8]>) -> Option<String> {
         None
+    }
+
+    /// How many queries have been refused because a view was no longer as it had been surveyed.
+    fn changed_views(&self) -> u64 {
+        0
     }
 
     /// False while the engine is known to be out of reach.
@@ -117,6 +154,13 @@ pub trait Link: Send + Sync {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure>;
+
+    /// Says which queries will be opened next, in this order, with no limit and under the same
+    /// settings. An engine may start any of them now. A failure is that of the first.
+    async fn send_batch(&mut self, _queries: &[(Query<'_>, &Arguments)], _out: &mut Output<'_>) {}
+
+    /// Says that what is left of a batch will not be opened as was said.
+    fn forget_batch(&mut self) {}
 
     /// Sends more rows of a query that stopped at a limit.
     async fn resume(
@@ -222,6 +266,8 @@ pub struct Query<'a> {
     pub host: Option<&'a Arc<dyn Host>>,
     pub transaction: Transaction,
     pub current: Option<&'a Current>,
+    /// What PostgreSQL is asked just before and just after it opens.
+    pub probe: Option<&'a Probe>,
     /// How long it may wait for a full pool.
     pub pool_timeout: Duration,
 }

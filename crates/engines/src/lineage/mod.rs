@@ -42,10 +42,15 @@ impl Lineage {
         match self.flows(&(table.catalog.clone(), table.schema.clone(), table.name.clone())) {
             Ok(flows) => table.sources.extend(flows.into_iter().map(|(name, columns)| {
                 let parents = self.ancestors(&name);
-                Source { catalog: name.0, schema: name.1, table: name.2, parents, columns }
+                let (catalog, schema, table) = name;
+                Source { catalog, schema, table, parents, columns, copies: BTreeSet::new() }
             })),
             Err(reason) => table.untraced = Some(reason.to_string()),
         }
+    }
+
+    pub fn has_views(&self) -> bool {
+        self.relations.values().any(|relation| relation.view.is_some())
     }
 
     fn ancestors(&self, name: &RelationName) -> Vec<(String, String)> {

@@ -4,6 +4,7 @@ use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::Script;
 use policy_compiler::Origin;
 
+use super::views;
 use crate::EngineError;
 use crate::engine::{Query, withheld};
 
@@ -122,7 +123,21 @@ impl ServerError {
         self.position = self.position.map(|_| usize::MAX);
     }
 
+    /// Whether it is from the check that a view is as it was surveyed.
+    pub fn is_of_changed_view(&self) -> bool {
+        self.state == SqlState::UNDEFINED_OBJECT
+            && self.position.is_none()
+            && self.message.contains(views::CHANGED)
+    }
+
     pub fn for_client(self, query: Query<'_>) -> SqlError {
+        if self.is_of_changed_view() {
+            return SqlError::new(
+                SqlState::NOT_IN_PREREQUISITE_STATE,
+                "a dataset is unavailable: it has just been changed in the engine",
+            )
+            .with_hint("Try again in a moment, in a new transaction.");
+        }
         let (text, index) = query.source;
         let origin = self.position.map(|position| {
             let script = Script::new(text).ok();

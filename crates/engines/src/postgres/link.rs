@@ -11,6 +11,7 @@ use pactgate_sql::syntax::{Isolation, has_relative_time};
 use pactgate_sql::value::Zone;
 use policy_compiler::{Execution, Governed};
 
+use super::batch::Batch;
 use super::connection::{self, Connection};
 use super::errors::connection_lost;
 use super::exchange::{Reply, Request, portal};
@@ -35,13 +36,16 @@ pub(super) struct PostgresLink {
     savepoints: Option<usize>,
     /// Whether settings were changed in that transaction, so that a rollback undoes them.
     unsettled: bool,
+    /// The queries that were sent before they were opened, or why the first of them fails.
+    batch: Option<Result<Box<Batch>, Failure>>,
 }
 
 /// Whether a query needs its client's transaction on the engine. Under `READ COMMITTED`, statements
 /// share only cursors and the time at which their transaction began. Without those, a client's open
 /// transaction need not keep a connection.
 fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
-    const CLOCK: [&str; 6] = ["now", "current_", "localtime", "_timestamp", "age\"(", "age("];
+    const CLOCK: [&str; 7] =
+        ["now", "current_date", "current_time", "localtime", "_timestamp", "age\"(", "age("];
     let asks_the_time = || {
         let sql = query.governed.sql().unwrap_or_default().to_ascii_lowercase();
         CLOCK.iter().any(|word| sql.contains(word))
@@ -73,7 +77,29 @@ fn with_session(
 
 impl PostgresLink {
     pub fn new(engine: Arc<Postgres>) -> Self {
-        Self { engine, lease: None, savepoints: None, unsettled: false }
+        Self { engine, lease: None, savepoints: None, unsettled: false, batch: None }
+    }
+
+    /// Sends the first of these queries together, as far as they need no transaction.
+    async fn begin_batch(
+        &mut self,
+        queries: &[(Query<'_>, &Arguments)],
+        out: &mut Output<'_>,
+    ) -> Result<Option<Box<Batch>>, Failure> {
+        let is_free = |&&(query, arguments): &&(Query<'_>, &Arguments)| {
+            !needs_transaction(query, &Request::Open(arguments, Cursor::default()))
+        };
+        let free = queries.get(..queries.iter().take_while(is_free).count());
+        let (Some(queries @ [(first, _), _, ..]), None) = (free, self.savepoints) else {
+            return Ok(None);
+        };
+        let mut lease = out.wait(self.engine.pool.lease(first.claim())).await??;
+        let transaction = Transaction { lasting: false, ..first.transaction };
+        match self.catch_up(&mut lease.connection, Query { transaction, ..*first }, out).await {
+            Err(Failure::Statement(error)) if error == connection_lost() => return Ok(None),
+            caught_up => caught_up?,
+        }
+        Ok(Batch::send(&self.engine, lease, queries, out).await?.map(Box::new))
     }
 
     /// Makes a request. If its connection is lost before the client has been sent anything, it is
@@ -136,6 +162,7 @@ impl PostgresLink {
             None => lease.give_back(),
         }
         let mut reply = relayed?;
+        reply.error.iter().for_each(|error| self.engine.note(error));
         reply.error.take().map_or(Ok(reply), |error| Err(error.for_client(query).into()))
     }
 
@@ -230,7 +257,29 @@ impl Link for PostgresLink {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
+        if let Some(mut batch) = self.batch.take().transpose()? {
+            let relayed = Box::pin(batch.relay(query, arguments, out)).await?;
+            let rest = batch.rest();
+            match relayed {
+                Some(Reply { error: Some(error), .. }) => {
+                    return Err(error.for_client(query).into());
+                }
+                Some(_) => {
+                    self.batch = rest.map(Ok);
+                    return Ok(Progress::Finished);
+                }
+                None => {}
+            }
+        }
         Ok(self.request(query, Request::Open(arguments, cursor), out).await?.progress())
+    }
+
+    async fn send_batch(&mut self, queries: &[(Query<'_>, &Arguments)], out: &mut Output<'_>) {
+        self.batch = self.begin_batch(queries, out).await.transpose();
+    }
+
+    fn forget_batch(&mut self) {
+        self.batch = None;
     }
 
     async fn resume(

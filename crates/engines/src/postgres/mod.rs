@@ -4,10 +4,13 @@
 //!   the `pool` lends.
 //! - Serving: a client's `link` makes each `exchange`, in the form that `sending` chooses and with
 //!   the connection's prepared `statements`, and `errors` decides what the client is told.
-//! - Inspecting: `survey`, `columns`, `functions`, `lineage` and `listing` read the catalog, and
-//!   `reader` reads rows.
+//!   A `batch` puts several queries in one round trip.
+//! - Caching: `versions` says whether an earlier answer still holds.
+//! - Inspecting: `survey`, `columns`, `functions`, `lineage`, `views` and `listing` read the
+//!   catalog, and `reader` reads rows.
 
 mod address;
+mod batch;
 mod columns;
 mod connection;
 mod errors;
@@ -25,17 +28,25 @@ mod session;
 mod statements;
 mod survey;
 mod tls;
+mod versions;
+mod views;
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
+use bytes::Bytes;
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
+use pactgate_sql::error::SqlError;
+use policy_compiler::Inputs;
 
 use crate::EngineError;
-use crate::engine::{Engine, EngineSchema, Inspect, Link, PoolState, RawRead, Sink};
+use crate::engine::{
+    Claim, Current, Engine, EngineSchema, Inspect, Link, PoolState, Probe, RawRead, Sink,
+};
 use crate::options::{Credential, Secret};
 use address::Address;
 use connection::Connection;
@@ -48,6 +59,8 @@ pub(super) struct Postgres {
     /// `pg_catalog`, and the schemas in which extensions have their operators. It is a new `Arc`
     /// after each survey.
     search_path: ArcSwap<String>,
+    /// How many queries have found a view changed since it was surveyed.
+    changed_views: AtomicU64,
 }
 
 /// Which login on which database of which server a URL means.
@@ -69,7 +82,13 @@ impl Postgres {
         address.password = password.or(address.password);
         let pool = Arc::new(Pool::new(address, pool_size));
         tokio::spawn(Pool::tend(Arc::downgrade(&pool)));
-        Ok(Self { pool, search_path: ArcSwap::from_pointee("pg_catalog".to_owned()) })
+        let search_path = ArcSwap::from_pointee("pg_catalog".to_owned());
+        Ok(Self { pool, search_path, changed_views: AtomicU64::new(0) })
+    }
+
+    /// Takes note of what a query's error says about the last survey.
+    fn note(&self, error: &errors::ServerError) {
+        self.changed_views.fetch_add(u64::from(error.is_of_changed_view()), Ordering::Relaxed);
     }
 }
 
@@ -91,8 +110,35 @@ impl Engine for Postgres {
         Ok(survey)
     }
 
+    async fn version(
+        &self,
+        _: &Inputs,
+        _: Option<&Current>,
+        claim: Claim<'_>,
+    ) -> Result<Option<String>, SqlError> {
+        versions::now(self, claim).await
+    }
+
+    fn probe(&self) -> Option<Probe> {
+        Some(versions::probe())
+    }
+
+    async fn confirm(
+        &self,
+        inputs: &Inputs,
+        version: &str,
+        probed: Option<[Bytes; 2]>,
+        claim: Claim<'_>,
+    ) -> Option<bool> {
+        versions::confirm(self, inputs, (version, probed?), claim).await
+    }
+
     fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {
         self.pool.hand_key(key)
+    }
+
+    fn changed_views(&self) -> u64 {
+        self.changed_views.load(Ordering::Relaxed)
     }
 
     fn is_up(&self) -> bool {

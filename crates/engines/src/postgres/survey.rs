@@ -10,6 +10,7 @@ use pactgate_sql::syntax::{quote_identifier, quote_literal, truncate_name};
 use policy_compiler::{Dialect, UserType, Vocabulary};
 
 use super::columns::{ColumnRows, Columns};
+use super::views::{self, Views};
 use super::{Connection, functions, lineage};
 use crate::EngineError;
 use crate::engine::{EngineSchema, Reason};
@@ -306,6 +307,11 @@ impl Catalog<'_> {
         }
         let mut lineage =
             lineage::of(self.rows(&format!(include_str!("lineage.sql"), tables = oids)).await?)?;
+        let mut definitions = Views::default();
+        if lineage.has_views() {
+            let described = self.rows(&views::relations(&oids)).await?;
+            definitions = Views::of(described, self.rows(views::CALLS).await?)?;
+        }
         let mut table = |request| {
             let [oid, schema, name, is_view, readable] =
                 pick(request).map_err(|problem| problem.to_string())?;
@@ -320,6 +326,7 @@ impl Catalog<'_> {
             table.ignored_styles = ignored_styles.get(oid).cloned().unwrap_or_default();
             table.foreign_keys = foreign_keys.get(oid).cloned().unwrap_or_default();
             lineage.annotate(&mut table);
+            definitions.annotate(oid, &mut table);
             Ok(Arc::new(table))
         };
         Ok(requests.iter().map(|request| (request.clone(), table(request))).collect())

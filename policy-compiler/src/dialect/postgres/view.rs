@@ -3,18 +3,19 @@
 //! Nodes fold into one `SELECT` for as long as that keeps their meaning, so a view comes out flat:
 //! its filter is a condition on the scan of its table, which the barrier depends on.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use datafusion_expr::{Expr, JoinType, LogicalPlan};
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::Table;
 use pactgate_planner::build;
-use pactgate_planner::failure::node_can_fail;
+use pactgate_planner::failure::{self, node_can_fail};
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier};
 use pactgate_sql::value::{Style, Type};
 
+use super::engine_views::EngineReads;
 use super::fields;
 use crate::policy::Pads;
 use crate::view::{Scanned, View, ViewColumn};
@@ -29,32 +30,34 @@ pub(crate) struct ViewSql {
     pub joining_filter: Option<String>,
     /// Whether the statement must define [`SALT`].
     pub salted: bool,
-    /// The items of `FROM` in it that are the engine's views, each with the styles that it ignores.
-    engine_views: Vec<(String, Vec<String>)>,
+    /// For a sealed view that can do without its seal, the condition under which it can. It must
+    /// stand beside the filter.
+    pub is_unchanged: Option<String>,
+    /// Whether its table is a view of the engine's that joins.
+    pub joins: bool,
+    /// For each column, whether it cannot fail.
+    safe: Vec<bool>,
+    reads: EngineReads,
 }
 
 impl ViewSql {
     /// Whether its rows, or these of its columns, could depend on how this style differs.
     pub fn depends_on_style(&self, style: Style, columns: &[String]) -> bool {
-        let changed = changed_settings(style);
-        self.engine_views.iter().any(|(item, ignored)| {
-            let mut read = columns.iter().chain(&self.filter).chain([&self.from]);
-            changed.iter().any(|name| ignored.iter().all(|ignored| ignored != name))
-                && read.any(|sql| sql.contains(item.as_str()))
-        })
+        let parts = Vec::from_iter(columns.iter().chain(&self.filter).chain([&self.from]));
+        self.reads.depends_on_style(style, &parts)
     }
-}
 
-/// What differs from the default, as [`Table::ignored_styles`] names it.
-fn changed_settings(style: Style) -> Vec<&'static str> {
-    let pairs = style.settings().into_iter().zip(Style::default().settings());
-    let changed = pairs.filter_map(|((name, value), (_, default))| match name {
-        _ if value == default => None,
-        "extra_float_digits" if value.parse().is_ok_and(|digits: i32| digits > 0) => None,
-        "DateStyle" if value.starts_with("ISO") => Some("DateOrder"),
-        _ => Some(name),
-    });
-    changed.collect()
+    pub fn is_safe(&self, column: usize) -> bool {
+        self.safe.get(column) == Some(&true)
+    }
+
+    pub fn are_safe(&self, columns: &BTreeSet<usize>) -> bool {
+        columns.iter().all(|column| self.is_safe(*column))
+    }
+
+    pub fn reads_engine_views(&self) -> bool {
+        self.reads.has_views()
+    }
 }
 
 const WORTH_REPEATING: usize = 1_000;
@@ -91,10 +94,14 @@ fn print(view: &View, pads: &Result<Pads>, restyled: bool) -> Result<Arc<ViewSql
     let joining_filter = joining.filter(|joining| Some(joining) != filter.as_ref());
     let is_virtual = view.dataset.columns.iter().any(|column| column.physical.is_virtual);
     let fallible = is_virtual || build::any_expr(&view.plan, &node_can_fail);
+    let raises = failure::could_raise(&view.plan);
     let mut columns = Vec::new();
+    let mut safe = Vec::new();
     for (name, column) in select.outputs.iter().zip(&view.columns) {
         let value = printer.columns.get(name).cloned();
         let value = value.ok_or_else(|| SqlError::internal("a view's column was not printed"))?;
+        let is_harmless = column.clear || !raises && !fields::is_in(&value);
+        safe.push(is_harmless && !printer.reads.computes(&value));
         columns.push(match &filter {
             Some(filter) if column.physical.is_virtual && column.clear => {
                 format!("CASE WHEN {filter} THEN {value} END")
@@ -108,13 +115,20 @@ fn print(view: &View, pads: &Result<Pads>, restyled: bool) -> Result<Arc<ViewSql
             _ => restored(&value, column),
         });
     }
+    // Conditions would choose the rows on which a filter that can fail is tried.
+    let may_unseal = view.sealed
+        && !failure::any_filter(&view.plan, &failure::can_fail)
+        && !filter.as_ref().is_some_and(|filter| printer.reads.computes(filter));
     Ok(Arc::new(ViewSql {
         columns,
         from: select.from,
         filter,
         joining_filter,
         salted: printer.salted,
-        engine_views: printer.engine_views,
+        is_unchanged: printer.reads.are_unchanged().filter(|_| may_unseal),
+        joins: view.dataset.table.plain_view.as_ref().is_some_and(|plain| plain.joins),
+        safe,
+        reads: printer.reads,
     }))
 }
 
@@ -178,7 +192,7 @@ pub(super) struct Printer<'a> {
     pub salted: bool,
     /// Whether the session has another style than the default.
     pub restyled: bool,
-    engine_views: Vec<(String, Vec<String>)>,
+    reads: EngineReads,
 }
 
 impl<'a> Printer<'a> {
@@ -190,7 +204,7 @@ impl<'a> Printer<'a> {
             joins: false,
             salted: false,
             restyled: false,
-            engine_views: Vec::new(),
+            reads: EngineReads::default(),
         }
     }
 
@@ -296,14 +310,13 @@ impl<'a> Printer<'a> {
         let alias = self.alias();
         for (output, column) in outputs.iter().zip(&table.columns) {
             let value = format!("{alias}.{}", quote_identifier(&column.name));
+            self.reads.column(table, column, &value);
             let settings = self.default_style(column.is_virtual);
             let value = self.under(&settings, &[], |_| Ok(value))?;
             self.columns.insert(output.clone(), value);
         }
         let from = format!("{} AS {alias}", qualified(&table.schema, &table.name));
-        if table.is_view {
-            self.engine_views.push((from.clone(), table.ignored_styles.clone()));
-        }
+        self.reads.table(table, &from);
         Ok(Select { outputs, from, filter: Vec::new() })
     }
 

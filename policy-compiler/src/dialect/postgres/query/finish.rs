@@ -126,6 +126,7 @@ impl Writer<'_> {
     /// Each source's protection. A subquery comes before its own sources, so one pass hands its
     /// risk down to them.
     fn protections(&mut self) -> Result<Vec<Protection>> {
+        self.fence_joining_views()?;
         let mut protections = Vec::new();
         for id in 0..self.sources.len() {
             let protection = self
@@ -134,6 +135,7 @@ impl Writer<'_> {
                 .filter(|_| self.tally.filtered > 0)
                 .map_or(Protection::None, protection);
             let protection = match protection {
+                _ if self.is_unsealed_at_risk(id) => Protection::Fence,
                 Protection::Column if self.prefers_fence() => Protection::Fence,
                 Protection::None if self.sorts_by_computed && self.prefers_fence() => {
                     Protection::Fence
@@ -163,6 +165,7 @@ impl Writer<'_> {
             && self.guards.is_empty()
             && !self.sorts_by_computed
             && self.sources.iter().all(is_plain)
+            && !self.sources.iter().any(|source| self.can_fail_late(source))
     }
 
     /// Whether a fence is cheaper than a guard, which would evaluate the filter's subquery for each
@@ -174,7 +177,7 @@ impl Writer<'_> {
         self.selects == 1 && self.view_sql(view).is_ok_and(|sql| sql.joining_filter.is_some())
     }
 
-    fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
+    pub(super) fn view_sql(&self, view: &View) -> Result<Arc<ViewSql>> {
         let pads = &self.context.namespace.views.policy.pads;
         self.context.printed.of(view, pads, self.context.session.style)
     }
@@ -201,21 +204,26 @@ impl Writer<'_> {
             columns.push(format!("({filter}) IS TRUE AS {}", self.visibility(id)?));
         }
         let is_apart = protection == Some(Protection::Fence) || self.is_one_harmless_select();
-        let filter = match (&sql.filter, &sql.joining_filter) {
+        let is_sealed = view.sealed && sql.is_unchanged.is_none();
+        let mut filter = match (&sql.filter, &sql.joining_filter) {
             // From `region = 'EU'`, PostgreSQL would take `region` for a constant even above
             // ROLLUP.
             (Some(filter), _) if self.has_grouping_sets => format!(" WHERE ({filter}) IS TRUE"),
-            (_, Some(joining)) if is_apart && !view.sealed => format!(" WHERE {joining}"),
+            (_, Some(joining)) if is_apart && !is_sealed => format!(" WHERE {joining}"),
             (Some(filter), _) => format!(" WHERE {filter}"),
             (None, _) => String::new(),
         };
+        if let Some(is_unchanged) = &sql.is_unchanged {
+            let keyword = if filter.is_empty() { " WHERE " } else { " AND " };
+            filter.extend([keyword, is_unchanged.as_str()]);
+        }
         Ok(format!(
             "(SELECT {} FROM {}{}{}{})",
             columns.join(", "),
             if *only { "ONLY " } else { "" },
             sql.from,
             filter,
-            if view.sealed { " OFFSET 0" } else { "" },
+            if is_sealed { " OFFSET 0" } else { "" },
         ))
     }
 }

@@ -97,10 +97,12 @@ impl Writer<'_> {
         self.reads.view(&view);
         self.tally.filtered += usize::from(view.filtered);
         self.tally.hazards += usize::from(view.can_fail);
+        let unsealed = self.unsealed(&view);
         let column = |(index, column): (usize, &crate::view::ViewColumn)| {
             let computed = view.can_fail
                 && !view.sealed
                 && (!column.clear || column.physical.is_virtual || view.dataset.table.is_view);
+            let computed = unsealed.as_ref().map_or(computed, |sql| !sql.is_safe(index));
             Column {
                 name: column.name.clone(),
                 value: Output {

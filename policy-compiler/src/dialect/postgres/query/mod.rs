@@ -29,6 +29,7 @@ mod sample;
 mod select;
 mod strict;
 mod type_names;
+mod unsealed;
 
 use std::borrow::Cow;
 use std::cell::Cell;
