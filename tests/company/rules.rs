@@ -172,7 +172,7 @@ async fn a_rule_that_would_miss_its_mark_withholds_the_dataset() {
         (
             "datasets: [t, moved], rows: tagged('own') = principal.team",
             "moved",
-            "does not come from",
+            "is not known to be the",
         ),
         ("hide: [doc.ssn]", "moved", "masks or hides its source `doc`"),
         ("hide: [email]", "u", "misses the column `Email` by its letter case"),

@@ -108,16 +108,21 @@ impl Derivation<'_> {
         let rules = derived.rules().filter(|_| !std::ptr::eq(*derived, *source));
         rules.filter(filters).filter(is_shared).find_map(|rule| {
             let sql = &rule.written.rows.as_ref()?.value;
+            let is_attribute = |spelled: &str| {
+                let qualifier = spelled.split_once('.').map(|(qualifier, _)| qualifier.trim());
+                matches!(qualifier, Some("principal" | "session"))
+            };
             let by_name = mentions(sql)
                 .into_iter()
+                .filter(|(bytes, _)| !sql.get(bytes.clone()).is_some_and(is_attribute))
                 .map(|(_, name)| [derived, source].map(|side| named(side, &name)));
             let by_tag = tagged_calls(sql).into_iter().map(|(_, tag)| {
                 [derived, source].map(|side| side.object.tagged(&tag).first().copied())
             });
             let mut read = by_name.chain(by_tag).filter_map(|[own, theirs]| own.zip(theirs));
-            let (own, theirs) = read.find(|pair| !self.columns.contains(pair))?;
+            let (own, theirs) = read.find(|pair| !self.copies.contains(pair))?;
             Some(format!(
-                "`{}` filters it by `{}`, which does not come from the `{}` that it filters \
+                "`{}` filters it by `{}`, which is not known to be the `{}` that it filters \
                  dataset `{}` by",
                 rule.written.label(),
                 derived.columns.get(own)?.name,

@@ -32,6 +32,8 @@ struct Derivation<'a> {
     source: &'a Dataset,
     /// Pairs of a derived column and the source column that it shows.
     columns: BTreeSet<(ColumnId, ColumnId)>,
+    /// The pairs in which the derived column is the source's as it is, from the same row.
+    copies: BTreeSet<(ColumnId, ColumnId)>,
     /// A derived column, and the source table's column that it shows and no contract lists.
     unlisted: Option<(ColumnId, String)>,
     ungranted: Ungranted,
@@ -80,7 +82,8 @@ fn own_source(dataset: &Dataset) -> Source {
         ..Source::default()
     });
     let stored = dataset.columns.iter().map(|column| &column.physical.name);
-    own.columns.extend(stored.map(|name| (name.clone(), name.clone())));
+    own.copies.extend(stored.map(|name| (name.clone(), name.clone())));
+    own.columns.extend(own.copies.iter().cloned());
     own
 }
 
@@ -171,7 +174,7 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
                 .flatten()
                 .map(|source| (*source, Ungranted::Nothing));
             for (source, ungranted) in same.chain(parents).chain(parts) {
-                let columns = paired(derived, source, read);
+                let columns = paired(derived, source, &read.columns);
                 let others = if is_own { &[][..] } else { &twins };
                 let unlisted = (ungranted == Ungranted::Everything
                     || std::ptr::eq(derived, source))
@@ -181,6 +184,7 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
                     derived,
                     source,
                     columns,
+                    copies: paired(derived, source, &read.copies),
                     unlisted,
                     ungranted,
                     shares_storage: is_own,
@@ -230,7 +234,11 @@ fn unlisted(
     })
 }
 
-fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(ColumnId, ColumnId)> {
+fn paired(
+    derived: &Dataset,
+    source: &Dataset,
+    names: &BTreeSet<(String, String)>,
+) -> BTreeSet<(ColumnId, ColumnId)> {
     let [own_ids, their_ids] = [derived, source].map(|dataset| {
         let mut column_ids = HashMap::<String, Vec<ColumnId>>::new();
         for (column_id, column) in dataset.columns.iter().enumerate() {
@@ -239,7 +247,7 @@ fn paired(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(Colum
         column_ids
     });
     let mut pairs = BTreeSet::new();
-    for (own, theirs) in &read.columns {
+    for (own, theirs) in names {
         let theirs = their_ids.get(&theirs.to_lowercase()).into_iter().flatten();
         for column_id in own_ids.get(&own.to_lowercase()).into_iter().flatten() {
             pairs.extend(theirs.clone().map(|other| (*column_id, *other)));
