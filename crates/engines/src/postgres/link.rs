@@ -262,6 +262,7 @@ impl Link for PostgresLink {
             let rest = batch.rest();
             match relayed {
                 Some(Reply { error: Some(error), .. }) => {
+                    self.engine.note(&error);
                     return Err(error.for_client(query).into());
                 }
                 Some(_) => {
