@@ -30,6 +30,16 @@ pub fn node_can_fail(node: &Expr) -> bool {
     }
 }
 
+/// Whether running this one node could raise an error or give another value each time. Unlike
+/// [`node_can_fail`] it counts a call that fails for every row alike, since no row may reach it.
+pub fn may_raise(node: &Expr) -> bool {
+    let by_constant = Call::of(node).is_some_and(|(call, arguments)| {
+        let is_like = matches!(call.notation, Notation::Operator("~~" | "!~~" | "~~*" | "!~~*"));
+        call.can_fail && !(is_like && is_tamed(call, arguments))
+    });
+    by_constant || node_can_fail(node) || node.is_volatile_node()
+}
+
 /// Wider than [`can_fail`]: whether the plan has any call that could raise an error at all.
 pub fn could_raise(plan: &LogicalPlan) -> bool {
     any_expr(plan, &|node| {

@@ -11,6 +11,7 @@ use pactgate_contract::table::Table;
 use pactgate_planner::bind::Names;
 use pactgate_planner::bind::leaf::Leaf;
 use pactgate_planner::build;
+use pactgate_planner::lower::conditions::{plainest, with_shared_conjuncts};
 use pactgate_planner::lower::decorrelate::decorrelate;
 use pactgate_planner::lower::orders::with_plain_keys;
 use pactgate_planner::udf::Udf;
@@ -99,12 +100,13 @@ fn attached(
         Ok(Transformed::yes(match runtime_values.value(&node) {
             Some(value) => value,
             None if constant => build::evaluate(&node).map_or(node, lit),
-            None => node,
+            None => plainest(node),
         }))
     };
     let attached = plan.transform_up_with_subqueries(|node| {
         let LogicalPlan::TableScan(scan) = node else {
-            return with_plain_keys(node)?.map_expressions(|expr| expr.transform_up(settled));
+            let node = with_plain_keys(node)?.map_expressions(|expr| expr.transform_up(settled))?;
+            return Ok(node.update_data(with_shared_conjuncts));
         };
         let source = match (Scanned::of(&scan), Leaf::of(&scan)) {
             (Some(Scanned::Table(table)), _) => sources.table(table)?,

@@ -1,9 +1,10 @@
 //! Turns subqueries into joins, leaving DataFusion only scalar subqueries that read nothing
 //! outside.
 //!
-//! DataFusion handles few correlated forms, and its `IN` forgets NULL outside `WHERE`. Here every
-//! subquery first becomes an aggregate with exactly one row. A correlated one is then computed once
-//! for each distinct value that it reads from outside, and joined back:
+//! DataFusion handles few correlated forms, and its `IN` forgets NULL outside `WHERE`. Here each
+//! subquery that is no plain semi-join first becomes an aggregate with exactly one row. A
+//! correlated one is then computed once for each distinct value that it reads from outside, and
+//! joined back:
 //!
 //! ```text
 //! Filter: x > (SELECT max(y) FROM b WHERE b.k < a.k)
@@ -120,6 +121,10 @@ impl Lowering<'_> {
             conjuncts.into_iter().partition(build::has_subquery);
         let mut rows = Rows::new(build::filter(input, plain)?, &nested);
         for conjunct in nested {
+            if let Some(passed) = self.joined_by_existence(&rows.plan, &conjunct)? {
+                rows.plan = passed;
+                continue;
+            }
             match conjunct {
                 Expr::InSubquery(within)
                     if self.shares()

@@ -378,5 +378,6 @@ fn quantified(value: Expr, operator: Operator, all: bool, array: Typed) -> Resul
         array.ty().clone(),
         or_empty,
     );
-    Ok(call.apply(vec![value, Call { takes_nulls: true, ..filled }.apply(vec![array.expr])]))
+    let filled = Call { takes_nulls: true, can_fail: false, ..filled };
+    Ok(call.apply(vec![value, filled.apply(vec![array.expr])]))
 }
