@@ -41,7 +41,7 @@ const CRATES: [Crate; 9] = [
     Crate {
         folder: "crates/embedded",
         uses: "sql contract planner policy-compiler engines",
-        layers: "source barrier joins rules shared state tasks raw engine",
+        layers: "source sizes barrier joins projections rules shared state tasks raw engine",
     },
     Crate {
         folder: "proxy",

@@ -34,6 +34,8 @@ mod measures;
 mod mixed;
 mod operations;
 mod other_versions;
+mod plans;
+mod pipelines;
 mod preparing;
 mod protocol;
 mod refusals;

@@ -1,7 +1,8 @@
 //! A governed view as a table that DataFusion cannot see into.
 //!
 //! The view is planned by itself, under a node that passes no filter, projection or statistic. Only
-//! conditions that cannot fail are taken in, where they go on to prune the files.
+//! conditions that cannot fail are taken in, where they go on to prune the files. The table's
+//! coarse size is told to `joins`, and never to DataFusion.
 
 use std::fmt;
 use std::sync::Arc;
@@ -24,7 +25,11 @@ use datafusion::physical_plan::{
 };
 use futures::TryStreamExt;
 use pactgate_engines::engine::withheld;
+use pactgate_planner::build;
+use pactgate_planner::failure::may_raise;
 use pactgate_sql::error::{SqlError, SqlState};
+
+use crate::sizes;
 
 #[derive(Debug)]
 pub(crate) struct GovernedTable {
@@ -46,6 +51,21 @@ impl GovernedTable {
             .map(|field| !sealed && is_stored(&view, field.name()))
             .collect();
         Self { view, schema, plain }
+    }
+
+    /// The size of the stored table, whatever the view hides of it.
+    pub fn size(&self) -> Option<usize> {
+        sizes::of_first_scan(&self.view)
+    }
+
+    /// Whether the view's filter, or the mask of one of these columns, could raise an error.
+    pub fn could_raise(&self, columns: Option<&[usize]>) -> bool {
+        let (LogicalPlan::Projection(shown), Some(columns)) = (&self.view, columns) else {
+            return build::any_expr(&self.view, &may_raise);
+        };
+        let mut read = columns.iter().filter_map(|at| shown.expr.get(*at));
+        read.any(|column| build::any_node(column, &may_raise))
+            || build::any_expr(&shown.input, &may_raise)
     }
 
     /// Whether a condition only compares stored columns with constants of their own type.
@@ -138,27 +158,29 @@ impl TableProvider for GovernedTable {
             plan = plan.select(columns.iter().copied())?;
         }
         let input = state.create_physical_plan(&plan.build()?).await.map_err(concealed)?;
-        Ok(Arc::new(Barrier::over(input)))
+        Ok(Arc::new(Barrier::over(input, self.size())))
     }
 }
 
 /// The node above a view's plan. It shows the optimiser no children, so no rule can move anything
 /// across it.
 #[derive(Debug)]
-struct Barrier {
+pub(crate) struct Barrier {
     input: Arc<dyn ExecutionPlan>,
+    /// As [`GovernedTable::size`].
+    pub size: Option<usize>,
     properties: Arc<PlanProperties>,
 }
 
 impl Barrier {
-    fn over(input: Arc<dyn ExecutionPlan>) -> Self {
+    fn over(input: Arc<dyn ExecutionPlan>, size: Option<usize>) -> Self {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(input.schema()),
             Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
             input.pipeline_behavior(),
             input.boundedness(),
         );
-        Self { input, properties: Arc::new(properties) }
+        Self { input, size, properties: Arc::new(properties) }
     }
 }
 
@@ -192,7 +214,7 @@ impl ExecutionPlan for Barrier {
     fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
         let input =
             datafusion::physical_plan::execution_plan::reset_plan_states(Arc::clone(&self.input))?;
-        Ok(Arc::new(Self::over(input)))
+        Ok(Arc::new(Self::over(input, self.size)))
     }
 
     fn execute(

@@ -14,15 +14,18 @@
 //!    for each scan, and `Sources::view` wraps each governed view in a `GovernedTable`.
 //! 5. `GovernedTable::scan` plans the view by itself, beneath a `Barrier` that no rule can cross.
 //!    Only the conditions that pass `GovernedTable::cannot_fail` are taken in.
-//! 6. `Planner::create_physical_plan` plans the rest, with `joins::interruptible` so that a cancel
-//!    takes effect. The batches go to the engines crate's `BatchLink`, which encodes the rows.
+//! 6. `Planner::create_physical_plan` plans the rest. `joins::arranged` picks each join's sides by
+//!    the coarse `sizes` of the tables, and `joins::interruptible` lets a cancel take effect. The
+//!    batches go to the engines crate's `BatchLink`, which encodes the rows.
 
 mod barrier;
 mod engine;
 mod joins;
+mod projections;
 mod raw;
 mod rules;
 mod shared;
+mod sizes;
 mod source;
 mod state;
 mod tasks;

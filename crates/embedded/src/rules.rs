@@ -25,6 +25,9 @@ use datafusion::physical_plan::{
 use futures::StreamExt;
 use pactgate_planner::build;
 
+use crate::joins::JoinModes;
+use crate::projections::CarefulProjections;
+
 /// The logical rules that run.
 ///
 /// Left out, among others: `simplify_expressions`, which forgets NULL when it merges `IN` lists;
@@ -58,16 +61,18 @@ const PUSH_DOWN_FILTER: &str = "push_down_filter";
 /// `aggregate_statistics`, which counts one distinct value after `x = 4`, even in no rows.
 const PHYSICAL: [&str; 10] = [
     "OutputRequirements",
-    "join_selection",
+    JOIN_SELECTION,
     "EnforceDistribution",
     "CombinePartialFinalAggregate",
     "EnforceSorting",
     "OptimizeAggregateOrder",
-    "ProjectionPushdown",
+    PROJECTION_PUSHDOWN,
     "LimitPushdown",
     "EnsureCooperative",
     "SanityCheckPlan",
 ];
+const JOIN_SELECTION: &str = "join_selection";
+const PROJECTION_PUSHDOWN: &str = "ProjectionPushdown";
 
 type Logical = Arc<dyn OptimizerRule + Send + Sync>;
 type Physical = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
@@ -84,9 +89,14 @@ pub(crate) fn logical() -> Vec<Logical> {
 pub(crate) fn physical() -> Vec<Physical> {
     let listed =
         PhysicalOptimizer::new().rules.into_iter().filter(|rule| PHYSICAL.contains(&rule.name()));
+    let mended = |rule: Physical| match rule.name() {
+        JOIN_SELECTION => vec![rule, Arc::new(JoinModes) as Physical],
+        PROJECTION_PUSHDOWN => vec![Arc::new(CarefulProjections(rule)) as Physical],
+        _ => vec![rule],
+    };
     [Arc::new(MendProperties) as Physical, Arc::new(KeepFinalOrder)]
         .into_iter()
-        .chain(listed)
+        .chain(listed.flat_map(mended))
         .collect()
 }
 

@@ -12,6 +12,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::SessionConfig;
+use pactgate_planner::lower::lazy::short_circuit;
 
 use crate::{joins, rules};
 
@@ -45,8 +46,7 @@ impl QueryPlanner for Planner {
         plan: &LogicalPlan,
         state: &SessionState,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let plan =
-            joins::products_streamed(pactgate_planner::lower::lazy::short_circuit(plan.clone())?)?;
+        let plan = joins::products_streamed(short_circuit(joins::arranged(plan.clone())?)?)?;
         joins::interruptible(
             DefaultPhysicalPlanner::default().create_physical_plan(&plan, state).await?,
         )

@@ -3,6 +3,9 @@
 use std::fs;
 use std::path::Path;
 
+use datafusion::arrow::array::RecordBatch;
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::prelude::SessionContext;
 use pactgate_engines::options::CsvOptions;
 use pactgate_sql::error::SqlError;
@@ -29,6 +32,20 @@ pub(crate) async fn try_open(
         })
         .collect();
     open(folder, name, &wanted, None, options).await
+}
+
+/// Writes each row as a row group of its own, and ruins the first one's pages.
+pub(crate) fn write_damaged(path: &Path, rows: &RecordBatch) {
+    let properties = WriterProperties::builder().set_max_row_group_row_count(Some(1)).build();
+    let mut bytes = Vec::new();
+    let mut writer = ArrowWriter::try_new(&mut bytes, rows.schema(), Some(properties)).unwrap();
+    writer.write(rows).unwrap();
+    let footer = writer.close().unwrap();
+    for column in footer.row_group(0).columns() {
+        let (start, length) = column.byte_range();
+        bytes[start as usize..(start + length) as usize].fill(0xff);
+    }
+    fs::write(path, bytes).unwrap();
 }
 
 /// The rows in sorted order, as `a|b / c|d`.

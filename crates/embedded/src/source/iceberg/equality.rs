@@ -53,7 +53,7 @@ impl Deleted {
         let converter = RowConverter::new(types)?;
         let mut keys = HashSet::new();
         let location = (file.file_path.as_str(), file.file_size_in_bytes);
-        let mut batches = reader.open(location, None, &fields).await?;
+        let mut batches = reader.open(location, None, &fields, &[]).await?;
         while let Some((columns, count)) = batches.next().await? {
             let rows = converter.convert_columns(&columns)?;
             memory.try_grow(rows.size() + count * KEY_OVERHEAD)?;

@@ -1,8 +1,8 @@
 //! An Iceberg table in a folder.
 //!
 //! The `metadata` names its snapshots, and `storage` finds its files wherever it has been moved.
-//! A `scan` lists the files that `prune` leaves, `read`s each, `evolve`s the columns to the
-//! table's types and drops the rows of `equality` deletes.
+//! A `scan` lists the files that `prune` leaves, `read`s the row groups that it leaves of each,
+//! `evolve`s the columns to the table's types and drops the rows of `equality` deletes.
 
 mod equality;
 mod evolve;
@@ -45,6 +45,14 @@ impl Versions {
         }
         self.0.get(&folder)?.table.metadata().current_snapshot_id()
     }
+
+    /// Holds a table, and gives a text that every commit changes, a rollback too.
+    pub async fn identify(&mut self, folder: PathBuf) -> Option<String> {
+        let snapshot = self.hold(folder.clone()).await?;
+        let metadata = self.0.get(&folder)?.table.metadata();
+        let schema = metadata.current_schema_id();
+        Some(format!("{:?}", (metadata.uuid(), metadata.last_updated_ms(), snapshot, schema)))
+    }
 }
 
 pub(super) struct Iceberg;
@@ -79,7 +87,7 @@ async fn open(found: Found, wanted: &[Wanted], pin: Option<&Pin>) -> Result<Tabl
         None => None,
     };
     // So that `check` reports lost manifests, and files of a format that cannot be read.
-    version.files(snapshot, None).await?;
+    let files = version.files(snapshot, None).await?;
 
     let schema = version.schema(snapshot)?;
     let mut fields = Vec::new();
@@ -98,6 +106,7 @@ async fn open(found: Found, wanted: &[Wanted], pin: Option<&Pin>) -> Result<Tabl
     }
     let columns = stored.iter().map(|column| (column.name.clone(), column.ty.clone())).collect();
     let table = Arc::new(IcebergTable::new(found.path.clone(), snapshot, fields, &stored));
+    table.note_size(&files);
     Ok(Table {
         name: found.name,
         columns,

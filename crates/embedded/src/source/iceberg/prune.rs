@@ -1,9 +1,10 @@
-//! The filters by which partitions and files can be skipped. The query still applies them all.
+//! The filters by which partitions, files and row groups can be skipped. The query still applies
+//! them all.
 
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{BinaryExpr, Expr, Operator};
 use iceberg::expr::{Predicate, Reference};
-use iceberg::spec::{Datum, NestedFieldRef, PrimitiveType, TableMetadata};
+use iceberg::spec::{Datum, NestedField, NestedFieldRef, PrimitiveType, TableMetadata};
 
 /// The farthest date that prunes. Partition transforms do arithmetic on a bound, so the ends of
 /// each range are left alone.
@@ -11,14 +12,18 @@ const MAX_DAYS: u32 = 700_000;
 const MAX_MICROS: u64 = MAX_DAYS as u64 * 86_400_000_000;
 
 pub(crate) struct Pruner<'a> {
-    pub metadata: &'a TableMetadata,
-    pub snapshot: Option<i64>,
     pub fields: &'a [NestedFieldRef],
+    /// What a predicate calls a field. `None` if the field's bounds cannot be trusted.
+    pub bound_name: &'a dyn Fn(&NestedField) -> Option<String>,
 }
 
 impl Pruner<'_> {
-    /// A predicate that is true of every row that `filter` is true of, and perhaps of more.
-    pub(crate) fn predicate(&self, filter: &Expr) -> Option<Predicate> {
+    /// A predicate that is true of every row that all `filters` are true of, and perhaps of more.
+    pub(crate) fn all(&self, filters: &[Expr]) -> Option<Predicate> {
+        filters.iter().filter_map(|filter| self.predicate(filter)).reduce(Predicate::and)
+    }
+
+    fn predicate(&self, filter: &Expr) -> Option<Predicate> {
         match filter {
             Expr::BinaryExpr(BinaryExpr { left, op: Operator::And, right }) => {
                 self.predicate(left).into_iter().chain(self.predicate(right)).reduce(Predicate::and)
@@ -51,21 +56,27 @@ impl Pruner<'_> {
         })
     }
 
-    /// A column by its name in the snapshot's own schema, which is what the library binds to.
     fn column(&self, expr: &Expr) -> Option<(Reference, &PrimitiveType)> {
         let Expr::Column(column) = expr else { return None };
         let field = self.fields.iter().find(|field| field.name == column.name)?;
-        // Bounds that were written under another type do not compare.
-        let mut versions =
-            self.metadata.schemas_iter().filter_map(|schema| schema.field_by_id(field.id));
-        if versions.any(|version| version.field_type != field.field_type) {
-            return None;
-        }
-        let snapshot = self.snapshot.or(self.metadata.current_snapshot_id())?;
-        let schema = self.metadata.snapshot_by_id(snapshot)?.schema(self.metadata).ok()?;
-        let name = schema.name_by_field_id(field.id)?;
-        Some((Reference::new(name), field.field_type.as_primitive_type()?))
+        Some((Reference::new((self.bound_name)(field)?), field.field_type.as_primitive_type()?))
     }
+}
+
+/// A field's name in a snapshot's own schema, which is what the library binds manifests to.
+pub(crate) fn name_in_manifests(
+    metadata: &TableMetadata,
+    snapshot: Option<i64>,
+    field: &NestedField,
+) -> Option<String> {
+    // Bounds that were written under another type do not compare.
+    let mut versions = metadata.schemas_iter().filter_map(|schema| schema.field_by_id(field.id));
+    if versions.any(|version| version.field_type != field.field_type) {
+        return None;
+    }
+    let snapshot = snapshot.or(metadata.current_snapshot_id())?;
+    let schema = metadata.snapshot_by_id(snapshot)?.schema(metadata).ok()?;
+    schema.name_by_field_id(field.id).map(str::to_owned)
 }
 
 /// A literal as a bound. Floats have none, because Iceberg and Postgres order NaN differently.

@@ -5,12 +5,14 @@ use std::fs::File;
 use std::sync::Arc;
 
 use datafusion::arrow::array::ArrayRef;
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, TimeUnit};
+use datafusion::logical_expr::Expr;
 use datafusion::parquet::arrow::{PARQUET_FIELD_ID_META_KEY, parquet_to_arrow_schema};
 use datafusion::parquet::basic::Type as PhysicalType;
 use datafusion::parquet::file::metadata::ParquetMetaDataReader;
 use futures::{StreamExt, TryStreamExt};
 use iceberg::arrow::{ArrowReader, arrow_type_to_type};
+use iceberg::expr::{Bind, BoundPredicate};
 use iceberg::metadata_columns::RESERVED_FIELD_ID_FILE;
 use iceberg::scan::{ArrowRecordBatchStream, FileScanTask};
 use iceberg::spec::{
@@ -20,6 +22,7 @@ use iceberg::spec::{
 
 use super::evolve::{evolve, promotes};
 use super::metadata::Version;
+use super::prune::Pruner;
 use super::unreadable;
 use crate::source::TableError;
 
@@ -42,6 +45,8 @@ pub(crate) struct FileBatches {
 struct StoredColumn {
     data_type: DataType,
     is_int96: bool,
+    /// Whether the library finds its bounds by id, and can compare a literal with its values.
+    has_bounds: bool,
 }
 
 impl FileReader {
@@ -51,11 +56,13 @@ impl FileReader {
     }
 
     /// Opens a file. `data` is `None` for one of equality deletes, which must have all of `fields`.
+    /// Rows that `filters` exclude may be left out, and their row groups are not read.
     pub(crate) async fn open(
         &self,
         (path, size): (&str, u64),
         data: Option<&FileScanTask>,
         fields: &[NestedFieldRef],
+        filters: &[Expr],
     ) -> Result<FileBatches, TableError> {
         let root = &self.version.folder.root;
         let failed = unreadable(root, "a file");
@@ -104,13 +111,16 @@ impl FileReader {
         let ids = fields.iter().map(|field| field.id).chain([RESERVED_FIELD_ID_FILE]).collect();
         let mut deletes = data.map(|file| file.deletes().to_vec()).unwrap_or_default();
         deletes.retain(|delete| delete.file_type == DataContentType::PositionDeletes);
+        let schema = Arc::new(schema);
+        let predicate = predicate(&schema, fields, &stored, filters);
         let task = FileScanTask::builder()
             .with_file_size_in_bytes(size)
             .with_start(0)
             .with_length(0)
             .with_data_file_path(path.to_owned())
             .with_data_file_format(DataFileFormat::Parquet)
-            .with_schema(Arc::new(schema))
+            .with_schema(schema)
+            .with_predicate(predicate)
             .with_project_field_ids(ids)
             .with_deletes(deletes)
             .with_partition(partitioned.and_then(FileScanTask::partition).cloned())
@@ -144,6 +154,21 @@ pub(crate) fn mismatch(version: &Version, field: &NestedField) -> TableError {
     let problem = "a file has it in a form that cannot be read as the table's type; \
                    rewrite the table's data files";
     TableError::column(&version.folder.root, &field.name, problem)
+}
+
+/// What `filters` ask of the columns that the file stores in the table's own types.
+fn predicate(
+    schema: &Arc<Schema>,
+    fields: &[NestedFieldRef],
+    stored: &HashMap<i32, StoredColumn>,
+    filters: &[Expr],
+) -> Option<BoundPredicate> {
+    let bound_name = |field: &NestedField| {
+        let column = stored.get(&field.id).filter(|column| column.has_bounds)?;
+        let ty = arrow_type_to_type(&column.data_type).ok()?;
+        (ty == *field.field_type).then(|| field.id.to_string())
+    };
+    Pruner { fields, bound_name: &bound_name }.all(filters)?.bind(Arc::clone(schema), true).ok()
 }
 
 /// A field that is named by its id, since a dropped column and a later one can share a name.
@@ -182,9 +207,19 @@ fn footer(path: &str, mapping: Option<&NameMapping>) -> Option<HashMap<i32, Stor
             mapped.and_then(|mapped| mapped.field_id())
         };
         let is_int96 = node.is_primitive() && node.get_physical_type() == PhysicalType::INT96;
-        columns.extend(
-            id.map(|id| (id, StoredColumn { data_type: field.data_type().clone(), is_int96 })),
+        let data_type = field.data_type().clone();
+        let compares = matches!(
+            data_type,
+            DataType::Int32
+                | DataType::Int64
+                | DataType::Date32
+                | DataType::Utf8
+                | DataType::LargeUtf8
+                | DataType::Timestamp(TimeUnit::Microsecond, _)
         );
+        // Writers that name no order took bytes as signed.
+        let has_bounds = compares && has_ids && !is_int96 && metadata.column_orders().is_some();
+        columns.extend(id.map(|id| (id, StoredColumn { data_type, is_int96, has_bounds })));
     }
     Some(columns)
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{ArrayRef, BooleanArray};
@@ -10,6 +11,8 @@ use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::arrow::record_batch::{RecordBatch, RecordBatchOptions};
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Statistics;
+use datafusion::common::stats::Precision;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -19,14 +22,14 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion::physical_plan::{ExecutionPlan, SendableRecordBatchStream};
 use iceberg::expr::Predicate;
 use iceberg::scan::FileScanTask;
-use iceberg::spec::{DataContentType, NestedFieldRef};
+use iceberg::spec::{DataContentType, NestedField, NestedFieldRef};
 use tokio::sync::mpsc::Sender;
 
 use super::Versions;
 use super::equality::Deleted;
 use super::evolve::cast;
 use super::metadata::Version;
-use super::prune::Pruner;
+use super::prune::{Pruner, name_in_manifests};
 use super::read::{FileReader, mismatch};
 use crate::source::TableError;
 use crate::source::parquet::ParquetColumn;
@@ -41,6 +44,8 @@ pub(crate) struct IcebergTable {
     /// One for each column of `schema`.
     fields: Vec<NestedFieldRef>,
     schema: SchemaRef,
+    /// The most rows that a listing of its files has had, to arrange joins by.
+    rows: AtomicUsize,
 }
 
 impl IcebergTable {
@@ -51,7 +56,7 @@ impl IcebergTable {
         columns: &[ParquetColumn],
     ) -> Self {
         let schema = Schema::new(columns.iter().map(ParquetColumn::field).collect::<Vec<_>>());
-        Self { root, snapshot, fields, schema: Arc::new(schema) }
+        Self { root, snapshot, fields, schema: Arc::new(schema), rows: AtomicUsize::new(0) }
     }
 
     /// Checks that the table still has the columns that policies were compiled for. One that has
@@ -71,8 +76,13 @@ impl IcebergTable {
 
     fn predicate(&self, version: &Version, filters: &[Expr]) -> Option<Predicate> {
         let metadata = version.table.metadata();
-        let pruner = Pruner { metadata, snapshot: self.snapshot, fields: &self.fields };
-        filters.iter().filter_map(|filter| pruner.predicate(filter)).reduce(Predicate::and)
+        let bound_name = |field: &NestedField| name_in_manifests(metadata, self.snapshot, field);
+        Pruner { fields: &self.fields, bound_name: &bound_name }.all(filters)
+    }
+
+    pub(crate) fn note_size(&self, files: &[FileScanTask]) {
+        let rows = files.iter().filter_map(FileScanTask::record_count).fold(0, u64::saturating_add);
+        self.rows.fetch_max(usize::try_from(rows).unwrap_or(usize::MAX), Ordering::Relaxed);
     }
 }
 
@@ -84,6 +94,11 @@ impl TableProvider for IcebergTable {
 
     fn table_type(&self) -> TableType {
         TableType::Base
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        let rows = Precision::Inexact(self.rows.load(Ordering::Relaxed));
+        Some(Statistics::new_unknown(&self.schema).with_num_rows(rows))
     }
 
     fn supports_filters_pushdown(
@@ -113,6 +128,7 @@ impl TableProvider for IcebergTable {
             Err(_) if prunes => version.files(self.snapshot, None).await?,
             files => files?,
         };
+        self.note_size(&files);
 
         let projection: Vec<usize> =
             projection.cloned().unwrap_or_else(|| (0..self.fields.len()).collect());
@@ -126,6 +142,7 @@ impl TableProvider for IcebergTable {
                 version: Arc::clone(&version),
                 files: files.iter().skip(first).step_by(count).cloned().collect(),
                 fields: fields.clone(),
+                filters: filters.to_vec(),
                 schema: Arc::clone(&schema),
             }));
         }
@@ -138,6 +155,7 @@ struct Part {
     version: Arc<Version>,
     files: Arc<[FileScanTask]>,
     fields: Vec<NestedFieldRef>,
+    filters: Vec<Expr>,
     schema: SchemaRef,
 }
 
@@ -185,7 +203,7 @@ impl Part {
             }
 
             let location = (file.data_file_path(), file.file_size_in_bytes());
-            let mut batches = reader.open(location, Some(file), &fields).await?;
+            let mut batches = reader.open(location, Some(file), &fields, &self.filters).await?;
             while let Some((arrays, rows)) = batches.next().await? {
                 let mut batch = self.batch(&arrays, rows)?;
                 if !deletes.is_empty() {

@@ -2,13 +2,19 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use datafusion::arrow::datatypes::{DataType, Field, Schema};
+use datafusion::parquet::arrow::PARQUET_FIELD_ID_META_KEY;
+use datafusion::prelude::{col, lit};
 use pactgate_contract::odcs::Pin;
 use serde_json::{Value, json};
 
-use super::metadata::current;
+use super::metadata::{Version, current};
+use super::read::FileReader;
 use super::storage::Folder;
-use crate::source::tests::{no_options, rows};
+use crate::source::tests::{no_options, rows, write_damaged};
 use crate::source::{Table, open};
 
 /// Copies the demo's table to `folder/t`, and gives its metadata.
@@ -70,6 +76,27 @@ async fn a_snapshot_that_expires_fails_its_queries() {
     commit(root, &metadata);
     let error = rows(&pinned).await.unwrap_err();
     assert!(error.state.as_str() == "55000" && error.message.contains("snapshot"), "{error}");
+}
+
+#[tokio::test]
+async fn a_row_group_that_a_condition_excludes_is_not_read() {
+    let folder = tempfile::tempdir().unwrap();
+    copy(folder.path());
+    let numbered = [(PARQUET_FIELD_ID_META_KEY.to_owned(), "1".to_owned())];
+    let id = Field::new("id", DataType::Int64, true).with_metadata(numbered.into());
+    let ids: ArrayRef = Arc::new(Int64Array::from(vec![1, 2]));
+    let batch = RecordBatch::try_new(Arc::new(Schema::new(vec![id])), vec![ids]).unwrap();
+    let path = folder.path().join("t/data/damaged.parquet");
+    write_damaged(&path, &batch);
+    let file = (path.to_str().unwrap(), fs::metadata(&path).unwrap().len());
+    let version = Arc::new(Version::load(&folder.path().join("t")).await.unwrap());
+    let fields = [version.field(1).unwrap()];
+    let reader = FileReader::new(version);
+    for (least, expected) in [(2_i64, Some(1)), (1, None)] {
+        let conditions = [col("id").gt_eq(lit(least))];
+        let mut batches = reader.open(file, None, &fields, &conditions).await.unwrap();
+        assert_eq!(batches.next().await.ok().flatten().map(|(_, count)| count), expected);
+    }
 }
 
 #[test]

@@ -45,10 +45,9 @@ impl ParquetColumn {
         is_uuid: bool,
         declared: Option<&Type>,
     ) -> Option<Self> {
-        Self::new(
-            &StoredColumn { name: name.to_owned(), data_type, is_uuid, is_enum: false },
-            declared,
-        )
+        let name = name.to_owned();
+        let stored = StoredColumn { name, data_type, is_uuid, is_enum: false, is_ordered: false };
+        Self::new(&stored, declared)
     }
 
     fn new(stored: &StoredColumn, declared: Option<&Type>) -> Option<Self> {
@@ -91,6 +90,21 @@ impl ParquetColumn {
         }
         Self::new(stored, None)
             .is_some_and(|other| other.conversion.is_none() && widens(&other.ty, &self.ty))
+    }
+
+    /// Whether the bounds that the files keep for the column compare as its values do. Those of
+    /// floats leave NaN out, and a cast may change an order.
+    pub(crate) fn has_bounds(&self, files: &[Arc<DataFile>]) -> bool {
+        use DataType::{Date32, Decimal128, Int16, Int32, Int64, LargeUtf8, Timestamp};
+        use DataType::{Utf8, Utf8View};
+        let compares = |stored: &DataType| match (stored, &self.scanned) {
+            (Utf8 | LargeUtf8 | Utf8View, Utf8) => true,
+            (Timestamp(unit, _), Timestamp(scanned, _)) => unit == scanned,
+            (Int16 | Int32 | Int64 | Date32 | Decimal128(..), scanned) => stored == scanned,
+            _ => false,
+        };
+        let mut stored = files.iter().filter_map(|file| file.column(&self.name));
+        stored.all(|stored| stored.is_ordered && compares(&stored.data_type))
     }
 
     /// Checks that every file fits the column. One from before the column was added reads as NULL.

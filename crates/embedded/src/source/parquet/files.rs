@@ -44,6 +44,9 @@ pub(crate) struct StoredColumn {
     /// Annotations that the Arrow type does not show.
     pub is_uuid: bool,
     pub is_enum: bool,
+    /// Whether the file says in which order its bounds were taken. Old writers ordered bytes as
+    /// signed.
+    pub is_ordered: bool,
 }
 
 impl DataFile {
@@ -149,6 +152,7 @@ fn footer(file: &File) -> Result<(usize, Vec<StoredColumn>), ParquetError> {
                 || field.extension_type_name() == Some("arrow.uuid"),
             is_enum: matches!(logical, Some(LogicalType::Enum))
                 || info.is_some_and(|info| info.converted_type() == ConvertedType::ENUM),
+            is_ordered: metadata.column_orders().is_some(),
         });
     }
     Ok((usize::try_from(metadata.num_rows()).unwrap_or(0), columns))

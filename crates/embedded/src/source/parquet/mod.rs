@@ -1,11 +1,13 @@
 //! A Parquet file, or a folder of them.
 //!
-//! The `files` give the table its `columns`. The `scan` casts each file to those types, and a
-//! view on top of it does what no cast can (`convert`), such as changing time `units`.
+//! The `files` give the table its `columns`. The `scan` casts each file to those types and
+//! applies a plain `filter`. A view on top of it does what no cast can (`convert`), such as
+//! changing time `units`.
 
 mod columns;
 mod convert;
 mod files;
+mod filter;
 mod scan;
 #[cfg(test)]
 mod tests;

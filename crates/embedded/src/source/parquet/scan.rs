@@ -2,7 +2,7 @@
 //!
 //! DataFusion's `ListingTable` would read a deleted file as an empty table, a dropped column as
 //! NULL and a retyped one through a cast. This provider checks the files first, and then builds
-//! the same Parquet scan. The physical optimizer pushes filters into it, which prunes row groups.
+//! the same Parquet scan. It gives that scan the conditions by which to prune.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,15 +17,17 @@ use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::object_store::ObjectStoreUrl;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, TableType};
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
+use pactgate_planner::build;
 use pactgate_sql::value::Type;
 
 use super::columns::ParquetColumn;
 use super::files::{self, DataFile};
+use super::filter;
 use crate::source::TableError;
 use crate::source::cell::{self, Spelling};
 
@@ -64,6 +66,39 @@ impl ParquetTable {
         self.known.store(Arc::clone(&files));
         Ok(files)
     }
+
+    fn counted(&self, files: &[Arc<DataFile>]) -> Statistics {
+        let rows = files.iter().map(|file| file.rows).fold(0, usize::saturating_add);
+        Statistics::new_unknown(self.schema.table_schema()).with_num_rows(Precision::Inexact(rows))
+    }
+
+    /// The reader of `files`, which skips the files, row groups and pages that `filters` exclude.
+    fn source(
+        &self,
+        state: &dyn Session,
+        files: &[Arc<DataFile>],
+        filters: &[Expr],
+    ) -> Result<ParquetSource> {
+        if filters.is_empty() {
+            return Ok(ParquetSource::new(self.schema.clone()));
+        }
+        let stored = self.schema.file_schema().fields().iter().map(filter::viewed_field);
+        let folders = self.schema.table_partition_cols().iter().map(filter::viewed_field);
+        let stored = Arc::new(Schema::new(stored.collect::<Vec<_>>()));
+        let schema = TableSchema::new(stored, folders.collect());
+        // A column that no file stores is a folder's, whose value is known.
+        let has_bounds = |name: &str| {
+            let stored = self.columns.iter().find(|column| column.name == name);
+            stored.is_none_or(|column| column.has_bounds(files))
+        };
+        let pruning = filters.iter().filter(|condition| filter::prunes(condition, has_bounds));
+        let predicate = filter::predicate(pruning, schema.table_schema(), state)?;
+        let source = ParquetSource::new(schema);
+        Ok(match predicate {
+            Some(predicate) => source.with_predicate(predicate),
+            None => source,
+        })
+    }
 }
 
 #[async_trait]
@@ -76,40 +111,69 @@ impl TableProvider for ParquetTable {
         TableType::Base
     }
 
+    /// By the latest listing. It is enough to arrange joins by, and never the answer to a query.
+    fn statistics(&self) -> Option<Statistics> {
+        Some(self.counted(&self.known.load()))
+    }
+
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
+        let verdict = |condition: &&Expr| match filter::is_plain(condition) {
+            true => TableProviderFilterPushDown::Exact,
+            false => TableProviderFilterPushDown::Unsupported,
+        };
+        Ok(filters.iter().map(verdict).collect())
+    }
+
     async fn scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
-        _filters: &[Expr],
+        filters: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let files = self.list().await?;
-        for (index, column) in self.columns.iter().enumerate() {
-            if projection.is_none_or(|projection| projection.contains(&index)) {
-                column.check(&self.root, &files)?;
+        let table = self.schema.table_schema();
+        let mut read = projection.cloned().unwrap_or_else(|| (0..table.fields().len()).collect());
+        let wanted = table.project(&read)?;
+        for column in build::columns_read(filters) {
+            let index = table.index_of(&column.name)?;
+            if !read.contains(&index) {
+                read.push(index);
             }
         }
-        let mut parts = Vec::new();
-        let mut rows = 0_usize;
-        for file in files.iter() {
-            let part = PartitionedFile::new_from_meta(file.object.clone());
-            parts.push(part.with_partition_values(key_values(&self.keys, file)?));
-            rows = rows.saturating_add(file.rows);
+        for column in read.iter().filter_map(|index| self.columns.get(*index)) {
+            column.check(&self.root, &files)?;
         }
-        let groups = FileGroup::new(parts).split_files(state.config().target_partitions().max(1));
-        // Enough to order joins by, and never the answer to a query.
-        let mut statistics = Statistics::new_unknown(self.schema.table_schema());
-        statistics.num_rows = Precision::Inexact(rows);
+        let is_filtered = !filters.is_empty();
+        let mut parts = Vec::new();
+        for file in files.iter() {
+            let mut values = key_values(&self.keys, file)?;
+            if is_filtered {
+                values = values.into_iter().map(filter::viewed_value).collect();
+            }
+            let part = PartitionedFile::new_from_meta(file.object.clone());
+            parts.push(part.with_partition_values(values));
+        }
+        let threads = state.config().target_partitions().max(1);
+        let source = Arc::new(self.source(state, &files, filters)?);
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
+            .with_file_groups(FileGroup::new(parts).split_files(threads))
+            .with_statistics(self.counted(&files))
+            .with_projection_indices(Some(read))?
+            .with_limit(limit.filter(|_| !is_filtered))
+            .build();
         // As nanoseconds, INT96 timestamps outside the years 1677 to 2262 would wrap around.
         let format = ParquetFormat::new().with_coerce_int96(Some("us".to_owned()));
-        let source = format.file_source(self.schema.clone());
-        let config = FileScanConfigBuilder::new(ObjectStoreUrl::local_filesystem(), source)
-            .with_file_groups(groups)
-            .with_statistics(statistics)
-            .with_projection_indices(projection.cloned())?
-            .with_limit(limit)
-            .build();
-        format.create_physical_plan(state, config).await
+        let scan = format.create_physical_plan(state, config).await?;
+        // The optimiser splits a large file only for work above it, and sees none past a barrier.
+        let split = match limit {
+            Some(_) => None,
+            None => scan.repartitioned(threads, state.config_options())?,
+        };
+        filter::applied(split.unwrap_or(scan), filters, &wanted, state)
     }
 }
 

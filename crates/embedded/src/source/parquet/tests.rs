@@ -11,12 +11,12 @@ use datafusion::arrow::datatypes::{Field, Int8Type};
 use datafusion::arrow::record_batch::RecordBatch;
 use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::ArrowWriter;
-use datafusion::physical_plan::displayable;
+use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionContext, col, lit};
 use pactgate_sql::value::Type;
 
 use crate::source::Table;
-use crate::source::tests::{no_options, rows, try_open};
+use crate::source::tests::{no_options, rows, try_open, write_damaged};
 
 fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -112,13 +112,28 @@ async fn a_replaced_file_is_read_or_refused() {
 }
 
 #[tokio::test]
-async fn filters_reach_the_scan() {
+async fn what_a_condition_excludes_is_not_read() {
     let folder = tempfile::tempdir().unwrap();
-    write(&folder.path().join("t.parquet"), vec![("id", ints(&[1, 2]))]);
-    let frame = SessionContext::new().read_table(table(folder.path(), &[]).await.provider).unwrap();
-    let plan = frame.filter(col("id").eq(lit(2))).unwrap().create_physical_plan().await.unwrap();
-    let shown = displayable(plan.as_ref()).indent(true).to_string();
-    assert!(shown.contains("pruning_predicate="), "{shown}");
+    let names = shared(StringArray::from(vec!["a", "b", "c"]));
+    let batch = RecordBatch::try_from_iter([("id", ints(&[1, 2, 3])), ("name", names)]).unwrap();
+    fs::create_dir_all(folder.path().join("t/city=x")).unwrap();
+    write_damaged(&folder.path().join("t/city=x/0.parquet"), &batch);
+    let provider = table(folder.path(), &[]).await.provider;
+    // The scan by itself, with no optimiser to help it.
+    let state = SessionContext::new().state();
+    for (condition, expected) in [
+        (col("id").gt(lit(1)), Some(2)),
+        (col("name").in_list(vec![lit("c"), lit("d")], false), Some(1)),
+        (col("city").eq(lit("y")), Some(0)),
+        (col("id").lt(lit(3)), None),
+    ] {
+        let conditions = [condition];
+        let scan = provider.scan(&state, Some(&vec![1]), &conditions, None).await.unwrap();
+        assert_eq!(scan.schema().field(0).data_type(), &Type::Text.arrow());
+        let batches = collect(scan, state.task_ctx()).await.ok();
+        let count = batches.map(|batches| batches.iter().map(RecordBatch::num_rows).sum::<usize>());
+        assert_eq!(count, expected, "{conditions:?}");
+    }
 }
 
 #[tokio::test]
