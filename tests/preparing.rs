@@ -38,6 +38,40 @@ async fn only_keys_become_parameters() {
 }
 
 #[tokio::test]
+async fn only_a_narrow_range_becomes_a_list_of_keys() {
+    let (_database, _proxy, ana) = start().await;
+    for id in 1..=3 {
+        for (range, rows) in [
+            (format!("id between {id} and {id} + 2"), 3),
+            (format!("id < {id} + 5 and id > {id}"), 4),
+            (format!("id between {id} and {id} + 99"), 100),
+            (format!("id > {id} and id > {id} + 1"), 299 - id),
+        ] {
+            let sql = format!("select code from t where {range}");
+            assert_eq!(ask(&ana, &sql).await.rows().len(), rows);
+        }
+    }
+    let plans = ask(&ana, "select plans()").await.rows().concat();
+    assert!(plans.contains("$3)") && plans.contains("$4)") && !plans.contains("$5"), "{plans}");
+    assert_eq!(plans.matches("$1").count(), 2, "{plans}");
+}
+
+#[tokio::test]
+async fn a_range_misses_no_fraction_once_its_key_is_no_integer() {
+    let (database, _proxy, ana) = start().await;
+    let sql = "select code from t where id between 3 and 4";
+    for (change, rows) in [
+        ("select", 2),
+        ("alter table t alter id type numeric; update t set id = 3.5 where id = 9", 3),
+    ] {
+        database.run(change).await;
+        for _ in 0..4 {
+            assert_eq!(ask(&ana, sql).await.rows().len(), rows);
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_recurring_query_answers_as_postgres_does() {
     let (database, _proxy, ana) = start().await;
     let values = [
@@ -62,6 +96,9 @@ async fn a_recurring_query_answers_as_postgres_does() {
         "select * from t where # = code",
         "select * from t where day = #",
         "select id from t where id in (#, 9, #) order by 1",
+        "select id from t where id between # and # + 2",
+        "select id from t where id > 9 - 4 and id < #",
+        "select id from t where id between 2147483640 and 2147483641 + #",
         "select a.id, 10 / (b.id - 7) from t a left join t b on b.id = # where a.id = 1",
         "select (select kind from t where id = #) from t group by (select kind from t where id = #)",
         "select id from t where id = # and kind = $1",

@@ -5,6 +5,7 @@ use std::fmt::Write;
 use pactgate_sql::syntax::{Kind, Statement, Token, write_literal};
 use pactgate_sql::value::Type;
 
+use super::ranges::{Part, Ranges};
 use crate::dialect::engine_sql::EngineSql;
 
 #[derive(Debug, Default)]
@@ -24,6 +25,8 @@ pub(crate) enum Hole {
     Literal(usize),
     /// The same, where a parameter would do as well.
     Key(usize),
+    /// A place in a range of keys. It has no text of its own.
+    Range(Part),
     User,
 }
 
@@ -49,12 +52,18 @@ pub enum Origin {
 
 impl Hole {
     fn fill(self, statement: Statement<'_>, user: &str, sql: &mut String) -> Option<()> {
-        let (Self::Literal(at) | Self::Key(at)) = self else {
-            write_literal(sql, user);
-            return Some(());
-        };
-        write_token(statement.tokens.get(at)?, sql)
+        match self {
+            Self::Literal(at) | Self::Key(at) => write_token(statement.tokens.get(at)?, sql)?,
+            Self::Range(_) => {}
+            Self::User => write_literal(sql, user),
+        }
+        Some(())
     }
+}
+
+/// The OID of the type that an integer has as a literal.
+fn integer_type(integer: i64) -> u32 {
+    if i32::try_from(integer).is_ok() { Type::Int4.oid() } else { Type::Int8.oid() }
 }
 
 /// Writes a literal. `None` if the token is not one.
@@ -111,22 +120,43 @@ impl Template {
 
     /// The SQL with a parameter for each key that it looks up, or `None` if there is none.
     pub fn parameterised(&self, statement: Statement<'_>, user: &str) -> Option<Parameterised> {
-        self.holes.iter().find(|(_, hole)| matches!(hole, Hole::Key(_)))?;
+        self.holes.iter().find(|(_, hole)| matches!(hole, Hole::Key(_) | Hole::Range(_)))?;
         let mut types = Vec::new();
         let mut values = Vec::new();
-        let sql = self.fill_with(|hole, sql| {
-            let Hole::Key(at) = hole else { return hole.fill(statement, user, sql) };
-            let token = statement.tokens.get(at)?;
-            types.push(match token.kind {
-                Kind::String => 0,
-                _ if token.text.parse::<i32>().is_ok() => Type::Int4.oid(),
-                _ if token.text.parse::<i64>().is_ok() => Type::Int8.oid(),
-                _ => return hole.fill(statement, user, sql),
-            });
-            values.push(token.text.to_string());
+        let mut parameter = |ty: u32, value: String, sql: &mut String| {
+            types.push(ty);
+            values.push(value);
             write!(sql, "${}", values.len()).ok()
+        };
+        let mut ranges = Ranges::default();
+        let sql = self.fill_with(|hole, sql| match hole {
+            Hole::Key(at) => {
+                let token = statement.tokens.get(at)?;
+                let ty = match (token.kind, token.text.parse::<i64>()) {
+                    (Kind::String, _) => 0,
+                    (_, Ok(integer)) => integer_type(integer),
+                    (_, Err(_)) => return hole.fill(statement, user, sql),
+                };
+                parameter(ty, token.text.to_string(), sql)
+            }
+            Hole::Range(part) => {
+                let Some((column, keys)) = ranges.take(part, statement, sql) else {
+                    return Some(());
+                };
+                // Only integers have `~`. Should the column become a number with values between
+                // these, PostgreSQL refuses the statement.
+                write!(sql, "(true OR (OPERATOR(pg_catalog.~) {column}) IS NULL) AND {column} IN")
+                    .ok()?;
+                for (index, key) in keys.enumerate() {
+                    sql.push_str(if index == 0 { " (" } else { ", " });
+                    parameter(integer_type(key), key.to_string(), sql)?;
+                }
+                sql.push(')');
+                Some(())
+            }
+            Hole::Literal(_) | Hole::User => hole.fill(statement, user, sql),
         })?;
-        Some(Parameterised { sql, types, values })
+        (!values.is_empty()).then_some(Parameterised { sql, types, values })
     }
 
     fn fill_with(
