@@ -8,11 +8,12 @@
 //! `access` holds one principal's caches. `measures` resolves `MEASURE`, `planned` binds a query
 //! as a plan, `mixed` brings the catalog to a query for PostgreSQL, and `first_error` picks the
 //! error that Postgres would give. `record`, `explain` and `outline` describe what is governed: to
-//! the audit, to an operator and to the principal.
+//! the audit, to an operator and to the principal. `inputs` says what an answer depends on.
 
 mod access;
 mod explain;
 mod first_error;
+mod inputs;
 mod measures;
 mod mixed;
 mod outline;
@@ -21,13 +22,15 @@ mod record;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{
-    Formulas, Kind, Parsed, Script, Statement, TokenReader, has_relative_time, parse_statement,
+    Formulas, Kind, Parsed, Script, Statement, TokenReader, has_relative_time, names_relative_time, parse_statement,
 };
 use serde_json::value::RawValue;
 
@@ -38,6 +41,7 @@ use crate::policy::Dialect;
 use crate::view::{Context, Reads};
 pub use access::{Access, Entitlement};
 pub use explain::{AppliedRules, Explanation};
+pub use inputs::Inputs;
 use mixed::Mixed;
 pub use outline::{Field, Outline};
 pub use planned::{Execution, Planned};
@@ -50,6 +54,8 @@ pub struct Rewrite {
     settled: Vec<(usize, String)>,
     reads: Reads,
     record: Record,
+    inputs: Option<Arc<Inputs>>,
+    is_quick: AtomicBool,
 }
 
 /// Shows only what the audit records, because the form and the views hold the policy.
@@ -78,6 +84,8 @@ pub struct Governed {
     sql: Option<EngineSql>,
     parameterised: Option<Parameterised>,
     has_relative_time: bool,
+    /// The same by the closer test, which decides whether its answer may be kept.
+    names_relative_time: bool,
 }
 
 impl Access {
@@ -112,7 +120,14 @@ impl Access {
             (reader, query)
         };
         let (form, reads) = self.form(&reader, &formulas, &query, context, execution)?;
-        Rewrite::new(&reader, form, reads)
+        let inputs = match &form {
+            Form::Sql(_, Some(_)) => None,
+            Form::Plan(planned) if planned.uses_catalog() => None,
+            Form::Sql(_, None) | Form::Plan(_) => {
+                Inputs::of(&self.policy().settings, &reader, &query, &reads)
+            }
+        };
+        Rewrite::new(&reader, form, reads, inputs)
     }
 
     fn form(
@@ -161,12 +176,14 @@ fn parse_query(reader: &TokenReader<'_>) -> Result<Box<Query>> {
 }
 
 impl Rewrite {
-    fn new(reader: &TokenReader<'_>, form: Form, reads: Reads) -> Result<Arc<Self>> {
+    fn new(reader: &TokenReader<'_>, form: Form, reads: Reads, inputs: Option<Inputs>) -> Result<Arc<Self>> {
         let settled =
             reader.literals_read().into_iter().map(|at| (at, reader.literal(at).to_owned()));
         let record =
             Record { sql: reader.statement.recorded(), datasets: record::datasets(&reads, &[])? };
-        Ok(Arc::new(Self { form, settled: settled.collect(), reads, record }))
+        let inputs = inputs.map(Arc::new);
+        let is_quick = AtomicBool::new(false);
+        Ok(Arc::new(Self { form, settled: settled.collect(), reads, record, inputs, is_quick }))
     }
 
     /// The query that `statement` becomes when `user` runs it. The statement must have the
@@ -187,9 +204,13 @@ impl Rewrite {
             }
             Form::Plan(_) => (None, None),
         };
-        let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
-        let has_relative_time = strings.any(|token| has_relative_time(token.text.as_bytes()));
-        Some(Governed { rewrite: Arc::clone(self), sql, parameterised, has_relative_time })
+        let any_string = |test: fn(&[u8]) -> bool| {
+            let mut strings = statement.tokens.iter().filter(|token| token.kind == Kind::String);
+            strings.any(|token| test(token.text.as_bytes()))
+        };
+        let has_relative_time = any_string(has_relative_time);
+        let names_relative_time = has_relative_time && any_string(names_relative_time);
+        Some(Governed { rewrite: Arc::clone(self), sql, parameterised, has_relative_time, names_relative_time })
     }
 
     /// Appends the values that `statement` has for the literals that this rewrite rested on.
@@ -293,6 +314,35 @@ impl Governed {
     /// when it parses a statement.
     pub fn has_relative_time(&self) -> bool {
         self.has_relative_time
+    }
+
+    /// What its answer depends on besides its parameters, its style and its time zone. `None` if
+    /// that is more than the rows of tables: a clock, a salt, chance, the catalog or a setting. A
+    /// parameter that says `now` or `today` reads the clock too.
+    pub fn inputs(&self) -> Option<&Arc<Inputs>> {
+        self.rewrite.inputs.as_ref().filter(|_| !self.names_relative_time)
+    }
+
+    /// Feeds `state` with all that sets it apart from the other queries of its [`Access`], when
+    /// `user` runs it. That holds the policy.
+    pub fn hash_meaning(&self, user: &str, state: &mut impl Hasher) {
+        let Rewrite { form, reads, record, inputs, .. } = &*self.rewrite;
+        inputs.as_ref().is_none_or(|inputs| inputs.names_user).then_some(user).hash(state);
+        (self.sql(), &record.sql, &reads.catalog_columns).hash(state);
+        match form {
+            Form::Sql(template, _) => template.described.hash(state),
+            Form::Plan(planned) => (&planned.sql, &planned.search_path).hash(state),
+        }
+    }
+
+    /// What [`Governed::set_quick`] last said of a query of the same [`Rewrite`], or else false.
+    pub fn is_quick(&self) -> bool {
+        self.rewrite.is_quick.load(Ordering::Relaxed)
+    }
+
+    /// Notes whether it ran quickly, which is a guess at how the next of its shape will.
+    pub fn set_quick(&self, is_quick: bool) {
+        self.rewrite.is_quick.store(is_quick, Ordering::Relaxed);
     }
 
     /// Its text without its literals, for the audit.

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::ReleaseMark;
@@ -58,6 +59,21 @@ impl Chain {
 
     pub fn write(&mut self, kind: &str, parts: &[&Members]) -> io::Result<u64> {
         self.commit(|chain| Ok(chain.add(kind, parts)))
+    }
+
+    /// Writes all of these records or none, and gives their numbers.
+    pub fn write_all<'a>(
+        &mut self,
+        kind: &str,
+        records: impl Iterator<Item = [&'a Members; 2]>,
+    ) -> io::Result<Range<u64>> {
+        self.commit(|chain| {
+            let first = chain.head.seq + 1;
+            for parts in records {
+                chain.add(kind, &parts);
+            }
+            Ok(first..chain.head.seq + 1)
+        })
     }
 
     pub fn write_later(&mut self, kind: &str, parts: &[&Members]) {

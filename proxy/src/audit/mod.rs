@@ -20,6 +20,7 @@ mod verify;
 mod walk;
 
 use std::io;
+use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -93,17 +94,28 @@ impl Audit {
         self.write("statement", &[asker, &Members::of(statement)?])
     }
 
+    /// Records several serialised [`Statement`]s in one write, and gives their records' numbers.
+    pub fn statements(&self, asker: &Members, statements: &[Members]) -> io::Result<Range<u64>> {
+        let records = statements.iter().map(|statement| [asker, statement]);
+        self.open_chain()?.write_all("statement", records)
+    }
+
     pub fn login(&self, login: &Login<'_>) -> io::Result<u64> {
         self.write("login", &[&Members::of(login)?])
     }
 
     /// Hands a record to the operating system, and gives its number.
     fn write(&self, kind: &str, parts: &[&Members]) -> io::Result<u64> {
-        let mut chain = lock(&self.chain);
-        if let Some(reason) = chain.barred {
-            return Err(io::Error::other(reason));
+        self.open_chain()?.write(kind, parts)
+    }
+
+    /// The chain, if sessions may write to it.
+    fn open_chain(&self) -> io::Result<MutexGuard<'_, Chain>> {
+        let chain = lock(&self.chain);
+        match chain.barred {
+            Some(reason) => Err(io::Error::other(reason)),
+            None => Ok(chain),
         }
-        chain.write(kind, parts)
     }
 
     /// Records how a query ended. The record waits for the next write or tick.

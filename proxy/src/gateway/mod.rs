@@ -6,11 +6,14 @@
 //!
 //! `login` admits, and `sessions` lists who is in. A `connection` has `settings` and a
 //! `transaction`. `run` takes a query through `snapshots`, the audit's `trail` and the `router`.
-//! `host` shows a session to catalog queries.
+//! `host` shows a session to catalog queries, and `results` keeps answers that still hold.
+//! `batch` records and sends several queries at once.
 
+mod batch;
 mod connection;
 mod host;
 mod login;
+pub mod results;
 mod router;
 mod run;
 mod sessions;
@@ -66,6 +69,7 @@ pub(crate) struct Gateway {
     sessions: Sessions,
     started: DateTime<Utc>,
     budget: Budget,
+    results: Arc<results::Store>,
     connections: AtomicUsize,
     draining: AtomicBool,
     /// The door that its Postgres clients count as coming by. Only a loopback proxy sets it.
@@ -104,6 +108,7 @@ impl Gateway {
             sessions: Sessions::default(),
             started: Utc::now(),
             budget: Budget::default(),
+            results: Arc::default(),
             connections: AtomicUsize::new(0),
             draining: AtomicBool::new(false),
             stands_for: OnceLock::new(),
@@ -134,6 +139,7 @@ impl Gateway {
         self.client_authorities
             .store(Arc::new(ClientAuthorities::of(generation.config.tls.as_ref())));
         self.generation.store(Arc::clone(&generation));
+        self.results.clear();
         for session in
             self.sessions.all().iter().filter(|session| !self.admits(session, &generation))
         {

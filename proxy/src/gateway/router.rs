@@ -135,6 +135,19 @@ impl Router {
         link.open(query, arguments, cursor, out).await.inspect_err(|_| self.close_held(cursor.id))
     }
 
+    pub async fn send_batch(
+        &mut self,
+        _: Recorded,
+        queries: &[(Query<'_>, &Arguments)],
+        out: &mut Output<'_>,
+    ) {
+        self.current.engine.send_batch(queries, out).await;
+    }
+
+    pub fn forget_batch(&mut self) {
+        self.current.engine.forget_batch();
+    }
+
     pub async fn resume(
         &mut self,
         query: Query<'_>,

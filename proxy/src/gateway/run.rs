@@ -1,4 +1,4 @@
-//! Describes and runs a governed query: first its record, then the engine.
+//! Describes and runs a governed query: first its record, then the result cache or the engine.
 
 use pactgate_engines::engine::{
     Arguments, Cursor, Description, Failure, Output, Progress, Query, RowSink, Shape,
@@ -8,7 +8,7 @@ use policy_compiler::Governed;
 use tokio::time::Instant;
 
 use super::router::Router;
-use super::{Connection, Values};
+use super::{Connection, Values, results};
 
 /// A governed query, as a door hands it over.
 #[derive(Clone, Copy)]
@@ -84,19 +84,29 @@ impl Connection {
             }
         };
         self.transaction().engine.lasting |= cursor.id != 0;
+        let reuse = opening.as_ref().and_then(|(_, arguments)| self.reuse(job.governed, arguments));
         let (router, query, mut out) = self.engine(job, sink);
         let query = Query { current: current.as_ref(), ..query };
-        let progress = match opening {
-            Some((recorded, arguments)) => {
-                router.open(recorded, query, arguments, cursor, &mut out).await
+        let progress = match (opening, reuse) {
+            (Some((recorded, arguments)), Some(reuse)) => {
+                Box::pin(reuse.open(router, recorded, query, arguments, cursor, &mut out)).await
             }
-            None => router.resume(query, cursor, &mut out).await,
+            (Some((recorded, arguments)), None) => {
+                let started = std::time::Instant::now();
+                let progress = router.open(recorded, query, arguments, cursor, &mut out).await;
+                results::note_run(job.governed, started);
+                progress
+            }
+            (None, _) => router.resume(query, cursor, &mut out).await,
         };
         let rows = out.rows;
         let progress = progress.and_then(|progress| {
             out.check_sink().map(|()| progress).inspect_err(|_| router.close(cursor.id))
         });
         self.trail.sent(cursor.id, rows);
+        if cursor.id == 0 {
+            self.note_pace(job.governed, progress.is_ok());
+        }
         match &progress {
             Ok(Progress::Suspended) | Err(Failure::Client) => {}
             Ok(Progress::Finished) => self.trail.ended(cursor.id, None),
@@ -157,6 +167,7 @@ impl Connection {
             host: self.host.as_ref().map(|(_, host)| host),
             transaction,
             current: None,
+            probe: None,
             pool_timeout: self.limits().pool_timeout,
         };
         let out = Output::new(sink, &self.registration.interrupt, self.deadline());

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -36,9 +37,17 @@ pub(super) struct Trail {
     taken_up: Instant,
     is_recorded: bool,
     enclosing: Option<Enclosing>,
+    batch: Option<Batched>,
     running: Vec<Running>,
     /// The outcomes that are recorded once the reply has left, so that the client does not wait.
     ended: Vec<(Running, Duration, Option<SqlState>)>,
+}
+
+/// The records that were written for a batch, and that no query has claimed.
+struct Batched {
+    /// That of the query which has been taken up.
+    current: Option<u64>,
+    later: Range<u64>,
 }
 
 /// A query whose outcome is not known yet.
@@ -63,8 +72,42 @@ impl Trail {
             taken_up: Instant::now(),
             is_recorded: false,
             enclosing: None,
+            batch: None,
             running: Vec::new(),
             ended: Vec::new(),
+        }
+    }
+
+    /// The time since the statement, or its batch, was taken up.
+    pub fn elapsed(&self) -> Duration {
+        self.taken_up.elapsed()
+    }
+
+    /// Whether the query that is being run was recorded and sent along with others.
+    pub fn is_batched(&self) -> bool {
+        self.batch.is_some()
+    }
+
+    /// Takes up a batch's next query, and says whether the one before it was skipped.
+    pub fn next_in_batch(&mut self) -> bool {
+        self.is_recorded = false;
+        let Some(batch) = &mut self.batch else { return false };
+        let skipped = std::mem::replace(&mut batch.current, batch.later.next());
+        self.skipped(skipped);
+        skipped.is_some()
+    }
+
+    pub fn leave_batch(&mut self) {
+        if let Some(Batched { current, later }) = self.batch.take() {
+            self.skipped(current.into_iter().chain(later));
+        }
+    }
+
+    /// Ends the records of queries of which the client was sent nothing.
+    fn skipped(&mut self, records: impl IntoIterator<Item = u64>) {
+        for record in records {
+            let running = Running { cursor: 0, record, since: self.taken_up, rows: 0 };
+            self.ended.push((running, Duration::ZERO, Some(SqlState::IN_FAILED_TRANSACTION)));
         }
     }
 
@@ -100,6 +143,7 @@ impl Trail {
 
 impl Drop for Trail {
     fn drop(&mut self) {
+        self.leave_batch();
         while let Some(cursor) = self.running.first().map(|running| running.cursor) {
             self.ended(cursor, Some(SqlState::CONNECTION_FAILURE));
         }
@@ -164,6 +208,13 @@ impl Connection {
         cursor: u64,
         current: Option<&Current>,
     ) -> Result<Recorded, SqlError> {
+        let since = self.trail.taken_up;
+        if let Some(record) = self.trail.batch.as_mut().and_then(|batch| batch.current.take()) {
+            self.trail.is_recorded = true;
+            self.trail.running.push(Running { cursor, record, since, rows: 0 });
+            METRICS.statements.count(true);
+            return Ok(Recorded(()));
+        }
         let datasets =
             governed.recorded_datasets(current.map_or(&[], |current| &current.snapshots))?;
         let enclosing = self.trail.enclosing.take();
@@ -174,9 +225,28 @@ impl Connection {
         let decision = Decision::Allowed;
         let record =
             self.record(&Statement { decision, sqlstate: None, sql: Some(sql), query, datasets })?;
-        let since = self.trail.taken_up;
         self.trail.running.push(Running { cursor, record, since, rows: 0 });
         METRICS.added_latency.observe(since.elapsed().as_secs_f64());
+        Ok(Recorded(()))
+    }
+
+    /// Records all of these queries in one write, or none.
+    pub(super) fn record_batch(&mut self, queries: &[&Governed]) -> Result<Recorded, SqlError> {
+        let mut statements = Vec::with_capacity(queries.len());
+        for governed in queries {
+            let statement = Statement {
+                decision: Decision::Allowed,
+                sqlstate: None,
+                sql: Some(governed.recorded_sql()),
+                query: None,
+                datasets: governed.recorded_datasets(&[])?,
+            };
+            statements.push(Members::of(&statement).map_err(|_| unwritable())?);
+        }
+        let later = self.write(|audit, asker| audit.statements(asker, &statements))?;
+        self.trail.batch = Some(Batched { current: None, later });
+        let added = self.trail.elapsed().as_secs_f64();
+        queries.iter().for_each(|_| METRICS.added_latency.observe(added));
         Ok(Recorded(()))
     }
 
@@ -200,6 +270,17 @@ impl Connection {
     }
 
     fn record(&mut self, statement: &Statement<'_, impl Serialize>) -> Result<u64, SqlError> {
+        let written = self.write(|audit, asker| audit.statement(asker, statement));
+        METRICS.statements.count(statement.decision == Decision::Allowed && written.is_ok());
+        self.trail.is_recorded = true;
+        written
+    }
+
+    /// Has `write` record something that this connection asks.
+    fn write<T>(
+        &mut self,
+        write: impl FnOnce(&Audit, &Members) -> io::Result<T>,
+    ) -> Result<T, SqlError> {
         self.trail.record_outcomes();
         let epoch = self.epoch();
         let settings = self.settings.current();
@@ -209,12 +290,9 @@ impl Connection {
             .take()
             .filter(|(then, known, _)| *then == epoch && Arc::ptr_eq(known, settings));
         let asker = known.map_or_else(|| Ok((epoch, Arc::clone(settings), self.asker()?)), Ok);
-        let written = asker.and_then(|asker| {
-            self.trail.audit.statement(&self.trail.asker.insert(asker).2, statement)
-        });
-        METRICS.statements.count(statement.decision == Decision::Allowed && written.is_ok());
-        self.trail.is_recorded = true;
-        written.map_err(|_| unwritable())
+        asker
+            .and_then(|asker| write(&self.trail.audit, &self.trail.asker.insert(asker).2))
+            .map_err(|_| unwritable())
     }
 
     fn asker(&self) -> io::Result<Members> {

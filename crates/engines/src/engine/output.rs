@@ -52,6 +52,10 @@ pub struct Output<'a> {
     /// Whether the sink has yet to be given the columns.
     pub describing: bool,
     pub rows: u64,
+    /// Whether an engine that may have several servers is to fill in [`Output::version`].
+    pub wants_version: bool,
+    /// The version of the server that took the query, just before it began.
+    pub version: Option<String>,
 }
 
 impl<'a> Output<'a> {
@@ -60,11 +64,22 @@ impl<'a> Output<'a> {
         interrupt: &'a Interrupt,
         deadline: Option<Instant>,
     ) -> Self {
-        Self { describing: sink.wants_columns(), sink, interrupt, deadline, rows: 0 }
+        Self { describing: sink.wants_columns(), sink, interrupt, deadline, rows: 0, wants_version: false, version: None }
+    }
+
+    /// What it was made of, so that another sink can be put before its own.
+    pub fn parts(&mut self) -> (&mut dyn RowSink, &Interrupt, Option<Instant>) {
+        let sink: &mut dyn RowSink = &mut *self.sink;
+        (sink, self.interrupt, self.deadline)
     }
 
     pub fn stop(&self) -> Stop {
         self.interrupt.stop(self.deadline)
+    }
+
+    /// Whether the query's time is up.
+    pub fn is_late(&self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= Instant::now())
     }
 
     pub fn columns(&mut self, columns: Vec<Column>) -> Result<(), SqlError> {

@@ -1,8 +1,11 @@
 //! The Postgres protocol as frames over a socket, towards clients and towards PostgreSQL alike.
 
 use std::io;
+use std::pin::pin;
+use std::task::Poll;
 
 use bytes::{Buf, BufMut, BytesMut};
+use futures::FutureExt;
 use pactgate_sql::error::{SqlError, SqlState};
 use pgwire::messages::{DecodeContext, Message};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
@@ -71,13 +74,19 @@ fn header(bytes: &[u8]) -> io::Result<Option<(u8, usize)>> {
     )))
 }
 
+/// The tag and the body of the frame at the start of `bytes`, if it is whole, and what follows it.
+pub fn split_frame(bytes: &[u8]) -> Option<(u8, &[u8], &[u8])> {
+    let (tag, length) = header(bytes).ok()??;
+    let (body, rest) = bytes.get(HEADER..)?.split_at_checked(length)?;
+    Some((tag, body, rest))
+}
+
 /// The bodies of the whole frames at the start of `frames`.
 pub fn frame_bodies(mut frames: &[u8]) -> impl Iterator<Item = &[u8]> {
     std::iter::from_fn(move || {
-        let (_, length) = header(frames).ok()??;
-        let (frame, rest) = frames.split_at_checked(HEADER + length)?;
+        let (_, body, rest) = split_frame(frames)?;
         frames = rest;
-        frame.get(HEADER..)
+        Some(body)
     })
 }
 
@@ -119,8 +128,37 @@ impl Wire {
         if read == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(()) }
     }
 
+    /// As [`Wire::fill`], and meanwhile writes the output. A peer may stop reading until its own
+    /// output has been taken. Cancel-safe.
+    pub async fn flush_and_fill(&mut self) -> io::Result<()> {
+        std::future::poll_fn(|context| {
+            let flushed = pin!(self.flush()).poll(context);
+            match flushed {
+                Poll::Ready(Err(error)) => Poll::Ready(Err(error)),
+                _ => pin!(self.fill()).poll(context),
+            }
+        })
+        .await
+    }
+
     pub fn buffered(&self) -> usize {
         self.input.len()
+    }
+
+    /// What has arrived and has not been taken.
+    pub fn unread(&self) -> &[u8] {
+        &self.input
+    }
+
+    /// Takes so many of the bytes that have arrived.
+    pub fn skip(&mut self, bytes: usize) {
+        self.input.advance(bytes.min(self.input.len()));
+    }
+
+    /// Whether a whole frame with this tag has arrived.
+    pub fn has_frame(&self, wanted: u8) -> bool {
+        std::iter::successors(split_frame(&self.input), |(.., rest)| split_frame(rest))
+            .any(|(tag, ..)| tag == wanted)
     }
 
     /// The tag and length of the next frame, whether or not all of it has arrived.
@@ -130,8 +168,7 @@ impl Wire {
 
     /// The next frame's tag and body, if all of it has arrived.
     pub fn peek(&self) -> Option<(u8, &[u8])> {
-        let (tag, length) = header(&self.input).ok()??;
-        Some((tag, self.input.get(HEADER..HEADER + length)?))
+        split_frame(&self.input).map(|(tag, body, _)| (tag, body))
     }
 
     /// The next frame, if all of it has arrived.
@@ -208,6 +245,10 @@ impl Wire {
         &mut self,
         write_timeout: Option<std::time::Duration>,
     ) -> io::Result<()> {
+        // Most writes are taken at once, and need no timer.
+        if let Some(flushed) = self.flush().now_or_never() {
+            return flushed;
+        }
         let Some(write_timeout) = write_timeout else { return self.flush().await };
         loop {
             let waiting = self.output.len();

@@ -12,7 +12,10 @@ use postgres_protocol::message::frontend;
 use super::connection::Connection;
 use super::errors::{ServerError, connection_lost};
 use super::statements::Columns;
-use crate::engine::{Arguments, Cursor, Description, Failure, Output, Progress, Query, format_of};
+use super::versions;
+use crate::engine::{
+    Arguments, Cursor, Description, Failure, Output, Probe, Progress, Query, format_of,
+};
 
 #[derive(Clone, Copy)]
 pub(super) enum Request<'a> {
@@ -30,7 +33,7 @@ pub(super) struct Text<'a> {
     pub keys: &'a [String],
     /// Whether it stays prepared on the connection.
     pub kept: bool,
-    /// Behind a pooler, the query that goes before it.
+    /// The query that goes before it: behind a pooler, or to learn the server's version.
     pub preamble: Option<&'a str>,
 }
 
@@ -63,15 +66,23 @@ pub(super) async fn exchange(
     out: &mut Output<'_>,
 ) -> Result<Reply, Failure> {
     connection.busy = true;
-    let columns = write(connection, query, (text, request), out.describing)
+    let query =
+        Query { probe: query.probe.filter(|_| matches!(request, Request::Open(..))), ..query };
+    query.probe.into_iter().for_each(Probe::reset);
+    let columns = write_alone(connection, query, (text, request), out.describing)
         .map_err(|_| SqlError::new(SqlState::PROGRAM_LIMIT_EXCEEDED, "the query is too large"))?;
     let mut reply = Reply::default();
     let formats = match request {
         Request::Open(arguments, _) => arguments.result_formats.as_slice(),
         _ => &[],
     };
-    let expected =
-        Expected { columns: columns.as_deref(), formats, in_preamble: text.preamble.is_some() };
+    let expected = Expected {
+        columns: columns.as_deref(),
+        formats,
+        in_preamble: text.preamble.is_some(),
+        probe: query.probe,
+        is_followed: false,
+    };
     let relayed = relay(connection, query, expected, &mut reply, out).await;
     if text.kept && !reply.bound && !matches!(request, Request::Resume(_)) {
         connection.statements.forget(text.sql);
@@ -79,8 +90,38 @@ pub(super) async fn exchange(
     relayed.map(|()| reply)
 }
 
-/// Writes a request's messages. If the statement is kept, it gives the cell for its columns.
-fn write(
+/// Writes a request that has a round trip to itself.
+fn write_alone(
+    connection: &mut Connection,
+    query: Query<'_>,
+    (text, request): (Text<'_>, Request<'_>),
+    describing: bool,
+) -> io::Result<Option<Columns>> {
+    if let Request::Open(arguments, Cursor { id: 0, limit: 0 }) = request
+        && !text.kept
+        && text.preamble.is_none()
+        && query.probe.is_none()
+        && text.types.is_empty()
+        && arguments.result_formats.iter().all(|format| *format == 0)
+    {
+        return frontend::query(text.sql, &mut connection.wire.output).map(|()| None);
+    }
+    let columns = write(connection, query, (text, request), describing)?;
+    frontend::sync(&mut connection.wire.output);
+    Ok(columns)
+}
+
+/// Writes a query of the proxy's own.
+fn write_own(sql: &str, out: &mut BytesMut) -> io::Result<()> {
+    frontend::parse("", sql, [], out)?;
+    let no_value = |(): (), _: &mut BytesMut| Ok(IsNull::Yes);
+    frontend::bind("", "", [], [], no_value, [], out).map_err(|_| io::ErrorKind::InvalidInput)?;
+    frontend::execute("", 0, out)
+}
+
+/// Writes a request's messages, with no `Sync`. If the statement is kept, it gives the cell for its
+/// columns.
+pub(super) fn write(
     connection: &mut Connection,
     query: Query<'_>,
     (text, request): (Text<'_>, Request<'_>),
@@ -88,21 +129,6 @@ fn write(
 ) -> io::Result<Option<Columns>> {
     let Connection { wire, statements, .. } = connection;
     let out = &mut wire.output;
-    if let Some(preamble) = text.preamble {
-        frontend::parse("", preamble, [], out)?;
-        let no_value = |(): (), _: &mut BytesMut| Ok(IsNull::Yes);
-        frontend::bind("", "", [], [], no_value, [], out)
-            .map_err(|_| io::ErrorKind::InvalidInput)?;
-        frontend::execute("", 0, out)?;
-    }
-    if let Request::Open(arguments, Cursor { id: 0, limit: 0 }) = request
-        && !text.kept
-        && text.preamble.is_none()
-        && text.types.is_empty()
-        && arguments.result_formats.iter().all(|format| *format == 0)
-    {
-        return frontend::query(text.sql, out).map(|()| None);
-    }
     let (name, known, columns) = match request {
         Request::Resume(_) => (String::new(), true, None),
         _ if text.kept => {
@@ -113,6 +139,8 @@ fn write(
         _ => (String::new(), false, None),
     };
     statements.closing.drain(..).try_for_each(|(kind, name)| frontend::close(kind, &name, out))?;
+    let probe = query.probe.map(|probe| probe.sql.as_str());
+    text.preamble.into_iter().chain(probe).try_for_each(|sql| write_own(sql, out))?;
     if !known {
         frontend::parse(&name, text.sql, text.types.iter().copied(), out)?;
     }
@@ -144,7 +172,7 @@ fn write(
     if let Request::Open(_, cursor) | Request::Resume(cursor) = request {
         frontend::execute(&portal(cursor), i32::try_from(cursor.limit).unwrap_or(i32::MAX), out)?;
     }
-    frontend::sync(out);
+    probe.into_iter().try_for_each(|sql| write_own(sql, out))?;
     Ok(columns)
 }
 
@@ -180,35 +208,45 @@ fn has_types(body: &[u8], query: Query<'_>, types: impl Iterator<Item = u32>) ->
     fields.enumerate().map(described).eq(types)
 }
 
-struct Expected<'a> {
-    columns: Option<&'a OnceLock<Bytes>>,
-    formats: &'a [i16],
+pub(super) struct Expected<'a> {
+    pub columns: Option<&'a OnceLock<Bytes>>,
+    pub formats: &'a [i16],
     /// Whether the reply starts with the preamble's.
-    in_preamble: bool,
+    pub in_preamble: bool,
+    pub probe: Option<&'a Probe>,
+    /// Whether another query's reply comes next, unless this one fails.
+    pub is_followed: bool,
 }
 
-/// Reads one whole reply. The engine's notices are dropped: a view's functions may raise them for
-/// hidden rows.
-async fn relay(
+/// Sends what has been written, and reads one whole reply. The engine's notices are dropped: a
+/// view's functions may raise them for hidden rows.
+pub(super) async fn relay(
     connection: &mut Connection,
     query: Query<'_>,
-    Expected { columns, formats, mut in_preamble }: Expected<'_>,
+    Expected { columns, formats, mut in_preamble, probe, is_followed }: Expected<'_>,
     reply: &mut Reply,
     out: &mut Output<'_>,
 ) -> Result<(), Failure> {
     let wire = &mut connection.wire;
-    out.wait(wire.flush()).await?.map_err(|_| connection_lost())?;
+    let mut in_probe = probe.is_some();
     loop {
-        if !in_preamble {
+        if !in_preamble && !in_probe {
             wire.take_run(b'D', |rows, count| out.data(rows, count));
         }
         let Some(frame) = wire.take().map_err(|_| connection_lost())? else {
-            out.wait(wire.fill()).await?.map_err(|_| connection_lost())?;
+            out.wait(wire.flush_and_fill()).await?.map_err(|_| connection_lost())?;
             continue;
         };
         match frame.tag {
-            b'C' => in_preamble = false,
-            b'2' if in_preamble => {}
+            b'C' if in_preamble => in_preamble = false,
+            b'C' if in_probe => in_probe = false,
+            b'C' if is_followed => return Ok(()),
+            b'C' | b's' => {
+                reply.suspended = frame.tag == b's';
+                in_probe = probe.is_some();
+            }
+            b'2' if in_preamble || in_probe => {}
+            b'D' if !in_preamble => probe.into_iter().for_each(|probe| probe.answer(&frame.body)),
             b't' => {
                 reply.description.parameters = frame.decode::<ParameterDescription>()?.types;
                 reply.parameters_seen = true;
@@ -238,7 +276,6 @@ async fn relay(
                         .ok_or_else(connection_lost)?;
                 }
             }
-            b's' => reply.suspended = true,
             b'E' => reply.error = Some(ServerError::read(&frame.body)).filter(|error| !error.fatal),
             b'Z' => break,
             _ => {}

@@ -44,8 +44,15 @@ pub(super) struct PostgresLink {
 /// share only cursors and the time at which their transaction began. Without those, a client's open
 /// transaction need not keep a connection.
 fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
-    const CLOCK: [&str; 7] =
-        ["now", "current_date", "current_time", "localtime", "_timestamp", "age\"(", "age("];
+    const CLOCK: [&str; 7] = [
+        "now",
+        "current_date",
+        "current_time",
+        "localtime",
+        "transaction_timestamp",
+        "age\"(",
+        "age(",
+    ];
     let asks_the_time = || {
         let sql = query.governed.sql().unwrap_or_default().to_ascii_lowercase();
         CLOCK.iter().any(|word| sql.contains(word))
@@ -262,6 +269,7 @@ impl Link for PostgresLink {
             let rest = batch.rest();
             match relayed {
                 Some(Reply { error: Some(error), .. }) => {
+                    self.engine.note(&error);
                     self.engine.note(&error);
                     return Err(error.for_client(query).into());
                 }

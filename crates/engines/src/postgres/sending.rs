@@ -5,11 +5,53 @@ use pactgate_sql::error::{SqlError, SqlState};
 use super::connection::Connection;
 use super::errors::ServerError;
 use super::exchange::{Reply, Request, Text, exchange};
-use super::{Postgres, session};
+use super::{Postgres, session, versions};
 use crate::engine::{Failure, Output, Query};
 
-/// A query that recurs is prepared, though its client did not ask for that. If the engine does
-/// not take it so, it is sent as it was written, and so gets the reply that it always would.
+/// Behind a pooler, the query that gives a transaction the client's settings.
+pub(super) fn preamble(
+    engine: &Postgres,
+    connection: &Connection,
+    query: Query<'_>,
+) -> Option<String> {
+    (!connection.is_direct)
+        .then(|| session::preamble(Some(query.time_zone), query.style, &engine.search_path.load()))
+}
+
+/// The query as it was written. If it recurs and `may_retry`, also the form in which it is
+/// prepared though its client did not ask for that.
+pub(super) fn forms<'a>(
+    connection: &mut Connection,
+    query: Query<'a>,
+    preamble: Option<&'a str>,
+    may_retry: bool,
+) -> Result<(Text<'a>, Option<Text<'a>>), SqlError> {
+    let governed = query.governed;
+    // What the catalog and the session fill in can be large, and differs from run to run.
+    let may_keep = connection.is_direct && query.host.is_none() && !governed.has_relative_time();
+    // The client encodes its parameters as it was told, whatever the table has become.
+    let types = query.promised.map_or(query.parameter_types, |shape| &shape.parameters);
+    let sql = governed
+        .sql()
+        .ok_or_else(|| SqlError::internal("the query was governed for another engine"))?;
+    let written = Text { sql, types, keys: &[], kept: query.reused && may_keep, preamble };
+    let prepared = governed.parameterised().map_or(Text { kept: true, ..written }, |lifted| Text {
+        sql: &lifted.sql,
+        types: &lifted.types,
+        keys: &lifted.values,
+        kept: true,
+        preamble: written.preamble,
+    });
+    let recurs = may_keep
+        && may_retry
+        && !query.reused
+        && query.parameter_types.is_empty()
+        && connection.statements.recurs(prepared.sql);
+    Ok((written, recurs.then_some(prepared)))
+}
+
+/// A query that recurs is prepared. If the engine does not take it so, it is sent as it was
+/// written, and so gets the reply that it always would.
 pub(super) async fn send(
     engine: &Postgres,
     connection: &mut Connection,
@@ -18,38 +60,11 @@ pub(super) async fn send(
     request: Request<'_>,
     out: &mut Output<'_>,
 ) -> Result<Reply, Failure> {
-    let governed = query.governed;
-    // What the catalog and the session fill in can be large, and differs from run to run.
-    let may_keep = connection.is_direct && query.host.is_none() && !governed.has_relative_time();
-    let preamble = (!connection.is_direct)
-        .then(|| session::preamble(Some(query.time_zone), query.style, &engine.search_path.load()));
-    // The client encodes its parameters as it was told, whatever the table has become.
-    let types = query.promised.map_or(query.parameter_types, |shape| &shape.parameters);
-    let sql = governed
-        .sql()
-        .ok_or_else(|| SqlError::internal("the query was governed for another engine"))?;
-    let written = Text {
-        sql,
-        types,
-        keys: &[],
-        kept: query.reused && may_keep,
-        preamble: preamble.as_deref(),
-    };
-    let prepared = governed.parameterised().map_or(Text { kept: true, ..written }, |lifted| Text {
-        sql: &lifted.sql,
-        types: &lifted.types,
-        keys: &lifted.values,
-        kept: true,
-        preamble: None,
-    });
+    let preamble = preamble(engine, connection, query);
     // A failed attempt would abort a transaction.
-    if may_keep
-        && !query.reused
-        && query.parameter_types.is_empty()
-        && !in_transaction
-        && matches!(request, Request::Open(..))
-        && connection.statements.recurs(prepared.sql)
-    {
+    let may_retry = !in_transaction && matches!(request, Request::Open(..));
+    let (written, unasked) = forms(connection, query, preamble.as_deref(), may_retry)?;
+    if let Some(prepared) = unasked {
         let mut reply = exchange(connection, query, (prepared, request), out).await?;
         let canceled = |error: &ServerError| error.state == SqlState::QUERY_CANCELED;
         if reply.bound || reply.error.as_ref().is_some_and(canceled) {

@@ -42,7 +42,20 @@ struct Prepared {
     last_used: u64,
 }
 
+impl Prepared {
+    fn fits(&self, parameter_types: &[u32], time_zone: &str, style: Style) -> bool {
+        *self.parameter_types == *parameter_types
+            && *self.time_zone == *time_zone
+            && self.style == style
+    }
+}
+
 impl Statements {
+    /// Whether the server has the statement already.
+    pub fn has(&self, sql: &str, parameter_types: &[u32], time_zone: &str, style: Style) -> bool {
+        self.by_sql.get(sql).is_some_and(|known| known.fits(parameter_types, time_zone, style))
+    }
+
     /// Whether a statement that no client has prepared comes often enough to be worth preparing.
     pub fn recurs(&mut self, sql: &str) -> bool {
         if sql.len() > MAX_UNASKED_BYTES {
@@ -64,11 +77,7 @@ impl Statements {
         style: Style,
     ) -> (String, bool, Columns) {
         self.clock += 1;
-        let fits = |known: &&mut Prepared| {
-            *known.parameter_types == *parameter_types
-                && *known.time_zone == *time_zone
-                && known.style == style
-        };
+        let fits = |known: &&mut Prepared| known.fits(parameter_types, time_zone, style);
         if let Some(prepared) = self.by_sql.get_mut(sql).filter(fits) {
             prepared.last_used = self.clock;
             return (prepared.name.clone(), true, Arc::clone(&prepared.columns));

@@ -26,12 +26,52 @@ fn too_many(what: &str, most: usize) -> SqlError {
     )
 }
 
+/// What a `Bind` supplies, if that fits its statement.
+pub(super) fn arguments_of(bind: Bind, prepared: &Prepared) -> Result<Arguments, SqlError> {
+    let statement = bind.statement_name.unwrap_or_default();
+    let values = bind.parameters;
+    let value_formats = bind.parameter_format_codes;
+    let result_formats = bind.result_column_format_codes;
+    let given = values.len();
+    let needed = prepared.parameter_types.len();
+    if given != needed {
+        return Err(violation(format!(
+            "bind message supplies {given} parameters, \
+             but prepared statement \"{statement}\" requires {needed}"
+        )));
+    }
+    if value_formats.len() > 1 && value_formats.len() != given {
+        return Err(violation(format!(
+            "bind message has {} parameter formats but {given} parameters",
+            value_formats.len()
+        )));
+    }
+    if let Some(code) =
+        value_formats.iter().chain(&result_formats).find(|code| !matches!(code, 0 | 1))
+    {
+        return Err(SqlError::new(
+            SqlState::INVALID_PARAMETER_VALUE,
+            format!("unsupported format code: {code}"),
+        ));
+    }
+    Ok(Arguments { values, value_formats, result_formats })
+}
+
 impl Session {
     pub(super) async fn extended(&mut self, frame: Frame) -> Result<(), Failure> {
         let mut about = None;
         let Err(failure) = self.extended_message(frame, &mut about).await else { return Ok(()) };
+        self.skip_to_sync(failure, about.as_ref().map_or("", |prepared| &prepared.sql)).await
+    }
+
+    /// As [`Session::fail`], and has what follows skipped up to a `Sync`.
+    pub(super) async fn skip_to_sync(
+        &mut self,
+        failure: Failure,
+        sql: &str,
+    ) -> Result<(), Failure> {
         self.skipping = true;
-        self.fail(failure, about.as_ref().map_or("", |prepared| &prepared.sql))?;
+        self.fail(failure, sql)?;
         // A client that sent Flush and no Sync is waiting for this.
         self.flush().await
     }
@@ -150,41 +190,16 @@ impl Session {
         Ok(Layout { table, formats, types }.decode(&mut bind.parameters)?)
     }
 
-    fn bind(&mut self, bind: Bind, about: &mut Option<Arc<Prepared>>) -> Result<(), SqlError> {
-        let name = bind.portal_name.unwrap_or_default();
-        let statement = bind.statement_name.unwrap_or_default();
-        let prepared = Arc::clone(about.insert(self.prepared(&statement)?));
+    fn bind(&mut self, mut bind: Bind, about: &mut Option<Arc<Prepared>>) -> Result<(), SqlError> {
+        let name = bind.portal_name.take().unwrap_or_default();
+        let statement = bind.statement_name.as_deref().unwrap_or_default();
+        let prepared = Arc::clone(about.insert(self.prepared(statement)?));
         self.check_may_run(&prepared)?;
-        let values = bind.parameters;
-        let value_formats = bind.parameter_format_codes;
-        let result_formats = bind.result_column_format_codes;
-        let given = values.len();
-        let needed = prepared.parameter_types.len();
-        if given != needed {
-            return Err(violation(format!(
-                "bind message supplies {given} parameters, \
-                 but prepared statement \"{statement}\" requires {needed}"
-            )));
-        }
-        if value_formats.len() > 1 && value_formats.len() != given {
-            return Err(violation(format!(
-                "bind message has {} parameter formats but {given} parameters",
-                value_formats.len()
-            )));
-        }
-        if let Some(code) =
-            value_formats.iter().chain(&result_formats).find(|code| !matches!(code, 0 | 1))
-        {
-            return Err(SqlError::new(
-                SqlState::INVALID_PARAMETER_VALUE,
-                format!("unsupported format code: {code}"),
-            ));
-        }
+        let arguments = arguments_of(bind, &prepared)?;
         if name.is_empty() {
             self.close_portals(|known, _| known.is_empty());
         }
-        let portal = Portal::new(prepared, Arguments { values, value_formats, result_formats });
-        self.add_portal(name, portal)?;
+        self.add_portal(name, Portal::new(prepared, arguments))?;
         self.wire.send(&BindComplete::new());
         Ok(())
     }

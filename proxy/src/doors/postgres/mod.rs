@@ -5,7 +5,9 @@
 //! statements through `commands` and `transaction`. `utility` has those that wrap a query:
 //! `cursors` with `scroll`, `prepare`, `explain` and `copy`. `recode` serves a client whose
 //! encoding is not UTF-8. `literals` keeps a prepared statement's dates from changing meaning.
+//! `batch` is a short way through the extended protocol, for one query or a pipeline of them.
 
+mod batch;
 mod commands;
 mod copier;
 mod copy;
@@ -129,11 +131,16 @@ impl Session {
         }
     }
 
-    async fn next_message(&mut self) -> Result<(), Failure> {
-        let timeout = self.connection.transaction_deadline();
-        if timeout.is_some_and(|timeout| timeout <= Instant::now()) {
-            return Err(timed_out());
+    /// When the transaction must end. Fails if that time has come.
+    fn transaction_deadline(&self) -> Result<Option<Instant>, Failure> {
+        match self.connection.transaction_deadline() {
+            Some(deadline) if deadline <= Instant::now() => Err(timed_out()),
+            deadline => Ok(deadline),
         }
+    }
+
+    async fn next_message(&mut self) -> Result<(), Failure> {
+        let timeout = self.transaction_deadline()?;
         let deadline = self.idle_deadline().into_iter().chain(timeout).min();
         let frame = loop {
             let invalid = |_| Failure::Session(violation("invalid message length"));
@@ -144,6 +151,9 @@ impl Session {
                 .filter(|(_, length)| *length > self.connection.limits().message_size)
             {
                 return self.refuse_oversized(tag, length).await;
+            }
+            if matches!(self.wire.peek(), Some((b'B', _))) && self.batch().await? {
+                return self.flush_if_full().await;
             }
             if let Some(frame) = self.wire.take().map_err(invalid)? {
                 break frame;

@@ -162,6 +162,13 @@ impl Prepared {
         }
     }
 
+    /// The query and what the client has been told of it, if it was governed in this epoch.
+    pub fn governed_in(&self, epoch: u64) -> Option<(Arc<Governed>, Option<Arc<Shape>>)> {
+        let governance = self.governance().ok()?;
+        let (_, governed) = governance.current.as_ref().filter(|(then, _)| *then == epoch)?;
+        Some((Arc::clone(governed), governance.promised.clone()))
+    }
+
     pub fn governance(&self) -> Result<MutexGuard<'_, Governance>, SqlError> {
         match &self.body {
             Body::Query(governance) => {
