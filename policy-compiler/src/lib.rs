@@ -70,7 +70,7 @@ pub use dialect::postgres::template::{Origin, Parameterised};
 pub use dialect::runtime::Held;
 pub use govern::{
     Access, AppliedRules, CompanyRule, DatasetRead, Entitlement, Execution, Explanation, Field,
-    Governed, Outline, Planned, Rewrite,
+    Governed, Inputs, Outline, Planned, Rewrite,
 };
 pub use pactgate_contract::company::{Company, Placed, PolicyFile};
 pub use pactgate_contract::document::{Diagnostic, DocumentLimits, Severity};

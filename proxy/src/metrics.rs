@@ -16,6 +16,8 @@ pub(crate) struct Metrics {
     pub logins: SplitCounter,
     pub added_latency: Histogram,
     pub cache: SplitCounter,
+    pub result_cache: SplitCounter,
+    pub result_cache_bytes: Gauge,
     pub reloads: SplitCounter,
 
     pub connections: Gauge,
@@ -71,6 +73,12 @@ impl Metrics {
             "From taking up a query to handing it to the engine",
             added_latency.clone(),
         );
+        let result_cache_bytes = Gauge::default();
+        registry.register(
+            "result_cache_bytes",
+            "The memory of results that are kept or being recorded",
+            result_cache_bytes.clone(),
+        );
         let drift = Family::default();
         registry.register(
             "drift",
@@ -101,6 +109,14 @@ impl Metrics {
                 "result",
                 ["hit", "miss"],
             ),
+            result_cache: SplitCounter::new(
+                &mut registry,
+                "result_cache",
+                "Look-ups of results",
+                "result",
+                ["hit", "miss"],
+            ),
+            result_cache_bytes,
             reloads: SplitCounter::new(
                 &mut registry,
                 "reloads",

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{BOTH, Database, Reply, Setup, ask};
 
-fn seeds(default: u64) -> std::ops::Range<u64> {
+pub fn seeds(default: u64) -> std::ops::Range<u64> {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let first = setting("PACTGATE_SEED").unwrap_or(0);
     first..first + setting("PACTGATE_CASES").unwrap_or(default)

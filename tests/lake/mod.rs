@@ -2,6 +2,7 @@
 //! long one.
 
 mod barrier;
+mod caching;
 mod connections;
 mod functions;
 mod json;

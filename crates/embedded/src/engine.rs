@@ -26,7 +26,7 @@ use pactgate_engines::engine::{
 };
 use pactgate_engines::options::CsvOptions;
 use pactgate_sql::error::{SqlError, SqlState};
-use policy_compiler::{Dialect, Execution, Held, Planned, Sources};
+use policy_compiler::{Dialect, Execution, Held, Inputs, Planned, Sources};
 
 use crate::source::{TableError, Versions};
 
@@ -175,6 +175,25 @@ impl Engine for Embedded {
         }
         current.versions = Some(Arc::new(versions));
         Ok(current)
+    }
+
+    /// Only Iceberg has one: a file can be rewritten with its size and its time unchanged.
+    async fn version(
+        &self,
+        inputs: &Inputs,
+        current: Option<&Current>,
+        _: Claim<'_>,
+    ) -> Result<Option<String>, SqlError> {
+        let mut versions =
+            current.and_then(versions_of).map(Arc::unwrap_or_clone).unwrap_or_default();
+        let mut whole = String::new();
+        for table in &inputs.tables {
+            let folder = self.opened(table).ok().and_then(|opened| opened.iceberg);
+            let Some(folder) = folder else { return Ok(None) };
+            let Some(version) = versions.identify(folder).await else { return Ok(None) };
+            whole += &version;
+        }
+        Ok(Some(whole))
     }
 
     fn link(self: Arc<Self>) -> Box<dyn Link> {

@@ -30,7 +30,8 @@ use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::{
-    Formulas, Kind, Parsed, Script, Statement, TokenReader, has_relative_time, names_relative_time, parse_statement,
+    Formulas, Kind, Parsed, Script, Statement, TokenReader, has_relative_time, names_relative_time,
+    parse_statement,
 };
 use serde_json::value::RawValue;
 
@@ -176,7 +177,12 @@ fn parse_query(reader: &TokenReader<'_>) -> Result<Box<Query>> {
 }
 
 impl Rewrite {
-    fn new(reader: &TokenReader<'_>, form: Form, reads: Reads, inputs: Option<Inputs>) -> Result<Arc<Self>> {
+    fn new(
+        reader: &TokenReader<'_>,
+        form: Form,
+        reads: Reads,
+        inputs: Option<Inputs>,
+    ) -> Result<Arc<Self>> {
         let settled =
             reader.literals_read().into_iter().map(|at| (at, reader.literal(at).to_owned()));
         let record =
@@ -210,7 +216,13 @@ impl Rewrite {
         };
         let has_relative_time = any_string(has_relative_time);
         let names_relative_time = has_relative_time && any_string(names_relative_time);
-        Some(Governed { rewrite: Arc::clone(self), sql, parameterised, has_relative_time, names_relative_time })
+        Some(Governed {
+            rewrite: Arc::clone(self),
+            sql,
+            parameterised,
+            has_relative_time,
+            names_relative_time,
+        })
     }
 
     /// Appends the values that `statement` has for the literals that this rewrite rested on.

@@ -41,6 +41,10 @@ pub(crate) struct Reads {
     /// For each column of the result, the dataset's column that it is. Empty if they are not all
     /// known.
     pub catalog_columns: Vec<Option<CatalogColumn>>,
+    /// On PostgreSQL, the tokens of the names that are known to be dates or timestamps.
+    pub moments: BTreeSet<usize>,
+    /// Whether some `t.name` may turn out to be a call.
+    pub calls_as_column: bool,
 }
 
 impl Reads {

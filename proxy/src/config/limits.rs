@@ -9,9 +9,10 @@ use pactgate_sql::syntax::SqlLimits;
 use super::Limits;
 use super::units::{self, DURATION_HINT};
 
-const KEYS: [&str; 17] = [
+const KEYS: [&str; 18] = [
     "memory",
     "user_memory",
+    "result_cache",
     "message_size",
     "statement_size",
     "tokens",
@@ -40,6 +41,7 @@ impl Default for Limits {
             sql: SqlLimits::default(),
             user_memory: 256 << 20,
             memory: 1 << 30,
+            result_cache: 128 << 20,
             connections: 5_000,
             prepared_statements: 10_000,
             portals: 1_000,
@@ -70,6 +72,12 @@ pub(super) fn read(all: Option<Field<'_>>, found: &mut Findings) -> Limits {
             limit,
         );
     }
+    given.set(
+        "result_cache",
+        "give a size with its unit, as in `512MiB`; or 0 for no cache",
+        |text| if units::is_off(text) { Some(0) } else { units::size(text) },
+        &mut limits.result_cache,
+    );
     given.size("contract_size", &mut limits.contract.size);
     given.count("tokens", 1..=SqlLimits::WIDEST.tokens, &mut limits.sql.tokens);
     given.count("nesting", 1..=SqlLimits::WIDEST.nesting, &mut limits.sql.nesting);

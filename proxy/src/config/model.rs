@@ -187,6 +187,8 @@ pub struct Limits {
     pub user_memory: usize,
     /// The same for all users together.
     pub memory: usize,
+    /// The bytes of the result cache. 0 turns it off.
+    pub result_cache: usize,
     /// Open client connections.
     pub connections: usize,
     /// The prepared statements of one connection.

@@ -45,7 +45,7 @@ pub(super) fn duration(text: &str) -> Option<Duration> {
     fits.then(|| Duration::from_millis(milliseconds as u64))
 }
 
-/// Whether `text` asks for no time-out.
+/// Whether `text` turns a time-out or a cache off.
 pub(super) fn is_off(text: &str) -> bool {
     text.eq_ignore_ascii_case("off") || quantity(text).is_some_and(|(number, _)| number == 0.0)
 }

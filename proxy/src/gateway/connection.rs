@@ -28,7 +28,7 @@ pub(crate) struct Connection {
     pub(super) registration: Arc<Registration>,
     pub(super) door: Door,
     /// The generation that the next fields come from.
-    generation_number: u64,
+    pub(super) generation_number: u64,
     pub(super) generation_digest: Arc<str>,
     config: Arc<Config>,
     pub(super) principal: Principal,

@@ -13,7 +13,7 @@ mod batch;
 mod connection;
 mod host;
 mod login;
-pub mod results;
+mod results;
 mod router;
 mod run;
 mod sessions;

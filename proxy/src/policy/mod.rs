@@ -340,6 +340,11 @@ impl UserAccess {
         self.database.cache.govern(self.entitlement, statement, context, user, rewrite)
     }
 
+    /// A number that those with the same entitlement share, within one database and generation.
+    pub fn entitlement(&self) -> usize {
+        self.entitlement
+    }
+
     pub fn access(&self) -> &Arc<Access> {
         &self.access
     }

@@ -38,6 +38,8 @@ impl LoopbackProxy {
         folder.path().clone_into(&mut config.state);
         config.limits.statement_timeout = None;
         config.limits.transaction_timeout = None;
+        // A command asks in order to learn what the engine does.
+        config.limits.result_cache = 0;
         let own = User {
             password: Some(Secret::new(&password)),
             may_act_as: vec!["*".to_owned()],

@@ -74,14 +74,19 @@ pub trait Engine: Send + Sync {
         Ok(None)
     }
 
-    /// Whether a query that has run since `version` was found read exactly that version. `seen`
-    /// is its [`Output::version`]. `Some(false)` says that no version covers these inputs, and
-    /// `None` only that this one may not have held.
+    /// What must go with a query for [`Engine::confirm`] to know which server ran it.
+    fn probe(&self) -> Option<Probe> {
+        None
+    }
+
+    /// Whether a query that has run since `version` was found read exactly that version. `probed`
+    /// has its probe's answers. `Some(false)` says that no version covers these inputs, and `None`
+    /// only that this one may not have held.
     async fn confirm(
         &self,
         inputs: &Inputs,
         version: &str,
-        _seen: Option<&str>,
+        _probed: Option<[Bytes; 2]>,
         claim: Claim<'_>,
     ) -> Option<bool> {
         (self.version(inputs, None, claim).await.ok()?? == version).then_some(true)

@@ -52,10 +52,6 @@ pub struct Output<'a> {
     /// Whether the sink has yet to be given the columns.
     pub describing: bool,
     pub rows: u64,
-    /// Whether an engine that may have several servers is to fill in [`Output::version`].
-    pub wants_version: bool,
-    /// The version of the server that took the query, just before it began.
-    pub version: Option<String>,
 }
 
 impl<'a> Output<'a> {
@@ -64,7 +60,7 @@ impl<'a> Output<'a> {
         interrupt: &'a Interrupt,
         deadline: Option<Instant>,
     ) -> Self {
-        Self { describing: sink.wants_columns(), sink, interrupt, deadline, rows: 0, wants_version: false, version: None }
+        Self { describing: sink.wants_columns(), sink, interrupt, deadline, rows: 0 }
     }
 
     /// What it was made of, so that another sink can be put before its own.

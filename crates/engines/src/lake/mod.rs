@@ -2,7 +2,7 @@
 //!
 //! What differs between them is behind the `client` trait. Over it stand the `survey` of tables,
 //! the `lineage` of views, current `snapshots`, a query's `rows` and `raw` reads. `http` and
-//! `login` serve both clients.
+//! `login` serve both clients. `versions` says whether an earlier answer still holds.
 
 pub(crate) mod client;
 pub(crate) mod http;
@@ -12,6 +12,7 @@ mod raw;
 mod rows;
 mod snapshots;
 mod survey;
+mod versions;
 
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,10 +20,11 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use bytes::Bytes;
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
 use pactgate_sql::error::SqlError;
-use policy_compiler::{Execution, Planned};
+use policy_compiler::{Execution, Inputs, Planned};
 
 use crate::EngineError;
 use crate::batches::{BatchLink, Batches, Runner};
@@ -33,6 +35,7 @@ use crate::engine::{
 };
 use client::Client;
 use snapshots::Snapshots;
+use versions::{Look, Versions};
 
 const PROBED_EVERY: Duration = Duration::from_secs(15);
 
@@ -40,6 +43,7 @@ pub(super) struct LakeEngine {
     client: Arc<dyn Client>,
     queue: Queue,
     snapshots: Snapshots,
+    versions: Versions,
     is_up: AtomicBool,
 }
 
@@ -49,6 +53,7 @@ impl LakeEngine {
             client,
             queue: Queue::new(pool_size),
             snapshots: Snapshots::default(),
+            versions: Versions::default(),
             is_up: AtomicBool::new(true),
         });
         tokio::spawn(Self::watch(Arc::downgrade(&engine)));
@@ -78,6 +83,7 @@ impl Engine for LakeEngine {
             ));
         }
         self.snapshots.forget();
+        self.versions.forget();
         survey::survey(self.client.as_ref(), requests).await
     }
 
@@ -93,6 +99,31 @@ impl Engine for LakeEngine {
         }
         let _turn = self.queue.turn(claim).await?;
         self.snapshots.find(self.client.as_ref(), tables, steady).await
+    }
+
+    async fn version(
+        &self,
+        inputs: &Inputs,
+        current: Option<&Current>,
+        claim: Claim<'_>,
+    ) -> Result<Option<String>, SqlError> {
+        if !self.versions.may_cover(&inputs.tables) {
+            return Ok(None);
+        }
+        let _turn = self.queue.turn(claim).await?;
+        Ok(self.versions.of(self.client.as_ref(), &inputs.tables, Look::Before(current)).await)
+    }
+
+    async fn confirm(
+        &self,
+        inputs: &Inputs,
+        version: &str,
+        _: Option<[Bytes; 2]>,
+        claim: Claim<'_>,
+    ) -> Option<bool> {
+        let _turn = self.queue.turn(claim).await.ok()?;
+        let now = self.versions.of(self.client.as_ref(), &inputs.tables, Look::After).await?;
+        (now == version).then_some(true)
     }
 
     fn is_up(&self) -> bool {

@@ -18,7 +18,7 @@ pub(super) struct Snapshots {
     not_iceberg: Mutex<HashSet<RelationName>>,
 }
 
-fn key(table: &Table) -> RelationName {
+pub(super) fn key(table: &Table) -> RelationName {
     (table.catalog.clone(), table.schema.clone(), table.name.clone())
 }
 

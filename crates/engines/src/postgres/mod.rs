@@ -37,6 +37,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
+use bytes::Bytes;
 use pactgate_contract::listing::Listing;
 use pactgate_contract::table::{Table, TableRequest};
 use pactgate_sql::error::SqlError;
@@ -44,7 +45,7 @@ use policy_compiler::Inputs;
 
 use crate::EngineError;
 use crate::engine::{
-    Claim, Current, Engine, EngineSchema, Inspect, Link, PoolState, RawRead, Sink,
+    Claim, Current, Engine, EngineSchema, Inspect, Link, PoolState, Probe, RawRead, Sink,
 };
 use crate::options::{Credential, Secret};
 use address::Address;
@@ -118,14 +119,18 @@ impl Engine for Postgres {
         versions::now(self, claim).await
     }
 
+    fn probe(&self) -> Option<Probe> {
+        Some(versions::probe())
+    }
+
     async fn confirm(
         &self,
         inputs: &Inputs,
         version: &str,
-        seen: Option<&str>,
+        probed: Option<[Bytes; 2]>,
         claim: Claim<'_>,
     ) -> Option<bool> {
-        versions::confirm(self, inputs, seen.filter(|seen| *seen == version)?, claim).await
+        versions::confirm(self, inputs, (version, probed?), claim).await
     }
 
     fn hand_key(&self, key: Option<&[u8]>) -> Option<String> {

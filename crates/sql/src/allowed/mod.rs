@@ -19,6 +19,7 @@ macro_rules! words {
 
 static IMMUTABLE: Words = words!("immutable.txt");
 static STABLE: Words = words!("stable.txt");
+static STEADY: Words = words!("steady.txt");
 static VOLATILE: Words = words!("volatile.txt");
 static AGGREGATES: Words = words!("aggregates.txt");
 static TYPES: Words = words!("types.txt");
@@ -30,6 +31,23 @@ pub fn is_built_in_function(name: &str) -> bool {
 /// Whether it is built in, and gives the same result throughout one statement.
 pub fn is_repeatable(name: &str) -> bool {
     IMMUTABLE.contains(name) || STABLE.contains(name) || is_aggregate(name)
+}
+
+/// Whether a built-in function of so many arguments gives the same result in later statements,
+/// for as long as the settings and the catalog stay the same.
+pub fn is_steady(name: &str, arguments: usize) -> bool {
+    match name {
+        // With one argument, it counts from today.
+        "age" => arguments == 2,
+        // A time is given the offset that its zone has today.
+        _ if name.starts_with("timetz") => false,
+        _ => IMMUTABLE.contains(name) || STEADY.contains(name) || is_aggregate(name),
+    }
+}
+
+/// Those steady functions that Postgres calls only stable.
+pub fn steady_functions() -> impl Iterator<Item = &'static str> {
+    STEADY.iter().copied()
 }
 
 pub fn is_aggregate(name: &str) -> bool {

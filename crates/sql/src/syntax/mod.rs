@@ -50,3 +50,15 @@ pub fn has_relative_time(text: &[u8]) -> bool {
         [&b"now"[..], b"today", b"tomorrow", b"yesterday"].iter().any(|word| last.ends_with(word))
     })
 }
+
+/// As [`has_relative_time`], but where words cannot be split it passes such a one as `unknown`.
+pub fn names_relative_time(text: &[u8]) -> bool {
+    // In binary, a byte of an item's length could pass for a letter.
+    let may_split = || text.iter().any(|byte| matches!(byte, b'"' | b'\\' | 0));
+    let is_relative = |word: &[u8]| {
+        let words = ["now", "today", "tomorrow", "yesterday"];
+        words.iter().any(|relative| word.eq_ignore_ascii_case(relative.as_bytes()))
+    };
+    has_relative_time(text)
+        && (may_split() || text.split(|byte| !byte.is_ascii_alphabetic()).any(is_relative))
+}

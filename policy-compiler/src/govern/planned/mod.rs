@@ -32,9 +32,9 @@ use client::{CatalogReads, Client};
 /// A governed query for DataFusion.
 pub struct Planned {
     pub(super) access: Arc<Access>,
-    sql: String,
+    pub(super) sql: String,
     formulas: Formulas,
-    search_path: Vec<String>,
+    pub(super) search_path: Vec<String>,
     uses_catalog: bool,
     catalog_reads: CatalogReads,
     pub(super) needs_no_engine: bool,

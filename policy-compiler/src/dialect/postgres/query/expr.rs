@@ -2,47 +2,24 @@
 
 use pactgate_planner::failure::is_plain_pattern;
 use pactgate_sql::error::{Result, SqlError};
-use pactgate_sql::syntax::ast::{
-    Body, Expr, ExprKind, Item, Query, Source, SourceKind, Special, SubqueryKind, Subscript, Test,
-    TypeName,
-};
+use pactgate_sql::syntax::ast::{Expr, ExprKind, Special, Subscript, Test, TypeName};
 use pactgate_sql::syntax::{Kind, quote_literal};
 use pactgate_sql::value::{Type, UNKNOWN_OID};
 
 use super::asked::References;
 use super::call::type_asked_for;
-use super::clauses::Outputs;
 use super::safety::{Class, Family};
-use super::{Piece, Tally, Writer, identifiers};
+use super::scalar::{CHANGING_CASE, always_casts};
+use super::{Piece, Writer, identifiers};
 
 const NAME_OID: u32 = 19;
 const NAME_ARRAY_OID: u32 = 1003;
 
-fn is_comparison(operator: &str) -> bool {
+pub(super) fn is_comparison(operator: &str) -> bool {
     matches!(operator, "=" | "<>" | "<" | "<=" | ">" | ">=")
 }
 
-/// Whether it is a `SELECT` from plain tables, with no clause after `WHERE`.
-fn is_flat(query: &Query) -> bool {
-    let Body::Select(select) = &query.body else { return false };
-    let is_plain = |item: &Item| {
-        matches!(
-            item.expr.kind,
-            ExprKind::Literal(_)
-                | ExprKind::Null
-                | ExprKind::Bool(_)
-                | ExprKind::Name(_)
-                | ExprKind::Star(_)
-        )
-    };
-    let is_table = |source: &Source| matches!(source.kind, SourceKind::Table { sample: None, .. });
-    query.is_bare()
-        && select.windows.is_empty()
-        && select.items.iter().all(is_plain)
-        && select.from.iter().all(is_table)
-}
-
-fn test_if(safe: bool) -> Class {
+pub(super) fn test_if(safe: bool) -> Class {
     if safe { Class::Test } else { Class::Other(Some(Family::Bool)) }
 }
 
@@ -85,7 +62,13 @@ impl Writer<'_> {
                 })
             }
             ExprKind::Parameter(number) => Ok(self.parameter(*number, expr.at)),
-            ExprKind::Name(parts) => self.name(parts).map(|(class, _)| class),
+            ExprKind::Name(parts) => {
+                let (class, _) = self.name(parts)?;
+                self.reads
+                    .moments
+                    .extend(class.family().filter(Family::is_moment).map(|_| expr.at));
+                Ok(class)
+            }
             ExprKind::Star(qualifiers) => self.whole_row(qualifiers),
             ExprKind::Field(value, field) => self.field(value, field.as_deref()),
             ExprKind::Subscript(value, subscripts) => self.subscripted(value, subscripts),
@@ -108,8 +91,10 @@ impl Writer<'_> {
                 self.put(")");
                 Ok(if *special == Special::Grouping {
                     Class::UNKNOWN
-                } else {
+                } else if classes.iter().all(Class::is_constant) {
                     Class::one_of(&classes)
+                } else {
+                    self.choice(&classes, true)
                 })
             }
             ExprKind::Form(keyword, parts) => self.form(keyword, parts),
@@ -166,11 +151,12 @@ impl Writer<'_> {
                     "~~" | "!~~" | "~~*" | "!~~*",
                 ) = (&left, pattern, operator.as_str())
                 {
-                    return Ok(test_if(is_plain_pattern(self.context.reader.literal(at))));
+                    let fits = !operator.ends_with('*') || self.fits(written_left, CHANGING_CASE);
+                    return Ok(test_if(fits && is_plain_pattern(self.context.reader.literal(at))));
                 }
                 Ok(match is_comparison(operator) {
                     true => test_if(self.compared(&left, &right)),
-                    false => Class::arithmetic(&left, operator, &right),
+                    false => self.operator_result(expr, &[left, right]),
                 })
             }
             ExprKind::And(operands) => self.connective(operands, " AND "),
@@ -243,7 +229,8 @@ impl Writer<'_> {
                 ))
             }
             ExprKind::AnyElement { value, operator, all, array } => {
-                let value = self.quantifier(value, operator, *all)?;
+                let value = self.operand(value)?;
+                self.quantifier(operator, *all)?;
                 let element = match self.operand(array)? {
                     Class::Array(element) => *element,
                     open @ (Class::Untyped | Class::Open(_)) if !value.is_constant() => open,
@@ -253,38 +240,16 @@ impl Writer<'_> {
                 Ok(test_if(is_comparison(operator) && self.compared(&value, &element)))
             }
             ExprKind::AnyRow { value, operator, all, query } => {
-                let value = self.quantifier(value, operator, *all)?;
-                let hazards = self.tally.hazards;
-                let first_use = self.uses.len();
-                let first_source = self.sources.len();
-                let (rows, outputs) = self.aside(|writer| writer.inner_query(query))?;
-                let column = Class::Column(outputs.only_family());
-                let comparable = is_comparison(operator)
-                    && !matches!(value, Class::Open(_))
-                    && value.compares_with(&column);
-                let joins = comparable
-                    && !all
-                    && matches!(value, Class::Column(_))
-                    && !self.reads_outside(first_use, first_source);
-                // As a join, a computed column would otherwise become part of the condition.
-                let fenced = joins && outputs.columns.iter().any(|column| column.value.computed);
-                self.put(if fenced { "SELECT * FROM (" } else { "" });
-                self.out.extend(rows);
-                self.put(if fenced { ") AS \"pactgate.fenced\" OFFSET 0)" } else { ")" });
-                Ok(match hazards == self.tally.hazards {
-                    false if joins => Class::Join,
-                    plain => test_if(plain && comparable),
-                })
+                self.any_row(value, operator, *all, query)
             }
             _ => self.node(expr),
         }
     }
 
-    fn quantifier(&mut self, value: &Expr, operator: &str, all: bool) -> Result<Class> {
-        let value = self.operand(value)?;
+    pub(super) fn quantifier(&mut self, operator: &str, all: bool) -> Result<()> {
         self.operator(operator)?;
         self.put(if all { "ALL (" } else { "ANY (" });
-        Ok(value)
+        Ok(())
     }
 
     fn connective(&mut self, operands: &[Expr], word: &'static str) -> Result<Class> {
@@ -358,19 +323,14 @@ impl Writer<'_> {
         };
         // A string becomes a value of a built-in type when the statement is parsed.
         let late = inner != Class::Untyped || matches!(family, Some(Family::Named(_)));
-        let widens = match (&inner, ty.name.as_str()) {
-            (Class::Column(Some(Family::Text(_))), "text" | "varchar")
-            | (Class::Column(Some(Family::Integer)), "int8" | "numeric") => {
-                ty.is_built_in() && ty.modifiers.is_empty() && !ty.array
-            }
-            _ => false,
-        };
+        let is_total = inner.family().is_some_and(|from| always_casts(&from, ty));
         Ok(match family {
-            family if widens => Class::Column(family),
             Some(family) if inner.is_constant() && ty.array => {
                 Class::Array(Box::new(Class::constant(family, late)))
             }
             Some(family) if inner.is_constant() => Class::constant(family, late),
+            family if is_total && inner.cannot_fail() => Class::Column(family),
+            family if is_total => Class::Other(family),
             Some(Family::Text(_) | Family::Named(_)) => Class::UNKNOWN,
             family => Class::Other(family.filter(|_| !ty.array)),
         })
@@ -398,64 +358,26 @@ impl Writer<'_> {
         arms: &[(Expr, Expr)],
         otherwise: Option<&Expr>,
     ) -> Result<Class> {
+        // A gate would evaluate what the arms before it might have spared.
+        let gates = self.block.gates.take();
         self.put("CASE ");
-        self.exprs(operand)?;
+        let subject = operand.map(|operand| self.operand(operand)).transpose()?;
+        let mut is_total = true;
+        let mut choices = Vec::new();
         for (when, then) in arms {
             self.put(" WHEN ");
-            self.expr(when)?;
+            let test = self.operand(when)?;
+            is_total &= match &subject {
+                Some(subject) => self.compared(subject, &test),
+                None => test.is_safe_test(),
+            };
             self.put(" THEN ");
-            self.expr(then)?;
+            choices.push(self.expr(then)?);
         }
         self.put(if otherwise.is_some() { " ELSE " } else { "" });
-        self.exprs(otherwise)?;
+        choices.extend(self.exprs(otherwise)?);
         self.put(" END");
-        Ok(Class::UNKNOWN)
-    }
-
-    pub(super) fn inner_query(&mut self, query: &Query) -> Result<Outputs> {
-        self.subquery_starts.push(self.sources.len());
-        let outputs = self.query(query);
-        self.subquery_starts.pop();
-        outputs
-    }
-
-    fn subquery(&mut self, kind: SubqueryKind, query: &Query) -> Result<Class> {
-        let before = self.tally;
-        let first_use = self.uses.len();
-        let first_source = self.sources.len();
-        self.put(match kind {
-            SubqueryKind::Scalar => "(",
-            SubqueryKind::Exists => "EXISTS (",
-            SubqueryKind::Array => "ARRAY(",
-        });
-        let outputs = self.inner_query(query)?;
-        let family = outputs.only_family();
-        self.put(")");
-        // A gate runs the subquery a second time, so gates must not nest and the two runs must
-        // agree. Nor may it run ahead of an alternative that would have spared it.
-        let constant = !self.block.in_alternative
-            && !self.reads_outside(first_use, first_source)
-            && (before.gates, before.volatile_calls)
-                == (self.tally.gates, self.tally.volatile_calls);
-        Ok(match (kind, family) {
-            (SubqueryKind::Exists, _) if before.hazards == self.tally.hazards => Class::Test,
-            (SubqueryKind::Exists, _)
-                if is_flat(query)
-                    && before
-                        == Tally {
-                            hazards: before.hazards,
-                            filtered: before.filtered,
-                            ..self.tally
-                        }
-                    && outputs.inner.is_some() =>
-            {
-                Class::Join
-            }
-            (SubqueryKind::Scalar, Some(family)) if constant => Class::constant(family, true),
-            (SubqueryKind::Array, Some(family)) if constant => {
-                Class::Array(Box::new(Class::constant(family, true)))
-            }
-            _ => Class::UNKNOWN,
-        })
+        self.block.gates = gates;
+        Ok(self.choice(&choices, is_total))
     }
 }

@@ -37,6 +37,15 @@ impl Writer<'_> {
         })
     }
 
+    /// The column that a name means, without using it.
+    pub(super) fn field_named(&self, parts: &[String]) -> Option<&Field> {
+        let (name, qualifiers) = parts.split_last()?;
+        match qualifiers {
+            [] => self.scope.column(name).ok()?.map(|(_, field)| field),
+            _ => self.scope.range(qualifiers, self.database()).ok()?.1.column(name).ok()?,
+        }
+    }
+
     fn bare_name(&mut self, name: &String) -> Result<Meaning> {
         let found = self.scope.column(name)?.map(|(out, field)| (out, field.clone()));
         let nearer =
@@ -61,6 +70,7 @@ impl Writer<'_> {
         }
         // It may still be a harmless function of the whole row.
         let range = range.clone();
+        self.reads.calls_as_column |= is_harmless(name);
         self.use_row(&range, out)?;
         Ok((None, range.about.sources))
     }
