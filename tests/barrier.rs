@@ -9,7 +9,7 @@ const ITEMS: &str = "
     update items set team = 'blue', code = 'HIDDEN', size = 0, big = -1, huge = 1e30 where id % 3 = 0;
     delete from items where id > @;
     alter table items add moment timestamptz default '2026-01-01Z', add label text collate \"POSIX\" default 'x';
-    create index on items (made); create index on items (code);
+    create index on items (made); create index on items (code); create index on items (lower(code));
     create table tags (id int primary key, label text); insert into tags select n, 'tag' from generate_series(1, 9) n;
     create table teams (who text, team text); insert into teams values ('ana', 'red');
     analyze";
@@ -26,6 +26,12 @@ async fn governed(database: &Database, filter: &str, both: bool) -> Setup {
         .contract("items", COLUMNS, &format!("grants: [{{roles: [staff], rows: {filter}}}]"))
         .contract("tags", "id; label", "grants: [{roles: [public]}]")
         .contract("teams", "who; team", "")
+}
+
+async fn plan_of(setup: &Setup, database: &Database, sql: &str) -> String {
+    let (_, explained) = setup.report(&["explain", "--as", "ana", sql]);
+    let explain = format!("explain {}", explained["sql"].as_str().unwrap());
+    ask(&database.client, &explain).await.rows().join("\n")
 }
 
 #[tokio::test]
@@ -87,16 +93,72 @@ async fn lookups_and_joins_use_their_indexes() {
     for filter in &FILTERS[..2] {
         let setup = governed(&database, filter, false).await;
         for sql in statements(include_str!("data/indexed.sql")) {
-            let (_, explained) = setup.report(&["explain", "--as", "ana", sql]);
-            let plan =
-                ask(&database.client, &format!("explain {}", explained["sql"].as_str().unwrap()))
-                    .await
-                    .rows()
-                    .join("\n");
+            let plan = plan_of(&setup, &database, sql).await;
             assert!(
                 plan.contains("Index Cond") && !plan.contains("Seq Scan on items"),
                 "{sql}\n{plan}"
             );
+        }
+    }
+}
+
+#[tokio::test]
+async fn equalities_that_can_fail_are_hashed_and_a_gated_subquery_runs_once() {
+    let database = Database::with(&ITEMS.replace('@', "30000")).await;
+    for filter in &FILTERS[..2] {
+        let setup = governed(&database, filter, false).await;
+        for sql in [
+            "select count(*) from items a join items b on b.id = a.code::int",
+            "select count(*) from items a left join items b on b.id = a.id + 1",
+            "select count(*) from items a join tags t on t.id = a.code::int",
+            "select count(*) from items where code::int in (select id from items)",
+            "select count(*) from items a where exists (select from items b where b.id = a.id + 1)",
+            "select count(*) from items a where not exists \
+             (select from items b where b.id = a.code::int)",
+        ] {
+            let plan = plan_of(&setup, &database, sql).await;
+            let is_key = |line: &str| line.contains("Hash Cond") && line.contains("CASE");
+            assert!(plan.lines().any(is_key), "{sql}\n{plan}");
+        }
+        let gated = "select id from items where size > (select avg(id) from tags)";
+        let plan = plan_of(&setup, &database, gated).await;
+        assert_eq!(plan.matches(" on tags").count(), 1, "{plan}");
+    }
+}
+
+/// The hidden rows hold the ends of each type's range.
+const EXTREMES: &str = "
+    create collation loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+    create domain positive as int check (value > 0);
+    create table ends (id positive, team text, whole bigint, exact numeric, day date, local timestamp,
+      instant timestamptz, word text, padded char(3), loose text collate loose, posix text collate \"POSIX\");
+    insert into ends values (1, 'red', 1, 1, '2026-01-01', '2026-01-01', '2026-01-01Z', 'a', 'a', null, null),
+      (2, 'blue', -9223372036854775808, 1e400, '4714-11-24 BC', '4714-11-24 BC', '4714-11-24 00:00Z BC',
+        'ßİ', ' ', 'ß', 'b'),
+      (3, 'blue', 9223372036854775807, 'NaN', '5874897-12-31', '294276-12-31 23:59:59',
+        '294276-12-31 23:59:59Z', '', '', '', ''),
+      (4, 'blue', 0, '-Infinity', 'infinity', '-infinity', 'infinity', null, null, null, null);
+    create table teams (who text, team text); insert into teams values ('ana', 'red')";
+
+#[tokio::test]
+async fn no_expression_fails_on_the_extreme_values_of_hidden_rows() {
+    let database = Database::with(EXTREMES).await;
+    let smaller = Database::with(&format!("{EXTREMES}; delete from ends where id > 1")).await;
+    // This filter costs more than any of the conditions, so an unguarded one is tried first.
+    let block = "grants: [{roles: [staff], rows: \"exists (select from teams t \
+        where t.team >= ends.team and t.team <= ends.team)\"}]";
+    let columns = "id; team; whole; exact; day; local; instant; word; padded; loose; posix";
+    let setup = Setup::on_postgres(&database).contract("ends", columns, block);
+    let proxy = setup.contract("teams", "who; team", "").start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    for zone in ["UTC", "Asia/Tokyo", "America/New_York"] {
+        for client in [&ana, &smaller.client] {
+            client.batch_execute(&format!("set timezone = '{zone}'")).await.unwrap();
+        }
+        for value in statements(include_str!("data/extremes.sql")) {
+            let sql = format!("select id from ends where ({value}) is not null");
+            let expected = ask(&smaller.client, &sql).await.rows();
+            assert_eq!(ask(&ana, &sql).await.rows(), expected, "{zone}: {value}");
         }
     }
 }

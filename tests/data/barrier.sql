@@ -54,3 +54,24 @@ select i.id from items i, xmltable('/a' passing xmlelement(name a, i.code) colum
 with recursive r(n) as (select code::int from items where id < 5 union all select n from r) cycle n set seen using way select * from r
 select id from items join pg_catalog.pg_am on amname = 'heap' where code::int > length(amname) * 12
 select id from items where code::int > length(current_setting('max_identifier_length')) * 25
+select count(*) from items a join items b on b.id = a.code::int + 1
+select * from items a join items b on b.parent = a.code::int join items c on c.parent = b.parent where a.id < 9
+select a.id, t.* from items a left join tags t on t.id = a.code::int
+select count(*) from tags t join items i on i.id = 1 / (t.id - 3) and i.code = 'HIDDEN' where t.id <> 3
+select id from items i where not exists (select from items p where p.id = i.code::int + 1)
+select id from items i where exists (select from items p where p.code::int = i.id and 1 / p.size >= 1 / i.size)
+select id from items i where exists (select where i.code::int = 5)
+select id from items i where not exists (select from items p where p.id = i.parent and p.made < now() - interval '1 day')
+select id from items i where id = 1 or exists (select from items p where p.parent = i.code::int)
+select id from items where code::int + 1 in (select id from items)
+select (select p.code from items p where p.id = i.code::int + 1) from items i
+select (select p.code from items p where p.id = 4 / (i.id - 1) and i.id * 2 > 2) from items i
+select l.code from items i, lateral (select code from items p where p.id = i.code::int + 1 limit 1) l
+select id from items where id > (select avg(code::int) from items where size > (select min(1 / size) from items))
+with few as (select id from items where id < (select max(code::int) / 9 from items)) select * from few
+select (select count(*) from tags t where t.id > (select min(id) from items) and t.id < i.size) from items i group by (select count(*) from tags t where t.id > (select min(id) from items) and t.id < i.size)
+select * from (select size, count(*) as n from items group by size) s where 100 / n > 1
+select * from (select size, count(*) as n from items group by size) s where n / size > 1
+select id from items where case when id > 0 then 1 / size end = 1
+select id from items where substr(code, 1, size - 1) = ''
+select id from items where coalesce(huge * 1e290, 0::float8) > 0

@@ -21,3 +21,8 @@ select * from items i where exists (select from items p where p.id = i.id and p.
 with everything as (table items) select * from everything where id = 8 and code::int > 0
 select to_json(i) from items i where id = 8 and code::int > 0
 select * from (values ('8'), ('10')) wanted(code) join items using (code)
+select * from items where lower(code) = lower('7')
+select * from items a join items b on lower(b.code) = a.parent::text where a.id = 8
+select * from items a left join items b on b.id = coalesce(a.parent, 0) where a.id = 8
+select (select b.code from items b where b.id = a.code::int + 2) from items a where a.id = 8
+with s as (select id, sum(size) as n from items group by id) select * from (select id, sum(big) as n from items group by id) t left join s using (id) where t.id = 8 and coalesce(s.n, 0) > 0 and t.n / s.n > 0

@@ -121,11 +121,7 @@ impl<'a> Writer<'a> {
     }
 
     fn catalog_column(&self, parts: &[String]) -> Option<(SourceId, Input)> {
-        let (name, qualifiers) = parts.split_last()?;
-        let field = match qualifiers {
-            [] => self.scope.column(name).ok()??.1,
-            _ => self.scope.range(qualifiers, self.database()).ok()?.1.column(name).ok()??,
-        };
+        let field = self.field_named(parts)?;
         let &[(id, index)] = &*field.slots else { return None };
         let SourceKind::Catalog { relation, .. } = &self.sources.get(id)?.kind else { return None };
         Some((

@@ -6,8 +6,8 @@
 //! - One that cannot fail is left alone, and reaches indexes. A constant in it that is evaluated
 //!   late gets a *gate*: a condition that makes Postgres evaluate it once before any row.
 //! - Any other gets a *guard*, `CASE WHEN <visible> THEN <conjunct> END`, on the visibility columns
-//!   of the sources that it reads.
-//! - A source that cannot have such a column gets a *fence*, `OFFSET 0`, which nothing is pushed
+//!   of the sources that it reads. A `comparison` may need it on only one side.
+//! - A source that cannot have such a column gets a *fence*, an `OFFSET`, which nothing is pushed
 //!   through. The safe conjuncts on that source alone are repeated inside it.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,8 +15,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::ast::{Expr, ExprKind};
 
+use super::expr::is_comparison;
 use super::safety::{Class, Family};
-use super::{Piece, SourceId, Writer};
+use super::subquery::{may_join, tested_query};
+use super::{Piece, SourceId, Use, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
@@ -35,6 +37,20 @@ pub(super) struct Guard {
     pub opaque: bool,
 }
 
+/// A part of a conjunct that has been written aside.
+pub(super) struct Written {
+    pub pieces: Vec<Piece>,
+    pub class: Class,
+    /// The sources that it reads, of this `SELECT` and of one that it is joined to.
+    pub read: Vec<SourceId>,
+    /// Those of them of which it reads more than aggregates.
+    pub at_risk: Vec<SourceId>,
+    /// Whether it reads only an outer query's row, and is the same for all rows of this one.
+    pub is_outer: bool,
+    /// Whether it has no subquery and no volatile call.
+    pub is_simple: bool,
+}
+
 impl Writer<'_> {
     /// Writes a condition over the sources `in_sight`.
     pub(super) fn condition(
@@ -43,6 +59,7 @@ impl Writer<'_> {
         in_sight: &[SourceId],
         place: Place,
     ) -> Result<()> {
+        let mut all_gates = Vec::new();
         for (index, conjunct) in condition.conjuncts().into_iter().enumerate() {
             if index > 0 {
                 self.put(" AND ");
@@ -50,123 +67,141 @@ impl Writer<'_> {
             let start = self.out.len();
             let first_use = self.uses.len();
             let first_source = self.sources.len();
+            let hazards = self.tally.hazards;
             self.block.gates = (place != Place::OuterJoin).then(Vec::new);
             let safe = self.conjunct(conjunct, in_sight)?;
             let gates = self.block.gates.take().unwrap_or_default();
             if !safe {
                 self.tally.hazards += 1;
-                let outside = self.reads_outside(
-                    first_use,
-                    in_sight.iter().copied().min().unwrap_or(first_source),
-                );
-                self.tally.correlated_hazards += usize::from(outside);
                 if self.may_have_full_join && place != Place::OuterJoin {
                     self.imply_not_null(conjunct)?;
                 }
                 continue;
             }
             self.mark_keys(conjunct, start, first_use);
-            if place == Place::Where && first_source == self.sources.len() {
-                self.narrow(start, first_use, in_sight);
+            let is_plain = first_source == self.sources.len() && hazards == self.tally.hazards;
+            let is_copied =
+                place != Place::OuterJoin && is_plain && self.narrow(start, first_use, in_sight);
+            // The conditions in an `EXISTS` have been noted one by one.
+            if tested_query(conjunct).is_none() {
+                self.note_searches(first_use, first_source, in_sight, is_copied)?;
             }
-            for constant in gates {
-                self.tally.hazards += 1;
-                self.tally.gates += 1;
-                self.put(" AND ((");
-                self.out.extend(constant);
-                self.put(" IS NULL) IS NOT NULL)");
+            all_gates.extend(gates);
+        }
+        // They come last, so that the client's own tests of an outer row can spare them.
+        for constant in all_gates {
+            self.tally.hazards += 1;
+            self.tally.gates += 1;
+            if self.block.joined_to.is_some() {
+                self.block.outer_gates.push(constant.clone());
             }
+            self.put(" AND ((");
+            self.out.extend(constant);
+            self.put(" IS NULL) IS NOT NULL)");
         }
         Ok(())
     }
 
     /// If the safe conjunct written from `start` on reads one source only, it may go inside its
-    /// fence.
-    fn narrow(&mut self, start: usize, first_use: usize, in_sight: &[SourceId]) {
+    /// fence. Says whether it does.
+    fn narrow(&mut self, start: usize, first_use: usize, in_sight: &[SourceId]) -> bool {
         let read: BTreeSet<SourceId> =
             self.uses.iter().skip(first_use).map(|used| used.source).collect();
         if let Some(only) = read.first().filter(|only| read.len() == 1 && in_sight.contains(only))
             && let Some(source) = self.sources.get_mut(*only).filter(|source| !source.nullable)
         {
             source.narrowing.extend(self.out.get(start..).map(<[Piece]>::to_vec));
+            return true;
         }
+        false
     }
 
     /// Says whether the conjunct was safe as it stood.
     fn conjunct(&mut self, conjunct: &Expr, in_sight: &[SourceId]) -> Result<bool> {
-        let start = self.out.len();
-        let first_use = self.uses.len();
         let is_row = |side: &Expr| {
             matches!(side.kind, ExprKind::Row { .. } | ExprKind::Star(_) | ExprKind::Field(_, None))
         };
         let opaque = match &conjunct.kind {
             ExprKind::Infix(left, operator, right)
-                if operator == "=" && !is_row(left) && !is_row(right) =>
+                if is_comparison(operator) && !is_row(left) && !is_row(right) =>
             {
-                return self.equality([left, right], conjunct.at, in_sight);
+                return self.comparison([left, right], operator, conjunct.at, in_sight);
             }
             ExprKind::Infix(_, operator, _) => operator == "=" || operator == "<>",
             _ => true,
         };
-        let class = self.operand(conjunct)?;
-        if class.is_safe_test() || class == Class::Join && self.block.gates.is_some() {
-            return Ok(true);
-        }
-        let read = self.read_since(first_use, in_sight);
-        self.guard(start, if read.is_empty() { in_sight.to_vec() } else { read }, opaque)?;
-        Ok(false)
-    }
-
-    /// An unsafe equality between two sources is guarded side by side, so that it can still be
-    /// hashed. If Postgres moves it to one side's scan, it costs more than that side's filter, and
-    /// runs after it. Under an outer join the visibility column is counted as free, so there the
-    /// source is fenced.
-    fn equality(&mut self, sides: [&Expr; 2], at: usize, in_sight: &[SourceId]) -> Result<bool> {
-        let mut side = |(expr, other): (&Expr, &Expr)| {
-            let first_use = self.uses.len();
-            let (pieces, class) = self.aside(|writer| writer.side(expr, other))?;
-            Ok((pieces, class, self.read_since(first_use, in_sight)))
-        };
-        let [one, other] = sides;
-        let [left, right]: [Result<_>; 2] = [(one, other), (other, one)].map(&mut side);
-        let ((left, left_class, left_read), (right, right_class, right_read)) = (left?, right?);
-        let safe = self.compared(&left_class, &right_class);
-        let apart = !safe
-            && !left_read.is_empty()
-            && !right_read.is_empty()
-            && left_read.iter().all(|source| !right_read.contains(source));
+        let can_join = self.block.gates.is_some();
+        self.block.joins_with = (can_join && may_join(conjunct)).then(|| in_sight.to_vec());
+        let mut written = self.written(in_sight, |writer| writer.operand(conjunct))?;
         let start = self.out.len();
-        self.put("(");
-        self.out.extend(left);
-        if apart {
-            self.each_source(&[left_read.as_slice(), &right_read].concat(), |source| {
-                source.hashed = true
-            })?;
-            self.guard(start + 1, left_read.clone(), true)?;
+        self.out.append(&mut written.pieces);
+        let is_safe = written.class.is_safe_test() || written.class == Class::Join && can_join;
+        if !is_safe {
+            self.guard_whole(start, &[&written], in_sight, opaque)?;
         }
-        self.out.push(Piece::Mark(at));
-        self.operator("=")?;
-        let middle = self.out.len();
-        self.out.extend(right);
-        if apart {
-            self.guard(middle, right_read.clone(), true)?;
-        }
-        self.put(")");
-        if !safe && !apart {
-            let read = [left_read, right_read].concat();
-            self.guard(start, if read.is_empty() { in_sight.to_vec() } else { read }, true)?;
-        }
-        Ok(safe)
+        Ok(is_safe)
     }
 
-    fn read_since(&self, first_use: usize, in_sight: &[SourceId]) -> Vec<SourceId> {
-        let read: BTreeSet<SourceId> =
-            self.uses.iter().skip(first_use).map(|used| used.source).collect();
-        read.into_iter().filter(|source| in_sight.contains(source)).collect()
+    /// Writes a part of a conjunct aside, and finds what it reads.
+    pub(super) fn written(
+        &mut self,
+        in_sight: &[SourceId],
+        write: impl FnOnce(&mut Self) -> Result<Class>,
+    ) -> Result<Written> {
+        let first_use = self.uses.len();
+        let first_source = self.sources.len();
+        let (selects, volatile_calls) = (self.selects, self.tally.volatile_calls);
+        let (pieces, class) = self.aside(write)?;
+        let joined_to = self.block.joined_to.as_deref().unwrap_or_default();
+        let (mut read, mut at_risk) = (BTreeSet::new(), BTreeSet::new());
+        for used in self.uses.iter().skip(first_use) {
+            if in_sight.contains(&used.source) || joined_to.contains(&used.source) {
+                read.insert(used.source);
+                at_risk.extend((!self.is_aggregate(used)).then_some(used.source));
+            }
+        }
+        let is_steady = volatile_calls == self.tally.volatile_calls;
+        Ok(Written {
+            pieces,
+            class,
+            is_outer: is_steady && read.is_empty() && self.reads_outside(first_use, first_source),
+            is_simple: is_steady && selects == self.selects,
+            read: read.into_iter().collect(),
+            at_risk: at_risk.into_iter().collect(),
+        })
+    }
+
+    fn is_aggregate(&self, used: &Use) -> bool {
+        let column = self.sources.get(used.source).zip(used.ungrouped.as_ref());
+        column.is_some_and(|(source, (index, _))| source.aggregates.contains(index))
+    }
+
+    /// Guards the conjunct that was written from `start` on, and is made of `parts`.
+    pub(super) fn guard_whole(
+        &mut self,
+        start: usize,
+        parts: &[&Written],
+        in_sight: &[SourceId],
+        opaque: bool,
+    ) -> Result<()> {
+        if parts.iter().any(|part| !part.read.is_empty()) {
+            let at_risk = parts.iter().flat_map(|part| &part.at_risk).copied().collect();
+            return self.guard(start, at_risk, opaque);
+        }
+        // Postgres tries a test of an outer row once before any row here, as it does a gate.
+        let is_tried_first = self.block.gates.is_some()
+            && parts.iter().any(|part| part.is_outer)
+            && parts.iter().all(|part| part.is_outer || part.class.is_constant());
+        if is_tried_first { Ok(()) } else { self.guard(start, in_sight.to_vec(), opaque) }
     }
 
     /// Guards what has been written from `start` on.
-    fn guard(&mut self, start: usize, mut sources: Vec<SourceId>, opaque: bool) -> Result<()> {
+    pub(super) fn guard(
+        &mut self,
+        start: usize,
+        mut sources: Vec<SourceId>,
+        opaque: bool,
+    ) -> Result<()> {
         sources.sort_unstable();
         sources.dedup();
         self.each_source(&sources, |source| source.at_risk = true)?;

@@ -11,6 +11,7 @@ use pactgate_sql::syntax::{quote_identifier, quote_literal};
 use super::asked::is_catalog_type;
 use super::listed::beside_datasets;
 use super::safety::{Class, Family};
+use super::scalar::series_family;
 use super::{Hole, Piece, Writer};
 use crate::dialect::postgres::view::qualified;
 
@@ -31,7 +32,7 @@ impl Writer<'_> {
             return Ok(Class::UNKNOWN);
         }
         let function = self.function(call)?;
-        let aggregate = call.over.is_none() && call.is_built_in() && allowed::is_aggregate(name);
+        let aggregate = is_aggregate(call);
         self.block.aggregated |= aggregate;
         self.tally.stray_aggregates += usize::from(self.is_configured(call).is_some());
         self.tally.volatile_calls +=
@@ -89,7 +90,8 @@ impl Writer<'_> {
             {
                 Class::Other(Some(Family::Numeric))
             }
-            _ => Class::UNKNOWN,
+            ("generate_series", [first, last, _], _) => Class::Other(series_family([first, last])),
+            _ => self.function_result(call, &arguments),
         })
     }
 
@@ -318,6 +320,11 @@ impl Writer<'_> {
         };
         path.iter().find(is_used_in).cloned()
     }
+}
+
+/// Whether it calls a built-in aggregate, and not over a window.
+pub(super) fn is_aggregate(call: &Call) -> bool {
+    call.over.is_none() && call.is_built_in() && allowed::is_aggregate(&call.name)
 }
 
 /// The call, if it is one of `pg_typeof`.

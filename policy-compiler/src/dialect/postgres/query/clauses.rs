@@ -1,5 +1,7 @@
 //! A whole query: its CTEs, its body, its order and its limits.
 
+use std::collections::BTreeSet;
+
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::{self, Body, ExprKind, Query};
 use pactgate_sql::syntax::scope::{self, Column};
@@ -17,6 +19,8 @@ pub(super) struct Outputs {
     pub open: bool,
     /// Its sources, where it is a plain `SELECT` that can pass on their visibility.
     pub inner: Option<Vec<SourceId>>,
+    /// The positions of those that are its own aggregates.
+    pub aggregates: BTreeSet<usize>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,7 +117,8 @@ impl Writer<'_> {
         source: Option<SourceId>,
         outermost: bool,
     ) -> Result<Outputs> {
-        let outer_block = std::mem::take(&mut self.block);
+        let mut outer_block = std::mem::take(&mut self.block);
+        self.block.joined_to = outer_block.joins_with.take();
         self.block.is_outermost = outermost;
         let outer_ctes = self.ctes.len();
         if let Some(with) = &query.with {
@@ -137,7 +142,10 @@ impl Writer<'_> {
                     .and_then(|outputs| self.ordered(outputs, query))?
             }
         };
-        self.block = outer_block;
+        let own_block = std::mem::replace(&mut self.block, outer_block);
+        if let Some(gates) = &mut self.block.gates {
+            gates.extend(own_block.outer_gates);
+        }
         self.ctes.truncate(outer_ctes);
         Ok(outputs)
     }
@@ -161,13 +169,15 @@ impl Writer<'_> {
                     let mut first = outputs.clone().renamed(Some(&cte.alias))?;
                     // The columns that a traversal adds can be named here, but are not in `*`.
                     first.open |= cte.traversal.is_some();
+                    // Later rows are not the stored values that the first were.
+                    first.columns.iter_mut().for_each(|column| column.value.id = None);
                     self.declared_cte(index)?.outputs = first;
                     merged = Some(outputs);
                 }
                 (None, None) => merged = Some(outputs),
             }
         }
-        Ok(Outputs { inner: None, ..merged.unwrap_or_default() })
+        Ok(Outputs { inner: None, aggregates: BTreeSet::new(), ..merged.unwrap_or_default() })
     }
 
     fn values(&mut self, rows: &[Vec<ast::Expr>]) -> Result<Outputs> {
@@ -185,7 +195,8 @@ impl Writer<'_> {
             let open = row
                 .iter()
                 .any(|value| matches!(value.kind, ExprKind::Star(_) | ExprKind::Field(_, None)));
-            Ok(Outputs { columns: (1..).zip(classes).map(column).collect(), open, inner: None })
+            let columns = (1..).zip(classes).map(column).collect();
+            Ok(Outputs { columns, open, ..Outputs::default() })
         });
         self.scope.levels.pop();
         let merged = rows?.into_iter().reduce(|mut merged, row| {

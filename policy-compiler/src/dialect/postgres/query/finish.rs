@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pactgate_sql::error::{Result, SqlError};
 use pactgate_sql::syntax::{PRIVATE_PREFIX, quote_identifier};
 
-use super::{Piece, Source, SourceId, SourceKind, Writer, unknown_source};
+use super::{FENCE, Piece, Source, SourceId, SourceKind, Writer, unknown_source};
 use crate::dialect::postgres::template::Template;
 use crate::dialect::postgres::view::{SALT, SALT_QUERY, ViewSql};
 use crate::view::{Reads, View};
@@ -36,6 +36,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn finish(mut self) -> Result<(Template, Reads)> {
+        self.settle_join_keys()?;
         let protections = self.protections()?;
         let has = |id: &SourceId, protection| protections.get(*id) == Some(&protection);
         let others_at_risk = self.tally.filtered > 0 && self.sources.len() > 1;
@@ -54,21 +55,31 @@ impl Writer<'_> {
         let mut waiting: Vec<&Piece> = self.out.iter().rev().collect();
         let keyword = Piece::Text(" WHERE true".into());
         let conjunction = Piece::Text(" AND ".into());
-        let fence = Piece::Text(" OFFSET 0)".into());
+        let fence = Piece::Text(format!("{FENCE})").into());
+        let (comma, space) = (Piece::Text(", ".into()), Piece::Text(" ".into()));
+        let keys = |id: &SourceId| self.sources.get(*id).map(|source| source.keys.concat());
         while let Some(piece) = waiting.pop() {
             match piece {
                 Piece::Text(text) => template.text(text),
                 Piece::Hole(hole) => template.hole(*hole),
                 Piece::Mark(token) => template.mark(self.context.reader.as_written(*token)),
-                Piece::Salt { has_with } if salted => {
-                    let [before, after] = if *has_with { ["", ", "] } else { ["WITH ", " "] };
-                    template
-                        .policy(&format!("{before}{SALT} AS MATERIALIZED ({SALT_QUERY}){after}"));
+                Piece::Salt { has_with } if salted || !self.once.is_empty() => {
+                    template.text(if *has_with { "" } else { "WITH " });
+                    if salted {
+                        template.policy(&format!("{SALT} AS MATERIALIZED ({SALT_QUERY})"));
+                        template.text(if self.once.is_empty() { "" } else { ", " });
+                    }
+                    waiting.push(if *has_with { &comma } else { &space });
+                    waiting.extend(self.once.iter().flatten().rev());
+                }
+                Piece::JoinKey(index) => {
+                    let key = self.join_keys.get(*index);
+                    template.text(&key.ok_or_else(|| SqlError::internal("a key is lost"))?.sql);
                 }
                 Piece::View(id) => template.policy(&self.view(*id, protections.get(*id).copied())?),
                 Piece::Listed(id) => template.text(&self.listed(*id)?),
                 Piece::FenceStart(id) if has(id, Protection::Fence) => {
-                    template.text("(SELECT * FROM ")
+                    template.text(&format!("(SELECT *{} FROM ", keys(id).unwrap_or_default()))
                 }
                 Piece::FenceEnd(id) if has(id, Protection::Fence) => {
                     let source = self.sources.get(*id).filter(|source| source.alias.is_some());
@@ -97,7 +108,9 @@ impl Writer<'_> {
                 }
                 Piece::Star { sources, plain, expanded } => {
                     let has_more = |id: &SourceId| {
-                        has(id, Protection::Column) || self.lists_system_columns(*id)
+                        has(id, Protection::Column)
+                            || self.lists_system_columns(*id)
+                            || keys(id).is_some_and(|keys| !keys.is_empty())
                     };
                     template.text(if sources.iter().any(has_more) { expanded } else { plain });
                 }
@@ -223,7 +236,7 @@ impl Writer<'_> {
             if *only { "ONLY " } else { "" },
             sql.from,
             filter,
-            if is_sealed { " OFFSET 0" } else { "" },
+            if is_sealed { FENCE } else { "" },
         ))
     }
 }
@@ -234,6 +247,10 @@ fn not_in_this_style(view: &View) -> SqlError {
         view.dataset.name
     ))
     .with_hint("What it shows could depend on them. Reset them to their defaults.")
+}
+
+pub(super) fn is_fenced(source: &Source) -> bool {
+    protection(source) == Protection::Fence
 }
 
 fn protection(source: &Source) -> Protection {

@@ -55,7 +55,8 @@ impl Writer<'_> {
             self.subquery_starts.len(),
             self.sources.len() - self.subquery_starts.last().unwrap_or(&0),
         );
-        self.sources.push(Source { kind, label, ..Source::default() });
+        let is_nested = !self.block.is_outermost;
+        self.sources.push(Source { kind, label, is_nested, ..Source::default() });
         self.sources.len() - 1
     }
 
@@ -73,6 +74,7 @@ impl Writer<'_> {
                 return Err(not_a_table());
             }
             self.tally.hazards += 1;
+            self.tally.cte_reads += 1;
             self.tally.filtered += usize::from(cte.exposed);
             let mut outputs = cte.outputs.renamed(alias)?;
             let id = self.add_source(match cte.recursive {
@@ -80,6 +82,7 @@ impl Writer<'_> {
                 false => SourceKind::Query { exposed: cte.exposed, inner: None },
             });
             outputs.columns.iter_mut().for_each(|column| column.value.computed &= !cte.recursive);
+            self.each_source(&[id], |source| source.aggregates.clone_from(&outputs.aggregates))?;
             self.out.extend([
                 Piece::FenceStart(id),
                 Piece::Text(cte.private_name.into()),
@@ -206,7 +209,10 @@ impl Writer<'_> {
         let reads_left = first_local.is_some_and(|first| {
             self.uses.iter().skip(first_use).any(|used| (*first..id).contains(&used.source))
         });
-        self.each_source(&[id], |source| source.fenced = reads_left)?;
+        self.each_source(&[id], |source| {
+            source.fenced = reads_left;
+            source.aggregates.clone_from(&outputs.aggregates);
+        })?;
         Ok(range(id, &shown, outputs))
     }
 
@@ -258,7 +264,7 @@ impl Writer<'_> {
                 Outputs {
                     columns: defined.collect(),
                     open: calls.iter().any(|(_, defined)| defined.is_empty()),
-                    inner: None,
+                    ..Outputs::default()
                 }
             }
         };
@@ -298,6 +304,7 @@ impl Writer<'_> {
         if let JoinCondition::Using(names) = condition {
             [&mut left, &mut right].into_iter().for_each(|side| assume_columns(side, names));
         }
+        let first_use = self.uses.len();
         let mut shared = Vec::new();
         let mut safe = !blind;
         let mut columns = scope::join_columns(condition, [&left, &right], |name, one, other| {
@@ -309,6 +316,7 @@ impl Writer<'_> {
                 && families.is_some_and(|(a, b)| a.compares_with(b));
             Ok(merged(join.kind, one, other))
         })?;
+        self.note_searches(first_use, self.sources.len(), &[], false)?;
         self.put(if blind { " NATURAL" } else { "" });
         self.put(match join.kind {
             JoinKind::Inner => " JOIN ",

@@ -30,7 +30,7 @@ impl Writer<'_> {
             }
             _ => false,
         };
-        let Some(key) = self.key(first_use) else { return };
+        let Some(key) = self.only_key(first_use) else { return };
         let is_integer = INTEGERS.iter().any(|ty| ty.oid() == key.type_oid);
         if looks_up {
             for piece in self.out.iter_mut().skip(start) {
@@ -44,7 +44,7 @@ impl Writer<'_> {
     }
 
     /// The one column that has been used since `first_use`, if it is a key.
-    fn key(&self, first_use: usize) -> Option<&TableColumn> {
+    fn only_key(&self, first_use: usize) -> Option<&TableColumn> {
         // `GROUP BY` and `DISTINCT` match whole expressions, and `$1` does not match `$2`.
         // A client's own `$1` must stay its own.
         if !self.subquery_starts.is_empty() || self.has_parameters {

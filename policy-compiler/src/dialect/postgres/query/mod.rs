@@ -10,13 +10,14 @@
 //!
 //! SELECT id FROM (SELECT id, quantity, region = 'EU' AS visible
 //!                 FROM orders WHERE region = 'EU') orders
-//! WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity > 1 END
+//! WHERE id = 7 AND CASE WHEN visible THEN 10 / quantity END > 1
 //! ```
 
 mod asked;
 mod barrier;
 mod call;
 mod clauses;
+mod comparison;
 mod expr;
 mod finish;
 mod form;
@@ -26,8 +27,10 @@ mod listed;
 mod names;
 mod safety;
 mod sample;
+mod scalar;
 mod select;
 mod strict;
+mod subquery;
 mod type_names;
 mod unsealed;
 
@@ -41,7 +44,7 @@ use pactgate_sql::allowed;
 use pactgate_sql::error::{Result, SqlError, SqlState};
 use pactgate_sql::syntax::ast::Query;
 use pactgate_sql::syntax::scope::Scope;
-use pactgate_sql::syntax::{TokenReader, quote_identifier};
+use pactgate_sql::syntax::{Kind, TokenReader, quote_identifier};
 
 use super::template::{Hole, Template, write_token};
 use super::view::PrintedViews;
@@ -90,6 +93,10 @@ fn unknown_source() -> SqlError {
 
 const MAX_COLUMN_MENTIONS: usize = 500_000;
 
+/// Ends a subquery that nothing is pushed into. A bare `0` would be cast, and PostgreSQL would
+/// then take it for a real offset, under which no scan is parallel.
+const FENCE: &str = " OFFSET '0'";
+
 /// The index of a [`Source`].
 type SourceId = usize;
 
@@ -123,6 +130,8 @@ enum Piece {
     },
     GuardStart(usize),
     GuardEnd(usize),
+    /// One of the [`comparison::JoinKey`]s.
+    JoinKey(usize),
 }
 
 /// A table, subquery or function in `FROM`.
@@ -150,6 +159,14 @@ struct Source {
     alias: Option<String>,
     /// Safe conditions on it alone, which are repeated inside its fence.
     narrowing: Vec<Vec<Piece>>,
+    /// The join keys that its fence adds to its columns, each after a comma.
+    keys: Vec<String>,
+    /// A condition or a limit could search it, but not through a fence.
+    searched: bool,
+    /// It is in a subquery, which the conditions of another query may reach.
+    is_nested: bool,
+    /// Its columns that are aggregates. A condition on these alone stays above the grouping.
+    aggregates: BTreeSet<usize>,
 }
 
 #[derive(Debug, Default)]
@@ -212,11 +229,10 @@ struct Use {
 struct Tally {
     /// Anything that could raise an error while it runs.
     hazards: usize,
-    /// Those in a condition that reads an outer query.
-    correlated_hazards: usize,
     /// Aggregates that may belong to another query than the one that they stand in.
     stray_aggregates: usize,
     gates: usize,
+    cte_reads: usize,
     volatile_calls: usize,
     /// Sources that may hide rows.
     filtered: usize,
@@ -229,6 +245,14 @@ struct Writer<'a> {
     sources: Vec<Source>,
     uses: Vec<Use>,
     guards: Vec<barrier::Guard>,
+    join_keys: Vec<comparison::JoinKey>,
+    /// The subqueries that were moved to the statement's `WITH`, to be evaluated once.
+    once: Vec<Vec<Piece>>,
+    /// How many of the subqueries being written stand outside a condition. PostgreSQL may have to
+    /// match those with a key of `GROUP BY`, so nothing is moved out of them.
+    matched_subqueries: usize,
+    /// Whether a parameter is used twice. Its first use types it, so no use may be moved.
+    repeats_parameters: bool,
     ctes: Vec<clauses::Cte>,
     block: select::Block,
     tally: Tally,
@@ -259,6 +283,7 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn new(context: RewriteContext<'a>, doubted: BTreeSet<usize>) -> Self {
         let tokens = context.reader.statement.tokens;
+        let parameters = tokens.iter().filter(|token| token.kind == Kind::Parameter);
         Self {
             context,
             out: Vec::new(),
@@ -266,6 +291,10 @@ impl<'a> Writer<'a> {
             sources: Vec::new(),
             uses: Vec::new(),
             guards: Vec::new(),
+            join_keys: Vec::new(),
+            once: Vec::new(),
+            matched_subqueries: 0,
+            repeats_parameters: parameters.count() > context.reader.statement.parameter_count(),
             ctes: Vec::new(),
             block: select::Block::default(),
             tally: Tally::default(),

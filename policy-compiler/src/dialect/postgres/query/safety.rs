@@ -27,7 +27,8 @@ pub(super) enum Family {
 /// What an expression is, for the barrier.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Class {
-    /// A stored or masked value. With no family, only a test for NULL is safe.
+    /// A stored or masked value, or an expression of such that cannot fail. With no family, only a
+    /// test for NULL is safe.
     Column(Option<Family>),
     /// A string or NULL, which takes the other side's type when the statement is parsed.
     Untyped,
@@ -146,6 +147,20 @@ impl Class {
         matches!(
             self,
             Self::Untyped | Self::Open(_) | Self::Number | Self::Constant { .. } | Self::Array(_)
+        )
+    }
+
+    /// Whether it is a single value of a known kind, which can be evaluated for any row.
+    pub fn cannot_fail(&self) -> bool {
+        matches!(
+            self,
+            Self::Column(Some(_))
+                | Self::Untyped
+                | Self::Open(_)
+                | Self::Number
+                | Self::Constant { late: false, .. }
+                | Self::Test
+                | Self::Aggregate(_)
         )
     }
 

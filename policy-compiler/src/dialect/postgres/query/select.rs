@@ -7,7 +7,7 @@ use pactgate_sql::syntax::scope::{Column, check_width};
 use pactgate_sql::syntax::{Kind, quote_identifier};
 
 use super::barrier::Place;
-use super::call::type_asked_for;
+use super::call::{is_aggregate, type_asked_for};
 use super::clauses::{Output, Outputs};
 use super::listed::beside_datasets;
 use super::safety::Class;
@@ -18,6 +18,12 @@ use super::{Field, Piece, SourceId, SourceKind, Use, Writer};
 pub(super) struct Block {
     /// Inside a conjunct of `WHERE` or `ON`: the late constants that need a gate.
     pub gates: Option<Vec<Vec<Piece>>>,
+    /// Inside a conjunct that PostgreSQL may turn into a join: the sources in its sight.
+    pub joins_with: Option<Vec<SourceId>>,
+    /// If this is the query of such an `EXISTS`: those sources, which its guards then read too.
+    pub joined_to: Option<Vec<SourceId>>,
+    /// Its gates, for the outer condition to repeat. In an anti-join they would come too late.
+    pub outer_gates: Vec<Vec<Piece>>,
     /// Inside an operand of `OR`.
     pub in_alternative: bool,
     pub aggregated: bool,
@@ -123,7 +129,14 @@ impl Writer<'_> {
             (!plain || !query.order_by.is_empty()) && !has_plain_keys(select, query);
         self.tally.hazards +=
             usize::from(!plain || !select.windows.is_empty() || !query.order_by.is_empty());
-        Ok(Outputs { inner: plain.then_some(in_sight), ..listed.outputs })
+        if plain && query.limit.is_some() {
+            self.each_source(&in_sight, |source| source.searched = true)?;
+        }
+        let mut outputs = Outputs { inner: plain.then_some(in_sight), ..listed.outputs };
+        if outputs.open || stray_aggregates != self.tally.stray_aggregates {
+            outputs.aggregates.clear();
+        }
+        Ok(outputs)
     }
 
     fn items(&mut self, items: &[Item]) -> Result<Listed> {
@@ -170,6 +183,9 @@ impl Writer<'_> {
         };
         if alias.is_some() || is_asked || !matches!(expr.kind, ExprKind::Name(_)) {
             self.put(format!(" AS {}", quote_identifier(name)));
+        }
+        if matches!(&expr.kind, ExprKind::Call(call) if is_aggregate(call)) {
+            listed.outputs.aggregates.insert(listed.fields.len());
         }
         listed.outputs.columns.push(Column {
             name: name.to_owned(),
