@@ -12,7 +12,6 @@ use postgres_protocol::message::frontend;
 use super::connection::Connection;
 use super::errors::{ServerError, connection_lost};
 use super::statements::Columns;
-use super::versions;
 use crate::engine::{
     Arguments, Cursor, Description, Failure, Output, Probe, Progress, Query, format_of,
 };
@@ -33,7 +32,7 @@ pub(super) struct Text<'a> {
     pub keys: &'a [String],
     /// Whether it stays prepared on the connection.
     pub kept: bool,
-    /// The query that goes before it: behind a pooler, or to learn the server's version.
+    /// Behind a pooler, the query that goes before it.
     pub preamble: Option<&'a str>,
 }
 

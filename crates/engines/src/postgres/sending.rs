@@ -5,7 +5,7 @@ use pactgate_sql::error::{SqlError, SqlState};
 use super::connection::Connection;
 use super::errors::ServerError;
 use super::exchange::{Reply, Request, Text, exchange};
-use super::{Postgres, session, versions};
+use super::{Postgres, session};
 use crate::engine::{Failure, Output, Query};
 
 /// Behind a pooler, the query that gives a transaction the client's settings.
