@@ -198,11 +198,11 @@ impl Views {
         let computed: Vec<(usize, &String)> = columns
             .filter(|(number, _)| plain.total.get(number.saturating_sub(1)) != Some(&true))
             .collect();
-        let total = view.columns.iter().filter_map(|(number, column)| {
-            plain.total.get(number.checked_sub(1)?)?.then(|| column.name.clone())
-        });
+        let is_total =
+            |number: usize| number.checked_sub(1).and_then(|at| plain.total.get(at)) == Some(&true);
+        let total = view.columns.iter().filter(|(number, _)| is_total(*number));
         table.plain_view = Some(Arc::new(PlainView {
-            safe_columns: total.collect(),
+            safe_columns: total.map(|(_, column)| column.name.clone()).collect(),
             joins: plain.joins,
             is_unchanged: premises.sql(view, &computed),
         }));
