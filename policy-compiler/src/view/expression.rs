@@ -183,11 +183,13 @@ impl<'a> Expressions<'a> {
         let rules = decision.grants.iter().chain(&decision.restrictions);
         let mut conditions = rules.filter_map(|rule| rule.written.rows.as_ref());
         let reads = self.reads.borrow();
-        let read = reads.datasets.iter().filter_map(|other| policy.datasets.get(other));
+        let mut read = reads.datasets.iter().filter_map(|other| policy.datasets.get(other));
         self.follows_computed.get()
             || conditions
                 .any(|rows| dataset.object.mentioned(&rows.value).into_iter().any(is_virtual))
-            || read.flat_map(|other| &other.columns).any(|column| column.physical.is_virtual)
+            || read.any(|other| {
+                other.table.is_view || other.columns.iter().any(|column| column.physical.is_virtual)
+            })
     }
 
     /// Binds a rule's `rows`. A row must pass for every version of the principal.
