@@ -70,9 +70,6 @@ impl Derivation<'_> {
             let source = &self.source.name;
             return Some(format!("`{own}` shows `{theirs}`, which dataset `{source}` leaves out"));
         }
-        if let Some(misread) = self.misread() {
-            return Some(misread);
-        }
         if self.columns.is_empty() && std::ptr::eq(self.derived, self.source)
             || self.is_ruled_alike()
         {
@@ -98,7 +95,7 @@ impl Derivation<'_> {
     }
 
     /// Finds a company's `rows` that is on both, and means another column here than there.
-    fn misread(&self) -> Option<String> {
+    pub fn misread(&self) -> Option<String> {
         let Self { derived, source, .. } = self;
         let is_shared =
             |rule: &&Rule| source.rules().any(|other| Arc::ptr_eq(&rule.written, &other.written));

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::{Link, Source, Table};
 use pactgate_sql::syntax::quote_if_needed;
+use pactgate_sql::value::Type;
 
 use super::unit;
 use crate::policy::rule::Treatment;
@@ -184,7 +185,7 @@ fn each<'a>(policy: &'a Policy, mut visit: impl FnMut(Derivation<'a>)) {
                     derived,
                     source,
                     columns,
-                    copies: paired(derived, source, &read.copies),
+                    copies: copied(derived, source, read),
                     unlisted,
                     ungranted,
                     shares_storage: is_own,
@@ -234,6 +235,27 @@ fn unlisted(
     })
 }
 
+/// The pairs of columns on which a condition picks the same rows. Their names must match in case
+/// too, and their types compare alike, as `citext` and `text` do not.
+fn copied(derived: &Dataset, source: &Dataset, read: &Source) -> BTreeSet<(ColumnId, ColumnId)> {
+    let mut pairs = paired(derived, source, &read.copies);
+    if source.missing.is_some() || !source.contract.is_served() {
+        return pairs;
+    }
+    pairs.retain(|(own, theirs)| {
+        derived.columns.get(*own).zip(source.columns.get(*theirs)).is_some_and(|(own, theirs)| {
+            let (own, theirs) = (&own.physical, &theirs.physical);
+            let compare_alike = own.ty == theirs.ty
+                || own.ty.is_integer() && theirs.ty.is_integer()
+                || matches!((&own.ty, &theirs.ty), (Type::Numeric(_), Type::Numeric(_)));
+            compare_alike
+                && own.collation == theirs.collation
+                && read.copies.contains(&(own.name.clone(), theirs.name.clone()))
+        })
+    });
+    pairs
+}
+
 fn paired(
     derived: &Dataset,
     source: &Dataset,
@@ -271,7 +293,11 @@ pub(super) fn doubts(policy: &Policy) -> Vec<Doubt<'_>> {
             let hint = "give it the same labels and rules, keep the grant off it, or list it under \
                         the database's `accept_review`; for two roles together, the source's \
                         restriction can have one under `except_roles`";
-            found.extend(derivation.excess().map(|reason| Doubt {
+            let to_copy = "have the view select that column as it is, or list this dataset under \
+                           the database's `accept_review`";
+            let misread = derivation.misread().map(|reason| (reason, to_copy));
+            let doubt = misread.or_else(|| Some((derivation.excess()?, hint)));
+            found.extend(doubt.map(|(reason, hint)| Doubt {
                 dataset,
                 support: Support::ReviewRequired,
                 reason,
