@@ -52,7 +52,8 @@ fn shelve<'a>(
     let place = folder.join(shelf.0);
     files::make_folder(&place)?;
     let mut missing = Vec::new();
-    for (digest, text) in texts {
+    // Two databases can have the same contract.
+    for (digest, text) in BTreeMap::from_iter(texts) {
         if !path_of(folder, shelf, digest).try_exists()? {
             missing.push((format!("{digest}.{}", shelf.1), text.as_bytes()));
         }
