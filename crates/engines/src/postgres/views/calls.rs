@@ -115,7 +115,7 @@ fn text(constant: &Node<'_>) -> Option<Vec<u8>> {
 }
 
 /// Whether it is a constant number of days, or an interval, of no more than a century in each part.
-/// The bytes are read as a little-endian server has them.
+/// Only a little-endian server has calls whose risk is [`Risk::Shift`].
 fn is_short(constant: &Node<'_>) -> Option<bool> {
     let bytes = bytes(constant)?;
     let count = |at: usize| {

@@ -12,7 +12,11 @@ WITH known AS (
     CASE WHEN prosrc IN ('textlike', 'textnlike') THEN 'pattern'
       WHEN prokind = 'a' AND proname IN ('sum', 'avg') AND proargtypes[0] = 1700 THEN 'sum'
       WHEN prosrc = 'now' THEN 'clock'
-      WHEN prosrc ~ '^((date|timestamp|timestamptz)_(pl|mi)_interval|date_(pli|mii))$' THEN 'shift'
+      WHEN prosrc ~ '^((date|timestamp|timestamptz)_(pl|mi)_interval|date_(pli|mii))$' AND (
+        -- A step's size is read from its bytes, so the server must be little-endian, as this `true` shows.
+        SELECT bool_or(strpos(proargdefaults::text, ':constvalue 1 [ 1 0 ') > 0)
+        FROM pg_proc WHERE proname = 'jsonb_set' AND oid < 10000
+      ) THEN 'shift'
       WHEN prosrc IN ('timestamp_trunc', 'timestamptz_trunc') THEN 'truncation'
       WHEN prosrc ~ '^(date|timestamp|timestamptz)_(date|timestamp|timestamptz)$' THEN 'conversion'
       WHEN provolatile = 'i' AND prokind = 'f' THEN 'row'
