@@ -147,13 +147,11 @@ async fn a_changed_view_is_not_read_by_its_old_judgement() {
         let ana = proxy.client("ana", "postgres").await;
         ask(&ana, "begin isolation level repeatable read; select count(*) from kinds").await.rows();
         database.run(&change).await;
-        assert_eq!(ask(&ana, "select size from nested where id = 12").await.error().0, "55000");
+        let first = ask(&ana, "select size from nested where id = 12").await.joined(" ");
+        assert_ne!(first, "55000", "{change}");
         ask(&ana, "rollback").await.rows();
-        eventually("a new survey", async || {
-            let seen = reply(&proxy, "select size from nested where id = 12").await.joined(" ");
-            seen != "55000"
-        })
-        .await;
+        let other = reply(&proxy, "select size from nested where id = 15").await.joined(" ");
+        assert_eq!(first, other, "{change}");
         assert_eq!(
             reply(&proxy, "select size from nested where id = 12").await,
             reply(&proxy, "select size from nested where id = 15").await,
@@ -163,17 +161,74 @@ async fn a_changed_view_is_not_read_by_its_old_judgement() {
 }
 
 #[tokio::test]
+async fn the_first_query_of_a_replaced_view_gets_its_answer() {
+    let database = spoiled("false", "").await;
+    let proxy = governed(&database, &["nested"], FILTERS[0]).start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let lookup = "select id from nested where id in (12, 13)";
+    for (before, sql) in [
+        ("select 1", lookup.to_owned()),
+        ("begin isolation level repeatable read; savepoint s; table kinds", lookup.to_owned()),
+        ("begin", format!("declare c cursor for {lookup}; fetch 1 from c")),
+    ] {
+        ask(&ana, before).await.rows();
+        database.run("create or replace view nested as select * from chosen").await;
+        assert_eq!(ask(&ana, &sql).await.rows(), ["13"], "{before}");
+        assert_eq!(ask(&ana, lookup).await.rows(), ["13"], "{before}");
+        ask(&ana, "rollback").await.rows();
+    }
+}
+
+#[tokio::test]
+async fn a_view_that_is_missing_while_another_is_read_again_comes_back() {
+    let database = spoiled("false", "").await;
+    let proxy = governed(&database, &["nested", "barred"], FILTERS[0]).start().await;
+    let more = "create or replace view nested as select * from chosen where id > 12";
+    database.run(&format!("drop view barred; {more}")).await;
+    let reloads = || proxy.log().matches("policy reloaded").count();
+    let before = reloads();
+    eventually("a new survey", async || {
+        assert_eq!(reply(&proxy, "select id from nested where id = 13").await.rows(), ["13"]);
+        reloads() > before
+    })
+    .await;
+    database.run("create view barred as select * from chosen").await;
+    assert_eq!(reply(&proxy, "select id from barred where id = 13").await.rows(), ["13"]);
+}
+
+#[tokio::test]
+async fn a_mapping_view_that_fails_shows_neither_a_hidden_row_nor_its_own() {
+    let views = "
+        create table codes as select 'red' as team, 'HIDDEN' as code;
+        create view failing as select team from codes where code::int > 0;
+        create view mapping as select team from teams";
+    let database = spoiled("false", views).await;
+    let setup = |block: &str| {
+        Setup::on_postgres(&database)
+            .contract("failing", "team", "")
+            .contract("mapping", "team", "")
+            .contract("items", "id; team", &format!("grants: [{{roles: [staff], {block}}}]"))
+    };
+    let proxy = setup("rows: team in (select team from failing)").start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let hidden = ask(&ana, "select id from items where id = 15").await.error();
+    assert_eq!(ask(&ana, "select id from items where id = 999").await.error(), hidden);
+    assert!(!hidden.1.contains("HIDDEN"), "{hidden:?}");
+
+    let plain = setup("rows: team in (select team from mapping)");
+    let plan = plan(&database, &plain, "select team from items where id = 13").await;
+    let mut on_scans = plan.lines().skip_while(|line| !line.contains(" on items"));
+    assert!(on_scans.any(|line| line.contains("id = 13")), "{plan}");
+}
+
+#[tokio::test]
 async fn a_change_that_was_rolled_back_refuses_nothing() {
     let database = spoiled("false", "").await;
     let proxy = governed(&database, &["chosen"], FILTERS[0]).start().await;
     database.run("begin; drop view chosen cascade; rollback").await;
     assert_eq!(reply(&proxy, "select id from chosen where id = 13").await.rows(), ["13"]);
-    // Other tests' transactions hold a snapshot's oldest one back.
-    eventually("an answer under one snapshot", async || {
-        let sql = "begin isolation level repeatable read; select id from chosen where id = 13";
-        reply(&proxy, sql).await.joined(" ") == "13"
-    })
-    .await;
+    let sql = "begin isolation level repeatable read; select id from chosen where id = 13";
+    assert_eq!(reply(&proxy, sql).await.rows(), ["13"]);
 }
 
 #[tokio::test]
@@ -187,11 +242,12 @@ async fn a_shared_filter_must_read_the_very_column_of_the_source() {
         ("mixed", "select id, coalesce(home, team) as team from people", "55000"),
         ("paired", "select a.id, b.team from people a, people b", "55000"),
         ("halved", "select id, team from people union select id, home from people", "55000"),
+        ("cased", "select id, \"Team\" as team from people", "55000"),
         ("deeper", "select id, team from renamed", "55000"),
     ];
     let database = Database::with(
-        "create table people (id int, team text, home text);
-         insert into people values (1, 'red', 'blue'), (2, 'blue', 'red')",
+        "create table people (id int, team text, home text, \"Team\" text);
+         insert into people values (1, 'red', 'blue', 'blue'), (2, 'blue', 'red', 'red')",
     )
     .await;
     let mut setup = Setup::on_postgres(&database).contract("people", "id; team; home", "");
@@ -207,4 +263,5 @@ async fn a_shared_filter_must_read_the_very_column_of_the_source() {
         let sql = format!("select id from {name}");
         assert_eq!(reply(&proxy, &sql).await.joined(" "), expected, "{name}");
     }
+    assert!(proxy.log().contains("select that column as it is"), "{}", proxy.log());
 }

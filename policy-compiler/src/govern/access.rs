@@ -15,6 +15,7 @@ use crate::view::{Moment, Views};
 pub struct Access {
     pub(super) namespace: Arc<Namespace>,
     pub(super) printed: PrintedViews,
+    pub(super) printed_sealed: PrintedViews,
 }
 
 /// It shows none of its views, which hold the rules, the principal's values and the mask key's SQL.
@@ -92,7 +93,11 @@ impl Policy {
     /// The policy as it applies to `principal` in a session.
     pub fn access_in(self: &Arc<Self>, principal: Principal, session: Session) -> Arc<Access> {
         let namespace = Namespace::new(Views::new(Arc::clone(self), principal, session));
-        Arc::new(Access { namespace: Arc::new(namespace), printed: PrintedViews::default() })
+        Arc::new(Access {
+            namespace: Arc::new(namespace),
+            printed: PrintedViews::default(),
+            printed_sealed: PrintedViews::sealed(),
+        })
     }
 
     /// The key under which principals may share an [`Access`].

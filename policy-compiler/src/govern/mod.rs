@@ -38,6 +38,7 @@ use serde_json::value::RawValue;
 use crate::dialect::engine_sql::EngineSql;
 use crate::dialect::postgres::query::{self as postgres, RewriteContext};
 use crate::dialect::postgres::template::{Origin, Parameterised, Template};
+use crate::dialect::postgres::view::PrintedViews;
 use crate::policy::Dialect;
 use crate::view::{Context, Reads};
 pub use access::{Access, Entitlement};
@@ -57,6 +58,8 @@ pub struct Rewrite {
     record: Record,
     inputs: Option<Arc<Inputs>>,
     is_quick: AtomicBool,
+    /// See [`Governed::sealed`].
+    sealed: Option<Arc<Rewrite>>,
 }
 
 /// Shows only what the audit records, because the form and the views hold the policy.
@@ -87,6 +90,7 @@ pub struct Governed {
     has_relative_time: bool,
     /// The same by the closer test, which decides whether its answer may be kept.
     names_relative_time: bool,
+    sealed: Option<Box<Governed>>,
 }
 
 impl Access {
@@ -120,7 +124,21 @@ impl Access {
             let query = parse_query(&reader)?;
             (reader, query)
         };
-        let (form, reads) = self.form(&reader, &formulas, &query, context, execution)?;
+        let (form, reads) =
+            self.form(&self.printed, &reader, &formulas, &query, context, execution)?;
+        let is_unsealed = reads.views.iter().filter(|view| view.sealed).any(|view| {
+            matches!(form, Form::Sql(..))
+                && self
+                    .printed
+                    .of(view, &self.policy().pads, context.style)
+                    .is_ok_and(|sql| sql.is_unchanged.is_some())
+        });
+        let mut sealed = None;
+        if is_unsealed {
+            let (form, reads) =
+                self.form(&self.printed_sealed, &reader, &formulas, &query, context, execution)?;
+            sealed = Some(Rewrite::new(&reader, form, reads, None, None)?);
+        }
         let inputs = match &form {
             Form::Sql(_, Some(_)) => None,
             Form::Plan(planned) if planned.uses_catalog() => None,
@@ -128,11 +146,12 @@ impl Access {
                 Inputs::of(&self.policy().settings, &reader, &query, &reads)
             }
         };
-        Rewrite::new(&reader, form, reads, inputs)
+        Rewrite::new(&reader, form, reads, inputs, sealed)
     }
 
     fn form(
         self: &Arc<Self>,
+        printed: &PrintedViews,
         reader: &TokenReader<'_>,
         formulas: &Formulas,
         query: &Query,
@@ -145,7 +164,7 @@ impl Access {
             Some(Dialect::Postgres(vocabulary)) if !of_catalog || named.datasets => {
                 let rewriting = RewriteContext {
                     namespace: &self.namespace,
-                    printed: &self.printed,
+                    printed,
                     vocabulary,
                     reader,
                     session: context,
@@ -182,6 +201,7 @@ impl Rewrite {
         form: Form,
         reads: Reads,
         inputs: Option<Inputs>,
+        sealed: Option<Arc<Self>>,
     ) -> Result<Arc<Self>> {
         let settled =
             reader.literals_read().into_iter().map(|at| (at, reader.literal(at).to_owned()));
@@ -189,7 +209,15 @@ impl Rewrite {
             Record { sql: reader.statement.recorded(), datasets: record::datasets(&reads, &[])? };
         let inputs = inputs.map(Arc::new);
         let is_quick = AtomicBool::new(false);
-        Ok(Arc::new(Self { form, settled: settled.collect(), reads, record, inputs, is_quick }))
+        Ok(Arc::new(Self {
+            form,
+            settled: settled.collect(),
+            reads,
+            record,
+            inputs,
+            is_quick,
+            sealed,
+        }))
     }
 
     /// The query that `statement` becomes when `user` runs it. The statement must have the
@@ -216,7 +244,12 @@ impl Rewrite {
         };
         let has_relative_time = any_string(has_relative_time);
         let names_relative_time = has_relative_time && any_string(names_relative_time);
+        let sealed = match &self.sealed {
+            Some(sealed) => Some(Box::new(sealed.apply(statement, user)?)),
+            None => None,
+        };
         Some(Governed {
+            sealed,
             rewrite: Arc::clone(self),
             sql,
             parameterised,
@@ -237,6 +270,7 @@ impl Rewrite {
     pub fn weight(&self) -> usize {
         let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
         settled
+            + self.sealed.as_ref().map_or(0, |sealed| sealed.weight())
             + self.record.sql.len()
             + self.record.datasets.get().len()
             + match &self.form {
@@ -257,6 +291,12 @@ impl Governed {
     /// The same with parameters for its keys, if it looks up any.
     pub fn parameterised(&self) -> Option<&Parameterised> {
         self.parameterised.as_ref()
+    }
+
+    /// If its SQL relies on how the engine's views were defined, the same query with those fenced.
+    /// That is slower, and holds whatever they have become.
+    pub fn sealed(&self) -> Option<&Self> {
+        self.sealed.as_deref()
     }
 
     /// The query for an engine built on DataFusion.

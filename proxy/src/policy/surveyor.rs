@@ -40,6 +40,8 @@ pub(super) struct Surveyor {
     /// The engine's count of changed views when they were last asked about, and when they next may
     /// be.
     views_asked: (u64, Instant),
+    /// The views that were last asked about only for that reason.
+    rechecked: HashSet<TableRequest>,
 }
 
 impl Surveyor {
@@ -81,6 +83,7 @@ impl Surveyor {
             owed,
             running: None,
             views_asked: (0, Instant::now()),
+            rechecked: HashSet::new(),
         })
     }
 
@@ -102,23 +105,27 @@ impl Surveyor {
                 .and_then(|survey| survey.tables.get(request))
                 .is_none_or(Result::is_err)
         };
-        let asks_views = self.has_changed_views();
-        if asks_views {
-            self.views_asked =
-                (self.connected.engine.changed_views(), Instant::now() + VIEWS_PAUSE);
-        }
         let is_plain_view = |request: &TableRequest| {
             let found = self.survey.as_ref().and_then(|survey| survey.tables.get(request));
             matches!(found, Some(Ok(table)) if table.plain_view.is_some())
         };
+        if self.running.is_none() && self.owed.is_none() && self.has_changed_views() {
+            self.views_asked =
+                (self.connected.engine.changed_views(), Instant::now() + VIEWS_PAUSE);
+            self.rechecked =
+                self.wanted.iter().filter(|request| is_plain_view(request)).cloned().collect();
+            self.owed = Some(self.rechecked.clone()).filter(|views| !views.is_empty());
+        }
         let is_stale = |request: &&TableRequest| {
             moment.is_ordered
-                || asks_views && is_plain_view(request)
                 || is_retry
                 || !known.contains(request)
                 || has_changed && is_missing(request)
         };
         let stale: Vec<_> = self.wanted.iter().filter(is_stale).cloned().chain(fresh).collect();
+        for request in &stale {
+            self.rechecked.remove(request);
+        }
         if !stale.is_empty() || moment.is_ordered || is_retry {
             self.owed.get_or_insert_default().extend(stale);
         }
@@ -163,6 +170,12 @@ impl Surveyor {
         let retry = moment.now + RETRY;
         match answer {
             Ok(Ok(mut survey)) => {
+                // A migration may have dropped a view that it is about to make again. Nothing would
+                // ask about it after that, so it stays as it was, and its queries check it.
+                let rechecked = std::mem::take(&mut self.rechecked);
+                survey
+                    .tables
+                    .retain(|request, found| found.is_ok() || !rechecked.contains(request));
                 if let Some(mut known) = self.survey.take() {
                     let is_kept = |request: &TableRequest| {
                         self.wanted.contains(request) && !survey.tables.contains_key(request)

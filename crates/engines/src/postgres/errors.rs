@@ -81,6 +81,8 @@ pub struct ServerError {
     position: Option<usize>,
     /// Whether the place where it was raised shows that it quotes no row.
     is_apart_from_rows: bool,
+    /// Whether it was raised over a setting. A client's query never asks the engine for one.
+    is_of_a_setting: bool,
     pub fatal: bool,
 }
 
@@ -101,6 +103,7 @@ impl ServerError {
         };
         Self {
             is_apart_from_rows,
+            is_of_a_setting: field(b'F').is_some_and(|file| file.starts_with("guc")),
             state: field(b'C')
                 .and_then(|code| SqlState::from_bytes(code.as_bytes()))
                 .unwrap_or(SqlState::INTERNAL_ERROR),
@@ -126,7 +129,7 @@ impl ServerError {
     /// Whether it is from the check that a view is as it was surveyed.
     pub fn is_of_changed_view(&self) -> bool {
         self.state == SqlState::UNDEFINED_OBJECT
-            && self.position.is_none()
+            && self.is_of_a_setting
             && self.message.contains(views::CHANGED)
     }
 

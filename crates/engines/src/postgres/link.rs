@@ -10,13 +10,14 @@ use pactgate_sql::error::{SqlError, SqlState};
 use pactgate_sql::syntax::{Isolation, has_relative_time};
 use pactgate_sql::value::Zone;
 use policy_compiler::{Execution, Governed};
+use tokio::time::Instant;
 
 use super::batch::Batch;
 use super::connection::{self, Connection};
 use super::errors::connection_lost;
 use super::exchange::{Reply, Request, portal};
 use super::pool::Lease;
-use super::sending::send;
+use super::sending::{housekeep, send};
 use super::{Postgres, session};
 use crate::engine::queue::Claim;
 use crate::engine::{
@@ -38,6 +39,8 @@ pub(super) struct PostgresLink {
     unsettled: bool,
     /// The queries that were sent before they were opened, or why the first of them fails.
     batch: Option<Result<Box<Batch>, Failure>>,
+    /// When the first of those must end. Its wait for a connection counts.
+    first_deadline: Option<Instant>,
 }
 
 /// Whether a query needs its client's transaction on the engine. Under `READ COMMITTED`, statements
@@ -84,7 +87,14 @@ fn with_session(
 
 impl PostgresLink {
     pub fn new(engine: Arc<Postgres>) -> Self {
-        Self { engine, lease: None, savepoints: None, unsettled: false, batch: None }
+        Self {
+            engine,
+            lease: None,
+            savepoints: None,
+            unsettled: false,
+            batch: None,
+            first_deadline: None,
+        }
     }
 
     /// Sends the first of these queries together, as far as they need no transaction.
@@ -106,7 +116,7 @@ impl PostgresLink {
             Err(Failure::Statement(error)) if error == connection_lost() => return Ok(None),
             caught_up => caught_up?,
         }
-        Ok(Batch::send(&self.engine, lease, queries, out).await?.map(Box::new))
+        Ok(Batch::write(&self.engine, lease, queries, out.deadline())?.map(Box::new))
     }
 
     /// Makes a request. If its connection is lost before the client has been sent anything, it is
@@ -169,7 +179,6 @@ impl PostgresLink {
             None => lease.give_back(),
         }
         let mut reply = relayed?;
-        reply.error.iter().for_each(|error| self.engine.note(error));
         reply.error.take().map_or(Ok(reply), |error| Err(error.for_client(query).into()))
     }
 
@@ -229,18 +238,6 @@ impl PostgresLink {
     }
 }
 
-async fn housekeep(
-    connection: &mut Connection,
-    sql: &str,
-    out: &mut Output<'_>,
-) -> Result<(), Failure> {
-    match out.wait(connection.run(sql)).await? {
-        Ok(Ok(_)) => Ok(()),
-        Ok(Err(error)) if !error.fatal => Err(SqlError::new(error.state, error.message).into()),
-        _ => Err(connection_lost().into()),
-    }
-}
-
 async fn drain(connection: &mut Connection) -> io::Result<()> {
     while connection.wire.frame(connection::MAX_MESSAGE).await?.tag != b'Z' {}
     connection.busy = false;
@@ -264,12 +261,15 @@ impl Link for PostgresLink {
         cursor: Cursor,
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
+        out.end_by(self.first_deadline.take());
         if let Some(mut batch) = self.batch.take().transpose()? {
-            let relayed = Box::pin(batch.relay(query, arguments, out)).await?;
+            let relayed = Box::pin(batch.relay(&self.engine.pool, query, arguments, out)).await?;
             let rest = batch.rest();
             match relayed {
+                // By itself it is sent again, with its views fenced.
+                Some(Reply { error: Some(error), .. })
+                    if error.is_of_changed_view() && out.rows == 0 => {}
                 Some(Reply { error: Some(error), .. }) => {
-                    self.engine.note(&error);
                     self.engine.note(&error);
                     return Err(error.for_client(query).into());
                 }
@@ -284,11 +284,13 @@ impl Link for PostgresLink {
     }
 
     async fn send_batch(&mut self, queries: &[(Query<'_>, &Arguments)], out: &mut Output<'_>) {
+        self.first_deadline = out.deadline();
         self.batch = self.begin_batch(queries, out).await.transpose();
     }
 
     fn forget_batch(&mut self) {
         self.batch = None;
+        self.first_deadline = None;
     }
 
     async fn resume(

@@ -1,9 +1,9 @@
-//! Chooses the form in which a query goes to PostgreSQL: as it was written, or prepared.
+//! Chooses the form in which a query goes to PostgreSQL: as it was written, prepared, or fenced.
 
 use pactgate_sql::error::{SqlError, SqlState};
 
 use super::connection::Connection;
-use super::errors::ServerError;
+use super::errors::{ServerError, connection_lost};
 use super::exchange::{Reply, Request, Text, exchange};
 use super::{Postgres, session};
 use crate::engine::{Failure, Output, Query};
@@ -50,9 +50,56 @@ pub(super) fn forms<'a>(
     Ok((written, recurs.then_some(prepared)))
 }
 
+/// Runs a command of the proxy's own.
+pub(super) async fn housekeep(
+    connection: &mut Connection,
+    sql: &str,
+    out: &mut Output<'_>,
+) -> Result<(), Failure> {
+    match out.wait(connection.run(sql)).await? {
+        Ok(Ok(_)) => Ok(()),
+        Ok(Err(error)) if !error.fatal => Err(SqlError::new(error.state, error.message).into()),
+        _ => Err(connection_lost().into()),
+    }
+}
+
+/// Makes a request. If a view turns out to have changed before the client has been given a row, the
+/// query is sent again with its views fenced.
+pub(super) async fn send(
+    engine: &Postgres,
+    connection: &mut Connection,
+    in_transaction: bool,
+    query: Query<'_>,
+    request: Request<'_>,
+    out: &mut Output<'_>,
+) -> Result<Reply, Failure> {
+    let sealed = query.governed.sealed().filter(|_| matches!(request, Request::Open(..)));
+    // Finding the change is an error, which must not abort the client's transaction.
+    let has_savepoint = in_transaction && sealed.is_some();
+    if has_savepoint {
+        housekeep(connection, "SAVEPOINT unsealed", out).await?;
+    }
+    let mut reply = send_as_is(engine, connection, in_transaction, query, request, out).await?;
+    reply.error.iter().for_each(|error| engine.note(error));
+    let has_changed = reply.error.as_ref().is_some_and(ServerError::is_of_changed_view);
+    if let Some(governed) = sealed.filter(|_| has_changed && out.rows == 0) {
+        if has_savepoint {
+            housekeep(connection, "ROLLBACK TO unsealed", out).await?;
+        }
+        let query = Query { governed, ..query };
+        let sending = send_as_is(engine, connection, in_transaction, query, request, out);
+        reply = Box::pin(sending).await?;
+        reply.error.iter_mut().for_each(ServerError::distrust_position);
+    }
+    if has_savepoint && reply.error.is_none() {
+        housekeep(connection, "RELEASE unsealed", out).await?;
+    }
+    Ok(reply)
+}
+
 /// A query that recurs is prepared. If the engine does not take it so, it is sent as it was
 /// written, and so gets the reply that it always would.
-pub(super) async fn send(
+async fn send_as_is(
     engine: &Postgres,
     connection: &mut Connection,
     in_transaction: bool,

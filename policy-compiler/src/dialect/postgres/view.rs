@@ -74,18 +74,31 @@ type Variant = (DatasetName, bool);
 
 /// The SQL of one principal's views, each printed on first use and kept.
 #[derive(Debug, Default)]
-pub(crate) struct PrintedViews(Mutex<HashMap<Variant, Result<Arc<ViewSql>>>>);
+pub(crate) struct PrintedViews {
+    printed: Mutex<HashMap<Variant, Result<Arc<ViewSql>>>>,
+    keeps_seals: bool,
+}
 
 impl PrintedViews {
+    /// SQL that keeps every seal, and so holds whatever the engine's views have become.
+    pub fn sealed() -> Self {
+        Self { keeps_seals: true, ..Self::default() }
+    }
+
     pub fn of(&self, view: &View, pads: &Result<Pads>, style: Style) -> Result<Arc<ViewSql>> {
         let restyled = !style.is_plain();
-        let mut printed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
         let entry = printed.entry((view.dataset.key(), restyled));
-        entry.or_insert_with(|| print(view, pads, restyled)).clone()
+        entry.or_insert_with(|| print(view, pads, restyled, self.keeps_seals)).clone()
     }
 }
 
-fn print(view: &View, pads: &Result<Pads>, restyled: bool) -> Result<Arc<ViewSql>> {
+fn print(
+    view: &View,
+    pads: &Result<Pads>,
+    restyled: bool,
+    keeps_seal: bool,
+) -> Result<Arc<ViewSql>> {
     let mut printer = Printer { restyled, ..Printer::new(pads) };
     let select = printer.plan(&view.plan)?;
     let filter = select.conditions();
@@ -117,6 +130,7 @@ fn print(view: &View, pads: &Result<Pads>, restyled: bool) -> Result<Arc<ViewSql
     }
     // Conditions would choose the rows on which a filter that can fail is tried.
     let may_unseal = view.sealed
+        && !keeps_seal
         && !failure::any_filter(&view.plan, &failure::can_fail)
         && !filter.as_ref().is_some_and(|filter| printer.reads.computes(filter));
     Ok(Arc::new(ViewSql {
