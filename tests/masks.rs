@@ -123,6 +123,31 @@ async fn each_mask_on_each_type() {
     assert_eq!(types(&proxy.client("ana", "postgres").await).await, types(&database.client).await);
 }
 
+/// Trino and Spark are served no such years.
+#[tokio::test]
+async fn the_first_days_of_the_calendar_are_truncated_to_its_first_whole_year() {
+    let mut cases: Vec<Case> = Vec::new();
+    for mask in ["truncate-to-year", "truncate-to-month"] {
+        cases.extend([
+            ("date", "4714-11-24 BC", mask, "4713-01-01 BC".to_owned()),
+            ("date", "4714-12-31 BC", mask, "4713-01-01 BC".to_owned()),
+            ("date", "4712-01-31 BC", mask, "4712-01-01 BC".to_owned()),
+            ("timestamp", "4714-11-25 01:02 BC", mask, "4713-01-01 00:00:00 BC".to_owned()),
+            ("timestamptz", "4714-12-25 01:02+00 BC", mask, "4713-01-01 00:00:00+00 BC".to_owned()),
+        ]);
+    }
+    let (database, columns, block) = masked(&cases).await;
+    let proxy = Setup::on_both(&database).await.contract("t", &columns, &block).start().await;
+    for engine in BOTH {
+        let ana = proxy.client("ana", engine).await;
+        ask(&ana, "set time zone 'UTC'").await.rows();
+        for (n, case) in cases.iter().enumerate() {
+            let rows = ask(&ana, &format!("select c{n} from t order by id")).await.rows();
+            assert_eq!(rows, [&case.3, "NULL"], "{engine}: {case:?}");
+        }
+    }
+}
+
 #[tokio::test]
 async fn keyed_integers_of_different_types_still_join() {
     let database = Database::with(

@@ -1,6 +1,6 @@
 //! The named masks, from their definitions.
 
-use chrono::NaiveTime;
+use chrono::{NaiveDate, NaiveTime};
 use pactgate_sql::functions::Mask;
 use pactgate_sql::value::Type;
 use ring::{digest, hmac};
@@ -79,6 +79,8 @@ pub(super) fn apply(mask: Mask, value: &Datum, ty: &Type, key: &[u8]) -> Known<D
     };
     let start = |unit| {
         let day = value.moment().and_then(|time| start_of(unit, time.date())).ok_or(UNSUPPORTED)?;
+        // Nothing is masked to before 4713 BC, the calendar's first whole year.
+        let day = day.max(NaiveDate::from_ymd_opt(-4712, 1, 1).ok_or(UNSUPPORTED)?);
         Datum::Moment(day.and_time(NaiveTime::MIN)).cast(ty)
     };
     Ok(match (mask, value) {

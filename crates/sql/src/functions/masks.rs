@@ -13,6 +13,9 @@ use crate::value::{Type, Value, push_hex};
 /// The code points that `show-first-4` and `show-last-4` leave alone, in a longer value.
 const SHOWN: usize = 4;
 
+/// 4713 BC. The calendar starts late in the year before, whose own start is out of range.
+const FIRST_WHOLE_YEAR: i32 = -4712;
+
 /// A mask that a contract can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mask {
@@ -140,6 +143,9 @@ fn truncate(args: &[Value], call: &Call) -> Result<Value> {
 
 /// A `timestamptz` is held in UTC, which is where the mask truncates it.
 pub(super) fn truncated(date: NaiveDate, call: &Call) -> Option<NaiveDate> {
+    if date.year() < FIRST_WHOLE_YEAR {
+        return NaiveDate::from_ymd_opt(FIRST_WHOLE_YEAR, 1, 1);
+    }
     let to_year = matches!(call.notation, Notation::Mask(Mask::TruncateToYear));
     NaiveDate::from_ymd_opt(date.year(), if to_year { 1 } else { date.month() }, 1)
 }

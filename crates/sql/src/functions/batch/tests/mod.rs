@@ -10,7 +10,9 @@ use rand::Rng;
 
 use super::{Input, at_once, by_rows, compute};
 use crate::error::{SqlError, SqlState};
-use crate::functions::{Call, Mask, Step, cast, function, internal, mask, operator, quantified};
+use crate::functions::{
+    Call, Mask, Notation, Step, cast, function, internal, mask, operator, quantified,
+};
 use crate::stop::Stop;
 use crate::value::{Cells, Type, Value, to_array};
 use samples::Samples;
@@ -70,6 +72,8 @@ fn check_with(mut call: Call, unit: Option<&str>) {
             });
         }
         let expected = by_rows(&call, &inputs, rows);
+        let is_mask = matches!(call.notation, Notation::Mask(_));
+        assert!(expected.is_ok() || !is_mask, "{} failed on {inputs:?}", call.label());
         let context = || format!("{} of {:?}: {inputs:?}", call.label(), call.arguments);
         if let Some(result) = at_once(&call, &inputs, rows) {
             let expected = expected.unwrap_or_else(|error| panic!("{error}, in {}", context()));
