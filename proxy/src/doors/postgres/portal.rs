@@ -40,8 +40,16 @@ pub(super) struct Governance {
     current: Option<(u64, Arc<Governed>)>,
     /// The description that the client has been given.
     pub promised: Option<Arc<Shape>>,
-    /// The style and the search path under which Postgres would have read its literals.
-    pub read_under: Option<(Style, Arc<[String]>)>,
+    /// The settings under which Postgres would have read its literals.
+    pub read_under: Option<Reading>,
+}
+
+/// The settings that decide what a literal means.
+#[derive(Clone, Debug)]
+pub(super) struct Reading {
+    pub style: Style,
+    pub time_zone: String,
+    pub search_path: Arc<[String]>,
 }
 
 pub(super) struct Portal {
@@ -236,13 +244,20 @@ impl Session {
         {
             return Err(changed_result().into());
         }
-        let session = self.connection.settings.current();
         let mut governance = prepared.governance()?;
         governance.current = Some((self.connection.epoch(), Arc::clone(&governed)));
-        governance
-            .read_under
-            .get_or_insert_with(|| (session.style, Arc::clone(&session.search_path)));
+        governance.read_under.get_or_insert_with(|| self.reading());
         Ok(governed)
+    }
+
+    /// How the session reads a literal now.
+    pub(super) fn reading(&self) -> Reading {
+        let session = self.connection.settings.current();
+        Reading {
+            style: session.style,
+            time_zone: session.time_zone.clone(),
+            search_path: Arc::clone(&session.search_path),
+        }
     }
 
     /// Describes a statement to a client that will rely on the description.
