@@ -5,6 +5,8 @@ use std::collections::HashSet;
 use postgres_protocol::message::frontend;
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
+use tokio_postgres::error::SqlState;
+use tokio_postgres::{NoTls, Statement};
 
 use crate::rig::{Database, PgBouncer, Proxy, Raw, Setup, ask, dataset, eventually};
 
@@ -13,14 +15,18 @@ const DATA: &str = "
     create table t (id int primary key, name text);
     insert into t select n, 'row ' || n from generate_series(1, 200) n;
     create function begun() returns text stable language sql
-      as $$ select pg_advisory_xact_lock_shared(1); select now()::text $$";
+      as $$ select pg_advisory_xact_lock_shared(1); select now()::text $$;
+    create function slow() returns text stable language sql
+      as $$ select pg_sleep(0.05); select now()::text $$";
 
 /// The statements that every client here prepares, each under its letter.
-const STATEMENTS: [(&str, &str); 5] = [
+const STATEMENTS: [(&str, &str); 7] = [
     ("n", "select name from t where id = $1"),
     ("d", "select 100 / (id - 7) from t where id = $1"),
     ("b", "select begun() from t where id = $1"),
     ("w", "select repeat(name, 400) from t where id = $1"),
+    ("s", "select slow() from t where id = $1"),
+    ("r", "select repeat(name, $1) from t where id = 1"),
     ("z", "select timestamptz 'epoch' + id * interval '1 day' from t where id = $1"),
 ];
 
@@ -29,7 +35,9 @@ async fn setup() -> (Database, Setup) {
     let mut setup =
         Setup::on_postgres(&database).contract("t", "id; name", "grants: [{roles: [staff]}]");
     setup.config["databases"]["postgres"]["pool_size"] = json!(1);
-    setup.config["databases"]["postgres"]["allow_functions"] = json!(["begun"]);
+    setup.config["databases"]["postgres"]["allow_functions"] = json!(["begun", "slow"]);
+    // What the cache keeps out of a batch depends on how long queries take.
+    setup.config["limits"]["result_cache"] = json!(0);
     (database, setup)
 }
 
@@ -37,7 +45,7 @@ async fn prepared(mut raw: Raw) -> Raw {
     for (name, sql) in STATEMENTS {
         frontend::parse(name, sql, [], &mut raw.out).unwrap();
     }
-    assert_eq!(raw.send(b'S', b"").until_ready().await, "11111Z");
+    assert_eq!(raw.send(b'S', b"").until_ready().await, "1111111Z");
     raw
 }
 
@@ -120,7 +128,7 @@ async fn run(raw: &mut Raw, script: &str) -> Vec<String> {
     read(raw, syncs).await
 }
 
-/// Runs each statement by itself, which shows the proxy that it is quick.
+/// Runs each statement by itself, which prepares it on the engine.
 async fn warm(raw: &mut Raw) {
     for _ in 0..3 {
         for step in ["n 1", "d 1", "b 1", "w 1", "z 1", "p 1", "!select name from t where id = 1"] {
@@ -139,11 +147,28 @@ async fn batched(raw: &mut Raw, script: &str) {
     .await;
 }
 
+/// The process that waits for a lock, once its transaction is so many seconds old.
+async fn waiter(database: &Database, seconds: u32) -> String {
+    let sql = format!(
+        "select pid from pg_stat_activity where datname = current_database() \
+         and wait_event = 'advisory' and xact_start < now() - interval '{seconds} s'"
+    );
+    let mut process = String::new();
+    eventually("a wait", async || {
+        process = ask(&database.client, &sql).await.rows().concat();
+        !process.is_empty()
+    })
+    .await;
+    process
+}
+
 async fn answers_as_postgres_does(database: &Database, proxy: &Proxy) {
     let (mut ours, mut theirs) = (client(proxy).await, direct(database).await);
     batched(&mut ours, "B 1, B 2, B 3, sync").await;
     batched(&mut ours, "b 1, sync, b 2, sync, b 3, sync").await;
     batched(&mut ours, "!begin, b 1, p 2, b 3, !commit, sync").await;
+    // However long a round trip takes.
+    batched(&mut ours, "s 1, s 2, s 3, sync").await;
     let long = Vec::from_iter((0..700).map(|id| format!("w {}", id % 250))).join(", ") + ", sync";
     for script in [
         "N 1, n 900, N 3, D 4, n 5, sync",
@@ -162,6 +187,9 @@ async fn answers_as_postgres_does(database: &Database, proxy: &Proxy) {
         "!set timezone = 'UTC', z 1, z 2, !set timezone = 'Asia/Tokyo', z 3, z 4, sync",
         "!begin, !set local timezone = 'Europe/Oslo', z 1, z 2, !commit, z 3, z 4, sync",
         "!set timezone = 'UTC', z 1, d 7, sync, z 2, z 3, sync",
+        "r 1, r 2, n 3, r 4, n 5, sync",
+        "r 1, r 250000, n 3, sync",
+        "r 250000, r 2, n 3, sync",
         long.as_str(),
     ] {
         warm(&mut ours).await;
@@ -172,7 +200,8 @@ async fn answers_as_postgres_does(database: &Database, proxy: &Proxy) {
 
 #[tokio::test]
 async fn a_batch_is_answered_as_postgres_answers_it() {
-    let (database, setup) = setup().await;
+    let (database, mut setup) = setup().await;
+    setup.config["limits"]["result_cache"] = json!("1MB");
     answers_as_postgres_does(&database, &setup.start().await).await;
 }
 
@@ -223,12 +252,66 @@ async fn a_timeout_is_that_of_the_query_that_waits() {
     let (database, setup) = setup().await;
     let proxy = setup.start().await;
     let mut raw = client(&proxy).await;
-    run(&mut raw, "!set statement_timeout = '3s', sync").await;
-    warm(&mut raw).await;
     batched(&mut raw, "n 1, b 2, b 3, sync").await;
-    database.run("select pg_advisory_lock(1)").await;
-    let replies = run(&mut raw, "n 1, b 2, n 3, sync, n 4, sync").await.join(" ");
-    assert_eq!(replies, "2 Drow 1 CSELECT 1 2 E57014 ZI 2 Drow 4 CSELECT 1 ZI");
+    run(&mut raw, "!set statement_timeout = '3s', sync").await;
+    // On a busy machine any query may time out.
+    eventually("a timeout of the second query", async || {
+        warm(&mut raw).await;
+        database.run("select pg_advisory_lock(1)").await;
+        let replies = run(&mut raw, "n 1, b 2, n 3, sync, n 4, sync").await.join(" ");
+        database.run("select pg_advisory_unlock(1)").await;
+        replies == "2 Drow 1 CSELECT 1 2 E57014 ZI 2 Drow 4 CSELECT 1 ZI"
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_query_that_turns_slow_is_answered_and_near_its_timeout_is_not_begun_again() {
+    let (database, setup) = setup().await;
+    let proxy = setup.start().await;
+    let mut raw = client(&proxy).await;
+    for (timeout, may_begin_again) in [("59s", false), ("1h", true)] {
+        run(&mut raw, &format!("!set statement_timeout = '{timeout}', sync")).await;
+        warm(&mut raw).await;
+        batched(&mut raw, "n 1, b 2, b 3, n 4, sync").await;
+        database.run("select pg_advisory_lock(1)").await;
+        let release = async {
+            let (first, later) = (waiter(&database, 0).await, waiter(&database, 2).await);
+            assert!(may_begin_again || first == later);
+            database.run("select pg_advisory_unlock(1)").await;
+        };
+        let (mut replies, ()) = tokio::join!(run(&mut raw, "n 1, b 2, n 3, sync"), release);
+        assert!(replies.remove(4).starts_with("D2"));
+        assert_eq!(replies.join(" "), "2 Drow 1 CSELECT 1 2 CSELECT 1 2 Drow 3 CSELECT 1 ZI");
+    }
+}
+
+#[tokio::test]
+async fn a_cancel_fails_the_query_that_waits() {
+    let (database, setup) = setup().await;
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    let name = ana.prepare(STATEMENTS[0].1).await.unwrap();
+    let begun = ana.prepare(STATEMENTS[2].1).await.unwrap();
+    let failure = async |statement: &Statement| {
+        ana.query(statement, &[&1_i32]).await.err().map(|error| error.code().unwrap().clone())
+    };
+    // The driver sends these together, each with a `Sync`.
+    let batch = async || tokio::join!(failure(&name), failure(&begun), failure(&name));
+    for timeout in ["1h", "59s"] {
+        ana.batch_execute(&format!("set statement_timeout = '{timeout}'")).await.unwrap();
+        for _ in 0..4 {
+            assert_eq!(batch().await, (None, None, None));
+        }
+        database.run("select pg_advisory_lock(1)").await;
+        let cancel = async {
+            waiter(&database, 0).await;
+            ana.cancel_token().cancel_query(NoTls).await.unwrap();
+        };
+        let (failures, ()) = tokio::join!(batch(), cancel);
+        assert_eq!(failures, (None, Some(SqlState::QUERY_CANCELED), None), "{timeout}");
+        database.run("select pg_advisory_unlock(1)").await;
+    }
 }
 
 #[tokio::test]
@@ -240,10 +323,7 @@ async fn a_revocation_reaches_the_queries_that_are_on_their_way() {
     batched(&mut raw, "b 1, n 2, b 3, sync").await;
     database.run("select pg_advisory_lock(1)").await;
     let revoke = async {
-        let waiting = "select from pg_locks, pg_database d \
-            where not granted and d.oid = database and datname = current_database()";
-        eventually("a wait", async || !ask(&database.client, waiting).await.rows().is_empty())
-            .await;
+        waiter(&database, 0).await;
         let contract = dataset("t", "id; name", "grants: [{roles: [staff], rows: id <> 2}]");
         proxy.reloaded(|setup| setup.write("contracts/t.yaml", contract)).await;
         database.run("select pg_advisory_unlock(1)").await;

@@ -1,19 +1,13 @@
-//! Records a client's quick queries together, and sends them to the engine together.
+//! Records a client's queries together, and sends them to the engine together.
 //!
 //! Each is then run in its turn like any other, and finds its record written and its reply on the
-//! way. Only quick ones qualify, so that a batch keeps a connection no longer than a query may.
-
-use std::time::Duration;
+//! way.
 
 use pactgate_engines::engine::{Arguments, Query, RowSink};
 use pactgate_sql::syntax::Isolation;
 use policy_compiler::Governed;
 
 use super::{Connection, Job};
-
-/// The longest that a quick query takes by itself, and that a batch of them takes.
-const QUICK_QUERY: Duration = Duration::from_millis(10);
-const QUICK_BATCH: Duration = Duration::from_millis(250);
 
 /// The longest SQL for the engine that one query may add to a batch.
 const MAX_SQL_BYTES: usize = 64 << 10;
@@ -23,8 +17,7 @@ impl Connection {
     pub fn may_batch(&mut self, governed: &Governed) -> bool {
         // A batch can span a `Sync`, and so the start of the next transaction.
         let levels = [Some(self.modes().isolation), self.settings.current().isolation];
-        governed.is_quick()
-            && governed.sql().is_some_and(|sql| sql.len() <= MAX_SQL_BYTES)
+        governed.sql().is_some_and(|sql| sql.len() <= MAX_SQL_BYTES)
             && !governed.needs_host()
             && levels.into_iter().flatten().all(|level| level == Isolation::ReadCommitted)
             && !self.is_holding()
@@ -64,11 +57,5 @@ impl Connection {
             self.trail.leave_batch();
             self.router.forget_batch();
         }
-    }
-
-    /// Notes whether the query that has just ended was quick.
-    pub(super) fn note_pace(&self, governed: &Governed, has_succeeded: bool) {
-        let limit = if self.trail.is_batched() { QUICK_BATCH } else { QUICK_QUERY };
-        governed.set_quick(has_succeeded && self.trail.elapsed() < limit);
     }
 }

@@ -104,9 +104,6 @@ impl Connection {
             out.check_sink().map(|()| progress).inspect_err(|_| router.close(cursor.id))
         });
         self.trail.sent(cursor.id, rows);
-        if cursor.id == 0 {
-            self.note_pace(job.governed, progress.is_ok());
-        }
         match &progress {
             Ok(Progress::Suspended) | Err(Failure::Client) => {}
             Ok(Progress::Finished) => self.trail.ended(cursor.id, None),

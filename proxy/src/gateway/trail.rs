@@ -78,11 +78,6 @@ impl Trail {
         }
     }
 
-    /// The time since the statement, or its batch, was taken up.
-    pub fn elapsed(&self) -> Duration {
-        self.taken_up.elapsed()
-    }
-
     /// Whether the query that is being run was recorded and sent along with others.
     pub fn is_batched(&self) -> bool {
         self.batch.is_some()
@@ -245,7 +240,7 @@ impl Connection {
         }
         let later = self.write(|audit, asker| audit.statements(asker, &statements))?;
         self.trail.batch = Some(Batched { current: None, later });
-        let added = self.trail.elapsed().as_secs_f64();
+        let added = self.trail.taken_up.elapsed().as_secs_f64();
         queries.iter().for_each(|_| METRICS.added_latency.observe(added));
         Ok(Recorded(()))
     }

@@ -73,6 +73,15 @@ impl<'a> Output<'a> {
         self.interrupt.stop(self.deadline)
     }
 
+    pub fn deadline(&self) -> Option<Instant> {
+        self.deadline
+    }
+
+    /// Brings the deadline forward, for a query whose time began before this was made.
+    pub fn end_by(&mut self, deadline: Option<Instant>) {
+        self.deadline = self.deadline.into_iter().chain(deadline).min();
+    }
+
     /// Whether the query's time is up.
     pub fn is_late(&self) -> bool {
         self.deadline.is_some_and(|deadline| deadline <= Instant::now())

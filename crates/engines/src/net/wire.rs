@@ -155,10 +155,10 @@ impl Wire {
         self.input.advance(bytes.min(self.input.len()));
     }
 
-    /// Whether a whole frame with this tag has arrived.
-    pub fn has_frame(&self, wanted: u8) -> bool {
+    /// The tags of the whole frames that have arrived.
+    pub fn tags(&self) -> impl Iterator<Item = u8> {
         std::iter::successors(split_frame(&self.input), |(.., rest)| split_frame(rest))
-            .any(|(tag, ..)| tag == wanted)
+            .map(|(tag, ..)| tag)
     }
 
     /// The tag and length of the next frame, whether or not all of it has arrived.

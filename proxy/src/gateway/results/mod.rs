@@ -67,10 +67,10 @@ pub(super) fn note_run(governed: &Governed, since: Instant) {
 }
 
 impl Connection {
-    /// Whether queries of this shape have been costly, and so are looked for in the cache.
+    /// Whether this shape is costly or is yet to be tried, and so is looked for in the cache.
     pub(super) fn may_be_cached(&self, governed: &Governed) -> bool {
         self.limits().result_cache > 0
-            && governed.inputs().is_some_and(|inputs| Worth(&inputs.score).is_costly())
+            && governed.inputs().is_some_and(|inputs| Worth(&inputs.score).is_due())
     }
 
     /// `None` for a query that goes straight to the engine.

@@ -48,8 +48,9 @@ impl Worth<'_> {
         self.0.fetch_update(Ordering::Relaxed, Ordering::Relaxed, change).is_ok()
     }
 
-    pub fn is_costly(self) -> bool {
-        self.0.load(Ordering::Relaxed) > 0
+    /// Whether the next run would go by the cache.
+    pub fn is_due(self) -> bool {
+        self.0.load(Ordering::Relaxed) >= DUE
     }
 
     /// Whether this run goes by the cache. For a cheap shape, it only reads the score.
@@ -89,14 +90,14 @@ mod tests {
     fn a_cheap_shape_is_left_alone_until_it_turns_slow() {
         let score = AtomicI64::default();
         let worth = Worth(&score);
-        assert!(worth.admits() && worth.admits() && !worth.is_costly());
+        assert!(worth.admits() && worth.admits() && worth.is_due());
         worth.lost(Duration::from_micros(300));
         (0..1000).for_each(|_| worth.ran(Duration::from_millis(1)));
-        assert!(!worth.admits());
+        assert!(!worth.is_due() && !worth.admits());
         worth.ran(Duration::from_millis(50));
         assert!(worth.admits() && !worth.admits());
         worth.gained();
         worth.lost(Duration::from_micros(300));
-        assert!(worth.admits() && worth.is_costly());
+        assert!(worth.admits() && worth.is_due());
     }
 }
