@@ -373,29 +373,3 @@ async fn a_prepared_literal_never_changes_its_meaning_with_the_style() {
         assert_eq!(ask(&ana, "execute vague").await.rows(), ["2026-02-01"], "{engine}");
     }
 }
-
-#[tokio::test]
-async fn a_prepared_literal_never_changes_its_meaning_with_the_zone() {
-    let (_database, setup) = setup().await;
-    let proxy = setup.start().await;
-    for engine in BOTH {
-        let ana = proxy.client("ana", engine).await;
-        let sql = format!(
-            "set timezone = 'UTC';
-             prepare vague as select timestamptz '2026-01-02 00:00' from t where id = 2;
-             prepare plain as select timestamptz '2026-01-02 00:00Z', date '2026-01-02',
-               '2026-01-03'::date from t where id = 2;
-             prepare wide as select length('{}') from t where id = 2",
-            "1,".repeat(5000)
-        );
-        ask(&ana, &sql).await.rows();
-        ask(&ana, "set timezone = 'Asia/Tokyo'").await.rows();
-        for refused in ["execute vague", "execute wide"] {
-            assert_eq!(ask(&ana, refused).await.error().0, "0A000", "{engine}: {refused}");
-        }
-        let plain = ask(&ana, "execute plain").await.rows();
-        assert_eq!(plain, ["2026-01-02 09:00:00+09|2026-01-02|2026-01-03"], "{engine}");
-        ask(&ana, "set timezone = 'Etc/UTC'").await.rows();
-        assert_eq!(ask(&ana, "execute vague").await.rows(), ["2026-01-02 00:00:00+00"], "{engine}");
-    }
-}

@@ -1,14 +1,16 @@
-//! Refuses a prepared statement whose literals a new style or time zone would read differently.
+//! Refuses a prepared statement whose literals a new style would read differently.
 //!
-//! Postgres reads them when it prepares a statement, and again only if the search path changes.
+//! Postgres reads them when it prepares a statement, and again when it must analyse it anew.
 //! Here an engine reads them at each execution.
 
+use std::sync::Arc;
+
 use pactgate_sql::error::SqlError;
-use pactgate_sql::syntax::{Kind, Script, Token};
-use pactgate_sql::value::{Conventions, Type, Value, Zone};
+use pactgate_sql::syntax::{Kind, Script};
+use pactgate_sql::value::{Conventions, Style, Type, Value, Zone};
 
 use super::Session;
-use super::portal::{Prepared, Reading};
+use super::portal::Prepared;
 
 /// The most pieces of text that are tried. With more, the statement is taken to be ambiguous.
 const MAX_PIECES: usize = 4096;
@@ -20,44 +22,12 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
     all.filter(|piece| piece.bytes().any(|byte| byte.is_ascii_digit()))
 }
 
-/// Whether it is a date or an interval `then`, and not the same one `now`.
-fn changes_meaning(piece: &str, then: Conventions, now: Conventions) -> bool {
+/// Whether it is a date or an interval under the style `then`, and not the same one `now`. Only the
+/// engine knows a literal's type.
+fn changes_meaning(piece: &str, then: Style, now: Style) -> bool {
     [Type::TimestampTz, Type::Interval].iter().any(|ty| {
-        let read = |conventions: Conventions| Value::parse(piece, ty, conventions).ok();
+        let read = |style| Value::parse(piece, ty, Conventions { zone: Zone::UTC, style }).ok();
         read(then).is_some_and(|value| read(now) != Some(value))
-    })
-}
-
-/// Whether the string at this index is written with a type that has no zone. Otherwise only the
-/// engine knows its type.
-fn has_no_zone(tokens: &[Token<'_>], index: usize) -> bool {
-    let is = |at: usize, kind: Kind, text: &str| {
-        let token = tokens.get(at);
-        token.is_some_and(|token| token.kind == kind && token.text.eq_ignore_ascii_case(text))
-    };
-    let follows = |word: &str| index > 0 && is(index - 1, Kind::Word, word);
-    let is_cast = is(index + 1, Kind::Punctuation, "::") || is(index + 1, Kind::Word, "as");
-    follows("date") || follows("timestamp") || is_cast && is(index + 2, Kind::Word, "date")
-}
-
-fn is_ambiguous(tokens: &[Token<'_>], then: &Reading, now: &Reading) -> bool {
-    let (old_zone, new_zone) =
-        match (Zone::parse_setting(&then.time_zone), Zone::parse_setting(&now.time_zone)) {
-            _ if then.time_zone == now.time_zone => (Zone::UTC, Zone::UTC),
-            (Ok(old), Ok(new)) => (old, new),
-            // A zone that only the engine knows may differ at any time.
-            _ => (Zone::UTC, Zone::fixed(3600)),
-        };
-    let before = Conventions { zone: old_zone, style: then.style };
-    let mut tried = 0_usize;
-    let mut strings = tokens.iter().enumerate().filter(|(_, token)| token.kind == Kind::String);
-    strings.any(|(index, token)| {
-        let zone = if has_no_zone(tokens, index) { old_zone } else { new_zone };
-        let after = Conventions { zone, style: now.style };
-        pieces(&token.text).any(|piece| {
-            tried += 1;
-            tried > MAX_PIECES || changes_meaning(piece, before, after)
-        })
     })
 }
 
@@ -66,29 +36,29 @@ impl Session {
         let session = self.connection.settings.current();
         let mut governance = prepared.governance()?;
         // A cursor runs under the settings of its declaration.
-        let Some(then) = governance.read_under.as_mut().filter(|_| prepared.settings.is_none())
+        let Some((style, path)) =
+            governance.read_under.as_mut().filter(|_| prepared.settings.is_none())
         else {
             return Ok(());
         };
-        let keeps_path = then.search_path == session.search_path;
-        let reads_alike = then.style.order == session.style.order
-            && then.style.intervals == session.style.intervals
-            && then.time_zone == session.time_zone;
-        if keeps_path && reads_alike {
-            return Ok(());
-        }
-        let now = self.reading();
-        if keeps_path {
+        let (then, now) = (*style, session.style);
+        if *path != session.search_path {
+            *path = Arc::clone(&session.search_path);
+        } else if (then.order, then.intervals) != (now.order, now.intervals) {
             let script = Script::within(&prepared.sql, self.connection.limits().sql)?;
-            if is_ambiguous(script.whole().tokens, then, &now) {
+            let strings = script.whole().tokens.iter().filter(|token| token.kind == Kind::String);
+            let mut tried = strings.flat_map(|token| pieces(&token.text));
+            if tried.by_ref().take(MAX_PIECES).any(|piece| changes_meaning(piece, then, now))
+                || tried.next().is_some()
+            {
                 return Err(SqlError::unsupported(
-                    "changing DateStyle, IntervalStyle or TimeZone under a prepared statement \
+                    "changing DateStyle or IntervalStyle under a prepared statement \
                      with an ambiguous literal",
                 )
                 .with_hint("Change it back, or prepare the statement again."));
             }
         }
-        *then = now;
+        *style = now;
         Ok(())
     }
 }

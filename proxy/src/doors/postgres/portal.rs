@@ -40,16 +40,8 @@ pub(super) struct Governance {
     current: Option<(u64, Arc<Governed>)>,
     /// The description that the client has been given.
     pub promised: Option<Arc<Shape>>,
-    /// The settings under which Postgres would have read its literals.
-    pub read_under: Option<Reading>,
-}
-
-/// The settings that decide what a literal means.
-#[derive(Clone, Debug)]
-pub(super) struct Reading {
-    pub style: Style,
-    pub time_zone: String,
-    pub search_path: Arc<[String]>,
+    /// The style and the search path under which Postgres would have read its literals.
+    pub read_under: Option<(Style, Arc<[String]>)>,
 }
 
 pub(super) struct Portal {
@@ -244,20 +236,13 @@ impl Session {
         {
             return Err(changed_result().into());
         }
+        let session = self.connection.settings.current();
         let mut governance = prepared.governance()?;
         governance.current = Some((self.connection.epoch(), Arc::clone(&governed)));
-        governance.read_under.get_or_insert_with(|| self.reading());
+        governance
+            .read_under
+            .get_or_insert_with(|| (session.style, Arc::clone(&session.search_path)));
         Ok(governed)
-    }
-
-    /// How the session reads a literal now.
-    pub(super) fn reading(&self) -> Reading {
-        let session = self.connection.settings.current();
-        Reading {
-            style: session.style,
-            time_zone: session.time_zone.clone(),
-            search_path: Arc::clone(&session.search_path),
-        }
     }
 
     /// Describes a statement to a client that will rely on the description.
