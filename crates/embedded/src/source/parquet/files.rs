@@ -1,10 +1,12 @@
 //! Lists a table's files, with what their footers and folders say.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use chrono::{DateTime, Utc};
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::object_store::ObjectMeta;
 use datafusion::object_store::path::Path as ObjectPath;
@@ -26,6 +28,9 @@ const MAX_DEPTH: usize = 32;
 
 const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";
 
+/// How Arrow's C++ writer named itself before version 4, when it misordered decimals.
+const OLD_ARROW: &str = "parquet-cpp version";
+
 #[derive(Debug)]
 pub(crate) struct DataFile {
     pub path: PathBuf,
@@ -44,8 +49,8 @@ pub(crate) struct StoredColumn {
     /// Annotations that the Arrow type does not show.
     pub is_uuid: bool,
     pub is_enum: bool,
-    /// Whether the file says in which order its bounds were taken. Old writers ordered bytes as
-    /// signed.
+    /// Whether its bounds were taken in the order of its values. Writers that name no order took
+    /// bytes as signed.
     pub is_ordered: bool,
 }
 
@@ -70,7 +75,7 @@ pub(crate) fn list(root: &Path, known: &[Arc<DataFile>]) -> Result<Vec<Arc<DataF
         }
         let object = ObjectMeta {
             location: ObjectPath::from_filesystem_path(&path).map_err(|_| odd_name(&path))?,
-            last_modified: metadata.modified().map_err(TableError::io(&path))?.into(),
+            last_modified: last_changed(&metadata).map_err(TableError::io(&path))?,
             size: metadata.len(),
             e_tag: None,
             version: None,
@@ -85,6 +90,21 @@ pub(crate) fn list(root: &Path, known: &[Arc<DataFile>]) -> Result<Vec<Arc<DataF
         return Err(TableError::file(root, problem));
     }
     Ok(files)
+}
+
+/// The time by which a footer, and the bounds in it, are known to be still the file's. A copy can
+/// keep the time of modification, but nothing can set that of the inode's last change.
+fn last_changed(metadata: &Metadata) -> io::Result<DateTime<Utc>> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        let nanos = u32::try_from(metadata.ctime_nsec()).ok();
+        let changed = nanos.and_then(|nanos| DateTime::from_timestamp(metadata.ctime(), nanos));
+        if let Some(changed) = changed {
+            return Ok(changed);
+        }
+    }
+    Ok(metadata.modified()?.into())
 }
 
 fn children(folder: &Path, depth: usize) -> Result<Vec<PathBuf>, TableError> {
@@ -129,6 +149,7 @@ fn footer(file: &File) -> Result<(usize, Vec<StoredColumn>), ParquetError> {
     let metadata = ParquetMetaDataReader::new().parse_and_finish(file)?;
     let metadata = metadata.file_metadata();
     let schema = parquet_to_arrow_schema(metadata.schema_descr(), metadata.key_value_metadata())?;
+    let is_old_arrow = metadata.created_by().is_some_and(|writer| writer.starts_with(OLD_ARROW));
     let mut columns = Vec::new();
     for field in schema.fields() {
         let mut nodes = metadata.schema().get_fields().iter();
@@ -145,6 +166,7 @@ fn footer(file: &File) -> Result<(usize, Vec<StoredColumn>), ParquetError> {
         };
         let info = node.map(|node| node.get_basic_info());
         let logical = info.and_then(|info| info.logical_type_ref());
+        let is_misordered = is_old_arrow && matches!(data_type, DataType::Decimal128(..));
         columns.push(StoredColumn {
             name: field.name().clone(),
             data_type,
@@ -152,7 +174,7 @@ fn footer(file: &File) -> Result<(usize, Vec<StoredColumn>), ParquetError> {
                 || field.extension_type_name() == Some("arrow.uuid"),
             is_enum: matches!(logical, Some(LogicalType::Enum))
                 || info.is_some_and(|info| info.converted_type() == ConvertedType::ENUM),
-            is_ordered: metadata.column_orders().is_some(),
+            is_ordered: metadata.column_orders().is_some() && !is_misordered,
         });
     }
     Ok((usize::try_from(metadata.num_rows()).unwrap_or(0), columns))

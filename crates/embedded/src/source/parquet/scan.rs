@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use arc_swap::ArcSwap;
 use async_trait::async_trait;
-use datafusion::arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{ScalarValue, Statistics};
+use datafusion::config::TableParquetOptions;
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::PartitionedFile;
@@ -138,8 +139,13 @@ impl TableProvider for ParquetTable {
         let table = self.schema.table_schema();
         let mut read = projection.cloned().unwrap_or_else(|| (0..table.fields().len()).collect());
         let wanted = table.project(&read)?;
+        let mut options = TableParquetOptions::new();
         for column in build::columns_read(filters) {
             let index = table.index_of(&column.name)?;
+            // DataFusion looks a decimal up as 16 bytes, and so misses one that is stored in fewer.
+            if matches!(table.field(index).data_type(), DataType::Decimal128(..)) {
+                options.global.bloom_filter_on_read = false;
+            }
             if !read.contains(&index) {
                 read.push(index);
             }
@@ -166,7 +172,8 @@ impl TableProvider for ParquetTable {
             .with_limit(limit.filter(|_| !is_filtered))
             .build();
         // As nanoseconds, INT96 timestamps outside the years 1677 to 2262 would wrap around.
-        let format = ParquetFormat::new().with_coerce_int96(Some("us".to_owned()));
+        let format =
+            ParquetFormat::new().with_options(options).with_coerce_int96(Some("us".to_owned()));
         let scan = format.create_physical_plan(state, config).await?;
         // The optimiser splits a large file only for work above it, and sees none past a barrier.
         let split = match limit {

@@ -1,28 +1,35 @@
 use std::fs::{self, File};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, DictionaryArray, DurationSecondArray, FixedSizeBinaryArray, Int32Array,
-    Int64Array, LargeStringArray, ListArray, StringArray, StructArray, TimestampMillisecondArray,
-    TimestampNanosecondArray, UInt8Array, UInt64Array,
+    Array, ArrayRef, Decimal128Array, DictionaryArray, DurationSecondArray, FixedSizeBinaryArray,
+    Int32Array, Int64Array, LargeStringArray, ListArray, StringArray, StructArray,
+    TimestampMillisecondArray, TimestampNanosecondArray, UInt8Array, UInt64Array,
 };
 use datafusion::arrow::datatypes::{Field, Int8Type};
 use datafusion::arrow::record_batch::RecordBatch;
 use datafusion::common::ScalarValue;
 use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::{SessionContext, col, lit};
 use pactgate_sql::value::Type;
 
+use super::files;
 use crate::source::Table;
 use crate::source::tests::{no_options, rows, try_open, write_damaged};
 
 fn write(path: &Path, columns: Vec<(&str, ArrayRef)>) {
+    write_with(path, columns, None);
+}
+
+fn write_with(path: &Path, columns: Vec<(&str, ArrayRef)>, properties: Option<WriterProperties>) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let batch = RecordBatch::try_from_iter(columns).unwrap();
     let file = File::create(path).unwrap();
-    let mut writer = ArrowWriter::try_new(file, batch.schema(), None).unwrap();
+    let mut writer = ArrowWriter::try_new(file, batch.schema(), properties).unwrap();
     writer.write(&batch).unwrap();
     writer.close().unwrap();
 }
@@ -33,6 +40,11 @@ fn shared(array: impl Array + 'static) -> ArrayRef {
 
 fn ints(values: &[i32]) -> ArrayRef {
     shared(Int32Array::from(values.to_vec()))
+}
+
+/// 1.50 and -2.25, in a type that is stored as nine bytes.
+fn prices() -> ArrayRef {
+    shared(Decimal128Array::from(vec![150_i128, -225]).with_precision_and_scale(20, 2).unwrap())
 }
 
 async fn table(folder: &Path, wanted: &[(&str, Type)]) -> Table {
@@ -133,6 +145,54 @@ async fn what_a_condition_excludes_is_not_read() {
         let batches = collect(scan, state.task_ctx()).await.ok();
         let count = batches.map(|batches| batches.iter().map(RecordBatch::num_rows).sum::<usize>());
         assert_eq!(count, expected, "{conditions:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_bloom_filter_loses_no_decimal() {
+    let folder = tempfile::tempdir().unwrap();
+    let properties = WriterProperties::builder().set_bloom_filter_enabled(true).build();
+    write_with(&folder.path().join("t.parquet"), vec![("price", prices())], Some(properties));
+    let provider = table(folder.path(), &[]).await.provider;
+    let state = SessionContext::new().state();
+    let conditions = [col("price").eq(lit(ScalarValue::Decimal128(Some(150), 20, 2)))];
+    let scan = provider.scan(&state, None, &conditions, None).await.unwrap();
+    let batches = collect(scan, state.task_ctx()).await.unwrap();
+    assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), 1);
+}
+
+#[test]
+fn an_old_writer_has_no_bounds_for_decimals() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.parquet");
+    for (writer, expected) in
+        [("parquet-cpp version 1.5.1-SNAPSHOT", false), ("parquet-cpp-arrow version 4.0.0", true)]
+    {
+        let properties = WriterProperties::builder().set_created_by(writer.to_owned()).build();
+        write_with(&path, vec![("price", prices())], Some(properties));
+        assert_eq!(files::list(&path, &[]).unwrap()[0].columns[0].is_ordered, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_keeps_its_size_and_time_is_not_pruned_by_its_old_bounds() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.parquet");
+    write(&path, vec![("id", ints(&[1, 2]))]);
+    let before = fs::metadata(&path).unwrap();
+    let provider = table(folder.path(), &[]).await.provider;
+    let state = SessionContext::new().state();
+    let conditions = [col("id").gt(lit(5))];
+    for expected in [0, 2] {
+        let scan = provider.scan(&state, None, &conditions, None).await.unwrap();
+        let batches = collect(scan, state.task_ctx()).await.unwrap();
+        assert_eq!(batches.iter().map(RecordBatch::num_rows).sum::<usize>(), expected);
+        // A file system's clock moves in ticks.
+        std::thread::sleep(Duration::from_millis(20));
+        write(&path, vec![("id", ints(&[7, 8]))]);
+        let file = File::options().write(true).open(&path).unwrap();
+        file.set_modified(before.modified().unwrap()).unwrap();
+        assert_eq!(file.metadata().unwrap().len(), before.len());
     }
 }
 
