@@ -4,10 +4,11 @@
 //! Postgres answers. After optimisation, each such chain becomes one function that holds its
 //! operands.
 
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
 use datafusion_common::arrow::array::{
-    AsArray, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array,
+    Array, AsArray, BooleanArray, RecordBatch, RecordBatchOptions, new_null_array,
 };
 use datafusion_common::arrow::compute::kernels::zip::zip;
 use datafusion_common::arrow::compute::{and_kleene, is_null, or_kleene};
@@ -21,6 +22,7 @@ use datafusion_expr::{
     ColumnarValue, Expr, LogicalPlan, Operator, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
     Signature, Volatility,
 };
+use datafusion_physical_expr::{PhysicalExpr, create_physical_expr};
 use pactgate_sql::functions::Call;
 use pactgate_sql::functions::nulls::COALESCE;
 use pactgate_sql::value::Type;
@@ -105,8 +107,10 @@ fn chain_of(
             Ok(Some(build::column(&position.to_string())))
         })
     };
-    let operands =
+    let operands: Vec<Expr> =
         operands.into_iter().map(&mut positional).collect::<pactgate_sql::error::Result<_>>()?;
+    let operands =
+        operands.into_iter().map(|expr| Operand { expr, built: OnceLock::new() }).collect();
     // Volatile, so that nothing mistakes it for a constant when it has no inputs.
     let signature = match inputs.len() {
         0 => Signature::nullary(Volatility::Volatile),
@@ -115,13 +119,55 @@ fn chain_of(
     Ok(ScalarUDF::new_from_impl(Chain { decisive, returns, operands, signature }).call(inputs))
 }
 
+#[derive(Debug)]
+struct Operand {
+    /// Over columns that are named by their position among the chain's arguments.
+    expr: Expr,
+    /// Kept from the first batch that needs it, since a long `IN` list is slow to build.
+    built: OnceLock<Arc<dyn PhysicalExpr>>,
+}
+
+impl Operand {
+    fn physical(&self, batch: &RecordBatch) -> Result<&Arc<dyn PhysicalExpr>> {
+        if let Some(built) = self.built.get() {
+            return Ok(built);
+        }
+        let schema = DFSchema::try_from(batch.schema())?;
+        let built = create_physical_expr(&self.expr, &schema, &ExecutionProps::new())?;
+        Ok(self.built.get_or_init(|| built))
+    }
+}
+
+impl PartialEq for Operand {
+    fn eq(&self, other: &Self) -> bool {
+        self.expr == other.expr
+    }
+}
+
+impl Eq for Operand {}
+
+impl Hash for Operand {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.expr.hash(state);
+    }
+}
+
+/// The rows that are NULL, or not `decisive`.
+fn undecided(truths: &BooleanArray, decisive: bool) -> BooleanArray {
+    let other = if decisive { !truths.values() } else { truths.values().clone() };
+    let open = match truths.nulls() {
+        Some(known) => &other | &!known.inner(),
+        None => other,
+    };
+    BooleanArray::new(open, None)
+}
+
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Chain {
     /// The value that settles a row: true for `OR`, false for `AND`. Any settles `COALESCE`.
     decisive: Option<bool>,
     returns: DataType,
-    /// Over columns that are named by their position among the arguments.
-    operands: Vec<Expr>,
+    operands: Vec<Operand>,
     signature: Signature,
 }
 
@@ -155,25 +201,20 @@ impl ScalarUDFImpl for Chain {
             .map(|(at, array)| Field::new(at.to_string(), array.data_type().clone(), true));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        let batch = RecordBatch::try_new_with_options(Arc::clone(&schema), arrays, &options)?;
-        let schema = DFSchema::try_from(schema)?;
+        let batch = RecordBatch::try_new_with_options(schema, arrays, &options)?;
         let mut result = match self.decisive {
             Some(decisive) => Arc::new(BooleanArray::from(vec![!decisive; rows])),
             None => new_null_array(&self.returns, rows),
         };
         for operand in &self.operands {
-            let open = match result.as_boolean_opt().filter(|_| self.decisive.is_some()) {
-                Some(truths) => truths.iter().map(|so_far| Some(so_far != self.decisive)).collect(),
+            let open = match result.as_boolean_opt().zip(self.decisive) {
+                Some((truths, decisive)) => undecided(truths, decisive),
                 None => is_null(&result)?,
             };
             if open.true_count() == 0 {
                 break;
             }
-            let operand = datafusion_physical_expr::create_physical_expr(
-                operand,
-                &schema,
-                &ExecutionProps::new(),
-            )?;
+            let operand = operand.physical(&batch)?;
             let values = operand.evaluate_selection(&batch, &open)?.into_array(rows)?;
             result = match (self.decisive, result.as_boolean_opt().zip(values.as_boolean_opt())) {
                 (None, _) => zip(&open, &values, &result)?,
