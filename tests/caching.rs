@@ -323,6 +323,39 @@ async fn a_standby_that_lists_no_running_transaction_hides_no_commit() {
 }
 
 #[tokio::test]
+async fn a_revoked_privilege_ends_a_kept_result() {
+    let grant = "create role reader login; grant select on t, members to reader";
+    let server = Server::with(&format!("{TABLES}; {grant}")).await;
+    let mut setup = server.setup();
+    let url = format!("postgres://reader@127.0.0.1:{}/postgres", server.database.port);
+    setup.config["databases"]["postgres"]["url"] = json!(url);
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    assert_eq!(kept(&proxy, &ana, &sum()).await, ["110"]);
+    server.database.run("revoke select on t from reader").await;
+    assert_ne!(ask(&ana, &sum()).await.joined(""), "110");
+}
+
+/// No client can stop a commit half way, so a snapshot is made that counts an open one as ended.
+#[tokio::test]
+async fn a_commit_is_not_settled_while_it_holds_its_lock() {
+    let server = Server::with(TABLES).await;
+    let writer = connect(&server.database.url()).await.unwrap();
+    let writing = "begin; savepoint part; delete from members; select pg_current_xact_id()";
+    let open: u64 = ask(&writer, writing).await.joined("").parse().unwrap();
+    let later = open + 2;
+    for (snapshot, is_settled) in [
+        (format!("'{open}:{open}:'"), "t"),
+        (format!("'{open}:{later}:{open}'"), "t"),
+        (format!("'{later}:{later}:'"), "f"),
+    ] {
+        let test = include_str!("../crates/engines/src/postgres/settled.sql");
+        let sql = format!("select\n{}", test.replace("{snapshot}", &snapshot));
+        assert_eq!(ask(&server.database.client, &sql).await.rows(), [is_settled], "{snapshot}");
+    }
+}
+
+#[tokio::test]
 async fn it_works_behind_a_pooler() {
     let server = Server::with(TABLES).await;
     let mut setup = server.setup();

@@ -1,6 +1,7 @@
 //! A policy as it applies to one principal, with all that is worked out once for them.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
 
 use chrono::{DateTime, Utc};
 use pactgate_contract::principal::{Door, Principal, Session};
@@ -15,6 +16,8 @@ use crate::view::{Moment, Views};
 pub struct Access {
     pub(super) namespace: Arc<Namespace>,
     pub(super) printed: PrintedViews,
+    /// See [`Inputs::newcomers`](super::Inputs::newcomers).
+    pub(super) newcomers: Arc<AtomicI64>,
     pub(super) printed_sealed: PrintedViews,
 }
 
@@ -97,6 +100,7 @@ impl Policy {
             namespace: Arc::new(namespace),
             printed: PrintedViews::default(),
             printed_sealed: PrintedViews::sealed(),
+            newcomers: Arc::default(),
         })
     }
 

@@ -58,6 +58,8 @@ pub struct Inputs {
     pub operators: BTreeSet<String>,
     /// A number that all queries of one shape share, for a cache to note their cost in.
     pub score: AtomicI64,
+    /// Another that all shapes of one access share, for the cost of their first runs.
+    pub newcomers: Arc<AtomicI64>,
     /// Whether it asks who its user is.
     pub(super) names_user: bool,
 }

@@ -144,6 +144,7 @@ impl Access {
             Form::Plan(planned) if planned.uses_catalog() => None,
             Form::Sql(_, None) | Form::Plan(_) => {
                 Inputs::of(&self.policy().settings, &reader, &query, &reads)
+                    .map(|inputs| Inputs { newcomers: Arc::clone(&self.newcomers), ..inputs })
             }
         };
         Rewrite::new(&reader, form, reads, inputs, sealed)

@@ -57,6 +57,22 @@ pub(crate) trait Client: Send + Sync {
     /// A Delta table's latest version. `None` for any other table.
     async fn version(&self, table: TableName<'_>) -> Result<Option<i64>, Fault>;
 
+    /// A text that tells an Iceberg table's columns from others of the same names and types, if
+    /// the engine shows one.
+    async fn column_ids(
+        &self,
+        table: TableName<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Option<String>, Fault>;
+
+    /// A text that differs whenever one snapshot could be read differently, as after a column is
+    /// replaced. `None` if that cannot be told, or the engine filters or masks the table itself.
+    async fn reading(
+        &self,
+        table: TableName<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Option<String>, Fault>;
+
     /// The statement that made a view.
     async fn definition(&self, view: TableName<'_>) -> Result<String, Fault>;
 
@@ -174,6 +190,11 @@ impl From<Fault> for EngineError {
 /// The one cell of a result, if it has any row.
 pub(crate) fn only_cell(rows: Vec<Vec<Cell>>) -> Option<Cell> {
     rows.into_iter().next()?.into_iter().next()
+}
+
+/// The text in the last row of a result of one column.
+pub(crate) fn last_text(mut rows: Vec<Vec<Cell>>) -> Option<String> {
+    rows.pop()?.pop()?.text()
 }
 
 impl Cell {

@@ -71,7 +71,8 @@ impl Snapshots {
         let catalog = table.catalog.as_deref().unwrap_or_default();
         let name = TableName { catalog, schema: &table.schema, table: &table.name };
         let may_be_iceberg = !self.not_iceberg().contains(&key(table));
-        let latest = match if may_be_iceberg { client.current(name).await? } else { None } {
+        let iceberg = if may_be_iceberg { client.current(name).await? } else { None };
+        let latest = match iceberg {
             Some(Some(snapshot)) => snapshot,
             Some(None) => {
                 current.stamps.push((Arc::clone(table), 0));
@@ -91,7 +92,7 @@ impl Snapshots {
         let snapshot = earlier.unwrap_or(latest);
         let is_as_now = steady.covers(table)
             && snapshot == latest
-            && has_todays_columns(client, name, latest).await?;
+            && has_todays_columns(client, name, latest, iceberg.is_some()).await?;
         current.snapshots.push((Arc::clone(table), snapshot));
         if is_as_now || earlier.is_some() {
             current.held.push(Held { table: Arc::clone(table), snapshot, is_past: !is_as_now });
@@ -106,9 +107,22 @@ async fn has_todays_columns(
     client: &dyn Client,
     name: TableName<'_>,
     snapshot: i64,
+    is_iceberg: bool,
 ) -> Result<bool, Fault> {
-    let (now, then) =
-        tokio::join!(client.columns(name, None), client.columns(name, Some(snapshot)));
+    let columns = |snapshot: Option<i64>| async move {
+        // A column that is dropped and added again keeps its name, and loses its values.
+        let ids = async move {
+            if !is_iceberg {
+                return Ok(None);
+            }
+            match client.column_ids(name, snapshot).await {
+                Err(fault) if fault.state != SqlState::CONNECTION_FAILURE => Ok(None),
+                ids => ids,
+            }
+        };
+        tokio::try_join!(client.columns(name, snapshot), ids)
+    };
+    let (now, then) = tokio::join!(columns(None), columns(Some(snapshot)));
     match then {
         Err(fault) if fault.state == SqlState::CONNECTION_FAILURE => Err(fault),
         then => Ok(then.ok() == Some(now?)),

@@ -79,9 +79,10 @@ impl Versions {
     ) -> Result<Option<String>, Fault> {
         let catalog = table.catalog.as_deref().unwrap_or_default();
         let name = TableName { catalog, schema: &table.schema, table: &table.name };
-        // Iceberg changes a table's columns without making a snapshot.
-        let (columns, iceberg) =
-            tokio::try_join!(client.columns(name, table.snapshot), client.current(name))?;
+        // Neither a change of Iceberg's columns nor one of the engine's rules makes a snapshot.
+        let (reading, iceberg) =
+            tokio::try_join!(client.reading(name, table.snapshot), client.current(name))?;
+        let Some(reading) = reading else { return Ok(None) };
         let (id, committed) = match iceberg {
             Some(current) => {
                 let Some(id) = table.snapshot.or(current) else { return Ok(None) };
@@ -112,6 +113,6 @@ impl Versions {
             }
             Look::Before(_) | Look::After => false,
         };
-        Ok((!has_moved).then(|| format!("{:?}", (id, committed, columns))))
+        Ok((!has_moved).then(|| format!("{:?}", (id, committed, reading))))
     }
 }

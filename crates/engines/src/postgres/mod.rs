@@ -61,6 +61,7 @@ pub(super) struct Postgres {
     search_path: ArcSwap<String>,
     /// How many queries have found a view changed since it was surveyed.
     changed_views: AtomicU64,
+    latest: versions::Latest,
 }
 
 /// Which login on which database of which server a URL means.
@@ -83,7 +84,8 @@ impl Postgres {
         let pool = Arc::new(Pool::new(address, pool_size));
         tokio::spawn(Pool::tend(Arc::downgrade(&pool)));
         let search_path = ArcSwap::from_pointee("pg_catalog".to_owned());
-        Ok(Self { pool, search_path, changed_views: AtomicU64::new(0) })
+        let latest = versions::Latest::default();
+        Ok(Self { pool, search_path, changed_views: AtomicU64::new(0), latest })
     }
 
     /// Takes note of what a query's error says about the last survey.

@@ -7,9 +7,10 @@ use pactgate_sql::error::SqlState;
 use policy_compiler::Lake;
 
 use super::fault::malformed;
+use super::plan::{is_bare_scan, schema_id};
 use super::rows::Rows;
 use crate::engine::history::{History, Snapshot};
-use crate::lake::client::{Cell, Client, Fault, Listed, TableName, all_rows, only_cell};
+use crate::lake::client::{Cell, Client, Fault, Listed, TableName, all_rows, last_text, only_cell};
 
 pub(super) async fn tables(
     spark: &dyn Client,
@@ -48,12 +49,44 @@ pub(super) async fn columns(
     table: TableName<'_>,
     snapshot: Option<i64>,
 ) -> Result<Vec<(String, String)>, Fault> {
-    let version = snapshot.map(|id| format!(" VERSION AS OF {id}")).unwrap_or_default();
-    let sql = format!("DESCRIBE QUERY SELECT * FROM {}{version}", qualified(table));
+    let sql = format!("DESCRIBE QUERY {}", whole(table, snapshot));
     each(&all_rows(spark, &sql).await?, |row| match row {
         [Cell::Text(name), Cell::Text(kind), ..] => Some((name.clone(), kind.clone())),
         _ => None,
     })
+}
+
+fn whole(table: TableName<'_>, snapshot: Option<i64>) -> String {
+    let version = snapshot.map(|id| format!(" VERSION AS OF {id}")).unwrap_or_default();
+    format!("SELECT * FROM {}{version}", qualified(table))
+}
+
+pub(super) async fn column_ids(
+    spark: &dyn Client,
+    table: TableName<'_>,
+    snapshot: Option<i64>,
+) -> Result<Option<String>, Fault> {
+    let plan = all_rows(spark, &format!("EXPLAIN {}", whole(table, snapshot))).await?;
+    Ok(last_text(plan).as_deref().and_then(schema_id).map(str::to_owned))
+}
+
+pub(super) async fn reading(
+    spark: &dyn Client,
+    table: TableName<'_>,
+    snapshot: Option<i64>,
+) -> Result<Option<String>, Fault> {
+    let explain = format!("EXPLAIN {}", whole(table, snapshot));
+    let log = format!("SELECT file FROM {}.metadata_log_entries", qualified(table));
+    // A snapshot keeps its own columns, and in Delta a change of columns is a version.
+    let files = async {
+        match snapshot {
+            Some(_) => Ok(None),
+            None => if_understood(spark, &log).await,
+        }
+    };
+    let (plan, files) = tokio::try_join!(all_rows(spark, &explain), files)?;
+    let is_bare = last_text(plan).is_some_and(|plan| is_bare_scan(&plan));
+    Ok(files.map_or(Some(String::new()), last_text).filter(|_| is_bare))
 }
 
 pub(super) async fn history(

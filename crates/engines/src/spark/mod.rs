@@ -2,13 +2,14 @@
 //!
 //! A `statement` runs in a `session` from the `pool`. Its calls are `thrift` messages, which the
 //! `transport` carries to an `address`, and they give `rows` or a `fault`. `catalog` asks about
-//! tables.
+//! tables, and reads the `plan` for one.
 
 mod address;
 mod catalog;
 mod fault;
 #[cfg(test)]
 mod mock;
+mod plan;
 mod pool;
 mod rows;
 mod session;
@@ -99,6 +100,22 @@ impl Client for Spark {
 
     async fn version(&self, table: TableName<'_>) -> Result<Option<i64>, Fault> {
         catalog::version(self, table).await
+    }
+
+    async fn column_ids(
+        &self,
+        table: TableName<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Option<String>, Fault> {
+        catalog::column_ids(self, table, snapshot).await
+    }
+
+    async fn reading(
+        &self,
+        table: TableName<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Option<String>, Fault> {
+        catalog::reading(self, table, snapshot).await
     }
 
     async fn is_reachable(&self) -> bool {

@@ -4,9 +4,9 @@ use chrono::{DateTime, Utc};
 use policy_compiler::Lake;
 
 use super::query::Query;
-use super::{Trino, fault};
+use super::{Trino, fault, plan};
 use crate::engine::history::{History, Snapshot};
-use crate::lake::client::{Cell, Fault, Listed, TableName, all_rows, only_cell};
+use crate::lake::client::{Cell, Fault, Listed, TableName, all_rows, last_text, only_cell};
 
 /// In the log, a span of time for which the current snapshot cannot be told. No snapshot has this
 /// id.
@@ -44,12 +44,40 @@ pub(super) async fn columns(
     table: TableName<'_>,
     snapshot: Option<i64>,
 ) -> Result<Vec<(String, String)>, Fault> {
+    let sql = format!("{} LIMIT 0", whole(table, snapshot));
+    let columns = Query::start(&trino.endpoint, &sql).await?.into_columns().await?;
+    Ok(columns.into_iter().map(|column| (column.name, as_declared(column.type_name))).collect())
+}
+
+fn whole(table: TableName<'_>, snapshot: Option<i64>) -> String {
     // A small number would be an `integer`, which Trino refuses as a version.
     let version =
         snapshot.map(|id| format!(" FOR VERSION AS OF BIGINT '{id}'")).unwrap_or_default();
-    let sql = format!("SELECT * FROM {}{version} LIMIT 0", qualified(table, ""));
-    let columns = Query::start(&trino.endpoint, &sql).await?.into_columns().await?;
-    Ok(columns.into_iter().map(|column| (column.name, as_declared(column.type_name))).collect())
+    format!("SELECT * FROM {}{version}", qualified(table, ""))
+}
+
+pub(super) async fn column_ids(
+    trino: &Trino,
+    table: TableName<'_>,
+    snapshot: Option<i64>,
+) -> Result<Option<String>, Fault> {
+    let sql = format!("EXPLAIN (FORMAT JSON) {}", whole(table, snapshot));
+    Ok(last_text(all_rows(trino, &sql).await?).as_deref().and_then(plan::bare_scan))
+}
+
+pub(super) async fn reading(
+    trino: &Trino,
+    table: TableName<'_>,
+    snapshot: Option<i64>,
+) -> Result<Option<String>, Fault> {
+    let Some(columns) = column_ids(trino, table, snapshot).await? else { return Ok(None) };
+    if snapshot.is_some() || !columns.contains("row(") || current(trino, table).await?.is_none() {
+        return Ok(Some(columns));
+    }
+    // The plan has no ids for the fields of an Iceberg struct. Only later Trinos have this table.
+    let sql = format!("SELECT file FROM {}", qualified(table, "$metadata_log_entries"));
+    let file = rows_if_present(trino, &sql).await?.and_then(last_text);
+    Ok(file.map(|file| columns + file.as_str()))
 }
 
 /// A result says `decimal(12, 2)` where `DESCRIBE` says `decimal(12,2)`.

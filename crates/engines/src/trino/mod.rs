@@ -1,12 +1,13 @@
 //! Trino, through its HTTP client protocol.
 //!
 //! A `query` makes requests of the `endpoint`, each answered by a `page` of rows or a `fault`.
-//! `metadata` asks about tables.
+//! `metadata` asks about tables, and reads the `plan` for one.
 
 mod endpoint;
 mod fault;
 mod metadata;
 mod page;
+mod plan;
 mod query;
 #[cfg(test)]
 mod tests;
@@ -94,6 +95,22 @@ impl Client for Trino {
 
     async fn version(&self, table: TableName<'_>) -> Result<Option<i64>, Fault> {
         metadata::version(self, table).await
+    }
+
+    async fn column_ids(
+        &self,
+        table: TableName<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Option<String>, Fault> {
+        metadata::column_ids(self, table, snapshot).await
+    }
+
+    async fn reading(
+        &self,
+        table: TableName<'_>,
+        snapshot: Option<i64>,
+    ) -> Result<Option<String>, Fault> {
+        metadata::reading(self, table, snapshot).await
     }
 
     async fn is_reachable(&self) -> bool {

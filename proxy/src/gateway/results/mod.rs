@@ -62,7 +62,7 @@ enum Found {
 /// Notes how long a query took without the cache, so that a shape which turns costly is noticed.
 pub(super) fn note_run(governed: &Governed, since: Instant) {
     if let Some(inputs) = governed.inputs() {
-        Worth(&inputs.score).ran(since.elapsed());
+        Worth::of(inputs).ran(since.elapsed());
     }
 }
 
@@ -70,7 +70,7 @@ impl Connection {
     /// Whether this shape is costly or is yet to be tried, and so is looked for in the cache.
     pub(super) fn may_be_cached(&self, governed: &Governed) -> bool {
         self.limits().result_cache > 0
-            && governed.inputs().is_some_and(|inputs| Worth(&inputs.score).is_due())
+            && governed.inputs().is_some_and(|inputs| Worth::of(inputs).is_due())
     }
 
     /// `None` for a query that goes straight to the engine.
@@ -84,7 +84,7 @@ impl Connection {
         // A client that holds one of the pool's connections could wait for ever for another.
         if has_own_snapshot
             || self.is_holding()
-            || !Worth(&inputs.score).admits()
+            || !Worth::of(inputs).admits()
             || arguments.values.iter().flatten().any(|value| names_relative_time(value))
         {
             return None;
@@ -125,7 +125,7 @@ impl Reuse {
         out: &mut Output<'_>,
     ) -> Result<Progress, Failure> {
         let key = self.key(query, arguments);
-        let worth = Worth(&self.inputs.score);
+        let worth = Worth::of(&self.inputs);
         let found = self.find(key, query, out).await?;
         // PostgreSQL suspends a portal that reaches its limit, even at its last row.
         if let Found::Kept(answer) = &found
@@ -166,7 +166,7 @@ impl Reuse {
         match (flight, &progress) {
             (None, _) | (_, Ok(Progress::Suspended)) => worth.lost(answer.took),
             (_, Err(_)) => {}
-            (Some(flight), Ok(_)) if worth::is_gain(answer.took, asking) => {
+            (Some(flight), Ok(_)) if worth.is_gain(answer.took, asking) => {
                 worth.gained();
                 let answers = probe.as_ref().and_then(Probe::answers);
                 self.keep(key, Arc::clone(&answer), flight, answers, query.user);
@@ -206,7 +206,7 @@ impl Reuse {
         let version = self.version(query, out).await?;
         let asking = started.elapsed();
         let Some(version) = version else {
-            Worth(&self.inputs.score).lost(asking);
+            Worth::of(&self.inputs).lost(asking);
             return Ok(Found::Nothing);
         };
         let kept = || self.store.get(key).filter(|answer| answer.version == version);
@@ -267,7 +267,7 @@ impl Reuse {
             let verdict = tokio::time::timeout(CONFIRM_WITHIN, confirmed).await;
             match verdict {
                 Ok(Some(true)) => store.put(key, answer),
-                Ok(Some(false)) => Worth(&inputs.score).refused(answer.took),
+                Ok(Some(false)) => Worth::of(&inputs).refused(answer.took),
                 Ok(None) | Err(_) => {}
             }
             drop(flight);
