@@ -126,6 +126,58 @@ async fn equalities_that_can_fail_are_hashed_and_a_gated_subquery_runs_once() {
     }
 }
 
+/// Plans that look a row up, and then try the cheapest condition on it first.
+const LOOKUPS: &str = "
+    create view noisy as select id, random() as noise from tags;
+    do $$ declare plan text; begin
+      foreach plan in array array['seqscan', 'hashjoin', 'mergejoin', 'material'] loop
+        execute format('alter database %I set enable_%s = off', current_database(), plan);
+      end loop;
+      execute format('alter database %I set jit = off', current_database());
+    end $$";
+
+#[tokio::test]
+async fn a_condition_cheaper_than_the_filter_does_not_show_that_a_key_is_taken() {
+    let items = format!("{}; {LOOKUPS}", ITEMS.replace('@', "60"));
+    let database = Database::with(&items).await;
+    let smaller = Database::with(&format!("{items}; delete from items where team <> 'red'")).await;
+    for filter in [
+        "lower(upper(lower(upper(lower(upper(team)))))) = principal.team",
+        "\"exists (select from teams t where t.team >= items.team and t.team <= items.team)\"",
+    ] {
+        let start = async |database: &Database| {
+            let setup = governed(database, filter, false).await;
+            setup.contract("noisy", "id; noise", "grants: [{roles: [public]}]").start().await
+        };
+        let (proxy, twin) = (start(&database).await, start(&smaller).await);
+        let ana = proxy.client("ana", "postgres").await;
+        let twin_ana = twin.client("ana", "postgres").await;
+        assert_eq!(ask(&ana, "select count(*) from noisy").await.rows(), ["9"]);
+        for sql in statements(include_str!("data/cheaper.sql")) {
+            assert_eq!(ask(&ana, sql).await, ask(&twin_ana, sql).await, "{filter}: {sql}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_change_of_case_is_guarded_where_it_could_fail() {
+    for (encoding, condition, is_guarded) in [
+        ("UTF8", "lower(trim(code)) = 'a' and code ilike 'a'", false),
+        ("UTF8", "trim(upper(code)) = 'a'", true),
+        ("EUC_JP", "lower(code) = 'a'", true),
+        ("EUC_JP", "code ilike 'a'", true),
+    ] {
+        let options = format!("encoding '{encoding}' locale 'C'");
+        let database =
+            Database::with_options(&options, &ITEMS.replace("30000", "3").replace('@', "3")).await;
+        let setup = governed(&database, FILTERS[0], false).await;
+        let sql = format!("select id from items where {condition}");
+        let (_, explained) = setup.report(&["explain", "--as", "ana", &sql]);
+        let rewritten = explained["sql"].as_str().unwrap();
+        assert_eq!(rewritten.contains("CASE WHEN"), is_guarded, "{encoding}: {rewritten}");
+    }
+}
+
 /// The hidden rows hold the ends of each type's range.
 const EXTREMES: &str = "
     create collation loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);

@@ -30,11 +30,17 @@ pub struct Database {
 
 impl Database {
     pub async fn with(sql: &str) -> Self {
+        Self::with_options("", sql).await
+    }
+
+    /// `options` are those of `CREATE DATABASE`.
+    pub async fn with_options(options: &str, sql: &str) -> Self {
         let (name, port) =
             (format!("test_{:x}", rand::random::<u64>()), setting("PACTGATE_TEST_PORT"));
         let url = |name: &str| format!("postgres://postgres@127.0.0.1:{port}/{name}");
         let server = connect(&url("postgres")).await.unwrap();
-        server.batch_execute(&format!("create database {name} template template0")).await.unwrap();
+        let create = format!("create database {name} template template0 {options}");
+        server.batch_execute(&create).await.unwrap();
         let client = connect(&url(&name)).await.unwrap();
         client.batch_execute(sql).await.unwrap();
         Self { name, port, client }

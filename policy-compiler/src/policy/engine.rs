@@ -55,6 +55,9 @@ pub struct Vocabulary {
     /// The types in `open_types`, `functions` or some column's `user_types`, and those that they
     /// are made of, less the arrays.
     pub types: Vec<UserType>,
+    /// Whether `lower` can fail on a valid text. In a multibyte encoding other than UTF-8,
+    /// PostgreSQL takes characters that the C library does not.
+    pub case_can_fail: bool,
 }
 
 /// A type of the database's own, as `pg_type` has it.

@@ -34,10 +34,13 @@ pub(super) async fn survey(
     let facts = catalog
         .rows(
             "SELECT current_setting('server_version_num'), current_setting('TimeZone'), \
-             datcollate, datctype\n FROM pg_database WHERE datname = current_database()",
+             datcollate, datctype, pg_encoding_max_length(encoding) > 1 \
+               AND pg_encoding_to_char(encoding) <> 'UTF8'\n \
+             FROM pg_database WHERE datname = current_database()",
         )
         .await?;
-    let [number, time_zone, collate, ctype] = facts.into_iter().next().unwrap_or_default();
+    let [number, time_zone, collate, ctype, case_can_fail] =
+        facts.into_iter().next().unwrap_or_default();
     let number: u32 = number.parse().unwrap_or(0);
     if number < OLDEST_VERSION {
         return Err(EngineError::Unsupported("PostgreSQL 14 or later is needed".to_owned()));
@@ -46,6 +49,7 @@ pub(super) async fn survey(
     let mut settings = vec![("lc_collate".to_owned(), collate), ("lc_ctype".to_owned(), ctype)];
     settings.extend(fixed.into_iter().map(|[name, value]| (name, value)));
     let (mut vocabulary, search_path) = catalog.vocabulary(allow_functions).await?;
+    vocabulary.case_can_fail = case_can_fail == "t";
     let schemas: BTreeSet<&String> =
         requests.iter().map(|request| &request.schema).chain(other_schemas).collect();
     let unused =

@@ -4,7 +4,9 @@ WITH known AS (
   SELECT oid, proargtypes::oid[] && '{19, 25, 1042, 1043}' AS is_textual,
     proleakproof AND proname <> 'starts_with' AND (prorettype = 16 OR oid IN (SELECT castfunc FROM pg_cast))
       OR prosrc ~ '^(numeric|enum|date|timestamp|timestamptz)_(eq|ne|lt|le|gt|ge)(_date|_timestamp|_timestamptz)?$'
-      OR prosrc IN ('int2_numeric', 'int4_numeric', 'int8_numeric', 'lower', 'upper', 'rtrim1',
+      OR prosrc IN ('lower', 'upper') AND (getdatabaseencoding() = 'UTF8'
+        OR pg_encoding_max_length(pg_char_to_encoding(getdatabaseencoding())) = 1)
+      OR prosrc IN ('int2_numeric', 'int4_numeric', 'int8_numeric', 'rtrim1',
         'jsonb_object_field', 'jsonb_object_field_text', 'window_row_number', 'window_rank', 'window_dense_rank')
       OR prokind = 'a' AND (proname IN ('count', 'bool_and', 'bool_or', 'every')
         OR proname IN ('min', 'max') AND prorettype NOT IN (2249, 2277)

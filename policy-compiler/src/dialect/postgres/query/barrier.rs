@@ -18,7 +18,7 @@ use pactgate_sql::syntax::ast::{Expr, ExprKind};
 use super::expr::is_comparison;
 use super::safety::{Class, Family};
 use super::subquery::{may_join, tested_query};
-use super::{Piece, SourceId, Use, Writer};
+use super::{Piece, SourceId, SourceKind, Use, Writer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Place {
@@ -67,12 +67,15 @@ impl Writer<'_> {
             let start = self.out.len();
             let first_use = self.uses.len();
             let first_source = self.sources.len();
-            let hazards = self.tally.hazards;
+            let (hazards, volatile_calls) = (self.tally.hazards, self.tally.volatile_calls);
             self.block.gates = (place != Place::OuterJoin).then(Vec::new);
             let safe = self.conjunct(conjunct, in_sight)?;
             let gates = self.block.gates.take().unwrap_or_default();
             if !safe {
                 self.tally.hazards += 1;
+                if volatile_calls != self.tally.volatile_calls {
+                    self.fence_beside_volatile(first_use, first_source, in_sight)?;
+                }
                 if self.may_have_full_join && place != Place::OuterJoin {
                     self.imply_not_null(conjunct)?;
                 }
@@ -100,6 +103,33 @@ impl Writer<'_> {
             self.put(" IS NULL) IS NOT NULL)");
         }
         Ok(())
+    }
+
+    /// PostgreSQL may do away with a subquery or an outer join that a volatile conjunct reads. The
+    /// conjunct then lands on the scan of a source that its guard leaves out, so those are fenced.
+    fn fence_beside_volatile(
+        &mut self,
+        first_use: usize,
+        first_source: SourceId,
+        in_sight: &[SourceId],
+    ) -> Result<()> {
+        let used = self.uses.iter().skip(first_use).map(|used| used.source);
+        let read: BTreeSet<SourceId> = used.filter(|id| *id < first_source).collect();
+        let (near, unread): (Vec<SourceId>, Vec<SourceId>) =
+            in_sight.iter().copied().partition(|id| read.contains(id));
+        let mut near = near.iter().filter_map(|id| self.sources.get(*id));
+        let stays =
+            near.any(|source| matches!(source.kind, SourceKind::View { .. }) && !source.nullable);
+        if read.is_empty() || stays {
+            return Ok(());
+        }
+        self.each_source(&unread, |source| {
+            source.fenced |= match &source.kind {
+                SourceKind::View { view, .. } => view.filtered,
+                SourceKind::Query { exposed, .. } => *exposed,
+                SourceKind::Materialized | SourceKind::Catalog { .. } => false,
+            }
+        })
     }
 
     /// If the safe conjunct written from `start` on reads one source only, it may go inside its

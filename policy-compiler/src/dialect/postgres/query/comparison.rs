@@ -25,6 +25,8 @@ pub(super) struct JoinKey {
     source: SourceId,
     /// The sources of the other side.
     others: Vec<SourceId>,
+    /// Whether it is compared with that side by no more than a widening.
+    only_widens: bool,
     /// Its guard, which is empty until then.
     guard: usize,
 }
@@ -76,6 +78,7 @@ impl Writer<'_> {
         let is_hashed = !is_safe
             && operator == "="
             && (left.is_apart_from(&right) || right.is_apart_from(&left));
+        self.hashed_equalities += usize::from(is_hashed);
         let is_guarded_alone = |own: &Side, other: &Side| {
             !is_safe && other.is_literal() && !own.written.read.is_empty()
         };
@@ -158,7 +161,9 @@ impl Writer<'_> {
         }
         self.out.push(Piece::JoinKey(self.join_keys.len()));
         let others = other.written.read.clone();
-        self.join_keys.push(JoinKey { sql, source, others, guard: self.guards.len() });
+        let value = Class::Column(other.written.class.family());
+        let only_widens = own.written.class.compares_with(&value);
+        self.join_keys.push(JoinKey { sql, source, others, only_widens, guard: self.guards.len() });
         self.guard(start, Vec::new(), false)
     }
 
@@ -184,16 +189,23 @@ impl Writer<'_> {
 
     /// Settles each [`JoinKey`]. From `key = f(b)` and `key = c.id` PostgreSQL derives
     /// `c.id = f(b)`, and may try either on a hidden row. So a key stands bare only if `b` alone
-    /// hides rows. Otherwise it is a column of its own behind a fence, which nothing else reads,
-    /// or it is guarded where a fence would cost an index.
+    /// hides rows, and nothing else that can fail may be equal to `f(b)`. Otherwise it is a column
+    /// of its own behind a fence, which nothing else reads, or it is guarded where a fence would
+    /// cost an index.
     pub(super) fn settle_join_keys(&mut self) -> Result<()> {
         let searches_query = self.sources.iter().any(|source| is_query(source) && source.searched);
+        let first_others = self.join_keys.first().map(|key| &key.others);
+        let is_alike = |key: &JoinKey| key.only_widens && Some(&key.others) == first_others;
+        let cannot_chain = self.hashed_equalities == 1
+            || self.hashed_equalities == self.join_keys.len()
+                && self.join_keys.iter().all(is_alike);
         for key in &mut self.join_keys {
             let is_filtered = |id: &SourceId| {
                 let kind = self.sources.get(*id).map(|source| &source.kind);
                 matches!(kind, Some(SourceKind::View { view, .. }) if view.filtered)
             };
-            let is_alone = matches!(key.others.as_slice(), [only] if is_filtered(only));
+            let is_alone =
+                cannot_chain && matches!(key.others.as_slice(), [only] if is_filtered(only));
             if self.tally.filtered == usize::from(is_alone) {
                 continue;
             }

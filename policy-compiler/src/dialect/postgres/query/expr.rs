@@ -9,7 +9,7 @@ use pactgate_sql::value::{Type, UNKNOWN_OID};
 use super::asked::References;
 use super::call::type_asked_for;
 use super::safety::{Class, Family};
-use super::scalar::{CHANGING_CASE, always_casts};
+use super::scalar::always_casts;
 use super::{Piece, Writer, identifiers};
 
 const NAME_OID: u32 = 19;
@@ -151,7 +151,7 @@ impl Writer<'_> {
                     "~~" | "!~~" | "~~*" | "!~~*",
                 ) = (&left, pattern, operator.as_str())
                 {
-                    let fits = !operator.ends_with('*') || self.fits(written_left, CHANGING_CASE);
+                    let fits = !operator.ends_with('*') || self.always_changes_case(written_left);
                     return Ok(test_if(fits && is_plain_pattern(self.context.reader.literal(at))));
                 }
                 Ok(match is_comparison(operator) {

@@ -246,6 +246,8 @@ struct Writer<'a> {
     uses: Vec<Use>,
     guards: Vec<barrier::Guard>,
     join_keys: Vec<comparison::JoinKey>,
+    /// How many equalities are guarded side by side, with a join key or without.
+    hashed_equalities: usize,
     /// The subqueries that were moved to the statement's `WITH`, to be evaluated once.
     once: Vec<Vec<Piece>>,
     /// How many of the subqueries being written stand outside a condition. PostgreSQL may have to
@@ -292,6 +294,7 @@ impl<'a> Writer<'a> {
             uses: Vec::new(),
             guards: Vec::new(),
             join_keys: Vec::new(),
+            hashed_equalities: 0,
             once: Vec::new(),
             matched_subqueries: 0,
             repeats_parameters: parameters.count() > context.reader.statement.parameter_count(),

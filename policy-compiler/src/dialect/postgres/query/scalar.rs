@@ -16,24 +16,14 @@ use super::safety::{Class, Family};
 const MAX_GROWTH: usize = 8;
 /// How many times its input's size each of these steps allocates.
 const TRIMMING: usize = 8;
-pub(super) const CHANGING_CASE: usize = 4;
+const CHANGING_CASE: usize = 4;
 const CONCATENATING: usize = 1;
 /// The most bytes in a literal that counts for nothing there.
 const SHORT_LITERAL: usize = 100;
 
-/// Functions whose result is about as long as their first argument, or shorter.
-const SHORTENING: [&str; 10] = [
-    "lower",
-    "upper",
-    "btrim",
-    "ltrim",
-    "rtrim",
-    "left",
-    "right",
-    "substr",
-    "substring",
-    "split_part",
-];
+/// Functions whose result is no longer than their first argument.
+const SHORTENING: [&str; 8] =
+    ["btrim", "ltrim", "rtrim", "left", "right", "substr", "substring", "split_part"];
 const DATE_FIELDS: [&str; 12] = [
     "century", "decade", "year", "isoyear", "quarter", "month", "week", "day", "dow", "isodow",
     "doy", "epoch",
@@ -164,7 +154,7 @@ impl Writer<'_> {
         let can_search = || arguments.get(..2).and_then(text_family) == Some(Family::Text(None));
         let moment = arguments.last().and_then(Class::family);
         match (call.name.as_str(), written.as_slice()) {
-            ("lower" | "upper", [text]) => self.fits(text, CHANGING_CASE),
+            ("lower" | "upper", [text]) => self.always_changes_case(text),
             ("btrim" | "ltrim" | "rtrim", texts) => {
                 texts.iter().all(|text| self.fits(text, TRIMMING))
             }
@@ -227,12 +217,17 @@ impl Writer<'_> {
         units.iter().any(|known| known.eq_ignore_ascii_case(word))
     }
 
+    /// Whether `lower`, `upper` or `ILIKE` cannot fail on a safe text.
+    pub(super) fn always_changes_case(&self, text: &Expr) -> bool {
+        !self.context.vocabulary.case_can_fail && self.fits(text, CHANGING_CASE)
+    }
+
     /// Whether a step that allocates `growth` times the size of `text` keeps to [`MAX_GROWTH`].
-    pub(super) fn fits(&self, text: &Expr, growth: usize) -> bool {
+    fn fits(&self, text: &Expr, growth: usize) -> bool {
         self.stored_parts(text).is_some_and(|parts| parts * growth <= MAX_GROWTH)
     }
 
-    /// At most how many stored values make up a safe text, unless the client chooses its size.
+    /// At most how many times a stored value's size a safe text has, unless the client chooses it.
     fn stored_parts(&self, text: &Expr) -> Option<usize> {
         let longer = |most: usize, choice: &Expr| Some(most.max(self.stored_parts(choice)?));
         match &text.kind {
@@ -245,8 +240,14 @@ impl Writer<'_> {
             ExprKind::Infix(left, operator, right) if operator == "||" => {
                 Some(self.stored_parts(left)? + self.stored_parts(right)?)
             }
-            ExprKind::Call(call) if SHORTENING.contains(&call.name.as_str()) => {
-                self.stored_parts(&call.arguments.first()?.value).map(|parts| parts.max(1))
+            ExprKind::Call(call) => {
+                // In the other case a letter can take more bytes, or be several letters.
+                let growth = match call.name.as_str() {
+                    "lower" => 2,
+                    "upper" => 3,
+                    name => SHORTENING.contains(&name).then_some(1)?,
+                };
+                self.stored_parts(&call.arguments.first()?.value).map(|parts| parts.max(1) * growth)
             }
             ExprKind::Special(_, choices) => choices.iter().try_fold(1, longer),
             ExprKind::Case { arms, otherwise, .. } => {

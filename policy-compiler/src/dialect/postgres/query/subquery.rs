@@ -9,7 +9,7 @@ use pactgate_sql::syntax::ast::{
 use super::clauses::Outputs;
 use super::expr::{is_comparison, test_if};
 use super::safety::Class;
-use super::{FENCE, Piece, Writer};
+use super::{FENCE, Piece, SourceId, Writer};
 
 /// Whether it is a `SELECT` from plain tables, with no clause after `WHERE`.
 fn is_flat(query: &Query) -> bool {
@@ -86,7 +86,7 @@ impl Writer<'_> {
                 outputs.inner.is_some() && before.stray_aggregates == self.tally.stray_aggregates;
             return Ok(if before.hazards == self.tally.hazards {
                 Class::Test
-            } else if joins && is_plain && is_steady {
+            } else if joins && is_plain && is_steady && !self.may_nest_volatile(first_source) {
                 Class::Join
             } else {
                 Class::UNKNOWN
@@ -110,6 +110,16 @@ impl Writer<'_> {
         }
         let constant = Class::constant(family, true);
         Ok(if kind == SubqueryKind::Array { Class::Array(Box::new(constant)) } else { constant })
+    }
+
+    /// Whether a subquery inside the one that starts at `first_source` reads a view that could call
+    /// a volatile function. PostgreSQL then makes no join of the outer one.
+    fn may_nest_volatile(&self, first_source: SourceId) -> bool {
+        let own_depth = self.subquery_starts.len() + 1;
+        self.sources.iter().skip(first_source).any(|source| {
+            source.label.0 > own_depth
+                && matches!(&source.kind, super::SourceKind::View { view, .. } if view.can_fail)
+        })
     }
 
     /// Moves the subquery that was written from `start` on to the statement's `WITH`, so that it
@@ -141,7 +151,10 @@ impl Writer<'_> {
         let first_source = self.sources.len();
         let (rows, outputs) = self.aside(|writer| writer.inner_query(query))?;
         let column = Class::Column(outputs.only_family());
-        let is_apart = !all && !self.reads_outside(first_use, first_source);
+        // Inside an `EXISTS`, a value that reads the outer row too leaves it a subplan on a scan.
+        let is_apart = !all
+            && !self.reads_outside(first_use, first_source)
+            && value.read.iter().all(|source| in_sight.contains(source));
         let comparable = is_comparison(operator)
             && !matches!(value.class, Class::Open(_))
             && value.class.compares_with(&column);
@@ -151,7 +164,6 @@ impl Writer<'_> {
         let is_guarded = is_apart
             && value.is_simple
             && !value.read.is_empty()
-            && value.read.iter().all(|source| in_sight.contains(source))
             && matches!(value.class, Class::Other(_))
             && Class::Column(value.class.family()).compares_with(&column);
         // As a join, what can fail would otherwise reach the scans of the subquery.
