@@ -200,7 +200,7 @@ impl Views {
             .collect();
         let is_total =
             |number: usize| number.checked_sub(1).and_then(|at| plain.total.get(at)) == Some(&true);
-        let total = view.columns.iter().filter(|(number, _)| is_total(*number));
+        let total = view.columns.iter().filter(|(number, _)| is_total(**number));
         table.plain_view = Some(Arc::new(PlainView {
             safe_columns: total.map(|(_, column)| column.name.clone()).collect(),
             joins: plain.joins,
