@@ -140,6 +140,8 @@ impl Access {
             sealed = Some(Rewrite::new(&reader, form, reads, None, None)?);
         }
         let inputs = match &form {
+            // A simple query that names a parameter must fail as a simple query does.
+            _ if statement.parameter_count() > context.parameter_types.len() => None,
             Form::Sql(_, Some(_)) => None,
             Form::Plan(planned) if planned.uses_catalog() => None,
             Form::Sql(_, None) | Form::Plan(_) => {

@@ -2,23 +2,14 @@
 
 use pactgate_engines::engine::{Arguments, Cursor, Failure};
 use pactgate_engines::net::wire::{Frame, violation};
-use pactgate_sql::error::{SqlError, SqlState};
-use pactgate_sql::syntax::{Kind, Statement};
+use pactgate_sql::error::SqlError;
+use pactgate_sql::syntax::Statement;
 use pgwire::messages::response::EmptyQueryResponse;
 
 use super::replies::Replies;
 use super::sink::Delivery;
 use super::{Session, recode};
 use crate::gateway::{Job, Step};
-
-/// The engine may get the query by the extended protocol, where it would ask for their values.
-fn check_no_parameters(statement: Statement<'_>) -> Result<(), SqlError> {
-    let Some(token) = statement.tokens.iter().find(|token| token.kind == Kind::Parameter) else {
-        return Ok(());
-    };
-    let message = format!("there is no parameter ${}", token.text);
-    Err(SqlError::new(SqlState::UNDEFINED_PARAMETER, message).at(token.start))
-}
 
 impl Session {
     pub(super) async fn simple_query(&mut self, frame: Frame) -> Result<(), Failure> {
@@ -81,7 +72,6 @@ impl Session {
         }
         self.check_not_aborted()?;
         let governed = self.connection.govern(statement, None, &[])?;
-        check_no_parameters(statement)?;
         let job = Job::once(&governed, source);
         let (_, rows) = self
             .run(
