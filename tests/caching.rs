@@ -212,11 +212,29 @@ async fn a_transaction_keeps_its_own_snapshot() {
 }
 
 #[tokio::test]
+async fn row_security_counts_only_if_it_binds_the_login() {
+    let server = Server::with(&format!(
+        "{TABLES}; create role reader login bypassrls; grant select on t, members to reader;
+         alter table t enable row level security; create policy timed on t using (at < now())"
+    ))
+    .await;
+    let mut setup = server.setup();
+    let url = format!("postgres://reader@127.0.0.1:{}/postgres", server.database.port);
+    setup.config["databases"]["postgres"]["url"] = json!(url);
+    let proxy = setup.start().await;
+    let ana = proxy.client("ana", "postgres").await;
+    assert_eq!(kept(&proxy, &ana, &sum()).await, ["110"]);
+    server.database.run("alter role reader nobypassrls").await;
+    assert_never_kept(&proxy, &ana, &sum()).await;
+}
+
+#[tokio::test]
 async fn what_can_change_without_a_commit_is_never_kept() {
     let server = Server::with(&format!(
         "{TABLES}; create sequence counter;
          create function one() returns int immutable language sql as 'select 1';
-         create table secured as select 1 as n; alter table secured enable row level security;
+         create table guarded as select 1 as n; alter table guarded enable row level security;
+         create view secured as table guarded;
          create table parent (n int);
          create table timed as select 1 as n, now() as at;
          create table salted as select 1 as n, 'a'::text as word;

@@ -1,19 +1,19 @@
 -- Whether nothing but a commit can change what some tables and operators give.
-WITH RECURSIVE reached (oid) AS (
-  SELECT to_regclass(name)::oid FROM unnest({tables}) name
+WITH RECURSIVE reached (oid, is_in_view) AS (
+  SELECT to_regclass(name)::oid, false FROM unnest({tables}) name
   UNION
-  SELECT beneath FROM reached, LATERAL (
-    SELECT inhrelid FROM pg_inherits WHERE inhparent = reached.oid
+  SELECT next.* FROM reached, LATERAL (
+    SELECT inhrelid, is_in_view FROM pg_inherits WHERE inhparent = reached.oid
     UNION ALL
     -- From the definition itself, since pg_depend leaves the system's own relations out.
-    SELECT found[1]::oid
+    SELECT found[1]::oid, true
     FROM pg_class c JOIN pg_rewrite ON ev_class = c.oid,
       regexp_matches(ev_action::text, ':relid ([1-9]\d*)', 'g') AS found
     WHERE c.oid = reached.oid AND relkind = 'v' AND rulename = '_RETURN'
-  ) AS next (beneath)
+  ) AS next
 ), trees AS (
   SELECT ev_action::text AS tree FROM pg_rewrite
-  WHERE ev_class = ANY (ARRAY(TABLE reached)) AND rulename = '_RETURN'
+  WHERE ev_class = ANY (ARRAY(SELECT oid FROM reached)) AND rulename = '_RETURN'
     AND (SELECT relkind FROM pg_class WHERE oid = ev_class) = 'v'
 ), added (function) AS (
   -- What the database has added, and a query can call without naming it.
@@ -24,7 +24,9 @@ WITH RECURSIVE reached (oid) AS (
   SELECT unnest(ARRAY[typinput, typoutput]::oid[]) FROM pg_type WHERE oid >= 16384 AND typtype = 'b'
 ), faults AS (
   SELECT FROM reached
-  WHERE (SELECT c.oid >= 16384 AND relkind IN ('r', 'p', 'm', 'v') AND relam IN (0, 2) AND NOT relrowsecurity
+  WHERE (SELECT c.oid >= 16384 AND relkind IN ('r', 'p', 'm', 'v') AND relam IN (0, 2)
+           -- A view reads as its owner, whom row security may bind though it spares this login.
+           AND NOT (relrowsecurity AND (is_in_view OR row_security_active(c.oid)))
            AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')
          FROM pg_class c WHERE c.oid = reached.oid) IS NOT TRUE
   UNION ALL
