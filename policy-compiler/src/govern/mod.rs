@@ -23,8 +23,8 @@ mod record;
 use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use pactgate_contract::table::Table;
 use pactgate_sql::error::{Result, SqlError, SqlState};
@@ -73,6 +73,7 @@ impl fmt::Debug for Rewrite {
 struct Record {
     sql: String,
     datasets: Box<RawValue>,
+    serialised: OnceLock<Vec<u8>>,
 }
 
 enum Form {
@@ -90,6 +91,7 @@ pub struct Governed {
     has_relative_time: bool,
     /// The same by the closer test, which decides whether its answer may be kept.
     names_relative_time: bool,
+    asks_the_time: OnceLock<bool>,
     sealed: Option<Box<Governed>>,
 }
 
@@ -208,8 +210,11 @@ impl Rewrite {
     ) -> Result<Arc<Self>> {
         let settled =
             reader.literals_read().into_iter().map(|at| (at, reader.literal(at).to_owned()));
-        let record =
-            Record { sql: reader.statement.recorded(), datasets: record::datasets(&reads, &[])? };
+        let record = Record {
+            sql: reader.statement.recorded(),
+            datasets: record::datasets(&reads, &[])?,
+            serialised: OnceLock::new(),
+        };
         let inputs = inputs.map(Arc::new);
         let is_quick = AtomicBool::new(false);
         Ok(Arc::new(Self {
@@ -258,6 +263,7 @@ impl Rewrite {
             parameterised,
             has_relative_time,
             names_relative_time,
+            asks_the_time: OnceLock::new(),
         })
     }
 
@@ -274,8 +280,7 @@ impl Rewrite {
         let settled: usize = self.settled.iter().map(|(_, value)| 32 + value.len()).sum();
         settled
             + self.sealed.as_ref().map_or(0, |sealed| sealed.weight())
-            + self.record.sql.len()
-            + self.record.datasets.get().len()
+            + 2 * (self.record.sql.len() + self.record.datasets.get().len())
             + match &self.form {
                 Form::Sql(template, mixed) => {
                     template.weight() + mixed.as_ref().map_or(0, |mixed| mixed.sql.len())
@@ -371,6 +376,23 @@ impl Governed {
         self.has_relative_time
     }
 
+    /// Whether its [SQL](Governed::sql) may ask for the time at which its transaction began.
+    pub fn asks_the_time(&self) -> bool {
+        const CLOCK: [&str; 7] = [
+            "now",
+            "current_date",
+            "current_time",
+            "localtime",
+            "transaction_timestamp",
+            "age\"(",
+            "age(",
+        ];
+        *self.asks_the_time.get_or_init(|| {
+            let sql = self.sql().unwrap_or_default().to_ascii_lowercase();
+            CLOCK.iter().any(|word| sql.contains(word))
+        })
+    }
+
     /// What its answer depends on besides its parameters, its style and its time zone. `None` if
     /// that is more than the rows of tables: a clock, a salt, chance, the catalog or a setting. A
     /// parameter that says `now` or `today` reads the clock too.
@@ -412,6 +434,11 @@ impl Governed {
             [] => Ok(Cow::Borrowed(&self.rewrite.record.datasets)),
             _ => record::datasets(&self.rewrite.reads, current).map(Cow::Owned),
         }
+    }
+
+    /// Where the audit keeps the bytes that it records for every query of the same [`Rewrite`].
+    pub fn serialised_record(&self) -> &OnceLock<Vec<u8>> {
+        &self.rewrite.record.serialised
     }
 
     /// The tables of the datasets that it reads as they are now.

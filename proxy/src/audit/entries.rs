@@ -1,6 +1,7 @@
 //! What each kind of record says. Fields stand in the order in which they are stored.
 
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use pactgate_contract::principal::Door;
 use serde::Serialize;
@@ -119,6 +120,16 @@ impl Members {
         let mut bytes = Vec::with_capacity(512);
         fields.serialize(&mut Serializer::with_formatter(&mut bytes, Unbraced { depth: 0 }))?;
         Ok(Self(bytes))
+    }
+
+    /// As [`Members::of`], for fields that are the same whenever `cell` is.
+    pub fn kept_in(cell: &OnceLock<Vec<u8>>, fields: &impl Serialize) -> io::Result<Self> {
+        if let Some(bytes) = cell.get() {
+            return Ok(Self(bytes.clone()));
+        }
+        let members = Self::of(fields)?;
+        cell.get_or_init(|| members.0.clone());
+        Ok(members)
     }
 
     pub(super) fn bytes(&self) -> &[u8] {

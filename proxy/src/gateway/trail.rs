@@ -9,7 +9,6 @@ use std::time::{Duration, Instant};
 use pactgate_engines::engine::Current;
 use pactgate_sql::error::{SqlError, SqlState};
 use policy_compiler::{DatasetRead, Governed};
-use serde::Serialize;
 
 use super::{Connection, Values};
 use crate::audit::Audit;
@@ -210,16 +209,23 @@ impl Connection {
             METRICS.statements.count(true);
             return Ok(Recorded(()));
         }
-        let datasets =
-            governed.recorded_datasets(current.map_or(&[], |current| &current.snapshots))?;
-        let enclosing = self.trail.enclosing.take();
-        let (sql, query) = match &enclosing {
-            Some(Enclosing::Copy(copy)) => (copy.as_str(), Some(governed.recorded_sql())),
-            Some(Enclosing::Fetch(_)) | None => (governed.recorded_sql(), None),
-        };
+        let snapshots = current.map_or(&[][..], |current| &current.snapshots);
+        let datasets = governed.recorded_datasets(snapshots)?;
+        let sql = Some(governed.recorded_sql());
         let decision = Decision::Allowed;
-        let record =
-            self.record(&Statement { decision, sqlstate: None, sql: Some(sql), query, datasets })?;
+        let statement = Statement { decision, sqlstate: None, sql, query: None, datasets };
+        let members = match self.trail.enclosing.take() {
+            Some(Enclosing::Copy(copy)) => Members::of(&Statement {
+                decision,
+                sqlstate: None,
+                sql: Some(&copy),
+                query: sql,
+                datasets: statement.datasets,
+            }),
+            _ if snapshots.is_empty() => Members::kept_in(governed.serialised_record(), &statement),
+            _ => Members::of(&statement),
+        };
+        let record = self.record(decision, members)?;
         self.trail.running.push(Running { cursor, record, since, rows: 0 });
         METRICS.added_latency.observe(since.elapsed().as_secs_f64());
         Ok(Recorded(()))
@@ -236,7 +242,8 @@ impl Connection {
                 query: None,
                 datasets: governed.recorded_datasets(&[])?,
             };
-            statements.push(Members::of(&statement).map_err(|_| unwritable())?);
+            let members = Members::kept_in(governed.serialised_record(), &statement);
+            statements.push(members.map_err(|_| unwritable())?);
         }
         let later = self.write(|audit, asker| audit.statements(asker, &statements))?;
         self.trail.batch = Some(Batched { current: None, later });
@@ -261,12 +268,18 @@ impl Connection {
         let decision = if refusal.is_some() { Decision::Refused } else { Decision::Allowed };
         let sqlstate = refusal.as_ref().map(SqlState::as_str);
         let datasets: [DatasetRead<'_>; 0] = [];
-        self.record(&Statement { decision, sqlstate, sql, query: None, datasets }).map(drop)
+        let statement = Statement { decision, sqlstate, sql, query: None, datasets };
+        self.record(decision, Members::of(&statement)).map(drop)
     }
 
-    fn record(&mut self, statement: &Statement<'_, impl Serialize>) -> Result<u64, SqlError> {
-        let written = self.write(|audit, asker| audit.statement(asker, statement));
-        METRICS.statements.count(statement.decision == Decision::Allowed && written.is_ok());
+    /// Records a serialised [`Statement`], and gives the record's number.
+    fn record(
+        &mut self,
+        decision: Decision,
+        statement: io::Result<Members>,
+    ) -> Result<u64, SqlError> {
+        let written = self.write(|audit, asker| Ok(audit.statements(asker, &[statement?])?.start));
+        METRICS.statements.count(decision == Decision::Allowed && written.is_ok());
         self.trail.is_recorded = true;
         written
     }

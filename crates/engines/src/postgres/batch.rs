@@ -184,7 +184,7 @@ impl Batch {
                 }
                 Err(failure) => return Err(failure),
             };
-            self.stop(pool, failure, out.deadline()).await;
+            Box::pin(self.stop(pool, failure, out.deadline())).await;
         } else if !self.is_held_back {
             query.governed.set_quick(true);
         }

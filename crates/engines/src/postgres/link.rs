@@ -47,25 +47,12 @@ pub(super) struct PostgresLink {
 /// share only cursors and the time at which their transaction began. Without those, a client's open
 /// transaction need not keep a connection.
 fn needs_transaction(query: Query<'_>, request: &Request<'_>) -> bool {
-    const CLOCK: [&str; 7] = [
-        "now",
-        "current_date",
-        "current_time",
-        "localtime",
-        "transaction_timestamp",
-        "age\"(",
-        "age(",
-    ];
-    let asks_the_time = || {
-        let sql = query.governed.sql().unwrap_or_default().to_ascii_lowercase();
-        CLOCK.iter().any(|word| sql.contains(word))
-    };
     matches!(request, Request::Open(_, Cursor { id: 1.., .. }))
         || query.transaction.isolation != Isolation::ReadCommitted
         || query.governed.has_relative_time()
         || matches!(request, Request::Open(arguments, _)
             if arguments.values.iter().flatten().any(|value| has_relative_time(value)))
-        || asks_the_time()
+        || query.governed.asks_the_time()
 }
 
 /// The query with what the catalog and the session say filled in, for one execution.
@@ -171,7 +158,7 @@ impl PostgresLink {
                 if error.state == SqlState::QUERY_CANCELED || out.check_sink().is_err())
         {
             // The client may yet roll back to a savepoint, so this connection is worth keeping.
-            connection::cancel(&self.engine.pool.address, connection.handle).await;
+            Box::pin(connection::cancel(&self.engine.pool.address, connection.handle)).await;
             let _ = tokio::time::timeout(CLEANUP_TIMEOUT, drain(connection)).await;
         }
         match self.savepoints {
@@ -263,7 +250,7 @@ impl Link for PostgresLink {
     ) -> Result<Progress, Failure> {
         out.end_by(self.first_deadline.take());
         if let Some(mut batch) = self.batch.take().transpose()? {
-            let relayed = Box::pin(batch.relay(&self.engine.pool, query, arguments, out)).await?;
+            let relayed = batch.relay(&self.engine.pool, query, arguments, out).await?;
             let rest = batch.rest();
             match relayed {
                 // By itself it is sent again, with its views fenced.

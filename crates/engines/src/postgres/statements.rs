@@ -1,6 +1,6 @@
 //! The statements that are prepared on one connection, whichever client first needed them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +18,8 @@ const MAX_UNASKED_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
 pub(super) struct Statements {
-    by_sql: HashMap<Box<str>, Prepared>,
+    /// A tree, because comparing long texts costs far less than hashing them.
+    by_sql: BTreeMap<Box<str>, Prepared>,
     clock: u64,
     /// The engine's search path, as the survey before they were prepared left it.
     surveyed: Arc<String>,
@@ -62,7 +63,7 @@ impl Statements {
             return false;
         }
         self.by_sql.contains_key(sql) || {
-            let hash = self.by_sql.hasher().hash_one(sql);
+            let hash = self.recent.hasher().hash_one(sql);
             self.recent.insert(hash % RECENT, hash) == Some(hash)
         }
     }
@@ -113,7 +114,8 @@ impl Statements {
     pub fn forget_older(&mut self, surveyed: &Arc<String>) {
         if !Arc::ptr_eq(&self.surveyed, surveyed) {
             self.surveyed = Arc::clone(surveyed);
-            self.closing.extend(self.by_sql.drain().map(|(_, prepared)| (b'S', prepared.name)));
+            let older = std::mem::take(&mut self.by_sql).into_values();
+            self.closing.extend(older.map(|prepared| (b'S', prepared.name)));
         }
     }
 

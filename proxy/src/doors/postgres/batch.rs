@@ -223,7 +223,7 @@ impl Session {
         let delivery = if outline.describes { Delivery::Described } else { Delivery::Rows };
         let (step, formats) = (Step::Open(arguments), &arguments.result_formats);
         let (_, rows) = self.run(call.job(), step, Cursor::default(), delivery, formats).await?;
-        self.wire.complete(format!("SELECT {rows}"));
+        self.wire.selected(rows);
         Ok(rows)
     }
 }

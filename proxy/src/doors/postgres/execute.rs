@@ -117,7 +117,7 @@ impl Session {
                     }
                 };
                 match ended {
-                    Some(rows) => self.wire.complete(format!("SELECT {rows}")),
+                    Some(rows) => self.wire.selected(rows),
                     None => self.wire.send(&PortalSuspended::new()),
                 }
             }

@@ -1,5 +1,6 @@
 //! Messages to a client.
 
+use bytes::BufMut;
 use pactgate_engines::net::wire::{Column, Wire};
 use pactgate_sql::error::SqlError;
 use pactgate_sql::value::Type;
@@ -24,6 +25,9 @@ pub(crate) fn text_column(name: &str) -> Column {
 pub(crate) trait Replies {
     fn complete(&mut self, tag: impl Into<String>);
 
+    /// Completes a query that gave so many rows.
+    fn selected(&mut self, rows: u64);
+
     /// `None` for a statement that gives no rows.
     fn describe(&mut self, columns: Option<Vec<Column>>);
 
@@ -34,6 +38,16 @@ pub(crate) trait Replies {
 impl Replies for Wire {
     fn complete(&mut self, tag: impl Into<String>) {
         self.send(&CommandComplete::new(tag.into()));
+    }
+
+    fn selected(&mut self, rows: u64) {
+        const TAG: &[u8] = b"SELECT ";
+        let digits = rows.to_string();
+        self.output.put_u8(b'C');
+        self.output.put_i32(i32::try_from(4 + TAG.len() + digits.len() + 1).unwrap_or(i32::MAX));
+        self.output.extend_from_slice(TAG);
+        self.output.extend_from_slice(digits.as_bytes());
+        self.output.put_u8(0);
     }
 
     fn describe(&mut self, columns: Option<Vec<Column>>) {

@@ -82,7 +82,7 @@ impl Session {
                 &[],
             )
             .await?;
-        self.wire.complete(format!("SELECT {rows}"));
+        self.wire.selected(rows);
         Ok(())
     }
 }

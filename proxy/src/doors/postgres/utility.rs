@@ -159,7 +159,7 @@ impl Session {
             Utility::Execute(name, constants) => {
                 let mut portal = self.bind_constants(name, constants).await?;
                 let rows = self.advance(&mut portal, 0, Delivery::Described).await?;
-                self.wire.complete(format!("SELECT {}", rows.unwrap_or(0)));
+                self.wire.selected(rows.unwrap_or(0));
                 Ok(())
             }
             Utility::Copy(query, options) => {
