@@ -1,8 +1,8 @@
 //! Makes a table of each visible dataset, when it is first asked for.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use pactgate_contract::table::TableColumn;
 use pactgate_sql::syntax::truncate_name;
@@ -10,51 +10,48 @@ use pactgate_sql::value::Type;
 
 use super::Model;
 use super::entries::{ColumnEntry, TEXT, TableEntry};
-use super::oids::Oids;
+use super::roster::Roster;
 use crate::policy::{ColumnId, Dataset};
 use crate::view::{Seen, Sight, View};
+
+/// How many tables are given room at once.
+const PAGE: usize = 64;
+
+type Page = [OnceLock<Box<TableEntry>>; PAGE];
 
 /// The visible datasets, with indexes by OID and by name.
 #[derive(Debug)]
 pub(super) struct Datasets {
     pub sight: Sight,
-    slots: Vec<Slot>,
-    /// These two hold positions in `slots`.
-    by_oid: HashMap<u32, usize>,
-    by_name: Vec<usize>,
+    pub roster: Arc<Roster>,
+    /// The tables, in the roster's order.
+    pages: Vec<OnceLock<Box<Page>>>,
     bytes: AtomicUsize,
 }
 
-#[derive(Debug)]
-struct Slot {
-    oid: u32,
-    /// Its position in the sight.
-    at: usize,
-    table: OnceLock<Box<TableEntry>>,
-}
-
 impl Datasets {
-    pub fn new(sight: Sight, oids: &mut Oids) -> Self {
-        let (mut slots, mut named) = (Vec::new(), Vec::new());
-        for (at, seen) in sight.datasets.iter().enumerate().filter(|(_, seen)| seen.is_visible()) {
-            let (schema, name) = (seen.dataset.schema.as_str(), seen.dataset.name.as_str());
-            named.push((name, slots.len()));
-            slots.push(Slot { oid: oids.of(&[schema, name]), at, table: OnceLock::new() });
-        }
-        named.sort();
-        let by_name = named.into_iter().map(|(_, place)| place).collect();
-        let by_oid = slots.iter().enumerate().map(|(place, slot)| (slot.oid, place)).collect();
-        let bytes = AtomicUsize::new(sight.weight() + 100 * slots.len());
-        Self { sight, slots, by_oid, by_name, bytes }
+    /// `roster` is that of a sight with the same visible datasets, if there is one.
+    pub fn new(sight: Sight, roster: Option<Arc<Roster>>) -> Self {
+        let roster = roster.unwrap_or_else(|| Arc::new(Roster::of(&sight)));
+        let pages = roster.entries.chunks(PAGE).map(|_| OnceLock::new()).collect();
+        let bytes = AtomicUsize::new(sight.weight());
+        Self { sight, roster, pages, bytes }
     }
 
-    fn table_in<'a>(&'a self, model: &Model, slot: &'a Slot) -> Option<(&'a Seen, &'a TableEntry)> {
-        let seen = self.sight.datasets.get(slot.at)?;
-        let table: &TableEntry = slot.table.get_or_init(|| {
+    fn table_at(&self, model: &Model, place: usize) -> Option<(&Seen, &TableEntry)> {
+        let (oid, at) = *self.roster.entries.get(place)?;
+        let seen = self.sight.datasets.get(at)?;
+        let page = self.pages.get(place / PAGE)?.get_or_init(|| {
+            self.bytes.fetch_add(size_of::<Page>(), Ordering::Relaxed);
+            let page: Page = std::array::from_fn(|_| OnceLock::new());
+            Box::new(page)
+        });
+        let slot = page.get(place % PAGE)?;
+        let table: &TableEntry = slot.get_or_init(|| {
             let columns = columns(model, seen);
             self.bytes.fetch_add(300 + 200 * columns.len(), Ordering::Relaxed);
             Box::new(TableEntry {
-                oid: slot.oid,
+                oid,
                 schema: seen.dataset.schema.clone(),
                 name: seen.dataset.name.clone(),
                 kind: 'r',
@@ -66,29 +63,31 @@ impl Datasets {
     }
 
     pub fn table(&self, model: &Model, oid: u32) -> Option<&TableEntry> {
-        let (_, table) = self.table_in(model, self.slots.get(*self.by_oid.get(&oid)?)?)?;
+        let (_, table) = self.table_at(model, *self.roster.by_oid.get(&oid)?)?;
         Some(table)
     }
 
     pub fn all(&self, model: &Model) -> Vec<(&Seen, &TableEntry)> {
-        self.slots.iter().filter_map(|slot| self.table_in(model, slot)).collect()
+        (0..self.roster.entries.len()).filter_map(|place| self.table_at(model, place)).collect()
     }
 
     fn name_at(&self, place: usize) -> Option<&str> {
-        Some(self.sight.datasets.get(self.slots.get(place)?.at)?.dataset.name.as_str())
+        Some(self.sight.datasets.get(self.roster.entries.get(place)?.1)?.dataset.name.as_str())
     }
 
     /// The OIDs of those with this name, in any schema.
     pub fn named(&self, name: &str) -> Vec<u32> {
-        let first = self.by_name.partition_point(|place| self.name_at(*place) < Some(name));
-        let places = self.by_name.iter().skip(first).copied();
+        let Roster { entries, by_name, .. } = &*self.roster;
+        let first = by_name.partition_point(|place| self.name_at(*place) < Some(name));
+        let places = by_name.iter().skip(first).copied();
         let places = places.take_while(|place| self.name_at(*place) == Some(name));
-        places.filter_map(|place| self.slots.get(place)).map(|slot| slot.oid).collect()
+        places.filter_map(|place| entries.get(place)).map(|(oid, _)| *oid).collect()
     }
 
     /// About how many bytes it holds by now.
     pub fn weight(&self) -> usize {
-        self.bytes.load(Ordering::Relaxed) + self.sight.unseen_weight()
+        let share = self.roster.weight() / Arc::strong_count(&self.roster);
+        self.bytes.load(Ordering::Relaxed) + share + self.sight.unseen_weight()
     }
 }
 

@@ -5,7 +5,8 @@
 //! `built_in` makes relations and `entries` of them. `datasets`, `ties` and `user_types` make
 //! entries of what the principal sees, under the `oids` and names that they are given. Both kinds
 //! form the `model`, which is `shared` by all who see the same. `rows` turns it into columns, and
-//! `calls` answers functions from it. `namespace` says what a query's names mean.
+//! `calls` answers functions from it. `namespace` says what a query's names mean. The `roster`
+//! finds a visible dataset by its OID or name.
 
 mod built_in;
 mod calls;
@@ -14,6 +15,7 @@ mod entries;
 mod model;
 mod namespace;
 mod oids;
+mod roster;
 mod rows;
 mod shared;
 mod stored;

@@ -4,13 +4,14 @@
 //! and all keys and row types when the first of them is.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use super::datasets::Datasets;
 use super::entries::{
     Class, Entries, ExtensionEntry, FIRST_USER_OID, Key, TableEntry, Ties, TypeEntry,
 };
 use super::oids::{FIRST_OID, Oids};
+use super::roster::Roster;
 use super::shared::Columns;
 use super::stored::{self, List};
 use super::{built_in, ties, user_types};
@@ -46,9 +47,11 @@ pub(crate) struct Model {
 }
 
 impl Model {
-    pub(super) fn of(sight: Sight, settings: &Settings) -> Self {
+    pub(super) fn of(sight: Sight, roster: Option<Arc<Roster>>, settings: &Settings) -> Self {
         let major = stored::nearest(settings.major);
-        let mut oids = Oids::default();
+        // The datasets are given their OIDs first, so that none is moved for a key or a type.
+        let shown = Datasets::new(sight, roster);
+        let mut oids = Oids::after(&shown.roster.by_oid);
         let mut model = Self {
             database: settings.database.clone(),
             major,
@@ -59,8 +62,7 @@ impl Model {
             functions: BTreeMap::new(),
             extensions: Vec::new(),
             columns: Columns::default(),
-            // They are given their OIDs first, so that none is moved for a key or a type.
-            shown: Datasets::new(sight, &mut oids),
+            shown,
             tied: OnceLock::new(),
             oids: Oids::default(),
         };
@@ -69,7 +71,7 @@ impl Model {
         let listed = model.list("pg_namespace").rows();
         let mut schemas =
             BTreeMap::from_iter(listed.map(|row| (row.text("nspname").to_owned(), row.oid("oid"))));
-        let of_datasets = model.shown.sight.visible().map(|seen| &seen.dataset.schema);
+        let of_datasets = model.shown.roster.schemas.iter();
         let of_types = model.own.types.iter().map(|ty| &ty.schema);
         for schema in of_datasets.chain(of_types).chain([&settings.schema]) {
             if !schemas.contains_key(schema) {

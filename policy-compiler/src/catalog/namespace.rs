@@ -48,10 +48,12 @@ impl Namespace {
     pub fn model(&self) -> Arc<Model> {
         let mut sight = None;
         let id = *self.sight.get_or_init(|| sight.insert(self.views.sight()).id());
-        let build = || Model::of(sight.unwrap_or_else(|| self.views.sight()), self.settings());
+        let build = |roster| {
+            Model::of(sight.unwrap_or_else(|| self.views.sight()), roster, self.settings())
+        };
         match self.views.policy.shared.get::<Models>() {
             Some(models) => models.get(id, build),
-            None => Arc::new(build()),
+            None => Arc::new(build(None)),
         }
     }
 

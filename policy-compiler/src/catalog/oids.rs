@@ -1,6 +1,7 @@
 //! Gives out OIDs and names. Both rest only on what is visible, so a gap hints at nothing hidden.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
@@ -24,11 +25,18 @@ pub(crate) fn catalog_column(view: &View, index: usize) -> CatalogColumn {
 /// What has been given out so far.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Oids {
+    /// The datasets' OIDs are its keys.
+    datasets: Arc<HashMap<u32, usize>>,
     oids: HashSet<u32>,
     names: HashSet<(String, String)>,
 }
 
 impl Oids {
+    /// For what is given its OID after these datasets.
+    pub fn after(datasets: &Arc<HashMap<u32, usize>>) -> Self {
+        Self { datasets: Arc::clone(datasets), ..Self::default() }
+    }
+
     /// Keeps an OID of the engine's from being given out.
     pub fn reserve(&mut self, oid: u32) {
         self.oids.insert(oid);
@@ -36,7 +44,9 @@ impl Oids {
 
     /// A new OID. It is a hash of a name, so it stays the same from one policy to the next.
     pub fn of(&mut self, parts: &[&str]) -> u32 {
-        (hashed(parts)..).find(|oid| self.oids.insert(*oid)).unwrap_or(FIRST_OID)
+        (hashed(parts)..)
+            .find(|oid| !self.datasets.contains_key(oid) && self.oids.insert(*oid))
+            .unwrap_or(FIRST_OID)
     }
 
     /// Takes a name in a schema, and says whether it was free.
@@ -68,6 +78,13 @@ fn fitted(table: &str, columns: &str, label: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_oid_that_a_dataset_has_is_not_given_again() {
+        let taken = hashed(&["s", "orders"]);
+        let mut oids = Oids::after(&Arc::new(HashMap::from([(taken, 0)])));
+        assert_eq!(oids.of(&["s", "orders"]), taken + 1);
+    }
 
     #[test]
     fn a_long_name_keeps_its_label_and_differs_from_the_others() {

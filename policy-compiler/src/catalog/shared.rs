@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use datafusion_common::arrow::array::ArrayRef;
 
 use super::Model;
+use super::roster::Roster;
 use crate::view::SightId;
 
 /// The most bytes that a database's models may hold, beside the one that was asked for last.
@@ -21,8 +22,9 @@ pub(super) struct Models(Mutex<VecDeque<(SightId, Arc<Slot>)>>);
 type Slot = OnceLock<Arc<Model>>;
 
 impl Models {
-    pub fn get(&self, id: SightId, build: impl FnOnce() -> Model) -> Arc<Model> {
-        let (slot, _dropped) = {
+    /// `build` is given the roster of a model with the same visible datasets, if one is kept.
+    pub fn get(&self, id: SightId, build: impl FnOnce(Option<Arc<Roster>>) -> Model) -> Arc<Model> {
+        let (slot, roster, _dropped) = {
             let mut models = self.0.lock().unwrap_or_else(PoisonError::into_inner);
             let at = models.iter().position(|(known, _)| *known == id);
             let slot = at.and_then(|at| models.remove(at)).map_or_else(Arc::default, |kept| kept.1);
@@ -30,6 +32,9 @@ impl Models {
             let (current, earlier): (VecDeque<_>, VecDeque<_>) =
                 models.drain(..).partition(|(known, _)| known.datasets == id.datasets);
             *models = current;
+            let roster = (models.iter())
+                .filter(|(known, _)| known.visible == id.visible)
+                .find_map(|(_, slot)| Some(Arc::clone(&slot.get()?.shown.roster)));
             let mut bytes = 0;
             let fitting = models.iter().take(MOST_MODELS).take_while(|(_, slot)| {
                 bytes += slot.get().map_or(0, |model| model.weight());
@@ -38,9 +43,9 @@ impl Models {
             let fitting = fitting.count();
             let dropped = models.split_off(fitting);
             models.push_front((id, Arc::clone(&slot)));
-            (slot, [dropped, earlier])
+            (slot, roster, [dropped, earlier])
         };
-        Arc::clone(slot.get_or_init(|| Arc::new(pactgate_sql::stop::unstoppable(build))))
+        Arc::clone(slot.get_or_init(|| Arc::new(pactgate_sql::stop::unstoppable(|| build(roster)))))
     }
 }
 

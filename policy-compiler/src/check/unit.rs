@@ -145,6 +145,7 @@ pub(super) fn compile(
         pads: key::pads(&settings, lake),
         lexicon: Arc::new(Lexicon::of(settings.dialect.as_ref())),
         settings,
+        audiences: crate::policy::audiences(datasets.values()),
         datasets,
         withholding: Default::default(),
         chains: Arc::default(),

@@ -4,8 +4,9 @@
 //! to the `fields` inside it. `chain` finds the keys that a rule follows. `engine` and `key`
 //! describe the engine, and `lexicon` its own names. `support` and `withholding` say what is not
 //! served, and `unit` keeps each contract's results for the next compilation. `shared` holds what
-//! principals have in common.
+//! principals have in common, and `audience` groups the datasets whose rules address them alike.
 
+mod audience;
 pub(crate) mod chain;
 pub(crate) mod dataset;
 mod engine;
@@ -28,6 +29,7 @@ use pactgate_contract::rules::DatasetName;
 use pactgate_contract::table::TableRequest;
 use pactgate_sql::value::Type;
 
+pub(crate) use audience::audiences;
 pub use dataset::Binding;
 pub(crate) use dataset::{ColumnId, Dataset, RuleReads};
 pub use engine::{Dialect, Lake, TableLookup, UserType, Vocabulary};
@@ -173,6 +175,8 @@ pub struct Policy {
     pub(crate) withholding: withholding::Withholding,
     /// The served datasets, by schema and name.
     pub(crate) datasets: BTreeMap<DatasetName, Arc<Dataset>>,
+    /// The [`audiences`] of `datasets`, in their order.
+    pub(crate) audiences: Arc<[usize]>,
     pub(crate) chains: Arc<chain::Chains>,
     /// Whether any rule reads `principal.name`.
     pub(crate) reads_name: bool,

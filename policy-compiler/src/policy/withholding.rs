@@ -33,6 +33,11 @@ pub(crate) struct Withholding {
     coming: Vec<Arc<odcs::Rule>>,
 }
 
+/// These maps are mostly empty, and making a key allocates.
+fn entry_of<'a, T>(map: &'a BTreeMap<DatasetName, T>, dataset: &Dataset) -> Option<&'a T> {
+    if map.is_empty() { None } else { map.get(&dataset.key()) }
+}
+
 impl Policy {
     /// A copy of this policy, with these holds on its contracts.
     pub fn holding(&self, holds: &[(Arc<Contract>, Hold)]) -> Arc<Self> {
@@ -127,7 +132,7 @@ impl Policy {
     }
 
     fn obstacle(&self, dataset: &Dataset, is_visible: impl Fn(ColumnId) -> bool) -> Option<String> {
-        let reason = self.withholding.reasons.get(&dataset.key());
+        let reason = entry_of(&self.withholding.reasons, dataset);
         reason.cloned().or_else(|| dataset.obstacle(is_visible))
     }
 
@@ -148,7 +153,7 @@ impl Policy {
         };
         let coming =
             if self.withholding.coming.iter().any(narrows) { Loss::Part } else { Loss::Nothing };
-        let Some(edit) = self.withholding.edits.get(&dataset.key()) else { return coming };
+        let Some(edit) = entry_of(&self.withholding.edits, dataset) else { return coming };
         let losses = principal
             .versions()
             .map(|version| edit.loss(&dataset.object.name.value, &version.roles));

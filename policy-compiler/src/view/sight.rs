@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
+use pactgate_contract::edit::Loss;
 use pactgate_contract::principal::Principal;
 use sha2::{Digest, Sha256};
 
@@ -28,8 +29,9 @@ pub(crate) struct Sight {
 #[derive(Debug)]
 pub(crate) struct Seen {
     pub dataset: Arc<Dataset>,
-    /// For each of its rules, whether it applies. Empty if the dataset is hidden.
-    applies: Vec<bool>,
+    /// For each of its rules, whether it applies. Empty if the dataset is hidden. Datasets of one
+    /// audience share it, by a thin pointer since there is one for each dataset.
+    applies: Arc<Vec<bool>>,
 }
 
 /// Equal for two principals if the same rules apply on the same compiled datasets.
@@ -38,21 +40,18 @@ pub(crate) struct SightId {
     /// A digest of the datasets' addresses, which stay taken for as long as a policy or a
     /// [`Sight`] holds them.
     pub datasets: [u8; 32],
+    /// A digest of which of them are visible.
+    pub visible: [u8; 32],
     rules: [u8; 32],
 }
 
-impl Seen {
-    fn new(dataset: &Arc<Dataset>, applying: Option<Applying<'_>>) -> Self {
-        let mut applies = Vec::new();
-        if let Some(Applying { grants, restrictions }) = applying {
-            let mut chosen = grants.into_iter().chain(restrictions).peekable();
-            for rule in dataset.rules() {
-                applies.push(chosen.next_if(|next| std::ptr::eq(*next, rule)).is_some());
-            }
-        }
-        Self { dataset: Arc::clone(dataset), applies }
-    }
+/// For each of a dataset's rules, whether it is among those that apply.
+fn marked(dataset: &Dataset, Applying { grants, restrictions }: Applying<'_>) -> Vec<bool> {
+    let mut chosen = grants.into_iter().chain(restrictions).peekable();
+    dataset.rules().map(|rule| chosen.next_if(|next| std::ptr::eq(*next, rule)).is_some()).collect()
+}
 
+impl Seen {
     pub fn is_visible(&self) -> bool {
         !self.applies.is_empty()
     }
@@ -113,16 +112,23 @@ impl Sight {
 
     pub fn id(&self) -> SightId {
         let (mut datasets, mut rules) = (Vec::<u8>::new(), Vec::<u8>::new());
+        let mut visible = Vec::<u8>::new();
         for Seen { dataset, applies } in &self.datasets {
+            visible.push(u8::from(!applies.is_empty()));
             datasets.extend(Arc::as_ptr(dataset).addr().to_le_bytes());
             rules.extend(applies.iter().copied().map(u8::from).chain([u8::MAX]));
         }
-        SightId { datasets: Sha256::digest(datasets).into(), rules: Sha256::digest(rules).into() }
+        SightId {
+            datasets: Sha256::digest(datasets).into(),
+            visible: Sha256::digest(visible).into(),
+            rules: Sha256::digest(rules).into(),
+        }
     }
 
     /// About how many bytes it holds, less the hidden names.
     pub fn weight(&self) -> usize {
-        self.datasets.iter().map(|seen| 64 + seen.applies.len()).sum()
+        let share = |seen: &Seen| (48 + seen.applies.len()) / Arc::strong_count(&seen.applies);
+        self.datasets.iter().map(|seen| size_of::<Seen>() + share(seen)).sum()
     }
 }
 
@@ -131,8 +137,18 @@ impl Views {
         let viewer = self.viewer();
         // A `when` reads nothing of its dataset, and one text is often on many.
         let known = RefCell::new(HashMap::new());
-        let mut datasets = Vec::new();
-        for dataset in self.policy.datasets() {
+        let hidden = Arc::new(Vec::<bool>::new());
+        let mut by_audience = HashMap::<usize, Arc<Vec<bool>>>::new();
+        let mut datasets = Vec::with_capacity(self.policy.datasets.len());
+        for (dataset, audience) in self.policy.datasets().zip(self.policy.audiences.iter()) {
+            // These two are a dataset's own. All else is alike within an audience.
+            let is_served = self.policy.loss(dataset, viewer.principal) == Loss::Nothing
+                && self.policy.refusal(dataset, |_| false).is_none();
+            let decided = if is_served { by_audience.get(audience) } else { Some(&hidden) };
+            if let Some(applies) = decided {
+                datasets.push(Seen { dataset: Arc::clone(dataset), applies: Arc::clone(applies) });
+                continue;
+            }
             let applying = Applying::of(&self.policy, dataset, viewer, |rule, version| {
                 let Some(when) = &rule.written.when else { return Some(true) };
                 let key = (when.value.as_str(), std::ptr::from_ref::<Principal>(version));
@@ -143,8 +159,12 @@ impl Views {
                     })
                 })
             });
-            let is_served = |_: &Applying<'_>| self.policy.refusal(dataset, |_| false).is_none();
-            datasets.push(Seen::new(dataset, applying.ok().flatten().filter(is_served)));
+            let applies = match applying {
+                Ok(Some(applying)) => Arc::new(marked(dataset, applying)),
+                Ok(None) | Err(_) => Arc::clone(&hidden),
+            };
+            by_audience.insert(*audience, Arc::clone(&applies));
+            datasets.push(Seen { dataset: Arc::clone(dataset), applies });
         }
         Sight { datasets, chains: Arc::clone(&self.policy.chains), unseen: OnceLock::new() }
     }
