@@ -43,7 +43,7 @@ pub(super) struct Applying<'a> {
 
 impl<'a> Applying<'a> {
     /// `None` where the principal has no grant. `when` gives a rule's `when` for one version of
-    /// them.
+    /// them. All that this reads of a rule must also tell `policy::audiences` apart.
     pub fn of(
         policy: &Policy,
         dataset: &'a Dataset,
