@@ -25,6 +25,7 @@ async fn a_commit_to_a_table_or_its_mapping_table_ends_a_kept_result() {
         .user("cy", &["staff"], json!({}))
         .contract("t", "id; team; note", by_team)
         .contract("members", "who; team", "grants: [{roles: [staff]}]");
+    setup.config["limits"]["result_cache"] = json!("16MiB");
     setup.config["http"] = json!("127.0.0.1:0");
     let proxy = setup.start().await;
     let sql = "select count(distinct a.id), count(distinct a.id + b.id * 1000),

@@ -145,9 +145,10 @@ fn iceberg_type(ty: &str) -> String {
 }
 
 impl Setup {
-    /// The same tables and contracts on all [`FOUR`] engines.
+    /// The same tables and contracts on all [`FOUR`] engines. The result cache is off, since its
+    /// questions take as long as a query of such small tables.
     pub fn on_lake(database: &Database, lake: &Lake) -> Self {
-        let mut setup = Self::on_postgres(database);
+        let mut setup = Self::on_postgres(database).uncached();
         setup.config["databases"]["embedded"] =
             json!({"engine": "embedded", "path": lake.folder(), "contracts": "contracts"});
         for engine in LAKES {

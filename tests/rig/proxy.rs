@@ -91,7 +91,6 @@ impl Setup {
     }
 
     /// Turns the result cache off, so that every query reaches its engine.
-    #[allow(dead_code, reason = "for the benchmarks")]
     pub fn uncached(mut self) -> Self {
         self.config["limits"]["result_cache"] = json!(0);
         self
