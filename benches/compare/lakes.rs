@@ -28,7 +28,7 @@ pub async fn compare() {
     let lake = Lake::with(&database).await;
     let block =
         "grants: [{roles: [staff], rows: team = principal.team, masks: {card: show-last-4}}]";
-    let setup = Setup::on_lake(&database, &lake).only(&LAKES).uncached();
+    let setup = Setup::on_lake(&database, &lake).only(&LAKES);
     let proxy = setup.contract("accounts", "id; team; card; balance", block).start().await;
     println!(
         "\n| Engine | Workload | Pactgate | Its own driver | p50 ÷ its own |\n|---|---|---|---|---|"
