@@ -289,7 +289,12 @@ async fn what_can_change_without_a_commit_is_never_kept() {
     // The survey does not see these changes.
     for (source, change) in [
         ("plain", "create or replace view plain as select random()::int as n"),
-        ("parent", "alter table secured inherit parent"),
+        (
+            "parent",
+            "create extension file_fdw; create server files foreign data wrapper file_fdw;
+             create foreign table child () inherits (parent) server files
+               options (filename '/dev/null')",
+        ),
     ] {
         kept(&proxy, &ana, &of("count(*)", source)).await;
         server.database.run(change).await;
