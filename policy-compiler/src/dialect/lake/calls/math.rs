@@ -147,6 +147,21 @@ fn unless_unreal(w: &Writer, x: &Fragment, y: &Fragment, power: &Fragment) -> Fr
     w.unless(&wrong, SqlState::INVALID_POWER_ARGUMENT, power)
 }
 
+/// `atan2`, whose answer follows the sign of a zero. Spark's takes -0 for 0.
+fn angle(w: &Writer, y: &Fragment, x: &Fragment) -> Fragment {
+    let [above, across] = [y, x].map(|zero| {
+        sql!("CASE WHEN {text} LIKE '-%' THEN -1e0 ELSE 1e0 END", text = w.exact_text(zero))
+    });
+    sql!(
+        "CASE WHEN {y} = 0 THEN {above} * atan2(0e0, CASE WHEN {x} = 0 THEN {across} ELSE {x} END) \
+         ELSE atan2({y}, {x}) END",
+        y,
+        x,
+        above,
+        across
+    )
+}
+
 /// A function of floats. Outside its domain it fails as in Postgres, where the engines' own give
 /// NaN or NULL.
 fn real(w: &Writer, name: &str, operands: &[Fragment]) -> Option<Fragment> {
@@ -162,7 +177,7 @@ fn real(w: &Writer, name: &str, operands: &[Fragment]) -> Option<Fragment> {
             let value = sql!("(cos({x}) / sin({x}))", x);
             w.unless(&is_infinite(x), SqlState::NUMERIC_OUT_OF_RANGE, &value)
         }),
-        ("atan2", [y, x]) => sql!("atan2({y}, {x})", y, x),
+        ("atan2", [y, x]) => w.share_both(y, x, |y, x| angle(w, y, x)),
         ("||/", [x]) => sql!("cbrt({x})", x),
         ("sqrt" | "|/", [x]) => {
             checked(w, "sqrt", x, SqlState::INVALID_POWER_ARGUMENT, |x| sql!("{x} < 0", x))
