@@ -30,3 +30,4 @@ with recursive r(n) as (select 1 union all select n % 3 + 1 from r) search depth
 select x.* from a, xmltable(xmlnamespaces('u' as u), '/r/c' passing xmlelement(name r, xmlelement(name c, s)) columns n for ordinality, v text path '.' not null) x where id = 1
 select (coalesce('1 2'::int2vector::int2[], array[5]::int2[]))[0]
 select array_lower('{}'::int2[] || '1 2'::int2vector, 1)
+select id from a where id = any(array(select id from b)) and id + 1 <> all(array(select id * 3 from b where id > 0))

@@ -231,12 +231,15 @@ impl Writer<'_> {
             ExprKind::AnyElement { value, operator, all, array } => {
                 let value = self.operand(value)?;
                 self.quantifier(operator, *all)?;
+                // `ARRAY(...)` may become a scalar subquery, which `ANY` would take for rows.
+                let is_subquery = matches!(array.kind, ExprKind::Subquery(..));
+                self.put(if is_subquery { "COALESCE(" } else { "" });
                 let element = match self.operand(array)? {
                     Class::Array(element) => *element,
                     open @ (Class::Untyped | Class::Open(_)) if !value.is_constant() => open,
                     _ => Class::UNKNOWN,
                 };
-                self.put(")");
+                self.put(if is_subquery { "))" } else { ")" });
                 Ok(test_if(is_comparison(operator) && self.compared(&value, &element)))
             }
             ExprKind::AnyRow { value, operator, all, query } => {
